@@ -1,0 +1,1 @@
+# The CTF decoder, an abi3 extension.

@@ -1,0 +1,1 @@
+"""What a recording describes: processes, frames, sites, leaks and gaps."""

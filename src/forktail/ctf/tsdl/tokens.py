@@ -1,0 +1,118 @@
+"""Splits TSDL into tokens, which are plain strings, and reads its literals."""
+
+from __future__ import annotations
+
+import re
+
+from forktail.ctf.model import MetadataError
+
+# An unclosed comment or quote takes the rest of the text or line as one token. Trying again from
+# the next character would take quadratic time.
+_TOKEN = re.compile(
+    r"""(?:\s+|/\*.*?\*/|//[^\n]*)*+"""
+    r"""(\w+|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|:=|\.\.\.|/\*.*|.|\Z)""",
+    re.DOTALL | re.ASCII,
+)
+_ESCAPE = r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|u[0-9a-fA-F]{4}|.)"
+_CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
+
+END = ""
+
+
+class Tokens:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._tokens: list[str] = _TOKEN.findall(text)
+        self._index = 0
+        self.current = self._tokens[0]
+        self._matches = _TOKEN.finditer(text)
+        self._counted = (-1, 0, 1)
+
+    def take(self) -> str:
+        token = self.current
+        if token != END:
+            self._index += 1
+            self.current = self._tokens[self._index]
+        return token
+
+    def following(self) -> str:
+        return END if self.current == END else self._tokens[self._index + 1]
+
+    def accept(self, token: str) -> bool:
+        if self.current != token:
+            return False
+        self.take()
+        return True
+
+    def expect(self, token: str) -> None:
+        if not self.accept(token):
+            raise self.unexpected(f"'{token}'")
+
+    def identifier(self) -> str:
+        if not self.current.isidentifier():
+            raise self.unexpected("a name")
+        return self.take()
+
+    def dotted_name(self) -> str:
+        parts = [self.identifier()]
+        while self.accept("."):
+            parts.append(self.identifier())
+        return ".".join(parts)
+
+    def integer(self) -> int:
+        sign = -1 if self.current == "-" else 1
+        if self.current in ("-", "+"):
+            self.take()
+        digits = self.current.rstrip("uUlL")
+        base = 16 if digits[:2] in ("0x", "0X") else 8 if digits[:1] == "0" else 10
+        try:
+            value = int(digits, base)
+        except ValueError:
+            raise self.unexpected("a number") from None
+        if value >> 64:
+            raise self.error("the number does not fit in 64 bits")
+        self.take()
+        return sign * value
+
+    def quoted(self) -> str:
+        token = self.current
+        body = token[1:-1]
+        escapes_the_quote = (len(body) - len(body.rstrip("\\"))) % 2
+        if len(token) < 2 or token[-1] != token[0] or escapes_the_quote:
+            raise self.error("the string has no closing quote")
+        self.take()
+        return re.sub(_ESCAPE, _unescape, body, flags=re.DOTALL) if "\\" in body else body
+
+    def value(self) -> int | str:
+        """Reads what may follow `=`. A bare name means the same as that name in quotes."""
+        if self.current[:1] in ('"', "'"):
+            return self.quoted()
+        return self.dotted_name() if self.current.isidentifier() else self.integer()
+
+    def line(self) -> int:
+        """The current token's line. Counting resumes where it last stopped."""
+        index, offset, line = self._counted
+        if index < self._index:
+            for _ in range(self._index - index):
+                match = next(self._matches)
+            start = match.start(1) if match[1] else len(self._text.rstrip())
+            line += self._text.count("\n", offset, start)
+            self._counted = (self._index, start, line)
+        return line
+
+    def error(self, cause: str) -> MetadataError:
+        return MetadataError(cause, self.line())
+
+    def unexpected(self, wanted: str) -> MetadataError:
+        if self.current == END:
+            return self.error(f"the metadata is cut short where {wanted} should be")
+        if self.current.startswith("/*"):
+            return self.error("the comment is never closed")
+        return self.error(f"expected {wanted}, found {self.current[:40]!r}")
+
+
+def _unescape(match: re.Match[str]) -> str:
+    escape = match[1]
+    if escape[0] in "01234567":
+        return chr(int(escape, 8))
+    return chr(int(escape[1:], 16)) if len(escape) > 1 else _CONTROLS.get(escape, escape)

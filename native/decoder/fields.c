@@ -232,7 +232,8 @@ static bool decode(struct decoder *decoder, const struct node *node, PyObject **
     default:
         ok = decode_array(decoder, node, out);
     }
-    if (ok && decoder->cursor.position == start && ++decoder->empty_values > SPARE_EMPTY_VALUES + (start - decoder->event_start))
+    if (ok && decoder->cursor.position == start &&
+        ++decoder->empty_values > SPARE_EMPTY_VALUES + (start - decoder->event_start))
         ok = decoder_fail(decoder, FAULT_EMPTY);
     if (!ok && out)
         Py_CLEAR(*out);

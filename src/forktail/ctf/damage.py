@@ -5,6 +5,8 @@ from __future__ import annotations
 from forktail.ctf import _decoder
 
 ZEROED = ("zeroed", "the bytes have been overwritten with zeros")
+# The faults that sound data also gives when its end is missing.
+RAN_OUT = ("overrun", "bad-length")
 
 # By the numbers of `enum fault` in fields.h.
 _FAULTS = {

@@ -53,7 +53,9 @@ class StreamFile:
         head = self.read(0, _FIRST_CHUNK)
         if not signature or signature.startswith(head[:4]):
             return False
-        is_text = b"\0" not in head
+        # Only the start is judged, because the chunk may end in the middle of a character.
+        text = "".join(head.decode("utf-8", "surrogateescape")[: _FIRST_CHUNK // 8].split())
+        is_text = text.isprintable()
         has_extension = os.path.splitext(self._path)[1][1:2].isalpha()
         if not (is_text or has_extension) or not any(head):
             return False

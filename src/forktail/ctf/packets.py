@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 
 from forktail.ctf import _decoder
-from forktail.ctf.damage import ZEROED, describe
+from forktail.ctf.damage import RAN_OUT, ZEROED, describe
 from forktail.ctf.files import StreamFile
 from forktail.ctf.model import MAX_INTEGER, PACKET_MAGIC, Role
 from forktail.ctf.plan import Plan
@@ -69,7 +69,7 @@ class Packet:
             return values
         self._check_identity()
         code, cause = describe(fault)
-        if code == "overrun" and self._room <= _HEAD_BYTES:
+        if code in RAN_OUT and self._room <= _HEAD_BYTES:
             raise BadPacket("truncated", "the file ends inside a packet's header")
         raise BadPacket(code, cause)
 

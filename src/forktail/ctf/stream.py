@@ -6,7 +6,7 @@ import os
 from collections.abc import Generator, Iterator
 
 from forktail.ctf import _decoder
-from forktail.ctf.damage import ZEROED, Damage, Losses, describe
+from forktail.ctf.damage import RAN_OUT, ZEROED, Damage, Losses, describe
 from forktail.ctf.files import StreamFile
 from forktail.ctf.model import Role
 from forktail.ctf.packets import BadPacket, Packet
@@ -65,6 +65,9 @@ class StreamReader:
             packet = Packet(self._plan, self._registers, file, offset, self._clock)
             if packet.stream.checksummed:
                 self._verify(packet)
+                end = offset + packet.size
+            else:
+                end = self._unverified_end(packet)
         except BadPacket as bad:
             if packet and not self._plan.signature:
                 end = min(offset + packet.size, file.size)
@@ -78,10 +81,8 @@ class StreamReader:
         self._check_sequence(packet)
         self._count_discarded(packet)
         if packet.stream.checksummed:
-            end = offset + packet.size
             position, problem = yield from self._events(packet, packet.content_bits, None)
         else:
-            end = self._unverified_end(packet)
             position, problem = yield from self._unverified_events(packet, end - offset)
         if problem:
             self._note(offset + position // 8, end, *problem)
@@ -110,8 +111,10 @@ class StreamReader:
             or (claimed < self._file.size and self._file.read(claimed, len(signature)) == signature)
         ):
             return claimed
-        body = packet.offset + -(-packet.body // 8)
-        return self._file.find(signature, body, min(claimed, self._file.size))
+        end = self._file.find(signature, packet.offset + 1, min(claimed, self._file.size))
+        if (end - packet.offset) * 8 < packet.body:
+            raise BadPacket("truncated", "the next packet starts inside this one's header")
+        return end
 
     def _unverified_events(
         self, packet: Packet, size: int
@@ -123,7 +126,7 @@ class StreamReader:
         position, problem = yield from self._events(packet, end if zeros is None else zeros, times)
         if zeros is not None:
             return position, ZEROED
-        ran_out = problem is None or problem[0] in ("overrun", "bad-length")
+        ran_out = problem is None or problem[0] in RAN_OUT
         if ran_out and (end < packet.content_bits or (not problem and size < packet.size)):
             return position, packet.cut_short()
         if Role.CONTENT_SIZE not in packet.marks and end - position < 8:

@@ -7,6 +7,7 @@ from forktail.ctf.model import (
     MAX_FIELDS,
     Array,
     Clock,
+    Enum,
     EventClass,
     Integer,
     Member,
@@ -100,7 +101,12 @@ def _can_play(type: Type, role: int) -> bool:
     if role == Role.UUID:
         if not isinstance(type, Array) or type.length != 16:
             return False
-        return isinstance(byte := type.element, Integer) and byte.bits == 8 and not byte.is_text
+        byte = type.element
+        return (
+            isinstance(byte, Integer)
+            and byte.bits == 8
+            and not (byte.is_text or isinstance(byte, Enum))
+        )
     return isinstance(type, Integer) and (
         type.bits == 32 or role not in (Role.MAGIC, Role.CHECKSUM)
     )

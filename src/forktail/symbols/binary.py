@@ -1,0 +1,37 @@
+"""What is asked of the resolver, and what it answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from forktail.model.frames import Frame
+
+Problem = Literal["missing", "mismatch", "unreadable"]
+
+
+@dataclass(frozen=True)
+class Binary:
+    """An executable or library, as it was when a process mapped it."""
+
+    path: str
+    """As the program saw it."""
+    build_id: str
+    """Hexadecimal; empty if the binary has none."""
+    size: int = 0
+    mtime_ns: int = 0
+    """With `size`, the identity of a binary that has no build id. Zero means unknown."""
+    copy: str | None = None
+    """A saved copy of a binary that was deleted or replaced during the run."""
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """The frames for some offsets in one binary."""
+
+    frames: dict[int, tuple[Frame, ...]]
+    """An entry for every offset asked: inlined frames, innermost first, then the real one."""
+    problem: Problem | None = None
+    """Why no usable file was found, if none was."""
+    has_lines: bool = False
+    """Whether any of the frames has a source line."""

@@ -1,0 +1,226 @@
+"""ELF headers, sections and notes, of either class and byte order.
+
+Files are read with `pread`, not mapped: a binary that is rewritten while we look at it then gives
+an error instead of SIGBUS.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+PT_LOAD = 1
+PT_NOTE = 4
+SHT_NOTE = 7
+SHT_NOBITS = 8
+SHF_COMPRESSED = 0x800
+_SHN_XINDEX = 0xFFFF
+_NT_GNU_BUILD_ID = 3
+_ELFCOMPRESS_ZLIB = 1
+_MAX_NOTES = 1 << 16
+_CHUNK = 1 << 24
+
+
+class ElfError(Exception):
+    """The file is not ELF, or the part that was asked for is damaged."""
+
+
+class Layout(NamedTuple):
+    """The formats of one ELF class, without byte order."""
+
+    header: str
+    section: str
+    segment: str
+    compression: str
+
+
+_LAYOUT_32 = Layout("16sHHIIIIIHHHHHH", "IIIIIIIIII", "III4xI8xI", "II4x")
+_LAYOUT_64 = Layout("16sHHIQQQIHHHHHH", "IIQQQQIIQQ", "I4xQQ8xQ8xQ", "I4xQ8x")
+
+
+class Section(NamedTuple):
+    name_offset: int
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+    entry_size: int
+
+
+class Segment(NamedTuple):
+    type: int
+    offset: int
+    address: int
+    size: int
+    alignment: int
+
+
+class Elf:
+    """The parsed headers of an ELF image, whose bytes come from `fetch(offset, length)`."""
+
+    def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
+        self.size = size
+        self._fetch = fetch
+        self.ident = self.read(0, 16)
+        if self.ident[:4] != b"\x7fELF" or not {self.ident[4], self.ident[5]} <= {1, 2}:
+            raise ElfError("not an ELF file")
+        self.is_64 = self.ident[4] == 2
+        self.order = "<" if self.ident[5] == 1 else ">"
+        self.layout = _LAYOUT_64 if self.is_64 else _LAYOUT_32
+
+        header_format = struct.Struct(self.order + self.layout.header)
+        header = header_format.unpack(self.read(0, header_format.size))
+        self.machine: int = header[2]
+        self.segments = [
+            Segment(*row) for row in self._rows(self.layout.segment, header[5], header[10])
+        ]
+        self.sections: list[Section] = []
+        self._by_name: dict[bytes, Section] = {}
+        if header[6]:
+            self._read_sections(table=header[6], count=header[12], names_index=header[13])
+        self.build_id = self._find_build_id()
+
+    @staticmethod
+    def from_bytes(image: bytes) -> Elf:
+        return Elf(len(image), lambda offset, length: image[offset : offset + length])
+
+    @property
+    def load_address(self) -> int:
+        """The link-time address of the first segment."""
+        return next((segment.address for segment in self.segments if segment.type == PT_LOAD), 0)
+
+    @property
+    def has_dwarf(self) -> bool:
+        return self.section(".debug_info") is not None or self.section(".zdebug_info") is not None
+
+    def section(self, name: str) -> Section | None:
+        """The section of that name, if it has contents in this file."""
+        return self._by_name.get(name.encode())
+
+    def read(self, offset: int, length: int) -> bytes:
+        if offset + length > self.size:
+            raise ElfError("truncated")
+        data = self._fetch(offset, length)
+        if len(data) != length:
+            raise ElfError("truncated while being read")
+        return data
+
+    def chunks(self, offset: int, length: int) -> Iterator[bytes]:
+        """A range that may be too large to hold at once."""
+        end = offset + length
+        for start in range(offset, end, _CHUNK):
+            yield self.read(start, min(_CHUNK, end - start))
+
+    def contents(self, section: Section) -> bytes:
+        """The bytes of a section, inflated if need be."""
+        data = self.read(section.offset, section.size)
+        if not section.flags & SHF_COMPRESSED:
+            return data
+        header = struct.Struct(self.order + self.layout.compression)
+        try:
+            method, size = header.unpack_from(data)
+            if method != _ELFCOMPRESS_ZLIB or size == 0:
+                raise ElfError("unsupported compression")
+            return zlib.decompressobj().decompress(memoryview(data)[header.size :], size)
+        except (struct.error, zlib.error, OverflowError) as error:
+            raise ElfError("damaged compressed section") from error
+
+    def debug_link(self) -> tuple[str, int] | None:
+        """The file name and CRC-32 in `.gnu_debuglink`."""
+        section = self.section(".gnu_debuglink")
+        if section is None or not 8 <= section.size <= 4096:
+            return None
+        try:
+            data = self.read(section.offset, section.size)
+        except ElfError:
+            return None
+        name = os.path.basename(os.fsdecode(data.partition(b"\0")[0]))
+        return name, struct.unpack(self.order + "I", data[-4:])[0]
+
+    def crc32(self) -> int:
+        crc = 0
+        for chunk in self.chunks(0, self.size):
+            crc = zlib.crc32(chunk, crc)
+        return crc
+
+    def _rows(self, row_format: str, offset: int, count: int) -> Iterator[tuple[int, ...]]:
+        row = struct.Struct(self.order + row_format)
+        return row.iter_unpack(self.read(offset, row.size * count))
+
+    def _read_sections(self, table: int, count: int, names_index: int) -> None:
+        # Values too large for the file header are kept in section 0.
+        first = Section(*next(self._rows(self.layout.section, table, 1)))
+        rows = self._rows(self.layout.section, table, count or first.size)
+        self.sections = [Section(*row) for row in rows]
+        if names_index == _SHN_XINDEX:
+            names_index = first.link
+        if names_index >= len(self.sections):
+            raise ElfError("no section names")
+        names = self.contents(self.sections[names_index])
+        for section in self.sections:
+            if section.type != SHT_NOBITS and section.size:
+                self._by_name.setdefault(string_at(names, section.name_offset), section)
+
+    def _find_build_id(self) -> str:
+        # In a separate debug file only the section headers point at the right bytes.
+        areas: list[Section | Segment] = [s for s in self.sections if s.type == SHT_NOTE]
+        for area in areas or [s for s in self.segments if s.type == PT_NOTE]:
+            if area.offset + area.size > self.size:
+                continue
+            notes = self.read(area.offset, min(area.size, _MAX_NOTES))
+            padding = 7 if area.alignment == 8 else 3
+            at = 0
+            while at + 12 <= len(notes):
+                name_size, size, kind = struct.unpack_from(self.order + "III", notes, at)
+                start = (at + 12 + name_size + padding) & ~padding
+                if kind == _NT_GNU_BUILD_ID and notes[at + 12 : at + 12 + name_size] == b"GNU\0":
+                    return notes[start : start + size].hex()
+                at = (start + size + padding) & ~padding
+        return ""
+
+
+class ElfFile(Elf):
+    """An ELF file, held open so that the file that was checked is the file that is read."""
+
+    def __init__(self, path: str) -> None:
+        if "\0" in path:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        # Opening a device can have effects, and opening a FIFO can block.
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise ElfError("not a regular file")
+        self.fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            self.status = os.fstat(self.fd)
+            super().__init__(self.status.st_size, self._pread)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        os.close(self.fd)
+
+    def _pread(self, offset: int, length: int) -> bytes:
+        try:
+            return os.pread(self.fd, length, offset)
+        except OSError as error:
+            raise ElfError(error.strerror) from error
+
+
+def string_at(table: bytes, offset: int) -> bytes:
+    """The string at `offset` in a string table; empty if it is not wholly inside."""
+    end = table.find(b"\0", offset)
+    return table[offset:end] if end >= 0 else b""
+
+
+def file_identity(status: os.stat_result) -> tuple[int, ...]:
+    """A value that changes when a file is replaced or written to."""
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

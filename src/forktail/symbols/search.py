@@ -1,0 +1,171 @@
+"""Finding the files that describe a binary, and refusing those that describe another."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from functools import lru_cache
+
+from forktail.symbols.binary import Binary, Problem
+from forktail.symbols.elf import ElfError, ElfFile, file_identity
+
+SYSTEM_DEBUG_DIR = "/usr/lib/debug"
+MAX_WALK_ENTRIES = 20_000
+
+
+class Sources:
+    """The open files that belong to one binary. The search ends at the first with DWARF."""
+
+    def __init__(self, binary: Binary, debug_dirs: Sequence[str], sysroot: str | None) -> None:
+        self.files: list[ElfFile] = []
+        self._binary = binary
+        self._build_id = binary.build_id.lower()
+        self._sysroot = sysroot
+        self._debug_dirs = [os.fspath(folder) for folder in debug_dirs]
+        self._roots = [*self._debug_dirs, *self._places(SYSTEM_DEBUG_DIR)]
+        self._refusals: set[Problem] = set()
+        self._find_binary()
+        if self.dwarf is None:
+            self._find_debug_file()
+
+    @property
+    def dwarf(self) -> ElfFile | None:
+        return next((elf for elf in self.files if elf.has_dwarf), None)
+
+    @property
+    def problem(self) -> Problem | None:
+        if self.files:
+            return None
+        return min(self._refusals, default="missing")  # "mismatch" says more than "unreadable".
+
+    def close(self) -> None:
+        while self.files:
+            self.files.pop().close()
+
+    def _places(self, path: str) -> list[str]:
+        """Where a path of the recorded machine may be on this one."""
+        if not self._sysroot:
+            return [path]
+        mirrored = _below(self._sysroot, path)
+        # This machine's own file is worth a look only if a build id can vouch for it.
+        return [mirrored, path] if self._build_id else [mirrored]
+
+    def _find_binary(self) -> None:
+        binary = self._binary
+        paths = [binary.copy] if binary.copy else []
+        paths += self._places(binary.path)
+        if self._build_id or binary.size or binary.mtime_ns:
+            paths += self._in_debug_dirs(os.path.basename(binary.path))
+        for path in paths:
+            elf = self._open(path)
+            if elf is None:
+                continue
+            if self._build_id or self._is_unchanged(elf, is_copy=path == binary.copy):
+                self.files.append(elf)
+                return
+            self._refusals.add("mismatch")
+            elf.close()
+
+    def _is_unchanged(self, elf: ElfFile, is_copy: bool) -> bool:
+        same_time = is_copy or self._binary.mtime_ns in (0, elf.status.st_mtime_ns)
+        return same_time and self._binary.size in (0, elf.size)
+
+    def _find_debug_file(self) -> None:
+        link = self.files[0].debug_link() if self.files else None
+        if not self._build_id and link is None:
+            return  # Nothing could show that a debug file is this binary's.
+        seen = {file_identity(elf.status) for elf in self.files}
+        for path in self._debug_paths(link[0] if link else None):
+            elf = self._open(path)
+            if elf is None:
+                continue
+            identity = file_identity(elf.status)
+            if identity in seen or not (self._build_id or (link and _has_crc(elf, link[1]))):
+                elf.close()
+                continue
+            seen.add(identity)
+            self.files.append(elf)
+            if elf.has_dwarf:
+                return
+
+    def _debug_paths(self, link_name: str | None) -> Iterator[str]:
+        folder, name = os.path.split(self._binary.path)
+        if self._build_id:
+            for root in self._roots:
+                stem = os.path.join(root, ".build-id", self._build_id[:2], self._build_id[2:])
+                yield stem + ".debug"
+                yield stem
+        # The link is lost with the binary, so the usual name is tried as well.
+        for debug_name in filter(None, (link_name, name + ".debug")):
+            for place in self._places(folder):
+                yield os.path.join(place, debug_name)
+                yield os.path.join(place, ".debug", debug_name)
+            for root in self._places(SYSTEM_DEBUG_DIR):
+                yield _below(root, os.path.join(folder, debug_name))
+            yield from self._in_debug_dirs(debug_name)
+        yield from self._in_debug_dirs(name)
+        if self._build_id:
+            for root in self._debug_dirs:
+                for path, identity in _walk(root):
+                    if _build_id_of(path, identity) == self._build_id:
+                        yield path
+
+    def _in_debug_dirs(self, name: str) -> Iterator[str]:
+        for root in self._debug_dirs:
+            yield os.path.join(root, name)
+            yield _below(root, os.path.join(os.path.dirname(self._binary.path), name))
+
+    def _open(self, path: str) -> ElfFile | None:
+        """The only way in: no file gets past without the recorded build id, or lack of one."""
+        try:
+            elf = ElfFile(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ElfError):
+            self._refusals.add("unreadable")
+            return None
+        if elf.build_id == self._build_id:
+            return elf
+        self._refusals.add("mismatch")
+        elf.close()
+        return None
+
+
+def _below(root: str, path: str) -> str:
+    return os.path.join(root, path.lstrip("/"))
+
+
+def _has_crc(elf: ElfFile, crc: int) -> bool:
+    try:
+        return elf.crc32() == crc
+    except ElfError:
+        return False
+
+
+def _walk(root: str) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """The files below `root`, shallowest first, without following links to folders."""
+    folders = deque([root])
+    budget = MAX_WALK_ENTRIES
+    while folders:
+        with suppress(OSError, ValueError), os.scandir(folders.popleft()) as entries:
+            for entry in entries:
+                budget -= 1
+                if budget < 0:
+                    return
+                with suppress(OSError):
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    elif entry.is_file():
+                        yield entry.path, file_identity(entry.stat())
+
+
+@lru_cache(maxsize=4 * MAX_WALK_ENTRIES)
+def _build_id_of(path: str, identity: tuple[int, ...]) -> str:
+    """Remembered, because every binary of a recording walks the same folders."""
+    try:
+        with closing(ElfFile(path)) as elf:
+            return elf.build_id
+    except (OSError, ElfError):
+        return ""

@@ -1,0 +1,99 @@
+"""Function names from `.symtab`, `.dynsym` and MiniDebugInfo."""
+
+from __future__ import annotations
+
+import struct
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from forktail.symbols.elf import Elf, ElfError, Section, string_at
+
+_CODE_TYPES = frozenset((0, 2, 10))  # STT_NOTYPE (from assembly), STT_FUNC, STT_GNU_IFUNC
+_STB_LOCAL = 0
+_STB_WEAK = 2
+_EM_ARM = 40
+_MAX_MINI_DEBUG_INFO = 1 << 28
+
+# Start, size, st_info, the offset of the name, and the string table that holds it.
+_Symbol = tuple[int, int, int, int, bytes]
+
+
+def names_at(files: Sequence[Elf], addresses: Sequence[int]) -> dict[int, str]:
+    """The symbol that covers each of the sorted `addresses`, for those that have one.
+
+    The table is neither sorted nor indexed: each symbol is looked for among the addresses, and
+    only the names of those that cover one are read.
+    """
+    best: dict[tuple[int, int], tuple[bytes, int]] = {}
+    count = len(addresses)
+    for elf, table in _tables(files):
+        with suppress(ElfError):
+            for start, size, info, name_offset, strings in _functions(elf, table):
+                first = bisect_left(addresses, start)
+                if first == count or addresses[first] >= start + size:
+                    continue
+                alias = string_at(strings, name_offset), info >> 4
+                rival = best.get((size, start))
+                if alias[0] and (rival is None or _obscurity(*alias) < _obscurity(*rival)):
+                    best[size, start] = alias
+
+    names: dict[int, str] = {}
+    # Largest first, so that a symbol nested in another has the last word.
+    for size, start in sorted(best, reverse=True):
+        name = best[size, start][0].decode(errors="replace")
+        for index in range(bisect_left(addresses, start), bisect_left(addresses, start + size)):
+            names[addresses[index]] = name
+    return names
+
+
+def _obscurity(name: bytes, binding: int) -> tuple[bool, int, bool, int, bool, bytes]:
+    """Orders the aliases of one function: the name that a programmer writes comes first."""
+    bare, at_sign, version = name.partition(b"@")
+    underscores = len(bare) - len(bare.lstrip(b"_"))
+    superseded = bool(at_sign) and not version.startswith(b"@")
+    return binding == _STB_LOCAL, underscores, superseded, len(bare), binding == _STB_WEAK, name
+
+
+def _tables(files: Sequence[Elf]) -> Iterator[tuple[Elf, Section]]:
+    for elf in files:
+        if table := elf.section(".symtab"):
+            yield elf, table
+        elif (mini := _mini_debug_info(elf)) and (table := mini.section(".symtab")):
+            yield mini, table
+        # MiniDebugInfo leaves out the exports, and a partly stripped .symtab may too.
+        if table := elf.section(".dynsym"):
+            yield elf, table
+
+
+def _functions(elf: Elf, table: Section) -> list[_Symbol]:
+    if table.link >= len(elf.sections):
+        raise ElfError("symbol table without names")
+    strings = elf.contents(elf.sections[table.link])
+    data = elf.contents(table)
+    row = struct.Struct(elf.order + ("IBxHQQ" if elf.is_64 else "IIIBxH"))
+    rows = row.iter_unpack(data[: len(data) - len(data) % row.size])
+    if not elf.is_64:
+        mask = ~1 if elf.machine == _EM_ARM else ~0  # The low bit marks Thumb code.
+        rows = ((name, info, home, start & mask, size) for name, start, size, info, home in rows)
+    return [
+        (start, size, info, name, strings)
+        for name, info, home, start, size in rows
+        if size and home and info & 0xF in _CODE_TYPES
+    ]
+
+
+def _mini_debug_info(elf: Elf) -> Elf | None:
+    section = elf.section(".gnu_debugdata")
+    if section is None:
+        return None
+    try:
+        import lzma
+    except ImportError:  # Python can be built without it.
+        return None
+    try:
+        image = lzma.LZMADecompressor().decompress(elf.contents(section), _MAX_MINI_DEBUG_INFO)
+        mini = Elf.from_bytes(image)
+    except (lzma.LZMAError, ElfError):
+        return None
+    return mini if mini.build_id in ("", elf.build_id) else None

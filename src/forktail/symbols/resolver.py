@@ -84,6 +84,7 @@ def _rows(addresses: list[int], names: dict[int, str], calls: dwarf.Calls) -> _R
     readable = cache(function_name)
     normalised = cache(os.path.normpath)
 
+    @cache
     def row(symbol: str, file: str, line: int, inlined: bool) -> _Row:
         function = readable(symbol) if symbol else None
         raw = symbol if symbol and symbol != function else None

@@ -1,0 +1,7 @@
+"""Valgrind and LeakSanitizer suppression files: reading, matching and writing them."""
+
+from forktail.analysis.suppressions.generate import generate
+from forktail.analysis.suppressions.match import Rule
+from forktail.analysis.suppressions.parse import load
+
+__all__ = ["Rule", "generate", "load"]

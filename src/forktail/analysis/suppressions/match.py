@@ -1,0 +1,70 @@
+"""A rule, and whether it covers a leak."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+
+from forktail.analysis.suppressions.index import Index, IndexedStack
+from forktail.analysis.suppressions.patterns import Pattern
+from forktail.model.heap import Leak, LeakKind
+
+Step = Pattern | None
+"""The pattern for one frame, or None for any number of frames."""
+
+
+class Rule:
+    """One suppression. `line` is where its name stands in `file`."""
+
+    __slots__ = ("_index", "_kinds", "_needed", "_steps", "file", "line", "name")
+
+    def __init__(
+        self,
+        name: str,
+        file: str,
+        line: int,
+        kinds: Iterable[LeakKind],
+        steps: Iterable[Step],
+        index: Index,
+    ) -> None:
+        self.name = name
+        self.file = file
+        self.line = line
+        # An unfreed block has no verdict, so no list of kinds can rule it out.
+        self._kinds = frozenset({*kinds, "unfreed"})
+        self._steps = tuple(0 if step is None else index.add(step) for step in steps)
+        self._needed = reduce(or_, self._steps)
+        self._index = index
+
+    def __repr__(self) -> str:
+        return f"<Rule {self.name!r} at {self.file}:{self.line}>"
+
+    def matches(self, leak: Leak) -> bool:
+        if leak.kind not in self._kinds:
+            return False
+        stack = self._index.stacks.get(id(leak)) or self._index.index_stack(leak)
+        return stack.satisfied & self._needed == self._needed and self._fits(stack)
+
+    def _fits(self, stack: IndexedStack) -> bool:
+        """Follows every alignment at once, so the cost is at most steps times frames."""
+        count = len(stack.frames)
+        # Bit N says that the next step may be tried on frame N.
+        candidates = stack.starts
+        for step in self._steps:
+            if not step:
+                candidates = (2 << count) - (candidates & -candidates)
+                continue
+            reached = 0
+            while candidates:
+                place = candidates & -candidates
+                candidates ^= place
+                number = place.bit_length() - 1
+                if number < count and stack.frames[number] & step:
+                    reached |= place << 1
+            if not reached:
+                return False
+            while skipped := (reached & stack.optional) << 1 & ~reached:
+                reached |= skipped
+            candidates = reached
+        return True

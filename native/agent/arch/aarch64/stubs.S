@@ -1,0 +1,97 @@
+#include <sys/syscall.h>
+
+#include "arch/stubs.h"
+
+.macro function name
+    .text
+    .globl \name
+    .type \name, %function
+    .p2align 4
+\name:
+    .cfi_startproc
+.endm
+
+.macro private name
+    .hidden \name
+    function \name
+.endm
+
+.macro end name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+.macro routed name
+function \name
+    stp x29, x30, [sp, -80]!
+    .cfi_def_cfa_offset 80
+    .cfi_offset x29, -80
+    .cfi_offset x30, -72
+    mov x29, sp
+    stp x0, x1, [sp, 16]
+    stp x2, x3, [sp, 32]
+    stp x4, x5, [sp, 48]
+    stp x6, x7, [sp, 64]
+    add x0, sp, 16
+    bl route_\name
+    mov x16, x0 /* a jump through x16 may land on a call's branch target marker */
+    ldp x0, x1, [sp, 16]
+    ldp x2, x3, [sp, 32]
+    ldp x4, x5, [sp, 48]
+    ldp x6, x7, [sp, 64]
+    ldp x29, x30, [sp], 80
+    .cfi_def_cfa_offset 0
+    .cfi_restore x29
+    .cfi_restore x30
+    br x16
+end \name
+.endm
+
+#define X(name) routed name;
+ROUTED_HOOKS(X)
+
+private arch_capture
+    stp x19, x20, [x0, 19*8]
+    stp x21, x22, [x0, 21*8]
+    stp x23, x24, [x0, 23*8]
+    stp x25, x26, [x0, 25*8]
+    stp x27, x28, [x0, 27*8]
+    stp x29, x30, [x0, 29*8]
+    mov x1, sp
+    stp x1, x30, [x0, 31*8]
+    ret
+end arch_capture
+
+    .globl arch_touch_load, arch_touch_fault
+    .hidden arch_touch_load, arch_touch_fault
+private arch_touch
+arch_touch_load:
+    ldrb w0, [x0]
+    mov w0, 1
+    ret
+arch_touch_fault:
+    mov w0, 0
+    ret
+end arch_touch
+
+private arch_signal_return
+    mov x8, SYS_rt_sigreturn
+    svc 0
+end arch_signal_return
+
+private arch_clone
+    mov x9, x2
+    mov x10, x3
+    mov x8, SYS_clone
+    svc 0
+    cbz x0, 1f
+    ret
+1:  .cfi_undefined x30
+    mov x0, x10
+    blr x9
+    mov x0, 0
+    mov x8, SYS_exit
+    svc 0
+end arch_clone
+
+    .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,28 @@
+/* Routines that each architecture writes in assembly. All are safe anywhere. */
+#pragma once
+
+/* These functions cannot be wrapped in an ordinary call: dlopen looks at its return address, and
+ * the others may return twice or on another stack. The stub for NAME calls route_NAME with the
+ * arguments in an array, and jumps to the function that it returns. */
+#define ROUTED_HOOKS(X) X(dlopen) X(vfork) X(clone) X(syscall)
+
+#ifndef __ASSEMBLER__
+#include "arch.h"
+
+#define X(name) void *route_##name(const uintptr_t *arguments);
+ROUTED_HOOKS(X)
+#undef X
+
+/* Stores the caller's preserved registers, sp and pc, as they will be when this returns. */
+void arch_capture(struct registers *registers);
+
+/* Reads a byte. A fault handler that finds pc at arch_touch_load may send it to arch_touch_fault,
+ * and the result is then false. */
+bool arch_touch(uintptr_t address);
+extern const char arch_touch_load[], arch_touch_fault[];
+
+void arch_signal_return(void);
+
+/* Runs function(argument) in a new process on the given stack, and returns its pid or -errno. */
+long arch_clone(unsigned long flags, void *stack_top, void (*function)(void *), void *argument);
+#endif

@@ -1,0 +1,97 @@
+/* What the agent needs of x86-64. */
+#pragma once
+
+#include <elf.h>
+#include <errno.h>
+#include <linux/audit.h>
+#include <signal.h>
+#include <sys/ucontext.h>
+#include <sys/user.h>
+
+#include "cfi.h"
+
+#define ARCH_AUDIT AUDIT_ARCH_X86_64
+/* Bytes below the stack pointer that a leaf function may use. */
+#define ARCH_RED_ZONE 128
+/* What glibc's thread descriptor adds to its stated size of static TLS. */
+#define ARCH_THREAD_DESCRIPTOR 64
+
+/* The stack pointer of the current function's caller. */
+#define ARCH_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
+
+ALWAYS_INLINE long arch_syscall(long number, long a, long b, long c, long d, long e, long f) {
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+ALWAYS_INLINE uintptr_t arch_thread_pointer(void) {
+    uintptr_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
+ALWAYS_INLINE uintptr_t arch_code_address(uintptr_t return_address) {
+    return return_address;
+}
+
+ALWAYS_INLINE uintptr_t arch_data_address(uintptr_t pointer) {
+    return pointer;
+}
+
+/* Fixed here, which shortens the chain of loads in a walk. */
+ALWAYS_INLINE int32_t arch_return_offset(int32_t from_rule) {
+    (void)from_rule;
+    return -8;
+}
+
+static inline bool arch_is_symbol_relocation(uint32_t type) {
+    return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+}
+
+/* Whether signal handlers return to code without usable rules. Here glibc's trampoline has them. */
+#define ARCH_HAS_BARE_TRAMPOLINE 0
+
+static inline bool arch_is_signal_return(uintptr_t readable_code) {
+    (void)readable_code;
+    return false;
+}
+
+static inline bool arch_step_signal_frame(struct registers *registers, struct word_reader *memory) {
+    (void)registers;
+    (void)memory;
+    return false;
+}
+
+static inline uintptr_t *arch_context_pc(ucontext_t *context) {
+    return (uintptr_t *)&context->uc_mcontext.gregs[REG_RIP];
+}
+
+static inline uintptr_t arch_stopped_sp(const struct user_regs_struct *registers) {
+    return registers->rsp;
+}
+
+/* The register set that holds a stopped thread's thread pointer, or 0 if the general one does. */
+#define ARCH_THREAD_POINTER_SET 0
+
+static inline uintptr_t arch_stopped_thread_pointer(const struct user_regs_struct *registers) {
+    return registers->fs_base;
+}
+
+/* Whether a restart needs the first argument from before the stop. */
+#define ARCH_SYSCALL_LOSES_ARGUMENT 0
+
+/* Makes a system call that our stop interrupted begin again, unless a handler is due to run. */
+static inline bool arch_restart_syscall(struct user_regs_struct *registers, uintptr_t blocked_pc,
+                                        uintptr_t first_argument) {
+    enum { ERESTARTNOHAND = 514 };
+    (void)blocked_pc;
+    (void)first_argument;
+    if ((long)registers->orig_rax < 0 || (long)registers->rax != -EINTR)
+        return false;
+    registers->rax = -ERESTARTNOHAND;
+    return true;
+}

@@ -1,0 +1,106 @@
+#include <sys/syscall.h>
+
+#include "arch/stubs.h"
+#if defined(__CET__) && __has_include(<cet.h>)
+#include <cet.h> /* without its note, loading the agent would turn the program's protection off */
+#else
+#define _CET_ENDBR
+#endif
+
+.macro function name
+    .text
+    .globl \name
+    .type \name, @function
+    .p2align 4
+\name:
+    .cfi_startproc
+.endm
+
+.macro private name
+    .hidden \name
+    function \name
+.endm
+
+.macro end name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+.macro routed name
+function \name
+    _CET_ENDBR
+    sub $56, %rsp
+    .cfi_adjust_cfa_offset 56
+    mov %rdi, 0(%rsp)
+    mov %rsi, 8(%rsp)
+    mov %rdx, 16(%rsp)
+    mov %rcx, 24(%rsp)
+    mov %r8, 32(%rsp)
+    mov %r9, 40(%rsp)
+    mov %rsp, %rdi
+    call route_\name
+    mov %rax, %r11
+    mov 0(%rsp), %rdi
+    mov 8(%rsp), %rsi
+    mov 16(%rsp), %rdx
+    mov 24(%rsp), %rcx
+    mov 32(%rsp), %r8
+    mov 40(%rsp), %r9
+    add $56, %rsp
+    .cfi_adjust_cfa_offset -56
+    xor %eax, %eax
+    jmp *%r11
+end \name
+.endm
+
+#define X(name) routed name;
+ROUTED_HOOKS(X)
+
+private arch_capture
+    mov %rbx, 3*8(%rdi)
+    mov %rbp, 6*8(%rdi)
+    lea 8(%rsp), %rax
+    mov %rax, 7*8(%rdi)
+    mov %r12, 12*8(%rdi)
+    mov %r13, 13*8(%rdi)
+    mov %r14, 14*8(%rdi)
+    mov %r15, 15*8(%rdi)
+    mov (%rsp), %rax
+    mov %rax, 17*8(%rdi)
+    ret
+end arch_capture
+
+    .globl arch_touch_load, arch_touch_fault
+    .hidden arch_touch_load, arch_touch_fault
+private arch_touch
+arch_touch_load:
+    movzbl (%rdi), %eax
+    mov $1, %eax
+    ret
+arch_touch_fault:
+    xor %eax, %eax
+    ret
+end arch_touch
+
+private arch_signal_return
+    mov $SYS_rt_sigreturn, %eax
+    syscall
+end arch_signal_return
+
+private arch_clone
+    mov %rdx, %r9
+    mov %rcx, %r8 /* the kernel reads neither without the flags that ask for them */
+    mov $SYS_clone, %eax
+    syscall
+    test %rax, %rax
+    jz 1f
+    ret
+1:  .cfi_undefined rip
+    mov %r8, %rdi
+    call *%r9
+    xor %edi, %edi
+    mov $SYS_exit, %eax
+    syscall
+end arch_clone
+
+    .section .note.GNU-stack, "", @progbits

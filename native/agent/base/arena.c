@@ -1,0 +1,78 @@
+#include "arena.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "sys.h"
+
+#define CACHE_LINE 64
+#define PACKED_LIMIT (16u << 10)
+#define FIRST_CHUNK (2u << 20)
+#define LARGEST_CHUNK (32u << 20)
+/* Under `ulimit -v` or `-d` the agent takes at most this fraction, and leaves the rest. */
+#define LIMIT_SHARE 8
+
+struct arena_chunk *arena_chunks;
+static size_t mapped;
+
+void *arena_map(size_t size) {
+    long address = SYS(mmap, 0, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return sys_failed(address) ? NULL : (void *)address;
+}
+
+static bool grow(struct arena_chunk *full, size_t wanted) {
+    static bool refused; /* asking again on every allocation would be slow, and no more use */
+    size_t total = PEEK(mapped);
+    size_t size = MAX(MIN(MAX(total, FIRST_CHUNK), LARGEST_CHUNK), wanted + page_size);
+    if (PEEK(refused))
+        return false;
+    uint64_t limit = MIN(sys_limit(RLIMIT_AS), sys_limit(RLIMIT_DATA));
+    struct arena_chunk *chunk = total + size <= limit / LIMIT_SHARE ? arena_map(size) : NULL;
+    if (!chunk) {
+        POKE(refused, true);
+        return false;
+    }
+    /* A huge page would make a sparse table cost 2 MiB for one entry. */
+    SYS(madvise, chunk, size, MADV_NOHUGEPAGE);
+    *chunk = (struct arena_chunk){.next = full, .size = size, .low = CACHE_LINE};
+    if (SWAP_IF(arena_chunks, full, chunk))
+        FETCH_ADD(mapped, size);
+    else
+        SYS(munmap, chunk, size);
+    return true;
+}
+
+/* Each end moves its own mark and then reads the other's, so two takers cannot both miss an
+ * overlap. */
+static void *take_from(struct arena_chunk *chunk, size_t size, bool packed) {
+    size_t *mine = packed ? &chunk->low : &chunk->high,
+           *other = packed ? &chunk->high : &chunk->low;
+    size_t before;
+    do {
+        before = LOAD(*mine);
+        if (before + size + LOAD(*other) > chunk->size)
+            return NULL;
+    } while (!SWAP_IF(*mine, before, before + size));
+    if (before + size + __atomic_load_n(other, __ATOMIC_SEQ_CST) > chunk->size)
+        return NULL;
+    return (char *)chunk + (packed ? before : chunk->size - before - size);
+}
+
+void *arena_take(size_t size) {
+    bool packed = size < MAX(PACKED_LIMIT, page_size);
+    size = ALIGN_UP(size, packed ? CACHE_LINE : page_size);
+    for (;;) {
+        struct arena_chunk *chunk = LOAD(arena_chunks);
+        void *memory = chunk ? take_from(chunk, size, packed) : NULL;
+        if (memory || !grow(chunk, ALIGN_UP(size, page_size)))
+            return memory;
+    }
+}
+
+void arena_discard(void *table, size_t size) {
+    uintptr_t begin = ALIGN_UP((uintptr_t)table, page_size);
+    uintptr_t end = ALIGN_DOWN((uintptr_t)table + size, page_size);
+    if (begin < end)
+        SYS(madvise, begin, end - begin, MADV_DONTNEED);
+}

@@ -1,0 +1,47 @@
+/* Reading /proc. Each reader opens one descriptor and closes it again.
+ * Safe in a signal handler, after fork and under threads. */
+#pragma once
+
+#include "compiler.h"
+
+/* Lines longer than the buffer are cut. */
+struct lines {
+    int fd;
+    char *buffer;
+    size_t capacity;
+    size_t begin;
+    size_t end;
+    bool skipping;
+    int error; /* -errno if the file could not be read to its end */
+};
+
+bool lines_open(struct lines *lines, const char *path, char *buffer, size_t capacity);
+const char *lines_next(struct lines *lines);
+void lines_close(struct lines *lines);
+
+struct proc_status {
+    long threads;
+    long seccomp_filters;
+    uint64_t rss;
+    bool swapped;
+    bool dead;
+    bool kernel_worker; /* of io_uring: it runs none of the program's code */
+};
+
+/* Returns 0 or -errno. */
+int proc_read_status(const char *path, struct proc_status *status);
+
+struct proc_mapping {
+    uintptr_t begin;
+    uintptr_t end;
+    bool readable;
+    bool writable;
+    bool executable;
+    bool shared;
+    const char *name;
+};
+
+/* `self` would be empty once the main thread has exited. */
+#define PROC_SELF "/proc/thread-self/"
+
+bool proc_next_mapping(struct lines *maps, struct proc_mapping *mapping);

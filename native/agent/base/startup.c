@@ -1,0 +1,37 @@
+#include "startup.h"
+
+#include "arch.h"
+#include "sys.h"
+
+/* The loader's note of where argc is. It is good before libc has set `environ`. */
+extern void *__libc_stack_end;
+
+struct startup startup;
+
+void startup_init(void) {
+    uintptr_t *stack = __libc_stack_end;
+    startup.stack_top = (uintptr_t)(stack + 1);
+    startup.main_thread = arch_thread_pointer();
+    startup.exec_path = "";
+    startup.argv = (char **)stack + 1;
+    startup.envp = startup.argv + stack[0] + 1;
+
+    char **end = startup.envp;
+    while (*end)
+        end++;
+    while (!*end) /* each variable that the loader removed left a null */
+        end++;
+    for (const ElfW(auxv_t) *entry = (void *)end; entry->a_type != AT_NULL; entry++) {
+        uintptr_t value = entry->a_un.a_val;
+        /* clang-format off */
+        switch (entry->a_type) {
+        case AT_PAGESZ: page_size = value; break;
+        case AT_EXECFN: startup.exec_path = (const char *)value; break;
+        case AT_PHDR: startup.headers = (const void *)value; break;
+        case AT_PHNUM: startup.header_count = value; break;
+        case AT_BASE: startup.loader_base = value; break;
+        case AT_HWCAP: startup.hardware = value; break;
+        }
+        /* clang-format on */
+    }
+}

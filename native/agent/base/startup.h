@@ -1,0 +1,20 @@
+/* What the kernel and the loader gave the process. Filled once, before any other thread exists. */
+#pragma once
+
+#include <link.h>
+
+#include "compiler.h"
+
+extern struct startup {
+    char **argv; /* the program may overwrite the strings later */
+    char **envp;
+    const char *exec_path;
+    const ElfW(Phdr) * headers; /* the executable's */
+    size_t header_count;
+    uintptr_t loader_base; /* 0 if the loader was run as a command */
+    uintptr_t hardware;
+    uintptr_t stack_top;
+    uintptr_t main_thread; /* its thread pointer */
+} startup;
+
+void startup_init(void);

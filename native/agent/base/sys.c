@@ -1,0 +1,66 @@
+#include "sys.h"
+
+#include <fcntl.h>
+#include <time.h>
+
+#include "arch.h"
+#include "sandbox.h"
+
+size_t page_size = 4096;
+
+long sys_call(long number, long a, long b, long c, long d, long e, long f) {
+    if (unlikely(sandbox_active()) && !sandbox_allows(number, (long[]){a, b, c, d, e, f}))
+        return -EPERM;
+    return arch_syscall(number, a, b, c, d, e, f);
+}
+
+uint64_t sys_now_ns(void) {
+    struct timespec now = {0};
+    SYS(clock_gettime, CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+void sys_sleep_us(long microseconds) {
+    struct timespec pause = {.tv_nsec = microseconds * 1000};
+    SYS(nanosleep, &pause);
+}
+
+int sys_open(const char *path) {
+    return SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
+uint64_t sys_limit(int resource) {
+    uint64_t limits[2] = {UINT64_MAX};
+    SYS(prlimit64, 0, resource, NULL, limits);
+    return limits[0];
+}
+
+bool sys_readable(uintptr_t address) {
+    /* The kernel copies the mask in before it looks at the (invalid) operation. */
+    return SYS(rt_sigprocmask, -1, address, NULL, 8) == -EINVAL;
+}
+
+uint64_t sys_block_signals(void) {
+    uint64_t all = ~0ull, before = 0;
+    SYS(rt_sigprocmask, SIG_SETMASK, &all, &before, 8);
+    return before;
+}
+
+void sys_set_signal_mask(uint64_t mask) {
+    SYS(rt_sigprocmask, SIG_SETMASK, &mask, NULL, 8);
+}
+
+bool lock_take(struct lock *lock, uint64_t patience_ns) {
+    enum { SPINS = 200, PAUSE_US = 50 };
+    uintptr_t self = arch_thread_pointer();
+    for (uint64_t round = 0; round <= SPINS + patience_ns / (PAUSE_US * 1000); round++) {
+        uintptr_t holder = PEEK(lock->holder);
+        if (!holder && SWAP_IF(lock->holder, 0, self))
+            return true;
+        if (holder == self)
+            return false;
+        if (round > SPINS)
+            sys_sleep_us(PAUSE_US);
+    }
+    return false;
+}

@@ -1,0 +1,151 @@
+#include "modules.h"
+
+#include <fcntl.h>
+#include <linux/limits.h>
+
+#include "base/arena.h"
+#include "base/proc.h"
+#include "base/startup.h"
+#include "base/sys.h"
+#include "base/text.h"
+#include "process/channel.h"
+
+#define CLAIMED ((const struct link_map *)1)
+
+uint32_t modules_generation;
+static struct module *modules;
+static uint32_t last_id;
+
+static void read_build_id(struct module *module, const ElfW(Phdr) * notes) {
+    const uint8_t *begin = (const uint8_t *)(module->bias + notes->p_vaddr);
+    struct cursor in = {begin, begin + notes->p_filesz, false};
+    size_t alignment = notes->p_align == 8 ? 8 : 4;
+    while (cursor_left(&in)) {
+        uint64_t name_size = cursor_unsigned(&in, 4), size = cursor_unsigned(&in, 4);
+        uint64_t type = cursor_unsigned(&in, 4);
+        const uint8_t *name = cursor_take(&in, ALIGN_UP(name_size + 12, alignment) - 12);
+        const uint8_t *value = cursor_take(&in, size);
+        if (value && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) &&
+            size <= BUILD_ID_MAX) {
+            memcpy(module->build_id, value, size);
+            module->build_id_size = size;
+        }
+        cursor_take(&in, ALIGN_UP(size, alignment) - size);
+    }
+}
+
+static void describe(struct module *module, const struct link_map *object) {
+    *module = (struct module){.bias = object->l_addr};
+    struct object_headers headers = object_headers(object);
+    for (const ElfW(Phdr) *header = headers.first; headers.count--; header++) {
+        uintptr_t address = module->bias + header->p_vaddr;
+        if (header->p_type == PT_LOAD && header->p_offset == 0 && header->p_flags & PF_R)
+            module->entry = module->bias + ((const ElfW(Ehdr) *)address)->e_entry;
+        if (header->p_type != PT_GNU_EH_FRAME && header->p_type != PT_NOTE)
+            continue;
+        const ElfW(Phdr) *segment = object_segment_at(object, address);
+        if (segment && header->p_type == PT_NOTE) {
+            read_build_id(module, header);
+        } else if (segment) {
+            const uint8_t *begin = (const uint8_t *)(module->bias + segment->p_vaddr);
+            module->tables =
+                (struct cfi_tables){(const uint8_t *)address, begin, begin + segment->p_filesz};
+        }
+    }
+    module->identity = hash_bytes(hash_bytes(1, object->l_name, strlen(object->l_name)),
+                                  module->build_id, module->build_id_size);
+}
+
+/* The loader's name for an object may be empty, or relative to a folder long since left. */
+static struct module *take_with_mapped_path(const struct link_map *object) {
+    enum { BUFFER = 2 * PATH_MAX };
+    char *buffer = arena_map(BUFFER); /* too much for a signal stack */
+    struct module *module = NULL;
+    struct lines maps;
+    if (buffer && lines_open(&maps, PROC_SELF "maps", buffer, BUFFER)) {
+        struct proc_mapping mapping;
+        while (!module && proc_next_mapping(&maps, &mapping))
+            if (range_has((struct range){mapping.begin, mapping.end}, (uintptr_t)object->l_ld) &&
+                (module = arena_take(sizeof *module + strlen(mapping.name) + 1)))
+                memcpy(module->path, mapping.name, strlen(mapping.name));
+        lines_close(&maps);
+    }
+    if (buffer)
+        SYS(munmap, buffer, BUFFER);
+    return module;
+}
+
+/* An empty path stands for the executable, which the collector already has open. */
+static struct module *take_with_path(const struct link_map *object) {
+    const char *name = object->l_name;
+    bool known = *name == '/' || (object == object_first() && startup.loader_base);
+    struct module *module = known ? NULL : take_with_mapped_path(object);
+    if (!module && (module = arena_take(sizeof *module + strlen(name) + 1)))
+        memcpy(module->path, name, strlen(name));
+    return module;
+}
+
+static void announce(const struct module *module) {
+    size_t path_size = strlen(module->path) + 1;
+    struct module_record *record = channel_claim(sizeof *record + path_size, NULL);
+    if (!record)
+        return;
+    record->id = module->id;
+    record->build_id_size = module->build_id_size;
+    memcpy(record->build_id, module->build_id, module->build_id_size);
+    memcpy(record->path, module->path, path_size);
+    channel_commit(&record->header, RECORD_MODULE);
+}
+
+/* Two threads may add one object twice. That costs a second id and nothing else. */
+static const struct module *add(const struct link_map *object) {
+    struct module found;
+    describe(&found, object);
+    /* Without a build id, the same name may be a different file by now. */
+    for (struct module *module = LOAD(modules); module; module = module->next) {
+        if (module->identity == found.identity && found.build_id_size &&
+            SWAP_IF(module->object, NULL, CLAIMED)) {
+            module->bias = found.bias;
+            module->entry = found.entry;
+            module->tables = found.tables;
+            STORE(module->object, object);
+            return module;
+        }
+    }
+    uint32_t id = FETCH_ADD(last_id, 1) + 1;
+    struct module *module = id <= UINT16_MAX ? take_with_path(object) : NULL;
+    if (!module)
+        return NULL;
+    memcpy(module, &found, offsetof(struct module, path));
+    module->object = object;
+    module->id = id;
+    announce(module);
+    do
+        module->next = LOAD(modules);
+    while (!SWAP_IF(modules, module->next, module));
+    return module;
+}
+
+const struct module *module_at(uintptr_t address) {
+    const struct link_map *object = object_at(address);
+    if (!object)
+        return NULL;
+    for (const struct module *module = LOAD(modules); module; module = module->next)
+        if (LOAD(module->object) == object)
+            return module;
+    return add(object);
+}
+
+void modules_loader_freed(uintptr_t block) {
+    for (struct module *module = LOAD(modules); module; module = module->next) {
+        if ((uintptr_t)LOAD(module->object) == block) {
+            STORE(module->object, NULL);
+            FETCH_ADD(modules_generation, 1);
+        }
+    }
+}
+
+void modules_announce_all(void) {
+    for (const struct module *module = LOAD(modules); module; module = module->next)
+        announce(module);
+}

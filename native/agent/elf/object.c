@@ -1,0 +1,184 @@
+#include "object.h"
+
+#include "base/startup.h"
+#include "base/sys.h"
+#include "base/text.h"
+
+#define VERSION_HIDDEN 0x8000
+
+/* glibc 2.35's `struct dl_find_object`, spelled out so that older headers will do. */
+struct found_object {
+    unsigned long long flags;
+    void *begin;
+    void *end;
+    struct link_map *object;
+    unsigned long long rest[12];
+};
+
+static const struct link_map *agent, *last;
+static int (*find_object)(void *address, struct found_object *found);
+
+void objects_init(void) {
+    for (const struct link_map *object = object_first(); object; object = object->l_next) {
+        if (object->l_ld == _DYNAMIC)
+            agent = object;
+        last = object;
+    }
+    find_object = definition_address(definition_after_agent("_dl_find_object"));
+}
+
+const struct link_map *object_first(void) {
+    return _r_debug.r_map;
+}
+
+const struct link_map *object_next(const struct link_map *object) {
+    return object == last ? NULL : object->l_next;
+}
+
+const struct link_map *object_agent(void) {
+    return agent;
+}
+
+const struct link_map *object_at(uintptr_t address) {
+    struct found_object found;
+    if (find_object)
+        return find_object((void *)address, &found) == 0 ? found.object : NULL;
+
+    /* Another thread may be unlinking an entry, so each is probed, and no object's own memory is
+     * read: linkers put code before the dynamic section, which is enough to tell. */
+    const struct link_map *object = object_first();
+    if (range_has(object_range(object), address))
+        return object;
+    for (int limit = 65536; limit && sys_readable((uintptr_t)(object = object->l_next)); limit--)
+        if (range_has((struct range){object->l_addr, (uintptr_t)object->l_ld}, address))
+            return object;
+    return NULL;
+}
+
+struct object_headers object_headers(const struct link_map *object) {
+    if (object == object_first())
+        return (struct object_headers){startup.headers, startup.header_count};
+    const ElfW(Ehdr) *header = (const void *)object->l_addr;
+    struct found_object found;
+    if (find_object && find_object(object->l_ld, &found) == 0)
+        header = found.begin;
+    else if (!sys_readable(object->l_addr))
+        return (struct object_headers){0};
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG))
+        return (struct object_headers){0};
+    const ElfW(Phdr) *first = (const void *)((const char *)header + header->e_phoff);
+    uintptr_t end = (uintptr_t)(first + header->e_phnum);
+    bool mapped = end - (uintptr_t)header <= page_size || sys_readable(end - 8);
+    return (struct object_headers){first, mapped ? header->e_phnum : 0};
+}
+
+const ElfW(Phdr) * object_segment_at(const struct link_map *object, uintptr_t address) {
+    struct object_headers headers = object_headers(object);
+    for (const ElfW(Phdr) *header = headers.first; headers.count--; header++)
+        if (header->p_type == PT_LOAD &&
+            address - object->l_addr - header->p_vaddr < header->p_memsz)
+            return header;
+    return NULL;
+}
+
+struct range object_range(const struct link_map *object) {
+    struct object_headers headers = object_headers(object);
+    struct range range = {0, 0};
+    for (const ElfW(Phdr) *header = headers.first; headers.count--; header++) {
+        if (header->p_type != PT_LOAD)
+            continue;
+        if (!range.end)
+            range.begin = object->l_addr + header->p_vaddr;
+        range.end = object->l_addr + header->p_vaddr + header->p_memsz;
+    }
+    return range;
+}
+
+uintptr_t object_value(const struct link_map *object, long tag) {
+    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+void *object_table(const struct link_map *object, long tag) {
+    uintptr_t value = object_value(object, tag);
+    /* The loader relocates these in place, except where the section is read-only. */
+    return (void *)(value && value < object->l_addr ? value + object->l_addr : value);
+}
+
+static ElfW(Sym) * defined_as(const struct link_map *object, uint32_t index, const char *name) {
+    ElfW(Sym) *symbol = (ElfW(Sym) *)object_table(object, DT_SYMTAB) + index;
+    const char *strings = object_table(object, DT_STRTAB);
+    const uint16_t *versions = object_table(object, DT_VERSYM);
+    bool usable = symbol->st_shndx != SHN_UNDEF && !(versions && versions[index] & VERSION_HIDDEN);
+    return usable && text_equal(strings + symbol->st_name, name) ? symbol : NULL;
+}
+
+static ElfW(Sym) *
+    lookup_gnu(const struct link_map *object, const uint32_t *table, const char *name) {
+    uint32_t hash = 5381;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (uint8_t)*at;
+    enum { BITS = 8 * sizeof(ElfW(Addr)) };
+    const ElfW(Addr) *bloom = (const void *)(table + 4);
+    const uint32_t *buckets = (const void *)(bloom + table[2]), *chain = buckets + table[0];
+    if (!table[0] || !(bloom[hash / BITS & (table[2] - 1)] >> hash % BITS & 1))
+        return NULL;
+    for (uint32_t index = buckets[hash % table[0]]; index; index++) {
+        uint32_t link = chain[index - table[1]];
+        ElfW(Sym) *symbol = (link | 1) == (hash | 1) ? defined_as(object, index, name) : NULL;
+        if (symbol || link & 1)
+            return symbol;
+    }
+    return NULL;
+}
+
+ElfW(Sym) * object_lookup(const struct link_map *object, const char *name) {
+    const uint32_t *table = object_table(object, DT_GNU_HASH);
+    if (table)
+        return lookup_gnu(object, table, name);
+    if (!(table = object_table(object, DT_HASH)) || !table[0])
+        return NULL;
+    uint32_t hash = 0;
+    for (const char *at = name; *at; at++) {
+        hash = (hash << 4) + (uint8_t)*at;
+        hash = (hash ^ (hash & 0xf0000000) >> 24) & 0x0fffffff;
+    }
+    ElfW(Sym) *symbol = NULL;
+    const uint32_t *chain = table + 2 + table[0];
+    for (uint32_t index = table[2 + hash % table[0]]; index && !symbol; index = chain[index])
+        symbol = defined_as(object, index, name);
+    return symbol;
+}
+
+struct definition definition_after_agent(const char *name) {
+    for (const struct link_map *object = agent; (object = object_next(object));) {
+        ElfW(Sym) *symbol = object_lookup(object, name);
+        if (symbol)
+            return (struct definition){object, symbol};
+    }
+    return (struct definition){0};
+}
+
+void *definition_address(struct definition definition) {
+    if (!definition.object)
+        return NULL;
+    void *address = (void *)(definition.object->l_addr + definition.symbol->st_value);
+    if (ELF64_ST_TYPE(definition.symbol->st_info) == STT_GNU_IFUNC)
+        return ((void *(*)(uintptr_t))address)(startup.hardware);
+    return address;
+}
+
+void *next_function(void **cache, const char *name) {
+    void *function = PEEK(*cache);
+    if (unlikely(!function)) {
+        if (!agent) {
+            startup_init();
+            objects_init();
+        }
+        function = definition_address(definition_after_agent(name));
+        POKE(*cache, function);
+    }
+    return function;
+}

@@ -1,0 +1,62 @@
+/* Loaded ELF objects, read straight from memory: dlsym and dl_iterate_phdr take locks and may call
+ * the program's malloc. Safe in a signal handler, after fork and under threads, for an object that
+ * cannot be unloaded meanwhile. */
+#pragma once
+
+#include <link.h>
+
+#include "compiler.h"
+
+struct range {
+    uintptr_t begin;
+    uintptr_t end;
+};
+
+ALWAYS_INLINE bool range_has(struct range range, uintptr_t address) {
+    return address - range.begin < range.end - range.begin;
+}
+
+struct object_headers {
+    const ElfW(Phdr) * first;
+    size_t count; /* 0 if they cannot be found */
+};
+
+/* Call once, before any other thread exists. */
+void objects_init(void);
+
+/* The objects that were there at the start, in search order. The first is the executable. */
+const struct link_map *object_first(void);
+const struct link_map *object_next(const struct link_map *object);
+const struct link_map *object_agent(void);
+
+/* The object, loaded at any time, that holds a code address which is in use. */
+const struct link_map *object_at(uintptr_t address);
+
+struct object_headers object_headers(const struct link_map *object);
+const ElfW(Phdr) * object_segment_at(const struct link_map *object, uintptr_t address);
+struct range object_range(const struct link_map *object);
+
+/* A dynamic tag's value as it stands, or as an address; 0 if absent. */
+uintptr_t object_value(const struct link_map *object, long tag);
+void *object_table(const struct link_map *object, long tag);
+
+struct definition {
+    const struct link_map *object; /* NULL if there is none */
+    ElfW(Sym) * symbol;
+};
+
+/* The default version of `name`, if `object` defines it. */
+ElfW(Sym) * object_lookup(const struct link_map *object, const char *name);
+
+/* The definition that the program would get without the agent, leaving aside the executable. */
+struct definition definition_after_agent(const char *name);
+void *definition_address(struct definition definition);
+
+/* The function that a hook forwards to. */
+void *next_function(void **cache, const char *name);
+
+#define NEXT(name)                                       \
+    ({                                                   \
+        static void *cache;                              \
+        (__typeof__(&name))next_function(&cache, #name); \
+    })

@@ -1,0 +1,177 @@
+#include "allocator.h"
+
+#include "arch/stubs.h"
+#include "base/startup.h"
+#include "base/text.h"
+#include "elf/rebind.h"
+#include "process/channel.h"
+#include "process/image.h"
+
+#define LARGEST_FAMILY 96
+
+struct allocator allocator;
+
+/* A family is bound as a whole or not at all: half of one would make false leaks. */
+struct family {
+    size_t count;
+    struct rebinding members[LARGEST_FAMILY];
+};
+
+void *allocator_resolve(enum hook hook) {
+    switch (hook) {
+#define X(name, ...)  \
+    case HOOK_##name: \
+        return next_function(&allocator.real[hook], #name);
+        LIBC_HOOKS(X)
+#undef X
+    default:
+        return NULL;
+    }
+}
+
+bool allocator_owns(uintptr_t address) {
+    for (const struct link_map **library = allocator.libraries; *library; library++)
+        if (range_has(object_range(*library), address))
+            return true;
+    return false;
+}
+
+static void add_library(const struct link_map *object) {
+    size_t i = 0;
+    while (allocator.libraries[i] && allocator.libraries[i] != object)
+        i++;
+    if (object && object != allocator.libc && i + 1 < COUNT_OF(allocator.libraries))
+        allocator.libraries[i] = object;
+}
+
+static bool is_cxx_runtime(const struct link_map *object) {
+    return object_lookup(object, "_ZSt15set_new_handlerPFvvE");
+}
+
+/* The executable and earlier preloads come before the agent in every lookup. */
+static bool defined_before_agent(const char *name) {
+    const struct link_map *object = object_first();
+    while (object != object_agent() && !object_lookup(object, name))
+        object = object_next(object);
+    return object != object_agent();
+}
+
+static void add_member(struct family *family, enum hook hook, const char *name, void *function) {
+    struct definition definition = definition_after_agent(name);
+    if (!definition.object || defined_before_agent(name))
+        return;
+    allocator.real[hook] = definition_address(definition);
+    family->members[family->count++] =
+        (struct rebinding){name, function, definition, allocator.real[hook]};
+}
+
+#define ADD_MEMBER(name, ...) add_member(&family, HOOK_##name, #name, hook_##name);
+
+static bool bind(struct family *family) {
+    size_t count = family->count;
+    family->count = 0;
+    return !count ||
+           (rebind_symbols(family->members, count) && rebind_references(family->members, count));
+}
+
+/* The runtime's operators call malloc and free, or operators that the program replaced, so the
+ * hooks further down see every block. Its `new` is hooked only to learn the exact size and save a
+ * frame, which is safe when nothing at all is replaced. */
+static bool bind_operators(void) {
+    struct family family;
+    family.count = 0;
+    NEW_HOOKS(ADD_MEMBER)
+    size_t news = family.count, kept = 0;
+    DELETE_HOOKS(ADD_MEMBER)
+
+    bool replaced = false;
+#define X(name, ...) replaced |= defined_before_agent(#name);
+    NEW_HOOKS(X)
+    DELETE_HOOKS(X)
+#undef X
+    for (size_t i = 0; i < family.count; i++) {
+        if (!is_cxx_runtime(family.members[i].definition.object)) {
+            add_library(family.members[i].definition.object);
+            family.members[kept++] = family.members[i];
+        }
+    }
+    allocator.new_is_malloc = !replaced && !kept;
+    family.count = allocator.new_is_malloc ? news : kept;
+    return bind(&family) || allocator.new_is_malloc;
+}
+
+static bool is_linked(const char *key) {
+    const struct link_map *object = definition_after_agent(key).object;
+    add_library(object);
+    allocator.is_well_known |= object != NULL;
+    return object;
+}
+
+static bool bind_extensions(void) {
+    struct family family;
+    family.count = 0;
+    bool bound = true;
+    C23_HOOKS(ADD_MEMBER)
+    if (is_linked("mallocx")) {
+        JEMALLOC_HOOKS(ADD_MEMBER)
+    }
+    if (is_linked("tc_malloc")) {
+        TCMALLOC_HOOKS(ADD_MEMBER)
+    }
+    bound &= bind(&family);
+    if (is_linked("mi_malloc")) {
+        MIMALLOC_HOOKS(ADD_MEMBER)
+    }
+    return bind(&family) && bound;
+}
+
+enum cause allocator_init(void) {
+    const struct link_map *provider = definition_after_agent("malloc").object;
+    allocator.libc = definition_after_agent("gnu_get_libc_version").object;
+    allocator.is_glibc = provider == allocator.libc;
+    const struct link_map *loader = definition_after_agent("__tls_get_addr").object;
+    if (loader)
+        allocator.loader = object_range(loader);
+
+    const char *sanitizer = "__sanitizer_get_allocated_size";
+    if (defined_before_agent(sanitizer) || object_lookup(provider, sanitizer))
+        return CAUSE_SANITIZER;
+    if (defined_before_agent("malloc") || defined_before_agent("free"))
+        return CAUSE_OWN_MALLOC;
+    add_library(provider);
+    allocator_resolve(HOOK_malloc);
+    bool has_operators = definition_after_agent("_Znwm").object;
+    return bind_extensions() && (!has_operators || bind_operators()) ? CAUSE_NONE
+                                                                     : CAUSE_CANNOT_HOOK;
+}
+
+/* An RTLD_DEEPBIND library binds straight to libc, so libc's own symbols must lead to the hooks.
+ * With another allocator in front, that library's heap is a separate one, and stays unseen. */
+static void prepare_for_deepbind(void) {
+    static uint32_t prepared;
+    if (!SWAP_IF(prepared, 0, 1))
+        return;
+    struct family family;
+    family.count = 0;
+    bool all_libc = true;
+#define X(name, ...) all_libc &= definition_after_agent(#name).object == allocator.libc;
+    LIBC_HOOKS(X)
+#undef X
+    LIBC_HOOKS(ADD_MEMBER)
+    if (!all_libc || !rebind_symbols(family.members, family.count))
+        channel_note_blind(CAUSE_DEEPBIND);
+}
+
+void *route_dlopen(const uintptr_t *arguments) {
+    enum { DEEPBIND = 8 };
+    static void *real;
+    if (arguments[1] & DEEPBIND && image_begin() && image->ticket != TICKET_OFF)
+        prepare_for_deepbind();
+    return next_function(&real, "dlopen");
+}
+
+/* AddressSanitizer refuses to start unless it is the first library. This is its own way to say that
+ * another may come first. */
+EXPORT const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0";
+}

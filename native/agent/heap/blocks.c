@@ -1,0 +1,190 @@
+#include "blocks.h"
+
+#include "base/arena.h"
+
+#define ZONE_REGIONS (1u << (ZONE_BITS - REGION_BITS))
+
+struct region **block_zones;
+struct region *block_regions;
+
+/* Log 2 of the address bytes that one slot stands for. Sizes grow fourfold from level to level,
+ * which keeps a dense heap near 32 bytes of table for a block of any size. */
+static const uint8_t slot_bits[LEVELS] = {4, 3, 0, 7, 9, 11, 13, 15, 17, REGION_BITS};
+
+ALWAYS_INLINE unsigned small_level(uintptr_t start) {
+    return start % 16 == 0 ? 0 : start % 8 == 0 ? 1 : 2;
+}
+
+ALWAYS_INLINE unsigned level_for(uintptr_t start, size_t size) {
+    if (size <= SMALL_MASK)
+        return small_level(start);
+    if (size >= REGION_BYTES)
+        return HUGE_LEVEL;
+    return MIN(SMALL_LEVELS + (31u - __builtin_clz(size) - SMALL_BITS) / 2, HUGE_LEVEL - 1);
+}
+
+ALWAYS_INLINE unsigned slot_words(unsigned level) {
+    return level < SMALL_LEVELS ? 1 : 2;
+}
+
+/* If another thread wins the race, the loser's pages were never touched and cost nothing. */
+static COLD void *fill(void *place, size_t size) {
+    void **pointer = place, *table = arena_take(size);
+    if (table)
+        SWAP_IF(*pointer, NULL, table);
+    return LOAD(*pointer);
+}
+
+bool blocks_init(void) {
+    return LOAD(block_zones) || fill(&block_zones, sizeof(void *) << (ADDRESS_BITS - ZONE_BITS));
+}
+
+void blocks_begin_image(void) {
+    for (struct region *region = block_regions; region; region = region->next)
+        if (region->spans)
+            region->spans = 0;
+}
+
+static COLD struct region *open_span(uintptr_t start) {
+    if ((uint64_t)start >> ADDRESS_BITS)
+        return NULL;
+    struct region **zone = &block_zones[(uint64_t)start >> ZONE_BITS];
+    if (!LOAD(*zone) && !fill(zone, ZONE_REGIONS * sizeof(struct region)))
+        return NULL;
+    struct region *region = blocks_region(start);
+    if (SWAP_IF(region->listed, 0, 1)) {
+        region->base = ALIGN_DOWN(start, REGION_BYTES);
+        do
+            region->next = LOAD(block_regions);
+        while (!SWAP_IF(block_regions, region->next, region));
+    }
+    __atomic_fetch_or(&region->spans, blocks_span_bit(start), __ATOMIC_SEQ_CST);
+    return region;
+}
+
+ALWAYS_INLINE bool read_slot(const struct region *region, unsigned level, uint32_t *slots,
+                             uint32_t index, struct block *block) {
+    uint32_t *slot = &slots[index * slot_words(level)], tag = LOAD(slot[0]);
+    if (!tag)
+        return false;
+    unsigned bits = slot_bits[level];
+    uint32_t extent = level < SMALL_LEVELS ? 0 : PEEK(slot[1]);
+    block->tag = slot;
+    block->start = region->base + (index << bits) + extent % (1u << bits);
+    block->size =
+        level == HUGE_LEVEL ? region->huge_size : extent >> bits << SMALL_BITS | (tag & SMALL_MASK);
+    return true;
+}
+
+bool blocks_put_slowly(uintptr_t start, size_t size, uint32_t site, struct taken *stale) {
+    struct region *region = blocks_region(start);
+    bool fresh = !region || !(PEEK(region->spans) & blocks_span_bit(start));
+    stale->site = 0;
+    if (unlikely(fresh) && !(region = open_span(start)))
+        return false;
+    unsigned level = level_for(start, size), bits = slot_bits[level];
+    uint32_t *slots = PEEK(region->levels[level]), index = start % REGION_BYTES >> bits;
+    if (unlikely(!slots) &&
+        !(slots = fill(&region->levels[level], (REGION_BYTES >> bits) * 4 * slot_words(level))))
+        return false;
+
+    uint32_t *slot = &slots[index * slot_words(level)];
+    struct block old;
+    if (unlikely(fresh)) /* a write first: a read would fault the page in, and the write again */
+        SWAP_IF(*slot, 0, 0);
+    if (unlikely(read_slot(region, level, slots, index, &old)))
+        *stale = (struct taken){old.size, *old.tag >> SITE_SHIFT};
+    if (level == HUGE_LEVEL)
+        region->huge_size = size;
+    if (level >= SMALL_LEVELS)
+        POKE(slot[1],
+             (level == HUGE_LEVEL ? 0 : size >> SMALL_BITS << bits) | start % (1u << bits));
+    STORE(slot[0], site << SITE_SHIFT | (size & SMALL_MASK));
+    return true;
+}
+
+ALWAYS_INLINE bool starts_in(const struct region *region, unsigned level, uintptr_t start,
+                             struct block *block) {
+    uint32_t *slots = PEEK(region->levels[level]);
+    return slots &&
+           read_slot(region, level, slots, start % REGION_BYTES >> slot_bits[level], block) &&
+           (block->start ^ start) % REGION_BYTES == 0;
+}
+
+ALWAYS_INLINE bool find_start(const struct region *region, uintptr_t start, struct block *block) {
+    if (starts_in(region, small_level(start), start, block))
+        return true;
+#pragma GCC unroll 8
+    for (unsigned level = SMALL_LEVELS; level < LEVELS; level++)
+        if (starts_in(region, level, start, block))
+            return true;
+    return false;
+}
+
+struct taken blocks_take_slowly(struct region *region, uintptr_t start) {
+    struct block block;
+    if (!find_start(region, start, &block))
+        return (struct taken){0, 0};
+    uint32_t site = *block.tag >> SITE_SHIFT;
+    POKE(*block.tag, 0);
+    return (struct taken){block.size, site};
+}
+
+/* Looks back from `address`, in each level as far as that level's largest block reaches. */
+static bool find_around(const struct region *region, uintptr_t address, struct block *block) {
+    for (unsigned level = 0; level < HUGE_LEVEL; level++) {
+        uint32_t *slots = region->levels[level];
+        if (!slots)
+            continue;
+        unsigned bits = slot_bits[level];
+        uintptr_t reach = 1u << (level < SMALL_LEVELS ? SMALL_BITS : slot_bits[level + 1]);
+        uintptr_t offset = address - region->base;
+        int32_t lowest = (offset - MIN(offset, reach)) >> bits;
+        for (int32_t index = MIN(offset, REGION_BYTES - 1) >> bits; index >= lowest; index--)
+            if (read_slot(region, level, slots, index, block) &&
+                address - block->start < block->size)
+                return true;
+    }
+    return false;
+}
+
+bool blocks_find(uintptr_t address, struct block *block) {
+    const struct region *region = blocks_region(address);
+    if (region && (find_start(region, address, block) || find_around(region, address, block)))
+        return true;
+    region = blocks_region(address - REGION_BYTES);
+    return region && find_around(region, address, block);
+}
+
+bool blocks_huge(const struct region *region, struct block *block) {
+    uint32_t *slots = region->levels[HUGE_LEVEL];
+    return slots && read_slot(region, HUGE_LEVEL, slots, 0, block);
+}
+
+static bool each_in_span(const struct region *region, uint32_t offset, struct range range,
+                         block_visitor *visit, void *context) {
+    range.begin = MAX(range.begin, region->base + offset);
+    range.end = MIN(range.end, region->base + offset + (1u << SPAN_BITS));
+    for (unsigned level = 0; level < LEVELS && range.begin < range.end; level++) {
+        uint32_t *slots = PEEK(region->levels[level]);
+        uint32_t last = (range.end - 1) % REGION_BYTES >> slot_bits[level];
+        struct block block;
+        for (uint32_t index = range.begin % REGION_BYTES >> slot_bits[level];
+             slots && index <= last; index++)
+            if (read_slot(region, level, slots, index, &block) && range_has(range, block.start) &&
+                !visit(&block, context))
+                return false;
+    }
+    return true;
+}
+
+bool blocks_each(struct range range, block_visitor *visit, void *context) {
+    for (const struct region *region = LOAD(block_regions); region; region = region->next) {
+        if (region->base >= range.end || region->base + REGION_BYTES <= range.begin)
+            continue;
+        for (uint64_t spans = PEEK(region->spans); spans; spans &= spans - 1)
+            if (!each_in_span(region, __builtin_ctzll(spans) << SPAN_BITS, range, visit, context))
+                return false;
+    }
+    return true;
+}

@@ -1,0 +1,118 @@
+/* The table of live blocks.
+ *
+ * It is indexed by address, not hashed. Two blocks of at least N bytes cannot start in the same N
+ * bytes, so each range of sizes has an array with one slot for each N bytes of address space. A
+ * slot is written only by whoever owns its block, so there is no lock, no atomic update and no
+ * resizing, and the table is whole at every instant: in a signal handler, after fork, and when a
+ * scan stops the threads. Neighbouring blocks have neighbouring slots, so it is as local as the
+ * heap itself. */
+#pragma once
+
+#include "elf/object.h"
+#include "segment.h"
+
+#define ADDRESS_BITS 48
+#define REGION_BITS 20
+#define REGION_BYTES (1u << REGION_BITS)
+#define ZONE_BITS 32
+#define SPAN_BITS (REGION_BITS - 6)
+
+/* Blocks under 128 bytes have a slot of one word, in the level for their alignment. */
+#define SMALL_BITS 7
+#define SMALL_LEVELS 3
+/* The rest have two words, in the level for their size. The last holds one block to a region. */
+#define LEVELS 10
+#define HUGE_LEVEL (LEVELS - 1)
+
+/* A slot's first word is its tag: site, mark, and the low bits of the size. 0 is no block. The
+ * second holds the rest of the size, above the block's offset in the slot's span of addresses. */
+#define MARK_SHIFT SMALL_BITS
+#define MARK_MASK (3u << MARK_SHIFT)
+#define SITE_SHIFT (MARK_SHIFT + 2)
+#define SMALL_MASK ((1u << SMALL_BITS) - 1)
+
+struct region {
+    uint64_t spans; /* a bit for each part in which this image has put a block */
+    uint32_t *levels[LEVELS];
+    size_t huge_size;
+    uintptr_t base;
+    struct region *next;
+    uint32_t listed;
+} __attribute__((aligned(64)));
+
+struct block {
+    uintptr_t start;
+    size_t size;
+    uint32_t *tag;
+};
+
+/* What is left of a block that was taken out; `site` is 0 if there was none. */
+struct taken {
+    size_t size;
+    uint32_t site;
+};
+
+extern struct region **block_zones;
+extern struct region *block_regions;
+
+/* Returns false if there is no memory for the table. */
+bool blocks_init(void);
+
+/* Call in a fork child, so that blocks_each passes over what it only inherited. */
+void blocks_begin_image(void);
+
+bool blocks_put_slowly(uintptr_t start, size_t size, uint32_t site, struct taken *stale);
+struct taken blocks_take_slowly(struct region *region, uintptr_t start);
+
+/* Finds the block that starts at `address`, or else one under 1 MiB that contains it. */
+bool blocks_find(uintptr_t address, struct block *block);
+
+/* Visits the blocks in the spans that this image has used, until `visit` returns false. */
+typedef bool block_visitor(const struct block *block, void *context);
+bool blocks_each(struct range range, block_visitor *visit, void *context);
+
+bool blocks_huge(const struct region *region, struct block *block);
+
+ALWAYS_INLINE struct region *blocks_region(uintptr_t address) {
+    struct region **zones = PEEK(block_zones);
+    uint64_t index = (uint64_t)address >> ZONE_BITS;
+    if (unlikely(!zones || index >> (ADDRESS_BITS - ZONE_BITS)))
+        return NULL;
+    struct region *zone = PEEK(zones[index]);
+    return likely(zone) ? &zone[(uint32_t)address >> REGION_BITS] : NULL;
+}
+
+ALWAYS_INLINE uint64_t blocks_span_bit(uintptr_t address) {
+    return 1ull << (address >> SPAN_BITS) % 64;
+}
+
+/* The slot of a small, 16-byte aligned block, or NULL. */
+ALWAYS_INLINE uint32_t *blocks_common_slot(const struct region *region, uintptr_t start) {
+    uint32_t *level = PEEK(region->levels[0]);
+    return likely(level && start % 16 == 0) ? &level[start % REGION_BYTES / 16] : NULL;
+}
+
+/* Returns false if there is no room. A block that was in the way was freed unseen; it is handed
+ * back in `stale`. */
+ALWAYS_INLINE bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale) {
+    struct region *region = blocks_region(start);
+    uint32_t *slot;
+    if (likely(size <= SMALL_MASK && region && PEEK(region->spans) & blocks_span_bit(start) &&
+               (slot = blocks_common_slot(region, start)) && !*slot)) {
+        POKE(*slot, site << SITE_SHIFT | size);
+        stale->site = 0;
+        return true;
+    }
+    return blocks_put_slowly(start, size, site, stale);
+}
+
+ALWAYS_INLINE struct taken blocks_take(uintptr_t start) {
+    struct region *region = blocks_region(start);
+    if (unlikely(!region))
+        return (struct taken){0, 0};
+    uint32_t *slot = blocks_common_slot(region, start), tag = slot ? *slot : 0;
+    if (!tag)
+        return blocks_take_slowly(region, start);
+    POKE(*slot, 0);
+    return (struct taken){tag & SMALL_MASK, tag >> SITE_SHIFT};
+}

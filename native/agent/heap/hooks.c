@@ -1,0 +1,174 @@
+/* The allocator hooks, made from the one list in allocators.h. Only names that libc defines anyway
+ * are exported; see rebind.h for the rest. */
+#include "allocator.h"
+#include "base/text.h"
+#include "heap.h"
+#include "process/image.h"
+
+/* A pointer left in a recycled block would hide a leak, so blocks up to this size are cleared. */
+#define CLEAR_LIMIT 4096
+#define MALLOCX_ZERO 0x40
+
+typedef uintptr_t word;
+
+ALWAYS_INLINE hook_function *real(enum hook hook) {
+    void *function = PEEK(allocator.real[hook]);
+    return likely(function) ? function : allocator_resolve(hook);
+}
+
+ALWAYS_INLINE bool recording(void) {
+    if (likely(PEEK(image->ticket) != TICKET_OFF))
+        return true;
+    if (!PEEK(image->missed_calls))
+        POKE(image->missed_calls, true);
+    return false;
+}
+
+ALWAYS_INLINE void clear(word block, size_t size) {
+    typedef uint64_t pair __attribute__((vector_size(16), aligned(1), may_alias));
+    typedef uint64_t single __attribute__((aligned(1), may_alias));
+    if (size - 16 <= 32 - 16) {
+        *(pair *)block = *(pair *)(block + size - 16) = (pair){0};
+    } else if (size - 16 <= CLEAR_LIMIT - 16) {
+        pair *last = (pair *)(block + size - 32);
+        for (pair *at = (pair *)block; at < last; at += 2)
+            at[0] = at[1] = (pair){0};
+        last[0] = last[1] = (pair){0};
+    } else if (size >= 8) { /* of a large block, only the links of glibc's free lists */
+        *(single *)block = 0;
+        if (size > CLEAR_LIMIT)
+            ((single *)block)[1] = ((single *)block)[2] = ((single *)block)[3] = 0;
+    }
+}
+
+ALWAYS_INLINE word allocated(word block, size_t size, bool raw, enum hook hook,
+                             struct caller caller) {
+    if (unlikely(!block))
+        return 0;
+    if (raw)
+        clear(block, size);
+    return heap_allocated(block, size, hook, caller.ra, caller.sp, caller.fp);
+}
+
+/* Only glibc says safely how much of the old block the program may have filled. */
+ALWAYS_INLINE size_t filled_size(const struct move *move) {
+    return !move->block                             ? 0
+           : move->taken.site && allocator.is_glibc ? glibc_usable_size(move->block)
+                                                    : SIZE_MAX;
+}
+
+static size_t product(size_t left, size_t right) {
+    size_t result;
+    return __builtin_mul_overflow(left, right, &result) ? SIZE_MAX : result;
+}
+
+static size_t whole_pages(size_t size) {
+    return ALIGN_UP(size, page_size);
+}
+
+static size_t text_size(word text) {
+    return text ? strlen((const char *)text) + 1 : 0;
+}
+
+static size_t wide_text_size(word text) {
+    size_t count = 0;
+    while (text && ((const uint16_t *)text)[count++])
+        ;
+    return count * sizeof(uint16_t);
+}
+
+static bool forget_block(const struct block *block, void *unused) {
+    (void)unused;
+    heap_freed(block->start);
+    return true;
+}
+
+/* The area begins with its address and its size. */
+static bool forget_area(const void *heap, const word *area, void *block, size_t size,
+                        void *unused) {
+    (void)heap, (void)block, (void)size;
+    return blocks_each((struct range){area[0], area[0] + area[1]}, forget_block, unused);
+}
+
+static void forget_mimalloc_heap(word heap) {
+    static void *cache;
+    bool (*visit)(word, bool, void *, void *) = next_function(&cache, "mi_heap_visit_blocks");
+    if (visit && heap)
+        visit(heap, false, forget_area, NULL);
+}
+
+#define FORWARD() real(hook)(a, b, c, d, e, f)
+
+#define FILLED_IF(size, filled) \
+    word result = FORWARD();    \
+    return allocated(result, size, !(filled), hook, CALLER());
+#define RAW(size) FILLED_IF(size, false)
+#define FILLED(size) FILLED_IF(size, true)
+
+/* The runtime's own `new` is needed only for the new handler and the exception. */
+#define NEW(size)                                                                       \
+    word result = allocator.new_is_malloc ? real(HOOK_malloc)(size, b, c, d, e, f) : 0; \
+    return allocated(likely(result) ? result : FORWARD(), size, true, hook, CALLER());
+
+#define OUT(size)                                          \
+    word result = FORWARD();                               \
+    if ((int)result == 0)                                  \
+        allocated(*(word *)a, size, true, hook, CALLER()); \
+    return result;
+
+#define PATH(buffer)         \
+    word result = FORWARD(); \
+    return buffer ? result : allocated(result, text_size(result), false, hook, CALLER());
+
+#define MOVE_IF(block, size, freed, raw)                       \
+    struct move move = heap_move_begin(block);                 \
+    size_t filled = raw ? filled_size(&move) : SIZE_MAX;       \
+    word result = FORWARD();                                   \
+    if (result && filled < (size))                             \
+        clear(result + filled, (size) - filled);               \
+    heap_move_end(&move, result, size, freed, hook, CALLER()); \
+    return result;
+#define RESIZE(block, size) MOVE_IF(block, size, (size) == 0, true)
+#define MOVE(block, size) MOVE_IF(block, size, false, false)
+#define MOVE_OR_FREE(block, size) MOVE_IF(block, size, true, false)
+
+#define MOVE_OUT(size)                                                               \
+    struct move move = heap_move_begin(a ? *(word *)a : 0);                          \
+    word result = FORWARD();                                                         \
+    heap_move_end(&move, (int)result ? 0 : *(word *)a, size, false, hook, CALLER()); \
+    return result;
+
+#define STRETCH(block, size)                                               \
+    struct move move = heap_move_begin(block);                             \
+    word result = FORWARD();                                               \
+    heap_move_end(&move, (size) ? block : 0, size, false, hook, CALLER()); \
+    return result;
+
+#define FREE(block)                                                               \
+    if (unlikely(range_has(allocator.loader, (word)__builtin_return_address(0)))) \
+        modules_loader_freed(block);                                              \
+    if (block)                                                                    \
+        heap_freed(block);                                                        \
+    return FORWARD();
+
+#define DESTROY(...)         \
+    forget_mimalloc_heap(a); \
+    return FORWARD();
+
+#define SLACK(...)                        \
+    if (!PEEK(allocator.uses_slack))      \
+        POKE(allocator.uses_slack, true); \
+    return FORWARD();
+
+#define X(name, shape, ...)                                                            \
+    CALLS_ALLOCATOR word hook_##name(word a, word b, word c, word d, word e, word f) { \
+        const enum hook hook = HOOK_##name;                                            \
+        if (unlikely(!recording()))                                                    \
+            return FORWARD();                                                          \
+        shape(__VA_ARGS__)                                                             \
+    }
+ALLOCATOR_HOOKS(X)
+#undef X
+
+#define X(name, ...) EXPORT hook_function name __attribute__((alias("hook_" #name)));
+LIBC_HOOKS(X)

@@ -1,0 +1,186 @@
+#include "mappings.h"
+
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "allocator.h"
+#include "base/arena.h"
+#include "base/text.h"
+#include "sites.h"
+
+static struct lock lock;
+static struct mapping *table;
+static size_t used, capacity;
+
+void mappings_begin_image(void) {
+    if (lock.holder) {
+        used = capacity = 0;
+        lock_release(&lock);
+    }
+}
+
+const struct mapping *mappings_all(size_t *count) {
+    *count = lock.holder ? 0 : used;
+    return table;
+}
+
+static void account(struct thread *thread, uint32_t site, int64_t bytes, int blocks) {
+    struct cell *cell = thread && image_owns(site) ? cell_for(thread, site) : NULL;
+    if (!cell)
+        return;
+    cell->live_bytes += bytes;
+    cell->live_blocks += blocks;
+    if (bytes > 0) {
+        cell->allocations++;
+        cell->allocated_bytes += bytes;
+    }
+    FETCH_ADD(segment->mapped_bytes, bytes);
+}
+
+/* The first mapping that ends after `address`. */
+static size_t search(uintptr_t address) {
+    size_t low = 0, high = used;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (table[middle].range.end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool insert(size_t index, struct mapping mapping) {
+    if (used == capacity) {
+        size_t larger = MAX(32, 2 * capacity);
+        struct mapping *copy = arena_take(larger * sizeof *copy);
+        if (!copy)
+            return false;
+        memcpy(copy, table, used * sizeof *copy);
+        arena_discard(table, capacity * sizeof *copy);
+        table = copy;
+        capacity = larger;
+    }
+    memmove(table + index + 1, table + index, (used++ - index) * sizeof *table);
+    table[index] = mapping;
+    return true;
+}
+
+/* Takes a range out of the table, and returns a mapping that had part of it. */
+static struct mapping cut(struct thread *thread, struct range hole) {
+    struct mapping found = {{0, 0}, 0, 0};
+    for (size_t i = search(hole.begin); i < used && table[i].range.begin < hole.end;) {
+        found = table[i];
+        struct mapping after = {{hole.end, found.range.end}, found.site, found.owner};
+        int pieces = found.range.begin < hole.begin;
+        if (pieces)
+            table[i++].range.end = hole.begin;
+        else
+            memmove(table + i, table + i + 1, (--used - i) * sizeof *table);
+        pieces += hole.end < found.range.end && insert(i, after);
+        int64_t gone = MIN(hole.end, found.range.end) - MAX(hole.begin, found.range.begin);
+        account(thread, found.site, -gone, pieces - 1);
+    }
+    return found;
+}
+
+/* Replaces what the table holds for `range` with `mapping`, or with nothing. */
+static struct mapping replace(struct thread *thread, struct range range,
+                              const struct mapping *mapping) {
+    struct mapping old = {{0, 0}, 0, 0};
+    if (range.begin >= range.end)
+        return old;
+    if (!lock_take(&lock, SECOND_NS)) {
+        channel_count_dropped();
+        return old;
+    }
+    old = cut(thread, range);
+    if (mapping && insert(search(range.begin), *mapping))
+        account(thread, mapping->site, range.end - range.begin, 1);
+    else if (mapping)
+        channel_count_dropped();
+    lock_release(&lock);
+    return old;
+}
+
+static struct mapping unmapped(struct range range) {
+    struct mapping old = {{0, 0}, 0, 0};
+    struct thread *thread = PEEK(used) ? thread_enter() : NULL;
+    if (thread) {
+        old = replace(thread, range, NULL);
+        thread_leave(thread);
+    }
+    return old;
+}
+
+static NOINLINE void mapped(struct range range, enum hook hook, struct caller caller) {
+    struct thread *thread = thread_enter();
+    if (!thread)
+        return;
+    struct mapping mapping = {range, 0, MAPPED_BY_ALLOCATOR};
+    const struct frame *top = walk(&thread->walker, &caller);
+    if (top && allocator_owns(caller.ra)) {
+        mapping.owner = MAPPED_BY_ITS_LIBRARY;
+    } else if (top) {
+        mapping.owner = MAPPED_BY_PROGRAM;
+        mapping.site = site_for(thread, top, hook);
+    }
+    replace(thread, range, &mapping);
+    thread_leave(thread);
+}
+
+static struct range pages(const void *address, size_t size) {
+    return (struct range){(uintptr_t)address, (uintptr_t)address + ALIGN_UP(size, page_size)};
+}
+
+EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
+    void *address = NEXT(mmap)(hint, size, protection, flags, fd, offset);
+    if (address != MAP_FAILED && flags & MAP_ANONYMOUS)
+        mapped(pages(address, size), protection == PROT_NONE ? HOOK_reserve : HOOK_mmap, CALLER());
+    else if (address != MAP_FAILED && flags & MAP_FIXED)
+        unmapped(pages(address, size));
+    return address;
+}
+
+EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
+
+EXPORT int munmap(void *address, size_t size) {
+    if ((uintptr_t)address % page_size == 0)
+        unmapped(pages(address, size));
+    return NEXT(munmap)(address, size);
+}
+
+EXPORT void *mremap(void *address, size_t size, size_t new_size, int flags, ...) {
+    enum { DONT_UNMAP = 4 };
+    va_list rest;
+    va_start(rest, flags);
+    void *target = va_arg(rest, void *);
+    va_end(rest);
+
+    struct mapping old = unmapped(pages(address, size));
+    void *result = NEXT(mremap)(address, size, new_size, flags, target);
+    bool stays = result == MAP_FAILED || flags & DONT_UNMAP;
+    struct thread *thread = old.range.end && stays ? thread_enter() : NULL;
+    if (thread) {
+        old.range.begin = MAX(old.range.begin, (uintptr_t)address);
+        old.range.end = MIN(old.range.end, pages(address, size).end);
+        replace(thread, old.range, &old);
+        thread_leave(thread);
+    }
+    if (result != MAP_FAILED && old.range.end)
+        mapped(pages(result, new_size), HOOK_mremap, CALLER());
+    else if (result != MAP_FAILED)
+        unmapped(pages(result, new_size));
+    return result;
+}
+
+EXPORT void *sbrk(intptr_t change) {
+    void *result = NEXT(sbrk)(change);
+    uintptr_t before = (uintptr_t)result;
+    if (result != (void *)-1 && change > 0)
+        mapped((struct range){before, before + change}, HOOK_sbrk, CALLER());
+    else if (result != (void *)-1)
+        unmapped((struct range){before + change, before});
+    return result;
+}

@@ -1,0 +1,161 @@
+#include "sites.h"
+
+#include "allocator.h"
+#include "base/arena.h"
+#include "base/text.h"
+
+#define FIRST_SLOTS 64
+#define FIRST_BATCH 8
+#define LARGEST_BATCH 256
+#define SITE_LIMIT (1u << SITE_BITS)
+
+static union {
+    struct site_table table;
+    char room[sizeof(struct site_table) + sizeof(struct site_entry)];
+} no_sites;
+
+struct site_table *site_table = &no_sites.table;
+uint32_t first_site = 1, next_site = 1;
+bool sites_pass_through_allocator;
+
+static struct lock lock;
+static uint8_t *from_allocator;
+
+void sites_begin_image(void) {
+    site_table = &no_sites.table;
+    first_site = next_site;
+    lock_release(&lock);
+}
+
+static size_t table_size(size_t slots) {
+    return sizeof(struct site_table) + slots * sizeof(struct site_entry);
+}
+
+static bool make_room(void) {
+    struct site_table *old = site_table;
+    if (old->count < old->mask / 2)
+        return true;
+    size_t slots = MAX(FIRST_SLOTS, 4 * (old->mask + 1));
+    struct site_table *table = arena_take(table_size(slots));
+    if (!table)
+        return false;
+    table->mask = slots - 1;
+    table->count = old->count;
+    for (size_t i = 0; i <= old->mask; i++)
+        if (old->entries[i].hash)
+            *site_slot(table, old->entries[i].hash) = old->entries[i];
+    STORE(site_table, table);
+    arena_discard(old->entries, (old->mask + 1) * sizeof(struct site_entry));
+    return true;
+}
+
+/* Returns a larger copy of a thread's own array, with room for `wanted` items, or NULL. */
+static void *enlarge(void *array, uint32_t *capacity, size_t wanted, size_t item) {
+    size_t larger = MAX(64, 4 * *capacity);
+    while (larger < wanted)
+        larger *= 2;
+    uint64_t *copy = arena_take(larger * item), *old = array;
+    if (!copy)
+        return NULL;
+    for (size_t i = 0; i < *capacity * item / sizeof *copy; i++)
+        if (old[i]) /* so that a sparse array stays sparse */
+            copy[i] = old[i];
+    arena_discard(array, *capacity * item);
+    *capacity = larger;
+    return copy;
+}
+
+static void note_allocator_frames(const struct frame *frames, uint32_t count, uint32_t site) {
+    for (const struct link_map *const *library = allocator.libraries; *library; library++) {
+        const struct module *module = module_at((uintptr_t)(*library)->l_ld);
+        for (uint32_t i = 0; module && i < count; i++) {
+            if (frames[i].frame >> FRAME_MODULE_SHIFT != module->id)
+                continue;
+            POKE(sites_pass_through_allocator, true);
+            if (!LOAD(from_allocator))
+                SWAP_IF(from_allocator, NULL, arena_take(SITE_LIMIT / 8));
+            if (from_allocator)
+                __atomic_fetch_or(&from_allocator[site / 8], 1 << site % 8, __ATOMIC_RELAXED);
+            return;
+        }
+    }
+}
+
+bool site_is_from_allocator(uint32_t site) {
+    return from_allocator ? from_allocator[site / 8] >> site % 8 & 1 : sites_pass_through_allocator;
+}
+
+static uint32_t log_site(struct thread *thread, const struct frame *top, enum hook hook) {
+    const struct frame *frames = thread->walker.frames + 1;
+    uint32_t count = top + 1 - frames, kept = 0;
+    if (count > thread->logged_capacity) {
+        uint64_t *logged = enlarge(thread->logged, &thread->logged_capacity, count, sizeof *logged);
+        if (!logged)
+            return 0;
+        thread->logged = logged;
+    }
+    while (kept < MIN(count, thread->logged_count) && thread->logged[kept] == frames[kept].frame)
+        kept++;
+
+    uint32_t site = PEEK(next_site) < SITE_LIMIT ? FETCH_ADD(next_site, 1) : SITE_LIMIT;
+    struct site_record *record =
+        site < SITE_LIMIT ? channel_claim(sizeof *record + 8 * (count - kept), NULL) : NULL;
+    if (!record)
+        return 0;
+    record->site = site;
+    record->thread = thread->record;
+    record->kept = kept;
+    record->fresh = count - kept;
+    record->allocator = hook;
+    record->end = thread->walker.end;
+    for (uint32_t i = kept; i < count; i++)
+        record->frames[i - kept] = thread->logged[i] = frames[i].frame;
+    thread->logged_count = count;
+    channel_commit(&record->header, RECORD_SITE);
+    note_allocator_frames(frames, count, site);
+    return site;
+}
+
+/* Nobody waits long for the lock: without it, the stack gets a site that is not in the table, and
+ * reports merge sites that have the same stack. */
+uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook) {
+    if (!lock_take(&lock, SECOND_NS / 200))
+        return log_site(thread, top, hook);
+    uint32_t site = site_known(hash);
+    if (!site && make_room() && (site = log_site(thread, top, hook))) {
+        struct site_entry *entry = site_slot(site_table, hash);
+        POKE(entry->site, site);
+        STORE(entry->hash, hash);
+        site_table->count++;
+    }
+    lock_release(&lock);
+    return site;
+}
+
+static bool take_batch(struct thread *thread) {
+    uint32_t count = MIN(MAX(2 * thread->batch, FIRST_BATCH), LARGEST_BATCH), offset;
+    struct record *record = channel_claim((count + 1) * sizeof(struct cell), &offset);
+    if (!record)
+        return false;
+    channel_commit(record, RECORD_CELLS);
+    thread->spare_cells = (struct cell *)((char *)record + (cells_begin(offset) - offset));
+    thread->spare_count = thread->batch = count;
+    return true;
+}
+
+struct cell *cell_add(struct thread *thread, uint32_t site) {
+    uint32_t index = site - first_site;
+    if (index >= thread->cell_capacity) {
+        struct cell **cells =
+            enlarge(thread->cells, &thread->cell_capacity, index + 1, sizeof *cells);
+        if (!cells)
+            return NULL;
+        thread->cells = cells;
+    }
+    if (!thread->spare_count && !take_batch(thread))
+        return NULL;
+    struct cell *cell = thread->cells[index] = thread->spare_cells++;
+    thread->spare_count--;
+    STORE(cell->site, site);
+    return cell;
+}

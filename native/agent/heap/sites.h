@@ -1,0 +1,70 @@
+/* Sites: one number for each distinct stack, and one cell of counters for each thread that uses it.
+ *
+ * A site is known by a 64-bit hash of its stack. Among a million sites, the odds that any two are
+ * confused are about 1 in 30 million.
+ *
+ * Lookups take no lock. Numbers go on rising in a fork child, which is how it tells its own blocks
+ * from inherited ones. Call only with the thread's state entered. */
+#pragma once
+
+#include "allocators.h"
+#include "process/channel.h"
+#include "thread.h"
+
+struct site_entry {
+    uint64_t hash;
+    uint32_t site;
+};
+
+struct site_table {
+    size_t mask;
+    size_t count;
+    _Alignas(64) struct site_entry entries[];
+};
+
+extern struct site_table *site_table;
+extern uint32_t first_site, next_site;
+
+void sites_begin_image(void);
+
+/* Both return 0 or NULL when a table is full. */
+uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook);
+struct cell *cell_add(struct thread *thread, uint32_t site);
+
+/* Whether the allocator's library is on the stack of this site, or of any. */
+bool site_is_from_allocator(uint32_t site);
+extern bool sites_pass_through_allocator;
+
+/* An outgrown table reads as zeros, which is a miss; site_add then looks again. */
+ALWAYS_INLINE struct site_entry *site_slot(struct site_table *table, uint64_t hash) {
+    size_t mask = PEEK(table->mask);
+    for (size_t index = hash;; index++) {
+        struct site_entry *entry = &table->entries[index & mask];
+        uint64_t found = PEEK(entry->hash);
+        if (likely(found == hash) || !found)
+            return entry;
+    }
+}
+
+ALWAYS_INLINE uint32_t site_known(uint64_t hash) {
+    struct site_entry *entry = site_slot(LOAD(site_table), hash);
+    return likely(LOAD(entry->hash) == hash) ? PEEK(entry->site) : 0;
+}
+
+ALWAYS_INLINE uint32_t site_for(struct thread *thread, const struct frame *top, enum hook hook) {
+    uint64_t hash = top->hash + hook;
+    uint32_t site = site_known(hash);
+    return likely(site) ? site : site_add(thread, top, hash, hook);
+}
+
+/* The cell for one of this image's sites, ready to be changed. */
+ALWAYS_INLINE struct cell *cell_for(struct thread *thread, uint32_t site) {
+    uint32_t index = site - first_site;
+    struct cell *cell = likely(index < thread->cell_capacity) ? thread->cells[index] : NULL;
+    if (unlikely(!cell) && !(cell = cell_add(thread, site)))
+        return NULL;
+    uint64_t epoch = PEEK(segment->peak_epoch);
+    cell->at_peak = cell->epoch == epoch ? cell->at_peak : cell->live_bytes;
+    cell->epoch = epoch;
+    return cell;
+}

@@ -1,0 +1,60 @@
+/* What each thread records with. Nothing in it is shared, so the hot path takes no lock.
+ *
+ * A signal handler that allocates while its thread's state is in use gets a second state, as if it
+ * were another thread. States are never freed: one passes to the next thread once its own is gone,
+ * so there is no destructor and no pthread key. */
+#pragma once
+
+#include "process/image.h"
+#include "unwind/walk.h"
+
+struct thread {
+    uint32_t ticket; /* the image's while idle, TICKET_BUSY while in use */
+    uint32_t home;   /* the ticket of the image that its records are in */
+    uintptr_t last_block;
+    int64_t *pending;    /* bytes not yet added to the process's total */
+    int64_t headroom;    /* pending bytes beyond which there may be a new peak */
+    struct cell **cells; /* by site, from the image's first */
+    uint32_t cell_capacity;
+    uint32_t moving; /* reallocs under way: their contents are in no known block */
+    struct walker walker;
+
+    struct cell *spare_cells;
+    uint32_t spare_count;
+    uint32_t batch;
+    uint64_t *logged; /* the frames of the last site that it logged */
+    uint32_t logged_count;
+    uint32_t logged_capacity;
+    uint32_t record; /* the offset of its thread_record */
+
+    int tid;
+    uintptr_t pointer; /* the owner's thread pointer; 0 for a signal handler's state */
+    struct thread *nested;
+    struct thread *next;
+};
+
+extern __thread struct thread *own_thread __attribute__((tls_model("initial-exec")));
+
+/* The states of this image, and how many there are. */
+extern struct thread *threads;
+extern uint32_t thread_count;
+
+struct thread *thread_enter_slowly(void);
+
+/* Call in a fork child. */
+void threads_begin_image(void);
+
+/* Returns NULL if nothing is being recorded. */
+ALWAYS_INLINE struct thread *thread_enter(void) {
+    struct thread *thread = own_thread;
+    if (unlikely(!thread || thread->ticket != PEEK(image->ticket)))
+        return PEEK(image->ticket) == TICKET_OFF ? NULL : thread_enter_slowly();
+    POKE(thread->ticket, TICKET_BUSY);
+    SIGNAL_FENCE();
+    return thread;
+}
+
+ALWAYS_INLINE void thread_leave(struct thread *thread) {
+    SIGNAL_FENCE();
+    POKE(thread->ticket, thread->home);
+}

@@ -1,0 +1,156 @@
+/* Starting children and learning how they ended. The kernel tells the collector of both where perf
+ * events are allowed, but it gives neither arguments nor exit statuses. */
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "arch/stubs.h"
+#include "base/arena.h"
+#include "channel.h"
+#include "elf/object.h"
+#include "environment.h"
+#include "image.h"
+
+pid_t _Fork(void);
+
+static pid_t fork_with(pid_t (*real)(void)) {
+    bool connected = image_begin();
+    uint64_t before = sys_now_ns();
+    image->has_forked = true;
+    pid_t child = real();
+    if (child > 0 && connected)
+        channel_post(NOTICE_CHILD, child, 0, before, NULL, NULL);
+    return child;
+}
+
+EXPORT pid_t fork(void) {
+    return fork_with(NEXT(fork));
+}
+
+/* Before glibc 2.34 no program refers to it. */
+EXPORT pid_t _Fork(void) {
+    return fork_with(NEXT(_Fork));
+}
+
+void *route_vfork(const uintptr_t *arguments) {
+    (void)arguments;
+    image_begin();
+    return NEXT(vfork);
+}
+
+void *route_clone(const uintptr_t *arguments) {
+    static void *real;
+    (void)arguments;
+    image_begin();
+    image->has_forked = true;
+    return next_function(&real, "clone");
+}
+
+static int spawn_with(__typeof__(posix_spawn) *real, pid_t *pid, const char *path,
+                      const posix_spawn_file_actions_t *actions,
+                      const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {
+    bool connected = image_begin();
+    struct passage passage = passage_plan(envp, true);
+    void *room = PASSAGE_ROOM(passage);
+    uint64_t before = sys_now_ns();
+    pid_t child = 0;
+    int error = real(&child, path, actions, attributes, argv, passage_build(&passage, room));
+    passage_release(&passage, room);
+    if (!error && pid)
+        *pid = child;
+    if (!error && connected)
+        channel_post(NOTICE_EXEC, child, passage.cause, before, path, argv);
+    return error;
+}
+
+#define SPAWN_HOOK(name)                                                                           \
+    EXPORT int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,       \
+                    const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) { \
+        return spawn_with(NEXT(name), pid, path, actions, attributes, argv, envp);                 \
+    }
+
+SPAWN_HOOK(posix_spawn)
+SPAWN_HOOK(posix_spawnp)
+
+/* system and popen read `environ` themselves. Where that lacks our variables, a copy stands in for
+ * the length of the call. Another thread may be reading the copy, so it is never unmapped; the next
+ * call uses it again. */
+struct stand_in {
+    char **original;
+    char **copy;
+};
+
+static struct spare_room {
+    size_t size;
+    char bytes[];
+} *spare_room;
+
+static struct stand_in stand_in_begin(void) {
+    image_begin();
+    struct stand_in stand_in = {environ, NULL};
+    struct passage passage = passage_plan(stand_in.original, true);
+    if (!passage.room)
+        return stand_in;
+    struct spare_room *room = __atomic_exchange_n(&spare_room, NULL, __ATOMIC_ACQ_REL);
+    if ((!room || room->size < passage.room) && (room = arena_map(sizeof *room + 2 * passage.room)))
+        room->size = 2 * passage.room;
+    if (room)
+        environ = stand_in.copy = (char **)passage_build(&passage, room->bytes);
+    return stand_in;
+}
+
+static void stand_in_end(struct stand_in stand_in) {
+    if (stand_in.copy && SWAP_IF(environ, stand_in.copy, stand_in.original))
+        STORE(spare_room, (struct spare_room *)stand_in.copy - 1);
+}
+
+EXPORT int system(const char *command) {
+    struct stand_in stand_in = stand_in_begin();
+    int status = NEXT(system)(command);
+    stand_in_end(stand_in);
+    return status;
+}
+
+EXPORT FILE *popen(const char *command, const char *mode) {
+    struct stand_in stand_in = stand_in_begin();
+    FILE *stream = NEXT(popen)(command, mode);
+    stand_in_end(stand_in);
+    return stream;
+}
+
+static void post_status(pid_t child, int status) {
+    if (child > 0 && (WIFEXITED(status) || WIFSIGNALED(status)) && image_begin())
+        channel_post(NOTICE_STATUS, child, status, 0, NULL, NULL);
+}
+
+EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage) {
+    int own = 0, *place = status ? status : &own;
+    pid_t child = NEXT(wait4)(pid, place, options, usage);
+    if (child > 0)
+        post_status(child, *place);
+    return child;
+}
+
+EXPORT pid_t wait3(int *status, int options, struct rusage *usage) {
+    return wait4(-1, status, options, usage);
+}
+
+EXPORT pid_t waitpid(pid_t pid, int *status, int options) {
+    return wait4(pid, status, options, NULL);
+}
+
+EXPORT pid_t wait(int *status) {
+    return wait4(-1, status, 0, NULL);
+}
+
+EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options) {
+    int result = NEXT(waitid)(type, id, info, options);
+    if (result == 0 && info && info->si_code == CLD_EXITED)
+        post_status(info->si_pid, (info->si_status & 0xff) << 8);
+    else if (result == 0 && info && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
+        post_status(info->si_pid, info->si_status);
+    return result;
+}

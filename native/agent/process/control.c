@@ -1,0 +1,104 @@
+/* Calls by which a program renames or sandboxes itself, and raw system calls that matter to us. */
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "arch/stubs.h"
+#include "base/sandbox.h"
+#include "channel.h"
+#include "elf/object.h"
+#include "ending.h"
+#include "image.h"
+
+int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
+
+/* Connects first, while that is still allowed. A vfork child's filter is not its parent's. */
+static struct sandbox_filter *before_filter(bool strict, long program) {
+    image_begin();
+    long pid = SYS(getpid);
+    if (pid > 0 && image->pid && pid != image->pid)
+        return NULL;
+    return strict ? sandbox_add_strict() : sandbox_add((const void *)program);
+}
+
+static void after_filter(struct sandbox_filter *filter, bool installed) {
+    if (!filter)
+        return;
+    sandbox_settle(filter, installed);
+    if (installed && image->connected) /* it stands unless a scan gets far enough to say more */
+        POKE(segment->scan_cause, CAUSE_SECCOMP);
+}
+
+static long control(long option, long a, long b, long c, long d) {
+    struct sandbox_filter *filter =
+        option == PR_SET_SECCOMP ? before_filter(a == SECCOMP_MODE_STRICT, b) : NULL;
+    int result = NEXT(prctl)(option, a, b, c, d);
+    after_filter(filter, result == 0);
+    if (option == PR_SET_NAME && result == 0)
+        image_renamed();
+    return result;
+}
+
+EXPORT int prctl(int option, ...) {
+    va_list rest;
+    va_start(rest, option);
+    long a = va_arg(rest, long), b = va_arg(rest, long), c = va_arg(rest, long);
+    long d = va_arg(rest, long);
+    va_end(rest);
+    return control(option, a, b, c, d);
+}
+
+EXPORT int pthread_setname_np(pthread_t thread, const char *name) {
+    /* Before glibc 2.34 it is in libpthread, which may have come after the start. */
+    __typeof__(pthread_setname_np) *real = NEXT(pthread_setname_np);
+    int error = real ? real(thread, name) : ENOSYS;
+    if (!error)
+        image_renamed();
+    return error;
+}
+
+static long install_filter(long operation, long flags, long program) {
+    bool installs = operation == SECCOMP_SET_MODE_STRICT || operation == SECCOMP_SET_MODE_FILTER;
+    struct sandbox_filter *filter =
+        installs ? before_filter(operation == SECCOMP_SET_MODE_STRICT, program) : NULL;
+    long result = NEXT(syscall)(SYS_seccomp, operation, flags, program);
+    after_filter(filter, result >= 0);
+    return result;
+}
+
+static long wrapped_syscall(long number, long a, long b, long c, long d, long e) {
+    switch (number) {
+    case SYS_seccomp:
+        return install_filter(a, b, c);
+    case SYS_prctl:
+        return control(a, b, c, d, e);
+    case SYS_execve:
+        return execve((const char *)a, (char *const *)b, (char *const *)c);
+    default:
+        return execveat(a, (const char *)b, (char *const *)c, (char *const *)d, e);
+    }
+}
+
+void *route_syscall(const uintptr_t *arguments) {
+    enum { CLONE3 = 435 };
+    switch (arguments[0]) {
+    case SYS_seccomp:
+    case SYS_prctl:
+    case SYS_execve:
+    case SYS_execveat:
+        return wrapped_syscall;
+    case SYS_exit_group:
+        ending_now(arguments[1]);
+        break;
+#ifdef SYS_fork
+    case SYS_fork:
+#endif
+    case SYS_clone:
+    case CLONE3:
+        image_begin();
+        image->has_forked = true;
+    }
+    return NEXT(syscall);
+}

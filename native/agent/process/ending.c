@@ -1,0 +1,56 @@
+#include "ending.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "elf/object.h"
+#include "image.h"
+#include "scan/scan.h"
+
+extern int __cxa_at_quick_exit(void (*handler)(void *), void *library);
+
+static void post_status(int code) {
+    image_post(NOTICE_STATUS, (code & 0xff) << 8, NULL, NULL);
+}
+
+static void after_exit_handlers(int code, void *unused) {
+    (void)unused;
+    post_status(code);
+    scan_for_leaks((struct departure){.through = NEXT(exit)});
+}
+
+static void after_quick_exit_handlers(void *unused) {
+    (void)unused;
+    scan_for_leaks((struct departure){.through = NEXT(quick_exit)});
+}
+
+void ending_init(void) {
+    NEXT(on_exit)(after_exit_handlers, NULL);
+    NEXT(__cxa_at_quick_exit)(after_quick_exit_handlers, NULL);
+}
+
+void ending_now(int code) {
+    post_status(code);
+    scan_for_leaks((struct departure){0});
+}
+
+EXPORT void _exit(int code) {
+    ending_now(code);
+    NEXT(_exit)(code);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int code) {
+    _exit(code);
+}
+
+/* glibc ends the calling process from inside, where no hook sees it. */
+EXPORT int daemon(int keep_folder, int keep_files) {
+    ending_now(0);
+    int result = NEXT(daemon)(keep_folder, keep_files);
+    if (image_is_mine())
+        scan_retract();
+    image_begin();
+    return result;
+}

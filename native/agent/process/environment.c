@@ -1,0 +1,106 @@
+#include "environment.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/sandbox.h"
+#include "channel.h"
+#include "config.h"
+#include "elf/object.h"
+#include "image.h"
+
+#define PRELOAD "LD_PRELOAD="
+
+static bool is_separator(char character) {
+    return character == ':' || character == ' ' || !character;
+}
+
+/* What follows our entry, if it comes first in `list`. */
+static const char *after_our_entry(const char *list) {
+    const char *rest = text_after(list, config.preload);
+    return rest && is_separator(*rest) ? rest : NULL;
+}
+
+static bool is_ours(const char *variable) {
+    return text_after(variable, PRELOAD) || text_after(variable, CONFIG_VARIABLE "=");
+}
+
+/* The loader would complain aloud about an agent that it cannot read, and a filter that the next
+ * agent does not know might kill it for connecting. */
+static enum cause obstacle(void) {
+    if (sandbox_active())
+        return CAUSE_SECCOMP;
+    if (SYS(faccessat, AT_FDCWD, object_agent()->l_name, R_OK) < 0)
+        return CAUSE_AGENT_UNREADABLE;
+    return CAUSE_NONE;
+}
+
+struct passage passage_plan(char *const *envp, bool new_process) {
+    struct passage passage = {.envp = envp};
+    bool followed = image_is_followed();
+    if (!config.variable)
+        return passage;
+    size_t count = 0;
+    const char *list = NULL, *variable = NULL;
+    for (; envp && envp[count]; count++) {
+        if (text_after(envp[count], PRELOAD))
+            list = envp[count] + strlen(PRELOAD); /* the loader takes the last */
+        else if (!variable && is_ours(envp[count]))
+            variable = envp[count];
+    }
+    if (variable && !text_equal(variable, config.variable))
+        return passage; /* another recording begins here */
+
+    uint32_t needed = CONFIG_FOLLOW_EXEC | (new_process ? CONFIG_FOLLOW_FORK : 0);
+    if (followed && (config.flags & needed) == needed) {
+        passage.cause = obstacle();
+        passage.preload = !passage.cause;
+    }
+    if (!passage.preload || !variable || !list || !after_our_entry(list))
+        passage.room = (count + 3) * sizeof(char *) + sizeof PRELOAD + strlen(config.preload) + 1 +
+                       (list ? strlen(list) : 0);
+    return passage;
+}
+
+/* Ours goes first, so that an allocator which the program preloads is behind the hooks. */
+static void add_preloads(struct text *text, bool with_ours, const char *list) {
+    text_add(text, PRELOAD);
+    text_add(text, with_ours ? config.preload : "");
+    while (*list) {
+        const char *rest = after_our_entry(list);
+        if (rest || is_separator(*list)) {
+            list = rest ? rest : list + 1;
+            continue;
+        }
+        text_add(text, text->length > strlen(PRELOAD) ? ":" : "");
+        while (!is_separator(*list))
+            text_add(text, (char[]){*list++, 0});
+    }
+}
+
+char *const *passage_build(const struct passage *passage, void *room) {
+    if (!passage->room || !room)
+        return passage->envp;
+    char **copy = room, **end = (char **)((char *)room + passage->room);
+    const char *list = "";
+    /* The bound matters only if another thread is changing the environment. */
+    for (char *const *variable = passage->envp; variable && *variable && copy + 4 < end; variable++)
+        if (!is_ours(*variable))
+            *copy++ = *variable;
+        else if (text_after(*variable, PRELOAD))
+            list = *variable + strlen(PRELOAD);
+
+    struct text text = {(char *)(copy + 3), (char *)end - (char *)(copy + 3), 0};
+    add_preloads(&text, passage->preload, list);
+    if (text.length > strlen(PRELOAD))
+        *copy++ = text.bytes;
+    if (passage->preload)
+        *copy++ = (char *)config.variable;
+    *copy = NULL;
+    return room;
+}
+
+void passage_release(const struct passage *passage, void *room) {
+    if (room && passage->room > PASSAGE_STACK_LIMIT)
+        SYS(munmap, room, passage->room);
+}

@@ -1,0 +1,26 @@
+/* The environment that takes the agent into the next program, whatever the caller did to its own.
+ * Changes no state, so it is safe in a vfork child, in a signal handler and under threads. */
+#pragma once
+
+#include "segment.h"
+
+struct passage {
+    char *const *envp;
+    bool preload;     /* whether the next program is to get the agent */
+    enum cause cause; /* if not, why; none if that is what the user asked for */
+    size_t room;      /* bytes needed for a changed copy; 0 if `envp` will do as it is */
+};
+
+/* `new_process` is for the spawn functions, which fork as well. */
+struct passage passage_plan(char *const *envp, bool new_process);
+
+char *const *passage_build(const struct passage *passage, void *room);
+
+/* Room for the copy, on the caller's stack where it fits: a vfork child that maps memory leaves it
+ * behind in its parent. */
+#define PASSAGE_STACK_LIMIT (16u << 10)
+#define PASSAGE_ROOM(passage)                                                     \
+    ((passage).room <= PASSAGE_STACK_LIMIT ? __builtin_alloca((passage).room + 1) \
+                                           : arena_map((passage).room))
+
+void passage_release(const struct passage *passage, void *room);

@@ -1,0 +1,193 @@
+#include "image.h"
+
+#include <linux/limits.h>
+#include <linux/prctl.h>
+#include <sys/mman.h>
+
+#include "base/arena.h"
+#include "base/proc.h"
+#include "base/sandbox.h"
+#include "base/startup.h"
+#include "config.h"
+#include "ending.h"
+#include "heap/allocator.h"
+#include "heap/blocks.h"
+#include "heap/mappings.h"
+#include "heap/sites.h"
+
+#ifndef MADV_WIPEONFORK
+#define MADV_WIPEONFORK 18
+#endif
+
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                             void *library);
+
+static struct image before_start;
+struct image *image = &before_start;
+
+/* These pass to a fork child. */
+static bool started, followed;
+static enum cause heap_cause;
+static bool awaits_name; /* no --only matches yet, but a new name may */
+static uint32_t last_ticket;
+static int ancestor_pid; /* of the image that `segment` belongs to */
+
+bool image_knows_its_filters(long count) {
+    return sandbox_reconcile(count - config.seccomp_filters);
+}
+
+static bool filters_are_known(void) {
+    struct proc_status status;
+    return proc_read_status(PROC_SELF "status", &status) < 0 ||
+           image_knows_its_filters(status.seccomp_filters);
+}
+
+static void start_recording(void) {
+    POKE(segment->heap_cause, heap_cause);
+    if (!heap_cause)
+        STORE(image->own_sites, ~(first_site - 1));
+    STORE(image->ticket, heap_cause ? TICKET_OFF : ++last_ticket);
+}
+
+void image_stop_recording(void) {
+    STORE(image->ticket, TICKET_OFF);
+}
+
+static void select_by_name(const char *name, const char *exe) {
+    const char *names[] = {name, exe, text_basename(exe), text_basename(startup.exec_path), NULL};
+    bool skipped = config_selects('-', names);
+    awaits_name = !skipped && config_has_selector('+') && !config_selects('+', names);
+    if (!skipped)
+        heap_cause = allocator_init();
+    awaits_name &= !heap_cause;
+    if (skipped || awaits_name)
+        heap_cause = CAUSE_SKIPPED;
+}
+
+/* For kernels before 4.14, which cannot wipe the page. */
+static void wipe_in_child(void) {
+    if (image->ticket)
+        *image = (struct image){0};
+}
+
+static void note_fork(void) {
+    image_begin();
+    image->has_forked = true;
+}
+
+static NOINLINE void begin_after_exec(void) {
+    started = true;
+    before_start.ticket = TICKET_OFF;
+    startup_init();
+    objects_init();
+    struct image *page = NULL;
+    if (!object_agent() || !config_init(startup.envp) || !filters_are_known() ||
+        !(page = arena_map(page_size)))
+        return;
+    SYS(madvise, page, page_size, MADV_WIPEONFORK);
+    *page = (struct image){.ticket = TICKET_OFF, .pid = SYS(getpid)};
+    image = page;
+    followed = true;
+    ancestor_pid = image->pid;
+    __register_atfork(note_fork, NULL, wipe_in_child, NULL);
+
+    char name[16] = "", exe[PATH_MAX];
+    SYS(prctl, PR_GET_NAME, name);
+    long length = SYS(readlinkat, -1, "/proc/self/exe", exe, sizeof exe - 1);
+    exe[MAX(length, 0)] = 0;
+    select_by_name(name, exe);
+    ending_init();
+    image->connected = channel_connect(name, exe, SYS(getppid)) == CAUSE_NONE;
+    if (image->connected)
+        start_recording();
+    else if (!heap_cause)
+        heap_cause = CAUSE_NO_COLLECTOR; /* a fork child could not account for what it inherits */
+}
+
+static void begin_after_fork(void) {
+    int pid = SYS(getpid);
+    followed = followed && config.flags & CONFIG_FOLLOW_FORK;
+    image->by_fork = true;
+    if (channel_blind && channel_blind != CAUSE_DEEPBIND)
+        channel_blind = CAUSE_UNKNOWN_INHERITANCE;
+    char name[16] = "";
+    enum cause cause = CAUSE_SECCOMP;
+    if (followed && filters_are_known()) {
+        SYS(prctl, PR_GET_NAME, name);
+        cause = channel_connect(name, NULL, ancestor_pid);
+    }
+    if (cause == CAUSE_NONE) {
+        ancestor_pid = pid;
+        blocks_begin_image();
+        sites_begin_image();
+        threads_begin_image();
+        mappings_begin_image();
+        modules_announce_all();
+        image->connected = true;
+        start_recording();
+    } else {
+        if (followed && !channel_pids_differ)
+            channel_post(NOTICE_UNRECORDED, pid, cause, 0, NULL, NULL);
+        heap_cause = heap_cause ? heap_cause : cause;
+        awaits_name = false;
+        image_stop_recording();
+    }
+    STORE(image->pid, pid);
+}
+
+bool image_begin(void) {
+    if (unlikely(!started))
+        begin_after_exec();
+    if (unlikely(!LOAD(image->ticket))) {
+        uint64_t mask = sys_block_signals();
+        if (lock_take(&image->lock, 10 * SECOND_NS)) {
+            if (!image->ticket)
+                begin_after_fork();
+            lock_release(&image->lock);
+        }
+        sys_set_signal_mask(mask);
+    }
+    return LOAD(image->ticket) && image->connected;
+}
+
+/* The library is linked to be initialised first, ahead of any constructor that allocates. */
+__attribute__((constructor)) static void on_load(void) {
+    image_begin();
+}
+
+bool image_is_mine(void) {
+    return image->connected && SYS(getpid) == image->pid;
+}
+
+bool image_is_followed(void) {
+    if (!started)
+        image_begin();
+    return followed && (config.flags & CONFIG_FOLLOW_FORK || SYS(getpid) == ancestor_pid);
+}
+
+void image_post(enum notice_type type, int value, const char *first, char *const *rest) {
+    if (!image_is_followed())
+        return;
+    int pid = SYS(getpid);
+    /* A child that has not begun borrows its parent's segment, while its pid makes sense there. */
+    bool borrows = !LOAD(image->ticket);
+    if (borrows && !channel_pids_differ && SYS(getppid) == ancestor_pid &&
+        channel_post(type, pid, value, 0, first, rest))
+        return;
+    if (borrows)
+        image_begin();
+    channel_post(type, pid, value, 0, first, rest);
+}
+
+void image_renamed(void) {
+    char name[16] = "";
+    if (SYS(gettid) != SYS(getpid) || SYS(prctl, PR_GET_NAME, name) < 0 || !image_begin())
+        return;
+    image_post(NOTICE_NAME, 0, name, NULL);
+    if (awaits_name && image_is_mine() && config_selects('+', (const char *[]){name, NULL})) {
+        awaits_name = false;
+        heap_cause = CAUSE_NONE;
+        channel_note_blind(image->missed_calls ? CAUSE_LATE_START : CAUSE_UNKNOWN_INHERITANCE);
+        start_recording();
+    }
+}

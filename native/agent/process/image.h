@@ -1,0 +1,55 @@
+/* The program image that the agent is in: from an exec or a fork, to an exec or the end.
+ *
+ * `image` is on a page that the kernel wipes in a fork child, however the fork was made. The child
+ * begins its own image when it first needs one, so a fork followed at once by exec costs little.
+ * A vfork child shares the page; it must change nothing, and is told apart by its pid. */
+#pragma once
+
+#include "base/sys.h"
+#include "segment.h"
+
+enum {
+    TICKET_OFF = UINT32_MAX, /* the heap is not being recorded */
+    TICKET_BUSY = UINT32_MAX - 1,
+    TICKET_NEW = UINT32_MAX - 2,
+};
+
+struct image {
+    uint32_t ticket;    /* 0 until begun; then differs from every ancestor's */
+    uint32_t own_sites; /* the complement of the last inherited site, so that 0 means none */
+    int pid;            /* 0 until begun */
+    bool connected;     /* `segment` is its own */
+    bool by_fork;
+    bool has_forked;
+    bool scanning;
+    bool missed_calls; /* to the allocator, while not recording */
+    struct lock lock;
+    struct lock scan_lock;
+};
+
+extern struct image *image;
+
+/* Begins the image if need be. Returns whether it has a segment. Safe anywhere but in a vfork child
+ * of a process that has not begun, which is why the vfork hook calls it. */
+bool image_begin(void);
+
+/* Whether the caller is the process that `image` describes, with a segment. */
+bool image_is_mine(void);
+
+/* Posts a notice about the calling process, where the collector will see it. */
+void image_post(enum notice_type type, int value, const char *first, char *const *rest);
+
+/* Whether the children of this image and its execs are to be recorded. */
+bool image_is_followed(void);
+
+/* The main thread has a new name, which may select the process. */
+void image_renamed(void);
+
+void image_stop_recording(void);
+
+/* Compares the kernel's count of seccomp filters with those that the agent knows. */
+bool image_knows_its_filters(long count);
+
+ALWAYS_INLINE bool image_owns(uint32_t site) {
+    return site > ~PEEK(image->own_sites);
+}

@@ -1,0 +1,62 @@
+#include "interior.h"
+
+#include "base/sys.h"
+#include "heap/allocator.h"
+#include "memory.h"
+
+#define WORD sizeof(uintptr_t)
+#define VTABLE_SLOTS_TO_TRY 20
+
+static bool is_in_file(uintptr_t address, uint32_t flag) {
+    const struct link_map *object = address > page_size ? object_at(address) : NULL;
+    const ElfW(Phdr) *segment = object ? object_segment_at(object, address) : NULL;
+    return segment && segment->p_flags & flag;
+}
+
+static bool is_vtable(uintptr_t address) {
+    if (address % WORD || !is_in_file(address, PF_R))
+        return false;
+    int functions = 0;
+    for (int i = 0; i < VTABLE_SLOTS_TO_TRY && memory_touch(address); i++, address += WORD) {
+        uintptr_t slot = *(const uintptr_t *)address;
+        if (slot && !is_in_file(slot, PF_X))
+            break;
+        if (slot && ++functions == 2)
+            return true;
+    }
+    return false;
+}
+
+bool interior_is_deliberate(const struct block *block, uintptr_t pointer) {
+    const uintptr_t *words = (const uintptr_t *)block->start;
+    size_t offset = pointer - block->start;
+    if ((block->start | pointer) % WORD || !memory_touch(block->start) || !memory_touch(pointer))
+        return false;
+    /* new[] puts a count first; some allocators put the length, which is a count of bytes. */
+    if (offset == WORD && words[0] && (block->size - WORD) % words[0] == 0)
+        return true;
+    /* The old std::string: length, capacity and reference count before the text. */
+    if (offset == 3 * WORD && words[1] + 3 * WORD + 1 == block->size && words[0] <= words[1])
+        return true;
+    /* A second base class. */
+    return is_vtable(words[0]) && is_vtable(words[offset / WORD]);
+}
+
+bool interior_is_next_chunk(const struct block *block, uintptr_t pointer) {
+    return allocator.is_glibc && pointer % (2 * WORD) == 0 &&
+           pointer + WORD >= block->start + block->size;
+}
+
+size_t interior_extent(const struct block *block) {
+    if (!allocator.uses_slack)
+        return block->size;
+    if (allocator.is_glibc && !*allocator.libraries) {
+        size_t usable = memory_touch(block->start - WORD) ? glibc_usable_size(block->start) : 0;
+        return MIN(MAX(usable, block->size), block->size + page_size);
+    }
+    /* The others have about four size classes to each doubling. Asking them could take a lock. */
+    size_t step = 16;
+    while (step * 8 < block->size)
+        step *= 2;
+    return block->size <= WORD ? WORD : ALIGN_UP(block->size, step);
+}

@@ -1,0 +1,15 @@
+/* What a pointer into the middle of a block means. Call only inside memory_guarded. */
+#pragma once
+
+#include "heap/blocks.h"
+
+/* Whether it is one of the well-known ways of holding a block by its middle. These are valgrind's
+ * four default heuristics, so that the verdicts agree. */
+bool interior_is_deliberate(const struct block *block, uintptr_t pointer);
+
+/* Whether it is glibc's pointer to the next chunk, whose header overlaps this block's last word. */
+bool interior_is_next_chunk(const struct block *block, uintptr_t pointer);
+
+/* How much of a block may hold pointers: more than was asked for, in a program that uses the
+ * allocator's rounding. */
+size_t interior_extent(const struct block *block);

@@ -1,0 +1,132 @@
+#include "memory.h"
+
+#include <setjmp.h>
+
+#include "base/proc.h"
+#include "base/text.h"
+#include "process/image.h"
+
+/* From the kernel's admin-guide/mm/pagemap. */
+#define PAGE_PRESENT (1ull << 63)
+#define PAGE_SWAPPED (1ull << 62)
+#define PAGE_FILE (1ull << 61)
+#define PAGE_EXCLUSIVE (1ull << 56)
+
+#define BATCH_PAGES 128
+/* Asking about fewer pages than this costs more than reading them. */
+#define FEW_PAGES 3
+#define KERNEL_SA_RESTORER 0x04000000
+
+struct kernel_action {
+    void (*handler)(int, siginfo_t *, void *);
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+static const int fault_signals[] = {SIGSEGV, SIGBUS};
+static jmp_buf escape;
+static uint64_t postponed; /* signals that somebody sent while ours was the handler */
+static int pagemap;
+static bool may_be_swapped, written_means_exclusive;
+
+static void on_fault(int signal, siginfo_t *info, void *context) {
+    uintptr_t *pc = arch_context_pc(context);
+    if (info->si_code <= 0)
+        postponed |= 1ull << signal;
+    else if (*pc == (uintptr_t)arch_touch_load)
+        *pc = (uintptr_t)arch_touch_fault;
+    else /* another process has cut a shared file short since we looked */
+        NEXT(_longjmp)(escape, 1);
+}
+
+static bool has_merged_pages(void) {
+    char buffer[32];
+    struct lines lines;
+    if (!lines_open(&lines, PROC_SELF "ksm_merging_pages", buffer, sizeof buffer))
+        return false;
+    const char *line = lines_next(&lines);
+    lines_close(&lines);
+    return line && text_number(&line, 10);
+}
+
+static bool run(void (*work)(void *), void *context) {
+    if (NEXT(_setjmp)(escape))
+        return false;
+    work(context);
+    return true;
+}
+
+enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
+    struct kernel_action ours = {on_fault, SA_SIGINFO | KERNEL_SA_RESTORER, arch_signal_return,
+                                 ~0ull};
+    struct kernel_action theirs[COUNT_OF(fault_signals)];
+    size_t installed = 0;
+    uint64_t faults = 0;
+    postponed = 0;
+    for (; installed < COUNT_OF(fault_signals); installed++) {
+        faults |= 1ull << (fault_signals[installed] - 1);
+        if (SYS(rt_sigaction, fault_signals[installed], &ours, &theirs[installed], 8) < 0)
+            break;
+    }
+    enum cause cause = CAUSE_SECCOMP;
+    if (installed == COUNT_OF(fault_signals) &&
+        SYS(rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, 8) == 0) {
+        pagemap = sys_open(PROC_SELF "pagemap");
+        may_be_swapped = swapped;
+        /* A write after fork makes a page exclusive, until another fork or a merge shares it again.
+         */
+        written_means_exclusive = image->by_fork && !image->has_forked && !has_merged_pages();
+        cause = run(work, context) ? CAUSE_NONE : CAUSE_SCAN_FAULT;
+        if (pagemap >= 0)
+            SYS(close, pagemap);
+        sys_block_signals();
+    }
+    while (installed--) {
+        SYS(rt_sigaction, fault_signals[installed], &theirs[installed], NULL, 8);
+        if (postponed >> fault_signals[installed] & 1)
+            SYS(kill, image->pid, fault_signals[installed]);
+    }
+    return cause;
+}
+
+/* Sets the low bit of `wanted` for each page that is worth reading. A process that changed its user
+ * may not open its pagemap; mincore will do unless some of it is in swap. */
+static NOINLINE void choose_pages(uintptr_t first, size_t count, enum page_filter filter,
+                                  uint8_t *wanted) {
+    uint64_t entries[BATCH_PAGES];
+    long size = count * sizeof *entries;
+    if (pagemap >= 0 &&
+        SYS(pread64, pagemap, entries, size, first / page_size * sizeof *entries) == size) {
+        uint64_t needed = PAGE_PRESENT, tested = PAGE_PRESENT;
+        if (filter == PAGES_WRITTEN) {
+            needed |= written_means_exclusive ? PAGE_EXCLUSIVE : 0;
+            tested = needed | PAGE_FILE;
+        }
+        for (size_t i = 0; i < count; i++)
+            wanted[i] = (entries[i] & tested) == needed || entries[i] & PAGE_SWAPPED;
+    } else if (may_be_swapped || SYS(mincore, first, count * page_size, wanted) < 0) {
+        memset(wanted, 1, count);
+    }
+}
+
+bool memory_each_piece(struct range range, enum page_filter filter, piece_visitor *visit,
+                       void *context) {
+    uintptr_t page = ALIGN_DOWN(range.begin, page_size);
+    bool choose = range.end - page > FEW_PAGES * page_size;
+    while (page < range.end) {
+        uint8_t wanted[BATCH_PAGES];
+        size_t count = MIN((range.end - page + page_size - 1) / page_size, BATCH_PAGES);
+        if (choose)
+            choose_pages(page, count, filter, wanted);
+        for (size_t i = 0; i < count; i++, page += page_size) {
+            struct range piece = {MAX(page, range.begin), MIN(page + page_size, range.end)};
+            if ((!choose || wanted[i] & 1) && memory_touch(piece.begin) && !visit(piece, context))
+                return false;
+        }
+        if (!visit((struct range){0, 0},
+                   context)) /* its chance to give up on a vast, empty range */
+            return false;
+    }
+    return true;
+}

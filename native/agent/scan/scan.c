@@ -1,0 +1,169 @@
+#include "scan.h"
+
+#include "base/proc.h"
+#include "base/sandbox.h"
+#include "heap/heap.h"
+#include "heap/thread.h"
+#include "marker.h"
+#include "memory.h"
+#include "process/channel.h"
+#include "roots.h"
+#include "unwind/full.h"
+#include "world.h"
+
+#define STOP_ATTEMPTS 20
+#define EXIT_FRAMES 8
+#define VERDICTS_PER_RECORD 256
+
+struct scan {
+    struct departure departure;
+    struct registers registers;
+    struct world world;
+    struct marker marker;
+    enum cause cause;
+};
+
+/* The frames of the agent and of exit lie over those that main left, and their unused slots still
+ * hold its pointers. So the roots begin with the registers and the stack of the program's own call.
+ */
+static NOINLINE void find_program_frame(const void *through, struct registers *registers) {
+    struct unwinder unwinder;
+    UNWINDER_START(&unwinder);
+    struct range agent = object_range(object_agent());
+    struct rule rule;
+    while (range_has(agent, arch_code_address(unwinder.registers.pc)) &&
+           unwinder_step(&unwinder, &rule))
+        ;
+    *registers = unwinder.registers;
+    for (int i = 0; through && i < EXIT_FRAMES && unwinder_step(&unwinder, &rule); i++) {
+        if (unwinder.function == (uintptr_t)through) {
+            *registers = unwinder.registers;
+            break;
+        }
+    }
+}
+
+static bool is_resizing(void) {
+    const struct thread *thread = LOAD(threads);
+    while (thread && !PEEK(thread->moving))
+        thread = thread->next;
+    return thread;
+}
+
+/* In the middle of a realloc, the block's contents are in memory that no table knows. */
+static enum cause stop_between_resizes(struct world *world, long thread_count) {
+    if (own_thread && own_thread->moving)
+        return CAUSE_BUSY_IN_ALLOCATOR;
+    if (thread_count == 1)
+        return CAUSE_NONE;
+    STORE(heap_moves_paused, 1);
+    for (int attempt = 0; attempt < STOP_ATTEMPTS; attempt++) {
+        for (int round = 0; round < 500 && is_resizing(); round++)
+            sys_sleep_us(100);
+        enum cause cause = world_stop(world, thread_count);
+        if (cause || !is_resizing())
+            return cause;
+        world_resume(world);
+    }
+    return CAUSE_BUSY_IN_ALLOCATOR;
+}
+
+static void mark_list(struct marker *marker, char *const *list) {
+    marker_scan_word(marker, (uintptr_t)list);
+    for (; list && memory_touch((uintptr_t)list) && *list; list++)
+        marker_scan_word(marker, (uintptr_t)*list);
+}
+
+static void judge(void *context) {
+    struct scan *scan = context;
+    struct marker *marker = &scan->marker;
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        if (REGISTERS_PRESERVED >> i & 1)
+            marker_scan_word(marker, scan->registers.value[i]);
+    marker_scan_word(marker, (uintptr_t)scan->departure.path);
+    mark_list(marker, scan->departure.argv);
+    mark_list(marker, scan->departure.envp);
+    scan->cause = roots_scan(marker, &scan->world, scan->registers.value[REGISTER_SP]);
+    if (!scan->cause)
+        marker_judge_the_rest(marker);
+    if (!scan->cause && marker->out_of_time)
+        scan->cause = CAUSE_SCAN_TIMEOUT;
+}
+
+static enum cause publish(const struct site_verdicts *sites, size_t count) {
+    static uint32_t serial;
+    serial++;
+    for (size_t done = 0, batch; done < count; done += batch) {
+        batch = MIN(count - done, VERDICTS_PER_RECORD);
+        struct verdicts_record *record =
+            channel_claim(sizeof *record + batch * sizeof *sites, NULL);
+        if (!record)
+            return CAUSE_TABLE_FULL;
+        record->scan = serial;
+        record->count = batch;
+        memcpy(record->sites, sites + done, batch * sizeof *sites);
+        channel_commit(&record->header, RECORD_VERDICTS);
+    }
+    STORE(segment->scan, serial);
+    return CAUSE_NONE;
+}
+
+static enum cause scan_stopped(struct scan *scan, bool swapped) {
+    struct marker *marker = &scan->marker;
+    if (!marker_init(marker))
+        return CAUSE_MEMORY_LIMIT;
+    enum cause cause = memory_guarded(judge, scan, swapped);
+    marker_tally(marker);
+    if (!cause)
+        cause = scan->cause ? scan->cause : publish(marker->tallies, marker->tally_count);
+    marker_deinit(marker);
+    return cause;
+}
+
+static bool is_inherited(const struct block *block, void *unused) {
+    (void)unused;
+    return !image_owns(*block->tag >> SITE_SHIFT);
+}
+
+static enum cause scan_alone(struct departure departure) {
+    if (blocks_each(EVERYWHERE, is_inherited, NULL))
+        return publish(NULL, 0);
+    struct proc_status status;
+    int error = proc_read_status(PROC_SELF "status", &status);
+    if (error)
+        return proc_failure(error);
+    if (!image_knows_its_filters(status.seccomp_filters))
+        return CAUSE_SECCOMP;
+    segment->final_rss = status.rss;
+
+    struct scan scan = {.departure = departure};
+    find_program_frame(departure.through, &scan.registers);
+    enum cause cause = stop_between_resizes(&scan.world, status.threads);
+    if (!cause)
+        cause = scan_stopped(&scan, status.swapped);
+    world_resume(&scan.world);
+    STORE(heap_moves_paused, 0);
+    return cause;
+}
+
+void scan_for_leaks(struct departure departure) {
+    if (!image_is_mine() || LOAD(image->ticket) == TICKET_OFF || LOAD(segment->closed))
+        return;
+    uint64_t mask = sys_block_signals(), began = sys_now_ns();
+    /* A second thread that ends the process waits here, so as not to cut the first one's scan. */
+    if (lock_take(&image->scan_lock, 60 * SECOND_NS)) {
+        image->scanning = true;
+        enum cause cause = scan_alone(departure);
+        segment->scan_cause = cause && sandbox_active() ? CAUSE_SECCOMP : cause;
+        segment->scan_ns = sys_now_ns() - began;
+        image->scanning = false;
+        lock_release(&image->scan_lock);
+    }
+    sys_set_signal_mask(mask);
+}
+
+void scan_retract(void) {
+    STORE(segment->scan, 0);
+    segment->scan_cause = sandbox_active() ? CAUSE_SECCOMP : CAUSE_NONE;
+    segment->final_rss = 0;
+}

@@ -1,0 +1,18 @@
+/* The leak scan: which of this image's live blocks can still be reached.
+ *
+ * It stops the other threads, and for that time only has its own handler for SIGSEGV and SIGBUS.
+ * When it cannot be sure, it gives no verdict and says why. Safe in a signal handler and under
+ * threads; in a vfork child it does nothing. */
+#pragma once
+
+struct departure {
+    const void *through; /* the libc function, such as exit, that the program called; or NULL */
+    const char *path;    /* an exec's arguments, which its caller may no longer hold */
+    char *const *argv;
+    char *const *envp;
+};
+
+void scan_for_leaks(struct departure departure);
+
+/* The image did not end after all. */
+void scan_retract(void);

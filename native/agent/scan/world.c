@@ -1,0 +1,231 @@
+#include "world.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <linux/prctl.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "base/arena.h"
+#include "base/proc.h"
+#include "base/sandbox.h"
+#include "base/text.h"
+#include "memory.h"
+#include "process/image.h"
+
+#define HELPER_STACK (32u << 10)
+#define TIME_LIMIT_NS (2 * SECOND_NS)
+
+enum { PHASE_STARTING, PHASE_STOPPING, PHASE_STOPPED, PHASE_RELEASED };
+
+static void enter_phase(struct world *world, uint32_t phase) {
+    STORE(world->phase, phase);
+    SYS(futex, &world->phase, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static bool await_phase(struct world *world, uint32_t wanted, uint64_t deadline) {
+    uint32_t phase;
+    while ((phase = LOAD(world->phase)) < wanted && sys_now_ns() < deadline)
+        if (SYS(futex, &world->phase, FUTEX_WAIT_PRIVATE, phase,
+                &(struct timespec){.tv_nsec = SECOND_NS / 10}) == -EPERM)
+            break;
+    return phase >= wanted;
+}
+
+static const char *task_file(struct text *path, int tid, const char *name) {
+    text_add(path, "/proc/");
+    text_add_number(path, image->pid);
+    text_add(path, "/task/");
+    text_add_number(path, tid);
+    text_add(path, name);
+    return path->bytes;
+}
+
+static bool runs_no_code(int tid) {
+    char path[64];
+    struct proc_status status;
+    int error =
+        proc_read_status(task_file(&(struct text){path, sizeof path, 0}, tid, "/status"), &status);
+    return error == -ENOENT || error == -ESRCH || (!error && (status.dead || status.kernel_worker));
+}
+
+/* The file holds the call's number, six arguments, sp and pc. */
+static void read_blocked_call(int tid, uintptr_t *first_argument, uintptr_t *pc) {
+    char path[64], buffer[256];
+    struct lines lines;
+    if (!lines_open(&lines, task_file(&(struct text){path, sizeof path, 0}, tid, "/syscall"),
+                    buffer, sizeof buffer))
+        return;
+    const char *at = lines_next(&lines);
+    lines_close(&lines);
+    if (!at || *at < '0' || *at > '9')
+        return;
+    text_number(&at, 10);
+    for (int field = 0; field < 8 && (at = text_after(at, " 0x")); field++) {
+        uintptr_t value = text_number(&at, 16);
+        if (field == 0 || field == 7)
+            *(field ? pc : first_argument) = value;
+    }
+}
+
+static long register_set(int request, int tid, int set, void *bytes, size_t size) {
+    struct iovec buffer = {bytes, size};
+    return SYS(ptrace, request, tid, set, &buffer);
+}
+
+static long stop_thread(struct stopped_thread *thread) {
+    int tid = thread->tid, status = 0;
+    long result = SYS(ptrace, PTRACE_SEIZE, tid);
+    if (result < 0)
+        return result == -ESRCH || runs_no_code(tid) ? 0 : result;
+    uintptr_t first_argument = 0, blocked_pc = 0;
+    if (ARCH_SYSCALL_LOSES_ARGUMENT)
+        read_blocked_call(tid, &first_argument, &blocked_pc);
+    SYS(ptrace, PTRACE_INTERRUPT, tid);
+    /* A main thread that exits now is reported only once all the others have. */
+    for (long pause = 1; !(result = SYS(wait4, tid, &status, __WALL | WNOHANG)); pause++) {
+        if (pause % 64 == 0 && runs_no_code(tid))
+            return 0;
+        sys_sleep_us(MIN(pause, 1000));
+    }
+    if (result < 0 || !WIFSTOPPED(status))
+        return MIN(result, 0);
+    thread->stopped = true;
+    thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
+
+    struct user_regs_struct *registers = &thread->registers;
+    result = register_set(PTRACE_GETREGSET, tid, NT_PRSTATUS, registers, sizeof *registers);
+    register_set(PTRACE_GETREGSET, tid, NT_PRFPREG, thread->vectors, sizeof thread->vectors);
+    thread->thread_pointer = arch_stopped_thread_pointer(registers);
+    if (ARCH_THREAD_POINTER_SET)
+        register_set(PTRACE_GETREGSET, tid, ARCH_THREAD_POINTER_SET, &thread->thread_pointer,
+                     sizeof thread->thread_pointer);
+    /* epoll_wait and its like would otherwise fail with EINTR. */
+    if (!result && !thread->signal && arch_restart_syscall(registers, blocked_pc, first_argument))
+        register_set(PTRACE_SETREGSET, tid, NT_PRSTATUS, registers, sizeof *registers);
+    return result;
+}
+
+static long stop_if_new(struct world *world, int tid) {
+    for (size_t i = 0; i < world->count; i++)
+        if (world->threads[i].tid == tid)
+            return 0;
+    /* /proc may be another pid namespace's, and the number somebody else's. */
+    if (SYS(tgkill, image->pid, tid, 0) == -ESRCH)
+        return 0;
+    if (world->count == world->capacity)
+        return -ENOMEM;
+    world->threads[world->count].tid = tid;
+    return stop_thread(&world->threads[world->count++]);
+}
+
+static long stop_listed(struct world *world) {
+    struct entry {
+        uint64_t inode, offset;
+        uint16_t size;
+        uint8_t type;
+        char name[];
+    };
+    _Alignas(8) char buffer[4096];
+    bool found_caller = false;
+    long size = SYS(lseek, world->tasks, 0, SEEK_SET);
+    while (size >= 0 && (size = SYS(getdents64, world->tasks, buffer, sizeof buffer)) > 0) {
+        for (char *at = buffer; at < buffer + size; at += ((struct entry *)at)->size) {
+            const char *name = ((struct entry *)at)->name;
+            int tid = text_number(&name, 10);
+            found_caller |= tid == world->caller;
+            long result = tid && tid != world->caller ? stop_if_new(world, tid) : 0;
+            if (result < 0)
+                return result;
+        }
+    }
+    return size < 0 || found_caller ? size : -ENOENT;
+}
+
+static void run_helper(void *context) {
+    struct world *world = context;
+    SYS(prctl, PR_SET_NAME, SCAN_HELPER_NAME);
+    if (SYS(prctl, PR_SET_PDEATHSIG, SIGKILL) < 0 || SYS(getppid) != image->pid)
+        world->error = -ECHILD;
+    await_phase(world, PHASE_STOPPING, sys_now_ns() + TIME_LIMIT_NS);
+    /* A running thread may start another, so go on until a whole pass finds none. */
+    for (size_t before = SIZE_MAX; !world->error && before != world->count;) {
+        before = world->count;
+        world->error = stop_listed(world);
+    }
+    enter_phase(world, PHASE_STOPPED);
+    if (!world->error)
+        await_phase(world, PHASE_RELEASED, UINT64_MAX);
+    for (size_t i = 0; i < world->count; i++)
+        if (world->threads[i].stopped)
+            SYS(ptrace, PTRACE_DETACH, world->threads[i].tid, 0, world->threads[i].signal);
+}
+
+static bool sandbox_permits_helper(long flags) {
+    static const long calls[] = {SYS_ptrace, SYS_futex, SYS_wait4,         SYS_kill,
+                                 SYS_exit,   SYS_prctl, SYS_clock_gettime, SYS_nanosleep};
+    bool permitted = sandbox_allows(SYS_clone, (long[6]){flags});
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        permitted &= sandbox_allows(calls[i], (long[6]){0});
+    return permitted;
+}
+
+static long try_to_stop(struct world *world, long thread_count, bool insist) {
+    /* No exit signal, so the program's SIGCHLD handler and its waits know nothing of the helper. */
+    const long flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED;
+    if (!sandbox_permits_helper(flags))
+        return -ENOSYS;
+    world->capacity = 4 * thread_count + 1024;
+    size_t size = ALIGN_UP(HELPER_STACK + world->capacity * sizeof *world->threads, page_size);
+    char *memory = arena_map(size);
+    if (!memory)
+        return -ENOMEM;
+    world->memory = (struct range){(uintptr_t)memory, (uintptr_t)memory + size};
+    world->threads = (struct stopped_thread *)(memory + HELPER_STACK);
+    world->caller = SYS(gettid);
+    if ((world->tasks = sys_open("/proc/self/task")) < 0)
+        return world->tasks;
+    if ((world->helper = arch_clone(flags, memory + HELPER_STACK, run_helper, world)) < 0)
+        return world->helper;
+    if (insist) { /* for Yama, and for a process that has changed its user */
+        world->made_traceable = SYS(prctl, PR_SET_PTRACER, world->helper) == 0;
+        world->made_dumpable =
+            SYS(prctl, PR_GET_DUMPABLE) != 1 && SYS(prctl, PR_SET_DUMPABLE, 1) == 0;
+    }
+    enter_phase(world, PHASE_STOPPING);
+    if (await_phase(world, PHASE_STOPPED, sys_now_ns() + TIME_LIMIT_NS + thread_count * 1000000))
+        return world->error;
+    SYS(kill, world->helper, SIGKILL); /* which lets go of every thread */
+    return -ETIMEDOUT;
+}
+
+enum cause world_stop(struct world *world, long thread_count) {
+    long result = try_to_stop(world, thread_count, false);
+    if (result == -EPERM) {
+        world_resume(world);
+        result = try_to_stop(world, thread_count, true);
+    }
+    if (result == -EMFILE || result == -ENOMEM)
+        return result == -EMFILE ? CAUSE_DESCRIPTOR_LIMIT : CAUSE_MEMORY_LIMIT;
+    return result < 0 ? CAUSE_CANNOT_STOP_THREADS : CAUSE_NONE;
+}
+
+void world_resume(struct world *world) {
+    if (!world->memory.end)
+        return;
+    if (world->made_dumpable)
+        SYS(prctl, PR_SET_DUMPABLE, 0);
+    if (world->helper > 0) {
+        enter_phase(world, PHASE_RELEASED);
+        while (SYS(wait4, world->helper, NULL, __WALL) == -EINTR)
+            ;
+    }
+    if (world->made_traceable)
+        SYS(prctl, PR_SET_PTRACER, 0);
+    if (world->tasks >= 0)
+        SYS(close, world->tasks);
+    SYS(munmap, world->memory.begin, world->memory.end - world->memory.begin);
+    *world = (struct world){0};
+}

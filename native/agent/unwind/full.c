@@ -1,0 +1,54 @@
+#include "full.h"
+
+#include "base/sys.h"
+
+static bool read_word(struct word_reader *memory, uintptr_t address, uintptr_t *word) {
+    typedef uintptr_t loose_word __attribute__((aligned(1)));
+    struct unwinder *unwinder = (struct unwinder *)memory;
+    if (!unwinder->good_page || address - unwinder->good_page > page_size - sizeof *word) {
+        if (!sys_readable(address))
+            return false;
+        unwinder->good_page = ALIGN_DOWN(address, page_size);
+    }
+    *word = *(const loose_word *)address;
+    return true;
+}
+
+void unwinder_init(struct unwinder *unwinder) {
+    *unwinder = (struct unwinder){.memory = {read_word}};
+}
+
+static void assume_frame_pointer(const struct rule *rule, struct cfi_row *row) {
+    *row = (struct cfi_row){.state = {{CFI_IN_REGISTER, REGISTER_FP}, rule->cfa_offset, {{0}}}};
+    row->state.registers[REGISTER_RA] = (struct cfi_rule){CFI_AT_OFFSET, rule->ra_offset};
+    row->state.registers[REGISTER_FP] = (struct cfi_rule){CFI_AT_OFFSET, rule->fp_offset};
+}
+
+bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
+    struct registers *registers = &unwinder->registers;
+    uintptr_t sp = registers->value[REGISTER_SP];
+    registers->pc = arch_code_address(registers->pc);
+    unwinder->function = 0;
+    unwinder->end = STACK_ROOT;
+    *rule = (struct rule){.kind = RULE_ROOT};
+
+    struct cfi_row row;
+    enum cfi_result found = CFI_ABSENT;
+    if (registers->pc)
+        found = rule_compile(call_address(registers->pc, registers->interrupted) + 1, rule, &row);
+    if (rule->kind == RULE_ROOT)
+        return false;
+    if (arch_step_signal_frame(registers, &unwinder->memory))
+        return true;
+
+    unwinder->end = rule->kind == RULE_FP_GUESSED ? STACK_NO_UNWIND_INFO : STACK_BAD_FRAME;
+    if (rule->kind == RULE_FP_GUESSED)
+        assume_frame_pointer(rule, &row);
+    else if (found != CFI_FOUND)
+        return false;
+    unwinder->function = row.function;
+    /* Only a signal frame may lead to another stack, and only a leaf may have no frame at all. */
+    bool leaf = registers->interrupted;
+    return cfi_step(&row, registers, &unwinder->memory) &&
+           (registers->interrupted || registers->value[REGISTER_SP] + leaf > sp);
+}

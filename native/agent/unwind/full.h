@@ -1,0 +1,23 @@
+/* The unwinder that tracks every register and caches nothing. It probes each page before it reads.
+ * Safe in a signal handler, after fork and under threads. */
+#pragma once
+
+#include "arch/stubs.h"
+#include "rules.h"
+#include "segment.h"
+
+struct unwinder {
+    struct word_reader memory;
+    uintptr_t good_page;
+    struct registers registers;
+    uintptr_t function; /* where the function that the last step left begins, if known */
+    enum stack_end end; /* why the last step failed */
+};
+
+void unwinder_init(struct unwinder *unwinder);
+
+/* Starts at the function that says this. */
+#define UNWINDER_START(unwinder) (unwinder_init(unwinder), arch_capture(&(unwinder)->registers))
+
+/* Describes the current frame in `rule`, and moves to its caller if there is one. */
+bool unwinder_step(struct unwinder *unwinder, struct rule *rule);

@@ -1,0 +1,130 @@
+#include "rules.h"
+
+#include "arch.h"
+#include "base/arena.h"
+#include "base/sys.h"
+#include "base/text.h"
+#include "elf/modules.h"
+
+#define FIRST_SLOTS 128
+#define WORD ((int32_t)sizeof(uintptr_t))
+/* The start-up code of the loader and of some executables has no tables. */
+#define ENTRY_CODE_BYTES 128
+
+extern const char __start_forktail_allocator_calls[] __attribute__((visibility("hidden")));
+extern const char __stop_forktail_allocator_calls[] __attribute__((visibility("hidden")));
+
+bool rules_init(struct rules *rules) {
+    *rules = (struct rules){arena_take(FIRST_SLOTS * sizeof(struct rule)), FIRST_SLOTS - 1, 0};
+    return rules->table;
+}
+
+void rules_clear(struct rules *rules) {
+    memset(rules->table, 0, (rules->mask + 1) * sizeof(struct rule));
+    rules->count = 0;
+}
+
+/* Whether an expression is `fp + offset`, followed by a load if `loads`. */
+static bool is_from_fp(struct cursor in, bool loads, int32_t *offset) {
+    bool from_fp = cursor_unsigned(&in, 1) == 0x70 + REGISTER_FP;
+    *offset = cursor_sleb(&in);
+    return from_fp && (!loads || cursor_unsigned(&in, 1) == 0x06) && !in.failed && in.at == in.end;
+}
+
+static bool is_saved_in_frame(struct cfi_rule rule) {
+    return rule.how == CFI_AT_OFFSET && rule.value < 0 && rule.value % WORD == 0;
+}
+
+static enum rule_kind reduce(const struct cfi_row *row, struct rule *rule) {
+    const struct cfi_state *state = &row->state;
+    struct cfi_rule ra = state->registers[REGISTER_RA], fp = state->registers[REGISTER_FP];
+    if (ra.how == CFI_UNDEFINED)
+        return RULE_ROOT;
+    if (row->signal_frame || !is_saved_in_frame(ra) || arch_return_offset(ra.value) != ra.value ||
+        state->registers[REGISTER_SP].how != CFI_SAME)
+        return RULE_COMPLEX;
+    rule->ra_offset = ra.value;
+
+    int32_t fp_place;
+    if (state->cfa.how == CFI_IS_EXPRESSION)
+        return is_from_fp(cfi_expression(row, state->cfa), true, &rule->cfa_offset) &&
+                       rule->cfa_offset < 0 && fp.how == CFI_AT_EXPRESSION &&
+                       is_from_fp(cfi_expression(row, fp), false, &fp_place) && fp_place == 0
+                   ? RULE_REALIGNED
+                   : RULE_COMPLEX;
+    if (state->cfa.how != CFI_IN_REGISTER || (fp.how != CFI_SAME && !is_saved_in_frame(fp)))
+        return RULE_COMPLEX;
+    rule->cfa_offset = state->cfa_offset;
+    rule->fp_offset = fp.how == CFI_SAME ? 0 : fp.value;
+    if (state->cfa.value == REGISTER_FP)
+        return RULE_FP;
+    /* Checked once here, so that the walk need not: both slots lie between sp and the CFA. */
+    bool inside = (int64_t)rule->cfa_offset + MIN(rule->ra_offset, rule->fp_offset) >= 0;
+    return state->cfa.value == REGISTER_SP && inside ? RULE_SP : RULE_COMPLEX;
+}
+
+static enum rule_kind without_tables(const struct module *module, uintptr_t ra, struct rule *rule) {
+    const ElfW(Phdr) *segment = module ? object_segment_at(module->object, ra - 1) : NULL;
+    if (module ? !segment || !(segment->p_flags & PF_X) : !sys_readable(ALIGN_DOWN(ra - 1, 8)))
+        return RULE_NOT_CODE;
+    struct cfi_row row;
+    /* A coroutine's first frame "returns" to the very start of a function. */
+    if (module && (ra - module->entry < ENTRY_CODE_BYTES ||
+                   (cfi_find(&module->tables, ra, &row) == CFI_FOUND && row.function == ra)))
+        return RULE_ROOT;
+    rule->cfa_offset = 2 * WORD;
+    rule->ra_offset = -WORD;
+    rule->fp_offset = -2 * WORD;
+    return RULE_FP_GUESSED;
+}
+
+enum cfi_result rule_compile(uintptr_t ra, struct rule *rule, struct cfi_row *row) {
+    uintptr_t call = call_address(ra, false);
+    const struct module *module = module_at(call);
+    *rule = (struct rule){.ra = ra, .frame = call & FRAME_OFFSET_MASK};
+    if (module)
+        rule->frame = module->object == object_agent()
+                          ? FRAME_HIDDEN
+                          : (uint64_t)module->id << FRAME_MODULE_SHIFT | (call - module->bias);
+
+    enum cfi_result found = module ? cfi_find(&module->tables, call, row) : CFI_ABSENT;
+    if (range_has((struct range){(uintptr_t)__start_forktail_allocator_calls,
+                                 (uintptr_t)__stop_forktail_allocator_calls},
+                  call))
+        rule->kind = RULE_IN_ALLOCATOR;
+    else if (found == CFI_FOUND)
+        rule->kind = reduce(row, rule);
+    else
+        rule->kind = found == CFI_ABSENT ? without_tables(module, ra, rule) : RULE_MALFORMED;
+    if (rule->kind != RULE_NOT_CODE && ARCH_HAS_BARE_TRAMPOLINE && sys_readable(ra) &&
+        arch_is_signal_return(ra))
+        rule->kind = RULE_COMPLEX;
+    return found;
+}
+
+static void grow(struct rules *rules) {
+    size_t slots = rules->mask + 1;
+    struct rule *table = arena_take(4 * slots * sizeof *table);
+    if (!table) {
+        rules_clear(rules);
+        return;
+    }
+    for (const struct rule *rule = rules->table; rule < rules->table + slots; rule++)
+        if (rule->ra)
+            *rules_slot(table, 4 * slots - 1, rule->ra) = *rule;
+    arena_discard(rules->table, slots * sizeof *table);
+    rules->table = table;
+    rules->mask = 4 * slots - 1;
+}
+
+const struct rule *rules_add(struct rules *rules, uintptr_t ra) {
+    if (rules->count > rules->mask / 2) {
+        grow(rules);
+        return NULL;
+    }
+    struct cfi_row row;
+    struct rule *rule = rules_slot(rules->table, rules->mask, ra);
+    rule_compile(ra, rule, &row);
+    rules->count++;
+    return rule;
+}

@@ -1,0 +1,141 @@
+#include "walk.h"
+
+#include <sys/resource.h>
+
+#include "base/arena.h"
+#include "base/startup.h"
+#include "base/sys.h"
+#include "full.h"
+
+#define FIRST_CAPACITY 32
+#define CHECKS_PER_FRAME 3
+/* Beyond these distances, an address is taken to be on some other stack. */
+#define LARGEST_STACK (1ul << 30)
+#define LARGEST_FOREIGN_FRAME (4ul << 20)
+
+static const uintptr_t one = 1;
+const struct check check_never_holds = {&one, 0};
+
+static size_t tables_size(size_t capacity) {
+    return (capacity + 1) *
+           (sizeof(struct frame) + sizeof(struct step) + CHECKS_PER_FRAME * sizeof(struct check));
+}
+
+static bool resize(struct walker *walker, uint32_t capacity) {
+    struct frame *frames = capacity <= STACK_MAX_FRAMES ? arena_take(tables_size(capacity)) : NULL;
+    if (!frames)
+        return false;
+    if (walker->frames)
+        arena_discard(walker->frames, tables_size(walker->capacity));
+    frames->sp = UINTPTR_MAX;
+    frames->hash = 1;
+    walker->frames = frames;
+    walker->steps = (struct step *)(frames + capacity + 1);
+    walker->checks = (struct check *)(walker->steps + capacity + 1);
+    walker->capacity = capacity;
+    walker_forget(walker);
+    return true;
+}
+
+bool walker_init(struct walker *walker) {
+    walker->generation = LOAD(modules_generation);
+    return rules_init(&walker->rules) && resize(walker, FIRST_CAPACITY);
+}
+
+/* glibc puts a thread's descriptor at the top of its stack, even of one that the program gave. */
+void walker_adopt(struct walker *walker) {
+    bool is_main = arch_thread_pointer() == startup.main_thread;
+    uintptr_t top = is_main ? startup.stack_top : arch_thread_pointer();
+    walker->stack = (struct range){ALIGN_DOWN(top - 1, page_size), top};
+    walker->floor = top - MIN(top, LARGEST_STACK);
+    walker_forget(walker);
+}
+
+uintptr_t walk_probe_up(uintptr_t end, uintptr_t wanted) {
+    if (wanted - end <= LARGEST_FOREIGN_FRAME)
+        while (end < wanted && sys_readable(end))
+            end += page_size;
+    return end;
+}
+
+/* Whether `sp` is on the thread's own stack: mapped all the way up to what is known of it. Probing
+ * goes upwards, since a touch below the main stack would grow it. */
+static bool on_own_stack(struct walker *walker, uintptr_t sp) {
+    if (sp >= walker->stack.end || sp < walker->floor)
+        return false;
+    uintptr_t lowest = ALIGN_DOWN(sp, page_size);
+    for (uintptr_t page = lowest + page_size; page < walker->stack.begin; page += page_size) {
+        if (!sys_readable(page)) {
+            walker->floor = page;
+            return false;
+        }
+    }
+    walker->stack.begin = MIN(walker->stack.begin, lowest);
+    return true;
+}
+
+/* Starts from this very function, because a complex rule may need any preserved register. */
+static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t caller_sp,
+                                             bool may_cut) {
+    struct unwinder unwinder;
+    UNWINDER_START(&unwinder);
+    struct rule rule;
+    while (unwinder.registers.value[REGISTER_SP] < caller_sp && unwinder_step(&unwinder, &rule))
+        ;
+
+    struct frame *frames = walker->frames;
+    uint32_t count = 0;
+    bool in_handler = false, more = true;
+    for (; more && count < walker->capacity; count += rule.kind != RULE_NOT_CODE) {
+        in_handler |= unwinder.registers.interrupted;
+        more = unwinder_step(&unwinder, &rule);
+        if (rule.kind == RULE_IN_ALLOCATOR && !in_handler)
+            return WALK_IN_ALLOCATOR;
+        frames[walker->capacity - count].frame = rule.frame;
+    }
+    if (more && !may_cut)
+        return WALK_FULL;
+    walker->end = more ? STACK_TOO_DEEP : unwinder.end;
+    for (uint32_t i = 1; i <= count; i++) {
+        frames[i].frame = frames[walker->capacity - count + i].frame;
+        frames[i].hash = hash_step(frames[i - 1].hash, frames[i].frame);
+    }
+    walker->top = frames + count;
+    return WALK_DONE;
+}
+
+const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_t sp,
+                                   uintptr_t fp) {
+    uint32_t generation = LOAD(modules_generation);
+    if (walker->generation != generation) {
+        walker->generation = generation;
+        rules_clear(&walker->rules);
+        walker_forget(walker);
+    }
+    struct caller caller = {ra, sp, fp};
+    bool foreign = !on_own_stack(walker, sp), complex = false, may_cut = false;
+    uintptr_t limit = foreign ? ALIGN_UP(sp + 1, page_size) : walker->stack.end;
+    for (int restarts = 0;;) {
+        if (foreign || complex || may_cut)
+            walker_forget(walker);
+        switch (complex ? walk_fully(walker, sp, may_cut)
+                        : walk_frames(walker, &caller, limit, foreign, may_cut)) {
+        case WALK_DONE: {
+            const struct frame *top = walker->top;
+            if (foreign || complex || walker->end != STACK_ROOT)
+                walker_forget(walker);
+            return top;
+        }
+        case WALK_IN_ALLOCATOR:
+            return NULL;
+        case WALK_AGAIN: /* a cache that cannot grow may be too small for this one stack */
+            complex = ++restarts > 8;
+            break;
+        case WALK_FULL:
+            may_cut = !resize(walker, 2 * walker->capacity);
+            break;
+        case WALK_COMPLEX:
+            complex = true;
+        }
+    }
+}

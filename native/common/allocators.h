@@ -1,0 +1,216 @@
+/* Every allocator function that the agent hooks, as X(name, shape, arguments...).
+ *
+ * `a` to `d` are the function's own arguments, and `result` is what it returned.
+ *
+ *   RAW(size)               returns an uninitialised block
+ *   NEW(size)               the same, and the C++ runtime's version of it only calls malloc
+ *   FILLED(size)            returns a block that it has written to
+ *   FILLED_IF(size, test)   one or the other
+ *   OUT(size)               stores an uninitialised block through its first argument
+ *   PATH(buffer)            returns a new string if it was given no buffer
+ *   RESIZE(block, size)     realloc: may move the block, and may free it for size 0
+ *   MOVE(block, size)       the same, but NULL always means that the block stays
+ *   MOVE_OR_FREE(...)       the same, but NULL means that the block is freed
+ *   MOVE_OUT(size)          the same, on the pointer behind its first argument
+ *   STRETCH(block, size)    resizes in place; size 0 means that it could not
+ *   FREE(block)
+ *   DESTROY()               frees every block of a mimalloc heap
+ *   SLACK()                 tells the program that it may use more than it asked for
+ */
+#pragma once
+
+/* clang-format off */
+#define LIBC_HOOKS(X) \
+    X(malloc, RAW, a) \
+    X(calloc, FILLED, a * b) \
+    X(realloc, RESIZE, a, b) \
+    X(reallocarray, RESIZE, a, product(b, c)) \
+    X(free, FREE, a) \
+    X(memalign, RAW, b) \
+    X(aligned_alloc, RAW, b) \
+    X(posix_memalign, OUT, c) \
+    X(valloc, RAW, a) \
+    X(pvalloc, RAW, whole_pages(a)) \
+    X(malloc_usable_size, SLACK, ) \
+    X(__libc_malloc, RAW, a) \
+    X(__libc_calloc, FILLED, a * b) \
+    X(__libc_realloc, RESIZE, a, b) \
+    X(__libc_free, FREE, a) \
+    X(__libc_memalign, RAW, b) \
+    X(__libc_valloc, RAW, a) \
+    X(__libc_pvalloc, RAW, whole_pages(a))
+
+#define C23_HOOKS(X) \
+    X(free_sized, FREE, a) \
+    X(free_aligned_sized, FREE, a)
+
+#define NEW_HOOKS(X) \
+    X(_Znwm, NEW, a) \
+    X(_ZnwmRKSt9nothrow_t, NEW, a) \
+    X(_ZnwmSt11align_val_t, RAW, a) \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t, RAW, a) \
+    X(_Znam, NEW, a) \
+    X(_ZnamRKSt9nothrow_t, NEW, a) \
+    X(_ZnamSt11align_val_t, RAW, a) \
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, RAW, a)
+
+#define DELETE_HOOKS(X) \
+    X(_ZdlPv, FREE, a) \
+    X(_ZdlPvm, FREE, a) \
+    X(_ZdlPvRKSt9nothrow_t, FREE, a) \
+    X(_ZdlPvSt11align_val_t, FREE, a) \
+    X(_ZdlPvmSt11align_val_t, FREE, a) \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t, FREE, a) \
+    X(_ZdaPv, FREE, a) \
+    X(_ZdaPvm, FREE, a) \
+    X(_ZdaPvRKSt9nothrow_t, FREE, a) \
+    X(_ZdaPvSt11align_val_t, FREE, a) \
+    X(_ZdaPvmSt11align_val_t, FREE, a) \
+    X(_ZdaPvSt11align_val_tRKSt9nothrow_t, FREE, a)
+
+#define JEMALLOC_HOOKS(X) \
+    X(mallocx, FILLED_IF, a, b & MALLOCX_ZERO) \
+    X(rallocx, MOVE, a, b) \
+    X(xallocx, STRETCH, a, MIN(result, b + c)) \
+    X(dallocx, FREE, a) \
+    X(sdallocx, FREE, a) \
+    X(sallocx, SLACK, ) \
+    X(nallocx, SLACK, )
+
+#define TCMALLOC_HOOKS(X) \
+    X(tc_malloc, RAW, a) \
+    X(tc_malloc_skip_new_handler, RAW, a) \
+    X(tc_calloc, FILLED, a * b) \
+    X(tc_realloc, RESIZE, a, b) \
+    X(tc_memalign, RAW, b) \
+    X(tc_posix_memalign, OUT, c) \
+    X(tc_valloc, RAW, a) \
+    X(tc_pvalloc, RAW, whole_pages(a)) \
+    X(tc_malloc_size, SLACK, ) \
+    X(tc_free, FREE, a) \
+    X(tc_free_sized, FREE, a) \
+    X(tc_cfree, FREE, a) \
+    X(cfree, FREE, a) \
+    X(tc_new, RAW, a) \
+    X(tc_new_nothrow, RAW, a) \
+    X(tc_new_aligned, RAW, a) \
+    X(tc_new_aligned_nothrow, RAW, a) \
+    X(tc_newarray, RAW, a) \
+    X(tc_newarray_nothrow, RAW, a) \
+    X(tc_newarray_aligned, RAW, a) \
+    X(tc_newarray_aligned_nothrow, RAW, a) \
+    X(tc_delete, FREE, a) \
+    X(tc_delete_sized, FREE, a) \
+    X(tc_delete_nothrow, FREE, a) \
+    X(tc_delete_aligned, FREE, a) \
+    X(tc_delete_sized_aligned, FREE, a) \
+    X(tc_delete_aligned_nothrow, FREE, a) \
+    X(tc_deletearray, FREE, a) \
+    X(tc_deletearray_sized, FREE, a) \
+    X(tc_deletearray_nothrow, FREE, a) \
+    X(tc_deletearray_aligned, FREE, a) \
+    X(tc_deletearray_sized_aligned, FREE, a) \
+    X(tc_deletearray_aligned_nothrow, FREE, a)
+
+#define MIMALLOC_HOOKS(X) \
+    X(mi_malloc, RAW, a) \
+    X(mi_zalloc, FILLED, a) \
+    X(mi_calloc, FILLED, a * b) \
+    X(mi_realloc, MOVE, a, b) \
+    X(mi_rezalloc, MOVE, a, b) \
+    X(mi_recalloc, MOVE, a, b * c) \
+    X(mi_malloc_aligned, RAW, a) \
+    X(mi_zalloc_aligned, FILLED, a) \
+    X(mi_calloc_aligned, FILLED, a * b) \
+    X(mi_realloc_aligned, MOVE, a, b) \
+    X(mi_rezalloc_aligned, MOVE, a, b) \
+    X(mi_recalloc_aligned, MOVE, a, b * c) \
+    X(mi_malloc_aligned_at, RAW, a) \
+    X(mi_zalloc_aligned_at, FILLED, a) \
+    X(mi_calloc_aligned_at, FILLED, a * b) \
+    X(mi_realloc_aligned_at, MOVE, a, b) \
+    X(mi_rezalloc_aligned_at, MOVE, a, b) \
+    X(mi_recalloc_aligned_at, MOVE, a, b * c) \
+    X(mi_malloc_small, RAW, a) \
+    X(mi_mallocn, RAW, a * b) \
+    X(mi_reallocn, MOVE, a, b * c) \
+    X(mi_reallocf, MOVE_OR_FREE, a, b) \
+    X(mi_strdup, FILLED, text_size(result)) \
+    X(mi_strndup, FILLED, text_size(result)) \
+    X(mi_realpath, PATH, b) \
+    X(mi_heap_malloc, RAW, b) \
+    X(mi_heap_zalloc, FILLED, b) \
+    X(mi_heap_calloc, FILLED, b * c) \
+    X(mi_heap_realloc, MOVE, b, c) \
+    X(mi_heap_rezalloc, MOVE, b, c) \
+    X(mi_heap_recalloc, MOVE, b, c * d) \
+    X(mi_heap_malloc_aligned, RAW, b) \
+    X(mi_heap_zalloc_aligned, FILLED, b) \
+    X(mi_heap_calloc_aligned, FILLED, b * c) \
+    X(mi_heap_realloc_aligned, MOVE, b, c) \
+    X(mi_heap_rezalloc_aligned, MOVE, b, c) \
+    X(mi_heap_recalloc_aligned, MOVE, b, c * d) \
+    X(mi_heap_malloc_aligned_at, RAW, b) \
+    X(mi_heap_zalloc_aligned_at, FILLED, b) \
+    X(mi_heap_calloc_aligned_at, FILLED, b * c) \
+    X(mi_heap_realloc_aligned_at, MOVE, b, c) \
+    X(mi_heap_rezalloc_aligned_at, MOVE, b, c) \
+    X(mi_heap_recalloc_aligned_at, MOVE, b, c * d) \
+    X(mi_heap_malloc_small, RAW, b) \
+    X(mi_heap_mallocn, RAW, b * c) \
+    X(mi_heap_reallocn, MOVE, b, c * d) \
+    X(mi_heap_reallocf, MOVE_OR_FREE, b, c) \
+    X(mi_heap_strdup, FILLED, text_size(result)) \
+    X(mi_heap_strndup, FILLED, text_size(result)) \
+    X(mi_heap_realpath, PATH, c) \
+    X(mi_zalloc_small, FILLED, a) \
+    X(mi_memalign, RAW, b) \
+    X(mi_aligned_alloc, RAW, b) \
+    X(mi_posix_memalign, OUT, c) \
+    X(mi_valloc, RAW, a) \
+    X(mi_pvalloc, RAW, whole_pages(a)) \
+    X(mi_reallocarray, MOVE, a, b * c) \
+    X(mi_aligned_recalloc, MOVE, a, b * c) \
+    X(mi_aligned_offset_recalloc, MOVE, a, b * c) \
+    X(mi_reallocarr, MOVE_OUT, b * c) \
+    X(mi_expand, STRETCH, a, result ? b : 0) \
+    X(mi__expand, STRETCH, a, result ? b : 0) \
+    X(mi_mbsdup, FILLED, text_size(result)) \
+    X(mi_wcsdup, FILLED, wide_text_size(result)) \
+    X(mi_new, RAW, a) \
+    X(mi_new_nothrow, RAW, a) \
+    X(mi_new_aligned, RAW, a) \
+    X(mi_new_aligned_nothrow, RAW, a) \
+    X(mi_new_n, RAW, a * b) \
+    X(mi_new_realloc, MOVE, a, b) \
+    X(mi_new_reallocn, MOVE, a, b * c) \
+    X(mi_heap_alloc_new, RAW, b) \
+    X(mi_heap_alloc_new_n, RAW, b * c) \
+    X(mi_usable_size, SLACK, ) \
+    X(mi_malloc_usable_size, SLACK, ) \
+    X(mi_malloc_size, SLACK, ) \
+    X(mi_free, FREE, a) \
+    X(mi_cfree, FREE, a) \
+    X(mi_free_size, FREE, a) \
+    X(mi_free_aligned, FREE, a) \
+    X(mi_free_size_aligned, FREE, a) \
+    X(mi_heap_destroy, DESTROY, ) \
+    X(reallocf, MOVE_OR_FREE, a, b) \
+    X(vfree, FREE, a)
+
+#define ALLOCATOR_HOOKS(X) \
+    LIBC_HOOKS(X) C23_HOOKS(X) NEW_HOOKS(X) DELETE_HOOKS(X) \
+    JEMALLOC_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
+
+/* Sites of the program's own mappings. `reserve` is an mmap with no access yet. */
+#define MAPPING_HOOKS(X) X(mmap, , ) X(mremap, , ) X(sbrk, , ) X(reserve, , )
+
+enum hook {
+#define X(name, ...) HOOK_##name,
+    ALLOCATOR_HOOKS(X)
+    MAPPING_HOOKS(X)
+#undef X
+    HOOK_COUNT,
+    HOOK_FIRST_MAPPING = HOOK_mmap,
+};
+/* clang-format on */

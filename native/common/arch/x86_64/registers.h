@@ -1,0 +1,9 @@
+/* DWARF register numbers, from the x86-64 psABI. */
+#pragma once
+
+#define REGISTER_FP 6
+#define REGISTER_SP 7
+#define REGISTER_RA 16
+#define REGISTER_COUNT 17
+/* rbx, rbp and r12 to r15 survive a call. */
+#define REGISTERS_PRESERVED 0xf048u

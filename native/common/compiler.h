@@ -1,0 +1,40 @@
+/* Shorthands for compiler built-ins. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define COLD __attribute__((noinline, cold))
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ALIGN_DOWN(x, unit) ((x) & ~((__typeof__(x))(unit) - 1))
+#define ALIGN_UP(x, unit) ALIGN_DOWN((x) + (unit) - 1, unit)
+
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define FETCH_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
+#define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
+#define FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+/* Orders this thread's accesses against its own signal handlers. */
+#define SIGNAL_FENCE() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+/* One step of a 64-bit hash. For a fixed `value` it is a bijection, so it loses no state. */
+ALWAYS_INLINE uint64_t hash_step(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15u;
+    return hash ^ (hash >> 32);
+}
+
+static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        hash = hash_step(hash, ((const uint8_t *)bytes)[i]);
+    return hash;
+}

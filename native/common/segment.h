@@ -1,0 +1,222 @@
+/* The memory that one program image shares with the collector.
+ *
+ * The agent writes and never waits; the collector reads and trusts nothing. Every field has a fixed
+ * width and natural alignment, so the layout is the same for 32 and 64 bits. */
+#pragma once
+
+#include "compiler.h"
+
+#define SEGMENT_VERSION 1
+#define SEGMENT_NAME "forktail"
+#define SEGMENT_MAX_BYTES (1u << 31)
+#define SEGMENT_FIRST_WINDOW (256u << 10)
+
+/* FORKTAIL_AGENT=TOKEN;UID;FILTERS;FLAGS;SOCKET;PRELOAD[;+ONLY...][;-SKIP...] */
+#define CONFIG_VARIABLE "FORKTAIL_AGENT"
+#define CONFIG_MAX_BYTES 4096
+enum { CONFIG_FOLLOW_FORK = 1, CONFIG_FOLLOW_EXEC = 2 };
+
+/* The name of the process that stops threads for a scan, so that the tree can leave it out. */
+#define SCAN_HELPER_NAME "forktail-scan"
+
+/* Why something was not recorded. The names are part of the recording's format. */
+#define CAUSES(X)                                 \
+    X(NONE, "")                                   \
+    X(SKIPPED, "skipped")                         \
+    X(OWN_MALLOC, "own-malloc")                   \
+    X(SANITIZER, "sanitizer")                     \
+    X(CANNOT_HOOK, "cannot-hook")                 \
+    X(SECCOMP, "seccomp")                         \
+    X(FILE_SIZE_LIMIT, "file-size-limit")         \
+    X(DESCRIPTOR_LIMIT, "descriptor-limit")       \
+    X(MEMORY_LIMIT, "memory-limit")               \
+    X(NO_COLLECTOR, "no-collector")               \
+    X(AGENT_UNREADABLE, "agent-unreadable")       \
+    X(NO_PROC, "no-proc")                         \
+    X(CANNOT_STOP_THREADS, "cannot-stop-threads") \
+    X(BUSY_IN_ALLOCATOR, "busy-in-allocator")     \
+    X(SCAN_TIMEOUT, "scan-timeout")               \
+    X(SCAN_FAULT, "scan-fault")                   \
+    X(TABLE_FULL, "table-full")                   \
+    X(LATE_START, "late-start")                   \
+    X(UNKNOWN_INHERITANCE, "unknown-inheritance") \
+    X(DEEPBIND, "deepbind")
+
+enum cause {
+#define X(name, text) CAUSE_##name,
+    CAUSES(X)
+#undef X
+};
+
+/* The message that carries the segment's descriptor and the executable's. */
+struct hello {
+    uint64_t version;
+    uint64_t token;
+};
+
+/* Notices are news of the process tree. Children that have no segment of their own post them in
+ * their parent's. Each slot is claimed alone, so a killed writer blocks nobody. */
+enum notice_type {
+    NOTICE_CHILD = 1,   /* `pid` was started */
+    NOTICE_EXEC,        /* `pid` is about to exec; text: path, then argv; value: a cause */
+    NOTICE_EXEC_FAILED, /* and it did not */
+    NOTICE_STATUS,      /* `pid` ends or ended; value: its wait status */
+    NOTICE_NAME,        /* text: the new name of `pid` */
+    NOTICE_UNRECORDED,  /* `pid` allocates but has no segment; value: a cause */
+};
+
+enum { NOTICE_FREE, NOTICE_WRITING, NOTICE_READY };
+
+struct notice {
+    uint32_t state;
+    uint16_t type;
+    uint16_t length;
+    int32_t pid;
+    int32_t value;
+    uint64_t time_ns;
+    char text[488];
+};
+
+struct segment {
+    struct notice notices[256];
+
+    uint32_t closed; /* by the collector: nobody reads this segment any more */
+    uint32_t notices_posted;
+    uint32_t notices_dropped;
+    uint32_t leaving;      /* an exec is under way, so /proc may describe another image */
+    uint32_t heap_cause;   /* why the heap is not recorded */
+    uint32_t blind_cause;  /* why some blocks are not known */
+    uint32_t scan_cause;   /* why the last scan failed */
+    uint32_t scan;         /* the serial number of the scan whose verdicts stand, or 0 */
+    uint64_t dropped;      /* allocations that no table had room for */
+    uint64_t mapped_bytes; /* the program's own anonymous mappings */
+    uint64_t final_rss;
+    uint64_t scan_ns;
+
+    /* Read on every allocation, so kept off the cache lines that every batch writes. */
+    _Alignas(64) uint64_t peak_epoch;
+    _Alignas(64) int64_t live_bytes; /* less what the threads have pending */
+    int64_t peak_bytes;
+
+    _Alignas(64) uint8_t log[];
+};
+
+/* The log is a run of records. A writer claims one by swapping its size in for zero, fills it, and
+ * stores its type last: a reader can step over a record whose writer died. */
+enum record_type {
+    RECORD_IMAGE = 1,
+    RECORD_MODULE,
+    RECORD_THREAD,
+    RECORD_SITE,
+    RECORD_CELLS,
+    RECORD_VERDICTS,
+};
+
+struct record {
+    uint32_t size; /* a multiple of 8, this header included */
+    uint32_t type;
+};
+
+/* The first record. */
+struct image_record {
+    struct record header;
+    uint64_t time_ns;
+    int32_t pid; /* as the process sees them */
+    int32_t parent_pid;
+    uint32_t by_exec;
+    uint32_t length;
+    char text[]; /* name, then after an exec: executable, path given to exec, argv */
+};
+
+#define BUILD_ID_MAX 64
+
+struct module_record {
+    struct record header;
+    uint16_t id;
+    uint16_t build_id_size;
+    uint8_t build_id[BUILD_ID_MAX];
+    char path[];
+};
+
+/* A frame is a module id above an offset; module 0 means an address outside any file. */
+#define FRAME_MODULE_SHIFT 48
+#define FRAME_OFFSET_MASK ((1ull << FRAME_MODULE_SHIFT) - 1)
+#define FRAME_HIDDEN 0 /* one of the agent's own */
+
+/* Each thread batches its changes to `live_bytes`. Padded to have a cache line to itself. */
+struct thread_record {
+    struct record header;
+    uint8_t before[56];
+    int64_t pending_bytes;
+    uint8_t after[56];
+};
+
+#define STACK_ENDS(X)                   \
+    X(ROOT, "root")                     \
+    X(NO_UNWIND_INFO, "no-unwind-info") \
+    X(BAD_FRAME, "bad-frame")           \
+    X(TOO_DEEP, "too-deep")
+
+enum stack_end {
+#define X(name, text) STACK_##name,
+    STACK_ENDS(X)
+#undef X
+};
+
+#define STACK_MAX_FRAMES 16384
+#define SITE_BITS 23
+
+/* A stack, outermost frame first: `kept` frames of the last site that `thread` logged, then the
+ * rest. */
+struct site_record {
+    struct record header;
+    uint32_t site;
+    uint32_t thread; /* the offset of its thread_record */
+    uint16_t kept;
+    uint16_t fresh;
+    uint16_t allocator; /* enum hook */
+    uint16_t end;       /* enum stack_end */
+    uint64_t frames[];
+};
+
+/* One thread's counters for one site. A thread that frees another's block counts down its own.
+ *
+ * `peak_epoch` moves at each new peak. The first change to a cell after that saves `live_bytes` in
+ * `at_peak`, so the cell's share of the peak is `at_peak` if its epoch is current, and `live_bytes`
+ * if not. */
+struct cell {
+    uint32_t site; /* 0: not in use yet */
+    uint32_t spare;
+    uint64_t epoch;
+    uint64_t allocations;
+    uint64_t allocated_bytes;
+    uint64_t temporary;
+    int64_t live_blocks;
+    int64_t live_bytes;
+    int64_t at_peak;
+};
+
+/* A RECORD_CELLS holds cells from its first 64-byte boundary after the header to its end. */
+static inline size_t cells_begin(size_t record_offset) {
+    return ALIGN_UP(record_offset + sizeof(struct record), sizeof(struct cell));
+}
+
+enum verdict { VERDICT_LOST, VERDICT_POSSIBLE, VERDICT_REACHABLE, VERDICT_INDIRECT, VERDICTS };
+
+#define HOLDERS 4
+#define HOLDERS_TOO_MANY UINT32_MAX
+
+struct site_verdicts {
+    uint64_t bytes[VERDICTS];
+    uint64_t blocks[VERDICTS];
+    uint32_t holders[HOLDERS]; /* the sites of the lost blocks that its indirect ones hang off */
+    uint32_t site;
+    uint32_t spare;
+};
+
+struct verdicts_record {
+    struct record header;
+    uint32_t scan;
+    uint32_t count;
+    struct site_verdicts sites[];
+};

@@ -1,0 +1,52 @@
+/* The events of a recording, with their fields in TSDL. docs/format.md describes them.
+ *
+ * An event's timestamp is when the collector wrote it, which keeps every stream in order; `at` is
+ * when the thing happened. `image` is the segment that a notice came through, or 0 for the kernel's
+ * word. Ids are positions in this list: add only at the end. */
+#pragma once
+
+#define FORMAT_VERSION 1
+
+#define TOTALS_FIELDS(type)                                                                  \
+    "u32 image; u32 count; u32 site[count]; " type " allocations[count]; " type              \
+    " allocated_bytes[count]; " type " temporary[count]; " type " live_blocks[count]; " type \
+    " live_bytes[count]; " type " peak_bytes[count];"
+
+#define EVENTS(X)                                                                                 \
+    X(recording_start,                                                                            \
+      "u64 at; s32 pid; s32 perf_error; u8 follow_fork; u8 follow_exec; u32 argc; string "        \
+      "argv[argc]; u32 only_count; string only[only_count]; u32 skip_count; string "              \
+      "skip[skip_count];")                                                                        \
+    X(recording_end, "u64 at; string reason;")                                                    \
+    X(task_fork, "u64 at; u32 image; s32 pid; s32 parent_pid;")                                   \
+    X(task_exec, "u64 at; u32 image; s32 pid; string name;")                                      \
+    X(task_binary, "u64 at; u32 image; s32 pid; string path;")                                    \
+    X(task_name, "u64 at; u32 image; s32 pid; string name;")                                      \
+    X(task_title, "u64 at; u32 image; s32 pid; string title;")                                    \
+    X(task_exit, "u64 at; u32 image; s32 pid;")                                                   \
+    X(task_status, "u64 at; u32 image; s32 pid; s32 status;")                                     \
+    X(task_unrecorded, "u64 at; u32 image; s32 pid; string cause;")                               \
+    X(tasks_lost, "u64 count;")                                                                   \
+    X(exec_attempt, "u64 at; u32 image; s32 pid; string cause; string path; u32 argc; string "    \
+                    "argv[argc];")                                                                \
+    X(exec_failure, "u64 at; u32 image; s32 pid;")                                                \
+    X(image_start, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u8 by_exec; string "  \
+                   "name; string exe; string path; u32 argc; string argv[argc];")                 \
+    X(image_end, "u64 at; u32 image; s32 pid; u8 running; u8 scanned; string heap_cause; string " \
+                 "blind_cause; string scan_cause; u64 dropped; u64 scan_ns; u32 verdict_count;")  \
+    X(binary, "u32 id; string path; string build_id; u64 size; u64 mtime_ns;")                    \
+    X(locations, "u32 first; u32 count; u32 binary[count]; u64 offset[count];")                   \
+    X(stacks, "u32 image; u32 kinds; string allocator[kinds]; string ending[kinds]; u32 count; "  \
+              "u32 site[count]; u8 kind[count]; u16 kept[count]; u16 fresh[count]; u32 length; "  \
+              "u32 frames[length];")                                                              \
+    X(totals, TOTALS_FIELDS("u32"))                                                               \
+    X(wide_totals, TOTALS_FIELDS("s64"))                                                          \
+    X(verdicts, "u32 image; u32 count; u32 site[count]; u8 kind[count]; u64 bytes[count]; u64 "   \
+                "blocks[count]; u32 holds; u32 held[holds]; u32 holder[holds];")                  \
+    X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes;")
+
+enum event {
+#define X(name, fields) EVENT_##name,
+    EVENTS(X)
+#undef X
+};

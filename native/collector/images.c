@@ -1,0 +1,226 @@
+#include "images.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "departed.h"
+#include "notices.h"
+#include "totals.h"
+#include "trace.h"
+
+/* Samples and totals come more rarely as an image ages, so that a recording grows with the
+ * logarithm of its length, until these longest intervals are reached. */
+#define SAMPLE_MIN_NS (10 * MILLISECOND_NS)
+#define SAMPLE_MAX_NS (30 * SECOND_NS)
+#define TOTALS_MIN_NS (500 * MILLISECOND_NS)
+#define TOTALS_MAX_NS (600 * SECOND_NS)
+#define TITLE_CHANGES 4
+
+struct image {
+    struct watch watch; /* on its pidfd, or -1 */
+    struct image *next, **link;
+    struct log log;
+    struct notice_reader notices;
+    struct written_totals written;
+    uint64_t start, next_sample, next_totals, rss;
+    uint64_t title; /* a hash of argv[0], which servers overwrite to say what they are */
+    int title_changes;
+};
+
+static struct image *images;
+
+bool images_alive(void) {
+    return images;
+}
+
+static bool has_exited(const struct image *image) {
+    if (image->watch.fd >= 0)
+        return poll(&(struct pollfd){image->watch.fd, POLLIN, 0}, 1, 0) > 0;
+    char line[512];
+    const char *state =
+        read_proc(image->log.pid, "stat", line, sizeof line) > 0 ? strrchr(line, ')') : NULL;
+    long threads = 0;
+    if (state &&
+        sscanf(state, ") Z %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld",
+               &threads) == 1)
+        return threads == 1; /* the main thread alone may be a zombie */
+    return kill(image->log.pid, 0) < 0 && errno == ESRCH;
+}
+
+static void send_memory(struct image *image, uint64_t at) {
+    event_begin(EVENT_memory);
+    PUT(uint64_t, at);
+    PUT(uint32_t, image->log.image);
+    PUT(uint64_t, log_live_bytes(&image->log));
+    PUT(uint64_t, MAX((int64_t)PEEK(image->log.segment->mapped_bytes), 0));
+    PUT(uint64_t, image->rss);
+    event_send(STREAM_HEAP);
+}
+
+static void sample(struct image *image, uint64_t now) {
+    char text[128], title[128] = "";
+    unsigned long pages = 0;
+    if (read_proc(image->log.pid, "statm", text, sizeof text) > 0)
+        sscanf(text, "%*u %lu", &pages);
+    if (image->title_changes < TITLE_CHANGES && now - image->start >= SAMPLE_MIN_NS)
+        read_proc(image->log.pid, "cmdline", title, sizeof title);
+    image->next_sample = now + MIN(MAX((now - image->start) / 16, SAMPLE_MIN_NS), SAMPLE_MAX_NS);
+    if (!pages || LOAD(image->log.segment->leaving))
+        return;
+    image->rss = (uint64_t)pages * getpagesize();
+    send_memory(image, now);
+
+    uint64_t hash = hash_bytes(1, title, strlen(title));
+    if (*title && hash != image->title) {
+        image->title = hash;
+        image->title_changes++;
+        send_text(EVENT_task_title, now, image->log.image, image->notices.pid, title);
+    }
+}
+
+static void finish(struct image *image, bool running) {
+    struct log *log = &image->log;
+    __atomic_store_n(&log->segment->closed, 1, __ATOMIC_SEQ_CST);
+    notices_drain(&image->notices, log->segment);
+    uint32_t scan = LOAD(log->segment->scan); /* before the log, which holds its verdicts by then */
+    log_drain(log, true);
+    totals_write(log, &image->written);
+    uint32_t verdicts = scan ? verdicts_write(log, scan) : 0;
+
+    const struct segment *segment = log->segment;
+    uint64_t now = now_ns();
+    image->rss = segment->final_rss ? segment->final_rss : image->rss;
+    send_memory(image, now);
+    event_begin_task(EVENT_image_end, now, log->image, log->pid);
+    PUT(uint8_t, running);
+    PUT(uint8_t, scan != 0);
+    put_string(cause_name(PEEK(segment->heap_cause)));
+    put_string(cause_name(PEEK(segment->blind_cause)));
+    put_string(cause_name(PEEK(segment->scan_cause)));
+    PUT(uint64_t, segment->dropped);
+    PUT(uint64_t, segment->scan_ns);
+    PUT(uint32_t, verdicts);
+    event_send(STREAM_HEAP);
+
+    if (image->watch.fd >= 0)
+        close(image->watch.fd);
+    if ((*image->link = image->next))
+        image->next->link = image->link;
+    log_deinit(log);
+    free(image->written.digests);
+    free(image);
+}
+
+static void on_exit_seen(struct watch *watch, uint32_t events) {
+    (void)events;
+    struct image *image = (struct image *)watch;
+    notices_drain(&image->notices, image->log.segment);
+    if (!image->notices.status_known && watch->fd >= 0) {
+        loop_unwatch(watch);
+        departed_add(image->log.pid, watch->fd);
+        watch->fd = -1;
+    }
+    finish(image, false);
+}
+
+static void send_start(struct image *image, const struct image_record *record) {
+    const char *fields[3], *at = record->text, *end = at + record->length;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        fields[i] = at;
+        at = MIN(at + strlen(at) + 1, end);
+    }
+    image->title = hash_bytes(1, at, strnlen(at, 127));
+    if (*fields[1])
+        image->log.exe = strcpy(allocate(strlen(fields[1]) + 1), fields[1]);
+    event_begin_task(EVENT_image_start, record->time_ns, image->log.image, image->log.pid);
+    PUT(int32_t, record->pid);
+    PUT(int32_t, record->parent_pid);
+    PUT(uint8_t, record->by_exec != 0);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        put_string(fields[i]);
+    put_fields(at, end);
+    event_send(STREAM_PROCESSES);
+    event_send(STREAM_SPARE);
+}
+
+void images_add(pid_t pid, int segment_fd, int exe_fd) {
+    static uint32_t last_id;
+    struct image *image = allocate(sizeof *image);
+    bool mapped = log_init(&image->log, segment_fd);
+    struct image_record *record = mapped ? log_read_image(&image->log) : NULL;
+    if (!record) {
+        if (mapped)
+            log_deinit(&image->log);
+        close(exe_fd);
+        free(image);
+        return;
+    }
+    image->watch = (struct watch){-1, on_exit_seen};
+    for (struct image *earlier = images; earlier; earlier = earlier->next) {
+        if (earlier->log.pid != pid)
+            continue;
+        if (earlier->watch.fd >= 0 && record->by_exec) { /* the same process, so the same pidfd */
+            loop_unwatch(&earlier->watch);
+            image->watch.fd = earlier->watch.fd;
+            earlier->watch.fd = -1;
+        }
+        finish(earlier, false);
+        break;
+    }
+    image->log.image = image->notices.image = ++last_id;
+    image->log.pid = pid;
+    image->log.exe_fd = exe_fd;
+    image->notices.pid = record->pid;
+    image->start = now_ns();
+    image->next_sample = image->start + SAMPLE_MIN_NS / 4;
+    image->next_totals = image->start + TOTALS_MIN_NS;
+    if ((image->next = images))
+        images->link = &image->next;
+    *(image->link = &images) = image;
+    send_start(image, record);
+    free(record);
+
+    if (image->watch.fd < 0)
+        image->watch.fd = open_pidfd(pid);
+    if (image->watch.fd >= 0)
+        loop_watch(&image->watch);
+    else if (errno == ESRCH)
+        finish(image, false);
+}
+
+bool images_poll(void) {
+    uint64_t now = now_ns();
+    bool news = false;
+    for (struct image *image = images, *next; image; image = next) {
+        next = image->next;
+        if (image->watch.fd < 0 && has_exited(image)) {
+            finish(image, false);
+            continue;
+        }
+        news |= notices_drain(&image->notices, image->log.segment);
+        log_drain(&image->log, false);
+        if (now >= image->next_sample)
+            sample(image, now);
+        if (now >= image->next_totals) {
+            totals_write(&image->log, &image->written);
+            image->next_totals = now + MIN(3 * (now - image->start), TOTALS_MAX_NS);
+        }
+    }
+    departed_poll(false);
+    return news;
+}
+
+void images_finish_all(void) {
+    while (images) {
+        if (has_exited(images))
+            on_exit_seen(&images->watch, 0);
+        else
+            finish(images, true);
+    }
+    departed_poll(true);
+}

@@ -1,0 +1,16 @@
+/* The program images that have handed over a segment and not yet ended. */
+#pragma once
+
+#include "support.h"
+
+/* Takes over `exe_fd`, which may be -1. */
+void images_add(pid_t pid, int segment_fd, int exe_fd);
+
+/* Drains every segment, and takes the samples that are due. Returns whether there was any news of
+ * the tree. */
+bool images_poll(void);
+
+/* Writes each image's last totals and lets go of it. */
+void images_finish_all(void);
+
+bool images_alive(void);

@@ -1,0 +1,140 @@
+#include "launch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "options.h"
+#include "segment.h"
+
+#define AGENT_FILE "/forktail-agent.so"
+
+static long count_seccomp_filters(void) {
+    static char status[16384];
+    read_proc(getpid(), "status", status, sizeof status);
+    const char *count = strstr(status, "\nSeccomp_filters:"), *mode = strstr(status, "\nSeccomp:");
+    return count ? atol(strchr(count, ':') + 1) : mode && atol(strchr(mode, ':') + 1);
+}
+
+static void add_selectors(FILE *out, char sign, char **selectors) {
+    for (; options.select_in_agent && *selectors; selectors++)
+        fprintf(out, ";%c%s", sign, *selectors);
+}
+
+static void set_variable(const char *name, FILE *out, char **value) {
+    if (fclose(out) || setenv(name, *value, 1))
+        fail(STATUS_CANNOT_RECORD, "cannot set the environment");
+}
+
+static void add_agent_to_environment(const struct listener_address *address) {
+    char *value;
+    size_t size;
+    FILE *out = open_memstream(&value, &size);
+    fprintf(out, "%llx;%x;%lx;%x;%s;%s", (unsigned long long)address->token, geteuid(),
+            count_seccomp_filters(),
+            options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC,
+            address->path, options.preload);
+    add_selectors(out, '+', options.only);
+    add_selectors(out, '-', options.skip);
+    set_variable(CONFIG_VARIABLE, out, &value);
+    if (size + sizeof CONFIG_VARIABLE >= CONFIG_MAX_BYTES) {
+        errno = E2BIG;
+        fail(STATUS_CANNOT_RECORD, "cannot pass on --only and --skip");
+    }
+
+    out = open_memstream(&value, &size);
+    fputs(options.preload, out);
+    char *list = getenv("LD_PRELOAD");
+    /* Inside another recording, its agent makes way for ours. */
+    for (char *entry = list ? strtok(strdup(list), ": ") : NULL; entry; entry = strtok(NULL, ": "))
+        if (!strstr(entry, AGENT_FILE))
+            fprintf(out, ":%s", entry);
+    set_variable("LD_PRELOAD", out, &value);
+}
+
+int launch_failure_status(int error) {
+    return error == ENOENT || error == ENOTDIR ? 127 : 126;
+}
+
+static _Noreturn void become_command(int go_fd, int failure_fd, const sigset_t *mask,
+                                     void (*on_child)(int)) {
+    char byte;
+    if (read(go_fd, &byte, 1) != 1)
+        _exit(STATUS_CANNOT_RECORD); /* the collector has said why */
+    signal(SIGCHLD, on_child);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(*options.command, options.command);
+    int error = errno;
+    _exit(write(failure_fd, &error, sizeof error) < 0 ? STATUS_CANNOT_RECORD
+                                                      : launch_failure_status(error));
+}
+
+/* Forks twice, so that the command has no child that it does not know of. Returns true in the
+ * command. */
+static bool detach_collector(void) {
+    pid_t middle = fork();
+    if (middle > 0) {
+        waitpid(middle, NULL, 0);
+        return true;
+    }
+    pid_t collector = middle < 0 ? -1 : fork();
+    if (collector < 0)
+        fail(STATUS_CANNOT_RECORD, "cannot start the collector");
+    if (collector > 0)
+        _exit(0);
+    return false;
+}
+
+void launch_prepare(struct launch *launch, const struct listener_address *address) {
+    add_agent_to_environment(address);
+    sigset_t all, mask;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &mask);
+    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
+    int go[2], failure[2];
+    if (pipe2(go, O_CLOEXEC) || pipe2(failure, O_CLOEXEC))
+        fail(STATUS_CANNOT_RECORD, "cannot start the command");
+
+    pid_t pid = getpid();
+    if (!options.background)
+        prctl(PR_SET_CHILD_SUBREAPER, 1); /* so that daemons stay ours to wait for */
+    if (options.background ? detach_collector() : (pid = fork()) == 0) {
+        close(go[1]);
+        become_command(go[0], failure[1], &mask, on_child);
+    }
+    if (pid < 0)
+        fail(STATUS_CANNOT_RECORD, "cannot start the command");
+    *launch = (struct launch){pid, go[1], failure[0]};
+    /* A pipe that we held open would keep its reader waiting after the program had closed it. */
+    close_all_but((int[]){go[1], failure[0], report_fd}, 3);
+}
+
+int launch_release(struct launch *launch) {
+    int error = 0;
+    if (write(launch->go_fd, "", 1) == 1 && read(launch->failure_fd, &error, sizeof error) < 0)
+        error = errno;
+    close(launch->go_fd);
+    close(launch->failure_fd);
+    return error;
+}
+
+void close_all_but(const int *kept, size_t count) {
+    DIR *folder = opendir("/proc/self/fd");
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = atoi(entry->d_name);
+        bool keep = *entry->d_name == '.' || fd == dirfd(folder);
+        for (size_t i = 0; i < count; i++)
+            keep |= fd == kept[i];
+        if (!keep)
+            close(fd);
+    }
+    if (folder)
+        closedir(folder);
+}

@@ -1,0 +1,143 @@
+#include "listener.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "images.h"
+#include "segment.h"
+
+/* Descriptors in flight count against the user's limit, and each waiting agent has two. */
+#define BACKLOG 192
+#define SILENT_CALLERS 128
+
+static struct listener_address own;
+static struct watch sockets[2];
+static bool path_is_ours;
+static int spare_fd = -1;
+
+/* Those that have connected and not yet sent. The oldest makes way, so strangers cannot pile up. */
+static struct watch silent[SILENT_CALLERS];
+static size_t next_silent;
+
+void listener_choose_address(struct listener_address *address) {
+    uint64_t random[2];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        fail(STATUS_CANNOT_RECORD, "cannot get random bytes");
+    snprintf(address->path, sizeof address->path, "/tmp/forktail-%016llx.sock",
+             (unsigned long long)random[0]);
+    address->token = random[1];
+}
+
+/* Returns false if nothing has come yet. */
+static bool receive(int connection) {
+    struct hello hello = {0};
+    int fds[2] = {-1, -1};
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof fds)];
+    } control;
+    struct iovec part = {&hello, sizeof hello};
+    struct msghdr message = {.msg_iov = &part,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size < 0)
+        return errno != EAGAIN;
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
+        memcpy(fds, CMSG_DATA(rights), MIN(sizeof fds, rights->cmsg_len - CMSG_LEN(0)));
+
+    struct ucred peer;
+    socklen_t length = sizeof peer;
+    if (hello.version == SEGMENT_VERSION && hello.token == own.token &&
+        !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &length))
+        images_add(peer.pid, fds[0], fds[1]);
+    else
+        close(fds[1]);
+    close(fds[0]);
+    return true;
+}
+
+static void hang_up(struct watch *watch) {
+    if (watch->ready)
+        close(watch->fd);
+    watch->ready = NULL;
+}
+
+static void on_message(struct watch *watch, uint32_t events) {
+    (void)events;
+    if (receive(watch->fd))
+        hang_up(watch);
+}
+
+/* One process's images must be taken in the order in which they came. */
+static void hear_the_silent(void) {
+    for (size_t i = 0; i < SILENT_CALLERS; i++)
+        if (silent[i].ready)
+            on_message(&silent[i], 0);
+}
+
+static void on_caller(struct watch *watch, uint32_t events) {
+    (void)events;
+    for (int round = 0; round <= BACKLOG; round++) {
+        int connection = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
+        if (connection < 0 && errno == EMFILE) { /* turn it away, or it would stay ready for ever */
+            close(spare_fd);
+            close(accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC));
+            spare_fd = dup(watch->fd);
+        }
+        if (connection < 0)
+            return;
+        hear_the_silent();
+        if (receive(connection)) {
+            close(connection);
+            continue;
+        }
+        struct watch *slot = &silent[next_silent++ % SILENT_CALLERS];
+        hang_up(slot);
+        *slot = (struct watch){connection, on_message};
+        loop_watch(slot);
+    }
+}
+
+static bool listen_on(struct watch *watch, bool abstract) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    strcpy(address.sun_path + abstract, own.path);
+    socklen_t size = offsetof(struct sockaddr_un, sun_path) + strlen(own.path) + 1;
+    *watch = (struct watch){socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                            on_caller};
+    mode_t mask = umask(0);
+    bool bound = bind(watch->fd, (struct sockaddr *)&address, size) == 0;
+    umask(mask);
+    return bound && listen(watch->fd, BACKLOG) == 0 && loop_watch(watch);
+}
+
+void listener_open(const struct listener_address *address) {
+    own = *address;
+    if (!listen_on(&sockets[0], true))
+        fail(STATUS_CANNOT_RECORD, "cannot listen for the agent");
+    /* Without it, only children in other network namespaces are missed, and they become gaps. */
+    if ((path_is_ours = listen_on(&sockets[1], false)))
+        report("socket %s", own.path);
+    spare_fd = dup(sockets[0].fd);
+}
+
+void listener_close(void) {
+    if (path_is_ours)
+        unlink(own.path);
+    for (size_t i = 0; i < COUNT_OF(sockets); i++) {
+        on_caller(&sockets[i], 0);
+        hang_up(&sockets[i]);
+    }
+    close(spare_fd);
+    hear_the_silent();
+    for (size_t i = 0; i < SILENT_CALLERS; i++)
+        hang_up(&silent[i]);
+}

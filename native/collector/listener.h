@@ -1,0 +1,15 @@
+/* The sockets through which agents hand over their segments. */
+#pragma once
+
+#include "support.h"
+
+struct listener_address {
+    char path[64];  /* and, after a NUL, the abstract name */
+    uint64_t token; /* any user may connect, as children change theirs; only the tree knows this */
+};
+
+void listener_choose_address(struct listener_address *address);
+void listener_open(const struct listener_address *address);
+
+/* Takes in whatever has been sent, then stops listening. */
+void listener_close(void);

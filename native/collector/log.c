@@ -1,0 +1,177 @@
+#include "log.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "binaries.h"
+#include "stacks.h"
+
+#define DELETED " (deleted)"
+
+bool log_init(struct log *log, int fd) {
+    struct stat file;
+    struct statfs system;
+    int seals = fcntl(fd, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd, &system) ||
+        system.f_type != TMPFS_MAGIC || fstat(fd, &file) || file.st_size < SEGMENT_FIRST_WINDOW)
+        return false;
+    void *segment = mmap(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (segment == MAP_FAILED)
+        return false;
+    *log = (struct log){.segment = segment,
+                        .mapped = SEGMENT_FIRST_WINDOW,
+                        .file_size = MIN(file.st_size, SEGMENT_MAX_BYTES),
+                        .next = offsetof(struct segment, log),
+                        .exe_fd = -1};
+    return true;
+}
+
+void log_deinit(struct log *log) {
+    munmap(log->segment, log->mapped);
+    if (log->exe_fd >= 0)
+        close(log->exe_fd);
+    for (size_t i = 0; i < log->thread_count; i++)
+        free(log->threads[i].stack);
+    free(log->threads);
+    free(log->exe);
+    free(log->binaries);
+    free(log->cells.items);
+    free(log->verdicts.items);
+}
+
+static bool reach(struct log *log, uint64_t end) {
+    if (end <= log->mapped)
+        return true;
+    size_t size = MIN(MAX(end, 4ull * log->mapped), log->file_size);
+    void *moved =
+        end <= size ? mremap(log->segment, log->mapped, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    if (moved == MAP_FAILED)
+        return false;
+    log->segment = moved;
+    log->mapped = size;
+    return true;
+}
+
+/* The next record, whose type is 0 while it is being written. Its size is 0 if there is none. */
+static struct record peek(struct log *log) {
+    if (!reach(log, log->next + sizeof(struct record)))
+        return (struct record){0, 0};
+    const struct record *record = log_at(log, log->next);
+    uint32_t type = LOAD(record->type), size = LOAD(record->size);
+    bool sound = size % 8 == 0 && reach(log, (uint64_t)log->next + size);
+    return (struct record){sound ? size : 0, type};
+}
+
+static void *copy_record(const struct log *log, uint32_t size) {
+    return memcpy(allocate(size + 1), log_at(log, log->next), size);
+}
+
+struct image_record *log_read_image(struct log *log) {
+    struct record header = peek(log);
+    if (header.type != RECORD_IMAGE || header.size < sizeof(struct image_record) ||
+        header.size > SEGMENT_FIRST_WINDOW)
+        return NULL;
+    struct image_record *record = copy_record(log, header.size);
+    record->length = MIN(record->length, header.size - sizeof *record);
+    record->text[record->length] = 0;
+    log->next += header.size;
+    return record;
+}
+
+static const char *exe_path(struct log *log) {
+    if (!log->exe) {
+        char link[32];
+        snprintf(link, sizeof link, "/proc/self/fd/%d", log->exe_fd);
+        ssize_t length = readlink(link, log->exe = allocate(PATH_MAX), PATH_MAX - 1);
+        length -= strlen(DELETED);
+        if (length > 0 && !strcmp(log->exe + length, DELETED))
+            log->exe[length] = 0;
+    }
+    return log->exe;
+}
+
+static void read_module(struct log *log, uint32_t size) {
+    if (size <= sizeof(struct module_record) || size > sizeof(struct module_record) + 2 * PATH_MAX)
+        return;
+    struct module_record *module = copy_record(log, size);
+    bool is_exe = !*module->path;
+    struct binary_name name = {is_exe ? exe_path(log) : module->path, module->build_id,
+                               MIN(module->build_id_size, BUILD_ID_MAX)};
+    RESERVE(log->binaries, log->binary_capacity, module->id + 1u);
+    log->binaries[module->id] = binary_id(name, log->pid, is_exe ? log->exe_fd : -1);
+    free(module);
+}
+
+static int by_offset(const void *key, const void *thread) {
+    uint32_t wanted = *(const uint32_t *)key, found = ((const struct log_thread *)thread)->offset;
+    return (wanted > found) - (wanted < found);
+}
+
+static uint32_t locate(const struct log *log, uint64_t frame) {
+    size_t module = frame >> FRAME_MODULE_SHIFT;
+    uint32_t binary = module && module < log->binary_capacity ? log->binaries[module] : 0;
+    return frame == FRAME_HIDDEN ? 0 : location_id(binary, frame & FRAME_OFFSET_MASK);
+}
+
+static void read_site(struct log *log, uint32_t size) {
+    const struct site_record *shared = log_at(log, log->next);
+    struct site_record site;
+    if (size < sizeof site || !log->thread_count)
+        return;
+    memcpy(&site, shared, sizeof site);
+    SIGNAL_FENCE(); /* the copy is what counts: the compiler may not go back to the original */
+    struct log_thread *thread =
+        bsearch(&site.thread, log->threads, log->thread_count, sizeof *thread, by_offset);
+    size_t depth = site.kept + site.fresh;
+    if (!thread || site.kept > thread->depth || depth > STACK_MAX_FRAMES ||
+        site.fresh > (size - sizeof site) / 8 || !site.site || site.site >> SITE_BITS)
+        return;
+    RESERVE(thread->stack, thread->capacity, depth + 1);
+    for (size_t i = 0; i < site.fresh; i++)
+        thread->stack[site.kept + i] = locate(log, PEEK(shared->frames[i]));
+    thread->depth = depth;
+    log->first_site = log->first_site ? MIN(log->first_site, site.site) : site.site;
+    log->last_site = MAX(log->last_site, site.site);
+    stacks_add(log->image, &site, thread->stack, depth);
+}
+
+static void remember(struct extents *extents, uint32_t offset, uint32_t size) {
+    RESERVE(extents->items, extents->capacity, extents->count + 1);
+    extents->items[extents->count++] = (struct extent){offset, size};
+}
+
+void log_drain(struct log *log, bool writers_gone) {
+    for (struct record record; (record = peek(log)).size && (record.type || writers_gone);
+         log->next += record.size) {
+        if (record.type == RECORD_SITE) {
+            read_site(log, record.size);
+        } else if (record.type == RECORD_MODULE) {
+            read_module(log, record.size);
+        } else if (record.type == RECORD_CELLS) {
+            remember(&log->cells, log->next, record.size);
+        } else if (record.type == RECORD_VERDICTS &&
+                   record.size >= sizeof(struct verdicts_record)) {
+            remember(&log->verdicts, log->next, record.size);
+        } else if (record.type == RECORD_THREAD && record.size >= sizeof(struct thread_record)) {
+            RESERVE(log->threads, log->thread_capacity, log->thread_count + 1);
+            log->threads[log->thread_count++].offset = log->next;
+        }
+    }
+    stacks_flush();
+}
+
+uint64_t log_live_bytes(const struct log *log) {
+    uint64_t total = PEEK(log->segment->live_bytes);
+    for (size_t i = 0; i < log->thread_count; i++)
+        total += PEEK(
+            ((const struct thread_record *)log_at(log, log->threads[i].offset))->pending_bytes);
+    return MAX((int64_t)total, 0);
+}

@@ -1,0 +1,55 @@
+/* Reads one image's log. The program can write anything there at any time, so each number is read
+ * once and checked before it is used. */
+#pragma once
+
+#include "segment.h"
+#include "support.h"
+
+/* The place of a record in the segment. */
+struct extent {
+    uint32_t offset;
+    uint32_t size;
+};
+
+struct extents {
+    struct extent *items;
+    size_t count, capacity;
+};
+
+struct log {
+    struct segment *segment; /* moves as the mapping grows */
+    size_t mapped, file_size;
+    uint32_t next; /* the first record not yet read */
+    uint32_t image;
+    pid_t pid;
+    int exe_fd;
+    char *exe;
+
+    uint32_t *binaries; /* by module id */
+    size_t binary_capacity;
+    struct log_thread {
+        uint32_t offset;
+        uint32_t *stack; /* of the last site that it logged */
+        size_t depth, capacity;
+    } *threads;
+    size_t thread_count, thread_capacity;
+    uint32_t first_site, last_site; /* 0 while there are none */
+    struct extents cells, verdicts;
+};
+
+/* Maps the segment. Returns false if `fd` is not one, or could be cut short under us. */
+bool log_init(struct log *log, int fd);
+void log_deinit(struct log *log);
+
+/* Returns a copy of the first record, with a NUL after its text, or NULL. */
+struct image_record *log_read_image(struct log *log);
+
+/* Writes out the new modules and sites. Once the writers are gone, unfinished records are passed
+ * over and not waited for. */
+void log_drain(struct log *log, bool writers_gone);
+
+static inline const void *log_at(const struct log *log, uint32_t offset) {
+    return (const char *)log->segment + offset;
+}
+
+uint64_t log_live_bytes(const struct log *log);

@@ -1,0 +1,58 @@
+#include "options.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdlib.h>
+
+struct options options = {.select_in_agent = true,
+                          .follow_fork = true,
+                          .follow_exec = true,
+                          .use_perf = true,
+                          .duration_ns = NEVER,
+                          .wait_ns = NEVER};
+
+static uint64_t parse_seconds(const char *text) {
+    double seconds = strtod(text, NULL);
+    return seconds >= 0 && seconds < 1e9 ? (uint64_t)(seconds * 1e9) : NEVER;
+}
+
+void options_parse(int argc, char **argv) {
+    static const struct option known[] = {
+        {"output", required_argument, NULL, 'o'},       {"preload", required_argument, NULL, 'p'},
+        {"report-fd", required_argument, NULL, 'r'},    {"stand-in", required_argument, NULL, 'i'},
+        {"only", required_argument, NULL, '+'},         {"skip", required_argument, NULL, '-'},
+        {"select-afterwards", no_argument, NULL, 'a'},  {"no-follow-fork", no_argument, NULL, 'f'},
+        {"no-follow-exec", no_argument, NULL, 'e'},     {"no-perf", no_argument, NULL, 'n'},
+        {"background", no_argument, NULL, 'b'},         {"duration", required_argument, NULL, 'd'},
+        {"wait-timeout", required_argument, NULL, 'w'}, {0},
+    };
+    char **only = options.only = allocate(argc * sizeof *only);
+    char **skip = options.skip = allocate(argc * sizeof *skip);
+    bool valid = true;
+    for (int option; (option = getopt_long(argc, argv, "+o:", known, NULL)) != -1;) {
+        /* clang-format off */
+        switch (option) {
+        case 'o': options.output = optarg; break;
+        case 'p': options.preload = optarg; break;
+        case 'r': fcntl(report_fd = atoi(optarg), F_SETFD, FD_CLOEXEC); break;
+        case 'i': options.stand_in = atoi(optarg); break;
+        case '+': *only++ = optarg; break;
+        case '-': *skip++ = optarg; break;
+        case 'a': options.select_in_agent = false; break;
+        case 'f': options.follow_fork = false; break;
+        case 'e': options.follow_exec = false; break;
+        case 'n': options.use_perf = false; break;
+        case 'b': options.background = true; break;
+        case 'd': options.duration_ns = parse_seconds(optarg); break;
+        case 'w': options.wait_ns = parse_seconds(optarg); break;
+        default: valid = false;
+        }
+        /* clang-format on */
+    }
+    options.command = argv + optind;
+    if (!valid || !options.output || !options.preload || !*options.command) {
+        errno = EINVAL;
+        fail(STATUS_CANNOT_RECORD, "usage: forktail-collect -o DIR --preload AGENT -- COMMAND");
+    }
+}

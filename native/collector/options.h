@@ -1,0 +1,22 @@
+/* The collector's command line. */
+#pragma once
+
+#include "support.h"
+
+extern struct options {
+    const char *output;  /* an empty folder */
+    const char *preload; /* the agent, as LD_PRELOAD is to name it */
+    char **command;
+    char **only; /* each list ends with NULL */
+    char **skip;
+    bool select_in_agent; /* false if only the finished tree can tell what the selectors match */
+    bool follow_fork;
+    bool follow_exec;
+    bool background;
+    bool use_perf;
+    pid_t stand_in; /* a process that is to stop and continue whenever the command does */
+    uint64_t duration_ns;
+    uint64_t wait_ns;
+} options;
+
+void options_parse(int argc, char **argv);

@@ -1,0 +1,126 @@
+#include "support.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define EVENTS_PER_RUN 1024
+
+int report_fd = STDERR_FILENO;
+static int epoll_fd = -1;
+
+uint64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+void *allocate(size_t size) {
+    void *memory = calloc(1, size + !size);
+    if (!memory)
+        fail(STATUS_CANNOT_RECORD, "the collector cannot allocate memory");
+    return memory;
+}
+
+void reserve(void *array, size_t *capacity, size_t wanted, size_t item) {
+    if (wanted <= *capacity)
+        return;
+    void *old;
+    memcpy(&old, array, sizeof old);
+    wanted = MAX(wanted, MAX(2 * *capacity, 8));
+    void *larger = allocate(wanted * item);
+    if (old)
+        memcpy(larger, old, *capacity * item);
+    free(old);
+    memcpy(array, &larger, sizeof larger);
+    *capacity = wanted;
+}
+
+static struct id_entry *find_entry(const struct id_map *map, uint64_t key) {
+    size_t index = hash_step(0, key);
+    while (map->entries[index & map->mask].key && map->entries[index & map->mask].key != key)
+        index++;
+    return &map->entries[index & map->mask];
+}
+
+uint32_t *id_map_slot(struct id_map *map, uint64_t key) {
+    if (map->count >= map->mask / 2) {
+        size_t slots = MAX(256, 2 * (map->mask + 1));
+        struct id_map larger = {allocate(slots * sizeof *map->entries), slots - 1, map->count};
+        for (size_t i = 0; map->entries && i <= map->mask; i++)
+            if (map->entries[i].key)
+                *find_entry(&larger, map->entries[i].key) = map->entries[i];
+        free(map->entries);
+        *map = larger;
+    }
+    struct id_entry *entry = find_entry(map, key);
+    map->count += !entry->key;
+    entry->key = key;
+    return &entry->id;
+}
+
+ssize_t read_proc(pid_t pid, const char *name, char *buffer, size_t size) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
+    buffer[MAX(length, 0)] = 0;
+    if (fd >= 0)
+        close(fd);
+    return length;
+}
+
+int open_pidfd(pid_t pid) {
+    enum { PIDFD_OPEN = 434 }; /* the same everywhere, and missing from older headers */
+    return syscall(PIDFD_OPEN, pid, 0);
+}
+
+bool loop_init(void) {
+    return (epoll_fd = epoll_create1(EPOLL_CLOEXEC)) >= 0;
+}
+
+bool loop_watch(struct watch *watch) {
+    struct epoll_event event = {EPOLLIN, {.ptr = watch}};
+    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, watch->fd, &event) == 0;
+}
+
+void loop_unwatch(struct watch *watch) {
+    epoll_ctl(epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
+}
+
+/* One event at a time, since a handler may free another's watch. */
+bool loop_run(uint64_t deadline) {
+    uint64_t now = now_ns(), wait = deadline > now ? MIN(deadline - now, 60 * SECOND_NS) : 0;
+    int timeout = (wait + MILLISECOND_NS - 1) / MILLISECOND_NS, count = 0;
+    struct epoll_event event;
+    for (; count < EVENTS_PER_RUN && epoll_wait(epoll_fd, &event, 1, timeout) == 1; count++) {
+        struct watch *watch = event.data.ptr;
+        watch->ready(watch, event.events);
+        timeout = 0;
+    }
+    return count;
+}
+
+void report(const char *format, ...) {
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(line, sizeof line - 1, format, arguments);
+    va_end(arguments);
+    length = MIN(MAX(length, 0), (int)sizeof line - 2);
+    line[length] = '\n';
+    if (write(report_fd, line, length + 1) < 0)
+        return; /* nobody is listening any more, and recording goes on */
+}
+
+void fail(int status, const char *what) {
+    report("error %d %s: %s", status, what, strerror(errno));
+    _exit(status);
+}

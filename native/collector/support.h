@@ -1,0 +1,60 @@
+/* What every part of the collector needs: time, memory, the event loop, and a voice. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "compiler.h"
+
+#define MILLISECOND_NS 1000000ull
+#define SECOND_NS 1000000000ull
+#define NEVER UINT64_MAX
+#define STATUS_CANNOT_RECORD 125
+
+/* CLOCK_MONOTONIC, like every time in a recording. */
+uint64_t now_ns(void);
+
+/* Zeroed memory. Running out ends the collector; the program is not affected. */
+void *allocate(size_t size);
+
+/* Makes `array` hold at least `wanted` items. New ones are zero. */
+#define RESERVE(array, capacity, wanted) reserve(&(array), &(capacity), wanted, sizeof *(array))
+void reserve(void *array, size_t *capacity, size_t wanted, size_t item);
+
+/* A map from non-zero keys to ids. */
+struct id_map {
+    struct id_entry {
+        uint64_t key;
+        uint32_t id;
+    } *entries;
+    size_t mask;
+    size_t count;
+};
+
+/* The place of the key's id, which is 0 for a new key. */
+uint32_t *id_map_slot(struct id_map *map, uint64_t key);
+
+/* Reads a small file of a process into a string. Returns its length, or -1. */
+ssize_t read_proc(pid_t pid, const char *name, char *buffer, size_t size);
+
+/* Returns -1 with errno set where the kernel has no pidfds. */
+int open_pidfd(pid_t pid);
+
+struct watch {
+    int fd;
+    void (*ready)(struct watch *watch, uint32_t events);
+};
+
+bool loop_init(void);
+/* Closing the descriptor ends the watch. */
+bool loop_watch(struct watch *watch);
+void loop_unwatch(struct watch *watch);
+/* Runs the handlers of what is ready, waiting until `deadline` for the first. Returns whether any
+ * ran. */
+bool loop_run(uint64_t deadline);
+
+/* One line for whoever started the collector: a word, then details. */
+extern int report_fd;
+void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Reports "error STATUS what: errno's text" and exits with STATUS. */
+_Noreturn void fail(int status, const char *what);

@@ -1,0 +1,39 @@
+/* Writes the recording's CTF 1.8 trace. A packet reaches its file whole or not at all, and what a
+ * full disk refuses is counted in the next packet that it accepts. */
+#pragma once
+
+#include "events.h"
+#include "support.h"
+
+enum stream {
+    STREAM_PROCESSES,
+    STREAM_HEAP,
+    /* A second copy of what other events refer to, so that one lost packet orphans nothing. */
+    STREAM_SPARE,
+    STREAMS,
+};
+
+/* The recording's folder. */
+extern int recording_fd;
+
+void trace_open(const char *folder);
+void trace_flush(void);
+
+/* An event is begun, given its fields in order, and then sent to one stream or more. */
+void event_begin(enum event event);
+void event_send(enum stream stream);
+
+void put_bytes(const void *bytes, size_t size);
+void put_string(const char *text);
+/* A count, then the strings of a list that ends with NULL. */
+void put_list(char *const *list);
+/* The same for NUL-separated strings. */
+void put_fields(const char *fields, const char *end);
+
+#define PUT(type, value) put_bytes(&(type){value}, sizeof(type))
+
+/* Begins one of the events that start with at, image and pid. */
+void event_begin_task(enum event event, uint64_t at, uint32_t image, pid_t pid);
+
+void send_status(uint64_t at, uint32_t image, pid_t pid, int status);
+void send_text(enum event event, uint64_t at, uint32_t image, pid_t pid, const char *text);

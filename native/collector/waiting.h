@@ -1,0 +1,15 @@
+/* Knowing when the command, and then the last of its descendants, has ended. */
+#pragma once
+
+#include "support.h"
+
+struct waiting {
+    uint64_t command_ended_at; /* 0 while it runs */
+    int status;                /* as a shell would give it */
+    bool descendants_alive;
+};
+
+void waiting_init(pid_t command);
+
+/* Reaps whatever has ended. Statuses go into the trace while `recording`. */
+const struct waiting *waiting_poll(bool recording);

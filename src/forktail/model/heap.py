@@ -8,6 +8,9 @@ from typing import Literal
 from forktail.model.frames import Stack
 
 LeakKind = Literal["lost", "indirect", "possible", "reachable", "unfreed"]
+LEAK_KINDS: tuple[LeakKind, ...] = ("lost", "indirect", "possible", "reachable", "unfreed")
+GATE_KINDS: tuple[LeakKind, ...] = ("lost", "indirect")
+"""What a leak gate fails on, unless told otherwise."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,3 +27,49 @@ class Leak:
     """The linker's name of the function that the stack called: `calloc`, `_Znwm`, `mallocx`."""
     complete: bool = True
     """Whether the stack reaches its thread's root."""
+    held_by: tuple[str, ...] = ()
+    """For indirect blocks, the ids of the lost ones that they hang off; empty if not known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """What one process allocated, or mapped, from one stack."""
+
+    process: str
+    allocations: int
+    allocated_bytes: int
+    peak_bytes: int
+    """Its live bytes at the moment of its process's peak."""
+    live_bytes: int
+    live_blocks: int
+    temporary: int
+    """Blocks that their thread freed before it allocated again."""
+    stack: Stack
+    allocator: str
+    complete: bool
+
+
+@dataclass(frozen=True, slots=True)
+class MemorySample:
+    time_ns: int
+    heap_bytes: int
+    mapped_bytes: int
+    rss_bytes: int | None
+    """None if the process was gone before it could be measured."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """One process's totals. Mappings are the program's own, and apart from the heap."""
+
+    process: str
+    allocations: int
+    allocated_bytes: int
+    peak_bytes: int
+    live_bytes: int
+    temporary: int
+    truncated: int
+    """Allocations whose stack does not reach its thread's root."""
+    mapped_bytes: int
+    peak_rss_bytes: int | None
+    timeline: tuple[MemorySample, ...]

@@ -1,0 +1,3 @@
+from forktail.cli import main
+
+main()

@@ -1,0 +1,98 @@
+"""Which frame of a stack a user would fix, and which leaks are the same one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from forktail.model.frames import Frame, Stack, down_to_entry
+from forktail.model.heap import LEAK_KINDS, Leak, LeakKind
+
+_SYSTEM_SOURCE = re.compile(
+    r"^/(usr/(local/)?(include|lib|src/debug)|rustc)/|/\.(cargo|rustup)/|/include/c\+\+/"
+)
+_RUNTIME = re.compile(r"/(ld-[^/]*|lib(c|m|dl|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi))[.-][^/]*$")
+# xmalloc, g_strdup, sqlite3Malloc, zrealloc_usable, ngx_alloc: they leak only on somebody's behalf.
+_WRAPPER = re.compile(
+    r"(m|c|re)alloc|(^|_|::)alloc$|strn?dup|memdup|^(__rust|__rdl|std::|alloc::|core::)",
+    re.IGNORECASE,
+)
+
+
+def is_own_source(frame: Frame) -> bool:
+    file = frame.file or ""
+    return bool(frame.line) and not _SYSTEM_SOURCE.search(file) and not _is_runtime(frame.module)
+
+
+@lru_cache(maxsize=1024)
+def _is_runtime(module: str | None) -> bool:
+    return bool(_RUNTIME.search(module or ""))
+
+
+def blamed(stack: Stack) -> int:
+    """The innermost frame that is the user's own code and more than a wrapper, as far as any is."""
+    frames = down_to_entry(stack)
+    for is_candidate in (is_own_source, lambda frame: not _is_runtime(frame.module)):
+        candidates = [index for index, frame in enumerate(frames[:64]) if is_candidate(frame)]
+        for index in candidates:
+            if not _WRAPPER.search((frames[index].function or "").partition("(")[0]):
+                return index
+        if candidates:
+            return candidates[0]
+    return 0
+
+
+@dataclass(frozen=True, slots=True)
+class LeakGroup:
+    leaks: list[Leak]
+    """Biggest first."""
+
+    @property
+    def bytes(self) -> int:
+        return sum(leak.bytes for leak in self.leaks)
+
+    @property
+    def blocks(self) -> int:
+        return sum(leak.blocks for leak in self.leaks)
+
+    @property
+    def processes(self) -> list[str]:
+        return sorted({leak.process for leak in self.leaks}, key=lambda id: int(id[1:]))
+
+    def bytes_by_kind(self) -> dict[LeakKind, int]:
+        kinds = [kind for kind in LEAK_KINDS if any(leak.kind == kind for leak in self.leaks)]
+        return {kind: sum(each.bytes for each in self.leaks if each.kind == kind) for kind in kinds}
+
+
+def _place(frames: Stack) -> Hashable:
+    """The same source line in two executables is one place."""
+    return tuple((f.function, f.file, f.line) if f.line else (f.module, f.offset) for f in frames)
+
+
+def _line(stack: Stack) -> Hashable:
+    index = blamed(stack)
+    if stack and stack[index].line:
+        return _place(stack[index : index + 1])
+    return _place(stack[: index + 3])  # without source, a nameless wrapper cannot be told
+
+
+def group_by_stack(leaks: Iterable[Leak]) -> list[LeakGroup]:
+    return _group(leaks, lambda stack: _place(down_to_entry(stack)))
+
+
+def group_by_line(leaks: Iterable[Leak]) -> list[LeakGroup]:
+    return _group(leaks, _line)
+
+
+def _group(leaks: Iterable[Leak], key: Callable[[Stack], Hashable]) -> list[LeakGroup]:
+    """Certain leaks before doubtful ones, and within each the biggest first."""
+    rank = {"lost": 0, "indirect": 0, "possible": 1, "unfreed": 2, "reachable": 3}
+    keys: dict[int, Hashable] = {}  # workers share their stack objects
+    groups: dict[Hashable, list[Leak]] = {}
+    for leak in sorted(leaks, key=lambda leak: -leak.bytes):
+        if id(leak.stack) not in keys:
+            keys[id(leak.stack)] = key(leak.stack)
+        groups.setdefault((rank[leak.kind], keys[id(leak.stack)]), []).append(leak)
+    return sorted(map(LeakGroup, groups.values()), key=lambda g: (rank[g.leaks[0].kind], -g.bytes))

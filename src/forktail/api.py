@@ -1,0 +1,103 @@
+"""The functions that `import forktail` offers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any
+
+from forktail.analysis import gate
+from forktail.capture.plan import Plan
+from forktail.capture.session import Session
+from forktail.errors import InputError
+from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.recording import Recording, newest_recording
+from forktail.recording.recording import Selectors
+
+if TYPE_CHECKING:
+    from forktail.analysis.doctor import Check
+
+PathName = str | os.PathLike[str]
+Stream = int | IO[Any] | None
+
+
+def _several(values: PathName | Iterable[PathName]) -> list[str]:
+    """A lone string is one value, not a list of its letters."""
+    return [os.fspath(v) for v in ([values] if isinstance(values, str | os.PathLike) else values)]
+
+
+def open(
+    path: PathName | None = None,
+    *,
+    debug_dirs: PathName | Iterable[PathName] = (),
+    sysroot: PathName | None = None,
+) -> Recording:
+    """Reads a recording; by default the newest in the current folder."""
+    chosen = newest_recording() if path is None else path
+    return Recording(chosen, debug_dirs=_several(debug_dirs), sysroot=sysroot)
+
+
+def record(
+    command: PathName | Sequence[PathName],
+    *,
+    heap: bool = True,
+    output: PathName | None = None,
+    only: str | Iterable[str] = (),
+    skip: str | Iterable[str] = (),
+    follow_fork: bool = True,
+    follow_exec: bool = True,
+    duration: float | None = None,
+    wait_timeout: float | None = None,
+    debug_dirs: PathName | Iterable[PathName] = (),
+    sysroot: PathName | None = None,
+    cwd: PathName | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: Stream = None,
+    stdout: Stream = None,
+    stderr: Stream = None,
+) -> Recording:
+    """Runs a command to its end, recording its whole tree. Times are in seconds.
+
+    A command that fails is no error: see `Recording.status`. The last five arguments are those of
+    `subprocess.run`, except that nothing reads a PIPE: give a file.
+    """
+    if not heap:
+        raise InputError("there is nothing to record without heap=True")
+    if -1 in (stdin, stdout, stderr):
+        raise InputError("subprocess.PIPE would never be read; give an open file")
+    plan = Plan(
+        command=_several(command),
+        output=None if output is None else os.fspath(output),
+        only=_several(only),
+        skip=_several(skip),
+        follow_fork=follow_fork,
+        follow_exec=follow_exec,
+        duration=duration,
+        wait_timeout=wait_timeout,
+    )
+    session = Session(plan)
+    session.start(cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
+    status = session.wait_for_command()
+    recording = open(session.folder, debug_dirs=debug_dirs, sysroot=sysroot)
+    if status is not None:
+        recording.status = status
+    return recording
+
+
+def check_leaks(
+    recording: Recording,
+    *,
+    kinds: Iterable[LeakKind] = GATE_KINDS,
+    suppressions: PathName | Iterable[PathName] = (),
+    process: Selectors = None,
+) -> gate.LeakCheck:
+    """The gate behind --fail-on-leak."""
+    rules = gate.load_rules(_several(suppressions))
+    return gate.check(recording, kinds=kinds, rules=rules, process=process)
+
+
+def doctor() -> list[Check]:
+    """What works on this machine, and how to fix what does not."""
+    from forktail.analysis.doctor import diagnose
+
+    return diagnose()

@@ -1,0 +1,1 @@
+"""Starting a recording. Uses only the standard library."""

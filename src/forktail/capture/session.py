@@ -1,0 +1,145 @@
+"""One run of the collector, followed through the lines that it reports."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import subprocess
+from collections.abc import Callable
+from typing import Any
+
+from forktail.capture.output import create_folder
+from forktail.capture.plan import Plan
+from forktail.errors import LaunchError
+
+_NOT_EXECUTABLE, _NOT_FOUND = 126, 127
+
+
+class Session:
+    """Makes the recording's folder; `start` or `become_collector` then runs the command."""
+
+    def __init__(self, plan: Plan) -> None:
+        if not plan.command:
+            raise LaunchError("there is no command to record; put it after --")
+        self._command = list(plan.command)
+        self._arguments = plan.collector_arguments()
+        self.folder = create_folder(plan.output, plan.command[0])
+        self.command_pid: int | None = None
+        self.collector_pid: int | None = None
+        self.status: int | None = None
+        self.finished = False
+        self.unwritten: str | None = None
+        """Why part of the recording could not be written."""
+        self._socket: str | None = None
+        self._collector: subprocess.Popen[bytes] | None = None
+        read_end, self._write_end = map(_above_standard_streams, os.pipe())
+        self._reports = os.fdopen(read_end, errors="replace")
+
+    def _argv(self, *extra: str) -> list[str]:
+        where = [f"--output={os.path.abspath(self.folder)}", f"--report-fd={self._write_end}"]
+        return [*self._arguments, *where, *extra, "--", *self._command]
+
+    def start(self, *, stand_in: bool = False, **popen: Any) -> None:
+        """Returns once the command is running.
+
+        With `stand_in`, this process is the command's face to a shell: it hands down all of its
+        descriptors, and is stopped and continued whenever the command is.
+        """
+        try:
+            if stand_in:
+                os.set_inheritable(self._write_end, True)
+                argv = self._argv(f"--stand-in={os.getpid()}")
+                self._collector = subprocess.Popen(argv, close_fds=False, **popen)
+            else:
+                self._collector = subprocess.Popen(
+                    self._argv(), pass_fds=[self._write_end], **popen
+                )
+        except OSError as error:
+            raise self._abandon(f"cannot start the collector: {error}") from None
+        finally:
+            os.close(self._write_end)
+        self._await_start()
+
+    def become_collector(self, environment: dict[bytes, bytes]) -> None:
+        """Replaces this process with the command. A fork of it calls `listen`."""
+        os.set_inheritable(self._write_end, True)
+        argv = self._argv("--background")
+        os.execve(argv[0], argv, environment)
+
+    def listen(self) -> None:
+        os.close(self._write_end)
+        self._await_start()
+
+    def _await_start(self) -> None:
+        while self.command_pid is None:
+            if not self._read():
+                raise self._abandon("the collector ended before the command could start")
+
+    def wait_for_recording(self, on_waiting: Callable[[], None] | None = None) -> None:
+        """Returns when the recording is whole, or the collector has died."""
+        while not self.finished and (word := self._read()):
+            if word == "waiting" and on_waiting:
+                on_waiting()
+
+    def wait_for_command(self) -> int | None:
+        """Its status as a shell gives it, or None if the collector died without knowing it."""
+        while not self._reports.closed and self._read():
+            pass
+        self._close()
+        return self.status
+
+    def _read(self) -> str:
+        word, _, rest = self._reports.readline().rstrip("\n").partition(" ")
+        if word == "started":
+            self.command_pid, self.collector_pid = map(int, rest.split())
+        elif word == "exited":
+            self.status = int(rest)
+        elif word == "socket":
+            self._socket = rest
+        elif word == "unwritten":
+            self.unwritten = rest
+        elif word == "finished":
+            self.finished = True
+        elif word == "error":
+            status, _, cause = rest.partition(" ")
+            if self.command_pid is None:
+                raise self._abandon(self._explain(int(status), cause), int(status))
+            self.unwritten = cause
+        elif not word:
+            self.collector_pid = None
+        return word
+
+    def _explain(self, status: int, cause: str) -> str:
+        program = self._command[0]
+        if status == _NOT_FOUND and os.path.isfile(program):
+            if "/" not in program:
+                return f"{program}: command not found; for the file here, write ./{program}"
+            return f"{program}: its interpreter or loader was not found"
+        if status == _NOT_FOUND:
+            return f"{program}: command not found"
+        if status == _NOT_EXECUTABLE:
+            return f"{program}: cannot be run: {cause.removeprefix('exec: ')}"
+        return f"{self.folder}: {cause}"
+
+    def _close(self) -> None:
+        self._reports.close()
+        if self._collector:
+            self._collector.wait()
+        if self._socket:
+            with contextlib.suppress(OSError):
+                os.unlink(self._socket)
+
+    def _abandon(self, message: str, status: int = 125) -> LaunchError:
+        import shutil
+
+        self._close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        return LaunchError(message, status)
+
+
+def _above_standard_streams(fd: int) -> int:
+    """If one of them is closed, it must stay so for the command."""
+    moved = fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3)
+    os.close(fd)
+    return moved

@@ -1,0 +1,116 @@
+"""What the `record` process does to be, for its shell or service manager, the command itself."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+from types import FrameType
+
+from forktail.capture.session import Session
+
+_FORWARDED = (
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+    signal.SIGWINCH,
+    signal.SIGTSTP,
+    signal.SIGCONT,
+)
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def original_environment() -> dict[bytes, bytes]:
+    """As it was before Python, which adds LC_CTYPE under the C locale."""
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
+    except OSError:
+        return dict(os.environb)
+    return {name: value for name, equals, value in entries if name and equals}
+
+
+class StandIn:
+    """Sends each signal on to the collector, which knows whether the command already has it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._early: list[int] = []
+
+    def start(self) -> None:
+        for number in _FORWARDED:
+            # An ignored signal stays so, as the command must inherit that; a handler it does not.
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._forward)
+        self._session.start(stand_in=True, env=original_environment())
+        # These go to the whole group. If they stop the command, the collector stops us.
+        signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        while self._early:
+            self._forward(self._early.pop(0), None)
+
+        import ctypes
+
+        # Should the collector die, the command becomes our child, and we still learn its status.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+
+    def _forward(self, number: int, _frame: FrameType | None) -> None:
+        session = self._session
+        if session.command_pid is None:
+            self._early.append(number)
+        elif session.status is None or (session.collector_pid and not session.finished):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(session.collector_pid or session.command_pid, number)
+
+    def wait_for_command(self) -> int:
+        session = self._session
+        if session.wait_for_command() is None and session.command_pid:
+            with contextlib.suppress(ChildProcessError):
+                code = os.waitstatus_to_exitcode(os.waitpid(session.command_pid, 0)[1])
+                session.status = code if code >= 0 else 128 - code
+        return 125 if session.status is None else session.status
+
+
+def move_to_background(session: Session, *, keep_stderr: bool) -> None:
+    """This pid goes to the command. Returns only in a detached process, which is to finish up."""
+    if middle := os.fork():
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(middle, 0)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
+            signal.signal(number, signal.SIG_DFL)
+        session.become_collector(original_environment())
+    os.setsid()
+    if os.fork():
+        os._exit(0)
+    for number in (signal.SIGHUP, signal.SIGTERM):  # a service manager sends them to everybody
+        signal.signal(number, signal.SIG_IGN)
+    session.listen()
+    for name in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            if int(name) > 2 and os.get_inheritable(int(name)):
+                os.close(int(name))
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for fd in (0, 1) if keep_stderr else (0, 1, 2):
+        os.dup2(nowhere, fd)
+
+
+def descendants(ancestor: int) -> list[tuple[int, str]]:
+    """The pid and command line of each live descendant, less the collector's own helper."""
+    found = []
+    pending = [ancestor]
+    while pending:
+        pid = pending.pop(0)
+        with contextlib.suppress(OSError):
+            with open(f"/proc/{pid}/cmdline", "rb") as file:
+                command = os.fsdecode(file.read().replace(b"\0", b" ").strip())
+            if command and pid != ancestor:
+                found.append((pid, command))
+            for task in os.listdir(f"/proc/{pid}/task"):
+                with open(f"/proc/{pid}/task/{task}/children") as children:
+                    pending += map(int, children.read().split())
+    return found

@@ -1,0 +1,64 @@
+"""The command line: the only part that prints or exits."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from forktail import __version__
+from forktail.cli.output import complain
+from forktail.errors import ForktailError, LaunchError
+
+_COMMANDS = ("record", "report", "leaks", "heap", "tree", "doctor")
+_CANNOT_RECORD, _CANNOT_READ = 125, 2
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="forktail")
+def forktail() -> None:
+    """Find the leaks in a whole process tree.
+
+    \b
+    forktail record --heap -- ./app
+    forktail leaks
+    """
+
+
+def _run() -> int:
+    # The statuses of `record` are its command's, so its own failures have one that is rarely used.
+    failure = _CANNOT_RECORD if sys.argv[1:2] == ["record"] else _CANNOT_READ
+    try:
+        return int(forktail.main(prog_name="forktail", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return failure
+    except click.Abort:
+        return 128 + signal.SIGINT
+    except (ForktailError, OSError) as error:
+        complain(str(error))
+        return error.status if isinstance(error, LaunchError) else failure
+
+
+def main() -> NoReturn:
+    # A recording is millions of small objects with no garbage among them, and they need no freeing.
+    gc.disable()
+    os._exit(_run())

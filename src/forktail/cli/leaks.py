@@ -1,0 +1,57 @@
+"""forktail leaks"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import click
+
+from forktail.cli import options
+from forktail.cli.output import new_page, show, write
+
+_ROWS = 20
+
+
+@click.command("leaks")
+@options.reading
+@options.process
+@options.top
+@options.gate
+@click.option("--gen-suppressions", is_flag=True, help="Print rules that suppress these leaks.")
+def command(**given: Any) -> int:
+    """List the leaks, biggest first, with their stacks.
+
+    Reachable blocks are one line, unless --leak-kinds names them.
+
+    \b
+    forktail leaks --process worker
+    forktail leaks --gen-suppressions > known.supp
+    """
+    from forktail.analysis import gate
+    from forktail.report import documents
+    from forktail.report.leaks import add_leaks
+
+    rules = gate.load_rules(given["suppressions"])
+    recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
+    process, top, as_json = given["process"], given["top"], given["as_json"]
+    check = gate.check(
+        recording, kinds=given["leak_kinds"], rules=rules, process=process, with_reachable=as_json
+    )
+    generated = {}
+    if given["gen_suppressions"]:
+        from forktail.analysis.suppressions import generate
+
+        generated["generated_suppressions"] = generate(check.failing[:top])
+
+    if as_json:
+        fields = documents.leak_fields(check, top) | generated
+        content = documents.document(recording, recording.gaps(process), **fields)
+        write(sys.stdout, documents.encode(content))
+    elif generated:
+        write(sys.stdout, generated.values())
+    else:
+        page = new_page(sys.stdout)
+        add_leaks(page, recording, check, process, _ROWS if top is None else top)
+        show(sys.stdout, page)
+    return int(given["fail_on_leak"] and not check.passed) or options.reading_status(recording)

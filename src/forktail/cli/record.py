@@ -1,0 +1,149 @@
+"""forktail record"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from forktail.capture.plan import Plan
+from forktail.capture.session import Session
+from forktail.capture.standin import StandIn, descendants, move_to_background
+from forktail.cli import options
+from forktail.cli.output import complain
+from forktail.errors import ForktailError
+from forktail.report.page import counted, shorten, size
+
+if TYPE_CHECKING:
+    from forktail.analysis.gate import LeakCheck
+    from forktail.analysis.suppressions import Rule
+
+_LEAK_FOUND, _NOT_CHECKED = 23, 24
+_NAMED_WHILE_WAITING = 3
+
+
+def _say_whom_we_wait_for(session: Session) -> None:
+    alive = descendants(session.collector_pid) if session.collector_pid else []
+    names = [f"{shorten(command, 40)} (pid {pid})" for pid, command in alive[:_NAMED_WHILE_WAITING]]
+    if rest := len(alive) - len(names):
+        names.append(f"{rest} more")
+    complain(
+        f"the command has ended; waiting for {', '.join(names) or 'its descendants'}. "
+        "Ctrl-C ends the recording, and --wait-timeout sets a limit"
+    )
+
+
+def _gate_status(check: LeakCheck) -> int:
+    if failing := check.failing:
+        total = size(sum(leak.bytes for leak in failing))
+        complain(f"--fail-on-leak: {counted(len(failing), 'leak')} of {total} in all")
+        return _LEAK_FOUND
+    if check.nothing_selected:
+        complain("--fail-on-leak: no process was selected; forktail tree shows their names")
+    elif check.unchecked:
+        gap = check.unchecked[0]
+        complain(f"--fail-on-leak: could not check {gap.process or 'everything'}: {gap.reason}")
+    return 0 if check.passed else _NOT_CHECKED
+
+
+def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int:
+    """Resolves names, prints the summary, and returns the gate's status."""
+    if session.unwritten:
+        complain(f"part of {session.folder} could not be written: {session.unwritten}")
+    elif not session.finished:
+        complain(f"the collector was killed; {session.folder} has what it wrote until then")
+    try:
+        recording = options.open_recording(session.folder, given["debug_dirs"], given["sysroot"])
+    except ForktailError as error:  # the program may have removed the folder
+        complain(str(error))
+        return _NOT_CHECKED if given["fail_on_leak"] else 0
+    if given["quiet"] and not given["fail_on_leak"]:
+        return 0
+
+    from forktail.analysis import gate
+    from forktail.cli.report import print_summary
+
+    as_json = given["as_json"]
+    check = gate.check(recording, kinds=given["leak_kinds"], rules=rules, with_reachable=as_json)
+    if not given["quiet"]:
+        with contextlib.suppress(OSError):  # the terminal may be gone; the status still counts
+            print_summary(sys.stderr, recording, check, as_json)
+    return _gate_status(check) if given["fail_on_leak"] else 0
+
+
+@click.command("record", context_settings={"allow_interspersed_args": False})
+@click.argument("argv", metavar="-- COMMAND [ARG]...", nargs=-1, type=click.UNPROCESSED)
+@click.option("-o", "--output", metavar="DIR", help="A new folder; %p is the pid and %t the time.")
+@click.option("--heap", is_flag=True, help="Record every allocation, and look for leaks.")
+@click.option(
+    "--only", metavar="SELECTOR", multiple=True, help="Record only these heaps. Repeatable."
+)
+@click.option(
+    "--skip", metavar="SELECTOR", multiple=True, help="Do not record these heaps. Repeatable."
+)
+@click.option("--follow-fork/--no-follow-fork", default=True, help="Follow children (default).")
+@click.option("--follow-exec/--no-follow-exec", default=True, help="Follow execs (default).")
+@click.option(
+    "--duration",
+    metavar="TIME",
+    callback=options.parse_time,
+    help="Stop recording after this long; the command runs on.",
+)
+@click.option(
+    "--wait-timeout",
+    metavar="TIME",
+    callback=options.parse_time,
+    help="How long descendants may outlive the command.",
+)
+@click.option("--no-wait", is_flag=True, help="The same as --wait-timeout 0.")
+@click.option("--background", is_flag=True, help="The command keeps forktail's pid.")
+@options.gate
+@options.symbols
+@options.as_json
+@click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
+def command(**given: Any) -> int:
+    """Run a command, and record it and every descendant.
+
+    The summary goes to stderr. The exit status is the command's, or with --fail-on-leak, 23 for a
+    leak and 24 if a process could not be checked.
+
+    \b
+    forktail record --heap -- ./app --port 8080
+    forktail record --fail-on-leak --only 'test_*' -- ctest -j4
+    """
+    if given["background"] and given["fail_on_leak"]:
+        raise click.UsageError(
+            "with --background the exit status is the command's own; "
+            "run forktail leaks --fail-on-leak afterwards"
+        )
+    rules: list[Rule] = []
+    if given["suppressions"]:  # before the run, which may be long
+        from forktail.analysis.suppressions import load
+
+        rules = load(given["suppressions"])
+    session = Session(
+        Plan(
+            command=given["argv"],
+            output=given["output"],
+            only=given["only"],
+            skip=given["skip"],
+            follow_fork=given["follow_fork"],
+            follow_exec=given["follow_exec"],
+            duration=given["duration"],
+            wait_timeout=0 if given["no_wait"] else given["wait_timeout"],
+        )
+    )
+    if given["background"]:
+        move_to_background(session, keep_stderr=not given["quiet"])
+        session.wait_for_command()
+        return _conclude(session, rules, given)
+
+    stand_in = StandIn(session)
+    stand_in.start()
+    session.wait_for_recording(lambda: _say_whom_we_wait_for(session))
+    if not session.finished or session.status is not None:  # else it outlives --duration
+        stand_in.wait_for_command()
+    verdict = _conclude(session, rules, given)
+    return stand_in.wait_for_command() or verdict

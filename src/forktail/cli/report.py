@@ -1,0 +1,44 @@
+"""forktail report"""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from forktail.cli import options
+from forktail.cli.output import new_page, show, write
+
+if TYPE_CHECKING:
+    from forktail.analysis.gate import LeakCheck
+    from forktail.recording import Recording
+
+
+def print_summary(stream: TextIO, recording: Recording, check: LeakCheck, as_json: bool) -> None:
+    if as_json:
+        from forktail.report import documents
+
+        write(stream, documents.encode(documents.summary(recording, check)))
+    else:
+        from forktail.report.summary import add_summary
+
+        page = new_page(stream)
+        add_summary(page, recording, check)
+        show(stream, page)
+
+
+@click.command("report")
+@options.reading
+def command(
+    path: str | None, as_json: bool, debug_dirs: tuple[str, ...], sysroot: str | None
+) -> int:
+    """Show one screen: leaks, peak and gaps.
+
+    REC defaults to the newest recording in this folder.
+    """
+    from forktail.analysis import gate
+
+    recording = options.open_recording(path, debug_dirs, sysroot)
+    print_summary(sys.stdout, recording, gate.check(recording, with_reachable=as_json), as_json)
+    return options.reading_status(recording)

@@ -1,0 +1,39 @@
+"""forktail tree"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import click
+
+from forktail.cli import options
+from forktail.cli.output import new_page, show, write
+
+
+@click.command("tree")
+@options.reading
+@options.process
+@options.top
+def command(**given: Any) -> int:
+    """Show every process: who started it, how it ended, what it lost.
+
+    An exec ends one process and starts another with the same pid.
+    """
+    from forktail.report import documents
+    from forktail.report.gaps import add_gaps
+    from forktail.report.tree import add_tree
+
+    recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
+    processes = recording.tree(given["process"])[: given["top"]]
+    gaps = recording.gaps(given["process"])
+    if given["as_json"]:
+        write(
+            sys.stdout, documents.encode(documents.document(recording, gaps, processes=processes))
+        )
+    else:
+        page = new_page(sys.stdout)
+        add_tree(page, recording, processes)
+        add_gaps(page, recording, gaps)
+        show(sys.stdout, page)
+    return options.reading_status(recording)

@@ -1,0 +1,139 @@
+"""What could not be recorded, why, and what to do about it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Subject = Literal["heap", "leak-scan", "cpu", "events", "symbols", "processes"]
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    process: str | None
+    what: Subject
+    code: str
+    count: int | None
+    reason: str
+    remedy: str
+
+    @property
+    def may_hide_leaks(self) -> bool:
+        """Whether a leak gate must refuse to pass.
+
+        The lack of perf events is the rule in containers, and hides only processes started by
+        programs that are gaps themselves, or by `system` after the agent was shut out.
+        """
+        return self.what != "symbols" and self.code != "no-perf"
+
+
+_SKIP = "or leave the process out with --skip"
+_OTHER_ABI = "build it for this machine's 64-bit glibc, or leave it out with --skip"
+
+_EXPLANATIONS: dict[str, tuple[str, str]] = {
+    "static": ("it is statically linked", f"link it dynamically, {_SKIP}"),
+    "other-abi": ("there is no agent for its architecture", _OTHER_ABI),
+    "musl": ("there is no agent for musl", _OTHER_ABI),
+    "setuid": (
+        "it is setuid, setgid or has capabilities, which hides it and its descendants",
+        f"record a copy without the privilege, {_SKIP}",
+    ),
+    "no-agent": (
+        "the agent did not start in it, or could not reach the collector",
+        f"check for a sandbox, a tight ulimit or a launcher that drops LD_PRELOAD, {_SKIP}",
+    ),
+    "unconfirmed": (
+        "it outlived its parent and ended without a word from the agent",
+        f"let it end by exit or _exit, {_SKIP}",
+    ),
+    "own-malloc": (
+        "its malloc is in the executable, where the agent cannot come before it",
+        f"link the allocator as a shared library, {_SKIP}",
+    ),
+    "sanitizer": (
+        "a sanitizer has replaced its allocator",
+        f"record a build without the sanitizer, {_SKIP}",
+    ),
+    "cannot-hook": (
+        "a security policy kept the agent from hooking its allocator",
+        f"allow it to mprotect its libraries, {_SKIP}",
+    ),
+    "seccomp": (
+        "its seccomp filter forbids, or may forbid, calls that the agent needs",
+        f"run it without the filter, {_SKIP}",
+    ),
+    "file-size-limit": ("its file size limit is under 256 KiB", "raise ulimit -f"),
+    "descriptor-limit": ("it had no descriptors to spare", "raise ulimit -n"),
+    "memory-limit": ("it had no memory to spare for the agent", "raise ulimit -v and ulimit -d"),
+    "no-collector": (
+        "it could not reach the collector, which was stopped, too busy or out of its sight",
+        "record again; in a new network namespace, keep /tmp visible",
+    ),
+    "agent-unreadable": (
+        "the agent's file was out of its reach, as after chroot",
+        f"make /tmp/forktail-agent-* visible to it, {_SKIP}",
+    ),
+    "table-full": (
+        "the agent's tables were full, so some allocations were not recorded",
+        "raise ulimit -v and ulimit -f, or record a shorter run",
+    ),
+    "late-start": (
+        "--only matched a name that it took later, so earlier allocations were not recorded",
+        "select it by its executable",
+    ),
+    "deepbind": (
+        "an RTLD_DEEPBIND library uses libc's allocator, not the program's, and was not recorded",
+        "load the library without RTLD_DEEPBIND",
+    ),
+    "no-proc": ("it could not read /proc, as after chroot", "mount /proc where it runs"),
+    "cannot-stop-threads": (
+        "its other threads could not be stopped (ptrace is denied, or a debugger has them)",
+        "run forktail doctor, or join the threads before exit",
+    ),
+    "busy-in-allocator": (
+        "it ended in the middle of a realloc",
+        "do not exit from a signal handler that may interrupt the allocator",
+    ),
+    "scan-timeout": ("the scan ran out of time", "record again on a less busy machine"),
+    "scan-fault": ("its memory changed during the scan", "record again"),
+    "killed": (
+        "a signal ended it before it could be scanned",
+        "let it end by exit or _exit, for example from a handler for that signal",
+    ),
+    "still-running": (
+        "it was still running when recording ended",
+        "let it exit, with a longer --duration or --wait-timeout",
+    ),
+    "not-scanned": (
+        "it ended without passing through libc, as Go programs do, or was killed",
+        "let it end by exit or _exit",
+    ),
+    "no-perf": (
+        "perf events are denied, so processes that the agent never entered may be missing",
+        "run forktail doctor",
+    ),
+    "notices-lost": (
+        "the collector fell behind, so processes or their statuses may be missing",
+        "record again, and do not stop the collector",
+    ),
+    "cut-short": (
+        "the recording has no end: it is still being made, the collector was killed, or the disk "
+        "was full",
+        "wait for it, or record again",
+    ),
+    "unwritten": ("some events could not be written", "free disk space and record again"),
+    "damaged": ("part of the recording is damaged", "record again, or copy the folder again"),
+    "missing": ("a binary was not found", "give its folder with --debug-dir or --sysroot"),
+    "mismatch": (
+        "a binary has been rebuilt since",
+        "give a folder that has the recorded build with --debug-dir",
+    ),
+    "unreadable": ("a binary could not be read", "give a readable copy with --debug-dir"),
+}
+
+
+def explain(
+    process: str | None, what: Subject, code: str, count: int | None = None, detail: str = ""
+) -> Gap:
+    reason, remedy = _EXPLANATIONS.get(code, (code, "upgrade forktail"))
+    return Gap(process, what, code, count, f"{reason}: {detail}" if detail else reason, remedy)

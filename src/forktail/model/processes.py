@@ -1,0 +1,59 @@
+"""A process is one program image: a fork starts one, and an exec ends one and starts another."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Literal
+
+HeapState = Literal["recorded", "skipped", "missing"]
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    """How a process ended. Exactly one field is set."""
+
+    code: int | None = None
+    signal: int | None = None
+    exec: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    id: str
+    parent: str | None
+    pid: int
+    ns_pid: int
+    exe: str | None
+    argv: tuple[str, ...]
+    names: tuple[str, ...]
+    end: End | None
+    """None if it was still running, or if nobody who saw its status told us."""
+    origin: Literal["fork", "exec"]
+    start_ns: int
+    """From the Unix epoch."""
+    end_ns: int | None
+    """None if it was still running."""
+    heap: HeapState
+
+    @property
+    def name(self) -> str:
+        return self.names[-1] if self.names else os.path.basename(self.exe or "?")
+
+
+def selects(selector: str, id: str, pid: int, exe: str | None, names: Iterable[str]) -> bool:
+    """Whether a pid, a process id, or a glob on the executable or a name picks this process."""
+    if selector in (id, str(pid)):
+        return True
+    labels = [*names, exe, os.path.basename(exe)] if exe else names
+    return any(fnmatchcase(label, selector) for label in labels)
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

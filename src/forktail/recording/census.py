@@ -1,0 +1,163 @@
+"""Turns the lineage into processes, and says for each what is missing from its heap and why."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from forktail.model.gaps import Gap, explain
+from forktail.model.processes import End, HeapState, Process, selects, signal_name
+from forktail.recording.contents import Contents
+from forktail.recording.heap import ImageHeap
+from forktail.recording.lineage import Lineage, Node
+
+
+class Census:
+    """`diagnose` gives the gap code for an executable that the agent did not enter."""
+
+    def __init__(self, contents: Contents, diagnose: Callable[[str | None], str]) -> None:
+        self.processes: list[Process] = []
+        self.gaps: list[Gap] = []
+        self.heaps: dict[str, ImageHeap] = {}
+        """Of the processes whose heap is recorded and judged."""
+        self._contents = contents
+        self._diagnose = diagnose
+        self._options = contents.start or {}
+        self._obstacles: dict[Node, str] = {}
+
+        nodes = self._followed(Lineage(contents).nodes)
+        self._ids = {node: f"p{number}" for number, node in enumerate(nodes, 1)}
+        for node in nodes:
+            self.processes.append(self._describe(node))
+
+    def _is_unfollowed_exec(self, node: Node) -> bool:
+        follow = self._options.get("follow_exec", True)
+        return not follow and node.origin == "exec" and node.parent is not None
+
+    def _followed(self, nodes: list[Node]) -> list[Node]:
+        """An exec that is not followed stays as a leaf, so that its parent's end can name it."""
+        kept: dict[Node, None] = {}
+        for node in nodes:
+            parent = node.parent
+            if parent and (parent not in kept or self._is_unfollowed_exec(parent)):
+                continue
+            if self._options.get("follow_fork", True) or node.life.pid == self._options["pid"]:
+                kept[node] = None
+        return list(kept)
+
+    def _is_selected(self, node: Node) -> bool:
+        def any_of(selectors: list[str]) -> bool:
+            identity = (self._ids[node], node.life.pid, node.exe, node.names)
+            return any(selects(selector, *identity) for selector in selectors)
+
+        only, skip = self._options.get("only", []), self._options.get("skip", [])
+        return (
+            (not only or any_of(only)) and not any_of(skip) and not self._is_unfollowed_exec(node)
+        )
+
+    def _end(self, node: Node) -> End | None:
+        status = node.life.status
+        if node.successor in self._ids:
+            return End(exec=self._ids[node.successor])
+        if status is None or node.successor:
+            return None
+        if os.WIFSIGNALED(status):
+            return End(signal=os.WTERMSIG(status))
+        return End(code=os.WEXITSTATUS(status))
+
+    def _describe(self, node: Node) -> Process:
+        epoch = self._contents.epoch_ns
+        ended = node.successor.start if node.successor else node.life.ended
+        end = self._end(node)
+        return Process(
+            id=self._ids[node],
+            parent=self._ids.get(node.parent) if node.parent else None,
+            pid=node.life.pid,
+            ns_pid=node.life.ns_pid,
+            exe=node.exe,
+            argv=node.argv,
+            names=tuple(node.names),
+            end=end,
+            origin=node.origin,
+            start_ns=node.start + epoch,
+            end_ns=None if ended is None else ended + epoch,
+            heap=self._judge(node, end),
+        )
+
+    def _obstacle(self, node: Node) -> str:
+        """Why the heap of an image is not recorded, or ""."""
+        if node.image:
+            end = self._contents.heaps[node.image].end
+            cause = str(end["heap_cause"]) if end else ""
+            return "late-start" if cause == "skipped" else cause
+        if node.cause:
+            return node.cause
+        if node.origin == "exec":
+            return self._diagnose(node.exe)
+        # A fork child that never allocates has no segment. One that could not get a segment says so
+        # in its parent's, unless that is gone.
+        parent = node.parent
+        if parent and (inherited := self._obstacles.get(parent)):
+            return inherited
+        parent_ended = parent and (
+            parent.successor.start if parent.successor else parent.life.ended
+        )
+        if node.spoke or node.successor or not parent_ended:
+            return ""
+        return "unconfirmed" if parent_ended < (node.life.ended or parent_ended + 1) else ""
+
+    def _judge(self, node: Node, end: End | None) -> HeapState:
+        id = self._ids[node]
+        obstacle = self._obstacles[node] = self._obstacle(node)
+        if not self._is_selected(node):
+            return "skipped"
+        if obstacle:
+            on_its_way_to_exec = node.origin == "fork" and node.successor and not node.cause
+            if not on_its_way_to_exec:  # its parent's gap says it all
+                self.gaps.append(explain(id, "heap", obstacle))
+            return "missing"
+        if node.image:
+            heap = self.heaps[id] = self._contents.heaps[node.image]
+            self.gaps += _heap_gaps(id, heap, end)
+        return "recorded"
+
+
+def _heap_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
+    last = heap.end
+    if not last:
+        return [explain(id, "leak-scan", "cut-short")]
+    gaps = []
+    if last["dropped"]:
+        gaps.append(explain(id, "heap", "table-full", last["dropped"]))
+    if last["blind_cause"] in ("late-start", "deepbind"):
+        gaps.append(explain(id, "heap", last["blind_cause"]))
+    blocks = sum(blocks for _, _, blocks in heap.held("unfreed"))
+    if heap.scanned or not (blocks or last["running"]):
+        return gaps
+    if last["scanned"]:
+        gaps.append(explain(id, "leak-scan", "damaged", blocks))
+    elif last["running"]:
+        gaps.append(explain(id, "leak-scan", "still-running", blocks))
+    elif end and end.signal:
+        gaps.append(explain(id, "leak-scan", "killed", blocks, signal_name(end.signal)))
+    else:
+        gaps.append(explain(id, "leak-scan", last["scan_cause"] or "not-scanned", blocks))
+    return gaps
+
+
+def recording_gaps(contents: Contents) -> list[Gap]:
+    """The gaps that belong to no one process."""
+    gaps = []
+    if contents.damage:
+        first = contents.damage[0]
+        where = f"trace/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"
+        gaps.append(explain(None, "heap", "damaged", len(contents.damage), where))
+    if contents.discarded:
+        gaps.append(explain(None, "heap", "unwritten", contents.discarded))
+    if not contents.whole:
+        gaps.append(explain(None, "processes", "cut-short"))
+    if contents.tasks_lost:
+        gaps.append(explain(None, "processes", "notices-lost", contents.tasks_lost))
+    if contents.start and contents.start["perf_error"]:
+        gaps.append(explain(None, "processes", "no-perf"))
+    return gaps

@@ -1,0 +1,65 @@
+"""One pass over a recording's trace, which sorts its events by what they are about."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from forktail.ctf import Trace
+from forktail.recording.heap import ImageHeap
+
+Fields = dict[str, Any]
+
+_PREFIX = len("forktail:")
+_STREAMS = frozenset({"processes", "heap", "spare"})
+
+
+class Contents:
+    """Events that are written twice, against damage, appear here once."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.start: Fields | None = None
+        self.end: Fields | None = None
+        self.tasks: list[tuple[str, Fields]] = []
+        """Evidence of the tree, as event names and fields, in no order."""
+        self.tasks_lost = 0
+        self.heaps: defaultdict[int, ImageHeap] = defaultdict(ImageHeap)
+        self.binaries: dict[int, Fields] = {}
+        self.locations: dict[int, tuple[int, int]] = {}
+        """Binary id and offset."""
+        self.last_ns = 0
+        """The time of the last event, on the clock of the `at` fields."""
+        self.epoch_ns = int(trace.env.get("forktail_epoch_ns", 0))
+        """What to add to an `at` field for a time from the Unix epoch."""
+
+        images: dict[int, Fields] = {}
+        ended_streams = set()
+        event = None
+        for event in trace.events(packed=True):
+            name, fields = event.name[_PREFIX:], event.fields
+            if name in ImageHeap.EVENTS:
+                self.heaps[fields["image"]].add(name, fields)
+                if name == "image_end":
+                    self.tasks.append((name, fields))
+            elif name == "image_start":
+                images[fields["image"]] = fields
+            elif name.startswith(("task_", "exec_")):
+                self.tasks.append((name, fields))
+            elif name == "tasks_lost":
+                self.tasks_lost += fields["count"]
+            elif name == "binary":
+                self.binaries[fields["id"]] = fields
+            elif name == "locations":
+                places = zip(fields["binary"], fields["offset"], strict=True)
+                self.locations.update(enumerate(places, fields["first"]))
+            elif name == "recording_start":
+                self.start = fields
+            elif name == "recording_end":
+                self.end = fields
+                ended_streams.add(event.stream)
+        self.tasks += [("image_start", fields) for fields in images.values()]
+        if event and event.time_ns:
+            self.last_ns = event.time_ns - self.epoch_ns
+        self.whole = ended_streams >= _STREAMS
+        self.damage = trace.damage
+        self.discarded = trace.discarded

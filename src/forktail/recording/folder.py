@@ -1,0 +1,64 @@
+"""Finding a recording, and opening its trace."""
+
+from __future__ import annotations
+
+import os
+import zlib
+
+from forktail.ctf import Trace, open_trace
+from forktail.errors import InputError
+
+FORMAT_VERSION = 1
+
+_METADATA_COPIES = (os.path.join("trace", "metadata"), "metadata.copy")
+_LARGEST_METADATA = 64 << 20
+
+
+def newest_recording(folder: str = ".") -> str:
+    found = []
+    for entry in os.scandir(folder):
+        for name in _METADATA_COPIES:
+            path = os.path.join(entry.path, name)
+            if os.path.isfile(path) and os.path.isdir(os.path.join(entry.path, "trace")):
+                found.append((os.stat(path).st_mtime_ns, os.path.normpath(entry.path)))
+    if not found:
+        raise InputError(
+            "there is no recording in this folder; name one, or make one with forktail record"
+        )
+    return max(found)[1]
+
+
+def _is_intact(metadata: bytes) -> bool:
+    text, _, checksum = metadata.rpartition(b"/* crc32 ")
+    return checksum.strip() == b"%08x */" % zlib.crc32(text)
+
+
+def _read_metadata(path: str) -> bytes:
+    """The copy that passes its checksum, or else whichever there is."""
+    copies = []
+    for name in _METADATA_COPIES:
+        if os.path.isfile(file_path := os.path.join(path, name)):
+            with open(file_path, "rb") as file:
+                copies.append(file.read(_LARGEST_METADATA))
+    if not copies:
+        raise InputError(f"{path} is not a recording; give a folder that forktail record made")
+    return next(filter(_is_intact, copies), copies[0])
+
+
+def open_recorded_trace(path: str) -> Trace:
+    try:
+        os.listdir(path)
+        trace = open_trace(os.path.join(path, "trace"), metadata=_read_metadata(path))
+    except OSError as error:
+        raise InputError(
+            f"cannot read {error.filename}: {error.strerror}; give a recording's folder"
+        ) from None
+    version = trace.env.get("forktail_format")
+    if not isinstance(version, int):
+        raise InputError(f"{path} holds a CTF trace, but is not a forktail recording")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this forktail reads up to "
+            f"{FORMAT_VERSION}; upgrade forktail"
+        )
+    return trace

@@ -1,0 +1,211 @@
+"""Rebuilds the process tree from three witnesses.
+
+The kernel sees every fork and exec, where perf events are allowed, but no arguments or statuses.
+An agent's notices tell of its children and its next exec. An agent that connects tells of itself.
+Any of them may be missing, so each piece of evidence confirms what is known or else adds it.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Literal
+
+from forktail.recording.contents import Contents, Fields
+
+_SCAN_HELPER = "forktail-scan"
+_NAME_LIMIT = 15
+
+# The evidence of one birth comes in this order. One that does not go further is a reused pid.
+_NOTICED, _FORKED, _RUNNING = range(3)
+
+
+class Node:
+    """A program image, as far as it is known."""
+
+    def __init__(self, life: Life, parent: Node | None, origin: Literal["fork", "exec"], at: int):
+        self.life = life
+        self.parent = parent
+        self.origin = origin
+        self.start = at
+        self.exe: str | None = None
+        self.argv: tuple[str, ...] = ()
+        self.names: list[str] = []
+        self.image: int | None = None
+        self.successor: Node | None = None
+        self.cause = ""
+        """Why the agent is not in it, if somebody said."""
+        self.spoke = False
+        """Its agent posted a notice, so it could have said if it had failed to record."""
+        if parent and origin == "fork":
+            self.exe, self.argv, self.names = parent.exe, parent.argv, parent.names[-1:]
+
+    def add_name(self, name: str) -> None:
+        if name and not any(name in (known, known[:_NAME_LIMIT]) for known in self.names):
+            self.names.append(name)
+
+
+class Life:
+    """A pid, from its fork to its exit."""
+
+    current: Node
+
+    def __init__(self, pid: int, stage: int) -> None:
+        self.pid = self.ns_pid = pid
+        self.stage = stage
+        self.attempt: Fields | None = None
+        self.status: int | None = None
+        self.reaped = False
+        self.ended: int | None = None
+
+
+class Lineage:
+    def __init__(self, contents: Contents) -> None:
+        self._nodes: list[Node] = []
+        self._by_pid: dict[int, Life] = {}
+        self._by_ns_pid: dict[int, Life] = {}
+        self._by_image: dict[int, Node] = {}
+        launcher = None
+        if start := contents.start:
+            life = self._born(start["pid"], None, start["at"], _RUNNING)
+            life.attempt = {**start, "path": start["argv"][0], "cause": ""}
+            launcher = life.current
+        for name, fields in sorted(contents.tasks, key=lambda task: task[1]["at"]):
+            if handler := getattr(self, f"_{name}", None):
+                handler(fields)
+        if not start or start["perf_error"] or contents.tasks_lost:
+            for life in [node.life for node in self._nodes]:
+                if life.attempt:
+                    self._exec(life, life.attempt["at"])
+
+        for node in self._nodes:
+            if node.parent is launcher:
+                node.parent = None
+        self.nodes = [
+            node
+            for node in self._nodes
+            if node is not launcher and (node.image or _SCAN_HELPER not in node.names)
+        ]
+        """Parents come before their children."""
+
+    def _born(self, pid: int, parent: Life | None, at: int, stage: int) -> Life:
+        life = self._by_pid[pid] = Life(pid, stage)
+        life.current = Node(life, parent.current if parent else None, "fork", at)
+        self._nodes.append(life.current)
+        return life
+
+    def _exec(self, life: Life, at: int) -> Node:
+        node = Node(life, life.current, "exec", at)
+        if attempt := life.attempt:
+            path = attempt["path"]
+            node.exe = path if path.startswith("/") else None
+            node.argv, node.cause = tuple(attempt["argv"]), attempt["cause"]
+            node.add_name(os.path.basename(path))
+        life.current.successor = node
+        life.current, life.attempt, life.stage = node, None, _RUNNING
+        self._nodes.append(node)
+        return node
+
+    def _subject(self, fields: Fields, *, may_be_dead: bool = False) -> Life | None:
+        """Whom an event is about. A notice gives the pid as its poster sees it."""
+        pid = fields["pid"]
+        poster = self._by_image.get(fields["image"])
+        if poster and pid == poster.life.ns_pid:
+            return poster.life
+        if poster and poster.life.ns_pid != poster.life.pid:
+            life = self._by_ns_pid.get(pid)
+            return life if (life and life.ended is None) or may_be_dead else None
+        life = self._by_pid.get(pid)
+        if poster and (not life or life.reaped or (life.ended is not None and not may_be_dead)):
+            return self._born(pid, poster.life, fields["at"], _NOTICED)
+        return life
+
+    def _task_fork(self, fields: Fields) -> None:
+        poster = self._by_image.get(fields["image"])
+        if fields["image"] and (not poster or poster.life.ns_pid != poster.life.pid):
+            return
+        stage = _NOTICED if poster else _FORKED
+        life = self._by_pid.get(fields["pid"])
+        if life and life.stage < stage and life.ended is None:
+            life.stage = stage
+        else:
+            self._born(fields["pid"], self._by_pid.get(fields["parent_pid"]), fields["at"], stage)
+
+    def _task_exec(self, fields: Fields) -> None:
+        life = self._subject(fields) or self._born(fields["pid"], None, fields["at"], _RUNNING)
+        life.ended = None  # when another thread execs, the main one exits first
+        self._exec(life, fields["at"]).add_name(fields["name"])
+
+    def _task_binary(self, fields: Fields) -> None:
+        if life := self._subject(fields):
+            life.current.exe = fields["path"].removesuffix(" (deleted)")
+
+    def _task_name(self, fields: Fields) -> None:
+        if life := self._subject(fields):
+            life.current.add_name(fields["name"])
+
+    def _task_title(self, fields: Fields) -> None:
+        node = self._by_image.get(fields["image"])
+        if node and not node.successor and fields["title"] != "".join(node.argv[:1])[:127]:
+            node.add_name(fields["title"].strip())
+
+    def _task_exit(self, fields: Fields) -> None:
+        if life := self._subject(fields):
+            life.ended = fields["at"]
+
+    def _task_status(self, fields: Fields) -> None:
+        """Comes from the process as it exits, and again from whoever reaps it."""
+        if life := self._subject(fields, may_be_dead=True):
+            poster = self._by_image.get(fields["image"])
+            own = poster and (poster.life is life or life.ended is None)
+            life.current.spoke |= bool(own)
+            life.reaped = not own and bool(poster)
+            life.status = fields["status"]
+            life.ended = life.ended or fields["at"]
+
+    def _task_unrecorded(self, fields: Fields) -> None:
+        if life := self._subject(fields):
+            life.current.cause = fields["cause"]
+
+    def _exec_attempt(self, fields: Fields) -> None:
+        if life := self._subject(fields):
+            life.attempt = fields
+
+    def _exec_failure(self, fields: Fields) -> None:
+        if life := self._subject(fields):
+            life.attempt = None
+
+    def _image_start(self, fields: Fields) -> None:
+        pid, at = fields["pid"], fields["at"]
+        life = self._by_pid.get(pid)
+        if fields["by_exec"]:
+            known = life and life.status is None
+        else:
+            known = life and not life.reaped and life.current.origin == "fork"
+            known = known and life and not life.current.image
+        if not life or not known:
+            parents = self._by_pid if pid == fields["ns_pid"] else self._by_ns_pid
+            life = self._born(pid, parents.get(fields["parent_pid"]), at, _RUNNING)
+        node = self._identify_exec(life, fields) if fields["by_exec"] else life.current
+        node.image = fields["image"]
+        node.add_name(fields["name"])
+        life.stage, life.ns_pid = _RUNNING, fields["ns_pid"]
+        self._by_ns_pid[life.ns_pid] = life
+        self._by_image[fields["image"]] = node
+
+    def _identify_exec(self, life: Life, fields: Fields) -> Node:
+        name = os.path.basename(fields["path"])
+        node = life.current
+        if node.origin != "exec" or node.image:
+            tried = life.attempt and os.path.basename(life.attempt["path"])
+            if life.attempt and tried and tried != name:  # a program with no agent came between
+                self._exec(life, life.attempt["at"])
+            node = self._exec(life, fields["at"])
+        node.exe = fields["exe"].removesuffix(" (deleted)") or node.exe
+        node.argv = tuple(fields["argv"])
+        node.names = [name] if name[:_NAME_LIMIT] == fields["name"] else []
+        return node
+
+    def _image_end(self, fields: Fields) -> None:
+        node = self._by_image.get(fields["image"])
+        if node and not fields["running"] and not node.successor:
+            node.life.ended = node.life.ended or fields["at"]

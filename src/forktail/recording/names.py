@@ -1,0 +1,151 @@
+"""What is learnt from the binaries: frames for each location, and why an executable had no agent.
+
+It is stored in the recording, so that the folder reads the same after a rebuild or elsewhere.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from forktail.model.frames import Frame, Stack
+from forktail.model.gaps import Gap, explain
+from forktail.recording.contents import Contents
+from forktail.recording.executables import diagnose
+
+_FILE = "symbols"
+_SAVED_BINARIES = "binaries"
+_THREADS = 4
+
+
+class Names:
+    def __init__(self, folder: str, contents: Contents) -> None:
+        self._folder = folder
+        self._contents = contents
+        self._frames: dict[int, Stack] = {0: ()}  # location 0 is the agent's own
+        self._changed = False
+        try:
+            with open(os.path.join(folder, _FILE), "rb") as file:
+                stored = json.loads(zlib.decompress(file.read()))
+            self._binaries: dict[str, dict[str, Any]] = stored["binaries"]
+            self._executables: dict[str, str] = stored["executables"]
+        except (OSError, ValueError, KeyError, zlib.error):  # cut short, or damaged: learn again
+            self._binaries, self._executables = {}, {}
+
+    def diagnose(self, executable: str | None) -> str:
+        if not executable:
+            return "no-agent"
+        if executable not in self._executables:
+            self._executables[executable] = diagnose(executable)
+            self._changed = True
+        return self._executables[executable]
+
+    def resolve(self, debug_dirs: Sequence[str], sysroot: str | None) -> None:
+        """Learns what is not stored yet, and with new places to look, what had no lines."""
+        offsets: dict[int, list[int]] = {}
+        for binary, offset in self._contents.locations.values():
+            if binary in self._contents.binaries:
+                offsets.setdefault(binary, []).append(offset)
+
+        def is_wanted(id: int) -> bool:
+            known = self._binaries.get(str(id))
+            if not known or known["problem"] or len(known["frames"]) < len(offsets[id]):
+                return True
+            return bool(debug_dirs or sysroot) and not known["has_lines"]
+
+        if wanted := list(filter(is_wanted, offsets)):
+            self._look_up({id: offsets[id] for id in wanted}, debug_dirs, sysroot)
+
+    def _look_up(
+        self, offsets: dict[int, list[int]], debug_dirs: Sequence[str], sysroot: str | None
+    ) -> None:
+        import threading
+
+        from forktail.symbols import Binary, resolve
+
+        pending = list(offsets)
+
+        def look_up(id: int) -> None:
+            fields = self._contents.binaries[id]
+            copy = os.path.join(self._folder, _SAVED_BINARIES, str(id))
+            binary = Binary(
+                **{name: fields[name] for name in ("path", "build_id", "size", "mtime_ns")},
+                copy=copy if os.path.exists(copy) else None,
+            )
+            found = resolve(binary, offsets[id], debug_dirs=debug_dirs, sysroot=sysroot)
+            if found.problem and str(id) in self._binaries:
+                return
+            frames = {
+                str(offset): [(f.function, f.file, f.line, f.symbol) for f in stack]
+                for offset, stack in found.frames.items()
+            }
+            entry = {"problem": found.problem, "has_lines": found.has_lines, "frames": frames}
+            self._binaries[str(id)] = entry
+            self._changed = True
+
+        def work() -> None:
+            with contextlib.suppress(IndexError):
+                while True:
+                    look_up(pending.pop())
+
+        # Debug information is read in child processes, so these threads do run side by side.
+        helpers = [threading.Thread(target=work) for _ in range(min(len(pending), _THREADS) - 1)]
+        for helper in helpers:
+            helper.start()
+        work()
+        for helper in helpers:
+            helper.join()
+
+    def store(self) -> None:
+        """Does nothing on a full disk or in a read-only folder: the next reader will try again."""
+        if not self._changed:
+            return
+        document = {"binaries": self._binaries, "executables": self._executables}
+        path = os.path.join(self._folder, _FILE)
+        draft = f"{path}.{os.getpid()}"
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(zlib.compress(json.dumps(document, separators=(",", ":")).encode(), 1))
+            os.replace(draft, path)
+        except OSError:
+            with contextlib.suppress(OSError):
+                os.unlink(draft)
+            return
+        saved = os.path.join(self._folder, _SAVED_BINARIES)
+        with contextlib.suppress(OSError):
+            for id in self._binaries.keys() & os.listdir(saved):
+                if not self._binaries[id]["problem"]:
+                    os.unlink(os.path.join(saved, id))
+            os.rmdir(saved)
+
+    def gaps(self) -> list[Gap]:
+        gaps = []
+        for id, fields in self._contents.binaries.items():
+            known = self._binaries.get(str(id))
+            if known and known["problem"] and "vdso" not in fields["path"]:
+                detail = f"{fields['path']} (build id {fields['build_id'] or 'none'})"
+                gaps.append(
+                    explain(None, "symbols", known["problem"], len(known["frames"]), detail)
+                )
+        return gaps
+
+    def frames(self, location: int) -> Stack:
+        """Innermost first: all but the last are inlined."""
+        if (frames := self._frames.get(location)) is None:
+            frames = self._frames[location] = self._build(location)
+        return frames
+
+    def _build(self, location: int) -> Stack:
+        binary, offset = self._contents.locations.get(location, (0, None))
+        module = self._contents.binaries.get(binary, {}).get("path")
+        rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))
+        if not rows:
+            return (Frame(None, None, None, module, offset),)
+        return tuple(
+            Frame(function, file, line, module, offset, depth < len(rows), symbol)
+            for depth, (function, file, line, symbol) in enumerate(rows, 1)
+        )

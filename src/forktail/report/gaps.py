@@ -1,0 +1,40 @@
+"""Gaps as text, with the same gap in many processes as one entry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from forktail.model.gaps import Gap
+from forktail.recording import Recording
+from forktail.report.labels import commands
+from forktail.report.page import Page, counted
+
+_HEADLINES = {"heap": "Heap not recorded", "leak-scan": "No leak verdicts"}
+_PARTIAL = frozenset({"table-full", "late-start", "deepbind"})
+
+
+def add_gaps(
+    page: Page, recording: Recording, gaps: Sequence[Gap], limit: int | None = None
+) -> None:
+    """With a limit, each takes two lines at most."""
+    groups: dict[tuple[str, str], list[Gap]] = {}
+    for gap in sorted(gaps, key=lambda gap: not gap.may_hide_leaks):
+        groups.setdefault((gap.what if gap.process else "", gap.reason), []).append(gap)
+    if not groups:
+        return
+    page.space()
+    page.add(("Gaps", "warning"))
+    cut = limit is not None
+    for group in list(groups.values())[:limit]:
+        gap = group[0]
+        if gap.process:
+            title = "Heap partly recorded" if gap.code in _PARTIAL else _HEADLINES[gap.what]
+            who = commands(recording, [g.process for g in group if g.process], page.width - 28)
+            page.add(f"  {title} in {who}")
+            dropped = sum(g.count or 0 for g in group) if gap.code == "table-full" else 0
+            reason = f"{gap.reason} ({dropped:,})" if dropped else gap.reason
+            page.add(f"    {reason}; ", (gap.remedy, "dim"), cut=cut)
+        else:
+            page.add(f"  {gap.reason[0].upper()}{gap.reason[1:]}; ", (gap.remedy, "dim"), cut=cut)
+    if limit is not None and len(groups) > limit:
+        page.add((f"  and {counted(len(groups) - limit, 'more gap')}: forktail leaks", "dim"))

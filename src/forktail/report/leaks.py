@@ -1,0 +1,76 @@
+"""Leaks as text."""
+
+from __future__ import annotations
+
+from forktail.analysis.blame import LeakGroup, group_by_stack
+from forktail.analysis.gate import LeakCheck
+from forktail.model.heap import LEAK_KINDS
+from forktail.recording import Recording
+from forktail.recording.recording import Selectors
+from forktail.report.gaps import add_gaps
+from forktail.report.labels import add_stack, commands
+from forktail.report.page import Page, Piece, Style, counted, size
+
+_WORDS = {
+    "lost": "lost",
+    "indirect": "indirectly lost",
+    "possible": "possibly lost",
+    "reachable": "still reachable",
+    "unfreed": "unfreed",
+}
+_FRAMES = 16
+
+
+def amount(group: LeakGroup) -> tuple[str, Style]:
+    kinds = group.bytes_by_kind()
+    first = next(iter(kinds))
+    text = f"{size(group.bytes)} {_WORDS[first]} in {counted(group.blocks, 'block')}"
+    if len(kinds) > 1:
+        text += f" ({size(kinds['indirect'])} indirectly)"
+    style: Style = "bad" if first in ("lost", "indirect") else "warning"
+    return text, style
+
+
+def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Selectors) -> None:
+    """One line of totals, which never reads as an all-clear if something went unchecked."""
+    totals = LeakGroup(check.leaks).bytes_by_kind()
+    parts = [f"{size(totals[kind])} {_WORDS[kind]}" for kind in LEAK_KINDS if kind in totals]
+    lost = "lost" in totals or "indirect" in totals
+    if "reachable" not in totals and (reachable := recording.held("reachable", process)[0]):
+        parts.append(f"{size(reachable)} still reachable")
+    headline: Piece = ("Leaks: ", "bad")
+    if check.nothing_selected:
+        headline = ("No process was checked for leaks: none was selected. ", "warning")
+    elif not lost and check.unchecked:
+        headline = ("Not everything could be checked; nothing lost in the rest. ", "warning")
+    elif not lost:
+        headline = ("Nothing lost. ", "good")
+    page.add(headline, ", ".join(parts), cut=False)
+
+
+def add_suppressions(page: Page, check: LeakCheck, limit: int | None = None) -> None:
+    if check.suppressed:
+        total = LeakGroup(check.suppressed)
+        page.add((f"Suppressed: {size(total.bytes)} in {counted(total.blocks, 'block')}", "dim"))
+    for rule in check.unused_rules[:limit]:
+        page.add((f"Unused suppression: {rule.name} ({rule.file}:{rule.line})", "dim"), cut=False)
+    if limit is not None and (rest := len(check.unused_rules[limit:])):
+        page.add((f"and {counted(rest, 'more unused suppression')}: forktail leaks", "dim"))
+
+
+def add_leaks(
+    page: Page, recording: Recording, check: LeakCheck, process: Selectors, top: int
+) -> None:
+    groups = group_by_stack(check.leaks)
+    for group in groups[:top]:
+        leak = group.leaks[0]
+        page.add(amount(group), (f"  id {leak.id}", "dim"))
+        page.add("  in ", commands(recording, group.processes, page.width - 5))
+        add_stack(page, recording, leak.stack, leak.complete, _FRAMES)
+        page.space()
+    if rest := groups[top:]:
+        total = size(sum(group.bytes for group in rest))
+        page.add((f"{total} more in {counted(len(rest), 'stack')}: --top {len(groups)}", "dim"))
+    add_verdict(page, recording, check, process)
+    add_suppressions(page, check)
+    add_gaps(page, recording, recording.gaps(process))

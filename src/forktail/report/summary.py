@@ -1,0 +1,89 @@
+"""The one screen that ends a recording."""
+
+from __future__ import annotations
+
+import shlex
+
+from forktail.analysis.blame import blamed, group_by_line
+from forktail.analysis.gate import LeakCheck
+from forktail.model.heap import Usage
+from forktail.recording import Recording
+from forktail.report.gaps import add_gaps
+from forktail.report.labels import commands, one_line, source_line
+from forktail.report.leaks import add_suppressions, add_verdict, amount
+from forktail.report.page import Page, counted, duration, share, shorten, size
+
+SCREEN_LINES = 24
+_LINES_PER_LEAK = 3
+_ENDINGS = {
+    "duration": "stopped by --duration",
+    "wait-timeout": "stopped by --wait-timeout",
+    "signal": "stopped by a signal",
+    None: "cut short",
+}
+
+
+def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
+    facts = [
+        counted(len({process.pid for process in recording.tree()}), "process"),
+        counted(sum(each.allocations for each in usage), "allocation"),
+        duration(recording.end_ns - recording.start_ns),
+    ]
+    if recording.status is not None:
+        facts.append(f"exit status {recording.status}")
+    if recording.ended_by in _ENDINGS:
+        facts.append(_ENDINGS[recording.ended_by])
+    text = ", ".join(facts)
+    command = shorten(shlex.join(recording.command), max(page.width - len(text) - 12, 20))
+    page.add(("forktail: ", "dim"), (command, "bold"), f": {text}")
+
+
+def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) -> None:
+    if not usage:
+        return
+    largest = max(usage, key=lambda each: (each.peak_bytes, each.mapped_bytes))
+    mapped = max((sample.mapped_bytes for sample in largest.timeline), default=0)
+    beside = [f"RSS {size(largest.peak_rss_bytes)}"] if largest.peak_rss_bytes else []
+    beside += [f"own mappings {size(mapped)}"] if mapped else []
+    figures = size(largest.peak_bytes) + (f" ({', '.join(beside)})" if beside else "")
+    page.space()
+    page.add(
+        ("Peak heap: ", "bold"),
+        f"{figures} in ",
+        commands(recording, [largest.process], page.width),
+    )
+    for site in recording.heap(largest.process, top=sites):
+        if site.peak_bytes:
+            part = share(site.peak_bytes, largest.peak_bytes)
+            page.add(f"  {part:>4} {size(site.peak_bytes):>10}  ", one_line(site.stack))
+
+
+def add_summary(page: Page, recording: Recording, check: LeakCheck) -> None:
+    usage = recording.usage()
+    groups = group_by_line(check.leaks)
+    _add_header(page, recording, usage)
+    page.space()
+    add_verdict(page, recording, check, None)
+
+    head, page.lines = page.lines, []
+    add_suppressions(page, check, limit=2)
+    page.lines.append("")
+    _add_peak(page, recording, usage, sites=1 if len(groups) > 3 else 3)
+    add_gaps(page, recording, recording.gaps(), limit=2 if groups else 5)
+    page.space()
+    page.add(("More: forktail leaks | heap | tree ", "dim"), shlex.quote(recording.path), cut=False)
+    tail, page.lines = page.lines, head
+
+    room = SCREEN_LINES - len(head) - len(tail)
+    shown = len(groups) if len(groups) * _LINES_PER_LEAK <= room else (room - 1) // _LINES_PER_LEAK
+    for group in groups[: max(shown, 1)]:
+        stack, (text, style) = group.leaks[0].stack, amount(group)
+        who = commands(recording, group.processes, page.width - len(text) - 6)
+        page.add("  ", (text, style), f" by {who}")
+        page.add("    ", one_line(stack))
+        if stack and (line := source_line(recording, stack[blamed(stack)])):
+            page.add("    ", (line, "bold"))
+    if rest := groups[max(shown, 1) :]:
+        total = size(sum(group.bytes for group in rest))
+        page.add((f"  and {total} in {counted(len(rest), 'more place')}", "dim"))
+    page.lines += tail

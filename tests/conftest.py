@@ -1,0 +1,63 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from support.lab import AS_NOBODY, FORKTAIL, Builder, Lab
+
+
+def _open_folder(parent=None):
+    """pytest's own folders are closed to other users."""
+    folder = Path(tempfile.mkdtemp(prefix="forktail-test-", dir=parent))
+    folder.chmod(0o777)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def workshop():
+    folder = _open_folder()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(_open_folder(folder)))
+        yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def build(workshop):
+    return Builder(_open_folder(workshop))
+
+
+@pytest.fixture
+def lab(workshop):
+    """As whoever runs the tests."""
+    return Lab(_open_folder(workshop), [], os.environ["XDG_CACHE_HOME"])
+
+
+@pytest.fixture
+def root_lab(lab):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    return lab
+
+
+@pytest.fixture(scope="session")
+def nobodys_cache(workshop):
+    trial = subprocess.run([*AS_NOBODY, FORKTAIL, "--version"], capture_output=True, text=True)
+    if trial.returncode:
+        pytest.skip(f"cannot run as an ordinary user: {trial.stderr.strip().splitlines()[-1]}")
+    return _open_folder(workshop)
+
+
+@pytest.fixture
+def user_lab(request, workshop):
+    if os.geteuid() != 0:
+        return request.getfixturevalue("lab")
+    return Lab(_open_folder(workshop), AS_NOBODY, request.getfixturevalue("nobodys_cache"))
+
+
+@pytest.fixture(params=["root", "user"])
+def any_lab(request):
+    """Once as root and once as an ordinary user."""
+    return request.getfixturevalue(f"{request.param}_lab")

@@ -1,10 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 NATIVE := $(shell find native -type f) CMakeLists.txt
-C_FILES := $(shell find native tests examples benchmarks -path benchmarks/workloads -prune -o \
-	\( -name '*.[ch]' -o -name '*.cpp' \) -print 2>/dev/null)
+C_FILES := $(shell find native tests examples benchmarks/programs -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: build test lint format clean
+.PHONY: demo build test test-all lint format bench clean
+
+demo: build
+	@mkdir -p build/demo && rm -rf build/demo/recording
+	$(CC) -g -o build/demo/shop examples/shop.c
+	$(BIN)/forktail record --heap -o build/demo/recording -- build/demo/shop
+	@echo
+	$(BIN)/forktail tree build/demo/recording
 
 build: .venv/.built
 
@@ -12,26 +19,36 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.built: pyproject.toml $(NATIVE) | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[test]'
+	$(INSTALL) .
 	@touch $@
 
-.venv/.linters: pyproject.toml | .venv/.built
-	$(BIN)/pip install --quiet --editable '.[lint]'
+# The tools of one extra in pyproject.toml.
+.venv/.with-%: pyproject.toml | .venv/.built
+	$(INSTALL) '.[$*]'
 	@touch $@
 
-test: build
-	$(BIN)/pytest
+test: build .venv/.with-test
+	$(BIN)/pytest $(ARGS)
 
-lint: build .venv/.linters
+test-all: build .venv/.with-test
+	$(BIN)/pytest -m '' $(ARGS)
+
+lint: build .venv/.with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir build/lint . \
+		--config-settings=build-dir=build/lint --config-settings=cmake.define.FORKTAIL_WERROR=ON
 
-format: .venv/.linters
+format: .venv/.with-lint
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 	@$(BIN)/clang-format -i $(C_FILES)
+
+bench: build
+	$(BIN)/python benchmarks/run.py $(ARGS)
 
 clean:
 	rm -rf .venv build dist

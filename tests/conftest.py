@@ -61,3 +61,18 @@ def user_lab(request, workshop):
 def any_lab(request):
     """Once as root and once as an ordinary user."""
     return request.getfixturevalue(f"{request.param}_lab")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-tools", action="store_true", help="fail tests that skip for a missing tool"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    reason = report.longrepr[-1] if report.skipped and isinstance(report.longrepr, tuple) else ""
+    if "missing tool: " in reason and item.config.getoption("require_tools"):
+        report.outcome, report.longrepr = "failed", reason
+    return report

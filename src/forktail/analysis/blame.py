@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,6 +14,7 @@ _SYSTEM_SOURCE = re.compile(
     r"^/(usr/(local/)?(include|lib|src/debug)|rustc)/|/\.(cargo|rustup)/|/include/c\+\+/"
 )
 _RUNTIME = re.compile(r"/(ld-[^/]*|lib(c|m|dl|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi))[.-][^/]*$")
+_LOADER = re.compile(r"/ld-[^/]*$")
 # xmalloc, g_strdup, sqlite3Malloc, zrealloc_usable, ngx_alloc: they leak only on somebody's behalf.
 _WRAPPER = re.compile(
     r"(m|c|re)alloc|(^|_|::)alloc$|strn?dup|memdup|^(__rust|__rdl|std::|alloc::|core::)",
@@ -47,7 +48,7 @@ def blamed(stack: Stack) -> int:
 @dataclass(frozen=True, slots=True)
 class LeakGroup:
     leaks: list[Leak]
-    """Biggest first."""
+    """The one that best stands for the group comes first."""
 
     @property
     def bytes(self) -> int:
@@ -79,20 +80,29 @@ def _line(stack: Stack) -> Hashable:
 
 
 def group_by_stack(leaks: Iterable[Leak]) -> list[LeakGroup]:
-    return _group(leaks, lambda stack: _place(down_to_entry(stack)))
+    return _group([(leak, leak) for leak in leaks], lambda stack: _place(down_to_entry(stack)))
 
 
-def group_by_line(leaks: Iterable[Leak]) -> list[LeakGroup]:
-    return _group(leaks, _line)
+def group_by_line(leaks: Sequence[Leak]) -> list[LeakGroup]:
+    """The lines to fix. Indirect blocks count towards the one lost block that they hang off, and
+    the thread tables that the loader holds by their middle are nobody's to fix."""
+    lost = {(leak.process, leak.id): leak for leak in leaks if leak.kind == "lost"}
+    pairs = []
+    for leak in leaks:
+        holder = lost.get((leak.process, leak.held_by[0])) if len(leak.held_by) == 1 else None
+        is_loaders = leak.stack and _LOADER.search(leak.stack[0].module or "")
+        if leak.kind != "possible" or not is_loaders:
+            pairs.append((holder or leak, leak))
+    return _group(pairs, _line)
 
 
-def _group(leaks: Iterable[Leak], key: Callable[[Stack], Hashable]) -> list[LeakGroup]:
-    """Certain leaks before doubtful ones, and within each the biggest first."""
+def _group(pairs: list[tuple[Leak, Leak]], key: Callable[[Stack], Hashable]) -> list[LeakGroup]:
+    """Groups the second of each pair by the first. Certain leaks come before doubtful ones."""
     rank = {"lost": 0, "indirect": 0, "possible": 1, "unfreed": 2, "reachable": 3}
     keys: dict[int, Hashable] = {}  # workers share their stack objects
     groups: dict[Hashable, list[Leak]] = {}
-    for leak in sorted(leaks, key=lambda leak: -leak.bytes):
-        if id(leak.stack) not in keys:
-            keys[id(leak.stack)] = key(leak.stack)
-        groups.setdefault((rank[leak.kind], keys[id(leak.stack)]), []).append(leak)
+    for cause, leak in sorted(pairs, key=lambda pair: (pair[1].kind != "lost", -pair[1].bytes)):
+        if id(cause.stack) not in keys:
+            keys[id(cause.stack)] = key(cause.stack)
+        groups.setdefault((rank[leak.kind], keys[id(cause.stack)]), []).append(leak)
     return sorted(map(LeakGroup, groups.values()), key=lambda g: (rank[g.leaks[0].kind], -g.bytes))

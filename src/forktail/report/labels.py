@@ -13,13 +13,18 @@ from forktail.analysis.blame import blamed, is_own_source
 from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.model.processes import Process, signal_name
 from forktail.recording import Recording
-from forktail.report.page import Page, shorten
+from forktail.report.page import Page, counted, shorten
+
+
+def quoted(argv: Sequence[str]) -> str:
+    """For reading, not for a shell: its way of writing a quote inside quotes is hard on the eye."""
+    return " ".join(f'"{word}"' if "'" in word else shlex.quote(word) for word in argv)
 
 
 def command(process: Process) -> str:
     """Its command line, after the name that it took if it renamed itself."""
     argv = process.argv
-    line = shlex.join([os.path.basename(argv[0]) or argv[0], *argv[1:]]) if argv else process.name
+    line = quoted([os.path.basename(argv[0]) or argv[0], *argv[1:]]) if argv else process.name
     started_as = {os.path.basename(argument)[:15] for argument in (*argv[:2], process.exe or "")}
     renamed = argv and process.name[:15] not in started_as
     return f"[{process.name}] {line}" if renamed else line
@@ -88,7 +93,9 @@ def one_line(stack: Stack) -> str:
         return "[stack lost]"
     first, *callers = down_to_entry(stack)[blamed(stack) :][:8]
     head = f"{brief_name(first)} at {place(first, brief=True)}" if first.function else place(first)
-    return " < ".join([head, *map(brief_name, callers)])
+    names = [brief_name(frame) for frame in callers]
+    own_module = os.path.basename(first.module or "")
+    return " < ".join([head, *(re.sub(rf"^{re.escape(own_module)}(?=\+0x)", "", n) for n in names)])
 
 
 def source_line(recording: Recording, frame: Frame) -> str | None:
@@ -120,6 +127,8 @@ def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, li
         if index == culprit and (line := source_line(recording, frame)):
             page.add("        ", line)
     if len(frames) > limit:
-        page.add("    ", (f"... {len(frames) - limit} more frames (--json has all)", "dim"))
+        page.add(
+            "    ", (f"... {counted(len(frames) - limit, 'more frame')} (--json has all)", "dim")
+        )
     if not complete:
         page.add("    ", ("[truncated]", "warning"))

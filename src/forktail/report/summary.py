@@ -9,7 +9,7 @@ from forktail.analysis.gate import LeakCheck
 from forktail.model.heap import Usage
 from forktail.recording import Recording
 from forktail.report.gaps import add_gaps
-from forktail.report.labels import commands, one_line, source_line
+from forktail.report.labels import commands, one_line, quoted, source_line
 from forktail.report.leaks import add_suppressions, add_verdict, amount
 from forktail.report.page import Page, counted, duration, share, shorten, size
 
@@ -34,7 +34,7 @@ def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
     if recording.ended_by in _ENDINGS:
         facts.append(_ENDINGS[recording.ended_by])
     text = ", ".join(facts)
-    command = shorten(shlex.join(recording.command), max(page.width - len(text) - 12, 20))
+    command = shorten(quoted(recording.command), max(page.width - len(text) - 12, 20))
     page.add(("forktail: ", "dim"), (command, "bold"), f": {text}")
 
 
@@ -53,7 +53,7 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
         commands(recording, [largest.process], page.width),
     )
     for site in recording.heap(largest.process, top=sites):
-        if site.peak_bytes:
+        if site.peak_bytes > largest.peak_bytes / 100:
             part = share(site.peak_bytes, largest.peak_bytes)
             page.add(f"  {part:>4} {size(site.peak_bytes):>10}  ", one_line(site.stack))
 
@@ -71,7 +71,11 @@ def add_summary(page: Page, recording: Recording, check: LeakCheck) -> None:
     _add_peak(page, recording, usage, sites=1 if len(groups) > 3 else 3)
     add_gaps(page, recording, recording.gaps(), limit=2 if groups else 5)
     page.space()
-    page.add(("More: forktail leaks | heap | tree ", "dim"), shlex.quote(recording.path), cut=False)
+    page.add(
+        ("For more, run forktail leaks, heap or tree on ", "dim"),
+        shlex.quote(recording.path),
+        cut=False,
+    )
     tail, page.lines = page.lines, head
 
     room = SCREEN_LINES - len(head) - len(tail)

@@ -1,0 +1,99 @@
+"""Runs commands plainly and under each tool, and measures their whole trees."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from forktail.capture.plan import Plan
+
+HERE = Path(__file__).parent
+FORKTAIL = str(Path(sys.executable).with_name("forktail"))
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Result:
+    cpu: float
+    """User and system seconds, of the command and every descendant."""
+    ended_ns: int
+    output: str
+
+
+class Bench:
+    def __init__(self, folder: Path, rounds: int) -> None:
+        self.folder = folder
+        self.rounds = rounds
+        self.recording = folder / "recording"
+        self.cache = folder / "cache"
+
+    def build(self, name: str) -> Path:
+        program = self.folder / name
+        source = HERE / "programs" / f"{name}.c"
+        flags = ["-O2", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]
+        subprocess.run(["cc", *flags, source, "-o", program], check=True)
+        return program
+
+    def run(self, command: Command) -> Result:
+        environment = {**os.environ, "XDG_CACHE_HOME": str(self.cache)}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        with open(self.folder / "output", "w+") as output:
+            child = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            _, child.returncode, usage = os.wait4(child.pid, 0)
+            ended = time.time_ns()
+            output.seek(0)
+            text = output.read()
+        if child.returncode:
+            sys.exit(f"{' '.join(map(str, command))} failed:\n{text}")
+        return Result(usage.ru_utime + usage.ru_stime, ended, text)
+
+    def collector(self, command: Command) -> Result:
+        """The agent, the scan and the collector, without Python."""
+        shutil.rmtree(self.recording, ignore_errors=True)
+        self.recording.mkdir()
+        arguments = Plan(command=[]).collector_arguments()
+        return self.run([*arguments, f"--output={self.recording}", "--", *command])
+
+    def forktail(self, command: Command, *flags: str) -> Result:
+        """All that a user waits for: those, Python's start, names and the summary."""
+        shutil.rmtree(self.recording, ignore_errors=True)
+        return self.run(
+            [FORKTAIL, "record", "--heap", "-o", self.recording, *flags, "--", *command]
+        )
+
+    def heaptrack(self, command: Command) -> Result:
+        """With its interpreter and compressor, but not its report."""
+        settings = command[:2] if command[0] == "env" else []  # it would not follow env's exec
+        program = command[len(settings) :]
+        return self.run([*settings, "heaptrack", "-o", self.folder / "heaptrack", *program])
+
+    def least_cpu(self, ways: Mapping[str, Callable[[], Result]]) -> dict[str, float]:
+        """Takes the ways in turn, so that a slow spell of the machine falls on all alike."""
+        rounds = [{name: way().cpu for name, way in ways.items()} for _ in range(self.rounds)]
+        return {name: min(each[name] for each in rounds) for name in ways}
+
+    def recording_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.recording.rglob("*") if path.is_file())
+
+
+def table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """In Markdown, ready for the manual."""
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    print(f"\n## {title}\n")
+    for row in (heading, ["-" * width for width in widths], *rows):
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print(f"| {' | '.join(cells)} |", flush=True)

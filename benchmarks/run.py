@@ -1,0 +1,190 @@
+"""make bench: what recording costs, beside heaptrack. Run it on an otherwise idle machine."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+from harness import HERE, Bench, Command, table
+
+import forktail
+
+LOOP_ALLOCATIONS = 20_000_000
+CHILDREN = 2000
+
+
+def workloads(bench: Bench) -> dict[str, Command]:
+    files = HERE / "workloads"
+    found: dict[str, Command] = {
+        "sqlite3": ["sqlite3", ":memory:", f".read '{files / 'index.sql'}'"],
+        "perl": ["perl", files / "hashes.pl"],
+        "python": ["env", "PYTHONMALLOC=malloc", sys.executable, files / "roundtrip.py"],
+    }
+    if shutil.which("g++"):
+        # heaptrack sees only the first process, so the compiler proper is run directly.
+        subprocess.run(
+            ["g++", "-E", files / "regex.cpp", "-o", bench.folder / "regex.ii"], check=True
+        )
+        compiler = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
+        found["cc1plus"] = [
+            compiler,
+            "-quiet",
+            "-fpreprocessed",
+            "regex.ii",
+            "-o",
+            "regex.s",
+        ]
+    else:
+        print("cc1plus is left out: g++ is not installed")
+    for name in [name for name, command in found.items() if not shutil.which(command[0])]:
+        print(f"{name} is left out: it is not installed")
+        del found[name]
+    return found
+
+
+def overhead(bench: Bench) -> None:
+    ways = {"plain": bench.run, "collector": bench.collector, "forktail": bench.forktail}
+    if has_peer := shutil.which("heaptrack"):
+        ways = {"heaptrack": bench.heaptrack, **ways}
+    else:
+        print("heaptrack is not installed, so there is nothing to compare with")
+    programs = workloads(bench)
+    real = list(programs)
+    programs["two-thread loop"] = [bench.build("loop"), "2", str(LOOP_ALLOCATIONS // 4)]
+
+    rows, shares = [], {}
+    for name, command in programs.items():
+        cpu = bench.least_cpu({k: partial(way, command) for k, way in ways.items()})
+        usage = forktail.open(bench.recording).usage()
+        count = sum(each.allocations for each in usage)
+        whole = 100 - 100 * sum(each.truncated for each in usage) / count
+        added = {way: max(seconds - cpu["plain"], 1e-3) for way, seconds in cpu.items()}
+        row = [name, f"{count / 1e6:.1f}M", f"{whole:.2f}%", f"{cpu['plain']:.2f} s"]
+        row += [f"{cpu[way] / cpu['plain']:.2f}x" for way in ("collector", "forktail")]
+        if has_peer:
+            shares[name] = [added[way] / added["heaptrack"] for way in ("collector", "forktail")]
+            row += [
+                f"{cpu['heaptrack'] / cpu['plain']:.2f}x",
+                *(f"1/{1 / s:.1f}" for s in shares[name]),
+            ]
+        rows.append(row)
+
+    heading = ["Workload", "Allocations", "Complete stacks", "Plain", "Recording", "Whole command"]
+    if has_peer:
+        heading += ["heaptrack", "Recording's share", "Whole command's"]
+        for label, names in (
+            ("Geometric mean", list(shares)),
+            ("The same, without the loop", real),
+        ):
+            means = map(geometric_mean, zip(*(shares[name] for name in names), strict=True))
+            rows.append([label, *[""] * 6, *(f"1/{1 / mean:.1f}" for mean in means)])
+    table("CPU time, and the share of heaptrack's added time", heading, rows)
+
+
+def threads(bench: Bench) -> None:
+    loop = bench.build("loop")
+    cpu = bench.least_cpu(
+        {
+            f"{way.__name__} {count}": partial(way, [loop, str(count), str(LOOP_ALLOCATIONS)])
+            for way in (bench.run, bench.collector)
+            for count in (1, 2)
+        }
+    )
+    added = [(cpu[f"collector {n}"] - cpu[f"run {n}"]) * 1e9 / LOOP_ALLOCATIONS for n in (1, 2)]
+    row = [*(f"{each:.1f} ns" for each in added), f"{added[1] / added[0]:.2f}"]
+    table("Added CPU time per malloc and free, at one site", ["One thread", "Two", "Ratio"], [row])
+
+
+def forks(bench: Bench) -> None:
+    spawn, rows = bench.build("spawn"), []
+    for blocks, allocates in ((0, 0), (0, 1), (1_000_000, 0), (1_000_000, 1)):
+        ways = (bench.run, bench.collector, bench.forktail)
+        cpu = bench.least_cpu(
+            {
+                f"{way.__name__} {n}": partial(way, [spawn, str(n), str(blocks), str(allocates)])
+                for way in ways
+                for n in (0, CHILDREN)
+            }
+        )
+        plain, *others = (
+            (cpu[f"{way.__name__} {CHILDREN}"] - cpu[f"{way.__name__} 0"]) * 1000 / CHILDREN
+            for way in ways
+        )
+        times = [f"{plain:.2f} ms", *(f"+{each - plain:.2f} ms" for each in others)]
+        rows.append([f"{blocks:,}", "yes" if allocates else "no", *times])
+    heading = ["Parent's live blocks", "Child allocates", "Plain", "Recording", "Whole command"]
+    table(f"CPU time per fork and exec, over {CHILDREN:,} processes", heading, rows)
+
+
+def memory(bench: Bench) -> None:
+    hold = bench.build("hold")
+
+    def added_kib(count: int, size: int) -> list[int]:
+        plain, recorded = (
+            [
+                int(word)
+                for word in way([hold, str(count), str(size)]).output.split()
+                if word.isdigit()
+            ]
+            for way in (bench.run, lambda command: bench.forktail(command, "-q"))
+        )
+        return [ours - theirs for ours, theirs in zip(recorded, plain, strict=True)]
+
+    rows = []
+    for size, count in ((16, 4_000_000), (1024, 1_000_000), (65536, 200_000)):
+        base, full = added_kib(1, size), added_kib(count, size)
+        each = [
+            f"{(more - less) * 1024 / count:.1f} B" for less, more in zip(base, full, strict=True)
+        ]
+        rows.append([f"{size:,} B", f"{count:,}", f"{base[0]} KiB", *each])
+    heading = ["Block size", "Live blocks", "Fixed base", "Per block", "At the peak of the scan"]
+    table("Agent memory", heading, rows)
+
+
+def growth(bench: Bench) -> None:
+    loop, sizes = bench.build("loop"), []
+    for count in (LOOP_ALLOCATIONS // 10, LOOP_ALLOCATIONS, 10 * LOOP_ALLOCATIONS):
+        bench.forktail([loop, "1", str(count)])
+        sizes.append((count, bench.recording_bytes()))
+    rows = [
+        [f"{count // 10**6}M", f"{size:,} B", f"{size / sizes[i - 1][1]:.2f}" if i else ""]
+        for i, (count, size) in enumerate(sizes)
+    ]
+    table("Size of the recording", ["Allocations", "Size", "Ratio to the last"], rows)
+
+
+def summary(bench: Bench) -> None:
+    rows = []
+    for name, command in workloads(bench).items():
+        shutil.rmtree(bench.cache, ignore_errors=True)
+        delays = []
+        for _ in range(2):
+            printed = bench.forktail(command).ended_ns
+            exited = max(process.end_ns or 0 for process in forktail.open(bench.recording).tree())
+            delays.append(f"{(printed - exited) / 1e9:.2f} s")
+        rows.append([name, *delays, f"{bench.recording_bytes() / 1024:,.0f} KiB"])
+    heading = ["Workload", "Empty symbol cache", "Second run", "Recording"]
+    table("Time from the program's exit to the summary", heading, rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (overhead, threads, forks, memory, growth, summary)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(parts)}")
+    parser.add_argument("--rounds", type=int, default=5, help="the least CPU time of them counts")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"there is no part called {unknown.pop()}")
+    with tempfile.TemporaryDirectory(prefix="forktail-bench-") as folder:
+        for name in arguments.parts or parts:
+            parts[name](Bench(Path(folder), arguments.rounds))
+
+
+if __name__ == "__main__":
+    main()

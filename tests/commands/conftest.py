@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def program(build):
+    return build("commands/leaks.c")

@@ -1,0 +1,47 @@
+"""Installed away from the checkout, forktail does the main job."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.lab import need
+
+CHECKOUT = Path(__file__).parents[2]
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+
+
+def install_and_record(lab, build, requirement):
+    # LD_PRELOAD cannot name a path with a space in it, so this one must not matter.
+    environment = lab.folder / "my tools"
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    subprocess.run(
+        [environment / "bin/python", "-m", "pip", "install", "-q", requirement], check=True
+    )
+    forktail = environment / "bin/forktail"
+
+    done = lab.run(forktail, "record", "--heap", "--fail-on-leak", build("../../examples/shop.c"))
+    assert done.returncode == 23
+    assert "char *receipt = malloc(512);" in done.stderr
+    leaks = json.loads(lab.run(forktail, "leaks", "--json").stdout)["leaks"]
+    assert [leak["bytes"] for leak in leaks if leak["kind"] == "lost"][:8] == [100 * 512] * 8
+
+
+def test_from_a_wheel(lab, build):
+    options = [
+        "-q",
+        "--no-deps",
+        "-w",
+        lab.folder,
+        f"--config-settings=build-dir={lab.folder}/build",
+    ]
+    subprocess.run([sys.executable, "-m", "pip", "wheel", *options, CHECKOUT], check=True)
+    (wheel,) = lab.folder.glob("forktail-*-abi3-*.whl")
+    install_and_record(lab, build, wheel)
+
+
+def test_from_a_git_url(lab, build):
+    need("git")
+    install_and_record(lab, build, f"git+{CHECKOUT.as_uri()}")

@@ -1,0 +1,108 @@
+"""Real servers, on loopback, built without frame pointers by their distribution."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import urllib.request
+
+from support.lab import FORKTAIL, need, wait_until
+from support.stacks import complete_share
+
+import forktail
+
+NGINX_CONFIG = """
+daemon on;
+worker_processes 2;
+pid {folder}/nginx.pid;
+error_log {folder}/error.log;
+events {{}}
+http {{
+    access_log off;
+    {temporary_paths}
+    server {{
+        listen 127.0.0.1:{port} reuseport;
+        location / {{ return 200 "hello"; }}
+    }}
+}}
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
+def serving(lab, port, *command):
+    path = lab.new_path()
+    argv = lab.argv(FORKTAIL, "record", "-q", "-o", path, "--", *command)
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen(argv, **lab.options(**quiet)) as recorder:
+        try:
+            wait_until(lambda: is_listening(port))
+            yield path
+            assert recorder.wait(30) == 0
+        finally:
+            recorder.terminate()
+
+
+def test_nginx_master_and_workers(any_lab):
+    need("nginx")
+    folder, port = any_lab.folder, free_port()
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    paths = " ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
+    config = folder / "nginx.conf"
+    config.write_text(NGINX_CONFIG.format(folder=folder, port=port, temporary_paths=paths))
+
+    with serving(any_lab, port, "nginx", "-e", folder / "error.log", "-c", config) as path:
+        pid_file = folder / "nginx.pid"
+        master = int(wait_until(lambda: pid_file.exists() and pid_file.read_text()))
+        try:
+            client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            for _ in range(200):
+                assert client.open(f"http://127.0.0.1:{port}/").read() == b"hello"
+        finally:
+            os.kill(master, signal.SIGQUIT)
+
+    recording = forktail.open(path)
+    launcher, daemon, *workers = recording.tree()
+    assert (daemon.parent, daemon.pid) == (launcher.id, master)
+    assert [(worker.parent, worker.end.code) for worker in workers] == [(daemon.id, 0)] * 2
+    assert all("nginx: worker process" in worker.names for worker in workers)
+    assert all(usage.allocations > 50 for usage in recording.usage([w.id for w in workers]))
+    assert not [gap for gap in recording.gaps() if gap.may_hide_leaks]
+    assert recording.held("unfreed") == (0, 0)
+    assert complete_share(recording) >= 0.999
+
+
+def test_redis_keys_are_reachable_and_its_save_is_recorded(any_lab):
+    need("redis-server", "redis-cli")
+    port = free_port()
+
+    def ask(*words, **options):
+        return any_lab.run("redis-cli", "-h", "127.0.0.1", "-p", port, *words, **options).stdout
+
+    server = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", any_lab.folder]
+    with serving(any_lab, port, *server) as path:
+        ask(input="".join(f"set key:{number} {'v' * 1000}\n" for number in range(4000)))
+        assert ask("dbsize").strip() == "4000"
+        ask("bgsave")
+        wait_until(lambda: "rdb_bgsave_in_progress:0" in ask("info", "persistence"))
+        ask("shutdown", "nosave")
+
+    recording = forktail.open(path)
+    server, saver = recording.tree()
+    assert (saver.parent, saver.origin, saver.end.code) == (server.id, "fork", 0)
+    assert recording.usage(saver.id)[0].allocations > 0
+    assert not [gap for gap in recording.gaps() if gap.may_hide_leaks]
+    assert recording.leaks(kinds=["lost", "indirect", "unfreed"]) == []
+    # Redis holds its strings by a pointer past their header, which valgrind too calls possible.
+    assert recording.held("reachable")[0] + recording.held("possible")[0] > 4000 * 1000
+    assert complete_share(recording) >= 0.999

@@ -1,0 +1,89 @@
+"""On x86-64, the aarch64 agent and collector run in a whole emulated machine."""
+
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.lab import need
+
+import forktail
+
+CHECKOUT = Path(__file__).parents[2]
+TARGET = "aarch64-linux-gnu"
+LIBRARIES = Path("/usr", TARGET, "lib")
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.timeout(600),
+    pytest.mark.skipif(platform.machine() == "aarch64", reason="the other tests run natively"),
+]
+
+
+def cross_build(folder):
+    settings = {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_SYSTEM_NAME": "Linux",
+        "CMAKE_SYSTEM_PROCESSOR": "aarch64",
+        "CMAKE_C_COMPILER": "clang",
+        "CMAKE_C_COMPILER_TARGET": TARGET,
+        "CMAKE_ASM_COMPILER_TARGET": TARGET,
+        "CMAKE_EXE_LINKER_FLAGS": "-fuse-ld=lld",
+        "CMAKE_MODULE_LINKER_FLAGS": "-fuse-ld=lld",
+        "FORKTAIL_WERROR": "ON",
+    }
+    options = [f"-D{name}={value}" for name, value in settings.items()]
+    subprocess.run(["cmake", "-S", CHECKOUT, "-B", folder, *options], check=True)
+    subprocess.run(["cmake", "--build", folder, "-j2"], check=True)
+    return [folder / "native/agent/forktail-agent.so", folder / "native/collector/forktail-collect"]
+
+
+def cpio(files):
+    """The kernel's "newc" archive; a file without content is a folder."""
+    archive = b""
+    for number, (name, content) in enumerate([*files.items(), ("TRAILER!!!", b"")]):
+        mode = 0o100755 if content else 0o40755
+        fields = [number, mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name) + 1, 0]
+        for part in (b"070701%s%s\0" % (b"%08x" * 13 % tuple(fields), name.encode()), content):
+            archive += part + bytes(-len(part) % 4)
+    return archive
+
+
+def test_stacks_and_verdicts_in_a_guest(lab, build):
+    need("qemu-system-aarch64", "cmake", "ld.lld")
+    cross = [f"--target={TARGET}", "-fuse-ld=lld"]
+    build.need(*cross, compiler="clang")
+    if not (kernel := os.environ.get("ARM64_KERNEL")):
+        pytest.skip("missing tool: an arm64 kernel image, named by ARM64_KERNEL")
+    hardened = ["-O2", "-fomit-frame-pointer", "-mbranch-protection=standard"]
+    subject = build("guest/subject.c", *cross, *hardened, compiler="clang")
+    programs = [build("guest/init.c", *cross, compiler="clang"), subject]
+    files = {path.name: path.read_bytes() for path in programs + cross_build(lab.folder / "build")}
+    files["lib"] = b""
+    for name in ("libc.so.6", "ld-linux-aarch64.so.1"):
+        files[f"lib/{name}"] = (LIBRARIES / name).read_bytes()
+    (lab.folder / "initrd").write_bytes(cpio(files))
+
+    machine = ["-M", "virt", "-cpu", "max,pauth-impdef=on", "-smp", "2", "-m", "512"]
+    boot = ["-kernel", kernel, "-initrd", "initrd", "-append", "quiet console=ttyAMA0 panic=-1"]
+    alone = ["-nic", "none", "-nographic", "-no-reboot"]
+    console = lab.run("qemu-system-aarch64", *machine, *boot, *alone, timeout=400).stdout
+    assert "exited 0" in console
+    for _, name, content in (x.split() for x in console.splitlines() if x.startswith("FILE ")):
+        (lab.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (lab.folder / name).write_bytes(bytes.fromhex(content))
+
+    recording = forktail.open(lab.folder / "recording", debug_dirs=[subject.parent, LIBRARIES])
+    assert recording.gaps() == []
+    assert all(site.complete for site in recording.heap())
+    lost = recording.leaks(kinds=["lost", "indirect"])
+    ours = [(x.bytes, [f.function for f in x.stack if f.module == "/subject"][:-1]) for x in lost]
+    assert ours == [
+        (1005, ["lose", "main"]),
+        (1003, ["lose", *["recurse"] * 301, "main"]),
+        (1002, ["lose", "with_array", "main"]),
+        (1002, ["lose", "with_array", "main"]),
+        (1001, ["lose", "on_signal", "main"]),
+    ]
+    assert {1004, 2 * 65536} <= {leak.bytes for leak in recording.leaks(kinds=["reachable"])}

@@ -105,10 +105,14 @@ static void forget_mimalloc_heap(word heap) {
 #define RAW(size) FILLED_IF(size, false)
 #define FILLED(size) FILLED_IF(size, true)
 
-/* The runtime's own `new` is needed only for the new handler and the exception. */
-#define NEW(size)                                                                       \
-    word result = allocator.new_is_malloc ? real(HOOK_malloc)(size, b, c, d, e, f) : 0; \
-    return allocated(likely(result) ? result : FORWARD(), size, true, hook, CALLER());
+/* The runtime's own `new` is needed only for the new handler and the exception. It is reached by a
+ * tail call, so that what they allocate is not taken for the allocator's own; the malloc hook then
+ * sees the block, if there is one after all. */
+#define NEW(size)                                                                          \
+    word result = real(allocator.new_is_malloc ? HOOK_malloc : hook)(size, b, c, d, e, f); \
+    if (unlikely(!result) && allocator.new_is_malloc)                                      \
+        return FORWARD();                                                                  \
+    return allocated(result, size, true, hook, CALLER());
 
 #define OUT(size)                                          \
     word result = FORWARD();                               \

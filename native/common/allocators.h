@@ -71,7 +71,7 @@
 #define JEMALLOC_HOOKS(X) \
     X(mallocx, FILLED_IF, a, b & MALLOCX_ZERO) \
     X(rallocx, MOVE, a, b) \
-    X(xallocx, STRETCH, a, MIN(result, b + c)) \
+    X(xallocx, STRETCH, a, result < b ? 0 : MIN(result, b + c)) \
     X(dallocx, FREE, a) \
     X(sdallocx, FREE, a) \
     X(sallocx, SLACK, ) \

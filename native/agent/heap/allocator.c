@@ -74,9 +74,16 @@ static bool bind(struct family *family) {
            (rebind_symbols(family->members, count) && rebind_references(family->members, count));
 }
 
+/* The aligned operators call only each other, and so do the plain ones. */
+static bool is_aligned_operator(const char *name) {
+    while (*name && !text_after(name, "align_val_t"))
+        name++;
+    return *name;
+}
+
 /* The runtime's operators call malloc and free, or operators that the program replaced, so the
  * hooks further down see every block. Its `new` is hooked only to learn the exact size and save a
- * frame, which is safe when nothing at all is replaced. */
+ * frame, which is safe when no operator of the same sort is replaced. */
 static bool bind_operators(void) {
     struct family family;
     family.count = 0;
@@ -84,20 +91,25 @@ static bool bind_operators(void) {
     size_t news = family.count, kept = 0;
     DELETE_HOOKS(ADD_MEMBER)
 
-    bool replaced = false;
-#define X(name, ...) replaced |= defined_before_agent(#name);
+    bool replaced[2] = {false, false}; /* plain, aligned */
+#define X(name, ...) replaced[is_aligned_operator(#name)] |= defined_before_agent(#name);
     NEW_HOOKS(X)
     DELETE_HOOKS(X)
 #undef X
+    bool foreign[LARGEST_FAMILY], needed = false;
     for (size_t i = 0; i < family.count; i++) {
-        if (!is_cxx_runtime(family.members[i].definition.object)) {
+        foreign[i] = !is_cxx_runtime(family.members[i].definition.object);
+        if (foreign[i]) {
             add_library(family.members[i].definition.object);
-            family.members[kept++] = family.members[i];
+            needed = replaced[is_aligned_operator(family.members[i].name)] = true;
         }
     }
-    allocator.new_is_malloc = !replaced && !kept;
-    family.count = allocator.new_is_malloc ? news : kept;
-    return bind(&family) || allocator.new_is_malloc;
+    for (size_t i = 0; i < family.count; i++)
+        if (foreign[i] || (i < news && !replaced[is_aligned_operator(family.members[i].name)]))
+            family.members[kept++] = family.members[i];
+    allocator.new_is_malloc = !replaced[0];
+    family.count = kept;
+    return bind(&family) || !needed;
 }
 
 static bool is_linked(const char *key) {

@@ -25,13 +25,13 @@ const struct mapping *mappings_all(size_t *count) {
     return table;
 }
 
-static void account(struct thread *thread, uint32_t site, int64_t bytes, int blocks) {
+static void account(struct thread *thread, uint32_t site, int64_t bytes, int blocks, bool is_new) {
     struct cell *cell = thread && image_owns(site) ? cell_for(thread, site) : NULL;
     if (!cell)
         return;
     cell->live_bytes += bytes;
     cell->live_blocks += blocks;
-    if (bytes > 0) {
+    if (is_new) {
         cell->allocations++;
         cell->allocated_bytes += bytes;
     }
@@ -80,14 +80,14 @@ static struct mapping cut(struct thread *thread, struct range hole) {
             memmove(table + i, table + i + 1, (--used - i) * sizeof *table);
         pieces += hole.end < found.range.end && insert(i, after);
         int64_t gone = MIN(hole.end, found.range.end) - MAX(hole.begin, found.range.begin);
-        account(thread, found.site, -gone, pieces - 1);
+        account(thread, found.site, -gone, pieces - 1, false);
     }
     return found;
 }
 
 /* Replaces what the table holds for `range` with `mapping`, or with nothing. */
 static struct mapping replace(struct thread *thread, struct range range,
-                              const struct mapping *mapping) {
+                              const struct mapping *mapping, bool is_new) {
     struct mapping old = {{0, 0}, 0, 0};
     if (range.begin >= range.end)
         return old;
@@ -97,7 +97,7 @@ static struct mapping replace(struct thread *thread, struct range range,
     }
     old = cut(thread, range);
     if (mapping && insert(search(range.begin), *mapping))
-        account(thread, mapping->site, range.end - range.begin, 1);
+        account(thread, mapping->site, range.end - range.begin, 1, is_new);
     else if (mapping)
         channel_count_dropped();
     lock_release(&lock);
@@ -108,7 +108,7 @@ static struct mapping unmapped(struct range range) {
     struct mapping old = {{0, 0}, 0, 0};
     struct thread *thread = PEEK(used) ? thread_enter() : NULL;
     if (thread) {
-        old = replace(thread, range, NULL);
+        old = replace(thread, range, NULL, false);
         thread_leave(thread);
     }
     return old;
@@ -126,7 +126,7 @@ static NOINLINE void mapped(struct range range, enum hook hook, struct caller ca
         mapping.owner = MAPPED_BY_PROGRAM;
         mapping.site = site_for(thread, top, hook);
     }
-    replace(thread, range, &mapping);
+    replace(thread, range, &mapping, true);
     thread_leave(thread);
 }
 
@@ -165,7 +165,7 @@ EXPORT void *mremap(void *address, size_t size, size_t new_size, int flags, ...)
     if (thread) {
         old.range.begin = MAX(old.range.begin, (uintptr_t)address);
         old.range.end = MIN(old.range.end, pages(address, size).end);
-        replace(thread, old.range, &old);
+        replace(thread, old.range, &old, false);
         thread_leave(thread);
     }
     if (result != MAP_FAILED && old.range.end)

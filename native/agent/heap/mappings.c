@@ -175,12 +175,24 @@ EXPORT void *mremap(void *address, size_t size, size_t new_size, int flags, ...)
     return result;
 }
 
+static void break_moved(uintptr_t before, uintptr_t after, struct caller caller) {
+    if (after > before)
+        mapped((struct range){before, after}, HOOK_sbrk, caller);
+    else
+        unmapped((struct range){after, before});
+}
+
 EXPORT void *sbrk(intptr_t change) {
-    void *result = NEXT(sbrk)(change);
-    uintptr_t before = (uintptr_t)result;
-    if (result != (void *)-1 && change > 0)
-        mapped((struct range){before, before + change}, HOOK_sbrk, CALLER());
-    else if (result != (void *)-1)
-        unmapped((struct range){before + change, before});
+    void *before = NEXT(sbrk)(change);
+    if (before != (void *)-1)
+        break_moved((uintptr_t)before, (uintptr_t)before + change, CALLER());
+    return before;
+}
+
+EXPORT int brk(void *wanted) {
+    void *before = NEXT(sbrk)(0);
+    int result = NEXT(brk)(wanted);
+    if (result == 0)
+        break_moved((uintptr_t)before, (uintptr_t)NEXT(sbrk)(0), CALLER());
     return result;
 }

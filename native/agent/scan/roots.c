@@ -149,10 +149,13 @@ static bool may_hold_pointers(const struct proc_mapping *mapping) {
 
 static bool scan_mapping(struct roots *roots, const struct proc_mapping *mapping) {
     struct range arena = {0, 0}, dead = {0, 0};
+    /* Another malloc may only be a wrapper around glibc's. */
+    bool glibc_may_allocate = allocator.is_glibc || (!allocator.is_well_known &&
+                                                     allocator_library_kind() != ROOT_PROGRAM);
     if (text_equal(mapping->name, "[heap]")) {
-        arena = allocator.is_glibc ? (struct range){mapping->begin, mapping->end} : arena;
+        arena = glibc_may_allocate ? (struct range){mapping->begin, mapping->end} : arena;
     } else if (*mapping->name != '/') {
-        if (allocator.is_glibc && is_glibc_heap(mapping))
+        if (glibc_may_allocate && is_glibc_heap(mapping))
             arena = (struct range){mapping->begin, mapping->begin + GLIBC_HEAP_BYTES};
         else
             dead = dead_stack(roots, mapping);

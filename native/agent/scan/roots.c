@@ -47,6 +47,15 @@ static bool is_glibc_heap(const struct proc_mapping *mapping) {
            header[2] <= header[3] && header[3] <= GLIBC_HEAP_BYTES && header[3] >= page_size;
 }
 
+/* On x86-64 a descriptor starts with pointers to itself, and static TLS lies below it. */
+static uintptr_t descriptor_above_tls(uintptr_t stack_end) {
+    const uintptr_t *end = (const uintptr_t *)stack_end;
+    for (const uintptr_t *word = end - THREAD_DESCRIPTOR_REACH / WORD; word + 2 < end; word++)
+        if (word[0] == (uintptr_t)word && word[2] == (uintptr_t)word)
+            return (uintptr_t)word;
+    return 0;
+}
+
 /* glibc keeps the stacks of finished threads, each with a descriptor at the top that gives the
  * stack's own address and size. */
 static bool is_glibc_stack(const struct proc_mapping *mapping, uintptr_t with_guard) {
@@ -93,6 +102,11 @@ static struct range dead_stack(const struct roots *roots, const struct proc_mapp
     }
     if (is_main || !whole_stack)
         return none;
+    /* A finished thread's TLS is a root, as in valgrind, unless it holds what is left of an
+     * allocator's thread cache: pointers to memory that has since been handed out again. */
+    uintptr_t descriptor = allocator.is_well_known ? descriptor_above_tls(whole.end) : 0;
+    if (descriptor)
+        return (struct range){whole.begin, descriptor};
     return (struct range){whole.begin, whole.end - MIN(static_tls_size(), whole.end - whole.begin)};
 }
 

@@ -19,7 +19,8 @@ uint32_t first_site = 1, next_site = 1;
 bool sites_pass_through_allocator;
 
 static struct lock lock;
-static uint8_t *from_allocator;
+enum { FROM_ALLOCATOR = 1, FROM_ITS_CONSTRUCTOR = 2, ORIGINS_PER_BYTE = 4 };
+static uint8_t *origins; /* those two bits for each site */
 
 void sites_begin_image(void) {
     site_table = &no_sites.table;
@@ -65,24 +66,39 @@ static void *enlarge(void *array, uint32_t *capacity, size_t wanted, size_t item
     return copy;
 }
 
+static bool is_in(const struct frame *frame, const struct module *module) {
+    return module && frame->frame >> FRAME_MODULE_SHIFT == module->id;
+}
+
 static void note_allocator_frames(const struct frame *frames, uint32_t count, uint32_t site) {
     for (const struct link_map *const *library = allocator.libraries; *library; library++) {
         const struct module *module = module_at((uintptr_t)(*library)->l_ld);
-        for (uint32_t i = 0; module && i < count; i++) {
-            if (frames[i].frame >> FRAME_MODULE_SHIFT != module->id)
+        for (uint32_t i = 0; i < count; i++) {
+            if (!is_in(&frames[i], module))
                 continue;
             POKE(sites_pass_through_allocator, true);
-            if (!LOAD(from_allocator))
-                SWAP_IF(from_allocator, NULL, arena_take(SITE_LIMIT / 8));
-            if (from_allocator)
-                __atomic_fetch_or(&from_allocator[site / 8], 1 << site % 8, __ATOMIC_RELAXED);
+            if (!LOAD(origins))
+                SWAP_IF(origins, NULL, arena_take(SITE_LIMIT / ORIGINS_PER_BYTE));
+            bool constructor = i && is_in(&frames[i - 1], module_at(allocator.loader.begin));
+            unsigned bits = FROM_ALLOCATOR | (constructor ? FROM_ITS_CONSTRUCTOR : 0);
+            if (origins)
+                __atomic_fetch_or(&origins[site / ORIGINS_PER_BYTE],
+                                  bits << site % ORIGINS_PER_BYTE * 2, __ATOMIC_RELAXED);
             return;
         }
     }
 }
 
+static unsigned origin_of(uint32_t site) {
+    return origins[site / ORIGINS_PER_BYTE] >> site % ORIGINS_PER_BYTE * 2;
+}
+
 bool site_is_from_allocator(uint32_t site) {
-    return from_allocator ? from_allocator[site / 8] >> site % 8 & 1 : sites_pass_through_allocator;
+    return origins ? origin_of(site) & FROM_ALLOCATOR : sites_pass_through_allocator;
+}
+
+bool site_sets_up_allocator(uint32_t site) {
+    return origins && allocator.is_well_known && origin_of(site) & FROM_ITS_CONSTRUCTOR;
 }
 
 static uint32_t log_site(struct thread *thread, const struct frame *top, enum hook hook) {

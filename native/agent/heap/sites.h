@@ -35,6 +35,10 @@ struct cell *cell_add(struct thread *thread, uint32_t site);
 bool site_is_from_allocator(uint32_t site);
 extern bool sites_pass_through_allocator;
 
+/* Whether it is in a well-known allocator's constructor, whose blocks are no leak of the program's.
+ */
+bool site_sets_up_allocator(uint32_t site);
+
 /* An outgrown table reads as zeros, which is a miss; site_add then looks again. */
 ALWAYS_INLINE struct site_entry *site_slot(struct site_table *table, uint64_t hash) {
     size_t mask = PEEK(table->mask);

@@ -268,8 +268,11 @@ void marker_judge_the_rest(struct marker *marker) {
 static bool count_and_clear(const struct block *block, void *marker) {
     if (image_owns(site_of(block))) {
         struct site_verdicts *tally = tally_for(marker, site_of(block));
-        tally->bytes[mark_of(block)] += block->size;
-        tally->blocks[mark_of(block)]++;
+        enum verdict verdict = mark_of(block);
+        if (verdict != VERDICT_REACHABLE && site_sets_up_allocator(site_of(block)))
+            verdict = VERDICT_REACHABLE;
+        tally->bytes[verdict] += block->size;
+        tally->blocks[verdict]++;
         set_mark(block, VERDICT_LOST);
     }
     return true;

@@ -41,7 +41,7 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
     if (arch_step_signal_frame(registers, &unwinder->memory))
         return true;
 
-    unwinder->end = rule->kind == RULE_FP_GUESSED ? STACK_NO_UNWIND_INFO : STACK_BAD_FRAME;
+    unwinder->end = rule_lacks_tables(rule->kind) ? STACK_NO_UNWIND_INFO : STACK_BAD_FRAME;
     if (rule->kind == RULE_FP_GUESSED)
         assume_frame_pointer(rule, &row);
     else if (found != CFI_FOUND)

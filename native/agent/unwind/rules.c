@@ -10,6 +10,7 @@
 #define WORD ((int32_t)sizeof(uintptr_t))
 /* The start-up code of the loader and of some executables has no tables. */
 #define ENTRY_CODE_BYTES 128
+#define LARGEST_FUNCTION (64u << 10)
 
 extern const char __start_forktail_allocator_calls[] __attribute__((visibility("hidden")));
 extern const char __stop_forktail_allocator_calls[] __attribute__((visibility("hidden")));
@@ -63,6 +64,24 @@ static enum rule_kind reduce(const struct cfi_row *row, struct rule *rule) {
     return state->cfa.value == REGISTER_SP && inside ? RULE_SP : RULE_COMPLEX;
 }
 
+/* Whether the code before `ra`, back to where the tables last cover it, sets up a frame pointer. If
+ * not, fp is some caller's, and following it would silently drop the frames in between. */
+static bool sets_frame_pointer(const struct module *module, const ElfW(Phdr) * segment,
+                               uintptr_t ra) {
+    if (!(segment->p_flags & PF_R))
+        return true;
+    uintptr_t lowest = ra - MIN(ra - module->bias - segment->p_vaddr, LARGEST_FUNCTION);
+    struct cfi_row row;
+    for (uintptr_t at = ra - sizeof(uint32_t); at >= lowest; at--) {
+        bool found = arch_sets_frame_pointer(at);
+        if ((found || at % 64 == 0) && cfi_find(&module->tables, at, &row) != CFI_ABSENT)
+            return false;
+        if (found)
+            return true;
+    }
+    return false;
+}
+
 static enum rule_kind without_tables(const struct module *module, uintptr_t ra, struct rule *rule) {
     const ElfW(Phdr) *segment = module ? object_segment_at(module->object, ra - 1) : NULL;
     if (module ? !segment || !(segment->p_flags & PF_X) : !sys_readable(ALIGN_DOWN(ra - 1, 8)))
@@ -72,6 +91,8 @@ static enum rule_kind without_tables(const struct module *module, uintptr_t ra, 
     if (module && (ra - module->entry < ENTRY_CODE_BYTES ||
                    (cfi_find(&module->tables, ra, &row) == CFI_FOUND && row.function == ra)))
         return RULE_ROOT;
+    if (module && !sets_frame_pointer(module, segment, ra))
+        return RULE_FRAMELESS;
     rule->cfa_offset = 2 * WORD;
     rule->ra_offset = -WORD;
     rule->fp_offset = -2 * WORD;

@@ -19,8 +19,13 @@ enum rule_kind {
     RULE_IN_ALLOCATOR,
     RULE_COMPLEX,
     RULE_MALFORMED,
+    RULE_FRAMELESS, /* neither unwind tables nor a frame pointer */
     RULE_NOT_CODE,
 };
+
+static inline bool rule_lacks_tables(enum rule_kind kind) {
+    return kind == RULE_FP_GUESSED || kind == RULE_FRAMELESS;
+}
 
 struct rule {
     uintptr_t ra;

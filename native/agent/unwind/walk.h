@@ -168,7 +168,7 @@ ALWAYS_INLINE enum walk_outcome walk_frames(struct walker *walker, const struct 
             limit = walk_probe_up(limit, cfa);
         if (unlikely(cfa - 1 >= limit)) {
             step -= rule->kind == RULE_NOT_CODE;
-            bool guessed = step > walker->steps && step[-1].rule->kind == RULE_FP_GUESSED;
+            bool guessed = step > walker->steps && rule_lacks_tables(step[-1].rule->kind);
             end = guessed ? STACK_NO_UNWIND_INFO : STACK_BAD_FRAME;
             break;
         }

@@ -51,6 +51,11 @@ ALWAYS_INLINE int32_t arch_return_offset(int32_t from_rule) {
     return from_rule;
 }
 
+/* Whether the four bytes at `code` are `add x29, sp, #N`, of which `mov x29, sp` is one. */
+static inline bool arch_sets_frame_pointer(uintptr_t code) {
+    return code % 4 == 0 && (*(const uint32_t *)code & 0xffc003ff) == 0x910003fd;
+}
+
 static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_ABS64;
 }

@@ -48,6 +48,12 @@ ALWAYS_INLINE int32_t arch_return_offset(int32_t from_rule) {
     return -8;
 }
 
+/* Whether the four bytes at `code` begin with `mov %rsp, %rbp`, in either encoding. */
+static inline bool arch_sets_frame_pointer(uintptr_t code) {
+    const uint8_t *at = (const uint8_t *)code;
+    return at[0] == 0x48 && ((at[1] == 0x89 && at[2] == 0xe5) || (at[1] == 0x8b && at[2] == 0xec));
+}
+
 static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
 }

@@ -96,6 +96,9 @@ static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t ca
     if (more && !may_cut)
         return WALK_FULL;
     walker->end = more ? STACK_TOO_DEEP : unwinder.end;
+    if (!more && !unwinder.registers.pc &&
+        range_has(walker->stack, unwinder.registers.value[REGISTER_SP]))
+        walker->end = STACK_BAD_FRAME; /* as in walk_frames */
     for (uint32_t i = 1; i <= count; i++) {
         frames[i].frame = frames[walker->capacity - count + i].frame;
         frames[i].hash = hash_step(frames[i - 1].hash, frames[i].frame);

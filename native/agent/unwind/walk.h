@@ -156,8 +156,11 @@ ALWAYS_INLINE enum walk_outcome walk_frames(struct walker *walker, const struct 
 
         uintptr_t cfa = sp + rule->cfa_offset;
         if (unlikely(rule->kind != RULE_SP)) {
-            if (rule->kind == RULE_ROOT)
+            if (rule->kind == RULE_ROOT) {
+                /* Only a coroutine's stack ends in a null return address. */
+                end = ra || foreign ? STACK_ROOT : STACK_BAD_FRAME;
                 break;
+            }
             if (rule->kind == RULE_IN_ALLOCATOR || rule->kind == RULE_COMPLEX)
                 return rule->kind == RULE_COMPLEX ? WALK_COMPLEX : WALK_IN_ALLOCATOR;
             cfa = rule->kind <= RULE_REALIGNED ? walk_cfa_from_fp(rule, sp, *fp, limit) : 0;

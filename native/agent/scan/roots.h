@@ -7,5 +7,5 @@
 #include "marker.h"
 #include "world.h"
 
-/* `sp` is where the calling thread's live stack begins. Call inside memory_guarded. */
+/* `sp` is where the calling thread's live stack begins, or 0. Call inside memory_guarded. */
 enum cause roots_scan(struct marker *marker, const struct world *world, uintptr_t sp);

@@ -18,15 +18,29 @@
 struct scan {
     struct departure departure;
     struct registers registers;
+    uintptr_t lowest_live;
     struct world world;
     struct marker marker;
     enum cause cause;
 };
 
+/* The stack of a coroutine or a signal handler may be an array in a frame of the thread's own, and
+ * then there are live frames below sp. Returns 0 if there is no telling how far they go. */
+static uintptr_t lowest_live_address(struct unwinder *unwinder) {
+    uintptr_t sp = unwinder->registers.value[REGISTER_SP];
+    struct rule rule;
+    for (int i = 0; i < STACK_MAX_FRAMES && unwinder_step(unwinder, &rule); i++)
+        if (unwinder->registers.value[REGISTER_SP] < sp)
+            return 0;
+    return unwinder->bare_root ? 0 : sp;
+}
+
 /* The frames of the agent and of exit lie over those that main left, and their unused slots still
  * hold its pointers. So the roots begin with the registers and the stack of the program's own call.
  */
-static NOINLINE void find_program_frame(const void *through, struct registers *registers) {
+static NOINLINE void find_program_frame(struct scan *scan) {
+    const void *through = scan->departure.through;
+    struct registers *registers = &scan->registers;
     struct unwinder unwinder;
     UNWINDER_START(&unwinder);
     struct range agent = object_range(object_agent());
@@ -41,6 +55,8 @@ static NOINLINE void find_program_frame(const void *through, struct registers *r
             break;
         }
     }
+    unwinder.registers = *registers;
+    scan->lowest_live = lowest_live_address(&unwinder);
 }
 
 static bool is_resizing(void) {
@@ -83,7 +99,7 @@ static void judge(void *context) {
     marker_scan_word(marker, (uintptr_t)scan->departure.path);
     mark_list(marker, scan->departure.argv);
     mark_list(marker, scan->departure.envp);
-    scan->cause = roots_scan(marker, &scan->world, scan->registers.value[REGISTER_SP]);
+    scan->cause = roots_scan(marker, &scan->world, scan->lowest_live);
     if (!scan->cause)
         marker_judge_the_rest(marker);
     if (!scan->cause && marker->out_of_time)
@@ -137,7 +153,7 @@ static enum cause scan_alone(struct departure departure) {
     segment->final_rss = status.rss;
 
     struct scan scan = {.departure = departure};
-    find_program_frame(departure.through, &scan.registers);
+    find_program_frame(&scan);
     enum cause cause = stop_between_resizes(&scan.world, status.threads);
     if (!cause)
         cause = scan_stopped(&scan, status.swapped);

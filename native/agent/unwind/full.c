@@ -36,6 +36,7 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
     enum cfi_result found = CFI_ABSENT;
     if (registers->pc)
         found = rule_compile(call_address(registers->pc, registers->interrupted) + 1, rule, &row);
+    unwinder->bare_root = rule->kind == RULE_ROOT && found != CFI_FOUND;
     if (rule->kind == RULE_ROOT)
         return false;
     if (arch_step_signal_frame(registers, &unwinder->memory))

@@ -12,6 +12,7 @@ struct unwinder {
     struct registers registers;
     uintptr_t function; /* where the function that the last step left begins, if known */
     enum stack_end end; /* why the last step failed */
+    bool bare_root;     /* it was at a root that no table declares, such as a coroutine's */
 };
 
 void unwinder_init(struct unwinder *unwinder);

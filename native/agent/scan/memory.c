@@ -1,5 +1,6 @@
 #include "memory.h"
 
+#include <linux/ioctl.h>
 #include <setjmp.h>
 
 #include "base/proc.h"
@@ -15,6 +16,8 @@
 #define BATCH_PAGES 128
 /* Asking about fewer pages than this costs more than reading them. */
 #define FEW_PAGES 3
+/* With more than this to go after an empty batch, ask the kernel where the next page is. */
+#define VAST_PAGES 1024
 #define KERNEL_SA_RESTORER 0x04000000
 
 struct kernel_action {
@@ -110,22 +113,49 @@ static NOINLINE void choose_pages(uintptr_t first, size_t count, enum page_filte
     }
 }
 
+/* The first page in use from `first` up to `end`, or `end`. A kernel before 6.7 cannot say, and
+ * then it is `first`. */
+static uintptr_t skip_unused(uintptr_t first, uintptr_t end) {
+    enum { IS_PRESENT = 1 << 3, IS_SWAPPED = 1 << 4 };
+    struct {
+        uint64_t begin, end, categories;
+    } found;
+    struct {
+        uint64_t size, flags, begin, end, walk_end, results, result_count, max_pages;
+        uint64_t inverted, all_of, any_of, returned;
+    } request = {.size = sizeof request,
+                 .begin = first,
+                 .end = ALIGN_UP(end, page_size),
+                 .results = (uintptr_t)&found,
+                 .result_count = 1,
+                 .max_pages = 1,
+                 .any_of = IS_PRESENT | IS_SWAPPED,
+                 .returned = IS_PRESENT | IS_SWAPPED};
+    long count = SYS(ioctl, pagemap, _IOWR('f', 16, request), &request); /* PAGEMAP_SCAN */
+    return count < 0 ? first : count ? found.begin : end;
+}
+
 bool memory_each_piece(struct range range, enum page_filter filter, piece_visitor *visit,
                        void *context) {
     uintptr_t page = ALIGN_DOWN(range.begin, page_size);
-    bool choose = range.end - page > FEW_PAGES * page_size;
+    bool choose = range.end - page > FEW_PAGES * page_size, idle = false;
     while (page < range.end) {
+        if (idle && range.end - page > VAST_PAGES * page_size &&
+            (page = skip_unused(page, range.end)) >= range.end)
+            break;
+        idle = choose;
         uint8_t wanted[BATCH_PAGES];
         size_t count = MIN((range.end - page + page_size - 1) / page_size, BATCH_PAGES);
         if (choose)
             choose_pages(page, count, filter, wanted);
         for (size_t i = 0; i < count; i++, page += page_size) {
             struct range piece = {MAX(page, range.begin), MIN(page + page_size, range.end)};
+            idle = idle && !(wanted[i] & 1);
             if ((!choose || wanted[i] & 1) && memory_touch(piece.begin) && !visit(piece, context))
                 return false;
         }
-        if (!visit((struct range){0, 0},
-                   context)) /* its chance to give up on a vast, empty range */
+        /* Its chance to give up on a vast, empty range. */
+        if (!visit((struct range){0, 0}, context))
             return false;
     }
     return true;

@@ -64,8 +64,9 @@ static enum rule_kind reduce(const struct cfi_row *row, struct rule *rule) {
     return state->cfa.value == REGISTER_SP && inside ? RULE_SP : RULE_COMPLEX;
 }
 
-/* Whether the code before `ra`, back to where the tables last cover it, sets up a frame pointer. If
- * not, fp is some caller's, and following it would silently drop the frames in between. */
+/* Whether the code before `ra`, back to what looks like the function before, sets up a frame
+ * pointer. If not, fp is some caller's, and following it would silently drop the frames in between.
+ */
 static bool sets_frame_pointer(const struct module *module, const ElfW(Phdr) * segment,
                                uintptr_t ra) {
     if (!(segment->p_flags & PF_R))
@@ -76,8 +77,8 @@ static bool sets_frame_pointer(const struct module *module, const ElfW(Phdr) * s
         bool found = arch_sets_frame_pointer(at);
         if ((found || at % 64 == 0) && cfi_find(&module->tables, at, &row) != CFI_ABSENT)
             return false;
-        if (found)
-            return true;
+        if (found || arch_ends_function(at))
+            return found;
     }
     return false;
 }

@@ -56,6 +56,12 @@ static inline bool arch_sets_frame_pointer(uintptr_t code) {
     return code % 4 == 0 && (*(const uint32_t *)code & 0xffc003ff) == 0x910003fd;
 }
 
+/* Whether they are `ret`, with padding after it. */
+static inline bool arch_ends_function(uintptr_t code) {
+    const uint32_t *at = (const uint32_t *)code;
+    return code % 4 == 0 && at[0] == 0xd65f03c0 && at[1] == 0xd503201f;
+}
+
 static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_ABS64;
 }

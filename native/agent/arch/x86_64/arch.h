@@ -54,6 +54,13 @@ static inline bool arch_sets_frame_pointer(uintptr_t code) {
     return at[0] == 0x48 && ((at[1] == 0x89 && at[2] == 0xe5) || (at[1] == 0x8b && at[2] == 0xec));
 }
 
+/* Whether they are `pop %rbp; ret` and padding. */
+static inline bool arch_ends_function(uintptr_t code) {
+    const uint8_t *at = (const uint8_t *)code;
+    return at[0] == 0x5d && at[1] == 0xc3 &&
+           (at[2] == 0x90 || at[2] == 0x66 || (at[2] == 0x0f && at[3] == 0x1f));
+}
+
 static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
 }

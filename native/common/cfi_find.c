@@ -74,12 +74,42 @@ static bool read_cie(const struct cfi_tables *tables, const uint8_t *at, struct 
     return !in.failed && !*augmentation && return_column == REGISTER_RA;
 }
 
+/* Opens the FDE at `at`, and leaves `in` after the addresses that it covers. */
+static enum cfi_result open_fde(const struct cfi_tables *tables, const uint8_t *at, uintptr_t pc,
+                                struct cursor *in, struct cie *cie, uintptr_t *function) {
+    *in = open_entry(tables, at);
+    uintptr_t here = (uintptr_t)in->at, back = cursor_unsigned(in, 4);
+    if (!back || !read_cie(tables, (const uint8_t *)(here - back), cie))
+        return CFI_MALFORMED;
+    *function = read_encoded(in, cie->address_encoding);
+    if (pc - *function >= read_encoded(in, cie->address_encoding & 0x0f))
+        return in->failed ? CFI_MALFORMED : CFI_ABSENT;
+    return CFI_FOUND;
+}
+
+/* A linker leaves the whole sorted table out if it cannot parse one entry. */
+static const uint8_t *search_entries(const struct cfi_tables *tables, const uint8_t *at,
+                                     uintptr_t pc) {
+    for (;;) {
+        struct cursor body = open_entry(tables, at), in;
+        struct cie cie;
+        uintptr_t function;
+        if (!cursor_left(&body))
+            return NULL;
+        if (open_fde(tables, at, pc, &in, &cie, &function) == CFI_FOUND)
+            return at;
+        at = body.end;
+    }
+}
+
 static const uint8_t *search_header(const struct cfi_tables *tables, uintptr_t pc) {
     struct cursor in = cursor_at(tables, tables->header);
     const uint8_t *head = cursor_take(&in, 4);
-    if (!head || head[0] != 1 || head[2] == ENCODING_OMIT || head[3] != ENCODING_SORTED_TABLE)
+    if (!head || head[0] != 1)
         return NULL;
-    read_encoded(&in, head[1]);
+    const uint8_t *entries = (const uint8_t *)read_encoded(&in, head[1]);
+    if (head[2] == ENCODING_OMIT || head[3] != ENCODING_SORTED_TABLE)
+        return search_entries(tables, entries, pc);
     uint32_t count = read_encoded(&in, head[2]);
     typedef int32_t pair[2] __attribute__((aligned(1)));
     const pair *table = (const pair *)cursor_take(&in, 8ull * count);
@@ -228,14 +258,12 @@ enum cfi_result cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct c
     const uint8_t *entry = tables->header ? search_header(tables, pc) : NULL;
     if (!entry)
         return CFI_ABSENT;
-    struct cursor in = open_entry(tables, entry);
-    uintptr_t here = (uintptr_t)in.at, back = cursor_unsigned(&in, 4);
+    struct cursor in;
     struct cie cie;
-    if (!back || !read_cie(tables, (const uint8_t *)(here - back), &cie))
-        return CFI_MALFORMED;
-    uintptr_t function = read_encoded(&in, cie.address_encoding);
-    if (pc - function >= read_encoded(&in, cie.address_encoding & 0x0f))
-        return in.failed ? CFI_MALFORMED : CFI_ABSENT;
+    uintptr_t function;
+    enum cfi_result found = open_fde(tables, entry, pc, &in, &cie, &function);
+    if (found != CFI_FOUND)
+        return found;
     if (cie.has_augmentation)
         cursor_take(&in, cursor_uleb(&in));
 

@@ -2,6 +2,7 @@
 
 #include "base/proc.h"
 #include "base/sandbox.h"
+#include "base/startup.h"
 #include "heap/heap.h"
 #include "heap/thread.h"
 #include "marker.h"
@@ -13,6 +14,7 @@
 
 #define STOP_ATTEMPTS 20
 #define EXIT_FRAMES 8
+#define ENTRY_FRAME_BYTES 64
 #define VERDICTS_PER_RECORD 256
 
 struct scan {
@@ -32,7 +34,8 @@ static uintptr_t lowest_live_address(struct unwinder *unwinder) {
     for (int i = 0; i < STACK_MAX_FRAMES && unwinder_step(unwinder, &rule); i++)
         if (unwinder->registers.value[REGISTER_SP] < sp)
             return 0;
-    return unwinder->bare_root ? 0 : sp;
+    bool at_entry = startup.stack_top - unwinder->registers.value[REGISTER_SP] <= ENTRY_FRAME_BYTES;
+    return unwinder->bare_root && !at_entry ? 0 : sp;
 }
 
 /* The frames of the agent and of exit lie over those that main left, and their unused slots still

@@ -74,11 +74,15 @@ static bool bind(struct family *family) {
            (rebind_symbols(family->members, count) && rebind_references(family->members, count));
 }
 
+static bool contains(const char *text, const char *part) {
+    while (*text && !text_after(text, part))
+        text++;
+    return *text;
+}
+
 /* The aligned operators call only each other, and so do the plain ones. */
 static bool is_aligned_operator(const char *name) {
-    while (*name && !text_after(name, "align_val_t"))
-        name++;
-    return *name;
+    return contains(name, "align_val_t");
 }
 
 /* The runtime's operators call malloc and free, or operators that the program replaced, so the
@@ -115,7 +119,8 @@ static bool bind_operators(void) {
 static bool is_linked(const char *key) {
     const struct link_map *object = definition_after_agent(key).object;
     add_library(object);
-    allocator.is_well_known |= object != NULL;
+    /* Under any other name, it is a larger library with the allocator built in. */
+    allocator.is_well_known |= object && contains(text_basename(object->l_name), "malloc");
     return object;
 }
 

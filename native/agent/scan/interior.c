@@ -43,7 +43,7 @@ bool interior_is_deliberate(const struct block *block, uintptr_t pointer) {
 }
 
 bool interior_is_next_chunk(const struct block *block, uintptr_t pointer) {
-    return allocator.is_glibc && pointer % (2 * WORD) == 0 &&
+    return !allocator.is_well_known && pointer % (2 * WORD) == 0 &&
            pointer + WORD >= block->start + block->size;
 }
 

@@ -51,10 +51,13 @@ ALWAYS_INLINE word allocated(word block, size_t size, bool raw, enum hook hook,
 }
 
 /* Only glibc says safely how much of the old block the program may have filled. */
-ALWAYS_INLINE size_t filled_size(const struct move *move) {
-    return !move->block                             ? 0
-           : move->taken.site && allocator.is_glibc ? glibc_usable_size(move->block)
-                                                    : SIZE_MAX;
+ALWAYS_INLINE size_t filled_size(const struct move *move, enum hook hook) {
+#define X(name, ...) || hook == HOOK_##name
+    bool is_glibcs = (false LIBC_HOOKS(X)) && allocator.is_glibc;
+#undef X
+    if (!move->block)
+        return 0;
+    return move->taken.site && is_glibcs ? glibc_usable_size(move->block) : SIZE_MAX;
 }
 
 static size_t product(size_t left, size_t right) {
@@ -126,7 +129,7 @@ static void forget_mimalloc_heap(word heap) {
 
 #define MOVE_IF(block, size, freed, raw)                       \
     struct move move = heap_move_begin(block);                 \
-    size_t filled = raw ? filled_size(&move) : SIZE_MAX;       \
+    size_t filled = raw ? filled_size(&move, hook) : SIZE_MAX; \
     word result = FORWARD();                                   \
     if (result && filled < (size))                             \
         clear(result + filled, (size) - filled);               \

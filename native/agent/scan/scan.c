@@ -97,7 +97,7 @@ static void judge(void *context) {
     struct scan *scan = context;
     struct marker *marker = &scan->marker;
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
-        if (REGISTERS_PRESERVED >> i & 1)
+        if (REGISTERS_PRESERVED >> i & 1 || i == REGISTER_SP) /* a stack may be a block */
             marker_scan_word(marker, scan->registers.value[i]);
     marker_scan_word(marker, (uintptr_t)scan->departure.path);
     mark_list(marker, scan->departure.argv);

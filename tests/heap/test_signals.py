@@ -1,0 +1,15 @@
+import pytest
+from heap.tallies import clean, each, functions, made, sites_of, verdicts
+
+
+@pytest.mark.parametrize("stack", ["own", "alternate"])
+def test_malloc_in_a_signal_handler(any_lab, build, stack):
+    run = clean(any_lab.record(build("heap/signals.c", "-O2"), stack))
+
+    in_loop, in_handler = map(int, run.stdout.split())
+    assert made(run) == {33: in_loop, 701: in_handler, 34: 1, 700: 1, 703: 1}
+    assert verdicts(run) == each("lost", 703)
+    for site in sites_of(run, 701) + sites_of(run, 703):
+        assert site.complete and functions(site)[-1] == "main"
+        assert not any("forktail-agent" in frame.module for frame in site.stack)
+    assert any("interrupted" in functions(site) for site in sites_of(run, 701))

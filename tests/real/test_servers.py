@@ -103,6 +103,6 @@ def test_redis_keys_are_reachable_and_its_save_is_recorded(any_lab):
     assert recording.usage(saver.id)[0].allocations > 0
     assert not [gap for gap in recording.gaps() if gap.may_hide_leaks]
     assert recording.leaks(kinds=["lost", "indirect", "unfreed"]) == []
-    # Redis holds its strings by a pointer past their header, which valgrind too calls possible.
-    assert recording.held("reachable")[0] + recording.held("possible")[0] > 4000 * 1000
+    assert recording.held("reachable")[0] > 4000 * 1000
+    assert recording.held("possible")[1] < 50  # the tables of its threads, and the like
     assert complete_share(recording) >= 0.999

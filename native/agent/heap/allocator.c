@@ -158,8 +158,9 @@ enum cause allocator_init(void) {
     add_library(provider);
     allocator_resolve(HOOK_malloc);
     bool has_operators = definition_after_agent("_Znwm").object;
-    return bind_extensions() && (!has_operators || bind_operators()) ? CAUSE_NONE
-                                                                     : CAUSE_CANNOT_HOOK;
+    bool bound = bind_extensions() && (!has_operators || bind_operators());
+    allocator.may_free_unseen = *allocator.libraries && !allocator.is_well_known;
+    return bound ? CAUSE_NONE : CAUSE_CANNOT_HOOK;
 }
 
 /* An RTLD_DEEPBIND library binds straight to libc, so libc's own symbols must lead to the hooks.

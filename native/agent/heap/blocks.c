@@ -4,7 +4,7 @@
 
 #define ZONE_REGIONS (1u << (ZONE_BITS - REGION_BITS))
 
-struct region **block_zones;
+struct region *block_zones[1u << (ADDRESS_BITS - ZONE_BITS)];
 struct region *block_regions;
 
 /* Log 2 of the address bytes that one slot stands for. Sizes grow fourfold from level to level,
@@ -33,10 +33,6 @@ static COLD void *fill(void *place, size_t size) {
     if (table)
         SWAP_IF(*pointer, NULL, table);
     return LOAD(*pointer);
-}
-
-bool blocks_init(void) {
-    return LOAD(block_zones) || fill(&block_zones, sizeof(void *) << (ADDRESS_BITS - ZONE_BITS));
 }
 
 void blocks_begin_image(void) {
@@ -76,7 +72,7 @@ ALWAYS_INLINE bool read_slot(const struct region *region, unsigned level, uint32
     return true;
 }
 
-bool blocks_put_slowly(uintptr_t start, size_t size, uint32_t site, struct taken *stale) {
+bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale) {
     struct region *region = blocks_region(start);
     bool fresh = !region || !(PEEK(region->spans) & blocks_span_bit(start));
     stale->site = 0;
@@ -121,39 +117,47 @@ ALWAYS_INLINE bool find_start(const struct region *region, uintptr_t start, stru
     return false;
 }
 
-struct taken blocks_take_slowly(struct region *region, uintptr_t start) {
+struct taken blocks_take(uintptr_t start) {
+    struct region *region = blocks_region(start);
     struct block block;
-    if (!find_start(region, start, &block))
+    if (!region || !find_start(region, start, &block))
         return (struct taken){0, 0};
     uint32_t site = *block.tag >> SITE_SHIFT;
     POKE(*block.tag, 0);
     return (struct taken){block.size, site};
 }
 
-/* Looks back from `address`, in each level as far as that level's largest block reaches. */
-static bool find_around(const struct region *region, uintptr_t address, struct block *block) {
-    for (unsigned level = 0; level < HUGE_LEVEL; level++) {
-        uint32_t *slots = region->levels[level];
-        if (!slots)
-            continue;
-        unsigned bits = slot_bits[level];
-        uintptr_t reach = 1u << (level < SMALL_LEVELS ? SMALL_BITS : slot_bits[level + 1]);
-        uintptr_t offset = address - region->base;
-        int32_t lowest = (offset - MIN(offset, reach)) >> bits;
-        for (int32_t index = MIN(offset, REGION_BYTES - 1) >> bits; index >= lowest; index--)
-            if (read_slot(region, level, slots, index, block) &&
-                address - block->start < block->size)
-                return true;
+/* Looks back from `address`, as far as the level's largest block reaches. That may be in the region
+ * before. Blocks do not overlap, so the first that starts at or before the address decides. */
+ALWAYS_INLINE bool find_in_level(const struct region *region, uintptr_t address, unsigned level,
+                                 struct block *block) {
+    unsigned bits = slot_bits[level];
+    int32_t index = address % REGION_BYTES >> bits;
+    int32_t lowest = index - (1 << ((level < SMALL_LEVELS ? SMALL_BITS : slot_bits[level + 1]) - bits));
+    for (;;) {
+        uint32_t *slots = region ? region->levels[level] : NULL;
+        for (; slots && index >= MAX(lowest, 0); index--)
+            if (read_slot(region, level, slots, index, block) && block->start <= address)
+                return address - block->start < MAX(block->size, 1);
+        if (likely(lowest >= 0))
+            return false;
+        region = blocks_region(address - REGION_BYTES);
+        index = (REGION_BYTES >> bits) - 1;
+        lowest += index + 1;
     }
-    return false;
 }
 
+/* Larger levels come first: their arrays are small enough to be in the cache, and interior pointers
+ * mostly lead into arrays and pools. */
 bool blocks_find(uintptr_t address, struct block *block) {
     const struct region *region = blocks_region(address);
-    if (region && (find_start(region, address, block) || find_around(region, address, block)))
+    if (region && address % 16 == 0 && starts_in(region, 0, address, block))
         return true;
-    region = blocks_region(address - REGION_BYTES);
-    return region && find_around(region, address, block);
+#pragma GCC unroll 16
+    for (int level = HUGE_LEVEL - 1; level >= 0; level--)
+        if (find_in_level(region, address, level, block))
+            return true;
+    return region && starts_in(region, HUGE_LEVEL, address, block);
 }
 
 bool blocks_huge(const struct region *region, struct block *block) {

@@ -52,17 +52,16 @@ struct taken {
     uint32_t site;
 };
 
-extern struct region **block_zones;
+extern struct region *block_zones[1u << (ADDRESS_BITS - ZONE_BITS)];
 extern struct region *block_regions;
-
-/* Returns false if there is no memory for the table. */
-bool blocks_init(void);
 
 /* Call in a fork child, so that blocks_each passes over what it only inherited. */
 void blocks_begin_image(void);
 
-bool blocks_put_slowly(uintptr_t start, size_t size, uint32_t site, struct taken *stale);
-struct taken blocks_take_slowly(struct region *region, uintptr_t start);
+/* Returns false if there is no room. A block that was in the way was freed unseen; it is handed
+ * back in `stale`. */
+bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale);
+struct taken blocks_take(uintptr_t start);
 
 /* Finds the block that starts at `address`, or else one under 1 MiB that contains it. */
 bool blocks_find(uintptr_t address, struct block *block);
@@ -74,11 +73,10 @@ bool blocks_each(struct range range, block_visitor *visit, void *context);
 bool blocks_huge(const struct region *region, struct block *block);
 
 ALWAYS_INLINE struct region *blocks_region(uintptr_t address) {
-    struct region **zones = PEEK(block_zones);
     uint64_t index = (uint64_t)address >> ZONE_BITS;
-    if (unlikely(!zones || index >> (ADDRESS_BITS - ZONE_BITS)))
+    if (unlikely(index >= COUNT_OF(block_zones)))
         return NULL;
-    struct region *zone = PEEK(zones[index]);
+    struct region *zone = PEEK(block_zones[index]);
     return likely(zone) ? &zone[(uint32_t)address >> REGION_BITS] : NULL;
 }
 
@@ -92,27 +90,23 @@ ALWAYS_INLINE uint32_t *blocks_common_slot(const struct region *region, uintptr_
     return likely(level && start % 16 == 0) ? &level[start % REGION_BYTES / 16] : NULL;
 }
 
-/* Returns false if there is no room. A block that was in the way was freed unseen; it is handed
- * back in `stale`. */
-ALWAYS_INLINE bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale) {
+/* These two do the commonest case inline, and decline the rest. Looking for a stale block means
+ * waiting for a slot that is seldom in the cache, so it is done only if `wary`. */
+ALWAYS_INLINE bool blocks_put_common(uintptr_t start, size_t size, uint32_t site, bool wary) {
     struct region *region = blocks_region(start);
     uint32_t *slot;
-    if (likely(size <= SMALL_MASK && region && PEEK(region->spans) & blocks_span_bit(start) &&
-               (slot = blocks_common_slot(region, start)) && !*slot)) {
-        POKE(*slot, site << SITE_SHIFT | size);
-        stale->site = 0;
-        return true;
-    }
-    return blocks_put_slowly(start, size, site, stale);
+    if (unlikely(size > SMALL_MASK || !region || !(PEEK(region->spans) & blocks_span_bit(start)) ||
+                 !(slot = blocks_common_slot(region, start)) || (wary && *slot)))
+        return false;
+    POKE(*slot, site << SITE_SHIFT | size);
+    return true;
 }
 
-ALWAYS_INLINE struct taken blocks_take(uintptr_t start) {
+ALWAYS_INLINE struct taken blocks_take_common(uintptr_t start) {
     struct region *region = blocks_region(start);
-    if (unlikely(!region))
-        return (struct taken){0, 0};
-    uint32_t *slot = blocks_common_slot(region, start), tag = slot ? *slot : 0;
-    if (!tag)
-        return blocks_take_slowly(region, start);
-    POKE(*slot, 0);
+    uint32_t *slot = likely(region) ? blocks_common_slot(region, start) : NULL;
+    uint32_t tag = likely(slot) ? *slot : 0;
+    if (likely(tag))
+        POKE(*slot, 0);
     return (struct taken){tag & SMALL_MASK, tag >> SITE_SHIFT};
 }

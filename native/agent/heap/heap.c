@@ -1,11 +1,14 @@
 #include "heap.h"
 
+#include "allocator.h"
 #include "sites.h"
 
 /* How far one thread may be ahead of, or behind, the process's total. */
 #define BATCH_BYTES (128 << 10)
 /* Every so many allocations at a site, look whether anybody is still reading. */
 #define CLOSED_CHECK_MASK 0xfff
+/* Most stacks of a compiler are used once or twice, and would only crowd out the busy ones. */
+#define MEMO_AFTER 8
 
 uint32_t heap_moves_paused;
 
@@ -26,71 +29,123 @@ static NOINLINE void settle(struct thread *thread) {
         POKE(segment->peak_epoch, PEEK(segment->peak_epoch) + 1);
     }
     thread->headroom = MIN(MAX(peak - total, slack), BATCH_BYTES);
-}
-
-ALWAYS_INLINE void count_free(struct thread *thread, uintptr_t block, struct taken taken) {
-    struct cell *cell = cell_for(thread, taken.site);
-    if (unlikely(!cell)) {
-        channel_count_dropped();
-        return;
-    }
-    cell->live_blocks--;
-    cell->live_bytes -= taken.size;
-    cell->temporary += block == thread->last_block;
-    if (unlikely((*thread->pending -= taken.size) < -BATCH_BYTES))
-        settle(thread);
-}
-
-static COLD void count_unseen_free(struct thread *thread, struct taken stale) {
-    if (image_owns(stale.site))
-        count_free(thread, 0, stale);
-}
-
-ALWAYS_INLINE void count_allocation(struct thread *thread, uintptr_t block, size_t size,
-                                    const struct frame *top, enum hook hook) {
-    uint32_t site = site_for(thread, top, hook);
-    struct cell *cell = likely(site) ? cell_for(thread, site) : NULL;
-    struct taken stale;
-    if (unlikely(!cell || !blocks_put(block, size, site, &stale))) {
-        channel_count_dropped();
-        return;
-    }
-    cell->allocated_bytes += size;
-    cell->live_blocks++;
-    cell->live_bytes += size;
-    if (unlikely(!(++cell->allocations & CLOSED_CHECK_MASK)) && PEEK(segment->closed))
+    if (unlikely(PEEK(segment->closed)))
         image_stop_recording();
-    if (unlikely(stale.site))
-        count_unseen_free(thread, stale);
-    thread->last_block = block;
-    if ((*thread->pending += size) > thread->headroom)
-        settle(thread);
 }
 
-uintptr_t heap_allocated(uintptr_t block, size_t size, enum hook hook, uintptr_t ra, uintptr_t sp,
-                         uintptr_t fp) {
-    struct thread *thread = thread_enter();
-    if (unlikely(!thread))
-        return block;
-    struct caller caller = {ra, sp, fp};
-    const struct frame *top = walk(&thread->walker, &caller);
-    if (likely(top))
-        count_allocation(thread, arch_data_address(block), size, top, hook);
+/* The common paths end with these, as tail calls, and so need to save no registers. */
+static NOINLINE uintptr_t settle_and_leave(struct thread *thread, uintptr_t block) {
+    settle(thread);
     thread_leave(thread);
     return block;
 }
 
-ALWAYS_INLINE void account_for_free(uintptr_t block, struct taken taken) {
-    struct thread *thread = image_owns(taken.site) ? thread_enter() : NULL;
-    if (thread) {
-        count_free(thread, block, taken);
-        thread_leave(thread);
-    }
+static COLD uintptr_t drop_and_leave(struct thread *thread, uintptr_t block) {
+    channel_count_dropped();
+    thread_leave(thread);
+    return block;
 }
 
-void heap_freed(uintptr_t block) {
-    block = arch_data_address(block);
-    account_for_free(block, blocks_take(block));
+/* Returns whether the thread should settle. */
+ALWAYS_INLINE bool count_free(struct thread *thread, struct cell *cell, uintptr_t start,
+                              size_t size) {
+    cell_keep_peak(cell);
+    cell->live_blocks--;
+    cell->live_bytes -= size;
+    cell->temporary += start == thread->last_block;
+    return unlikely((*thread->pending -= size) < -BATCH_BYTES);
+}
+
+ALWAYS_INLINE uintptr_t count_allocation(struct thread *thread, struct cell *cell, uintptr_t block,
+                                         size_t size) {
+    cell_keep_peak(cell);
+    cell->allocated_bytes += size;
+    cell->live_blocks++;
+    cell->live_bytes += size;
+    thread->last_block = arch_data_address(block);
+    bool rises = (*thread->pending += size) > thread->headroom;
+    if (!(++cell->allocations & CLOSED_CHECK_MASK) || rises)
+        return settle_and_leave(thread, block);
+    thread_leave(thread);
+    return block;
+}
+
+static NOINLINE uintptr_t put_any_block(struct thread *thread, struct cell *cell, uintptr_t block,
+                                        size_t size, uint32_t site) {
+    struct taken stale;
+    if (unlikely(!blocks_put(arch_data_address(block), size, site, &stale)))
+        return drop_and_leave(thread, block);
+    struct cell *freed_unseen = unlikely(image_owns(stale.site)) ? cell_for(thread, stale.site) : NULL;
+    if (freed_unseen)
+        count_free(thread, freed_unseen, 0, stale.size);
+    return count_allocation(thread, cell, block, size);
+}
+
+ALWAYS_INLINE uintptr_t put_block(struct thread *thread, struct cell *cell, uintptr_t block,
+                                  size_t size, uint32_t site) {
+    if (likely(blocks_put_common(arch_data_address(block), size, site, allocator.may_free_unseen)))
+        return count_allocation(thread, cell, block, size);
+    return put_any_block(thread, cell, block, size, site);
+}
+
+/* `thread` has been entered, or is NULL if that has to be done slowly. */
+static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
+                                       uintptr_t sp, uintptr_t fp, struct thread *thread) {
+    bool searched = thread;
+    if (!thread && !(thread = thread_enter()))
+        return block;
+    const struct frame *top = walk(&thread->walker, &(struct caller){ra, sp, fp});
+    if (unlikely(!top)) {
+        thread_leave(thread);
+        return block;
+    }
+    uint32_t site = site_for(thread, top, hook);
+    struct cell *cell = likely(site) ? cell_for(thread, site) : NULL;
+    if (unlikely(!cell))
+        return drop_and_leave(thread, block);
+    if (searched && cell->allocations % MEMO_AFTER == MEMO_AFTER - 1)
+        memos_add(&thread->memos, &thread->walker, hook, site, cell);
+    return put_block(thread, cell, block, size, site);
+}
+
+uintptr_t heap_allocated(uintptr_t block, size_t size, enum hook hook, uintptr_t ra, uintptr_t sp,
+                         uintptr_t fp) {
+    struct thread *thread = thread_enter_if_ready();
+    const struct memo *memo =
+        likely(thread) ? memos_find(&thread->memos, (struct caller){ra, sp, fp}, hook) : NULL;
+    if (likely(memo))
+        return put_block(thread, memo->cell, block, size, memo->site);
+    return walk_and_put(block, size, hook, ra, sp, fp, thread);
+}
+
+static NOINLINE void account_for_any_free(uintptr_t start, struct taken taken) {
+    struct thread *thread = image_owns(taken.site) ? thread_enter() : NULL;
+    if (!thread)
+        return;
+    struct cell *cell = cell_for(thread, taken.site);
+    if (!cell)
+        channel_count_dropped();
+    else if (count_free(thread, cell, start, taken.size))
+        settle(thread);
+    thread_leave(thread);
+}
+
+/* An inherited site, or none, is beyond the thread's cells. */
+ALWAYS_INLINE void account_for_free(uintptr_t start, struct taken taken) {
+    struct thread *thread = thread_enter_if_ready();
+    struct cell *cell = likely(thread) ? cell_known(thread, taken.site) : NULL;
+    if (likely(cell) && count_free(thread, cell, start, taken.size)) {
+        settle_and_leave(thread, 0);
+        return;
+    }
+    if (likely(thread))
+        thread_leave(thread);
+    if (unlikely(!cell))
+        account_for_any_free(start, taken);
+}
+
+void heap_freed(uintptr_t block, struct taken taken) {
+    account_for_free(arch_data_address(block), taken);
 }
 
 static COLD void wait_for_scan(void) {
@@ -107,7 +162,7 @@ struct move heap_move_begin(uintptr_t block) {
             wait_for_scan();
         POKE(move.thread->moving, move.thread->moving + 1);
         SIGNAL_FENCE();
-        move.taken = blocks_take(move.block);
+        move.taken = heap_take(block);
     }
     return move;
 }
@@ -116,7 +171,7 @@ void heap_move_end(const struct move *move, uintptr_t result, size_t size, bool 
                    enum hook hook, struct caller caller) {
     struct taken stale;
     if (result || freed)
-        account_for_free(move->block, move->taken);
+        heap_freed(move->block, move->taken);
     else if (move->taken.site)
         blocks_put(move->block, move->taken.size, move->taken.site, &stale);
     if (result)

@@ -1,5 +1,5 @@
-/* Accounting for blocks. A free is recorded before the real one and an allocation after the real
- * one, so a block is in the table only while its address cannot be handed out again.
+/* Accounting for blocks. A block leaves the table before the real free and enters it after the real
+ * allocation, so it is there only while its address cannot be handed out again.
  *
  * Safe in a signal handler, after fork and under threads. */
 #pragma once
@@ -12,7 +12,13 @@
 uintptr_t heap_allocated(uintptr_t block, size_t size, enum hook hook, uintptr_t ra, uintptr_t sp,
                          uintptr_t fp);
 
-void heap_freed(uintptr_t block);
+/* A free is counted after the real one, so that the wait for the block's slot overlaps it. */
+ALWAYS_INLINE struct taken heap_take(uintptr_t block) {
+    struct taken taken = blocks_take_common(arch_data_address(block));
+    return likely(taken.site) ? taken : blocks_take(arch_data_address(block));
+}
+
+void heap_freed(uintptr_t block, struct taken taken);
 
 /* A resize, from before the real call to after it. */
 struct move {

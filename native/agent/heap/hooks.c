@@ -82,7 +82,7 @@ static size_t wide_text_size(word text) {
 
 static bool forget_block(const struct block *block, void *unused) {
     (void)unused;
-    heap_freed(block->start);
+    heap_freed(block->start, heap_take(block->start));
     return true;
 }
 
@@ -154,9 +154,12 @@ static void forget_mimalloc_heap(word heap) {
 #define FREE(block)                                                               \
     if (unlikely(range_has(allocator.loader, (word)__builtin_return_address(0)))) \
         modules_loader_freed(block);                                              \
-    if (block)                                                                    \
-        heap_freed(block);                                                        \
-    return FORWARD();
+    if (!block) \
+        return FORWARD(); \
+    struct taken taken = heap_take(block); \
+    word result = FORWARD(); \
+    heap_freed(block, taken); \
+    return result;
 
 #define DESTROY(...)         \
     forget_mimalloc_heap(a); \

@@ -29,6 +29,7 @@ static void account(struct thread *thread, uint32_t site, int64_t bytes, int blo
     struct cell *cell = thread && image_owns(site) ? cell_for(thread, site) : NULL;
     if (!cell)
         return;
+    cell_keep_peak(cell);
     cell->live_bytes += bytes;
     cell->live_blocks += blocks;
     if (is_new) {

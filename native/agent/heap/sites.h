@@ -61,14 +61,22 @@ ALWAYS_INLINE uint32_t site_for(struct thread *thread, const struct frame *top, 
     return likely(site) ? site : site_add(thread, top, hash, hook);
 }
 
-/* The cell for one of this image's sites, ready to be changed. */
-ALWAYS_INLINE struct cell *cell_for(struct thread *thread, uint32_t site) {
-    uint32_t index = site - first_site;
-    struct cell *cell = likely(index < thread->cell_capacity) ? thread->cells[index] : NULL;
-    if (unlikely(!cell) && !(cell = cell_add(thread, site)))
-        return NULL;
+/* Call before changing a cell. */
+ALWAYS_INLINE void cell_keep_peak(struct cell *cell) {
     uint64_t epoch = PEEK(segment->peak_epoch);
-    cell->at_peak = cell->epoch == epoch ? cell->at_peak : cell->live_bytes;
-    cell->epoch = epoch;
-    return cell;
+    if (cell->epoch != epoch) {
+        cell->at_peak = cell->live_bytes;
+        cell->epoch = epoch;
+    }
+}
+
+/* The thread's cell for one of this image's sites, if it has one. */
+ALWAYS_INLINE struct cell *cell_known(const struct thread *thread, uint32_t site) {
+    uint32_t index = site - first_site;
+    return likely(index < thread->cell_capacity) ? thread->cells[index] : NULL;
+}
+
+ALWAYS_INLINE struct cell *cell_for(struct thread *thread, uint32_t site) {
+    struct cell *cell = cell_known(thread, site);
+    return likely(cell) ? cell : cell_add(thread, site);
 }

@@ -1,7 +1,6 @@
 #include "thread.h"
 
 #include "base/arena.h"
-#include "blocks.h"
 #include "process/channel.h"
 
 #define DEEPEST_NESTING 8
@@ -46,7 +45,7 @@ static struct thread *find_orphan(int tid) {
 static struct thread *take_state(bool for_handler) {
     struct thread *thread = for_handler ? NULL : find_orphan(SYS(gettid));
     if (!thread) {
-        if (!blocks_init() || !(thread = arena_take(sizeof *thread)) ||
+        if (!(thread = arena_take(sizeof *thread)) ||
             !walker_init(&thread->walker))
             return NULL;
         thread->ticket = TICKET_NEW;
@@ -56,6 +55,7 @@ static struct thread *take_state(bool for_handler) {
     STORE(thread->tid, (int)SYS(gettid));
     for (struct thread *state = thread; state; state = state->nested) {
         state->last_block = 0;
+        memos_forget(&state->memos);
         walker_adopt(&state->walker);
     }
     return thread;
@@ -71,6 +71,7 @@ static bool join_image(struct thread *thread) {
     thread->headroom = thread->last_block = 0;
     thread->cell_capacity = thread->spare_count = thread->batch = thread->logged_count = 0;
     thread->cells = NULL;
+    memos_forget(&thread->memos);
     thread->tid = SYS(gettid);
     thread->ticket = thread->home = image->ticket;
     do

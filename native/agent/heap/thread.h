@@ -5,6 +5,7 @@
  * so there is no destructor and no pthread key. */
 #pragma once
 
+#include "memo.h"
 #include "process/image.h"
 #include "unwind/walk.h"
 
@@ -31,6 +32,7 @@ struct thread {
     uintptr_t pointer; /* the owner's thread pointer; 0 for a signal handler's state */
     struct thread *nested;
     struct thread *next;
+    struct memos memos;
 };
 
 extern __thread struct thread *own_thread __attribute__((tls_model("initial-exec")));
@@ -44,14 +46,19 @@ struct thread *thread_enter_slowly(void);
 /* Call in a fork child. */
 void threads_begin_image(void);
 
-/* Returns NULL if nothing is being recorded. */
-ALWAYS_INLINE struct thread *thread_enter(void) {
+ALWAYS_INLINE struct thread *thread_enter_if_ready(void) {
     struct thread *thread = own_thread;
     if (unlikely(!thread || thread->ticket != PEEK(image->ticket)))
-        return PEEK(image->ticket) == TICKET_OFF ? NULL : thread_enter_slowly();
+        return NULL;
     POKE(thread->ticket, TICKET_BUSY);
     SIGNAL_FENCE();
     return thread;
+}
+
+/* Returns NULL if nothing is being recorded. */
+ALWAYS_INLINE struct thread *thread_enter(void) {
+    struct thread *thread = thread_enter_if_ready();
+    return likely(thread) || PEEK(image->ticket) == TICKET_OFF ? thread : thread_enter_slowly();
 }
 
 ALWAYS_INLINE void thread_leave(struct thread *thread) {

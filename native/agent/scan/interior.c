@@ -27,9 +27,27 @@ static bool is_vtable(uintptr_t address) {
     return false;
 }
 
+/* Redis holds each string by its text. Before that are its length and capacity, in as few bytes as
+ * they fit, and a byte that says how few; the shortest keep their length in that byte. */
+static bool is_redis_string(const struct block *block, size_t offset) {
+    size_t width = offset / 2;
+    if (offset % 2 == 0 || width > 8 || width & (width - 1) || !memory_touch(block->start) ||
+        !memory_touch(block->start + offset))
+        return false;
+    struct cursor in = {(const uint8_t *)block->start, (const uint8_t *)block->start + offset, false};
+    uint64_t length = cursor_unsigned(&in, width), capacity = cursor_unsigned(&in, width);
+    uint64_t flags = cursor_unsigned(&in, 1);
+    if (!width)
+        return flags % 8 == 0 && flags / 8 + 2 == block->size;
+    return flags == 1u + __builtin_ctz(width) && length <= capacity && capacity + offset < interior_extent(block) &&
+           capacity + offset + 1 >= block->size;
+}
+
 bool interior_is_deliberate(const struct block *block, uintptr_t pointer) {
     const uintptr_t *words = (const uintptr_t *)block->start;
     size_t offset = pointer - block->start;
+    if (is_redis_string(block, offset))
+        return true;
     if ((block->start | pointer) % WORD || !memory_touch(block->start) || !memory_touch(pointer))
         return false;
     /* new[] puts a count first; some allocators put the length, which is a count of bytes. */

@@ -180,12 +180,26 @@ static void follow(struct marker *marker, uintptr_t pointer, uintptr_t place) {
     push(marker, &block);
 }
 
+static void follow_oldest(struct marker *marker) {
+    follow(marker, marker->queue[marker->followed++ % COUNT_OF(marker->queue)], 0);
+}
+
+/* In a large heap nearly every lookup misses the cache. Waiting for several at once is faster. */
+ALWAYS_INLINE void follow_soon(struct marker *marker, uintptr_t pointer) {
+    const struct region *region = blocks_region(pointer);
+    if (region)
+        __builtin_prefetch(blocks_common_slot(region, ALIGN_DOWN(pointer, 16)));
+    if (marker->queued - marker->followed == COUNT_OF(marker->queue))
+        follow_oldest(marker);
+    marker->queue[marker->queued++ % COUNT_OF(marker->queue)] = pointer;
+}
+
 ALWAYS_INLINE bool scan_words(struct marker *marker, struct range piece, bool is_root) {
     struct range bounds = marker->bounds;
     for (uintptr_t at = ALIGN_UP(piece.begin, WORD); at + WORD <= piece.end; at += WORD) {
         uintptr_t pointer = arch_data_address(*(const uintptr_t *)at);
         if (range_has(bounds, pointer))
-            follow(marker, pointer, is_root ? at : 0);
+            is_root ? follow(marker, pointer, at) : follow_soon(marker, pointer);
     }
     if (unlikely(++marker->pieces % PIECES_BETWEEN_CLOCKS == 0))
         marker->out_of_time = sys_now_ns() > marker->deadline;
@@ -198,14 +212,18 @@ static bool scan_block_piece(struct range piece, void *marker) {
 
 static bool drain(struct marker *marker) {
     bool more = marker->unreached && !marker->out_of_time;
-    while (more && marker->work_count) {
+    while (more && (marker->work_count || marker->queued != marker->followed)) {
+        if (!marker->work_count) {
+            follow_oldest(marker);
+            continue;
+        }
         struct range block = marker->work[--marker->work_count];
         if (unlikely((block.begin ^ (block.end - 1)) >= page_size))
             more = memory_each_piece(block, PAGES_IN_USE, scan_block_piece, marker);
         else if (memory_touch(block.begin))
             more = scan_words(marker, block, false);
     }
-    return more;
+    return more && marker->unreached;
 }
 
 static bool scan_root_piece(struct range piece, void *marker) {

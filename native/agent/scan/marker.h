@@ -35,6 +35,9 @@ struct marker {
     enum root_kind root;
     struct block leader; /* the lost block being scanned */
 
+    uintptr_t queue[16]; /* pointers whose slots are on their way into the cache */
+    uint32_t queued, followed;
+
     struct range *work; /* blocks marked but not yet scanned */
     size_t work_count;
     uintptr_t *addresses;

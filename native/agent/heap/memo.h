@@ -1,0 +1,84 @@
+/* Memos: whole stacks that a thread allocates from again and again.
+ *
+ * A memo lists the stack words that a walk depended on. If the caller's registers and all of those
+ * words are as they were, so is the site, and there is no walk at all. Several stacks often end in
+ * one wrapper at one depth, so the first word that differs picks the next memo to try.
+ *
+ * It is only a cache: it belongs to one thread state, and is emptied when it is full. */
+#pragma once
+
+#include "allocators.h"
+#include "unwind/walk.h"
+
+#define MEMO_SLOTS 2048
+#define MEMO_TRIES 6
+/* A check is a word's distance from sp, in words, above the 48 bits of an address. */
+#define MEMO_PLACE_SHIFT 48
+
+struct memo {
+    uintptr_t sp;
+    uintptr_t ra;
+    uintptr_t fp;
+    uintptr_t fp_mask; /* 0 if the stack does not depend on fp */
+    struct cell *cell;
+    uint32_t site;
+    uint16_t hook;
+    uint16_t count;    /* a multiple of 4 */
+    uint64_t checks[]; /* innermost first */
+};
+
+struct memos {
+    uint64_t *pool;      /* NULL until a site is busy enough to be worth it */
+    uint32_t used;       /* words of the pool */
+    uint32_t generation; /* of the modules */
+    uint32_t vacancy;    /* the slot at which the last search failed */
+    uint16_t slots[MEMO_SLOTS]; /* where in `pool` each memo is, in words; 0 if there is none */
+};
+
+/* Call when the state passes to another thread or image. */
+void memos_forget(struct memos *memos);
+
+/* Remembers the stack that `walker` has just walked, after a search for it failed. */
+void memos_add(struct memos *memos, const struct walker *walker, enum hook hook, uint32_t site,
+               struct cell *cell);
+
+ALWAYS_INLINE uint64_t memo_difference(const uintptr_t *sp, uint64_t check) {
+    return (check ^ sp[check >> MEMO_PLACE_SHIFT]) << (64 - MEMO_PLACE_SHIFT);
+}
+
+/* Returns 0 if every check holds. The same sp means the same stack, so the words are mapped. */
+ALWAYS_INLINE uint64_t memo_first_difference(const struct memo *memo) {
+    const uintptr_t *sp = (const uintptr_t *)memo->sp;
+    const uint64_t *check = memo->checks, *end = check + memo->count;
+    uint64_t difference;
+    do {
+        if ((difference = memo_difference(sp, check[0])) ||
+            (difference = memo_difference(sp, check[1])) ||
+            (difference = memo_difference(sp, check[2])) ||
+            (difference = memo_difference(sp, check[3])))
+            break;
+    } while ((check += 4) != end);
+    return difference;
+}
+
+ALWAYS_INLINE const struct memo *memos_find(struct memos *memos, struct caller caller,
+                                            enum hook hook) {
+    if (unlikely(!memos->used || memos->generation != PEEK(modules_generation)))
+        return NULL;
+    uint64_t key = caller.ra ^ (uint64_t)caller.sp << 20;
+    for (int tries = MEMO_TRIES;;) {
+        key *= 0x9e3779b97f4a7c15u;
+        uint32_t slot = key / (UINT64_MAX / MEMO_SLOTS + 1), place = memos->slots[slot];
+        const struct memo *memo = (const struct memo *)(memos->pool + place);
+        uint64_t difference = 1; /* pool word 0 starts a memo that matches no caller */
+        if (likely(memo->sp == caller.sp && memo->ra == caller.ra && memo->hook == hook) &&
+            !(difference = (memo->fp ^ caller.fp) & memo->fp_mask) &&
+            !(difference = memo_first_difference(memo)))
+            return memo;
+        if (!place || !--tries) {
+            memos->vacancy = slot;
+            return NULL;
+        }
+        key ^= difference;
+    }
+}

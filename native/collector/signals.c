@@ -14,7 +14,7 @@
 
 /* How long to wait for the witness, and how much earlier its word may have come. */
 #define DELAY_NS (50 * MILLISECOND_NS)
-#define SAME_SIGNAL_NS (250 * MILLISECOND_NS)
+#define SAME_SIGNAL_NS (2 * SECOND_NS)
 #define WITNESS_NAME "ft-witness"
 
 uint64_t signals_terminated_at, signals_interrupted_at;
@@ -22,7 +22,8 @@ uint64_t signals_terminated_at, signals_interrupted_at;
 static pid_t command, witness, group;
 static struct watch own_signals, testimony;
 static uint64_t received_at[NSIG], witnessed_at[NSIG];
-static bool stand_in_stopped;
+static bool from_stand_in[NSIG];
+static uint64_t stand_in_stopped_at;
 
 static void note(uint64_t *times, uint32_t signal) {
     uint64_t now = now_ns();
@@ -39,8 +40,10 @@ static void note(uint64_t *times, uint32_t signal) {
 static void on_signal(struct watch *watch, uint32_t events) {
     (void)events;
     struct signalfd_siginfo info;
-    while (read(watch->fd, &info, sizeof info) == sizeof info)
+    while (read(watch->fd, &info, sizeof info) == sizeof info) {
         note(received_at, info.ssi_signo);
+        from_stand_in[info.ssi_signo % NSIG] |= (pid_t)info.ssi_pid == options.stand_in;
+    }
 }
 
 static void on_testimony(struct watch *watch, uint32_t events) {
@@ -106,18 +109,29 @@ uint64_t signals_forward(void) {
             bool to_group = witnessed_at[signal] && witnessed_at[signal] + SAME_SIGNAL_NS > at;
             if (command && !options.background && !(to_group && getpgid(command) == group))
                 kill(command, signal);
-            received_at[signal] = 0;
+            /* The stand-in passes each signal on once, so its next one is another. */
+            if (from_stand_in[signal])
+                witnessed_at[signal] = 0;
+            received_at[signal] = from_stand_in[signal] = 0;
         }
     }
     return next;
 }
 
 void signals_mirror(bool stopped) {
-    if (options.stand_in != getppid() || stopped == stand_in_stopped)
+    /* A stop may follow a stop: the kernel reports only the latest change. */
+    if (options.stand_in != getppid() || !(stopped || stand_in_stopped_at))
         return;
-    stand_in_stopped = stopped;
-    if (!stopped)
-        witnessed_at[SIGCONT] = now_ns(); /* the stand-in will pass this one back */
+    uint64_t now = now_ns();
+    /* A stopped stand-in passes nothing on, so that time does not age the witness's word. */
+    for (int signal = 1; stand_in_stopped_at && signal < NSIG; signal++)
+        if (witnessed_at[signal])
+            witnessed_at[signal] = MIN(witnessed_at[signal] + now - stand_in_stopped_at, now);
+    stand_in_stopped_at = stopped ? now : 0;
+    if (stopped)
+        received_at[SIGCONT] = 0; /* it was meant for an earlier stop */
+    else
+        witnessed_at[SIGCONT] = now; /* the stand-in will pass this one back */
     kill(options.stand_in, stopped ? SIGSTOP : SIGCONT);
 }
 

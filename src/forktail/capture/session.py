@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import signal
 import subprocess
 from collections.abc import Callable
 from typing import Any
@@ -50,7 +51,10 @@ class Session:
             if stand_in:
                 os.set_inheritable(self._write_end, True)
                 argv = self._argv(f"--stand-in={os.getpid()}")
-                self._collector = subprocess.Popen(argv, close_fds=False, **popen)
+                # With a preexec_fn it forks; posix_spawn would leave libc's own signals ignored.
+                self._collector = subprocess.Popen(
+                    argv, close_fds=False, preexec_fn=_restore_signals, **popen
+                )
             else:
                 self._collector = subprocess.Popen(
                     self._argv(), pass_fds=[self._write_end], **popen
@@ -65,6 +69,7 @@ class Session:
         """Replaces this process with the command. A fork of it calls `listen`."""
         os.set_inheritable(self._write_end, True)
         argv = self._argv("--background")
+        _restore_signals()
         os.execve(argv[0], argv, environment)
 
     def listen(self) -> None:
@@ -136,6 +141,12 @@ class Session:
         self._close()
         shutil.rmtree(self.folder, ignore_errors=True)
         return LaunchError(message, status)
+
+
+def _restore_signals() -> None:
+    """Python ignores these two, and keeps no record of how it found them."""
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def _above_standard_streams(fd: int) -> int:

@@ -81,8 +81,6 @@ def move_to_background(session: Session, *, keep_stderr: bool) -> None:
     if middle := os.fork():
         with contextlib.suppress(ChildProcessError):
             os.waitpid(middle, 0)
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
-            signal.signal(number, signal.SIG_DFL)
         session.become_collector(original_environment())
     os.setsid()
     if os.fork():

@@ -42,6 +42,10 @@ class StandIn:
         self._early: list[int] = []
 
     def start(self) -> None:
+        import ctypes
+
+        # Should the collector die, the command becomes our child, and we still learn its status.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
         for number in _FORWARDED:
             # An ignored signal stays so, as the command must inherit that; a handler it does not.
             if signal.getsignal(number) != signal.SIG_IGN:
@@ -53,11 +57,6 @@ class StandIn:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         while self._early:
             self._forward(self._early.pop(0), None)
-
-        import ctypes
-
-        # Should the collector die, the command becomes our child, and we still learn its status.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
 
     def _forward(self, number: int, _frame: FrameType | None) -> None:
         session = self._session

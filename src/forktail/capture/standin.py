@@ -8,6 +8,7 @@ import signal
 from types import FrameType
 
 from forktail.capture.session import Session
+from forktail.capture.terminal import hand_terminal_to, in_foreground
 
 _FORWARDED = (
     signal.SIGHUP,
@@ -40,6 +41,7 @@ class StandIn:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._early: list[int] = []
+        self._interrupted = False
 
     def start(self) -> None:
         import ctypes
@@ -60,6 +62,9 @@ class StandIn:
 
     def _forward(self, number: int, _frame: FrameType | None) -> None:
         session = self._session
+        self._interrupted |= number == signal.SIGINT
+        if number == signal.SIGCONT and session.command_pid and session.status is None:
+            hand_terminal_to(session.command_pid)
         if session.command_pid is None:
             self._early.append(number)
         elif session.status is None or (session.collector_pid and not session.finished):
@@ -73,6 +78,13 @@ class StandIn:
                 code = os.waitstatus_to_exitcode(os.waitpid(session.command_pid, 0)[1])
                 session.status = code if code >= 0 else 128 - code
         return 125 if session.status is None else session.status
+
+    def die_if_interrupted(self) -> None:
+        """A shell breaks off a loop or a script at Ctrl-C only if its child dies of the signal."""
+        killed = self._interrupted and self._session.status == 128 + signal.SIGINT
+        if killed and os.getsid(0) != os.getpid() and in_foreground():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
 
 
 def move_to_background(session: Session, *, keep_stderr: bool) -> None:

@@ -146,4 +146,6 @@ def command(**given: Any) -> int:
     if not session.finished or session.status is not None:  # else it outlives --duration
         stand_in.wait_for_command()
     verdict = _conclude(session, rules, given)
-    return stand_in.wait_for_command() or verdict
+    status = stand_in.wait_for_command()
+    stand_in.die_if_interrupted()
+    return status or verdict

@@ -116,7 +116,10 @@ def descendants(ancestor: int) -> list[tuple[int, str]]:
         pid = pending.pop(0)
         with contextlib.suppress(OSError):
             with open(f"/proc/{pid}/cmdline", "rb") as file:
-                command = os.fsdecode(file.read().replace(b"\0", b" ").strip())
+                words = os.fsdecode(file.read()).split("\0")
+            if words[0].startswith("/") and " " not in words[0]:
+                words[0] = os.path.basename(words[0])
+            command = " ".join(words).strip()
             if command and pid != ancestor:
                 found.append((pid, command))
             for task in os.listdir(f"/proc/{pid}/task"):

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "departed.h"
@@ -148,7 +149,19 @@ static void send_start(struct image *image, const struct image_record *record) {
     event_send(STREAM_SPARE);
 }
 
-void images_add(pid_t pid, int segment_fd, int exe_fd) {
+/* It was reaped before we heard of it. From Linux 6.16 its connection still gives a pidfd. */
+static void finish_reaped(struct image *image, int connection) {
+    enum { PEER_PIDFD = 77 }; /* SO_PEERPIDFD, which older headers lack */
+    int pidfd;
+    socklen_t size = sizeof pidfd;
+    notices_drain(&image->notices, image->log.segment);
+    if (!image->notices.status_known &&
+        !getsockopt(connection, SOL_SOCKET, PEER_PIDFD, &pidfd, &size))
+        departed_add(image->log.pid, pidfd);
+    finish(image, false);
+}
+
+void images_add(int connection, pid_t pid, int segment_fd, int exe_fd) {
     static uint32_t last_id;
     struct image *image = allocate(sizeof *image);
     bool mapped = log_init(&image->log, segment_fd);
@@ -190,7 +203,7 @@ void images_add(pid_t pid, int segment_fd, int exe_fd) {
     if (image->watch.fd >= 0)
         loop_watch(&image->watch);
     else if (errno == ESRCH)
-        finish(image, false);
+        finish_reaped(image, connection);
 }
 
 bool images_poll(void) {

@@ -4,7 +4,7 @@
 #include "support.h"
 
 /* Takes over `exe_fd`, which may be -1. */
-void images_add(pid_t pid, int segment_fd, int exe_fd);
+void images_add(int connection, pid_t pid, int segment_fd, int exe_fd);
 
 /* Drains every segment, and takes the samples that are due. Returns whether there was any news of
  * the tree. */

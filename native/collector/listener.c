@@ -58,7 +58,7 @@ static bool receive(int connection) {
     socklen_t length = sizeof peer;
     if (hello.version == SEGMENT_VERSION && hello.token == own.token &&
         !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &length))
-        images_add(peer.pid, fds[0], fds[1]);
+        images_add(connection, peer.pid, fds[0], fds[1]);
     else
         close(fds[1]);
     close(fds[0]);

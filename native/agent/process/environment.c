@@ -11,6 +11,18 @@
 
 #define PRELOAD "LD_PRELOAD="
 
+static const char *agent_path;
+
+/* GCC's AddressSanitizer refuses to start unless it is the first library that has a name. The
+ * option that turns the check off is lost on a program with its own __asan_default_options. */
+void passage_init(void) {
+    struct link_map *agent = (struct link_map *)object_agent();
+    agent_path = agent->l_name;
+    const char *next = agent->l_next ? text_basename(agent->l_next->l_name) : "";
+    if (text_after(next, "libasan.so") || text_after(next, "libclang_rt.asan"))
+        agent->l_name += strlen(agent_path);
+}
+
 static bool is_separator(char character) {
     return character == ':' || character == ' ' || !character;
 }
@@ -30,7 +42,7 @@ static bool is_ours(const char *variable) {
 static enum cause obstacle(void) {
     if (sandbox_active())
         return CAUSE_SECCOMP;
-    if (SYS(faccessat, AT_FDCWD, object_agent()->l_name, R_OK) < 0)
+    if (SYS(faccessat, AT_FDCWD, agent_path, R_OK) < 0)
         return CAUSE_AGENT_UNREADABLE;
     return CAUSE_NONE;
 }

@@ -11,6 +11,9 @@ struct passage {
     size_t room;      /* bytes needed for a changed copy; 0 if `envp` will do as it is */
 };
 
+/* Call once, at the start. */
+void passage_init(void);
+
 /* `new_process` is for the spawn functions, which fork as well. */
 struct passage passage_plan(char *const *envp, bool new_process);
 

@@ -10,6 +10,7 @@
 #include "base/startup.h"
 #include "config.h"
 #include "ending.h"
+#include "environment.h"
 #include "heap/allocator.h"
 #include "heap/blocks.h"
 #include "heap/mappings.h"
@@ -81,8 +82,10 @@ static NOINLINE void begin_after_exec(void) {
     startup_init();
     objects_init();
     struct image *page = NULL;
-    if (!object_agent() || !config_init(startup.envp) || !filters_are_known() ||
-        !(page = arena_map(page_size)))
+    if (!object_agent())
+        return;
+    passage_init();
+    if (!config_init(startup.envp) || !filters_are_known() || !(page = arena_map(page_size)))
         return;
     SYS(madvise, page, page_size, MADV_WIPEONFORK);
     *page = (struct image){.ticket = TICKET_OFF, .pid = SYS(getpid)};

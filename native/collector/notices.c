@@ -22,7 +22,7 @@ static void translate(struct notice_reader *reader, struct notice *notice) {
     switch (notice->type) {
     case NOTICE_CHILD:
         event_begin_task(EVENT_task_fork, at, reader->image, notice->pid);
-        PUT(int32_t, reader->pid);
+        PUT(int32_t, notice->value > 0 ? notice->value : reader->pid);
         event_send(STREAM_PROCESSES);
         break;
     case NOTICE_EXEC:

@@ -55,9 +55,10 @@ struct hello {
 };
 
 /* Notices are news of the process tree. Children that have no segment of their own post them in
- * their parent's. Each slot is claimed alone, so a killed writer blocks nobody. */
+ * their parent's. Each slot is claimed alone, so a killed writer blocks nobody. A seccomp filter
+ * may hide the time, which is then 0, or a process's own pid, which is then not positive. */
 enum notice_type {
-    NOTICE_CHILD = 1,   /* `pid` was started */
+    NOTICE_CHILD = 1,   /* `pid` was started; value: its parent */
     NOTICE_EXEC,        /* `pid` is about to exec; text: path, then argv; value: a cause */
     NOTICE_EXEC_FAILED, /* and it did not */
     NOTICE_STATUS,      /* `pid` ends or ended; value: its wait status */

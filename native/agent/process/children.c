@@ -17,12 +17,12 @@
 pid_t _Fork(void);
 
 static pid_t fork_with(pid_t (*real)(void)) {
-    bool connected = image_begin();
+    bool heard = image_can_tell();
     uint64_t before = sys_now_ns();
     image->has_forked = true;
     pid_t child = real();
-    if (child > 0 && connected)
-        channel_post(NOTICE_CHILD, child, 0, before, NULL, NULL);
+    if (child > 0 && heard)
+        channel_post(NOTICE_CHILD, child, image->pid, before, NULL, NULL);
     return child;
 }
 
@@ -52,7 +52,7 @@ void *route_clone(const uintptr_t *arguments) {
 static int spawn_with(__typeof__(posix_spawn) *real, pid_t *pid, const char *path,
                       const posix_spawn_file_actions_t *actions,
                       const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {
-    bool connected = image_begin();
+    bool heard = image_can_tell();
     struct passage passage = passage_plan(envp, true);
     void *room = PASSAGE_ROOM(passage);
     uint64_t before = sys_now_ns();
@@ -61,7 +61,10 @@ static int spawn_with(__typeof__(posix_spawn) *real, pid_t *pid, const char *pat
     passage_release(&passage, room);
     if (!error && pid)
         *pid = child;
-    if (!error && connected)
+    if (!error && heard &&
+        !image->connected) /* or the segment's owner would be taken for the parent */
+        channel_post(NOTICE_CHILD, child, image->pid, before, NULL, NULL);
+    if (!error && heard)
         channel_post(NOTICE_EXEC, child, passage.cause, before, path, argv);
     return error;
 }
@@ -122,7 +125,7 @@ EXPORT FILE *popen(const char *command, const char *mode) {
 }
 
 static void post_status(pid_t child, int status) {
-    if (child > 0 && (WIFEXITED(status) || WIFSIGNALED(status)) && image_begin())
+    if (child > 0 && (WIFEXITED(status) || WIFSIGNALED(status)) && image_can_tell())
         channel_post(NOTICE_STATUS, child, status, 0, NULL, NULL);
 }
 

@@ -168,10 +168,17 @@ bool image_is_followed(void) {
     return followed && (config.flags & CONFIG_FOLLOW_FORK || SYS(getpid) == ancestor_pid);
 }
 
+bool image_can_tell(void) {
+    return image_begin() || (followed && !channel_pids_differ);
+}
+
 void image_post(enum notice_type type, int value, const char *first, char *const *rest) {
     if (!image_is_followed())
         return;
     int pid = SYS(getpid);
+    if (pid < 0 &&
+        type != NOTICE_STATUS) /* forbidden by a filter; the parent will give the status */
+        pid = image->pid;
     /* A child that has not begun borrows its parent's segment, while its pid makes sense there. */
     bool borrows = !LOAD(image->ticket);
     if (borrows && !channel_pids_differ && SYS(getppid) == ancestor_pid &&

@@ -36,6 +36,9 @@ bool image_begin(void);
 /* Whether the caller is the process that `image` describes, with a segment. */
 bool image_is_mine(void);
 
+/* Begins the image. Returns whether it may post about its children, if only to an ancestor. */
+bool image_can_tell(void);
+
 /* Posts a notice about the calling process, where the collector will see it. */
 void image_post(enum notice_type type, int value, const char *first, char *const *rest);
 

@@ -11,6 +11,8 @@ from forktail.recording.contents import Contents
 from forktail.recording.heap import ImageHeap
 from forktail.recording.lineage import Lineage, Node
 
+_SURVIVE_EXEC = {"seccomp", "file-size-limit", "descriptor-limit", "memory-limit"}
+
 
 class Census:
     """`diagnose` gives the gap code for an executable that the agent did not enter."""
@@ -92,13 +94,17 @@ class Census:
             return "late-start" if cause == "skipped" else cause
         if node.cause:
             return node.cause
+        parent = node.parent
+        inherited = self._obstacles.get(parent, "") if parent else ""
         if node.origin == "exec":
-            return self._diagnose(node.exe)
+            code = self._diagnose(node.exe)
+            return inherited if code == "no-agent" and inherited in _SURVIVE_EXEC else code
         # A fork child that never allocates has no segment. One that could not get a segment says so
         # in its parent's, unless that is gone.
-        parent = node.parent
-        if parent and (inherited := self._obstacles.get(parent)):
+        if inherited:
             return inherited
+        if parent and parent.descendants_cause and not node.spoke:
+            return parent.descendants_cause
         parent_ended = parent and (
             parent.successor.start if parent.successor else parent.life.ended
         )

@@ -44,6 +44,8 @@ class Contents:
             elif name == "image_start":
                 images[fields["image"]] = fields
             elif name.startswith(("task_", "exec_")):
+                if not fields["at"] and event.time_ns:  # a seccomp filter kept the clock from it
+                    fields = {**fields, "at": event.time_ns - self.epoch_ns, "late": True}
                 self.tasks.append((name, fields))
             elif name == "tasks_lost":
                 self.tasks_lost += fields["count"]

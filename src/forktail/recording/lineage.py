@@ -36,6 +36,8 @@ class Node:
         """Why the agent is not in it, if somebody said."""
         self.spoke = False
         """Its agent posted a notice, so it could have said if it had failed to record."""
+        self.descendants_cause = ""
+        """Why a descendant that did not know its own pid has no segment."""
         if parent and origin == "fork":
             self.exe, self.argv, self.names = parent.exe, parent.argv, parent.names[-1:]
 
@@ -109,12 +111,16 @@ class Lineage:
         """Whom an event is about. A notice gives the pid as its poster sees it."""
         pid = fields["pid"]
         poster = self._by_image.get(fields["image"])
+        if pid <= 0:
+            return None
         if poster and pid == poster.life.ns_pid:
             return poster.life
         if poster and poster.life.ns_pid != poster.life.pid:
             life = self._by_ns_pid.get(pid)
             return life if (life and life.ended is None) or may_be_dead else None
         life = self._by_pid.get(pid)
+        if life and "late" in fields:
+            return life
         if poster and (not life or life.reaped or (life.ended is not None and not may_be_dead)):
             return self._born(pid, poster.life, fields["at"], _NOTICED)
         return life
@@ -125,6 +131,8 @@ class Lineage:
             return
         stage = _NOTICED if poster else _FORKED
         life = self._by_pid.get(fields["pid"])
+        if life and "late" in fields:
+            return
         if life and life.stage < stage and life.ended is None:
             life.stage = stage
         else:
@@ -165,9 +173,14 @@ class Lineage:
     def _task_unrecorded(self, fields: Fields) -> None:
         if life := self._subject(fields):
             life.current.cause = fields["cause"]
+        elif poster := self._by_image.get(fields["image"]):
+            poster.descendants_cause = fields["cause"]
 
     def _exec_attempt(self, fields: Fields) -> None:
-        if life := self._subject(fields):
+        life = self._subject(fields)
+        if life and "late" in fields and life.current.origin == "exec" and not life.current.image:
+            life.current.cause = fields["cause"]  # the kernel has told of this exec already
+        elif life:
             life.attempt = fields
 
     def _exec_failure(self, fields: Fields) -> None:

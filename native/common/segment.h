@@ -40,7 +40,8 @@ enum { CONFIG_FOLLOW_FORK = 1, CONFIG_FOLLOW_EXEC = 2 };
     X(TABLE_FULL, "table-full")                   \
     X(LATE_START, "late-start")                   \
     X(UNKNOWN_INHERITANCE, "unknown-inheritance") \
-    X(DEEPBIND, "deepbind")
+    X(DEEPBIND, "deepbind")                       \
+    X(OTHER_RECORDING, "other-recording")
 
 enum cause {
 #define X(name, text) CAUSE_##name,

@@ -61,7 +61,7 @@ struct passage passage_plan(char *const *envp, bool new_process) {
             variable = envp[count];
     }
     if (variable && !text_equal(variable, config.variable))
-        return passage; /* another recording begins here */
+        return (struct passage){.envp = envp, .cause = CAUSE_OTHER_RECORDING};
 
     uint32_t needed = CONFIG_FOLLOW_EXEC | (new_process ? CONFIG_FOLLOW_FORK : 0);
     if (followed && (config.flags & needed) == needed) {

@@ -42,6 +42,10 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "the agent did not start in it, or could not reach the collector",
         f"check for a sandbox, a tight ulimit or a launcher that drops LD_PRELOAD, {_SKIP}",
     ),
+    "other-recording": (
+        "it belongs to a recording that was started inside this one",
+        f"read that recording, {_SKIP}",
+    ),
     "unconfirmed": (
         "it outlived its parent and ended without a word from the agent",
         f"let it end by exit or _exit, {_SKIP}",

@@ -11,7 +11,13 @@ from forktail.recording.contents import Contents
 from forktail.recording.heap import ImageHeap
 from forktail.recording.lineage import Lineage, Node
 
-_SURVIVE_EXEC = {"seccomp", "file-size-limit", "descriptor-limit", "memory-limit"}
+_SURVIVE_EXEC = {
+    "seccomp",
+    "file-size-limit",
+    "descriptor-limit",
+    "memory-limit",
+    "other-recording",
+}
 
 
 class Census:

@@ -103,7 +103,7 @@ class Census:
         parent = node.parent
         inherited = self._obstacles.get(parent, "") if parent else ""
         if node.origin == "exec":
-            code = self._diagnose(node.exe)
+            code = self._diagnose(node.exe or node.path)
             return inherited if code == "no-agent" and inherited in _SURVIVE_EXEC else code
         # A fork child that never allocates has no segment. One that could not get a segment says so
         # in its parent's, unless that is gone.

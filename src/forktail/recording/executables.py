@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 import struct
 
@@ -12,7 +13,8 @@ _PT_INTERP = 3
 
 
 def diagnose(path: str) -> str:
-    """A gap code."""
+    """A gap code. A path that is not absolute is looked up as from here, which is a fair guess."""
+    path = shutil.which(path) or path
     try:
         mode = os.stat(path).st_mode
         if mode & (stat.S_ISUID | stat.S_ISGID) or "security.capability" in os.listxattr(path):

@@ -26,8 +26,10 @@ class Node:
         self.life = life
         self.parent = parent
         self.origin = origin
-        self.start = at
+        self.start: int = max(at, parent.start) if parent else at
         self.exe: str | None = None
+        self.path = ""
+        """As it was given to exec: perhaps relative, or a name to search for."""
         self.argv: tuple[str, ...] = ()
         self.names: list[str] = []
         self.image: int | None = None
@@ -57,6 +59,7 @@ class Life:
         self.attempt: Fields | None = None
         self.status: int | None = None
         self.reaped = False
+        self.born_since_attempt: list[Node] = []
         self.ended: int | None = None
 
 
@@ -77,7 +80,8 @@ class Lineage:
         if not start or start["perf_error"] or contents.tasks_lost:
             for life in [node.life for node in self._nodes]:
                 if life.attempt:
-                    self._exec(life, life.attempt["at"])
+                    self._presume_exec(life, life.attempt)
+        self._nodes.sort(key=lambda node: node.start)
 
         for node in self._nodes:
             if node.parent is launcher:
@@ -93,12 +97,14 @@ class Lineage:
         life = self._by_pid[pid] = Life(pid, stage)
         life.current = Node(life, parent.current if parent else None, "fork", at)
         self._nodes.append(life.current)
+        if parent and parent.attempt:
+            parent.born_since_attempt.append(life.current)
         return life
 
     def _exec(self, life: Life, at: int) -> Node:
         node = Node(life, life.current, "exec", at)
         if attempt := life.attempt:
-            path = attempt["path"]
+            path = node.path = attempt["path"]
             node.exe = path if path.startswith("/") else None
             node.argv, node.cause = tuple(attempt["argv"]), attempt["cause"]
             node.add_name(os.path.basename(path))
@@ -106,6 +112,15 @@ class Lineage:
         life.current, life.attempt, life.stage = node, None, _RUNNING
         self._nodes.append(node)
         return node
+
+    def _presume_exec(self, life: Life, attempt: Fields) -> None:
+        """Into a program with no agent, which must be what started any children since."""
+        node = self._exec(life, attempt["at"])
+        for child in life.born_since_attempt:
+            if child.start > node.start:
+                child.parent = node
+                child.exe, child.argv, child.names = node.exe, node.argv, node.names[-1:]
+        life.born_since_attempt.clear()
 
     def _subject(self, fields: Fields, *, may_be_dead: bool = False) -> Life | None:
         """Whom an event is about. A notice gives the pid as its poster sees it."""
@@ -211,7 +226,7 @@ class Lineage:
         if node.origin != "exec" or node.image:
             tried = life.attempt and os.path.basename(life.attempt["path"])
             if life.attempt and tried and tried != name:  # a program with no agent came between
-                self._exec(life, life.attempt["at"])
+                self._presume_exec(life, life.attempt)
             node = self._exec(life, fields["at"])
         node.exe = fields["exe"].removesuffix(" (deleted)") or node.exe
         node.argv = tuple(fields["argv"])

@@ -43,7 +43,8 @@
     X(wide_totals, TOTALS_FIELDS("s64"))                                                          \
     X(verdicts, "u32 image; u32 count; u32 site[count]; u8 kind[count]; u64 bytes[count]; u64 "   \
                 "blocks[count]; u32 holds; u32 held[holds]; u32 holder[holds];")                  \
-    X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes;")
+    X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes;")              \
+    X(task_reaped, "u64 at; u32 image; s32 pid; s32 status;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -40,6 +40,11 @@ static void translate(struct notice_reader *reader, struct notice *notice) {
         reader->status_known |= notice->pid == reader->pid;
         send_status(at, reader->image, notice->pid, notice->value);
         break;
+    case NOTICE_REAPED:
+        event_begin_task(EVENT_task_reaped, at, reader->image, notice->pid);
+        PUT(int32_t, notice->value);
+        event_send(STREAM_PROCESSES);
+        break;
     case NOTICE_NAME:
         send_text(EVENT_task_name, at, reader->image, notice->pid, notice->text);
         break;

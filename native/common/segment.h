@@ -62,9 +62,10 @@ enum notice_type {
     NOTICE_CHILD = 1,   /* `pid` was started; value: its parent */
     NOTICE_EXEC,        /* `pid` is about to exec; text: path, then argv; value: a cause */
     NOTICE_EXEC_FAILED, /* and it did not */
-    NOTICE_STATUS,      /* `pid` ends or ended; value: its wait status */
+    NOTICE_STATUS,      /* `pid` is about to end; value: its wait status */
     NOTICE_NAME,        /* text: the new name of `pid` */
     NOTICE_UNRECORDED,  /* `pid` allocates but has no segment; value: a cause */
+    NOTICE_REAPED,      /* `pid` was waited for; value: its wait status */
 };
 
 enum { NOTICE_FREE, NOTICE_WRITING, NOTICE_READY };

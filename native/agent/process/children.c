@@ -126,7 +126,7 @@ EXPORT FILE *popen(const char *command, const char *mode) {
 
 static void post_status(pid_t child, int status) {
     if (child > 0 && (WIFEXITED(status) || WIFSIGNALED(status)) && image_can_tell())
-        channel_post(NOTICE_STATUS, child, status, 0, NULL, NULL);
+        channel_post(NOTICE_REAPED, child, status, 0, NULL, NULL);
 }
 
 EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage) {

@@ -61,6 +61,12 @@ class Life:
         self.reaped = False
         self.born_since_attempt: list[Node] = []
         self.ended: int | None = None
+        self.namespace: dict[int, Life] = {}
+        """Its neighbours in its pid namespace, by their pids there."""
+
+    @property
+    def is_nested(self) -> bool:
+        return self.pid != self.ns_pid
 
 
 class Lineage:
@@ -97,6 +103,8 @@ class Lineage:
         life = self._by_pid[pid] = Life(pid, stage)
         life.current = Node(life, parent.current if parent else None, "fork", at)
         self._nodes.append(life.current)
+        if parent:
+            life.namespace = parent.namespace
         if parent and parent.attempt:
             parent.born_since_attempt.append(life.current)
         return life
@@ -122,6 +130,9 @@ class Lineage:
                 child.exe, child.argv, child.names = node.exe, node.argv, node.names[-1:]
         life.born_since_attempt.clear()
 
+    def _seen_by(self, observer: Life, pid: int) -> Life | None:
+        return observer.namespace.get(pid) if observer.is_nested else self._by_pid.get(pid)
+
     def _subject(self, fields: Fields, *, may_be_dead: bool = False) -> Life | None:
         """Whom an event is about. A notice gives the pid as its poster sees it."""
         pid = fields["pid"]
@@ -130,8 +141,8 @@ class Lineage:
             return None
         if poster and pid == poster.life.ns_pid:
             return poster.life
-        if poster and poster.life.ns_pid != poster.life.pid:
-            life = self._by_ns_pid.get(pid)
+        if poster and poster.life.is_nested:
+            life = self._seen_by(poster.life, pid)
             return life if (life and life.ended is None) or may_be_dead else None
         life = self._by_pid.get(pid)
         if life and "late" in fields:
@@ -142,7 +153,7 @@ class Lineage:
 
     def _task_fork(self, fields: Fields) -> None:
         poster = self._by_image.get(fields["image"])
-        if fields["image"] and (not poster or poster.life.ns_pid != poster.life.pid):
+        if fields["image"] and (not poster or poster.life.is_nested):
             return
         stage = _NOTICED if poster else _FORKED
         life = self._by_pid.get(fields["pid"])
@@ -176,14 +187,17 @@ class Lineage:
             life.ended = fields["at"]
 
     def _task_status(self, fields: Fields) -> None:
-        """Comes from the process as it exits, and again from whoever reaps it."""
+        """From the process as it exits, or from the collector."""
         if life := self._subject(fields, may_be_dead=True):
-            poster = self._by_image.get(fields["image"])
-            own = poster and (poster.life is life or life.ended is None)
-            life.current.spoke |= bool(own)
-            life.reaped = not own and bool(poster)
-            life.status = fields["status"]
-            life.ended = life.ended or fields["at"]
+            life.current.spoke |= bool(fields["image"])
+            life.status, life.ended = fields["status"], life.ended or fields["at"]
+
+    def _task_reaped(self, fields: Fields) -> None:
+        """No proof of a new process: a tracer waits for threads, and for others' children too."""
+        poster = self._by_image.get(fields["image"])
+        if poster and (life := self._seen_by(poster.life, fields["pid"])):
+            life.reaped = True
+            life.status, life.ended = fields["status"], life.ended or fields["at"]
 
     def _task_unrecorded(self, fields: Fields) -> None:
         if life := self._subject(fields):
@@ -217,7 +231,9 @@ class Lineage:
         node.image = fields["image"]
         node.add_name(fields["name"])
         life.stage, life.ns_pid = _RUNNING, fields["ns_pid"]
-        self._by_ns_pid[life.ns_pid] = life
+        if life.ns_pid == 1 and life.namespace.get(1) is not life:
+            life.namespace = {}
+        self._by_ns_pid[life.ns_pid] = life.namespace[life.ns_pid] = life
         self._by_image[fields["image"]] = node
 
     def _identify_exec(self, life: Life, fields: Fields) -> Node:

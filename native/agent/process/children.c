@@ -92,9 +92,14 @@ static struct spare_room {
 } *spare_room;
 
 static struct stand_in stand_in_begin(void) {
-    image_begin();
+    bool heard = image_can_tell();
     struct stand_in stand_in = {environ, NULL};
     struct passage passage = passage_plan(stand_in.original, true);
+    /* We never learn the shell's pid, and without perf events nobody else would tell of it. */
+    if (passage.preload && sys_limit(RLIMIT_FSIZE) < SEGMENT_FIRST_WINDOW)
+        passage.cause = CAUSE_FILE_SIZE_LIMIT;
+    if (heard && passage.cause)
+        channel_post(NOTICE_UNRECORDED, 0, passage.cause, 0, NULL, NULL);
     if (!passage.room)
         return stand_in;
     struct spare_room *room = __atomic_exchange_n(&spare_room, NULL, __ATOMIC_ACQ_REL);

@@ -22,7 +22,7 @@ class Gap:
         """Whether a leak gate must refuse to pass.
 
         The lack of perf events is the rule in containers, and hides only processes started by
-        programs that are gaps themselves, or by `system` after the agent was shut out.
+        programs that are gaps themselves.
         """
         return self.what != "symbols" and self.code != "no-perf"
 
@@ -115,6 +115,10 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "no-perf": (
         "perf events are denied, so processes that the agent never entered may be missing",
         "run forktail doctor",
+    ),
+    "unseen-children": (
+        "it started a process that could not be recorded, and may be missing from the tree",
+        "allow perf events to see which; forktail doctor says how",
     ),
     "notices-lost": (
         "the collector fell behind, so processes or their statuses may be missing",

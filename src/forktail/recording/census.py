@@ -12,6 +12,7 @@ from forktail.recording.heap import ImageHeap
 from forktail.recording.lineage import Lineage, Node
 
 _SURVIVE_EXEC = {
+    "agent-unreadable",
     "seccomp",
     "file-size-limit",
     "descriptor-limit",
@@ -121,6 +122,16 @@ class Census:
     def _judge(self, node: Node, end: End | None) -> HeapState:
         id = self._ids[node]
         obstacle = self._obstacles[node] = self._obstacle(node)
+        if node.descendants_cause and not self._contents.kernel_saw_all:
+            self.gaps.append(
+                explain(
+                    id,
+                    "processes",
+                    "unseen-children",
+                    None,
+                    explain(id, "heap", node.descendants_cause).reason,
+                )
+            )
         if not self._is_selected(node):
             return "skipped"
         if obstacle:

@@ -63,5 +63,8 @@ class Contents:
         if event and event.time_ns:
             self.last_ns = event.time_ns - self.epoch_ns
         self.whole = ended_streams >= _STREAMS
+        self.kernel_saw_all = bool(
+            self.start and not self.start["perf_error"] and not self.tasks_lost
+        )
         self.damage = trace.damage
         self.discarded = trace.discarded

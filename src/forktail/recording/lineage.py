@@ -39,7 +39,7 @@ class Node:
         self.spoke = False
         """Its agent posted a notice, so it could have said if it had failed to record."""
         self.descendants_cause = ""
-        """Why a descendant that did not know its own pid has no segment."""
+        """Why a descendant whose pid nobody could give has no segment."""
         if parent and origin == "fork":
             self.exe, self.argv, self.names = parent.exe, parent.argv, parent.names[-1:]
 
@@ -75,6 +75,7 @@ class Lineage:
         self._by_pid: dict[int, Life] = {}
         self._by_ns_pid: dict[int, Life] = {}
         self._by_image: dict[int, Node] = {}
+        self._kernel_denied = bool(contents.start and contents.start["perf_error"])
         launcher = None
         if start := contents.start:
             life = self._born(start["pid"], None, start["at"], _RUNNING)
@@ -83,7 +84,7 @@ class Lineage:
         for name, fields in sorted(contents.tasks, key=lambda task: task[1]["at"]):
             if handler := getattr(self, f"_{name}", None):
                 handler(fields)
-        if not start or start["perf_error"] or contents.tasks_lost:
+        if not contents.kernel_saw_all:
             for life in [node.life for node in self._nodes]:
                 if life.attempt:
                     self._presume_exec(life, life.attempt)
@@ -205,8 +206,18 @@ class Lineage:
         elif poster := self._by_image.get(fields["image"]):
             poster.descendants_cause = fields["cause"]
 
+    def _born_nested(self, fields: Fields) -> Life | None:
+        """A child spawned in a pid namespace. Its outer pid is 0 unless its own agent gives it."""
+        poster = self._by_image.get(fields["image"])
+        if not poster or fields["pid"] <= 0 or not self._kernel_denied:
+            return None
+        life = self._born(0, poster.life, fields["at"], _NOTICED)
+        life.ns_pid = fields["pid"]
+        self._by_ns_pid[life.ns_pid] = life.namespace[life.ns_pid] = life
+        return life
+
     def _exec_attempt(self, fields: Fields) -> None:
-        life = self._subject(fields)
+        life = self._subject(fields) or self._born_nested(fields)
         if life and "late" in fields and life.current.origin == "exec" and not life.current.image:
             life.current.cause = fields["cause"]  # the kernel has told of this exec already
         elif life:
@@ -218,6 +229,12 @@ class Lineage:
 
     def _image_start(self, fields: Fields) -> None:
         pid, at = fields["pid"], fields["at"]
+        if (
+            (nested := self._by_ns_pid.get(fields["ns_pid"]))
+            and not nested.pid
+            and not nested.reaped
+        ):
+            nested.pid, self._by_pid[pid] = pid, nested
         life = self._by_pid.get(pid)
         if fields["by_exec"]:
             known = life and life.status is None

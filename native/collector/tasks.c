@@ -13,6 +13,7 @@
 #include "trace.h"
 
 #define RING_BYTES (256u << 10)
+#define NEARLY_FULL 512u
 #define RECENT_EXECS 4096
 
 struct ring {
@@ -138,6 +139,12 @@ static int by_time(const void *left, const void *right) {
     return first != second ? (first > second) - (first < second) : (a > b) - (a < b);
 }
 
+static void send_lost(uint64_t count) {
+    event_begin(EVENT_tasks_lost);
+    PUT(uint64_t, count);
+    event_send(STREAM_PROCESSES);
+}
+
 /* Threads are not processes, so only a main thread's records count. */
 static void translate(const struct perf_event_header *header) {
     static uint32_t awaits_binary[RECENT_EXECS]; /* an exec's first mapping is its executable */
@@ -163,9 +170,7 @@ static void translate(const struct perf_event_header *header) {
             send_text(EVENT_task_binary, at, 0, task->pid, path);
         }
     } else if (header->type == PERF_RECORD_LOST) {
-        event_begin(EVENT_tasks_lost);
-        PUT(uint64_t, ((const struct lost_record *)header)->count);
-        event_send(STREAM_PROCESSES);
+        send_lost(((const struct lost_record *)header)->count);
     }
 }
 
@@ -179,6 +184,9 @@ void tasks_drain(void) {
         size_t size = head - tail, begin = tail % ring->size, first = MIN(size, ring->size - begin);
         if (!size)
             continue;
+        /* The kernel owns up to a loss only with its next record, and there may be none. */
+        if (ring->size - size < NEARLY_FULL)
+            send_lost(1);
         RESERVE(batch, batch_capacity, words + size / 8);
         memcpy(batch + words, data + begin, first);
         memcpy((char *)(batch + words) + first, data, size - first);

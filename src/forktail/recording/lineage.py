@@ -258,7 +258,9 @@ class Lineage:
         node = life.current
         if node.origin != "exec" or node.image:
             tried = life.attempt and os.path.basename(life.attempt["path"])
-            if life.attempt and tried and tried != name:  # a program with no agent came between
+            # Run as a command, the loader replaces the path but not the name.
+            same = not tried or tried == name or tried[:_NAME_LIMIT] == fields["name"]
+            if life.attempt and not same:  # a program with no agent came between
                 self._presume_exec(life, life.attempt)
             node = self._exec(life, fields["at"])
         node.exe = fields["exe"].removesuffix(" (deleted)") or node.exe

@@ -128,7 +128,7 @@ struct image_record {
     int32_t parent_pid;
     uint32_t by_exec;
     uint32_t length;
-    char text[]; /* name, then after an exec: executable, path given to exec, argv */
+    char text[]; /* name, executable, then after an exec: path given to exec, argv */
 };
 
 #define BUILD_ID_MAX 64

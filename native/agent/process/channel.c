@@ -11,6 +11,7 @@
 #include "base/startup.h"
 #include "base/sys.h"
 #include "config.h"
+#include "image.h"
 
 #define WINDOWS 14 /* the last is SEGMENT_MAX_BYTES */
 #define OVERFLOW_UID 65534
@@ -164,8 +165,8 @@ static uint32_t describe_image(struct segment *fresh, size_t room, const char *n
     struct image_record *record = (struct image_record *)fresh->log;
     struct text text = {record->text, room / 2, 0};
     text_add_field(&text, name);
-    if (exe) {
-        text_add_field(&text, exe);
+    text_add_field(&text, exe);
+    if (!image->by_fork) {
         text_add_field(&text, startup.exec_path);
         add_fields(&text, startup.argv);
     }
@@ -173,7 +174,7 @@ static uint32_t describe_image(struct segment *fresh, size_t room, const char *n
     record->time_ns = sys_now_ns();
     record->pid = SYS(getpid);
     record->parent_pid = parent_pid;
-    record->by_exec = exe != NULL;
+    record->by_exec = !image->by_fork;
     record->length = text.length;
     fresh->blind_cause = channel_blind;
     fresh->scan_cause = sandbox_active() ? CAUSE_SECCOMP : CAUSE_NONE;

@@ -12,8 +12,8 @@ extern struct segment *segment;
 /* The collector is in another pid namespace, so our pids mean nothing to it. */
 extern bool channel_pids_differ;
 
-/* Makes a segment that starts with this image's record, and hands it over. `exe` is NULL in a fork
- * child. On failure `segment` is unchanged. */
+/* Makes a segment that starts with this image's record, and hands it over. On failure `segment` is
+ * unchanged. */
 enum cause channel_connect(const char *name, const char *exe, int parent_pid);
 
 /* Zeroed room for a record, or NULL. `offset` may be NULL. */

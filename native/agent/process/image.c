@@ -31,7 +31,8 @@ static bool started, followed;
 static enum cause heap_cause;
 static bool awaits_name; /* no --only matches yet, but a new name may */
 static uint32_t last_ticket;
-static int ancestor_pid; /* of the image that `segment` belongs to */
+static char exe_path[256]; /* if it fits; after chroot, a fork child cannot look it up */
+static int ancestor_pid;   /* of the image that `segment` belongs to */
 
 bool image_knows_its_filters(long count) {
     return sandbox_reconcile(count - config.seccomp_filters);
@@ -98,6 +99,8 @@ static NOINLINE void begin_after_exec(void) {
     SYS(prctl, PR_GET_NAME, name);
     long length = SYS(readlinkat, -1, "/proc/self/exe", exe, sizeof exe - 1);
     exe[MAX(length, 0)] = 0;
+    if (length > 0 && length < (long)sizeof exe_path)
+        memcpy(exe_path, exe, length);
     select_by_name(name, exe);
     ending_init();
     image->connected = channel_connect(name, exe, SYS(getppid)) == CAUSE_NONE;
@@ -117,7 +120,7 @@ static void begin_after_fork(void) {
     enum cause cause = CAUSE_SECCOMP;
     if (followed && filters_are_known()) {
         SYS(prctl, PR_GET_NAME, name);
-        cause = channel_connect(name, NULL, ancestor_pid);
+        cause = channel_connect(name, exe_path, ancestor_pid);
     }
     if (cause == CAUSE_NONE) {
         ancestor_pid = pid;

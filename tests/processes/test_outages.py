@@ -1,0 +1,79 @@
+"""The program never depends on the collector, and what was written opens."""
+
+import os
+import signal
+import sys
+
+import pytest
+from processes.tools import owners
+from support.lab import FORKTAIL, Run, need
+
+BURST = " ".join(f"fork [ leak {n} ] spawn [ leak {n + 1} ]" for n in range(1000, 1400, 2))
+
+
+def test_a_stopped_collector(lab, launch, steps, witness):
+    live = launch(*steps(f"leak 101 say ready await go {BURST} say done end exit 3"), env=witness)
+    live.line()
+    collector = live.collector()
+    os.kill(collector, signal.SIGSTOP)
+    try:
+        (lab.folder / "go").touch()
+        assert live.line() == "done"
+    finally:
+        os.kill(collector, signal.SIGCONT)
+    run = live.finish()
+
+    assert (run.status, run.stdout, run.stderr) == (3, "", "")
+    found = owners(run, "lost")
+    assert 101 in found and len(found) > 100
+    assert "notices-lost" in run.gap_codes()
+
+
+def test_a_killed_collector(lab, launch, steps):
+    script = "leak 101 say ready await go fork [ leak 102 ] spawn [ say done ] end exit 3"
+    live = launch(*steps(script))
+    live.line()
+    os.kill(live.collector(), signal.SIGKILL)
+    (lab.folder / "go").touch()
+    run = live.finish()
+
+    assert (run.status, run.stdout) == (3, "done\n")
+    assert "the collector was killed" in run.stderr
+    assert "cut-short" in run.gap_codes()
+
+
+def test_a_full_disk(lab, steps):
+    need("unshare")
+    (lab.folder / "small").mkdir()
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = "mount -t tmpfs -o size=64k tmpfs small"
+    if lab.run(*private, mount).returncode:
+        pytest.skip("this machine refuses mount namespaces")
+    script = f'{mount}; "$@"; status=$?; cp -r small/out .; exit $status'
+    record = [FORKTAIL, "record", "-o", "small/out", "--", *steps(f"{BURST} say done end exit 3")]
+    done = lab.run(*private, script, "sh", *record)
+
+    assert (done.returncode, done.stdout) == (3, "done\n")
+    assert "No space left on device" in done.stderr and "Traceback" not in done.stderr
+    run = Run(3, "", "", lab.folder / "out")
+    assert {"cut-short", "unwritten"} & set(run.gap_codes())
+    assert run.recording.tree()
+
+
+def test_a_stopped_collector_leaves_the_program_its_own_descriptor_passing(user_lab, program):
+    """Descriptors in flight count against their sender's user, up to its limit on open files."""
+    script = f"""
+import os, signal, socket, subprocess, resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+os.kill(os.getppid(), signal.SIGSTOP)
+try:
+    subprocess.run([{str(program)!r}, *"fork [ leak 1 ]".split() * 600], check=True)
+    ours, theirs = socket.socketpair()
+    socket.send_fds(ours, [b"x"], [0])
+finally:
+    os.kill(os.getppid(), signal.SIGCONT)
+"""
+    run = user_lab.record(sys.executable, "-IS", "-c", script)
+
+    assert (run.status, run.stderr) == (0, "")
+    assert "notices-lost" in run.gap_codes()

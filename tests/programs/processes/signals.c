@@ -1,0 +1,15 @@
+/* Names each signal that it gets, and ends at SIGRTMIN, which is delivered after all the others. */
+#include <signal.h>
+#include <string.h>
+
+#include "check.h"
+
+int main(void) {
+    sigset_t wanted;
+    sigfillset(&wanted);
+    sigprocmask(SIG_BLOCK, &wanted, NULL);
+    dprintf(1, "%d\n", getpid());
+    for (int number; (number = sigwaitinfo(&wanted, NULL)) != SIGRTMIN;)
+        if (number > 0)
+            dprintf(1, "%s\n", sigabbrev_np(number));
+}

@@ -8,9 +8,11 @@ for leak in recording.leaks(kinds=["lost"]):
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # reading a trace need not wait for the typing module
 if TYPE_CHECKING:
+    from typing import Any
+
     from forktail.analysis.doctor import Check
     from forktail.analysis.gate import LeakCheck
     from forktail.api import check_leaks, doctor, open, record

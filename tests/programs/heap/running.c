@@ -162,6 +162,7 @@ static void allocated_stack(void) {
     getcontext(&entered);
     entered.uc_stack = (stack_t){.ss_sp = malloc(1 << 16), .ss_size = 1 << 16};
     makecontext(&entered, leave_holding, 0);
+    scrub();
     setcontext(&entered);
 }
 

@@ -65,7 +65,7 @@ class Bench:
         """The agent, the scan and the collector, without Python."""
         shutil.rmtree(self.recording, ignore_errors=True)
         self.recording.mkdir()
-        arguments = Plan(command=[]).collector_arguments()
+        arguments = Plan(command=["true"], heap=True).collector_arguments()
         return self.run([*arguments, f"--output={self.recording}", "--", *command])
 
     def forktail(self, command: Command, *flags: str) -> Result:

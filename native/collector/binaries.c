@@ -13,7 +13,6 @@
 #include "trace.h"
 
 #define LOCATION_BATCH 2048
-#define OFFSET_BITS 40
 
 static struct binary {
     int fd;
@@ -24,14 +23,8 @@ static struct id_map binary_ids, location_ids;
 
 static uint32_t new_binaries[LOCATION_BATCH], new_count, location_count;
 static uint64_t new_offsets[LOCATION_BATCH];
-
-/* The path is the program's word, and opening a device or a pipe could have effects. */
-static int open_regular(const char *path) {
-    struct stat status;
-    if (stat(path, &status) || !S_ISREG(status.st_mode))
-        return -1;
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-}
+static uint32_t function_locations[LOCATION_BATCH], function_distances[LOCATION_BATCH],
+    function_count;
 
 static int open_as_seen_by(pid_t pid, const char *path) {
     char inside[PATH_MAX + 32];
@@ -47,19 +40,22 @@ static bool leads_to(const char *path, const struct stat *file) {
     return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
 }
 
-static void send_binary(uint32_t id, const char *path, struct binary_name name,
-                        const struct stat *file) {
-    char build_id[2 * BUILD_ID_MAX + 1] = "";
-    for (size_t i = 0; i < name.build_id_size; i++)
-        sprintf(build_id + 2 * i, "%02x", name.build_id[i]);
+static uint32_t add_binary(int fd, char *path, const char *build_id, const struct stat *file) {
+    RESERVE(binaries, binary_capacity, binary_count + 1);
+    binaries[binary_count++] = (struct binary){fd, path};
     event_begin(EVENT_binary);
-    PUT(uint32_t, id);
+    PUT(uint32_t, binary_count);
     put_string(path);
     put_string(build_id);
     PUT(uint64_t, file->st_size);
     PUT(uint64_t, file->st_mtim.tv_sec *SECOND_NS + file->st_mtim.tv_nsec);
     event_send(STREAM_HEAP);
     event_send(STREAM_SPARE);
+    return binary_count;
+}
+
+uint32_t binary_add_special(const char *name, const char *version) {
+    return add_binary(-1, (char *)name, version, &(struct stat){0});
 }
 
 uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
@@ -69,7 +65,9 @@ uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
     if (id && *id)
         return *id;
 
-    int fd = given < 0 ? open_as_seen_by(pid, name.path) : fcntl(given, F_DUPFD_CLOEXEC, 0);
+    int fd = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, 0)
+             : pid      ? open_as_seen_by(pid, name.path)
+                        : -1;
     struct stat file = {0};
     if (fd >= 0)
         fstat(fd, &file);
@@ -82,18 +80,14 @@ uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
         return *id;
     }
     char *path = leads_to(name.path, &file) ? realpath(name.path, NULL) : NULL;
-    if (!path)
-        path = strcpy(allocate(strlen(name.path) + 1), name.path);
-    RESERVE(binaries, binary_capacity, binary_count + 1);
-    binaries[binary_count++] = (struct binary){fd, path};
-    send_binary(*id = binary_count, path, name, &file);
-    return *id;
+    char build_id[2 * BUILD_ID_MAX + 1] = "";
+    for (size_t i = 0; i < name.build_id_size; i++)
+        sprintf(build_id + 2 * i, "%02x", name.build_id[i]);
+    return *id = add_binary(fd, path ? path : copy_string(name.path), build_id, &file);
 }
 
-static void rescue(uint32_t id, int fd, off_t size) {
-    char name[32], magic[4];
-    if (pread(fd, magic, 4, 0) != 4 || memcmp(magic, "\177ELF", 4))
-        return;
+void binary_save(uint32_t id, int fd, off_t size) {
+    char name[32];
     snprintf(name, sizeof name, "binaries/%u", id);
     mkdirat(recording_fd, "binaries", 0700);
     int copy = openat(recording_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -108,17 +102,18 @@ static void rescue(uint32_t id, int fd, off_t size) {
 void binaries_rescue(void) {
     for (size_t i = 0; i < binary_count; i++) {
         struct stat file;
+        char magic[4];
         if (!fstat(binaries[i].fd, &file) && S_ISREG(file.st_mode) &&
-            !leads_to(binaries[i].path, &file))
-            rescue(i + 1, binaries[i].fd, file.st_size);
+            !leads_to(binaries[i].path, &file) && pread(binaries[i].fd, magic, 4, 0) == 4 &&
+            !memcmp(magic, "\177ELF", 4))
+            binary_save(i + 1, binaries[i].fd, file.st_size);
         close(binaries[i].fd);
     }
 }
 
-uint32_t location_id(uint32_t binary, uint64_t offset) {
-    uint64_t key = binary ? 1ull << 63 | ((uint64_t)binary << OFFSET_BITS ^ offset) : offset + 1;
-    uint32_t *id = id_map_slot(&location_ids, key);
-    if (unlikely(!*id)) {
+uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {
+    uint32_t *id = id_map_slot(&location_ids, hash_step(0, binary + 1ull) ^ offset);
+    if (unlikely(*is_new = !*id)) {
         if (new_count == LOCATION_BATCH)
             locations_flush();
         new_binaries[new_count] = binary;
@@ -128,7 +123,36 @@ uint32_t location_id(uint32_t binary, uint64_t offset) {
     return *id;
 }
 
+uint32_t location_id(uint32_t binary, uint64_t offset) {
+    return location_id_noting(binary, offset, &(bool){false});
+}
+
+static void flush_functions(void) {
+    event_begin(EVENT_functions);
+    PUT(uint32_t, function_count);
+    put_bytes(function_locations, function_count * sizeof *function_locations);
+    put_bytes(function_distances, function_count * sizeof *function_distances);
+    event_send(STREAM_CPU);
+    function_count = 0;
+}
+
+void location_set_function(uint32_t location, uint32_t distance) {
+    if (function_count == LOCATION_BATCH)
+        flush_functions();
+    function_locations[function_count] = location;
+    function_distances[function_count++] = distance;
+}
+
+void location_set_label(uint32_t location, const char *name) {
+    event_begin(EVENT_label);
+    PUT(uint32_t, location);
+    put_string(name);
+    event_send(STREAM_CPU);
+}
+
 void locations_flush(void) {
+    if (function_count)
+        flush_functions();
     if (!new_count)
         return;
     event_begin(EVENT_locations);

@@ -14,11 +14,22 @@ struct binary_name {
  * or rebuilt before recording ends. */
 uint32_t binary_id(struct binary_name name, pid_t pid, int fd);
 
+/* For code that is in no file, such as "[kernel]". `name` must last. */
+uint32_t binary_add_special(const char *name, const char *version);
+
+/* Copies a file into the recording, as the source of a binary's names. */
+void binary_save(uint32_t id, int fd, off_t size);
+
 /* Copies into the recording each file that its path no longer leads to. */
 void binaries_rescue(void);
 
 /* An id from 1 up. `binary` is 0 for an address outside any file. */
 uint32_t location_id(uint32_t binary, uint64_t offset);
+uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new);
+
+/* For code without symbols: how far into its function a location is, or that function's name. */
+void location_set_function(uint32_t location, uint32_t distance);
+void location_set_label(uint32_t location, const char *name);
 
 /* Writes the locations that are new since the last call. */
 void locations_flush(void);

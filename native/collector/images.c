@@ -137,7 +137,7 @@ static void send_start(struct image *image, const struct image_record *record) {
     }
     image->title = hash_bytes(1, at, strnlen(at, 127));
     if (*fields[1])
-        image->log.exe = strcpy(allocate(strlen(fields[1]) + 1), fields[1]);
+        image->log.exe = copy_string(fields[1]);
     event_begin_task(EVENT_image_start, record->time_ns, image->log.image, image->log.pid);
     PUT(int32_t, record->pid);
     PUT(int32_t, record->parent_pid);
@@ -235,5 +235,4 @@ void images_finish_all(void) {
         else
             finish(images, true);
     }
-    departed_poll(true);
 }

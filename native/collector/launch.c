@@ -93,7 +93,8 @@ static bool detach_collector(void) {
 }
 
 void launch_prepare(struct launch *launch, const struct listener_address *address) {
-    add_agent_to_environment(address);
+    if (options.heap)
+        add_agent_to_environment(address);
     sigset_t all, mask;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &mask);

@@ -14,8 +14,6 @@
 #include "binaries.h"
 #include "stacks.h"
 
-#define DELETED " (deleted)"
-
 bool log_init(struct log *log, int fd) {
     struct stat file;
     struct statfs system;
@@ -90,10 +88,8 @@ static const char *exe_path(struct log *log) {
     if (!log->exe) {
         char link[32];
         snprintf(link, sizeof link, "/proc/self/fd/%d", log->exe_fd);
-        ssize_t length = readlink(link, log->exe = allocate(PATH_MAX), PATH_MAX - 1);
-        length -= strlen(DELETED);
-        if (length > 0 && !strcmp(log->exe + length, DELETED))
-            log->exe[length] = 0;
+        if (readlink(link, log->exe = allocate(PATH_MAX), PATH_MAX - 1) > 0)
+            strip_deleted(log->exe);
     }
     return log->exe;
 }

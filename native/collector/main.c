@@ -1,25 +1,32 @@
-/* forktail-collect: launches a command, drains what its tree's agents record, and writes the trace.
- * It reports on one descriptor, a line at a time:
+/* forktail-collect: launches a command or attaches, drains what the tree's agents and the kernel
+ * record, and writes the trace. It reports on one descriptor, a line at a time:
  *
  *   socket PATH        a file to remove if the collector is killed
- *   started PID OWN    the command is running
+ *   started PID OWN    the command is running; PID is 0 for an attach
  *   exited STATUS
  *   waiting            the command has ended, and descendants of it have not
  *   unwritten CAUSE    a packet could not be written
  *   finished           the recording is whole; the command may still be running
  *   error STATUS TEXT */
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "binaries.h"
+#include "cpu/attach.h"
+#include "cpu/cpu.h"
+#include "cpu/rounds.h"
+#include "departed.h"
 #include "images.h"
 #include "launch.h"
 #include "options.h"
+#include "perf/perf.h"
+#include "perf/rings.h"
 #include "signals.h"
-#include "tasks.h"
 #include "trace.h"
 #include "waiting.h"
 
@@ -35,6 +42,7 @@
 #define RECENT_INTERRUPT_NS (3 * SECOND_NS)
 
 static void send_start(uint64_t at, pid_t pid, int perf_error) {
+    static const char *const targets[] = {"launch", "pids", "cgroup", "machine"};
     event_begin(EVENT_recording_start);
     PUT(uint64_t, at);
     PUT(int32_t, pid);
@@ -44,6 +52,11 @@ static void send_start(uint64_t at, pid_t pid, int perf_error) {
     put_list(options.command);
     put_list(options.only);
     put_list(options.skip);
+    put_string(targets[options.target]);
+    put_string(options.cgroup ? options.cgroup : "");
+    PUT(uint8_t, options.heap);
+    PUT(uint8_t, options.off_cpu);
+    cpu_put_settings();
     event_send(STREAM_PROCESSES);
     event_send(STREAM_SPARE);
     trace_flush();
@@ -52,6 +65,8 @@ static void send_start(uint64_t at, pid_t pid, int perf_error) {
 /* Why recording should end now, or NULL. */
 static const char *reason_to_end(const struct waiting *waiting, uint64_t start, uint64_t now) {
     uint64_t ended = waiting->command_ended_at, interrupted = signals_interrupted_at;
+    if (options.target != LAUNCH && (interrupted || attach_is_over()))
+        return interrupted ? "signal" : "ended";
     if (ended && (!waiting->descendants_alive || !options.follow_fork))
         return "ended";
     if (now - start >= options.duration_ns)
@@ -68,19 +83,21 @@ static const char *reason_to_end(const struct waiting *waiting, uint64_t start, 
 }
 
 static const char *record(uint64_t start) {
-    uint64_t next_poll = 0, next_flush = 0, interval = BUSY_POLL_NS;
+    uint64_t next_poll = 0, next_flush = 0, next_cpu = 0, interval = BUSY_POLL_NS;
     bool said_waiting = false;
     for (;;) {
-        bool busy = loop_run(MIN(next_poll, signals_forward()));
+        uint64_t next_signal = signals_forward();
+        bool busy = loop_run(MIN(MIN(next_poll, next_cpu), next_signal));
         const struct waiting *waiting = waiting_poll(true);
         uint64_t now = now_ns();
         const char *reason = reason_to_end(waiting, start, now);
         if (reason &&
             !(options.background && loop_run(now + IDLE_POLL_NS) && !strcmp(reason, "ended")))
             return reason;
+        next_cpu = cpu_poll(now);
         if (busy || now >= next_poll) {
-            bool news = images_poll() || busy;
-            tasks_drain();
+            bool news = (images_poll() || busy) && options.heap;
+            rings_drain();
             interval = news ? BUSY_POLL_NS : MIN(interval + interval / 8, IDLE_POLL_NS);
             next_poll = now + interval;
         }
@@ -93,17 +110,21 @@ static const char *record(uint64_t start) {
             said_waiting = true;
             report("waiting");
         }
-        if (busy)
+        if (busy && options.heap &&
+            (perf_is_open() || !options.cpu)) /* a stopped thread can't wait */
             nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, NULL);
     }
 }
 
 static void finish(const char *reason) {
     uint64_t at = now_ns();
-    listener_close();
+    if (options.heap)
+        listener_close();
     images_finish_all();
-    tasks_drain();
-    tasks_close();
+    rings_drain();
+    cpu_finish();
+    departed_poll(true);
+    perf_close();
     event_begin(EVENT_recording_end);
     PUT(uint64_t, at);
     put_string(reason);
@@ -114,32 +135,42 @@ static void finish(const char *reason) {
     report("finished");
 }
 
-int main(int argc, char **argv) {
-    options_parse(argc, argv);
-    struct listener_address address;
-    listener_choose_address(&address);
-    struct launch launch;
-    launch_prepare(&launch, &address);
-
-    struct rlimit files; /* two for each live image, and one for each binary */
+static void prepare(pid_t command, char **argv) {
+    struct rlimit files; /* two for each live image, one for each binary, and more to attach */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (!loop_init())
         fail(STATUS_CANNOT_RECORD, "cannot start the collector");
-    signals_init(launch.pid, argv);
+    signals_init(command, argv);
     /* Out of the terminal's reach, and of a kill meant for the job, the recording can be finished.
      */
     setsid();
     trace_open(options.output);
-    listener_open(&address);
-    int perf_error = options.use_perf ? tasks_open(launch.pid) : ENOTSUP;
-    waiting_init(launch.pid);
+}
 
+static int follow_command(pid_t pid) {
+    int error = perf_open();
+    if (!error && (error = perf_follow(pid, true)))
+        perf_close();
+    cpu_follow_command(pid);
+    return error;
+}
+
+static int record_command(char **argv) {
+    struct listener_address address;
+    listener_choose_address(&address);
+    struct launch launch;
+    launch_prepare(&launch, &address);
+    prepare(launch.pid, argv);
+    if (options.heap)
+        listener_open(&address);
     uint64_t start = now_ns();
-    send_start(start, launch.pid, perf_error);
+    send_start(start, launch.pid, follow_command(launch.pid));
+    waiting_init(launch.pid);
     int error = launch_release(&launch);
     if (error) {
-        listener_close();
+        if (options.heap)
+            listener_close();
         signals_deinit();
         errno = error;
         fail(launch_failure_status(error), "exec");
@@ -151,5 +182,26 @@ int main(int argc, char **argv) {
     while (!(waiting = waiting_poll(false))->command_ended_at && !options.background)
         loop_run(signals_forward());
     signals_deinit();
-    _exit(waiting->status);
+    return waiting->status;
+}
+
+static int record_running(char **argv) {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    if (options.stand_in) /* nothing else would end the recording */
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prepare(0, argv);
+    send_start(recording_began, 0, attach());
+    report("started 0 %d", getpid());
+    if (options.snapshot)
+        rounds_snapshot();
+    finish(options.snapshot ? "snapshot" : record(now_ns()));
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    options_parse(argc, argv);
+    _exit(options.target == LAUNCH ? record_command(argv) : record_running(argv));
 }

@@ -9,6 +9,7 @@ struct options options = {.select_in_agent = true,
                           .follow_fork = true,
                           .follow_exec = true,
                           .use_perf = true,
+                          .frequency = 999,
                           .duration_ns = NEVER,
                           .wait_ns = NEVER};
 
@@ -19,17 +20,32 @@ static uint64_t parse_seconds(const char *text) {
 
 void options_parse(int argc, char **argv) {
     static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},       {"preload", required_argument, NULL, 'p'},
-        {"report-fd", required_argument, NULL, 'r'},    {"stand-in", required_argument, NULL, 'i'},
-        {"only", required_argument, NULL, '+'},         {"skip", required_argument, NULL, '-'},
-        {"select-afterwards", no_argument, NULL, 'a'},  {"no-follow-fork", no_argument, NULL, 'f'},
-        {"no-follow-exec", no_argument, NULL, 'e'},     {"no-perf", no_argument, NULL, 'n'},
-        {"background", no_argument, NULL, 'b'},         {"duration", required_argument, NULL, 'd'},
-        {"wait-timeout", required_argument, NULL, 'w'}, {0},
+        {"output", required_argument, NULL, 'o'},
+        {"preload", required_argument, NULL, 'p'},
+        {"report-fd", required_argument, NULL, 'r'},
+        {"stand-in", required_argument, NULL, 'i'},
+        {"only", required_argument, NULL, '+'},
+        {"skip", required_argument, NULL, '-'},
+        {"select-afterwards", no_argument, NULL, 'a'},
+        {"no-follow-fork", no_argument, NULL, 'f'},
+        {"no-follow-exec", no_argument, NULL, 'e'},
+        {"no-perf", no_argument, NULL, 'n'},
+        {"background", no_argument, NULL, 'b'},
+        {"duration", required_argument, NULL, 'd'},
+        {"wait-timeout", required_argument, NULL, 'w'},
+        {"cpu", no_argument, NULL, 'c'},
+        {"off-cpu", no_argument, NULL, 'O'},
+        {"frequency", required_argument, NULL, 'F'},
+        {"pid", required_argument, NULL, 'P'},
+        {"cgroup", required_argument, NULL, 'G'},
+        {"all", no_argument, NULL, 'A'},
+        {"snapshot", no_argument, NULL, 'S'},
+        {0},
     };
     char **only = options.only = allocate(argc * sizeof *only);
     char **skip = options.skip = allocate(argc * sizeof *skip);
-    bool valid = true;
+    pid_t *pid = options.pids = allocate(argc * sizeof *pid);
+    bool valid = true, all = false;
     for (int option; (option = getopt_long(argc, argv, "+o:", known, NULL)) != -1;) {
         /* clang-format off */
         switch (option) {
@@ -46,13 +62,25 @@ void options_parse(int argc, char **argv) {
         case 'b': options.background = true; break;
         case 'd': options.duration_ns = parse_seconds(optarg); break;
         case 'w': options.wait_ns = parse_seconds(optarg); break;
+        case 'c': options.cpu = true; break;
+        case 'O': options.cpu = options.off_cpu = true; break;
+        case 'S': options.cpu = options.snapshot = true; break;
+        case 'F': options.frequency = atoi(optarg); options.frequency_is_given = true; break;
+        case 'P': *pid++ = atoi(optarg); break;
+        case 'G': options.cgroup = optarg; break;
+        case 'A': all = true; break;
         default: valid = false;
         }
         /* clang-format on */
     }
     options.command = argv + optind;
-    if (!valid || !options.output || !options.preload || !*options.command) {
+    options.heap = options.preload;
+    options.target = all ? MACHINE : options.cgroup ? CGROUP : *options.pids ? PIDS : LAUNCH;
+    bool launches = options.target == LAUNCH;
+    if (!valid || !options.output || !options.frequency || launches == !*options.command ||
+        (options.heap ? !launches : !options.cpu)) {
         errno = EINVAL;
-        fail(STATUS_CANNOT_RECORD, "usage: forktail-collect -o DIR --preload AGENT -- COMMAND");
+        fail(STATUS_CANNOT_RECORD,
+             "usage: forktail-collect -o DIR [--preload AGENT] [--cpu] (--pid PID | -- COMMAND)");
     }
 }

@@ -3,10 +3,21 @@
 
 #include "support.h"
 
+enum target { LAUNCH, PIDS, CGROUP, MACHINE };
+
 extern struct options {
     const char *output;  /* an empty folder */
-    const char *preload; /* the agent, as LD_PRELOAD is to name it */
+    const char *preload; /* the agent, as LD_PRELOAD is to name it; only for the heap */
+    enum target target;
     char **command;
+    pid_t *pids; /* ends with 0; for a cgroup, its present members */
+    const char *cgroup;
+    bool heap;
+    bool cpu;
+    bool off_cpu;
+    bool snapshot; /* one look at each thread, and no more */
+    uint32_t frequency;
+    bool frequency_is_given;
     char **only; /* each list ends with NULL */
     char **skip;
     bool select_in_agent; /* false if only the finished tree can tell what the selectors match */

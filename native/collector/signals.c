@@ -77,7 +77,7 @@ void signals_init(pid_t pid, char **argv) {
     group = getpgrp();
     int ends[2];
     pid_t self = getpid();
-    if (!options.background && pipe2(ends, O_CLOEXEC) == 0) {
+    if (command && !options.background && pipe2(ends, O_CLOEXEC) == 0) {
         /* With no exit signal it is invisible to waitpid, and not taken for a daemon. */
         if ((witness = syscall(SYS_clone, 0, 0, 0, 0, 0)) == 0)
             be_witness(ends[1], self, argv);
@@ -97,6 +97,10 @@ void signals_deinit(void) {
         kill(witness, SIGKILL);
         waitpid(witness, NULL, __WALL);
     }
+}
+
+bool signals_is_witness(pid_t pid) {
+    return pid == witness;
 }
 
 uint64_t signals_forward(void) {

@@ -1,13 +1,11 @@
 #include "support.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,10 +14,18 @@
 int report_fd = STDERR_FILENO;
 static int epoll_fd = -1;
 
-uint64_t now_ns(void) {
+static uint64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+uint64_t now_ns(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t own_cpu_ns(void) {
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void *allocate(size_t size) {
@@ -27,6 +33,10 @@ void *allocate(size_t size) {
     if (!memory)
         fail(STATUS_CANNOT_RECORD, "the collector cannot allocate memory");
     return memory;
+}
+
+char *copy_string(const char *text) {
+    return strcpy(allocate(strlen(text) + 1), text);
 }
 
 void reserve(void *array, size_t *capacity, size_t wanted, size_t item) {
@@ -66,20 +76,14 @@ uint32_t *id_map_slot(struct id_map *map, uint64_t key) {
     return &entry->id;
 }
 
-ssize_t read_proc(pid_t pid, const char *name, char *buffer, size_t size) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, buffer, size - 1);
-    buffer[MAX(length, 0)] = 0;
-    if (fd >= 0)
-        close(fd);
-    return length;
+uint32_t id_map_find(const struct id_map *map, uint64_t key) {
+    return map->entries ? find_entry(map, key)->id : 0;
 }
 
-int open_pidfd(pid_t pid) {
-    enum { PIDFD_OPEN = 434 }; /* the same everywhere, and missing from older headers */
-    return syscall(PIDFD_OPEN, pid, 0);
+void id_map_clear(struct id_map *map) {
+    if (map->count)
+        memset(map->entries, 0, (map->mask + 1) * sizeof *map->entries);
+    map->count = 0;
 }
 
 bool loop_init(void) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "compiler.h"
+#include "files.h"
 
 #define MILLISECOND_NS 1000000ull
 #define SECOND_NS 1000000000ull
@@ -13,8 +14,11 @@
 /* CLOCK_MONOTONIC, like every time in a recording. */
 uint64_t now_ns(void);
 
+uint64_t own_cpu_ns(void);
+
 /* Zeroed memory. Running out ends the collector; the program is not affected. */
 void *allocate(size_t size);
+char *copy_string(const char *text);
 
 /* Makes `array` hold at least `wanted` items. New ones are zero. */
 #define RESERVE(array, capacity, wanted) reserve(&(array), &(capacity), wanted, sizeof *(array))
@@ -32,12 +36,8 @@ struct id_map {
 
 /* The place of the key's id, which is 0 for a new key. */
 uint32_t *id_map_slot(struct id_map *map, uint64_t key);
-
-/* Reads a small file of a process into a string. Returns its length, or -1. */
-ssize_t read_proc(pid_t pid, const char *name, char *buffer, size_t size);
-
-/* Returns -1 with errno set where the kernel has no pidfds. */
-int open_pidfd(pid_t pid);
+uint32_t id_map_find(const struct id_map *map, uint64_t key);
+void id_map_clear(struct id_map *map);
 
 struct watch {
     int fd;

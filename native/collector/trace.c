@@ -70,6 +70,7 @@ static const char declarations[] =
     "};\n";
 
 int recording_fd = -1;
+uint64_t recording_began;
 static struct stream_file streams[STREAMS];
 static struct buffer event;
 static uint64_t event_time;
@@ -136,7 +137,8 @@ static void write_metadata(const uint8_t uuid[16]) {
 }
 
 void trace_open(const char *folder) {
-    static const char *const names[STREAMS] = {"trace/processes", "trace/heap", "trace/spare"};
+    static const char *const names[STREAMS] = {"trace/processes", "trace/heap", "trace/cpu",
+                                               "trace/spare"};
     struct packet_head head = {.magic = CTF_MAGIC};
     recording_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (recording_fd < 0 || mkdirat(recording_fd, "trace", 0700) ||
@@ -145,6 +147,7 @@ void trace_open(const char *folder) {
     head.uuid[6] = 0x40 | (head.uuid[6] & 0x0f); /* version 4: random */
     head.uuid[8] = 0x80 | (head.uuid[8] & 0x3f);
     write_metadata(head.uuid);
+    recording_began = now_ns();
     for (int i = 0; i < STREAMS; i++) {
         streams[i] = (struct stream_file){.fd = create(names[i]), .head = head};
         append(&streams[i].packet, &head, sizeof head);

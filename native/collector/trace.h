@@ -8,6 +8,7 @@
 enum stream {
     STREAM_PROCESSES,
     STREAM_HEAP,
+    STREAM_CPU,
     /* A second copy of what other events refer to, so that one lost packet orphans nothing. */
     STREAM_SPARE,
     STREAMS,
@@ -15,6 +16,7 @@ enum stream {
 
 /* The recording's folder. */
 extern int recording_fd;
+extern uint64_t recording_began;
 
 void trace_open(const char *folder);
 void trace_flush(void);

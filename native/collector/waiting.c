@@ -6,12 +6,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cpu/cpu.h"
+#include "cpu/stops.h"
 #include "departed.h"
 #include "images.h"
 #include "notices.h"
 #include "options.h"
+#include "perf/perf.h"
 #include "signals.h"
-#include "tasks.h"
 #include "trace.h"
 
 static struct waiting state;
@@ -58,13 +60,29 @@ static void poll_strangers(void) {
         *link = stranger->next;
         free(stranger);
     }
-    state.descendants_alive = strangers || images_alive() || tasks_alive();
+    state.descendants_alive = strangers || images_alive() || perf_alive();
+}
+
+/* A thread that the sampler has seized counts as a child too, whose exit is its parent's to see
+ * only once we have reaped it. Returns as waitpid does. */
+static pid_t next_change(int *status) {
+    for (;;) {
+        siginfo_t next = {0};
+        if (waitid(P_ALL, 0, &next, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT))
+            return -1;
+        if (!next.si_pid)
+            return 0;
+        cpu_before_reaping(next.si_pid);
+        pid_t pid = waitpid(next.si_pid, status, WNOHANG | WUNTRACED | WCONTINUED);
+        if (pid && !stop_claim(pid, *status))
+            return pid;
+    }
 }
 
 static void poll_children(bool recording) {
-    int status;
+    int status = 0;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0) {
+    while ((pid = next_change(&status)) > 0) {
         bool ended = WIFEXITED(status) || WIFSIGNALED(status);
         if (ended && recording)
             send_status(now_ns(), 0, pid, status);
@@ -88,14 +106,17 @@ void waiting_init(pid_t pid) {
         watch_stranger(pid);
     /* The kernel's word is better, where there is one: a notice may name a pid of another
      * namespace. */
-    if (options.background && !tasks_alive())
+    if (options.background && !perf_alive())
         notices_on_child = watch_stranger;
 }
 
 const struct waiting *waiting_poll(bool recording) {
-    if (options.background)
-        poll_strangers();
-    else
+    if (!options.background) {
         poll_children(recording);
+        return &state;
+    }
+    for (int status = 0; next_change(&status) > 0;)
+        ;
+    poll_strangers();
     return &state;
 }

@@ -46,6 +46,10 @@ enum cfi_result { CFI_FOUND, CFI_ABSENT, CFI_MALFORMED };
 
 enum cfi_result cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct cfi_row *row);
 
+/* Steps `at` through .eh_frame. Returns the next function's entry, or NULL at the end. */
+const uint8_t *cfi_next_entry(const struct cfi_tables *tables, const uint8_t **at,
+                              uintptr_t *function);
+
 /* The bytes of a rule's expression. */
 struct cursor cfi_expression(const struct cfi_row *row, struct cfi_rule rule);
 

@@ -87,6 +87,20 @@ static enum cfi_result open_fde(const struct cfi_tables *tables, const uint8_t *
     return CFI_FOUND;
 }
 
+const uint8_t *cfi_next_entry(const struct cfi_tables *tables, const uint8_t **at,
+                              uintptr_t *function) {
+    for (;;) {
+        const uint8_t *entry = *at;
+        struct cursor body = open_entry(tables, entry), in;
+        struct cie cie;
+        if (!cursor_left(&body))
+            return NULL;
+        *at = body.end;
+        if (open_fde(tables, entry, 0, &in, &cie, function) != CFI_MALFORMED)
+            return entry;
+    }
+}
+
 /* A linker leaves the whole sorted table out if it cannot parse one entry. */
 static const uint8_t *search_entries(const struct cfi_tables *tables, const uint8_t *at,
                                      uintptr_t pc) {

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
 
     from forktail.analysis.doctor import Check
     from forktail.analysis.gate import LeakCheck
-    from forktail.api import check_leaks, doctor, open, record
+    from forktail.api import check_leaks, doctor, open, record, stacks
     from forktail.ctf import open_trace
     from forktail.errors import ForktailError, InputError, LaunchError
+    from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
     from forktail.model.heap import Leak, MemorySample, Site, Usage
@@ -32,6 +33,7 @@ __all__ = [
     "ForktailError",
     "Frame",
     "Gap",
+    "Hotspot",
     "InputError",
     "LaunchError",
     "Leak",
@@ -39,18 +41,23 @@ __all__ = [
     "MemorySample",
     "Process",
     "Recording",
+    "Remainder",
+    "Sampler",
     "Site",
+    "ThreadStack",
     "Usage",
     "check_leaks",
     "doctor",
     "open",
     "open_trace",
     "record",
+    "stacks",
 ]
 
 # Loaded on first use, so that the command line starts without them.
 _HOMES = (
     "errors",
+    "model.cpu",
     "model.frames",
     "model.gaps",
     "model.heap",

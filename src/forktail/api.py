@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
@@ -38,9 +39,15 @@ def open(
 
 
 def record(
-    command: PathName | Sequence[PathName],
+    command: PathName | Sequence[PathName] = (),
     *,
-    heap: bool = True,
+    pids: int | Iterable[int] = (),
+    cgroup: PathName | None = None,
+    machine: bool = False,
+    heap: bool | None = None,
+    cpu: bool | None = None,
+    off_cpu: bool = False,
+    frequency: int | None = None,
     output: PathName | None = None,
     only: str | Iterable[str] = (),
     skip: str | Iterable[str] = (),
@@ -56,17 +63,27 @@ def record(
     stdout: Stream = None,
     stderr: Stream = None,
 ) -> Recording:
-    """Runs a command to its end, recording its whole tree. Times are in seconds.
+    """Records a command's whole tree to its end, or what is running already. Times are in seconds.
+
+    With neither `heap` nor `cpu` named, a command gets both and an attach the CPU. An attach lasts
+    for `duration`, or until its processes have ended.
 
     A command that fails is no error: see `Recording.status`. The last five arguments are those of
     `subprocess.run`, except that nothing reads a PIPE: give a file.
     """
-    if not heap:
-        raise InputError("there is nothing to record without heap=True")
+    if heap is False and cpu is False:
+        raise InputError("there is nothing to record without heap=True or cpu=True")
     if -1 in (stdin, stdout, stderr):
         raise InputError("subprocess.PIPE would never be read; give an open file")
     plan = Plan(
         command=_several(command),
+        pids=[pids] if isinstance(pids, int) else list(pids),
+        cgroup=None if cgroup is None else os.fspath(cgroup),
+        machine=machine,
+        heap=heap,
+        cpu=cpu,
+        off_cpu=off_cpu,
+        frequency=frequency,
         output=None if output is None else os.fspath(output),
         only=_several(only),
         skip=_several(skip),
@@ -77,11 +94,25 @@ def record(
     )
     session = Session(plan)
     session.start(cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
-    status = session.wait_for_command()
+    try:
+        status = session.wait_for_command()
+    except BaseException:
+        if not plan.command and session.collector_pid:  # nothing else would end it
+            os.kill(session.collector_pid, signal.SIGTERM)
+        raise
     recording = open(session.folder, debug_dirs=debug_dirs, sysroot=sysroot)
     if status is not None:
         recording.status = status
     return recording
+
+
+def stacks(
+    pid: int, *, debug_dirs: PathName | Iterable[PathName] = (), sysroot: PathName | None = None
+) -> Recording:
+    """Where each thread of a live tree is now: see `threads`, `tree` and `gaps` of the result."""
+    from forktail.analysis.snapshot import take_snapshot
+
+    return take_snapshot([pid], _several(debug_dirs), os.fspath(sysroot) if sysroot else None)
 
 
 def check_leaks(

@@ -7,10 +7,10 @@
 
 extern struct allocator {
     bool is_glibc;
-    bool is_well_known; /* jemalloc, tcmalloc or mimalloc: its library holds nothing else */
-    bool new_is_malloc; /* operator new is the C++ runtime's */
+    bool is_well_known;   /* jemalloc, tcmalloc or mimalloc: its library holds nothing else */
+    bool new_is_malloc;   /* operator new is the C++ runtime's */
     bool may_free_unseen; /* its library holds other code, whose calls may bypass the hooks */
-    bool uses_slack;    /* the program has asked how much of a block it may really use */
+    bool uses_slack;      /* the program has asked how much of a block it may really use */
     struct range loader;
     const struct link_map *libc;
     const struct link_map *libraries[5]; /* other than libc; ends with NULL */

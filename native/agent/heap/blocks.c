@@ -133,7 +133,8 @@ ALWAYS_INLINE bool find_in_level(const struct region *region, uintptr_t address,
                                  struct block *block) {
     unsigned bits = slot_bits[level];
     int32_t index = address % REGION_BYTES >> bits;
-    int32_t lowest = index - (1 << ((level < SMALL_LEVELS ? SMALL_BITS : slot_bits[level + 1]) - bits));
+    int32_t lowest =
+        index - (1 << ((level < SMALL_LEVELS ? SMALL_BITS : slot_bits[level + 1]) - bits));
     for (;;) {
         uint32_t *slots = region ? region->levels[level] : NULL;
         for (; slots && index >= MAX(lowest, 0); index--)

@@ -75,7 +75,8 @@ static NOINLINE uintptr_t put_any_block(struct thread *thread, struct cell *cell
     struct taken stale;
     if (unlikely(!blocks_put(arch_data_address(block), size, site, &stale)))
         return drop_and_leave(thread, block);
-    struct cell *freed_unseen = unlikely(image_owns(stale.site)) ? cell_for(thread, stale.site) : NULL;
+    struct cell *freed_unseen =
+        unlikely(image_owns(stale.site)) ? cell_for(thread, stale.site) : NULL;
     if (freed_unseen)
         count_free(thread, freed_unseen, 0, stale.size);
     return count_allocation(thread, cell, block, size);

@@ -154,11 +154,11 @@ static void forget_mimalloc_heap(word heap) {
 #define FREE(block)                                                               \
     if (unlikely(range_has(allocator.loader, (word)__builtin_return_address(0)))) \
         modules_loader_freed(block);                                              \
-    if (!block) \
-        return FORWARD(); \
-    struct taken taken = heap_take(block); \
-    word result = FORWARD(); \
-    heap_freed(block, taken); \
+    if (!block)                                                                   \
+        return FORWARD();                                                         \
+    struct taken taken = heap_take(block);                                        \
+    word result = FORWARD();                                                      \
+    heap_freed(block, taken);                                                     \
     return result;
 
 #define DESTROY(...)         \

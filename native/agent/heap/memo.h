@@ -28,10 +28,10 @@ struct memo {
 };
 
 struct memos {
-    uint64_t *pool;      /* NULL until a site is busy enough to be worth it */
-    uint32_t used;       /* words of the pool */
-    uint32_t generation; /* of the modules */
-    uint32_t vacancy;    /* the slot at which the last search failed */
+    uint64_t *pool;             /* NULL until a site is busy enough to be worth it */
+    uint32_t used;              /* words of the pool */
+    uint32_t generation;        /* of the modules */
+    uint32_t vacancy;           /* the slot at which the last search failed */
     uint16_t slots[MEMO_SLOTS]; /* where in `pool` each memo is, in words; 0 if there is none */
 };
 

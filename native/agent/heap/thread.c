@@ -45,8 +45,7 @@ static struct thread *find_orphan(int tid) {
 static struct thread *take_state(bool for_handler) {
     struct thread *thread = for_handler ? NULL : find_orphan(SYS(gettid));
     if (!thread) {
-        if (!(thread = arena_take(sizeof *thread)) ||
-            !walker_init(&thread->walker))
+        if (!(thread = arena_take(sizeof *thread)) || !walker_init(&thread->walker))
             return NULL;
         thread->ticket = TICKET_NEW;
     }

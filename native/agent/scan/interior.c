@@ -34,13 +34,14 @@ static bool is_redis_string(const struct block *block, size_t offset) {
     if (offset % 2 == 0 || width > 8 || width & (width - 1) || !memory_touch(block->start) ||
         !memory_touch(block->start + offset))
         return false;
-    struct cursor in = {(const uint8_t *)block->start, (const uint8_t *)block->start + offset, false};
+    struct cursor in = {(const uint8_t *)block->start, (const uint8_t *)block->start + offset,
+                        false};
     uint64_t length = cursor_unsigned(&in, width), capacity = cursor_unsigned(&in, width);
     uint64_t flags = cursor_unsigned(&in, 1);
     if (!width)
         return flags % 8 == 0 && flags / 8 + 2 == block->size;
-    return flags == 1u + __builtin_ctz(width) && length <= capacity && capacity + offset < interior_extent(block) &&
-           capacity + offset + 1 >= block->size;
+    return flags == 1u + __builtin_ctz(width) && length <= capacity &&
+           capacity + offset < interior_extent(block) && capacity + offset + 1 >= block->size;
 }
 
 bool interior_is_deliberate(const struct block *block, uintptr_t pointer) {

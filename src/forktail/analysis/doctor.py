@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -11,15 +12,20 @@ from dataclasses import dataclass
 
 from forktail.capture.plan import Plan
 from forktail.capture.session import Session
+from forktail.capture.targets import kernel_setting, process_status
 from forktail.errors import ForktailError
 from forktail.recording import Recording
 
+_CAP_IPC_LOCK, _CAP_SYS_PTRACE, _CAP_SYS_ADMIN, _CAP_PERFMON = 14, 19, 21, 38
 _LOST_BYTES = 54321
 _TRIAL = f"""
 import _thread, ctypes, os, time
 _thread.start_new_thread(time.sleep, (60,))
 for _ in range(8):
     ctypes.CDLL(None).malloc({_LOST_BYTES})
+end = time.process_time() + 0.1
+while time.process_time() < end:
+    sum(range(1000))
 os._exit(0)
 """
 
@@ -32,14 +38,6 @@ class Check:
     """Whether nothing can be recorded without it."""
     detail: str
     remedy: str | None
-
-
-def _setting(name: str) -> str | None:
-    try:
-        with open(f"/proc/sys/{name.replace('.', '/')}") as file:
-            return file.read().strip()
-    except OSError:
-        return None
 
 
 def _record_trial(folder: str) -> Recording:
@@ -63,22 +61,89 @@ def _scan(trial: Recording) -> Check:
         return Check("leak-scan", True, False, "a threaded trial program's leak was found", None)
     gap = next((gap for gap in trial.gaps() if gap.what == "leak-scan"), None)
     remedy = "allow ptrace and /proc; in Docker, add --cap-add=SYS_PTRACE"
-    if _setting("kernel.yama.ptrace_scope") == "2":
+    if kernel_setting("kernel.yama.ptrace_scope") == 2:
         remedy = "sudo sysctl kernel.yama.ptrace_scope=1"
     detail = "programs that exit with threads running get no verdicts, only unfreed blocks"
     return Check("leak-scan", False, False, f"{detail}: {gap.reason}" if gap else detail, remedy)
 
 
-def _perf(trial: Recording) -> Check:
-    if all(gap.code != "no-perf" for gap in trial.gaps()):
-        return Check("process-tree", True, False, "the kernel reports every fork and exec", None)
-    remedy = "allow perf_event_open; in Docker, add --cap-add=PERFMON"
+def _check(name: str, ok: object, good: str, cost: str, remedy: str) -> Check:
+    return Check(name, bool(ok), False, good if ok else cost, None if ok else remedy)
+
+
+def _to_allow_perf(paranoia: int) -> str:
+    """The way to what an ordinary user has at that value of perf_event_paranoid."""
     if os.environ.get("FORKTAIL_NO_PERF"):
-        remedy = "unset FORKTAIL_NO_PERF"
-    elif int(_setting("kernel.perf_event_paranoid") or 0) > 2:
-        remedy = "sudo sysctl kernel.perf_event_paranoid=2"
-    detail = "perf events are denied, so the children of static programs may be missed"
-    return Check("process-tree", False, False, detail, remedy)
+        return "unset FORKTAIL_NO_PERF"
+    if os.geteuid() and (kernel_setting("kernel.perf_event_paranoid") or 0) > paranoia:
+        return f"run forktail with sudo, or sudo sysctl kernel.perf_event_paranoid={paranoia}"
+    return "allow perf_event_open; in Docker, add --cap-add=PERFMON"
+
+
+def _has_capability(*numbers: int) -> bool:
+    effective = int(process_status(os.getpid())["CapEff"], 16)
+    return any(effective >> number & 1 for number in numbers)
+
+
+def _sampling(trial: Recording) -> list[Check]:
+    sampler, gaps = trial.sampler, {gap.code for gap in trial.gaps()}
+    by_perf = sampler and sampler.name != "ptrace"
+    by_ptrace = "are taken by ptrace at 99 Hz, which misses short processes and costs more"
+    cost = f"samples {by_ptrace}" if trial.hotspots() else "ptrace is too, so nothing is sampled"
+    in_kernel = by_perf and sampler and sampler.sees_system_time
+    is_open = (kernel_setting("kernel.perf_event_paranoid") or 0) <= 0
+    return [
+        _check(
+            "process-tree",
+            by_perf,
+            "the kernel reports every fork and exec",
+            "perf events are denied, so the children of static programs may be missed",
+            _to_allow_perf(2),
+        ),
+        _check(
+            "cpu",
+            by_perf and trial.hotspots(),
+            f"a trial program was sampled by {sampler and sampler.name}",
+            f"perf events are denied; {cost}",
+            _to_allow_perf(2),
+        ),
+        _check(
+            "kernel",
+            in_kernel and "no-kernel-names" not in gaps,
+            "stacks go on into the kernel",
+            "kernel frames have no names" if in_kernel else "system time has no kernel stacks",
+            "run forktail with sudo" if in_kernel else _to_allow_perf(1),
+        ),
+        _check(
+            "machine",
+            by_perf and (is_open or _has_capability(_CAP_PERFMON, _CAP_SYS_ADMIN)),
+            "--all and --cgroup may watch every CPU",
+            "--all is refused, and --cgroup follows only the group's present processes",
+            _to_allow_perf(0),
+        ),
+    ]
+
+
+def _attaching() -> Check:
+    scope = kernel_setting("kernel.yama.ptrace_scope") or 0
+    return _check(
+        "attach",
+        scope == 0 or (scope < 3 and _has_capability(_CAP_SYS_PTRACE)),
+        "the memory of running processes may be read",
+        "ptrace is restricted: forktail stacks fails, and -p gives no --off-cpu and cuts deep stacks",
+        "run forktail with sudo, or sudo sysctl kernel.yama.ptrace_scope=0",
+    )
+
+
+def _buffers() -> Check:
+    limit, wanted = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0], (os.cpu_count() or 1) << 20
+    return _check(
+        "buffers",
+        limit < 0 or limit >= wanted or _has_capability(_CAP_IPC_LOCK),
+        "there is locked memory for full-sized sample buffers",
+        "sample buffers are small, so more stacks are inferred and samples may be lost",
+        f"ulimit -l {4 * wanted >> 10}",
+    )
 
 
 def _lines() -> Check:
@@ -94,4 +159,4 @@ def diagnose() -> list[Check]:
             trial = _record_trial(folder)
     except (ForktailError, OSError) as error:
         return [Check("heap", False, True, str(error), None), _lines()]
-    return [_heap(trial), _scan(trial), _perf(trial), _lines()]
+    return [_heap(trial), _scan(trial), *_sampling(trial), _attaching(), _buffers(), _lines()]

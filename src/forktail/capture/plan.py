@@ -7,13 +7,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from forktail.capture import targets
 from forktail.capture.staging import COLLECTOR, native_file, stage_agent
+from forktail.errors import LaunchError
+
+_DEFAULT_FREQUENCY = 999
+_FINEST_TIMER_HZ = 100_000
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    command: Sequence[str]
+    command: Sequence[str] = ()
+    pids: Sequence[int] = ()
+    cgroup: str | None = None
+    machine: bool = False
     output: str | None = None
+    heap: bool | None = None
+    cpu: bool | None = None
+    """With neither named, a launch records both and an attach the CPU."""
+    off_cpu: bool = False
+    snapshot: bool = False
+    frequency: int | None = None
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     follow_fork: bool = True
@@ -21,14 +35,69 @@ class Plan:
     duration: float | None = None
     wait_timeout: float | None = None
 
+    @property
+    def records_heap(self) -> bool:
+        return bool(self.command) and not self.cpu if self.heap is None else self.heap
+
+    @property
+    def records_cpu(self) -> bool:
+        return not self.heap or self.off_cpu if self.cpu is None else self.cpu
+
+    @property
+    def name(self) -> str:
+        """For the recording's folder."""
+        if self.pids:
+            return targets.process_status(self.pids[0])["Name"]
+        return self.command[0] if self.command else (self.cgroup or "machine").rstrip("/")
+
+    def _check(self) -> None:
+        named = sum(map(bool, (self.command, self.pids, self.cgroup is not None, self.machine)))
+        if not named:
+            raise LaunchError("there is no command to record; put it after --, or give -p PID")
+        if named > 1:
+            raise LaunchError("give only one of a command, -p, --cgroup and --all")
+        if self.records_heap and not self.command:
+            raise LaunchError("--heap needs a command to launch; a running process gives --cpu")
+        if not self.records_heap and not self.records_cpu:
+            raise LaunchError("there is nothing to record without the heap or the CPU")
+        if not self.records_heap and (self.only or self.skip):
+            raise LaunchError("--only and --skip choose heaps; read one process with --process")
+        if not self.records_cpu and (self.frequency is not None or self.off_cpu):
+            raise LaunchError("-F and --off-cpu are for CPU samples; add --cpu")
+
+    def _target_arguments(self) -> list[str]:
+        if self.cgroup is not None:
+            folder = targets.cgroup_folder(self.cgroup)
+            return [f"--cgroup={folder}", *(f"--pid={p}" for p in targets.cgroup_members(folder))]
+        return [f"--pid={targets.checked_pid(pid)}" for pid in self.pids]
+
+    def _frequency_arguments(self) -> list[str]:
+        setting = "kernel.perf_event_max_sample_rate"
+        limit = min(targets.kernel_setting(setting) or _FINEST_TIMER_HZ, _FINEST_TIMER_HZ)
+        if self.frequency is None:  # a kernel lowers its limit if sampling takes too long
+            return [f"--frequency={limit}"] if limit < _DEFAULT_FREQUENCY else []
+        if not 1 <= self.frequency <= limit:
+            raise LaunchError(
+                f"-F {self.frequency} is outside what this kernel allows; give 1 to {limit}"
+                + (f", or raise {setting}" if limit < _FINEST_TIMER_HZ else "")
+            )
+        return [f"--frequency={self.frequency}"]
+
     def collector_arguments(self) -> list[str]:
         """All but the output folder, the report descriptor and the command."""
-        arguments = [native_file(COLLECTOR), f"--preload={stage_agent()}"]
+        self._check()
+        arguments = [native_file(COLLECTOR), *self._target_arguments()]
+        arguments += self._frequency_arguments() if self.records_cpu else []
+        arguments += [f"--preload={stage_agent()}"] if self.records_heap else []
         arguments += [f"--only={selector}" for selector in self.only]
         arguments += [f"--skip={selector}" for selector in self.skip]
         times = {"duration": self.duration, "wait-timeout": self.wait_timeout}
         arguments += [f"--{name}={value}" for name, value in times.items() if value is not None]
         switches = {
+            "--cpu": self.records_cpu,
+            "--off-cpu": self.off_cpu,
+            "--all": self.machine,
+            "--snapshot": self.snapshot,
             "--select-afterwards": not all(map(_agent_can_match, [*self.only, *self.skip])),
             "--no-follow-fork": not self.follow_fork,
             "--no-follow-exec": not self.follow_exec,

@@ -21,12 +21,11 @@ class Session:
     """Makes the recording's folder; `start` or `become_collector` then runs the command."""
 
     def __init__(self, plan: Plan) -> None:
-        if not plan.command:
-            raise LaunchError("there is no command to record; put it after --")
         self._command = list(plan.command)
         self._arguments = plan.collector_arguments()
-        self.folder = create_folder(plan.output, plan.command[0])
+        self.folder = create_folder(plan.output, plan.name)
         self.command_pid: int | None = None
+        """0 for an attach."""
         self.collector_pid: int | None = None
         self.status: int | None = None
         self.finished = False
@@ -116,7 +115,11 @@ class Session:
         return word
 
     def _explain(self, status: int, cause: str) -> str:
-        program = self._command[0]
+        if cause.startswith("machine: "):
+            return "--all needs perf events for every CPU; run forktail with sudo, or CAP_PERFMON"
+        if cause.startswith("attach: "):
+            return "there is no process left to attach to"
+        program = self._command[0] if self._command else ""
         if status == _NOT_FOUND and os.path.isfile(program):
             if "/" not in program:
                 return f"{program}: command not found; for the file here, write ./{program}"

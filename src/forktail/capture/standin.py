@@ -87,6 +87,24 @@ class StandIn:
             signal.raise_signal(signal.SIGINT)
 
 
+def attach_until_interrupted(session: Session) -> None:
+    """The processes are not ours, so a signal ends the recording and goes no further."""
+    early: list[int] = []
+
+    def end_recording(number: int, _frame: FrameType | None) -> None:
+        early.append(number)
+        if session.collector_pid and not session.finished:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(session.collector_pid, signal.SIGTERM)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, end_recording)
+    session.start(stand_in=True)
+    if early:
+        end_recording(early[0], None)
+
+
 def move_to_background(session: Session, *, keep_stderr: bool) -> None:
     """This pid goes to the command. Returns only in a detached process, which is to finish up."""
     if middle := os.fork():

@@ -15,7 +15,7 @@ from forktail import __version__
 from forktail.cli.output import complain
 from forktail.errors import ForktailError, LaunchError
 
-_COMMANDS = ("record", "report", "leaks", "heap", "tree", "doctor")
+_COMMANDS = ("record", "report", "leaks", "heap", "hotspots", "tree", "stacks", "doctor")
 _CANNOT_RECORD, _CANNOT_READ = 125, 2
 
 
@@ -35,11 +35,12 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="forktail")
 def forktail() -> None:
-    """Find the leaks in a whole process tree.
+    """Find the leaks and the hotspots in a whole process tree.
 
     \b
-    forktail record --heap -- ./app
+    forktail record -- ./app
     forktail leaks
+    forktail hotspots
     """
 
 

@@ -56,6 +56,6 @@ def command(**given: Any) -> int:
     else:
         page = new_page(sys.stdout)
         add_heap(page, recording, usage, sites, mappings)
-        add_gaps(page, recording, [gap for gap in gaps if gap.what != "leak-scan"])
+        add_gaps(page, recording, [gap for gap in gaps if gap.what not in ("leak-scan", "cpu")])
         show(sys.stdout, page)
     return options.reading_status(recording)

@@ -25,6 +25,30 @@ def parse_time(_context: click.Context, _option: click.Parameter, text: str | No
     raise click.BadParameter(f"{text!r} is not a time; write it as 500ms, 30s, 5m or 2h")
 
 
+def parse_pids(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> list[int]:
+    """Takes the output of pgrep and pidof as it is."""
+    words = [word for text in given for word in re.split(r"[,\s]+", text.strip(", \n"))]
+    for word in words:
+        if not (word.isascii() and word.isdigit() and int(word)):
+            raise click.BadParameter(f"{word!r} is not a pid")
+    return list(map(int, words))
+
+
+def time_range(
+    recording: Recording, begin: str | None, end: str | None
+) -> tuple[int | None, int | None]:
+    def moment(text: str | None) -> int | None:
+        return (
+            None
+            if text is None
+            else recording.start_ns + int(parse_time(None, None, text.lstrip("+")) * 1e9)
+        )
+
+    return moment(begin), moment(end)
+
+
 def _parse_kinds(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, ...]:
     """Takes valgrind's words too."""
     synonyms = {"definite": ("lost",), "all": _KINDS}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,12 @@ import click
 
 from forktail.capture.plan import Plan
 from forktail.capture.session import Session
-from forktail.capture.standin import StandIn, descendants, move_to_background
+from forktail.capture.standin import (
+    StandIn,
+    attach_until_interrupted,
+    descendants,
+    move_to_background,
+)
 from forktail.cli import options
 from forktail.cli.output import complain
 from forktail.errors import ForktailError
@@ -66,17 +72,80 @@ def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int
     from forktail.cli.report import print_summary
 
     as_json = given["as_json"]
-    check = gate.check(recording, kinds=given["leak_kinds"], rules=rules, with_reachable=as_json)
+    check = None
+    if "heap" in recording.recorded:
+        check = gate.check(
+            recording, kinds=given["leak_kinds"], rules=rules, with_reachable=as_json
+        )
     if not given["quiet"]:
         with contextlib.suppress(OSError):  # the terminal may be gone; the status still counts
             print_summary(sys.stderr, recording, check, as_json)
-    return _gate_status(check) if given["fail_on_leak"] else 0
+    return _gate_status(check) if check and given["fail_on_leak"] else 0
+
+
+def _prepare_summary() -> None:
+    """Loads its code while there is nothing else to do."""
+    for module in ("report.summary", "symbols.resolver", "cli.report"):
+        importlib.import_module(f"forktail.{module}")
+
+
+def _plan(given: dict[str, Any]) -> Plan:
+    plan = Plan(
+        command=given["argv"],
+        pids=given["pids"],
+        cgroup=given["cgroup"],
+        machine=given["machine"],
+        output=given["output"],
+        heap=given["heap"] or None,
+        cpu=given["cpu"] or None,
+        off_cpu=given["off_cpu"],
+        frequency=given["frequency"],
+        only=given["only"],
+        skip=given["skip"],
+        follow_fork=given["follow_fork"],
+        follow_exec=given["follow_exec"],
+        duration=given["duration"],
+        wait_timeout=0 if given["no_wait"] else given["wait_timeout"],
+    )
+    if given["background"] and given["fail_on_leak"]:
+        raise click.UsageError(
+            "with --background the exit status is the command's own; "
+            "run forktail leaks --fail-on-leak afterwards"
+        )
+    if given["background"] and not plan.command:
+        raise click.UsageError("--background is for a command that forktail launches")
+    if given["fail_on_leak"] and not plan.records_heap and (plan.cpu or not plan.command):
+        raise click.UsageError("--fail-on-leak needs --heap, and a command to launch")
+    return plan
+
+
+def _record_running(session: Session, given: dict[str, Any]) -> int:
+    attach_until_interrupted(session)
+    if not given["quiet"] and sys.stderr and sys.stderr.isatty():
+        complain(f"recording into {session.folder}; Ctrl-C ends it")
+    _prepare_summary()
+    session.wait_for_command()
+    return _conclude(session, [], given)
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
-@click.argument("argv", metavar="-- COMMAND [ARG]...", nargs=-1, type=click.UNPROCESSED)
+@click.argument("argv", metavar="[-- COMMAND [ARG]...]", nargs=-1, type=click.UNPROCESSED)
+@click.option(
+    "-p",
+    "--pid",
+    "pids",
+    metavar="PID[,PID]",
+    multiple=True,
+    callback=options.parse_pids,
+    help="Attach to these processes and their descendants.",
+)
+@click.option("--cgroup", metavar="PATH", help="Record a cgroup: a service, or a container.")
+@click.option("-a", "--all", "machine", is_flag=True, help="Record the whole machine.")
 @click.option("-o", "--output", metavar="DIR", help="A new folder; %p is the pid and %t the time.")
 @click.option("--heap", is_flag=True, help="Record every allocation, and look for leaks.")
+@click.option("--cpu", is_flag=True, help="Sample stacks from outside, with nothing injected.")
+@click.option("--off-cpu", is_flag=True, help="Also record where threads wait.")
+@click.option("-F", "--frequency", type=int, metavar="HZ", help="Samples a second; 999 by default.")
 @click.option(
     "--only", metavar="SELECTOR", multiple=True, help="Record only these heaps. Repeatable."
 )
@@ -104,37 +173,25 @@ def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int
 @options.as_json
 @click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
 def command(**given: Any) -> int:
-    """Run a command, and record it and every descendant.
+    """Run a command or attach to a process, and record it and every descendant.
 
-    The summary goes to stderr. The exit status is the command's, or with --fail-on-leak, 23 for a
+    With neither --heap nor --cpu, a command gets both and an attach --cpu. The summary goes to stderr. The exit status is the command's, or with --fail-on-leak, 23 for a
     leak and 24 if a process could not be checked.
 
     \b
     forktail record --heap -- ./app --port 8080
-    forktail record --fail-on-leak --only 'test_*' -- ctest -j4
+    forktail record -p 4211 --duration 30s
+    forktail record --heap --fail-on-leak --only 'test_*' -- ctest -j4
     """
-    if given["background"] and given["fail_on_leak"]:
-        raise click.UsageError(
-            "with --background the exit status is the command's own; "
-            "run forktail leaks --fail-on-leak afterwards"
-        )
+    plan = _plan(given)
     rules: list[Rule] = []
     if given["suppressions"]:  # before the run, which may be long
         from forktail.analysis.suppressions import load
 
         rules = load(given["suppressions"])
-    session = Session(
-        Plan(
-            command=given["argv"],
-            output=given["output"],
-            only=given["only"],
-            skip=given["skip"],
-            follow_fork=given["follow_fork"],
-            follow_exec=given["follow_exec"],
-            duration=given["duration"],
-            wait_timeout=0 if given["no_wait"] else given["wait_timeout"],
-        )
-    )
+    session = Session(plan)
+    if not plan.command:
+        return _record_running(session, given)
     if given["background"]:
         move_to_background(session, keep_stderr=not given["quiet"])
         session.wait_for_command()
@@ -142,6 +199,7 @@ def command(**given: Any) -> int:
 
     stand_in = StandIn(session)
     stand_in.start()
+    _prepare_summary()
     session.wait_for_recording(lambda: _say_whom_we_wait_for(session))
     if not session.finished or session.status is not None:  # else it outlives --duration
         stand_in.wait_for_command()

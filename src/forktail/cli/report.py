@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from forktail.recording import Recording
 
 
-def print_summary(stream: TextIO, recording: Recording, check: LeakCheck, as_json: bool) -> None:
+def print_summary(
+    stream: TextIO, recording: Recording, check: LeakCheck | None, as_json: bool
+) -> None:
     if as_json:
         from forktail.report import documents
 
@@ -33,12 +35,13 @@ def print_summary(stream: TextIO, recording: Recording, check: LeakCheck, as_jso
 def command(
     path: str | None, as_json: bool, debug_dirs: tuple[str, ...], sysroot: str | None
 ) -> int:
-    """Show one screen: leaks, peak and gaps.
+    """Show one screen: leaks, peak, hotspots and gaps.
 
     REC defaults to the newest recording in this folder.
     """
     from forktail.analysis import gate
 
     recording = options.open_recording(path, debug_dirs, sysroot)
-    print_summary(sys.stdout, recording, gate.check(recording, with_reachable=as_json), as_json)
+    check = gate.check(recording, with_reachable=as_json) if "heap" in recording.recorded else None
+    print_summary(sys.stdout, recording, check, as_json)
     return options.reading_status(recording)

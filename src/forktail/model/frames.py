@@ -17,6 +17,8 @@ class Frame:
     inlined: bool = False
     symbol: str | None = None
     """The linker's (mangled) name, where it differs from `function`."""
+    entry: int | None = None
+    """Where the function starts, if it has no name but has unwind tables."""
 
 
 Stack = tuple[Frame, ...]

@@ -24,7 +24,11 @@ class Gap:
         The lack of perf events is the rule in containers, and hides only processes started by
         programs that are gaps themselves.
         """
-        return self.what != "symbols" and self.code != "no-perf"
+        return self.what not in ("symbols", "cpu") and self.code != "no-perf"
+
+    @property
+    def concerns_cpu(self) -> bool:
+        return self.what not in ("heap", "leak-scan") or self.code in ("damaged", "unwritten")
 
 
 _SKIP = "or leave the process out with --skip"
@@ -86,8 +90,8 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "select it by its executable",
     ),
     "deepbind": (
-        "an RTLD_DEEPBIND library uses libc's allocator, not the program's, and was not recorded",
-        "load the library without RTLD_DEEPBIND",
+        "a library from RTLD_DEEPBIND or dlmopen has an allocator apart, which was not recorded",
+        "load the library with a plain dlopen",
     ),
     "no-proc": ("it could not read /proc, as after chroot", "mount /proc where it runs"),
     "cannot-stop-threads": (
@@ -115,6 +119,36 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "no-perf": (
         "perf events are denied, so processes that the agent never entered may be missing",
         "run forktail doctor",
+    ),
+    "polled": (
+        "perf events are denied, so threads were sampled by ptrace, and short processes are missed",
+        "run forktail doctor",
+    ),
+    "samples-lost": (
+        "the collector fell behind, and samples were lost",
+        "lower -F, or raise ulimit -l for larger buffers",
+    ),
+    "throttled": ("the kernel paused sampling, which it found too costly", "lower -F"),
+    "privileged": (
+        "the kernel stops sampling at an exec of a setuid or unreadable file",
+        "record as root with --cgroup, or attach to it with -p as root",
+    ),
+    "too-many-threads": (
+        "there were too few descriptors to sample all of its threads",
+        "raise ulimit -n, or record its cgroup with --cgroup",
+    ),
+    "perf-denied": ("this user may not sample it", "run forktail with sudo"),
+    "ptrace-denied": (
+        "its threads could not be looked at (ptrace is denied, or a debugger has them)",
+        "run forktail doctor",
+    ),
+    "no-kernel-names": (
+        "the kernel's symbols are hidden, or are those of another boot",
+        "read the recording once as root, before the machine restarts",
+    ),
+    "no-jit-names": (
+        "generated code has no names, for want of a /tmp/perf-PID.map",
+        "run node with --perf-basic-prof, or java with -XX:+DumpPerfMapAtExit",
     ),
     "unseen-children": (
         "it started a process that could not be recorded, and may be missing from the tree",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from forktail.model.gaps import Gap, explain
+from forktail.model.gaps import Gap, Subject, explain
 from forktail.model.processes import End, HeapState, Process, selects, signal_name
 from forktail.recording.contents import Contents
 from forktail.recording.heap import ImageHeap
@@ -34,8 +34,9 @@ class Census:
         self._options = contents.start or {}
         self._obstacles: dict[Node, str] = {}
 
-        nodes = self._followed(Lineage(contents).nodes)
-        self._ids = {node: f"p{number}" for number, node in enumerate(nodes, 1)}
+        self.lineage = Lineage(contents)
+        nodes = self._followed(self.lineage.nodes)
+        self.ids = {node: f"p{number}" for number, node in enumerate(nodes, 1)}
         for node in nodes:
             self.processes.append(self._describe(node))
 
@@ -50,13 +51,13 @@ class Census:
             parent = node.parent
             if parent and (parent not in kept or self._is_unfollowed_exec(parent)):
                 continue
-            if self._options.get("follow_fork", True) or node.life.pid == self._options["pid"]:
+            if self._options.get("follow_fork", True) or not parent or parent.life is node.life:
                 kept[node] = None
         return list(kept)
 
     def _is_selected(self, node: Node) -> bool:
         def any_of(selectors: list[str]) -> bool:
-            identity = (self._ids[node], node.life.pid, node.exe, node.names)
+            identity = (self.ids[node], node.life.pid, node.exe, node.names)
             return any(selects(selector, *identity) for selector in selectors)
 
         only, skip = self._options.get("only", []), self._options.get("skip", [])
@@ -66,8 +67,8 @@ class Census:
 
     def _end(self, node: Node) -> End | None:
         status = node.life.status
-        if node.successor in self._ids:
-            return End(exec=self._ids[node.successor])
+        if node.successor in self.ids:
+            return End(exec=self.ids[node.successor])
         if status is None or node.successor:
             return None
         if os.WIFSIGNALED(status):
@@ -79,8 +80,8 @@ class Census:
         ended = node.successor.start if node.successor else node.life.ended
         end = self._end(node)
         return Process(
-            id=self._ids[node],
-            parent=self._ids.get(node.parent) if node.parent else None,
+            id=self.ids[node],
+            parent=self.ids.get(node.parent) if node.parent else None,
             pid=node.life.pid,
             ns_pid=node.life.ns_pid,
             exe=node.exe,
@@ -90,7 +91,7 @@ class Census:
             origin=node.origin,
             start_ns=node.start + epoch,
             end_ns=None if ended is None else ended + epoch,
-            heap=self._judge(node, end),
+            heap=self._judge(node, end) if self._contents.has_heap else "skipped",
         )
 
     def _obstacle(self, node: Node) -> str:
@@ -120,7 +121,7 @@ class Census:
         return "unconfirmed" if parent_ended < (node.life.ended or parent_ended + 1) else ""
 
     def _judge(self, node: Node, end: End | None) -> HeapState:
-        id = self._ids[node]
+        id = self.ids[node]
         obstacle = self._obstacles[node] = self._obstacle(node)
         if node.descendants_cause and not self._contents.kernel_saw_all:
             self.gaps.append(
@@ -171,16 +172,20 @@ def _heap_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
 def recording_gaps(contents: Contents) -> list[Gap]:
     """The gaps that belong to no one process."""
     gaps = []
+    what: Subject = "heap" if contents.has_heap else "cpu"
     if contents.damage:
         first = contents.damage[0]
         where = f"trace/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"
-        gaps.append(explain(None, "heap", "damaged", len(contents.damage), where))
+        gaps.append(explain(None, what, "damaged", len(contents.damage), where))
     if contents.discarded:
-        gaps.append(explain(None, "heap", "unwritten", contents.discarded))
+        gaps.append(explain(None, what, "unwritten", contents.discarded))
     if not contents.whole:
         gaps.append(explain(None, "processes", "cut-short"))
     if contents.tasks_lost:
         gaps.append(explain(None, "processes", "notices-lost", contents.tasks_lost))
-    if contents.start and contents.start["perf_error"]:
-        gaps.append(explain(None, "processes", "no-perf"))
+    if contents.start and contents.start["perf_error"] and not contents.thread_states:
+        if contents.start["sampler"]:
+            gaps.append(explain(None, "cpu", "polled"))
+        if contents.has_heap:
+            gaps.append(explain(None, "processes", "no-perf"))
     return gaps

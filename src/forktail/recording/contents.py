@@ -11,7 +11,7 @@ from forktail.recording.heap import ImageHeap
 Fields = dict[str, Any]
 
 _PREFIX = len("forktail:")
-_STREAMS = frozenset({"processes", "heap", "spare"})
+_STREAMS = frozenset({"processes", "heap", "cpu", "spare"})
 
 
 class Contents:
@@ -27,12 +27,27 @@ class Contents:
         self.binaries: dict[int, Fields] = {}
         self.locations: dict[int, tuple[int, int]] = {}
         """Binary id and offset."""
+        self.into_function: dict[int, int] = {}
+        """By location, how far it is from the start of its function."""
+        self.labels: dict[int, str] = {}
+        """By location, a name that no symbol table has."""
+        self.samples: tuple[list[Fields], list[Fields]] = ([], [])
+        """Batches, on and off the CPU."""
+        self.cpu_times: list[Fields] = []
+        self.cpu_losses: list[Fields] = []
+        self.thread_states: list[Fields] = []
         self.last_ns = 0
         """The time of the last event, on the clock of the `at` fields."""
         self.epoch_ns = int(trace.env.get("forktail_epoch_ns", 0))
         """What to add to an `at` field for a time from the Unix epoch."""
 
         images: dict[int, Fields] = {}
+        sightings: dict[tuple[int, int], Fields] = {}
+        lists = {
+            "cpu_time": self.cpu_times,
+            "cpu_loss": self.cpu_losses,
+            "thread_state": self.thread_states,
+        }
         ended_streams = set()
         event = None
         for event in trace.events(packed=True):
@@ -43,6 +58,16 @@ class Contents:
                     self.tasks.append((name, fields))
             elif name == "image_start":
                 images[fields["image"]] = fields
+            elif name in lists:
+                lists[name].append(fields)
+            elif name == "samples":
+                self.samples[fields["off_cpu"]].append(fields)
+            elif name == "functions":
+                self.into_function.update(zip(fields["location"], fields["distance"], strict=True))
+            elif name == "label":
+                self.labels[fields["location"]] = fields["name"]
+            elif name == "task_seen":
+                sightings[fields["pid"], fields["at"]] = fields
             elif name.startswith(("task_", "exec_")):
                 if not fields["at"] and event.time_ns:  # a seccomp filter kept the clock from it
                     fields = {**fields, "at": event.time_ns - self.epoch_ns, "late": True}
@@ -60,11 +85,15 @@ class Contents:
                 self.end = fields
                 ended_streams.add(event.stream)
         self.tasks += [("image_start", fields) for fields in images.values()]
+        self.tasks += [("task_seen", fields) for fields in sightings.values()]
         if event and event.time_ns:
             self.last_ns = event.time_ns - self.epoch_ns
         self.whole = ended_streams >= _STREAMS
         self.kernel_saw_all = bool(
             self.start and not self.start["perf_error"] and not self.tasks_lost
         )
+        self.began: int = self.start["at"] if self.start else 0
+        self.has_heap = bool(self.start["heap"] if self.start else self.heaps)
+        self.target: str = self.start["target"] if self.start else "launch"
         self.damage = trace.damage
         self.discarded = trace.discarded

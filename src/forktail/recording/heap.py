@@ -23,9 +23,8 @@ class Origin(NamedTuple):
     """Outermost first."""
     allocator: str
     complete: bool
-
-
-_LOST_ORIGIN = Origin((), "malloc", False)
+    lost_site: int = 0
+    """Keeps apart the sites whose stacks were in a damaged packet."""
 
 
 class ImageHeap:
@@ -97,7 +96,7 @@ class ImageHeap:
                 at += fresh
                 complete = batch["ending"][kind] == "root"
                 self._origins[number] = Origin(stack, batch["allocator"][kind], complete)
-        return self._origins.get(site, _LOST_ORIGIN)
+        return self._origins.get(site) or Origin((), "malloc", False, site)
 
     @property
     def scanned(self) -> bool:

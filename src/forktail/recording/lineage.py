@@ -1,13 +1,15 @@
-"""Rebuilds the process tree from three witnesses.
+"""Rebuilds the process tree from four witnesses.
 
 The kernel sees every fork and exec, where perf events are allowed, but no arguments or statuses.
 An agent's notices tell of its children and its next exec. An agent that connects tells of itself.
+The collector reads /proc, to attach and where perf events are denied, and sees only the present.
 Any of them may be missing, so each piece of evidence confirms what is known or else adds it.
 """
 
 from __future__ import annotations
 
 import os
+from bisect import bisect_right
 from typing import Literal
 
 from forktail.recording.contents import Contents, Fields
@@ -16,7 +18,7 @@ _SCAN_HELPER = "forktail-scan"
 _NAME_LIMIT = 15
 
 # The evidence of one birth comes in this order. One that does not go further is a reused pid.
-_NOTICED, _FORKED, _RUNNING = range(3)
+_SEEN, _NOTICED, _FORKED, _RUNNING = range(4)
 
 
 class Node:
@@ -43,6 +45,11 @@ class Node:
         if parent and origin == "fork":
             self.exe, self.argv, self.names = parent.exe, parent.argv, parent.names[-1:]
 
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is the helper that stops a process's threads for a leak scan."""
+        return not self.image and _SCAN_HELPER in self.names
+
     def add_name(self, name: str) -> None:
         if name and not any(name in (known, known[:_NAME_LIMIT]) for known in self.names):
             self.names.append(name)
@@ -53,8 +60,9 @@ class Life:
 
     current: Node
 
-    def __init__(self, pid: int, stage: int) -> None:
+    def __init__(self, pid: int, born: int, stage: int) -> None:
         self.pid = self.ns_pid = pid
+        self.born = born
         self.stage = stage
         self.attempt: Fields | None = None
         self.status: int | None = None
@@ -76,8 +84,10 @@ class Lineage:
         self._by_ns_pid: dict[int, Life] = {}
         self._by_image: dict[int, Node] = {}
         self._kernel_denied = bool(contents.start and contents.start["perf_error"])
+        self._has_agents = contents.has_heap
+        self._began = contents.began
         launcher = None
-        if start := contents.start:
+        if (start := contents.start) and start["argv"]:
             life = self._born(start["pid"], None, start["at"], _RUNNING)
             life.attempt = {**start, "path": start["argv"][0], "cause": ""}
             launcher = life.current
@@ -88,20 +98,35 @@ class Lineage:
             for life in [node.life for node in self._nodes]:
                 if life.attempt:
                     self._presume_exec(life, life.attempt)
+        self._add_the_merely_sampled(contents)
         self._nodes.sort(key=lambda node: node.start)
 
         for node in self._nodes:
             if node.parent is launcher:
                 node.parent = None
-        self.nodes = [
-            node
-            for node in self._nodes
-            if node is not launcher and (node.image or _SCAN_HELPER not in node.names)
-        ]
+        self.nodes = [node for node in self._nodes if node is not launcher and not node.is_scan]
         """Parents come before their children."""
+        self._history: dict[int, list[Node]] = {}
+        for node in self._nodes:
+            if node is not launcher:
+                self._history.setdefault(node.life.pid, []).append(node)
+
+    def node_at(self, pid: int, at: int) -> Node | None:
+        """What a pid was at some moment."""
+        if not pid or not (nodes := self._history.get(pid)):
+            return None
+        return nodes[max(bisect_right(nodes, at, key=lambda node: node.start) - 1, 0)]
+
+    def _add_the_merely_sampled(self, contents: Contents) -> None:
+        """No sample is dropped because the other evidence of its process was."""
+        for batch in (*contents.samples[0], *contents.samples[1]):
+            for pid, at, name in zip(batch["pid"], batch["seen"], batch["name"], strict=True):
+                if pid not in self._by_pid:
+                    life = self._born(pid, None, at, _RUNNING)
+                    life.current.add_name(name)
 
     def _born(self, pid: int, parent: Life | None, at: int, stage: int) -> Life:
-        life = self._by_pid[pid] = Life(pid, stage)
+        life = self._by_pid[pid] = Life(pid, at, stage)
         life.current = Node(life, parent.current if parent else None, "fork", at)
         self._nodes.append(life.current)
         if parent:
@@ -169,6 +194,41 @@ class Lineage:
         life = self._subject(fields) or self._born(fields["pid"], None, fields["at"], _RUNNING)
         life.ended = None  # when another thread execs, the main one exits first
         self._exec(life, fields["at"]).add_name(fields["name"])
+
+    def _task_seen(self, fields: Fields) -> None:
+        pid, exe, at = fields["pid"], fields["exe"] or None, fields["at"]
+        life = self._by_pid.get(pid)
+        if not life or (life.ended and fields["started"] > life.ended):
+            start = min(max(fields["started"], self._began), at)
+            life = self._born(pid, self._by_pid.get(fields["parent_pid"]), start, _SEEN)
+            if fields["by_exec"] and (not life.current.parent or fields["started"] < self._began):
+                life.current.origin, life.current.names = "exec", []
+            elif fields["by_exec"]:
+                self._exec(life, start).life.stage = _SEEN
+            life.current.exe = None
+        elif self._shows_exec(life, fields):
+            life.ended = None
+            self._exec(life, at)
+        node = life.current
+        if exe and node.exe and exe != node.exe and not self._kernel_denied:
+            return  # it has made an exec that the kernel is about to tell of
+        life.ns_pid = fields["ns_pid"]
+        if not node.image:
+            node.exe = exe or node.exe
+            if node.origin == "exec" and (not node.argv or not node.names):
+                node.argv = tuple(fields["argv"])
+            node.argv = node.argv or tuple(fields["argv"])
+        node.add_name(fields["name"])
+
+    def _shows_exec(self, life: Life, fields: Fields) -> bool:
+        """One that nobody has told of. An agent tells of every exec that it makes or starts in."""
+        node = life.current
+        if not self._kernel_denied:
+            return bool(fields["execed"])
+        if self._has_agents and (node.image or node.origin == "fork" or life.attempt):
+            is_other = fields["by_exec"] and fields["exe"] not in (node.exe, "")
+            return bool(is_other and (life.attempt or not node.image))
+        return bool(fields["execed"])
 
     def _task_binary(self, fields: Fields) -> None:
         if life := self._subject(fields):
@@ -263,6 +323,7 @@ class Lineage:
             if life.attempt and not same:  # a program with no agent came between
                 self._presume_exec(life, life.attempt)
             node = self._exec(life, fields["at"])
+        life.attempt = None
         node.exe = fields["exe"].removesuffix(" (deleted)") or node.exe
         node.argv = tuple(fields["argv"])
         node.names = [name] if name[:_NAME_LIMIT] == fields["name"] else []

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
+from forktail.model.cpu import SYSCALL
 from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.recording.contents import Contents
@@ -48,7 +49,7 @@ class Names:
         """Learns what is not stored yet, and with new places to look, what had no lines."""
         offsets: dict[int, list[int]] = {}
         for binary, offset in self._contents.locations.values():
-            if binary in self._contents.binaries:
+            if self._contents.binaries.get(binary, {}).get("path", SYSCALL) != SYSCALL:
                 offsets.setdefault(binary, []).append(offset)
 
         def is_wanted(id: int) -> bool:
@@ -123,11 +124,12 @@ class Names:
             os.rmdir(saved)
 
     def gaps(self) -> list[Gap]:
-        gaps = []
+        gaps: list[Gap] = []
         for id, fields in self._contents.binaries.items():
             known = self._binaries.get(str(id))
             if known and known["problem"] and "vdso" not in fields["path"]:
                 detail = f"{fields['path']} (build id {fields['build_id'] or 'none'})"
+                detail = "" if fields["path"].startswith("[") else detail
                 gaps.append(
                     explain(None, "symbols", known["problem"], len(known["frames"]), detail)
                 )
@@ -143,8 +145,13 @@ class Names:
         binary, offset = self._contents.locations.get(location, (0, None))
         module = self._contents.binaries.get(binary, {}).get("path")
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))
-        if not rows:
-            return (Frame(None, None, None, module, offset),)
+        if not rows or not rows[-1][0]:
+            _, file, line, _ = rows[0] if rows else [None] * 4
+            into = self._contents.into_function.get(location)
+            entry = None if into is None or offset is None else offset - into
+            return (
+                Frame(self._contents.labels.get(location), file, line, module, offset, entry=entry),
+            )
         return tuple(
             Frame(function, file, line, module, offset, depth < len(rows), symbol)
             for depth, (function, file, line, symbol) in enumerate(rows, 1)

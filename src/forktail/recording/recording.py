@@ -5,32 +5,38 @@ from __future__ import annotations
 import heapq
 import os
 from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 from operator import add
 from typing import Literal
 
 from forktail.errors import InputError
+from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Site, Usage
 from forktail.model.processes import Process, selects
 from forktail.recording.census import Census, recording_gaps
 from forktail.recording.contents import Contents
+from forktail.recording.cpu import Profile
 from forktail.recording.folder import open_recorded_trace
 from forktail.recording.heap import COLUMNS, ImageHeap, Origin, Totals
 from forktail.recording.identity import leak_ids
 from forktail.recording.names import Names
+from forktail.recording.samples import ALWAYS, Span
 
 Selectors = str | int | Iterable[str | int] | None
 SiteOrder = Literal["peak_bytes", "allocations", "allocated_bytes", "live_bytes", "temporary"]
 
 
+def _listed(selectors: Selectors) -> list[str]:
+    return list(map(str, [selectors] if isinstance(selectors, str | int) else selectors or ()))
+
+
 class Recording:
     """Each `process` argument is a pid, an id such as "p12", a glob, or several of these."""
 
-    recorded: tuple[str, ...] = ("heap",)
-    attached = False
     heap_sample_bytes: int | None = None
 
     def __init__(
@@ -58,6 +64,16 @@ class Recording:
         self.end_ns: int = end.get("at", contents.last_ns) + contents.epoch_ns
         self.ended_by: str | None = end.get("reason")
         """One of "ended", "duration", "wait-timeout" or "signal"; None if it was cut short."""
+        self.attached = contents.target != "launch"
+        self.target: str = start.get("cgroup") or contents.target
+        """One of "launch", "pids" or "machine", or a cgroup's folder."""
+        self.sampler: Sampler | None = None
+        if start.get("sampler") or any(contents.samples):
+            sees_system_time = bool(start.get("samples_system_time", True))
+            name, frequency = start.get("sampler", "cpu-clock"), start.get("frequency", 999)
+            self.sampler = Sampler(name, frequency, sees_system_time)
+        parts = {"heap": contents.has_heap, "cpu": self.sampler, "off-cpu": start.get("off_cpu")}
+        self.recorded: tuple[str, ...] = tuple(name for name, present in parts.items() if present)
 
     def __repr__(self) -> str:
         return f"<forktail.Recording {self.path!r}>"
@@ -65,7 +81,9 @@ class Recording:
     @cached_property
     def status(self) -> int | None:
         """The command's exit status as a shell gives it; None if it outlived the recording."""
-        process = self._census.processes[0] if self._census.processes else None
+        process = (
+            self._census.processes[0] if self._census.processes and not self.attached else None
+        )
         while process and process.end and process.end.exec:
             process = self.process(process.end.exec)
         if not process or not process.end:
@@ -78,18 +96,24 @@ class Recording:
     def tree(self, process: Selectors = None) -> list[Process]:
         """In the order in which they started, so parents come before their children."""
         everyone = self._census.processes
-        wanted = [process] if isinstance(process, str | int) else list(process or ())
+        wanted = _listed(process)
         if not wanted:
             return list(everyone)
         chosen = set()
-        for selector in map(str, wanted):
+        for selector in wanted:
             found = {p.id for p in everyone if selects(selector, p.id, p.pid, p.exe, p.names)}
             if not found:
                 raise InputError(f"no process matches {selector!r}; forktail tree lists them")
             chosen |= found
         return [p for p in everyone if p.id in chosen]
 
+    def _require(self, part: str) -> None:
+        if part not in self.recorded:
+            has = " and ".join(f"--{each}" for each in self.recorded)
+            raise InputError(f"{self.path} was recorded with {has}; record again with --{part}")
+
     def _heaps(self, process: Selectors) -> dict[str, ImageHeap]:
+        self._require("heap")
         if not process:
             return self._census.heaps
         chosen = self.tree(process)
@@ -103,8 +127,54 @@ class Recording:
     def gaps(self, process: Selectors = None) -> list[Gap]:
         """Those of the chosen processes, and those of the recording as a whole."""
         chosen = {p.id for p in self.tree(process)}
-        own = [gap for gap in self._census.gaps if gap.process in chosen]
+        all_gaps = self._census.gaps + (self._profile.gaps() if self.sampler else [])
+        own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
         return recording_gaps(self._contents) + own + self._names.gaps()
+
+    @cached_property
+    def _profile(self) -> Profile:
+        self._require("cpu")
+        assert self.sampler
+        return Profile(self._contents, self._census, self._names, self.sampler)
+
+    def _span(self, begin_ns: int | None, end_ns: int | None) -> Span:
+        epoch = self._contents.epoch_ns
+        begin = ALWAYS[0] if begin_ns is None else begin_ns - epoch
+        return begin, ALWAYS[1] if end_ns is None else end_ns - epoch
+
+    def hotspots(
+        self,
+        process: Selectors = None,
+        *,
+        thread: Selectors = None,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        off_cpu: bool = False,
+    ) -> list[Hotspot]:
+        """Hottest first. A `thread` is a tid, or a glob on its name."""
+        self._require("off-cpu" if off_cpu else "cpu")
+        span, chosen = self._span(begin_ns, end_ns), {each.id for each in self.tree(process)}
+        found = self._profile.off_cpu(span) if off_cpu else self._profile.on_cpu(span)[0]
+        found = [each for each in found if each.process in chosen]
+        if not (globs := _listed(thread)):
+            return found
+        labels = {label for each in found for label in (str(each.tid), each.thread_name)}
+        labels = {label for label in labels if any(fnmatchcase(label, glob) for glob in globs)}
+        if not labels:
+            raise InputError(f"no sampled thread matches {globs[0]!r}; --by thread lists them")
+        return [each for each in found if str(each.tid) in labels or each.thread_name in labels]
+
+    def remainders(
+        self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
+    ) -> list[Remainder]:
+        """The CPU time that is in no hotspot. With them, it adds up to the kernel's account."""
+        chosen = {each.id for each in self.tree(process)}
+        found = self._profile.on_cpu(self._span(begin_ns, end_ns))[1]
+        return [each for each in found if each.process in chosen or not process]
+
+    def threads(self) -> list[ThreadStack]:
+        """Of the snapshot that `forktail.stacks` returns."""
+        return self._profile.threads()
 
     def _stack(self, origin: Origin) -> tuple[Stack, str]:
         """The frames, and the allocator function that they called."""

@@ -12,6 +12,7 @@ from forktail.model.frames import Frame
 from forktail.model.gaps import Gap
 from forktail.model.processes import End
 from forktail.recording import Recording
+from forktail.report.cpu import Selection
 
 SCHEMA = 1
 
@@ -37,7 +38,23 @@ def leak_fields(check: LeakCheck, top: int | None) -> Document:
     }
 
 
-def summary(recording: Recording, check: LeakCheck) -> Document:
+def cpu_fields(recording: Recording, selection: Selection, top: int | None) -> Document:
+    return {
+        "view": "off-cpu" if selection.off_cpu else "cpu",
+        "sampler": recording.sampler,
+        "samples": sum(hotspot.samples for hotspot in selection.hotspots),
+        "cpu_ns": selection.total_ns,
+        "stacks": selection.hotspots[:top],
+        "remainders": selection.remainders,
+    }
+
+
+def summary(recording: Recording, check: LeakCheck | None) -> Document:
+    parts = {"usage": recording.usage(), **leak_fields(check, None)} if check else {}
+    if recording.sampler:
+        parts |= cpu_fields(
+            recording, Selection(recording.hotspots(), recording.remainders()), None
+        )
     return document(
         recording,
         recording.gaps(),
@@ -48,8 +65,7 @@ def summary(recording: Recording, check: LeakCheck) -> Document:
         end_ns=recording.end_ns,
         ended_by=recording.ended_by,
         processes=recording.tree(),
-        usage=recording.usage(),
-        **leak_fields(check, None),
+        **parts,
     )
 
 

@@ -9,8 +9,14 @@ from forktail.recording import Recording
 from forktail.report.labels import commands
 from forktail.report.page import Page, counted
 
-_HEADLINES = {"heap": "Heap not recorded", "leak-scan": "No leak verdicts"}
+_HEADLINES = {
+    "heap": "Heap not recorded",
+    "leak-scan": "No leak verdicts",
+    "cpu": "Samples missing",
+    "processes": "Children missing",
+}
 _PARTIAL = frozenset({"table-full", "late-start", "deepbind"})
+_COUNTED = frozenset({"table-full", "too-many-threads"})
 
 
 def add_gaps(
@@ -31,7 +37,7 @@ def add_gaps(
             title = "Heap partly recorded" if gap.code in _PARTIAL else _HEADLINES[gap.what]
             who = commands(recording, [g.process for g in group if g.process], page.width - 28)
             page.add(f"  {title} in {who}")
-            dropped = sum(g.count or 0 for g in group) if gap.code == "table-full" else 0
+            dropped = sum(g.count or 0 for g in group) if gap.code in _COUNTED else 0
             reason = f"{gap.reason} ({dropped:,})" if dropped else gap.reason
             page.add(f"    {reason}; ", (gap.remedy, "dim"), cut=cut)
         else:

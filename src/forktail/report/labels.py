@@ -7,7 +7,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 
 from forktail.analysis.blame import blamed, is_own_source
 from forktail.model.frames import Frame, Stack, down_to_entry
@@ -58,7 +57,7 @@ def commands(recording: Recording, ids: Sequence[str], width: int) -> str:
     return text
 
 
-def _relative(path: str) -> str:
+def relative(path: str) -> str:
     return path.removeprefix(os.getcwd().rstrip("/") + "/") if path.startswith("/") else path
 
 
@@ -78,7 +77,7 @@ def brief_name(frame: Frame) -> str:
 
 def place(frame: Frame, *, brief: bool = False) -> str:
     if frame.file and frame.line:
-        file = _relative(frame.file)
+        file = relative(frame.file)
         return f"{os.path.basename(file) if brief and len(file) > 32 else file}:{frame.line}"
     if frame.offset is None:
         return "[lost]"
@@ -98,18 +97,22 @@ def one_line(stack: Stack) -> str:
     return " < ".join([head, *(re.sub(rf"^{re.escape(own_module)}(?=\+0x)", "", n) for n in names)])
 
 
-def source_line(recording: Recording, frame: Frame) -> str | None:
-    """None if the file has changed since, and its lines may have moved."""
-    if not (frame.file and frame.line and is_own_source(frame) and os.path.isfile(frame.file)):
-        return None
+def source_lines(recording: Recording, path: str) -> list[str]:
+    """None of them if the file has changed since, and its lines may have moved."""
     try:
-        if os.stat(frame.file).st_mtime_ns > recording.end_ns:
-            return None
-        with open(frame.file, encoding="utf-8-sig", errors="replace") as file:
-            line = next(islice(file, frame.line - 1, None), "")
+        if not os.path.isfile(path) or os.stat(path).st_mtime_ns > recording.end_ns:
+            return []
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return [line.rstrip() for line in file]
     except OSError:
+        return []
+
+
+def source_line(recording: Recording, frame: Frame) -> str | None:
+    if not (frame.file and frame.line and is_own_source(frame)):
         return None
-    return f"{frame.line} | {' '.join(line.split())}" if line.strip() else None
+    words = "".join(source_lines(recording, frame.file)[frame.line - 1 : frame.line]).split()
+    return f"{frame.line} | {' '.join(words)}" if words else None
 
 
 def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, limit: int) -> None:

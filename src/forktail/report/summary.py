@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import shlex
+from collections import Counter
 
 from forktail.analysis.blame import blamed, group_by_line
 from forktail.analysis.gate import LeakCheck
+from forktail.analysis.hotspots import flat
 from forktail.model.heap import Usage
 from forktail.recording import Recording
+from forktail.report import cpu
 from forktail.report.gaps import add_gaps
 from forktail.report.labels import commands, one_line, quoted, source_line
 from forktail.report.leaks import add_suppressions, add_verdict, amount
@@ -23,18 +26,57 @@ _ENDINGS = {
 }
 
 
+def _subject(recording: Recording) -> str:
+    if recording.target == "pids":
+        roots = [each for each in recording.tree() if not each.parent]
+        return ", ".join(f"{each.name} (pid {each.pid})" for each in roots)
+    if recording.target == "machine":
+        return "the whole machine"
+    return recording.target if recording.attached else quoted(recording.command)
+
+
+def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
+    selection = cpu.Selection(recording.hotspots(), recording.remainders())
+    whole = selection.total_ns
+    page.space()
+    cpu.add_heading(page, recording, selection)
+    nodes = flat(selection.hotspots, with_totals=False)[:rows]
+    found = [(node.own_ns, cpu.function_label(node.frame, page.width - 21)) for node in nodes]
+    found += cpu.remainder_rows(selection)
+    for ns, label in sorted(found, key=lambda row: -row[0])[:rows]:
+        page.add(f"  {cpu.percent(ns, whole):>6} {duration(ns):>8}  ", *label)
+    cpu.add_agent_advice(page, selection)
+
+    times: Counter[str] = Counter()
+    for each in (*selection.hotspots, *selection.remainders):
+        times[recording.process(each.process).name if each.process else ""] += each.cpu_ns
+    busiest = [f"{name} {cpu.percent(ns, whole)}" for name, ns in times.most_common(6) if name]
+    if busiest[1:] and "heap" not in recording.recorded:
+        page.space()
+        page.add(("Busiest: ", "bold"), ", ".join(busiest))
+
+
+def _add_footer(page: Page, recording: Recording) -> None:
+    names = ["leaks", "heap"] * ("heap" in recording.recorded)
+    names += ["hotspots"] * ("cpu" in recording.recorded)
+    text = f"For more, run forktail {', '.join(names)} or tree on "
+    page.space()
+    page.add((text, "dim"), shlex.quote(recording.path), cut=False)
+
+
 def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
     facts = [
         counted(len({process.pid for process in recording.tree()}), "process"),
-        counted(sum(each.allocations for each in usage), "allocation"),
         duration(recording.end_ns - recording.start_ns),
     ]
+    if "heap" in recording.recorded:
+        facts.insert(1, counted(sum(each.allocations for each in usage), "allocation"))
     if recording.status is not None:
         facts.append(f"exit status {recording.status}")
     if recording.ended_by in _ENDINGS:
         facts.append(_ENDINGS[recording.ended_by])
     text = ", ".join(facts)
-    command = shorten(quoted(recording.command), max(page.width - len(text) - 12, 20))
+    command = shorten(_subject(recording), max(page.width - len(text) - 12, 20))
     page.add(("forktail: ", "dim"), (command, "bold"), f": {text}")
 
 
@@ -58,9 +100,15 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
             page.add(f"  {part:>4} {size(site.peak_bytes):>10}  ", one_line(site.stack))
 
 
-def add_summary(page: Page, recording: Recording, check: LeakCheck) -> None:
+def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> None:
+    if not check:
+        _add_header(page, recording, [])
+        _add_hotspots(page, recording, rows=10)
+        add_gaps(page, recording, recording.gaps(), limit=2)
+        _add_footer(page, recording)
+        return
     usage = recording.usage()
-    groups = group_by_line(check.leaks)
+    groups, has_cpu = group_by_line(check.leaks), "cpu" in recording.recorded
     _add_header(page, recording, usage)
     page.space()
     add_verdict(page, recording, check, None)
@@ -68,14 +116,11 @@ def add_summary(page: Page, recording: Recording, check: LeakCheck) -> None:
     head, page.lines = page.lines, []
     add_suppressions(page, check, limit=2)
     page.lines.append("")
-    _add_peak(page, recording, usage, sites=1 if len(groups) > 3 else 3)
-    add_gaps(page, recording, recording.gaps(), limit=2 if groups else 5)
-    page.space()
-    page.add(
-        ("For more, run forktail leaks, heap or tree on ", "dim"),
-        shlex.quote(recording.path),
-        cut=False,
-    )
+    _add_peak(page, recording, usage, sites=1 if len(groups) > 3 or has_cpu else 3)
+    if has_cpu:
+        _add_hotspots(page, recording, rows=3 if groups else 5)
+    add_gaps(page, recording, recording.gaps(), limit=(2 if groups else 5) // (1 + has_cpu))
+    _add_footer(page, recording)
     tail, page.lines = page.lines, head
 
     room = SCREEN_LINES - len(head) - len(tail)

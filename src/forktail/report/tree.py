@@ -11,13 +11,18 @@ from forktail.report.labels import command, ending
 from forktail.report.page import Page, duration, size
 
 _DEEPEST_INDENT = 24
+_NOTABLE_CPU_NS = 20_000_000
 
 
 def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> None:
-    peaks = {usage.process: usage.peak_bytes for usage in recording.usage()}
+    has_heap, has_cpu = "heap" in recording.recorded, "cpu" in recording.recorded
+    peaks = {usage.process: usage.peak_bytes for usage in recording.usage()} if has_heap else {}
     lost: Counter[str] = Counter()
-    for leak in recording.leaks(kinds=["lost", "indirect"]):
+    for leak in recording.leaks(kinds=["lost", "indirect"]) if has_heap else ():
         lost[leak.process] += leak.bytes
+    cpu: Counter[str | None] = Counter()
+    for each in (*recording.hotspots(), *recording.remainders()) if has_cpu else ():
+        cpu[each.process] += each.cpu_ns
     unjudged = {gap.process for gap in recording.gaps() if gap.may_hide_leaks}
 
     chosen = {process.id for process in processes}
@@ -27,8 +32,8 @@ def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> 
             process
         )
 
-    heading = f"{'ID':<6}{'PID':>8} {'TIME':>8} {'PEAK HEAP':>10} {'LOST':>10}  {'END':<11} COMMAND"
-    page.add((heading, "bold"))
+    columns = f" {'CPU':>8}" * has_cpu + f" {'PEAK HEAP':>10} {'LOST':>10}" * has_heap
+    page.add((f"{'ID':<6}{'PID':>8} {'TIME':>8}{columns}  {'END':<11} COMMAND", "bold"))
     pending = [(process, 0) for process in reversed(children.get(None, []))]
     while pending:
         process, depth = pending.pop()
@@ -37,7 +42,8 @@ def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> 
         is_passage = (
             process.origin == "fork" and process.end and process.end.exec and len(below) == 1
         )
-        if is_passage and not lost[process.id] and process.id not in unjudged:
+        is_idle = cpu[process.id] < _NOTABLE_CPU_NS
+        if is_passage and is_idle and not lost[process.id] and process.id not in unjudged:
             pending.append((below[0], depth))
             continue
         pending += [(child, depth + 1) for child in reversed(below)]
@@ -48,8 +54,10 @@ def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> 
             size(lost[process.id]) if lost[process.id] else "?" if process.id in unjudged else "-"
         )
         page.add(
-            f"{process.id:<6}{process.pid:>8} {lasted:>8} {peak:>10} ",
-            (f"{leaked:>10}", "bad" if lost[process.id] else "plain"),
+            f"{process.id:<6}{process.pid:>8} {lasted:>8}",
+            f" {duration(cpu[process.id]):>8}" * has_cpu,
+            f" {peak:>10} " * has_heap,
+            (f"{leaked:>10}" * has_heap, "bad" if lost[process.id] else "plain"),
             f"  {ending(process):<11} {'  ' * min(depth, _DEEPEST_INDENT)}",
             ("fork of " if process.origin == "fork" else "", "dim"),
             command(process),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from forktail.model.frames import Frame
 
-Problem = Literal["missing", "mismatch", "unreadable"]
+Problem = Literal["missing", "mismatch", "unreadable", "no-kernel-names", "no-jit-names"]
 
 
 @dataclass(frozen=True)

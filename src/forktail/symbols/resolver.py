@@ -8,16 +8,20 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cache
 
+from forktail.model.cpu import GENERATED, KERNEL
 from forktail.model.frames import Frame
 from forktail.symbols import dwarf
 from forktail.symbols.binary import Binary, Resolution
 from forktail.symbols.cache import Entry
 from forktail.symbols.demangle import function_name
 from forktail.symbols.elf import file_identity
+from forktail.symbols.generated import resolve_generated
+from forktail.symbols.kernel import resolve_kernel
+from forktail.symbols.linkage import stub_names
 from forktail.symbols.search import Sources
 from forktail.symbols.symtab import names_at
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 """Raise it whenever the same files would give different rows."""
 _MAX_CACHED_ADDRESSES = 200_000
 
@@ -39,6 +43,8 @@ def resolve(
     Safe to call from several threads. No state of the files or of the cache makes it raise.
     """
     addresses = sorted(set(offsets))
+    if binary.path in (KERNEL, GENERATED):
+        return (resolve_kernel if binary.path == KERNEL else resolve_generated)(binary, addresses)
     with closing(Sources(binary, debug_dirs, sysroot)) as sources:
         problem = sources.problem
         rows = {} if problem else _cached_rows(sources, addresses)
@@ -72,7 +78,8 @@ def _cached_rows(sources: Sources, addresses: list[int]) -> _Rows:
     calls: dwarf.Calls | None = {}
     if symbolic and sources.dwarf:
         calls = dwarf.calls_at(sources.dwarf, new, Entry(f"{label}-table", key))
-    known |= _rows(new, names_at(sources.files, new), calls or {})
+    names = stub_names(sources.files[0], new) | names_at(sources.files, new)
+    known |= _rows(new, names, calls or {})
     if len(known) > _MAX_CACHED_ADDRESSES:
         known = {address: known[address] for address in addresses}
     if calls is not None:  # A worker that failed may succeed next time.

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from forktail.symbols.elf import Elf, ElfError, Section, string_at
+from forktail.symbols.linkage import dynamic_symbols
 
 _CODE_TYPES = frozenset((0, 2, 10))  # STT_NOTYPE (from assembly), STT_FUNC, STT_GNU_IFUNC
 _STB_LOCAL = 0
@@ -27,9 +28,9 @@ def names_at(files: Sequence[Elf], addresses: Sequence[int]) -> dict[int, str]:
     """
     best: dict[tuple[int, int], tuple[bytes, int]] = {}
     count = len(addresses)
-    for elf, table in _tables(files):
+    for elf, table, string_table in _tables(files):
         with suppress(ElfError):
-            for start, size, info, name_offset, strings in _functions(elf, table):
+            for start, size, info, name_offset, strings in _functions(elf, table, string_table):
                 first = bisect_left(addresses, start)
                 if first == count or addresses[first] >= start + size:
                     continue
@@ -55,21 +56,24 @@ def _obscurity(name: bytes, binding: int) -> tuple[bool, int, bool, int, bool, b
     return binding == _STB_LOCAL, underscores, superseded, len(bare), binding == _STB_WEAK, name
 
 
-def _tables(files: Sequence[Elf]) -> Iterator[tuple[Elf, Section]]:
+def _tables(files: Sequence[Elf]) -> Iterator[tuple[Elf, Section, Section | None]]:
+    """With each, its string table, unless that is the section that it links to."""
     for elf in files:
         if table := elf.section(".symtab"):
-            yield elf, table
+            yield elf, table, None
         elif (mini := _mini_debug_info(elf)) and (table := mini.section(".symtab")):
-            yield mini, table
+            yield mini, table, None
         # MiniDebugInfo leaves out the exports, and a partly stripped .symtab may too.
         if table := elf.section(".dynsym"):
-            yield elf, table
+            yield elf, table, None
+        elif not elf.sections and (tables := dynamic_symbols(elf)):
+            yield elf, *tables
 
 
-def _functions(elf: Elf, table: Section) -> list[_Symbol]:
-    if table.link >= len(elf.sections):
+def _functions(elf: Elf, table: Section, string_table: Section | None) -> list[_Symbol]:
+    if not string_table and table.link >= len(elf.sections):
         raise ElfError("symbol table without names")
-    strings = elf.contents(elf.sections[table.link])
+    strings = elf.contents(string_table or elf.sections[table.link])
     data = elf.contents(table)
     row = struct.Struct(elf.order + ("IBxHQQ" if elf.is_64 else "IIIBxH"))
     rows = row.iter_unpack(data[: len(data) - len(data) % row.size])

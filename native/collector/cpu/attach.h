@@ -1,0 +1,11 @@
+/* Taking in processes that are already running: some pids, a cgroup or the machine. */
+#pragma once
+
+#include "support.h"
+
+/* Returns 0, or the errno by which perf events were refused; the ptrace sampler then takes over.
+ * Ends the collector if there is no way to record. */
+int attach(void);
+
+/* Whether all that was attached to has ended. */
+bool attach_is_over(void);

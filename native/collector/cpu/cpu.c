@@ -1,0 +1,73 @@
+#include "cpu.h"
+
+#include "accounts.h"
+#include "options.h"
+#include "perf/perf.h"
+#include "perf/ticks.h"
+#include "procfs.h"
+#include "rounds.h"
+#include "samples.h"
+#include "survey.h"
+#include "trace.h"
+
+/* Deep stacks are read from the live process, and binaries opened by name, so sooner is better. */
+#define DRAIN_NS (10 * MILLISECOND_NS)
+
+void cpu_follow_command(pid_t pid) {
+    struct proc_stat stat;
+    if (!options.cpu || !procfs_stat(pid, 0, &stat))
+        return;
+    struct process *process = process_add(pid, now_ns());
+    process->is_polled = !perf_is_open();
+    process->layout = stat.layout;
+    thread_add(process, pid, stat.name);
+    if (options.background) /* it has been forktail until now */
+        accounts_begin(process);
+}
+
+void cpu_put_settings(void) {
+    bool by_perf = options.cpu && perf_is_open();
+    if (!by_perf)
+        options.frequency = options.frequency_is_given
+                                ? MIN(options.frequency, ROUNDS_MAX_FREQUENCY)
+                                : ROUNDS_DEFAULT_FREQUENCY;
+    put_string(!options.cpu         ? ""
+               : !by_perf           ? "ptrace"
+               : sampling.by_cycles ? "cycles"
+                                    : "cpu-clock");
+    PUT(uint32_t, options.frequency);
+    PUT(uint8_t, !by_perf || sampling.in_kernel);
+    PUT(uint32_t, by_perf ? sampling.stack_bytes : 0);
+}
+
+uint64_t cpu_poll(uint64_t now) {
+    static uint64_t next_drain;
+    if (!options.cpu)
+        return NEVER;
+    if (now >= next_drain) {
+        next_drain = now + DRAIN_NS;
+        rings_drain();
+        accounts_poll(now_ns());
+        samples_flush(now - BATCH_AGE_NS);
+    }
+    uint64_t next_round = rounds_poll(now);
+    return MIN(next_drain, next_round);
+}
+
+void cpu_before_reaping(pid_t pid) {
+    struct process *process = process_find(pid);
+    if (process)
+        accounts_update(process);
+}
+
+void cpu_finish(void) {
+    if (!options.cpu)
+        return;
+    rounds_finish();
+    ticks_finish();
+    for (struct process *process = processes; process; process = process->next)
+        if (process->is_polled && !process->exited_at)
+            survey_changes(process);
+    accounts_finish();
+    samples_flush(NEVER);
+}

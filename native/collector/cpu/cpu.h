@@ -1,0 +1,18 @@
+/* All of CPU recording, as the main loop sees it. Each call does nothing without --cpu. */
+#pragma once
+
+#include "support.h"
+
+/* Call once the command has been forked and the perf events are open or refused. */
+void cpu_follow_command(pid_t pid);
+
+/* Writes how samples are taken, as fields of `recording_start`. */
+void cpu_put_settings(void);
+
+/* Does what is due. Returns when to call again. */
+uint64_t cpu_poll(uint64_t now);
+
+/* The last chance to read a child's clocks. */
+void cpu_before_reaping(pid_t pid);
+
+void cpu_finish(void);

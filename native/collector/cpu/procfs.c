@@ -1,0 +1,77 @@
+#include "procfs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
+
+/* The numbers of proc_pid_stat(5). */
+enum { PARENT = 4, FLAGS = 9, USER = 14, SYSTEM, THREADS = 20, START = 22, EXTENT };
+enum { CODE_START = 26, CODE_END, STACK_START, FIELDS };
+
+bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
+    char name[40] = "stat", text[1024];
+    if (tid)
+        snprintf(name, sizeof name, "task/%d/stat", tid);
+    read_proc(pid, name, text, sizeof text);
+    char *open = strchr(text, '('), *at = strrchr(text, ')');
+    if (!open || !at || strlen(at) < 4)
+        return false;
+    *stat = (struct proc_stat){.state = at[2]};
+    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(at - open - 1), open + 1);
+    uint64_t field[FIELDS];
+    at += 3;
+    for (int i = PARENT; i < FIELDS; i++)
+        field[i] = strtoull(at, &at, 10);
+
+    struct timespec boot;
+    clock_gettime(CLOCK_BOOTTIME, &boot);
+    uint64_t tick = SECOND_NS / sysconf(_SC_CLK_TCK), now = now_ns();
+    uint64_t age = boot.tv_sec * SECOND_NS + boot.tv_nsec - field[START] * tick;
+    stat->parent = field[PARENT];
+    stat->is_exiting = field[FLAGS] & PF_EXITING;
+    stat->has_execed = !(field[FLAGS] & PF_FORKNOEXEC);
+    stat->threads = field[THREADS];
+    stat->cpu_ns = (field[USER] + field[SYSTEM]) * tick;
+    stat->started = age < now ? now - age : 1;
+    stat->extent = field[EXTENT];
+    stat->layout = hash_step(hash_step(field[CODE_START], field[CODE_END]), field[STACK_START]);
+    return true;
+}
+
+ssize_t procfs_read_thread(const struct thread *thread, const char *name, char *text, size_t size) {
+    char path[40];
+    snprintf(path, sizeof path, "task/%d/%s", thread->tid, name);
+    return read_proc(thread->process->pid, path, text, size);
+}
+
+long procfs_status_number(pid_t pid, const char *field, long otherwise) {
+    static char text[16384];
+    char start[32];
+    snprintf(start, sizeof start, "\n%s:", field);
+    read_proc(pid, "status", text, sizeof text);
+    char *line = strstr(text, start), *end = line ? strchr(line + 1, '\n') : NULL;
+    char *last = end ? memrchr(line, '\t', end - line) : NULL;
+    return last ? atol(last) : otherwise;
+}
+
+DIR *procfs_list(pid_t pid) {
+    char path[32] = "/proc";
+    if (pid)
+        snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return opendir(path);
+}
+
+pid_t procfs_next(DIR *list) {
+    if (!list)
+        return 0;
+    for (struct dirent *entry; (entry = readdir(list));)
+        if (atoi(entry->d_name) > 0)
+            return atoi(entry->d_name);
+    closedir(list);
+    return 0;
+}

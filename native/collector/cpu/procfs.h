@@ -1,0 +1,37 @@
+/* What /proc says of a process or thread. */
+#pragma once
+
+#include <dirent.h>
+
+#include "tracked.h"
+
+struct proc_stat {
+    char name[NAME_BYTES];
+    char state;
+    pid_t parent;
+    bool is_exiting;
+    bool has_execed; /* since its fork */
+    long threads;
+    uint64_t cpu_ns;
+    uint64_t started; /* on our clock, to 10 ms */
+    uint64_t extent;  /* of its address space */
+    uint64_t layout;  /* a hash of where its code and stack are */
+};
+
+/* With a `tid` of 0, for the process as a whole. Returns false if there is none. */
+bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
+
+/* A main thread that has exited is a zombie while the others run on. */
+static inline bool procfs_has_ended(const struct proc_stat *stat) {
+    return stat->is_exiting && stat->threads <= 1;
+}
+
+ssize_t procfs_read_thread(const struct thread *thread, const char *name, char *text, size_t size);
+
+/* The last number on a line of `status`. */
+long procfs_status_number(pid_t pid, const char *field, long otherwise);
+
+/* The threads of `pid`, or with 0, all processes. */
+DIR *procfs_list(pid_t pid);
+/* Returns 0 at the end, and closes the list. */
+pid_t procfs_next(DIR *list);

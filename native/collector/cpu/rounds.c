@@ -1,0 +1,156 @@
+#include "rounds.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "accounts.h"
+#include "options.h"
+#include "perf/perf.h"
+#include "procfs.h"
+#include "samples.h"
+#include "stops.h"
+#include "survey.h"
+#include "trace.h"
+#include "waits.h"
+
+#define STOP_PATIENCE_NS (5 * MILLISECOND_NS)
+#define LAST_PATIENCE_NS (500 * MILLISECOND_NS)
+/* With many threads, rounds are spaced out so as to take at most this part of a core. */
+#define BUSY_PART 8
+/* A sample that stood for more rounds than this would say too much. The rest stays unsampled. */
+#define OWED_ROUNDS 8
+
+struct round {
+    uint64_t before, now; /* when the last one and this one began */
+    bool stops_threads;
+};
+
+static uint64_t previous, next_round;
+
+/* Returns whether the thread has run since the last call. */
+static bool update_run_time(struct thread *thread, const struct round *round) {
+    char text[96];
+    struct proc_stat stat;
+    uint64_t run = 0, switches = 0;
+    if (procfs_read_thread(thread, "schedstat", text, sizeof text) > 0) {
+        sscanf(text, "%lu %*u %lu", &run, &switches);
+    } else if (procfs_stat(thread->process->pid, thread->tid, &stat)) { /* a leaner kernel */
+        run = stat.cpu_ns;
+        switches = round->now;
+    } else if (thread->process->is_polled) {
+        thread_exited(thread, round->now);
+    }
+    bool moved = run != thread->run_ns || switches != thread->switches;
+    uint64_t elapsed = round->now - round->before;
+    uint64_t used = thread->switches ? run - MIN(thread->run_ns, run) : MIN(run, elapsed);
+    thread->owed_ns = MIN(thread->owed_ns + used, OWED_ROUNDS * elapsed);
+    thread->run_ns = run;
+    thread->switches = switches;
+    return moved;
+}
+
+static void note_refusal(struct thread *thread, uint64_t now) {
+    if (!thread->process->refused && !thread->exited_at)
+        samples_note_loss(now, thread->process->pid, "ptrace-denied", 0);
+    thread->process->refused = true;
+}
+
+static void sample_if_running(struct thread *thread, uint64_t now) {
+    struct proc_stat stat;
+    if (!procfs_stat(thread->process->pid, thread->tid, &stat) || stat.is_exiting)
+        return;
+    if (strcmp(stat.name, thread->name) && thread->tid != thread->process->pid)
+        thread_rename(thread, stat.name);
+    /* A leak scan is a tracer too, for a moment, so one refusal means nothing. */
+    if (stat.state == 'R' && stop_request(thread) == EPERM && ++thread->refusals == OWED_ROUNDS)
+        note_refusal(thread, now);
+}
+
+static void visit(struct thread *thread, const struct round *round) {
+    bool moved = update_run_time(thread, round);
+    if (thread->exited_at)
+        return;
+    if (options.off_cpu && thread->wait && !moved) {
+        wait_continue(thread, round->now);
+    } else if (options.off_cpu && !thread->is_seized) {
+        wait_end(thread, round->before);
+        if (wait_begin(thread, MAX(round->before, thread->process->born)) == THREAD_UNREADABLE &&
+            (errno == EPERM || errno == EACCES) && ++thread->refusals == OWED_ROUNDS)
+            note_refusal(thread, round->now);
+    }
+    if (round->stops_threads && !thread->wait &&
+        thread->owed_ns >= (round->now - round->before) / 2)
+        sample_if_running(thread, round->now);
+}
+
+static void make_round(const struct round *round) {
+    bool may_have_forked = round->stops_threads && survey_is_due();
+    if (may_have_forked)
+        survey_descendants(false);
+    for (struct process *process = processes; process; process = process->next) {
+        if (process->exited_at)
+            continue;
+        bool has_run =
+            accounts_update(process) || process->account.latest.total != process->visited;
+        process->visited = process->account.latest.total;
+        if (process->is_polled && has_run)
+            survey_changes(process);
+        if (may_have_forked && !process->exited_at)
+            survey_threads(process);
+        for (struct thread *thread = process->threads; thread; thread = thread->next) {
+            if (thread->exited_at)
+                continue;
+            if (has_run || (options.off_cpu && !thread->wait))
+                visit(thread, round);
+            else
+                wait_continue(thread, round->now);
+        }
+    }
+}
+
+uint64_t rounds_poll(uint64_t now) {
+    bool stops_threads = !perf_is_open();
+    if (!stops_threads && !options.off_cpu)
+        return NEVER;
+    if (now < next_round)
+        return stops_collect(0) ? MIN(next_round, now + MILLISECOND_NS) : next_round;
+    uint64_t period = SECOND_NS / (stops_threads ? options.frequency : ROUNDS_DEFAULT_FREQUENCY);
+    uint64_t spent = own_cpu_ns();
+    make_round(&(struct round){previous ? previous : now - period, now, stops_threads});
+    stops_collect(STOP_PATIENCE_NS);
+    previous = now;
+    next_round =
+        MAX(next_round + period, now + MAX(BUSY_PART * (own_cpu_ns() - spent), period / 2));
+    return next_round;
+}
+
+void rounds_snapshot(void) {
+    static struct stack none = {ENDING_NO_ACCESS, 0, {0}};
+    uint64_t now = now_ns();
+    for (struct process *process = processes; process; process = process->next) {
+        for (struct thread *thread = process->threads; thread; thread = thread->next) {
+            struct proc_stat stat = {.state = '?'};
+            if (!procfs_stat(process->pid, thread->tid, &stat))
+                continue;
+            thread->owed_ns = 1;
+            enum thread_state state = wait_begin(thread, now - 1);
+            wait_end(thread, now);
+            if (state == THREAD_UNREADABLE || (state == THREAD_RUNNING && stop_request(thread))) {
+                note_refusal(thread, now);
+                samples_add(VIEW_CPU, thread, now, 1, &none);
+            }
+            stops_collect(STOP_PATIENCE_NS);
+            event_begin_task(EVENT_thread_state, now, 0, process->pid);
+            PUT(int32_t, thread->tid);
+            put_string(stat.name);
+            put_string((char[]){stat.state, 0});
+            event_send(STREAM_CPU);
+        }
+    }
+}
+
+void rounds_finish(void) {
+    stops_collect(LAST_PATIENCE_NS);
+}

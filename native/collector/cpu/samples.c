@@ -1,0 +1,132 @@
+#include "samples.h"
+
+#include <string.h>
+
+#include "binaries.h"
+#include "trace.h"
+
+#define BATCH_SAMPLES 2048
+#define BATCH_FRAMES 6144
+
+static const char *const ending_names[] = {
+#define X(name, text) text,
+    ENDINGS(X)
+#undef X
+        NULL};
+
+static struct batch {
+    uint32_t number; /* of those written before it */
+    uint64_t begun;
+    /* From the hash of a stack, or of its outer part, to the first that had it, plus 1. */
+    struct id_map known;
+
+    uint32_t thread_count;
+    int32_t pid[BATCH_SAMPLES], tid[BATCH_SAMPLES];
+    uint64_t seen[BATCH_SAMPLES];
+    char name[BATCH_SAMPLES][NAME_BYTES];
+
+    uint32_t stack_count, length;
+    uint16_t base[BATCH_SAMPLES], kept[BATCH_SAMPLES], fresh[BATCH_SAMPLES];
+    uint8_t ending[BATCH_SAMPLES];
+    uint32_t frames[BATCH_FRAMES + STACK_MAX_FRAMES];
+
+    uint32_t count;
+    uint64_t at[BATCH_SAMPLES];
+    uint32_t weight[BATCH_SAMPLES];
+    uint16_t thread[BATCH_SAMPLES], stack[BATCH_SAMPLES];
+} batches[VIEWS];
+
+#define PUT_COLUMN(column, count) put_bytes(column, (count) * sizeof *(column))
+
+static void flush(struct batch *batch) {
+    locations_flush();
+    event_begin(EVENT_samples);
+    PUT(uint8_t, batch == &batches[VIEW_OFF_CPU]);
+    PUT(uint32_t, batch->thread_count);
+    PUT_COLUMN(batch->pid, batch->thread_count);
+    PUT_COLUMN(batch->tid, batch->thread_count);
+    PUT_COLUMN(batch->seen, batch->thread_count);
+    for (size_t i = 0; i < batch->thread_count; i++)
+        put_string(batch->name[i]);
+    put_list((char *const *)ending_names);
+    PUT(uint32_t, batch->stack_count);
+    PUT_COLUMN(batch->base, batch->stack_count);
+    PUT_COLUMN(batch->kept, batch->stack_count);
+    PUT_COLUMN(batch->fresh, batch->stack_count);
+    PUT_COLUMN(batch->ending, batch->stack_count);
+    PUT(uint32_t, batch->length);
+    PUT_COLUMN(batch->frames, batch->length);
+    PUT(uint32_t, batch->count);
+    PUT_COLUMN(batch->at, batch->count);
+    PUT_COLUMN(batch->weight, batch->count);
+    PUT_COLUMN(batch->thread, batch->count);
+    PUT_COLUMN(batch->stack, batch->count);
+    event_send(STREAM_CPU);
+    batch->number++;
+    batch->thread_count = batch->stack_count = batch->length = batch->count = 0;
+    id_map_clear(&batch->known);
+}
+
+static uint16_t thread_row(struct batch *batch, enum view view, struct thread *thread,
+                           uint64_t at) {
+    if (thread->listed[view].batch != batch->number + 1) {
+        uint32_t row = thread->listed[view].row = batch->thread_count++;
+        thread->listed[view].batch = batch->number + 1;
+        batch->pid[row] = thread->process->pid;
+        batch->tid[row] = thread->tid;
+        batch->seen[row] = MAX(at, thread->process->since);
+        memcpy(batch->name[row], thread->name, NAME_BYTES);
+    }
+    return thread->listed[view].row;
+}
+
+static uint16_t stack_row(struct batch *batch, const struct stack *stack) {
+    static uint64_t outer[STACK_MAX_FRAMES + 1] = {1}; /* by number of frames */
+    size_t count = stack->count, kept = count;
+    for (size_t i = 0; i < count; i++)
+        outer[i + 1] = hash_step(outer[i], stack->frames[count - 1 - i]) | 1;
+    uint64_t whole = hash_step(outer[count], ~(uint64_t)stack->ending) | 1;
+    uint32_t row = id_map_find(&batch->known, whole), base = 0;
+    if (row)
+        return row - 1;
+    row = batch->stack_count++;
+    *id_map_slot(&batch->known, whole) = row + 1;
+    for (; kept && !(base = id_map_find(&batch->known, outer[kept])); kept--)
+        *id_map_slot(&batch->known, outer[kept]) = row + 1;
+    batch->base[row] = kept ? base - 1 : 0;
+    batch->kept[row] = kept;
+    batch->fresh[row] = count - kept;
+    batch->ending[row] = stack->ending;
+    for (size_t i = count - kept; i--;)
+        batch->frames[batch->length++] = stack->frames[i];
+    return row;
+}
+
+void samples_add(enum view view, struct thread *thread, uint64_t at, uint64_t weight,
+                 const struct stack *stack) {
+    struct batch *batch = &batches[view];
+    for (uint64_t part; weight; weight -= part) {
+        part = MIN(weight, UINT32_MAX);
+        if (!batch->count)
+            batch->begun = now_ns();
+        batch->at[batch->count] = at;
+        batch->weight[batch->count] = part;
+        batch->thread[batch->count] = thread_row(batch, view, thread, at);
+        batch->stack[batch->count] = stack_row(batch, stack);
+        if (++batch->count == BATCH_SAMPLES || batch->length >= BATCH_FRAMES)
+            flush(batch);
+    }
+}
+
+void samples_flush(uint64_t before) {
+    for (struct batch *batch = batches; batch < batches + VIEWS; batch++)
+        if (batch->count && batch->begun < before)
+            flush(batch);
+}
+
+void samples_note_loss(uint64_t at, pid_t pid, const char *cause, uint64_t count) {
+    event_begin_task(EVENT_cpu_loss, at, 0, pid);
+    put_string(cause);
+    PUT(uint64_t, count);
+    event_send(STREAM_CPU);
+}

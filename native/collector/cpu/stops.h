@@ -1,0 +1,15 @@
+/* Sampling a running thread by ptrace. It is seized for that one sample only: a traced thread
+ * freezes at its next signal until its tracer acts. Should we die, the kernel lets it go. */
+#pragma once
+
+#include "tracked.h"
+
+/* Asks it to stop, for a sample that stands for its `owed_ns`. Returns 0, or ptrace's errno. */
+int stop_request(struct thread *thread);
+
+/* Samples and releases each thread as it stops, for at most `patience`. One that is slow to leave
+ * the kernel is dealt with by a later call. Returns whether any is left. */
+bool stops_collect(uint64_t patience);
+
+/* For whoever else calls waitpid. Returns whether the status was that of such a stop. */
+bool stop_claim(pid_t tid, int status);

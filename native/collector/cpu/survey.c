@@ -1,0 +1,176 @@
+#include "survey.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "accounts.h"
+#include "options.h"
+#include "perf/perf.h"
+#include "procfs.h"
+#include "signals.h"
+#include "trace.h"
+
+#define ARGUMENT_BYTES 60000
+/* One library may take another's place without changing the size of the address space. */
+#define MAPS_AGE_NS SECOND_NS
+#define SURVEY_AGE_NS (250 * MILLISECOND_NS)
+
+static void send_seen(struct process *process, const struct proc_stat *stat, uint64_t at,
+                      bool execed) {
+    static char arguments[ARGUMENT_BYTES];
+    char link[32], exe[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/%d/exe", process->pid);
+    ssize_t length = read_proc(process->pid, "cmdline", arguments, sizeof arguments);
+    if (readlink(link, exe, sizeof exe - 1) > 0)
+        strip_deleted(exe);
+    process->lacks_arguments = length <= 0 && *exe; /* its exec is still under way */
+    while (length > 0 && !arguments[length - 1])    /* what is left of a longer title */
+        length--;
+    event_begin_task(EVENT_task_seen, at, 0, process->pid);
+    PUT(int32_t, procfs_status_number(process->pid, "NSpid", process->pid));
+    PUT(int32_t, stat->parent);
+    PUT(uint64_t, stat->started);
+    PUT(uint8_t, stat->has_execed);
+    PUT(uint8_t, execed);
+    put_string(stat->name);
+    put_string(exe);
+    put_fields(arguments, arguments + (length > 0 ? length + 1 : 0));
+    event_send(STREAM_PROCESSES);
+    event_send(STREAM_SPARE);
+}
+
+void survey_describe(struct process *process, bool execed) {
+    uint64_t at = now_ns();
+    struct proc_stat stat;
+    process->lacks_arguments = false;
+    if (procfs_stat(process->pid, 0, &stat) && !procfs_has_ended(&stat))
+        send_seen(process, &stat, at, execed);
+}
+
+void survey_threads(struct process *process) {
+    uint64_t now = now_ns();
+    struct id_map present = {0};
+    struct proc_stat stat;
+    DIR *list = procfs_list(process->pid);
+    for (pid_t tid; (tid = procfs_next(list));) {
+        struct thread *thread = thread_find(tid);
+        *id_map_slot(&present, tid) = 1;
+        if ((!thread || thread->exited_at || thread->process != process) &&
+            procfs_stat(process->pid, tid, &stat) && !stat.is_exiting)
+            thread_add(process, tid, stat.name);
+    }
+    for (struct thread *thread = process->threads; thread && present.count; thread = thread->next)
+        if (process->is_polled && !id_map_find(&present, thread->tid))
+            thread_exited(thread, now);
+    free(present.entries);
+}
+
+struct process *survey_process(pid_t pid, uint64_t at) {
+    struct proc_stat stat;
+    if (!procfs_stat(pid, 0, &stat) || procfs_has_ended(&stat))
+        return NULL;
+    struct process *process = process_add(pid, at);
+    process->is_polled = !perf_is_open();
+    process->layout = stat.layout;
+    /* A child of the tree has spent all of its time within the recording. */
+    if (options.target != LAUNCH && (stat.started < recording_began || !process->is_polled))
+        accounts_begin(process);
+    send_seen(process, &stat, at, false);
+    survey_threads(process);
+    return process;
+}
+
+struct thread *survey_thread(pid_t pid, pid_t tid, uint64_t at) {
+    if (pid <= 0 || tid <= 0) /* already reaped, or in a pid namespace above ours */
+        return NULL;
+    struct thread *thread = thread_find(tid);
+    if (likely(thread && thread->process->pid == pid))
+        return thread;
+    struct process *process = process_find(pid);
+    if (!process && !(process = survey_process(pid, at)))
+        process = process_add(pid, at);
+    struct proc_stat stat = {.name = ""};
+    if ((thread = thread_find(tid)) && thread->process == process)
+        return thread;
+    procfs_stat(pid, tid, &stat);
+    return thread_add(process, tid, stat.name);
+}
+
+static bool is_forktail(pid_t pid) {
+    return pid == getpid() || signals_is_witness(pid) || (pid == getppid() && pid != 1);
+}
+
+/* Takes on its ancestors first. `strangers` are known not to be of the tree. */
+static bool joins_tree(pid_t pid, const struct id_map *strangers, int depth) {
+    struct proc_stat stat;
+    struct process *known = process_find(pid);
+    if (known || pid <= 0 || !depth || is_forktail(pid) || id_map_find(strangers, pid))
+        return known && !known->exited_at;
+    if (!procfs_stat(pid, 0, &stat) ||
+        (stat.parent != getpid() && !joins_tree(stat.parent, strangers, depth - 1)))
+        return false;
+    return survey_process(pid, now_ns());
+}
+
+void survey_descendants(bool everybody) {
+    static struct id_map strangers;
+    struct id_map still_there = {0};
+    DIR *list = procfs_list(0);
+    for (pid_t pid; (pid = procfs_next(list));) {
+        if (everybody && !process_find(pid))
+            survey_process(pid, now_ns());
+        else if (!joins_tree(pid, &strangers, 64))
+            *id_map_slot(&still_there, pid) = 1;
+    }
+    free(strangers.entries);
+    strangers = still_there;
+}
+
+void survey_changes(struct process *process) {
+    uint64_t now = now_ns();
+    struct proc_stat stat;
+    if (!procfs_stat(process->pid, 0, &stat) || procfs_has_ended(&stat)) {
+        for (struct thread *thread = process->threads; thread; thread = thread->next)
+            thread_exited(thread, now);
+        process->exited_at = now;
+        event_begin_task(EVENT_task_exit, now, 0, process->pid);
+        event_send(STREAM_PROCESSES);
+        return;
+    }
+    struct thread *leader = thread_find(process->pid);
+    if (!leader || stat.is_exiting || !stat.extent) {
+        process->space.known &= stat.threads <= 1; /* /proc has no layout for a dead main thread */
+        return;
+    }
+    bool execed = stat.layout != process->layout;
+    if (execed)
+        process_execed(process, leader, now);
+    if (execed || strcmp(leader->name, stat.name)) {
+        thread_rename(leader, stat.name);
+        send_seen(process, &stat, now, execed);
+    }
+    if (execed || stat.extent != process->extent || now - process->mapped_at > MAPS_AGE_NS) {
+        process->space.known = false;
+        process->mapped_at = now;
+    }
+    process->layout = stat.layout;
+    process->extent = stat.extent;
+}
+
+/* The last field of loadavg is the newest pid. Some sandboxes make it up. */
+bool survey_is_due(void) {
+    static uint64_t surveyed_at;
+    static long newest;
+    char text[128];
+    const char *last =
+        read_file("/proc/loadavg", text, sizeof text) > 0 ? strrchr(text, ' ') : NULL;
+    uint64_t now = now_ns();
+    if (last && atol(last) == newest && now - surveyed_at < SURVEY_AGE_NS)
+        return false;
+    newest = last ? atol(last) : 0;
+    surveyed_at = now;
+    return true;
+}

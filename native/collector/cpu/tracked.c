@@ -1,0 +1,170 @@
+#include "tracked.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "accounts.h"
+#include "departed.h"
+#include "generated.h"
+#include "options.h"
+#include "waits.h"
+
+struct process *processes;
+
+/* By number, in pages that are made on first use. Linux has at most 2^22 pids. */
+#define PAGE_BITS 8
+static struct entry {
+    struct process *process;
+    struct thread *thread;
+} *pages[1 << (22 - PAGE_BITS)];
+static uint16_t page_users[COUNT_OF(pages)];
+
+static struct entry *entry_of(pid_t id) {
+    struct entry *page = pages[((uint32_t)id >> PAGE_BITS) % COUNT_OF(pages)];
+    return page ? &page[(uint32_t)id % (1 << PAGE_BITS)] : NULL;
+}
+
+static struct entry *claim(pid_t id) {
+    size_t page = ((uint32_t)id >> PAGE_BITS) % COUNT_OF(pages);
+    if (!page_users[page]++)
+        pages[page] = allocate(sizeof **pages << PAGE_BITS);
+    return entry_of(id);
+}
+
+static void release(pid_t id) {
+    size_t page = ((uint32_t)id >> PAGE_BITS) % COUNT_OF(pages);
+    if (!--page_users[page]) {
+        free(pages[page]);
+        pages[page] = NULL;
+    }
+}
+
+struct process *process_find(pid_t pid) {
+    struct entry *entry = entry_of(pid);
+    return entry ? entry->process : NULL;
+}
+
+struct thread *thread_find(pid_t tid) {
+    struct entry *entry = entry_of(tid);
+    return entry ? entry->thread : NULL;
+}
+
+struct process *process_add(pid_t pid, uint64_t at) {
+    struct process *process = process_find(pid);
+    if (process)
+        process_remove(process);
+    process = claim(pid)->process = allocate(sizeof *process);
+    *process = (struct process){pid, processes, &processes, .born = at, .since = at, .pidfd = -1};
+    if (processes)
+        processes->link = &process->next;
+    /* With an agent, statuses come from it. A whole machine's would cost too many descriptors. */
+    if (!options.heap && options.target != MACHINE && !options.snapshot)
+        process->pidfd = open_pidfd(pid);
+    if (process->pidfd >= 0 && !leaves_spare_descriptors(process->pidfd))
+        close(process->pidfd), process->pidfd = -1;
+    return processes = process;
+}
+
+struct thread *thread_add(struct process *process, pid_t tid, const char *name) {
+    struct thread *thread = thread_find(tid);
+    if (thread)
+        thread_exited(thread, now_ns());
+    thread = claim(tid)->thread = allocate(sizeof *thread);
+    *thread = (struct thread){tid, process, .next = process->threads};
+    thread_rename(thread, name);
+    process->live_threads++;
+    process->exited_at = 0;
+    return process->threads = thread;
+}
+
+void thread_forked(struct thread *parent, pid_t pid, pid_t tid, uint64_t at) {
+    struct thread *thread = thread_find(tid);
+    if (thread && thread->followed_since > at)
+        return; /* an attach has found it already */
+    struct process *process = parent->process;
+    if (pid == tid) {
+        if (!process->space.known)
+            space_read(&process->space, process->pid);
+        process = process_add(pid, at);
+        space_copy(&process->space, &parent->process->space);
+    }
+    thread = thread_add(process, tid, parent->name);
+    thread->owner = parent->owner;
+    thread->followed_since = parent->followed_since && parent->followed_since < at ? at : 0;
+}
+
+void thread_rename(struct thread *thread, const char *name) {
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    memset(thread->listed, 0, sizeof thread->listed);
+}
+
+void process_execed(struct process *process, struct thread *leader, uint64_t at) {
+    for (struct thread *thread = process->threads; thread; thread = thread->next)
+        thread_exited(thread, at);
+    /* Whichever thread made the call goes on under the main thread's number. */
+    leader->exited_at = process->exited_at = 0;
+    leader->accounted = false;
+    process->live_threads = 1;
+    process->since = at;
+    process->lacks_arguments = !options.heap;
+    generated_code_finish(process);
+    space_deinit(&process->space);
+}
+
+bool thread_exited(struct thread *thread, uint64_t at) {
+    if (thread->exited_at)
+        return false;
+    wait_end(thread, at);
+    thread->exited_at = at;
+    if (--thread->process->live_threads)
+        return false;
+    thread->process->exited_at = at;
+    return true;
+}
+
+bool thread_has_other_owner(pid_t tid, pid_t owner) {
+    const struct thread *thread = thread_find(tid);
+    return thread && !thread->exited_at && thread->owner && thread->owner != owner;
+}
+
+void process_sweep(struct process *process, uint64_t before) {
+    for (struct thread **link = &process->threads, *thread; (thread = *link);) {
+        if (!thread->exited_at || thread->exited_at >= before) {
+            link = &thread->next;
+            continue;
+        }
+        *link = thread->next;
+        if (thread_find(thread->tid) == thread)
+            entry_of(thread->tid)->thread = NULL;
+        release(thread->tid);
+        free(thread);
+    }
+}
+
+void process_remove(struct process *process) {
+    accounts_write(process);
+    generated_code_finish(process);
+    if (process->pidfd >= 0 && process->exited_at)
+        departed_add(process->pid, process->pidfd);
+    else if (process->pidfd >= 0)
+        close(process->pidfd);
+    for (struct thread *thread = process->threads; thread; thread = thread->next)
+        thread_exited(thread, now_ns());
+    process_sweep(process, NEVER);
+    space_deinit(&process->space);
+    if ((*process->link = process->next))
+        process->next->link = process->link;
+    entry_of(process->pid)->process = NULL;
+    release(process->pid);
+    free(process);
+}
+
+void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack) {
+    struct process *process = thread->process;
+    if (!process->space.known)
+        space_read(&process->space, thread->tid);
+    walk_stack(stack, snapshot,
+               &(struct code_map){&process->space, generated_code_binary, process});
+}

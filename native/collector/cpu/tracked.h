@@ -1,0 +1,96 @@
+/* The processes and threads that are being sampled. What has exited stays for a moment, since
+ * records about it may still come. */
+#pragma once
+
+#include "unwind/walk.h"
+
+#define NAME_BYTES 16
+
+enum view { VIEW_CPU, VIEW_OFF_CPU, VIEWS };
+
+struct cpu_clocks {
+    uint64_t total;
+    uint64_t user, system; /* counted in timer ticks, so good only as a ratio */
+};
+
+struct account {
+    struct cpu_clocks before; /* recording began */
+    struct cpu_clocks latest;
+    uint64_t of_exited_threads;
+    uint64_t written, next_poll;
+};
+
+struct process {
+    pid_t pid;
+    struct process *next, **link;
+    struct thread *threads;
+    size_t live_threads;
+    uint64_t born, since, exited_at; /* `since` is when it began to run its present program */
+    struct space space;
+    struct account account;
+    int pidfd;
+    bool lacks_arguments;
+
+    bool is_polled;          /* the kernel does not tell us what it does */
+    uint64_t layout, extent; /* when last polled: one changes at an exec, one at a new mapping */
+    uint64_t mapped_at;
+    uint64_t visited; /* its CPU time at the last round */
+    bool refused;     /* a gap says that we may not look at it */
+
+    struct generated_code {
+        uint32_t binary;
+        int folder; /* its /tmp */
+        pid_t ns_pid;
+        uid_t user;
+    } generated;
+};
+
+struct thread {
+    pid_t tid;
+    struct process *process;
+    struct thread *next;
+    char name[NAME_BYTES];
+    uint64_t exited_at;
+    bool accounted;
+
+    /* A thread that is born during an attach may have both its own events and inherited ones. Only
+     * those that were opened on `owner` count. */
+    pid_t owner;
+    uint64_t followed_since; /* 0 if some of its events may be missing */
+
+    struct {
+        uint32_t batch;
+        uint16_t row;
+    } listed[VIEWS];
+
+    uint64_t run_ns, switches, owed_ns; /* as last polled */
+    bool is_seized;
+    uint32_t refusals;
+    struct wait *wait;
+};
+
+extern struct process *processes;
+
+struct process *process_find(pid_t pid);
+struct thread *thread_find(pid_t tid);
+
+/* Each replaces whatever had that number. */
+struct process *process_add(pid_t pid, uint64_t at);
+struct thread *thread_add(struct process *process, pid_t tid, const char *name);
+
+void thread_forked(struct thread *parent, pid_t pid, pid_t tid, uint64_t at);
+void thread_rename(struct thread *thread, const char *name);
+void process_execed(struct process *process, struct thread *leader, uint64_t at);
+
+/* Returns whether that was its process's last. */
+bool thread_exited(struct thread *thread, uint64_t at);
+
+bool thread_has_other_owner(pid_t tid, pid_t owner);
+
+/* Frees the threads that exited before `before`. */
+void process_sweep(struct process *process, uint64_t before);
+
+/* Writes what is still to be said of it, and frees it. */
+void process_remove(struct process *process);
+
+void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack);

@@ -1,0 +1,27 @@
+/* Reaching files, and other processes. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "compiler.h"
+
+/* These two read a small file into a string, and return its length, or -1 with errno set. */
+ssize_t read_file(const char *path, char *buffer, size_t size);
+ssize_t read_proc(pid_t pid, const char *name, char *buffer, size_t size);
+FILE *open_proc(pid_t pid, const char *name);
+
+/* A path may be a program's word, and opening a device or a pipe could have effects. */
+int open_regular(const char *path);
+
+/* Takes off the mark by which the kernel says that a path no longer leads to its file. */
+void strip_deleted(char *path);
+
+/* Returns how many bytes could be read. */
+size_t read_memory(pid_t pid, uint64_t address, void *bytes, size_t size);
+
+/* Returns -1 with errno set where the kernel has no pidfds. */
+int open_pidfd(pid_t pid);
+
+/* Whether keeping `fd` open leaves enough for binaries, /proc and the recording. */
+bool leaves_spare_descriptors(int fd);

@@ -1,0 +1,257 @@
+#include "perf.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "machine.h"
+#include "options.h"
+#include "rings.h"
+#include "tasks.h"
+#include "ticks.h"
+
+#define TASK_RING_BYTES (256u << 10)
+#define EXIT_RING_BYTES (32u << 10)
+#define SAMPLE_RING_BYTES (4u << 20)
+/* This covers all but a few in a thousand of real programs' stacks. */
+#define STACK_BYTES (32u << 10)
+#define SAMPLES_IN_A_RING 16
+#define ACCOUNTED_TREES 16
+#define FORMAT_LOST 16 /* PERF_FORMAT_LOST, which older headers lack */
+
+struct sampling sampling;
+
+struct descriptors {
+    int *items;
+    size_t count, capacity;
+};
+
+static struct family {
+    struct perf_event_attr attributes;
+    int *rings; /* by CPU; -1 for one that is offline */
+    struct descriptors events;
+} tasks, samples;
+static struct descriptors exits;
+static struct id_map owners;
+static int cpu_count;
+static size_t tasks_gone;
+
+static void remember(struct descriptors *list, int fd) {
+    RESERVE(list->items, list->capacity, list->count + 1);
+    list->items[list->count++] = fd;
+}
+
+static void close_from(struct descriptors *list, size_t kept) {
+    while (list->count > kept)
+        close(list->items[--list->count]);
+}
+
+static int try_on_self(struct perf_event_attr attributes) {
+    attributes.disabled = 1;
+    int fd = event_open(&attributes, 0, -1, 0);
+    return fd < 0 ? errno : close(fd);
+}
+
+/* Returns 0 if there is no cycle counter that works and that all the cores share. */
+static double measure_ns_per_cycle(void) {
+    glob_t kinds = {0};
+    glob("/sys/bus/event_source/devices/*/cpus", 0, NULL, &kinds);
+    bool cores_differ = kinds.gl_pathc > 1;
+    globfree(&kinds);
+    struct perf_event_attr attributes =
+        event_attributes(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+    int fd = cores_differ ? -1 : event_open(&attributes, 0, -1, 0);
+    if (fd < 0)
+        return 0;
+    uint64_t before = 0, after = 0, start = own_cpu_ns();
+    bool counted = read(fd, &before, sizeof before) > 0;
+    for (uint64_t end = now_ns() + 2 * MILLISECOND_NS; now_ns() < end;)
+        for (volatile int i = 0; i < 10000; i++)
+            ;
+    counted &= read(fd, &after, sizeof after) > 0 && after > before;
+    double taken = own_cpu_ns() - start;
+    close(fd);
+    return counted ? taken / (after - before) : 0;
+}
+
+/* Asks for the most, and gives up what this kernel or this user cannot have. */
+static int choose_sampling(bool by_cycles) {
+    struct perf_event_attr *event = &samples.attributes;
+    *event = by_cycles ? event_attributes(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES)
+                       : event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    event->freq = sampling.by_cycles = by_cycles;
+    event->sample_period = by_cycles ? options.frequency : SECOND_NS / options.frequency;
+    event->sample_type |= TICK_FIELDS;
+    event->sample_regs_user = MACHINE_PERF_MASK;
+    event->sample_stack_user = STACK_BYTES;
+    event->exclude_idle = !by_cycles;
+    event->exclude_callchain_user = event->exclude_callchain_kernel = 1;
+    event->read_format = FORMAT_LOST;
+    if (try_on_self(*event) == EINVAL)
+        event->read_format = 0;
+    event->exclude_kernel = event->exclude_callchain_kernel = 0;
+    sampling.in_kernel = !try_on_self(*event);
+    event->exclude_kernel = event->exclude_callchain_kernel = !sampling.in_kernel;
+    return try_on_self(*event);
+}
+
+static int choose_task_records(void) {
+    struct perf_event_attr *event = &tasks.attributes;
+    *event = event_attributes(PERF_TYPE_SOFTWARE,
+                              options.cpu ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY);
+    event->mmap = event->mmap2 = event->comm = event->comm_exec = event->task = 1;
+#ifdef PERF_RECORD_MISC_MMAP_BUILD_ID
+    event->build_id = options.cpu;
+    if (try_on_self(*event) == EINVAL)
+        event->build_id = 0;
+#endif
+    return try_on_self(*event);
+}
+
+/* Halves `size` until the locked memory that this user may have is enough for every CPU. */
+static int open_rings(struct family *family, size_t *size, const struct ring_reader *reader) {
+    size_t before = rings_count();
+    family->rings = allocate(cpu_count * sizeof *family->rings);
+    for (int cpu = 0; cpu < cpu_count; cpu++) {
+        family->rings[cpu] = ring_open(0, cpu, *size, reader);
+        int error = errno;
+        if (family->rings[cpu] >= 0 || error == ENODEV)
+            continue;
+        rings_keep(before);
+        if (error != ENOBUFS || *size <= 4u * getpagesize())
+            return error;
+        *size /= 2;
+        cpu = -1;
+    }
+    return 0;
+}
+
+static int open_all_rings(void) {
+    struct rlimit locked = {0, 0};
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    bool is_tight = options.cpu && geteuid() && locked.rlim_cur / cpu_count < SAMPLE_RING_BYTES / 4;
+    size_t task_bytes = MAX(TASK_RING_BYTES >> is_tight, getpagesize() + 0u);
+    size_t sample_bytes = SAMPLE_RING_BYTES;
+    int error = open_rings(&tasks, &task_bytes, &task_reader);
+    if (error || !options.cpu || (error = open_rings(&samples, &sample_bytes, &tick_reader)))
+        return error;
+    sampling.stack_bytes = MIN(STACK_BYTES, sample_bytes / SAMPLES_IN_A_RING);
+    samples.attributes.sample_stack_user = sampling.stack_bytes;
+    return 0;
+}
+
+int perf_open(void) {
+    cpu_count = sysconf(_SC_NPROCESSORS_CONF);
+    int error = options.use_perf ? choose_task_records() : ENOTSUP;
+    if (!error && options.cpu) {
+        sampling.ns_per_count = measure_ns_per_cycle();
+        if (!sampling.ns_per_count || choose_sampling(true)) {
+            sampling.ns_per_count = 1;
+            error = choose_sampling(false);
+        }
+    }
+    if (error || (error = open_all_rings()))
+        perf_close();
+    return error;
+}
+
+static int open_into(struct descriptors *list, struct perf_event_attr *attributes, pid_t pid,
+                     int cpu, unsigned long flags, int ring) {
+    int fd = event_open(attributes, pid, cpu, flags);
+    if (fd < 0)
+        return errno;
+    remember(list, fd);
+    if (!leaves_spare_descriptors(fd))
+        return EMFILE;
+    uint64_t id;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
+        return errno;
+    *id_map_slot(&owners, id) = attributes->inherit ? pid : 0;
+    return 0;
+}
+
+static int open_on_every_cpu(pid_t pid, unsigned long flags) {
+    size_t task_count = tasks.events.count, sample_count = samples.events.count;
+    int error = 0;
+    for (struct family *family = &tasks; family && !error;
+         family = family == &tasks && options.cpu ? &samples : NULL)
+        for (int cpu = 0; cpu < cpu_count && !error; cpu++)
+            if (family->rings[cpu] >= 0)
+                error = open_into(&family->events, &family->attributes, pid, cpu, flags,
+                                  family->rings[cpu]);
+    if (error) {
+        close_from(&tasks.events, task_count);
+        close_from(&samples.events, sample_count);
+    }
+    return error;
+}
+
+/* Has each descendant report its CPU time as it exits. They write from any CPU, which a ring is not
+ * made for, so these records get one that nothing else depends on. Its owner is not inherited,
+ * which also keeps the kernel from swapping the thread's own events with a child's. */
+static void account_for_descendants(pid_t tid) {
+    struct perf_event_attr attributes =
+        event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+    attributes.inherit = attributes.inherit_stat = 1;
+    int ring = ring_open(tid, -1, MAX(EXIT_RING_BYTES, getpagesize() + 0u), &exit_reader);
+    if (ring >= 0)
+        open_into(&exits, &attributes, tid, -1, 0, ring);
+}
+
+int perf_follow(pid_t tid, bool is_main_thread) {
+    tasks.attributes.inherit = samples.attributes.inherit = 1;
+    samples.attributes.disabled = samples.attributes.enable_on_exec = options.target == LAUNCH;
+    int error = open_on_every_cpu(tid, 0);
+    if (!error && options.cpu && is_main_thread && exits.count < ACCOUNTED_TREES)
+        account_for_descendants(tid);
+    return error;
+}
+
+int perf_watch_cpus(int cgroup_fd) {
+    return open_on_every_cpu(cgroup_fd, cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP);
+}
+
+bool perf_is_open(void) {
+    return rings_count();
+}
+
+void perf_close(void) {
+    close_from(&tasks.events, 0);
+    close_from(&samples.events, 0);
+    close_from(&exits, 0);
+    rings_keep(0);
+}
+
+bool perf_alive(void) {
+    for (; tasks_gone < tasks.events.count; tasks_gone++) {
+        struct pollfd event = {tasks.events.items[tasks_gone], 0, 0};
+        if (poll(&event, 1, 0) <= 0)
+            return true;
+    }
+    return false;
+}
+
+pid_t perf_event_owner(uint64_t event) {
+    return id_map_find(&owners, event);
+}
+
+static uint64_t sum_of(const struct descriptors *list, int field) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        uint64_t values[2] = {0, 0};
+        sum += read(list->items[i], values, sizeof values) > 0 ? values[field] : 0;
+    }
+    return sum;
+}
+
+uint64_t perf_total_ns(void) {
+    return options.target == MACHINE ? 0
+                                     : sum_of(&tasks.events, 0); /* that would count idle time */
+}
+
+uint64_t perf_lost_samples(void) {
+    return sum_of(&samples.events, 1);
+}

@@ -1,0 +1,35 @@
+/* Opens the perf events: on each CPU, one that tells of forks, execs and mappings, and with --cpu,
+ * one that samples. They have separate rings, so a flood of samples loses nothing of the tree. */
+#pragma once
+
+#include "support.h"
+
+extern struct sampling {
+    bool by_cycles;
+    bool in_kernel;       /* time in the kernel is sampled too */
+    uint32_t stack_bytes; /* copied with each sample */
+    double ns_per_count;
+} sampling;
+
+/* These three return 0, or the errno of the refusal. */
+int perf_open(void);
+/* Follows a thread and all that it starts from now on. A launched command is sampled from its exec
+ * on. */
+int perf_follow(pid_t tid, bool is_main_thread);
+/* Watches a cgroup's folder, or with -1, the machine. */
+int perf_watch_cpus(int cgroup_fd);
+
+bool perf_is_open(void);
+void perf_close(void);
+
+/* Whether the kernel is still following any process. */
+bool perf_alive(void);
+
+/* The thread that the event behind a record was opened on, or 0. */
+pid_t perf_event_owner(uint64_t event);
+
+/* The CPU time of all that has been followed, or 0 if that is not known. */
+uint64_t perf_total_ns(void);
+
+/* Samples that found their ring full; 0 before Linux 6.0. */
+uint64_t perf_lost_samples(void);

@@ -1,0 +1,85 @@
+#include "golang.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cursor.h"
+
+#define MAGIC_1_18 0xfffffff0
+#define MAGIC_1_20 0xfffffff1
+#define MAX_TABLE_BYTES (256u << 20)
+#define FLAG_TOP_FRAME 1
+#define FLAG_WRITES_SP 2
+
+/* Offsets in the runtime's pcHeader and _func. */
+enum { QUANTUM = 6, FUNCTION_COUNT = 8, TEXT = 24, NAMES = 32, VALUES = 56, FUNCTIONS = 64 };
+enum { FUNCTION_NAME = 4, FUNCTION_SIZES = 16, FUNCTION_FLAGS = 37 };
+
+static struct cursor from(const struct go_tables *tables, uint64_t offset) {
+    struct cursor in = {tables->begin, tables->end, false};
+    cursor_take(&in, offset);
+    return in;
+}
+
+static uint64_t number_at(const struct go_tables *tables, uint64_t offset, size_t size) {
+    struct cursor in = from(tables, offset);
+    return cursor_unsigned(&in, size);
+}
+
+void go_tables_init(struct go_tables *tables, const struct elf_file *file) {
+    Elf64_Shdr section = elf_file_section(file, ".gopclntab");
+    if (!section.sh_size)
+        section = elf_file_section(file, ".data.rel.ro.gopclntab");
+    if (!section.sh_size || section.sh_size > MAX_TABLE_BYTES)
+        return;
+    uint8_t *bytes = allocate(section.sh_size);
+    tables->begin = bytes;
+    tables->end = bytes + elf_file_read(file, section.sh_addr, bytes, section.sh_size);
+    uint64_t magic = number_at(tables, 0, 4), text = number_at(tables, TEXT, 8);
+    tables->text = text ? text : elf_file_section(file, ".text").sh_addr;
+    tables->has_symbols = elf_file_section(file, ".symtab").sh_size;
+    if (magic != MAGIC_1_18 && magic != MAGIC_1_20) {
+        free(bytes);
+        *tables = (struct go_tables){0};
+    }
+}
+
+/* Runs of a change in the value, zigzag-coded, and of the instructions for which it then holds. */
+static int32_t value_at(const struct go_tables *tables, uint64_t runs, uint64_t into_function) {
+    struct cursor in = from(tables, number_at(tables, VALUES, 8) + runs);
+    uint64_t quantum = number_at(tables, QUANTUM, 1), end = 0;
+    for (uint32_t value = -1, change; (change = cursor_uleb(&in));) {
+        value += change & 1 ? ~(change >> 1) : change >> 1;
+        end += cursor_uleb(&in) * quantum;
+        if (into_function < end)
+            return value;
+    }
+    return -1;
+}
+
+bool go_find_frame(const struct go_tables *tables, uint64_t address, struct go_frame *frame) {
+    if (!tables->begin)
+        return false;
+    uint64_t rows = number_at(tables, FUNCTIONS, 8), wanted = address - tables->text;
+    uint64_t low = 0, high = (uint32_t)number_at(tables, FUNCTION_COUNT, 8);
+    if (wanted < number_at(tables, rows, 4) || wanted >= number_at(tables, rows + 8 * high, 4))
+        return false;
+    while (high - low > 1) {
+        uint64_t middle = (low + high) / 2;
+        *(number_at(tables, rows + 8 * middle, 4) <= wanted ? &low : &high) = middle;
+    }
+    uint64_t entry = number_at(tables, rows + 8 * low, 4);
+    uint64_t record = rows + number_at(tables, rows + 8 * low + 4, 4);
+    uint64_t sizes = number_at(tables, record + FUNCTION_SIZES, 4);
+    bool has_start_line = number_at(tables, 0, 4) == MAGIC_1_20;
+    uint64_t flags = number_at(tables, record + FUNCTION_FLAGS + 4 * has_start_line, 1);
+    struct cursor name =
+        from(tables, number_at(tables, NAMES, 8) + number_at(tables, record + FUNCTION_NAME, 4));
+    *frame = (struct go_frame){cursor_string(&name), tables->text + entry,
+                               sizes ? value_at(tables, sizes, wanted - entry) : -1,
+                               flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP};
+    /* These leave a goroutine for the scheduler, and do not return. */
+    frame->is_root |=
+        !strcmp(frame->name, "runtime.mcall") || !strcmp(frame->name, "runtime.morestack");
+    return frame->size >= 0;
+}

@@ -1,0 +1,190 @@
+#include "objects.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "binaries.h"
+
+#define MAX_TABLE_BYTES (256u << 20)
+/* The kernel reports no more of a build id than this. */
+#define KERNEL_BUILD_ID_MAX 20
+
+static struct object **objects;
+static size_t object_count, object_capacity;
+static struct id_map object_numbers;
+
+static bool is_the_file(const struct elf_file *file, const struct mapped_file *mapped) {
+    struct stat status;
+    if (!mapped->build_id_size)
+        return !fstat(file->fd, &status) && status.st_ino == mapped->inode;
+    return MIN(file->build_id_size, KERNEL_BUILD_ID_MAX) == mapped->build_id_size &&
+           !memcmp(file->build_id, mapped->build_id, mapped->build_id_size);
+}
+
+/* Every 64-bit process has the same one as we do. */
+static int copy_own_vdso(void) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    if (fd >= 0 && write(fd, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)) < 0)
+        close(fd), fd = -1;
+    return fd;
+}
+
+/* The process's own root comes first, which is how a container's files are found. */
+static bool open_by_name(struct elf_file *file, pid_t pid, const struct mapped_file *mapped,
+                         const char *path) {
+    char places[4][PATH_MAX + 32];
+    snprintf(places[0], sizeof *places, "/proc/%d/root%s", pid, path);
+    snprintf(places[1], sizeof *places, "%s", path);
+    snprintf(places[2], sizeof *places, "/proc/%d/exe", pid);
+    snprintf(places[3], sizeof *places, "/proc/%d/map_files/%lx-%lx", pid, mapped->start,
+             mapped->end);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        int fd = open_regular(places[i]);
+        if (fd < 0)
+            continue;
+        elf_file_init(file, fd);
+        if (is_the_file(file, mapped))
+            return true;
+        elf_file_deinit(file);
+    }
+    return false;
+}
+
+static void open_otherwise(struct elf_file *file, pid_t pid, const struct mapped_file *mapped) {
+    bool is_vdso = *mapped->path == '[';
+    elf_file_init(file, is_vdso ? copy_own_vdso()
+                                : elf_file_from_memory(pid, mapped->start, mapped->offset));
+    if (mapped->build_id_size && !is_the_file(file, mapped)) {
+        elf_file_deinit(file);
+        memcpy(file->build_id, mapped->build_id, file->build_id_size = mapped->build_id_size);
+    }
+}
+
+static bool is_anonymous(const char *path) {
+    if (*path != '/')
+        return strcmp(path, "[vdso]");
+    return path[1] == '/' || !strncmp(path, "/dev/zero", 9) || !strncmp(path, "/anon_hugepage", 14);
+}
+
+struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
+    if (is_anonymous(mapped->path))
+        return NULL;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", mapped->path);
+    strip_deleted(path);
+
+    struct elf_file file = {.fd = -1};
+    uint64_t key = hash_bytes(1, path, strlen(path));
+    if (mapped->build_id_size) {
+        key = hash_bytes(key, mapped->build_id, mapped->build_id_size);
+    } else { /* an inode may be written over, or used again */
+        struct stat status = {0};
+        if (*path == '/' && open_by_name(&file, pid, mapped, path))
+            fstat(file.fd, &status);
+        key = hash_bytes(hash_step(key, mapped->inode), &status.st_mtim, sizeof status.st_mtim);
+    }
+    uint32_t *number = id_map_slot(&object_numbers, key | 1);
+    if (*number && objects[*number - 1]->file.fd >= 0) {
+        if (file.fd >= 0)
+            elf_file_deinit(&file);
+        return objects[*number - 1];
+    }
+    if (file.fd < 0 && !(mapped->build_id_size && open_by_name(&file, pid, mapped, path)))
+        open_otherwise(&file, pid, mapped);
+    if (file.fd < 0 && *number)
+        return objects[*number - 1];
+    if (file.fd >= 0 && !file.segments && !strncmp(path, "/memfd:", 7)) { /* a JIT's two views */
+        elf_file_deinit(&file);
+        return NULL;
+    }
+    struct object *object = allocate(sizeof *object);
+    *object = (struct object){.number = object_count + 1, .path = copy_string(path), .file = file};
+    RESERVE(objects, object_capacity, object_count + 1);
+    objects[object_count++] = object;
+    *number = object->number;
+    return object;
+}
+
+/* Copies the link-time addresses from `begin` to `end`, and leaves `spare` bytes after them. */
+static uint8_t *read_tables(struct object *object, uint64_t begin, uint64_t end, size_t spare) {
+    if (end <= begin || end - begin > MAX_TABLE_BYTES)
+        return NULL;
+    uint8_t *bytes = allocate(end - begin + spare);
+    elf_file_read(&object->file, begin, bytes, end - begin);
+    object->tables = (struct cfi_tables){NULL, bytes, bytes + (end - begin)};
+    object->tables_shift = (uintptr_t)bytes - begin;
+    return bytes;
+}
+
+static int by_function(const void *left, const void *right) {
+    int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* A static program has no .eh_frame_hdr, so one is made for it. */
+static void index_entries(struct object *object, const Elf64_Shdr *entries) {
+    size_t size = ALIGN_UP(entries->sh_size + 4, 4); /* an entry is larger than its index row */
+    uint8_t *bytes = read_tables(object, entries->sh_addr, entries->sh_addr + size, size + 12);
+    if (!bytes)
+        return;
+    memset(bytes + entries->sh_size, 0, size - entries->sh_size);
+    uint8_t *header = memcpy(bytes + size, "\x01\x1b\x03\x3b", 4);
+    int32_t *count = (int32_t *)header + 2, *rows = count + 1;
+    uintptr_t function;
+    for (const uint8_t *at = bytes, *entry;
+         (entry = cfi_next_entry(&object->tables, &at, &function)); ++*count) {
+        rows[2 * *count] = function - (uintptr_t)header;
+        rows[2 * *count + 1] = entry - header;
+    }
+    qsort(rows, *count, 2 * sizeof *rows, by_function);
+    object->tables = (struct cfi_tables){header, bytes, (uint8_t *)(rows + 2 * *count)};
+}
+
+static void load_unwind_tables(struct object *object) {
+    Elf64_Shdr entries = elf_file_section(&object->file, ".eh_frame");
+    EACH_SEGMENT(header, &object->file, PT_GNU_EH_FRAME) {
+        const Elf64_Phdr *home = elf_file_segment_at(&object->file, header->p_vaddr);
+        if (!home ||
+            (entries.sh_size && elf_file_segment_at(&object->file, entries.sh_addr) != home))
+            break;
+        uint64_t begin = home->p_vaddr, end = begin + home->p_filesz;
+        if (entries.sh_size) {
+            begin = MIN(entries.sh_addr, header->p_vaddr);
+            end = MAX(entries.sh_addr + entries.sh_size, header->p_vaddr + header->p_filesz);
+        }
+        if (read_tables(object, begin, end, 0))
+            object->tables.header = (const uint8_t *)(header->p_vaddr + object->tables_shift);
+        return;
+    }
+    if (entries.sh_size && entries.sh_size < MAX_TABLE_BYTES)
+        index_entries(object, &entries);
+}
+
+void object_load(struct object *object) {
+    if (object->binary)
+        return;
+    struct elf_file *file = &object->file, now;
+    struct binary_name name = {object->path, file->build_id, file->build_id_size};
+    elf_file_init(&now, file->fd);
+    free(now.segments);
+    if (file->fd >= 0 && memcmp(now.build_id, file->build_id, sizeof now.build_id))
+        file->header.e_phnum = 0; /* it has been written over since it was mapped */
+    object->binary = binary_id(name, 0, file->fd);
+    load_unwind_tables(object);
+    go_tables_init(&object->go, file);
+}
+
+enum cfi_result object_find_row(const struct object *object, uint64_t address,
+                                struct cfi_row *row) {
+    enum cfi_result found = cfi_find(&object->tables, address + object->tables_shift, row);
+    if (found == CFI_FOUND)
+        row->function -= object->tables_shift;
+    return found;
+}

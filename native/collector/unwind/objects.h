@@ -1,0 +1,35 @@
+/* The files that sampled processes run. Each is opened when it is first mapped, since it may soon
+ * be deleted or rebuilt, but read only when a stack first passes through it. */
+#pragma once
+
+#include "cfi.h"
+#include "elf_file.h"
+#include "golang.h"
+
+struct object {
+    uint32_t number; /* from 1 up */
+    char *path;
+    struct elf_file file;
+
+    uint32_t binary; /* this and the rest are set by object_load */
+    struct cfi_tables tables;
+    uintptr_t tables_shift; /* from a link-time address to the same place relative to `tables` */
+    struct go_tables go;
+};
+
+/* A mapping as the kernel describes it, with a build id or else an inode. */
+struct mapped_file {
+    uint64_t start, end, offset;
+    const char *path;
+    const uint8_t *build_id;
+    size_t build_id_size;
+    uint64_t inode;
+};
+
+/* NULL for anonymous memory. A file that cannot be found has an object all the same. */
+struct object *object_for(pid_t pid, const struct mapped_file *mapped);
+
+void object_load(struct object *object);
+
+/* As cfi_find, but `address` and `row->function` are link-time addresses. */
+enum cfi_result object_find_row(const struct object *object, uint64_t address, struct cfi_row *row);

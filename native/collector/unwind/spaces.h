@@ -1,0 +1,26 @@
+/* Where a process has code mapped. The kernel reports no unmapping, so a mapping stays until
+ * another takes its place. */
+#pragma once
+
+#include "objects.h"
+
+struct code {
+    uint64_t start, end;
+    uint64_t bias;         /* from a link-time address */
+    struct object *object; /* NULL for generated code */
+};
+
+struct space {
+    struct code *items; /* in order */
+    size_t count, capacity;
+    bool known; /* false if there may be mappings that were never reported */
+};
+
+void space_deinit(struct space *space);
+void space_copy(struct space *space, const struct space *from);
+void space_add(struct space *space, pid_t pid, const struct mapped_file *mapped);
+
+/* Starts again from /proc, unless that has nothing. */
+void space_read(struct space *space, pid_t pid);
+
+const struct code *space_find(const struct space *space, uint64_t address);

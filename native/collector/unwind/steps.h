@@ -1,0 +1,29 @@
+/* How to get from a frame to its caller, for each place in a file. A cache of fixed size holds the
+ * answers, together with the place's location id. */
+#pragma once
+
+#include "machine.h"
+#include "objects.h"
+
+enum step_kind {
+    STEP_SIMPLE, /* all is in the step */
+    STEP_FULL,   /* the row must be found again, and run */
+    STEP_ROOT,
+    STEP_SIGNAL, /* the kernel has saved every register on the stack */
+    STEP_NO_TABLES,
+    STEP_MALFORMED,
+};
+
+struct step {
+    uint64_t key;
+    uint32_t location;
+    int32_t cfa_offset;
+    uint8_t kind;
+    uint8_t cfa_register;
+    uint8_t count;
+    uint8_t registers[MACHINE_SAVED_REGISTERS];
+    int16_t slots[MACHINE_SAVED_REGISTERS]; /* where each is saved, in words from the CFA */
+};
+
+/* `pc` is a link-time address. The result lasts until the next call. */
+const struct step *step_at(struct object *object, uint64_t pc, bool interrupted);

@@ -1,0 +1,240 @@
+#include "walk.h"
+
+#include "binaries.h"
+#include "memory.h"
+#include "steps.h"
+
+#define WORD sizeof(uintptr_t)
+#define BIT(reg) (1u << (reg))
+#define PROLOGUE_BYTES 96
+#define SEARCHED_BYTES (128u << 10)
+
+struct walk {
+    const struct space *space;
+    struct stack_memory memory;
+    struct registers registers;
+    uint32_t known;
+    bool guessed;
+    uintptr_t last_slot; /* where the latest return address was read, or 0 */
+};
+
+void snapshot_set_registers(struct snapshot *snapshot, const uint64_t *words,
+                            const uint8_t order[REGISTER_COUNT + 1]) {
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        snapshot->registers.value[i] = words[order[i]];
+    snapshot->registers.pc = words[order[REGISTER_COUNT]];
+    snapshot->registers.interrupted = true;
+    snapshot->known = ALL_REGISTERS;
+}
+
+static bool read_code(const struct walk *walk, uintptr_t address, uint8_t *bytes, size_t size) {
+    const struct code *code = space_find(walk->space, address);
+    if (code && code->object)
+        return elf_file_read(&code->object->file, address - code->bias, bytes, size);
+    return code && read_memory(walk->memory.tid, address, bytes, size);
+}
+
+static bool is_return_address(const struct walk *walk, uintptr_t word) {
+    uint8_t code[8] = {0};
+    return read_code(walk, machine_code_address(word) - sizeof code, code, sizeof code) &&
+           machine_ends_with_call(code);
+}
+
+/* /proc does not give a blocked thread's frame pointer. It points to a pair of words that ends with
+ * a return address, and `likely_place` is the lowest that it can be. */
+static bool find_frame_pointer(struct walk *walk, uintptr_t likely_place) {
+    uintptr_t word;
+    for (uintptr_t at = likely_place; at - likely_place < SEARCHED_BYTES; at += WORD) {
+        if (!stack_memory_read(&walk->memory, at + WORD, &word))
+            return false;
+        if (is_return_address(walk, word)) {
+            walk->registers.value[REGISTER_FP] = at;
+            walk->known |= BIT(REGISTER_FP);
+            walk->guessed |= at != likely_place;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A prologue's pushes and its room for locals say how far the frame pointer is from sp. */
+static bool infer_frame_pointer(struct walk *walk, const struct step *step,
+                                const struct code *code) {
+    struct cfi_row row;
+    uint8_t prologue[PROLOGUE_BYTES] = {0};
+    uintptr_t size = 0;
+    if (object_find_row(code->object, walk->registers.pc - 1 - code->bias, &row) == CFI_FOUND)
+        read_code(walk, row.function + code->bias, prologue, sizeof prologue);
+    if (MACHINE_CALL_PUSHES && step->count > 2)
+        size = (step->count - 2) * WORD;
+    size += machine_locals_size(prologue, sizeof prologue);
+    return find_frame_pointer(walk, walk->registers.value[REGISTER_SP] + size);
+}
+
+static bool step_by_frame_pointer(struct walk *walk) {
+    uintptr_t *value = walk->registers.value, sp = value[REGISTER_SP];
+    if (!(walk->known & BIT(REGISTER_FP))) {
+        walk->guessed = true;
+        if (!find_frame_pointer(walk, sp))
+            return false;
+    }
+    uintptr_t fp = value[REGISTER_FP];
+    if (fp % WORD || fp < sp || !stack_memory_read(&walk->memory, fp, &value[REGISTER_FP]) ||
+        !stack_memory_read(&walk->memory, walk->last_slot = fp + WORD, &walk->registers.pc))
+        return false;
+    value[REGISTER_SP] = fp + 2 * WORD;
+    walk->registers.interrupted = false;
+    return true;
+}
+
+static bool step_simply(struct walk *walk, const struct step *step, const struct code *code) {
+    uintptr_t *value = walk->registers.value, sp = value[REGISTER_SP];
+    if (unlikely(!(walk->known & BIT(step->cfa_register))) &&
+        (step->cfa_register != REGISTER_FP || !infer_frame_pointer(walk, step, code)))
+        return false;
+    uintptr_t cfa = value[step->cfa_register] + step->cfa_offset;
+    for (unsigned i = 0; i < step->count; i++) {
+        uintptr_t slot = cfa + step->slots[i] * (intptr_t)WORD;
+        unsigned reg = step->registers[i];
+        if (slot < sp) /* an epilogue has restored it, and the tables do not bother to say so */
+            continue;
+        if (!stack_memory_read(&walk->memory, slot, &value[reg]))
+            return false;
+        walk->known |= BIT(reg);
+        walk->last_slot = reg == REGISTER_RA ? slot : walk->last_slot;
+    }
+    /* Nor does /proc give the link register. If it is not saved, the caller is passed over. */
+    if (unlikely(!(walk->known & BIT(REGISTER_RA))))
+        return step_by_frame_pointer(walk);
+    bool may_lack_frame = walk->registers.interrupted && !MACHINE_CALL_PUSHES;
+    value[REGISTER_SP] = cfa;
+    walk->registers.pc = value[REGISTER_RA];
+    walk->registers.interrupted = false;
+    return cfa + may_lack_frame > sp;
+}
+
+static bool step_fully(struct walk *walk, const struct code *code) {
+    struct registers *registers = &walk->registers;
+    uintptr_t sp = registers->value[REGISTER_SP];
+    struct cfi_row row;
+    object_find_row(code->object, call_address(registers->pc, registers->interrupted) - code->bias,
+                    &row);
+    bool was_leaf = registers->interrupted;
+    for (unsigned i = 0; i < REGISTER_COUNT; i++) {
+        struct cfi_rule *rule = &row.state.registers[i];
+        uintptr_t slot = sp + row.state.cfa_offset + rule->value;
+        if (rule->how == CFI_AT_OFFSET && row.state.cfa.how == CFI_IN_REGISTER &&
+            row.state.cfa.value == REGISTER_SP && slot < sp)
+            rule->how = CFI_SAME;
+        if (rule->how != CFI_SAME)
+            walk->known |= BIT(i);
+    }
+    return cfi_step(&row, registers, &walk->memory.reader) &&
+           (registers->interrupted || registers->value[REGISTER_SP] + was_leaf > sp);
+}
+
+static bool step_out_of_signal(struct walk *walk) {
+    static const uint8_t order[] = MACHINE_SIGNAL_ORDER;
+    uintptr_t saved = walk->registers.value[REGISTER_SP] + MACHINE_SIGNAL_OFFSET;
+    for (unsigned i = 0; i <= REGISTER_COUNT; i++)
+        if (!stack_memory_read(&walk->memory, saved + order[i] * WORD,
+                               i < REGISTER_COUNT ? &walk->registers.value[i]
+                                                  : &walk->registers.pc))
+            return false;
+    walk->known = ALL_REGISTERS;
+    return walk->registers.interrupted = true;
+}
+
+/* Generated code is taken to keep frame pointers. In a file, what has no tables is mostly a stub
+ * with no frame at all; anything else there is a guess. */
+static bool step_without_tables(struct walk *walk, bool in_file) {
+    struct registers *registers = &walk->registers;
+    uintptr_t sp = registers->value[REGISTER_SP], caller = registers->value[REGISTER_RA];
+    uint8_t code[16] = {0};
+    if (registers->interrupted && (MACHINE_CALL_PUSHES || walk->known & BIT(REGISTER_RA))) {
+        read_code(walk, registers->pc, code, sizeof code);
+        int pushed = machine_bytes_before_frame(code);
+        bool has_no_frame = pushed >= 0 || (in_file && MACHINE_CALL_PUSHES);
+        sp += MAX(pushed, 0);
+        if (has_no_frame &&
+            (!MACHINE_CALL_PUSHES || stack_memory_read(&walk->memory, sp, &caller)) &&
+            is_return_address(walk, caller)) {
+            registers->value[REGISTER_SP] = sp + MACHINE_CALL_PUSHES * WORD;
+            registers->pc = caller;
+            registers->interrupted = false;
+            return true;
+        }
+    }
+    walk->guessed |= in_file;
+    return step_by_frame_pointer(walk);
+}
+
+/* Adds the current frame and moves to its caller. Returns false, with the ending set, at the end.
+ */
+static bool advance(struct walk *walk, struct stack *stack, const struct code_map *map) {
+    struct registers *registers = &walk->registers;
+    uintptr_t pc = registers->pc = machine_code_address(registers->pc);
+    uintptr_t address = call_address(pc, registers->interrupted);
+    const struct code *code = space_find(walk->space, address);
+    if (!code && !registers->interrupted)
+        return false; /* for the reason that the step before gave */
+    if (stack->count == STACK_MAX_FRAMES) {
+        stack->ending = ENDING_TOO_DEEP;
+        return false;
+    }
+    if (!code || !code->object) {
+        stack->frames[stack->count++] = location_id(map->generated(map->context), address);
+        stack->ending = ENDING_NO_UNWIND_INFO;
+        return step_without_tables(walk, false);
+    }
+    const struct step *step = step_at(code->object, pc - code->bias, registers->interrupted);
+    stack->frames[stack->count++] = step->location;
+    stack->ending = ENDING_BAD_FRAME;
+    switch (step->kind) {
+    case STEP_SIMPLE:
+        return step_simply(walk, step, code);
+    case STEP_FULL:
+        return step_fully(walk, code);
+    case STEP_SIGNAL:
+        return step_out_of_signal(walk);
+    case STEP_NO_TABLES:
+        stack->ending = ENDING_NO_UNWIND_INFO;
+        return step_without_tables(walk, true);
+    default:
+        stack->ending = step->kind == STEP_ROOT ? ENDING_ROOT : ENDING_BAD_UNWIND_INFO;
+        return false;
+    }
+}
+
+/* If the last return address in the copy is not in the live stack, what lies beyond is too new. */
+static bool has_moved_on(struct walk *walk, uintptr_t slot) {
+    uintptr_t then, now;
+    return slot && stack_memory_read(&walk->memory, slot, &then) &&
+           (!stack_memory_read_live(&walk->memory, slot, &now) || now != then);
+}
+
+void walk_stack(struct stack *stack, const struct snapshot *snapshot, const struct code_map *map) {
+    struct walk walk = {map->space, .registers = snapshot->registers, .known = snapshot->known};
+    stack_memory_init(&walk.memory, snapshot->tid, snapshot->registers.value[REGISTER_SP],
+                      snapshot->stack, snapshot->size);
+    size_t leaf = stack->count + 1, certain = leaf;
+    uintptr_t certain_slot = 0;
+    while (advance(&walk, stack, map) && !snapshot->is_other_abi) {
+        if (!walk.memory.left_copy) {
+            certain = stack->count + 1;
+            certain_slot = walk.last_slot;
+        }
+    }
+    bool read_late = walk.memory.left_copy && !snapshot->is_still;
+    if (snapshot->is_other_abi) {
+        stack->ending = ENDING_OTHER_ABI;
+    } else if (read_late && (stack->ending != ENDING_ROOT || has_moved_on(&walk, certain_slot))) {
+        bool lacks_tables = stack->ending == ENDING_NO_UNWIND_INFO && stack->count <= certain;
+        if (stack->ending == ENDING_TOO_DEEP || lacks_tables)
+            return;
+        stack->count = MIN(stack->count, certain);
+        stack->ending = ENDING_STACK_GONE;
+    } else if (stack->ending == ENDING_ROOT && (read_late || walk.guessed)) {
+        stack->ending = ENDING_INFERRED;
+    }
+}

@@ -1,0 +1,111 @@
+"""forktail hotspots"""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from forktail.cli import options
+from forktail.cli.output import new_page, show, write
+
+if TYPE_CHECKING:
+    from forktail.recording import Recording
+    from forktail.report.cpu import Selection
+    from forktail.report.page import Page
+
+_ROWS, _LISTINGS = 25, 5
+
+
+def _add_view(
+    page: Page, recording: Recording, selection: Selection, given: dict[str, Any]
+) -> None:
+    from forktail.report import hotspots as views
+
+    top = given["top"]
+    rows = (_LISTINGS if given["lines"] else _ROWS) if top is None else top
+    if given["top_down"] or given["bottom_up"]:
+        least = given["min_percent"] / 100
+        views.add_call_tree(
+            page, selection, bottom_up=given["bottom_up"], least_share=least, top=top
+        )
+    elif given["lines"]:
+        views.add_lines(page, recording, selection, rows)
+    elif given["by"] != "function":
+        ids = [process.id for process in recording.tree(given["process"])]
+        views.add_groups(page, recording, selection, given["by"], ids, rows)
+    elif selection.off_cpu:
+        views.add_waits(page, selection, rows)
+    else:
+        views.add_flat(page, selection, rows)
+
+
+@click.command("hotspots")
+@options.reading
+@options.process
+@click.option(
+    "--thread",
+    metavar="SELECTOR",
+    multiple=True,
+    help="Only these threads: a tid, or a glob on a name. Repeatable.",
+)
+@click.option("--begin", metavar="TIME", help="From this time of day, or +TIME from the start.")
+@click.option("--end", metavar="TIME", help="Until this time.")
+@click.option("--top-down", is_flag=True, help="A call tree, from main down.")
+@click.option("--bottom-up", is_flag=True, help="The hottest functions, with their callers.")
+@click.option("--lines", is_flag=True, help="The hottest functions' source, with time by line.")
+@click.option(
+    "--by",
+    type=click.Choice(["function", "process", "executable", "thread"]),
+    default="function",
+    show_default=True,
+    help="What a row is.",
+)
+@click.option("--off-cpu", is_flag=True, help="Where threads waited, in place of where they ran.")
+@click.option(
+    "--min-percent",
+    type=click.FloatRange(0, 100),
+    default=1.0,
+    show_default=True,
+    metavar="N",
+    help="Leave smaller calls out of a tree.",
+)
+@options.top
+def command(**given: Any) -> int:
+    """Show where CPU time went, or where threads waited.
+
+    \b
+    forktail hotspots --top-down --process 'worker*' --begin +10s
+    forktail hotspots --by executable
+    """
+    from forktail.report import documents
+    from forktail.report.cpu import Selection, add_agent_advice, add_heading
+    from forktail.report.gaps import add_gaps
+
+    if given["top_down"] + given["bottom_up"] + given["lines"] + (given["by"] != "function") > 1:
+        raise click.UsageError("choose one of --top-down, --bottom-up, --lines and --by")
+    recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
+    process, off_cpu = given["process"], given["off_cpu"]
+    begin_ns, end_ns = options.time_range(recording, given["begin"], given["end"])
+    hotspots = recording.hotspots(
+        process, thread=given["thread"], begin_ns=begin_ns, end_ns=end_ns, off_cpu=off_cpu
+    )
+    remainders = []
+    if not off_cpu and not given["thread"]:  # the kernel's account is of whole processes
+        remainders = recording.remainders(process, begin_ns=begin_ns, end_ns=end_ns)
+    selection = Selection(hotspots, remainders, off_cpu)
+    gaps = [gap for gap in recording.gaps(process) if gap.concerns_cpu]
+    if given["as_json"]:
+        fields = documents.cpu_fields(recording, selection, given["top"])
+        content = documents.document(recording, gaps, **fields, processes=recording.tree(process))
+        write(sys.stdout, documents.encode(content))
+    else:
+        page = new_page(sys.stdout)
+        add_heading(page, recording, selection)
+        add_agent_advice(page, selection)
+        page.space()
+        _add_view(page, recording, selection, given)
+        add_gaps(page, recording, gaps)
+        show(sys.stdout, page)
+    return options.reading_status(recording)

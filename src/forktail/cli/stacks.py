@@ -1,0 +1,39 @@
+"""forktail stacks"""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from forktail.cli import options
+from forktail.cli.output import new_page, show, write
+
+
+@click.command("stacks")
+@click.argument("pids", metavar="PID", nargs=-1, required=True, callback=options.parse_pids)
+@options.as_json
+@options.symbols
+def command(
+    pids: list[int], as_json: bool, debug_dirs: tuple[str, ...], sysroot: str | None
+) -> int:
+    """Show where each thread of a live process and its descendants is now.
+
+    A blocked thread is not disturbed, and a running one is stopped for a moment.
+    """
+    from forktail.analysis.snapshot import take_snapshot
+    from forktail.report import documents
+    from forktail.report.gaps import add_gaps
+    from forktail.report.threads import add_threads
+
+    recording = take_snapshot(pids, debug_dirs, sysroot)
+    threads, gaps = recording.threads(), recording.gaps()
+    if as_json:
+        content = documents.document(None, gaps, processes=recording.tree(), threads=threads)
+        write(sys.stdout, documents.encode(content))
+    else:
+        page = new_page(sys.stdout)
+        add_threads(page, recording, threads)
+        add_gaps(page, recording, gaps)
+        show(sys.stdout, page)
+    return 0 if any(thread.reason != "no-access" for thread in threads) else 2

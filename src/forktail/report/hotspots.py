@@ -1,0 +1,169 @@
+"""Hotspots as text: flat, as call trees, by line, and by process or thread."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from forktail.analysis.hotspots import TRUNCATED, Listing, Node, call_tree, flat, listings
+from forktail.model.cpu import KERNEL, SYSCALL, Hotspot
+from forktail.recording import Recording
+from forktail.report.cpu import Selection, function_label, percent, remainder_rows
+from forktail.report.labels import brief_name, command, relative, source_lines
+from forktail.report.page import Page, Piece, counted, duration
+
+_DEEPEST_INDENT = 30
+_CONTEXT_LINES = 1
+_LEAST_LINE_SHARE = 0.01
+
+
+def _add_more(page: Page, count: int, noun: str) -> None:
+    if count > 0:
+        page.add((f"... {counted(count, 'more ' + noun)} (--top N shows more)", "dim"))
+
+
+def add_flat(page: Page, selection: Selection, top: int) -> None:
+    whole, nodes = selection.total_ns, [n for n in flat(selection.hotspots) if n.own_ns]
+    rows = [(n.own_ns, n.total_ns, function_label(n.frame, page.width - 28)) for n in nodes[:top]]
+    rows += [(ns, ns, label) for ns, label in remainder_rows(selection)]
+    page.add((f"{'SELF':>6} {'TOTAL':>7} {'SELF TIME':>10}  FUNCTION", "bold"))
+    for own, total, label in sorted(rows, key=lambda row: -row[0]):
+        page.add(
+            f"{percent(own, whole):>6} {percent(total, whole):>7} {duration(own):>10}  ", *label
+        )
+    _add_more(page, len(nodes) - top, "function")
+
+
+def _wait_label(hotspot: Hotspot) -> str:
+    """The system call, and the program's way to it."""
+    calls = [frame for frame in hotspot.stack if frame.module != SYSCALL]
+    names = [brief_name(frame) for frame in calls if "/libc.so" not in (frame.module or "")]
+    first = hotspot.stack[0] if hotspot.stack else TRUNCATED
+    call = first.function or str(first.offset) if first.module == SYSCALL else "(no system call)"
+    return " < ".join([call, *(names or map(brief_name, calls))][:6])
+
+
+def add_waits(page: Page, selection: Selection, top: int) -> None:
+    """Every wait ends in the same few functions of libc, so a row is told by what lies above."""
+    times: Counter[str] = Counter()
+    threads: dict[str, set[tuple[str, int]]] = {}
+    for hotspot in selection.hotspots:
+        label = _wait_label(hotspot)
+        times[label] += hotspot.cpu_ns
+        threads.setdefault(label, set()).add((hotspot.process, hotspot.tid))
+    page.add((f"{'SHARE':>6} {'TIME':>10} {'THREADS':>8}  SYSTEM CALL < CALLERS", "bold"))
+    for label, ns in times.most_common(top):
+        part = percent(ns, selection.total_ns)
+        page.add(f"{part:>6} {duration(ns):>10} {len(threads[label]):>8}  {label}")
+    _add_more(page, len(times) - top, "place")
+
+
+def add_call_tree(
+    page: Page, selection: Selection, *, bottom_up: bool, least_share: float, top: int | None
+) -> None:
+    """A call that has no siblings is not indented, so that deep stacks stay on the page."""
+    whole, root = selection.total_ns, call_tree(selection.hotspots, bottom_up=bottom_up)
+
+    def shown(node: Node) -> list[Node]:
+        least = least_share * whole
+        return [n for n in node.ranked() if n.total_ns >= least or n.frame is TRUNCATED]
+
+    heading = "FUNCTION, THEN ITS CALLERS" if bottom_up else "FUNCTION, THEN WHAT IT CALLS"
+    page.add((f"{'TOTAL':>6} {'SELF':>7} {'TIME':>9}  {heading}", "bold"))
+    pending = [(node, "", "") for node in reversed(shown(root)[:top])]
+    while pending:
+        node, prefix, below = pending.pop()
+        children, repeats = shown(node), 1
+        while len(children) == 1 and children[0].frame.function == node.frame.function is not None:
+            node.own_ns += children[0].own_ns
+            children, repeats = shown(children[0]), repeats + 1
+        label = function_label(node.frame, page.width - 27 - len(prefix))
+        label += [(f"  x{repeats}", "dim")] if repeats > 1 else []
+        figures = f"{percent(node.total_ns, whole):>6} {percent(node.own_ns, whole):>7}"
+        page.add(f"{figures} {duration(node.total_ns):>9}  ", (prefix, "dim"), *label)
+        below = (below or "  ")[-2 * _DEEPEST_INDENT :]
+        for child in reversed(children):
+            more = "  " if child is children[-1] else "| "
+            branches = len(children) > 1
+            pending.append(
+                (child, below + "+ ", below + more) if branches else (child, below, below)
+            )
+    for ns, label in remainder_rows(selection):
+        page.add(f"{percent(ns, whole):>6} {percent(ns, whole):>7} {duration(ns):>9}  ", *label)
+    page.add((f"Calls under {least_share:.1%} are left out; --min-percent changes that", "dim"))
+
+
+def _add_listing(page: Page, recording: Recording, listing: Listing, whole: int) -> None:
+    frame, least = listing.frame, _LEAST_LINE_SHARE * max(listing.total.values())
+    hot = [line for line, ns in listing.total.items() if ns >= least]
+    source = source_lines(recording, frame.file or "")
+    around = range(-_CONTEXT_LINES, _CONTEXT_LINES + 1) if source else (0,)
+    page.space()
+    page.add((brief_name(frame), "bold"), (f"  {relative(frame.file or '')}", "dim"))
+    previous = 0
+    for line in sorted({line + step for line in hot for step in around} - {0}):
+        if source and previous and line > previous + 1:
+            page.add((f"{'...':>21}", "dim"))
+        own, total = percent(listing.own[line], whole), percent(listing.total[line], whole)
+        figures = f"{own:>6} {total:>7}" if listing.total[line] else " " * 14
+        text = source[line - 1].expandtabs(4) if line <= len(source) else ""
+        page.add(figures, (f" {line:>6} | ", "dim"), text)
+        previous = line
+
+
+def add_lines(page: Page, recording: Recording, selection: Selection, top: int) -> None:
+    found = listings(selection.hotspots)
+    if not found:
+        page.add("No sample has a source line; build with -g, or give --debug-dir")
+        return
+    page.add((f"{'SELF':>6} {'TOTAL':>7} {'LINE':>6}", "bold"))
+    for listing in found[:top]:
+        _add_listing(page, recording, listing, selection.total_ns)
+    _add_more(page, len(found) - top, "function")
+
+
+def hottest(hotspots: Sequence[Hotspot]) -> str:
+    nodes = flat(hotspots, with_totals=False)
+    if not nodes:
+        return ""
+    name = function_label(nodes[0].frame, 0)[0]
+    return f"{name}{' (kernel)' if nodes[0].frame.module == KERNEL else ''}"
+
+
+def add_groups(
+    page: Page, recording: Recording, selection: Selection, by: str, ids: Sequence[str], top: int
+) -> None:
+    """`ids` are the chosen processes, which are listed even if they have no samples."""
+
+    def of_process(id: str | None) -> str:
+        if id is None:
+            return "[processes too short to be seen]"
+        process = recording.process(id)
+        if by == "executable":
+            return process.exe or process.name
+        names = f" (names: {', '.join(process.names)})" if process.names[1:] else ""
+        return f"{id} (pid {process.pid}){names}: {command(process)}"
+
+    label: Callable[[Hotspot], str] = lambda each: of_process(each.process)  # noqa: E731
+    names: dict[tuple[str, int], dict[str, None]] = {}
+    if by == "thread":
+        for each in selection.hotspots:
+            names.setdefault((each.process, each.tid), {})[each.thread_name] = None
+        label = lambda h: f"{', '.join(names[h.process, h.tid])} (tid {h.tid} of {h.process})"  # noqa: E731
+    groups: dict[str, list[Hotspot]] = {} if by == "thread" else {of_process(id): [] for id in ids}
+    for hotspot in selection.hotspots:
+        groups.setdefault(label(hotspot), []).append(hotspot)
+    times = Counter({name: sum(each.cpu_ns for each in group) for name, group in groups.items()})
+    for remainder in selection.remainders if by != "thread" else ():
+        times[of_process(remainder.process)] += remainder.cpu_ns
+
+    whole = selection.total_ns
+    page.add((f"{'SHARE':>6} {'TIME':>10} {'SAMPLES':>8}  {'HOTTEST':<28}  {by.upper()}", "bold"))
+    rows: list[tuple[int, list[Hotspot], list[Piece]]]
+    rows = [(ns, groups.get(name, []), [name]) for name, ns in times.most_common(top)]
+    rows += [(ns, [], name) for ns, name in remainder_rows(selection)] if by == "thread" else []
+    for ns, group, pieces in rows:
+        count = sum(each.samples for each in group)
+        figures = f"{percent(ns, whole):>6} {duration(ns):>10} {count:>8,}"
+        page.add(f"{figures}  {hottest(group)[:28]:<28}  ", *pieces)
+    _add_more(page, len(times) - top, by)

@@ -12,6 +12,8 @@
 /* Beyond these distances, an address is taken to be on some other stack. */
 #define LARGEST_STACK (1ul << 30)
 #define LARGEST_FOREIGN_FRAME (4ul << 20)
+#define SMALLEST_STACK (16ul << 10)
+#define DESCRIPTOR_WORDS 256
 
 static const uintptr_t one = 1;
 const struct check check_never_holds = {&one, 0};
@@ -42,12 +44,26 @@ bool walker_init(struct walker *walker) {
     return rules_init(&walker->rules) && resize(walker, FIRST_CAPACITY);
 }
 
+/* A thread's descriptor gives the address and size of its stack. Probing alone would run on into a
+ * coroutine's stack where there is no guard page between, and that one may be unmapped later. */
+static uintptr_t stated_floor(uintptr_t top) {
+    const uintptr_t *words = (const uintptr_t *)(top + ARCH_DESCRIPTOR_OFFSET);
+    uintptr_t floor = 0;
+    for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
+        uintptr_t begin = words[i], size = words[i + 1];
+        if (size >= SMALLEST_STACK && size <= LARGEST_STACK && top - begin < size)
+            floor = MAX(floor, begin);
+    }
+    return floor;
+}
+
 /* glibc puts a thread's descriptor at the top of its stack, even of one that the program gave. */
 void walker_adopt(struct walker *walker) {
     bool is_main = arch_thread_pointer() == startup.main_thread;
     uintptr_t top = is_main ? startup.stack_top : arch_thread_pointer();
     walker->stack = (struct range){ALIGN_DOWN(top - 1, page_size), top};
-    walker->floor = top - MIN(top, LARGEST_STACK);
+    uintptr_t stated = is_main ? 0 : stated_floor(top);
+    walker->floor = stated ? stated : top - MIN(top, LARGEST_STACK);
     walker_forget(walker);
 }
 
@@ -70,7 +86,7 @@ static bool on_own_stack(struct walker *walker, uintptr_t sp) {
             return false;
         }
     }
-    walker->stack.begin = MIN(walker->stack.begin, lowest);
+    walker->stack.begin = MIN(walker->stack.begin, MAX(lowest, walker->floor));
     return true;
 }
 

@@ -15,6 +15,8 @@
 #define ARCH_RED_ZONE 128
 /* What glibc's thread descriptor adds to its stated size of static TLS. */
 #define ARCH_THREAD_DESCRIPTOR 64
+/* Where, from the thread pointer, the 2 KiB begin that hold most of that descriptor. */
+#define ARCH_DESCRIPTOR_OFFSET 0
 
 /* The stack pointer of the current function's caller. */
 #define ARCH_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())

@@ -16,6 +16,12 @@ void threads_begin_image(void) {
     thread_count = 0;
 }
 
+/* A vfork child may take a state for the thread that it borrows. Its own id is soon gone, and
+ * the state would then look abandoned. */
+static int owner_id(void) {
+    return SYS(getpid) == image->pid ? SYS(gettid) : 0;
+}
+
 static bool claim(struct thread *thread, int owner, int tid) {
     return thread->pointer && PEEK(thread->ticket) != TICKET_BUSY &&
            SWAP_IF(thread->tid, owner, tid);
@@ -27,7 +33,8 @@ static struct thread *find_orphan(int tid) {
     static struct thread *cursor;
     for (struct thread *thread = LOAD(threads); thread; thread = thread->next) {
         int owner = LOAD(thread->tid);
-        if (LOAD(thread->pointer) == arch_thread_pointer() && owner > 0 && claim(thread, owner, -1))
+        if (LOAD(thread->pointer) == arch_thread_pointer() && owner >= 0 &&
+            claim(thread, owner, -1))
             return thread;
     }
     for (int tries = 0; tid > 0 && tries < 4 && LOAD(thread_count) > FEW_THREADS; tries++) {
@@ -43,7 +50,8 @@ static struct thread *find_orphan(int tid) {
 }
 
 static struct thread *take_state(bool for_handler) {
-    struct thread *thread = for_handler ? NULL : find_orphan(SYS(gettid));
+    int tid = owner_id();
+    struct thread *thread = for_handler ? NULL : find_orphan(tid);
     if (!thread) {
         if (!(thread = arena_take(sizeof *thread)) || !walker_init(&thread->walker))
             return NULL;
@@ -51,7 +59,7 @@ static struct thread *take_state(bool for_handler) {
     }
     /* The owner changes last, so that nobody sees it beside the old thread pointer. */
     STORE(thread->pointer, for_handler ? 0 : arch_thread_pointer());
-    STORE(thread->tid, (int)SYS(gettid));
+    STORE(thread->tid, tid);
     for (struct thread *state = thread; state; state = state->nested) {
         state->last_block = 0;
         memos_forget(&state->memos);
@@ -71,7 +79,7 @@ static bool join_image(struct thread *thread) {
     thread->cell_capacity = thread->spare_count = thread->batch = thread->logged_count = 0;
     thread->cells = NULL;
     memos_forget(&thread->memos);
-    thread->tid = SYS(gettid);
+    thread->tid = owner_id();
     thread->ticket = thread->home = image->ticket;
     do
         thread->next = LOAD(threads);

@@ -28,7 +28,7 @@ struct thread {
     uint32_t logged_capacity;
     uint32_t record; /* the offset of its thread_record */
 
-    int tid;
+    int tid;           /* 0 if unknown, -1 while it changes hands */
     uintptr_t pointer; /* the owner's thread pointer; 0 for a signal handler's state */
     struct thread *nested;
     struct thread *next;

@@ -38,7 +38,36 @@ static void adjacent_stacks(void) {
     pthread_join(thread, NULL);
 }
 
+#define CROWD 80
+static pthread_barrier_t everybody;
+static int arrived;
+
+static void *in_crowd(void *unused) {
+    if (vfork() == 0) {
+        churn(101, 1);
+        _exit(0);
+    }
+    CHECK(wait(NULL) > 0);
+    COUNT_UP(arrived);
+    pthread_barrier_wait(&everybody);
+    churn(102, 20000);
+    return unused;
+}
+
+/* Each thread's first allocation is made by its vfork child, which has another id. */
+static void begun_in_vfork(void) {
+    pthread_t threads[CROWD];
+    pthread_barrier_init(&everybody, NULL, CROWD);
+    for (int i = 0; i < CROWD; i++) {
+        threads[i] = start(in_crowd, NULL);
+        await_count(&arrived, i + 1);
+    }
+    for (int i = 0; i < CROWD; i++)
+        pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv) {
     MODE(adjacent_stacks);
+    MODE(begun_in_vfork);
     return 2;
 }

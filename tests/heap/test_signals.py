@@ -13,3 +13,9 @@ def test_malloc_in_a_signal_handler(any_lab, build, stack):
         assert site.complete and functions(site)[-1] == "main"
         assert not any("forktail-agent" in frame.module for frame in site.stack)
     assert any("interrupted" in functions(site) for site in sites_of(run, 701))
+
+
+def test_recording_goes_on_after_many_jumps_out_of_a_handler(lab, build):
+    run = clean(lab.record(build("heap/interruptions.c", "-O2"), "jumping"))
+
+    assert verdicts(run)["lost", 1001] == 1

@@ -106,9 +106,13 @@ struct thread *thread_enter_slowly(void) {
     int depth = 0;
     for (; *place && (*place)->ticket == TICKET_BUSY; depth++)
         place = &(*place)->nested;
+    if (depth == DEEPEST_NESTING) { /* handlers that never returned have left them all busy */
+        place = &own_thread;
+        *place = NULL;
+    }
     struct thread *thread = *place;
     if (!thread || thread->ticket != image->ticket)
-        thread = depth < DEEPEST_NESTING ? prepare(place) : NULL;
+        thread = prepare(place);
     if (!thread) {
         channel_count_dropped();
         return NULL;

@@ -19,3 +19,10 @@ def test_recording_goes_on_after_many_jumps_out_of_a_handler(lab, build):
     run = clean(lab.record(build("heap/interruptions.c", "-O2"), "jumping"))
 
     assert verdicts(run)["lost", 1001] == 1
+
+
+def test_a_handler_that_runs_before_fork_returns_in_the_child(lab, build):
+    run = clean(lab.record(build("heap/interruptions.c"), "signalled_at_birth"))
+
+    _, *children = run.recording.tree()
+    assert [verdicts(run, child.id) for child in children] == [each("lost", 2001, 2002)] * 5

@@ -66,9 +66,10 @@ static void select_by_name(const char *name, const char *exe) {
         heap_cause = CAUSE_SKIPPED;
 }
 
-/* For kernels before 4.14, which cannot wipe the page. */
+/* For kernels before 4.14, which cannot wipe the page. A signal handler may have run first, and
+ * begun the child's image. */
 static void wipe_in_child(void) {
-    if (image->ticket)
+    if (image->ticket && image->pid != SYS(getpid))
         *image = (struct image){0};
 }
 

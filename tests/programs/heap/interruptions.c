@@ -27,7 +27,35 @@ static void jumping(void) {
     lose(1001);
 }
 
+static volatile int handled;
+
+static void allocate(int signal) {
+    (void)signal;
+    lose(2001);
+    handled = 1;
+}
+
+/* On one CPU the signal is there before fork has returned in the child. */
+static void signalled_at_birth(void) {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    signal(SIGUSR1, allocate);
+    for (int i = 0; i < 5; i++) {
+        int status, child = fork();
+        if (child == 0) {
+            while (!handled)
+                usleep(200);
+            lose(2002);
+            return;
+        }
+        CHECK(kill(child, SIGUSR1) == 0 && waitpid(child, &status, 0) == child && status == 0);
+    }
+}
+
 int main(int argc, char **argv) {
     MODE(jumping);
+    MODE(signalled_at_birth);
     return 2;
 }

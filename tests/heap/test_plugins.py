@@ -54,3 +54,9 @@ def test_a_deepbind_plugin_beside_another_allocator_is_a_gap(lab, build, plugins
     run = clean(lab.record(host, "deepbind", plugins[0], env={"SEPARATE_HEAPS": 1}), "deepbind")
 
     assert blamed(run) == []
+
+
+def test_dlmopen_is_recorded_in_the_programs_namespace_and_a_gap_in_another(lab, build, plugins):
+    command = build("heap/host.c"), "deepbind", plugins[0]
+    assert blamed(clean(lab.record(*command, env={"NAMESPACE": 0}))) == [(1001, *ONE)]
+    clean(lab.record(*command, env={"NAMESPACE": -1, "SEPARATE_HEAPS": 1}), "deepbind")

@@ -1,5 +1,7 @@
 #include "allocator.h"
 
+#include <dlfcn.h>
+
 #include "arch/stubs.h"
 #include "base/startup.h"
 #include "base/text.h"
@@ -180,12 +182,27 @@ static void prepare_for_deepbind(void) {
         channel_note_blind(CAUSE_DEEPBIND);
 }
 
-void *route_dlopen(const uintptr_t *arguments) {
-    enum { DEEPBIND = 8 };
-    static void *real;
-    if (arguments[1] & DEEPBIND && image_begin() && image->ticket != TICKET_OFF)
+/* Any namespace but the program's has a libc and a heap of its own, and no agent. */
+static void before_loading(Lmid_t space, int flags) {
+    bool apart = space != LM_ID_BASE;
+    if (!(apart || flags & RTLD_DEEPBIND) || !image_begin() || image->ticket == TICKET_OFF)
+        return;
+    if (apart)
+        channel_note_blind(CAUSE_DEEPBIND);
+    else
         prepare_for_deepbind();
+}
+
+void *route_dlopen(const uintptr_t *arguments) {
+    static void *real;
+    before_loading(LM_ID_BASE, arguments[1]);
     return next_function(&real, "dlopen");
+}
+
+void *route_dlmopen(const uintptr_t *arguments) {
+    static void *real;
+    before_loading(arguments[0], arguments[2]);
+    return next_function(&real, "dlmopen");
 }
 
 /* AddressSanitizer refuses to start unless it is the first library. This is its own way to say that

@@ -5,7 +5,8 @@
 #include "common.h"
 
 APART void visit(const char *name, int flags) {
-    void *plugin = dlopen(name, flags);
+    const char *space = getenv("NAMESPACE");
+    void *plugin = space ? dlmopen(atoi(space), name, flags) : dlopen(name, flags);
     CHECK(plugin);
     void (*enter)(void *) = (void (*)(void *))dlsym(plugin, "enter");
     enter(getenv("SEPARATE_HEAPS") ? NULL : malloc(2001));

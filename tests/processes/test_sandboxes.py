@@ -72,6 +72,15 @@ def test_pids_inside_a_namespace(lab, steps, witness):
     assert (len(run.recording.tree()), run.gap_codes()) == (5, [])
 
 
+def test_a_scan_does_not_use_up_a_new_pid_namespace(root_lab, steps):
+    script = "hold 7 thread unshare pid exec execv fork [ leak 101 ]"
+    skip_if_refused(root_lab, steps(script))
+    run = root_lab.record(*steps(script))
+
+    assert (run.status, run.stderr, run.gap_codes()) == (0, "", ["cannot-stop-threads"])
+    assert owners(run)[101].ns_pid == 1
+
+
 def test_a_static_child_inside_a_pid_namespace(lab, build, steps, witness):
     build.need("-static")
     foreign = build("processes/foreign.c", "-static", compiler="cc")

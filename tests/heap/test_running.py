@@ -51,6 +51,16 @@ def test_roots_in_odd_places_give_no_false_leak(lab, running, mode):
     assert verdicts(run)["reachable", 2001] == 1
 
 
+
+
+def test_the_scan_does_not_wait_for_userfaultfd_pages(lab, running):
+    if lab.run(running, "unserved_pages").returncode == 77:
+        pytest.skip("this machine refuses userfaultfd")
+    run = clean(lab.record(running, "unserved_pages"))
+
+    assert verdicts(run) == each("lost", 1001) + each("reachable", 2001, 2001)
+
+
 def test_the_stack_that_a_process_exits_on_is_not_lost(lab, running):
     run = clean(lab.record(running, "allocated_stack"))
 

@@ -11,6 +11,7 @@
 #include "elf/object.h"
 #include "ending.h"
 #include "image.h"
+#include "scan/memory.h"
 
 int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
 
@@ -89,6 +90,9 @@ void *route_syscall(const uintptr_t *arguments) {
     case SYS_execve:
     case SYS_execveat:
         return wrapped_syscall;
+    case SYS_userfaultfd:
+        POKE(memory_may_stall, true);
+        break;
     case SYS_exit_group:
         ending_now(arguments[1]);
         break;

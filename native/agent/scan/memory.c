@@ -27,10 +27,13 @@ struct kernel_action {
     uint64_t mask;
 };
 
+bool memory_may_stall;
+
 static const int fault_signals[] = {SIGSEGV, SIGBUS};
 static jmp_buf escape;
 static uint64_t postponed; /* signals that somebody sent while ours was the handler */
 static int pagemap;
+static uintptr_t present_page; /* the last that was found to be */
 static bool may_be_swapped, written_means_exclusive;
 
 static void on_fault(int signal, siginfo_t *info, void *context) {
@@ -77,6 +80,7 @@ enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
         SYS(rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, 8) == 0) {
         pagemap = sys_open(PROC_SELF "pagemap");
         may_be_swapped = swapped;
+        present_page = 0;
         /* A write after fork makes a page exclusive, until another fork or a merge shares it again.
          */
         written_means_exclusive = image->by_fork && !image->has_forked && !has_merged_pages();
@@ -111,6 +115,16 @@ static NOINLINE void choose_pages(uintptr_t first, size_t count, enum page_filte
     } else if (may_be_swapped || SYS(mincore, first, count * page_size, wanted) < 0) {
         memset(wanted, 1, count);
     }
+}
+
+bool memory_is_present(uintptr_t address) {
+    uintptr_t page = ALIGN_DOWN(address, page_size);
+    uint8_t wanted = 1;
+    if (page != present_page)
+        choose_pages(page, 1, PAGES_IN_USE, &wanted);
+    if (wanted & 1)
+        present_page = page;
+    return wanted & 1;
 }
 
 /* The first page in use from `first` up to `end`, or `end`. A kernel before 6.7 cannot say, and

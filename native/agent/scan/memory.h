@@ -9,8 +9,14 @@
 /* Runs `work` with faults caught. The functions below work only inside it. */
 enum cause memory_guarded(void (*work)(void *), void *context, bool swapped);
 
+/* Set once the program has asked for a userfaultfd. To read an absent page would then be to wait,
+ * perhaps for a thread that the scan has stopped. */
+extern bool memory_may_stall;
+
+bool memory_is_present(uintptr_t address);
+
 static inline bool memory_touch(uintptr_t address) {
-    return arch_touch(address);
+    return (likely(!memory_may_stall) || memory_is_present(address)) && arch_touch(address);
 }
 
 enum page_filter {

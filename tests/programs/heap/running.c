@@ -1,9 +1,12 @@
 /* Ends while other threads run, or with roots in odd places. Only a block of 1001 bytes is lost. */
 #include <grp.h>
+#include <linux/userfaultfd.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "common.h"
@@ -180,6 +183,23 @@ static void own_break(void) {
     *end = malloc(2001);
 }
 
+/* Nobody serves the faults, as when the thread that would is stopped. */
+static void unserved_pages(void) {
+    size_t page = getpagesize();
+    int faults = syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
+    if (faults < 0)
+        _exit(77);
+    CHECK(ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
+    for (size_t size = 2 * page; size <= 64 * page; size *= 32) {
+        void **pages = (void **)map(size);
+        *pages = malloc(2001);
+        struct uffdio_register missing = {
+            {(uintptr_t)pages, size}, UFFDIO_REGISTER_MODE_MISSING, 0};
+        CHECK(ioctl(faults, UFFDIO_REGISTER, &missing) == 0);
+    }
+    lose(1001);
+}
+
 int main(int argc, char **argv) {
     MODE(busy);
     MODE(failed_exec);
@@ -190,5 +210,6 @@ int main(int argc, char **argv) {
     MODE(nested_handler);
     MODE(allocated_stack);
     MODE(own_break);
+    MODE(unserved_pages);
     return 2;
 }

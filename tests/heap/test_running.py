@@ -51,6 +51,10 @@ def test_roots_in_odd_places_give_no_false_leak(lab, running, mode):
     assert verdicts(run)["reachable", 2001] == 1
 
 
+def test_the_scan_needs_little_of_a_handlers_stack(lab, build):
+    run = clean(lab.record(build("heap/running.c", "-O2", "-Wl,-z,now"), "tight_handler"))
+
+    assert verdicts(run)["reachable", 2001] == 1
 
 
 def test_the_scan_does_not_wait_for_userfaultfd_pages(lab, running):

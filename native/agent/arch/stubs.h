@@ -23,6 +23,9 @@ extern const char arch_touch_load[], arch_touch_fault[];
 
 void arch_signal_return(void);
 
+/* Calls function(argument) on the given stack. */
+void arch_call_on(void *stack_top, void (*function)(void *), void *argument);
+
 /* Runs function(argument) in a new process on the given stack, and returns its pid or -errno. */
 long arch_clone(unsigned long flags, void *stack_top, void (*function)(void *), void *argument);
 #endif

@@ -16,6 +16,13 @@
 #define EXIT_FRAMES 8
 #define ENTRY_FRAME_BYTES 64
 #define VERDICTS_PER_RECORD 256
+#define STACK_BYTES (64u << 10)
+
+struct request {
+    struct departure departure;
+    struct registers registers; /* of the agent's last frame on the program's stack */
+    enum cause cause;
+};
 
 struct scan {
     struct departure departure;
@@ -45,7 +52,8 @@ static NOINLINE void find_program_frame(struct scan *scan) {
     const void *through = scan->departure.through;
     struct registers *registers = &scan->registers;
     struct unwinder unwinder;
-    UNWINDER_START(&unwinder);
+    unwinder_init(&unwinder);
+    unwinder.registers = *registers;
     struct range agent = object_range(object_agent());
     struct rule rule;
     while (range_has(agent, arch_code_address(unwinder.registers.pc)) &&
@@ -144,9 +152,7 @@ static bool is_inherited(const struct block *block, void *unused) {
     return !image_owns(*block->tag >> SITE_SHIFT);
 }
 
-static enum cause scan_alone(struct departure departure) {
-    if (blocks_each(EVERYWHERE, is_inherited, NULL))
-        return publish(NULL, 0);
+static enum cause scan_blocks(const struct request *request) {
     struct proc_status status;
     int error = proc_read_status(PROC_SELF "status", &status);
     if (error)
@@ -155,7 +161,7 @@ static enum cause scan_alone(struct departure departure) {
         return CAUSE_SECCOMP;
     segment->final_rss = status.rss;
 
-    struct scan scan = {.departure = departure};
+    struct scan scan = {.departure = request->departure, .registers = request->registers};
     find_program_frame(&scan);
     enum cause cause = stop_between_resizes(&scan.world, status.threads);
     if (!cause)
@@ -163,6 +169,22 @@ static enum cause scan_alone(struct departure departure) {
     world_resume(&scan.world);
     STORE(heap_moves_paused, 0);
     return cause;
+}
+
+static void serve(void *context) {
+    struct request *request = context;
+    request->cause = scan_blocks(request);
+}
+
+/* The caller may be a crash handler, with too little stack left for the scan and its faults. */
+static enum cause scan_alone(struct departure departure) {
+    static _Alignas(16) char stack[STACK_BYTES];
+    if (blocks_each(EVERYWHERE, is_inherited, NULL))
+        return publish(NULL, 0);
+    struct request request = {.departure = departure};
+    arch_capture(&request.registers);
+    arch_call_on(stack + sizeof stack, serve, &request);
+    return request.cause;
 }
 
 void scan_for_leaks(struct departure departure) {

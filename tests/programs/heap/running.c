@@ -183,6 +183,27 @@ static void own_break(void) {
     *end = malloc(2001);
 }
 
+static char *volatile handler_frame;
+
+static void note_frame(int signal) {
+    (void)signal;
+    handler_frame = __builtin_frame_address(0);
+}
+
+/* The handler has 2 KiB beyond what the kernel puts on its stack, and then a guard page. */
+static void tight_handler(void) {
+    size_t size = 1 << 18, page = getpagesize();
+    char *guard = map(size);
+    stack_t stack = {.ss_sp = guard + page, .ss_size = size - page};
+    CHECK(mprotect(guard, page, PROT_NONE) == 0 && sigaltstack(&stack, NULL) == 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_frame, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+    stack.ss_size = guard + size - handler_frame + 2048;
+    CHECK(sigaltstack(&stack, NULL) == 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = leave, .sa_flags = SA_ONSTACK}, NULL);
+    switch_away(1);
+}
+
 /* Nobody serves the faults, as when the thread that would is stopped. */
 static void unserved_pages(void) {
     size_t page = getpagesize();
@@ -210,6 +231,7 @@ int main(int argc, char **argv) {
     MODE(nested_handler);
     MODE(allocated_stack);
     MODE(own_break);
+    MODE(tight_handler);
     MODE(unserved_pages);
     return 2;
 }

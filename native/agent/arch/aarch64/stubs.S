@@ -79,6 +79,23 @@ private arch_signal_return
     svc 0
 end arch_signal_return
 
+private arch_call_on
+    stp x29, x30, [sp, -16]!
+    mov x29, sp
+    .cfi_def_cfa x29, 16
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    mov sp, x0
+    mov x0, x2
+    blr x1
+    mov sp, x29
+    ldp x29, x30, [sp], 16
+    .cfi_def_cfa sp, 0
+    .cfi_restore x29
+    .cfi_restore x30
+    ret
+end arch_call_on
+
 private arch_clone
     mov x9, x2
     mov x10, x3

@@ -87,6 +87,21 @@ private arch_signal_return
     syscall
 end arch_signal_return
 
+private arch_call_on
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register rbp
+    mov %rdi, %rsp
+    mov %rdx, %rdi
+    call *%rsi
+    leave
+    .cfi_def_cfa rsp, 8
+    .cfi_restore rbp
+    ret
+end arch_call_on
+
 private arch_clone
     mov %rdx, %r9
     mov %rcx, %r8 /* the kernel reads neither without the flags that ask for them */

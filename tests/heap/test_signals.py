@@ -26,3 +26,10 @@ def test_a_handler_that_runs_before_fork_returns_in_the_child(lab, build):
 
     _, *children = run.recording.tree()
     assert [verdicts(run, child.id) for child in children] == [each("lost", 2001, 2002)] * 5
+
+
+def test_a_child_forked_by_a_handler_returns_into_the_agent(lab, build):
+    run = clean(lab.record(build("heap/interruptions.c"), "forking"))
+
+    _, *children = run.recording.tree()
+    assert [verdicts(run, child.id) for child in children] == [each("lost", 2001)] * 20

@@ -102,6 +102,10 @@ static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, enum hook h
     }
     uint32_t site = site_for(thread, top, hook);
     struct cell *cell = likely(site) ? cell_for(thread, site) : NULL;
+    if (thread_is_stale(thread)) {
+        thread_leave(thread);
+        return walk_and_put(block, size, hook, ra, sp, fp, NULL);
+    }
     if (unlikely(!cell))
         return drop_and_leave(thread, block);
     if (searched && cell->allocations % MEMO_AFTER == MEMO_AFTER - 1)
@@ -124,10 +128,10 @@ static NOINLINE void account_for_any_free(uintptr_t start, struct taken taken) {
     if (!thread)
         return;
     struct cell *cell = cell_for(thread, taken.site);
-    if (!cell)
-        channel_count_dropped();
-    else if (count_free(thread, cell, start, taken.size))
+    if (cell && count_free(thread, cell, start, taken.size))
         settle(thread);
+    else if (!cell && !thread_is_stale(thread))
+        channel_count_dropped();
     thread_leave(thread);
 }
 

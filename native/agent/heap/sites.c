@@ -32,22 +32,24 @@ static size_t table_size(size_t slots) {
     return sizeof(struct site_table) + slots * sizeof(struct site_entry);
 }
 
-static bool make_room(void) {
-    struct site_table *old = site_table;
+/* Returns the table to add to, or NULL. A signal handler that forks may replace `site_table` at any
+ * moment, lock or no lock. */
+static struct site_table *make_room(void) {
+    struct site_table *old = LOAD(site_table);
     if (old->count < old->mask / 2)
-        return true;
+        return old;
     size_t slots = MAX(FIRST_SLOTS, 4 * (old->mask + 1));
     struct site_table *table = arena_take(table_size(slots));
     if (!table)
-        return false;
+        return NULL;
     table->mask = slots - 1;
     table->count = old->count;
     for (size_t i = 0; i <= old->mask; i++)
         if (old->entries[i].hash)
             *site_slot(table, old->entries[i].hash) = old->entries[i];
-    STORE(site_table, table);
+    SWAP_IF(site_table, old, table);
     arena_discard(old->entries, (old->mask + 1) * sizeof(struct site_entry));
-    return true;
+    return table;
 }
 
 /* Returns a larger copy of a thread's own array, with room for `wanted` items, or NULL. */
@@ -113,6 +115,8 @@ static uint32_t log_site(struct thread *thread, const struct frame *top, enum ho
     while (kept < MIN(count, thread->logged_count) && thread->logged[kept] == frames[kept].frame)
         kept++;
 
+    if (thread_is_stale(thread))
+        return 0;
     uint32_t site = PEEK(next_site) < SITE_LIMIT ? FETCH_ADD(next_site, 1) : SITE_LIMIT;
     struct site_record *record =
         site < SITE_LIMIT ? channel_claim(sizeof *record + 8 * (count - kept), NULL) : NULL;
@@ -138,11 +142,12 @@ uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash,
     if (!lock_take(&lock, SECOND_NS / 200))
         return log_site(thread, top, hook);
     uint32_t site = site_known(hash);
-    if (!site && make_room() && (site = log_site(thread, top, hook))) {
-        struct site_entry *entry = site_slot(site_table, hash);
+    struct site_table *table = site ? NULL : make_room();
+    if (table && (site = log_site(thread, top, hook))) {
+        struct site_entry *entry = site_slot(table, hash);
         POKE(entry->site, site);
         STORE(entry->hash, hash);
-        site_table->count++;
+        table->count++;
     }
     lock_release(&lock);
     return site;
@@ -160,7 +165,9 @@ static bool take_batch(struct thread *thread) {
 }
 
 struct cell *cell_add(struct thread *thread, uint32_t site) {
-    uint32_t index = site - first_site;
+    uint32_t index = site - PEEK(first_site);
+    if (index >= SITE_LIMIT || thread_is_stale(thread))
+        return NULL;
     if (index >= thread->cell_capacity) {
         struct cell **cells =
             enlarge(thread->cells, &thread->cell_capacity, index + 1, sizeof *cells);

@@ -27,7 +27,7 @@ extern uint32_t first_site, next_site;
 
 void sites_begin_image(void);
 
-/* Both return 0 or NULL when a table is full. */
+/* Both return 0 or NULL when a table is full, or the state is stale. */
 uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook);
 struct cell *cell_add(struct thread *thread, uint32_t site);
 

@@ -61,6 +61,11 @@ ALWAYS_INLINE struct thread *thread_enter(void) {
     return likely(thread) || PEEK(image->ticket) == TICKET_OFF ? thread : thread_enter_slowly();
 }
 
+/* Whether a signal handler has forked since the state was entered, and this is the child. */
+ALWAYS_INLINE bool thread_is_stale(const struct thread *thread) {
+    return unlikely(thread->home != PEEK(image->ticket));
+}
+
 ALWAYS_INLINE void thread_leave(struct thread *thread) {
     SIGNAL_FENCE();
     POKE(thread->ticket, thread->home);

@@ -54,8 +54,49 @@ static void signalled_at_birth(void) {
     }
 }
 
+static volatile int forks, is_child;
+static const struct itimerval soon = {.it_value = {0, 100}};
+
+static void fork_and_return(int signal) {
+    (void)signal;
+    int status, child = _Fork();
+    if (child == 0) {
+        is_child = 1;
+        free(use(malloc(701)));
+        return;
+    }
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    if (++forks < 20)
+        setitimer(ITIMER_REAL, &soon, NULL);
+}
+
+/* Each path is a new stack, so that the signal mostly finds the agent making a site. */
+APART void descend(unsigned path, int depth) {
+    if (!depth) {
+        free(use(malloc(33)));
+    } else if (path & 1) {
+        descend(path / 2, depth - 1);
+        use(NULL);
+    } else {
+        descend(path / 2, depth - 1);
+        use(&path);
+    }
+}
+
+static void forking(void) {
+    free(use(malloc(701)));
+    descend(0, 0);
+    signal(SIGALRM, fork_and_return);
+    setitimer(ITIMER_REAL, &soon, NULL);
+    for (unsigned path = 0; forks < 20 && !is_child; path++)
+        descend(path, 16);
+    if (is_child)
+        lose(2001);
+}
+
 int main(int argc, char **argv) {
     MODE(jumping);
     MODE(signalled_at_birth);
+    MODE(forking);
     return 2;
 }

@@ -44,7 +44,9 @@ def test_protected_cut_and_vast_memory_is_scanned_safely(lab, running):
     assert verdicts(run) == each("lost", 1001) + each("reachable", 12288, 2001, 2002, 2003, 2004)
 
 
-@pytest.mark.parametrize("mode", ["nested_coroutine", "nested_handler", "own_break"])
+@pytest.mark.parametrize(
+    "mode", ["nested_coroutine", "nested_in_thread", "nested_handler", "own_break"]
+)
 def test_roots_in_odd_places_give_no_false_leak(lab, running, mode):
     run = clean(lab.record(running, mode))
 

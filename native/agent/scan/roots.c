@@ -92,7 +92,7 @@ static struct range dead_stack(const struct roots *roots, const struct proc_mapp
         uintptr_t sp = roots->sp, pointer = arch_thread_pointer();
         if (i < roots->world->count) {
             const struct stopped_thread *thread = &roots->world->threads[i];
-            sp = arch_stopped_sp(&thread->registers) - ARCH_RED_ZONE;
+            sp = thread->lowest_live;
             pointer = thread->thread_pointer;
         }
         if (is_main ? pointer == startup.main_thread : range_has(whole, pointer))

@@ -70,6 +70,14 @@ static NOINLINE void find_program_frame(struct scan *scan) {
     scan->lowest_live = lowest_live_address(&unwinder);
 }
 
+static void find_live_stack(struct stopped_thread *thread) {
+    struct unwinder unwinder;
+    unwinder_init(&unwinder);
+    unwinder.registers = arch_stopped_registers(&thread->registers);
+    uintptr_t lowest = lowest_live_address(&unwinder);
+    thread->lowest_live = lowest ? lowest - ARCH_RED_ZONE : 0;
+}
+
 static bool is_resizing(void) {
     const struct thread *thread = LOAD(threads);
     while (thread && !PEEK(thread->moving))
@@ -110,6 +118,8 @@ static void judge(void *context) {
     marker_scan_word(marker, (uintptr_t)scan->departure.path);
     mark_list(marker, scan->departure.argv);
     mark_list(marker, scan->departure.envp);
+    for (size_t i = 0; i < scan->world.count; i++)
+        find_live_stack(&scan->world.threads[i]);
     scan->cause = roots_scan(marker, &scan->world, scan->lowest_live);
     if (!scan->cause)
         marker_judge_the_rest(marker);

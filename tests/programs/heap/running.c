@@ -154,6 +154,25 @@ static void nested_coroutine(void) {
     switch_away(0);
 }
 
+static void park(void) {
+    COUNT_UP(ready);
+    pause();
+}
+
+static void *parking(void *unused) {
+    char stack[1 << 16];
+    getcontext(&entered);
+    entered.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&entered, park, 0);
+    switch_away(0);
+    return use(unused);
+}
+
+static void nested_in_thread(void) {
+    start(parking, NULL);
+    await_count(&ready, 1);
+}
+
 static void leave_holding(void) {
     void *volatile held = malloc(2001);
     memset(&entered, 0, sizeof entered);
@@ -228,6 +247,7 @@ int main(int argc, char **argv) {
     MODE(traced);
     MODE(awkward_memory);
     MODE(nested_coroutine);
+    MODE(nested_in_thread);
     MODE(nested_handler);
     MODE(allocated_stack);
     MODE(own_break);

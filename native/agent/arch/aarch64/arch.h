@@ -94,8 +94,11 @@ static inline uintptr_t *arch_context_pc(ucontext_t *context) {
     return (uintptr_t *)&context->uc_mcontext.pc;
 }
 
-static inline uintptr_t arch_stopped_sp(const struct user_regs_struct *registers) {
-    return registers->sp;
+static inline struct registers arch_stopped_registers(const struct user_regs_struct *stopped) {
+    struct registers registers = {.pc = stopped->pc, .interrupted = true};
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        registers.value[i] = i == REGISTER_SP ? stopped->sp : stopped->regs[i];
+    return registers;
 }
 
 #define ARCH_THREAD_POINTER_SET NT_ARM_TLS

@@ -85,8 +85,11 @@ static inline uintptr_t *arch_context_pc(ucontext_t *context) {
     return (uintptr_t *)&context->uc_mcontext.gregs[REG_RIP];
 }
 
-static inline uintptr_t arch_stopped_sp(const struct user_regs_struct *registers) {
-    return registers->rsp;
+static inline struct registers arch_stopped_registers(const struct user_regs_struct *r) {
+    return (struct registers){{r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp,
+                               r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15},
+                              r->rip,
+                              true};
 }
 
 /* The register set that holds a stopped thread's thread pointer, or 0 if the general one does. */

@@ -56,7 +56,16 @@ def test_allocations_before_the_selected_name_are_a_gap(lab, steps):
 
 
 def test_forktail_inside_forktail(lab, steps, witness):
-    inner = [FORKTAIL, "record", "-q", "-o", "inner", "--", *steps("leak 101 spawn [ leak 102 ]")]
+    inner = [
+        FORKTAIL,
+        "record",
+        "--heap",
+        "-q",
+        "-o",
+        "inner",
+        "--",
+        *steps("leak 101 spawn [ leak 102 ]"),
+    ]
     run = lab.record(*inner, env=witness)
 
     assert (run.status, run.stderr) == (0, "")

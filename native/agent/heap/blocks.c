@@ -41,6 +41,24 @@ void blocks_begin_image(void) {
             region->spans = 0;
 }
 
+/* A scan or a fork may leave a thread in the middle of this for good, so whoever comes next
+ * finishes its work. While one region is joining, the head can change only to that region. */
+static void list_region(struct region *region) {
+    static struct region *joining;
+    while (!LOAD(region->listed)) {
+        (void)SWAP_IF(joining, NULL, region);
+        struct region *next = LOAD(joining), *head = LOAD(block_regions);
+        if (!next)
+            continue;
+        if (!LOAD(next->listed) && head != next) {
+            POKE(next->next, head);
+            (void)SWAP_IF(block_regions, head, next);
+        }
+        STORE(next->listed, 1);
+        (void)SWAP_IF(joining, next, NULL);
+    }
+}
+
 static COLD struct region *open_span(uintptr_t start) {
     if ((uint64_t)start >> ADDRESS_BITS)
         return NULL;
@@ -48,12 +66,8 @@ static COLD struct region *open_span(uintptr_t start) {
     if (!LOAD(*zone) && !fill(zone, ZONE_REGIONS * sizeof(struct region)))
         return NULL;
     struct region *region = blocks_region(start);
-    if (SWAP_IF(region->listed, 0, 1)) {
-        region->base = ALIGN_DOWN(start, REGION_BYTES);
-        do
-            region->next = LOAD(block_regions);
-        while (!SWAP_IF(block_regions, region->next, region));
-    }
+    POKE(region->base, ALIGN_DOWN(start, REGION_BYTES));
+    list_region(region);
     __atomic_fetch_or(&region->spans, blocks_span_bit(start), __ATOMIC_SEQ_CST);
     return region;
 }

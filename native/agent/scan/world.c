@@ -215,8 +215,10 @@ static long try_to_stop(struct world *world, long thread_count, bool insist) {
 
 enum cause world_stop(struct world *world, long thread_count) {
     long result = try_to_stop(world, thread_count, false);
-    if (result == -EPERM) {
+    /* The ptrace sampler may have one of them for a moment. */
+    for (int pause_us = 0; result == -EPERM && pause_us < 20000; pause_us = 2 * pause_us + 500) {
         world_resume(world);
+        sys_sleep_us(pause_us);
         result = try_to_stop(world, thread_count, true);
     }
     if (result == -EMFILE || result == -ENOMEM)

@@ -183,7 +183,8 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
         return false;
     }
     if (!code || !code->object) {
-        stack->frames[stack->count++] = location_id(map->generated(map->context), address);
+        stack->frames[stack->count++] =
+            location_id(code ? map->generated(map->context) : 0, address);
         stack->ending = ENDING_NO_UNWIND_INFO;
         return step_without_tables(walk, false);
     }

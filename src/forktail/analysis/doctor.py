@@ -130,7 +130,7 @@ def _attaching() -> Check:
         "attach",
         scope == 0 or (scope < 3 and _has_capability(_CAP_SYS_PTRACE)),
         "the memory of running processes may be read",
-        "ptrace is restricted: forktail stacks fails, and -p gives no --off-cpu and cuts deep stacks",
+        "ptrace is restricted: forktail stacks fails, and -p has no waits or very deep stacks",
         "run forktail with sudo, or sudo sysctl kernel.yama.ptrace_scope=0",
     )
 

@@ -33,7 +33,9 @@ def _add_view(
     elif given["lines"]:
         views.add_lines(page, recording, selection, rows)
     elif given["by"] != "function":
-        ids = [process.id for process in recording.tree(given["process"])]
+        # A fork on its way to an exec is listed only if it took some time.
+        chosen = recording.tree(given["process"])
+        ids = [p.id for p in chosen if p.origin == "exec" or not (p.end and p.end.exec)]
         views.add_groups(page, recording, selection, given["by"], ids, rows)
     elif selection.off_cpu:
         views.add_waits(page, selection, rows)

@@ -18,8 +18,10 @@ _KINDS = ("lost", "indirect", "possible", "reachable", "unfreed")
 
 
 def parse_time(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
+    return None if text is None else _seconds(text)
+
+
+def _seconds(text: str) -> float:
     if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *(ms|s|m|h|)", text.strip()):
         return float(match[1]) * _SECONDS[match[2]]
     raise click.BadParameter(f"{text!r} is not a time; write it as 500ms, 30s, 5m or 2h")
@@ -40,11 +42,7 @@ def time_range(
     recording: Recording, begin: str | None, end: str | None
 ) -> tuple[int | None, int | None]:
     def moment(text: str | None) -> int | None:
-        return (
-            None
-            if text is None
-            else recording.start_ns + int(parse_time(None, None, text.lstrip("+")) * 1e9)
-        )
+        return None if text is None else recording.start_ns + int(_seconds(text.lstrip("+")) * 1e9)
 
     return moment(begin), moment(end)
 

@@ -175,8 +175,9 @@ def _record_running(session: Session, given: dict[str, Any]) -> int:
 def command(**given: Any) -> int:
     """Run a command or attach to a process, and record it and every descendant.
 
-    With neither --heap nor --cpu, a command gets both and an attach --cpu. The summary goes to stderr. The exit status is the command's, or with --fail-on-leak, 23 for a
-    leak and 24 if a process could not be checked.
+    With neither --heap nor --cpu, a command gets both and an attach --cpu. The summary goes to
+    stderr. The exit status is the command's, or with --fail-on-leak, 23 for a leak and 24 if a
+    process could not be checked.
 
     \b
     forktail record --heap -- ./app --port 8080

@@ -151,13 +151,13 @@ class Profile:
         threads = []
         for fields in self._contents.thread_states:
             node = self._census.lineage.node_at(fields["pid"], fields["at"])
-            if node not in self._census.ids:
+            if not node or node not in self._census.ids:
                 continue
             found = stacks.get(fields["tid"]) or Hotspot("", 0, "", 0, 0, "truncated", (), "moving")
             stack, call = found.stack, None
             if stack and stack[0].module == SYSCALL:
                 call, stack = stack[0].function or str(stack[0].offset), stack[1:]
-            state = _STATES.get(fields["state"], fields["state"])
+            state = _STATES.get(fields["state"]) or str(fields["state"])
             who = self._census.ids[node], fields["tid"], fields["name"]
             threads.append(ThreadStack(*who, state, call, found.quality, stack, found.reason))
         return sorted(threads, key=lambda thread: (int(thread.process[1:]), thread.tid))

@@ -34,6 +34,14 @@ class Selection:
     def total_ns(self) -> int:
         return sum(h.cpu_ns for h in self.hotspots) + sum(r.cpu_ns for r in self.remainders)
 
+    def by_process(self) -> Counter[str | None]:
+        sums: Counter[str | None] = Counter()
+        for hotspot in self.hotspots:
+            sums[hotspot.process] += hotspot.cpu_ns
+        for remainder in self.remainders:
+            sums[remainder.process] += remainder.cpu_ns
+        return sums
+
     def by_kind(self) -> Counter[str]:
         sums: Counter[str] = Counter()
         for remainder in self.remainders:
@@ -42,7 +50,9 @@ class Selection:
 
 
 def percent(part: int, whole: int) -> str:
-    return f"{100 * part / whole:.1f}%" if part and whole else "-"
+    if not part or not whole:
+        return "-"
+    return f"{100 * part / whole:.1f}%" if part * 2000 >= whole else "<0.1%"
 
 
 def function_label(frame: Frame, room: int) -> list[Piece]:

@@ -48,9 +48,10 @@ def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
     cpu.add_agent_advice(page, selection)
 
     times: Counter[str] = Counter()
-    for each in (*selection.hotspots, *selection.remainders):
-        times[recording.process(each.process).name if each.process else ""] += each.cpu_ns
-    busiest = [f"{name} {cpu.percent(ns, whole)}" for name, ns in times.most_common(6) if name]
+    for id, ns in selection.by_process().items():
+        times[recording.process(id).name if id else ""] += ns
+    notable = [(name, ns) for name, ns in times.most_common(6) if name and ns >= whole / 100]
+    busiest = [f"{name} {cpu.percent(ns, whole)}" for name, ns in notable]
     if busiest[1:] and "heap" not in recording.recorded:
         page.space()
         page.add(("Busiest: ", "bold"), ", ".join(busiest))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from forktail.model.processes import Process
 from forktail.recording import Recording
+from forktail.report.cpu import Selection
 from forktail.report.labels import command, ending
 from forktail.report.page import Page, duration, size
 
@@ -20,9 +21,10 @@ def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> 
     lost: Counter[str] = Counter()
     for leak in recording.leaks(kinds=["lost", "indirect"]) if has_heap else ():
         lost[leak.process] += leak.bytes
-    cpu: Counter[str | None] = Counter()
-    for each in (*recording.hotspots(), *recording.remainders()) if has_cpu else ():
-        cpu[each.process] += each.cpu_ns
+    selection = (
+        Selection(recording.hotspots(), recording.remainders()) if has_cpu else Selection(())
+    )
+    cpu = selection.by_process()
     unjudged = {gap.process for gap in recording.gaps() if gap.may_hide_leaks}
 
     chosen = {process.id for process in processes}

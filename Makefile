@@ -47,8 +47,10 @@ format: .venv/.with-lint
 	$(BIN)/ruff format --quiet .
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: build
-	$(BIN)/python benchmarks/run.py $(ARGS)
+bench: bench-heap bench-cpu
+
+bench-%: build
+	$(BIN)/python benchmarks/$*.py $(ARGS)
 
 clean:
 	rm -rf .venv build dist

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -38,7 +40,8 @@ class Bench:
         program = self.folder / name
         source = HERE / "programs" / f"{name}.c"
         flags = ["-O2", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]
-        subprocess.run(["cc", *flags, source, "-o", program], check=True)
+        if not program.exists():
+            subprocess.run(["cc", *flags, source, "-o", program], check=True)
         return program
 
     def run(self, command: Command) -> Result:
@@ -61,11 +64,11 @@ class Bench:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{text}")
         return Result(usage.ru_utime + usage.ru_stime, ended, text)
 
-    def collector(self, command: Command) -> Result:
-        """The agent, the scan and the collector, without Python."""
+    def collector(self, command: Command, *, cpu: bool = False) -> Result:
+        """Without Python: the collector, and for the heap, the agent and its scan."""
         shutil.rmtree(self.recording, ignore_errors=True)
         self.recording.mkdir()
-        arguments = Plan(command=["true"], heap=True).collector_arguments()
+        arguments = Plan(command=["true"], heap=not cpu, cpu=cpu).collector_arguments()
         return self.run([*arguments, f"--output={self.recording}", "--", *command])
 
     def forktail(self, command: Command, *flags: str) -> Result:
@@ -97,3 +100,46 @@ def table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) -> 
     for row in (heading, ["-" * width for width in widths], *rows):
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def workloads(bench: Bench) -> dict[str, Command]:
+    files = HERE / "workloads"
+    found: dict[str, Command] = {
+        "sqlite3": ["sqlite3", ":memory:", f".read '{files / 'index.sql'}'"],
+        "perl": ["perl", files / "hashes.pl"],
+        "python": ["env", "PYTHONMALLOC=malloc", sys.executable, files / "roundtrip.py"],
+    }
+    if shutil.which("g++"):
+        # heaptrack sees only the first process, so the compiler proper is run directly.
+        subprocess.run(
+            ["g++", "-E", files / "regex.cpp", "-o", bench.folder / "regex.ii"], check=True
+        )
+        compiler = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
+        found["cc1plus"] = [
+            compiler,
+            "-quiet",
+            "-fpreprocessed",
+            "regex.ii",
+            "-o",
+            "regex.s",
+        ]
+    else:
+        print("cc1plus is left out: g++ is not installed")
+    for name in [name for name, command in found.items() if not shutil.which(command[0])]:
+        print(f"{name} is left out: it is not installed")
+        del found[name]
+    return found
+
+
+def main(description: str, parts: Sequence[Callable[[Bench], None]]) -> int:
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")
+    parser.add_argument("--rounds", type=int, default=5, help="how often each is measured")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(by_name):
+        parser.error(f"there is no part called {unknown.pop()}")
+    with tempfile.TemporaryDirectory(prefix="forktail-bench-") as folder:
+        for name in arguments.parts or by_name:
+            by_name[name](Bench(Path(folder), arguments.rounds))
+    return 0

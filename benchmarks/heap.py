@@ -1,51 +1,18 @@
-"""make bench: what recording costs, beside heaptrack. Run it on an otherwise idle machine."""
+"""What recording the heap costs, beside heaptrack. Run it on an otherwise idle machine."""
 
 from __future__ import annotations
 
-import argparse
 import shutil
-import subprocess
 import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 from statistics import geometric_mean
 
-from harness import HERE, Bench, Command, table
+from harness import Bench, main, table, workloads
 
 import forktail
 
 LOOP_ALLOCATIONS = 20_000_000
 CHILDREN = 2000
-
-
-def workloads(bench: Bench) -> dict[str, Command]:
-    files = HERE / "workloads"
-    found: dict[str, Command] = {
-        "sqlite3": ["sqlite3", ":memory:", f".read '{files / 'index.sql'}'"],
-        "perl": ["perl", files / "hashes.pl"],
-        "python": ["env", "PYTHONMALLOC=malloc", sys.executable, files / "roundtrip.py"],
-    }
-    if shutil.which("g++"):
-        # heaptrack sees only the first process, so the compiler proper is run directly.
-        subprocess.run(
-            ["g++", "-E", files / "regex.cpp", "-o", bench.folder / "regex.ii"], check=True
-        )
-        compiler = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
-        found["cc1plus"] = [
-            compiler,
-            "-quiet",
-            "-fpreprocessed",
-            "regex.ii",
-            "-o",
-            "regex.s",
-        ]
-    else:
-        print("cc1plus is left out: g++ is not installed")
-    for name in [name for name, command in found.items() if not shutil.which(command[0])]:
-        print(f"{name} is left out: it is not installed")
-        del found[name]
-    return found
 
 
 def overhead(bench: Bench) -> None:
@@ -173,18 +140,5 @@ def summary(bench: Bench) -> None:
     table("Time from the program's exit to the summary", heading, rows)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (overhead, threads, forks, memory, growth, summary)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(parts)}")
-    parser.add_argument("--rounds", type=int, default=5, help="the least CPU time of them counts")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"there is no part called {unknown.pop()}")
-    with tempfile.TemporaryDirectory(prefix="forktail-bench-") as folder:
-        for name in arguments.parts or parts:
-            parts[name](Bench(Path(folder), arguments.rounds))
-
-
 if __name__ == "__main__":
-    main()
+    sys.exit(main(__doc__, [overhead, threads, forks, memory, growth, summary]))

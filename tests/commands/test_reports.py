@@ -1,8 +1,10 @@
 import dataclasses
+import json
 import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from support.lab import FORKTAIL, PROGRAMS, need
@@ -177,3 +179,15 @@ def test_doctor(any_lab):
     done = any_lab.forktail("doctor", env={"FORKTAIL_NO_PERF": "1"})
     assert done.returncode == 0
     assert re.search(r"limited process-tree .*\n +fix: unset FORKTAIL_NO_PERF", done.stdout)
+    assert re.search(r"limited cpu .*by ptrace at 99 Hz", done.stdout)
+
+
+def test_doctor_says_what_each_missing_permission_costs(user_lab):
+    done = user_lab.run("sh", "-c", f"ulimit -l 64; exec {FORKTAIL} doctor --json")
+    checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+
+    assert not checks["buffers"]["ok"] and checks["buffers"]["remedy"].startswith("ulimit -l ")
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) >= 2:
+        assert "system time" in checks["kernel"]["detail"] and not checks["kernel"]["ok"]
+        assert "--all is refused" in checks["machine"]["detail"]
+    assert all(bool(check["remedy"]) != check["ok"] for check in checks.values())

@@ -3,10 +3,12 @@
 import os
 import platform
 import subprocess
+import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.lab import need
+from support.lab import Lab, need
 
 import forktail
 
@@ -50,7 +52,10 @@ def cpio(files):
     return archive
 
 
-def test_stacks_and_verdicts_in_a_guest(lab, build):
+@pytest.fixture(scope="module")
+def guest(workshop, build):
+    """Opens, by name, the recordings that its first process makes."""
+    lab = Lab(Path(tempfile.mkdtemp(dir=workshop)), [], os.environ["XDG_CACHE_HOME"])
     need("qemu-system-aarch64", "cmake", "ld.lld")
     cross = [f"--target={TARGET}", "-fuse-ld=lld"]
     build.need(*cross, compiler="clang")
@@ -58,7 +63,8 @@ def test_stacks_and_verdicts_in_a_guest(lab, build):
         pytest.skip("missing tool: an arm64 kernel image, named by ARM64_KERNEL")
     hardened = ["-O2", "-fomit-frame-pointer", "-mbranch-protection=standard"]
     subject = build("guest/subject.c", *cross, *hardened, compiler="clang")
-    programs = [build("guest/init.c", *cross, compiler="clang"), subject]
+    busy = build("guest/busy.c", *cross, *hardened, compiler="clang")
+    programs = [build("guest/init.c", *cross, compiler="clang"), subject, busy]
     files = {path.name: path.read_bytes() for path in programs + cross_build(lab.folder / "build")}
     files["lib"] = b""
     for name in ("libc.so.6", "ld-linux-aarch64.so.1"):
@@ -69,13 +75,21 @@ def test_stacks_and_verdicts_in_a_guest(lab, build):
     boot = ["-kernel", kernel, "-initrd", "initrd", "-append", "quiet console=ttyAMA0 panic=-1"]
     alone = ["-nic", "none", "-nographic", "-no-reboot"]
     console = lab.run("qemu-system-aarch64", *machine, *boot, *alone, timeout=400).stdout
-    assert "exited 0" in console
+    assert console.count("finished") == 5, console[:2000]
     for _, name, content in (x.split() for x in console.splitlines() if x.startswith("FILE ")):
         (lab.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (lab.folder / name).write_bytes(bytes.fromhex(content))
+    folders = [subject.parent, busy.parent, LIBRARIES]
+    return lambda name: forktail.open(lab.folder / "out" / name, debug_dirs=folders)
 
-    recording = forktail.open(lab.folder / "recording", debug_dirs=[subject.parent, LIBRARIES])
-    assert recording.gaps() == []
+
+def own_frames(row):
+    return tuple(frame.function for frame in row.stack if frame.module == "/busy")[:-1]
+
+
+def test_stacks_and_verdicts(guest):
+    recording = guest("heap")
+    assert (recording.status, recording.gaps()) == (0, [])
     assert all(site.complete for site in recording.heap())
     lost = recording.leaks(kinds=["lost", "indirect"])
     ours = [(x.bytes, [f.function for f in x.stack if f.module == "/subject"][:-1]) for x in lost]
@@ -87,3 +101,42 @@ def test_stacks_and_verdicts_in_a_guest(lab, build):
         (1001, ["lose", "on_signal", "main"]),
     ]
     assert {1004, 2 * 65536} <= {leak.bytes for leak in recording.leaks(kinds=["reachable"])}
+
+
+@pytest.mark.parametrize("name", ["cpu", "machine"])
+def test_samples_by_the_cycle_counter(guest, name):
+    recording = guest(name)
+    assert recording.sampler.name == "cycles"
+    times = Counter()
+    for row in recording.hotspots("busy"):
+        times[row.quality, own_frames(row)] += row.cpu_ns
+    top = dict(times.most_common(3))
+    assert set(top) == {
+        ("complete", ("leaf", "spin", "main")),
+        ("complete", ("leaf", "spin", "on_signal", "main")),
+        ("inferred", ("leaf", "spin", *["recurse"] * 401, "main")),
+    }
+    assert all(0.15e9 < ns < 0.45e9 for ns in top.values())  # each spins for 0.3 s of CPU time
+
+
+def test_the_whole_machine_has_the_idle_processes_too(guest):
+    recording = guest("machine")
+    assert recording.attached
+    assert {("/init",), ("/busy", "block"), ("/busy",)} <= {p.argv for p in recording.tree()}
+    assert recording.tree("kthreadd")
+    assert any(row.stack[0].module == "[kernel]" for row in recording.hotspots())
+
+
+def test_the_ptrace_sampler_breaks_off_no_wait(guest):
+    recording = guest("ptrace")
+    assert (recording.status, recording.sampler.name) == (0, "ptrace")
+    ours = [row for row in recording.hotspots() if "mix" in own_frames(row)]
+    assert sum(row.samples for row in ours) > 3
+    assert {(row.quality, own_frames(row)) for row in ours} <= {
+        ("complete", (*stub, "mix", "main")) for stub in ([], ["clock@plt"], ["epoll_wait@plt"])
+    }
+
+
+def test_a_blocked_thread(guest):
+    (thread,) = guest("snapshot").threads()
+    assert (thread.syscall, own_frames(thread)) == ("clock_nanosleep", ("block", "main"))

@@ -63,8 +63,10 @@ static bool infer_frame_pointer(struct walk *walk, const struct step *step,
     struct cfi_row row;
     uint8_t prologue[PROLOGUE_BYTES] = {0};
     uintptr_t size = 0;
-    if (object_find_row(code->object, walk->registers.pc - 1 - code->bias, &row) == CFI_FOUND)
-        read_code(walk, row.function + code->bias, prologue, sizeof prologue);
+    uintptr_t call = walk->registers.pc - 1 - code->bias;
+    if (object_find_row(code->object, call, &row) == CFI_FOUND)
+        read_code(walk, row.function + code->bias, prologue,
+                  MIN(sizeof prologue, call - row.function));
     if (MACHINE_CALL_PUSHES && step->count > 2)
         size = (step->count - 2) * WORD;
     size += machine_locals_size(prologue, sizeof prologue);

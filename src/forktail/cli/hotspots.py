@@ -9,6 +9,7 @@ import click
 
 from forktail.cli import options
 from forktail.cli.output import new_page, show, write
+from forktail.report.page import duration
 
 if TYPE_CHECKING:
     from forktail.recording import Recording
@@ -25,13 +26,17 @@ def _add_view(
 
     top = given["top"]
     rows = (_LISTINGS if given["lines"] else _ROWS) if top is None else top
-    if given["top_down"] or given["bottom_up"]:
-        least = given["min_percent"] / 100
+    least = given["min_percent"] / 100
+    if not selection.total_ns and given["by"] == "function":
+        page.add(
+            f"There are no samples here; the recording lasted {duration(recording.end_ns - recording.start_ns)}"
+        )
+    elif given["top_down"] or given["bottom_up"]:
         views.add_call_tree(
             page, selection, bottom_up=given["bottom_up"], least_share=least, top=top
         )
     elif given["lines"]:
-        views.add_lines(page, recording, selection, rows)
+        views.add_lines(page, recording, selection, least, rows)
     elif given["by"] != "function":
         # A fork on its way to an exec is listed only if it took some time.
         chosen = recording.tree(given["process"])
@@ -71,7 +76,7 @@ def _add_view(
     default=1.0,
     show_default=True,
     metavar="N",
-    help="Leave smaller calls out of a tree.",
+    help="Leave smaller functions out of a tree, or of --lines.",
 )
 @options.top
 def command(**given: Any) -> int:

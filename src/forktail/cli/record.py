@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -83,10 +84,14 @@ def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int
     return _gate_status(check) if check and given["fail_on_leak"] else 0
 
 
-def _prepare_summary() -> None:
+def _prepare_summary(plan: Plan) -> None:
     """Loads its code while there is nothing else to do."""
     for module in ("report.summary", "symbols.resolver", "cli.report"):
         importlib.import_module(f"forktail.{module}")
+    if plan.records_cpu and os.geteuid() == 0:
+        from forktail.symbols import kernel
+
+        kernel.preload()
 
 
 def _plan(given: dict[str, Any]) -> Plan:
@@ -119,11 +124,11 @@ def _plan(given: dict[str, Any]) -> Plan:
     return plan
 
 
-def _record_running(session: Session, given: dict[str, Any]) -> int:
+def _record_running(session: Session, plan: Plan, given: dict[str, Any]) -> int:
     attach_until_interrupted(session)
     if not given["quiet"] and sys.stderr and sys.stderr.isatty():
         complain(f"recording into {session.folder}; Ctrl-C ends it")
-    _prepare_summary()
+    _prepare_summary(plan)
     session.wait_for_command()
     return _conclude(session, [], given)
 
@@ -192,7 +197,7 @@ def command(**given: Any) -> int:
         rules = load(given["suppressions"])
     session = Session(plan)
     if not plan.command:
-        return _record_running(session, given)
+        return _record_running(session, plan, given)
     if given["background"]:
         move_to_background(session, keep_stderr=not given["quiet"])
         session.wait_for_command()
@@ -200,7 +205,7 @@ def command(**given: Any) -> int:
 
     stand_in = StandIn(session)
     stand_in.start()
-    _prepare_summary()
+    _prepare_summary(plan)
     session.wait_for_recording(lambda: _say_whom_we_wait_for(session))
     if not session.finished or session.status is not None:  # else it outlives --duration
         stand_in.wait_for_command()

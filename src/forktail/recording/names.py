@@ -9,7 +9,8 @@ import contextlib
 import json
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from forktail.model.cpu import SYSCALL
@@ -27,7 +28,8 @@ class Names:
     def __init__(self, folder: str, contents: Contents) -> None:
         self._folder = folder
         self._contents = contents
-        self._frames: dict[int, Stack] = {0: ()}  # location 0 is the agent's own
+        self.frames: Callable[[int], Stack] = cache(self._build)
+        """Of a location, innermost first: all but the last are inlined."""
         self._changed = False
         try:
             with open(os.path.join(folder, _FILE), "rb") as file:
@@ -135,13 +137,9 @@ class Names:
                 )
         return gaps
 
-    def frames(self, location: int) -> Stack:
-        """Innermost first: all but the last are inlined."""
-        if (frames := self._frames.get(location)) is None:
-            frames = self._frames[location] = self._build(location)
-        return frames
-
     def _build(self, location: int) -> Stack:
+        if not location:  # the agent's own
+            return ()
         binary, offset = self._contents.locations.get(location, (0, None))
         module = self._contents.binaries.get(binary, {}).get("path")
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))

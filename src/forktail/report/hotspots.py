@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from forktail.analysis.hotspots import TRUNCATED, Listing, Node, call_tree, flat, listings
+from forktail.analysis.blame import is_own_source
+from forktail.analysis.hotspots import (
+    TRUNCATED,
+    Listing,
+    Node,
+    call_tree,
+    flat,
+    function_key,
+    listings,
+)
 from forktail.model.cpu import KERNEL, SYSCALL, Hotspot
 from forktail.recording import Recording
 from forktail.report.cpu import Selection, function_label, percent, remainder_rows
@@ -74,7 +83,7 @@ def add_call_tree(
     while pending:
         node, prefix, below = pending.pop()
         children, repeats = shown(node), 1
-        while len(children) == 1 and children[0].frame.function == node.frame.function is not None:
+        while len(children) == 1 and function_key(children[0].frame) == function_key(node.frame):
             node.own_ns += children[0].own_ns
             children, repeats = shown(children[0]), repeats + 1
         label = function_label(node.frame, page.width - 27 - len(prefix))
@@ -111,10 +120,18 @@ def _add_listing(page: Page, recording: Recording, listing: Listing, whole: int)
         previous = line
 
 
-def add_lines(page: Page, recording: Recording, selection: Selection, top: int) -> None:
-    found = listings(selection.hotspots)
+def add_lines(
+    page: Page, recording: Recording, selection: Selection, least_share: float, top: int
+) -> None:
+    """A function that only calls others is listed if it is the user's own."""
+    least = least_share * selection.total_ns
+    found = [
+        each
+        for each in listings(selection.hotspots)
+        if (each.total if is_own_source(each.frame) else each.own).total() >= max(least, 1)
+    ]
     if not found:
-        page.add("No sample has a source line; build with -g, or give --debug-dir")
+        page.add("No hot function has source lines; build with -g, or give --debug-dir")
         return
     page.add((f"{'SELF':>6} {'TOTAL':>7} {'LINE':>6}", "bold"))
     for listing in found[:top]:

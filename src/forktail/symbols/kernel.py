@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from forktail.model.frames import Frame
 from forktail.symbols.binary import Binary, Resolution
 
 _LONGEST_FUNCTION = 1 << 20
+_preloaded: list[bytes] = []
 
 
 def _read(path: str) -> bytes:
@@ -19,11 +20,28 @@ def _read(path: str) -> bytes:
         return b""
 
 
-def resolve_kernel(binary: Binary, addresses: Iterable[int]) -> Resolution:
+def _symbols() -> list[bytes]:
+    """Addresses have a fixed width, so the lines sort as they do."""
+    return sorted(_read("/proc/kallsyms").splitlines())
+
+
+def preload() -> None:
+    """The kernel takes a tenth of a second to list them, which is best spent while recording."""
+    _preloaded[:] = _symbols()
+
+
+def _covers(lines: list[bytes], address: int) -> bool:
+    """The kernel proper never changes, but modules and BPF programs, which lie apart, do."""
+    index = bisect_right(lines, b"%016x~" % address)
+    return 0 < index < len(lines) and not any(b"[" in line for line in lines[index - 1 : index + 1])
+
+
+def resolve_kernel(binary: Binary, addresses: Sequence[int]) -> Resolution:
     """`binary.build_id` is the id of the boot: the kernel lies elsewhere after each."""
     same_boot = _read("/proc/sys/kernel/random/boot_id").decode().strip() == binary.build_id
-    # Addresses have a fixed width, so the lines sort as they do.
-    lines = sorted(_read("/proc/kallsyms").splitlines()) if same_boot else []
+    lines = _preloaded if same_boot else []
+    if same_boot and not all(_covers(lines, address) for address in addresses):
+        lines = _symbols()
     frames = {}
     for address in addresses:
         index = bisect_right(lines, b"%016x~" % address) - 1

@@ -1,0 +1,58 @@
+/* Spends CPU time in known places. With "mix" it also waits, and fails if a wait is broken off;
+ * with "block" it only waits. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+#define APART static __attribute__((noinline, disable_tail_calls))
+
+APART void leaf(void) {
+    for (volatile int i = 0; i < 100000; i++)
+        ;
+}
+
+APART void spin(long milliseconds) {
+    for (clock_t end = clock() + milliseconds * 1000; clock() < end;)
+        leaf();
+}
+
+APART void on_signal(int number) {
+    spin(number ? 300 : 0);
+}
+
+APART void recurse(int depth) {
+    char frame[200];
+    __asm__ volatile("" : : "r"(frame) : "memory");
+    depth ? recurse(depth - 1) : spin(300);
+}
+
+APART void mix(void) {
+    int poller = epoll_create1(0);
+    struct epoll_event event;
+    for (clock_t end = clock() + 2 * CLOCKS_PER_SEC; clock() < end;) {
+        for (volatile int i = 0; i < 20000; i++)
+            ;
+        if (epoll_wait(poller, &event, 1, 1) != 0)
+            exit(errno);
+    }
+}
+
+APART void block(void) {
+    sleep(1000);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1) {
+        strcmp(argv[1], "mix") ? block() : mix();
+        return 0;
+    }
+    signal(SIGUSR1, on_signal);
+    spin(300);
+    raise(SIGUSR1);
+    recurse(400);
+    return 0;
+}

@@ -4,7 +4,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 NATIVE := $(shell find native -type f) CMakeLists.txt
 C_FILES := $(shell find native tests examples benchmarks/programs -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: demo build test test-all lint format bench clean
+.PHONY: demo build test test-all lint format bench fuzz clean
 
 demo: build
 	@mkdir -p build/demo && rm -rf build/demo/recording
@@ -47,10 +47,13 @@ format: .venv/.with-lint
 	$(BIN)/ruff format --quiet .
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: bench-heap bench-cpu
+bench: bench-heap bench-cpu bench-traces
 
 bench-%: build
 	$(BIN)/python benchmarks/$*.py $(ARGS)
+
+fuzz: build .venv/.with-fuzz
+	$(BIN)/python fuzz/run.py $(ARGS)
 
 clean:
 	rm -rf .venv build dist

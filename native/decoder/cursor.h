@@ -1,7 +1,8 @@
 /* The only code that touches a packet's bytes.
  *
- * Positions count bits from the packet's start, and position <= end always holds. A call that
- * would pass the end returns false or NULL and leaves the cursor where it was. */
+ * A cursor sees a window of a packet. Positions count bits from the window's start, and
+ * position <= end always holds. A call that would pass the end returns false or NULL and leaves the
+ * cursor where it was. */
 #pragma once
 
 #include <endian.h>
@@ -13,40 +14,46 @@ struct cursor {
     const uint8_t *data;
     uint64_t position;
     uint64_t end;
+    uint64_t origin; /* where the packet starts, modulo 2^64: alignment counts from there */
 };
 
 static inline bool cursor_init(struct cursor *cursor, const void *data, uint64_t bytes,
-                               uint64_t position, uint64_t end) {
-    *cursor = (struct cursor){data, position, end};
-    return position <= end && end <= bytes * 8;
+                               uint64_t origin, uint64_t position, uint64_t end) {
+    *cursor = (struct cursor){data, position, end, origin};
+    return position <= end && end <= bytes * 8 && origin % 8 == 0;
 }
 
 static inline uint64_t cursor_left(const struct cursor *cursor) {
     return cursor->end - cursor->position;
 }
 
+static inline bool cursor_skip(struct cursor *cursor, uint64_t bits) {
+    if (bits > cursor_left(cursor))
+        return false;
+    cursor->position += bits;
+    return true;
+}
+
 /* `alignment` is a power of two. */
 static inline bool cursor_align(struct cursor *cursor, uint64_t alignment) {
-    uint64_t padding = -cursor->position & (alignment - 1);
-    if (padding > cursor_left(cursor))
-        return false;
-    cursor->position += padding;
-    return true;
+    uint64_t padding = (cursor->origin - cursor->position) & (alignment - 1);
+    /* A branch that is nearly always predicted keeps this sum off the path to the next field. */
+    return __builtin_expect(!padding, 1) || cursor_skip(cursor, padding);
 }
 
 /* Reads 1 to 64 bits. Little-endian fields fill a byte from its low bit, big-endian from its high.
  */
 static inline bool cursor_bits(struct cursor *cursor, unsigned bits, bool big_endian,
                                uint64_t *value) {
-    if (bits > cursor_left(cursor))
-        return false;
     const uint8_t *byte = cursor->data + cursor->position / 8;
     unsigned used = cursor->position % 8;
-    if (used + bits <= 64 && cursor_left(cursor) >= 64) {
+    if (__builtin_expect(used + bits <= 64 && cursor_left(cursor) >= 64, 1)) {
         uint64_t word;
         memcpy(&word, byte, sizeof word);
         word = big_endian ? be64toh(word) << used : le64toh(word) << (64 - used - bits);
         *value = word >> (64 - bits);
+    } else if (bits > cursor_left(cursor)) {
+        return false;
     } else {
         *value = 0;
         for (unsigned done = 0; done < bits; byte++, used = 0) {
@@ -60,19 +67,43 @@ static inline bool cursor_bits(struct cursor *cursor, unsigned bits, bool big_en
     return true;
 }
 
-/* Takes `count` items of `size` bytes each, from a byte boundary. */
-static inline const char *cursor_items(struct cursor *cursor, uint64_t count, unsigned size) {
-    if (count > cursor_left(cursor) / 8 / size)
+/* Takes `count` bytes, from a byte boundary. */
+static inline const char *cursor_bytes(struct cursor *cursor, uint64_t count) {
+    if (count > cursor_left(cursor) / 8)
         return NULL;
     const char *start = (const char *)cursor->data + cursor->position / 8;
-    cursor->position += count * size * 8;
+    cursor->position += count * 8;
     return start;
 }
 
-/* Takes a string and its NUL, from a byte boundary. `length` leaves the NUL out. */
-static inline const char *cursor_string(struct cursor *cursor, size_t *length) {
+/* Takes a string of `unit`-byte code units and its NUL, from a byte boundary. `length` counts
+ * bytes, and leaves the NUL out. */
+static inline const char *cursor_string(struct cursor *cursor, unsigned unit, size_t *length) {
     const char *start = (const char *)cursor->data + cursor->position / 8;
-    size_t room = cursor_left(cursor) / 8;
-    *length = strnlen(start, room);
-    return cursor_items(cursor, (uint64_t)*length + 1, 1);
+    size_t room = cursor_left(cursor) / 8, at = 0;
+    if (unit == 1)
+        at = strnlen(start, room);
+    else
+        while (at + unit <= room && memcmp(start + at, "\0\0\0", unit))
+            at += unit;
+    *length = at;
+    return cursor_bytes(cursor, (uint64_t)at + unit);
+}
+
+/* How many whole bytes are zero from bit `position` on, up to `most`. */
+static inline uint64_t cursor_zeros_after(const struct cursor *cursor, uint64_t position,
+                                          uint64_t most) {
+    uint64_t first = (position + 7) / 8, count = 0;
+    while (count < most && first + count < cursor->end / 8 && !cursor->data[first + count])
+        count++;
+    return count;
+}
+
+/* The same backwards, from the byte that holds the bit before `position`. */
+static inline uint64_t cursor_zeros_before(const struct cursor *cursor, uint64_t position,
+                                           uint64_t most) {
+    uint64_t after = (position + 7) / 8, count = 0;
+    while (count < most && count < after && !cursor->data[after - count - 1])
+        count++;
+    return count;
 }

@@ -1,115 +1,188 @@
 #include "plan.h"
 
-#include <stdbool.h>
+#include "quote.h"
 
-static int invalid(void) {
+#define CAPSULE "forktail.ctf._decoder.plan"
+
+static bool invalid(void) {
     if (!PyErr_Occurred())
         PyErr_SetString(PyExc_ValueError, "the decode plan is not valid");
-    return -1;
+    return false;
+}
+
+static void *allocate(PyObject *tuple, size_t item_size, size_t *count) {
+    void *items = PyMem_Calloc(PyTuple_Size(tuple), item_size);
+    *count = items ? PyTuple_Size(tuple) : 0;
+    return items ? items : PyErr_NoMemory();
+}
+
+static bool load_name(struct name *name) {
+    name->utf8 = PyUnicode_AsEncodedString(name->object, "utf-8", "surrogateescape");
+    if (!name->utf8) { /* JSON can spell any surrogate */
+        PyErr_Clear();
+        if (!(name->utf8 = PyUnicode_AsEncodedString(name->object, "utf-8", "replace")))
+            return false;
+    }
+    name->bytes = PyBytes_AsString(name->utf8);
+    name->length = PyBytes_Size(name->utf8);
+    name->plain = plain_prefix(name->bytes, name->length) == name->length;
+    return true;
 }
 
 static bool is_sound(const struct node *node) {
-    if (node->depth > MAX_DEPTH || !node->alignment || node->alignment & (node->alignment - 1))
+    if (node->depth > MAX_DEPTH || !node->alignment || node->alignment & (node->alignment - 1) ||
+        node->roles >> ROLE_COUNT || (node->flags & FLAG_FIXED && !node->min_bits))
         return false;
     const struct node *element = node->branch_count == 1 ? node->branches[0].node : NULL;
+    bool is_unit = node->detail == 1 || node->detail == 2 || node->detail == 4;
     switch (node->kind) {
-    case KIND_INTEGER:
-    case KIND_ENUM:
-        return node->bits >= 1 && node->bits <= 64;
     case KIND_FLOAT:
-        return node->bits == 32 || node->bits == 64;
+        return node->bits <= 64 && node->detail >= 2 && node->detail <= 11 &&
+               node->bits > node->detail && node->bits - node->detail <= 53;
     case KIND_STRING:
-        return node->alignment >= 8;
+        return node->alignment >= 8 && is_unit;
+    case KIND_TEXT:
+        return element && element->bits == 8 && node->alignment >= element->alignment && is_unit;
     case KIND_ARRAY:
         return element;
-    case KIND_TEXT:
-        return element && element->bits == 8;
+    case KIND_BLOB:
     case KIND_NUMBERS:
         return element && element->kind == KIND_INTEGER && node->alignment >= 8 &&
                element->bits >= 8 && !(element->bits & (element->bits - 1));
     default:
-        return node->kind < KIND_COUNT;
+        return node->kind <= KIND_BOOLEAN ? node->bits >= 1 && node->bits <= 64
+                                          : node->kind < KIND_COUNT;
     }
 }
 
-static int load_branch(struct plan *plan, struct node *node, struct branch *branch,
-                       PyObject *item) {
+/* Children come before their parent, which rules out a cycle. */
+static const struct node *child_at(struct plan *plan, struct node *parent, Py_ssize_t index) {
+    if (index < 0 || index >= parent - plan->nodes)
+        return NULL;
+    const struct node *child = &plan->nodes[index];
+    if (parent->depth <= child->depth)
+        parent->depth = child->depth + 1;
+    return child;
+}
+
+static bool load_branch(struct plan *plan, struct node *node, struct branch *branch,
+                        PyObject *item) {
     Py_ssize_t child;
-    unsigned long long low, high;
-    if (!PyTuple_Check(item) || !PyArg_ParseTuple(item, "nUKK", &child, &branch->name, &low, &high))
+    if (!PyArg_ParseTuple(item, "nUkk", &child, &branch->name.object, &branch->low, &branch->high))
+        return false;
+    if (node->kind > KIND_BOOLEAN &&
+        (!(branch->node = child_at(plan, node, child)) || branch->node->kind == KIND_SKIP))
         return invalid();
-    branch->range = (struct range){low, high};
-    if (node->kind == KIND_ENUM)
-        return 0;
-    /* Children come first, which rules out a cycle. */
-    if (child < 0 || child >= node - plan->nodes)
-        return invalid();
-    branch->node = &plan->nodes[child];
-    if (node->depth <= branch->node->depth)
-        node->depth = branch->node->depth + 1;
-    return 0;
+    return load_name(&branch->name);
 }
 
-static int load_node(struct plan *plan, struct node *node, PyObject *item) {
-    unsigned long long alignment, min_bits, length;
-    PyObject *branches;
-    if (!PyTuple_Check(item) ||
-        !PyArg_ParseTuple(item, "IIIIIIKKKO!", &node->kind, &node->flags, &node->role, &node->bits,
-                          &node->store, &node->load, &alignment, &min_bits, &length, &PyTuple_Type,
-                          &branches))
-        return invalid();
-    node->alignment = alignment;
-    node->min_bits = min_bits;
-    node->length = length;
-    node->branch_count = PyTuple_Size(branches);
-    if (node->branch_count) {
-        node->branches = PyMem_Calloc(node->branch_count, sizeof *node->branches);
-        if (!node->branches) {
-            PyErr_NoMemory();
-            return -1;
-        }
-    }
+static bool load_node(struct plan *plan, struct node *node, PyObject *item) {
+    PyObject *branches, *steps;
+    if (!PyArg_ParseTuple(item, "IIIIIIIkkkO!O!", &node->kind, &node->flags, &node->roles,
+                          &node->bits, &node->detail, &node->store, &node->load, &node->alignment,
+                          &node->min_bits, &node->length, &PyTuple_Type, &branches, &PyTuple_Type,
+                          &steps))
+        return false;
+    if (node->kind != KIND_INTEGER &&
+        !((node->branches = allocate(branches, sizeof *node->branches, &node->branch_count)) &&
+          (node->steps = allocate(steps, sizeof *node->steps, &node->step_count))))
+        return false;
     for (size_t i = 0; i < node->branch_count; i++)
-        if (load_branch(plan, node, &node->branches[i], PyTuple_GetItem(branches, i)) < 0)
-            return -1;
-    size_t highest = node->store > node->load ? node->store : node->load;
-    if (highest > plan->node_count || !is_sound(node))
-        return invalid();
-    if (plan->register_count <= highest)
-        plan->register_count = highest + 1;
-    return 0;
+        if (!load_branch(plan, node, &node->branches[i], PyTuple_GetItem(branches, i)))
+            return false;
+    for (size_t i = 0; i < node->step_count; i++)
+        if (!(node->steps[i] = child_at(plan, node, PyLong_AsSsize_t(PyTuple_GetItem(steps, i)))))
+            return invalid();
+    return (node->store < plan->register_count && node->load < plan->register_count &&
+            is_sound(node)) ||
+           invalid();
 }
 
-int plan_init(struct plan *plan, PyObject *nodes) {
-    *plan = (struct plan){.source = Py_NewRef(nodes)};
-    if (!PyTuple_Check(nodes))
+/* A negative index is an absent scope. */
+static bool load_scope(const struct plan *plan, Py_ssize_t index, const struct node **scope) {
+    if (index < 0)
+        return true;
+    if ((size_t)index >= plan->node_count || plan->nodes[index].kind != KIND_STRUCT)
         return invalid();
-    plan->nodes = PyMem_Calloc(PyTuple_Size(nodes), sizeof *plan->nodes);
-    if (!plan->nodes) {
-        PyErr_NoMemory();
-        return -1;
+    *scope = &plan->nodes[index];
+    return true;
+}
+
+static bool load_event(struct plan *plan, struct event_class *event, PyObject *item) {
+    Py_ssize_t context, payload;
+    event->number = plan->event_count++;
+    return PyArg_ParseTuple(item, "kUnn", &event->id, &event->name.object, &context, &payload) &&
+           load_name(&event->name) && load_scope(plan, context, &event->context) &&
+           load_scope(plan, payload, &event->payload);
+}
+
+static bool load_stream(struct plan *plan, struct stream_class *stream, PyObject *item) {
+    Py_ssize_t packet_context, header, context;
+    PyObject *events;
+    bool ok = PyArg_ParseTuple(item, "knnn(klk)O!", &stream->id, &packet_context, &header, &context,
+                               &stream->frequency, &stream->origin_seconds, &stream->origin_cycles,
+                               &PyTuple_Type, &events) &&
+              load_scope(plan, packet_context, &stream->packet_context) &&
+              load_scope(plan, header, &stream->header) &&
+              load_scope(plan, context, &stream->context) &&
+              (stream->events = allocate(events, sizeof *stream->events, &stream->event_count));
+    for (size_t i = 0; ok && i < stream->event_count; i++)
+        ok = load_event(plan, &stream->events[i], PyTuple_GetItem(events, i));
+    if (ok && stream->event_count == 1)
+        stream->default_event = stream->events[0].id;
+    return ok;
+}
+
+static bool plan_init(struct plan *plan, PyObject *source) {
+    PyObject *nodes, *streams;
+    Py_ssize_t header;
+    *plan = (struct plan){.source = Py_NewRef(source)};
+    bool ok = PyArg_ParseTuple(source, "O!nO!kk", &PyTuple_Type, &nodes, &header, &PyTuple_Type,
+                               &streams, &plan->register_count, &plan->first_cleared) &&
+              (plan->nodes = allocate(nodes, sizeof *plan->nodes, &plan->node_count)) &&
+              (plan->streams = allocate(streams, sizeof *plan->streams, &plan->stream_count));
+    if (ok && (!plan->stream_count || plan->register_count - 1 > plan->node_count ||
+               plan->first_cleared > plan->register_count))
+        ok = invalid();
+    for (size_t i = 0; ok && i < plan->node_count; i++)
+        ok = load_node(plan, &plan->nodes[i], PyTuple_GetItem(nodes, i));
+    for (size_t i = 0; ok && i < plan->stream_count; i++)
+        ok = load_stream(plan, &plan->streams[i], PyTuple_GetItem(streams, i));
+    return ok && load_scope(plan, header, &plan->packet_header);
+}
+
+static void plan_free(struct plan *plan) {
+    for (struct node *node = plan->nodes; plan->node_count--; node++) {
+        for (size_t i = 0; i < node->branch_count; i++)
+            Py_XDECREF(node->branches[i].name.utf8);
+        PyMem_Free(node->branches);
+        PyMem_Free(node->steps);
     }
-    plan->node_count = PyTuple_Size(nodes);
-    for (size_t i = 0; i < plan->node_count; i++)
-        if (load_node(plan, &plan->nodes[i], PyTuple_GetItem(nodes, i)) < 0)
-            return -1;
-    return 0;
-}
-
-void plan_deinit(struct plan *plan) {
-    for (size_t i = 0; i < plan->node_count; i++)
-        PyMem_Free(plan->nodes[i].branches);
+    for (struct stream_class *stream = plan->streams; plan->stream_count--; stream++) {
+        for (size_t i = 0; i < stream->event_count; i++)
+            Py_XDECREF(stream->events[i].name.utf8);
+        PyMem_Free(stream->events);
+    }
     PyMem_Free(plan->nodes);
+    PyMem_Free(plan->streams);
     Py_DECREF(plan->source);
+    PyMem_Free(plan);
 }
 
-int plan_scope(const struct plan *plan, PyObject *index, const struct node **scope) {
-    *scope = NULL;
-    if (index == Py_None)
-        return 0;
-    size_t at = PyLong_AsSize_t(index);
-    if (at >= plan->node_count || plan->nodes[at].kind != KIND_STRUCT)
-        return invalid();
-    *scope = &plan->nodes[at];
-    return 0;
+static void free_capsule(PyObject *capsule) {
+    plan_free(PyCapsule_GetPointer(capsule, CAPSULE));
+}
+
+PyObject *plan_load(PyObject *source) {
+    struct plan *plan = PyMem_Malloc(sizeof *plan);
+    if (!plan)
+        return PyErr_NoMemory();
+    PyObject *capsule = plan_init(plan, source) ? PyCapsule_New(plan, CAPSULE, free_capsule) : NULL;
+    if (!capsule)
+        plan_free(plan);
+    return capsule;
+}
+
+const struct plan *plan_of(PyObject *capsule) {
+    return PyCapsule_GetPointer(capsule, CAPSULE);
 }

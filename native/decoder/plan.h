@@ -6,57 +6,107 @@
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define MAX_DEPTH 100
+#define GIGAHERTZ 1000000000
 
+/* As in nodes.py. The kinds up to KIND_BOOLEAN are read as integers. */
 enum kind {
     KIND_INTEGER,
     KIND_ENUM,
+    KIND_BIT_MAP,
+    KIND_BOOLEAN,
     KIND_FLOAT,
     KIND_STRING,
+    KIND_TEXT, /* a string in an array of bytes */
+    KIND_BLOB,
+    KIND_ARRAY,
+    KIND_NUMBERS, /* an array of whole-byte integers with nothing between them */
     KIND_STRUCT,
     KIND_VARIANT,
-    KIND_ARRAY,
-    KIND_TEXT,    /* an array of characters */
-    KIND_NUMBERS, /* an array of whole-byte integers with nothing between them */
+    KIND_OPTIONAL,
+    KIND_SKIP, /* `min_bits` bits of fields that nothing refers to; only among a struct's steps */
     KIND_COUNT,
 };
 
-enum { FLAG_SIGNED = 1, FLAG_BIG_ENDIAN = 2 };
-
-/* The roles that the decoder acts on. It reports all others without knowing what they mean. */
-enum { ROLE_NONE, ROLE_EVENT_ID, ROLE_CLOCK };
-
-/* A signed value is offset by 2^63, so that one unsigned comparison serves both kinds. */
-struct range {
-    uint64_t low, high;
+enum {
+    FLAG_SIGNED = 1,
+    FLAG_BIG_ENDIAN = 2,
+    FLAG_REVERSED = 4, /* its bit order is not the usual one for its byte order */
+    FLAG_VARIABLE = 8, /* LEB128 */
+    FLAG_FIXED = 16,   /* it takes exactly `min_bits`, and any content is valid */
 };
 
+/* Bit numbers, as in model.py. */
+enum role {
+    ROLE_EVENT_ID,
+    ROLE_CLOCK,
+    ROLE_UUID,
+    ROLE_CHECKSUM,
+    ROLE_STREAM_CLASS,
+    ROLE_COUNT = 12,
+};
+
+struct name {
+    PyObject *object; /* borrowed from the plan's source */
+    PyObject *utf8;
+    const char *bytes;
+    size_t length;
+    bool plain; /* it needs no escape in any format */
+};
+
+/* A member, an element, an option or a label. Options and labels are sorted by range, and two
+ * ranges are either equal or apart. A signed value is offset by 2^63, so that one unsigned
+ * comparison serves both kinds. For a bit map's flag, `low` is a mask. */
 struct branch {
-    const struct node *node; /* a member, an option or the element */
-    PyObject *name;          /* of the member or the enum's label; borrowed from `source` */
-    struct range range;      /* the values that select the option or the label */
+    const struct node *node;
+    uint64_t low, high;
+    struct name name;
 };
 
 struct node {
-    unsigned kind, flags, role, bits, depth;
-    unsigned store; /* the register that keeps this integer; nothing reads register 0 */
-    unsigned load;  /* the register with the length or the tag; 0 for a fixed length */
+    unsigned kind, flags, roles, bits;
+    unsigned detail; /* an integer's base, a float's exponent bits, a string's bytes a code unit */
+    unsigned store;  /* the register that keeps this integer; nothing reads register 0 */
+    unsigned load;   /* the register with the length or the tag; 0 for a fixed length */
+    unsigned depth;
     uint64_t alignment, min_bits, length;
-    size_t branch_count;
+    size_t branch_count, step_count;
     struct branch *branches;
+    const struct node **steps; /* the shortest way over a struct's members */
+};
+
+struct event_class {
+    uint64_t id;
+    const struct node *context, *payload; /* any scope may be NULL */
+    size_t number;                        /* counts through all the plan's streams */
+    struct name name;
+};
+
+struct stream_class {
+    uint64_t id, default_event;
+    const struct node *packet_context, *header, *context;
+    uint64_t frequency; /* 0 with no clock */
+    int64_t origin_seconds;
+    uint64_t origin_cycles;
+    size_t event_count;
+    struct event_class *events; /* sorted by id */
 };
 
 struct plan {
     PyObject *source;
     struct node *nodes;
-    size_t node_count, register_count;
+    struct stream_class *streams; /* sorted by id */
+    const struct node *packet_header;
+    size_t node_count, stream_count, event_count, register_count;
+    /* The registers from this one on are cleared for each event, since it may leave one unset. */
+    size_t first_cleared;
 };
 
-/* Returns -1 with an exception set. The plan needs `plan_deinit` either way. */
-int plan_init(struct plan *plan, PyObject *nodes);
-void plan_deinit(struct plan *plan);
+/* Makes a capsule from a `PlanSource` of _decoder.pyi. */
+PyObject *plan_load(PyObject *source);
 
-/* Finds the struct node at `index`; None gives NULL. Returns -1 with an exception set. */
-int plan_scope(const struct plan *plan, PyObject *index, const struct node **scope);
+/* NULL, with an exception set, for any other object. */
+const struct plan *plan_of(PyObject *capsule);

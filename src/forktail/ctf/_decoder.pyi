@@ -1,6 +1,5 @@
-from typing import Any, NamedTuple, NewType, TypeAlias, TypeVar
-
-_T = TypeVar("_T")
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, NewType, TypeAlias
 
 class Event(NamedTuple):
     name: str
@@ -8,6 +7,7 @@ class Event(NamedTuple):
     fields: dict[str, Any]
     context: dict[str, Any]
     stream: str
+    trace: str
 
 class EnumValue(NamedTuple):
     value: int
@@ -15,38 +15,75 @@ class EnumValue(NamedTuple):
 
 # The names from here to the functions exist only for type checkers.
 LoadedPlan = NewType("LoadedPlan", object)
+Merge = NewType("Merge", object)
+
+class Run: ...
 
 # Child node, name, and the lowest and highest value that select it.
 Branch: TypeAlias = tuple[int, str, int, int]
-# Kind, flags, role, bits, store, load, alignment, least bits, length, branches: see plan.h.
-Node: TypeAlias = tuple[int, int, int, int, int, int, int, int, int, tuple[Branch, ...]]
-# Name, context node, payload node, and whether to make events of it.
-EventEntry: TypeAlias = tuple[str, int | None, int | None, bool]
-# Header node, context node, events by id, default id, clock origin, clock scale: see events.h.
-Layout: TypeAlias = tuple[
-    int | None, int | None, dict[int, EventEntry], int, int | None, tuple[int, int] | None
+# Kind, flags, roles, bits, detail, store, load, alignment, least bits, length, branches, steps.
+NodeRow: TypeAlias = tuple[
+    int, int, int, int, int, int, int, int, int, int, tuple[Branch, ...], tuple[int, ...]
 ]
-# Plan, registers of 8 bytes each, packet, first bit, end bit, clock.
-Place: TypeAlias = tuple[LoadedPlan, bytearray, bytes, int, int, int]
-# By role: value, first bit, bits.
-Marks: TypeAlias = dict[int, tuple[Any, int, int]]
-# Number, event name, field name.
-Fault: TypeAlias = tuple[int, str | None, str | None]
-# What was read, the next bit, the clock, and the fault that stopped the reading.
-Outcome: TypeAlias = tuple[_T, int, int, Fault | None]
+# Id, name, context, payload. An absent scope is -1.
+EventRow: TypeAlias = tuple[int, str, int, int]
+# Id, packet context, event header, common context, (frequency, seconds, cycles), events.
+StreamRow: TypeAlias = tuple[int, int, int, int, tuple[int, int, int], tuple[EventRow, ...]]
+# Nodes, packet header, streams, registers, first register to clear: see plan.h.
+PlanSource: TypeAlias = tuple[tuple[NodeRow, ...], int, tuple[StreamRow, ...], int, int]
+# Number, the value to blame, event type, field, and the type of the event before.
+Fault: TypeAlias = tuple[int, int, str | None, str | None, str | None]
+# Plan, a byte for each event type that says if it is wanted, 8 bytes for each that count it, the
+# most events in a run (0 to only count them), trace, file, and bytes that the output needs.
+Job: TypeAlias = tuple[LoadedPlan, bytes, bytearray, int, str, str, bytes]
+# Each yields the runs of one stream, and its losses.
+Sources: TypeAlias = tuple[Iterable[object], ...]
 
-def load_plan(nodes: tuple[Node, ...], /) -> LoadedPlan: ...
-def read_scope(place: Place, node: int | None, marks: Marks, /) -> Outcome[dict[str, Any]]:
-    """Fields with a role go to `marks`, and the others are returned."""
+def load_plan(source: PlanSource, /) -> LoadedPlan: ...
+def read_head(
+    plan: LoadedPlan, data: bytes, /
+) -> tuple[tuple[int | None, ...], int, int, int, Fault | None]:
+    """Values by role (for the UUID, its first bit), the stream's index, the next bit, and the
+    checksum's first bit."""
 
-def read_events(
-    place: Place,
-    layout: Layout,
-    stream: str,
-    packet_context: dict[str, Any],
-    times: tuple[int, int] | None,
-    limit: int,
-    packed: bool,
+def scan(
+    job: Job,
+    wanted_clocks: tuple[int, int],
+    head: bytes,
+    data: bytes,
+    packet_start: int,
+    position: int,
+    end: int,
+    beyond: int,
+    trust: tuple[bool, int, int],
+    clock: int,
+    floor: int,
     /,
-) -> Outcome[list[Event]]:
-    """`times` bounds the clock. None says that a checksum vouches for the bytes."""
+) -> tuple[Run, int, int, int, int, Fault | None]:
+    """Places are bits of `data`. `trust` is whether to look for zeros, and the clock's bounds.
+    `floor` is the last event's clock.
+
+    Returns the run, its number of events, and the position, clock and floor to go on from."""
+
+def start_merge(sources: Sources, /) -> Merge: ...
+def take_events(merge: Merge, stream_bytes: int, packed: bool, /) -> list[Event]:
+    """Empty only at the end. Losses are passed over."""
+
+def print_events(
+    sources: Sources,
+    style: int,
+    write: Callable[[bytes], object],
+    on_loss: Callable[[Any], object],
+    /,
+) -> None:
+    """A job's bytes come before the event's name in text, and after its fields in JSON."""
+
+def read_columns(sources: Sources, codes: str, /) -> tuple[bytearray, bytearray, list[Any]]:
+    """Times, event type numbers, and a column for each code: see columns.c.
+
+    A job's bytes are 32-bit words: each node's column, then the number of its plan's first type."""
+
+def encode_run(run: Run, /) -> tuple[bytearray, bytearray, int, int, int]:
+    """The packet's own fields, the events, their number, and their first and last clock values.
+
+    A job's bytes say of each node whether its length or its choice is written before it."""

@@ -1,114 +1,194 @@
-"""Reads one packet from a stream file and decides whether it can be trusted."""
+"""Finds a stream file's packets: where each really ends, and which can be trusted.
+
+Only the packets themselves are consulted. An index file can be absent, stale or damaged, and
+checking one would cost as much as doing without.
+"""
 
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterator
 
 from forktail.ctf import _decoder
-from forktail.ctf.damage import RAN_OUT, ZEROED, describe
+from forktail.ctf.damage import RAN_OUT, ZEROED, Problem, describe
 from forktail.ctf.files import StreamFile
-from forktail.ctf.model import MAX_INTEGER, PACKET_MAGIC, Role
+from forktail.ctf.model import PACKET_MAGIC, Role
 from forktail.ctf.plan import Plan
 
-# The most that a packet's header and context may take up together.
-_HEAD_BYTES = 16384
-
-
-class BadPacket(Exception):
-    def __init__(self, code: str, cause: str) -> None:
-        super().__init__(cause)
-        self.code = code
-        self.cause = cause
+_USUAL_HEAD_BYTES = 256
+_MAX_HEAD_BYTES = 16384
+_UUID_BYTES = 16
+# Below this, walking from packet to packet is faster than halving again.
+_SEEK_GRAIN = 16384
 
 
 class Packet:
-    """Making one reads only the header and the context. Raises BadPacket.
+    """Making one reads its header and context. If they give a `problem`, little else is set.
 
-    `body` and `content_bits` count bits from the packet's start; `offset` and `size` count bytes.
+    `body` and `content_bits` count bits from the packet's start. `offset`, `size` (what it claims)
+    and `stop` (the offset at which it really ends) count bytes. Fields that it lacks are None.
     """
 
-    def __init__(
-        self, plan: Plan, registers: bytearray, file: StreamFile, offset: int, clock: int
-    ) -> None:
-        self._plan = plan
-        self._registers = registers
-        self._file = file
-        self._room = file.size - offset
-        self.offset = offset
-        self.clock = clock
-        self.data = file.read(offset, _HEAD_BYTES)
-        self.marks: _decoder.Marks = {}
-        self.body = 0
+    __slots__ = (
+        *("offset", "size", "stop", "head", "body", "content_bits", "stream", "problem"),
+        *("begin", "end", "sequence", "discarded", "instance", "checksum", "checksum_at"),
+        "is_sized",
+    )
 
-        self._read_scope(plan.packet_header)
-        self._check_identity()
-        self.stream_id = self.value(Role.STREAM_CLASS, next(iter(plan.streams)))
-        if self.stream_id not in plan.streams:
-            cause = f"the packet is of stream {self.stream_id}, which the metadata does not declare"
-            raise BadPacket("bad-stream-id", cause)
-        self.stream = plan.streams[self.stream_id]
-        self.context = self._read_scope(self.stream.packet_context)
-
-        whole_bytes = -(-self.value(Role.CONTENT_SIZE, self._room * 8) // 8)
-        packet_bits = self.value(Role.PACKET_SIZE, whole_bytes * 8)
-        self.content_bits = self.value(Role.CONTENT_SIZE, packet_bits)
+    def __init__(self, plan: Plan, file: StreamFile, offset: int) -> None:
+        data = file.read(offset, _USUAL_HEAD_BYTES)
+        values, index, body, checksum_at, fault = _decoder.read_head(plan.loaded, data)
+        if fault and describe(fault)[0] in RAN_OUT:
+            data = file.read(offset, _MAX_HEAD_BYTES)
+            values, index, body, checksum_at, fault = _decoder.read_head(plan.loaded, data)
+        _, self.begin, uuid_at, self.checksum, _, magic, self.instance, self.end = values[:8]
+        content_bits, packet_bits, self.sequence, self.discarded = values[8:]
+        self.offset, self.body, self.checksum_at = offset, body, checksum_at
+        self.stream = plan.streams[index]
+        self.head = data[: (body + 7) // 8]
+        self.is_sized = content_bits is not None
+        if packet_bits is None:
+            unsized = (file.size - offset) * 8
+            packet_bits = unsized if content_bits is None else (content_bits + 7) // 8 * 8
+        self.content_bits = packet_bits if content_bits is None else content_bits
         self.size = packet_bits // 8
-        if not packet_bits or packet_bits % 8 or not self.body <= self.content_bits <= packet_bits:
-            raise BadPacket("bad-size", "the packet's sizes are impossible")
+        self.stop = offset + self.size
 
-    def value(self, role: int, default: int) -> int:
-        return int(self.marks[role][0]) if role in self.marks else default
+        self.problem: Problem | None = None
+        if fault and describe(fault)[0] in RAN_OUT and len(data) < _MAX_HEAD_BYTES:
+            if data.startswith(plan.signature[: len(data)]):
+                self.problem = "truncated", "the file ends inside a packet's header"
+                return
+            magic = 0
+        if magic is not None and magic != PACKET_MAGIC:
+            self.problem = "bad-magic", "the packet does not start with CTF's magic number"
+        elif uuid_at is not None and plan.uuid and not _holds(data, uuid_at, plan.uuid):
+            self.problem = "bad-uuid", "the packet's UUID is not that of the metadata"
+        elif fault:
+            self.problem = describe(fault)
+        elif not packet_bits or packet_bits % 8 or not body <= self.content_bits <= packet_bits:
+            sizes = f"{self.content_bits:,} bits of content in {packet_bits:,}"
+            self.problem = "bad-size", f"the packet's sizes are impossible: {sizes}"
+        if self.problem and not any(data[:16]):
+            self.problem = ZEROED
 
-    def place(self, start: int, end: int, clock: int) -> _decoder.Place:
-        return self._plan.loaded, self._registers, self.data, start, end, clock
+    def cut_short(self) -> Problem:
+        has = self.stop - self.offset
+        return "truncated", f"the packet is cut short: it has {has:,} of {self.size:,} bytes"
 
-    def _read_scope(self, node: int | None) -> dict[str, object]:
-        place = self.place(self.body, len(self.data) * 8, self.clock)
-        values, self.body, self.clock, fault = _decoder.read_scope(place, node, self.marks)
-        if fault is None:
-            return values
-        self._check_identity()
-        code, cause = describe(fault)
-        if code in RAN_OUT and self._room <= _HEAD_BYTES:
-            raise BadPacket("truncated", "the file ends inside a packet's header")
-        raise BadPacket(code, cause)
+    def precedes(self, other: Packet | None) -> bool:
+        """Whether both packets' times can be sought by, and agree that this one comes first."""
+        if not other or self.problem or other.problem or other.stream is not self.stream:
+            return False
+        if not self.stream.seekable or self.begin is None or other.begin is None:
+            return False
+        wide_end = self.end if self.stream.widths.get(Role.END_TIME) == 64 else None
+        return self.begin <= (self.begin if wide_end is None else wide_end) <= other.begin
 
-    def _check_identity(self) -> None:
-        if self.value(Role.MAGIC, PACKET_MAGIC) != PACKET_MAGIC:
-            if not any(self.data[:16]):
-                raise BadPacket(*ZEROED)
-            raise BadPacket("bad-magic", "the packet does not start with CTF's magic number")
-        uuid = self.marks.get(Role.UUID)
-        if uuid and self._plan.uuid and bytes(uuid[0]) != self._plan.uuid:
-            raise BadPacket("bad-uuid", "the packet's UUID is not this trace's")
 
-    def load(self, count: int) -> None:
-        """Makes the packet's first `count` bytes available, as far as the file has them."""
-        if count > len(self.data):
-            self.data = self._file.read(self.offset, count)
+def _holds(data: bytes, bit: int, uuid: bytes) -> bool:
+    return bool(bit % 8) or data.startswith(uuid, bit // 8)
 
-    def verify(self) -> None:
-        """Loads the content and checks it against its checksum."""
-        count = -(-self.content_bits // 8)
-        if self.size <= self._room:
-            self.load(count)
-        if self.size > self._room or len(self.data) < count:
-            raise BadPacket(*self.cut_short())
-        expected, start, _ = self.marks[Role.CHECKSUM]
-        content = memoryview(self.data)[:count]
-        if zlib.crc32(content[start // 8 + 4 :], zlib.crc32(content[: start // 8])) != expected:
-            raise BadPacket("bad-checksum", "the packet's content does not match its checksum")
 
-    def cut_short(self) -> tuple[str, str]:
-        """The code and the cause for a packet that is longer than the space it has."""
-        return "truncated", f"the packet is cut short of the {self.size} bytes that it claims"
+class Packets:
+    """The packets of one file. Any method may raise OSError."""
 
-    def plausible_times(self) -> tuple[int, int]:
-        """The clock values that its events can have."""
-        end, _, bits = self.marks.get(Role.END_TIME, (0, 0, 0))
-        # A tracer that crashed leaves the end at zero.
-        if not self.stream.clock or Role.CLOCK not in self.marks or bits < 64 or end <= self.clock:
-            return 0, MAX_INTEGER
-        # Some versions of LTTng and barectf put events a little outside their packet.
-        second = self.stream.clock.frequency
-        return max(0, self.clock - second), min(end + second, MAX_INTEGER)
+    def __init__(self, plan: Plan, file: StreamFile) -> None:
+        self._plan = plan
+        self._file = file
+        self._failed_bytes = 0
+        self._usual_size = 0
+
+    def at(self, offset: int) -> Packet | None:
+        return Packet(self._plan, self._file, offset) if offset < self._file.size else None
+
+    def walk(self, offset: int) -> Iterator[tuple[Packet, Packet | None]]:
+        """Each packet from `offset` on, with the one after it. Together they cover the file."""
+        packet = self.at(offset)
+        while packet:
+            if not packet.problem and packet.checksum is not None:
+                packet.problem = self._verify(packet)
+            if packet.problem:
+                following = self._resume(packet)
+            else:
+                following = self._following(packet)
+                self._usual_size = packet.size
+            packet.stop = following.offset if following else self._file.size
+            yield packet, following
+            packet = following
+
+    def _resume(self, bad: Packet) -> Packet | None:
+        file, signature = self._file, self._plan.signature
+        if signature:
+            return self.at(file.find(signature, bad.offset + 1, file.size))
+        # With nothing to search for, the only hope is that packets are all of one size.
+        size = bad.size if bad.problem and bad.problem[0] == "bad-checksum" else self._usual_size
+        return self.at(bad.offset + size) if size else None
+
+    def _following(self, packet: Packet) -> Packet | None:
+        """A wrong size, or bytes cut out of this packet, must not swallow the packets after it."""
+        file, signature = self._file, self._plan.signature
+        claimed = self.at(packet.stop)
+        sound = bool(claimed and not claimed.problem)
+        in_turn = (
+            claimed and packet.sequence is not None and claimed.sequence == packet.sequence + 1
+        )
+        if packet.checksum is not None or (sound and in_turn):
+            return claimed
+        start, end = packet.offset, min(packet.stop, file.size)
+        while (start := file.find(signature, start + 1, end)) < end:
+            inner = Packet(self._plan, file, start)
+            # A magic number alone also turns up in payloads, so it needs more in its favour.
+            if len(signature) < _UUID_BYTES and (
+                inner.problem or ((sound or packet.stop == file.size) and not self._lands(inner))
+            ):
+                continue
+            if (start - packet.offset) * 8 < packet.body:
+                packet.problem = "truncated", "the next packet starts inside this one's header"
+            return inner
+        return claimed
+
+    def _lands(self, packet: Packet) -> bool:
+        after = self.at(packet.stop)
+        return not after.problem if after else packet.stop == self._file.size
+
+    def _verify(self, packet: Packet) -> Problem | None:
+        file, start = self._file, packet.offset
+        # Many false headers that each claim most of the file would take quadratic time to check.
+        if packet.stop > file.size or self._failed_bytes > 16 * file.size:
+            claimed = packet.stop
+            packet.stop = file.find(self._plan.signature, start + 1, min(claimed, file.size))
+            if packet.stop < claimed:
+                return packet.cut_short()
+        field = packet.checksum_at // 8
+        checksum = zlib.crc32(packet.head[:field])
+        at, end = start + field + 4, start + (packet.content_bits + 7) // 8
+        while at < end:
+            data, base = file.window(at, 1)
+            checksum = zlib.crc32(memoryview(data)[at - base : end - base], checksum)
+            at = base + len(data)
+        if checksum == packet.checksum:
+            return None
+        self._failed_bytes += end - start
+        return "bad-checksum", "the packet's content does not match its checksum"
+
+    def seek(self, first: Packet, clock: int) -> int:
+        """An offset before which every event is earlier than `clock`, found by halving.
+
+        Only two packets that agree move the start forward, so a damaged time costs no events.
+        """
+        file, signature = self._file, self._plan.signature
+        low, high = 0, file.size if signature and not first.problem else 0
+        while high - low > _SEEK_GRAIN:
+            middle = (low + high) // 2
+            # Where all packets have one size, this finds one with no search.
+            if (guess := middle - middle % first.size) > low:
+                middle = guess
+            offset = file.find(signature, middle, high)
+            probe = self.at(offset) if offset < high else None
+            after = self.at(probe.stop) if probe and not probe.problem else None
+            if probe and after and probe.precedes(after) and (after.begin or 0) < clock:
+                low = offset
+            else:
+                high = middle
+        return low

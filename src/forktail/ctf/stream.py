@@ -1,198 +1,225 @@
-"""Walks one stream file from packet to packet, and finds its way back after damage."""
+"""Reads one stream, from file to file and packet to packet, into runs of events and losses."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator, Iterator
 
-from forktail.ctf import _decoder
-from forktail.ctf.damage import RAN_OUT, ZEROED, Damage, Losses, describe
-from forktail.ctf.files import StreamFile
-from forktail.ctf.model import Role
-from forktail.ctf.packets import BadPacket, Packet
-from forktail.ctf.plan import Plan
+from forktail.ctf import _decoder, bounds
+from forktail.ctf.catalog import Piece, position, unreadable
+from forktail.ctf.counters import Counters
+from forktail.ctf.damage import (
+    BACKWARDS,
+    NEEDS_MORE,
+    RAN_OUT,
+    ZEROED,
+    Damage,
+    Loss,
+    Problem,
+    describe,
+)
+from forktail.ctf.model import MAX_INTEGER, Role
+from forktail.ctf.packets import Packet
+from forktail.ctf.request import Request
 
-# As ZERO_RUN_BYTES in events.c.
-_ZERO_RUN = bytes(32)
-_UUID_BYTES = 16
+MAX_EVENT_BYTES = 16 << 20
 
-
-class Request:
-    """What one pass over a trace asks of each of its streams."""
-
-    def __init__(self, plan: Plan, wanted: set[str], packed: bool, batch_size: int) -> None:
-        self.plan = plan
-        self.layouts = {id: stream.layout(wanted) for id, stream in plan.streams.items()}
-        self.packed = packed
-        self.batch_size = batch_size
+# An event is decoded together with the one before it.
+_LARGEST_WINDOW = 2 * MAX_EVENT_BYTES
+_TOO_LARGE = ("too-large", f"an event is larger than {MAX_EVENT_BYTES >> 20} MiB")
+_TRUSTED = (False, 0, MAX_INTEGER)
 
 
 class StreamReader:
-    def __init__(self, folder: str, name: str, request: Request, losses: Losses) -> None:
-        self._path = os.path.join(folder, name)
-        self._name = name
+    """While `items` waits at a run, `piece` and `packet` say where the run is from."""
+
+    def __init__(self, pieces: list[Piece], request: Request) -> None:
+        self._pieces = pieces
         self._request = request
-        self._plan = request.plan
-        self._losses = losses
-        self._registers = bytearray(self._plan.register_bytes)
-        self._offset = 0
-        self._clock = 0
-        self._sequence: int | None = None
-        self._discarded = 0
-        self._failed_bytes = 0
+        self._counters = Counters()
+        self.piece = pieces[0]
+        self.packet = pieces[0].first
+        # The clock, its value at the last event, and its value at the end of the last packet.
+        self._clock = self._floor = 0
+        self._ended: int | None = None
+        self._went_back = False
 
-    def batches(self) -> Iterator[list[_decoder.Event]]:
-        size = 0
-        try:
-            self._file = StreamFile(self._path)
-            size = self._file.size
-            if self._file.is_stray(self._plan.signature):
-                return
-            while self._offset < size:
-                self._offset = yield from self._read_packet()
-        except OSError as error:
-            cause = f"the file cannot be read: {error.strerror}"
-            self._note(self._offset, size, "unreadable", cause)
+    def items(self) -> Iterator[_decoder.Run | Loss]:
+        pieces = self._pieces
+        # One file more than is needed, for the counters at its end.
+        start = 0
+        while start + 2 < len(pieces) and self._is_early(pieces[start + 2].first):
+            start += 1
+            self._counters.skip_ahead()
+        for self.piece in pieces[start:]:
+            file = self.piece.file
+            file.window_bytes = self._request.window_bytes
+            self._offset = 0
+            try:
+                if (yield from self._read_piece()):
+                    return
+            except OSError as error:
+                self._counters.lose_packet()
+                damage = unreadable(self.piece.label, self._offset, file.size, error)
+                yield from self._tell(damage, self._floor or self._ended, None)
+            finally:
+                file.release()
 
-    def _note(self, start: int, end: int, code: str, cause: str) -> None:
-        self._losses.note(Damage(self._name, start, end - start, code, cause))
+    def _wanted_from(self, packet: Packet) -> int:
+        """A packet holds no wanted event if the next one begins before this."""
+        clock = packet.stream.clock
+        return self._request.clocks(packet.stream)[0] - bounds.slack(clock) if clock else 0
 
-    def _read_packet(self) -> Generator[list[_decoder.Event], None, int]:
-        """Yields the events of the packet at the current offset, and returns the next offset."""
-        file, offset = self._file, self._offset
-        packet = None
-        try:
-            packet = Packet(self._plan, self._registers, file, offset, self._clock)
-            if packet.stream.checksummed:
-                self._verify(packet)
-                end = offset + packet.size
-            else:
-                end = self._unverified_end(packet)
-        except BadPacket as bad:
-            if packet and not self._plan.signature:
-                end = min(offset + packet.size, file.size)
-            else:
-                end = file.find(self._plan.signature, offset + 1, file.size)
-            self._note(offset, end, bad.code, bad.cause)
-            # The jump in sequence numbers that follows is this same loss.
-            self._sequence = None
-            return end
+    def _is_early(self, packet: Packet | None) -> bool:
+        return packet is not None and (packet.begin or 0) < self._wanted_from(packet)
 
-        self._check_sequence(packet)
-        self._count_discarded(packet)
-        if packet.stream.checksummed:
-            position, problem = yield from self._events(packet, packet.content_bits, None)
-        else:
-            position, problem = yield from self._unverified_events(packet, end - offset)
-        if problem:
-            self._note(offset + position // 8, end, *problem)
-        return end
+    def _read_piece(self) -> Generator[_decoder.Run | Loss, None, bool]:
+        """Returns whether the rest of the stream is later than what is wanted."""
+        piece, request, counters = self.piece, self._request, self._counters
+        seeks = request.begin is not None
+        if seeks and piece.first and piece.first.stream.seekable:
+            self._offset = piece.packets.seek(piece.first, self._wanted_from(piece.first))
+            if self._offset:
+                counters.skip_ahead()
+        self._job = request.job(piece)
+        repeats, stream = piece.repeats_until, None
+        for packet, following in piece.packets.walk(self._offset):
+            self._offset = packet.offset
+            if packet.problem:
+                counters.lose_packet()
+                damage = self._damage(packet.offset, packet.stop, packet.problem)
+                yield from self._tell(damage, self._ended, _begin_of(following))
+                continue
+            if repeats and position(packet) <= position(repeats):
+                continue
+            if packet.stream is not stream:
+                stream, self._wanted = packet.stream, request.clocks(packet.stream)
+            repeats, self.packet = None, packet
+            # Two packets must agree, since one time may be damaged.
+            if stream.seekable and min(packet.begin or 0, self._ended or 0) > self._wanted[1]:
+                return True
+            begin, end = self._times(packet)
+            self._went_back = False
+            if jump := counters.check_sequence(piece.label, packet, following):
+                self._went_back = jump.code == "out-of-order"
+                yield from self._tell(jump, self._ended, begin)
+            if drop := counters.check_discarded(piece.label, packet, following):
+                yield from self._tell(drop, self._ended, end)
+            if not (seeks and packet.precedes(following) and self._is_early(following)):
+                self._clock = self._clock if begin is None else begin
+                yield from self._read_packet(packet, following, begin, end)
+            if end is not None and not stream.seekable:
+                self._clock = _advance(self._clock, end, stream.widths[Role.END_TIME])
+            self._ended = end or self._floor or None
+            self._offset = packet.stop
+        return False
 
-    def _verify(self, packet: Packet) -> None:
-        # Many false headers that each claim most of the file would take quadratic time to check.
-        if self._failed_bytes > 16 * self._file.size:
-            end = packet.offset + packet.size
-            if self._file.find(self._plan.signature, packet.offset + 1, end) < end:
-                raise BadPacket(*packet.cut_short())
-        try:
-            packet.verify()
-        except BadPacket:
-            self._failed_bytes += len(packet.data)
-            raise
+    def _times(self, packet: Packet) -> tuple[int | None, int | None]:
+        begin, end, widths = packet.begin, packet.end, packet.stream.widths
+        if begin is not None:
+            begin = _advance(self._clock, begin, widths[Role.CLOCK])
+        if end is not None:
+            end = _advance(self._clock if begin is None else begin, end, widths[Role.END_TIME])
+        return begin, end
 
-    def _unverified_end(self, packet: Packet) -> int:
-        """Where the packet really ends: a wrong size must not swallow the packets after it."""
-        claimed = packet.offset + packet.size
-        signature = self._plan.signature
-        # A magic number alone also turns up in payloads, so it is only believed over a size
-        # that leads nowhere.
-        if len(signature) < _UUID_BYTES and (
-            claimed == self._file.size
-            or (claimed < self._file.size and self._file.read(claimed, len(signature)) == signature)
-        ):
-            return claimed
-        end = self._file.find(signature, packet.offset + 1, min(claimed, self._file.size))
-        if (end - packet.offset) * 8 < packet.body:
-            raise BadPacket("truncated", "the next packet starts inside this one's header")
-        return end
+    def _read_packet(
+        self, packet: Packet, following: Packet | None, begin: int | None, end: int | None
+    ) -> Iterator[_decoder.Run | Loss]:
+        content = bits = packet.content_bits
+        trust, zeros = _TRUSTED, None
+        if packet.checksum is None:
+            trust = (True, *bounds.plausible_clocks(packet, following, self._floor))
+            bits = min(bits, (packet.stop - packet.offset) * 8)
+            if following and following.problem == ZEROED:
+                zeros = bounds.zeroed_from(self.piece.file, packet, packet.offset + bits // 8)
+                bits = bits if zeros is None else (zeros - packet.offset) * 8
+        reached, problem, fault = yield from self._read_events(packet, bits, trust)
 
-    def _unverified_events(
-        self, packet: Packet, size: int
-    ) -> Generator[list[_decoder.Event], None, tuple[int, tuple[str, str] | None]]:
-        packet.load(min(size, -(-packet.content_bits // 8)))
-        end = max(packet.body, min(packet.content_bits, size * 8, len(packet.data) * 8))
-        times = packet.plausible_times()
-        zeros = self._zeroed_from(packet, end, times)
-        position, problem = yield from self._events(packet, end if zeros is None else zeros, times)
-        if zeros is not None:
-            return position, ZEROED
         ran_out = problem is None or problem[0] in RAN_OUT
-        if ran_out and (end < packet.content_bits or (not problem and size < packet.size)):
-            return position, packet.cut_short()
-        if Role.CONTENT_SIZE not in packet.marks and end - position < 8:
+        is_cut = packet.stop < packet.offset + packet.size
+        if ran_out and zeros is not None:
+            problem, fault = ZEROED, None
+        elif ran_out and (bits < content or (is_cut and not problem)):
+            problem, fault = packet.cut_short(), None
+        elif not packet.is_sized and bits - reached < 8:
             # The bits that fill up the last byte.
-            return position, None
-        return position, problem
+            return
+        if problem:
+            damage = self._damage(packet.offset + reached // 8, packet.stop, problem)
+            if fault:
+                damage.event, damage.field, damage.after = fault[2:]
+            since = self._floor if reached > packet.body or begin is None else begin
+            until = end if end and end >= since else _begin_of(following)
+            yield from self._tell(damage, since or None, until)
 
-    def _zeroed_from(self, packet: Packet, end: int, times: tuple[int, int]) -> int | None:
-        """The bit at which the packet was overwritten with zeros, if it was.
-
-        The decoder only notices zeros at the start of an event. By then the event before has
-        taken some for its own fields, so they must be found before any event is handed out.
-        """
-        if packet.data.find(_ZERO_RUN, packet.body // 8, end // 8) < 0:
-            return None
-        place = packet.place(packet.body, end, packet.clock)
-        layout = packet.stream.dry_layout
-        _, position, _, fault = _decoder.read_events(place, layout, "", {}, times, end, False)
-        start = -(-position // 8)
-        if fault is None or not packet.data.startswith(_ZERO_RUN, start):
-            return None
-        return max(packet.body, min(position, len(packet.data[:start].rstrip(b"\0")) * 8))
-
-    def _events(
-        self, packet: Packet, end: int, times: tuple[int, int] | None
-    ) -> Generator[list[_decoder.Event], None, tuple[int, tuple[str, str] | None]]:
+    def _read_events(
+        self, packet: Packet, end: int, trust: tuple[bool, int, int]
+    ) -> Generator[_decoder.Run | Loss, None, tuple[int, Problem | None, _decoder.Fault | None]]:
         """Yields the events up to bit `end`. Returns where it stopped, and why if early."""
-        request = self._request
-        position, self._clock, fault = packet.body, packet.clock, None
-        while position < end and fault is None:
-            events, position, self._clock, fault = _decoder.read_events(
-                packet.place(position, end, self._clock),
-                request.layouts[packet.stream_id],
-                self._name,
-                packet.context,
-                times,
-                request.batch_size,
-                request.packed,
+        file, request = self.piece.file, self._request
+        at, least, too_large = packet.body, 1, False
+        while at < end:
+            offset = packet.offset + at // 8
+            data, base = file.window(offset, min(least, packet.offset + (end + 7) // 8 - offset))
+            # Where the packet starts in the window, which may be before the window does.
+            start = (packet.offset - base) * 8
+            stop = min(end, len(data) * 8 - start)
+            beyond = 0 if too_large else end - stop
+            run, count, at, self._clock, self._floor, fault = _decoder.scan(
+                self._job,
+                self._wanted,
+                packet.head,
+                data,
+                start,
+                start + at,
+                start + stop,
+                beyond,
+                trust,
+                self._clock,
+                self._floor,
             )
-            yield events
-        return position, describe(fault) if fault else None
+            at -= start
+            request.selected += count
+            if count and not request.only_count:
+                yield run
+            del run, data
+            if fault is None:
+                least, too_large = 1, False
+            elif fault[0] == NEEDS_MORE:
+                too_large = (stop - at) // 8 >= _LARGEST_WINDOW
+                least = min(2 * ((stop - at) // 8 + 1), _LARGEST_WINDOW + 1)
+            elif fault[0] == BACKWARDS:
+                yield from self._go_back(packet.offset + at // 8, fault)
+            else:
+                problem = describe(fault)
+                return at, _TOO_LARGE if too_large and problem[0] in RAN_OUT else problem, fault
+        return at, None, None
 
-    def _check_sequence(self, packet: Packet) -> None:
-        if Role.SEQUENCE not in packet.marks:
-            return
-        number, _, bits = packet.marks[Role.SEQUENCE]
-        previous, self._sequence = self._sequence, number
-        # A file may start at any number: snapshots and rotated chunks do.
-        if previous is None or not (missing := (number - previous - 1) % (1 << bits)):
-            return
-        jump = f"packet {number} follows packet {previous}"
-        if number > previous or missing < 1 << (bits - 1):
-            count = "1 packet is" if missing == 1 else f"{missing} packets are"
-            self._note(packet.offset, packet.offset, "missing-packets", f"{count} missing: {jump}")
-        elif packet.stream.checksummed:
-            # Elsewhere this proves nothing: some valid traces number every packet 0.
-            self._note(packet.offset, packet.offset, "out-of-order", jump)
+    def _go_back(self, offset: int, fault: _decoder.Fault) -> Iterator[Loss]:
+        """Nothing says which of the two times is wrong, so both events are kept."""
+        if not self._went_back:
+            cause = "an event is earlier than the one before it; both are kept"
+            damage = self._damage(offset, offset, ("out-of-order", cause))
+            damage.event = fault[2]
+            yield from self._tell(damage, fault[1], self._floor)
+        self._went_back, self._floor = True, 0
 
-    def _count_discarded(self, packet: Packet) -> None:
-        if Role.DISCARDED not in packet.marks:
-            return
-        total, _, bits = packet.marks[Role.DISCARDED]
-        if bits < 64:
-            total = self._discarded + (total - self._discarded) % (1 << bits)
-        self._discarded = total
-        # The files of one rotated stream share a single running total.
-        instance = packet.marks.get(Role.STREAM_INSTANCE)
-        stream = (packet.stream_id, instance[0] if instance else self._name)
-        self._losses.note_discarded(stream, total)
+    def _damage(self, start: int, end: int, problem: Problem) -> Damage:
+        return Damage(self.piece.label, start, end - start, *problem)
+
+    def _tell(self, loss: Loss, begin: int | None, end: int | None) -> Iterator[Loss]:
+        if clock := self.packet and self.packet.stream.clock:
+            # Times that contradict each other must not hide the loss from a seek.
+            sound = begin is None or end is None or begin <= end
+            loss.begin_ns = clock.time_ns(begin) if sound and begin is not None else None
+            loss.end_ns = clock.time_ns(end) if sound and end else None
+        if self._request.admits(loss):
+            yield loss
+
+
+def _advance(clock: int, value: int, bits: int) -> int:
+    """A narrow time holds the clock's low bits. If they went down, it wrapped once."""
+    return (clock + (value - clock) % (1 << bits)) & MAX_INTEGER
+
+
+def _begin_of(packet: Packet | None) -> int | None:
+    return packet.begin if packet and not packet.problem and packet.stream.seekable else None

@@ -1,106 +1,178 @@
-"""A trace: one folder with a metadata file and its stream files."""
+"""A trace: the streams below one folder, as one sequence of events in time order."""
 
 from __future__ import annotations
 
-import heapq
 import os
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from operator import attrgetter
 
-from forktail.ctf import tsdl
+from forktail.ctf import _decoder
 from forktail.ctf._decoder import Event
-from forktail.ctf.damage import Damage, Losses
-from forktail.ctf.files import stream_names
-from forktail.ctf.model import MetadataError, TraceClass
-from forktail.ctf.plan import Plan
-from forktail.ctf.stream import Request, StreamReader
+from forktail.ctf.catalog import find_streams
+from forktail.ctf.damage import Damage, Loss, Losses
+from forktail.ctf.folders import Folders
+from forktail.ctf.request import Request
+from forktail.ctf.stream import StreamReader
 from forktail.errors import InputError
 
-MAX_METADATA_BYTES = 32 << 20
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-# A batch stays in the processor's cache, and all streams' batches together stay small.
-_LARGEST_BATCH = 128
-_EVENTS_IN_MEMORY = 32768
+    from numpy.typing import NDArray
+
+    from forktail.ctf.check import Verdict
+
+Globs = str | Iterable[str] | None
+OnLoss = Callable[[Loss], object]
+
+# The objects made from this much of a stream stay in the processor's cache.
+_BATCH_BYTES = 4096
+_FOR_EVER = 1 << 100
 
 
 class Trace:
-    """Made by `open_trace`. Damage in the streams is never an exception: see `damage`."""
+    """Made by `open_trace`. Damage in the streams is never an exception: see `damage`.
 
-    def __init__(self, folder: str, trace_class: TraceClass) -> None:
-        self._folder = folder
-        self._plan = Plan(trace_class)
+    In each method, `name` is a glob on the event's type, or several. `begin` and `end` are times as
+    in `Event.time_ns`, and both are included.
+    """
+
+    def __init__(self, folders: Folders) -> None:
+        self.roots = folders.roots
+        self.folders = folders.usable
+        # What the tracer said of itself and the machine. Each of several traces has its own.
+        self.env: dict[str, int | str] = self.folders[0].plan.env
+        self._found_on_opening: list[Damage] = []
         self._losses = Losses()
-        self.env: dict[str, int | str] = trace_class.env
+        for damage in folders.damage:
+            self.add_damage(damage)
+
+    @property
+    def names(self) -> list[str]:
+        """The types of event that the metadata declares."""
+        return sorted({event.name for folder in self.folders for event in folder.plan.events})
 
     @property
     def checksummed(self) -> bool:
         """Whether every packet has a checksum. If not, a flipped bit can pass as a value."""
-        return all(stream.checksummed for stream in self._plan.streams.values())
+        return all(stream.checksummed for folder in self.folders for stream in folder.plan.streams)
 
     @property
     def damage(self) -> list[Damage]:
-        """What could not be read, among the packets that `events` has reached so far."""
+        """What could not be read, among the packets that have been reached so far."""
         return self._losses.damage
 
     @property
     def discarded(self) -> int:
-        """How many events the tracer dropped, by the packets that `events` has reached so far."""
+        """How many events the tracer dropped, by the packets that have been reached so far."""
         return self._losses.discarded
 
-    def events(self, name: str | None = None, *, packed: bool = False) -> Iterator[Event]:
-        """The events whose name matches the glob `name`, in time order.
+    @property
+    def start_ns(self) -> int | None:
+        """The time of the first event that has one."""
+        # Losses met on the way are no part of what the caller goes on to read.
+        request = Request(Losses(), None, -_FOR_EVER, None)
+        first = _decoder.take_events(_decoder.start_merge(self.sources(request)), 1, True)
+        return first[0].time_ns if first else None
+
+    def add_damage(self, damage: Damage) -> None:
+        """For what the caller knows to be wrong. Each pass reports it with the rest."""
+        self._found_on_opening.append(damage)
+        self._losses.note(damage)
+
+    def events(
+        self,
+        name: Globs = None,
+        *,
+        begin: int | None = None,
+        end: int | None = None,
+        packed: bool = False,
+    ) -> Iterator[Event]:
+        """The events, lazily and in time order.
 
         With `packed`, arrays of 8, 16, 32 and 64-bit integers are `array.array`, not lists.
         """
-        try:
-            files = stream_names(self._folder)
-        except OSError as error:
-            raise InputError(f"{self._folder}: cannot list the trace: {error.strerror}") from error
-        classes = self._plan.streams.values()
-        wanted = {
-            event
-            for stream in classes
-            for event in stream.names
-            if name is None or fnmatchcase(event, name)
-        }
-        batch_size = min(_LARGEST_BATCH, 1 + _EVENTS_IN_MEMORY // max(1, len(files)))
-        request = Request(self._plan, wanted, packed, batch_size)
-        streams = [
-            chain.from_iterable(StreamReader(self._folder, file, request, self._losses).batches())
-            for file in files
-        ]
-        if len(streams) == 1:
-            return streams[0]
-        if all(stream.clock for stream in classes):
-            return iter(heapq.merge(*streams, key=attrgetter("time_ns")))
-        return iter(heapq.merge(*streams, key=lambda event: event.time_ns or 0))
+        merge = _decoder.start_merge(self.sources(self.request(name, begin, end)))
+        return chain.from_iterable(_batches(merge, packed))
+
+    def count(
+        self,
+        name: Globs = None,
+        *,
+        begin: int | None = None,
+        end: int | None = None,
+        on_loss: OnLoss | None = None,
+    ) -> int:
+        """How many events `events` would give."""
+        request = self.request(name, begin, end)
+        for loss in self.losses(request):
+            if on_loss:
+                on_loss(loss)
+        return request.selected
+
+    def columns(
+        self, name: Globs = None, *, begin: int | None = None, end: int | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """The events as numpy arrays: "time_ns", each field, "context.vtid" and so on."""
+        from forktail.ctf.columns import read_columns
+
+        return read_columns(self, self.request(name, begin, end))
+
+    def check(self, on_loss: OnLoss | None = None) -> Verdict:
+        """Decodes everything, and sums up what is wrong."""
+        from forktail.ctf.check import check
+
+        return check(self, on_loss)
+
+    def repair(self, output: str | os.PathLike[str], on_loss: OnLoss | None = None) -> Verdict:
+        """Writes all that can be read as a CTF 1.8 trace, in the new folder `output`."""
+        from forktail.ctf.repair import repair
+
+        return repair(self, os.fspath(output), on_loss)
+
+    def request(
+        self, name: Globs = None, begin: int | None = None, end: int | None = None
+    ) -> Request:
+        """With the three methods after it, what the rest of this package builds on."""
+        streams = (stream for folder in self.folders for stream in folder.plan.streams)
+        if (begin, end) != (None, None) and not any(stream.clock for stream in streams):
+            raise InputError("the trace has no clock, so its events cannot be chosen by time")
+        globs = None if name is None else [name] if isinstance(name, str) else [*name]
+        return Request(self._losses, globs, begin, end)
+
+    def readers(self, request: Request) -> tuple[list[Loss], list[StreamReader]]:
+        """What is lost before any stream is read, and a reader for each stream."""
+        damage = [*self._found_on_opening]
+        streams = find_streams(self.folders, damage)
+        readers = [StreamReader(pieces, request) for pieces in streams]
+        return [*filter(request.admits, damage)], readers
+
+    def sources(self, request: Request) -> _decoder.Sources:
+        """For the decoder to merge."""
+        losses, readers = self.readers(request)
+        request.share_memory(len(readers))
+        return losses, *(reader.items() for reader in readers)
+
+    def losses(self, request: Request) -> Iterator[Loss]:
+        """Counts the events, a stream at a time."""
+        request.only_count = True
+        losses, readers = self.readers(request)
+        items = chain(losses, chain.from_iterable(reader.items() for reader in readers))
+        return (item for item in items if isinstance(item, Loss))
 
 
-def open_trace(path: str | os.PathLike[str], *, metadata: bytes | None = None) -> Trace:
-    """Opens the CTF trace in the folder `path`. `metadata` stands in for its metadata file."""
-    folder = os.path.abspath(path)
-    source = os.path.join(path, "metadata")
-    try:
-        if metadata is None:
-            metadata = _read_metadata(source)
-        if len(metadata) > MAX_METADATA_BYTES:
-            raise MetadataError(f"it is larger than {MAX_METADATA_BYTES >> 20} MiB")
-        return Trace(folder, tsdl.parse(metadata))
-    except MetadataError as error:
-        raise InputError(f"{source}: {error}") from None
+def _batches(merge: _decoder.Merge, packed: bool) -> Iterator[list[Event]]:
+    # As a generator, this also refuses a second thread while the first is inside the merge.
+    while batch := _decoder.take_events(merge, _BATCH_BYTES, packed):
+        yield batch
 
 
-def _read_metadata(path: str) -> bytes:
-    # Opening a FIFO would wait for ever.
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise MetadataError("it is not a regular file")
-    try:
-        with open(path, "rb") as file:
-            return file.read(min(os.path.getsize(path), MAX_METADATA_BYTES + 1))
-    except OSError as error:
-        remedy = "give the folder that holds the trace's metadata file"
-        if isinstance(error, PermissionError):
-            remedy = "ask its owner for read access"
-        raise MetadataError(f"{error.strerror}; {remedy}") from error
+def open_trace(
+    path: str | os.PathLike[str], *more: str | os.PathLike[str], metadata: bytes | None = None
+) -> Trace:
+    """Opens every CTF trace in or below the given folders, as one.
+
+    `metadata` stands in for their metadata files.
+    """
+    return Trace(Folders([os.fspath(each) for each in (path, *more)], metadata))

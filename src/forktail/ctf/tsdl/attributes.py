@@ -8,7 +8,15 @@ from forktail.ctf.model import Float, Integer, MetadataError, Struct, Type
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _BIG_ENDIAN = {"be": True, "network": True, "le": False, "native": None}
-_FLOAT_BITS = {(8, 24): 32, (11, 53): 64}
+_BASES = {
+    name: base
+    for base, names in (
+        (2, "2 binary bin b"),
+        (8, "8 octal oct o"),
+        (16, "16 hexadecimal hex x p"),
+    )
+    for name in names.split()
+}
 
 
 class Attributes:
@@ -18,10 +26,10 @@ class Attributes:
         self.kind = kind
         self.values: dict[str, int | str] = {}
         self.types: dict[str, Type] = {}
-        self._line = line
+        self.line = line
 
-    def error(self, cause: str) -> MetadataError:
-        return MetadataError(f"{self.kind}: {cause}", self._line())
+    def error(self, cause: str, kind: type[MetadataError] = MetadataError) -> MetadataError:
+        return kind(f"{self.kind}: {cause}", self.line())
 
     def integer(self, name: str, default: int | None = None) -> int:
         value = self.values.get(name, default)
@@ -67,13 +75,17 @@ def integer_type(attributes: Attributes) -> Integer:
     integer = Integer(bits, attributes.alignment(bits), attributes.big_endian())
     integer.signed = _BOOLEANS[signed]
     integer.is_text = str(attributes.values.get("encoding", "none")).lower() != "none"
+    integer.base = _BASES.get(str(attributes.values.get("base")).lower(), 10)
     if "map" in attributes.values:
         integer.clock = attributes.text("map").removeprefix("clock.").removesuffix(".value")
     return integer
 
 
 def float_type(attributes: Attributes) -> Float:
-    bits = _FLOAT_BITS.get((attributes.integer("exp_dig"), attributes.integer("mant_dig")))
-    if bits is None:
-        raise attributes.error("only IEEE 754 numbers of 32 and 64 bits are supported")
-    return Float(bits, attributes.alignment(bits), attributes.big_endian())
+    exponent, mantissa = attributes.integer("exp_dig"), attributes.integer("mant_dig")
+    if not (2 <= exponent <= 11 and 1 <= mantissa <= 53):
+        raise attributes.error("only numbers that a 64-bit double can hold are supported")
+    bits = exponent + mantissa
+    number = Float(bits, attributes.alignment(bits), attributes.big_endian())
+    number.exponent_bits = exponent
+    return number

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from forktail.ctf.model import (
     GIGAHERTZ,
     MAX_FIELDS,
+    TOO_MANY_FIELDS,
     Array,
     Clock,
     Enum,
     EventClass,
+    Flaws,
     Integer,
+    LimitError,
     Member,
     MetadataError,
     Role,
@@ -18,6 +23,7 @@ from forktail.ctf.model import (
     TraceClass,
     Type,
     Variant,
+    parse_uuid,
 )
 from forktail.ctf.tsdl.attributes import Attributes
 
@@ -38,7 +44,7 @@ _CONTEXT_ROLES = {
 }
 
 
-def lower(blocks: list[Attributes]) -> TraceClass:
+def lower(blocks: list[Attributes], flaws: Flaws) -> TraceClass:
     _check_weight(blocks)
 
     def of_kind(kind: str) -> list[Attributes]:
@@ -52,14 +58,28 @@ def lower(blocks: list[Attributes]) -> TraceClass:
     trace = _trace(traces[0])
     for block in of_kind("env"):
         trace.env.update(block.values)
-    clocks = {block.text("name"): _clock(block) for block in of_kind("clock")}
-    for block in of_kind("stream"):
-        _add_stream(trace, block, clocks)
+    clocks: dict[str, Clock] = {}
+
+    def each(kind: str, add: Callable[[Attributes], None]) -> None:
+        for block in of_kind(kind):
+            try:
+                add(block)
+            except MetadataError as error:
+                flaws.add(error)
+
+    each("clock", lambda block: _add_clock(clocks, block))
+    each("stream", lambda block: _add_stream(trace, block, clocks))
     if not trace.streams:
+        # It may have been lost, and its events would then be read without their header.
+        if flaws and (of_kind("stream") or not _lost_only_the_end(blocks, flaws)):
+            raise flaws[0]
         trace.streams[0] = StreamClass()
-    for block in of_kind("event"):
-        _add_event(trace, block)
+    each("event", lambda block: _add_event(trace, block))
     return trace
+
+
+def _lost_only_the_end(blocks: list[Attributes], flaws: Flaws) -> bool:
+    return all((flaw.line or 0) > blocks[-1].line() for flaw in flaws)
 
 
 def _check_weight(blocks: list[Attributes]) -> None:
@@ -68,7 +88,7 @@ def _check_weight(blocks: list[Attributes]) -> None:
     for block in blocks:
         weight += sum(type.weight for type in block.types.values())
         if weight > MAX_FIELDS:
-            raise block.error(f"the trace has more than {MAX_FIELDS:,} fields and labels")
+            raise block.error(TOO_MANY_FIELDS, LimitError)
 
 
 def _trace(block: Attributes) -> TraceClass:
@@ -81,20 +101,21 @@ def _trace(block: Attributes) -> TraceClass:
     trace.big_endian = big_endian
     trace.packet_header = _packet_scope(block.struct("packet.header"), _HEADER_ROLES)
     if "uuid" in block.values:
-        try:
-            trace.uuid = bytes.fromhex(block.text("uuid").replace("-", ""))
-        except ValueError:
-            trace.uuid = b""
-        if len(trace.uuid) != 16:
+        trace.uuid = parse_uuid(block.text("uuid"))
+        if trace.uuid is None:
             raise block.error("'uuid' is not a UUID")
     return trace
 
 
-def _clock(block: Attributes) -> Clock:
+def _add_clock(clocks: dict[str, Clock], block: Attributes) -> None:
     frequency = block.integer("freq", GIGAHERTZ)
-    if frequency <= 0:
-        raise block.error("'freq' is not positive")
-    return Clock(frequency, block.integer("offset_s", 0) * frequency + block.integer("offset", 0))
+    origin = block.integer("offset_s", 0) * frequency + block.integer("offset", 0)
+    try:
+        clock = Clock(block.text("name"), frequency, origin)
+    except ValueError as error:
+        raise block.error(str(error)) from None
+    clock.uuid = parse_uuid(str(block.values.get("uuid")))
+    clocks[clock.name] = clock
 
 
 def _can_play(type: Type, role: int) -> bool:
@@ -117,9 +138,9 @@ def _packet_scope(scope: Struct | None, roles: dict[str, int]) -> Struct | None:
         return None
     members = []
     for member in scope.members:
-        role = roles.get(member.name, Role.NONE)
+        role = roles.get(member.name)
         if role and _can_play(member.type, role):
-            member = Member(member.key, member.name, _unsigned(member.type), role)
+            member = Member(member.key, member.name, _unsigned(member.type).playing(role))
         members.append(member)
     return Struct(members, scope.alignment)
 
@@ -139,38 +160,44 @@ def _header_members(members: list[Member], timestamps: list[Type]) -> list[Membe
     """Marks ids and timestamps at any depth: an extended header has its own, inside a variant."""
     marked = []
     for member in members:
-        type, role = member.type, Role.NONE
+        type = member.type
         if isinstance(type, Struct):
             type = Struct(_header_members(type.members, timestamps), type.alignment)
         elif isinstance(type, Variant):
             type = Variant(_header_members(type.options, timestamps), type.tag)
         elif isinstance(type, Integer) and member.name == "id":
-            role = Role.EVENT_ID
+            type = type.playing(Role.EVENT_ID)
         elif isinstance(type, Integer) and (type.clock or member.name == "timestamp"):
-            role = Role.CLOCK
+            type = type.playing(Role.CLOCK)
             timestamps.append(type)
-        marked.append(Member(member.key, member.name, type, role))
+        marked.append(Member(member.key, member.name, type))
     return marked
 
 
 def _add_stream(trace: TraceClass, block: Attributes, clocks: dict[str, Clock]) -> None:
     id = block.integer("id", 0)
-    if id in trace.streams:
-        raise block.error(f"the id {id} is used twice")
-    if trace.streams and not (
-        trace.packet_header and trace.packet_header.with_role(Role.STREAM_CLASS)
-    ):
+    _check_id(block, id, id in trace.streams)
+    if trace.streams and not _types_playing(trace.packet_header, Role.STREAM_CLASS):
         raise block.error("a second stream needs a 'stream_id' in the packet header")
-    stream = trace.streams[id] = StreamClass()
+    stream = StreamClass()
     stream.packet_context = _packet_scope(block.struct("packet.context"), _CONTEXT_ROLES)
     stream.common_context = block.struct("event.context")
     timestamps: list[Type] = []
     if header := block.struct("event.header"):
         stream.event_header = Struct(_header_members(header.members, timestamps), header.alignment)
-    if stream.packet_context and (begin := stream.packet_context.with_role(Role.CLOCK)):
-        timestamps.append(begin.type)
+    timestamps += _types_playing(stream.packet_context, Role.CLOCK)
     if timestamps:
         stream.clock = _stream_clock(block, timestamps, clocks)
+    trace.streams[id] = stream
+
+
+def _check_id(block: Attributes, id: int, taken: bool) -> None:
+    if id < 0 or taken:
+        raise block.error(f"the id {id} is {'negative' if id < 0 else 'used twice'}")
+
+
+def _types_playing(scope: Struct | None, role: int) -> list[Type]:
+    return [member.type for member in scope.members if member.type.roles & role] if scope else []
 
 
 def _stream_clock(block: Attributes, timestamps: list[Type], clocks: dict[str, Clock]) -> Clock:
@@ -192,6 +219,8 @@ def _add_event(trace: TraceClass, block: Attributes) -> None:
         raise block.error(f"the stream {stream_id} is not declared")
     events = trace.streams[stream_id].events
     id = block.integer("id", 0)
-    if id < 0 or id in events:
-        raise block.error(f"the id {id} is {'negative' if id < 0 else 'used twice'}")
-    events[id] = EventClass(block.text("name"), block.struct("context"), block.struct("fields"))
+    _check_id(block, id, id in events)
+    event = EventClass(block.text("name"), block.struct("context"), block.struct("fields"))
+    if isinstance(level := block.values.get("loglevel"), int):
+        event.log_level = level
+    events[id] = event

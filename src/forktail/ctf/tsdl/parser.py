@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from forktail.ctf.model import (
     MAX_DEPTH,
+    MAX_FLAWS,
+    TOO_DEEP,
     Array,
     Enum,
     FieldPath,
+    Flaws,
     Integer,
+    LimitError,
     Member,
+    MetadataError,
     Scope,
     String,
     Struct,
@@ -28,7 +33,6 @@ _SCOPE_PREFIXES = {
     "event.context.": Scope.EVENT_CONTEXT,
     "event.fields.": Scope.PAYLOAD,
 }
-_TOO_DEEP = f"types are nested more than {MAX_DEPTH} deep"
 
 
 class Parser:
@@ -39,19 +43,31 @@ class Parser:
         self._env: dict[str, int | str] = {}
         self._nesting = 0
 
-    def blocks(self) -> list[Attributes]:
+    def blocks(self, flaws: Flaws) -> list[Attributes]:
+        """After an error, goes on at the next block."""
         tokens = self._tokens
-        blocks = []
-        while tokens.current != END:
-            if tokens.current in _BLOCKS:
-                blocks.append(self._block())
-            elif not self._alias():
-                self._type()
-                # Older LTTng leaves out the semicolon between two declarations.
-                if tokens.current in _NAMED_TYPES:
-                    continue
-            tokens.expect(";")
+        blocks: list[Attributes] = []
+        while tokens.current != END and len(flaws) < MAX_FLAWS:
+            start = tokens.place()
+            try:
+                self._declaration(blocks)
+            except MetadataError as error:
+                flaws.add(error)
+                del self._names[1:]
+                self._nesting = 0
+                tokens.resume(start, _BLOCKS)
         return blocks
+
+    def _declaration(self, blocks: list[Attributes]) -> None:
+        tokens = self._tokens
+        if tokens.current in _BLOCKS:
+            blocks.append(self._block())
+        elif not self._alias():
+            self._type()
+            # Older LTTng leaves out the semicolon between two declarations.
+            if tokens.current in _NAMED_TYPES:
+                return
+        tokens.expect(";")
 
     def _block(self) -> Attributes:
         line = self._tokens.line()
@@ -111,7 +127,7 @@ class Parser:
         tokens = self._tokens
         self._nesting += 1
         if self._nesting > MAX_DEPTH:
-            raise tokens.error(_TOO_DEEP)
+            raise LimitError(TOO_DEEP, tokens.line())
         tokens.accept("const")
         type: Type
         if tokens.accept("integer"):
@@ -132,7 +148,7 @@ class Parser:
     def _bounded(self, type: Type) -> Type:
         # Aliases and array dimensions add depth without any recursion in the parser.
         if type.depth > MAX_DEPTH:
-            raise self._tokens.error(_TOO_DEEP)
+            raise LimitError(TOO_DEEP, self._tokens.line())
         return type
 
     def _compound(self) -> Type:
@@ -219,8 +235,8 @@ class Parser:
     def _path(self, text: str) -> FieldPath:
         for prefix, scope in _SCOPE_PREFIXES.items():
             if text.startswith(prefix):
-                return FieldPath(scope, text.removeprefix(prefix).split("."), self._tokens.line())
-        return FieldPath(None, text.split("."), self._tokens.line())
+                return FieldPath(scope, [*text[len(prefix) :].split(".")], self._tokens.line())
+        return FieldPath(None, [*text.split(".")], self._tokens.line(), outwards=True)
 
     def _enum(self) -> Enum:
         tokens = self._tokens

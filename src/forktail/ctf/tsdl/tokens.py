@@ -35,6 +35,23 @@ class Tokens:
             self.current = self._tokens[self._index]
         return token
 
+    def place(self) -> int:
+        return self._index
+
+    def resume(self, after: int, keywords: set[str]) -> None:
+        """Goes to the first `keyword {` after the place `after`, or to the end.
+
+        An error is seen at most one token into such a pair, so no more than that is read twice.
+        """
+        index = max(after + 1, self._index - 1)
+        tokens, last = self._tokens, len(self._tokens) - 1
+        while index < last and not (
+            tokens[index] in keywords and tokens[index + 1] == "{" and tokens[index - 1] != "struct"
+        ):
+            index += 1
+        self._index = min(index, last)
+        self.current = tokens[self._index]
+
     def following(self) -> str:
         return END if self.current == END else self._tokens[self._index + 1]
 
@@ -66,7 +83,7 @@ class Tokens:
         digits = self.current.rstrip("uUlL")
         base = 16 if digits[:2] in ("0x", "0X") else 8 if digits[:1] == "0" else 10
         try:
-            value = int(digits, base)
+            value = int(digits if len(digits) < 100 else "", base)
         except ValueError:
             raise self.unexpected("a number") from None
         if value >> 64:
@@ -95,7 +112,7 @@ class Tokens:
         if index < self._index:
             for _ in range(self._index - index):
                 match = next(self._matches)
-            start = match.start(1) if match[1] else len(self._text.rstrip())
+            start = match.start(1) if match[1] else max(offset, len(self._text.rstrip()))
             line += self._text.count("\n", offset, start)
             self._counted = (self._index, start, line)
         return line

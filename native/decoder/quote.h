@@ -1,0 +1,29 @@
+/* Escapes for a trace's strings, which may hold any bytes and must not drive a terminal. */
+#pragma once
+
+#include "buffer.h"
+
+enum quoting {
+    QUOTE_C,    /* as babeltrace2 does, and \xNN for what is not printable UTF-8 */
+    QUOTE_JSON, /* a byte that is not UTF-8 becomes \udcNN, as in Python's surrogateescape */
+    QUOTE_NAME, /* for text outside quotes: only what is not printable */
+};
+
+/* How many bytes at the start need no escape in any format. */
+size_t plain_prefix(const char *text, size_t length);
+
+void put_escaped(struct buffer *buffer, const char *text, size_t length, enum quoting quoting);
+
+static inline void put_quoted(struct buffer *buffer, const char *text, size_t length,
+                              enum quoting quoting) {
+    PUT(buffer, "\"");
+    put_escaped(buffer, text, length, quoting);
+    PUT(buffer, "\"");
+}
+
+static inline void put_name(struct buffer *buffer, const struct name *name, enum quoting quoting) {
+    if (name->plain)
+        put_bytes(buffer, name->bytes, name->length);
+    else
+        put_escaped(buffer, name->bytes, name->length, quoting);
+}

@@ -1,0 +1,263 @@
+#include "scan.h"
+
+#include "zeros.h"
+
+#define CAPSULE "forktail.ctf._decoder.run"
+
+/* Defines a search of classes that are sorted by id, and nearly always numbered from 0. */
+#define DEFINE_FIND(function, type)                                                    \
+    static inline const type *function(const type *items, size_t count, uint64_t id) { \
+        if (id < count && items[id].id == id)                                          \
+            return &items[id];                                                         \
+        while (count > 1) {                                                            \
+            size_t half = count / 2;                                                   \
+            items += items[half].id <= id ? half : 0;                                  \
+            count -= half;                                                             \
+        }                                                                              \
+        return count && items->id == id ? items : NULL;                                \
+    }
+DEFINE_FIND(find_stream, struct stream_class)
+DEFINE_FIND(find_event, struct event_class)
+
+static PyObject *or_none(PyObject *object) {
+    return object ? object : Py_None;
+}
+
+static PyObject *describe(const struct decoder *decoder, const struct event_class *event,
+                          const struct event_class *before) {
+    if (!decoder->fault)
+        return Py_NewRef(Py_None);
+    return Py_BuildValue("ikOOO", (int)decoder->fault, decoder->culprit,
+                         event ? event->name.object : Py_None, or_none(decoder->fault_field),
+                         before ? before->name.object : Py_None);
+}
+
+/* Steps over a packet's header and context. `context` is left at the start of the latter. */
+static const struct stream_class *step_over_head(struct decoder *decoder, const struct plan *plan,
+                                                 struct cursor *context) {
+    const struct marks *marks = decoder->marks;
+    if (!step_over_scope(decoder, plan->packet_header))
+        return NULL;
+    uint64_t id = marks->roles & 1 << ROLE_STREAM_CLASS ? marks->values[ROLE_STREAM_CLASS]
+                                                        : plan->streams[0].id;
+    const struct stream_class *stream = find_stream(plan->streams, plan->stream_count, id);
+    *context = decoder->cursor;
+    if (!stream)
+        decoder_fail(decoder, FAULT_STREAM_ID, id);
+    return stream && step_over_scope(decoder, stream->packet_context) ? stream : NULL;
+}
+
+PyObject *read_head(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *capsule, *data;
+    struct marks marks = {0};
+    struct decoder decoder = {.marks = &marks, .thorough = true};
+    const struct plan *plan;
+    if (!PyArg_ParseTuple(args, "OS", &capsule, &data) || !(plan = plan_of(capsule)))
+        return NULL;
+    uint64_t size = PyBytes_Size(data);
+    cursor_init(&decoder.cursor, PyBytes_AsString(data), size, 0, 0, size * 8);
+    if (!(decoder.registers = PyMem_Calloc(plan->register_count, sizeof(uint64_t))))
+        return PyErr_NoMemory();
+    struct cursor context;
+    const struct stream_class *stream = step_over_head(&decoder, plan, &context);
+    PyMem_Free(decoder.registers);
+
+    marks.values[ROLE_UUID] = marks.uuid_at;
+    PyObject *values = PyTuple_New(ROLE_COUNT);
+    for (unsigned role = 0; values && role < ROLE_COUNT; role++) {
+        PyObject *value = marks.roles >> role & 1 ? PyLong_FromUnsignedLongLong(marks.values[role])
+                                                  : Py_NewRef(Py_None);
+        if (!value || PyTuple_SetItem(values, role, value) < 0)
+            Py_CLEAR(values);
+    }
+    return values ? Py_BuildValue("NnkkN", values, stream ? stream - plan->streams : 0,
+                                  decoder.cursor.position, marks.checksum_at,
+                                  describe(&decoder, NULL, NULL))
+                  : NULL;
+}
+
+struct scan {
+    struct decoder decoder;
+    struct run *run;
+    const char *wanted; /* by class number */
+    char *tally;        /* a uint64_t for each */
+    uint64_t first, last, limit, selected;
+    int unverified;
+    uint64_t earliest, latest, floor;
+    const struct event_class *class; /* of the event being read, once that is known */
+};
+
+static inline void begin_event(struct decoder *decoder, const struct run *run) {
+    decoder->event_start = decoder->cursor.position;
+    decoder->event_id = run->stream->default_event;
+    decoder->empty_values = decoder->header_bits = decoder->clock_width = 0;
+    for (size_t i = run->plan->first_cleared; i < run->plan->register_count; i++)
+        decoder->registers[i] = 0;
+}
+
+static inline __attribute__((always_inline)) bool check_event(struct scan *scan) {
+    struct decoder *decoder = &scan->decoder;
+    const struct stream_class *stream = scan->run->stream;
+    bool clock_was_running = decoder->clock;
+    begin_event(decoder, scan->run);
+    scan->class = NULL;
+    bool ok = step_over_scope(decoder, stream->header);
+    bool blank = !decoder->header_bits && scan->unverified;
+    if (blank && ok && clock_was_running && !check_blank_header(decoder, stream->header))
+        return false;
+    if (!ok)
+        return false;
+    if (!(scan->class = find_event(stream->events, stream->event_count, decoder->event_id)))
+        return decoder_fail(decoder, FAULT_EVENT_ID, decoder->event_id);
+    if (decoder->clock < scan->earliest || decoder->clock > scan->latest)
+        return decoder_fail(decoder, FAULT_TIME, decoder->clock);
+    if ((stream->context && !step_over_scope(decoder, stream->context)) ||
+        (scan->class->context && !step_over_scope(decoder, scan->class->context)) ||
+        !step_over_scope(decoder, scan->class->payload))
+        return false;
+    if (decoder->cursor.position == decoder->event_start)
+        return decoder_fail(decoder, FAULT_EMPTY, 0);
+    if (blank && !check_blank_event(decoder))
+        return false;
+    return decoder->clock >= scan->floor || decoder_fail(decoder, FAULT_BACKWARDS, decoder->clock);
+}
+
+static inline void accept(struct scan *scan, const struct entry *entry) {
+    uint64_t count;
+    char *tally = scan->tally + entry->class->number * sizeof count;
+    memcpy(&count, tally, sizeof count);
+    count++;
+    memcpy(tally, &count, sizeof count);
+    if (!scan->wanted[entry->class->number] || entry->clock < scan->first ||
+        entry->clock > scan->last)
+        return;
+    if (scan->limit)
+        scan->run->entries[scan->selected] = *entry;
+    scan->selected++;
+}
+
+/* Each event is held back until the next has been seen, because zeros show themselves only at the
+ * start of an event, and by then the one before may have taken some for its own fields.
+ *
+ * Leaves the cursor, the clock and the floor as they were before the first event not accepted. */
+static PyObject *scan_events(struct scan *scan) {
+    struct decoder *decoder = &scan->decoder;
+    struct entry held = {0};
+    uint64_t held_clock = 0, held_floor = 0, start, clock, floor;
+    for (;;) {
+        start = decoder->cursor.position, clock = decoder->clock, floor = scan->floor;
+        if (!cursor_left(&decoder->cursor)) {
+            if (decoder->beyond)
+                decoder_overrun(decoder);
+            break;
+        }
+        if (!check_event(scan) || (scan->limit && scan->selected + 1 >= scan->limit))
+            break;
+        if (held.class)
+            accept(scan, &held);
+        held = (struct entry){start, decoder->clock, scan->class};
+        held_clock = clock, held_floor = floor;
+        scan->floor = decoder->clock;
+    }
+    if (decoder->fault == FAULT_OVERRUN || decoder->fault == FAULT_LENGTH ||
+        decoder->fault == FAULT_TAG || decoder->fault == FAULT_WIDE) {
+        decoder->cursor.position = start, decoder->clock = clock;
+        decoder->fault = FAULT_NONE, decoder->thorough = true;
+        check_event(scan);
+    }
+    bool spoiled = scan->unverified && blame_zeros(decoder, start);
+    if (held.class && (spoiled || decoder->fault == FAULT_MORE))
+        start = held.start, clock = held_clock, floor = held_floor;
+    else if (held.class)
+        accept(scan, &held);
+    decoder->cursor.position = start, decoder->clock = clock, scan->floor = floor;
+    if (decoder->fault == FAULT_ZEROED)
+        return describe(decoder, NULL, NULL);
+    return describe(decoder, scan->class, held.class);
+}
+
+static void run_free(struct run *run) {
+    Py_XDECREF(run->owners);
+    Py_XDECREF(run->cache);
+    PyMem_Free(run->entries);
+    PyMem_Free(run);
+}
+
+static void free_capsule(PyObject *capsule) {
+    run_free(PyCapsule_GetPointer(capsule, CAPSULE));
+}
+
+struct run *run_of(PyObject *capsule) {
+    return PyCapsule_IsValid(capsule, CAPSULE) ? PyCapsule_GetPointer(capsule, CAPSULE) : NULL;
+}
+
+/* Events may take a length or a tag from the packet's head, so it is read again for registers. */
+static bool open_head(struct run *run, PyObject *head) {
+    struct marks marks = {0};
+    struct decoder decoder = {.registers = run->registers, .marks = &marks};
+    uint64_t size = PyBytes_Size(head);
+    cursor_init(&decoder.cursor, PyBytes_AsString(head), size, 0, 0, size * 8);
+    return (run->stream = step_over_head(&decoder, run->plan, &run->packet_context));
+}
+
+PyObject *scan(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *capsule, *wanted, *tally, *trace, *file, *extra, *head, *data;
+    struct scan scan = {0};
+    struct decoder *decoder = &scan.decoder;
+    uint64_t origin, position, end;
+    const struct plan *plan;
+    if (!PyArg_ParseTuple(args, "(OSYkUUS)(kk)SSkkkk(pkk)kk", &capsule, &wanted, &tally,
+                          &scan.limit, &trace, &file, &extra, &scan.first, &scan.last, &head, &data,
+                          &origin, &position, &end, &decoder->beyond, &scan.unverified,
+                          &scan.earliest, &scan.latest, &decoder->clock, &scan.floor) ||
+        !(plan = plan_of(capsule)))
+        return NULL;
+    struct run *run = PyMem_Calloc(1, sizeof *run + plan->register_count * sizeof(uint64_t));
+    if (!run)
+        return PyErr_NoMemory();
+    *run = (struct run){.trace = trace, .file = file, .extra = extra, .plan = plan};
+    run->owners = PyTuple_Pack(6, capsule, trace, file, extra, head, data);
+    PyObject *result = run->owners ? PyCapsule_New(run, CAPSULE, free_capsule) : NULL;
+    if (!result) {
+        run_free(run);
+        return NULL;
+    }
+    if ((size_t)PyBytes_Size(wanted) != plan->event_count || scan.limit == 1 || scan.limit >> 24 ||
+        (size_t)PyByteArray_Size(tally) != plan->event_count * sizeof(uint64_t) ||
+        !cursor_init(&run->events, PyBytes_AsString(data), PyBytes_Size(data), origin, position,
+                     end) ||
+        !open_head(run, head)) {
+        Py_DECREF(result);
+        return PyErr_Format(PyExc_ValueError, "the arguments do not fit the plan or each other");
+    }
+    if (!(run->entries = PyMem_Malloc(scan.limit * sizeof *run->entries))) {
+        Py_DECREF(result);
+        return PyErr_NoMemory();
+    }
+    scan.run = run;
+    scan.wanted = PyBytes_AsString(wanted);
+    scan.tally = PyByteArray_AsString(tally);
+    decoder->cursor = run->events;
+    decoder->registers = run->registers;
+    PyObject *fault = scan_events(&scan);
+    run->count = scan.limit ? scan.selected : 0;
+    return Py_BuildValue("NkkkkN", result, scan.selected, decoder->cursor.position, decoder->clock,
+                         scan.floor, fault);
+}
+
+void run_open_event(struct run *run, const struct entry *entry, struct decoder *decoder) {
+    *decoder = (struct decoder){.cursor = run->events, .registers = run->registers};
+    decoder->cursor.position = entry->start;
+    begin_event(decoder, run);
+    step_over_scope(decoder, run->stream->header);
+}
+
+void run_open_packet(struct run *run, struct decoder *decoder) {
+    *decoder = (struct decoder){.cursor = run->packet_context, .registers = run->registers};
+}
+
+bool run_close(const struct decoder *decoder) {
+    if (decoder->fault && !PyErr_Occurred())
+        PyErr_Format(PyExc_SystemError, "fault %d in an event that was checked", decoder->fault);
+    return !decoder->fault;
+}

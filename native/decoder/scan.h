@@ -1,0 +1,38 @@
+/* The first pass over a packet: finds its events, and decides which can be believed.
+ *
+ * The result is a run: events of one packet that are known to decode, in time order. Outputs read
+ * only runs, so none has to deal with damage or take back half an event. */
+#pragma once
+
+#include "walk.h"
+
+struct entry {
+    uint64_t start, clock;
+    const struct event_class *class;
+};
+
+struct run {
+    PyObject *owners; /* keeps the plan, the bytes and the next three alive */
+    PyObject *trace, *file, *extra;
+    const struct plan *plan;
+    const struct stream_class *stream;
+    struct cursor events, packet_context;
+    PyObject *cache; /* whatever the output made of the packet's context */
+    struct entry *entries;
+    size_t count;
+    uint64_t registers[];
+};
+
+/* _decoder.pyi describes these two. */
+PyObject *read_head(PyObject *module, PyObject *args);
+PyObject *scan(PyObject *module, PyObject *args);
+
+/* NULL, with no exception, for any other object. */
+struct run *run_of(PyObject *capsule);
+
+/* Readies `decoder` for what follows the event's header, or for the packet's context. */
+void run_open_event(struct run *run, const struct entry *entry, struct decoder *decoder);
+void run_open_packet(struct run *run, struct decoder *decoder);
+
+/* Raises SystemError if an output has met a fault after all. */
+bool run_close(const struct decoder *decoder);

@@ -1,0 +1,112 @@
+"""forktail events"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from forktail.cli.moments import parse_moment
+from forktail.cli.output import complain, write
+from forktail.errors import InputError
+
+if TYPE_CHECKING:
+    from forktail.ctf import Trace
+    from forktail.ctf.damage import Loss
+
+
+@click.command("events")
+@click.argument("paths", metavar="[TRACE]...", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@click.option("--count", is_flag=True, help="Print only the number of events.")
+@click.option(
+    "--name", "names", metavar="GLOB", multiple=True, help="Only these types. Repeatable."
+)
+@click.option("--begin", metavar="TIME", callback=parse_moment, help="Seek to this time.")
+@click.option("--end", metavar="TIME", callback=parse_moment, help="Stop after this time.")
+@click.option("--clock-seconds", is_flag=True, help="Print times as seconds from the epoch.")
+@click.option("--clock-cycles", is_flag=True, help="Print times as the clock's own values.")
+@click.option("--clock-date", is_flag=True, help="Print the date too.")
+@click.option("--clock-gmt", is_flag=True, help="Print and read times in UTC, not local time.")
+@click.option("--no-delta", is_flag=True, help="Leave out the time since the event before.")
+def command(**given: Any) -> int:
+    """Print the events of any CTF trace, in time order.
+
+    Every trace in or below the folders is read, past any damage. TIME is 14:05:09.25,
+    '2026-03-01 14:05', seconds from the epoch, or +500ms from the first event.
+    """
+    from forktail.cli.traces import choose, open_traces
+    from forktail.ctf.printing import print_events
+    from forktail.report import losses
+
+    trace = open_traces(choose(given["paths"]))
+    names, (begin, end) = _names(trace, given["names"]), _period(trace, given)
+
+    def warn(loss: Loss) -> None:
+        complain(losses.warning(loss, utc=given["clock_gmt"], seconds=given["clock_seconds"]))
+
+    def print_gap(loss: Loss) -> None:
+        import json
+
+        _put(json.dumps({"gap": losses.loss_gap(loss)}, separators=(",", ":")).encode() + b"\n")
+
+    if given["count"]:
+        write(sys.stdout, [f"{trace.count(names, begin=begin, end=end, on_loss=warn)}\n"])
+    else:
+        request, on_loss = trace.request(names, begin, end), print_gap if given["as_json"] else warn
+        with contextlib.suppress(BrokenPipeError):
+            print_events(trace, request, _style(given), _put, on_loss)
+    return int(bool(trace.damage))
+
+
+def _put(lines: bytes) -> None:
+    if sys.stdout is None:
+        raise BrokenPipeError
+    sys.stdout.buffer.write(lines)
+    sys.stdout.buffer.flush()
+
+
+def _style(given: dict[str, Any]) -> int:
+    from forktail.ctf.printing import Style
+
+    styles = {
+        "as_json": Style.JSON,
+        "clock_seconds": Style.SECONDS,
+        "clock_cycles": Style.CYCLES,
+        "clock_date": Style.DATE,
+        "clock_gmt": Style.UTC,
+        "no_delta": Style.NO_DELTA,
+    }
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    color = Style.COLOR if os.isatty(1) and not plain else 0
+    return color + sum(bit for option, bit in styles.items() if given[option])
+
+
+def _names(trace: Trace, globs: tuple[str, ...]) -> tuple[str, ...] | None:
+    """A glob that matches no type is most likely a slip, and must not pass for "no events"."""
+    from forktail.ctf.request import matches, no_such_event
+
+    names = trace.names
+    unmatched = [glob for glob in globs if not any(matches(name, [glob]) for name in names)]
+    if unmatched and len(unmatched) == len(globs):
+        raise InputError(no_such_event(unmatched, names))
+    if unmatched:
+        complain(no_such_event(unmatched, names))
+    return globs or None
+
+
+def _period(trace: Trace, given: dict[str, Any]) -> tuple[int | None, int | None]:
+    @functools.cache
+    def start() -> int:
+        return trace.start_ns or 0
+
+    begin, end = (
+        given[name] and given[name](start, given["clock_gmt"]) for name in ("begin", "end")
+    )
+    if begin is not None and end is not None and begin > end:
+        raise click.UsageError("--begin is later than --end")
+    return begin, end

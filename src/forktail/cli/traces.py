@@ -1,0 +1,91 @@
+"""What the commands that read any CTF trace share."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from forktail.cli.output import new_page, show, write
+from forktail.ctf import Damage, Trace, open_trace
+from forktail.ctf.damage import Loss
+from forktail.errors import InputError
+from forktail.report import losses
+from forktail.report.page import Page
+
+if TYPE_CHECKING:
+    from forktail.ctf.check import Verdict
+
+_METADATA_COPY = "metadata.copy"
+
+
+def choose(paths: Sequence[str]) -> Sequence[str]:
+    """With none given: the trace in this folder, or else the newest recording."""
+    if paths or os.path.isfile("metadata") or is_recording(["."]):
+        return paths or ["."]
+    from forktail.recording import newest_recording
+
+    try:
+        return [newest_recording()]
+    except InputError:
+        raise InputError("there is no trace or recording in this folder; name one") from None
+
+
+def is_recording(paths: Sequence[str]) -> bool:
+    return len(paths) == 1 and os.path.isfile(os.path.join(paths[0], _METADATA_COPY))
+
+
+def open_traces(paths: Sequence[str]) -> Trace:
+    """A recording has two copies of its metadata, and the intact one is used."""
+    if not is_recording(paths):
+        return open_trace(*paths)
+    from forktail.recording.folder import _read_metadata
+
+    metadata = _read_metadata(paths[0])
+    trace = open_trace(paths[0], metadata=metadata)
+    for name in (os.path.join("trace", "metadata"), _METADATA_COPY):
+        if not _holds(os.path.join(paths[0], name), metadata):
+            cause = "it is missing or changed; the recording's other copy was used"
+            trace.add_damage(Damage(name, 0, 0, "bad-metadata", cause))
+    return trace
+
+
+def _holds(path: str, content: bytes) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(content) + 1) == content
+
+
+class Findings:
+    """Prints each damage as it is found, since there may be more than memory should hold."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._rows = 0
+
+    def add(self, loss: Loss) -> None:
+        if not isinstance(loss, Damage):
+            return
+        if self._as_json:
+            start = "," if self._rows else '{\n "schema": 1,\n "damage": ['
+            write(sys.stdout, [f"{start}\n  {json.dumps(losses.damage_row(loss))}"])
+        else:
+            page = new_page(sys.stdout)
+            losses.add_damage(page, loss)
+            show(sys.stdout, page)
+        self._rows += 1
+
+    def end_json(self, content: losses.Document) -> None:
+        start = "\n ]" if self._rows else '{\n "schema": 1,\n "damage": []'
+        rest = (f',\n "{name}": {json.dumps(value)}' for name, value in content.items())
+        write(sys.stdout, [start, *rest, "\n}\n"])
+
+    def summary(self, verdict: Verdict) -> Page:
+        page = new_page(sys.stdout)
+        if self._rows:
+            page.add("")
+        losses.add_verdict(page, verdict)
+        return page

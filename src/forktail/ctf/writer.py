@@ -1,0 +1,65 @@
+"""Writes stream files for the metadata of tsdl/writer.py, with their losses marked."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+
+from forktail.ctf.model import MAX_INTEGER, PACKET_MAGIC
+
+_HEADER = struct.Struct("<I16sIQ")
+_TIMES = struct.Struct("<2Q")
+_COUNTERS = struct.Struct("<4Q")
+_CHECKSUM = struct.Struct("<I")
+
+
+class StreamWriter:
+    """A loss shows as a jump in a counter, so it needs a packet on each side, if only an empty one.
+
+    The file is open only during a write, since there may be many.
+    """
+
+    def __init__(self, path: str, uuid: bytes, stream: int, instance: int, timed: bool) -> None:
+        self._path = path
+        self._header = _HEADER.pack(PACKET_MAGIC, uuid, stream, instance)
+        self._timed = timed
+        self._context = b""
+        self._sequence = self._discarded = 0
+        self._lost_packets = self._lost_events = 0
+        self._started = False
+        # No later packet may begin before this.
+        self.clock = 0
+
+    def lose(self, packets: int, events: int) -> None:
+        """Marks a loss before the next packet."""
+        self._lost_packets += packets
+        self._lost_events += events
+
+    def add(self, context: bytes, events: bytes | bytearray, begin: int, end: int) -> None:
+        self._context = context
+        if not self._started and (self._lost_packets or self._lost_events):
+            self._write(b"", begin, begin)
+        self._sequence += self._lost_packets
+        self._discarded += self._lost_events
+        self._lost_packets = self._lost_events = 0
+        self._write(events, begin, end)
+
+    def close(self, clock: int = 0) -> None:
+        """`clock` is when a loss at the end ended, if that is known."""
+        if self._lost_packets or self._lost_events:
+            clock = max(clock, self.clock)
+            self.add(self._context, b"", clock, clock)
+
+    def _write(self, events: bytes | bytearray, begin: int, end: int) -> None:
+        head = self._header + (_TIMES.pack(begin, end) if self._timed else b"")
+        bits = 8 * (len(head) + _COUNTERS.size + _CHECKSUM.size + len(self._context) + len(events))
+        # The highest value of each counter means "unknown" to babeltrace.
+        head += _COUNTERS.pack(
+            bits, bits, self._sequence % MAX_INTEGER, self._discarded % MAX_INTEGER
+        )
+        checksum = zlib.crc32(events, zlib.crc32(self._context, zlib.crc32(head)))
+        with open(self._path, "ab" if self._started else "xb") as file:
+            file.write(head + _CHECKSUM.pack(checksum) + self._context)
+            file.write(events)
+        self._started, self.clock = True, end
+        self._sequence += 1

@@ -1,7 +1,11 @@
 #include "buffer.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 /* What a pipe holds, so that its reader can work while the next piece is made. */
 #define WRITTEN_AT_ONCE (64 << 10)
+#define HUGE_BUFFER (8 << 20)
 
 void buffer_deinit(struct buffer *buffer) {
     Py_XDECREF(buffer->array);
@@ -19,6 +23,15 @@ bool buffer_flush(struct buffer *buffer) {
     return !buffer->failed;
 }
 
+/* A column of millions of rows spends a third of its time on page faults, unless its pages are
+ * huge. The advice covers whole pages around the block: a mapping that it split could not be grown
+ * in place. */
+static void prefer_huge_pages(char *bytes, size_t size) {
+    size_t before = (uintptr_t)bytes % sysconf(_SC_PAGESIZE);
+    if (size >= HUGE_BUFFER)
+        madvise((void *)((uintptr_t)bytes - before), before + size + 1, MADV_HUGEPAGE);
+}
+
 static bool resize(struct buffer *buffer, size_t capacity) {
     if (!buffer->array)
         buffer->array = PyByteArray_FromStringAndSize(NULL, 0);
@@ -26,6 +39,7 @@ static bool resize(struct buffer *buffer, size_t capacity) {
     if (!buffer->failed) {
         buffer->bytes = PyByteArray_AsString(buffer->array);
         buffer->capacity = capacity;
+        prefer_huge_pages(buffer->bytes, capacity);
     }
     return !buffer->failed;
 }
@@ -44,22 +58,30 @@ PyObject *buffer_take(struct buffer *buffer) {
     return array;
 }
 
+/* The eight digits of a value below 10^8, the first in the lowest byte. It is split in two three
+ * times, each time in all lanes at once, with a multiplication in place of the division. */
+static inline uint64_t eight_digits(uint32_t value) {
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
 void put_padded(struct buffer *buffer, uint64_t value, unsigned width) {
-#define TENS(a) a "0" a "1" a "2" a "3" a "4" a "5" a "6" a "7" a "8" a "9"
-    static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
-        TENS("6") TENS("7") TENS("8") TENS("9");
-    unsigned count = 1;
-    for (uint64_t power = 10; count < 20 && value >= power; power *= 10)
-        count++;
-    count = count < width ? width : count;
-    char *room = buffer_room(buffer, count);
-    if (!room)
+    const uint64_t limit = 100000000, zeros = 0x3030303030303030;
+    if (value >= limit || width > 8) {
+        put_padded(buffer, value / limit, width > 8 ? width - 8 : 1);
+        put_word(buffer, eight_digits(value % limit) | zeros, 8);
         return;
-    buffer->size += count;
-    for (; count >= 2; value /= 100)
-        memcpy(room + (count -= 2), pairs + value % 100 * 2, 2);
-    if (count)
-        *room = '0' + value;
+    }
+    if (value < 10 && width == 1) {
+        put_word(buffer, '0' + value, 1);
+        return;
+    }
+    uint64_t digits = eight_digits(value);
+    unsigned dropped = __builtin_ctzll(digits | UINT64_C(1) << 8 * (8 - width)) / 8;
+    put_word(buffer, (digits | zeros) >> 8 * dropped, 8 - dropped);
 }
 
 void put_unsigned(struct buffer *buffer, uint64_t value) {

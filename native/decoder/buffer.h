@@ -54,7 +54,7 @@ static inline void put_word(struct buffer *buffer, uint64_t value, unsigned size
 void put_unsigned(struct buffer *buffer, uint64_t value);
 void put_signed(struct buffer *buffer, __int128 value);
 
-/* At least `width` decimal digits, and at most 20. */
+/* At least `width` decimal digits, which is 1 or more. */
 void put_padded(struct buffer *buffer, uint64_t value, unsigned width);
 
 /* At least `width` digits of `shift` bits each, and at most 64. */

@@ -4,108 +4,151 @@
 
 /* Names and paths repeat, so recent strings are shared, which saves both time and memory. */
 #define REMEMBERED_STRINGS 4096
-#define LONGEST_REMEMBERED 112
+#define LONGEST_REMEMBERED 116
 
 struct remembered {
-    PyObject *string;
-    size_t length;
+    uint64_t index; /* in `objects`; 0 for none */
+    uint32_t length;
     char bytes[LONGEST_REMEMBERED];
 };
 
+/* Rows of events that lack the field are zeros. They are added when a later row needs its place. */
 struct column {
-    char code; /* a size in bytes, or 'f', 'd' or 'O' */
-    struct buffer numbers;
-    PyObject *objects;
+    int code; /* 'i', 'f', 'd', or 'O' for an index into `objects` */
+    size_t item_size, row_size;
+    struct buffer rows;
 };
 
 struct table {
     struct maker maker;
     struct column *columns;
-    size_t count;
+    size_t count, row;
     struct buffer times, classes;
+    PyObject *objects;
     struct remembered *strings;
+    struct buffer *touched; /* if set, gets the index of each column that is written */
     /* Of the current run's plan. */
     const struct node *nodes;
     const char *bindings;
 };
 
-static uint32_t binding_at(const struct table *table, size_t index) {
-    uint32_t binding;
-    memcpy(&binding, table->bindings + index * sizeof binding, sizeof binding);
-    return binding;
+static uint32_t word_at(const char *words, size_t index) {
+    uint32_t word;
+    memcpy(&word, words + index * sizeof word, sizeof word);
+    return word;
 }
 
-static PyObject *shared_string(struct table *table, struct span text) {
+/* Takes over `value`. Returns its index, or 0 with an exception set. */
+static uint64_t keep(struct table *table, PyObject *value) {
+    bool ok = value && PyList_Append(table->objects, value) == 0;
+    Py_XDECREF(value);
+    return ok ? PyList_Size(table->objects) - 1 : 0;
+}
+
+static uint64_t keep_string(struct table *table, struct span text) {
     if (text.length > LONGEST_REMEMBERED)
-        return make_string(text);
+        return keep(table, make_string(text));
     uint64_t hash = text.length;
     for (size_t i = 0; i < text.length; i++)
         hash = hash * 33 + (unsigned char)text.bytes[i];
     struct remembered *slot = &table->strings[hash % REMEMBERED_STRINGS];
-    if (!slot->string || slot->length != text.length ||
+    if (!slot->index || slot->length != text.length ||
         memcmp(slot->bytes, text.bytes, text.length)) {
-        Py_XDECREF(slot->string);
-        slot->string = make_string(text);
+        slot->index = keep(table, make_string(text));
         slot->length = text.length;
         memcpy(slot->bytes, text.bytes, text.length);
     }
-    return Py_XNewRef(slot->string);
+    return slot->index;
 }
 
 static bool add_object(struct table *table, struct column *column, const struct node *node) {
     struct maker *maker = &table->maker;
-    PyObject *value;
+    uint64_t index;
+    align_for(&maker->decoder, node);
     if (node->kind == KIND_STRING || node->kind == KIND_TEXT) {
         struct span text = read_text(&maker->decoder, node, &maker->scratch);
-        value = maker->scratch.failed ? NULL : shared_string(table, text);
+        index = maker->scratch.failed ? 0 : keep_string(table, text);
     } else {
-        value = make_value(maker, node);
+        index = keep(table, make_value(maker, node));
     }
-    bool ok = value && PyList_Append(column->objects, value) == 0;
-    Py_XDECREF(value);
-    return ok;
+    put_word(&column->rows, index, sizeof index);
+    return index;
 }
 
 static void add_numbers(struct decoder *decoder, struct column *column, const struct node *node) {
     align_for(decoder, node);
     if (node->kind <= KIND_BOOLEAN) {
         uint64_t value = read_integer(decoder, node);
-        put_word(&column->numbers, node->kind == KIND_BOOLEAN ? !!value : value, column->code & 15);
+        put_word(&column->rows, node->kind == KIND_BOOLEAN ? !!value : value, column->item_size);
     } else if (node->kind == KIND_FLOAT && column->code == 'f') {
-        put_bytes(&column->numbers, &(float){read_float(decoder, node)}, sizeof(float));
+        put_bytes(&column->rows, &(float){read_float(decoder, node)}, sizeof(float));
     } else if (node->kind == KIND_FLOAT) {
-        put_bytes(&column->numbers, &(double){read_float(decoder, node)}, sizeof(double));
+        put_bytes(&column->rows, &(double){read_float(decoder, node)}, sizeof(double));
     } else if (node->kind == KIND_ARRAY || node->kind == KIND_NUMBERS) {
         for (uint64_t left = read_length(decoder, node); left; left--)
             add_numbers(decoder, column, node->branches[0].node);
     }
 }
 
+static inline bool pad_to_row(struct column *column, size_t row) {
+    struct buffer *rows = &column->rows;
+    size_t size = row * column->row_size;
+    if (size > rows->size) {
+        char *room = buffer_room(rows, size - rows->size);
+        if (!room)
+            return false;
+        memset(room, 0, size - rows->size);
+    }
+    rows->size = size;
+    return true;
+}
+
 static bool add_members(struct table *table, const struct node *scope) {
     struct decoder *decoder = &table->maker.decoder;
-    bool ok = true;
-    if (scope)
-        align_for(decoder, scope);
-    for (size_t i = 0; ok && scope && i < scope->branch_count; i++) {
+    bool ok = align_for(decoder, scope);
+    for (size_t i = 0; ok && i < scope->branch_count; i++) {
         const struct node *node = scope->branches[i].node;
-        size_t index = binding_at(table, node - table->nodes);
-        struct column *column = index < table->count ? &table->columns[index] : NULL;
-        if (column && column->objects) {
-            align_for(decoder, node);
-            ok = add_object(table, column, node);
-        } else if (column) {
-            add_numbers(decoder, column, node);
-            ok = !column->numbers.failed;
-        } else if (node->kind == KIND_STRUCT) {
-            ok = add_members(table, node);
-        } else if (node->kind == KIND_INTEGER && !node->store && !(node->flags & FLAG_VARIABLE)) {
-            align_for(decoder, node);
-            cursor_skip(&decoder->cursor, node->bits);
-        } else {
-            step_over(decoder, node);
+        size_t index = word_at(table->bindings, node - table->nodes);
+        if (index >= table->count) {
+            ok = node->kind == KIND_STRUCT ? add_members(table, node) : step_over(decoder, node);
+            continue;
         }
+        struct column *column = &table->columns[index];
+        if (table->touched)
+            put_word(table->touched, index, sizeof(uint32_t));
+        if (!pad_to_row(column, table->row))
+            return false;
+        if (column->code == 'O')
+            ok = add_object(table, column, node);
+        else
+            add_numbers(decoder, column, node);
+        ok = ok && !column->rows.failed && pad_to_row(column, table->row + 1);
     }
-    return ok && run_close(decoder);
+    return decoder->fault ? run_close(decoder) : ok;
+}
+
+/* The packet's fields are decoded for the run's first row, and copied from there for the others.
+ * The run's cache holds that row's number, then the columns. */
+static bool add_packet(struct table *table, struct run *run) {
+    if (!run->cache) {
+        struct buffer touched = {0};
+        put_word(table->touched = &touched, table->row, sizeof(uint64_t));
+        run_open_packet(run, &table->maker.decoder);
+        bool ok = !touched.failed && add_members(table, run->stream->packet_context);
+        table->touched = NULL;
+        run->cache = ok ? buffer_take(&touched) : NULL;
+        buffer_deinit(&touched);
+        return run->cache;
+    }
+    const char *words = PyByteArray_AsString(run->cache);
+    size_t first = word_at(words, 0) | (size_t)word_at(words, 1) << 32;
+    for (size_t i = PyByteArray_Size(run->cache) / sizeof(uint32_t); i-- > 2;) {
+        struct column *column = &table->columns[word_at(words, i)];
+        if (!pad_to_row(column, table->row) || !buffer_room(&column->rows, column->row_size))
+            return false;
+        put_bytes(&column->rows, column->rows.bytes + first * column->row_size, column->row_size);
+    }
+    return true;
 }
 
 static bool add_row(struct table *table, const struct source *event) {
@@ -118,42 +161,41 @@ static bool add_row(struct table *table, const struct source *event) {
     table->bindings = PyBytes_AsString(run->extra);
     nanoseconds time = event->time;
     put_word(&table->times, time < INT64_MIN ? INT64_MIN : time > INT64_MAX ? INT64_MAX : time, 8);
-    put_word(&table->classes, binding_at(table, node_count) + class->number, sizeof(uint32_t));
-    if (table->times.failed || table->classes.failed)
-        return false;
-    run_open_packet(run, &table->maker.decoder);
-    if (!add_members(table, run->stream->packet_context))
+    put_word(&table->classes, word_at(table->bindings, node_count) + class->number, 4);
+    if (table->times.failed || table->classes.failed ||
+        (run->stream->packet_context && !add_packet(table, run)))
         return false;
     run_open_event(run, event->entry, &table->maker.decoder);
-    return add_members(table, run->stream->context) && add_members(table, class->context) &&
-           add_members(table, class->payload);
-}
-
-static bool table_init(struct table *table, const char *codes, size_t count) {
-    table->columns = PyMem_Calloc(count, sizeof *table->columns);
-    table->strings = PyMem_Calloc(REMEMBERED_STRINGS, sizeof *table->strings);
-    if (!table->columns || !table->strings)
-        return PyErr_NoMemory();
-    for (; table->count < count; table->count++) {
-        struct column *column = &table->columns[table->count];
-        column->code = codes[table->count];
-        if (!memchr("1248fdO", column->code, 7))
-            return PyErr_Format(PyExc_ValueError, "there is no such kind of column");
-        if (column->code == 'O' && !(column->objects = PyList_New(0)))
+    const struct node *scopes[] = {run->stream->context, class->context, class->payload};
+    for (size_t i = 0; i < 3; i++)
+        if (scopes[i] && !add_members(table, scopes[i]))
             return false;
-    }
+    table->row++;
     return true;
 }
 
-static void table_deinit(struct table *table) {
-    for (size_t i = 0; i < table->count; i++) {
-        buffer_deinit(&table->columns[i].numbers);
-        Py_XDECREF(table->columns[i].objects);
+static bool table_init(struct table *table, PyObject *forms) {
+    table->columns = PyMem_Calloc(PyTuple_Size(forms), sizeof *table->columns);
+    table->strings = PyMem_Calloc(REMEMBERED_STRINGS, sizeof *table->strings);
+    if (!table->columns || !table->strings)
+        return PyErr_NoMemory();
+    for (; table->count < (size_t)PyTuple_Size(forms); table->count++) {
+        struct column *column = &table->columns[table->count];
+        if (!PyArg_ParseTuple(PyTuple_GetItem(forms, table->count), "Ckk", &column->code,
+                              &column->item_size, &column->row_size))
+            return false;
+        if (column->item_size > sizeof(uint64_t) || column->row_size >> 20)
+            return PyErr_Format(PyExc_ValueError, "a column is too wide");
     }
-    for (size_t i = 0; table->strings && i < REMEMBERED_STRINGS; i++)
-        Py_XDECREF(table->strings[i].string);
+    return (table->objects = Py_BuildValue("[O]", Py_None));
+}
+
+static void table_deinit(struct table *table) {
+    for (size_t i = 0; i < table->count; i++)
+        buffer_deinit(&table->columns[i].rows);
     PyMem_Free(table->columns);
     PyMem_Free(table->strings);
+    Py_XDECREF(table->objects);
     buffer_deinit(&table->times);
     buffer_deinit(&table->classes);
     buffer_deinit(&table->maker.scratch);
@@ -163,26 +205,26 @@ static PyObject *table_take(struct table *table) {
     PyObject *list = PyList_New(table->count);
     for (size_t i = 0; list && i < table->count; i++) {
         struct column *column = &table->columns[i];
-        PyObject *item =
-            column->objects ? Py_NewRef(column->objects) : buffer_take(&column->numbers);
-        if (!item || PyList_SetItem(list, i, item) < 0)
+        if (column->rows.size)
+            pad_to_row(column, table->row);
+        PyObject *rows = buffer_take(&column->rows);
+        if (!rows || PyList_SetItem(list, i, rows) < 0)
             Py_CLEAR(list);
     }
-    return list ? Py_BuildValue("NNN", buffer_take(&table->times), buffer_take(&table->classes),
-                                list)
-                : NULL;
+    if (!list)
+        return NULL;
+    return Py_BuildValue("NNNO", buffer_take(&table->times), buffer_take(&table->classes), list,
+                         table->objects);
 }
 
 PyObject *read_columns(PyObject *module, PyObject *args) {
-    PyObject *sources;
-    const char *codes;
-    Py_ssize_t count;
-    if (!PyArg_ParseTuple(args, "O!s#", &PyTuple_Type, &sources, &codes, &count))
+    PyObject *sources, *forms;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &sources, &PyTuple_Type, &forms))
         return NULL;
     struct table table = {.maker.types = PyModule_GetState(module)};
     struct merge merge;
     const struct source *event;
-    bool ok = merge_init(&merge, sources) && table_init(&table, codes, count);
+    bool ok = merge_init(&merge, sources) && table_init(&table, forms);
     for (enum merged found; ok && (found = merge_next(&merge, &event));)
         ok = found == MERGED_EVENT ? add_row(&table, event) : found == MERGED_LOSS;
     PyObject *result = ok ? table_take(&table) : NULL;

@@ -43,8 +43,8 @@ static inline bool cursor_align(struct cursor *cursor, uint64_t alignment) {
 
 /* Reads 1 to 64 bits. Little-endian fields fill a byte from its low bit, big-endian from its high.
  */
-static inline bool cursor_bits(struct cursor *cursor, unsigned bits, bool big_endian,
-                               uint64_t *value) {
+static inline __attribute__((always_inline)) bool cursor_bits(struct cursor *cursor, unsigned bits,
+                                                              bool big_endian, uint64_t *value) {
     const uint8_t *byte = cursor->data + cursor->position / 8;
     unsigned used = cursor->position % 8;
     if (__builtin_expect(used + bits <= 64 && cursor_left(cursor) >= 64, 1)) {

@@ -25,7 +25,9 @@ static bool load_name(struct name *name) {
     }
     name->bytes = PyBytes_AsString(name->utf8);
     name->length = PyBytes_Size(name->utf8);
-    name->plain = plain_prefix(name->bytes, name->length) == name->length;
+    name->brief = name->length <= sizeof name->start &&
+                  plain_prefix(name->bytes, name->length) == name->length;
+    memcpy(name->start, name->bytes, name->brief ? name->length : 0);
     return true;
 }
 
@@ -119,13 +121,19 @@ static bool load_event(struct plan *plan, struct event_class *event, PyObject *i
 static bool load_stream(struct plan *plan, struct stream_class *stream, PyObject *item) {
     Py_ssize_t packet_context, header, context;
     PyObject *events;
-    bool ok = PyArg_ParseTuple(item, "knnn(klk)O!", &stream->id, &packet_context, &header, &context,
-                               &stream->frequency, &stream->origin_seconds, &stream->origin_cycles,
-                               &PyTuple_Type, &events) &&
-              load_scope(plan, packet_context, &stream->packet_context) &&
-              load_scope(plan, header, &stream->header) &&
-              load_scope(plan, context, &stream->context) &&
-              (stream->events = allocate(events, sizeof *stream->events, &stream->event_count));
+    struct shortcut *quick = &stream->shortcut;
+    bool ok =
+        PyArg_ParseTuple(item, "knnn(klk)(IkIIp)O!", &stream->id, &packet_context, &header,
+                         &context, &stream->frequency, &stream->origin_seconds,
+                         &stream->origin_cycles, &quick->id_bits, &quick->highest, &quick->time_at,
+                         &quick->time_bits, &quick->big_endian, &PyTuple_Type, &events) &&
+        load_scope(plan, packet_context, &stream->packet_context) &&
+        load_scope(plan, header, &stream->header) && load_scope(plan, context, &stream->context) &&
+        (stream->events = allocate(events, sizeof *stream->events, &stream->event_count));
+    if (ok && quick->id_bits &&
+        (!stream->header || quick->id_bits > quick->time_at || quick->time_at > 64 ||
+         quick->time_bits - 1 >= 64))
+        ok = invalid();
     for (size_t i = 0; ok && i < stream->event_count; i++)
         ok = load_event(plan, &stream->events[i], PyTuple_GetItem(events, i));
     if (ok && stream->event_count == 1)

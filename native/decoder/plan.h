@@ -54,7 +54,8 @@ struct name {
     PyObject *utf8;
     const char *bytes;
     size_t length;
-    bool plain; /* it needs no escape in any format */
+    bool brief; /* it needs no escape in any format, and all of it is in `start` */
+    char start[32];
 };
 
 /* A member, an element, an option or a label. Options and labels are sorted by range, and two
@@ -85,9 +86,18 @@ struct event_class {
     struct name name;
 };
 
+/* The usual form of an event header: an id up to `highest`, then a timestamp, and nothing that a
+ * later field needs. `id_bits` is 0 if there is no such form. */
+struct shortcut {
+    unsigned id_bits, time_at, time_bits;
+    int big_endian;
+    uint64_t highest;
+};
+
 struct stream_class {
     uint64_t id, default_event;
     const struct node *packet_context, *header, *context;
+    struct shortcut shortcut;
     uint64_t frequency; /* 0 with no clock */
     int64_t origin_seconds;
     uint64_t origin_cycles;

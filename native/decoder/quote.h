@@ -22,8 +22,12 @@ static inline void put_quoted(struct buffer *buffer, const char *text, size_t le
 }
 
 static inline void put_name(struct buffer *buffer, const struct name *name, enum quoting quoting) {
-    if (name->plain)
-        put_bytes(buffer, name->bytes, name->length);
-    else
+    char *room = name->brief ? buffer_room(buffer, sizeof name->start) : NULL;
+    if (room) {
+        /* A copy of a fixed size is two instructions, and any other is a call. */
+        memcpy(room, name->start, sizeof name->start);
+        buffer->size += name->length;
+    } else {
         put_escaped(buffer, name->bytes, name->length, quoting);
+    }
 }

@@ -95,13 +95,13 @@ static inline void begin_event(struct decoder *decoder, const struct run *run) {
         decoder->registers[i] = 0;
 }
 
-static inline __attribute__((always_inline)) bool check_event(struct scan *scan) {
+HOT bool check_event(struct scan *scan) {
     struct decoder *decoder = &scan->decoder;
     const struct stream_class *stream = scan->run->stream;
     bool clock_was_running = decoder->clock;
     begin_event(decoder, scan->run);
     scan->class = NULL;
-    bool ok = step_over_scope(decoder, stream->header);
+    bool ok = read_event_header(decoder, stream);
     bool blank = !decoder->header_bits && scan->unverified;
     if (blank && ok && clock_was_running && !check_blank_header(decoder, stream->header))
         return false;
@@ -111,8 +111,8 @@ static inline __attribute__((always_inline)) bool check_event(struct scan *scan)
         return decoder_fail(decoder, FAULT_EVENT_ID, decoder->event_id);
     if (decoder->clock < scan->earliest || decoder->clock > scan->latest)
         return decoder_fail(decoder, FAULT_TIME, decoder->clock);
-    if ((stream->context && !step_over_scope(decoder, stream->context)) ||
-        (scan->class->context && !step_over_scope(decoder, scan->class->context)) ||
+    if (!step_over_scope(decoder, stream->context) ||
+        !step_over_scope(decoder, scan->class->context) ||
         !step_over_scope(decoder, scan->class->payload))
         return false;
     if (decoder->cursor.position == decoder->event_start)
@@ -249,7 +249,7 @@ void run_open_event(struct run *run, const struct entry *entry, struct decoder *
     *decoder = (struct decoder){.cursor = run->events, .registers = run->registers};
     decoder->cursor.position = entry->start;
     begin_event(decoder, run);
-    step_over_scope(decoder, run->stream->header);
+    read_event_header(decoder, run->stream);
 }
 
 void run_open_packet(struct run *run, struct decoder *decoder) {

@@ -61,11 +61,8 @@ void note_roles(struct decoder *decoder, const struct node *node, uint64_t value
     decoder->header_bits |= value;
     if (node->roles & 1 << ROLE_EVENT_ID)
         decoder->event_id = value;
-    if (node->roles & 1 << ROLE_CLOCK) {
-        /* A narrow timestamp holds the clock's low bits. If they went down, it wrapped once. */
-        decoder->clock += (value - decoder->clock) & (UINT64_MAX >> (64 - bits));
-        decoder->clock_width = bits;
-    }
+    if (node->roles & 1 << ROLE_CLOCK)
+        advance_clock(decoder, value, bits);
 }
 
 uint64_t read_length(struct decoder *decoder, const struct node *array) {
@@ -95,7 +92,7 @@ static bool step_over_array(struct decoder *decoder, const struct node *node) {
     return !decoder->fault;
 }
 
-static bool step_over_members(struct decoder *decoder, const struct node *node) {
+bool step_over_members(struct decoder *decoder, const struct node *node) {
     for (size_t i = 0; i < node->branch_count; i++) {
         if (step_over(decoder, node->branches[i].node))
             continue;
@@ -104,30 +101,6 @@ static bool step_over_members(struct decoder *decoder, const struct node *node) 
         return false;
     }
     return true;
-}
-
-static inline __attribute__((always_inline)) bool take_steps(struct decoder *decoder,
-                                                             const struct node *node) {
-    if (decoder->thorough)
-        return step_over_members(decoder, node);
-    for (size_t i = 0; i < node->step_count; i++) {
-        const struct node *step = node->steps[i];
-        if (step->kind == KIND_SKIP) {
-            if (!align_for(decoder, step) || !cursor_skip(&decoder->cursor, step->min_bits))
-                return decoder_overrun(decoder);
-        } else if (step->kind <= KIND_BOOLEAN) {
-            if (!align_for(decoder, step))
-                return false;
-            read_integer(decoder, step);
-        } else if (!step_over(decoder, step)) {
-            return false;
-        }
-    }
-    return !decoder->fault;
-}
-
-bool step_over_scope(struct decoder *decoder, const struct node *scope) {
-    return !scope || (align_for(decoder, scope) && take_steps(decoder, scope));
 }
 
 bool step_over(struct decoder *decoder, const struct node *node) {

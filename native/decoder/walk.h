@@ -8,6 +8,8 @@
 
 #include "cursor.h"
 
+#define HOT static inline __attribute__((always_inline))
+
 /* What bad bytes can cause. forktail/ctf/damage.py has the words for each, in this order. */
 enum fault {
     FAULT_NONE,
@@ -52,9 +54,7 @@ bool decoder_overrun(struct decoder *decoder);
 /* Moves past any field, checking it and filling the registers. */
 bool step_over(struct decoder *decoder, const struct node *node);
 
-/* The same for a struct, or for NULL. */
-bool step_over_scope(struct decoder *decoder, const struct node *scope);
-
+bool step_over_members(struct decoder *decoder, const struct node *node);
 uint64_t read_unusual_bits(struct decoder *decoder, const struct node *node, unsigned *bits);
 void note_roles(struct decoder *decoder, const struct node *node, uint64_t value, unsigned bits);
 
@@ -62,9 +62,14 @@ static inline bool align_for(struct decoder *decoder, const struct node *node) {
     return cursor_align(&decoder->cursor, node->alignment) || decoder_overrun(decoder);
 }
 
+/* A narrow timestamp holds the clock's low bits. If they went down, it wrapped once. */
+static inline void advance_clock(struct decoder *decoder, uint64_t value, unsigned bits) {
+    decoder->clock += (value - decoder->clock) & (UINT64_MAX >> (64 - bits));
+    decoder->clock_width = bits;
+}
+
 /* A signed value is extended to 64 bits. */
-static inline __attribute__((always_inline)) uint64_t read_integer(struct decoder *decoder,
-                                                                   const struct node *node) {
+HOT uint64_t read_integer(struct decoder *decoder, const struct node *node) {
     uint64_t value = 0;
     unsigned bits = node->bits;
     if (node->flags & (FLAG_REVERSED | FLAG_VARIABLE))
@@ -112,4 +117,51 @@ static inline const struct branch *read_choice(struct decoder *decoder, const st
     if (!option && node->kind == KIND_VARIANT)
         decoder_fail(decoder, FAULT_TAG, decoder->registers[node->load]);
     return option;
+}
+
+/* Steps over a struct's members, in as few moves as the plan knows. */
+HOT bool take_steps(struct decoder *decoder, const struct node *node) {
+    if (decoder->thorough)
+        return step_over_members(decoder, node);
+    for (size_t i = 0, length; i < node->step_count; i++) {
+        const struct node *step = node->steps[i];
+        if (!align_for(decoder, step))
+            return false;
+        if (step->kind == KIND_SKIP) {
+            if (!cursor_skip(&decoder->cursor, step->min_bits))
+                return decoder_overrun(decoder);
+        } else if (step->kind == KIND_STRING) {
+            if (!cursor_string(&decoder->cursor, step->detail, &length))
+                return decoder_overrun(decoder);
+        } else if (step->kind <= KIND_BOOLEAN) {
+            read_integer(decoder, step);
+        } else if (!step_over(decoder, step)) {
+            return false;
+        }
+    }
+    return !decoder->fault;
+}
+
+/* As step_over, for a struct or for NULL. */
+HOT bool step_over_scope(struct decoder *decoder, const struct node *scope) {
+    return !scope || (align_for(decoder, scope) && take_steps(decoder, scope));
+}
+
+HOT bool read_event_header(struct decoder *decoder, const struct stream_class *stream) {
+    const struct shortcut *quick = &stream->shortcut;
+    if (quick->id_bits) {
+        struct cursor at = decoder->cursor;
+        uint64_t id, time;
+        if (cursor_align(&at, stream->header->alignment) &&
+            cursor_bits(&at, quick->id_bits, quick->big_endian, &id) && id <= quick->highest &&
+            cursor_skip(&at, quick->time_at - quick->id_bits) &&
+            cursor_bits(&at, quick->time_bits, quick->big_endian, &time)) {
+            decoder->cursor.position = at.position;
+            decoder->event_id = id;
+            decoder->header_bits = id | time;
+            advance_clock(decoder, time, quick->time_bits);
+            return true;
+        }
+    }
+    return step_over_scope(decoder, stream->header);
 }

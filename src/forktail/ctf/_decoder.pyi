@@ -27,8 +27,12 @@ NodeRow: TypeAlias = tuple[
 ]
 # Id, name, context, payload. An absent scope is -1.
 EventRow: TypeAlias = tuple[int, str, int, int]
-# Id, packet context, event header, common context, (frequency, seconds, cycles), events.
-StreamRow: TypeAlias = tuple[int, int, int, int, tuple[int, int, int], tuple[EventRow, ...]]
+# The id's bits and highest value, the timestamp's place and bits, and whether both are big-endian.
+Shortcut: TypeAlias = tuple[int, int, int, int, bool]
+# Id, packet context, event header, common context, (frequency, seconds, cycles), shortcut, events.
+StreamRow: TypeAlias = tuple[
+    int, int, int, int, tuple[int, int, int], Shortcut, tuple[EventRow, ...]
+]
 # Nodes, packet header, streams, registers, first register to clear: see plan.h.
 PlanSource: TypeAlias = tuple[tuple[NodeRow, ...], int, tuple[StreamRow, ...], int, int]
 # Number, the value to blame, event type, field, and the type of the event before.
@@ -78,8 +82,10 @@ def print_events(
 ) -> None:
     """A job's bytes come before the event's name in text, and after its fields in JSON."""
 
-def read_columns(sources: Sources, codes: str, /) -> tuple[bytearray, bytearray, list[Any]]:
-    """Times, event type numbers, and a column for each code: see columns.c.
+def read_columns(
+    sources: Sources, forms: tuple[tuple[str, int, int], ...], /
+) -> tuple[bytearray, bytearray, list[bytearray], list[Any]]:
+    """Times, event type numbers, a column for each form, and the objects: see columns.c.
 
     A job's bytes are 32-bit words: each node's column, then the number of its plan's first type."""
 

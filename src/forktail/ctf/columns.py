@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from array import array
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def _form(type: Type) -> tuple[np.dtype[Any], tuple[int, ...]]:
         return np.dtype(f"{'i' if isinstance(type, Integer) and type.signed else 'u'}{size}"), ()
     if isinstance(type, Array) and isinstance(type.length, int) and not type.encoding:
         dtype, shape = _form(type.element)
-        cells = type.length * int(np.prod(shape))
+        cells = type.length * prod(shape)
         fits = len(shape) < _MAX_DIMENSIONS and 0 < cells <= _MAX_CELLS
         if dtype != _OBJECT and fits and not type.is_blob:
             return dtype, (type.length, *shape)
@@ -60,13 +61,23 @@ class _Column:
         exact = len(kinds) == 1 and shape == self.shape
         self.dtype, self.shape = (common, shape) if exact else (_OBJECT, ())
 
-    def code(self) -> str:
-        return self.dtype.char if self.dtype.kind in "fO" else str(self.dtype.itemsize)
+    def form(self) -> tuple[str, int, int]:
+        size = self.dtype.itemsize
+        return self.dtype.char if self.dtype.kind in "fO" else "i", size, size * prod(self.shape)
 
-    def values(self, data: Any) -> NDArray[Any]:
+    def values(self, rows: bytearray, objects: NDArray[Any]) -> NDArray[Any]:
         if self.dtype == _OBJECT:
-            return np.fromiter(data, _OBJECT, len(data))
-        return np.frombuffer(data, self.dtype).reshape(-1, *self.shape)
+            return objects.take(np.frombuffer(rows, np.intp))
+        return np.frombuffer(rows, self.dtype).reshape(-1, *self.shape)
+
+    def mask(self, types: NDArray[np.uint32], type_count: int) -> NDArray[np.bool_] | None:
+        """Where an event's type has no such field, if anywhere."""
+        lacks = np.ones(type_count, bool)
+        lacks[self.owners] = False
+        mask = lacks[types]
+        if not mask.any():
+            return None
+        return np.repeat(mask, prod(self.shape)).reshape(-1, *self.shape) if self.shape else mask
 
 
 def _leaves(scope: Node | None, prefix: str) -> Iterator[tuple[str, Node]]:
@@ -129,37 +140,31 @@ def read_columns(trace: Trace, request: Request) -> dict[str, NDArray[Any]]:
     if not table.wanted and request.globs is not None:
         raise InputError(no_such_event(request.globs, trace.names))
     request.extra = lambda piece: table.bindings[piece.folder.plan]
-    codes = "".join(column.code() for column in table.columns.values())
+    forms = tuple(column.form() for column in table.columns.values())
     # Millions of new lists, none of them garbage, would start collection after collection.
     collects = gc.isenabled()
     gc.disable()
     try:
-        times, numbers, data = _decoder.read_columns(trace.sources(request), codes)
+        return _arrays(table, *_decoder.read_columns(trace.sources(request), forms))
     finally:
         if collects:
             gc.enable()
 
-    types = np.frombuffer(numbers, np.uint32)
+
+def _arrays(
+    table: _Table, times: bytearray, numbers: bytearray, data: list[bytearray], values: list[Any]
+) -> dict[str, NDArray[Any]]:
+    types, objects = np.frombuffer(numbers, np.uint32), np.fromiter(values, _OBJECT, len(values))
     result: dict[str, NDArray[Any]] = {}
     if any(stream.clock for plan in table.bindings for stream in plan.streams):
         result[_TIME] = np.frombuffer(times, np.int64)
     if len({table.names[number] for number in table.wanted}) > 1:
-        result[_TYPE] = np.array(table.names, _OBJECT)[types]
+        result[_TYPE] = np.array(table.names, _OBJECT).take(types)
     for name, column in table.columns.items():
-        values, data[column.index] = column.values(data[column.index]), None
-        if len(values) == len(types):
-            result[name] = values
-        elif len(values):
-            owned = np.zeros(len(table.names), bool)
-            owned[column.owners] = True
-            result[name] = _spread(values, owned[types])
+        rows, data[column.index] = data[column.index], bytearray()
+        if rows or not len(types):
+            whole = column.values(rows, objects)
+            everywhere = len(column.owners) == len(table.wanted)
+            mask = None if everywhere else column.mask(types, len(table.names))
+            result[name] = whole if mask is None else np.ma.MaskedArray(whole, mask)
     return result
-
-
-def _spread(values: NDArray[Any], present: NDArray[np.bool_]) -> NDArray[Any]:
-    """A row for every event, masked where its type has no such field."""
-    shape = (len(present), *values.shape[1:])
-    rows = np.empty(shape, _OBJECT) if values.dtype == _OBJECT else np.zeros(shape, values.dtype)
-    rows[present] = values
-    mask = np.repeat(~present, values[0].size).reshape(shape) if shape[1:] else ~present
-    return np.ma.MaskedArray(rows, mask)

@@ -16,6 +16,7 @@ from forktail.ctf.model import (
 )
 from forktail.ctf.nodes import Register, TreeBuilder
 from forktail.ctf.rows import Rows
+from forktail.ctf.shortcut import shortcut
 
 
 class EventPlan:
@@ -53,7 +54,9 @@ class StreamPlan:
         clock = self.clock
         time = (clock.frequency, *divmod(clock.origin, clock.frequency)) if clock else (0, 0, 0)
         events = [(e.id, e.name, rows.add(e.context), rows.add(e.payload)) for e in self.events]
-        return self.id, *scopes, time, tuple(events)
+        later = [self.context, *(scope for e in self.events for scope in (e.context, e.payload))]
+        quick = shortcut(self.header, [*filter(None, later)], rows.big_endian)
+        return self.id, *scopes, time, quick, tuple(events)
 
 
 class Plan:

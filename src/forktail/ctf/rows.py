@@ -42,7 +42,7 @@ _LARGEST_FIXED = 1 << 40
 class Rows:
     def __init__(self, big_endian: bool) -> None:
         self.rows: list[_decoder.NodeRow] = []
-        self._big_endian = big_endian
+        self.big_endian = big_endian
         # By index: the exact size of a field that can be skipped unread, and 0 for any other.
         self._fixed: list[int] = []
 
@@ -92,7 +92,7 @@ class Rows:
         return len(self.rows) - 1
 
     def _number(self, type: Number) -> tuple[int, int, int]:
-        big_endian = self._big_endian if type.big_endian is None else type.big_endian
+        big_endian = self.big_endian if type.big_endian is None else type.big_endian
         flags = _BIG_ENDIAN * big_endian | _REVERSED * type.reversed
         if isinstance(type, Integer):
             return flags | _SIGNED * type.signed | _VARIABLE * type.variable, type.bits, type.base

@@ -40,6 +40,10 @@ static uint32_t word_at(const char *words, size_t index) {
 
 /* Takes over `value`. Returns its index, or 0 with an exception set. */
 static uint64_t keep(struct table *table, PyObject *value) {
+    if (value && PyList_Size(table->objects) > UINT32_MAX) {
+        Py_DECREF(value);
+        value = PyErr_NoMemory();
+    }
     bool ok = value && PyList_Append(table->objects, value) == 0;
     Py_XDECREF(value);
     return ok ? PyList_Size(table->objects) - 1 : 0;
@@ -71,7 +75,7 @@ static bool add_object(struct table *table, struct column *column, const struct 
     } else {
         index = keep(table, make_value(maker, node));
     }
-    put_word(&column->rows, index, sizeof index);
+    put_word(&column->rows, index, column->item_size);
     return index;
 }
 

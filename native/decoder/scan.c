@@ -238,6 +238,7 @@ PyObject *scan(PyObject *Py_UNUSED(module), PyObject *args) {
     scan.wanted = PyBytes_AsString(wanted);
     scan.tally = PyByteArray_AsString(tally);
     decoder->cursor = run->events;
+    decoder->sight = PyBytes_Size(data) * 8;
     decoder->registers = run->registers;
     PyObject *fault = scan_events(&scan);
     run->count = scan.limit ? scan.selected : 0;

@@ -36,6 +36,7 @@ struct marks {
 struct decoder {
     struct cursor cursor;
     uint64_t beyond; /* bits of the packet's content after the window */
+    uint64_t sight;  /* the end of the bytes at hand, which may include padding */
     uint64_t *registers;
     uint64_t clock, event_id;
     uint64_t header_bits; /* the event's ids and timestamps, or-ed together */

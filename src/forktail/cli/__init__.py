@@ -15,7 +15,19 @@ from forktail import __version__
 from forktail.cli.output import complain
 from forktail.errors import ForktailError, LaunchError
 
-_COMMANDS = ("record", "report", "leaks", "heap", "hotspots", "tree", "stacks", "events", "check", "repair", "doctor")
+_COMMANDS = (
+    "record",
+    "report",
+    "leaks",
+    "heap",
+    "hotspots",
+    "tree",
+    "stacks",
+    "events",
+    "check",
+    "repair",
+    "doctor",
+)
 _CANNOT_RECORD, _CANNOT_READ = 125, 2
 
 

@@ -19,7 +19,8 @@ from forktail.ctf.request import Request, matches, no_such_event
 from forktail.ctf.trace import Trace
 from forktail.errors import InputError
 
-_OBJECT = np.dtype(object)
+_OBJECT, _INDEX = np.dtype(object), np.dtype(np.uint32)
+_ROWS_AT_ONCE = 1 << 14
 _UNBOUND = 0xFFFFFFFF
 _TIME, _TYPE = "time_ns", "event"
 # Beyond these an array is kept as lists, since a masked row would take memory that no event backs.
@@ -45,6 +46,15 @@ def _form(type: Type) -> tuple[np.dtype[Any], tuple[int, ...]]:
     return _OBJECT, ()
 
 
+def _pick(objects: NDArray[Any], indexes: NDArray[np.uint32]) -> NDArray[Any]:
+    """In pieces, because numpy first copies the indexes to 64 bits."""
+    picked = np.empty(len(indexes), _OBJECT)
+    for start in range(0, len(indexes), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        objects.take(indexes[rows], out=picked[rows], mode="clip")
+    return picked
+
+
 class _Column:
     def __init__(self, index: int, type: Type) -> None:
         self.index = index
@@ -62,12 +72,12 @@ class _Column:
         self.dtype, self.shape = (common, shape) if exact else (_OBJECT, ())
 
     def form(self) -> tuple[str, int, int]:
-        size = self.dtype.itemsize
+        size = _INDEX.itemsize if self.dtype == _OBJECT else self.dtype.itemsize
         return self.dtype.char if self.dtype.kind in "fO" else "i", size, size * prod(self.shape)
 
     def values(self, rows: bytearray, objects: NDArray[Any]) -> NDArray[Any]:
         if self.dtype == _OBJECT:
-            return objects.take(np.frombuffer(rows, np.intp))
+            return _pick(objects, np.frombuffer(rows, _INDEX))
         return np.frombuffer(rows, self.dtype).reshape(-1, *self.shape)
 
     def mask(self, types: NDArray[np.uint32], type_count: int) -> NDArray[np.bool_] | None:
@@ -159,7 +169,7 @@ def _arrays(
     if any(stream.clock for plan in table.bindings for stream in plan.streams):
         result[_TIME] = np.frombuffer(times, np.int64)
     if len({table.names[number] for number in table.wanted}) > 1:
-        result[_TYPE] = np.array(table.names, _OBJECT).take(types)
+        result[_TYPE] = _pick(np.array(table.names, _OBJECT), types)
     for name, column in table.columns.items():
         rows, data[column.index] = data[column.index], bytearray()
         if rows or not len(types):

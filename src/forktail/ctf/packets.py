@@ -133,9 +133,12 @@ class Packets:
         in_turn = (
             claimed and packet.sequence is not None and claimed.sequence == packet.sequence + 1
         )
-        if packet.checksum is not None or (sound and in_turn):
+        if sound and in_turn:
             return claimed
         start, end = packet.offset, min(packet.stop, file.size)
+        if packet.checksum is not None:
+            # It vouches for the content, but not for the padding.
+            start += (packet.content_bits + 7) // 8 - 1
         while (start := file.find(signature, start + 1, end)) < end:
             inner = Packet(self._plan, file, start)
             # A magic number alone also turns up in payloads, so it needs more in its favour.

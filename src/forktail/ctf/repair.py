@@ -50,7 +50,9 @@ class _Output:
         number = self._declarations.number(stream) if stream else 0
         path, instance = os.path.join(self._path, name), len(self._names) - 1
         self._names.add(name)
-        return StreamWriter(path, self._id.bytes, number, instance, self._timed)
+        return StreamWriter(
+            path, self._id.bytes, number, instance, self._timed, self._declarations.checksummed
+        )
 
 
 class _Repair:

@@ -59,7 +59,7 @@ class Request:
         if plan not in self._plans:
             wanted = bytes(matches(event.name, self.globs) for event in plan.events)
             self._plans[plan] = wanted, bytearray(8 * len(wanted))
-        limit = 0 if self.only_count else min(_LONGEST_RUN, self.window_bytes // _ENTRY_BYTES)
+        limit = 0 if self.only_count else min(_LONGEST_RUN, 2 + self.window_bytes // _ENTRY_BYTES)
         names = piece.folder.name, piece.name
         return plan.loaded, *self._plans[plan], limit, *names, self.extra(piece)
 

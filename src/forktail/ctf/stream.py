@@ -26,6 +26,7 @@ MAX_EVENT_BYTES = 16 << 20
 # An event is decoded together with the one before it.
 _LARGEST_WINDOW = 2 * MAX_EVENT_BYTES
 _TOO_LARGE = ("too-large", f"an event is larger than {MAX_EVENT_BYTES >> 20} MiB")
+_PADDING_SEEN = 32
 _TRUSTED = (False, 0, MAX_INTEGER)
 
 
@@ -157,9 +158,14 @@ class StreamReader:
         """Yields the events up to bit `end`. Returns where it stopped, and why if early."""
         file, request = self.piece.file, self._request
         at, least, too_large = packet.body, 1, False
+        last = packet.offset + (end + 7) // 8
+        # The decoder looks into the padding to see how far zeros go.
+        sight = min(last + _PADDING_SEEN, file.size)
         while at < end:
             offset = packet.offset + at // 8
-            data, base = file.window(offset, min(least, packet.offset + (end + 7) // 8 - offset))
+            data, base = file.window(offset, min(least, last - offset))
+            if last <= base + len(data) < sight:
+                data, base = file.window(offset, sight - offset)
             # Where the packet starts in the window, which may be before the window does.
             start = (packet.offset - base) * 8
             stop = min(end, len(data) * 8 - start)

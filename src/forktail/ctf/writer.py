@@ -10,7 +10,6 @@ from forktail.ctf.model import MAX_INTEGER, PACKET_MAGIC
 _HEADER = struct.Struct("<I16sIQ")
 _TIMES = struct.Struct("<2Q")
 _COUNTERS = struct.Struct("<4Q")
-_CHECKSUM = struct.Struct("<I")
 
 
 class StreamWriter:
@@ -19,10 +18,13 @@ class StreamWriter:
     The file is open only during a write, since there may be many.
     """
 
-    def __init__(self, path: str, uuid: bytes, stream: int, instance: int, timed: bool) -> None:
+    def __init__(
+        self, path: str, uuid: bytes, stream: int, instance: int, timed: bool, checksummed: bool
+    ) -> None:
         self._path = path
         self._header = _HEADER.pack(PACKET_MAGIC, uuid, stream, instance)
         self._timed = timed
+        self._checksum_bytes = 4 * checksummed
         self._context = b""
         self._sequence = self._discarded = 0
         self._lost_packets = self._lost_events = 0
@@ -52,14 +54,18 @@ class StreamWriter:
 
     def _write(self, events: bytes | bytearray, begin: int, end: int) -> None:
         head = self._header + (_TIMES.pack(begin, end) if self._timed else b"")
-        bits = 8 * (len(head) + _COUNTERS.size + _CHECKSUM.size + len(self._context) + len(events))
+        bits = 8 * (
+            len(head) + _COUNTERS.size + self._checksum_bytes + len(self._context) + len(events)
+        )
         # The highest value of each counter means "unknown" to babeltrace.
         head += _COUNTERS.pack(
             bits, bits, self._sequence % MAX_INTEGER, self._discarded % MAX_INTEGER
         )
-        checksum = zlib.crc32(events, zlib.crc32(self._context, zlib.crc32(head)))
+        if self._checksum_bytes:
+            checksum = zlib.crc32(events, zlib.crc32(self._context, zlib.crc32(head)))
+            head += checksum.to_bytes(self._checksum_bytes, "little")
         with open(self._path, "ab" if self._started else "xb") as file:
-            file.write(head + _CHECKSUM.pack(checksum) + self._context)
+            file.write(head + self._context)
             file.write(events)
         self._started, self.clock = True, end
         self._sequence += 1

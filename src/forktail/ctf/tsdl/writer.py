@@ -134,6 +134,9 @@ class Declarations:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self.prefixed = bytearray(plan.node_count)
+        # A checksum would vouch for values that nothing has verified.
+        self.checksummed = all(stream.checksummed for stream in plan.streams)
+        self._checksum = f"\n        {_integer(32)} crc32;" * self.checksummed
         self._streams = {stream: self._stream(stream) for stream in plan.streams}
 
     def metadata(self, id: uuid.UUID, clock: Clock | None) -> str:
@@ -148,7 +151,7 @@ class Declarations:
             f"    packet.header := struct {{ {header} }};\n}};",
             *(["env {", *env, "};"] if env else []),
             *([_clock(clock)] if clock else []),
-            _stream_block(0, clock, "", None),
+            _stream_block(0, clock, self._checksum, None),
             *(text for stream, text in self._streams.items() if stream.clock is clock),
         ]
         return "\n".join(lines) + "\n"
@@ -161,7 +164,9 @@ class Declarations:
         own = self._members(packet, {*_RESERVED_IN_PACKETS}) if packet else ""
         context = self._members(stream.context, set()) if stream.context else None
         events = [self._event(number, id, event) for id, event in enumerate(stream.events)]
-        return "\n".join([_stream_block(number, stream.clock, own, context), *events])
+        return "\n".join(
+            [_stream_block(number, stream.clock, self._checksum + own, context), *events]
+        )
 
     def _event(self, stream: int, id: int, event: EventPlan) -> str:
         lines = [f"event {{\n    name = {_quoted(event.name)}; id = {id}; stream_id = {stream};"]
@@ -255,7 +260,7 @@ def _clock(clock: Clock) -> str:
 def _stream_block(id: int, clock: Clock | None, own: str, context: str | None) -> str:
     time = _integer(64, extra=f" map = clock.{_clock_name(clock)}.value;") if clock else ""
     members = [f"{time} timestamp_begin;", f"{time} timestamp_end;"] if clock else []
-    members += [*(f"{_integer(64)} {name};" for name in _COUNTERS), f"{_integer(32)} crc32;"]
+    members += [f"{_integer(64)} {name};" for name in _COUNTERS]
     packet = "".join(f"\n        {member}" for member in members)
     timestamp = f" {time} timestamp;" if clock else ""
     lines = [

@@ -32,7 +32,7 @@ def environment():
     packages = Path(importlib.util.find_spec("atheris").origin).parent.parent
     return os.environ | {
         "LD_PRELOAD": str(packages / "asan_with_fuzzer.so"),
-        "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=32",
+        "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=8:malloc_context_size=0",
         "PYTHONMALLOC": "malloc",
         "PYTHONHASHSEED": "0",
         "OPENBLAS_NUM_THREADS": "1",
@@ -46,6 +46,7 @@ def fuzz(target, library, arguments):
     with tempfile.TemporaryDirectory(prefix="forktail-fuzz-", dir=memory) as folder:
         options = [f"-seed={arguments.seed}", "-max_len=8192", "-timeout=20", "-rss_limit_mb=1024"]
         options += ["-malloc_limit_mb=64", f"-artifact_prefix={kept}-", "-print_final_stats=1"]
+        options += ["-detect_leaks=0"]
         if arguments.replay:
             options += [arguments.replay]
         elif arguments.runs:

@@ -1,19 +1,19 @@
 """What is fuzzed. Each target takes any bytes, and fails if a promise does not hold for them."""
 
+import functools
 import json
 import random
 import shutil
 import struct
 from itertools import islice
 
+from ctf.builder import printed
 from ctf.random_traces import RandomTrace
 
-from forktail.ctf import _decoder, open_trace, request
+from forktail.ctf import _decoder, folders, open_trace, request
 from forktail.ctf.model import MetadataError
-from forktail.ctf.printing import Style, print_events
-from forktail.ctf.source import compile_metadata
+from forktail.ctf.printing import Style
 from forktail.ctf.tsdl.writer import Declarations
-from forktail.errors import InputError
 
 _BARE = "trace { byte_order = le; }; typealias integer { size = 8; } := u8;"
 # What the random traces never have: no packets, no clock, values of no width, and the like.
@@ -90,19 +90,17 @@ _NEXT_FILE = b"FILE"
 _NOISE = random.Random(1).randbytes(64).translate(bytes(range(4)) * 64)
 
 
-def _printed(trace, style):
-    pieces = []
-    print_events(trace, trace.request(), style, pieces.append, lambda _: None)
-    return b"".join(pieces).decode().split("\n")[:-1]
+# Compiling would take most of the decoder's time.
+compile_metadata = folders.compile_metadata = functools.lru_cache(64)(folders.compile_metadata)
 
 
 def _read(trace, choice, folder):
     """One of the outputs, which must agree with the count."""
     count = trace.count()
     if choice == 0:
-        assert len(_printed(trace, Style.DATE)) == count
+        assert printed(trace, Style.DATE).count("\n") == count
     elif choice == 1:
-        assert len([*map(json.loads, _printed(trace, Style.JSON))]) == count
+        assert len([*map(json.loads, printed(trace, Style.JSON).split("\n")[:-1])]) == count
     elif choice in (2, 3):
         assert len([*trace.events(packed=choice == 3)]) == count
     elif choice == 4:
@@ -138,17 +136,14 @@ def _metadata(data, folder):
     except MetadataError as error:
         assert str(error)
         return
-    Declarations(plan)
+    Declarations(plan, "clock")
     _decoder.read_head(plan.loaded, plan.signature + _NOISE)
     if len(data) % 4:
         return
     (folder / "trace").mkdir(exist_ok=True)
     (folder / "trace/a").write_bytes(plan.signature + _NOISE)
     (folder / "trace/metadata").write_bytes(data)
-    try:
-        _read(open_trace(folder / "trace"), len(data) // 4 % 5, folder)
-    except InputError as error:
-        raise AssertionError("it compiled the first time") from error
+    _read(open_trace(folder / "trace"), len(data) // 4 % 5, folder)
 
 
 def seeds(target):

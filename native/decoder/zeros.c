@@ -43,14 +43,15 @@ bool check_blank_event(struct decoder *decoder) {
 bool blame_zeros(struct decoder *decoder, uint64_t start) {
     enum fault fault = decoder->fault;
     if (fault != FAULT_ZEROED && fault != FAULT_EVENT_ID && fault != FAULT_TIME &&
-        fault != FAULT_TAG && fault != FAULT_OVERRUN)
+        fault != FAULT_TAG && fault != FAULT_OVERRUN && fault != FAULT_BACKWARDS)
         return false;
     struct cursor seen = with_padding(decoder);
     bool from_start = cursor_zeros_after(&seen, start, SHORT_RUN_BYTES) == SHORT_RUN_BYTES;
     bool from_header = fault != FAULT_OVERRUN && cursor_zeros_before(&seen, seen.position, 1) &&
                        cursor_zeros_after(&seen, seen.position, SHORT_RUN_BYTES) == SHORT_RUN_BYTES;
     bool blank = !decoder->header_bits && (decoder->clock_width || fault == FAULT_EVENT_ID) &&
-                 fault != FAULT_OVERRUN && cursor_zeros_after(&seen, start, 3) == 3;
+                 fault != FAULT_OVERRUN && fault != FAULT_BACKWARDS &&
+                 cursor_zeros_after(&seen, start, 3) == 3;
     if (from_start || from_header)
         decoder->fault = FAULT_ZEROED;
     return (fault == FAULT_ZEROED || from_start || blank) && cursor_zeros_before(&seen, start, 1);

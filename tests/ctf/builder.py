@@ -5,6 +5,7 @@ import uuid
 import zlib
 
 from forktail.ctf import open_trace
+from forktail.ctf.printing import print_events
 
 UUID = uuid.UUID("6f1c2b0e-93d4-4a57-8be1-5c07a2d9f344")
 SIGNATURE = struct.pack("<I", 0xC1FC1FC1) + UUID.bytes
@@ -28,6 +29,7 @@ def payload(fields, order="le"):
 
 
 def write(folder, metadata, **streams):
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "metadata").write_bytes(metadata.encode() if isinstance(metadata, str) else metadata)
     for name, data in streams.items():
         (folder / name).write_bytes(data)
@@ -93,3 +95,13 @@ def table(n, sizes):
 
 def numbers(trace, *args):
     return [event.fields["n"] for event in trace.events(*args)]
+
+
+def printed(trace, style=0):
+    pieces = []
+    print_events(trace, trace.request(), style, pieces.append, lambda _: None)
+    return b"".join(pieces).decode()
+
+
+def patched(data, offset, new):
+    return data[:offset] + new + data[offset + len(new) :]

@@ -1,25 +1,21 @@
 """Damage costs only the packets that it touches, is reported, and never makes up an event."""
 
-import random
+import os
 import struct
 
 import pytest
-from ctf.builder import Packets, numbers, table, tick, write
+from ctf.builder import EPOCH_NS, Packets, numbers, patched, payload, table, tick, tsdl, write
 
 CHECKED, UNCHECKED = Packets(), Packets(checksummed=False)
 either_kind = pytest.mark.parametrize("packets", [CHECKED, UNCHECKED], ids=["crc", "no-crc"])
 
 TICK_BYTES = len(tick(0))
-STREAM_ID, CONTENT_SIZE, PACKET_SIZE = 20, 40, 48
+STREAM_ID, BEGIN, END, CONTENT_SIZE, PACKET_SIZE, SEQUENCE, DISCARDED = 20, 24, 32, 40, 48, 56, 64
 FIRST, SECOND, THIRD = (list(range(start, start + 10)) for start in (0, 10, 20))
 
 
 def three(packets):
     return [packets.packet(i, [tick(n) for n in ns]) for i, ns in enumerate((FIRST, SECOND, THIRD))]
-
-
-def patched(data, offset, new):
-    return data[:offset] + new + data[offset + len(new) :]
 
 
 def places(trace):
@@ -85,20 +81,22 @@ def test_a_size_too_large_does_not_swallow_the_next_packet(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("code", "offset", "words"),
+    ("code", "offset", "words", "field"),
     [
-        ("bad-event-id", 1, "does not declare"),
-        ("bad-time", 8, "outside"),
-        ("bad-length", 17, "(event 'app:table', field 'sizes')"),
+        ("bad-event-id", 1, "the id 32513, which the metadata does not declare", None),
+        ("bad-time", 8, "outside", None),
+        ("bad-length", 17, "a length of 2,130,706,433", "sizes"),
     ],
 )
-def test_events_before_a_fault_are_kept_without_checksums(tmp_path, code, offset, words):
+def test_events_before_a_fault_are_kept_without_checksums(tmp_path, code, offset, words, field):
     start = UNCHECKED.head_bytes + TICK_BYTES
     a = patched(UNCHECKED.packet(0, [tick(0), table(1, [9]), tick(2)]), start + offset, b"\x7f")
     trace = write(tmp_path, UNCHECKED.metadata, stream=a + UNCHECKED.packet(1, [tick(3)]))
     assert numbers(trace) == [0, 3]
     assert places(trace) == [(code, start, len(a) - start)]
-    assert words in trace.damage[0].cause
+    (damage,) = trace.damage
+    assert words in damage.cause and (damage.field, damage.after) == (field, "app:tick")
+    assert (damage.begin_ns, damage.end_ns) == (EPOCH_NS + 1000, EPOCH_NS + 1002)
 
 
 def test_zeros_inside_a_packet_make_no_events(tmp_path):
@@ -133,12 +131,15 @@ def test_a_stream_with_nothing_left_is_not_taken_for_a_stray_file(tmp_path, data
     assert (numbers(trace), places(trace)) == ([], [(code, 0, 500)])
 
 
-def test_a_file_that_vanishes_is_damage(tmp_path):
-    trace = write(tmp_path, CHECKED.metadata, stream=b"".join(three(CHECKED)))
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 10)])
+def test_a_file_that_vanishes_or_shrinks_is_damage(tmp_path, harm):
+    packets = (CHECKED.packet(i, [tick(i * 500 + n) for n in range(500)]) for i in range(100))
+    trace = write(tmp_path, CHECKED.metadata, stream=b"".join(packets))
     events = trace.events()
     next(events)
-    (tmp_path / "stream").unlink()
-    assert [event.fields["n"] for event in events] == FIRST[1:]
+    harm(tmp_path / "stream")
+    rest = [event.fields["n"] for event in events]
+    assert rest == list(range(1, len(rest) + 1)) and 499 <= len(rest) < 49_999
     assert [damage.code for damage in trace.damage] == ["unreadable"]
 
 
@@ -149,33 +150,76 @@ def test_recovery_among_many_false_headers(tmp_path):
     assert sum(damage.bytes for damage in trace.damage) == len(head) * 4000
 
 
-def spoil(rng, packet):
-    at, count = rng.randrange(len(packet)), rng.choice([1, 4, 50, 300])
-    rest = packet[at + count :]
-    lost = len(packet) - at - len(rest)
-    middle = rng.choice([bytes(lost), rng.randbytes(lost), b"", rng.randbytes(2 * count)])
-    return packet[:at] + middle + rest
+def test_bytes_cut_from_the_padding_do_not_cost_the_next_packet(tmp_path):
+    a, b = CHECKED.packet(0, [tick(0)], padding=50), CHECKED.packet(1, [tick(1)])
+    trace = write(tmp_path, CHECKED.metadata, stream=a[:-9] + b)
+    assert (numbers(trace), places(trace)) == ([0, 1], [("truncated", len(a) - 50, 41)])
 
 
-@either_kind
-def test_random_damage_spares_every_untouched_packet(tmp_path, packets):
-    for seed in range(300):
-        rng = random.Random(seed)
-        data, originals = b"", []
-        for sequence in range(8):
-            ns = range(sequence * 100, sequence * 100 + rng.randrange(1, 20))
-            events = [rng.choice([tick(n), table(n, [n] * rng.randrange(9))]) for n in ns]
-            packet = packets.packet(sequence, events)
-            written = spoil(rng, packet) if rng.random() < 0.3 else packet
-            data += written
-            originals.append((packet, ns))
-        expected = [n for packet, ns in originals if packet in data for n in ns]
-        trace = write(tmp_path, packets.metadata, stream=data)
-        read = numbers(trace)
-        if packets.checksummed:
-            assert read == expected, seed
-            intact = sum(len(packet) for packet, _ in originals if packet in data)
-            assert sum(damage.bytes for damage in trace.damage) == len(data) - intact, seed
-        else:
-            remaining = iter(read)
-            assert all(n in remaining for n in expected), seed
+def test_zeros_from_the_last_event_into_the_next_packet(tmp_path):
+    values = [0x01010101 + n for n in range(29)]
+    a = UNCHECKED.packet(0, [table(0x01010100, [])] * 2 + [tick(n) for n in values])
+    b = UNCHECKED.packet(1, [tick(1)] * 50)
+    # The sector starts inside the last event's value.
+    assert len(a) - 4 < 512 < len(a)
+    trace = write(tmp_path, UNCHECKED.metadata, stream=patched(a + b, 512, bytes(512)))
+    assert numbers(trace, "app:tick") == values[:-1]
+    assert {damage.code for damage in trace.damage} == {"zeroed"}
+
+
+def test_a_zeroed_page_in_a_trace_with_no_clock_and_no_packets(tmp_path):
+    data = b"".join(b"word %d\0" % n for n in range(2000))
+    trace = write(tmp_path, payload("string s;"), stream=patched(data, 4096, bytes(4096)))
+    words = [event.fields["s"] for event in trace.events()]
+    assert words == data[:4096].decode().split("\0")[:-1]
+    assert [damage.code for damage in trace.damage] == ["zeroed"]
+
+
+def test_zeros_that_are_values_are_kept(tmp_path):
+    events = [tick(0), table(0, [0] * 2000), tick(0), tick(0)]
+    trace = write(tmp_path, UNCHECKED.metadata, stream=UNCHECKED.packet(0, events, padding=4000))
+    assert (numbers(trace), trace.damage) == ([0] * 4, [])
+
+
+def test_time_that_goes_back_is_reported_and_costs_nothing(tmp_path):
+    events = [tick(0, 10), tick(1, 50), tick(2, 40), tick(3, 30), tick(4, 60)]
+    trace = write(tmp_path, UNCHECKED.metadata, stream=UNCHECKED.packet(0, events))
+    assert numbers(trace) == [0, 1, 2, 3, 4]
+    assert places(trace) == [("out-of-order", UNCHECKED.head_bytes + 2 * TICK_BYTES, 0)]
+
+
+@pytest.mark.parametrize("field", [SEQUENCE, DISCARDED])
+def test_a_damaged_counter_is_not_believed(tmp_path, field):
+    a, b, c = three(UNCHECKED)
+    trace = write(tmp_path, UNCHECKED.metadata, stream=a + patched(b, field + 2, b"\1") + c)
+    assert numbers(trace) == FIRST + SECOND + THIRD
+    assert (places(trace), trace.discarded) == ([("bad-counter", len(a), 0)], 0)
+
+
+@pytest.mark.parametrize("field", [BEGIN, END])
+@pytest.mark.parametrize("time", [0, 2**60])
+def test_a_damaged_time_does_not_lead_a_seek_astray(tmp_path, field, time):
+    packets = [UNCHECKED.packet(n, [tick(n, 10**9 + n * 10**7)], padding=4010) for n in range(64)]
+    for spoiled in range(64):
+        data = b"".join(packets[:spoiled]) + patched(
+            packets[spoiled], field, struct.pack("<Q", time)
+        )
+        trace = write(tmp_path, UNCHECKED.metadata, stream=data + b"".join(packets[spoiled + 1 :]))
+        events = trace.events(begin=EPOCH_NS + 12 * 10**8, end=EPOCH_NS + 14 * 10**8)
+        assert {event.fields["n"] for event in events} | {spoiled} == {*range(20, 41), spoiled}
+
+
+@pytest.mark.parametrize("index", [b"", b"\xc1\xf1\xdc\xc1" + bytes(range(200))])
+def test_an_index_is_never_trusted(tmp_path, index):
+    (tmp_path / "index").mkdir()
+    files = {"stream": b"".join(three(UNCHECKED)), "index/stream.idx": index}
+    trace = write(tmp_path, UNCHECKED.metadata, **files)
+    assert (numbers(trace), trace.damage) == (FIRST + SECOND + THIRD, [])
+    assert trace.count(begin=EPOCH_NS + 1025) == 5
+
+
+def test_packets_with_no_magic_number_are_found_by_their_size(tmp_path):
+    metadata = tsdl("""stream { packet.context := struct { u8 packet_size; }; };
+        event { name = e; fields := struct { u8 n; }; };""")
+    trace = write(tmp_path, metadata, stream=bytes([16, 1, 3, 2, 16, 3]))
+    assert (numbers(trace), places(trace)) == ([1, 3], [("bad-size", 2, 2)])

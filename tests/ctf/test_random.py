@@ -5,12 +5,13 @@ import random
 import re
 
 import pytest
+from ctf.builder import printed
 from ctf.peers import READERS, babeltrace, cycles_and_names
 from ctf.random_traces import RandomTrace, seen
 
 from forktail.ctf import open_trace
 from forktail.ctf import request as requests
-from forktail.ctf.printing import Style, print_events
+from forktail.ctf.printing import Style
 
 
 def seeds(quick, slow):
@@ -27,12 +28,6 @@ def windows(monkeypatch):
         monkeypatch.setattr(requests, "_LARGEST_WINDOW", [1 << 18, 50, 300][seed % 3])
 
     return choose
-
-
-def printed(trace, style):
-    pieces = []
-    print_events(trace, trace.request(), style, pieces.append, lambda _: None)
-    return b"".join(pieces).decode()
 
 
 def plain(value):

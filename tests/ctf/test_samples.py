@@ -1,17 +1,18 @@
 """Traces that real tracers wrote, and agreement with babeltrace."""
 
 import csv
+import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from ctf.builder import Packets, table, tick, write
+from ctf.builder import Packets, printed, table, tick, write
+from ctf.peers import READERS, babeltrace
 
 from forktail.ctf import EnumValue, open_trace
 
-SAMPLES = Path(__file__).resolve().parents[2].parent / "shared" / "ctf"
+BESIDE = Path(__file__).resolve().parents[2].parent / "shared" / "ctf"
+SAMPLES = Path(os.environ.get("FORKTAIL_CTF_SAMPLES", BESIDE))
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="sample traces are absent")
 
 
@@ -82,10 +83,7 @@ def shown(value):
 
 
 def assert_agrees(program, folder):
-    if not shutil.which(program):
-        pytest.skip(f"missing tool: {program}")
-    command = [program, "--clock-seconds", "--no-delta", folder]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    output = babeltrace(program, "--clock-seconds", "--no-delta", folder).stdout
     output = re.sub(r"\b0x[0-9A-F]+\b", lambda match: str(int(match[0], 16)), output)
     # A string can hold a line break.
     lines = re.split(r"\n(?=\[\d)", output.rstrip())
@@ -112,3 +110,82 @@ def test_babeltrace_reads_the_same_from_a_checksummed_trace(tmp_path, program):
 def test_babeltrace_reads_the_same_from_samples(name):
     (metadata,) = (SAMPLES / name).rglob("metadata")
     assert_agrees("babeltrace", metadata.parent)
+
+
+def samples(pattern):
+    names = sorted(str(path.relative_to(SAMPLES)) for path in SAMPLES.glob(pattern))
+    return names or [pytest.param("", marks=needs_samples)]
+
+
+# Version 2.0.4 dies of the first three, and misprints the empty strings of the last.
+BEYOND_BABELTRACE2 = ("def-clk-freq", "meta-ctx-sequence", "bad-length", "types")
+EVERY_CTF1 = samples("public/ctf1/*") + samples("lttng/*")
+
+
+@pytest.mark.parametrize("name", [n for n in EVERY_CTF1 if not str(n).endswith(BEYOND_BABELTRACE2)])
+def test_text_and_discards_are_those_of_babeltrace2(name):
+    trace, theirs = open_trace(SAMPLES / name), babeltrace("babeltrace2", SAMPLES / name)
+    assert printed(trace) == theirs.stdout
+    counts = re.findall(r"Tracer discarded (\d+) event", theirs.stderr)
+    assert (trace.discarded, trace.damage) == (sum(map(int, counts)), [])
+
+
+@pytest.mark.parametrize("name", samples("public/ctf2/*"))
+def test_ctf2_gives_the_events_of_its_twin(name):
+    trace, twin = open_trace(SAMPLES / name), SAMPLES / name.replace("ctf2", "ctf1")
+    events = list(trace.events())
+    if twin.is_dir():
+        assert events == list(open_trace(twin).events())
+    elif name.endswith("fl-bm"):
+        assert [event.fields["lol"] for event in events] == [
+            (0x00, ()),
+            (0x02, ("SALUT",)),
+            (0x12, ("SALUT", "MEOW")),
+            (0xFF, ("SALUT", "MEOW", "MIX")),
+            (0x10, ("MEOW",)),
+        ]
+    else:
+        assert events == []
+    assert trace.damage == []
+
+
+def leaves(values):
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from leaves(value)
+        else:
+            yield name, "Empty" if value == [] else str(value)
+
+
+@pytest.mark.parametrize("name", samples("public/expect/*"))
+def test_expected_outputs(name):
+    text = (SAMPLES / name).read_text()
+    stem = re.sub(r"^trace-|(-ctf\d)?(-mip\d)?\.expect", "", Path(name).name)
+    root = SAMPLES / "public" / f"ctf{1 + ('-ctf2' in name)}"
+    folders = [stem] if (root / stem).is_dir() else stem.split("-", 1)
+    events = list(open_trace(*(root / folder for folder in folders)).events())
+    if "Payload:" not in text:
+        # It has only times: of the events, or of the ends of packets that end with one.
+        times = re.findall(rf" ([\d,]+)\] {{.*}} {'Event' if 'Event' in text else 'Packet'}", text)
+        assert [event.time_ns for event in events] == [int(t.replace(",", "")) for t in times]
+        return
+    blocks = re.findall(r"(?:([\d,]+) ns from origin]\n)?{.*}\nEvent `(.*)`.*\n((?:.+\n)*)", text)
+    assert len(events) == len(blocks) > 0
+    for event, (time, type, body) in zip(events, blocks, strict=True):
+        assert (event.name, event.time_ns) == (type, int(time.replace(",", "")) if time else None)
+        event.context.pop("cpu_id", None)
+        values = re.findall(r"^ +(\w+): (.+)", re.sub(r"(?<=\d),", "", body), re.MULTILINE)
+        assert [*leaves(event.context | event.fields)] == values
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", EVERY_CTF1 + samples("public/ctf2/*"))
+def test_a_repair_keeps_every_value_and_both_babeltraces_read_it(tmp_path, name):
+    trace, output = open_trace(SAMPLES / name), tmp_path / "repaired"
+    verdict, repaired = trace.repair(output), open_trace(output)
+    if not name.endswith(("fl-bm", "keywords", "same-with-underscore")):
+        assert sorted(map(repr, repaired.events())) == sorted(map(repr, trace.events()))
+    assert (repaired.count(), repaired.discarded) == (verdict.events, verdict.discarded)
+    for reader in READERS:
+        lines = babeltrace(reader, "--names=all", output).stdout
+        assert len(re.findall(r"(?m)(^|, )name = \S+( event)?(,|$)", lines)) == verdict.events

@@ -64,10 +64,13 @@ class _Repair:
         # Folders that were named on their own may be anywhere, so only their ends are kept.
         whole = all(not f.name.startswith(("/", "..")) for f in trace.folders)
         common = os.path.commonpath([folder.path for folder in trace.folders])
+        # babeltrace 1.5 complains of traces whose clocks have different names.
+        streams = (stream for folder in trace.folders for stream in folder.plan.streams)
+        clock_name = next((stream.clock.name for stream in streams if stream.clock), "default")
         for folder in trace.folders:
             plan = folder.plan
             if plan not in self.declarations:
-                self.declarations[plan] = Declarations(plan)
+                self.declarations[plan] = Declarations(plan, clock_name)
             name = folder.name if whole else os.path.relpath(folder.path, common)
             clocks = dict.fromkeys(stream.clock for stream in plan.streams)
             for index, clock in enumerate(clocks):

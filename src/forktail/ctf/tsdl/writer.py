@@ -131,13 +131,15 @@ def _options_by_label(variant: Node) -> dict[str, Node] | None:
 class Declarations:
     """`prefixed` says of each node whether a length or a tag was added for it."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, clock_name: str) -> None:
         self._plan = plan
+        self._clock_name = _identifier(clock_name, set())
         self.prefixed = bytearray(plan.node_count)
         # A checksum would vouch for values that nothing has verified.
         self.checksummed = all(stream.checksummed for stream in plan.streams)
         self._checksum = f"\n        {_integer(32)} crc32;" * self.checksummed
-        self._streams = {stream: self._stream(stream) for stream in plan.streams}
+        # babeltrace2 2.0 can crash on a stream that has a context and no types of event.
+        self._streams = {stream: self._stream(stream) for stream in plan.streams if stream.events}
 
     def metadata(self, id: uuid.UUID, clock: Clock | None) -> str:
         """For the streams of one clock. Stream 0 has no events, and can mark any loss."""
@@ -150,8 +152,8 @@ class Declarations:
             f'trace {{\n    major = 1; minor = 8; byte_order = le; uuid = "{id}";',
             f"    packet.header := struct {{ {header} }};\n}};",
             *(["env {", *env, "};"] if env else []),
-            *([_clock(clock)] if clock else []),
-            _stream_block(0, clock, self._checksum, None),
+            *([_clock(clock, self._clock_name)] if clock else []),
+            _stream_block(0, self._clock_name if clock else None, self._checksum, None),
             *(text for stream, text in self._streams.items() if stream.clock is clock),
         ]
         return "\n".join(lines) + "\n"
@@ -165,7 +167,15 @@ class Declarations:
         context = self._members(stream.context, set()) if stream.context else None
         events = [self._event(number, id, event) for id, event in enumerate(stream.events)]
         return "\n".join(
-            [_stream_block(number, stream.clock, self._checksum + own, context), *events]
+            [
+                _stream_block(
+                    number,
+                    self._clock_name if stream.clock else None,
+                    self._checksum + own,
+                    context,
+                ),
+                *events,
+            ]
         )
 
     def _event(self, stream: int, id: int, event: EventPlan) -> str:
@@ -243,22 +253,18 @@ def _literal(value: int | str) -> str:
     return str(value) if is_number else _quoted(str(value))
 
 
-def _clock_name(clock: Clock) -> str:
-    return _identifier(clock.name, set())
-
-
-def _clock(clock: Clock) -> str:
+def _clock(clock: Clock, name: str) -> str:
     seconds, cycles = divmod(clock.origin, clock.frequency)
     id = f' uuid = "{uuid.UUID(bytes=clock.uuid)}";' if clock.uuid else ""
     # Without `absolute`, babeltrace refuses to merge traces of different clocks.
     return (
-        f"clock {{\n    name = {_clock_name(clock)};{id} freq = {clock.frequency};\n"
+        f"clock {{\n    name = {name};{id} freq = {clock.frequency};\n"
         f"    offset_s = {seconds}; offset = {cycles}; absolute = true;\n}};"
     )
 
 
-def _stream_block(id: int, clock: Clock | None, own: str, context: str | None) -> str:
-    time = _integer(64, extra=f" map = clock.{_clock_name(clock)}.value;") if clock else ""
+def _stream_block(id: int, clock: str | None, own: str, context: str | None) -> str:
+    time = _integer(64, extra=f" map = clock.{clock}.value;") if clock else ""
     members = [f"{time} timestamp_begin;", f"{time} timestamp_end;"] if clock else []
     members += [f"{_integer(64)} {name};" for name in _COUNTERS]
     packet = "".join(f"\n        {member}" for member in members)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from forktail.cli import options
+from forktail.cli.moments import parse_moment
 from forktail.cli.output import new_page, show, write
 from forktail.report.page import duration
 
@@ -28,9 +29,8 @@ def _add_view(
     rows = (_LISTINGS if given["lines"] else _ROWS) if top is None else top
     least = given["min_percent"] / 100
     if not selection.total_ns and given["by"] == "function":
-        page.add(
-            f"There are no samples here; the recording lasted {duration(recording.end_ns - recording.start_ns)}"
-        )
+        lasted = duration(recording.end_ns - recording.start_ns)
+        page.add(f"There are no samples here; the recording lasted {lasted}")
     elif given["top_down"] or given["bottom_up"]:
         views.add_call_tree(
             page, selection, bottom_up=given["bottom_up"], least_share=least, top=top
@@ -57,8 +57,13 @@ def _add_view(
     multiple=True,
     help="Only these threads: a tid, or a glob on a name. Repeatable.",
 )
-@click.option("--begin", metavar="TIME", help="From this time of day, or +TIME from the start.")
-@click.option("--end", metavar="TIME", help="Until this time.")
+@click.option(
+    "--begin",
+    metavar="TIME",
+    callback=parse_moment,
+    help="From this time of day, or +TIME from the start.",
+)
+@click.option("--end", metavar="TIME", callback=parse_moment, help="Until this time.")
 @click.option("--top-down", is_flag=True, help="A call tree, from main down.")
 @click.option("--bottom-up", is_flag=True, help="The hottest functions, with their callers.")
 @click.option("--lines", is_flag=True, help="The hottest functions' source, with time by line.")
@@ -94,7 +99,11 @@ def command(**given: Any) -> int:
         raise click.UsageError("choose one of --top-down, --bottom-up, --lines and --by")
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
     process, off_cpu = given["process"], given["off_cpu"]
-    begin_ns, end_ns = options.time_range(recording, given["begin"], given["end"])
+    begin_ns, end_ns = (
+        given[name] and given[name](lambda: recording.start_ns, False) for name in ("begin", "end")
+    )
+    if begin_ns is not None and end_ns is not None and begin_ns > end_ns:
+        raise click.UsageError("--begin is later than --end")
     hotspots = recording.hotspots(
         process, thread=given["thread"], begin_ns=begin_ns, end_ns=end_ns, off_cpu=off_cpu
     )

@@ -18,10 +18,8 @@ _KINDS = ("lost", "indirect", "possible", "reachable", "unfreed")
 
 
 def parse_time(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    return None if text is None else _seconds(text)
-
-
-def _seconds(text: str) -> float:
+    if text is None:
+        return None
     if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *(ms|s|m|h|)", text.strip()):
         return float(match[1]) * _SECONDS[match[2]]
     raise click.BadParameter(f"{text!r} is not a time; write it as 500ms, 30s, 5m or 2h")
@@ -36,15 +34,6 @@ def parse_pids(
         if not (word.isascii() and word.isdigit() and int(word)):
             raise click.BadParameter(f"{word!r} is not a pid")
     return list(map(int, words))
-
-
-def time_range(
-    recording: Recording, begin: str | None, end: str | None
-) -> tuple[int | None, int | None]:
-    def moment(text: str | None) -> int | None:
-        return None if text is None else recording.start_ns + int(_seconds(text.lstrip("+")) * 1e9)
-
-    return moment(begin), moment(end)
 
 
 def _parse_kinds(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, ...]:

@@ -72,9 +72,12 @@ static pid_t next_change(int *status) {
             return -1;
         if (!next.si_pid)
             return 0;
+        if (next.si_code == CLD_TRAPPED && stop_claim(next.si_pid, next.si_status))
+            continue;
         cpu_before_reaping(next.si_pid);
         pid_t pid = waitpid(next.si_pid, status, WNOHANG | WUNTRACED | WCONTINUED);
-        if (pid && !stop_claim(pid, *status))
+        /* It may have stopped for us since. */
+        if (pid && !(WIFSTOPPED(*status) && stop_claim(pid, *status >> 8)))
             return pid;
     }
 }

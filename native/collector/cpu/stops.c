@@ -11,20 +11,82 @@
 #define COPIED_BYTES (64u << 10)
 
 static struct request {
-    pid_t tid;
+    pid_t tid, pid;
     uint64_t weight;
 } *requests;
 static size_t request_count, request_capacity;
+static struct stack stack;
+
+/* A stop is only looked at, never taken: taking it clears the signal that it holds, which would be
+ * lost if we were killed before the release. A main thread's exit is left for the loop that reaps,
+ * since it has the process's status. */
+static siginfo_t peek_or_reap(const struct request *request) {
+    siginfo_t info = {0};
+    waitid(P_PID, request->tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+    if (info.si_pid && info.si_code != CLD_TRAPPED && request->tid != request->pid)
+        waitpid(request->tid, NULL, WNOHANG | __WALL);
+    return info;
+}
+
+static void on_child_signal(int number) {
+    (void)number;
+    int error = errno;
+    for (size_t i = 0; i < request_count; i++)
+        peek_or_reap(&requests[i]);
+    errno = error;
+}
+
+static sigset_t child_signal(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    return set;
+}
+
+/* A seize waits for an exec that is under way, and the exec waits for us to reap the threads that
+ * it has killed. Only a handler can do that meanwhile. */
+static int seize(pid_t tid) {
+    sigset_t child = child_signal();
+    bool holds_others = stops_collect(0);
+    if (holds_others) {
+        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child_signal}, NULL);
+        sigprocmask(SIG_UNBLOCK, &child, NULL);
+    }
+    int error = ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;
+    if (!error)
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    if (holds_others)
+        sigprocmask(SIG_BLOCK, &child, NULL);
+    return error;
+}
+
+static bool runs_other_abi(pid_t tid) {
+    char header[EI_NIDENT];
+    return read_proc(tid, "exe", header, sizeof header) > EI_CLASS &&
+           header[EI_CLASS] == ELFCLASS32;
+}
+
+static void add_other_abi_sample(struct thread *thread, uint64_t weight) {
+    stack.count = 0;
+    stack.ending = ENDING_OTHER_ABI;
+    samples_add(VIEW_CPU, thread, now_ns(), weight, &stack);
+}
 
 int stop_request(struct thread *thread) {
     if (thread->is_seized)
         return 0;
-    if (ptrace(PTRACE_SEIZE, thread->tid, 0, 0))
-        return errno;
-    ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
-    RESERVE(requests, request_capacity, request_count + 1);
-    requests[request_count++] = (struct request){thread->tid, thread->owed_ns};
-    thread->is_seized = true;
+    /* We could neither unwind its stack nor restart a call that the stop broke off. */
+    if (runs_other_abi(thread->tid)) {
+        add_other_abi_sample(thread, thread->owed_ns);
+    } else {
+        int error = seize(thread->tid);
+        if (error)
+            return error;
+        RESERVE(requests, request_capacity, request_count + 1);
+        requests[request_count++] =
+            (struct request){thread->tid, thread->process->pid, thread->owed_ns};
+        thread->is_seized = true;
+    }
     thread->owed_ns = 0;
     return 0;
 }
@@ -38,10 +100,13 @@ static struct thread *forget(size_t index) {
 }
 
 /* `stop` is a signal that was about to be delivered, or has a ptrace event above it. */
+static bool release(pid_t tid, int stop) {
+    return !ptrace(PTRACE_DETACH, tid, 0, (long)(stop >> 8 ? 0 : stop));
+}
+
 static void sample_and_release(size_t index, int stop) {
     static const uint8_t order[] = MACHINE_PTRACE_ORDER;
     static uint8_t copy[COPIED_BYTES];
-    static struct stack stack;
     struct request request = requests[index];
     union {
         struct user_regs_struct named;
@@ -53,47 +118,39 @@ static void sample_and_release(size_t index, int stop) {
     bool is_native = has_registers && buffer.iov_len == sizeof registers;
     if (is_native) {
         snapshot_set_registers(&snapshot, registers.words, order);
-        snapshot.size =
-            read_memory(request.tid, snapshot.registers.value[REGISTER_SP], copy, sizeof copy);
         /* A stop by job control breaks off calls with or without us. */
         if (stop == (PTRACE_EVENT_STOP << 8 | SIGTRAP) || !(stop >> 8))
             if (machine_restart_syscall(request.tid, &registers.named))
                 ptrace(PTRACE_SETREGSET, request.tid, NT_PRSTATUS, &buffer);
+        snapshot.size =
+            read_memory(request.tid, snapshot.registers.value[REGISTER_SP], copy, sizeof copy);
     }
-    ptrace(PTRACE_DETACH, request.tid, 0, (long)(stop >> 8 ? 0 : stop));
+    release(request.tid, stop);
 
     struct thread *thread = forget(index);
-    if (!thread || !has_registers)
-        return;
-    stack.count = 0;
-    stack.ending = ENDING_OTHER_ABI;
-    if (is_native)
+    if (thread && is_native) {
+        stack.count = 0;
         thread_walk(thread, &snapshot, &stack);
-    samples_add(VIEW_CPU, thread, now_ns(), request.weight, &stack);
+        samples_add(VIEW_CPU, thread, now_ns(), request.weight, &stack);
+    } else if (thread && has_registers) {
+        add_other_abi_sample(thread, request.weight);
+    }
 }
 
-/* A thread that execs takes the main thread's number, and stops under that. */
-static void follow_renumbering(size_t index) {
-    struct thread *thread = thread_find(requests[index].tid);
-    pid_t pid = thread ? thread->process->pid : 0;
-    forget(index);
-    if (pid && pid != thread->tid && !ptrace(PTRACE_INTERRUPT, pid, 0, 0))
-        requests[request_count++] = (struct request){pid, 0};
+static void check_on(size_t index) {
+    struct request *request = &requests[index];
+    siginfo_t info = peek_or_reap(request);
+    if (info.si_pid && info.si_code == CLD_TRAPPED)
+        sample_and_release(index, info.si_status);
+    else if (ptrace(PTRACE_INTERRUPT, request->tid, 0, 0)) /* it has gone, or made an exec */
+        forget(index);
 }
 
 bool stops_collect(uint64_t patience) {
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
+    sigset_t child = child_signal();
     for (uint64_t deadline = now_ns() + patience, now;;) {
-        for (size_t i = request_count; i--;) {
-            siginfo_t info = {0};
-            /* An exit is left for the loop that reaps, which passes it on to the real parent. */
-            if (waitid(P_PID, requests[i].tid, &info, WSTOPPED | WNOHANG | __WALL))
-                follow_renumbering(i);
-            else if (info.si_pid)
-                sample_and_release(i, info.si_status);
-        }
+        for (size_t i = request_count; i--;)
+            check_on(i);
         if (!request_count || (now = now_ns()) >= deadline)
             return request_count;
         uint64_t left = deadline - now;
@@ -101,14 +158,14 @@ bool stops_collect(uint64_t patience) {
     }
 }
 
-bool stop_claim(pid_t tid, int status) {
-    for (size_t i = 0; i < request_count && WIFSTOPPED(status); i++) {
+bool stop_claim(pid_t tid, int stop) {
+    if (ptrace(PTRACE_GETEVENTMSG, tid, 0, &(unsigned long){0}))
+        return false;
+    for (size_t i = 0; i < request_count; i++) {
         if (requests[i].tid == tid) {
-            sample_and_release(i, status >> 8);
+            sample_and_release(i, stop);
             return true;
         }
     }
-    /* Ours all the same, under a number that it took in an exec. */
-    return WIFSTOPPED(status) && request_count &&
-           !ptrace(PTRACE_DETACH, tid, 0, (long)(status >> 16 ? 0 : WSTOPSIG(status)));
+    return release(tid, stop); /* a thread that execs takes the main thread's number */
 }

@@ -11,5 +11,5 @@ int stop_request(struct thread *thread);
  * the kernel is dealt with by a later call. Returns whether any is left. */
 bool stops_collect(uint64_t patience);
 
-/* For whoever else calls waitpid. Returns whether the status was that of such a stop. */
-bool stop_claim(pid_t tid, int status);
+/* For whoever else waits for children. `stop` is as in si_status. Returns whether it was ours. */
+bool stop_claim(pid_t tid, int stop);

@@ -78,8 +78,10 @@ bool go_find_frame(const struct go_tables *tables, uint64_t address, struct go_f
     *frame = (struct go_frame){cursor_string(&name), tables->text + entry,
                                sizes ? value_at(tables, sizes, wanted - entry) : -1,
                                flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP};
-    /* These leave a goroutine for the scheduler, and do not return. */
-    frame->is_root |=
-        !strcmp(frame->name, "runtime.mcall") || !strcmp(frame->name, "runtime.morestack");
+    /* These leave a goroutine for the thread's own stack, on which they are the first frame. */
+    static const char *const roots[] = {"runtime.mcall", "runtime.morestack",
+                                        "runtime.systemstack"};
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        frame->is_root |= !strcmp(frame->name, roots[i]);
     return frame->size >= 0;
 }

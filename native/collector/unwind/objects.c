@@ -58,7 +58,7 @@ static bool open_by_name(struct elf_file *file, pid_t pid, const struct mapped_f
 }
 
 static void open_otherwise(struct elf_file *file, pid_t pid, const struct mapped_file *mapped) {
-    bool is_vdso = *mapped->path == '[';
+    bool is_vdso = *mapped->path == '[' && mapped->end > UINT32_MAX;
     elf_file_init(file, is_vdso ? copy_own_vdso()
                                 : elf_file_from_memory(pid, mapped->start, mapped->offset));
     if (mapped->build_id_size && !is_the_file(file, mapped)) {
@@ -79,6 +79,8 @@ struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", mapped->path);
     strip_deleted(path);
+    if (*path == '[' && mapped->end <= UINT32_MAX) /* not the one that we have */
+        strcpy(path, "[vdso32]");
 
     struct elf_file file = {.fd = -1};
     uint64_t key = hash_bytes(1, path, strlen(path));

@@ -84,6 +84,7 @@ static enum step_kind compile(struct step *step, struct object *object, uint64_t
     if (go_find_frame(&object->go, address, &go)) {
         if (!object->go.has_symbols && is_first_sight(step->location))
             location_set_label(step->location, go.name);
+        go.is_root |= go.function == object->file.header.e_entry;
         return from_go(step, &go, interrupted);
     }
     if (found == CFI_MALFORMED)

@@ -15,7 +15,9 @@ struct walk {
     struct registers registers;
     uint32_t known;
     bool guessed;
-    uintptr_t last_slot; /* where the latest return address was read, or 0 */
+    bool was_generated;           /* the frame before this one */
+    const struct object *runtime; /* a file that calls generated code from code without tables */
+    uintptr_t last_slot;          /* where the latest return address was read, or 0 */
 };
 
 void snapshot_set_registers(struct snapshot *snapshot, const uint64_t *words,
@@ -66,7 +68,7 @@ static bool infer_frame_pointer(struct walk *walk, const struct step *step,
     uintptr_t call = walk->registers.pc - 1 - code->bias;
     if (object_find_row(code->object, call, &row) == CFI_FOUND)
         read_code(walk, row.function + code->bias, prologue,
-                  MIN(sizeof prologue, call - row.function));
+                  MIN(sizeof prologue, call + 1 - row.function));
     if (MACHINE_CALL_PUSHES && step->count > 2)
         size = (step->count - 2) * WORD;
     size += machine_locals_size(prologue, sizeof prologue);
@@ -147,16 +149,17 @@ static bool step_out_of_signal(struct walk *walk) {
     return walk->registers.interrupted = true;
 }
 
-/* Generated code is taken to keep frame pointers. In a file, what has no tables is mostly a stub
- * with no frame at all; anything else there is a guess. */
-static bool step_without_tables(struct walk *walk, bool in_file) {
+/* Generated code is taken to keep frame pointers, and so are the interpreter and the stubs that
+ * call it. In a file, what else has no tables is mostly a stub with no frame at all, or else a
+ * guess. */
+static bool step_without_tables(struct walk *walk, const struct object *object) {
     struct registers *registers = &walk->registers;
     uintptr_t sp = registers->value[REGISTER_SP], caller = registers->value[REGISTER_RA];
     uint8_t code[16] = {0};
     if (registers->interrupted && (MACHINE_CALL_PUSHES || walk->known & BIT(REGISTER_RA))) {
         read_code(walk, registers->pc, code, sizeof code);
         int pushed = machine_bytes_before_frame(code);
-        bool has_no_frame = pushed >= 0 || (in_file && MACHINE_CALL_PUSHES);
+        bool has_no_frame = pushed >= 0 || (object && MACHINE_CALL_PUSHES);
         sp += MAX(pushed, 0);
         if (has_no_frame &&
             (!MACHINE_CALL_PUSHES || stack_memory_read(&walk->memory, sp, &caller)) &&
@@ -167,7 +170,7 @@ static bool step_without_tables(struct walk *walk, bool in_file) {
             return true;
         }
     }
-    walk->guessed |= in_file;
+    walk->guessed |= object && object != walk->runtime;
     return step_by_frame_pointer(walk);
 }
 
@@ -188,11 +191,15 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
         stack->frames[stack->count++] =
             location_id(code ? map->generated(map->context) : 0, address);
         stack->ending = ENDING_NO_UNWIND_INFO;
-        return step_without_tables(walk, false);
+        walk->was_generated = true;
+        return step_without_tables(walk, NULL);
     }
     const struct step *step = step_at(code->object, pc - code->bias, registers->interrupted);
     stack->frames[stack->count++] = step->location;
     stack->ending = ENDING_BAD_FRAME;
+    if (walk->was_generated && step->kind == STEP_NO_TABLES)
+        walk->runtime = code->object;
+    walk->was_generated = false;
     switch (step->kind) {
     case STEP_SIMPLE:
         return step_simply(walk, step, code);
@@ -202,7 +209,7 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
         return step_out_of_signal(walk);
     case STEP_NO_TABLES:
         stack->ending = ENDING_NO_UNWIND_INFO;
-        return step_without_tables(walk, true);
+        return step_without_tables(walk, code->object);
     default:
         stack->ending = step->kind == STEP_ROOT ? ENDING_ROOT : ENDING_BAD_UNWIND_INFO;
         return false;

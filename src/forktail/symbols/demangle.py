@@ -25,6 +25,8 @@ _QUALIFIERS = frozenset(("const", "volatile", "&", "&&"))
 def function_name(symbol: str) -> str:
     """`symbol` demangled, without return type, Rust hash, symbol version or clone suffix."""
     name = symbol.partition("@")[0] or symbol
+    if symbol == f"{name}@plt":
+        return f"{function_name(name)}@plt"
     if rust := _RUST_LEGACY.match(name):
         return _portable_demangler()(rust[0])
     if name.startswith("_Z"):

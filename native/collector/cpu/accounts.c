@@ -64,25 +64,24 @@ void accounts_write(struct process *process) {
 }
 
 /* The kernel stops following a process that execs a setuid or unreadable file, and calls that its
- * exit. */
-static bool only_seems_gone(const struct process *process) {
+ * exit. Newer ones tell of the exec first, but of no mapping. Events that watch a CPU go on. */
+void accounts_note_exit(struct process *process) {
     struct proc_stat stat;
-    return !process->is_polled && procfs_stat(process->pid, 0, &stat) && !stat.is_exiting &&
-           stat.started < process->born + START_SLACK_NS;
-}
-
-static void settle(struct process *process) {
-    if (!only_seems_gone(process)) {
-        process_remove(process);
+    accounts_update(process); /* it may not have been reaped yet */
+    if (sampling.watches_cpus)
         return;
+    bool exec_was_told =
+        process->since > process->born && process->space.known && !process->space.count;
+    bool lives = procfs_stat(process->pid, 0, &stat) && !stat.is_exiting &&
+                 stat.started < process->born + START_SLACK_NS;
+    if (lives) {
+        process_execed(process, thread_add(process, process->pid, stat.name), now_ns());
+        process->is_polled = true;
+        process->layout = stat.layout;
+        survey_describe(process, !exec_was_told);
     }
-    struct proc_stat stat = {0};
-    procfs_stat(process->pid, 0, &stat);
-    survey_describe(process, true);
-    samples_note_loss(now_ns(), process->pid, "privileged", 0);
-    process->is_polled = true;
-    process->layout = stat.layout;
-    thread_add(process, process->pid, stat.name);
+    if (lives || exec_was_told)
+        samples_note_loss(lives ? now_ns() : process->since, process->pid, "privileged", 0);
 }
 
 void accounts_poll(uint64_t now) {
@@ -91,7 +90,7 @@ void accounts_poll(uint64_t now) {
         struct account *account = &process->account;
         if (process->exited_at) {
             if (now > process->exited_at + LINGER_NS)
-                settle(process);
+                process_remove(process);
             continue;
         }
         if (process->lacks_arguments)
@@ -118,10 +117,7 @@ void accounts_finish(void) {
     while (processes) {
         if (!processes->exited_at)
             accounts_update(processes);
-        if (processes->exited_at)
-            settle(processes);
-        else
-            process_remove(processes);
+        process_remove(processes);
     }
     struct rusage reaped;
     getrusage(RUSAGE_CHILDREN, &reaped);

@@ -10,6 +10,9 @@ void accounts_begin(struct process *process);
 /* Reads its clocks, which works until it is reaped. Returns whether they moved. */
 bool accounts_update(struct process *process);
 
+/* Call when the kernel says that its last thread has exited, which may not be so. */
+void accounts_note_exit(struct process *process);
+
 void accounts_write(struct process *process);
 
 /* Reads the clocks that are due, and lets go of processes that have exited. */

@@ -7,5 +7,8 @@
  * Ends the collector if there is no way to record. */
 int attach(void);
 
+/* Follows a thread that was being born just as its parent was attached to. */
+void attach_poll(void);
+
 /* Whether all that was attached to has ended. */
 bool attach_is_over(void);

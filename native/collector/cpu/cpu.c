@@ -1,6 +1,7 @@
 #include "cpu.h"
 
 #include "accounts.h"
+#include "attach.h"
 #include "options.h"
 #include "perf/perf.h"
 #include "perf/ticks.h"
@@ -20,6 +21,7 @@ void cpu_follow_command(pid_t pid) {
     struct process *process = process_add(pid, now_ns());
     process->is_polled = !perf_is_open();
     process->layout = stat.layout;
+    process->has_execed = stat.has_execed;
     thread_add(process, pid, stat.name);
     if (options.background) /* it has been forktail until now */
         accounts_begin(process);
@@ -47,6 +49,7 @@ uint64_t cpu_poll(uint64_t now) {
     if (now >= next_drain) {
         next_drain = now + DRAIN_NS;
         rings_drain();
+        attach_poll();
         accounts_poll(now_ns());
         samples_flush(now - BATCH_AGE_NS);
     }

@@ -11,7 +11,7 @@
 
 /* The numbers of proc_pid_stat(5). */
 enum { PARENT = 4, FLAGS = 9, USER = 14, SYSTEM, THREADS = 20, START = 22, EXTENT };
-enum { CODE_START = 26, CODE_END, STACK_START, FIELDS };
+enum { CODE_START = 26, CODE_END, STACK_START, EXIT_SIGNAL = 38, FIELDS };
 
 bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
     char name[40] = "stat", text[1024];
@@ -39,7 +39,10 @@ bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
     stat->cpu_ns = (field[USER] + field[SYSTEM]) * tick;
     stat->started = age < now ? now - age : 1;
     stat->extent = field[EXTENT];
-    stat->layout = hash_step(hash_step(field[CODE_START], field[CODE_END]), field[STACK_START]);
+    stat->exits_silently = !field[EXIT_SIGNAL];
+    stat->layout = field[CODE_START];
+    if (stat->layout > LAYOUT_HIDDEN)
+        stat->layout = hash_step(hash_step(stat->layout, field[CODE_END]), field[STACK_START]);
     return true;
 }
 
@@ -47,6 +50,16 @@ ssize_t procfs_read_thread(const struct thread *thread, const char *name, char *
     char path[40];
     snprintf(path, sizeof path, "task/%d/%s", thread->tid, name);
     return read_proc(thread->process->pid, path, text, size);
+}
+
+pid_t procfs_live_id(const struct process *process) {
+    const struct thread *leader = thread_find(process->pid);
+    pid_t oldest = process->pid;
+    if (leader && !leader->exited_at)
+        return oldest;
+    for (const struct thread *thread = process->threads; thread; thread = thread->next)
+        oldest = thread->exited_at ? oldest : thread->tid;
+    return oldest;
 }
 
 long procfs_status_number(pid_t pid, const char *field, long otherwise) {

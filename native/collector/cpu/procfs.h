@@ -5,12 +5,16 @@
 
 #include "tracked.h"
 
+/* Where a process's code is, while an exec is loading it, and to those who may not know. */
+enum { LAYOUT_UNKNOWN, LAYOUT_HIDDEN };
+
 struct proc_stat {
     char name[NAME_BYTES];
     char state;
     pid_t parent;
     bool is_exiting;
-    bool has_execed; /* since its fork */
+    bool has_execed;     /* since its fork */
+    bool exits_silently; /* its parent gets no signal */
     long threads;
     uint64_t cpu_ns;
     uint64_t started; /* on our clock, to 10 ms */
@@ -27,6 +31,9 @@ static inline bool procfs_has_ended(const struct proc_stat *stat) {
 }
 
 ssize_t procfs_read_thread(const struct thread *thread, const char *name, char *text, size_t size);
+
+/* The number under which /proc shows a process's memory, even if its main thread has left. */
+pid_t procfs_live_id(const struct process *process);
 
 /* The last number on a line of `status`. */
 long procfs_status_number(pid_t pid, const char *field, long otherwise);

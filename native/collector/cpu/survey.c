@@ -22,8 +22,9 @@ static void send_seen(struct process *process, const struct proc_stat *stat, uin
                       bool execed) {
     static char arguments[ARGUMENT_BYTES];
     char link[32], exe[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/%d/exe", process->pid);
-    ssize_t length = read_proc(process->pid, "cmdline", arguments, sizeof arguments);
+    pid_t live = procfs_live_id(process);
+    snprintf(link, sizeof link, "/proc/%d/exe", live);
+    ssize_t length = read_proc(live, "cmdline", arguments, sizeof arguments);
     if (readlink(link, exe, sizeof exe - 1) > 0)
         strip_deleted(exe);
     process->lacks_arguments = length <= 0 && *exe; /* its exec is still under way */
@@ -53,13 +54,17 @@ void survey_describe(struct process *process, bool execed) {
 void survey_threads(struct process *process) {
     uint64_t now = now_ns();
     struct id_map present = {0};
-    struct proc_stat stat;
     DIR *list = procfs_list(process->pid);
     for (pid_t tid; (tid = procfs_next(list));) {
         struct thread *thread = thread_find(tid);
         *id_map_slot(&present, tid) = 1;
-        if ((!thread || thread->exited_at || thread->process != process) &&
-            procfs_stat(process->pid, tid, &stat) && !stat.is_exiting)
+        bool is_known = thread && thread->process == process;
+        if (is_known && !thread->exited_at)
+            continue;
+        /* One that has just gone counts too: it tells an attach that it may have left a child. */
+        struct proc_stat stat = {.is_exiting = true};
+        procfs_stat(process->pid, tid, &stat);
+        if (!stat.is_exiting || (!is_known && tid != process->pid && !sampling.watches_cpus))
             thread_add(process, tid, stat.name);
     }
     for (struct thread *thread = process->threads; thread && present.count; thread = thread->next)
@@ -75,11 +80,12 @@ struct process *survey_process(pid_t pid, uint64_t at) {
     struct process *process = process_add(pid, at);
     process->is_polled = !perf_is_open();
     process->layout = stat.layout;
+    process->has_execed = stat.has_execed;
     /* A child of the tree has spent all of its time within the recording. */
     if (options.target != LAUNCH && (stat.started < recording_began || !process->is_polled))
         accounts_begin(process);
-    send_seen(process, &stat, at, false);
     survey_threads(process);
+    send_seen(process, &stat, at, false);
     return process;
 }
 
@@ -103,16 +109,25 @@ static bool is_forktail(pid_t pid) {
     return pid == getpid() || signals_is_witness(pid) || (pid == getppid() && pid != 1);
 }
 
-/* Takes on its ancestors first. `strangers` are known not to be of the tree. */
-static bool joins_tree(pid_t pid, const struct id_map *strangers, int depth) {
+enum kinship { STRANGER, KIN, GONE };
+
+/* Takes on its ancestors first. `strangers` are known not to be of the tree. The child of one that
+ * has gone is about to get another parent, which may be us. */
+static enum kinship join_tree(pid_t pid, const struct id_map *strangers, int depth) {
     struct proc_stat stat;
     struct process *known = process_find(pid);
-    if (known || pid <= 0 || !depth || is_forktail(pid) || id_map_find(strangers, pid))
-        return known && !known->exited_at;
-    if (!procfs_stat(pid, 0, &stat) ||
-        (stat.parent != getpid() && !joins_tree(stat.parent, strangers, depth - 1)))
-        return false;
-    return survey_process(pid, now_ns());
+    if (known)
+        return known->exited_at ? GONE : KIN;
+    if (pid <= 0 || !depth || is_forktail(pid) || id_map_find(strangers, pid))
+        return STRANGER;
+    if (!procfs_stat(pid, 0, &stat))
+        return GONE;
+    /* A leak scan's helper has its parent's name at first, and must not be stopped. */
+    if (options.heap && stat.exits_silently)
+        return STRANGER;
+    enum kinship kinship =
+        stat.parent == getpid() ? KIN : join_tree(stat.parent, strangers, depth - 1);
+    return kinship == KIN && !survey_process(pid, now_ns()) ? GONE : kinship;
 }
 
 void survey_descendants(bool everybody) {
@@ -122,17 +137,34 @@ void survey_descendants(bool everybody) {
     for (pid_t pid; (pid = procfs_next(list));) {
         if (everybody && !process_find(pid))
             survey_process(pid, now_ns());
-        else if (!joins_tree(pid, &strangers, 64))
+        else if (join_tree(pid, &strangers, 64) == STRANGER)
             *id_map_slot(&still_there, pid) = 1;
     }
     free(strangers.entries);
     strangers = still_there;
 }
 
+/* Asks twice, since a main thread vanishes for a moment when another thread execs. */
+static bool is_alive(pid_t pid, struct proc_stat *stat) {
+    for (int asked = 0; asked < 2; asked++)
+        if (procfs_stat(pid, 0, stat) && !procfs_has_ended(stat))
+            return true;
+    return false;
+}
+
+/* A process also hides its layout by ceasing to be dumpable, but then it keeps its name. */
+static bool shows_exec(const struct process *process, const struct proc_stat *stat, bool renamed) {
+    if (stat->has_execed && !process->has_execed)
+        return true;
+    bool is_hidden = stat->layout == LAYOUT_HIDDEN || process->layout == LAYOUT_HIDDEN;
+    return process->layout != LAYOUT_UNKNOWN && stat->layout != process->layout &&
+           (!is_hidden || renamed);
+}
+
 void survey_changes(struct process *process) {
     uint64_t now = now_ns();
     struct proc_stat stat;
-    if (!procfs_stat(process->pid, 0, &stat) || procfs_has_ended(&stat)) {
+    if (!is_alive(process->pid, &stat)) {
         for (struct thread *thread = process->threads; thread; thread = thread->next)
             thread_exited(thread, now);
         process->exited_at = now;
@@ -140,15 +172,17 @@ void survey_changes(struct process *process) {
         event_send(STREAM_PROCESSES);
         return;
     }
-    struct thread *leader = thread_find(process->pid);
-    if (!leader || stat.is_exiting || !stat.extent) {
+    if (stat.is_exiting || stat.layout == LAYOUT_UNKNOWN) {
         process->space.known &= stat.threads <= 1; /* /proc has no layout for a dead main thread */
         return;
     }
-    bool execed = stat.layout != process->layout;
+    struct thread *leader = thread_find(process->pid);
+    if (!leader || leader->exited_at)
+        leader = thread_add(process, process->pid, stat.name);
+    bool renamed = strcmp(leader->name, stat.name), execed = shows_exec(process, &stat, renamed);
     if (execed)
         process_execed(process, leader, now);
-    if (execed || strcmp(leader->name, stat.name)) {
+    if (execed || renamed) {
         thread_rename(leader, stat.name);
         send_seen(process, &stat, now, execed);
     }

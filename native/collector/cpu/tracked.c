@@ -9,9 +9,13 @@
 #include "departed.h"
 #include "generated.h"
 #include "options.h"
+#include "procfs.h"
 #include "waits.h"
 
+#define REMAP_PAUSE_NS (250 * MILLISECOND_NS)
+
 struct process *processes;
+bool births_in_doubt;
 
 /* By number, in pages that are made on first use. Linux has at most 2^22 pids. */
 #define PAGE_BITS 8
@@ -86,13 +90,19 @@ void thread_forked(struct thread *parent, pid_t pid, pid_t tid, uint64_t at) {
     struct process *process = parent->process;
     if (pid == tid) {
         if (!process->space.known)
-            space_read(&process->space, process->pid);
+            space_read(&process->space, parent->tid);
         process = process_add(pid, at);
         space_copy(&process->space, &parent->process->space);
     }
     thread = thread_add(process, tid, parent->name);
-    thread->owner = parent->owner;
-    thread->followed_since = parent->followed_since && parent->followed_since < at ? at : 0;
+    thread->event_sets = parent->event_sets;
+    bool inherits = parent->followed_since && parent->followed_since < at;
+    thread->owner = at < parent->followed_since ? parent->earlier_owner : parent->owner;
+    thread->followed_since = inherits && at >= parent->forking_until ? at : 0;
+    if (inherits) {
+        births_in_doubt |= !thread->followed_since;
+        parent->forking_until = 0;
+    }
 }
 
 void thread_rename(struct thread *thread, const char *name) {
@@ -105,9 +115,10 @@ void process_execed(struct process *process, struct thread *leader, uint64_t at)
         thread_exited(thread, at);
     /* Whichever thread made the call goes on under the main thread's number. */
     leader->exited_at = process->exited_at = 0;
-    leader->accounted = false;
     process->live_threads = 1;
     process->since = at;
+    process->has_execed = true;
+    process->layout = LAYOUT_UNKNOWN;
     process->lacks_arguments = !options.heap;
     generated_code_finish(process);
     space_deinit(&process->space);
@@ -118,15 +129,19 @@ bool thread_exited(struct thread *thread, uint64_t at) {
         return false;
     wait_end(thread, at);
     thread->exited_at = at;
-    if (--thread->process->live_threads)
+    if (--thread->process->live_threads || thread->process->is_polled)
         return false;
     thread->process->exited_at = at;
     return true;
 }
 
-bool thread_has_other_owner(pid_t tid, pid_t owner) {
-    const struct thread *thread = thread_find(tid);
-    return thread && !thread->exited_at && thread->owner && thread->owner != owner;
+bool thread_has_other_owner(pid_t tid, pid_t owner, uint64_t at) {
+    struct thread *thread = thread_find(tid);
+    if (!thread || thread->exited_at)
+        return false;
+    pid_t *counted = at < thread->followed_since ? &thread->earlier_owner : &thread->owner;
+    *counted = *counted ? *counted : owner;
+    return *counted != owner;
 }
 
 void process_sweep(struct process *process, uint64_t before) {
@@ -163,8 +178,18 @@ void process_remove(struct process *process) {
 
 void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack) {
     struct process *process = thread->process;
-    if (!process->space.known)
+    struct code_map map = {&process->space, generated_code_binary, process};
+    size_t given = stack->count;
+    if (!process->space.known ||
+        (process->is_polled && !space_find(&process->space, snapshot->registers.pc)))
         space_read(&process->space, thread->tid);
-    walk_stack(stack, snapshot,
-               &(struct code_map){&process->space, generated_code_binary, process});
+    walk_stack(stack, snapshot, &map);
+    /* Nobody tells us of a polled process's new code, and an mprotect leaves no other sign. */
+    bool is_astray = stack->ending == ENDING_BAD_FRAME || stack->ending == ENDING_NO_UNWIND_INFO;
+    if (is_astray && process->is_polled && now_ns() >= process->next_remap) {
+        space_read(&process->space, thread->tid);
+        stack->count = given;
+        walk_stack(stack, snapshot, &map);
+        process->next_remap = stack->ending > ENDING_INFERRED ? now_ns() + REMAP_PAUSE_NS : 0;
+    }
 }

@@ -30,10 +30,12 @@ struct process {
     struct account account;
     int pidfd;
     bool lacks_arguments;
+    bool is_newly_followed;
 
     bool is_polled;          /* the kernel does not tell us what it does */
     uint64_t layout, extent; /* when last polled: one changes at an exec, one at a new mapping */
-    uint64_t mapped_at;
+    bool has_execed;         /* since its fork */
+    uint64_t mapped_at, next_remap;
     uint64_t visited; /* its CPU time at the last round */
     bool refused;     /* a gap says that we may not look at it */
 
@@ -42,6 +44,7 @@ struct process {
         int folder; /* its /tmp */
         pid_t ns_pid;
         uid_t user;
+        time_t since;
     } generated;
 };
 
@@ -51,12 +54,13 @@ struct thread {
     struct thread *next;
     char name[NAME_BYTES];
     uint64_t exited_at;
-    bool accounted;
 
     /* A thread that is born during an attach may have both its own events and inherited ones. Only
-     * those that were opened on `owner` count. */
-    pid_t owner;
+     * those that were opened on `owner` count, and before `followed_since`, on `earlier_owner`. */
+    pid_t owner, earlier_owner;
     uint64_t followed_since; /* 0 if some of its events may be missing */
+    uint8_t event_sets;      /* its own and inherited ones, at most */
+    uint64_t forking_until;  /* a fork that was under way then gives its child no events */
 
     struct {
         uint32_t batch;
@@ -71,6 +75,9 @@ struct thread {
 
 extern struct process *processes;
 
+/* Set when a thread is born that may have no events. */
+extern bool births_in_doubt;
+
 struct process *process_find(pid_t pid);
 struct thread *thread_find(pid_t tid);
 
@@ -82,10 +89,10 @@ void thread_forked(struct thread *parent, pid_t pid, pid_t tid, uint64_t at);
 void thread_rename(struct thread *thread, const char *name);
 void process_execed(struct process *process, struct thread *leader, uint64_t at);
 
-/* Returns whether that was its process's last. */
+/* Returns whether that ended its process. Only /proc can say so of one that is polled. */
 bool thread_exited(struct thread *thread, uint64_t at);
 
-bool thread_has_other_owner(pid_t tid, pid_t owner);
+bool thread_has_other_owner(pid_t tid, pid_t owner, uint64_t at);
 
 /* Frees the threads that exited before `before`. */
 void process_sweep(struct process *process, uint64_t before);

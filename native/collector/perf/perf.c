@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -20,6 +21,8 @@
 #define STACK_BYTES (32u << 10)
 #define SAMPLES_IN_A_RING 16
 #define ACCOUNTED_TREES 16
+/* Every fork copies an event for each. */
+#define ACCOUNTED_CPUS 32
 #define FORMAT_LOST 16 /* PERF_FORMAT_LOST, which older headers lack */
 
 struct sampling sampling;
@@ -33,11 +36,10 @@ static struct family {
     struct perf_event_attr attributes;
     int *rings; /* by CPU; -1 for one that is offline */
     struct descriptors events;
-} tasks, samples;
-static struct descriptors exits;
+} tasks, samples, exits;
 static struct id_map owners;
 static int cpu_count;
-static size_t tasks_gone;
+static size_t tasks_gone, tasks_in_total = SIZE_MAX;
 
 static void remember(struct descriptors *list, int fd) {
     RESERVE(list->items, list->capacity, list->count + 1);
@@ -116,7 +118,7 @@ static int open_rings(struct family *family, size_t *size, const struct ring_rea
     size_t before = rings_count();
     family->rings = allocate(cpu_count * sizeof *family->rings);
     for (int cpu = 0; cpu < cpu_count; cpu++) {
-        family->rings[cpu] = ring_open(0, cpu, *size, reader);
+        family->rings[cpu] = ring_open(cpu, *size, reader);
         int error = errno;
         if (family->rings[cpu] >= 0 || error == ENODEV)
             continue;
@@ -140,6 +142,11 @@ static int open_all_rings(void) {
         return error;
     sampling.stack_bytes = MIN(STACK_BYTES, sample_bytes / SAMPLES_IN_A_RING);
     samples.attributes.sample_stack_user = sampling.stack_bytes;
+    size_t exit_bytes = MAX(EXIT_RING_BYTES, getpagesize() + 0u);
+    if (cpu_count <= ACCOUNTED_CPUS && open_rings(&exits, &exit_bytes, &exit_reader)) {
+        free(exits.rings);
+        exits.rings = NULL;
+    }
     return 0;
 }
 
@@ -189,29 +196,44 @@ static int open_on_every_cpu(pid_t pid, unsigned long flags) {
     return error;
 }
 
-/* Has each descendant report its CPU time as it exits. They write from any CPU, which a ring is not
- * made for, so these records get one that nothing else depends on. Its owner is not inherited,
- * which also keeps the kernel from swapping the thread's own events with a child's. */
+/* Has each descendant report its CPU time as it exits. It writes to every CPU's ring, which a ring
+ * is not made for, so these records get rings that nothing else depends on. One event for all CPUs
+ * would be cheaper, but newer kernels give it no ring. */
 static void account_for_descendants(pid_t tid) {
-    struct perf_event_attr attributes =
-        event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+    static size_t trees;
+    if (!exits.rings || trees++ >= ACCOUNTED_TREES)
+        return;
+    /* One that is not inherited keeps the kernel from swapping the thread's events with a child's,
+     * which would then report nothing. */
+    struct perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    int fd = event_open(&attributes, tid, -1, 0);
+    if (fd >= 0)
+        remember(&exits.events, fd);
+    attributes.config = PERF_COUNT_SW_TASK_CLOCK;
     attributes.inherit = attributes.inherit_stat = 1;
-    int ring = ring_open(tid, -1, MAX(EXIT_RING_BYTES, getpagesize() + 0u), &exit_reader);
-    if (ring >= 0)
-        open_into(&exits, &attributes, tid, -1, 0, ring);
+    for (int cpu = 0; cpu < cpu_count; cpu++)
+        if (exits.rings[cpu] >= 0 &&
+            open_into(&exits.events, &attributes, tid, cpu, 0, exits.rings[cpu]))
+            return;
 }
 
 int perf_follow(pid_t tid, bool is_main_thread) {
     tasks.attributes.inherit = samples.attributes.inherit = 1;
     samples.attributes.disabled = samples.attributes.enable_on_exec = options.target == LAUNCH;
     int error = open_on_every_cpu(tid, 0);
-    if (!error && options.cpu && is_main_thread && exits.count < ACCOUNTED_TREES)
+    if (!error && is_main_thread && tasks_in_total == SIZE_MAX)
         account_for_descendants(tid);
     return error;
 }
 
 int perf_watch_cpus(int cgroup_fd) {
-    return open_on_every_cpu(cgroup_fd, cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP);
+    int error = open_on_every_cpu(cgroup_fd, cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP);
+    sampling.watches_cpus = !error;
+    return error;
+}
+
+void perf_close_total(void) {
+    tasks_in_total = MIN(tasks_in_total, tasks.events.count);
 }
 
 bool perf_is_open(void) {
@@ -221,7 +243,7 @@ bool perf_is_open(void) {
 void perf_close(void) {
     close_from(&tasks.events, 0);
     close_from(&samples.events, 0);
-    close_from(&exits, 0);
+    close_from(&exits.events, 0);
     rings_keep(0);
 }
 
@@ -248,8 +270,8 @@ static uint64_t sum_of(const struct descriptors *list, int field) {
 }
 
 uint64_t perf_total_ns(void) {
-    return options.target == MACHINE ? 0
-                                     : sum_of(&tasks.events, 0); /* that would count idle time */
+    struct descriptors counted = {tasks.events.items, MIN(tasks.events.count, tasks_in_total), 0};
+    return options.target == MACHINE ? 0 : sum_of(&counted, 0); /* that would count idle time */
 }
 
 uint64_t perf_lost_samples(void) {

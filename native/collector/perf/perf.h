@@ -6,6 +6,7 @@
 
 extern struct sampling {
     bool by_cycles;
+    bool watches_cpus;
     bool in_kernel;       /* time in the kernel is sampled too */
     uint32_t stack_bytes; /* copied with each sample */
     double ns_per_count;
@@ -18,6 +19,10 @@ int perf_open(void);
 int perf_follow(pid_t tid, bool is_main_thread);
 /* Watches a cgroup's folder, or with -1, the machine. */
 int perf_watch_cpus(int cgroup_fd);
+
+/* Threads that are followed from now on may have inherited events too, so their time is left out
+ * of the total. */
+void perf_close_total(void);
 
 bool perf_is_open(void);
 void perf_close(void);

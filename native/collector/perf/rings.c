@@ -24,6 +24,7 @@ struct ring {
 
 static struct ring **rings;
 static size_t ring_count, ring_capacity;
+static uint64_t draining_since;
 
 struct perf_event_attr event_attributes(uint32_t type, uint64_t config) {
     return (struct perf_event_attr){.type = type,
@@ -42,18 +43,18 @@ int event_open(struct perf_event_attr *attributes, pid_t pid, int cpu, unsigned 
 }
 
 static void on_ready(struct watch *watch, uint32_t events) {
-    if (events & EPOLLHUP)
-        loop_unwatch(watch);
+    (void)watch;
+    (void)events;
     rings_drain();
 }
 
 /* A ring belongs to an idle event of its own, so that it outlasts every thread that writes to it.
  */
-int ring_open(pid_t pid, int cpu, size_t size, const struct ring_reader *reader) {
+int ring_open(int cpu, size_t size, const struct ring_reader *reader) {
     struct perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attributes.disabled = attributes.watermark = 1;
     attributes.wakeup_watermark = size / 4;
-    int fd = event_open(&attributes, pid, cpu, 0);
+    int fd = event_open(&attributes, 0, cpu, 0);
     if (fd < 0)
         return -1;
     uint8_t *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -97,13 +98,16 @@ static void look_ahead(struct ring *ring) {
         return;
     copy_out(ring, ring->tail, header, sizeof *header);
     if (header->size < sizeof *header + sizeof ring->origin || header->size % 8 ||
-        header->size > ring->head - ring->tail) { /* two CPUs wrote to a thread's ring at once */
+        header->size > ring->head - ring->tail) { /* two CPUs wrote to it at once */
         STORE(ring->control->data_tail, ring->tail = ring->head);
         return;
     }
     size_t offset =
         header->type == PERF_RECORD_SAMPLE ? sizeof *header : header->size - sizeof ring->origin;
     copy_out(ring, ring->tail + offset, &ring->origin, sizeof ring->origin);
+    /* A garbled time must not hold up all that follows it. */
+    if (ring->origin.time > draining_since + SECOND_NS && ring->origin.time > now_ns())
+        ring->origin.time = draining_since;
 }
 
 static void take_one(struct ring *ring) {
@@ -122,7 +126,7 @@ static void take_one(struct ring *ring) {
 /* A record is published before whatever it describes can have an effect. So if a record is older
  * than `now`, all that it depends on is in the rings when their heads are read, after `now`. */
 void rings_drain(void) {
-    uint64_t now = now_ns();
+    uint64_t now = draining_since = now_ns();
     for (size_t i = 0; i < ring_count; i++) {
         struct ring *ring = rings[i];
         ring->head = LOAD(ring->control->data_head);

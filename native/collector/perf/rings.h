@@ -23,9 +23,9 @@ struct ring_reader {
 struct perf_event_attr event_attributes(uint32_t type, uint64_t config);
 int event_open(struct perf_event_attr *attributes, pid_t pid, int cpu, unsigned long flags);
 
-/* Makes a ring for the events of one CPU, or with a `cpu` of -1, of one thread. Returns the
- * descriptor to redirect them to, or -1 with errno set. */
-int ring_open(pid_t pid, int cpu, size_t size, const struct ring_reader *reader);
+/* Makes a ring for the events of one CPU. Returns the descriptor to redirect them to, or -1 with
+ * errno set. */
+int ring_open(int cpu, size_t size, const struct ring_reader *reader);
 
 size_t rings_count(void);
 /* Closes all but the first `count`. */

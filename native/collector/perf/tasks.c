@@ -75,8 +75,9 @@ static void on_exit_record(const struct task_record *task, uint64_t at) {
         event_begin_task(EVENT_task_exit, at, 0, task->pid);
         event_send(STREAM_PROCESSES);
     }
-    if (thread && thread_exited(thread, at))
-        accounts_update(thread->process); /* it may not have been reaped yet */
+    /* The main thread exits twice if another thread execs a setuid file. */
+    if (thread && (thread->exited_at ? task->pid == task->tid : thread_exited(thread, at)))
+        accounts_note_exit(thread->process);
 }
 
 static void on_name(const struct name_record *name, const struct record_origin *origin) {
@@ -88,8 +89,9 @@ static void on_name(const struct name_record *name, const struct record_origin *
         send_text(by_exec ? EVENT_task_exec : EVENT_task_name, origin->time, 0, name->pid,
                   name->name);
     if (thread && by_exec) {
+        if (thread->exited_at) /* another thread has taken its number */
+            thread->owner = thread->earlier_owner = perf_event_owner(origin->event);
         process_execed(thread->process, thread, origin->time);
-        thread->owner = perf_event_owner(origin->event);
     }
     if (thread)
         thread_rename(thread, name->name);
@@ -109,13 +111,13 @@ static void on_mmap(const struct mmap_record *map, uint64_t at) {
     else
         mapped.inode = map->inode;
     if (process)
-        space_add(&process->space, map->pid, &mapped);
+        space_add(&process->space, map->tid, &mapped);
 }
 
 static void take_task(const struct perf_event_header *record, const struct record_origin *origin) {
     if (record->type == PERF_RECORD_LOST)
         lose(((const struct count_record *)record)->count);
-    else if (thread_has_other_owner(origin->tid, perf_event_owner(origin->event)))
+    else if (thread_has_other_owner(origin->tid, perf_event_owner(origin->event), origin->time))
         return;
     else if (record->type == PERF_RECORD_FORK)
         on_fork((const void *)record, origin);
@@ -129,11 +131,12 @@ static void take_task(const struct perf_event_header *record, const struct recor
 
 static void take_exit(const struct perf_event_header *record, const struct record_origin *origin) {
     struct thread *thread = thread_find(origin->tid);
-    if (record->type == PERF_RECORD_READ && thread && !thread->accounted &&
-        record->size == sizeof(struct count_record) + sizeof *origin) {
-        thread->accounted = true;
-        thread->process->account.of_exited_threads += ((const struct count_record *)record)->count;
-    }
+    if (record->type != PERF_RECORD_READ || !thread ||
+        record->size != sizeof(struct count_record) + sizeof *origin)
+        return;
+    uint64_t ns = ((const struct count_record *)record)->count; /* on one CPU */
+    if (ns <= origin->time - thread->process->born) /* else two writers have garbled it */
+        thread->process->account.of_exited_threads += ns;
 }
 
 const struct ring_reader task_reader = {take_task, on_nearly_full}, exit_reader = {take_exit, NULL};

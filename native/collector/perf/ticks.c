@@ -29,7 +29,8 @@ static void add_kernel_frames(struct stack *stack, const uint64_t *chain, size_t
 static void take_sample(const uint64_t *words, const struct record_origin *origin) {
     static const uint8_t order[] = MACHINE_PERF_ORDER;
     static struct stack stack;
-    if (!origin->pid || thread_has_other_owner(origin->tid, perf_event_owner(origin->event)))
+    if (!origin->pid ||
+        thread_has_other_owner(origin->tid, perf_event_owner(origin->event), origin->time))
         return;
     struct thread *thread = survey_thread(origin->pid, origin->tid, origin->time);
     if (!thread)

@@ -130,12 +130,20 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     "throttled": ("the kernel paused sampling, which it found too costly", "lower -F"),
     "privileged": (
-        "the kernel stops sampling at an exec of a setuid or unreadable file",
+        "an exec of a setuid or unreadable file hides it and its descendants from sampling",
         "record as root with --cgroup, or attach to it with -p as root",
     ),
     "too-many-threads": (
         "there were too few descriptors to sample all of its threads",
         "raise ulimit -n, or record its cgroup with --cgroup",
+    ),
+    "cgroup-members": (
+        "the cgroup could not be watched as a whole, so processes that joined it later are missing",
+        "run forktail with sudo, and name a group of the unified hierarchy",
+    ),
+    "threads-missed": (
+        "threads came and went faster than they could be attached to, so some may be missing",
+        "attach again, or launch it under forktail",
     ),
     "perf-denied": ("this user may not sample it", "run forktail with sudo"),
     "ptrace-denied": (

@@ -147,7 +147,8 @@ class Profile:
 
     def threads(self) -> list[ThreadStack]:
         """Of a snapshot, in which each thread has at most one sample."""
-        stacks = {each.tid: each for each in self.on_cpu(ALWAYS)[0] + self.off_cpu(ALWAYS)}
+        running = self._hotspots(self._add_up(False, ALWAYS))
+        stacks = {each.tid: each for each in running + self.off_cpu(ALWAYS)}
         threads = []
         for fields in self._contents.thread_states:
             node = self._census.lineage.node_at(fields["pid"], fields["at"])

@@ -205,10 +205,14 @@ class Lineage:
                 life.current.origin, life.current.names = "exec", []
             elif fields["by_exec"]:
                 self._exec(life, start).life.stage = _SEEN
+            if fields["started"] < self._began:  # its parent's are those of now, not of the fork
+                life.current.argv, life.current.names = (), []
             life.current.exe = None
         elif self._shows_exec(life, fields):
             life.ended = None
             self._exec(life, at)
+        elif not self._kernel_denied and life.ended and life.status is None:
+            life.ended = None  # the kernel only stopped following it
         node = life.current
         if exe and node.exe and exe != node.exe and not self._kernel_denied:
             return  # it has made an exec that the kernel is about to tell of

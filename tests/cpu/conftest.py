@@ -1,0 +1,31 @@
+import pytest
+from cpu.tools import OPTIMISED, PTRACE, Stage
+
+
+@pytest.fixture(scope="session")
+def program(build):
+    return build("cpu/script.c", *OPTIMISED)
+
+
+@pytest.fixture
+def script(program):
+    """The command line for steps in the language of script.c. SELF stands for the program."""
+    return lambda steps: [program, *steps.replace("SELF", str(program)).split()]
+
+
+@pytest.fixture(scope="session")
+def shapes(build):
+    return build("cpu/shapes.c", *OPTIMISED)
+
+
+@pytest.fixture(params=["perf", "ptrace"])
+def sampler(request):
+    """The variables that choose each sampler."""
+    return PTRACE if request.param == "ptrace" else {}
+
+
+@pytest.fixture
+def stage():
+    stage = Stage()
+    yield stage
+    stage.close()

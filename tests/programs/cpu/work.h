@@ -1,0 +1,37 @@
+/* Work is measured in CPU time, so that a busy machine changes no result. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEPT __attribute__((noipa))
+/* After a call, this keeps it from becoming a jump. */
+#define STAY() __asm__ volatile("" ::: "memory")
+#define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), _exit(99)))
+
+static inline long long cpu_us(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000ll + now.tv_nsec / 1000;
+}
+
+/* Repeats the next statement until this thread has used so much more CPU time. */
+#define FOR_CPU_MS(ms)                                                     \
+    for (long long end_ = cpu_us(CLOCK_THREAD_CPUTIME_ID) + (ms) * 1000ll; \
+         cpu_us(CLOCK_THREAD_CPUTIME_ID) < end_;)
+
+#define REPEAT(count) for (volatile long i_ = 0; i_ < (count); i_++)
+#define SPIN(ms) FOR_CPU_MS(ms) REPEAT(100000) STAY()
+
+static inline void say(const char *line) {
+    CHECK(dprintf(STDOUT_FILENO, "%s\n", line) > 0);
+}
+
+/* Says "ready", and goes on at a byte of input or its end. */
+static inline void await_input(void) {
+    say("ready");
+    CHECK(read(STDIN_FILENO, &(char){0}, 1) >= 0);
+}

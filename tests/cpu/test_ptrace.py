@@ -54,6 +54,7 @@ def test_the_program_cannot_tell(request, stage, build, kind, how):
     assert (run.status, run.gap_codes()) == (0, ["polled"])
 
 
+@pytest.mark.slow
 def test_a_32_bit_program_cannot_tell(lab, build):
     build.need("-m32")
     program = build("cpu/undisturbed.c", *OPTIMISED, "-m32")
@@ -75,6 +76,7 @@ def test_a_stop_of_the_command_reaches_the_shell(lab, stage, script):
     assert live.finish().status == 4
 
 
+@pytest.mark.slow
 def test_exec_from_a_thread(any_lab, script, sampler):
     spinners = "times 3 [ thread [ spin 60000 ] ]"
     steps = "name last spin 60 exit 6"
@@ -86,11 +88,13 @@ def test_exec_from_a_thread(any_lab, script, sampler):
     assert is_sampled(under(run.recording.hotspots("last"), "spin", "main"), 60)
 
 
+@pytest.mark.slow
 def test_many_execs_among_running_threads(lab, script):
     """An exec waits for its dead threads to be reaped, and a seize waits for the exec."""
-    once = "times 6 [ thread [ spin 60000 ] ] thread [ spin 3 exec [ true ] ] spin 60000"
+    once = "times 6 [ thread [ spin 60000 ] ] thread [ spin 3 exec [ SELF spin 20 ] ] spin 60000"
     steps = f"times 40 [ fork [ {once} ] join ] exit 6"
-    assert record(lab, *script(steps), flags=OFTEN, env=PTRACE).status == 6
+    run = record(lab, *script(steps), flags=OFTEN, env=PTRACE)
+    assert (run.status, run.gap_codes()) == (6, ["polled"])
 
 
 @pytest.mark.parametrize("flags", [(), ("--heap",)], ids=["alone", "with-heap"])
@@ -113,6 +117,7 @@ def test_the_tree_and_its_statuses(any_lab, script, flags):
     assert all(under(run.recording.hotspots(p.id), "spin") for p in run.recording.tree())
 
 
+@pytest.mark.slow
 def test_polling_invents_no_process_among_many_execs(lab, script):
     steps = "times 60 [ fork [ exec [ SELF spin 2 ] ] join ]"
     for flags in ((), ("--heap",)):
@@ -155,3 +160,14 @@ def test_a_stopped_target_stays_stopped(lab, stage, script):
     target.process.send_signal(signal.SIGSTOP)
     wait_until(lambda: state(target.pid) == "T")
     assert interrupt(live).status == 0 and thread_states(target.pid) == [("T", 0)]
+
+
+def test_a_launched_command_runs_on_after_the_duration(lab, stage, script, sampler):
+    steps = "pid thread [ spin 60000 ] await exit 4"
+    live, target = stage.launch(lab, *script(steps), flags=("--duration", "200ms"), env=sampler)
+    pid = int(target.line())
+    wait_until((live.path / "symbols").exists)
+    assert all(each in "RS" and not tracer for each, tracer in thread_states(pid))
+    run = live.finish()
+    assert (run.status, run.recording.ended_by) == (4, "duration")
+    assert under(run.recording.hotspots(), "spin")

@@ -78,7 +78,7 @@ static bool follow_newcomers(void) {
     rings_drain();
     /* Only now, so that no exec or mapping falls between /proc's word and the kernel's. */
     for (struct process *process = processes; process; process = process->next) {
-        if (process->is_newly_followed) {
+        if (process->is_newly_followed || (!process->live_threads && !process->exited_at)) {
             survey_changes(process);
             space_read(&process->space, procfs_live_id(process));
         }

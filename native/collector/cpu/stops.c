@@ -47,7 +47,9 @@ static sigset_t child_signal(void) {
  * it has killed. Only a handler can do that meanwhile. */
 static int seize(pid_t tid) {
     sigset_t child = child_signal();
-    bool holds_others = stops_collect(0);
+    if (request_count && sigtimedwait(&child, NULL, &(struct timespec){0, 0}) > 0)
+        stops_collect(0);
+    bool holds_others = request_count;
     if (holds_others) {
         sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child_signal}, NULL);
         sigprocmask(SIG_UNBLOCK, &child, NULL);
@@ -86,6 +88,7 @@ int stop_request(struct thread *thread) {
         requests[request_count++] =
             (struct request){thread->tid, thread->process->pid, thread->owed_ns};
         thread->is_seized = true;
+        thread->refusals = 0;
     }
     thread->owed_ns = 0;
     return 0;
@@ -125,7 +128,8 @@ static void sample_and_release(size_t index, int stop) {
         snapshot.size =
             read_memory(request.tid, snapshot.registers.value[REGISTER_SP], copy, sizeof copy);
     }
-    release(request.tid, stop);
+    if (!release(request.tid, stop)) /* it has been killed since, and is still ours to reap */
+        return;
 
     struct thread *thread = forget(index);
     if (thread && is_native) {
@@ -137,13 +141,24 @@ static void sample_and_release(size_t index, int stop) {
     }
 }
 
+/* A thread that execs takes the main thread's number, perhaps before it could be asked to stop. */
+static void follow_renumbering(size_t index) {
+    pid_t pid = requests[index].pid;
+    forget(index);
+    for (size_t i = 0; i < request_count; i++)
+        if (requests[i].tid == pid)
+            return;
+    if (!ptrace(PTRACE_INTERRUPT, pid, 0, 0))
+        requests[request_count++] = (struct request){pid, pid, 0};
+}
+
 static void check_on(size_t index) {
     struct request *request = &requests[index];
     siginfo_t info = peek_or_reap(request);
     if (info.si_pid && info.si_code == CLD_TRAPPED)
         sample_and_release(index, info.si_status);
     else if (ptrace(PTRACE_INTERRUPT, request->tid, 0, 0)) /* it has gone, or made an exec */
-        forget(index);
+        follow_renumbering(index);
 }
 
 bool stops_collect(uint64_t patience) {
@@ -167,5 +182,5 @@ bool stop_claim(pid_t tid, int stop) {
             return true;
         }
     }
-    return release(tid, stop); /* a thread that execs takes the main thread's number */
+    return release(tid, stop); /* under a number that it took in an exec */
 }

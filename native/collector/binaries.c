@@ -13,10 +13,14 @@
 #include "trace.h"
 
 #define LOCATION_BATCH 2048
+#define KEPT_FILE_BYTES (4 << 20)
+#define KEPT_BYTES (64 << 20)
 
 static struct binary {
     int fd;
     char *path;
+    struct timespec modified;
+    bool is_kept;
 } *binaries;
 static size_t binary_count, binary_capacity;
 static struct id_map binary_ids, location_ids;
@@ -42,7 +46,7 @@ static bool leads_to(const char *path, const struct stat *file) {
 
 static uint32_t add_binary(int fd, char *path, const char *build_id, const struct stat *file) {
     RESERVE(binaries, binary_capacity, binary_count + 1);
-    binaries[binary_count++] = (struct binary){fd, path};
+    binaries[binary_count++] = (struct binary){fd, path, file->st_mtim, false};
     event_begin(EVENT_binary);
     PUT(uint32_t, binary_count);
     put_string(path);
@@ -86,9 +90,14 @@ uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
     return *id = add_binary(fd, path ? path : copy_string(name.path), build_id, &file);
 }
 
-void binary_save(uint32_t id, int fd, off_t size) {
-    char name[32];
+static const char *name_of_copy(uint32_t id) {
+    static char name[32];
     snprintf(name, sizeof name, "binaries/%u", id);
+    return name;
+}
+
+void binary_save(uint32_t id, int fd, off_t size) {
+    const char *name = name_of_copy(id);
     mkdirat(recording_fd, "binaries", 0700);
     int copy = openat(recording_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     off_t done = 0;
@@ -99,16 +108,42 @@ void binary_save(uint32_t id, int fd, off_t size) {
     close(copy);
 }
 
+static bool is_unchanged(const struct binary *binary, const struct stat *file) {
+    return !memcmp(&file->st_mtim, &binary->modified, sizeof binary->modified);
+}
+
+static bool is_elf(const struct binary *binary, struct stat *file) {
+    char magic[4];
+    return !fstat(binary->fd, file) && S_ISREG(file->st_mode) &&
+           pread(binary->fd, magic, 4, 0) == 4 && !memcmp(magic, "\177ELF", 4);
+}
+
+void binary_keep(uint32_t id) {
+    static off_t kept_bytes;
+    struct binary *binary = &binaries[id - 1];
+    struct stat file;
+    bool is_packaged = !strncmp(binary->path, "/usr/", 5) || !strncmp(binary->path, "/lib", 4);
+    if (is_packaged || binary->is_kept || !is_elf(binary, &file) ||
+        file.st_size > MIN(KEPT_FILE_BYTES, KEPT_BYTES - kept_bytes))
+        return;
+    binary_save(id, binary->fd, file.st_size);
+    binary->is_kept = true;
+    kept_bytes += file.st_size;
+}
+
 void binaries_rescue(void) {
     for (size_t i = 0; i < binary_count; i++) {
+        struct binary *binary = &binaries[i];
         struct stat file;
-        char magic[4];
-        if (!fstat(binaries[i].fd, &file) && S_ISREG(file.st_mode) &&
-            !leads_to(binaries[i].path, &file) && pread(binaries[i].fd, magic, 4, 0) == 4 &&
-            !memcmp(magic, "\177ELF", 4))
-            binary_save(i + 1, binaries[i].fd, file.st_size);
-        close(binaries[i].fd);
+        bool is_readable = is_elf(binary, &file);
+        bool is_in_place = is_readable && leads_to(binary->path, &file);
+        if (binary->is_kept && is_in_place && is_unchanged(binary, &file))
+            unlinkat(recording_fd, name_of_copy(i + 1), 0);
+        else if (!binary->is_kept && is_readable && !is_in_place)
+            binary_save(i + 1, binary->fd, file.st_size);
+        close(binary->fd);
     }
+    unlinkat(recording_fd, "binaries", AT_REMOVEDIR); /* if it is empty */
 }
 
 uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {

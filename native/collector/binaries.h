@@ -20,6 +20,10 @@ uint32_t binary_add_special(const char *name, const char *version);
 /* Copies a file into the recording, as the source of a binary's names. */
 void binary_save(uint32_t id, int fd, off_t size);
 
+/* Saves a small file now, since a descriptor is no help against cp, which writes over it. The copy
+ * is dropped if the file lasts. */
+void binary_keep(uint32_t id);
+
 /* Copies into the recording each file that its path no longer leads to. */
 void binaries_rescue(void);
 

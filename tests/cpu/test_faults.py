@@ -6,7 +6,6 @@ from collections import Counter
 
 import pytest
 from cpu.tools import (
-    MS,
     OPTIMISED,
     at,
     complete_share,
@@ -85,10 +84,12 @@ def test_a_binary_replaced_and_deleted_during_the_run(any_lab, build, build_id):
     assert is_sampled(under(second, "new_work", "main"), 60) and not under(second, "old_work")
 
 
-def test_a_binary_written_over_in_place_lends_no_wrong_name(lab, versions):
-    run = record(lab, "sh", "-c", "cp $0 app; ./app; cp $1 app", *versions)
-    assert time_of(run.recording.hotspots("app")) > 30 * MS
-    assert not under(run.recording.hotspots(), "new_work") and run.gap_codes() == ["mismatch"]
+def test_a_binary_written_over_in_place(any_lab, versions):
+    run = record(any_lab, "sh", "-c", "cp $0 app; ./app; sleep 0.1; cp $1 app; ./app", *versions)
+    first, second = (run.recording.hotspots(each.id) for each in run.recording.tree("app"))
+    assert is_sampled(under(first, "old_work", "main"), 60) and not under(first, "new_work")
+    assert is_sampled(under(second, "new_work", "main"), 60) and not under(second, "old_work")
+    assert run.gap_codes() == [] and not (run.path / "binaries").exists()
 
 
 def test_a_binary_replaced_before_attach(any_lab, stage, versions):

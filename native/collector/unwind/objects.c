@@ -179,6 +179,8 @@ void object_load(struct object *object) {
     if (file->fd >= 0 && memcmp(now.build_id, file->build_id, sizeof now.build_id))
         file->header.e_phnum = 0; /* it has been written over since it was mapped */
     object->binary = binary_id(name, 0, file->fd);
+    if (file->header.e_phnum)
+        binary_keep(object->binary);
     load_unwind_tables(object);
     go_tables_init(&object->go, file);
 }

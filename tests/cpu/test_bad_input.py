@@ -58,6 +58,7 @@ def test_a_zombie(lab, stage):
     assert "is a zombie" in refusals(lab, target.pid)
 
 
+@pytest.mark.slow
 def test_a_process_that_exits_during_the_attach(lab, stage, script, sampler):
     """It ends as soon as the recording's folder is there, a little later each time."""
     for delay in (0, 1, 3, 6, 12):
@@ -95,6 +96,7 @@ def test_flags_that_make_no_sense(lab, flags, words):
     assert done.returncode == 125 and words in done.stderr and not list(lab.folder.iterdir())
 
 
+@pytest.mark.slow
 def test_too_few_descriptors_for_thousands_of_threads(any_lab, stage, script):
     steps = "times 2000 [ thread [ pause ] ] await fork [ name child spin 50 ] spin 50 await exit 5"
     target = stage.start(any_lab, *script(steps)).ready()

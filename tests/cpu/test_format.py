@@ -40,6 +40,7 @@ def test_it_holds_nothing_of_the_stacks_that_were_copied(run):
     assert run.recording.hotspots() and not any(b"hunter2" in path.read_bytes() for path in files)
 
 
+@pytest.mark.slow
 def test_damage_costs_some_samples_and_is_never_silent(lab, run):
     whole, chance, survivors = samples_by_pid(run.recording), random.Random(1), []
     for attempt in range(30):

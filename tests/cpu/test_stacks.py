@@ -66,6 +66,7 @@ def test_a_stack_too_deep_to_keep_says_so(lab, shapes):
 
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["symbols", "stripped"])
+@pytest.mark.slow
 def test_go(lab, flags):
     need("go")
     cache = {"GOCACHE": os.path.expanduser("~/.cache/go-build"), "CGO_ENABLED": "0"}
@@ -119,6 +120,7 @@ def test_a_cut_stack_is_never_a_root(lab, build):
     assert "no unwind tables" in labels[labels.index("[truncated]") + 1]
 
 
+@pytest.mark.slow
 def test_node(lab):
     need("node")
     source = """

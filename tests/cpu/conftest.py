@@ -29,3 +29,12 @@ def stage():
     stage = Stage()
     yield stage
     stage.close()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test for both users, the quick run takes the ordinary one, who has more to overcome."""
+    for item in items:
+        as_root = hasattr(item, "callspec") and item.callspec.params.get("any_lab") == "root"
+        if as_root and item.path.parent.name == "cpu":
+            item.add_marker(pytest.mark.slow)

@@ -68,14 +68,18 @@ static void poll_strangers(void) {
 static pid_t next_change(int *status) {
     for (;;) {
         siginfo_t next = {0};
-        if (waitid(P_ALL, 0, &next, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT))
+        if (waitid(P_ALL, 0, &next, WEXITED | WSTOPPED | WNOHANG | WNOWAIT))
             return -1;
+        /* Only one waiter learns that a process has continued, and that must be its parent. */
+        int continued = 0;
+        if (!next.si_pid && command && !options.background && !state.command_ended_at)
+            waitid(P_PID, command, &next, (continued = WCONTINUED) | WNOHANG | WNOWAIT);
         if (!next.si_pid)
             return 0;
         if (next.si_code == CLD_TRAPPED && stop_claim(next.si_pid, next.si_status))
             continue;
         cpu_before_reaping(next.si_pid);
-        pid_t pid = waitpid(next.si_pid, status, WNOHANG | WUNTRACED | WCONTINUED);
+        pid_t pid = waitpid(next.si_pid, status, WNOHANG | WUNTRACED | continued);
         /* It may have stopped for us since. */
         if (pid && !(WIFSTOPPED(*status) && stop_claim(pid, *status >> 8)))
             return pid;

@@ -71,6 +71,7 @@ KEPT static void *serve(void *task) {
 int main(void) {
     CHECK(!pipe(silent));
     if (!fork()) {
+        close(silent[1]); /* so that it ends with its parent */
         prctl(PR_SET_NAME, "child");
         read_request();
     }

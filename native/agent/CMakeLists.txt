@@ -1,10 +1,10 @@
 # The library that is loaded into programs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(agent MODULE ${sources} arch/${FORKTAIL_ARCH}/stubs.S
-            ../common/cfi_find.c ../common/cfi_step.c)
+            ../common/cfi_find.c ../common/cfi_step.c ../common/description.c)
 set_target_properties(agent PROPERTIES PREFIX "" OUTPUT_NAME forktail-agent)
 target_include_directories(agent PRIVATE . arch/${FORKTAIL_ARCH}
-                           ../common ../common/arch/${FORKTAIL_ARCH})
+                           ../include ../common ../common/arch/${FORKTAIL_ARCH})
 
 # It defines libc's own names, and must call none of them behind the code's back.
 target_compile_options(agent PRIVATE

@@ -1,6 +1,7 @@
 # The program that launches the command and writes the recording.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_executable(forktail-collect ${sources} ../common/cfi_find.c ../common/cfi_step.c)
+add_executable(forktail-collect ${sources} ../common/cfi_find.c ../common/cfi_step.c
+               ../common/description.c)
 target_include_directories(forktail-collect PRIVATE . arch/${FORKTAIL_ARCH} ../common
                            ../common/arch/${FORKTAIL_ARCH} ${CMAKE_CURRENT_BINARY_DIR})
 install(TARGETS forktail-collect DESTINATION forktail/native)

@@ -12,52 +12,59 @@
     " allocated_bytes[count]; " type " temporary[count]; " type " live_blocks[count]; " type \
     " live_bytes[count]; " type " peak_bytes[count];"
 
-#define EVENTS(X)                                                                                 \
-    X(recording_start,                                                                            \
-      "u64 at; s32 pid; s32 perf_error; u8 follow_fork; u8 follow_exec; u32 argc; string "        \
-      "argv[argc]; u32 only_count; string only[only_count]; u32 skip_count; string "              \
-      "skip[skip_count]; string target; string cgroup; u8 heap; u8 off_cpu; string sampler; u32 " \
-      "frequency; u8 samples_system_time; u32 stack_bytes;")                                      \
-    X(recording_end, "u64 at; string reason;")                                                    \
-    X(task_fork, "u64 at; u32 image; s32 pid; s32 parent_pid;")                                   \
-    X(task_exec, "u64 at; u32 image; s32 pid; string name;")                                      \
-    X(task_binary, "u64 at; u32 image; s32 pid; string path;")                                    \
-    X(task_name, "u64 at; u32 image; s32 pid; string name;")                                      \
-    X(task_title, "u64 at; u32 image; s32 pid; string title;")                                    \
-    X(task_exit, "u64 at; u32 image; s32 pid;")                                                   \
-    X(task_status, "u64 at; u32 image; s32 pid; s32 status;")                                     \
-    X(task_unrecorded, "u64 at; u32 image; s32 pid; string cause;")                               \
-    X(tasks_lost, "u64 count;")                                                                   \
-    X(exec_attempt, "u64 at; u32 image; s32 pid; string cause; string path; u32 argc; string "    \
-                    "argv[argc];")                                                                \
-    X(exec_failure, "u64 at; u32 image; s32 pid;")                                                \
-    X(image_start, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u8 by_exec; string "  \
-                   "name; string exe; string path; u32 argc; string argv[argc];")                 \
-    X(image_end, "u64 at; u32 image; s32 pid; u8 running; u8 scanned; string heap_cause; string " \
-                 "blind_cause; string scan_cause; u64 dropped; u64 scan_ns; u32 verdict_count;")  \
-    X(binary, "u32 id; string path; string build_id; u64 size; u64 mtime_ns;")                    \
-    X(locations, "u32 first; u32 count; u32 binary[count]; u64 offset[count];")                   \
-    X(stacks, "u32 image; u32 kinds; string allocator[kinds]; string ending[kinds]; u32 count; "  \
-              "u32 site[count]; u8 kind[count]; u16 kept[count]; u16 fresh[count]; u32 length; "  \
-              "u32 frames[length];")                                                              \
-    X(totals, TOTALS_FIELDS("u32"))                                                               \
-    X(wide_totals, TOTALS_FIELDS("s64"))                                                          \
-    X(verdicts, "u32 image; u32 count; u32 site[count]; u8 kind[count]; u64 bytes[count]; u64 "   \
-                "blocks[count]; u32 holds; u32 held[holds]; u32 holder[holds];")                  \
-    X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes;")              \
-    X(task_reaped, "u64 at; u32 image; s32 pid; s32 status;")                                     \
-    X(task_seen, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u64 started; u8 "       \
-                 "by_exec; u8 execed; string name; string exe; u32 argc; string argv[argc];")     \
-    X(samples, "u8 off_cpu; u32 threads; s32 pid[threads]; s32 tid[threads]; u64 seen[threads]; " \
-               "string name[threads]; u32 ending_count; string endings[ending_count]; u32 "       \
-               "stacks; u16 base[stacks]; u16 kept[stacks]; u16 fresh[stacks]; u8 "               \
-               "ending[stacks]; u32 length; u32 frames[length]; u32 count; u64 at[count]; u32 "   \
-               "weight_ns[count]; u16 thread[count]; u16 stack[count];")                          \
-    X(functions, "u32 count; u32 location[count]; u32 distance[count];")                          \
-    X(label, "u32 location; string name;")                                                        \
-    X(cpu_time, "u64 at; u32 image; s32 pid; u64 total_ns; u64 user_ns; u64 system_ns;")          \
-    X(cpu_loss, "u64 at; u32 image; s32 pid; string cause; u64 count;")                           \
-    X(thread_state, "u64 at; u32 image; s32 pid; s32 tid; string name; string state;")
+#define EVENTS(X)                                                                                  \
+    X(recording_start,                                                                             \
+      "u64 at; s32 pid; s32 perf_error; u8 follow_fork; u8 follow_exec; u32 argc; string "         \
+      "argv[argc]; u32 only_count; string only[only_count]; u32 skip_count; string "               \
+      "skip[skip_count]; string target; string cgroup; u8 heap; u8 off_cpu; string sampler; u32 "  \
+      "frequency; u8 samples_system_time; u32 stack_bytes; u32 rule_count; string "                \
+      "rules[rule_count]; u8 rules_by_default; u64 flight_bytes;")                                 \
+    X(recording_end, "u64 at; string reason;")                                                     \
+    X(task_fork, "u64 at; u32 image; s32 pid; s32 parent_pid;")                                    \
+    X(task_exec, "u64 at; u32 image; s32 pid; string name;")                                       \
+    X(task_binary, "u64 at; u32 image; s32 pid; string path;")                                     \
+    X(task_name, "u64 at; u32 image; s32 pid; string name;")                                       \
+    X(task_title, "u64 at; u32 image; s32 pid; string title;")                                     \
+    X(task_exit, "u64 at; u32 image; s32 pid;")                                                    \
+    X(task_status, "u64 at; u32 image; s32 pid; s32 status;")                                      \
+    X(task_unrecorded, "u64 at; u32 image; s32 pid; string cause;")                                \
+    X(tasks_lost, "u64 count;")                                                                    \
+    X(exec_attempt, "u64 at; u32 image; s32 pid; string cause; string path; u32 argc; string "     \
+                    "argv[argc];")                                                                 \
+    X(exec_failure, "u64 at; u32 image; s32 pid;")                                                 \
+    X(image_start, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u8 by_exec; string "   \
+                   "name; string exe; string path; u32 argc; string argv[argc];")                  \
+    X(image_end, "u64 at; u32 image; s32 pid; u8 running; u8 scanned; string heap_cause; string "  \
+                 "blind_cause; string scan_cause; u64 dropped; u64 scan_ns; u32 verdict_count;")   \
+    X(binary, "u32 id; string path; string build_id; u64 size; u64 mtime_ns;")                     \
+    X(locations, "u32 first; u32 count; u32 binary[count]; u64 offset[count];")                    \
+    X(stacks, "u32 image; u32 kinds; string allocator[kinds]; string ending[kinds]; u32 count; "   \
+              "u32 site[count]; u8 kind[count]; u16 kept[count]; u16 fresh[count]; u32 length; "   \
+              "u32 frames[length];")                                                               \
+    X(totals, TOTALS_FIELDS("u32"))                                                                \
+    X(wide_totals, TOTALS_FIELDS("s64"))                                                           \
+    X(verdicts, "u32 image; u32 count; u32 site[count]; u8 kind[count]; u64 bytes[count]; u64 "    \
+                "blocks[count]; u32 holds; u32 held[holds]; u32 holder[holds];")                   \
+    X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes;")               \
+    X(task_reaped, "u64 at; u32 image; s32 pid; s32 status;")                                      \
+    X(task_seen, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u64 started; u8 "        \
+                 "by_exec; u8 execed; string name; string exe; u32 argc; string argv[argc];")      \
+    X(samples, "u8 off_cpu; u32 threads; s32 pid[threads]; s32 tid[threads]; u64 seen[threads]; "  \
+               "string name[threads]; u32 ending_count; string endings[ending_count]; u32 "        \
+               "stacks; u16 base[stacks]; u16 kept[stacks]; u16 fresh[stacks]; u8 "                \
+               "ending[stacks]; u32 length; u32 frames[length]; u32 count; u64 at[count]; u32 "    \
+               "weight_ns[count]; u16 thread[count]; u16 stack[count];")                           \
+    X(functions, "u32 count; u32 location[count]; u32 distance[count];")                           \
+    X(label, "u32 location; string name;")                                                         \
+    X(cpu_time, "u64 at; u32 image; s32 pid; u64 total_ns; u64 user_ns; u64 system_ns;")           \
+    X(cpu_loss, "u64 at; u32 image; s32 pid; string cause; u64 count;")                            \
+    X(thread_state, "u64 at; u32 image; s32 pid; s32 tid; string name; string state;")             \
+    X(tracepoint, "string name; string kind;")                                                     \
+    X(tracepoint_totals, "u64 at; u32 image; s32 pid; u32 number; string name; u64 recorded; u64 " \
+                         "ends; u64 dropped; u64 cut;")                                            \
+    X(event_stack, "u32 id; u32 count; u32 frames[count];")                                        \
+    X(events_loss, "u64 at; u32 image; s32 pid; string cause; u64 count;")                         \
+    X(control, "u64 at; string request;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -11,8 +11,12 @@
 
 #include "departed.h"
 #include "notices.h"
+#include "options.h"
 #include "totals.h"
 #include "trace.h"
+#include "tracing/drain.h"
+#include "tracing/sources.h"
+#include "tracing/streams.h"
 
 /* Samples and totals come more rarely as an image ages, so that a recording grows with the
  * logarithm of its length, until these longest intervals are reached. */
@@ -84,12 +88,33 @@ static void sample(struct image *image, uint64_t now) {
     }
 }
 
+static void finish_tracing(struct image *image, bool running) {
+    struct log *log = &image->log;
+    bool crashed = !running && !image->notices.status_known && !PEEK(log->segment->leaving);
+    if (log->source || (crashed && options.flight_bytes))
+        drain_all_events();
+    if (log->source)
+        source_remove(log->source);
+    if (crashed && options.flight_bytes)
+        streams_snapshot();
+    send_events_loss(log->image, log->pid, "too-many-tracepoints",
+                     PEEK(log->segment->sites_refused));
+    send_events_loss(log->image, log->pid, "lttng", PEEK(log->segment->has_lttng));
+}
+
+static void write_totals(struct image *image) {
+    totals_write(&image->log, &image->written);
+    if (image->log.source)
+        source_write_totals(image->log.source);
+}
+
 static void finish(struct image *image, bool running) {
     struct log *log = &image->log;
     __atomic_store_n(&log->segment->closed, 1, __ATOMIC_SEQ_CST);
     notices_drain(&image->notices, log->segment);
     uint32_t scan = LOAD(log->segment->scan); /* before the log, which holds its verdicts by then */
     log_drain(log, true);
+    finish_tracing(image, running);
     totals_write(log, &image->written);
     uint32_t verdicts = scan ? verdicts_write(log, scan) : 0;
 
@@ -188,6 +213,8 @@ void images_add(int connection, pid_t pid, int segment_fd, int exe_fd) {
     image->log.image = image->notices.image = ++last_id;
     image->log.pid = pid;
     image->log.exe_fd = exe_fd;
+    if (sources_rules_changed())
+        POKE(image->log.segment->rules_changed, true);
     image->notices.pid = record->pid;
     image->start = now_ns();
     image->next_sample = image->start + SAMPLE_MIN_NS / 4;
@@ -220,12 +247,22 @@ bool images_poll(void) {
         if (now >= image->next_sample)
             sample(image, now);
         if (now >= image->next_totals) {
-            totals_write(&image->log, &image->written);
+            write_totals(image);
             image->next_totals = now + MIN(3 * (now - image->start), TOTALS_MAX_NS);
         }
     }
     departed_poll(false);
     return news;
+}
+
+void images_write_totals(void) {
+    for (struct image *image = images; image; image = image->next)
+        write_totals(image);
+}
+
+void images_note_rules_changed(void) {
+    for (struct image *image = images; image; image = image->next)
+        POKE(image->log.segment->rules_changed, true);
 }
 
 void images_finish_all(void) {

@@ -10,6 +10,9 @@ void images_add(int connection, pid_t pid, int segment_fd, int exe_fd);
  * the tree. */
 bool images_poll(void);
 
+void images_write_totals(void);
+void images_note_rules_changed(void);
+
 /* Writes each image's last totals and lets go of it. */
 void images_finish_all(void);
 

@@ -11,8 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "chunks.h"
 #include "options.h"
-#include "segment.h"
+#include "tracing/clock.h"
 
 #define AGENT_FILE "/forktail-agent.so"
 
@@ -37,16 +38,21 @@ static void add_agent_to_environment(const struct listener_address *address) {
     char *value;
     size_t size;
     FILE *out = open_memstream(&value, &size);
-    fprintf(out, "%llx;%x;%lx;%x;%s;%s", (unsigned long long)address->token, geteuid(),
+    fprintf(out, "%llx;%x;%lx;%x;%lx;%s;%s", (unsigned long long)address->token, geteuid(),
             count_seccomp_filters(),
-            options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC,
-            address->path, options.preload);
+            options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC |
+                options.heap * CONFIG_HEAP | (*options.rules ? CONFIG_EVENTS : 0) |
+                clock_uses_ticks() * CONFIG_TICKS,
+            MIN(options.buffer_bytes, SEGMENT_MAX_BYTES) / CHUNK_BYTES, address->path,
+            options.preload);
     add_selectors(out, '+', options.only);
     add_selectors(out, '-', options.skip);
+    for (char **rule = options.rules; *rule; rule++)
+        fprintf(out, ";%s", *rule);
     set_variable(CONFIG_VARIABLE, out, &value);
     if (size + sizeof CONFIG_VARIABLE >= CONFIG_MAX_BYTES) {
         errno = E2BIG;
-        fail(STATUS_CANNOT_RECORD, "cannot pass on --only and --skip");
+        fail(STATUS_CANNOT_RECORD, "cannot pass on so many selectors and globs");
     }
 
     out = open_memstream(&value, &size);
@@ -93,7 +99,7 @@ static bool detach_collector(void) {
 }
 
 void launch_prepare(struct launch *launch, const struct listener_address *address) {
-    if (options.heap)
+    if (options.preload)
         add_agent_to_environment(address);
     sigset_t all, mask;
     sigfillset(&all);

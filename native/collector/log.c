@@ -13,6 +13,7 @@
 
 #include "binaries.h"
 #include "stacks.h"
+#include "tracing/sources.h"
 
 bool log_init(struct log *log, int fd) {
     struct stat file;
@@ -111,7 +112,7 @@ static int by_offset(const void *key, const void *thread) {
     return (wanted > found) - (wanted < found);
 }
 
-static uint32_t locate(const struct log *log, uint64_t frame) {
+uint32_t log_locate(const struct log *log, uint64_t frame) {
     size_t module = frame >> FRAME_MODULE_SHIFT;
     uint32_t binary = module && module < log->binary_capacity ? log->binaries[module] : 0;
     return frame == FRAME_HIDDEN ? 0 : location_id(binary, frame & FRAME_OFFSET_MASK);
@@ -132,7 +133,7 @@ static void read_site(struct log *log, uint32_t size) {
         return;
     RESERVE(thread->stack, thread->capacity, depth + 1);
     for (size_t i = 0; i < site.fresh; i++)
-        thread->stack[site.kept + i] = locate(log, PEEK(shared->frames[i]));
+        thread->stack[site.kept + i] = log_locate(log, PEEK(shared->frames[i]));
     thread->depth = depth;
     log->first_site = log->first_site ? MIN(log->first_site, site.site) : site.site;
     log->last_site = MAX(log->last_site, site.site);
@@ -145,8 +146,8 @@ static void remember(struct extents *extents, uint32_t offset, uint32_t size) {
 }
 
 void log_drain(struct log *log, bool writers_gone) {
-    for (struct record record; (record = peek(log)).size && (record.type || writers_gone);
-         log->next += record.size) {
+    struct record record;
+    for (; (record = peek(log)).size && (record.type || writers_gone); log->next += record.size) {
         if (record.type == RECORD_SITE) {
             read_site(log, record.size);
         } else if (record.type == RECORD_MODULE) {
@@ -159,8 +160,11 @@ void log_drain(struct log *log, bool writers_gone) {
         } else if (record.type == RECORD_THREAD && record.size >= sizeof(struct thread_record)) {
             RESERVE(log->threads, log->thread_capacity, log->thread_count + 1);
             log->threads[log->thread_count++].offset = log->next;
+        } else {
+            source_read_record(log, record);
         }
     }
+    log->is_stalled = record.size;
     stacks_flush();
 }
 

@@ -35,6 +35,8 @@ struct log {
     size_t thread_count, thread_capacity;
     uint32_t first_site, last_site; /* 0 while there are none */
     struct extents cells, verdicts;
+    struct source *source; /* NULL until it has a tracepoint */
+    bool is_stalled;       /* by a record that is still being written */
 };
 
 /* Maps the segment. Returns false if `fd` is not one, or could be cut short under us. */
@@ -51,5 +53,8 @@ void log_drain(struct log *log, bool writers_gone);
 static inline const void *log_at(const struct log *log, uint32_t offset) {
     return (const char *)log->segment + offset;
 }
+
+/* The location id of one of the agent's frames. */
+uint32_t log_locate(const struct log *log, uint64_t frame);
 
 uint64_t log_live_bytes(const struct log *log);

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "binaries.h"
+#include "control.h"
 #include "cpu/attach.h"
 #include "cpu/cpu.h"
 #include "cpu/rounds.h"
@@ -28,6 +29,10 @@
 #include "perf/rings.h"
 #include "signals.h"
 #include "trace.h"
+#include "tracing/clock.h"
+#include "tracing/drain.h"
+#include "tracing/sources.h"
+#include "tracing/streams.h"
 #include "waiting.h"
 
 #define BUSY_POLL_NS (4 * MILLISECOND_NS)
@@ -57,6 +62,9 @@ static void send_start(uint64_t at, pid_t pid, int perf_error) {
     PUT(uint8_t, options.heap);
     PUT(uint8_t, options.off_cpu);
     cpu_put_settings();
+    put_list(options.rules);
+    PUT(uint8_t, options.rules_by_default);
+    PUT(uint64_t, options.flight_bytes);
     event_send(STREAM_PROCESSES);
     event_send(STREAM_SPARE);
     trace_flush();
@@ -69,6 +77,8 @@ static const char *reason_to_end(const struct waiting *waiting, uint64_t start, 
         return interrupted ? "signal" : "ended";
     if (ended && (!waiting->descendants_alive || !options.follow_fork))
         return "ended";
+    if (control_wants_stop())
+        return "control";
     if (now - start >= options.duration_ns)
         return "duration";
     if (!ended)
@@ -80,6 +90,13 @@ static const char *reason_to_end(const struct waiting *waiting, uint64_t start, 
         signals_terminated_at || (interrupted && interrupted + RECENT_INTERRUPT_NS > ended);
     return interrupted > ended + GRACE_NS / 4 || (asked && now - ended >= GRACE_NS) ? "signal"
                                                                                     : NULL;
+}
+
+static void flush(void) {
+    for (struct source *source = sources; source; source = source->next)
+        source_count_drops(source);
+    streams_flush();
+    trace_flush();
 }
 
 static const char *record(uint64_t start) {
@@ -96,13 +113,14 @@ static const char *record(uint64_t start) {
             return reason;
         next_cpu = cpu_poll(now);
         if (busy || now >= next_poll) {
-            bool news = (images_poll() || busy) && options.heap;
+            bool news = (images_poll() || busy) && options.preload;
             rings_drain();
-            interval = news ? BUSY_POLL_NS : MIN(interval + interval / 8, IDLE_POLL_NS);
-            next_poll = now + interval;
+            enum drained drained = drain_events();
+            interval = news || drained ? BUSY_POLL_NS : MIN(interval + interval / 8, IDLE_POLL_NS);
+            next_poll = drained == DRAINED_SOME ? now : now + interval;
         }
         if (now >= next_flush) {
-            trace_flush();
+            flush();
             next_flush = now + MIN(now - start, FLUSH_NS);
         }
         if (!said_waiting && waiting->command_ended_at &&
@@ -110,7 +128,7 @@ static const char *record(uint64_t start) {
             said_waiting = true;
             report("waiting");
         }
-        if (busy && options.heap &&
+        if (busy && options.preload && next_poll > now &&
             (perf_is_open() || !options.cpu)) /* a stopped thread can't wait */
             nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, NULL);
     }
@@ -118,11 +136,12 @@ static const char *record(uint64_t start) {
 
 static void finish(const char *reason) {
     uint64_t at = now_ns();
-    if (options.heap)
+    if (options.preload)
         listener_close();
     images_finish_all();
     rings_drain();
     cpu_finish();
+    streams_finish();
     departed_poll(true);
     perf_close();
     event_begin(EVENT_recording_end);
@@ -132,6 +151,7 @@ static void finish(const char *reason) {
         event_send(stream);
     trace_flush();
     binaries_rescue();
+    control_close();
     report("finished");
 }
 
@@ -146,6 +166,8 @@ static void prepare(pid_t command, char **argv) {
      */
     setsid();
     trace_open(options.output);
+    control_open();
+    clock_mark();
 }
 
 static int follow_command(pid_t pid) {
@@ -162,14 +184,14 @@ static int record_command(char **argv) {
     struct launch launch;
     launch_prepare(&launch, &address);
     prepare(launch.pid, argv);
-    if (options.heap)
+    if (options.preload)
         listener_open(&address);
     uint64_t start = now_ns();
     send_start(start, launch.pid, follow_command(launch.pid));
     waiting_init(launch.pid);
     int error = launch_release(&launch);
     if (error) {
-        if (options.heap)
+        if (options.preload)
             listener_close();
         signals_deinit();
         errno = error;

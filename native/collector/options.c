@@ -9,6 +9,8 @@ struct options options = {.select_in_agent = true,
                           .follow_fork = true,
                           .follow_exec = true,
                           .use_perf = true,
+                          .use_ticks = true,
+                          .buffer_bytes = 128 << 20,
                           .frequency = 999,
                           .duration_ns = NEVER,
                           .wait_ns = NEVER};
@@ -40,12 +42,19 @@ void options_parse(int argc, char **argv) {
         {"cgroup", required_argument, NULL, 'G'},
         {"all", no_argument, NULL, 'A'},
         {"snapshot", no_argument, NULL, 'S'},
+        {"no-heap", no_argument, NULL, 'H'},
+        {"rule", required_argument, NULL, 'R'},
+        {"rules-by-default", no_argument, NULL, 'D'},
+        {"no-ticks", no_argument, NULL, 'T'},
+        {"trace-buffer", required_argument, NULL, 'B'},
+        {"flight-recorder", required_argument, NULL, 'L'},
         {0},
     };
     char **only = options.only = allocate(argc * sizeof *only);
     char **skip = options.skip = allocate(argc * sizeof *skip);
     pid_t *pid = options.pids = allocate(argc * sizeof *pid);
-    bool valid = true, all = false;
+    char **rule = options.rules = allocate(argc * sizeof *rule);
+    bool valid = true, all = false, heap = true;
     for (int option; (option = getopt_long(argc, argv, "+o:", known, NULL)) != -1;) {
         /* clang-format off */
         switch (option) {
@@ -69,16 +78,22 @@ void options_parse(int argc, char **argv) {
         case 'P': *pid++ = atoi(optarg); break;
         case 'G': options.cgroup = optarg; break;
         case 'A': all = true; break;
+        case 'H': heap = false; break;
+        case 'R': *rule++ = optarg; break;
+        case 'D': options.rules_by_default = true; break;
+        case 'T': options.use_ticks = false; break;
+        case 'B': options.buffer_bytes = strtoull(optarg, NULL, 10); break;
+        case 'L': options.flight_bytes = strtoull(optarg, NULL, 10); break;
         default: valid = false;
         }
         /* clang-format on */
     }
     options.command = argv + optind;
-    options.heap = options.preload;
+    options.heap = options.preload && heap;
     options.target = all ? MACHINE : options.cgroup ? CGROUP : *options.pids ? PIDS : LAUNCH;
     bool launches = options.target == LAUNCH;
     if (!valid || !options.output || !options.frequency || launches == !*options.command ||
-        (options.heap ? !launches : !options.cpu)) {
+        (options.preload ? !launches : !options.cpu)) {
         errno = EINVAL;
         fail(STATUS_CANNOT_RECORD,
              "usage: forktail-collect -o DIR [--preload AGENT] [--cpu] (--pid PID | -- COMMAND)");

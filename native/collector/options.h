@@ -7,7 +7,7 @@ enum target { LAUNCH, PIDS, CGROUP, MACHINE };
 
 extern struct options {
     const char *output;  /* an empty folder */
-    const char *preload; /* the agent, as LD_PRELOAD is to name it; only for the heap */
+    const char *preload; /* the agent, as LD_PRELOAD is to name it; NULL if it is not needed */
     enum target target;
     char **command;
     pid_t *pids; /* ends with 0; for a cgroup, its present members */
@@ -18,7 +18,12 @@ extern struct options {
     bool snapshot; /* one look at each thread, and no more */
     uint32_t frequency;
     bool frequency_is_given;
-    char **only; /* each list ends with NULL */
+    char **rules; /* for tracepoints, each after its sign; ends with NULL */
+    bool rules_by_default;
+    bool use_ticks;
+    uint64_t buffer_bytes;
+    uint64_t flight_bytes; /* 0 without the flight recorder */
+    char **only;           /* each list ends with NULL */
     char **skip;
     bool select_in_agent; /* false if only the finished tree can tell what the selectors match */
     bool follow_fork;

@@ -1,34 +1,11 @@
 #include "trace.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
-
-#include "crc32.h"
 
 #define PACKET_BYTES (32u << 10)
-#define CTF_MAGIC 0xc1fc1fc1
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the metadata says byte_order = le");
-
-struct __attribute__((packed)) packet_head {
-    uint32_t magic;
-    uint8_t uuid[16];
-    uint32_t stream_id;
-    uint64_t begin;
-    uint64_t end;
-    uint64_t content_bits;
-    uint64_t packet_bits;
-    uint64_t sequence;
-    uint64_t discarded;
-    uint32_t crc32;
-};
 
 struct buffer {
     uint8_t *bytes;
@@ -44,32 +21,20 @@ struct stream_file {
     uint64_t events;
 };
 
-static const char declarations[] =
-    "/* CTF 1.8 */\n"
-    "typealias integer { size = 8; align = 8; signed = false; } := u8;\n"
-    "typealias integer { size = 16; align = 8; signed = false; } := u16;\n"
-    "typealias integer { size = 32; align = 8; signed = false; } := u32;\n"
-    "typealias integer { size = 64; align = 8; signed = false; } := u64;\n"
-    "typealias integer { size = 32; align = 8; signed = true; } := s32;\n"
-    "typealias integer { size = 64; align = 8; signed = true; } := s64;\n"
-    "trace {\n"
-    "  major = 1; minor = 8; byte_order = le; uuid = \"%s\";\n"
-    "  packet.header := struct { u32 magic; u8 uuid[16]; u32 stream_id; };\n"
-    "};\n"
-    "env { tracer_name = \"forktail\"; forktail_format = %d; forktail_epoch_ns = %lld; };\n"
-    "clock { name = monotonic; freq = 1000000000; offset_s = %lld; offset = %lld; };\n"
-    "typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } "
-    ":= moment;\n"
-    "stream {\n"
-    "  id = 0;\n"
-    "  packet.context := struct {\n"
-    "    moment timestamp_begin; moment timestamp_end; u64 content_size; u64 packet_size;\n"
-    "    u64 packet_seq_num; u64 events_discarded; u32 crc32;\n"
-    "  };\n"
-    "  event.header := struct { u16 id; moment timestamp; };\n"
-    "};\n";
+#define X(name, fields)                                                                            \
+    "event { name = \"forktail:" #name "\"; id = %d; stream_id = 0; fields := struct {\n  " fields \
+    "\n}; };\n",
+static const char *const event_declarations[] = {EVENTS(X)};
+#undef X
 
-int recording_fd = -1;
+static const char stream_declaration[] = "stream {\n"
+                                         "  id = 0;\n"
+                                         "  packet.context := struct {\n"
+                                         "    " PACKET_CONTEXT "\n"
+                                         "  };\n"
+                                         "  event.header := struct { u16 id; moment timestamp; };\n"
+                                         "};\n";
+
 uint64_t recording_began;
 static struct stream_file streams[STREAMS];
 static struct buffer event;
@@ -82,16 +47,6 @@ static void append(struct buffer *buffer, const void *bytes, size_t size) {
     buffer->length += size;
 }
 
-static bool write_at(int fd, const void *bytes, size_t size, off_t offset) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(fd, (const char *)bytes + done, size - done, offset + done);
-        if (written <= 0)
-            return false;
-        done += written;
-    }
-    return true;
-}
-
 static int create(const char *name) {
     int fd = openat(recording_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -99,54 +54,20 @@ static int create(const char *name) {
     return fd;
 }
 
-static void write_whole(const char *name, const char *text, size_t size) {
-    int fd = create("incomplete");
-    if (!write_at(fd, text, size, 0) || close(fd) ||
-        renameat(recording_fd, "incomplete", recording_fd, name))
-        fail(STATUS_CANNOT_RECORD, "cannot write the recording");
-}
-
-/* The last line is a checksum of the rest, by which a reader picks the intact copy. */
-static void write_metadata(const uint8_t uuid[16]) {
-    char uuid_text[37], *at = uuid_text, *text;
-    for (int i = 0; i < 16; i++)
-        at += sprintf(at, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", uuid[i]);
-    struct timespec real;
-    clock_gettime(CLOCK_REALTIME, &real);
-    long long offset = MAX(0, (long long)(real.tv_sec * SECOND_NS + real.tv_nsec - now_ns()));
-
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        fail(STATUS_CANNOT_RECORD, "the collector cannot allocate memory");
-    fprintf(out, declarations, uuid_text, FORMAT_VERSION, offset, offset / (long long)SECOND_NS,
-            offset % (long long)SECOND_NS);
-#define X(name, fields)                                                                    \
-    fprintf(out,                                                                           \
-            "event { name = \"forktail:%s\"; id = %d; stream_id = 0; fields := struct {\n" \
-            "  %s\n}; };\n",                                                               \
-            #name, EVENT_##name, fields);
-    EVENTS(X)
-#undef X
-    fflush(out);
-    fprintf(out, "/* crc32 %08x */\n", crc32_update(0, text, size));
-    fclose(out);
-    write_whole("metadata.copy", text, size);
-    write_whole("trace/metadata", text, size);
-    free(text);
-}
-
 void trace_open(const char *folder) {
     static const char *const names[STREAMS] = {"trace/processes", "trace/heap", "trace/cpu",
                                                "trace/spare"};
-    struct packet_head head = {.magic = CTF_MAGIC};
+    struct packet_head head;
+    packet_head_init(&head);
     recording_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (recording_fd < 0 || mkdirat(recording_fd, "trace", 0700) ||
-        getrandom(head.uuid, sizeof head.uuid, 0) != sizeof head.uuid)
+    if (recording_fd < 0 || mkdirat(recording_fd, "trace", 0700))
         fail(STATUS_CANNOT_RECORD, "cannot create the recording");
-    head.uuid[6] = 0x40 | (head.uuid[6] & 0x0f); /* version 4: random */
-    head.uuid[8] = 0x80 | (head.uuid[8] & 0x3f);
-    write_metadata(head.uuid);
+    static char declarations[16384];
+    char *end = stpcpy(declarations, stream_declaration);
+    for (int id = 0; id < (int)COUNT_OF(event_declarations); id++)
+        end += snprintf(end, declarations + sizeof declarations - end, event_declarations[id], id);
+    if (!metadata_write("trace", "metadata.copy", head.uuid, declarations))
+        fail(STATUS_CANNOT_RECORD, "cannot write the recording");
     recording_began = now_ns();
     for (int i = 0; i < STREAMS; i++) {
         streams[i] = (struct stream_file){.fd = create(names[i]), .head = head};
@@ -155,27 +76,15 @@ void trace_open(const char *folder) {
 }
 
 static void flush(struct stream_file *stream) {
-    static bool complained;
-    struct packet_head *head = &stream->head;
     struct buffer *packet = &stream->packet;
     if (!stream->events)
         return;
-    head->content_bits = head->packet_bits = 8 * (uint64_t)packet->length;
-    head->crc32 = crc32_update(crc32_update(0, head, offsetof(struct packet_head, crc32)),
-                               packet->bytes + sizeof *head, packet->length - sizeof *head);
-    memcpy(packet->bytes, head, sizeof *head);
-    if (write_at(stream->fd, packet->bytes, packet->length, stream->size)) {
-        stream->size += packet->length;
-        head->sequence++;
-    } else {
-        if (!complained)
-            report("unwritten %s", strerror(errno));
-        complained = true;
-        head->discarded += stream->events;
-        if (ftruncate(stream->fd, stream->size) < 0) /* readers will step over the torn packet */
-            stream->size = MAX(stream->size, lseek(stream->fd, 0, SEEK_END));
-    }
-    packet->length = sizeof *head;
+    packet_seal(&stream->head, packet->bytes, packet->length);
+    if (packets_append(stream->fd, &stream->size, packet->bytes, packet->length))
+        stream->head.sequence++;
+    else
+        stream->head.discarded += stream->events;
+    packet->length = sizeof stream->head;
     stream->events = 0;
 }
 
@@ -247,5 +156,14 @@ void send_status(uint64_t at, uint32_t image, pid_t pid, int status) {
 void send_text(enum event id, uint64_t at, uint32_t image, pid_t pid, const char *text) {
     event_begin_task(id, at, image, pid);
     put_string(text);
+    event_send(STREAM_PROCESSES);
+}
+
+void send_events_loss(uint32_t image, pid_t pid, const char *cause, uint64_t count) {
+    if (!count)
+        return;
+    event_begin_task(EVENT_events_loss, now_ns(), image, pid);
+    put_string(cause);
+    PUT(uint64_t, count);
     event_send(STREAM_PROCESSES);
 }

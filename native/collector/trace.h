@@ -1,9 +1,9 @@
-/* Writes the recording's CTF 1.8 trace. A packet reaches its file whole or not at all, and what a
- * full disk refuses is counted in the next packet that it accepts. */
+/* Writes the trace of the collector's own events. What a full disk refuses is counted in the next
+ * packet that it accepts. */
 #pragma once
 
 #include "events.h"
-#include "support.h"
+#include "packets.h"
 
 enum stream {
     STREAM_PROCESSES,
@@ -14,8 +14,6 @@ enum stream {
     STREAMS,
 };
 
-/* The recording's folder. */
-extern int recording_fd;
 extern uint64_t recording_began;
 
 void trace_open(const char *folder);
@@ -39,3 +37,6 @@ void event_begin_task(enum event event, uint64_t at, uint32_t image, pid_t pid);
 
 void send_status(uint64_t at, uint32_t image, pid_t pid, int status);
 void send_text(enum event event, uint64_t at, uint32_t image, pid_t pid, const char *text);
+
+/* Does nothing for a count of 0. */
+void send_events_loss(uint32_t image, pid_t pid, const char *cause, uint64_t count);

@@ -11,10 +11,16 @@
 #define SEGMENT_MAX_BYTES (1u << 31)
 #define SEGMENT_FIRST_WINDOW (256u << 10)
 
-/* FORKTAIL_AGENT=TOKEN;UID;FILTERS;FLAGS;SOCKET;PRELOAD[;+ONLY...][;-SKIP...] */
+/* FORKTAIL_AGENT=TOKEN;UID;FILTERS;FLAGS;CHUNKS;SOCKET;PRELOAD[;+ONLY...][;-SKIP...][;RULE...] */
 #define CONFIG_VARIABLE "FORKTAIL_AGENT"
 #define CONFIG_MAX_BYTES 4096
-enum { CONFIG_FOLLOW_FORK = 1, CONFIG_FOLLOW_EXEC = 2 };
+enum {
+    CONFIG_FOLLOW_FORK = 1,
+    CONFIG_FOLLOW_EXEC = 2,
+    CONFIG_HEAP = 4,
+    CONFIG_EVENTS = 8,
+    CONFIG_TICKS = 16, /* events are stamped with the CPU's counter */
+};
 
 /* The name of the process that stops threads for a scan, so that the tree can leave it out. */
 #define SCAN_HELPER_NAME "forktail-scan"
@@ -95,6 +101,10 @@ struct segment {
     uint64_t mapped_bytes; /* the program's own anonymous mappings */
     uint64_t final_rss;
     uint64_t scan_ns;
+    uint64_t sites_refused; /* call sites of tracepoints that there was no room for */
+    uint32_t free_chunks;
+    uint8_t rules_changed; /* by the collector: those in the environment are out of date */
+    uint8_t has_lttng;
 
     /* Read on every allocation, so kept off the cache lines that every batch writes. */
     _Alignas(64) uint64_t peak_epoch;
@@ -113,6 +123,9 @@ enum record_type {
     RECORD_SITE,
     RECORD_CELLS,
     RECORD_VERDICTS,
+    RECORD_SWITCHES, /* these three are in chunks.h */
+    RECORD_TRACEPOINT,
+    RECORD_CHUNK,
 };
 
 struct record {

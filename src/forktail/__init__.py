@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from forktail.analysis.doctor import Check
     from forktail.analysis.gate import LeakCheck
-    from forktail.api import check_leaks, doctor, open, record, stacks
+    from forktail.api import check_leaks, control, doctor, open, record, stacks
     from forktail.ctf import open_trace
     from forktail.errors import ForktailError, InputError, LaunchError
     from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from forktail.model.gaps import Gap
     from forktail.model.heap import Leak, MemorySample, Site, Usage
     from forktail.model.processes import End, Process
+    from forktail.model.tracepoints import Tracepoint
     from forktail.recording import Recording
+    from forktail.tracing import counter, event, log, span
+    from forktail.tracing.handler import LogHandler
 
 __version__ = "0.1.0"
 
@@ -38,6 +41,7 @@ __all__ = [
     "LaunchError",
     "Leak",
     "LeakCheck",
+    "LogHandler",
     "MemorySample",
     "Process",
     "Recording",
@@ -45,23 +49,31 @@ __all__ = [
     "Sampler",
     "Site",
     "ThreadStack",
+    "Tracepoint",
     "Usage",
     "check_leaks",
+    "control",
+    "counter",
     "doctor",
+    "event",
+    "log",
     "open",
     "open_trace",
     "record",
+    "span",
     "stacks",
 ]
 
 # Loaded on first use, so that the command line starts without them.
 _HOMES = (
+    "tracing",
     "errors",
     "model.cpu",
     "model.frames",
     "model.gaps",
     "model.heap",
     "model.processes",
+    "model.tracepoints",
     "ctf",
     "api",
     "analysis.gate",
@@ -70,10 +82,11 @@ _HOMES = (
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
+    homes = ("tracing.handler",) if name == "LogHandler" else _HOMES
+    for home in homes if name in __all__ else ():
         module = importlib.import_module(f"{__name__}.{home}")
         if hasattr(module, name):
-            return getattr(module, name)
+            return globals().setdefault(name, getattr(module, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

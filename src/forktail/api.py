@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any
 from forktail.analysis import gate
 from forktail.capture.plan import Plan
 from forktail.capture.session import Session
+from forktail.capture.tracing import Tracing
 from forktail.errors import InputError
 from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.recording import Recording, newest_recording
@@ -46,6 +47,11 @@ def record(
     machine: bool = False,
     heap: bool | None = None,
     cpu: bool | None = None,
+    trace: bool | str | Iterable[str] | None = None,
+    trace_level: str | None = None,
+    trace_stacks: str | Iterable[str] = (),
+    trace_buffer: int | None = None,
+    flight_recorder: int | None = None,
     off_cpu: bool = False,
     frequency: int | None = None,
     output: PathName | None = None,
@@ -65,14 +71,13 @@ def record(
 ) -> Recording:
     """Records a command's whole tree to its end, or what is running already. Times are in seconds.
 
-    With neither `heap` nor `cpu` named, a command gets both and an attach the CPU. An attach lasts
-    for `duration`, or until its processes have ended.
+    With none of `heap`, `cpu` and `trace` named, a command gets all three and an attach the CPU. An
+    attach lasts for `duration`, or until its processes have ended. Sizes are in bytes.
 
     A command that fails is no error: see `Recording.status`. The last five arguments are those of
     `subprocess.run`, except that nothing reads a PIPE: give a file.
     """
-    if heap is False and cpu is False:
-        raise InputError("there is nothing to record without heap=True or cpu=True")
+    globs = [] if trace is None or isinstance(trace, bool) else _several(trace)
     if -1 in (stdin, stdout, stderr):
         raise InputError("subprocess.PIPE would never be read; give an open file")
     plan = Plan(
@@ -82,6 +87,8 @@ def record(
         machine=machine,
         heap=heap,
         cpu=cpu,
+        trace=trace if trace is None or isinstance(trace, bool) else bool(globs),
+        tracing=Tracing(globs, trace_level, _several(trace_stacks), trace_buffer, flight_recorder),
         off_cpu=off_cpu,
         frequency=frequency,
         output=None if output is None else os.fspath(output),
@@ -113,6 +120,13 @@ def stacks(
     from forktail.analysis.snapshot import take_snapshot
 
     return take_snapshot([pid], _several(debug_dirs), os.fspath(sysroot) if sysroot else None)
+
+
+def control(path: PathName, action: str, glob: str | None = None) -> bool:
+    """As `forktail control`. Returns False if the glob fits no tracepoint reached so far."""
+    from forktail.capture.control import send_request
+
+    return send_request(os.fspath(path), action, glob)
 
 
 def check_leaks(

@@ -8,6 +8,7 @@
 #include "elf/rebind.h"
 #include "process/channel.h"
 #include "process/image.h"
+#include "tracing/libc_events.h"
 
 #define LARGEST_FAMILY 96
 
@@ -180,6 +181,7 @@ static void prepare_for_deepbind(void) {
     LIBC_HOOKS(ADD_MEMBER)
     if (!all_libc || !rebind_symbols(family.members, family.count))
         channel_note_blind(CAUSE_DEEPBIND);
+    libc_events_begin();
 }
 
 /* Any namespace but the program's has a libc and a heap of its own, and no agent. */

@@ -21,7 +21,7 @@ bool config_init(char **envp) {
     for (size_t i = sizeof CONFIG_VARIABLE; i < size; i++)
         fields[i - sizeof CONFIG_VARIABLE] = copies[i] == ';' ? 0 : copies[i];
 
-    uint64_t numbers[4];
+    uint64_t numbers[5];
     const char *at = fields;
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         numbers[i] = text_number(&at, 16);
@@ -30,7 +30,7 @@ bool config_init(char **envp) {
     const char *preload = next_field(at);
     if (!*at || !*preload)
         return false;
-    config = (struct config){numbers[0], numbers[1], numbers[2],          numbers[3],
+    config = (struct config){numbers[0], numbers[1], numbers[2],          numbers[3], numbers[4],
                              at,         preload,    next_field(preload), copies};
     return true;
 }

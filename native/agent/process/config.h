@@ -9,9 +9,10 @@ extern struct config {
     uint32_t uid;
     long seccomp_filters; /* those that the collector itself runs under */
     uint32_t flags;
+    uint32_t chunk_limit;
     const char *socket;
     const char *preload;
-    const char *selectors; /* NUL-separated, each with a leading + or - */
+    const char *selectors; /* NUL-separated, each after a + or -, or a rule's sign */
     const char *variable;  /* the whole NAME=value */
 } config;
 

@@ -15,6 +15,8 @@
 #include "heap/blocks.h"
 #include "heap/mappings.h"
 #include "heap/sites.h"
+#include "tracing/emit.h"
+#include "tracing/tracepoints.h"
 
 #ifndef MADV_WIPEONFORK
 #define MADV_WIPEONFORK 18
@@ -57,7 +59,7 @@ void image_stop_recording(void) {
 
 static void select_by_name(const char *name, const char *exe) {
     const char *names[] = {name, exe, text_basename(exe), text_basename(startup.exec_path), NULL};
-    bool skipped = config_selects('-', names);
+    bool skipped = !(config.flags & CONFIG_HEAP) || config_selects('-', names);
     awaits_name = !skipped && config_has_selector('+') && !config_selects('+', names);
     if (!skipped)
         heap_cause = allocator_init();
@@ -71,6 +73,8 @@ static void select_by_name(const char *name, const char *exe) {
 static void wipe_in_child(void) {
     if (image->ticket && image->pid != SYS(getpid))
         *image = (struct image){0};
+    if (tracepoints_exist()) /* or its switches would stay its parent's */
+        image_begin();
 }
 
 static void note_fork(void) {
@@ -105,10 +109,12 @@ static NOINLINE void begin_after_exec(void) {
     select_by_name(name, exe);
     ending_init();
     image->connected = channel_connect(name, exe, SYS(getppid)) == CAUSE_NONE;
-    if (image->connected)
+    if (image->connected) {
+        tracepoints_begin_image();
         start_recording();
-    else if (!heap_cause)
+    } else if (!heap_cause) {
         heap_cause = CAUSE_NO_COLLECTOR; /* a fork child could not account for what it inherits */
+    }
 }
 
 static void begin_after_fork(void) {
@@ -130,6 +136,7 @@ static void begin_after_fork(void) {
         threads_begin_image();
         mappings_begin_image();
         modules_announce_all();
+        tracepoints_begin_image();
         image->connected = true;
         start_recording();
     } else {
@@ -137,6 +144,7 @@ static void begin_after_fork(void) {
             channel_post(NOTICE_UNRECORDED, pid, cause, 0, NULL, NULL);
         heap_cause = heap_cause ? heap_cause : cause;
         awaits_name = false;
+        tracepoints_switch_off();
         image_stop_recording();
     }
     STORE(image->pid, pid);
@@ -195,6 +203,7 @@ void image_post(enum notice_type type, int value, const char *first, char *const
 
 void image_renamed(void) {
     char name[16] = "";
+    emit_renamed();
     if (SYS(gettid) != SYS(getpid) || SYS(prctl, PR_GET_NAME, name) < 0 || !image_begin())
         return;
     image_post(NOTICE_NAME, 0, name, NULL);

@@ -25,6 +25,8 @@ struct image {
     bool missed_calls; /* to the allocator, while not recording */
     struct lock lock;
     struct lock scan_lock;
+    struct lock tracepoint_lock;
+    uint32_t event_generation; /* 0 until begun; then differs from every ancestor's */
 };
 
 extern struct image *image;

@@ -64,7 +64,7 @@ struct process *process_add(pid_t pid, uint64_t at) {
     if (processes)
         processes->link = &process->next;
     /* With an agent, statuses come from it. A whole machine's would cost too many descriptors. */
-    if (!options.heap && options.target != MACHINE && !options.snapshot)
+    if (!options.preload && options.target != MACHINE && !options.snapshot)
         process->pidfd = open_pidfd(pid);
     if (process->pidfd >= 0 && !leaves_spare_descriptors(process->pidfd))
         close(process->pidfd), process->pidfd = -1;
@@ -119,7 +119,7 @@ void process_execed(struct process *process, struct thread *leader, uint64_t at)
     process->since = at;
     process->has_execed = true;
     process->layout = LAYOUT_UNKNOWN;
-    process->lacks_arguments = !options.heap;
+    process->lacks_arguments = !options.preload;
     generated_code_finish(process);
     space_deinit(&process->space);
 }

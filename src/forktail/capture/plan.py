@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from forktail.capture import targets
 from forktail.capture.staging import COLLECTOR, native_file, stage_agent
+from forktail.capture.tracing import Tracing
 from forktail.errors import LaunchError
 
 _DEFAULT_FREQUENCY = 999
@@ -24,7 +25,9 @@ class Plan:
     output: str | None = None
     heap: bool | None = None
     cpu: bool | None = None
-    """With neither named, a launch records both and an attach the CPU."""
+    trace: bool | None = None
+    """With none of the three named, a launch records all and an attach the CPU."""
+    tracing: Tracing = field(default_factory=Tracing)
     off_cpu: bool = False
     snapshot: bool = False
     frequency: int | None = None
@@ -36,12 +39,20 @@ class Plan:
     wait_timeout: float | None = None
 
     @property
+    def _by_default(self) -> bool:
+        return not (self.heap or self.cpu or self.trace)
+
+    @property
     def records_heap(self) -> bool:
-        return bool(self.command) and not self.cpu if self.heap is None else self.heap
+        return bool(self.command) and self._by_default if self.heap is None else self.heap
+
+    @property
+    def records_trace(self) -> bool:
+        return bool(self.command) and self._by_default if self.trace is None else self.trace
 
     @property
     def records_cpu(self) -> bool:
-        return not self.heap or self.off_cpu if self.cpu is None else self.cpu
+        return self._by_default or self.off_cpu if self.cpu is None else self.cpu
 
     @property
     def name(self) -> str:
@@ -58,8 +69,12 @@ class Plan:
             raise LaunchError("give only one of a command, -p, --cgroup and --all")
         if self.records_heap and not self.command:
             raise LaunchError("--heap needs a command to launch; a running process gives --cpu")
-        if not self.records_heap and not self.records_cpu:
-            raise LaunchError("there is nothing to record without the heap or the CPU")
+        if self.records_trace and not self.command:
+            raise LaunchError("--trace needs a command to launch; a running process gives --cpu")
+        if not (self.records_heap or self.records_cpu or self.records_trace):
+            raise LaunchError("there is nothing to record without the heap, the CPU or tracepoints")
+        if self.tracing.has_settings and not self.records_trace:
+            raise LaunchError("--flight-recorder and the --trace-* options need --trace")
         if not self.records_heap and (self.only or self.skip):
             raise LaunchError("--only and --skip choose heaps; read one process with --process")
         if not self.records_cpu and (self.frequency is not None or self.off_cpu):
@@ -88,12 +103,15 @@ class Plan:
         self._check()
         arguments = [native_file(COLLECTOR), *self._target_arguments()]
         arguments += self._frequency_arguments() if self.records_cpu else []
-        arguments += [f"--preload={stage_agent()}"] if self.records_heap else []
+        arguments += self.tracing.collector_arguments() if self.records_trace else []
+        if self.records_heap or self.records_trace:
+            arguments.append(f"--preload={stage_agent()}")
         arguments += [f"--only={selector}" for selector in self.only]
         arguments += [f"--skip={selector}" for selector in self.skip]
         times = {"duration": self.duration, "wait-timeout": self.wait_timeout}
         arguments += [f"--{name}={value}" for name, value in times.items() if value is not None]
         switches = {
+            "--no-heap": not self.records_heap,
             "--cpu": self.records_cpu,
             "--off-cpu": self.off_cpu,
             "--all": self.machine,

@@ -26,6 +26,8 @@ _COMMANDS = (
     "events",
     "check",
     "repair",
+    "control",
+    "cflags",
     "doctor",
 )
 _CANNOT_RECORD, _CANNOT_READ = 125, 2

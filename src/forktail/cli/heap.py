@@ -56,6 +56,8 @@ def command(**given: Any) -> int:
     else:
         page = new_page(sys.stdout)
         add_heap(page, recording, usage, sites, mappings)
-        add_gaps(page, recording, [gap for gap in gaps if gap.what not in ("leak-scan", "cpu")])
+        add_gaps(
+            page, recording, [gap for gap in gaps if gap.what not in ("leak-scan", "cpu", "events")]
+        )
         show(sys.stdout, page)
     return options.reading_status(recording)

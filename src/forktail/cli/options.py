@@ -25,6 +25,14 @@ def parse_time(_context: click.Context, _option: click.Parameter, text: str | No
     raise click.BadParameter(f"{text!r} is not a time; write it as 500ms, 30s, 5m or 2h")
 
 
+def parse_size(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([kmg]?)(i?b)?", text.strip().lower()):
+        return int(float(match[1]) * 1024 ** " kmg".index(match[2] or " "))
+    raise click.BadParameter(f"{text!r} is not a size; write it as 512K, 64M or 1G")
+
+
 def parse_pids(
     _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
 ) -> list[int]:
@@ -86,6 +94,39 @@ symbols = _together(
 )
 
 reading = _together(click.argument("path", metavar="[REC]", required=False), as_json, symbols)
+
+tracing = _together(
+    click.option(
+        "--trace",
+        "globs",
+        metavar="GLOB",
+        multiple=True,
+        help="Record these tracepoints, or with a leading !, leave them out. Repeatable.",
+    ),
+    click.option(
+        "--trace-level",
+        type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+        help="Only tracepoints of this level or above.",
+    ),
+    click.option(
+        "--trace-stacks",
+        metavar="GLOB",
+        multiple=True,
+        help="Give these tracepoints' events a stack. Repeatable.",
+    ),
+    click.option(
+        "--trace-buffer",
+        metavar="SIZE",
+        callback=parse_size,
+        help="How much each process may write ahead of the collector; 128M by default.",
+    ),
+    click.option(
+        "--flight-recorder",
+        metavar="SIZE",
+        callback=parse_size,
+        help="Keep only the latest events, and write them at a snapshot, a crash and the end.",
+    ),
+)
 
 gate = _together(
     click.option(

@@ -18,6 +18,7 @@ from forktail.capture.standin import (
     descendants,
     move_to_background,
 )
+from forktail.capture.tracing import Tracing
 from forktail.cli import options
 from forktail.cli.output import complain
 from forktail.errors import ForktailError
@@ -103,6 +104,14 @@ def _plan(given: dict[str, Any]) -> Plan:
         output=given["output"],
         heap=given["heap"] or None,
         cpu=given["cpu"] or None,
+        trace=bool(given["globs"]) or None,
+        tracing=Tracing(
+            given["globs"],
+            given["trace_level"],
+            given["trace_stacks"],
+            given["trace_buffer"],
+            given["flight_recorder"],
+        ),
         off_cpu=given["off_cpu"],
         frequency=given["frequency"],
         only=given["only"],
@@ -119,7 +128,11 @@ def _plan(given: dict[str, Any]) -> Plan:
         )
     if given["background"] and not plan.command:
         raise click.UsageError("--background is for a command that forktail launches")
-    if given["fail_on_leak"] and not plan.records_heap and (plan.cpu or not plan.command):
+    if (
+        given["fail_on_leak"]
+        and not plan.records_heap
+        and (plan.cpu or plan.trace or not plan.command)
+    ):
         raise click.UsageError("--fail-on-leak needs --heap, and a command to launch")
     return plan
 
@@ -151,6 +164,7 @@ def _record_running(session: Session, plan: Plan, given: dict[str, Any]) -> int:
 @click.option("--cpu", is_flag=True, help="Sample stacks from outside, with nothing injected.")
 @click.option("--off-cpu", is_flag=True, help="Also record where threads wait.")
 @click.option("-F", "--frequency", type=int, metavar="HZ", help="Samples a second; 999 by default.")
+@options.tracing
 @click.option(
     "--only", metavar="SELECTOR", multiple=True, help="Record only these heaps. Repeatable."
 )
@@ -180,9 +194,9 @@ def _record_running(session: Session, plan: Plan, given: dict[str, Any]) -> int:
 def command(**given: Any) -> int:
     """Run a command or attach to a process, and record it and every descendant.
 
-    With neither --heap nor --cpu, a command gets both and an attach --cpu. The summary goes to
-    stderr. The exit status is the command's, or with --fail-on-leak, 23 for a leak and 24 if a
-    process could not be checked.
+    With none of --heap, --cpu and --trace, a command gets all three and an attach --cpu. The
+    summary goes to stderr. The exit status is the command's, or with --fail-on-leak, 23 for a leak
+    and 24 if a process could not be checked.
 
     \b
     forktail record --heap -- ./app --port 8080

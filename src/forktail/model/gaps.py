@@ -24,11 +24,14 @@ class Gap:
         The lack of perf events is the rule in containers, and hides only processes started by
         programs that are gaps themselves.
         """
-        return self.what not in ("symbols", "cpu") and self.code != "no-perf"
+        return self.what not in ("symbols", "cpu", "events") and self.code != "no-perf"
 
     @property
     def concerns_cpu(self) -> bool:
-        return self.what not in ("heap", "leak-scan") or self.code in ("damaged", "unwritten")
+        return self.what not in ("heap", "leak-scan", "events") or self.code in (
+            "damaged",
+            "unwritten",
+        )
 
 
 _SKIP = "or leave the process out with --skip"
@@ -157,6 +160,31 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "no-jit-names": (
         "generated code has no names, for want of a /tmp/perf-PID.map",
         "run node with --perf-basic-prof, or java with -XX:+DumpPerfMapAtExit",
+    ),
+    "dropped": (
+        "it wrote events faster than the collector took them, or had no memory for them",
+        "raise --trace-buffer, or leave busy tracepoints out",
+    ),
+    "fields-cut": (
+        "strings or arrays of over 4,096 bytes were cut, and their events marked",
+        "record less of them",
+    ),
+    "unmatched": (
+        "a glob matched no tracepoint that was reached",
+        "forktail events --list shows those of a binary",
+    ),
+    "lttng": (
+        "it is linked to LTTng-UST, whose tracepoints forktail does not record",
+        "record those with LTTng, or use forktail.h",
+    ),
+    "too-many-tracepoints": (
+        "some call sites were not recorded, for want of room",
+        "use fewer than 16,384 kinds of event, and raise ulimit -v and ulimit -f",
+    ),
+    "garbled": ("it wrote over its own events", "look for a wild pointer in it"),
+    "retimed": (
+        "over 256 threads wrote events at the same moment, and some got a later time",
+        "leave busy tracepoints out",
     ),
     "unseen-children": (
         "it started a process that could not be recorded, and may be missing from the tree",

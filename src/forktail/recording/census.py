@@ -91,7 +91,7 @@ class Census:
             origin=node.origin,
             start_ns=node.start + epoch,
             end_ns=None if ended is None else ended + epoch,
-            heap=self._judge(node, end) if self._contents.has_heap else "skipped",
+            heap=self._judge(node, end) if self._contents.has_heap else self._pass_over(node),
         )
 
     def _obstacle(self, node: Node) -> str:
@@ -119,6 +119,13 @@ class Census:
         if node.spoke or node.successor or not parent_ended:
             return ""
         return "unconfirmed" if parent_ended < (node.life.ended or parent_ended + 1) else ""
+
+    def _pass_over(self, node: Node) -> HeapState:
+        """With the heap recorded, its gap would say why a process has no tracepoints either."""
+        if self._contents.has_tracepoints and not node.image and not self._is_unfollowed_exec(node):
+            obstacle = node.cause or (self._obstacle(node) if node.origin == "exec" else "")
+            self.gaps += [explain(self.ids[node], "events", obstacle)] if obstacle else []
+        return "skipped"
 
     def _judge(self, node: Node, end: End | None) -> HeapState:
         id = self.ids[node]
@@ -172,7 +179,7 @@ def _heap_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
 def recording_gaps(contents: Contents) -> list[Gap]:
     """The gaps that belong to no one process."""
     gaps = []
-    what: Subject = "heap" if contents.has_heap else "cpu"
+    what: Subject = "heap" if contents.has_heap else "cpu" if any(contents.samples) else "events"
     if contents.damage:
         first = contents.damage[0]
         where = f"trace/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"

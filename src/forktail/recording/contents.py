@@ -36,6 +36,11 @@ class Contents:
         self.cpu_times: list[Fields] = []
         self.cpu_losses: list[Fields] = []
         self.thread_states: list[Fields] = []
+        self.tracepoint_kinds: dict[str, Any] = {}
+        """By name, for each that was reached, whether or not it was on."""
+        self.tracepoint_totals: dict[tuple[int, int, int], Fields] = {}
+        self.event_stacks: dict[int, tuple[int, ...]] = {}
+        self.event_losses: list[Fields] = []
         self.last_ns = 0
         """The time of the last event, on the clock of the `at` fields."""
         self.epoch_ns = int(trace.env.get("forktail_epoch_ns", 0))
@@ -45,6 +50,7 @@ class Contents:
         sightings: dict[tuple[int, int], Fields] = {}
         lists = {
             "cpu_time": self.cpu_times,
+            "events_loss": self.event_losses,
             "cpu_loss": self.cpu_losses,
             "thread_state": self.thread_states,
         }
@@ -64,6 +70,12 @@ class Contents:
                 self.samples[fields["off_cpu"]].append(fields)
             elif name == "functions":
                 self.into_function.update(zip(fields["location"], fields["distance"], strict=True))
+            elif name == "tracepoint":
+                self.tracepoint_kinds[fields["name"]] = fields["kind"]
+            elif name == "tracepoint_totals":  # running totals: the last stands
+                self.tracepoint_totals[fields["image"], fields["pid"], fields["number"]] = fields
+            elif name == "event_stack":
+                self.event_stacks[fields["id"]] = tuple(fields["frames"])
             elif name == "label":
                 self.labels[fields["location"]] = fields["name"]
             elif name == "task_seen":
@@ -94,6 +106,7 @@ class Contents:
         )
         self.began: int = self.start["at"] if self.start else 0
         self.has_heap = bool(self.start["heap"] if self.start else self.heaps)
+        self.has_tracepoints = bool(self.start["rules"] if self.start else self.tracepoint_kinds)
         self.target: str = self.start["target"] if self.start else "launch"
         self.damage = trace.damage
         self.discarded = trace.discarded

@@ -33,10 +33,10 @@ def _is_intact(metadata: bytes) -> bool:
     return checksum.strip() == b"%08x */" % zlib.crc32(text)
 
 
-def _read_metadata(path: str) -> bytes:
+def _read_metadata(path: str, names: tuple[str, str] = _METADATA_COPIES) -> bytes:
     """The copy that passes its checksum, or else whichever there is."""
     copies = []
-    for name in _METADATA_COPIES:
+    for name in names:
         if os.path.isfile(file_path := os.path.join(path, name)):
             with open(file_path, "rb") as file:
                 copies.append(file.read(_LARGEST_METADATA))
@@ -62,3 +62,8 @@ def open_recorded_trace(path: str) -> Trace:
             f"{FORMAT_VERSION}; upgrade forktail"
         )
     return trace
+
+
+def open_events_trace(path: str) -> Trace:
+    metadata = _read_metadata(path, (os.path.join("events", "metadata"), "events.copy"))
+    return open_trace(os.path.join(path, "events"), metadata=metadata)

@@ -84,7 +84,7 @@ class Lineage:
         self._by_ns_pid: dict[int, Life] = {}
         self._by_image: dict[int, Node] = {}
         self._kernel_denied = bool(contents.start and contents.start["perf_error"])
-        self._has_agents = contents.has_heap
+        self._has_agents = contents.has_heap or contents.has_tracepoints
         self._began = contents.began
         launcher = None
         if (start := contents.start) and start["argv"]:

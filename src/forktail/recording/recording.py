@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import heapq
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 from operator import add
 from typing import Literal
 
+from forktail.ctf import Event
 from forktail.errors import InputError
 from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Site, Usage
 from forktail.model.processes import Process, selects
+from forktail.model.tracepoints import Tracepoint
 from forktail.recording.census import Census, recording_gaps
 from forktail.recording.contents import Contents
 from forktail.recording.cpu import Profile
@@ -25,6 +27,7 @@ from forktail.recording.heap import COLUMNS, ImageHeap, Origin, Totals
 from forktail.recording.identity import leak_ids
 from forktail.recording.names import Names
 from forktail.recording.samples import ALWAYS, Span
+from forktail.recording.tracepoints import Tracepoints
 
 Selectors = str | int | Iterable[str | int] | None
 SiteOrder = Literal["peak_bytes", "allocations", "allocated_bytes", "live_bytes", "temporary"]
@@ -63,7 +66,7 @@ class Recording:
         self.start_ns: int = start.get("at", contents.last_ns) + contents.epoch_ns
         self.end_ns: int = end.get("at", contents.last_ns) + contents.epoch_ns
         self.ended_by: str | None = end.get("reason")
-        """One of "ended", "duration", "wait-timeout" or "signal"; None if it was cut short."""
+        """Of "ended", "duration", "wait-timeout", "signal" and "control"; None if cut short."""
         self.attached = contents.target != "launch"
         self.target: str = start.get("cgroup") or contents.target
         """One of "launch", "pids" or "machine", or a cgroup's folder."""
@@ -72,7 +75,14 @@ class Recording:
             sees_system_time = bool(start.get("samples_system_time", True))
             name, frequency = start.get("sampler", "cpu-clock"), start.get("frequency", 999)
             self.sampler = Sampler(name, frequency, sees_system_time)
-        parts = {"heap": contents.has_heap, "cpu": self.sampler, "off-cpu": start.get("off_cpu")}
+        parts = {
+            "heap": contents.has_heap,
+            "cpu": self.sampler,
+            "off-cpu": start.get("off_cpu"),
+            "trace": contents.has_tracepoints,
+        }
+        self.flight_bytes: int | None = start.get("flight_bytes") or None
+        self._tracepoints = Tracepoints(self.path, contents, self._census, self._names)
         self.recorded: tuple[str, ...] = tuple(name for name, present in parts.items() if present)
 
     def __repr__(self) -> str:
@@ -128,6 +138,7 @@ class Recording:
         """Those of the chosen processes, and those of the recording as a whole."""
         chosen = {p.id for p in self.tree(process)}
         all_gaps = self._census.gaps + (self._profile.gaps() if self.sampler else [])
+        all_gaps += self._tracepoints.gaps()
         own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
         return recording_gaps(self._contents) + own + self._names.gaps()
 
@@ -171,6 +182,21 @@ class Recording:
         chosen = {each.id for each in self.tree(process)}
         found = self._profile.on_cpu(self._span(begin_ns, end_ns))[1]
         return [each for each in found if each.process in chosen or not process]
+
+    def tracepoints(self, process: Selectors = None) -> list[Tracepoint]:
+        """One row for each name, the most frequent first."""
+        self._require("trace")
+        return self._tracepoints.summed({p.id for p in self.tree(process)} if process else None)
+
+    def events(self, name: str | Iterable[str] | None = None) -> Iterator[Event]:
+        """The tracepoints' events, in time order. `name` is a glob, or several."""
+        self._require("trace")
+        trace = self._tracepoints.trace
+        return trace.events(name) if trace else iter(())
+
+    def event_stack(self, id: int) -> tuple[Stack, bool]:
+        """What an event's `forktail_stack` stands for, and whether that is complete."""
+        return self._tracepoints.stack(id)
 
     def threads(self) -> list[ThreadStack]:
         """Of the snapshot that `forktail.stacks` returns."""

@@ -51,6 +51,8 @@ def cpu_fields(recording: Recording, selection: Selection, top: int | None) -> D
 
 def summary(recording: Recording, check: LeakCheck | None) -> Document:
     parts = {"usage": recording.usage(), **leak_fields(check, None)} if check else {}
+    if "trace" in recording.recorded:
+        parts["tracepoints"] = recording.tracepoints()
     if recording.sampler:
         parts |= cpu_fields(
             recording, Selection(recording.hotspots(), recording.remainders()), None

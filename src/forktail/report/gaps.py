@@ -13,10 +13,11 @@ _HEADLINES = {
     "heap": "Heap not recorded",
     "leak-scan": "No leak verdicts",
     "cpu": "Samples missing",
+    "events": "Events missing",
     "processes": "Children missing",
 }
 _PARTIAL = frozenset({"table-full", "late-start", "deepbind"})
-_COUNTED = frozenset({"table-full", "too-many-threads"})
+_COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut"})
 
 
 def add_gaps(
@@ -35,6 +36,7 @@ def add_gaps(
         gap = group[0]
         if gap.process:
             title = "Heap partly recorded" if gap.code in _PARTIAL else _HEADLINES[gap.what]
+            title = "Events cut" if gap.code == "fields-cut" else title
             who = commands(recording, [g.process for g in group if g.process], page.width - 28)
             page.add(f"  {title} in {who}")
             dropped = sum(g.count or 0 for g in group) if gap.code in _COUNTED else 0

@@ -15,6 +15,7 @@ from forktail.report.gaps import add_gaps
 from forktail.report.labels import commands, one_line, quoted, source_line
 from forktail.report.leaks import add_suppressions, add_verdict, amount
 from forktail.report.page import Page, counted, duration, share, shorten, size
+from forktail.report.tracepoints import add_tracepoints
 
 SCREEN_LINES = 24
 _LINES_PER_LEAK = 3
@@ -22,6 +23,7 @@ _ENDINGS = {
     "duration": "stopped by --duration",
     "wait-timeout": "stopped by --wait-timeout",
     "signal": "stopped by a signal",
+    "control": "stopped by forktail control",
     None: "cut short",
 }
 
@@ -57,10 +59,15 @@ def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
         page.add(("Busiest: ", "bold"), ", ".join(busiest))
 
 
+def _has_events(recording: Recording) -> bool:
+    return "trace" in recording.recorded and bool(recording.tracepoints())
+
+
 def _add_footer(page: Page, recording: Recording) -> None:
     names = ["leaks", "heap"] * ("heap" in recording.recorded)
     names += ["hotspots"] * ("cpu" in recording.recorded)
-    text = f"For more, run forktail {', '.join(names)} or tree on "
+    names += ["events"] * _has_events(recording)
+    text = f"For more, run forktail {', '.join(names)}{' or ' * bool(names)}tree on "
     page.space()
     page.add((text, "dim"), shlex.quote(recording.path), cut=False)
 
@@ -102,14 +109,18 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
 
 
 def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> None:
+    has_cpu, has_events = "cpu" in recording.recorded, _has_events(recording)
     if not check:
         _add_header(page, recording, [])
-        _add_hotspots(page, recording, rows=10)
+        if has_cpu:
+            _add_hotspots(page, recording, rows=5 if has_events else 10)
+        if has_events or not has_cpu:
+            add_tracepoints(page, recording, limit=4 if has_cpu else 13)
         add_gaps(page, recording, recording.gaps(), limit=2)
         _add_footer(page, recording)
         return
     usage = recording.usage()
-    groups, has_cpu = group_by_line(check.leaks), "cpu" in recording.recorded
+    groups = group_by_line(check.leaks)
     _add_header(page, recording, usage)
     page.space()
     add_verdict(page, recording, check, None)
@@ -119,7 +130,9 @@ def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> No
     page.lines.append("")
     _add_peak(page, recording, usage, sites=1 if len(groups) > 3 or has_cpu else 3)
     if has_cpu:
-        _add_hotspots(page, recording, rows=3 if groups else 5)
+        _add_hotspots(page, recording, rows=2 if has_events else 3 if groups else 5)
+    if has_events:
+        add_tracepoints(page, recording, limit=3)
     add_gaps(page, recording, recording.gaps(), limit=(2 if groups else 5) // (1 + has_cpu))
     _add_footer(page, recording)
     tail, page.lines = page.lines, head

@@ -1,0 +1,217 @@
+#include "emit.h"
+
+#include <time.h>
+
+#include "elf/object.h"
+#include "pool.h"
+#include "process/channel.h"
+#include "process/config.h"
+#include "process/image.h"
+#include "ticks.h"
+#include "tracepoints.h"
+#include "unwind/full.h"
+
+/* A signal handler that interrupts an event writes to a chunk of its own. */
+#define DEEPEST_NESTING 4
+#define WORD 8
+
+typedef uint64_t loose_word __attribute__((aligned(1), may_alias));
+
+static __thread struct writer {
+    uint32_t generation; /* the image's, while `chunks` are of its segment */
+    uint8_t depth;
+    bool has_written;
+    struct chunk *chunks[DEEPEST_NESTING];
+} writer __attribute__((tls_model("initial-exec")));
+
+static int (*read_clock)(clockid_t clock, struct timespec *time); /* NULL if ticks will do */
+
+void emit_init(void) {
+    /* libc's own, whatever else is preloaded to make up the time. */
+    const struct link_map *libc = definition_after_agent("gnu_get_libc_version").object;
+    if (!(config.flags & CONFIG_TICKS))
+        read_clock =
+            definition_address((struct definition){libc, object_lookup(libc, "clock_gettime")});
+}
+
+void emit_begin_image(void) {
+    static uint32_t last_generation;
+    pool_begin_image();
+    STORE(image->event_generation, ++last_generation);
+}
+
+static NOINLINE uint64_t clock_now(void) {
+    struct timespec time;
+    read_clock(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND_NS + time.tv_nsec;
+}
+
+ALWAYS_INLINE uint64_t now(void) {
+    return likely(!read_clock) ? ticks_now() : clock_now();
+}
+
+/* Signals are blocked, so that a handler's fork cannot leave this in its parent's segment. */
+static COLD struct chunk *next_chunk(unsigned depth) {
+    struct chunk *chunk = NULL;
+    if (!image_begin() || PEEK(segment->closed))
+        return NULL;
+    bool is_stale = writer.generation != image->event_generation;
+    if (!is_stale && !writer.chunks[depth] && writer.has_written && !depth && pool_is_exhausted())
+        return NULL;
+    uint64_t mask = sys_block_signals();
+    if (writer.generation != image->event_generation)
+        writer = (struct writer){image->event_generation, .depth = writer.depth};
+    if (writer.chunks[depth])
+        pool_seal(writer.chunks[depth]);
+    chunk = writer.chunks[depth] = pool_take(!writer.has_written);
+    writer.has_written |= chunk != NULL;
+    sys_set_signal_mask(mask);
+    return chunk;
+}
+
+static COLD void count_dropped(const struct tracepoint *tracepoint) {
+    if (image->connected)
+        FETCH_ADD(*(tracepoint->record ? &tracepoint->record->dropped : &segment->sites_refused),
+                  1);
+}
+
+/* Returns a chunk with room for `size` bytes, or NULL. Either way, leave() must follow. */
+ALWAYS_INLINE struct chunk *enter(const struct tracepoint *tracepoint, size_t size,
+                                  unsigned *depth) {
+    /* Handlers that jumped out never left. Their chunks are as good as any. */
+    *depth = writer.depth % DEEPEST_NESTING;
+    writer.depth = *depth + 1;
+    SIGNAL_FENCE();
+    struct chunk *chunk = writer.chunks[*depth];
+    if (unlikely(writer.generation != PEEK(image->event_generation) || !chunk ||
+                 chunk->used + size > sizeof chunk->events))
+        chunk = next_chunk(*depth);
+    if (likely(chunk && tracepoint->record))
+        return chunk;
+    count_dropped(tracepoint);
+    return NULL;
+}
+
+ALWAYS_INLINE void leave(unsigned depth) {
+    SIGNAL_FENCE();
+    writer.depth = depth;
+}
+
+ALWAYS_INLINE void commit(struct chunk *chunk, struct chunk_event *event, unsigned tag,
+                          uint64_t ticks, const uint8_t *end) {
+    *event = (struct chunk_event){tag, end - (uint8_t *)(event + 1), ticks};
+    STORE(chunk->used, end - chunk->events);
+}
+
+ALWAYS_INLINE uint64_t emit_fixed(const struct tracepoint *tracepoint, unsigned number,
+                                  const struct field *fields, size_t count, size_t size,
+                                  const uint64_t *words) {
+    unsigned depth;
+    struct chunk *chunk = enter(tracepoint, sizeof(struct chunk_event) + size + WORD, &depth);
+    uint64_t ticks = now();
+    if (likely(chunk)) {
+        struct chunk_event *event = (struct chunk_event *)(chunk->events + chunk->used);
+        uint8_t *at = (uint8_t *)(event + 1);
+        for (size_t i = 0; i < count; at += fields[i++].size) /* the low bytes come first */
+            *(loose_word *)at = words[i];
+        commit(chunk, event, number, ticks, at);
+    }
+    leave(depth);
+    return ticks;
+}
+
+struct run {
+    const void *items;
+    uint16_t count;
+};
+
+/* Adds to `cut` the bytes that do not fit in `room`. */
+static struct run measure(const struct field *field, const uint64_t *words, size_t room,
+                          uint64_t *cut) {
+    const char *items = (const char *)(uintptr_t)words[0];
+    uint64_t count = words[1];
+    if (!items)
+        return field->type == 's' ? (struct run){"(null)", 6} : (struct run){"", 0};
+    if (field->type == 's')
+        for (count = 0; count < words[1] && items[count];)
+            count++;
+    uint64_t kept = MIN(count, MIN(room, MAX_RUN_BYTES) / field->size);
+    *cut += MIN(count - kept, UINT32_MAX) * field->size;
+    return (struct run){items, kept};
+}
+
+static NOINLINE uint8_t *add_stack(uint8_t *at) {
+    struct unwinder unwinder;
+    struct rule rule;
+    UNWINDER_START(&unwinder);
+    bool more = true;
+    for (unsigned count = 0; more && count < MAX_EVENT_FRAMES;) {
+        more = unwinder_step(&unwinder, &rule);
+        if (rule.frame != FRAME_HIDDEN)
+            ((loose_word *)at)[0] = rule.frame, at += WORD, count++;
+    }
+    if (more || unwinder.end != STACK_ROOT) /* a hidden frame at the end marks it as cut */
+        *(loose_word *)at = FRAME_HIDDEN, at += WORD;
+    return at;
+}
+
+static NOINLINE uint64_t emit_any(const struct tracepoint *tracepoint, const uint64_t *words) {
+    const struct description *description = &tracepoint->description;
+    const struct field *fields = description->fields;
+    struct run runs[MAX_FIELDS];
+    uint64_t cut = 0;
+    size_t size = 0;
+    for (size_t i = 0, word = 0; i < description->field_count; word += 1 + fields[i++].is_run) {
+        if (fields[i].is_run) {
+            runs[i] = measure(&fields[i], words + word,
+                              MAX_EVENT_RUN_BYTES - MIN(size, MAX_EVENT_RUN_BYTES), &cut);
+            size += sizeof runs[i].count + runs[i].count * fields[i].size;
+        }
+    }
+    bool has_stack = PEEK(*tracepoint->on) & SWITCH_STACK;
+    size += sizeof(struct chunk_event) + description->fixed_size + WORD;
+    unsigned depth;
+    struct chunk *chunk =
+        enter(tracepoint, size + has_stack * (MAX_EVENT_FRAMES + 1) * WORD, &depth);
+    uint64_t ticks = now();
+    if (chunk) {
+        struct chunk_event *event = (struct chunk_event *)(chunk->events + chunk->used);
+        uint8_t *at = (uint8_t *)(event + 1);
+        for (size_t i = 0; i < description->field_count; words += 1 + fields[i++].is_run) {
+            size_t bytes = fields[i].is_run ? runs[i].count * fields[i].size : 0;
+            *(loose_word *)at = fields[i].is_run ? runs[i].count : *words;
+            at += fields[i].is_run ? sizeof runs[i].count : fields[i].size;
+            if (bytes)
+                at = (uint8_t *)memcpy(at, runs[i].items, bytes) + bytes;
+        }
+        if (cut)
+            *(loose_word *)at = MIN(cut, UINT32_MAX), at += sizeof(uint32_t);
+        unsigned tag = tracepoint->number | (cut ? EVENT_IS_CUT : 0) | has_stack * EVENT_HAS_STACK;
+        commit(chunk, event, tag, ticks, has_stack ? add_stack(at) : at);
+    }
+    leave(depth);
+    return ticks;
+}
+
+uint64_t emit(const void *handle, const uint64_t *words) {
+    const struct tracepoint *tracepoint = handle;
+    const struct description *description = &tracepoint->description;
+    if (unlikely(description->has_runs || PEEK(*tracepoint->on) & SWITCH_STACK))
+        return emit_any(tracepoint, words);
+    return emit_fixed(tracepoint, tracepoint->number, description->fields, description->field_count,
+                      description->fixed_size, words);
+}
+
+void emit_end(const void *handle, uint64_t began) {
+    const struct tracepoint *tracepoint = handle;
+    emit_fixed(tracepoint, tracepoint->number + 1, &(struct field){.size = WORD}, 1, WORD, &began);
+}
+
+void emit_renamed(void) {
+    if (writer.depth || !writer.chunks[0])
+        return;
+    writer.depth = 1;
+    SIGNAL_FENCE();
+    next_chunk(0);
+    leave(0);
+}

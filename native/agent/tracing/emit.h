@@ -1,0 +1,15 @@
+/* Writes an event to its thread's chunk, or counts it as dropped. It takes no lock and never waits:
+ * safe in a signal handler, after fork and under threads. */
+#pragma once
+
+#include "compiler.h"
+
+void emit_init(void);
+void emit_begin_image(void);
+
+/* `handle` is a struct tracepoint. Returns the time, even of an event that was dropped. */
+uint64_t emit(const void *handle, const uint64_t *words);
+void emit_end(const void *handle, uint64_t began);
+
+/* The calling thread may have a new name, which its next chunk will carry. */
+void emit_renamed(void);

@@ -1,0 +1,153 @@
+#include "tracepoints.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "elf/object.h"
+#include "emit.h"
+#include "libc_events.h"
+#include "process/channel.h"
+#include "process/config.h"
+#include "process/image.h"
+
+#define BUCKETS 256
+#define PATIENCE_NS (SECOND_NS / 10)
+
+static struct tracepoint *tracepoints, *buckets[BUCKETS];
+static uint32_t next_number;
+static uint8_t *switches;
+
+bool tracepoints_exist(void) {
+    return PEEK(switches);
+}
+
+static size_t switches_size(void) {
+    return ALIGN_UP((size_t)MAX_TRACEPOINTS, page_size);
+}
+
+static bool share_switches(void) {
+    struct switches_record *record = channel_claim(switches_size() + 2 * page_size, NULL);
+    if (!record)
+        return false;
+    uint8_t *fresh = (uint8_t *)ALIGN_UP((uintptr_t)(record + 1), page_size);
+    record->first = fresh - (uint8_t *)record;
+    if (switches)
+        memcpy(fresh, switches, next_number);
+    long place = SYS(mremap, fresh, 0, switches_size(),
+                     MREMAP_MAYMOVE | (switches ? MREMAP_FIXED : 0), switches);
+    if (!sys_failed(place))
+        STORE(switches, (uint8_t *)place);
+    channel_commit(&record->header, RECORD_SWITCHES);
+    return switches;
+}
+
+static void announce(struct tracepoint *tracepoint) {
+    struct tracepoint_record *record = channel_claim(sizeof *record + tracepoint->size, NULL);
+    if ((tracepoint->record = record)) {
+        record->number = tracepoint->number;
+        record->constant_count = tracepoint->description.constant_count;
+        memcpy(record->constants, tracepoint->constants, tracepoint->size);
+        channel_commit(&record->header, RECORD_TRACEPOINT);
+    }
+}
+
+static bool has_lttng(void) {
+    const struct link_map *object = object_first();
+    while (object && !text_after(text_basename(object->l_name), "liblttng-ust.so"))
+        object = object_next(object);
+    return object;
+}
+
+void tracepoints_begin_image(void) {
+    if (!(config.flags & CONFIG_EVENTS))
+        return;
+    if (!image->by_fork) {
+        emit_init();
+        POKE(segment->has_lttng, has_lttng());
+    }
+    if (switches)
+        share_switches();
+    for (struct tracepoint *tracepoint = tracepoints; tracepoint; tracepoint = tracepoint->next)
+        announce(tracepoint);
+    emit_begin_image();
+    libc_events_begin();
+}
+
+void tracepoints_switch_off(void) {
+    if (switches)
+        SYS(mmap, switches, switches_size(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+            -1);
+}
+
+static struct tracepoint *add(const struct forktail_question_1 *question,
+                              const struct description *description, uint64_t hash) {
+    size_t constants = description->constant_count * sizeof(uint64_t);
+    size_t size = constants + strlen(question->description) + 1;
+    if (next_number + 2 > MAX_TRACEPOINTS || (!switches && !share_switches()))
+        return NULL;
+    struct tracepoint *tracepoint = arena_take(sizeof *tracepoint + size);
+    if (!tracepoint)
+        return NULL;
+    uint32_t number = next_number;
+    next_number += 1 + (description->kind == KIND_SPAN);
+    *tracepoint = (struct tracepoint){*description, number,      &switches[number],
+                                      NULL,         tracepoints, buckets[hash % BUCKETS],
+                                      hash,         size};
+    memcpy(tracepoint->constants, question->constants, constants);
+    memcpy((char *)tracepoint->constants + constants, question->description, size - constants);
+    /* Once the rules have changed, the collector decides, and until it has, nothing may be lost. */
+    switches[number] =
+        rules_decide(config.selectors, description, text_matches) | PEEK(segment->rules_changed);
+    announce(tracepoint);
+    STORE(tracepoints,
+          tracepoint); /* in this order, a fork child has announced all that it finds */
+    STORE(buckets[hash % BUCKETS], tracepoint);
+    return tracepoint;
+}
+
+static struct tracepoint *find_or_add(const struct forktail_question_1 *question) {
+    struct description description;
+    if (!description_parse(question->description, &description))
+        return NULL;
+    uint64_t hash = hash_bytes(1, question->description, strlen(question->description));
+    hash = hash_bytes(hash, question->constants, description.constant_count * sizeof(uint64_t));
+    struct tracepoint *tracepoint = buckets[hash % BUCKETS];
+    while (tracepoint && tracepoint->hash != hash)
+        tracepoint = tracepoint->same_bucket;
+    return tracepoint ? tracepoint : add(question, &description, hash);
+}
+
+static bool is_recording(void) {
+    return image_begin() && config.flags & CONFIG_EVENTS && !PEEK(segment->closed);
+}
+
+bool tracepoints_answer(const struct forktail_question_1 *question) {
+    if (!is_recording())
+        return false;
+    uint64_t mask = sys_block_signals();
+    bool locked = lock_take(&image->tracepoint_lock, PATIENCE_NS);
+    struct tracepoint *tracepoint = locked ? find_or_add(question) : NULL;
+    struct forktail_site_1 *site = question->site;
+    if (tracepoint && !site->on) {
+        site->handle = tracepoint;
+        site->emit = emit;
+        site->end = emit_end;
+        STORE(site->on, tracepoint->on);
+    }
+    if (locked)
+        lock_release(&image->tracepoint_lock);
+    sys_set_signal_mask(mask);
+    if (!tracepoint)
+        FETCH_ADD(segment->sites_refused, 1);
+    return tracepoint || !locked;
+}
+
+/* Under another name in C, since libc's declaration says that the buffer is only written to. With
+ * no question, the answer is whether tracepoints are recorded at all. */
+EXPORT size_t answer(int name, void *buffer, size_t size) __asm__("confstr");
+size_t answer(int name, void *buffer, size_t size) {
+    if (name == FORKTAIL_ASK_1)
+        return buffer ? tracepoints_answer(buffer) : is_recording();
+    return NEXT(confstr)(name, buffer, size);
+}

@@ -1,0 +1,33 @@
+/* The tracepoints that a program has reached. Each call site asks once, and is given a switch and
+ * the functions to call. They are never forgotten, and nothing here points into the program, so a
+ * library may be unloaded.
+ *
+ * Safe in a signal handler, after fork and under threads. */
+#pragma once
+
+#include "chunks.h"
+#include "description.h"
+#include "forktail.h"
+
+struct tracepoint {
+    struct description description;
+    uint32_t number;
+    const uint8_t *on;
+    struct tracepoint_record *record; /* NULL if the segment had no room */
+
+    struct tracepoint *next, *same_bucket;
+    uint64_t hash;
+    size_t size;
+    uint64_t constants[]; /* and then the description's text: `size` bytes in all */
+};
+
+/* Returns false if the site will never be recorded. */
+bool tracepoints_answer(const struct forktail_question_1 *question);
+
+/* Call once the image has a segment, after an exec or in a fork child. */
+void tracepoints_begin_image(void);
+
+/* Call in a fork child that is not recorded. */
+void tracepoints_switch_off(void);
+
+bool tracepoints_exist(void);

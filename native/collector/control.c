@@ -1,0 +1,105 @@
+#include "control.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "images.h"
+#include "options.h"
+#include "trace.h"
+#include "tracing/drain.h"
+#include "tracing/sources.h"
+#include "tracing/streams.h"
+
+#define SOCKET_NAME "control"
+
+static struct watch listening = {-1, NULL};
+static int *stoppers; /* callers that wait for the end */
+static size_t stopper_count, stopper_capacity;
+
+static const char *change_rules(char sign, const char *glob) {
+    if (!*options.rules)
+        return "error it records no tracepoints; start it with --trace";
+    images_poll();
+    drain_all_events();
+    sources_add_rule(sign, glob);
+    images_note_rules_changed();
+    images_poll(); /* for those that were reached meanwhile */
+    return sources_know_of(glob) ? "ok" : "unmatched";
+}
+
+static const char *obey(const char *request) {
+    if (!strncmp(request, "enable ", 7))
+        return change_rules(RULE_ENABLE, request + 7);
+    if (!strncmp(request, "disable ", 8))
+        return change_rules(RULE_DISABLE, request + 8);
+    if (strcmp(request, "snapshot"))
+        return "error its collector does not know that request";
+    images_poll();
+    drain_all_events();
+    streams_snapshot();
+    images_write_totals();
+    return "ok";
+}
+
+static void on_request(struct watch *watch, uint32_t events) {
+    (void)events;
+    char request[1024] = "";
+    if (recv(watch->fd, request, sizeof request - 1, MSG_DONTWAIT) > 0) {
+        bool stops = !strcmp(request, "stop");
+        const char *answer = stops ? "ok" : obey(request);
+        if (*answer != 'e') {
+            event_begin(EVENT_control);
+            PUT(uint64_t, now_ns());
+            put_string(request);
+            event_send(STREAM_PROCESSES);
+            trace_flush();
+        }
+        send(watch->fd, answer, strlen(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (stops) { /* the caller waits for this connection to close */
+            loop_unwatch(watch);
+            RESERVE(stoppers, stopper_capacity, stopper_count + 1);
+            stoppers[stopper_count++] = watch->fd;
+            free(watch);
+            return;
+        }
+    }
+    close(watch->fd);
+    free(watch);
+}
+
+static void on_caller(struct watch *watch, uint32_t events) {
+    (void)events;
+    int fd = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0) { /* out of descriptors: it would stay ready for ever */
+        loop_unwatch(watch);
+        return;
+    }
+    struct watch *caller = allocate(sizeof *caller);
+    *caller = (struct watch){fd, on_request};
+    loop_watch(caller);
+}
+
+void control_open(void) {
+    /* The folder's own path may be too long for a socket's. */
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" SOCKET_NAME,
+             recording_fd);
+    listening = (struct watch){socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), on_caller};
+    if (!bind(listening.fd, (struct sockaddr *)&address, sizeof address) &&
+        !listen(listening.fd, 16))
+        loop_watch(&listening);
+}
+
+bool control_wants_stop(void) {
+    return stopper_count;
+}
+
+void control_close(void) {
+    unlinkat(recording_fd, SOCKET_NAME, 0);
+    close(listening.fd);
+    while (stopper_count)
+        close(stoppers[--stopper_count]);
+}

@@ -1,0 +1,115 @@
+#include "packets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "crc32.h"
+#include "events.h"
+
+#define CTF_MAGIC 0xc1fc1fc1
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the metadata says byte_order = le");
+
+static const char preamble[] =
+    "trace {\n"
+    "  major = 1; minor = 8; byte_order = le; uuid = \"%s\";\n"
+    "  packet.header := struct { u32 magic; u8 uuid[16]; u32 stream_id; };\n"
+    "};\n"
+    "env { tracer_name = \"forktail\"; forktail_format = %d; forktail_epoch_ns = %lld; };\n"
+    "clock { name = monotonic; freq = 1000000000; offset_s = %lld; offset = %lld; absolute = true; "
+    "};\n"
+    "typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } "
+    ":= moment;\n";
+
+int recording_fd = -1;
+
+void packet_head_init(struct packet_head *head) {
+    *head = (struct packet_head){.magic = CTF_MAGIC};
+    if (getrandom(head->uuid, sizeof head->uuid, 0) != sizeof head->uuid)
+        fail(STATUS_CANNOT_RECORD, "cannot get random bytes");
+    head->uuid[6] = 0x40 | (head->uuid[6] & 0x0f); /* version 4: random */
+    head->uuid[8] = 0x80 | (head->uuid[8] & 0x3f);
+}
+
+void packet_seal(struct packet_head *head, uint8_t *bytes, size_t size) {
+    head->content_bits = head->packet_bits = 8 * (uint64_t)size;
+    head->crc32 = crc32_update(crc32_update(0, head, offsetof(struct packet_head, crc32)),
+                               bytes + sizeof *head, size - sizeof *head);
+    memcpy(bytes, head, sizeof *head);
+}
+
+static bool write_at(int fd, const void *bytes, size_t size, off_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(fd, (const char *)bytes + done, size - done, offset + done);
+        if (written <= 0)
+            return false;
+        done += written;
+    }
+    return true;
+}
+
+bool packets_append(int fd, off_t *end, const void *bytes, size_t size) {
+    static bool complained;
+    if (write_at(fd, bytes, size, *end)) {
+        *end += size;
+        return true;
+    }
+    if (!complained)
+        report("unwritten %s", strerror(errno));
+    complained = true;
+    if (ftruncate(fd, *end) < 0) /* readers will step over the torn packet */
+        *end = MAX(*end, lseek(fd, 0, SEEK_END));
+    return false;
+}
+
+static bool replace_file(const char *name, const char *text, size_t size) {
+    int fd = openat(recording_fd, "incomplete", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    bool written = fd >= 0 && write_at(fd, text, size, 0);
+    int error = errno;
+    if (fd >= 0 && !close(fd) && written &&
+        !renameat(recording_fd, "incomplete", recording_fd, name))
+        return true;
+    unlinkat(recording_fd, "incomplete", 0);
+    errno = error;
+    return false;
+}
+
+/* Read once, so that both traces have the same. */
+static long long epoch_offset(void) {
+    static long long offset = -1;
+    struct timespec real;
+    if (offset < 0 && !clock_gettime(CLOCK_REALTIME, &real))
+        offset = MAX(0, (long long)(real.tv_sec * SECOND_NS + real.tv_nsec - now_ns()));
+    return offset;
+}
+
+/* The last line is a checksum of the rest, by which a reader picks the intact copy. */
+bool metadata_write(const char *trace, const char *copy, const uint8_t uuid[16],
+                    const char *declarations) {
+    char uuid_text[37], *at = uuid_text, *text, name[32];
+    for (int i = 0; i < 16; i++)
+        at += sprintf(at, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", uuid[i]);
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return false;
+    fputs("/* CTF 1.8 */\n", out);
+    for (int i = 0; i < 8; i++)
+        fprintf(out, "typealias integer { size = %d; align = 8; signed = %s; } := %c%d;\n",
+                8 << i % 4, i < 4 ? "false" : "true", i < 4 ? 'u' : 's', 8 << i % 4);
+    long long offset = epoch_offset(), second = SECOND_NS;
+    fprintf(out, preamble, uuid_text, FORMAT_VERSION, offset, offset / second, offset % second);
+    fputs(declarations, out);
+    fflush(out);
+    fprintf(out, "/* crc32 %08x */\n", crc32_update(0, text, size));
+    fclose(out);
+    snprintf(name, sizeof name, "%s/metadata", trace);
+    bool written = replace_file(copy, text, size) && replace_file(name, text, size);
+    free(text);
+    return written;
+}

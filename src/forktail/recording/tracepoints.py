@@ -1,0 +1,115 @@
+"""A recording's tracepoints: their counts, their spans' durations, and what is missing of them."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from glob import escape
+from itertools import chain
+
+from forktail.ctf import Trace
+from forktail.errors import InputError
+from forktail.model.frames import Stack
+from forktail.model.gaps import Gap, explain
+from forktail.model.tracepoints import Tracepoint
+from forktail.recording.census import Census
+from forktail.recording.contents import Contents, Fields
+from forktail.recording.folder import open_events_trace
+from forktail.recording.names import Names
+
+
+class Tracepoints:
+    def __init__(self, folder: str, contents: Contents, census: Census, names: Names) -> None:
+        self._folder = folder
+        self._contents = contents
+        self._census = census
+        self._names = names
+        self._summed: dict[frozenset[str] | None, list[Tracepoint]] = {}
+        self._images = {node.image: id for node, id in census.ids.items() if node.image}
+
+    @cached_property
+    def trace(self) -> Trace | None:
+        """None if no event was recorded."""
+        return open_events_trace(self._folder) if self._exists() else None
+
+    def _exists(self) -> bool:
+        return os.path.isdir(os.path.join(self._folder, "events"))
+
+    def _process(self, fields: Fields) -> str | None:
+        if fields["image"]:
+            return self._images.get(fields["image"])
+        node = self._census.lineage.node_at(fields["pid"], fields["at"])
+        return self._census.ids.get(node) if node else None
+
+    def _totals(self) -> Iterator[tuple[str | None, Fields]]:
+        return ((self._process(each), each) for each in self._contents.tracepoint_totals.values())
+
+    def _durations(self, name: str, chosen: Collection[str] | None) -> tuple[int, ...]:
+        if not self.trace or f"{name}_end" not in self.trace.names:
+            return ()
+        import numpy
+
+        columns = self.trace.columns(escape(f"{name}_end"))
+        durations = columns["duration_ns"]
+        if chosen is not None:
+            pids = [each.pid for each in self._census.processes if each.id in chosen]
+            durations = durations[numpy.isin(columns["context.pid"], pids)]
+        if not len(durations):
+            return ()
+        ranks = [(len(durations) * percent - 1) // 100 for percent in (50, 99, 100)]
+        return tuple(map(int, numpy.partition(durations, ranks)[ranks]))
+
+    def summed(self, chosen: Collection[str] | None) -> list[Tracepoint]:
+        key = None if chosen is None else frozenset(chosen)
+        if key not in self._summed:
+            self._summed[key] = self._add_up(key)
+        return list(self._summed[key])
+
+    def _add_up(self, chosen: Collection[str] | None) -> list[Tracepoint]:
+        counts: Counter[str] = Counter()
+        drops: Counter[str] = Counter()
+        for process, fields in self._totals():
+            if chosen is None or process in chosen:
+                counts[fields["name"]] += fields["recorded"]
+                drops[fields["name"]] += fields["dropped"]
+        rows = []
+        for name, count in counts.most_common():
+            kind = self._contents.tracepoint_kinds.get(name, "event")
+            durations = self._durations(name, chosen) if kind == "span" else ()
+            rows.append(Tracepoint(name, kind, count, drops[name], *durations))
+        return rows
+
+    def stack(self, id: int) -> tuple[Stack, bool]:
+        """Also whether it is complete: location 0 at its end says that it is not."""
+        if (locations := self._contents.event_stacks.get(id)) is None:
+            raise InputError(f"{self._folder} has no stack {id}")
+        return tuple(chain.from_iterable(map(self._names.frames, locations))), 0 not in locations
+
+    def _unmatched(self) -> Iterator[Gap]:
+        start, known = self._contents.start or {}, list(self._contents.tracepoint_kinds)
+        rules = () if start.get("rules_by_default") else start.get("rules", ())
+        for glob in (rule[1:] for rule in rules if rule[0] in "TS"):
+            if not any(fnmatchcase(name, glob) for name in known):
+                from difflib import get_close_matches
+
+                near = get_close_matches(glob.strip("*"), known, cutoff=0)
+                detail = repr(glob) + (f" (the nearest are {', '.join(near)})" if near else "")
+                yield explain(None, "events", "unmatched", None, detail)
+
+    def gaps(self) -> list[Gap]:
+        counts: Counter[tuple[str | None, str]] = Counter()
+        for process, fields in self._totals():
+            counts[process, "dropped"] += fields["dropped"]
+            counts[process, "fields-cut"] += fields["cut"]
+        for loss in self._contents.event_losses:
+            if loss["cause"] != "overwritten":  # as the flight recorder was asked to
+                counts[self._process(loss), loss["cause"]] += loss["count"]
+        gaps = [
+            explain(process, "events", code, None if code == "lttng" else count)
+            for (process, code), count in counts.items()
+            if count
+        ]
+        return gaps + list(self._unmatched())

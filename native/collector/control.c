@@ -8,6 +8,8 @@
 
 #include "images.h"
 #include "options.h"
+#include "perf/probes.h"
+#include "perf/rings.h"
 #include "trace.h"
 #include "tracing/drain.h"
 #include "tracing/sources.h"
@@ -27,7 +29,8 @@ static const char *change_rules(char sign, const char *glob) {
     sources_add_rule(sign, glob);
     images_note_rules_changed();
     images_poll(); /* for those that were reached meanwhile */
-    return sources_know_of(glob) ? "ok" : "unmatched";
+    bool is_probe = probes_switch(glob, sign == RULE_ENABLE);
+    return is_probe || sources_know_of(glob) ? "ok" : "unmatched";
 }
 
 static const char *obey(const char *request) {
@@ -39,7 +42,9 @@ static const char *obey(const char *request) {
         return "error its collector does not know that request";
     images_poll();
     drain_all_events();
+    rings_drain();
     streams_snapshot();
+    probes_write_totals();
     images_write_totals();
     return "ok";
 }

@@ -26,6 +26,7 @@
 #include "launch.h"
 #include "options.h"
 #include "perf/perf.h"
+#include "perf/probes.h"
 #include "perf/rings.h"
 #include "signals.h"
 #include "trace.h"
@@ -41,6 +42,7 @@
  */
 #define GATHER_NS (2 * MILLISECOND_NS)
 #define FLUSH_NS (200 * MILLISECOND_NS)
+#define FLUSHES_PER_TOTAL 25
 #define SAY_WAITING_NS (300 * MILLISECOND_NS)
 /* Descendants that got the same signal as the command have this long to follow it. */
 #define GRACE_NS SECOND_NS
@@ -93,6 +95,9 @@ static const char *reason_to_end(const struct waiting *waiting, uint64_t start, 
 }
 
 static void flush(void) {
+    static unsigned count;
+    if (++count % FLUSHES_PER_TOTAL == 0)
+        probes_write_totals();
     for (struct source *source = sources; source; source = source->next)
         source_count_drops(source);
     streams_flush();
@@ -141,6 +146,7 @@ static void finish(const char *reason) {
     images_finish_all();
     rings_drain();
     cpu_finish();
+    probes_close();
     streams_finish();
     departed_poll(true);
     perf_close();
@@ -175,6 +181,7 @@ static int follow_command(pid_t pid) {
     if (!error && (error = perf_follow(pid, true)))
         perf_close();
     cpu_follow_command(pid);
+    probes_open(pid);
     return error;
 }
 

@@ -45,6 +45,7 @@ void options_parse(int argc, char **argv) {
         {"no-heap", no_argument, NULL, 'H'},
         {"rule", required_argument, NULL, 'R'},
         {"rules-by-default", no_argument, NULL, 'D'},
+        {"probe", required_argument, NULL, 'K'},
         {"no-ticks", no_argument, NULL, 'T'},
         {"trace-buffer", required_argument, NULL, 'B'},
         {"flight-recorder", required_argument, NULL, 'L'},
@@ -54,6 +55,7 @@ void options_parse(int argc, char **argv) {
     char **skip = options.skip = allocate(argc * sizeof *skip);
     pid_t *pid = options.pids = allocate(argc * sizeof *pid);
     char **rule = options.rules = allocate(argc * sizeof *rule);
+    char **probe = options.probes = allocate(argc * sizeof *probe);
     bool valid = true, all = false, heap = true;
     for (int option; (option = getopt_long(argc, argv, "+o:", known, NULL)) != -1;) {
         /* clang-format off */
@@ -80,6 +82,7 @@ void options_parse(int argc, char **argv) {
         case 'A': all = true; break;
         case 'H': heap = false; break;
         case 'R': *rule++ = optarg; break;
+        case 'K': *probe++ = optarg; break;
         case 'D': options.rules_by_default = true; break;
         case 'T': options.use_ticks = false; break;
         case 'B': options.buffer_bytes = strtoull(optarg, NULL, 10); break;

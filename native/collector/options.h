@@ -18,7 +18,8 @@ extern struct options {
     bool snapshot; /* one look at each thread, and no more */
     uint32_t frequency;
     bool frequency_is_given;
-    char **rules; /* for tracepoints, each after its sign; ends with NULL */
+    char **rules;  /* for tracepoints, each after its sign; ends with NULL */
+    char **probes; /* see perf/probes.h */
     bool rules_by_default;
     bool use_ticks;
     uint64_t buffer_bytes;

@@ -9,10 +9,10 @@ from typing import IO, TYPE_CHECKING, Any
 
 from forktail.analysis import gate
 from forktail.capture.plan import Plan
-from forktail.capture.session import Session
 from forktail.capture.tracing import Tracing
 from forktail.errors import InputError
 from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.probes import new_session
 from forktail.recording import Recording, newest_recording
 from forktail.recording.recording import Selectors
 
@@ -52,6 +52,7 @@ def record(
     trace_stacks: str | Iterable[str] = (),
     trace_buffer: int | None = None,
     flight_recorder: int | None = None,
+    usdt_binaries: PathName | Iterable[PathName] = (),
     off_cpu: bool = False,
     frequency: int | None = None,
     output: PathName | None = None,
@@ -88,7 +89,14 @@ def record(
         heap=heap,
         cpu=cpu,
         trace=trace if trace is None or isinstance(trace, bool) else bool(globs),
-        tracing=Tracing(globs, trace_level, _several(trace_stacks), trace_buffer, flight_recorder),
+        tracing=Tracing(
+            globs,
+            trace_level,
+            _several(trace_stacks),
+            trace_buffer,
+            flight_recorder,
+            _several(usdt_binaries),
+        ),
         off_cpu=off_cpu,
         frequency=frequency,
         output=None if output is None else os.fspath(output),
@@ -99,7 +107,7 @@ def record(
         duration=duration,
         wait_timeout=wait_timeout,
     )
-    session = Session(plan)
+    session = new_session(plan)
     session.start(cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
     try:
         status = session.wait_for_command()

@@ -23,7 +23,6 @@
 #define ACCOUNTED_TREES 16
 /* Every fork copies an event for each. */
 #define ACCOUNTED_CPUS 32
-#define FORMAT_LOST 16 /* PERF_FORMAT_LOST, which older headers lack */
 
 struct sampling sampling;
 

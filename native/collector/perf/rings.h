@@ -13,6 +13,8 @@ struct record_origin {
     uint64_t time, event;
 };
 
+#define FORMAT_LOST 16 /* PERF_FORMAT_LOST, which older headers lack */
+
 struct ring_reader {
     void (*take)(const struct perf_event_header *record, const struct record_origin *origin);
     /* The kernel owns up to a loss only with its next record, and there may be none. */

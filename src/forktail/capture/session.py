@@ -8,7 +8,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from forktail.capture.output import create_folder
 from forktail.capture.plan import Plan
@@ -17,13 +17,27 @@ from forktail.errors import LaunchError
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
 
 
+class Probes(Protocol):
+    """What has been set up in the kernel for a recording, and must be taken down after it."""
+
+    arguments: list[str]
+
+    def close(self) -> None: ...
+
+
 class Session:
     """Makes the recording's folder; `start` or `become_collector` then runs the command."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, prepare: Callable[[Plan], Probes] | None = None) -> None:
         self._command = list(plan.command)
         self._arguments = plan.collector_arguments()
         self.folder = create_folder(plan.output, plan.name)
+        try:
+            self._probes = prepare(plan) if prepare else None
+        except LaunchError:
+            os.rmdir(self.folder)
+            raise
+        self._arguments += self._probes.arguments if self._probes else []
         self.command_pid: int | None = None
         """0 for an attach."""
         self.collector_pid: int | None = None
@@ -134,6 +148,9 @@ class Session:
         self._reports.close()
         if self._collector:
             self._collector.wait()
+        if self._probes:
+            self._probes.close()
+            self._probes = None
         if self._socket:
             with contextlib.suppress(OSError):
                 os.unlink(self._socket)

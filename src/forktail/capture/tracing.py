@@ -27,6 +27,11 @@ class Tracing:
     stacks: Sequence[str] = ()
     buffer_bytes: int | None = None
     flight_bytes: int | None = None
+    usdt_binaries: Sequence[str] = ()
+
+    @property
+    def needs_kernel(self) -> bool:
+        return any(glob.startswith(("kernel:", "usdt:")) for glob in self.globs)
 
     @property
     def has_settings(self) -> bool:

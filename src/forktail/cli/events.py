@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import sys
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,18 +34,31 @@ if TYPE_CHECKING:
 @click.option("--clock-date", is_flag=True, help="Print the date too.")
 @click.option("--clock-gmt", is_flag=True, help="Print and read times in UTC, not local time.")
 @click.option("--no-delta", is_flag=True, help="Leave out the time since the event before.")
+@click.option("--follow", is_flag=True, help="Print events as they come, until recording ends.")
+@click.option("--list", "binary", metavar="BINARY", help="Show the tracepoints that a file offers.")
 def command(**given: Any) -> int:
     """Print the events of any CTF trace, in time order.
 
     Every trace in or below the folders is read, past any damage. TIME is 14:05:09.25,
     '2026-03-01 14:05', seconds from the epoch, or +500ms from the first event.
     """
-    from forktail.cli.traces import choose, open_traces
+    if given["binary"] is not None:
+        from forktail.cli.listing import list_offers
+
+        return list_offers(given["binary"], given["names"], given["as_json"])
+    if given["follow"] and (given["count"] or given["begin"] or given["end"]):
+        raise click.UsageError("--follow does not go with --count, --begin or --end")
+
+    from forktail.cli.traces import choose, open_traces, recording_of
     from forktail.ctf.printing import print_events
     from forktail.report import losses
 
-    trace = open_traces(choose(given["paths"]))
-    names, (begin, end) = _names(trace, given["names"]), _period(trace, given)
+    paths = choose(given["paths"])
+    put, folder = _put, recording_of(paths)
+    if folder and not given["count"]:
+        from forktail.cli.event_stacks import EventStacks
+
+        put = EventStacks(folder, given["as_json"], _put).put
 
     def warn(loss: Loss) -> None:
         complain(losses.warning(loss, utc=given["clock_gmt"], seconds=given["clock_seconds"]))
@@ -54,13 +68,46 @@ def command(**given: Any) -> int:
 
         _put(json.dumps({"gap": losses.loss_gap(loss)}, separators=(",", ":")).encode() + b"\n")
 
+    on_loss = print_gap if given["as_json"] else warn
+    if given["follow"]:
+        return _follow(paths, given, put, on_loss)
+    trace = open_traces(_for_a_person(paths, given))
+    names, (begin, end) = _names(trace, given["names"]), _period(trace, given)
     if given["count"]:
         write(sys.stdout, [f"{trace.count(names, begin=begin, end=end, on_loss=warn)}\n"])
     else:
-        request, on_loss = trace.request(names, begin, end), print_gap if given["as_json"] else warn
         with contextlib.suppress(BrokenPipeError):
-            print_events(trace, request, _style(given), _put, on_loss)
+            print_events(trace, trace.request(names, begin, end), _style(given), put, on_loss)
     return int(bool(trace.damage))
+
+
+def _for_a_person(paths: Sequence[str], given: dict[str, Any]) -> Sequence[str]:
+    """On a terminal, a program's events would be lost among those that hold the profile."""
+    events = os.path.join(paths[0], "events")
+    is_plain = os.isatty(1) and not (given["names"] or given["count"] or given["as_json"])
+    if is_plain and len(paths) == 1 and os.path.isfile(f"{events}.copy"):
+        complain("these are the tracepoints; --name 'forktail:*' shows the recording's own events")
+        return [events]
+    return paths
+
+
+def _follow(
+    paths: Sequence[str],
+    given: dict[str, Any],
+    put: Callable[[bytes], None],
+    on_loss: Callable[[Loss], None],
+) -> int:
+    from forktail.cli.follow import passes
+    from forktail.ctf.follow import Follower
+    from forktail.ctf.printing import Style, print_events
+
+    follower, style, damaged = Follower(), _style(given) | Style.NO_DELTA, False
+    with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
+        for trace in passes(paths):
+            request = trace.request(given["names"] or None)
+            print_events(trace, request, style, put, on_loss, follower.sources)
+            damaged |= bool(trace.damage)
+    return int(damaged)
 
 
 def _put(lines: bytes) -> None:

@@ -121,6 +121,13 @@ tracing = _together(
         help="How much each process may write ahead of the collector; 128M by default.",
     ),
     click.option(
+        "--usdt-binary",
+        type=click.Path(exists=True, dir_okay=False),
+        metavar="FILE",
+        multiple=True,
+        help="Also look for USDT probes in this program or library. Repeatable.",
+    ),
+    click.option(
         "--flight-recorder",
         metavar="SIZE",
         callback=parse_size,

@@ -22,6 +22,7 @@ from forktail.capture.tracing import Tracing
 from forktail.cli import options
 from forktail.cli.output import complain
 from forktail.errors import ForktailError
+from forktail.probes import new_session
 from forktail.report.page import counted, shorten, size
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ def _plan(given: dict[str, Any]) -> Plan:
             given["trace_stacks"],
             given["trace_buffer"],
             given["flight_recorder"],
+            given["usdt_binary"],
         ),
         off_cpu=given["off_cpu"],
         frequency=given["frequency"],
@@ -209,7 +211,7 @@ def command(**given: Any) -> int:
         from forktail.analysis.suppressions import load
 
         rules = load(given["suppressions"])
-    session = Session(plan)
+    session = new_session(plan)
     if not plan.command:
         return _record_running(session, plan, given)
     if given["background"]:

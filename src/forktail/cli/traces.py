@@ -37,16 +37,25 @@ def is_recording(paths: Sequence[str]) -> bool:
     return len(paths) == 1 and os.path.isfile(os.path.join(paths[0], _METADATA_COPY))
 
 
-def open_traces(paths: Sequence[str]) -> Trace:
-    """A recording has two copies of its metadata, and the intact one is used."""
-    if not is_recording(paths):
-        return open_trace(*paths)
-    from forktail.recording.folder import _read_metadata
+def recording_of(paths: Sequence[str]) -> str | None:
+    """The recording that is named, or whose tracepoints are."""
+    parent, name = os.path.split(os.path.abspath(paths[0]))
+    if is_recording(paths):
+        return paths[0]
+    return parent if len(paths) == 1 and name == "events" and is_recording([parent]) else None
 
-    metadata = _read_metadata(paths[0])
-    trace = open_trace(paths[0], metadata=metadata)
-    for name in (os.path.join("trace", "metadata"), _METADATA_COPY):
-        if not _holds(os.path.join(paths[0], name), metadata):
+
+def open_traces(paths: Sequence[str]) -> Trace:
+    """A recording has two copies of each metadata, and the intact one is used."""
+    if not (folder := recording_of(paths)):
+        return open_trace(*paths)
+    from forktail.recording.folder import intact_metadata
+
+    copies = intact_metadata(folder)
+    trace = open_trace(paths[0], metadata={os.path.dirname(n[0]): m for n, m in copies.items()})
+    is_changing = os.path.exists(os.path.join(folder, "control"))
+    for names, metadata in copies.items() if is_recording(paths) and not is_changing else ():
+        for name in (name for name in names if not _holds(os.path.join(folder, name), metadata)):
             cause = "it is missing or changed; the recording's other copy was used"
             trace.add_damage(Damage(name, 0, 0, "bad-metadata", cause))
     return trace

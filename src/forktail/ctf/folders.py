@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from forktail.ctf.damage import Damage
 from forktail.ctf.files import StreamFile, stream_names
@@ -12,6 +12,9 @@ from forktail.ctf.model import PACKET_MAGIC, MetadataError
 from forktail.ctf.plan import Plan
 from forktail.ctf.source import compile_metadata, read_metadata
 from forktail.errors import InputError
+
+# For every trace, or by the name of a trace's own folder.
+Given = bytes | Mapping[str, bytes] | None
 
 _MAGICS = (PACKET_MAGIC.to_bytes(4, "big"), PACKET_MAGIC.to_bytes(4, "little"))
 _SIGNATURE_BYTES = 20
@@ -34,7 +37,7 @@ def name_in(folder: str, name: str) -> str:
 class Folders:
     """Raises InputError unless some trace can be read. What is wrong with others is `damage`."""
 
-    def __init__(self, roots: Sequence[str], metadata: bytes | None) -> None:
+    def __init__(self, roots: Sequence[str], metadata: Given) -> None:
         self.roots: list[str] = []
         self.usable: list[Folder] = []
         self.damage: list[Damage] = []
@@ -90,7 +93,12 @@ class Folders:
             yield root
 
     def _add(self, path: str, name: str) -> None:
-        metadata = self._given
+        given = self._given
+        metadata = (
+            given.get(os.path.basename(os.path.abspath(path)))
+            if isinstance(given, Mapping)
+            else given
+        )
         if metadata is None:
             metadata = read_metadata(os.path.join(path, "metadata"))
         if metadata not in self._plans:

@@ -17,11 +17,16 @@ class Style:
 
 
 def print_events(
-    trace: Trace, request: Request, style: int, write: Callable[[bytes], object], on_loss: OnLoss
+    trace: Trace,
+    request: Request,
+    style: int,
+    write: Callable[[bytes], object],
+    on_loss: OnLoss,
+    sources: Callable[[Trace, Request], _decoder.Sources] = Trace.sources,
 ) -> None:
     """Each loss is told after the events before it have been written."""
     request.extra = _json_ending if style & Style.JSON else _origin
-    _decoder.print_events(trace.sources(request), style, write, on_loss)
+    _decoder.print_events(sources(trace, request), style, write, on_loss)
 
 
 def _json_ending(piece: Piece) -> bytes:

@@ -33,10 +33,12 @@ _TRUSTED = (False, 0, MAX_INTEGER)
 class StreamReader:
     """While `items` waits at a run, `piece` and `packet` say where the run is from."""
 
-    def __init__(self, pieces: list[Piece], request: Request) -> None:
+    def __init__(
+        self, pieces: list[Piece], request: Request, counters: Counters | None = None
+    ) -> None:
         self._pieces = pieces
         self._request = request
-        self._counters = Counters()
+        self._counters = counters or Counters()
         self.piece = pieces[0]
         self.packet = pieces[0].first
         # The clock, its value at the last event, and its value at the end of the last packet.

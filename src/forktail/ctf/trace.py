@@ -10,7 +10,7 @@ from forktail.ctf import _decoder
 from forktail.ctf._decoder import Event
 from forktail.ctf.catalog import find_streams
 from forktail.ctf.damage import Damage, Loss, Losses
-from forktail.ctf.folders import Folders
+from forktail.ctf.folders import Folders, Given
 from forktail.ctf.request import Request
 from forktail.ctf.stream import StreamReader
 from forktail.errors import InputError
@@ -169,10 +169,10 @@ def _batches(merge: _decoder.Merge, packed: bool) -> Iterator[list[Event]]:
 
 
 def open_trace(
-    path: str | os.PathLike[str], *more: str | os.PathLike[str], metadata: bytes | None = None
+    path: str | os.PathLike[str], *more: str | os.PathLike[str], metadata: Given = None
 ) -> Trace:
     """Opens every CTF trace in or below the given folders, as one.
 
-    `metadata` stands in for their metadata files.
+    `metadata` stands in for their metadata files; as a mapping, by the names of their folders.
     """
     return Trace(Folders([os.fspath(each) for each in (path, *more)], metadata))

@@ -165,6 +165,10 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "it wrote events faster than the collector took them, or had no memory for them",
         "raise --trace-buffer, or leave busy tracepoints out",
     ),
+    "probes-dropped": (
+        "the kernel's buffers for probes were full, and events were dropped",
+        "leave busy probes out",
+    ),
     "fields-cut": (
         "strings or arrays of over 4,096 bytes were cut, and their events marked",
         "record less of them",

@@ -11,6 +11,7 @@ from forktail.errors import InputError
 FORMAT_VERSION = 1
 
 _METADATA_COPIES = (os.path.join("trace", "metadata"), "metadata.copy")
+_EVENTS_COPIES = (os.path.join("events", "metadata"), "events.copy")
 _LARGEST_METADATA = 64 << 20
 
 
@@ -65,5 +66,14 @@ def open_recorded_trace(path: str) -> Trace:
 
 
 def open_events_trace(path: str) -> Trace:
-    metadata = _read_metadata(path, (os.path.join("events", "metadata"), "events.copy"))
+    metadata = _read_metadata(path, _EVENTS_COPIES)
     return open_trace(os.path.join(path, "events"), metadata=metadata)
+
+
+def intact_metadata(path: str) -> dict[tuple[str, str], bytes]:
+    """For each of a recording's traces, by the names of its two copies."""
+    return {
+        names: _read_metadata(path, names)
+        for names in (_METADATA_COPIES, _EVENTS_COPIES)
+        if any(os.path.isfile(os.path.join(path, name)) for name in names)
+    }

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from forktail.analysis.gate import LeakCheck
-from forktail.model.frames import Frame
+from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap
 from forktail.model.processes import End
 from forktail.recording import Recording
@@ -97,6 +97,10 @@ class _Encoder:
         fields = _fields(value)
         stack = ",".join(map(self._frame, fields.pop("stack")))
         return f'{self._encode(fields)[:-1]},"stack":[{stack}]}}'
+
+
+def encode_stack(stack: Stack) -> str:
+    return _Encoder().value(stack)
 
 
 def encode(content: Document) -> Iterator[str]:

@@ -1,0 +1,21 @@
+/* The kernel's tracepoints, which include USDT probes once they are registered as uprobes. They
+ * become events like the program's own. Each --probe is
+ *
+ *   ID|KIND OFFSET SIZE;...|DESCRIPTION
+ *
+ * with one place for each field of the description. KIND is `v` for bytes that lie there, `d` for
+ * a __data_loc and `r` for a __rel_loc. */
+#pragma once
+
+#include "support.h"
+
+/* Follows a command from its exec on. Ends the collector if it cannot. */
+void probes_open(pid_t pid);
+
+/* Switches those whose names fit, and returns whether there were any. */
+bool probes_switch(const char *glob, bool on);
+
+void probes_write_totals(void);
+
+/* Call after the last drain. */
+void probes_close(void);

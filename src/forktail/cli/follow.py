@@ -1,0 +1,25 @@
+"""forktail events --follow"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+from forktail.capture.control import is_in_progress
+from forktail.cli.traces import open_traces, recording_of
+from forktail.ctf import Trace
+
+_PAUSE_SECONDS = 0.1
+
+
+def passes(paths: Sequence[str]) -> Iterator[Trace]:
+    """The trace, opened again and again: until its recording has ended, or else until Ctrl-C."""
+    folder = recording_of(paths)
+    last_ones = 2  # a pass reads what the one before it saw
+    while last_ones:
+        if folder and not is_in_progress(folder):
+            last_ones -= 1
+        if not folder or os.path.exists(os.path.join(folder, "events", "metadata")):
+            yield open_traces([os.path.join(folder, "events")] if folder else paths)
+        time.sleep(_PAUSE_SECONDS * (last_ones == 2))

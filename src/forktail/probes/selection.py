@@ -1,0 +1,109 @@
+"""Finds the probes that --trace names, and keeps them ready while they are recorded."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from forktail.capture.plan import Plan
+from forktail.errors import LaunchError
+from forktail.probes.formats import probe_argument
+from forktail.probes.tracefs import Tracefs
+from forktail.probes.usdt import Probe, read_probes
+from forktail.symbols.elf import ElfError, ElfFile
+
+
+def _chosen(names: Collection[str], globs: Sequence[str], prefix: str, hint: str) -> set[str]:
+    chosen: set[str] = set()
+    for glob in (glob for glob in globs if glob.startswith(prefix)):
+        if not (found := {name for name in names if fnmatchcase(name, glob)}):
+            near = get_close_matches(glob.strip("*"), sorted(set(names)), cutoff=0)
+            advice = f"the nearest are {', '.join(near)}" if near else hint
+            raise LaunchError(f"no probe matches {glob!r}; {advice}")
+        chosen |= found
+    unwanted = [glob[1:] for glob in globs if glob.startswith("!")]
+    return {name for name in chosen if not any(fnmatchcase(name, glob) for glob in unwanted)}
+
+
+def _interpreter(path: str) -> list[str]:
+    """The words of a script's first line."""
+    try:
+        with open(path, "rb") as file:
+            first = file.readline(256)
+    except OSError:
+        return []
+    return os.fsdecode(first[2:]).split() if first.startswith(b"#!") else []
+
+
+def _libraries(program: str) -> list[str]:
+    if not shutil.which("ldd"):
+        return []
+    listing = subprocess.run(["ldd", program], capture_output=True, stdin=subprocess.DEVNULL).stdout
+    return re.findall(r"^\s*(?:\S+ => )?(/.*) \(0x", os.fsdecode(listing), re.M)
+
+
+def _binaries(plan: Plan) -> list[str]:
+    """A program that the command line names may be run by a wrapper such as env or timeout."""
+    words = [*plan.command, *_interpreter(shutil.which(plan.command[0]) or "")]
+    programs = [path for word in words if (path := shutil.which(word))]
+    found = [*programs, *_libraries(programs[0] if programs else ""), *plan.tracing.usdt_binaries]
+    return list(dict.fromkeys(map(os.path.realpath, found)))
+
+
+def _usdt_probes(plan: Plan) -> list[tuple[str, Probe]]:
+    probes, named = [], set(map(os.path.realpath, plan.tracing.usdt_binaries))
+    for path in _binaries(plan):
+        try:
+            with closing(ElfFile(path)) as elf:
+                probes += [(path, probe) for probe in read_probes(elf)]
+        except (OSError, ElfError) as error:
+            if path in named:
+                raise LaunchError(f"cannot read the probes of {path}: {error}") from None
+    return probes
+
+
+class Probes:
+    def __init__(self, plan: Plan) -> None:
+        self.arguments: list[str] = []
+        self._tracefs = Tracefs()
+        try:
+            self._add_kernel(plan.tracing.globs)
+            self._add_usdt(plan)
+        except BaseException:
+            self.close()
+            raise
+
+    def _add(self, name: str, folder: str) -> None:
+        self.arguments.append(probe_argument(name, self._tracefs.read(f"events/{folder}/format")))
+
+    def _add_kernel(self, globs: Sequence[str]) -> None:
+        if any(glob.startswith("kernel:") for glob in globs):
+            names = [f"kernel:{line}" for line in self._tracefs.read("available_events").split()]
+            for name in sorted(_chosen(names, globs, "kernel:", "this kernel has no tracepoints")):
+                self._add(name, name.removeprefix("kernel:").replace(":", "/"))
+
+    def _add_usdt(self, plan: Plan) -> None:
+        if not any(glob.startswith("usdt:") for glob in plan.tracing.globs):
+            return
+        probes = _usdt_probes(plan)
+        hint = "the command and its libraries have none, so name the binary with --usdt-binary"
+        chosen = _chosen([probe.name for _, probe in probes], plan.tracing.globs, "usdt:", hint)
+        for path, probe in (each for each in probes if each[1].name in chosen):
+            numbered = enumerate(probe.arguments)
+            fetches = [f"arg{index}={fetch}:{type}" for index, (type, fetch) in numbered if fetch]
+            try:
+                self._add(probe.name, self._tracefs.add_uprobe(path, probe.place, fetches))
+            except OSError as error:
+                raise LaunchError(
+                    f"the kernel refused {probe.name} in {path}: {error.strerror}; it needs root, "
+                    "and CONFIG_UPROBE_EVENTS"
+                ) from None
+
+    def close(self) -> None:
+        self._tracefs.close()

@@ -1,4 +1,4 @@
-"""forktail events on a recording's tracepoints: all of them, with stacks, as they come, or listed."""
+"""forktail events on a recording's tracepoints: whole, with stacks, as they come, or listed."""
 
 import json
 import os

@@ -5,6 +5,7 @@ import platform
 import subprocess
 import tempfile
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -64,7 +65,8 @@ def guest(workshop, build):
     hardened = ["-O2", "-fomit-frame-pointer", "-mbranch-protection=standard"]
     subject = build("guest/subject.c", *cross, *hardened, compiler="clang")
     busy = build("guest/busy.c", *cross, *hardened, compiler="clang")
-    programs = [build("guest/init.c", *cross, compiler="clang"), subject, busy]
+    traced = build("guest/traced.c", *cross, f"-I{CHECKOUT}/native/include", compiler="clang")
+    programs = [build("guest/init.c", *cross, compiler="clang"), subject, busy, traced]
     files = {path.name: path.read_bytes() for path in programs + cross_build(lab.folder / "build")}
     files["lib"] = b""
     for name in ("libc.so.6", "ld-linux-aarch64.so.1"):
@@ -75,11 +77,11 @@ def guest(workshop, build):
     boot = ["-kernel", kernel, "-initrd", "initrd", "-append", "quiet console=ttyAMA0 panic=-1"]
     alone = ["-nic", "none", "-nographic", "-no-reboot"]
     console = lab.run("qemu-system-aarch64", *machine, *boot, *alone, timeout=400).stdout
-    assert console.count("finished") == 5, console[:2000]
+    assert console.count("finished") == 6, console[:2000]
     for _, name, content in (x.split() for x in console.splitlines() if x.startswith("FILE ")):
         (lab.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (lab.folder / name).write_bytes(bytes.fromhex(content))
-    folders = [subject.parent, busy.parent, LIBRARIES]
+    folders = [subject.parent, busy.parent, traced.parent, LIBRARIES]
     return lambda name: forktail.open(lab.folder / "out" / name, debug_dirs=folders)
 
 
@@ -140,3 +142,15 @@ def test_the_ptrace_sampler_breaks_off_no_wait(guest):
 def test_a_blocked_thread(guest):
     (thread,) = guest("snapshot").threads()
     assert (thread.syscall, own_frames(thread)) == ("clock_nanosleep", ("block", "main"))
+
+
+def test_tracepoints_by_the_generic_timer(guest):
+    recording = guest("traced")
+    epoch = forktail.open_trace(Path(recording.path, "trace")).env["forktail_epoch_ns"]
+    for name in ("main", "thread"):
+        events = [event for event in recording.events() if event.fields["name"] == name]
+        assert [event.fields["i"] for event in events] == list(range(100))
+        for event, following in pairwise(events):  # to within what an emulated clock allows
+            assert event.fields["ns"] - 1e5 < event.time_ns - epoch < following.fields["ns"] + 1e5
+        stack, complete = recording.event_stack(events[0].fields["forktail_stack"])
+        assert (stack[0].function, complete) == ("fire", True)

@@ -41,6 +41,7 @@ int main(void) {
     await(RECORD("heap", "--preload=/forktail-agent.so", "/subject"));
     await(RECORD("cpu", "--cpu", "--frequency=199", "/busy"));
     await(RECORD("ptrace", "--cpu", "--no-perf", "--frequency=500", "/busy", "mix"));
+    await(RECORD("traced", "--preload=/forktail-agent.so", "--rule=T*", "--rule=S*", "/traced"));
 
     char blocked[32];
     snprintf(blocked, sizeof blocked, "--pid=%d", START("/busy", "block"));

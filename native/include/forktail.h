@@ -35,13 +35,17 @@
 #define FT_U64(name, ...) FT_INTEGER_("u64 " #name, uint64_t, __VA_ARGS__)
 #define FT_HEX(name, ...) FT_INTEGER_("x64 " #name, uint64_t, __VA_ARGS__)
 #define FT_HEX32(name, ...) FT_INTEGER_("x32 " #name, uint64_t, __VA_ARGS__)
-#define FT_BOOL(name, ...) FT_INTEGER_("u8 " #name, uint64_t, !!(__VA_ARGS__))
+#define FT_BOOLEAN(name, ...) FT_INTEGER_("u8 " #name, uint64_t, !!(__VA_ARGS__))
+#ifndef FT_BOOL /* FreeType has one: include that first, and write FT_BOOLEAN */
+#define FT_BOOL FT_BOOLEAN
+#endif
 #define FT_PTR(name, ...) ("x64 " #name, (forktail_address_(__VA_ARGS__),), ())
 #define FT_F32(name, ...) ("f32 " #name, (forktail_f32_(FORKTAIL_AS_(float, __VA_ARGS__)),), ())
 #define FT_F64(name, ...) ("f64 " #name, (forktail_f64_(FORKTAIL_AS_(double, __VA_ARGS__)),), ())
 
 /* These are cut at 4,096 bytes. A null string is recorded as "(null)". FT_STRN reads no more than
- * `size` bytes. An array's `type` is one of I8 to I64, U8 to U64, F32 and F64. */
+ * `size` bytes. A negative size, as from a failed read(), counts as 0. An array's `type` is one of
+ * I8 to I64, U8 to U64, F32 and F64. */
 #define FT_STR(name, ...) ("str " #name, (forktail_text_(__VA_ARGS__), FORKTAIL_ALL_,), ())
 #define FT_STRN(name, text, size) FT_RUN_("str " #name, forktail_text_(text), size)
 #define FT_BYTES(name, bytes, size) FT_RUN_("[x8 " #name, forktail_address_(bytes), size)
@@ -123,7 +127,7 @@
     "FORKTAIL1|" head ":" FORKTAIL_NAME_(__VA_ARGS__, ~) "|" FORKTAIL_EACH_(FORKTAIL_TEXT_OF_, __VA_ARGS__)
 #define FORKTAIL_WORDS_(...) FORKTAIL_LIST_(FORKTAIL_EACH_(FORKTAIL_WORDS_OF_, __VA_ARGS__) 0)
 #define FORKTAIL_JOIN_(left, right) left##right
-#define FORKTAIL_ALL_ (~FORKTAIL_AS_(uint64_t, 0))
+#define FORKTAIL_ALL_ (~FORKTAIL_AS_(uint64_t, 0) >> 1)
 
 /* The list is part of the expression that uses it, so that temporaries live long enough. */
 #ifdef __cplusplus
@@ -226,10 +230,24 @@ static inline void forktail_end_(const struct forktail_span_ *span) {
         span->site->end(span->site->handle, span->began);
 }
 
+/* GCC's C lets a goto or a case skip a span's beginning, and would then end it with garbage. A type
+ * of variable size makes that an error, as it is for other compilers. */
+#if defined(__cplusplus) || defined(__clang__)
+#define FORKTAIL_NO_ENTRY_(span)
+#else
+/* clang-format off */
+#define FORKTAIL_NO_ENTRY_(span) \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wvla\"") \
+    __attribute__((unused)) typedef char FORKTAIL_JOIN_(span, _cannot_be_jumped_over)[forktail_f32_(0) + 1]; \
+    _Pragma("GCC diagnostic pop")
+/* clang-format on */
+#endif
+
 #define FORKTAIL_SPAN_(line, ...)                                                                 \
     FORKTAIL_SPAN_AS_(FORKTAIL_JOIN_(forktail_site_, line), FORKTAIL_JOIN_(forktail_span_, line), \
                       __VA_ARGS__)
 #define FORKTAIL_SPAN_AS_(site, span, head, ...)                                         \
+    FORKTAIL_NO_ENTRY_(span)                                                             \
     static struct forktail_site_1 site;                                                  \
     __attribute__((cleanup(forktail_end_), unused)) const struct forktail_span_ span = { \
         &site, FORKTAIL_IS_ON_(site, head, __VA_ARGS__)                                  \

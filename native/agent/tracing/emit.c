@@ -129,13 +129,15 @@ struct run {
 static struct run measure(const struct field *field, const uint64_t *words, size_t room,
                           uint64_t *cut) {
     const char *items = (const char *)(uintptr_t)words[0];
-    uint64_t count = words[1];
+    uint64_t most = words[1] > INT64_MAX ? 0 : words[1], count = most;
     if (!items)
         return field->type == 's' ? (struct run){"(null)", 6} : (struct run){"", 0};
     if (field->type == 's')
-        for (count = 0; count < words[1] && items[count];)
+        for (count = 0; count < most && items[count];)
             count++;
     uint64_t kept = MIN(count, MIN(room, MAX_RUN_BYTES) / field->size);
+    for (int i = 0; i < 3 && field->type == 's' && kept && kept < count; i++)
+        kept -= (items[kept] & 0xc0) == 0x80; /* not in the middle of a character */
     *cut += MIN(count - kept, UINT32_MAX) * field->size;
     return (struct run){items, kept};
 }

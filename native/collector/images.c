@@ -91,6 +91,8 @@ static void sample(struct image *image, uint64_t now) {
 static void finish_tracing(struct image *image, bool running) {
     struct log *log = &image->log;
     bool crashed = !running && !image->notices.status_known && !PEEK(log->segment->leaving);
+    if (log->source && running)
+        source_switch_off(log->source);
     if (log->source || (crashed && options.flight_bytes))
         drain_all_events();
     if (log->source)

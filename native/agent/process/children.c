@@ -13,6 +13,8 @@
 #include "elf/object.h"
 #include "environment.h"
 #include "image.h"
+#include "tracing/emit.h"
+#include "tracing/tracepoints.h"
 
 pid_t _Fork(void);
 
@@ -32,12 +34,16 @@ EXPORT pid_t fork(void) {
 
 /* Before glibc 2.34 no program refers to it. */
 EXPORT pid_t _Fork(void) {
-    return fork_with(NEXT(_Fork));
+    pid_t child = fork_with(NEXT(_Fork));
+    if (!child)
+        tracepoints_after_fork();
+    return child;
 }
 
 void *route_vfork(const uintptr_t *arguments) {
     (void)arguments;
     image_begin();
+    emit_before_vfork();
     return NEXT(vfork);
 }
 

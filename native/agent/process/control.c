@@ -12,6 +12,7 @@
 #include "ending.h"
 #include "image.h"
 #include "scan/memory.h"
+#include "tracing/emit.h"
 
 int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
 
@@ -21,6 +22,8 @@ static struct sandbox_filter *before_filter(bool strict, long program) {
     long pid = SYS(getpid);
     if (pid > 0 && image->pid && pid != image->pid)
         return NULL;
+    if (strict) /* which also forbids the CPU's counter */
+        emit_lose_clock();
     return strict ? sandbox_add_strict() : sandbox_add((const void *)program);
 }
 
@@ -35,6 +38,8 @@ static void after_filter(struct sandbox_filter *filter, bool installed) {
 static long control(long option, long a, long b, long c, long d) {
     struct sandbox_filter *filter =
         option == PR_SET_SECCOMP ? before_filter(a == SECCOMP_MODE_STRICT, b) : NULL;
+    if (option == PR_SET_TSC && a == PR_TSC_SIGSEGV)
+        emit_lose_clock();
     int result = NEXT(prctl)(option, a, b, c, d);
     after_filter(filter, result == 0);
     if (option == PR_SET_NAME && result == 0)

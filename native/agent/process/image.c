@@ -73,8 +73,7 @@ static void select_by_name(const char *name, const char *exe) {
 static void wipe_in_child(void) {
     if (image->ticket && image->pid != SYS(getpid))
         *image = (struct image){0};
-    if (tracepoints_exist()) /* or its switches would stay its parent's */
-        image_begin();
+    tracepoints_after_fork();
 }
 
 static void note_fork(void) {

@@ -1,5 +1,7 @@
 #include "emit.h"
 
+#include <linux/prctl.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "elf/object.h"
@@ -19,11 +21,13 @@ typedef uint64_t loose_word __attribute__((aligned(1), may_alias));
 
 static __thread struct writer {
     uint32_t generation; /* the image's, while `chunks` are of its segment */
+    int lender;          /* its own number, for its vfork children, which cannot learn it */
     uint8_t depth;
     bool has_written;
     struct chunk *chunks[DEEPEST_NESTING];
 } writer __attribute__((tls_model("initial-exec")));
 
+static uint32_t last_generation;
 static int (*read_clock)(clockid_t clock, struct timespec *time); /* NULL if ticks will do */
 
 void emit_init(void) {
@@ -35,9 +39,34 @@ void emit_init(void) {
 }
 
 void emit_begin_image(void) {
-    static uint32_t last_generation;
     pool_begin_image();
     STORE(image->event_generation, ++last_generation);
+}
+
+void emit_leave_parent(void) {
+    for (unsigned depth = 0; depth < writer.depth; depth++) {
+        uintptr_t chunk = (uintptr_t)writer.chunks[depth], first = ALIGN_DOWN(chunk, page_size);
+        if (chunk)
+            SYS(mmap, first, chunk + sizeof(struct chunk) - first, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+    }
+}
+
+void emit_before_vfork(void) {
+    if (config.flags & CONFIG_EVENTS && image_is_mine())
+        writer.lender = SYS(gettid);
+}
+
+static int no_clock(clockid_t clock, struct timespec *time) {
+    (void)clock;
+    *time = (struct timespec){.tv_nsec = 1};
+    return 0;
+}
+
+void emit_lose_clock(void) {
+    POKE(read_clock, no_clock);
+    if (image->event_generation) /* so that every thread asks for a chunk, and is refused */
+        STORE(image->event_generation, ++last_generation);
 }
 
 static NOINLINE uint64_t clock_now(void) {
@@ -53,17 +82,20 @@ ALWAYS_INLINE uint64_t now(void) {
 /* Signals are blocked, so that a handler's fork cannot leave this in its parent's segment. */
 static COLD struct chunk *next_chunk(unsigned depth) {
     struct chunk *chunk = NULL;
-    if (!image_begin() || PEEK(segment->closed))
+    if (!image_begin() || PEEK(segment->closed) || read_clock == no_clock)
         return NULL;
     bool is_stale = writer.generation != image->event_generation;
-    if (!is_stale && !writer.chunks[depth] && writer.has_written && !depth && pool_is_exhausted())
+    if (!is_stale && !writer.chunks[depth] && writer.has_written && pool_is_exhausted())
         return NULL;
     uint64_t mask = sys_block_signals();
     if (writer.generation != image->event_generation)
-        writer = (struct writer){image->event_generation, .depth = writer.depth};
+        writer = (struct writer){image->event_generation, writer.lender, writer.depth};
     if (writer.chunks[depth])
         pool_seal(writer.chunks[depth]);
-    chunk = writer.chunks[depth] = pool_take(!writer.has_written);
+    if (image->connected)
+        chunk =
+            pool_take(SYS(getpid) == image->pid ? SYS(gettid) : writer.lender, !writer.has_written);
+    writer.chunks[depth] = chunk;
     writer.has_written |= chunk != NULL;
     sys_set_signal_mask(mask);
     return chunk;
@@ -75,16 +107,22 @@ static COLD void count_dropped(const struct tracepoint *tracepoint) {
                   1);
 }
 
+/* Handlers that jumped out never left. Their chunks are as good as any. */
+ALWAYS_INLINE unsigned deepen(void) {
+    unsigned depth = writer.depth % DEEPEST_NESTING;
+    writer.depth = depth + 1;
+    SIGNAL_FENCE();
+    return depth;
+}
+
 /* Returns a chunk with room for `size` bytes, or NULL. Either way, leave() must follow. */
 ALWAYS_INLINE struct chunk *enter(const struct tracepoint *tracepoint, size_t size,
                                   unsigned *depth) {
-    /* Handlers that jumped out never left. Their chunks are as good as any. */
-    *depth = writer.depth % DEEPEST_NESTING;
-    writer.depth = *depth + 1;
-    SIGNAL_FENCE();
+    *depth = deepen();
+    bool is_stale = writer.generation != PEEK(image->event_generation);
+    SIGNAL_FENCE(); /* a handler may renew the writer, and must not vouch for a chunk read before */
     struct chunk *chunk = writer.chunks[*depth];
-    if (unlikely(writer.generation != PEEK(image->event_generation) || !chunk ||
-                 chunk->used + size > sizeof chunk->events))
+    if (unlikely(is_stale || !chunk || chunk->used + size > sizeof chunk->events))
         chunk = next_chunk(*depth);
     if (likely(chunk && tracepoint->record))
         return chunk;
@@ -210,10 +248,10 @@ void emit_end(const void *handle, uint64_t began) {
 }
 
 void emit_renamed(void) {
-    if (writer.depth || !writer.chunks[0])
-        return;
-    writer.depth = 1;
-    SIGNAL_FENCE();
-    next_chunk(0);
-    leave(0);
+    char name[sizeof writer.chunks[0]->name] = "";
+    unsigned depth = deepen();
+    if (writer.generation == image->event_generation && writer.chunks[depth] &&
+        SYS(prctl, PR_GET_NAME, name) == 0 && !text_equal(name, writer.chunks[depth]->name))
+        next_chunk(depth);
+    leave(depth);
 }

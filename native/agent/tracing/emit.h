@@ -7,6 +7,15 @@
 void emit_init(void);
 void emit_begin_image(void);
 
+/* Call in a fork child. A signal handler that forked may return into an event, which must not be
+ * finished in the parent's chunk. */
+void emit_leave_parent(void);
+
+void emit_before_vfork(void);
+
+/* Reading the clock would fault from now on, so events are dropped. */
+void emit_lose_clock(void);
+
 /* `handle` is a struct tracepoint. Returns the time, even of an event that was dropped. */
 uint64_t emit(const void *handle, const uint64_t *words);
 void emit_end(const void *handle, uint64_t began);

@@ -67,12 +67,11 @@ bool pool_is_exhausted(void) {
     return (int32_t)PEEK(segment->free_chunks) <= 0 && PEEK(chunk_count) >= config.chunk_limit;
 }
 
-struct chunk *pool_take(bool is_first) {
+struct chunk *pool_take(int tid, bool is_first) {
     struct chunk *chunk = take_free();
     if (!chunk && !(chunk = take_new(is_first)))
         return NULL;
-    /* A vfork child writes for the thread that it borrows, whose number it cannot learn. */
-    chunk->tid = SYS(getpid) == image->pid ? SYS(gettid) : image->pid;
+    POKE(chunk->tid, tid > 0 ? tid : image->pid);
     chunk->used = chunk->name[0] = 0;
     SYS(prctl, PR_GET_NAME, chunk->name);
     STORE(chunk->state, PEEK(chunk->state) - CHUNK_TAKEN + CHUNK_OPEN);

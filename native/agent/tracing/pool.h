@@ -8,7 +8,7 @@ void pool_begin_image(void);
 
 /* An open chunk for the calling thread, or NULL. A thread's first may exceed --trace-buffer, so
  * that a busy thread cannot keep a quiet one from being heard at all. */
-struct chunk *pool_take(bool is_first);
+struct chunk *pool_take(int tid, bool is_first);
 
 /* A quick test, for a thread that is dropping events. */
 bool pool_is_exhausted(void);

@@ -12,15 +12,11 @@
 #include "process/image.h"
 
 #define BUCKETS 256
-#define PATIENCE_NS (SECOND_NS / 10)
+#define PATIENCE_NS (10 * SECOND_NS) /* the holder may wait long for a CPU among many threads */
 
 static struct tracepoint *tracepoints, *buckets[BUCKETS];
 static uint32_t next_number;
 static uint8_t *switches;
-
-bool tracepoints_exist(void) {
-    return PEEK(switches);
-}
 
 static size_t switches_size(void) {
     return ALIGN_UP((size_t)MAX_TRACEPOINTS, page_size);
@@ -39,7 +35,7 @@ static bool share_switches(void) {
     if (!sys_failed(place))
         STORE(switches, (uint8_t *)place);
     channel_commit(&record->header, RECORD_SWITCHES);
-    return switches;
+    return !sys_failed(place);
 }
 
 static void announce(struct tracepoint *tracepoint) {
@@ -66,12 +62,19 @@ void tracepoints_begin_image(void) {
         emit_init();
         POKE(segment->has_lttng, has_lttng());
     }
-    if (switches)
-        share_switches();
+    if (switches && !share_switches())
+        next_number = MAX_TRACEPOINTS; /* a new one would set a switch of the parent's */
     for (struct tracepoint *tracepoint = tracepoints; tracepoint; tracepoint = tracepoint->next)
         announce(tracepoint);
     emit_begin_image();
     libc_events_begin();
+}
+
+void tracepoints_after_fork(void) {
+    if (PEEK(switches)) {
+        emit_leave_parent();
+        image_begin();
+    }
 }
 
 void tracepoints_switch_off(void) {
@@ -100,8 +103,8 @@ static struct tracepoint *add(const struct forktail_question_1 *question,
     switches[number] =
         rules_decide(config.selectors, description, text_matches) | PEEK(segment->rules_changed);
     announce(tracepoint);
-    STORE(tracepoints,
-          tracepoint); /* in this order, a fork child has announced all that it finds */
+    /* In this order, a fork child has announced all that it finds. */
+    STORE(tracepoints, tracepoint);
     STORE(buckets[hash % BUCKETS], tracepoint);
     return tracepoint;
 }

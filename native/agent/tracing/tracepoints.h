@@ -30,4 +30,5 @@ void tracepoints_begin_image(void);
 /* Call in a fork child that is not recorded. */
 void tracepoints_switch_off(void);
 
-bool tracepoints_exist(void);
+/* Call in a fork child at once, or its switches would stay its parent's. */
+void tracepoints_after_fork(void);

@@ -132,9 +132,12 @@ void source_write_totals(struct source *source) {
     }
 }
 
+void source_switch_off(struct source *source) {
+    EACH_TRACEPOINT(tracepoint, source) set_switch(source, tracepoint - source->tracepoints, 0);
+}
+
 void source_remove(struct source *source) {
     struct log *log = source->log;
-    EACH_TRACEPOINT(tracepoint, source) set_switch(source, tracepoint - source->tracepoints, 0);
     source_write_totals(source);
     send_events_loss(log->image, log->pid, "garbled", source->garbled);
     if ((*source->link = source->next))

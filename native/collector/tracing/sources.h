@@ -35,7 +35,9 @@ void source_count_drops(struct source *source);
 
 void source_write_totals(struct source *source);
 
-/* Switches its tracepoints off, and frees it. */
+/* Only for an image that runs on. A fork child may yet copy the switches of one that has ended. */
+void source_switch_off(struct source *source);
+
 void source_remove(struct source *source);
 
 /* Adds to the rules, and sets every switch by them. */

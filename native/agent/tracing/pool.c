@@ -7,15 +7,17 @@
 #include "process/config.h"
 #include "process/image.h"
 
-#define MAX_CHUNKS (SEGMENT_MAX_BYTES / CHUNK_BYTES)
+#define MAX_CHUNKS (SEGMENT_MAX_BYTES / CHUNK_BYTES) /* a segment has no room for more */
 #define OWNERS_CHECKED 2
 
 static struct chunk **chunks; /* an entry is NULL until it is filled, or for good if that failed */
 static uint32_t chunk_count;
+/* Sealed, and not yet used again. The limit is on these, so idle threads do not use it up. */
+static int32_t spent;
 
 void pool_begin_image(void) {
     chunks = NULL;
-    chunk_count = 0;
+    chunk_count = spent = 0;
 }
 
 /* The lowest, which is the likeliest to be in the cache. */
@@ -24,6 +26,7 @@ static struct chunk *take_free(void) {
         struct chunk *chunk = LOAD(chunks[i]);
         uint32_t state = chunk ? LOAD(chunk->state) : 0;
         if (state % CHUNK_STATES == CHUNK_FREE && SWAP_IF(chunk->state, state, state + 1)) {
+            FETCH_ADD(spent, -1);
             FETCH_ADD(segment->free_chunks, -1);
             return chunk;
         }
@@ -42,29 +45,39 @@ static void seal_orphans(void) {
         if (state % CHUNK_STATES != CHUNK_OPEN)
             continue;
         checked++;
-        if (SYS(tgkill, image->pid, PEEK(chunk->tid), 0) == -ESRCH)
-            SWAP_IF(chunk->state, state, state - CHUNK_OPEN + CHUNK_SEALED);
+        if (SYS(tgkill, image->pid, PEEK(chunk->tid), 0) == -ESRCH &&
+            SWAP_IF(chunk->state, state, state - CHUNK_OPEN + CHUNK_SEALED))
+            FETCH_ADD(spent, 1);
     }
 }
 
+static bool is_at_limit(void) {
+    return PEEK(spent) >= (int32_t)config.chunk_limit;
+}
+
 static struct chunk *take_new(bool is_first) {
-    uint32_t limit = is_first ? MAX_CHUNKS : MIN(config.chunk_limit, MAX_CHUNKS), index;
+    if (!is_first && is_at_limit())
+        return NULL;
     if (!LOAD(chunks))
         (void)SWAP_IF(chunks, NULL, arena_take(MAX_CHUNKS * sizeof *chunks));
     if (!LOAD(chunks))
         return NULL;
     seal_orphans();
-    struct chunk *chunk = LOAD(chunk_count) < limit ? channel_claim(sizeof *chunk, NULL) : NULL;
+    struct chunk *chunk = channel_claim(sizeof *chunk, NULL);
     if (!chunk)
         return NULL;
     channel_commit(&chunk->header, RECORD_CHUNK);
-    if ((index = FETCH_ADD(chunk_count, 1)) < MAX_CHUNKS)
-        STORE(chunks[index], chunk);
+    STORE(chunks[FETCH_ADD(chunk_count, 1)], chunk);
     return chunk;
 }
 
 bool pool_is_exhausted(void) {
-    return (int32_t)PEEK(segment->free_chunks) <= 0 && PEEK(chunk_count) >= config.chunk_limit;
+    return (int32_t)PEEK(segment->free_chunks) <= 0 && is_at_limit();
+}
+
+void pool_seal(struct chunk *chunk) {
+    FETCH_ADD(spent, 1);
+    STORE(chunk->state, PEEK(chunk->state) - CHUNK_OPEN + CHUNK_SEALED);
 }
 
 struct chunk *pool_take(int tid, bool is_first) {

@@ -13,6 +13,4 @@ struct chunk *pool_take(int tid, bool is_first);
 /* A quick test, for a thread that is dropping events. */
 bool pool_is_exhausted(void);
 
-static inline void pool_seal(struct chunk *chunk) {
-    STORE(chunk->state, PEEK(chunk->state) - CHUNK_OPEN + CHUNK_SEALED);
-}
+void pool_seal(struct chunk *chunk);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "images.h"
+#include "listener.h"
 #include "options.h"
 #include "perf/probes.h"
 #include "perf/rings.h"
@@ -21,14 +22,31 @@ static struct watch listening = {-1, NULL};
 static int *stoppers; /* callers that wait for the end */
 static size_t stopper_count, stopper_capacity;
 
+static void catch_up(void) {
+    listener_poll();
+    images_poll();
+    drain_all_events();
+}
+
+/* The agent wraps the allocator only if a rule at the start gives it cause. */
+static bool allocator_is_wrapped(void) {
+    char **rule = options.rules;
+    while (*rule && strncmp(*rule, "Tlibc:", 6))
+        rule++;
+    return *rule;
+}
+
 static const char *change_rules(char sign, const char *glob) {
     if (!*options.rules)
         return "error it records no tracepoints; start it with --trace";
-    images_poll();
-    drain_all_events();
+    if (sign == RULE_ENABLE && !strncmp(glob, "libc:", 5) && !allocator_is_wrapped())
+        return "error libc's events must be named at the start; to begin with them off, give "
+               "--trace 'libc:*' --trace '!libc:*'";
+    catch_up();
     sources_add_rule(sign, glob);
+    listener_note_rules_changed();
     images_note_rules_changed();
-    images_poll(); /* for those that were reached meanwhile */
+    catch_up(); /* with the images and tracepoints that came meanwhile */
     bool is_probe = probes_switch(glob, sign == RULE_ENABLE);
     return is_probe || sources_know_of(glob) ? "ok" : "unmatched";
 }
@@ -40,8 +58,7 @@ static const char *obey(const char *request) {
         return change_rules(RULE_DISABLE, request + 8);
     if (strcmp(request, "snapshot"))
         return "error its collector does not know that request";
-    images_poll();
-    drain_all_events();
+    catch_up();
     rings_drain();
     streams_snapshot();
     probes_write_totals();

@@ -129,6 +129,18 @@ void listener_open(const struct listener_address *address) {
     spare_fd = dup(sockets[0].fd);
 }
 
+void listener_poll(void) {
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
+        if (sockets[i].ready)
+            on_caller(&sockets[i], 0);
+    hear_the_silent();
+}
+
+void listener_note_rules_changed(void) {
+    if (path_is_ours)
+        chmod(own.path, ACCESSPERMS | SOCKET_RULES_CHANGED);
+}
+
 void listener_close(void) {
     if (path_is_ours)
         unlink(own.path);

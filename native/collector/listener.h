@@ -11,5 +11,10 @@ struct listener_address {
 void listener_choose_address(struct listener_address *address);
 void listener_open(const struct listener_address *address);
 
+/* Takes in whatever has been sent. */
+void listener_poll(void);
+
+void listener_note_rules_changed(void);
+
 /* Takes in whatever has been sent, then stops listening. */
 void listener_close(void);

@@ -74,8 +74,8 @@ bool description_parse(const char *text, struct description *description) {
     return true;
 }
 
-uint8_t rules_decide(const char *rules, const struct description *description,
-                     bool (*matches)(const char *glob, const char *name)) {
+uint8_t rules_apply(const char *rules, const struct description *description,
+                    bool (*matches)(const char *glob, const char *name)) {
     const char *name = description->name;
     /* There are so many of the allocator's events that a mere "*" does not ask for them. */
     bool must_be_named = skip(&(const char *){name}, "libc:");
@@ -94,5 +94,5 @@ uint8_t rules_decide(const char *rules, const struct description *description,
         while (*rule++)
             ;
     }
-    return on ? SWITCH_ON | stack : 0;
+    return on | stack;
 }

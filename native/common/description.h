@@ -42,5 +42,12 @@ enum { SWITCH_ON = 1, SWITCH_STACK = 2 };
 enum { RULE_ENABLE = 'T', RULE_DISABLE = 'X', RULE_STACKS = 'S', RULE_LEVEL = 'L' };
 
 /* `rules` are NUL-separated, and end with an empty one. Others than the above are passed over. */
-uint8_t rules_decide(const char *rules, const struct description *description,
-                     bool (*matches)(const char *glob, const char *name));
+uint8_t rules_apply(const char *rules, const struct description *description,
+                    bool (*matches)(const char *glob, const char *name));
+
+/* The same, as a switch: programs take any bit to mean that it is on. */
+static inline uint8_t rules_decide(const char *rules, const struct description *description,
+                                   bool (*matches)(const char *glob, const char *name)) {
+    uint8_t bits = rules_apply(rules, description, matches);
+    return bits & SWITCH_ON ? bits : 0;
+}

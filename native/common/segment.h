@@ -22,6 +22,9 @@ enum {
     CONFIG_TICKS = 16, /* events are stamped with the CPU's counter */
 };
 
+/* A bit of the socket's mode, the sticky one: the rules in the environment are out of date. */
+#define SOCKET_RULES_CHANGED 01000
+
 /* The name of the process that stops threads for a scan, so that the tree can leave it out. */
 #define SCAN_HELPER_NAME "forktail-scan"
 

@@ -1,6 +1,8 @@
 #include "tracepoints.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/arena.h"
@@ -22,7 +24,16 @@ static size_t switches_size(void) {
     return ALIGN_UP((size_t)MAX_TRACEPOINTS, page_size);
 }
 
+/* The collector may not have heard of this image yet, and so not have told it. */
+static void look_for_changed_rules(void) {
+    struct stat socket;
+    if (SYS(newfstatat, AT_FDCWD, config.socket, &socket) == 0 &&
+        socket.st_mode & SOCKET_RULES_CHANGED)
+        POKE(segment->rules_changed, true);
+}
+
 static bool share_switches(void) {
+    look_for_changed_rules();
     struct switches_record *record = channel_claim(switches_size() + 2 * page_size, NULL);
     if (!record)
         return false;
@@ -100,8 +111,9 @@ static struct tracepoint *add(const struct forktail_question_1 *question,
     memcpy(tracepoint->constants, question->constants, constants);
     memcpy((char *)tracepoint->constants + constants, question->description, size - constants);
     /* Once the rules have changed, the collector decides, and until it has, nothing may be lost. */
-    switches[number] =
-        rules_decide(config.selectors, description, text_matches) | PEEK(segment->rules_changed);
+    switches[number] = PEEK(segment->rules_changed)
+                           ? rules_apply(config.selectors, description, text_matches) | SWITCH_ON
+                           : rules_decide(config.selectors, description, text_matches);
     announce(tracepoint);
     /* In this order, a fork child has announced all that it finds. */
     STORE(tracepoints, tracepoint);

@@ -9,6 +9,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "process/channel.h"
+#include "process/image.h"
 
 #define CLAIMED ((const struct link_map *)1)
 
@@ -126,12 +127,25 @@ static const struct module *add(const struct link_map *object) {
     return module;
 }
 
+/* Only the heap's hooks see an unload. Without them, a link map may be another file's by now. */
+static bool is_current(const struct module *module, const struct link_map *object) {
+    if (PEEK(image->ticket) != TICKET_OFF || object == object_first() || object == object_agent())
+        return true;
+    struct module found;
+    describe(&found, object);
+    if (found.identity == module->identity && found.bias == module->bias &&
+        !memcmp(&found.tables, &module->tables, sizeof found.tables))
+        return true;
+    modules_loader_freed((uintptr_t)object);
+    return false;
+}
+
 const struct module *module_at(uintptr_t address) {
     const struct link_map *object = object_at(address);
     if (!object)
         return NULL;
     for (const struct module *module = LOAD(modules); module; module = module->next)
-        if (LOAD(module->object) == object)
+        if (LOAD(module->object) == object && is_current(module, object))
             return module;
     return add(object);
 }

@@ -9,6 +9,7 @@
 #include "process/channel.h"
 #include "process/image.h"
 #include "tracing/libc_events.h"
+#include "tracing/tracepoints.h"
 
 #define LARGEST_FAMILY 96
 
@@ -187,7 +188,10 @@ static void prepare_for_deepbind(void) {
 /* Any namespace but the program's has a libc and a heap of its own, and no agent. */
 static void before_loading(Lmid_t space, int flags) {
     bool apart = space != LM_ID_BASE;
-    if (!(apart || flags & RTLD_DEEPBIND) || !image_begin() || image->ticket == TICKET_OFF)
+    if (!(apart || flags & RTLD_DEEPBIND) || !image_begin())
+        return;
+    tracepoints_prepare_for_deepbind();
+    if (image->ticket == TICKET_OFF)
         return;
     if (apart)
         channel_note_blind(CAUSE_DEEPBIND);

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "elf/object.h"
+#include "elf/rebind.h"
 #include "emit.h"
 #include "libc_events.h"
 #include "process/channel.h"
@@ -158,11 +159,24 @@ bool tracepoints_answer(const struct forktail_question_1 *question) {
     return tracepoint || !locked;
 }
 
+static __typeof__(&confstr) real_confstr(void) {
+    return NEXT(confstr);
+}
+
 /* Under another name in C, since libc's declaration says that the buffer is only written to. With
  * no question, the answer is whether tracepoints are recorded at all. */
 EXPORT size_t answer(int name, void *buffer, size_t size) __asm__("confstr");
 size_t answer(int name, void *buffer, size_t size) {
     if (name == FORKTAIL_ASK_1)
         return buffer ? tracepoints_answer(buffer) : is_recording();
-    return NEXT(confstr)(name, buffer, size);
+    return real_confstr()(name, buffer, size);
+}
+
+void tracepoints_prepare_for_deepbind(void) {
+    static uint32_t prepared;
+    if (!(config.flags & CONFIG_EVENTS) || !SWAP_IF(prepared, 0, 1))
+        return;
+    struct rebinding libcs = {"confstr", answer, definition_after_agent("confstr"), real_confstr()};
+    if (libcs.definition.object)
+        rebind_symbols(&libcs, 1);
 }

@@ -27,6 +27,9 @@ bool tracepoints_answer(const struct forktail_question_1 *question);
 /* Call once the image has a segment, after an exec or in a fork child. */
 void tracepoints_begin_image(void);
 
+/* An RTLD_DEEPBIND library asks libc itself, so libc's symbol must lead to the agent. */
+void tracepoints_prepare_for_deepbind(void);
+
 /* Call in a fork child that is not recorded. */
 void tracepoints_switch_off(void);
 

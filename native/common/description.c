@@ -49,6 +49,16 @@ static bool parse_name(const char **at, char *name) {
     return length && skip(at, "|");
 }
 
+const char *description_label_end(const char *at) {
+    for (int depth = 0; *at && *at != ';' && (*at != ',' || depth); at++) {
+        depth += (*at == '(') - (*at == ')');
+        size_t escape = *at == '\'' && at[1] == '\\';
+        if (*at == '\'' && at[1] && at[1 + escape] && at[2 + escape] == '\'')
+            at += 2 + escape;
+    }
+    return at;
+}
+
 bool description_parse(const char *text, struct description *description) {
     const char *const kinds[] = {"event|", "span|", "counter|"};
     const char *const levels[] = {"debug|", "info|", "warning|", "error|"};
@@ -63,8 +73,14 @@ bool description_parse(const char *text, struct description *description) {
         struct field *field = &description->fields[description->field_count];
         if (description->field_count++ == MAX_FIELDS || !parse_type(&at, field))
             return false;
-        for (field->name = at - text; *at && *at != ';'; at++)
-            field->label_count += field->type == 'e' && *at == ',';
+        field->name = at - text;
+        while (field->type != 'e' && *at && *at != ';')
+            at++;
+        while (field->type == 'e' && *(at = description_label_end(at)) == ',') {
+            if (field->label_count++ == MAX_LABELS)
+                return false;
+            at++;
+        }
         if (!skip(&at, ";") || at - text >= MAX_DESCRIPTION_BYTES)
             return false;
         description->has_runs |= field->is_run;

@@ -9,6 +9,7 @@
 #include "compiler.h"
 
 #define MAX_FIELDS 32
+#define MAX_LABELS 255
 #define MAX_NAME_BYTES 128
 #define MAX_DESCRIPTION_BYTES 8192
 
@@ -34,6 +35,9 @@ struct description {
 };
 
 bool description_parse(const char *text, struct description *description);
+
+/* A label is C source, so it may have a comma in parentheses or as a character. */
+const char *description_label_end(const char *label);
 
 /* What a tracepoint's switch holds. */
 enum { SWITCH_ON = 1, SWITCH_STACK = 2 };

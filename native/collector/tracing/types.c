@@ -38,6 +38,11 @@ static void send_type(const struct description *description) {
     event_send(STREAM_PROCESSES);
 }
 
+/* Readers differ on escapes, so a name gets none. */
+static char quotable(char letter) {
+    return isgraph((unsigned char)letter) && letter != '"' && letter != '\\' ? letter : '_';
+}
+
 struct type *type_for(const char *text, const uint64_t *constants, size_t constant_count) {
     size_t size = constant_count * sizeof *constants;
     uint64_t key = hash_bytes(hash_bytes(1, text, strlen(text)), constants, size) | 1;
@@ -47,9 +52,8 @@ struct type *type_for(const char *text, const uint64_t *constants, size_t consta
     struct description description;
     if (!description_parse(text, &description) || description.constant_count != constant_count)
         return NULL;
-    /* Readers differ on escapes, so a name gets none. */
     for (char *at = description.name; *at; at++)
-        *at = isgraph((unsigned char)*at) && *at != '"' && *at != '\\' ? *at : '_';
+        *at = quotable(*at);
     struct type *type = allocate(sizeof *type);
     *type = (struct type){description, copy_string(text), allocate(size), {0}};
     if (size)
@@ -75,8 +79,9 @@ static const char *new_name(struct names *names, const char *before, const char 
                           (int)MIN(strcspn(text, " ;"), 64), text, after);
     for (char *at = name; *at; at++)
         *at = isalnum((unsigned char)*at) ? *at : '_';
-    if (length == 1)
-        name[length++] = '_';
+    if (length == 1 || !strcmp(name, "_Bool") || !strcmp(name, "_Complex") ||
+        !strcmp(name, "_Imaginary")) /* the underscore made these keywords */
+        strcpy(name + length++, "_");
     for (size_t i = 0, copies = 1; i < names->count; i++)
         if (!strcmp(names->taken[i], name))
             sprintf(name + length, "_%zu", ++copies), i = -1;
@@ -97,12 +102,18 @@ static void declare_number(FILE *out, const struct field *field) {
 /* A label loses its scope, as in State::BUSY. */
 static void declare_enum(FILE *out, const char *labels, const uint64_t *constants, size_t count) {
     fputs("enum : s64 {", out);
+    labels += strcspn(labels, " ,;"); /* past the field's name */
     for (size_t i = 0; i < count; i++) {
-        const char *end = labels + strcspn(labels, ",;"), *start = end;
-        while (start > labels && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
-            start--;
-        fprintf(out, "%s \"%.*s\" = %lld", i ? "," : "", start < end ? (int)(end - start) : 1,
-                start < end ? start : "_", (long long)constants[i]);
+        const char *end = description_label_end(labels), *start = labels + strspn(labels, " ");
+        for (const char *at = start; at + 1 < end && *at != '('; at++)
+            start = at[0] == ':' && at[1] == ':' ? at + 2 : start;
+        while (end > start && end[-1] == ' ')
+            end--;
+        fprintf(out, "%s \"%s", i ? "," : "", start < end ? "" : "_");
+        for (; start < end; start++)
+            fputc(*start == ' ' ? ' ' : quotable(*start), out);
+        fprintf(out, "\" = %lld", (long long)constants[i]);
+        end += strspn(end, " ");
         labels = end + (*end == ',');
     }
     fputs(" }", out);

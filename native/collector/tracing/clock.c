@@ -60,8 +60,8 @@ uint64_t clock_convert_slowly(uint64_t ticks) {
     if (ticks >= newest->ticks)
         return newest->ns;
     if (ticks < oldest->ticks) /* the start of a long span */
-        return oldest->ns -
-               MIN((oldest->ticks - ticks) * rate_between(&first, newest), oldest->ns - first.ns);
+        return oldest->ns - (uint64_t)MIN((oldest->ticks - ticks) * rate_between(&first, newest),
+                                          oldest->ns - first.ns);
     while (high - low > 1) {
         uint64_t middle = (low + high) / 2;
         *(mark_at(middle)->ticks <= ticks ? &low : &high) = middle;

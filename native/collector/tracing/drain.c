@@ -116,21 +116,30 @@ static struct writer_context writer_of(const struct reading *reading) {
     uint8_t name[4 * sizeof chunk->name];
     bool is_text = text_copy(name, (const uint8_t *)chunk->name, sizeof chunk->name - 1) - name ==
                    (ptrdiff_t)strnlen(chunk->name, sizeof chunk->name - 1) + 1;
-    for (size_t i = 0; i < sizeof writer.name - 1 && name[i];
-         i++) /* it may be cut in a character */
+    /* The kernel may have cut it in a character. */
+    for (size_t i = 0; i < sizeof writer.name - 1 && name[i]; i++)
         writer.name[i] = is_text || name[i] < 0x80 ? name[i] : '?';
     return writer;
 }
 
-/* Copies events up to the next silence, and returns how many bytes that was. */
+/* When the earliest event of any other chunk was. */
+static uint64_t runner_up(void) {
+    return MIN(queue_count > 1 ? queue[1].next_ticks : NEVER,
+               queue_count > 2 ? queue[2].next_ticks : NEVER);
+}
+
+/* Copies events up to the next silence, and returns how many bytes that was. Once files are short,
+ * it stops where another thread is next, so that they can share one. */
 static size_t copy_run(struct reading *reading) {
     struct source *source = reading->source;
     const struct writer_context writer = writer_of(reading);
     const uint8_t *events = chunk_of(reading)->events, *end = events + reading->used;
     const uint8_t *first = events + source->chunks[reading->index].read, *at = first;
     struct event_stream *stream = NULL;
+    uint64_t last_ticks = NEVER;
     for (struct chunk_event event; at + sizeof event <= end; at += sizeof event + event.size) {
         memcpy(&event, at, sizeof event);
+        SIGNAL_FENCE(); /* the copy is what counts: the compiler may not go back to the original */
         const uint8_t *fields = at + sizeof event;
         unsigned number = event.tag % MAX_TRACEPOINTS, variant = event.tag / MAX_TRACEPOINTS;
         struct source_tracepoint *tracepoint =
@@ -145,10 +154,12 @@ static size_t copy_run(struct reading *reading) {
         if (unlikely(!tracepoint->wanted))
             continue;
         uint64_t time = clock_convert(event.ticks);
-        if (stream && unlikely(time - stream->last > SILENCE_NS))
+        if (stream && unlikely(time - stream->last > SILENCE_NS || event.ticks > last_ticks))
             break;
-        if (unlikely(!stream || !stream_can_take(stream, time)))
+        if (unlikely(!stream || !stream_can_take(stream, time))) {
             stream = stream_for(&writer, time);
+            last_ticks = stream->number >= FIRST_SPARE_STREAM ? runner_up() : NEVER;
+        }
 
         struct type *type = tracepoint->type;
         uint8_t *out = stream_fields(stream);

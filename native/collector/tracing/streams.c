@@ -14,7 +14,7 @@
 #define HEAD_BYTES (sizeof(struct packet_head) + sizeof(struct writer_context))
 /* Up to this many files, a new thread gets its own rather than cut another's packet short. */
 #define FEW_STREAMS 16
-#define MAX_STREAMS 256
+#define MAX_STREAMS (2 * FIRST_SPARE_STREAM)
 
 static struct event_stream streams[MAX_STREAMS], drops = {.fd = -1, .number = -1};
 static size_t stream_count;
@@ -135,7 +135,9 @@ static struct event_stream *choose(const struct writer_context *writer, uint64_t
         if (stream->last <= time && stream->writer.tid == writer->tid &&
             stream->writer.pid == writer->pid)
             return stream;
-        idlest = !idlest || stream->last < idlest->last ? stream : idlest;
+        bool is_spare = stream->number >= FIRST_SPARE_STREAM;
+        if (!idlest || (stream->last < idlest->last && (!is_spare || idlest->last > time)))
+            idlest = stream;
     }
     bool fits = idlest && idlest->last <= time;
     if (fits && (!idlest->packet || stream_count >= FEW_STREAMS))

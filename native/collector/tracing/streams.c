@@ -23,11 +23,12 @@ static uint64_t retimed, unwritten, overwritten;
 static struct kept_packet {
     struct kept_packet *next;
     struct event_stream *stream;
-    uint64_t event_count;
+    uint64_t event_count, last;
     size_t size;
     uint8_t bytes[];
 } *oldest, **after_newest = &oldest;
 static size_t kept_bytes;
+static uint64_t forgotten_until;
 
 static const struct packet_head *blank_head(void) {
     static struct packet_head head;
@@ -70,10 +71,12 @@ static void write_packets(struct event_stream *stream, uint8_t *bytes, size_t si
 
 static void let_go_of_oldest(bool write) {
     struct kept_packet *packet = oldest;
-    if (write)
+    if (write) {
         write_packets(packet->stream, packet->bytes, packet->size, packet->event_count);
-    else
+    } else {
         overwritten += packet->event_count;
+        forgotten_until = MAX(forgotten_until, packet->last);
+    }
     kept_bytes -= packet->size;
     if (!(oldest = packet->next))
         after_newest = &oldest;
@@ -81,8 +84,12 @@ static void let_go_of_oldest(bool write) {
 }
 
 static void keep(struct event_stream *stream, size_t size) {
+    if (stream != &drops && stream->last < forgotten_until) { /* a quiet thread's closes late */
+        overwritten += stream->event_count;
+        return;
+    }
     struct kept_packet *packet = *after_newest = allocate(sizeof *packet + size);
-    *packet = (struct kept_packet){NULL, stream, stream->event_count, size};
+    *packet = (struct kept_packet){NULL, stream, stream->event_count, stream->last, size};
     memcpy(packet->bytes, stream->bytes, size);
     after_newest = &packet->next;
     for (kept_bytes += size; kept_bytes > options.flight_bytes && oldest != packet;)

@@ -36,7 +36,9 @@ class Tracepoints:
         return open_events_trace(self._folder) if self._exists() else None
 
     def _exists(self) -> bool:
-        return os.path.isdir(os.path.join(self._folder, "events"))
+        """A full disk may have left the folder empty."""
+        path = os.path.join(self._folder, "events")
+        return os.path.isdir(path) and bool(os.listdir(path))
 
     def _process(self, fields: Fields) -> str | None:
         if fields["image"]:
@@ -53,10 +55,13 @@ class Tracepoints:
         import numpy
 
         columns = self.trace.columns(escape(f"{name}_end"))
-        durations = columns["duration_ns"]
-        if chosen is not None:
+        durations = columns.get("duration_ns", numpy.empty(0))
+        if chosen is not None and len(durations):
             pids = [each.pid for each in self._census.processes if each.id in chosen]
             durations = durations[numpy.isin(columns["context.pid"], pids)]
+        if isinstance(durations, numpy.ma.MaskedArray) or durations.dtype != numpy.uint64:
+            # An ordinary event has the name of this span's end.
+            durations = numpy.array([each for each in durations.tolist() if isinstance(each, int)])
         if not len(durations):
             return ()
         ranks = [(len(durations) * percent - 1) // 100 for percent in (50, 99, 100)]
@@ -75,6 +80,11 @@ class Tracepoints:
             if chosen is None or process in chosen:
                 counts[fields["name"]] += fields["recorded"]
                 drops[fields["name"]] += fields["dropped"]
+        if chosen is None and not self._contents.end and self.trace:  # the totals lag behind
+            found = self.trace.check().counts
+            for name, kind in self._contents.tracepoint_kinds.items():
+                if count := found.get(f"{name}_begin" if kind == "span" else name):
+                    counts[name] = max(counts[name], count)
         rows = []
         for name, count in counts.most_common():
             kind = self._contents.tracepoint_kinds.get(name, "event")
@@ -91,7 +101,7 @@ class Tracepoints:
     def _unmatched(self) -> Iterator[Gap]:
         start, known = self._contents.start or {}, list(self._contents.tracepoint_kinds)
         rules = () if start.get("rules_by_default") else start.get("rules", ())
-        for glob in (rule[1:] for rule in rules if rule[0] in "TS"):
+        for glob in (rule[1:] for rule in rules if rule[0] in "TSX"):
             if not any(fnmatchcase(name, glob) for name in known):
                 from difflib import get_close_matches
 

@@ -25,9 +25,12 @@ def site_if_on(kind: str, level: str, name: str) -> Site | None:
     if site is None:
         if not _recorded:
             return None
-        from forktail.tracing.agent import Site, is_recording
+        try:
+            from forktail.tracing.agent import Site, is_recording
 
-        _recorded = is_recording()
+            _recorded = is_recording()
+        except (ImportError, OSError):  # a Python without ctypes, or a static one
+            _recorded = False
         if not _recorded:
             return None
         site = _sites[kind, level, name] = Site(kind, level, name)

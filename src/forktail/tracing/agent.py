@@ -84,7 +84,8 @@ class _Shape:
     """An event with one list of fields."""
 
     def __init__(self, head: str, names: tuple[str, ...], types: tuple[str, ...]) -> None:
-        fields = (f"{t} {re.sub('[; ]', '_', n)};" for n, t in zip(names, types, strict=True))
+        plain = (re.sub("[; \0]", "_", name) for name in names)
+        fields = (f"{t} {n};" for n, t in zip(plain, types, strict=True))
         layout = _ask(head + "".join(fields))
         self.handle = layout.handle if layout else None
         self.emit: Callable[..., int] = layout.emit if layout else lambda *_: 0
@@ -98,7 +99,8 @@ class Site:
     """An event's name. All its shapes are on or off together, since rules go by name and level."""
 
     def __init__(self, kind: str, level: str, name: str) -> None:
-        self._head = f"FORKTAIL1|{kind}|{level}|{name.replace('|', '_') or '_'}|"
+        name = re.sub("[|\0]", "_", str(name)) or "_"
+        self._head = f"FORKTAIL1|{kind}|{level}|{name}|"
         layout = _ask(self._head)
         self.switch: Any = layout.on if layout else _OFF
         self._shapes: dict[tuple[tuple[str, ...], tuple[str, ...]], _Shape] = {}

@@ -110,7 +110,7 @@ def test_background_keeps_the_pid_and_follows_daemons(lab, launch, steps, witnes
 @pytest.mark.parametrize("victim", [None, "collector", "record"])
 def test_nothing_is_left_behind(lab, launch, victim):
     live = launch("sh", "-c", 'echo "$FORKTAIL_AGENT"; read line')
-    socket = Path(live.line().split(";")[4])
+    socket = Path(live.line().split(";")[5])
     collector = live.collector()
     processes = [collector, *children(collector)]
     assert socket.exists()

@@ -89,7 +89,7 @@ static COLD struct chunk *next_chunk(unsigned depth) {
         return NULL;
     uint64_t mask = sys_block_signals();
     if (writer.generation != image->event_generation)
-        writer = (struct writer){image->event_generation, writer.lender, writer.depth};
+        writer = (struct writer){image->event_generation, writer.lender, .depth = writer.depth};
     if (writer.chunks[depth])
         pool_seal(writer.chunks[depth]);
     if (image->connected)

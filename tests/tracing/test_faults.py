@@ -89,7 +89,7 @@ def test_idle_threads_do_not_use_up_the_buffer(lab, traced):
 
 def test_hundreds_of_threads_at_once_keep_their_times(lab, traced):
     run = trace(lab, traced("threads.c"), "crowd")
-    assert (totals(run), run.gap_codes()) == ({"app:tick": (601 * 40, 0)}, [])
+    assert (totals(run), run.gap_codes()) == ({"app:tick": (300 * 200, 0)}, [])
     babeltrace("babeltrace2", "-o", "dummy", run.path / "events")
 
 

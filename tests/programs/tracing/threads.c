@@ -1,6 +1,6 @@
 /* Events from many threads, none of which flushes anything. */
 #include <pthread.h>
-#include <time.h>
+#include <sched.h>
 
 #include "common.h"
 
@@ -57,22 +57,18 @@ static void idle(void) {
         FORKTAIL_EVENT(app, tick, FT_I32(i, i));
 }
 
+/* With no silence in any thread, each would need a file of its own. */
 static void *interleave(void *unused) {
-    for (int i = 0; i < 20; i++) {
-        struct timespec now;
-        pthread_barrier_wait(&barrier);
-        for (int j = 0; j < 2; j++, sched_yield()) {
-            clock_gettime(CLOCK_MONOTONIC, &now);
-            FORKTAIL_EVENT(app, tick, FT_U64(before, now.tv_sec * 1000000000ull + now.tv_nsec));
-        }
-    }
+    pthread_barrier_wait(&barrier);
+    for (int i = 0; i < 200; i++, sched_yield())
+        FORKTAIL_EVENT(app, tick, FT_I32(i, i));
     return unused;
 }
 
 static void crowd(void) {
-    start(600, interleave);
+    start(299, interleave);
     interleave(NULL);
-    join(600);
+    join(299);
 }
 
 static void *rename_self(void *unused) {

@@ -38,12 +38,13 @@ def test_stacks_go_to_the_events_that_are_named(lab, traced):
 
 
 def test_a_glob_that_matched_nothing_is_reported_with_the_nearest_names(lab, traced):
-    flags = ["--trace=app:intgers", "--trace=log:*", "--trace=!log:wory"]
+    flags = ["--trace=app:intgers", "--trace=log:*", "--trace=!log:wory", "--trace-stacks=zzz"]
     run = trace(lab, traced("fields.c"), flags=flags)
-    first, second = (gap.reason for gap in run.recording.gaps() if gap.code == "unmatched")
+    first, second, _ = (gap.reason for gap in run.recording.gaps() if gap.code == "unmatched")
     assert "'app:intgers' (the nearest are app:integers," in first
     assert "'log:wory' (the nearest are log:worry," in second
-    assert "app:intgers" in lab.forktail("report", run.path).stdout
+    text = lab.forktail("report", run.path).stdout
+    assert "app:intgers" in text and "1 more gap: forktail report --json" in text
 
 
 @pytest.mark.parametrize(

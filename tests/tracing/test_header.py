@@ -121,7 +121,8 @@ def test_with_only_the_heap_recorded_nothing_is_evaluated(lab, traced):
 def test_where_no_agent_can_enter_it_runs_and_is_a_gap(lab, traced, compiler, flags):
     run = trace(lab, traced("fields.c", *flags, compiler=compiler))
     assert (run.stdout, run.stderr, events(run)) == ("0\n", "", [])
-    assert [gap for gap in run.recording.gaps() if gap.what == "events" and gap.process]
+    (gap,) = (gap for gap in run.recording.gaps() if gap.what == "events" and gap.process)
+    assert gap.remedy and "--skip" not in gap.remedy
 
 
 @pytest.mark.parametrize(("compiler", "standard"), [("g++", "c++11"), ("clang++", "c++20")])

@@ -218,4 +218,6 @@ def explain(
     process: str | None, what: Subject, code: str, count: int | None = None, detail: str = ""
 ) -> Gap:
     reason, remedy = _EXPLANATIONS.get(code, (code, "upgrade forktail"))
+    if what == "events" and remedy.endswith("--skip"):  # which chooses only heaps
+        remedy = remedy.rpartition(", or ")[0] or remedy
     return Gap(process, what, code, count, f"{reason}: {detail}" if detail else reason, remedy)

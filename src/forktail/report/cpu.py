@@ -18,7 +18,7 @@ _REMAINDERS = {
     "system": ("[system time]", "this user may not sample the kernel; see forktail doctor"),
     "lost": ("[lost samples]", "the collector fell behind"),
     "unsampled": ("[unsampled]", "short processes, and time between samples"),
-    "agent": ("[forktail agent]", "recording the heap"),
+    "agent": ("[forktail agent]", "recording the heap and events"),
 }
 
 
@@ -91,5 +91,5 @@ def add_heading(page: Page, recording: Recording, selection: Selection) -> None:
 
 def add_agent_advice(page: Page, selection: Selection) -> None:
     if (ns := selection.by_kind()["agent"]) > _AGENT_ADVICE_SHARE * selection.total_ns:
-        text = f"Recording the heap took {percent(ns, selection.total_ns)} of the CPU time"
+        text = f"forktail's agent took {percent(ns, selection.total_ns)} of the CPU time"
         page.add(f"  {text}; for a true profile, record with --cpu alone")

@@ -45,4 +45,5 @@ def add_gaps(
         else:
             page.add(f"  {gap.reason[0].upper()}{gap.reason[1:]}; ", (gap.remedy, "dim"), cut=cut)
     if limit is not None and len(groups) > limit:
-        page.add((f"  and {counted(len(groups) - limit, 'more gap')}: forktail leaks", "dim"))
+        where = "leaks" if "heap" in recording.recorded else "report --json"
+        page.add((f"  and {counted(len(groups) - limit, 'more gap')}: forktail {where}", "dim"))

@@ -18,6 +18,8 @@ NOBODY = 65534
 
 class Lttng:
     def __init__(self, home: Path) -> None:
+        if any(Path("/var/run/lttng").glob("lttng-ust-sock-*")):
+            sys.exit("programs would register with the machine's lttng-sessiond; stop it first")
         self.home = home
         self.way: dict[str, Any] = {"env": os.environ | {"LTTNG_HOME": str(home)}, "cwd": home}
         home.mkdir(exist_ok=True)

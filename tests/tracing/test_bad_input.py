@@ -99,9 +99,9 @@ def test_a_program_that_scribbles_over_its_segment_harms_only_itself(lab, drive,
     run = live.finish()
     assert (run.status, run.recording.ended_by) == (0, "ended")
     assert "garbled" in run.gap_codes()
-    assert [fields for _, fields in pairs(run)[-6:]] == [{"i": i} for i in range(3)] + [
-        {"text": "tock"}
-    ] * 3
+    bystander = run.recording.tree()[-1].pid
+    its = [event.fields for event in events(run) if event.context["pid"] == bystander]
+    assert its == [{"i": 0}, {"i": 1}, {"i": 2}, *[{"text": "tock"}] * 3]
     assert lab.forktail("report", run.path).returncode == 0
     assert not lab.json("check", run.path / "events")["damage"]
     for reader in READERS:

@@ -38,7 +38,7 @@ for message in itertools.islice(events, {BINDINGS_EVENTS}):
 """
 COLUMNS = """
 import sys, forktail
-assert len(forktail.open_trace(sys.argv[1]).columns()["time_ns"]) == int(sys.argv[2])
+assert len(forktail.open_trace(sys.argv[1]).columns(sys.argv[3])["time_ns"]) == int(sys.argv[2])
 """
 ITERATE = """
 import sys, forktail
@@ -102,11 +102,13 @@ def speed(bench: Bench, trace: Path, events: int) -> None:
     )
     peers["bindings"] *= events / min(events, BINDINGS_EVENTS)
     names = {"dummy": "`babeltrace2 -o dummy`", "text": "`babeltrace2`", "bindings": "`bt2`"}
+    columns: Command = [sys.executable, "-c", COLUMNS, trace]
     ours: dict[str, tuple[Command, str]] = {
         "`events --count`": ([FORKTAIL, "events", "--count", trace], "dummy"),
         "`events`": (silently(FORKTAIL, "events", trace), "text"),
         "`events --json`": (silently(FORKTAIL, "events", "--json", trace), "text"),
-        "`columns()`": ([sys.executable, "-c", COLUMNS, trace, str(events)], "bindings"),
+        "`columns()`": ([*columns, str(events), "*"], "bindings"),
+        '`columns("bench:request")`': ([*columns, str(events // 2), "bench:request"], "bindings"),
         "`events()`": ([sys.executable, "-c", ITERATE, trace, str(events)], "bindings"),
     }
     rows = []
@@ -184,7 +186,7 @@ def main() -> None:
     if not tools or subprocess.call([SYSTEM_PYTHON, "-c", "import bt2"]):
         sys.exit("install babeltrace2, python3-bt2, lttng-tools and liblttng-ust-dev")
     with tempfile.TemporaryDirectory(prefix="forktail-bench-") as folder:
-        bench, events = Bench(Path(folder), arguments.rounds), arguments.events // 2 * 2
+        bench, events = Bench(Path(folder), arguments.rounds), arguments.events // 4 * 4
         trace = record(bench.folder, events)
         if (found := int(bench.run([FORKTAIL, "events", "--count", trace]).output)) != events:
             sys.exit(f"the trace has {found:,} of {events:,} events")

@@ -96,7 +96,7 @@ compile_metadata = folders.compile_metadata = functools.lru_cache(64)(folders.co
 
 def _read(trace, choice, folder):
     """One of the outputs, which must agree with the count."""
-    count = trace.count()
+    count = trace.check().events
     if choice == 0:
         assert printed(trace, Style.DATE).count("\n") == count
     elif choice == 1:

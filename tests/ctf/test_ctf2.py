@@ -188,7 +188,8 @@ ERRORS = {
     "line 3: '(parent).n' names no": payload(n=U8, v=dynamic("blob", None, "n")),
     "line 3: types are nested more than 64": payload(x=DEEP),
     "line 2: types are nested": fragments(PREAMBLE) + "\x1e" + "[" * 100_000,
-    "more than 250,000": payload(x="t40").replace("\n", "\n" + fragments(*DOUBLING), 1),
+    "a fragment is larger than 4 MiB": fragments(PREAMBLE | {"a": " " * (5 << 20)}),
+    "more than 100,000": payload(x="t40").replace("\n", "\n" + fragments(*DOUBLING), 1),
 }
 
 

@@ -223,3 +223,20 @@ def test_packets_with_no_magic_number_are_found_by_their_size(tmp_path):
         event { name = e; fields := struct { u8 n; }; };""")
     trace = write(tmp_path, metadata, stream=bytes([16, 1, 3, 2, 16, 3]))
     assert (numbers(trace), places(trace)) == ([1, 3], [("bad-size", 2, 2)])
+
+
+@pytest.mark.parametrize(
+    ("kept", "wrong", "causes"),
+    [(3, 0, []), (3, 8, ["disagrees with the packet at byte 0"]), (2, 0, ["after the end of"])],
+)
+def test_check_compares_an_index_with_the_packets(tmp_path, kept, wrong, causes):
+    packets = three(UNCHECKED)
+    size = len(packets[0])
+    entries = (struct.pack(">3Q48x", n * size, size * 8 + wrong, size * 8) for n in range(3))
+    (tmp_path / "index").mkdir()
+    index = {"index/stream.idx": struct.pack(">4I", 0xC1F1DCC1, 1, 1, 72) + b"".join(entries)}
+    trace = write(tmp_path, UNCHECKED.metadata, stream=b"".join(packets[:kept]), **index)
+    assert trace.check().events == 10 * kept
+    for damage, cause in zip(trace.damage, causes, strict=True):
+        assert (damage.file, damage.code) == ("index/stream.idx", "bad-index")
+        assert cause in damage.cause

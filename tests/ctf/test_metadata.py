@@ -81,11 +81,12 @@ ERRORS = {
     "line 2: event: the stream 4 is not": tsdl("event { name = a; stream_id = 4; };"),
     "line 2: types are nested more than 64": payload("struct {" * 5000),
     "line 2: types are nested": payload("u8 v" + "[1]" * 5000 + ";"),
-    "line 2: event: the trace has more than 250,000": payload(DOUBLING + "t50 x;"),
-    "more than 250,000 fields and labels": payload(
+    "line 2: event: the trace has more than 100,000": payload(DOUBLING + "t50 x;"),
+    "more than 100,000 fields and labels": payload(
         "enum : u32 {" + "".join(f"l{n} = {n} ... {9999 - n}," for n in range(5000)) + "} e;"
     ),
-    "it is larger than 32 MiB": " " * (33 << 20),
+    "it is larger than 16 MiB": " " * (17 << 20),
+    "line 1: the metadata has more than 3,000,000 tokens": ";" * 4_000_000,
     "the packet at byte 512 is cut short": FORMS["packets-le"][:600],
 }
 

@@ -127,7 +127,7 @@ def test_text_and_discards_are_those_of_babeltrace2(name):
     trace, theirs = open_trace(SAMPLES / name), babeltrace("babeltrace2", SAMPLES / name)
     assert printed(trace) == theirs.stdout
     counts = re.findall(r"Tracer discarded (\d+) event", theirs.stderr)
-    assert (trace.discarded, trace.damage) == (sum(map(int, counts)), [])
+    assert (trace.check().discarded, trace.damage) == (sum(map(int, counts)), [])
 
 
 @pytest.mark.parametrize("name", samples("public/ctf2/*"))

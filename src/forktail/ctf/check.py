@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from forktail.ctf.damage import Damage, Loss
+from forktail.ctf.index import check_index
 from forktail.ctf.request import Request
 from forktail.ctf.trace import OnLoss, Trace
 
@@ -67,6 +68,19 @@ class Verdict:
 
 def check(trace: Trace, on_loss: OnLoss | None) -> Verdict:
     request, verdict = trace.request(), Verdict(trace.checksummed, on_loss)
-    for loss in trace.losses(request):
+    request.only_count = True
+    losses, readers = trace.readers(request)
+    for loss in losses:
         verdict.add(loss)
+    for reader in readers:
+        damaged = set()
+        for item in reader.items():
+            if isinstance(item, Loss):
+                verdict.add(item)
+            if isinstance(item, Damage) and not item.packets:
+                damaged.add(reader.piece)
+        for piece in reader.pieces:
+            for damage in () if piece in damaged else check_index(piece):
+                request.admits(damage)
+                verdict.add(damage)
     return verdict.finish(request)

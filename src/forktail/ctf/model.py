@@ -7,13 +7,14 @@ half a millisecond to define.
 from __future__ import annotations
 
 MAX_DEPTH = 64
-MAX_FIELDS = 250_000
+MAX_FIELDS = 100_000
 MAX_FLAWS = 100
 MAX_INTEGER = (1 << 64) - 1
 GIGAHERTZ = 1_000_000_000
 PACKET_MAGIC = 0xC1FC1FC1
 
 TOO_DEEP = f"types are nested more than {MAX_DEPTH} deep"
+TOO_MANY_PARTS = f"the metadata has more than {MAX_FIELDS:,} declarations"
 TOO_MANY_FIELDS = f"the trace has more than {MAX_FIELDS:,} fields and labels"
 
 

@@ -93,7 +93,7 @@ class TreeBuilder:
         self._scopes: dict[int, Node] = {}
         self._open: list[Node] = []
         self._enums: dict[Enum, list[Segment]] = {}
-        self._budget = 8 * MAX_FIELDS
+        self._budget = 10 * MAX_FIELDS
 
     def scope(self, scope: int, type: Struct | None) -> Node | None:
         """Scopes must come in decoding order: each replaces its namesake and all after it."""

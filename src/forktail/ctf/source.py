@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from forktail.ctf import tsdl
-from forktail.ctf.model import Flaws, LimitError, MetadataError
+from forktail.ctf.model import MAX_FLAWS, Flaws, LimitError, MetadataError
 from forktail.ctf.plan import Plan
 
-MAX_METADATA_BYTES = 32 << 20
+MAX_METADATA_BYTES = 16 << 20
 
 _MAGIC = (0x75D11D57).to_bytes(4, "big")
 # Magic, UUID, checksum, content size, packet size, three schemes, and the version.
@@ -102,7 +102,7 @@ def _unwrap(packets: bytes, flaws: Flaws) -> bytes:
             cause = "is cut short"
         flaws.add(MetadataError(f"the packet at byte {offset} {cause}", lines + 1))
         offset = packets.find(packets[:_SIGNATURE_BYTES], offset + 1)
-        if offset < 0:
+        if offset < 0 or len(flaws) == MAX_FLAWS:
             break
         # Neither language allows it, so the declarations on either side cannot join up.
         text += b"\0"

@@ -36,7 +36,7 @@ class StreamReader:
     def __init__(
         self, pieces: list[Piece], request: Request, counters: Counters | None = None
     ) -> None:
-        self._pieces = pieces
+        self.pieces = pieces
         self._request = request
         self._counters = counters or Counters()
         self.piece = pieces[0]
@@ -47,7 +47,7 @@ class StreamReader:
         self._went_back = False
 
     def items(self) -> Iterator[_decoder.Run | Loss]:
-        pieces = self._pieces
+        pieces = self.pieces
         # One file more than is needed, for the counters at its end.
         start = 0
         while start + 2 < len(pieces) and self._is_early(pieces[start + 2].first):

@@ -106,9 +106,12 @@ class Trace:
     ) -> int:
         """How many events `events` would give."""
         request = self.request(name, begin, end)
-        for loss in self.losses(request):
-            if on_loss:
-                on_loss(loss)
+        request.only_count = True
+        losses, readers = self.readers(request)
+        # The order does not matter, so each stream has the processor's cache to itself.
+        for item in chain(losses, *(reader.items() for reader in readers)):
+            if on_loss and isinstance(item, Loss):
+                on_loss(item)
         return request.selected
 
     def columns(
@@ -134,7 +137,7 @@ class Trace:
     def request(
         self, name: Globs = None, begin: int | None = None, end: int | None = None
     ) -> Request:
-        """With the three methods after it, what the rest of this package builds on."""
+        """With the two methods after it, what the rest of this package builds on."""
         streams = (stream for folder in self.folders for stream in folder.plan.streams)
         if (begin, end) != (None, None) and not any(stream.clock for stream in streams):
             raise InputError("the trace has no clock, so its events cannot be chosen by time")
@@ -153,13 +156,6 @@ class Trace:
         losses, readers = self.readers(request)
         request.share_memory(len(readers))
         return losses, *(reader.items() for reader in readers)
-
-    def losses(self, request: Request) -> Iterator[Loss]:
-        """Counts the events, a stream at a time."""
-        request.only_count = True
-        losses, readers = self.readers(request)
-        items = chain(losses, chain.from_iterable(reader.items() for reader in readers))
-        return (item for item in items if isinstance(item, Loss))
 
 
 def _batches(merge: _decoder.Merge, packed: bool) -> Iterator[list[Event]]:

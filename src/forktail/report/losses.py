@@ -17,6 +17,7 @@ _REMEDIES = {
     "discarded": "give the tracer larger buffers, or enable fewer events",
     "missing-packets": "look for a file that was not copied, or give the tracer larger buffers",
     "bad-metadata": "restore the metadata file, or take it from another run of the same tracer",
+    "bad-index": "delete the index, or copy the trace again if its file was cut short",
     "unreadable": "check the file's permissions and its disk",
 }
 _USUAL_REMEDY = "copy the trace again from its source; forktail repair keeps what is left"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 
 from forktail.ctf.ctf2.fields import FieldClasses
@@ -12,6 +13,7 @@ from forktail.ctf.model import (
     MAX_FLAWS,
     TOO_DEEP,
     TOO_MANY_FIELDS,
+    TOO_MANY_PARTS,
     Clock,
     EventClass,
     Flaws,
@@ -23,7 +25,7 @@ from forktail.ctf.model import (
     parse_uuid,
 )
 
-_SEPARATOR = "\x1e"
+_MAX_FRAGMENT_BYTES = 4 << 20
 _LOG_LEVELS = (
     *("emergency", "alert", "critical", "error", "warning", "notice", "info"),
     *(f"debug:{of}" for of in ("system", "program", "process", "module", "unit", "function")),
@@ -54,14 +56,16 @@ def parse(text: str, flaws: Flaws) -> TraceClass:
 
 
 def _records(text: str) -> Iterator[tuple[str, int]]:
-    start, line = 0, 1
-    while start < len(text):
-        end = text.find(_SEPARATOR, start)
-        record = text[start : len(text) if end < 0 else end]
+    line = 1
+    for number, match in enumerate(re.finditer("[^\x1e]+", text)):
+        if number > MAX_FIELDS:
+            raise LimitError(TOO_MANY_PARTS, line)
+        # Parsed, it can take thirty times the memory.
+        if len(record := match[0]) > _MAX_FRAGMENT_BYTES:
+            raise LimitError(f"a fragment is larger than {_MAX_FRAGMENT_BYTES >> 20} MiB", line)
         if record.strip():
             yield record, line
         line += record.count("\n")
-        start += len(record) + 1
 
 
 def _fragment(record: str, line: int) -> Properties:

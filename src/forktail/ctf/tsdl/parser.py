@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from forktail.ctf.model import (
     MAX_DEPTH,
+    MAX_FIELDS,
     MAX_FLAWS,
     TOO_DEEP,
+    TOO_MANY_PARTS,
     Array,
     Enum,
     FieldPath,
@@ -41,6 +43,7 @@ class Parser:
         # One table for each open pair of braces. Keys are "uint8_t", "struct point" and so on.
         self._names: list[dict[str, Type]] = [{}]
         self._env: dict[str, int | str] = {}
+        self._integers: dict[tuple[str, ...], Integer] = {}
         self._nesting = 0
 
     def blocks(self, flaws: Flaws) -> list[Attributes]:
@@ -48,6 +51,8 @@ class Parser:
         tokens = self._tokens
         blocks: list[Attributes] = []
         while tokens.current != END and len(flaws) < MAX_FLAWS:
+            if len(blocks) > MAX_FIELDS:
+                raise LimitError(TOO_MANY_PARTS, tokens.line())
             start = tokens.place()
             try:
                 self._declaration(blocks)
@@ -131,7 +136,7 @@ class Parser:
         tokens.accept("const")
         type: Type
         if tokens.accept("integer"):
-            type = integer_type(self._entries(Attributes("integer", tokens.line)))
+            type = self._integer()
         elif tokens.accept("floating_point"):
             type = float_type(self._entries(Attributes("floating_point", tokens.line)))
         elif tokens.accept("string"):
@@ -144,6 +149,18 @@ class Parser:
             type = self._find(self._type_name(before_name))
         self._nesting -= 1
         return self._bounded(type)
+
+    def _integer(self) -> Integer:
+        """LTTng spells out the same few integers for every field, which is most of its text."""
+        tokens = self._tokens
+        spelling, start = tokens.braces(), tokens.place()
+        if integer := self._integers.get(spelling):
+            tokens.skip(len(spelling))
+            return integer
+        integer = integer_type(self._entries(Attributes("integer", tokens.line)))
+        if tokens.place() == start + len(spelling):
+            self._integers[spelling] = integer
+        return integer
 
     def _bounded(self, type: Type) -> Type:
         # Aliases and array dimensions add depth without any recursion in the parser.

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import re
+import sys
+from array import array
+from itertools import islice
+from operator import itemgetter, methodcaller
 
-from forktail.ctf.model import MetadataError
+from forktail.ctf.model import LimitError, MetadataError
 
 # An unclosed comment or quote takes the rest of the text or line as one token. Trying again from
 # the next character would take quadratic time.
@@ -17,16 +21,26 @@ _ESCAPE = r"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|u[0-9a-fA-F]{4}|.)"
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 
 END = ""
+MAX_TOKENS = 3_000_000
+_LONGEST_BRACES = 64
 
 
 class Tokens:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._tokens: list[str] = _TOKEN.findall(text)
+        self._tokens: list[str] = []
+        self._starts = array("I")
+        matches = _TOKEN.finditer(text)
+        while some := [*islice(matches, 4096)]:
+            self._tokens += map(sys.intern, map(itemgetter(1), some))
+            self._starts.extend(map(methodcaller("start", 1), some))
+            if len(self._tokens) > MAX_TOKENS:
+                line = text.count("\n", 0, self._starts[-1]) + 1
+                raise LimitError(f"the metadata has more than {MAX_TOKENS:,} tokens", line)
         self._index = 0
         self.current = self._tokens[0]
-        self._matches = _TOKEN.finditer(text)
-        self._counted = (-1, 0, 1)
+        self._end = len(text.rstrip())
+        self._counted = (0, 1)
 
     def take(self) -> str:
         token = self.current
@@ -37,6 +51,18 @@ class Tokens:
 
     def place(self) -> int:
         return self._index
+
+    def braces(self) -> tuple[str, ...]:
+        """The tokens from here to the next closing brace, or none if that is far."""
+        try:
+            end = self._tokens.index("}", self._index, self._index + _LONGEST_BRACES)
+        except ValueError:
+            return ()
+        return tuple(self._tokens[self._index : end + 1])
+
+    def skip(self, count: int) -> None:
+        self._index += count
+        self.current = self._tokens[self._index]
 
     def resume(self, after: int, keywords: set[str]) -> None:
         """Goes to the first `keyword {` after the place `after`, or to the end.
@@ -108,13 +134,10 @@ class Tokens:
 
     def line(self) -> int:
         """The current token's line. Counting resumes where it last stopped."""
-        index, offset, line = self._counted
-        if index < self._index:
-            for _ in range(self._index - index):
-                match = next(self._matches)
-            start = match.start(1) if match[1] else max(offset, len(self._text.rstrip()))
-            line += self._text.count("\n", offset, start)
-            self._counted = (self._index, start, line)
+        offset, line = self._counted
+        start = min(self._starts[self._index], self._end)
+        line += self._text.count("\n", offset, start) - self._text.count("\n", start, offset)
+        self._counted = (start, line)
         return line
 
     def error(self, cause: str) -> MetadataError:

@@ -19,11 +19,14 @@ _BARE = "trace { byte_order = le; }; typealias integer { size = 8; } := u8;"
 # What the random traces never have: no packets, no clock, values of no width, and the like.
 _ODD_TSDL = [
     "event { name = e; fields := struct { string s; }; };",
-    "event { name = e; fields := struct { u8 n; struct {} v[n][n]; integer { size = 1; } b[n]; }; };",
+    """event { name = e; fields := struct {
+        u8 n; struct {} v[n][n]; integer { size = 1; } b[n]; }; };""",
     """event { name = e; fields := struct { u8 n; floating_point { exp_dig = 3; mant_dig = 4; } f;
         integer { size = 8; align = 1; encoding = UTF8; } a[n];
-        integer { size = 8; align = 16; encoding = UTF8; } b[3]; integer { size = 64; } big; u8 v[big];
-        integer { size = 5; signed = 1; base = 2; } two; integer { size = 9; base = 8; } eight; }; };""",
+        integer { size = 8; align = 16; encoding = UTF8; } b[3];
+        integer { size = 64; } big; u8 v[big];
+        integer { size = 5; signed = 1; base = 2; } two;
+        integer { size = 9; base = 8; } eight; }; };""",
     """clock { name = c; freq = 3; offset_s = -100; }; stream {
         packet.context := struct { u8 timestamp_begin, timestamp_end, packet_size, packet_seq_num,
             events_discarded, n; string s; };

@@ -18,10 +18,11 @@ def listed(columns):
 
 def test_each_kind_of_field(tmp_path):
     metadata = tsdl("""
-        stream { packet.context := struct { u8 packet_size; u8 cpu; }; 
+        stream { packet.context := struct { u8 packet_size; u8 cpu; };
             event.context := struct { s16 vtid; }; };
         event { name = e; fields := struct {
-            u64 big; struct { enum : u8 { a } kind; floating_point { exp_dig = 8; mant_dig = 24; } f; } s;
+            u64 big; struct { enum : u8 { a } kind;
+                floating_point { exp_dig = 8; mant_dig = 24; } f; } s;
             u8 grid[1][2]; string time_ns; u8 n; u8 v[n]; }; };""")
     data = b"".join(
         struct.pack("<BBhQBf2B2sBB", 184, n, -n, 2**64 - n, n, n / 2, n, 9, b"%d" % n, 1, n)

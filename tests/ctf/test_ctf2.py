@@ -42,9 +42,9 @@ def variant(tag, *types):
     return {"type": "variant", "selector-field-location": {"path": [tag]}, "options": options}
 
 
-def optional(tag, type, **ranges):
+def optional(tag, type, ranges=None):
     field = {"type": "optional", "selector-field-location": {"path": [tag]}, "field-class": type}
-    return field | {"selector-field-ranges": each for each in ranges.values()}
+    return field | ({"selector-field-ranges": ranges} if ranges else {})
 
 
 def fragments(*each):

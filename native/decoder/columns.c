@@ -6,6 +6,9 @@
 #define REMEMBERED_STRINGS 4096
 #define LONGEST_REMEMBERED 116
 
+/* Clearing a fixed number of bytes needs no call. */
+#define SHORT_GAP 64
+
 struct remembered {
     uint64_t index; /* in `objects`; 0 for none */
     uint32_t length;
@@ -98,10 +101,11 @@ static inline bool pad_to_row(struct column *column, size_t row) {
     struct buffer *rows = &column->rows;
     size_t size = row * column->row_size;
     if (size > rows->size) {
-        char *room = buffer_room(rows, size - rows->size);
+        char *room = buffer_room(rows, size - rows->size + SHORT_GAP);
         if (!room)
             return false;
-        memset(room, 0, size - rows->size);
+        size - rows->size <= SHORT_GAP ? memset(room, 0, SHORT_GAP)
+                                       : memset(room, 0, size - rows->size);
     }
     rows->size = size;
     return true;
@@ -140,17 +144,21 @@ static bool add_packet(struct table *table, struct run *run) {
         run_open_packet(run, &table->maker.decoder);
         bool ok = !touched.failed && add_members(table, run->stream->packet_context);
         table->touched = NULL;
-        run->cache = ok ? buffer_take(&touched) : NULL;
+        ok = ok && run_cache_bytes(run, buffer_take(&touched));
         buffer_deinit(&touched);
-        return run->cache;
+        return ok;
     }
-    const char *words = PyByteArray_AsString(run->cache);
+    const char *words = run->cached.bytes;
     size_t first = word_at(words, 0) | (size_t)word_at(words, 1) << 32;
-    for (size_t i = PyByteArray_Size(run->cache) / sizeof(uint32_t); i-- > 2;) {
+    for (size_t i = run->cached.length / sizeof(uint32_t); i-- > 2;) {
         struct column *column = &table->columns[word_at(words, i)];
-        if (!pad_to_row(column, table->row) || !buffer_room(&column->rows, column->row_size))
+        struct buffer *rows = &column->rows;
+        size_t size = column->row_size;
+        if (!pad_to_row(column, table->row) || !buffer_room(rows, size))
             return false;
-        put_bytes(&column->rows, column->rows.bytes + first * column->row_size, column->row_size);
+        /* Nearly always, it is `cpu_id`. */
+        size == 4 ? put_bytes(rows, rows->bytes + first * 4, 4)
+                  : put_bytes(rows, rows->bytes + first * size, size);
     }
     return true;
 }
@@ -159,10 +167,10 @@ static bool add_row(struct table *table, const struct source *event) {
     struct run *run = event->run;
     const struct event_class *class = event->entry->class;
     size_t node_count = run->plan->node_count;
-    if ((size_t)PyBytes_Size(run->extra) != (node_count + 1) * sizeof(uint32_t))
+    if (run->extra.length != (node_count + 1) * sizeof(uint32_t))
         return PyErr_Format(PyExc_ValueError, "the bindings do not fit the plan");
     table->nodes = run->plan->nodes;
-    table->bindings = PyBytes_AsString(run->extra);
+    table->bindings = run->extra.bytes;
     nanoseconds time = event->time;
     put_word(&table->times, time < INT64_MIN ? INT64_MIN : time > INT64_MAX ? INT64_MAX : time, 8);
     put_word(&table->classes, word_at(table->bindings, node_count) + class->number, 4);

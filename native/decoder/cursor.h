@@ -10,6 +10,11 @@
 #include <stdint.h>
 #include <string.h>
 
+struct span {
+    const char *bytes;
+    size_t length;
+};
+
 struct cursor {
     const uint8_t *data;
     uint64_t position;

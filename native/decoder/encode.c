@@ -60,9 +60,9 @@ PyObject *encode_run(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O", &capsule))
         return NULL;
     struct run *run = run_of(capsule);
-    if (!run || (size_t)PyBytes_Size(run->extra) != run->plan->node_count)
+    if (!run || run->extra.length != run->plan->node_count)
         return PyErr_Format(PyExc_ValueError, "this is not a run that was scanned for encoding");
-    struct encoder encoder = {.nodes = run->plan->nodes, .prefixed = PyBytes_AsString(run->extra)};
+    struct encoder encoder = {.nodes = run->plan->nodes, .prefixed = run->extra.bytes};
     run_open_packet(run, &encoder.decoder);
     encode(&encoder, run->stream->packet_context);
     PyObject *context = take(&encoder);

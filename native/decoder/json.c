@@ -115,6 +115,6 @@ void json_event(struct printer *printer, const struct source *event, struct span
     PUT(out, "},\"fields\":{");
     put_members(printer, class->payload, false);
     PUT(out, "}");
-    put_bytes(out, PyBytes_AsString(run->extra), PyBytes_Size(run->extra));
+    put_bytes(out, run->extra.bytes, run->extra.length);
     PUT(out, "}\n");
 }

@@ -14,11 +14,11 @@ static PyObject *print_packet(struct printer *printer, struct run *run) {
 
 static bool print_event(struct printer *printer, const struct source *event) {
     struct run *run = event->run;
-    if (!run->cache && !((run->cache = print_packet(printer, run)) && run_close(&printer->decoder)))
+    if (!run->cache &&
+        !(run_cache_bytes(run, print_packet(printer, run)) && run_close(&printer->decoder)))
         return false;
-    struct span packet = {PyByteArray_AsString(run->cache), PyByteArray_Size(run->cache)};
     run_open_event(run, event->entry, &printer->decoder);
-    (printer->style & STYLE_JSON ? json_event : text_event)(printer, event, packet);
+    (printer->style & STYLE_JSON ? json_event : text_event)(printer, event, run->cached);
     return !printer->out.failed && !printer->scratch.failed && run_close(&printer->decoder);
 }
 

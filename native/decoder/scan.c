@@ -215,7 +215,8 @@ PyObject *scan(PyObject *Py_UNUSED(module), PyObject *args) {
     struct run *run = PyMem_Calloc(1, sizeof *run + plan->register_count * sizeof(uint64_t));
     if (!run)
         return PyErr_NoMemory();
-    *run = (struct run){.trace = trace, .file = file, .extra = extra, .plan = plan};
+    *run = (struct run){.trace = trace, .file = file, .plan = plan};
+    run->extra = (struct span){PyBytes_AsString(extra), PyBytes_Size(extra)};
     run->owners = PyTuple_Pack(6, capsule, trace, file, extra, head, data);
     PyObject *result = run->owners ? PyCapsule_New(run, CAPSULE, free_capsule) : NULL;
     if (!result) {
@@ -246,8 +247,15 @@ PyObject *scan(PyObject *Py_UNUSED(module), PyObject *args) {
                          scan.floor, fault);
 }
 
+bool run_cache_bytes(struct run *run, PyObject *array) {
+    if ((run->cache = array))
+        run->cached = (struct span){PyByteArray_AsString(array), PyByteArray_Size(array)};
+    return array;
+}
+
 void run_open_event(struct run *run, const struct entry *entry, struct decoder *decoder) {
-    *decoder = (struct decoder){.cursor = run->events, .registers = run->registers};
+    decoder->cursor = run->events;
+    decoder->registers = run->registers;
     decoder->cursor.position = entry->start;
     begin_event(decoder, run);
     read_event_header(decoder, run->stream);

@@ -13,11 +13,13 @@ struct entry {
 
 struct run {
     PyObject *owners; /* keeps the plan, the bytes and the next three alive */
-    PyObject *trace, *file, *extra;
+    PyObject *trace, *file;
+    struct span extra; /* what the output asked to have at hand */
     const struct plan *plan;
     const struct stream_class *stream;
     struct cursor events, packet_context;
-    PyObject *cache; /* whatever the output made of the packet's context */
+    PyObject *cache;    /* whatever the output made of the packet's context */
+    struct span cached; /* its bytes, if it is a bytearray */
     struct entry *entries;
     size_t count;
     uint64_t registers[];
@@ -30,7 +32,11 @@ PyObject *scan(PyObject *module, PyObject *args);
 /* NULL, with no exception, for any other object. */
 struct run *run_of(PyObject *capsule);
 
-/* Readies `decoder` for what follows the event's header, or for the packet's context. */
+/* Takes over `array`, a bytearray or NULL, as the cache. */
+bool run_cache_bytes(struct run *run, PyObject *array);
+
+/* Readies `decoder`, which began as zeros and has met no fault, for what follows the event's
+ * header, or for the packet's context. */
 void run_open_event(struct run *run, const struct entry *entry, struct decoder *decoder);
 void run_open_packet(struct run *run, struct decoder *decoder);
 

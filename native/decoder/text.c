@@ -203,7 +203,7 @@ void text_event(struct printer *printer, const struct source *event, struct span
     struct buffer *out = &printer->out;
     if (run->stream->frequency)
         put_time(printer, event);
-    put_bytes(out, PyBytes_AsString(run->extra), PyBytes_Size(run->extra));
+    put_bytes(out, run->extra.bytes, run->extra.length);
     if (printer->style & STYLE_COLOR)
         PUT(out, "\033[1m");
     put_name(out, &class->name, QUOTE_NAME);

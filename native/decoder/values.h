@@ -4,11 +4,6 @@
 #include "buffer.h"
 #include "walk.h"
 
-struct span {
-    const char *bytes;
-    size_t length;
-};
-
 double read_float(struct decoder *decoder, const struct node *node);
 
 /* A string or a text, in UTF-8 and without its NUL. It lasts until `scratch` is next used. */

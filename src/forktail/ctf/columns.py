@@ -46,12 +46,12 @@ def _form(type: Type) -> tuple[np.dtype[Any], tuple[int, ...]]:
     return _OBJECT, ()
 
 
-def _pick(objects: NDArray[Any], indexes: NDArray[np.uint32]) -> NDArray[Any]:
+def _pick(choices: NDArray[Any], indexes: NDArray[np.uint32]) -> NDArray[Any]:
     """In pieces, because numpy first copies the indexes to 64 bits."""
-    picked = np.empty(len(indexes), _OBJECT)
+    picked = np.empty(len(indexes), choices.dtype)
     for start in range(0, len(indexes), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        objects.take(indexes[rows], out=picked[rows], mode="clip")
+        choices.take(indexes[rows], out=picked[rows], mode="clip")
     return picked
 
 
@@ -84,7 +84,7 @@ class _Column:
         """Where an event's type has no such field, if anywhere."""
         lacks = np.ones(type_count, bool)
         lacks[self.owners] = False
-        mask = lacks[types]
+        mask = _pick(lacks, types)
         if not mask.any():
             return None
         return np.repeat(mask, prod(self.shape)).reshape(-1, *self.shape) if self.shape else mask

@@ -78,11 +78,10 @@ def _odd_ctf2():
 
 
 def _in_packets(text, version):
-    size = 37 if version == 1 else 44
     parts = [text[start : start + 500] for start in range(0, len(text), 500)]
-    sizes = ((size + len(part)) * 8 for part in parts)
-    heads = (struct.pack("<I20xII3xB", 0x75D11D57, bits, bits, version) for bits in sizes)
-    return b"".join(head.ljust(size, b"\0") + part for head, part in zip(heads, parts, strict=True))
+    sizes = ((37 + len(part)) * 8 for part in parts)
+    heads = (struct.pack("<I20xII3xBx", 0x75D11D57, bits, bits, version) for bits in sizes)
+    return b"".join(head + part for head, part in zip(heads, parts, strict=True))
 
 
 _TRACES = [RandomTrace(seed, packets=3, events=4) for seed in range(24)]

@@ -138,19 +138,22 @@ def test_aliases_and_names_kept_as_they_are(tmp_path):
     assert decode(tmp_path, metadata, b"\5") == [{"_a b": 5}]
 
 
-def in_packets(text):
+def in_packets(text, more=b""):
+    """As LTTng 2.15 wraps it, unless the header has `more`."""
     parts = [text[start : start + 400] for start in range(0, len(text), 400)]
-    header = struct.Struct("<I16sIII5B3xI")
-    return b"".join(
-        header.pack(0x75D11D57, bytes(16), 0, (44 + len(part)) * 8, 4096, 0, 0, 0, 2, 0, 352)
-        + part.ljust(512 - 44, b"\0")
-        for part in parts
-    )
+    header = struct.Struct("<I20xII3x2B")
+    heads = (header.pack(0x75D11D57, (37 + len(more + p)) * 8, 4096, 2, 0) + more for p in parts)
+    return b"".join((head + p).ljust(512, b"\0") for head, p in zip(heads, parts, strict=True))
 
 
-@pytest.mark.parametrize(
-    "form", [in_packets, lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")]
-)
+FORMS = {
+    "packets": in_packets,
+    "packets with long headers": lambda text: in_packets(text, struct.pack("<3xI", 352)),
+    "bom and crlf": lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_forms(tmp_path, form):
     made = RandomTrace(3, ctf2=True)
     assert seen(write(tmp_path, form(made.metadata()), **made.files()).events()) == made.events

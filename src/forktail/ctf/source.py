@@ -13,8 +13,9 @@ MAX_METADATA_BYTES = 16 << 20
 _MAGIC = (0x75D11D57).to_bytes(4, "big")
 # Magic, UUID, checksum, content size, packet size, three schemes, and the version.
 _HEADER_BYTES = 37
-# CTF 2 adds three spare bytes and the header's size.
-_CTF2_HEADER_BYTES = 44
+# An extension of CTF 2 adds three spare bytes and the header's size. LTTng does not, though it too
+# says version 2, so it is that size which tells: no text has those bytes.
+_LONG_HEADER_BYTES = 44
 _SIGNATURE_BYTES = 20
 
 
@@ -79,7 +80,8 @@ def _unwrap(packets: bytes, flaws: Flaws) -> bytes:
     # Some tracers leave a stray byte at the end, so less than a magic number is no packet.
     while len(packets) - offset >= len(_MAGIC):
         header = packets[offset : offset + _HEADER_BYTES]
-        start = _CTF2_HEADER_BYTES if header[35:36] == b"\2" else _HEADER_BYTES
+        is_long = header[35:36] == b"\2" and size_at(40) == _LONG_HEADER_BYTES
+        start = _LONG_HEADER_BYTES if is_long else _HEADER_BYTES
         content_size, packet_size = size_at(24), size_at(28)
         if len(header) < _HEADER_BYTES:
             cause = "is cut short"

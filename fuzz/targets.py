@@ -5,8 +5,10 @@ import json
 import random
 import shutil
 import struct
+import zlib
 from itertools import islice
 
+import direct
 from ctf.builder import printed
 from ctf.random_traces import RandomTrace
 
@@ -123,12 +125,17 @@ def decoder(data, folder):
     """Three bytes choose the metadata, the output and the window. The rest are stream files."""
     which, choice, window = data[:3].ljust(3, b"\0")
     files = [*data[3:].split(_NEXT_FILE, 1), b""]
+    # The whole reader is mostly Python and files, and would leave the C a hundredth of the time.
+    if zlib.crc32(data) % 32:
+        return direct.decode(
+            compile_metadata(_METADATA[which % len(_METADATA)]), files, choice, window
+        )
     (folder / "trace").mkdir(exist_ok=True)
     (folder / "trace/metadata").write_bytes(_METADATA[which % len(_METADATA)])
     for name, content in zip("ab", files, strict=False):
         (folder / "trace" / name).write_bytes(content)
     request._SMALLEST_WINDOW, request._LARGEST_WINDOW = 1, window or 1 << 18
-    _read(open_trace(folder / "trace"), choice % 7, folder)
+    return _read(open_trace(folder / "trace"), choice % 7, folder)
 
 
 def _metadata(data, folder):

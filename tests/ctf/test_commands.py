@@ -206,3 +206,11 @@ def test_memory_depends_on_no_number_in_the_file(tmp_path, length):
     own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     status, peak = peak_megabytes("events", "--json", tmp_path)
     assert status == 1 and peak <= max(own + 1, 190)
+
+
+def test_check_suspects_no_type_when_the_metadata_is_cut_short(tmp_path):
+    data = b"".join(PACKETS.packet(n, [tick(2 * n), table(2 * n + 1, [])]) for n in range(5))
+    write(tmp_path, PACKETS.metadata[:-30], stream=data)
+    text = forktail("check", tmp_path).stdout
+    assert text.startswith("metadata: bad-metadata\n    Line 20: the metadata is cut short")
+    assert text.count("bad-event-id") == 5 and "likely fault" not in text

@@ -240,3 +240,11 @@ def test_check_compares_an_index_with_the_packets(tmp_path, kept, wrong, causes)
     for damage, cause in zip(trace.damage, causes, strict=True):
         assert (damage.file, damage.code) == ("index/stream.idx", "bad-index")
         assert cause in damage.cause
+
+
+@either_kind
+def test_a_seek_past_the_end_of_a_cut_file_is_told_of_the_cut(tmp_path, packets):
+    trace = write(tmp_path, packets.metadata, stream=b"".join(three(packets))[:-20])
+    assert trace.count(begin=EPOCH_NS + 10**12) == 0
+    (damage,) = trace.damage
+    assert damage.cause.startswith("the file ends inside a packet")

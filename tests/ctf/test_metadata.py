@@ -55,6 +55,9 @@ def test_given_metadata_replaces_the_file(tmp_path):
 def test_missing_metadata(tmp_path):
     with pytest.raises(InputError, match="metadata: No such file or directory; give the folder"):
         open_trace(tmp_path)
+    (tmp_path / "stream").write_bytes(PACKETS.packet(0, [tick(7)]))
+    with pytest.raises(InputError, match="the packets here cannot be decoded without it"):
+        open_trace(tmp_path)
 
 
 DOUBLING = "typedef u8 t0;" + "".join(

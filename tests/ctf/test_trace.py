@@ -1,6 +1,7 @@
 """Events, times and counters of traces that are whole."""
 
 import resource
+import struct
 import subprocess
 import sys
 
@@ -62,6 +63,22 @@ def test_narrow_counters_wrap(tmp_path):
         (2, None),
     ]
     assert (trace.discarded, trace.damage) == (260, [])
+
+
+def test_a_32_bit_machine_s_packet_times_and_discards_wrap(tmp_path):
+    metadata = tsdl("""stream { packet.context := struct {
+            u32 timestamp_begin, timestamp_end, events_discarded; u8 packet_size; };
+        event.header := struct { u16 timestamp; }; }; event { name = e; };""")
+    times = [2**32 - 70_000 + n * 30_000 for n in range(6)]
+    totals = [2**30 * n % 2**32 for n in range(6)]
+    data = b"".join(
+        struct.pack("<3IBH", time % 2**32, (time + 5) % 2**32, total, 120, time % 2**16)
+        for time, total in zip(times, totals, strict=True)
+    )
+    trace = write(tmp_path, metadata, stream=data)
+    assert [event.time_ns for event in trace.events()] == times
+    assert [event.time_ns for event in trace.events(begin=2**32)] == times[3:]
+    assert (trace.discarded, trace.damage) == (5 * 2**30, [])
 
 
 @pytest.mark.parametrize("order", ["le", "be"])

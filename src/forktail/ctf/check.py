@@ -35,6 +35,7 @@ class Verdict:
         self.counts: dict[str, int] = {}
         self.suspects: list[Suspect] = []
         self._on_loss = on_loss
+        self._lacks_types = False
         self._inside: Counter[tuple[str, str]] = Counter()
         self._after: Counter[str] = Counter()
 
@@ -45,7 +46,9 @@ class Verdict:
             self.missing_packets += loss.packets or 0
             if loss.event and loss.field:
                 self._inside[loss.event, loss.field] += 1
-            if loss.after and loss.bytes:
+            # With types lost from the metadata, it is those that fail, whatever comes before.
+            self._lacks_types |= loss.code == "bad-metadata"
+            if loss.after and loss.bytes and not self._lacks_types:
                 self._after[loss.after] += 1
         if self._on_loss:
             self._on_loss(loss)

@@ -19,6 +19,8 @@ Given = bytes | Mapping[str, bytes] | None
 _MAGICS = (PACKET_MAGIC.to_bytes(4, "big"), PACKET_MAGIC.to_bytes(4, "little"))
 _SIGNATURE_BYTES = 20
 _FILES_TO_SNIFF = 16
+_RESTORE = "; the packets here cannot be decoded without it, so copy it from where they came"
+_LOOK_ELSEWHERE = "; give the folder that holds the trace's metadata file, or one above it"
 
 
 class Folder:
@@ -57,7 +59,10 @@ class Folders:
                     failures.append((path, _name_below(root, name, path), error))
         if not self.usable:
             path, _, failure = failures[0]
-            raise InputError(f"{os.path.join(path, 'metadata')}: {failure}")
+            source, remedy = os.path.join(path, "metadata"), ""
+            if not os.path.lexists(source):
+                remedy = _RESTORE if _first_packet(path) else _LOOK_ELSEWHERE
+            raise InputError(f"{source}: {failure}{remedy}")
         self._borrow(failures)
 
     def _search(self, root: str, name: str) -> Iterator[str]:
@@ -124,7 +129,7 @@ class Folders:
                 self._note(name, error, lender)
 
     def _note(self, folder: str, error: MetadataError, lender: Folder | None) -> None:
-        cause = str(error).partition("; give the folder")[0]
+        cause = str(error)
         if lender:
             cause += f" ({name_in(lender.name, 'metadata')} was used in its place)"
         damage = Damage(name_in(folder, "metadata"), 0, 0, "bad-metadata", cause)

@@ -72,9 +72,11 @@ class Packet:
         if self.problem and not any(data[:16]):
             self.problem = ZEROED
 
-    def cut_short(self) -> Problem:
-        has = self.stop - self.offset
-        return "truncated", f"the packet is cut short: it has {has:,} of {self.size:,} bytes"
+    def cut_short(self, file: StreamFile) -> Problem:
+        has = f"{self.stop - self.offset:,} of its {self.size:,} bytes"
+        if self.stop == file.size:
+            return "truncated", f"the file ends inside a packet, after {has}; the rest is missing"
+        return "truncated", f"the packet is cut short: it has {has}"
 
     def precedes(self, other: Packet | None) -> bool:
         """Whether both packets' times can be sought by, and agree that this one comes first."""
@@ -162,7 +164,7 @@ class Packets:
             claimed = packet.stop
             packet.stop = file.find(self._plan.signature, start + 1, min(claimed, file.size))
             if packet.stop < claimed:
-                return packet.cut_short()
+                return packet.cut_short(file)
         field = packet.checksum_at // 8
         checksum = zlib.crc32(packet.head[:field])
         at, end = start + field + 4, start + (packet.content_bits + 7) // 8

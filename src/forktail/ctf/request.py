@@ -75,7 +75,9 @@ class Request:
 
     def admits(self, loss: Loss) -> bool:
         """Whether the loss may have cost wanted events. If so, it is counted."""
-        if self.begin is not None and loss.end_ns is not None and loss.end_ns < self.begin:
+        # A file that is cut short may have gone on long after its last packet.
+        until = None if isinstance(loss, Damage) and loss.code == "truncated" else loss.end_ns
+        if self.begin is not None and until is not None and until < self.begin:
             return False
         if self.end is not None and loss.begin_ns is not None and loss.begin_ns > self.end:
             return False

@@ -27,10 +27,8 @@ def read_metadata(path: str) -> bytes:
         with open(path, "rb") as file:
             return file.read(min(os.path.getsize(path), MAX_METADATA_BYTES + 1))
     except OSError as error:
-        remedy = "give the folder that holds the trace's metadata file, or one above it"
-        if isinstance(error, PermissionError):
-            remedy = "ask its owner for read access"
-        raise MetadataError(f"{error.strerror}; {remedy}") from None
+        remedy = "; ask its owner for read access" * isinstance(error, PermissionError)
+        raise MetadataError(f"{error.strerror}{remedy}") from None
 
 
 def compile_metadata(metadata: bytes) -> Plan:

@@ -142,7 +142,7 @@ class StreamReader:
         if ran_out and zeros is not None:
             problem, fault = ZEROED, None
         elif ran_out and (bits < content or (is_cut and not problem)):
-            problem, fault = packet.cut_short(), None
+            problem, fault = packet.cut_short(self.piece.file), None
         elif not packet.is_sized and bits - reached < 8:
             # The bits that fill up the last byte.
             return

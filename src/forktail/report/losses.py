@@ -88,6 +88,7 @@ def _suspicion(suspect: Suspect) -> str:
     return (
         f"{suspect.event} {how} {suspect.failures:,} times, so the tracer's definition of that "
         "event is the likely fault: it does not match what the tracer writes"
+        + ("" if suspect.field else ", unless the metadata lacks the type that comes next")
     )
 
 
@@ -114,8 +115,8 @@ def add_damage(page: Page, damage: Damage) -> None:
     if subject := _subject(damage):
         page.add(f"    {'In ' + subject if damage.event else 'A' + subject[1:]}", cut=False)
     if damage.bytes or _period(damage):
-        lost = f"{size(damage.bytes)} lost" if damage.bytes else "This was"
-        page.add((f"    {lost}{_period(damage)}", "dim"), cut=False)
+        lost = (f"{size(damage.bytes)} lost" * bool(damage.bytes) + _period(damage)).lstrip()
+        page.add((f"    {lost[0].upper()}{lost[1:]}", "dim"), cut=False)
 
 
 def add_verdict(page: Page, verdict: Verdict) -> None:

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from ctf.builder import Packets, numbers, tick, write
+from ctf.builder import Packets, numbers, patched, tick, write
 from ctf.random_traces import RandomTrace, seen
 
 from forktail.ctf import open_trace
@@ -16,7 +16,9 @@ PACKETS = Packets()
 def made():
     """With a UUID and sequence numbers, as LTTng writes."""
     traces = (RandomTrace(seed, ctf2=False, packets=9) for seed in range(99))
-    return next(t for t in traces if t.uuid and "packet_seq_num" in t.context.members)
+    return next(
+        t for t in traces if t.uuid and not t.checksummed and "packet_seq_num" in t.context.members
+    )
 
 
 def chunk(made, folder, start, stop):
@@ -71,6 +73,16 @@ def test_snapshots_that_overlap_give_each_event_once(tmp_path, made):
         chunk(made, tmp_path / name, start, stop)
     trace = open_trace(tmp_path)
     assert (seen(trace.events()), trace.damage) == (made.events, [])
+
+
+def test_a_damaged_time_in_one_snapshot_does_not_hide_the_next(tmp_path, made):
+    chunk(made, tmp_path / "2", 2, 9)
+    packets = [packet.data for packet in made.streams["ch_0"]]
+    # The packet's start follows a header of 32 bytes.
+    spoiled = b"".join(packets[:4]) + patched(packets[4], 32, b"\x7f" * 8)
+    made.write(tmp_path / "1", {"ch_0": spoiled})
+    read = seen(open_trace(tmp_path).events())
+    assert all(event in read for packet in made.streams["ch_0"][5:] for event in packet.events)
 
 
 def test_streams_that_share_an_id_but_not_their_packets_are_both_read(tmp_path, made):

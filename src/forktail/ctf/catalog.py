@@ -41,7 +41,8 @@ class Piece:
         assert self.first
         found: list[Packet] = []
         for packet, _ in self.packets.walk(self.packets.seek(self.first, clock)):
-            if not packet.problem:
+            # A start that is damaged would make all later packets seem repeats of this one.
+            if not packet.problem and (not packet.end or (packet.begin or 0) <= packet.end):
                 found = [*found[-3:], packet]
                 if (packet.begin or 0) > clock:
                     break

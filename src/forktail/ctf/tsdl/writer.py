@@ -166,17 +166,8 @@ class Declarations:
         own = self._members(packet, {*_RESERVED_IN_PACKETS}) if packet else ""
         context = self._members(stream.context, set()) if stream.context else None
         events = [self._event(number, id, event) for id, event in enumerate(stream.events)]
-        return "\n".join(
-            [
-                _stream_block(
-                    number,
-                    self._clock_name if stream.clock else None,
-                    self._checksum + own,
-                    context,
-                ),
-                *events,
-            ]
-        )
+        clock = self._clock_name if stream.clock else None
+        return "\n".join([_stream_block(number, clock, self._checksum + own, context), *events])
 
     def _event(self, stream: int, id: int, event: EventPlan) -> str:
         lines = [f"event {{\n    name = {_quoted(event.name)}; id = {id}; stream_id = {stream};"]

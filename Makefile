@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
+PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile
 NATIVE := $(shell find native -type f) CMakeLists.txt
 C_FILES := $(shell find native tests examples benchmarks/programs -name '*.[ch]' -o -name '*.cpp')
 
@@ -28,10 +29,10 @@ $(BIN)/pip:
 	@touch $@
 
 test: build .venv/.with-test
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-all: build .venv/.with-test
-	$(BIN)/pytest -m '' $(ARGS)
+	$(PYTEST) -m '' $(ARGS)
 
 lint: build .venv/.with-lint
 	$(BIN)/ruff check .

@@ -25,6 +25,7 @@ struct proc_status {
     uint64_t rss;
     bool swapped;
     bool dead;
+    bool traced;
     bool kernel_worker; /* of io_uring: it runs none of the program's code */
 };
 

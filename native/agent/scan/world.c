@@ -44,11 +44,28 @@ static const char *task_file(struct text *path, int tid, const char *name) {
     return path->bytes;
 }
 
-static bool runs_no_code(int tid) {
+static int read_status(int tid, struct proc_status *status) {
     char path[64];
+    return proc_read_status(task_file(&(struct text){path, sizeof path, 0}, tid, "/status"),
+                            status);
+}
+
+/* The ptrace sampler has a thread for a moment, which on a busy machine may be long. One more try
+ * after it has let go settles whether that was the cause. */
+static long seize(int tid) {
+    struct proc_status status = {.traced = true};
+    long result = SYS(ptrace, PTRACE_SEIZE, tid);
+    for (int waited_ms = 0; result == -EPERM && status.traced && waited_ms < 500; waited_ms++) {
+        if (read_status(tid, &status) == 0 && status.traced)
+            sys_sleep_us(1000);
+        result = SYS(ptrace, PTRACE_SEIZE, tid);
+    }
+    return result;
+}
+
+static bool runs_no_code(int tid) {
     struct proc_status status;
-    int error =
-        proc_read_status(task_file(&(struct text){path, sizeof path, 0}, tid, "/status"), &status);
+    int error = read_status(tid, &status);
     return error == -ENOENT || error == -ESRCH || (!error && (status.dead || status.kernel_worker));
 }
 
@@ -78,7 +95,7 @@ static long register_set(int request, int tid, int set, void *bytes, size_t size
 
 static long stop_thread(struct stopped_thread *thread) {
     int tid = thread->tid, status = 0;
-    long result = SYS(ptrace, PTRACE_SEIZE, tid);
+    long result = seize(tid);
     if (result < 0)
         return result == -ESRCH || runs_no_code(tid) ? 0 : result;
     uintptr_t first_argument = 0, blocked_pc = 0;
@@ -215,10 +232,8 @@ static long try_to_stop(struct world *world, long thread_count, bool insist) {
 
 enum cause world_stop(struct world *world, long thread_count) {
     long result = try_to_stop(world, thread_count, false);
-    /* The ptrace sampler may have one of them for a moment. */
-    for (int pause_us = 0; result == -EPERM && pause_us < 20000; pause_us = 2 * pause_us + 500) {
+    if (result == -EPERM) {
         world_resume(world);
-        sys_sleep_us(pause_us);
         result = try_to_stop(world, thread_count, true);
     }
     if (result == -EMFILE || result == -ENOMEM)

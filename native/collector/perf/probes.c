@@ -143,7 +143,7 @@ static int open_ring_for(int cpu) {
     while (size > options.buffer_bytes / 2)
         size /= 2;
     int ring;
-    while ((ring = ring_open(0, cpu, size, &reader)) < 0 && errno == ENOBUFS && size > 65536)
+    while ((ring = ring_open(cpu, size, &reader)) < 0 && errno == ENOBUFS && size > 65536)
         size /= 2;
     return ring;
 }

@@ -1,5 +1,7 @@
 #include "walk.h"
 
+#include <string.h>
+
 #include "binaries.h"
 #include "memory.h"
 #include "steps.h"
@@ -149,9 +151,19 @@ static bool step_out_of_signal(struct walk *walk) {
     return walk->registers.interrupted = true;
 }
 
-/* Generated code is taken to keep frame pointers, and so are the interpreter and the stubs that
- * call it. In a file, what else has no tables is mostly a stub with no frame at all, or else a
- * guess. */
+/* With a link register: if that leads out of the code at hand, no call has been made from it. Then
+ * it has a frame only if the latest frame record holds the same address. */
+static bool is_frameless_leaf(struct walk *walk) {
+    const struct registers *registers = &walk->registers;
+    uintptr_t caller = machine_code_address(registers->value[REGISTER_RA]), saved;
+    return space_find(walk->space, caller) != space_find(walk->space, registers->pc) &&
+           stack_memory_read(&walk->memory, registers->value[REGISTER_FP] + WORD, &saved) &&
+           machine_code_address(saved) != caller;
+}
+
+/* Generated code is taken to keep frame pointers, and so are the vDSO, and the interpreter and
+ * the stubs that call generated code. In a file, what else has no tables is mostly a stub with no
+ * frame at all, or else a guess. */
 static bool step_without_tables(struct walk *walk, const struct object *object) {
     struct registers *registers = &walk->registers;
     uintptr_t sp = registers->value[REGISTER_SP], caller = registers->value[REGISTER_RA];
@@ -159,7 +171,8 @@ static bool step_without_tables(struct walk *walk, const struct object *object) 
     if (registers->interrupted && (MACHINE_CALL_PUSHES || walk->known & BIT(REGISTER_RA))) {
         read_code(walk, registers->pc, code, sizeof code);
         int pushed = machine_bytes_before_frame(code);
-        bool has_no_frame = pushed >= 0 || (object && MACHINE_CALL_PUSHES);
+        bool has_no_frame =
+            pushed >= 0 || (object && (MACHINE_CALL_PUSHES || is_frameless_leaf(walk)));
         sp += MAX(pushed, 0);
         if (has_no_frame &&
             (!MACHINE_CALL_PUSHES || stack_memory_read(&walk->memory, sp, &caller)) &&
@@ -170,7 +183,7 @@ static bool step_without_tables(struct walk *walk, const struct object *object) 
             return true;
         }
     }
-    walk->guessed |= object && object != walk->runtime;
+    walk->guessed |= object && object != walk->runtime && strcmp(object->path, "[vdso]");
     return step_by_frame_pointer(walk);
 }
 

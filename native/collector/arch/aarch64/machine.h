@@ -54,9 +54,13 @@ static inline bool machine_ends_with_call(const uint8_t code[8]) {
     return last >> 26 == 0x25 || (last & 0xfeff0000) == 0xd63f0000;
 }
 
-/* At `stp x29, x30, ...`, `mov x29, sp` and `ret` the return address is still in x30. */
+/* At `stp x29, x30, ...`, `mov x29, sp` and `ret` the return address is still in x30. So it is in a
+ * PLT stub, which has no tables, and ends with `br x17`. */
 static inline int machine_bytes_before_frame(const uint8_t code[16]) {
     uint32_t next = instruction_at(code);
+    for (int i = 0; i < 16; i += 4)
+        if (instruction_at(code + i) == 0xd61f0220)
+            return 0;
     if (next == 0x910003fd)
         return 16;
     return (next & 0xfe407fff) == 0xa8007bfd || next == 0xd65f03c0 ? 0 : -1;

@@ -87,6 +87,7 @@ def test_idle_threads_do_not_use_up_the_buffer(lab, traced):
     assert totals(run) == {"app:tick": (40000, 0), "app:idle": (40, 0)}
 
 
+@pytest.mark.slow
 def test_hundreds_of_threads_at_once_keep_their_times(lab, traced):
     run = trace(lab, traced("threads.c"), "crowd")
     assert (totals(run), run.gap_codes()) == ({"app:tick": (300 * 200, 0)}, [])

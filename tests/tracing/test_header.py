@@ -10,6 +10,9 @@ from tracing.recorder import events, functions, names, pairs, totals, trace
 
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-Wshadow", "-Wconversion", "-Wvla"]
 SOURCES = PROGRAMS / "tracing"
+LATER_STANDARDS = [
+    pytest.param(name, marks=pytest.mark.slow) for name in ("gnu11", "c2x", "gnu++17", "c++20")
+]
 
 
 def enum(value, *labels):
@@ -69,7 +72,7 @@ def compile_text(compiler, cflags, text, *flags):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("standard", ["c99", "gnu11", "c2x", "c++11", "gnu++17", "c++20"])
+@pytest.mark.parametrize("standard", ["c99", "c++11", *LATER_STANDARDS])
 def test_it_is_clean(cflags, compiler, standard):
     need(compiler)
     language = ["-xc++", "-Wold-style-cast"] if "+" in standard else ["-xc"]
@@ -125,7 +128,10 @@ def test_where_no_agent_can_enter_it_runs_and_is_a_gap(lab, traced, compiler, fl
     assert gap.remedy and "--skip" not in gap.remedy
 
 
-@pytest.mark.parametrize(("compiler", "standard"), [("g++", "c++11"), ("clang++", "c++20")])
+@pytest.mark.parametrize(
+    ("compiler", "standard"),
+    [("g++", "c++11"), pytest.param("clang++", "c++20", marks=pytest.mark.slow)],
+)
 def test_the_places_that_cxx_adds(lab, traced, compiler, standard):
     run = trace(lab, traced("shapes.cpp", f"-std={standard}", *STRICT, compiler=compiler))
     assert recorded(lab, run) == [
@@ -207,6 +213,7 @@ def test_pkg_config(lab, cflags):
     assert done.stdout.strip() == cflags
 
 
+@pytest.mark.slow
 def test_cmake(lab):
     need("cmake", "make")
     (lab.folder / "CMakeLists.txt").write_text(f"""

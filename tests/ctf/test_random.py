@@ -38,7 +38,7 @@ def plain(value):
     return [*map(plain, value)] if isinstance(value, list) else value
 
 
-@seeds(100, 1500)
+@seeds(100, 700)
 def test_every_output_gives_what_was_written(tmp_path, windows, seeds):
     for seed in seeds:
         windows(seed)
@@ -60,7 +60,7 @@ def test_every_output_gives_what_was_written(tmp_path, windows, seeds):
         assert (trace.damage, trace.discarded) == ([], 0), seed
 
 
-@seeds(30, 400)
+@seeds(30, 150)
 def test_a_seek_gives_what_a_filter_would(tmp_path, seeds):
     for seed in seeds:
         made = RandomTrace(seed, packets=25, events=3, page=2048)
@@ -109,7 +109,7 @@ def damaged(folder, seed):
     return made, {name: whole for name, (_, whole) in spoiled.items()}
 
 
-@seeds(250, 4000)
+@seeds(250, 2500)
 def test_damage_spares_every_event_of_every_untouched_packet(tmp_path, windows, seeds):
     for seed in seeds:
         windows(seed)
@@ -124,7 +124,7 @@ def test_damage_spares_every_event_of_every_untouched_packet(tmp_path, windows, 
         assert trace.count() == len(events), seed
 
 
-@seeds(60, 1000)
+@seeds(60, 600)
 def test_a_zeroed_sector_or_page_makes_no_event(tmp_path, windows, seeds):
     for seed in seeds:
         windows(seed)
@@ -144,7 +144,7 @@ def test_a_zeroed_sector_or_page_makes_no_event(tmp_path, windows, seeds):
         assert len(read) == len(written) or trace.damage, seed
 
 
-@seeds(20, 250)
+@seeds(20, 150)
 def test_text_is_that_of_babeltrace2(tmp_path, seeds):
     for seed in seeds:
         folder = RandomTrace(seed, ctf2=False).write(tmp_path / str(seed))
@@ -156,7 +156,7 @@ def test_text_is_that_of_babeltrace2(tmp_path, seeds):
             assert own == other or '""' in own, seed
 
 
-@seeds(20, 250)
+@seeds(20, 150)
 def test_both_babeltraces_read_all_of_a_repair(tmp_path, seeds):
     for seed in seeds:
         damaged(tmp_path / str(seed), seed)

@@ -116,3 +116,12 @@ def test_list(lab, lines, build):
 def test_list_of_what_is_no_binary(lab, name):
     done = lab.forktail("events", "--list", name)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+
+
+def test_damage_among_them_is_a_finding_of_the_report(lab, lines):
+    record(lab, lines, "--trace", "*")
+    path = lab.folder / "rec/events/threads_0"
+    path.write_bytes(path.read_bytes().replace(b"one", b"two"))
+    done = lab.forktail("report", "rec")
+
+    assert done.returncode == 1 and "damaged: events/threads_0 at byte 0" in done.stdout

@@ -110,6 +110,15 @@ static void make_round(const struct round *round) {
     }
 }
 
+/* A round that had to read a new binary says nothing of the next. */
+static uint64_t usual_cost(uint64_t cost) {
+    static uint64_t before[2];
+    uint64_t least = MIN(cost, MIN(before[0], before[1]));
+    before[1] = before[0];
+    before[0] = cost;
+    return least;
+}
+
 uint64_t rounds_poll(uint64_t now) {
     bool stops_threads = !perf_is_open();
     if (!stops_threads && !options.off_cpu)
@@ -121,8 +130,8 @@ uint64_t rounds_poll(uint64_t now) {
     make_round(&(struct round){previous ? previous : now - period, now, stops_threads});
     stops_collect(STOP_PATIENCE_NS);
     previous = now;
-    next_round =
-        MAX(next_round + period, now + MAX(BUSY_PART * (own_cpu_ns() - spent), period / 2));
+    next_round = MAX(next_round + period,
+                     now + MAX(BUSY_PART * usual_cost(own_cpu_ns() - spent), period / 2));
     return next_round;
 }
 

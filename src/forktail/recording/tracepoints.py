@@ -20,6 +20,8 @@ from forktail.recording.contents import Contents, Fields
 from forktail.recording.folder import open_events_trace
 from forktail.recording.names import Names
 
+_CHECKED_BYTES = 256 << 20
+
 
 class Tracepoints:
     def __init__(self, folder: str, contents: Contents, census: Census, names: Names) -> None:
@@ -109,6 +111,25 @@ class Tracepoints:
                 detail = repr(glob) + (f" (the nearest are {', '.join(near)})" if near else "")
                 yield explain(None, "events", "unmatched", None, detail)
 
+    @cached_property
+    def _damage(self) -> list[Gap]:
+        """Every command asks for gaps, so a very large trace is left to `forktail check`."""
+        if not self._contents.end or not self._exists():
+            return []
+        with os.scandir(os.path.join(self._folder, "events")) as files:
+            if sum(file.stat().st_size for file in files) > _CHECKED_BYTES:
+                return []
+        try:
+            assert self.trace
+            self.trace.count()
+        except InputError as error:
+            return [explain(None, "events", "damaged", None, str(error))]
+        if not (damage := self.trace.damage):
+            return []
+        first = damage[0]
+        where = f"events/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"
+        return [explain(None, "events", "damaged", len(damage), where)]
+
     def gaps(self) -> list[Gap]:
         counts: Counter[tuple[str | None, str]] = Counter()
         for process, fields in self._totals():
@@ -122,4 +143,4 @@ class Tracepoints:
             for (process, code), count in counts.items()
             if count
         ]
-        return gaps + list(self._unmatched())
+        return gaps + list(self._unmatched()) + self._damage

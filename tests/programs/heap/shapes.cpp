@@ -137,7 +137,12 @@ APART void deep_bare_exit() {
 
 APART void exit_in_thread() {
     void *held = malloc(420);
-    pthread_join(start([](void *) -> void * { return deep_exit(), nullptr; }, nullptr), nullptr);
+    static int started; // until then, this thread's live frames point into the other's tables
+    pthread_t thread = start(
+        [](void *) -> void * { return await_count(&started, 1), deep_exit(), nullptr; }, nullptr);
+    scrub();
+    __atomic_store_n(&started, 1, __ATOMIC_SEQ_CST);
+    pthread_join(thread, nullptr);
     free(held);
 }
 

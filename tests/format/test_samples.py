@@ -1,7 +1,7 @@
 """A recording made by any release opens, whole, in this one.
 
-Each sample is of `tests/programs/format/sample.c`, recorded with every part by an ordinary user. Its
-binaries are long gone, so this also shows that a recording has its own names.
+Each sample is of `tests/programs/format/sample.c`, recorded with every part by an ordinary user.
+Its binaries are long gone, so this also shows that a recording has its own names.
 """
 
 import tarfile

@@ -19,7 +19,7 @@ from cpu.tools import (
     time_of,
     under,
 )
-from support.lab import FORKTAIL, Run, need
+from support.lab import FORKTAIL, Run, need, wait_until
 
 
 @pytest.fixture(scope="session")
@@ -172,10 +172,14 @@ def test_an_unknown_cfi_opcode_cuts_only_that_stack(any_lab, build):
 
 @pytest.mark.parametrize("kilobytes", [0, 64])
 def test_little_locked_memory(any_lab, shapes, kilobytes):
-    path = any_lab.new_path()
-    command = [FORKTAIL, "record", "--cpu", "-q", "-o", path, "--", shapes, 80, "leaf"]
-    done = any_lab.run("sh", "-c", f'ulimit -l {kilobytes}; exec "$@"', "sh", *command)
-    run = Run(done.returncode, done.stdout, done.stderr, path)
-    leaves = under(run.recording.hotspots(), "leaf", "main")
-    assert (run.status, run.stderr) == (0, "") and run.recording.sampler.name != "ptrace"
+    def sampled_by_perf():
+        path = any_lab.new_path()
+        command = [FORKTAIL, "record", "--cpu", "-q", "-o", path, "--", shapes, 80, "leaf"]
+        done = any_lab.run("sh", "-c", f'ulimit -l {kilobytes}; exec "$@"', "sh", *command)
+        assert (done.returncode, done.stderr) == (0, "")
+        recording = Run(done.returncode, done.stdout, done.stderr, path).recording
+        return recording.sampler.name != "ptrace" and recording
+
+    # The kernel's own allowance is shared by all of a user's recordings, those of other tests too.
+    leaves = under(wait_until(sampled_by_perf, seconds=60).hotspots(), "leaf", "main")
     assert qualities(leaves) == {"complete"} and is_sampled(leaves, 80)

@@ -54,6 +54,15 @@ def test_usdt_probes_of_threads_and_children_have_their_arguments(lab, usdt, fla
     assert len(registered(lab)) <= len(before)
 
 
+def test_a_probe_stays_in_a_process_whose_thread_and_child_exit(lab, usdt):
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 12):
+        pytest.skip("before Linux 6.12 the kernel may take it out")
+    script = ["sh", "-c", 'for i in $(seq 200); do "$0"; done', usdt()]
+    run = trace(lab, ["--trace", "usdt:shop:*"], *script)
+
+    assert len(list(run.recording.events("usdt:shop:guarded"))) == 200
+
+
 def test_a_binary_that_a_script_runs_must_be_named(lab, usdt):
     script = ["sh", "-c", f"'{usdt()}'"]
     refused = trace(lab, ["--trace", "usdt:shop:*"], *script)

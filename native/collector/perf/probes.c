@@ -169,6 +169,19 @@ static bool open_probe(size_t number, uint64_t id, pid_t pid, int cpu, int ring)
     return true;
 }
 
+/* Between a parent and its child, the kernel swaps events in place of switching them. A uprobe then
+ * belongs to the wrong one, and is taken out when that exits. An event that samples its own count
+ * forbids this, from Linux 6.12; one that is not inherited does so for the command alone. */
+static void forbid_swapping(pid_t pid) {
+    struct perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attributes.sample_type |= PERF_SAMPLE_READ;
+    attributes.inherit = 1;
+    if (event_open(&attributes, pid, -1, 0) < 0) {
+        attributes.inherit = 0;
+        event_open(&attributes, pid, -1, 0);
+    }
+}
+
 void probes_open(pid_t pid) {
     while (options.probes[probe_count])
         probe_count++;
@@ -194,6 +207,7 @@ void probes_open(pid_t pid) {
                 fail(STATUS_CANNOT_RECORD, probes[i].type->description.name);
     }
     free(rings);
+    forbid_swapping(pid);
 }
 
 bool probes_switch(const char *glob, bool on) {

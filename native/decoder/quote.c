@@ -1,5 +1,7 @@
 #include "quote.h"
 
+#include "../common/utf8.h"
+
 size_t plain_prefix(const char *text, size_t length) {
     size_t count = 0;
     for (; count < length; count++) {
@@ -8,21 +10,6 @@ size_t plain_prefix(const char *text, size_t length) {
             break;
     }
     return count;
-}
-
-/* The length of the well-formed sequence of several bytes at `text`, or 0. */
-static size_t utf8_length(const unsigned char *text, size_t room) {
-    unsigned first = text[0];
-    size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-    if (first < 0xc2 || first > 0xf4 || length > room)
-        return 0;
-    /* The second byte's range rules out overlong forms, surrogates and what is past U+10FFFF. */
-    unsigned low = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
-    unsigned high = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf)
-        if (text[i] < low || text[i] > high)
-            return 0;
-    return length;
 }
 
 static void put_escape(struct buffer *buffer, unsigned char c, enum quoting quoting) {

@@ -56,6 +56,11 @@ static const char *obey(const char *request) {
         return change_rules(RULE_ENABLE, request + 7);
     if (!strncmp(request, "disable ", 8))
         return change_rules(RULE_DISABLE, request + 8);
+    if (!strcmp(request, "refresh")) {
+        catch_up();
+        images_refresh();
+        return "ok";
+    }
     if (strcmp(request, "snapshot"))
         return "error its collector does not know that request";
     catch_up();
@@ -72,13 +77,13 @@ static void on_request(struct watch *watch, uint32_t events) {
     if (recv(watch->fd, request, sizeof request - 1, MSG_DONTWAIT) > 0) {
         bool stops = !strcmp(request, "stop");
         const char *answer = stops ? "ok" : obey(request);
-        if (*answer != 'e') {
+        if (*answer != 'e' && strcmp(request, "refresh")) {
             event_begin(EVENT_control);
             PUT(uint64_t, now_ns());
             put_string(request);
             event_send(STREAM_PROCESSES);
-            trace_flush();
         }
+        trace_flush();
         send(watch->fd, answer, strlen(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
         if (stops) { /* the caller waits for this connection to close */
             loop_unwatch(watch);

@@ -64,7 +64,11 @@
                          "ends; u64 dropped; u64 cut;")                                            \
     X(event_stack, "u32 id; u32 count; u32 frames[count];")                                        \
     X(events_loss, "u64 at; u32 image; s32 pid; string cause; u64 count;")                         \
-    X(control, "u64 at; string request;")
+    X(control, "u64 at; string request;")                                                          \
+    X(heap_sampling, "u64 mean_bytes;")                                                            \
+    X(heap_scan, "u64 at; u32 image; s32 pid; string cause; u64 pause_ns; u64 scan_ns; u32 "       \
+                 "verdict_count;")                                                                 \
+    X(agent_attach, "u64 at; u32 image; s32 pid; string cause; string detail; u64 pause_ns;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -140,7 +140,7 @@ static void finish(struct image *image, bool running) {
     if ((*image->link = image->next))
         image->next->link = image->link;
     log_deinit(log);
-    free(image->written.digests);
+    totals_deinit(&image->written);
     free(image);
 }
 
@@ -248,6 +248,7 @@ bool images_poll(void) {
         log_drain(&image->log, false);
         if (now >= image->next_sample)
             sample(image, now);
+        totals_poll(&image->log, &image->written, now - image->start);
         if (now >= image->next_totals) {
             write_totals(image);
             image->next_totals = now + MIN(3 * (now - image->start), TOTALS_MAX_NS);
@@ -260,6 +261,12 @@ bool images_poll(void) {
 void images_write_totals(void) {
     for (struct image *image = images; image; image = image->next)
         write_totals(image);
+}
+
+void images_refresh(void) {
+    for (struct image *image = images; image; image = image->next)
+        sample(image, now_ns());
+    images_write_totals();
 }
 
 void images_note_rules_changed(void) {

@@ -11,6 +11,9 @@ void images_add(int connection, pid_t pid, int segment_fd, int exe_fd);
 bool images_poll(void);
 
 void images_write_totals(void);
+
+/* Writes each image's totals and memory as they are now, for a reader that is waiting. */
+void images_refresh(void);
 void images_note_rules_changed(void);
 
 /* Writes each image's last totals and lets go of it. */

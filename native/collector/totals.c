@@ -94,6 +94,17 @@ void totals_write(const struct log *log, struct written_totals *written) {
     free(rows);
 }
 
+void totals_poll(const struct log *log, struct written_totals *written, uint64_t age_ns) {
+    if (age_ns < MAX(written->next_age, SECOND_NS))
+        return;
+    written->next_age = age_ns + MAX(age_ns / 4, SECOND_NS);
+    totals_write(log, written);
+}
+
+void totals_deinit(struct written_totals *written) {
+    free(written->digests);
+}
+
 static uint32_t send_verdicts(uint32_t image, const struct site_verdicts *sites, size_t count) {
     static uint32_t site[BATCH * VERDICTS], held[BATCH * HOLDERS], holder[BATCH * HOLDERS];
     static uint64_t bytes[BATCH * VERDICTS], blocks[BATCH * VERDICTS];

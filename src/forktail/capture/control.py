@@ -9,6 +9,7 @@ from forktail.capture.tracing import checked_glob
 from forktail.errors import InputError, LaunchError
 
 _PATIENCE_SECONDS = 30
+_REFRESH_SECONDS = 2
 
 
 def _connect(folder: str) -> socket.socket:
@@ -34,6 +35,17 @@ def is_in_progress(folder: str) -> bool:
     except OSError:
         return False
     return True
+
+
+def refresh(folder: str) -> bool:
+    """Has a recording in progress brought up to date. Returns whether a collector did so."""
+    try:
+        with _connect(folder) as connection:
+            connection.settimeout(_REFRESH_SECONDS)
+            connection.send(b"refresh")
+            return connection.recv(16) == b"ok"
+    except OSError:
+        return False
 
 
 def send_request(folder: str, action: str, glob: str | None = None) -> bool:

@@ -1,0 +1,79 @@
+"""A line on stderr that says what is taking so long. Quick work, and a pipe, never show it.
+
+with Progress("Reading") as progress:
+    ...
+    for each in progress.over(items, "Writing"):
+        ...
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Collection, Iterator
+from typing import TypeVar
+
+from forktail.report.page import printable
+
+Item = TypeVar("Item")
+
+_PATIENCE_S, _REDRAW_S = 0.5, 0.1
+_BAR = 24
+_ERASE = "\r\x1b[K"
+
+
+class Progress:
+    """Drawn by a thread, so that it moves during one long call too. Print after it has ended."""
+
+    def __init__(self, label: str) -> None:
+        self._state: tuple[str, float, float] = label, 0, 0
+        self._ended = threading.Event()
+        self._painter: threading.Thread | None = None
+
+    def __enter__(self) -> Progress:
+        if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            self._painter = threading.Thread(target=self._paint, daemon=True)
+            self._painter.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        if self._painter:
+            self._painter.join()
+
+    def __call__(self, label: str, done: float = 0, total: float = 0) -> None:
+        """With no total, the bar only shows that work goes on."""
+        self._state = label, done, total
+
+    def over(self, items: Collection[Item], label: str) -> Iterator[Item]:
+        total = len(items)
+        for done, item in enumerate(items):
+            self._state = label, done, total
+            yield item
+
+    def _line(self, seconds: float, width: int) -> str:
+        label, done, total = self._state
+        if total:
+            part = min(done / total, 1)
+            bar = f"[{'#' * round(part * _BAR):<{_BAR}}] {part:4.0%}"
+        else:
+            step = int(seconds / _REDRAW_S) % (2 * (_BAR - 3))
+            bar = f"[{' ' * min(step, 2 * (_BAR - 3) - step) + '###':<{_BAR}}]"
+        # A line that wrapped could not be erased; a character takes two columns at most.
+        text = f"{bar} {seconds:.0f} s  {printable(label)}"
+        return text[: max(width - 1 - sum(not c.isascii() for c in text), 0)]
+
+    def _paint(self) -> None:
+        began, terminal = time.monotonic(), sys.stderr.fileno()
+        if self._ended.wait(_PATIENCE_S):
+            return
+        with contextlib.suppress(OSError):
+            while not self._ended.is_set():
+                width = os.get_terminal_size(terminal).columns or 80
+                line = _ERASE + self._line(time.monotonic() - began, width)
+                os.write(terminal, line.encode(sys.stderr.encoding, "replace"))
+                self._ended.wait(_REDRAW_S)
+            os.write(terminal, _ERASE.encode())

@@ -1,0 +1,59 @@
+"""Output that appears whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from forktail.errors import InputError
+
+
+def draft_beside(path: str) -> str:
+    """Hidden, so that neither a glob nor Spark takes it for the real thing."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name[:40]}.{os.urandom(4).hex()}.part")
+
+
+@contextmanager
+def explained(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        pass  # the reader has seen enough
+    except OSError as error:
+        cause = error.strerror or error
+        raise InputError(f"cannot write {os.fspath(path)}: {cause}; give another -o") from None
+
+
+@contextmanager
+def written_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` if the block ends well, and else is removed.
+
+    A pipe or a device, such as /dev/stdout, is written to and never replaced.
+    """
+    with explained(path):
+        try:
+            mode = os.stat(path).st_mode
+        except FileNotFoundError:
+            mode = None
+        is_descriptor = os.fspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
+        if is_descriptor or (mode is not None and not stat.S_ISREG(mode)):
+            with open(path, "ab") as file:
+                yield file
+            return
+        target = os.path.realpath(path)
+        draft = draft_beside(target)
+        try:
+            with open(draft, "xb") as file:
+                if mode is not None:
+                    os.fchmod(file.fileno(), stat.S_IMODE(mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from forktail.errors import InputError
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, Leak, LeakKind
 from forktail.recording import Recording
@@ -26,6 +27,8 @@ class LeakCheck:
     unused_rules: list[Rule]
     unchecked: list[Gap]
     nothing_selected: bool
+    sampled: bool = False
+    """A sample of the heap cannot show that nothing leaked."""
 
     @property
     def failing(self) -> list[Leak]:
@@ -33,7 +36,7 @@ class LeakCheck:
 
     @property
     def passed(self) -> bool:
-        return not (self.failing or self.unchecked or self.nothing_selected)
+        return not (self.failing or self.unchecked or self.nothing_selected or self.sampled)
 
 
 def load_rules(paths: Sequence[str | os.PathLike[str]]) -> list[Rule]:
@@ -42,6 +45,14 @@ def load_rules(paths: Sequence[str | os.PathLike[str]]) -> list[Rule]:
     from forktail.analysis.suppressions import load
 
     return load(paths)
+
+
+def require_whole_heap(recording: Recording) -> None:
+    if recording.heap_sample_bytes:
+        raise InputError(
+            f"{recording.path} has only a sample of the heap, which cannot be checked for leaks; "
+            "record again without --heap-sample"
+        )
 
 
 def check(
@@ -82,4 +93,5 @@ def check(
         unused_rules=unused,
         unchecked=[gap for gap in recording.gaps(process) if gap.may_hide_leaks],
         nothing_selected=all(p.heap == "skipped" for p in recording.tree(process)),
+        sampled=bool(recording.heap_sample_bytes),
     )

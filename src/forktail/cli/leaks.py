@@ -35,6 +35,8 @@ def command(**given: Any) -> int:
     rules = gate.load_rules(given["suppressions"])
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
     process, top, as_json = given["process"], given["top"], given["as_json"]
+    if given["fail_on_leak"]:
+        gate.require_whole_heap(recording)
     check = gate.check(
         recording, kinds=given["leak_kinds"], rules=rules, process=process, with_reachable=as_json
     )
@@ -45,7 +47,7 @@ def command(**given: Any) -> int:
         generated["generated_suppressions"] = generate(check.failing[:top])
 
     if as_json:
-        fields = documents.leak_fields(check, top) | generated
+        fields = documents.leak_fields(check, top) | {"scans": recording.scans(process)} | generated
         content = documents.document(recording, recording.gaps(process), **fields)
         write(sys.stdout, documents.encode(content))
     elif generated:

@@ -32,6 +32,21 @@ class Leak:
 
 
 @dataclass(frozen=True, slots=True)
+class Scan:
+    """One search for leaks in a process that ran on."""
+
+    process: str
+    time_ns: int
+    pause_ns: int
+    """How long the process stood still."""
+    scan_ns: int
+    cause: str | None
+    """The code of a gap, if it failed."""
+    stands: bool = False
+    """Whether the process's leaks are this scan's, and not a later one's or its exit's."""
+
+
+@dataclass(frozen=True, slots=True)
 class Site:
     """What one process allocated, or mapped, from one stack."""
 

@@ -24,6 +24,9 @@ class Contents:
         """Evidence of the tree, as event names and fields, in no order."""
         self.tasks_lost = 0
         self.heaps: defaultdict[int, ImageHeap] = defaultdict(ImageHeap)
+        self.heap_sample_bytes: int | None = None
+        self.attaches: list[Fields] = []
+        """Each attempt to load the agent into a running process."""
         self.binaries: dict[int, Fields] = {}
         self.locations: dict[int, tuple[int, int]] = {}
         """Binary id and offset."""
@@ -49,6 +52,7 @@ class Contents:
         images: dict[int, Fields] = {}
         sightings: dict[tuple[int, int], Fields] = {}
         lists = {
+            "agent_attach": self.attaches,
             "cpu_time": self.cpu_times,
             "events_loss": self.event_losses,
             "cpu_loss": self.cpu_losses,
@@ -91,6 +95,8 @@ class Contents:
             elif name == "locations":
                 places = zip(fields["binary"], fields["offset"], strict=True)
                 self.locations.update(enumerate(places, fields["first"]))
+            elif name == "heap_sampling":
+                self.heap_sample_bytes = fields["mean_bytes"] or None
             elif name == "recording_start":
                 self.start = fields
             elif name == "recording_end":

@@ -28,14 +28,23 @@ class Origin(NamedTuple):
 
 
 class ImageHeap:
-    EVENTS = frozenset({"stacks", "totals", "wide_totals", "verdicts", "memory", "image_end"})
+    EVENTS = frozenset(
+        {"stacks", "totals", "wide_totals", "verdicts", "heap_scan", "memory", "image_end"}
+    )
 
     def __init__(self) -> None:
         self.end: dict[str, Any] | None = None
         self.samples: list[dict[str, Any]] = []
         self._stacks: list[dict[str, Any]] = []
         self._totals: list[dict[str, Any]] = []
+        self.scans: list[dict[str, Any]] = []
+        """Of the live process, failed ones too."""
+        self.standing_scan: dict[str, Any] | None = None
+        """The one of `scans` that the verdicts are from."""
+        self.scanned = False
+        """Whether there are verdicts, and all of them survived."""
         self._verdicts: list[dict[str, Any]] = []
+        self._unclaimed_verdicts: list[dict[str, Any]] = []
         self._origins: dict[int, Origin] = {}
 
     def add(self, name: str, fields: dict[str, Any]) -> None:
@@ -43,12 +52,28 @@ class ImageHeap:
             self.samples.append(fields)
         elif name == "image_end":
             self.end = fields
+            if fields["scanned"]:  # if these are damaged, older ones must not pass for them
+                self.scanned, self.standing_scan = self._claim_verdicts(fields), None
+        elif name == "heap_scan":
+            self.scans.append(fields)
+            if fields["cause"]:
+                self._unclaimed_verdicts = []
+            elif self._claim_verdicts(fields):
+                self.scanned, self.standing_scan = True, fields
         elif name == "stacks":
             self._stacks.append(fields)
         elif name == "verdicts":
-            self._verdicts.append(fields)
+            self._unclaimed_verdicts.append(fields)
         else:
             self._totals.append(fields)
+
+    def _claim_verdicts(self, scan: dict[str, Any]) -> bool:
+        """Those since the scan before replace the older ones, if none of them is missing."""
+        batches, self._unclaimed_verdicts = self._unclaimed_verdicts, []
+        if sum(batch["count"] for batch in batches) != scan["verdict_count"]:
+            return False
+        self._verdicts = batches
+        return True
 
     def _sites_where(self, field: str, wanted: frozenset[str], present: bool) -> set[int]:
         sites: set[int] = set()
@@ -98,14 +123,8 @@ class ImageHeap:
                 self._origins[number] = Origin(stack, batch["allocator"][kind], complete)
         return self._origins.get(site) or Origin((), "malloc", False, site)
 
-    @property
-    def scanned(self) -> bool:
-        """Whether there are verdicts, and all of them survived."""
-        rows = sum(batch["count"] for batch in self._verdicts)
-        return bool(self.end and self.end["scanned"] and self.end["verdict_count"] == rows)
-
     def held(self, kind: LeakKind) -> Iterator[tuple[int, int, int]]:
-        """Site, bytes and blocks of what the image held at its end."""
+        """Site, bytes and blocks of what the image held at its end, or at its standing scan."""
         if kind == "unfreed" and not self.scanned:
             for site, (_, _, _, blocks, size, _) in self.totals.items():
                 if blocks:

@@ -16,7 +16,7 @@ from forktail.errors import InputError
 from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap
-from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Site, Usage
+from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
 from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
 from forktail.recording.census import Census, recording_gaps
@@ -39,8 +39,6 @@ def _listed(selectors: Selectors) -> list[str]:
 
 class Recording:
     """Each `process` argument is a pid, an id such as "p12", a glob, or several of these."""
-
-    heap_sample_bytes: int | None = None
 
     def __init__(
         self,
@@ -70,6 +68,12 @@ class Recording:
         self.attached = contents.target != "launch"
         self.target: str = start.get("cgroup") or contents.target
         """One of "launch", "pids" or "machine", or a cgroup's folder."""
+        self.heap_sample_bytes = contents.heap_sample_bytes
+        """If set, heap figures are estimates, from one sample in this many bytes on average."""
+        self.attach_pause_ns: int | None = max(
+            (attach["pause_ns"] for attach in contents.attaches), default=None
+        )
+        """The longest that a process stood still while the agent was loaded into it."""
         self.sampler: Sampler | None = None
         if start.get("sampler") or any(contents.samples):
             sees_system_time = bool(start.get("samples_system_time", True))
@@ -220,6 +224,22 @@ class Recording:
         chosen = self._heaps(process)
         found = [leak for kind in kinds for leak in self._leaks_of(kind) if leak.process in chosen]
         return sorted(found, key=lambda leak: (leak.kind == "reachable", -leak.bytes))
+
+    def scans(self, process: Selectors = None) -> list[Scan]:
+        """Those of processes that ran on, failed ones too, in time order."""
+        found = [
+            Scan(
+                process=id,
+                time_ns=scan["at"] + self._contents.epoch_ns,
+                pause_ns=scan["pause_ns"],
+                scan_ns=scan["scan_ns"],
+                cause=scan["cause"] or None,
+                stands=scan is heap.standing_scan,
+            )
+            for id, heap in self._heaps(process).items()
+            for scan in heap.scans
+        ]
+        return sorted(found, key=lambda scan: scan.time_ns)
 
     def held(self, kind: LeakKind, process: Selectors = None) -> tuple[int, int]:
         """The bytes and blocks of one kind of leak. Much quicker than listing them."""

@@ -50,7 +50,9 @@ def cpu_fields(recording: Recording, selection: Selection, top: int | None) -> D
 
 
 def summary(recording: Recording, check: LeakCheck | None) -> Document:
-    parts = {"usage": recording.usage(), **leak_fields(check, None)} if check else {}
+    parts: Document = {}
+    if check:
+        parts = {"usage": recording.usage(), **leak_fields(check, None), "scans": recording.scans()}
     if "trace" in recording.recorded:
         parts["tracepoints"] = recording.tracepoints()
     if recording.sampler:
@@ -66,6 +68,7 @@ def summary(recording: Recording, check: LeakCheck | None) -> Document:
         start_ns=recording.start_ns,
         end_ns=recording.end_ns,
         ended_by=recording.ended_by,
+        attach_pause_ns=recording.attach_pause_ns,
         processes=recording.tree(),
         **parts,
     )

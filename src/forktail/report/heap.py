@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from forktail.model.heap import MemorySample, Site, Usage
 from forktail.recording import Recording
 from forktail.report.labels import add_stack, command
+from forktail.report.notes import about, add_heap_notes
 from forktail.report.page import Page, counted, duration, share, size
 
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -38,13 +39,15 @@ def _chart(
 
 
 def _add_processes(page: Page, recording: Recording, usage: list[Usage]) -> None:
+    mark = about(recording)
     columns = ("PEAK HEAP", "AT END", "MAPPINGS", "PEAK RSS", "ALLOCATIONS")
     page.add((f"{'ID':<6}{''.join(f'{name:>12}' for name in columns)}  COMMAND", "bold"))
     for each in usage[:_PROCESSES]:
-        sizes = each.peak_bytes, each.live_bytes, each.mapped_bytes, each.peak_rss_bytes
+        cells = [mark + size(each.peak_bytes), mark + size(each.live_bytes)]
+        cells += [size(each.mapped_bytes), size(each.peak_rss_bytes), f"{mark}{each.allocations:,}"]
         page.add(
-            f"{each.process:<6}{''.join(f'{size(value):>12}' for value in sizes)}",
-            f"{each.allocations:>12,}  {command(recording.process(each.process))}",
+            f"{each.process:<6}{''.join(f'{cell:>12}' for cell in cells)}",
+            f"  {command(recording.process(each.process))}",
         )
     if rest := len(usage[_PROCESSES:]):
         page.add((f"and {counted(rest, 'smaller process')}: choose with --process", "dim"))
@@ -56,21 +59,25 @@ def _add_processes(page: Page, recording: Recording, usage: list[Usage]) -> None
         for name, value in _SERIES.items():
             if highest := max(map(value, each.timeline)):
                 chart = _chart(each.timeline, value, min(page.width - 32, 64))
-                page.add(f"  {name:<9}{chart}  up to {size(highest)}")
+                page.add(f"  {name:<9}{chart}  up to {mark * (name == 'heap')}{size(highest)}")
 
 
 def add_heap(
     page: Page, recording: Recording, usage: list[Usage], sites: list[Site], mappings: list[Site]
 ) -> None:
+    mark = about(recording)
+    add_heap_notes(page, recording)
+    page.space()
     _add_processes(page, recording, sorted(usage, key=lambda each: -each.peak_bytes))
     peaks = {each.process: each.peak_bytes for each in usage}
     for site in sites:
         page.space()
         part = share(site.peak_bytes, peaks[site.process])
         page.add(
-            (f"{size(site.peak_bytes)} at the peak of {site.process} ({part})", "bold"),
-            f": {counted(site.allocations, 'allocation')}, {size(site.allocated_bytes)} in all, ",
-            f"{site.temporary:,} temporary, {size(site.live_bytes)} at the end",
+            (f"{mark}{size(site.peak_bytes)} at the peak of {site.process} ({part})", "bold"),
+            f": {mark}{counted(site.allocations, 'allocation')}, ",
+            f"{mark}{size(site.allocated_bytes)} in all, {mark}{site.temporary:,} temporary, ",
+            f"{mark}{size(site.live_bytes)} at the end",
             cut=False,
         )
         add_stack(page, recording, site.stack, site.complete, _FRAMES)
@@ -87,4 +94,5 @@ def add_heap(
     if truncated := sum(each.truncated for each in usage):
         page.space()
         total = sum(each.allocations for each in usage)
-        page.add((f"{truncated:,} of {total:,} allocations have a truncated stack", "warning"))
+        text = f"{mark}{truncated:,} of {mark}{total:,} allocations have a truncated stack"
+        page.add((text, "warning"))

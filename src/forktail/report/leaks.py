@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from forktail.analysis.blame import LeakGroup, group_by_stack
 from forktail.analysis.gate import LeakCheck
-from forktail.model.heap import LEAK_KINDS
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
 from forktail.report.gaps import add_gaps
 from forktail.report.labels import add_stack, commands
+from forktail.report.notes import about, add_heap_notes, add_scans, heap_size
 from forktail.report.page import Page, Piece, Style, counted, size
 
 _WORDS = {
@@ -21,12 +21,12 @@ _WORDS = {
 _FRAMES = 16
 
 
-def amount(group: LeakGroup) -> tuple[str, Style]:
+def amount(group: LeakGroup, mark: str = "") -> tuple[str, Style]:
     kinds = group.bytes_by_kind()
     first = next(iter(kinds))
-    text = f"{size(group.bytes)} {_WORDS[first]} in {counted(group.blocks, 'block')}"
+    text = f"{mark}{size(group.bytes)} {_WORDS[first]} in {mark}{counted(group.blocks, 'block')}"
     if len(kinds) > 1:
-        text += f" ({size(kinds['indirect'])} indirectly)"
+        text += f" ({mark}{size(kinds['indirect'])} indirectly)"
     style: Style = "bad" if first in ("lost", "indirect") else "warning"
     return text, style
 
@@ -34,24 +34,29 @@ def amount(group: LeakGroup) -> tuple[str, Style]:
 def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Selectors) -> None:
     """One line of totals, which never reads as an all-clear if something went unchecked."""
     totals = LeakGroup(check.leaks).bytes_by_kind()
-    parts = [f"{size(totals[kind])} {_WORDS[kind]}" for kind in LEAK_KINDS if kind in totals]
+    parts = [f"{heap_size(recording, total)} {_WORDS[kind]}" for kind, total in totals.items()]
     lost = "lost" in totals or "indirect" in totals
     if "reachable" not in totals and (reachable := recording.held("reachable", process)[0]):
-        parts.append(f"{size(reachable)} still reachable")
+        parts.append(f"{heap_size(recording, reachable)} still reachable")
     headline: Piece = ("Leaks: ", "bad")
     if check.nothing_selected:
         headline = ("No process was checked for leaks: none was selected. ", "warning")
+    elif not lost and check.sampled:
+        headline = ("A sampled heap is not checked for leaks. ", "warning")
     elif not lost and check.unchecked:
         headline = ("Not everything could be checked; nothing lost in the rest. ", "warning")
     elif not lost:
         headline = ("Nothing lost. ", "good")
     page.add(headline, ", ".join(parts), cut=False)
+    add_scans(page, recording, process)
 
 
 def add_suppressions(page: Page, check: LeakCheck, limit: int | None = None) -> None:
     if check.suppressed:
         total = LeakGroup(check.suppressed)
-        page.add((f"Suppressed: {size(total.bytes)} in {counted(total.blocks, 'block')}", "dim"))
+        mark = "~" * check.sampled
+        text = f"Suppressed: {mark}{size(total.bytes)} in {mark}{counted(total.blocks, 'block')}"
+        page.add((text, "dim"))
     for rule in check.unused_rules[:limit]:
         page.add((f"Unused suppression: {rule.name} ({rule.file}:{rule.line})", "dim"), cut=False)
     if limit is not None and (rest := len(check.unused_rules[limit:])):
@@ -61,15 +66,17 @@ def add_suppressions(page: Page, check: LeakCheck, limit: int | None = None) -> 
 def add_leaks(
     page: Page, recording: Recording, check: LeakCheck, process: Selectors, top: int
 ) -> None:
+    add_heap_notes(page, recording)
+    page.space()
     groups = group_by_stack(check.leaks)
     for group in groups[:top]:
         leak = group.leaks[0]
-        page.add(amount(group), (f"  id {leak.id}", "dim"))
+        page.add(amount(group, about(recording)), (f"  id {leak.id}", "dim"))
         page.add("  in ", commands(recording, group.processes, page.width - 5))
         add_stack(page, recording, leak.stack, leak.complete, _FRAMES)
         page.space()
     if rest := groups[top:]:
-        total = size(sum(group.bytes for group in rest))
+        total = heap_size(recording, sum(group.bytes for group in rest))
         page.add((f"{total} more in {counted(len(rest), 'stack')}: --top {len(groups)}", "dim"))
     add_verdict(page, recording, check, process)
     add_suppressions(page, check)

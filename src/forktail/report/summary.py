@@ -14,6 +14,7 @@ from forktail.report import cpu
 from forktail.report.gaps import add_gaps
 from forktail.report.labels import commands, one_line, quoted, source_line
 from forktail.report.leaks import add_suppressions, add_verdict, amount
+from forktail.report.notes import about, add_heap_notes, heap_size
 from forktail.report.page import Page, counted, duration, share, shorten, size
 from forktail.report.tracepoints import add_tracepoints
 
@@ -78,7 +79,8 @@ def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
         duration(recording.end_ns - recording.start_ns),
     ]
     if "heap" in recording.recorded:
-        facts.insert(1, counted(sum(each.allocations for each in usage), "allocation"))
+        allocations = sum(each.allocations for each in usage)
+        facts.insert(1, about(recording) + counted(allocations, "allocation"))
     if recording.status is not None:
         facts.append(f"exit status {recording.status}")
     if recording.ended_by in _ENDINGS:
@@ -86,6 +88,9 @@ def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
     text = ", ".join(facts)
     command = shorten(_subject(recording), max(page.width - len(text) - 12, 20))
     page.add(("forktail: ", "dim"), (command, "bold"), f": {text}")
+    add_heap_notes(page, recording)
+    if "heap" not in recording.recorded and (pause := recording.attach_pause_ns) is not None:
+        page.add((f"The longest pause to attach was {duration(pause)}", "dim"))
 
 
 def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) -> None:
@@ -95,7 +100,8 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
     mapped = max((sample.mapped_bytes for sample in largest.timeline), default=0)
     beside = [f"RSS {size(largest.peak_rss_bytes)}"] if largest.peak_rss_bytes else []
     beside += [f"own mappings {size(mapped)}"] if mapped else []
-    figures = size(largest.peak_bytes) + (f" ({', '.join(beside)})" if beside else "")
+    figures = heap_size(recording, largest.peak_bytes)
+    figures += f" ({', '.join(beside)})" if beside else ""
     page.space()
     page.add(
         ("Peak heap: ", "bold"),
@@ -105,7 +111,8 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
     for site in recording.heap(largest.process, top=sites):
         if site.peak_bytes > largest.peak_bytes / 100:
             part = share(site.peak_bytes, largest.peak_bytes)
-            page.add(f"  {part:>4} {size(site.peak_bytes):>10}  ", one_line(site.stack))
+            held = heap_size(recording, site.peak_bytes)
+            page.add(f"  {part:>4} {held:>10}  ", one_line(site.stack))
 
 
 def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> None:
@@ -140,13 +147,13 @@ def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> No
     room = SCREEN_LINES - len(head) - len(tail)
     shown = len(groups) if len(groups) * _LINES_PER_LEAK <= room else (room - 1) // _LINES_PER_LEAK
     for group in groups[: max(shown, 1)]:
-        stack, (text, style) = group.leaks[0].stack, amount(group)
+        stack, (text, style) = group.leaks[0].stack, amount(group, about(recording))
         who = commands(recording, group.processes, page.width - len(text) - 6)
         page.add("  ", (text, style), f" by {who}")
         page.add("    ", one_line(stack))
         if stack and (line := source_line(recording, stack[blamed(stack)])):
             page.add("    ", (line, "bold"))
     if rest := groups[max(shown, 1) :]:
-        total = size(sum(group.bytes for group in rest))
+        total = heap_size(recording, sum(group.bytes for group in rest))
         page.add((f"  and {total} in {counted(len(rest), 'more place')}", "dim"))
     page.lines += tail

@@ -9,7 +9,8 @@ from forktail.model.processes import Process
 from forktail.recording import Recording
 from forktail.report.cpu import Selection
 from forktail.report.labels import command, ending
-from forktail.report.page import Page, duration, size
+from forktail.report.notes import add_heap_notes, heap_size
+from forktail.report.page import Page, duration
 
 _DEEPEST_INDENT = 24
 _NOTABLE_CPU_NS = 20_000_000
@@ -34,6 +35,8 @@ def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> 
             process
         )
 
+    add_heap_notes(page, recording)
+    page.space()
     columns = f" {'CPU':>8}" * has_cpu + f" {'PEAK HEAP':>10} {'LOST':>10}" * has_heap
     page.add((f"{'ID':<6}{'PID':>8} {'TIME':>8}{columns}  {'END':<11} COMMAND", "bold"))
     pending = [(process, 0) for process in reversed(children.get(None, []))]
@@ -51,10 +54,10 @@ def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> 
         pending += [(child, depth + 1) for child in reversed(below)]
 
         lasted = duration(max((process.end_ns or recording.end_ns) - process.start_ns, 0))
-        peak = size(peaks.get(process.id, 0)) if process.heap == "recorded" else process.heap
-        leaked = (
-            size(lost[process.id]) if lost[process.id] else "?" if process.id in unjudged else "-"
-        )
+        peak = heap_size(recording, peaks.get(process.id, 0))
+        peak = peak if process.heap == "recorded" else process.heap
+        leaked = "?" if process.id in unjudged else "-"
+        leaked = heap_size(recording, lost[process.id]) if lost[process.id] else leaked
         page.add(
             f"{process.id:<6}{process.pid:>8} {lasted:>8}",
             f" {duration(cpu[process.id]):>8}" * has_cpu,

@@ -1,0 +1,127 @@
+// The page of `forktail diff`.
+
+import { rootBox } from "./boxes.js";
+import { facts, fill, h, notes, onKeys, segments } from "./dom.js";
+import { flameGraph } from "./flame.js";
+import { UNITS, percent, signed } from "./format.js";
+import { header, onEscape, start, tabs } from "./shell.js";
+import { Stacks } from "./stacks.js";
+import { depending, get, oneOf, set } from "./state.js";
+import { table } from "./table.js";
+
+const WIDTHS = { both: "Both", before: "Before", after: "After" };
+
+function relative(before, after) {
+  if (before === after) return "unchanged";
+  if (!before || !after) return before ? "gone" : "new";
+  return `${after > before ? "+" : "−"}${percent(Math.abs(after - before), before)}`;
+}
+
+function tinted(change, text) {
+  return h(change > 0 ? "span.worse" : change < 0 ? "span.better" : "span", text);
+}
+
+function compare(data) {
+  const stacks = new Stacks(data);
+  const measure = (...columns) => {
+    const own = new Float64Array(stacks.size);
+    for (const values of columns) data.rows.node.forEach((node, row) => (own[node] += values[row]));
+    return { own, total: stacks.totals(own) };
+  };
+  const { before, after } = data.rows;
+  return { stacks, write: UNITS[data.unit], before: measure(before), after: measure(after), both: measure(before, after) };
+}
+
+function flamePanel(pair) {
+  const { stacks, write } = pair;
+  const values = (box) => (box.pair ??= [box.sum(pair.before), box.sum(pair.after)]);
+  const name = (box) => (box.parent ? stacks.brief(box.fn) : "all");
+  const status = h("span.status");
+  const graph = flameGraph(stacks, {
+    label(box) {
+      const [before, after] = values(box);
+      return before === after ? name(box) : `${name(box)}  ${signed(after - before, write)}`;
+    },
+    tip(box) {
+      const [before, after] = values(box);
+      const own = box.own(pair.after) - box.own(pair.before);
+      return [
+        h("strong", box.parent ? stacks.name(box.fn) : "all"),
+        facts(
+          ["Before", write(before)],
+          ["After", write(after)],
+          ["Change", tinted(after - before, `${signed(after - before, write)} (${relative(before, after)})`)],
+          ["In itself", tinted(own, signed(own, write))],
+        ),
+      ];
+    },
+    color(box, colors) {
+      const [before, after] = values(box);
+      const strength = (Math.abs(after - before) / Math.max(before, after)) ** 0.7;
+      const [faint, strong] = [Number(colors("light-library")) + 4, Number(colors("light-own")) - 6];
+      return `hsl(${after > before ? 6 : 212} ${strength * colors("saturation")}% ${faint + (strong - faint) * strength}%)`;
+    },
+    focus() {},
+  });
+  const widths = segments("Width", WIDTHS, (value) => set({ width: value === "both" ? "" : value }));
+  const invert = () => set({ inverted: get("inverted") ? "" : "1", zoom: "" });
+  const inverted = h("button.toggle", { onclick: invert }, "Inverted");
+  onKeys(document.documentElement, { i: invert });
+  const root = depending(["width", "inverted"], () => rootBox(stacks, pair[oneOf("width", WIDTHS)], !!get("inverted"), false));
+  const legend = h("span.legend", h("span", "less"), h("i.scale"), h("span", "more"));
+
+  function update() {
+    widths.show(oneOf("width", WIDTHS));
+    inverted.setAttribute("aria-pressed", !!get("inverted"));
+    const [before, after] = [pair.before, pair.after].map(({ own }) => get("q") && stacks.matching(own, get("q")));
+    fill(status, get("q") && `Matched: ${write(before)} before, ${write(after)} after`);
+    graph.show(root());
+  }
+  return { element: h(".tall", h(".tools", h("span.dim", "Width"), widths.element, inverted, status, legend), graph.element), update };
+}
+
+function functionsPanel(pair) {
+  const { stacks, write } = pair;
+  const [ownBefore, ownAfter] = [pair.before, pair.after].map(({ own }) => stacks.ownByFunction(own));
+  const [before, after] = [pair.before, pair.after].map(({ total }) => stacks.totalByFunction(total));
+  const change = (title, was, now) => {
+    const value = (fn) => now[fn] - was[fn];
+    return { title, value, show: (fn) => tinted(value(fn), signed(value(fn), write)), width: "124px" };
+  };
+  const columns = [
+    change("Own change", ownBefore, ownAfter),
+    { title: "Own before", value: (fn) => ownBefore[fn], write },
+    { title: "Own after", value: (fn) => ownAfter[fn], write },
+    change("Total change", before, after),
+    { title: "Total before", value: (fn) => before[fn], write },
+    { title: "Total after", value: (fn) => after[fn], write },
+    { title: "Function", text: true, value: (fn) => stacks.name(fn) },
+  ];
+  const list = table("Functions", { open: (fn) => set({ tab: "", q: stacks.name(fn), zoom: "" }) });
+  const rows = depending(["q"], () =>
+    [...before.keys()].filter((fn) => (before[fn] || after[fn]) && stacks.search(get("q")).functions[fn]),
+  );
+  const update = () => list.show({ columns, rows: rows(), order: "Own change,down", empty: "No function matches." });
+  return { element: h(".tall", list.element), update };
+}
+
+start((data) => {
+  const pair = compare(data);
+  const [before, after] = [pair.before.total[0], pair.after.total[0]];
+  const card = (title, figure, detail) => h("section.card.finding", h("h2", title), h("p.figure", figure), h("p.dim", detail));
+  const panels = tabs({
+    flame: { title: "Flame graph", make: () => flamePanel(pair) },
+    functions: { title: "Functions", make: () => functionsPanel(pair) },
+  });
+  const cards = h(
+    ".findings",
+    card("Before", pair.write(before), data.labels[0]),
+    card("After", pair.write(after), data.labels[1]),
+    card("Change", tinted(after - before, signed(after - before, pair.write)), relative(before, after)),
+  );
+  const body = before || after ? panels.element : h("p.card.blank", "There is nothing to compare: both totals are zero.");
+  const remarks = data.notes.length > 0 && h("section.card.remarks", notes(data.notes));
+  onEscape(["q"], ["zoom"]);
+  document.body.append(header(data.title, ["Matched by function"], []), h("main", cards, remarks, body));
+  return panels.update;
+});

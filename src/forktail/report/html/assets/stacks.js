@@ -1,0 +1,123 @@
+// The tree of all stacks. A node is a frame below its caller's node, and comes after that.
+
+import { baseName, matcher } from "./format.js";
+
+export const KIND = { library: 0, own: 1, kernel: 2, marker: 3, program: 4 };
+
+export class Stacks {
+  constructor(data) {
+    Object.assign(this, { frames: data.frames, functions: data.functions, files: data.files, modules: data.modules });
+    const parent = (this.parent = new Int32Array(data.tree.parent));
+    const frame = (this.frame = new Int32Array(data.tree.frame));
+    const size = (this.size = parent.length);
+    const functionAt = (this.functionAt = new Int32Array(size));
+    const firstChild = (this.firstChild = new Int32Array(size));
+    const nextSibling = (this.nextSibling = new Int32Array(size));
+    const functionOf = new Int32Array(data.frames.function);
+    for (let node = size - 1; node > 0; node--) {
+      functionAt[node] = functionOf[frame[node]];
+      nextSibling[node] = firstChild[parent[node]];
+      firstChild[parent[node]] = node;
+    }
+    data.tree = null;
+  }
+
+  name(fn) {
+    return this.functions.name[fn];
+  }
+
+  brief(fn) {
+    return this.functions.brief[fn] || this.functions.name[fn];
+  }
+
+  kind(fn) {
+    return this.functions.kind[fn];
+  }
+
+  module(fn) {
+    return baseName(this.modules[this.functions.module[fn]]);
+  }
+
+  /** A frame's file and line, or else its module. */
+  place(frame, brief = false) {
+    const file = this.files[this.frames.file[frame]];
+    if (!file) return this.module(this.frames.function[frame]);
+    return `${brief ? baseName(file) : file}:${this.frames.line[frame]}`;
+  }
+
+  /** The frames of the stack that ends at a node, innermost first, less the program. */
+  path(node) {
+    const frames = [];
+    for (; node && this.kind(this.functionAt[node]) !== KIND.program; node = this.parent[node]) {
+      frames.push(this.frame[node]);
+    }
+    return frames;
+  }
+
+  /** The index in a path of the frame that a user would fix. */
+  blamed(path) {
+    const ranks = path.slice(0, 64).map((frame) => this.frames.suspicion[frame]);
+    return ranks.indexOf(Math.max(...ranks));
+  }
+
+  /** From each node's own value, that of the node and all below it. */
+  totals(own) {
+    const total = own.slice();
+    const parent = this.parent;
+    for (let node = this.size - 1; node > 0; node--) total[parent[node]] += total[node];
+    return total;
+  }
+
+  ownByFunction(own) {
+    const sums = new Float64Array(this.functions.name.length);
+    const functionAt = this.functionAt;
+    for (let node = 1; node < this.size; node++) if (own[node]) sums[functionAt[node]] += own[node];
+    return sums;
+  }
+
+  /** The totals of nodes, added up by `keyOf(node)`. Recursion counts once. */
+  totalsBy(total, keys, keyOf) {
+    const { parent, firstChild, nextSibling } = this;
+    const sums = new Float64Array(keys);
+    const open = new Int32Array(keys);
+    for (let node = firstChild[0]; node; ) {
+      if (!open[keyOf(node)]++) sums[keyOf(node)] += total[node];
+      if (total[node] && firstChild[node]) {
+        node = firstChild[node];
+        continue;
+      }
+      for (; node; node = parent[node]) {
+        open[keyOf(node)]--;
+        if (nextSibling[node]) break;
+      }
+      node = node && nextSibling[node];
+    }
+    return sums;
+  }
+
+  totalByFunction(total) {
+    const functionAt = this.functionAt;
+    return this.totalsBy(total, this.functions.name.length, (node) => functionAt[node]);
+  }
+
+  /** Which functions fit a query by name or module, and which nodes have one of those in their stack. */
+  search(query) {
+    if (this.found?.query !== query) {
+      const fits = matcher(query);
+      const functions = Uint8Array.from(this.functions.name, (name, fn) => fits(name) || fits(this.module(fn)));
+      const nodes = new Uint8Array(this.size);
+      const { parent, functionAt } = this;
+      for (let node = 1; node < this.size; node++) nodes[node] = nodes[parent[node]] | functions[functionAt[node]];
+      this.found = { query, functions, nodes };
+    }
+    return this.found;
+  }
+
+  /** The part of `own` whose stacks fit a query. */
+  matching(own, query) {
+    const { nodes } = this.search(query);
+    let sum = 0;
+    for (let node = 1; node < this.size; node++) if (nodes[node]) sum += own[node];
+    return sum;
+  }
+}

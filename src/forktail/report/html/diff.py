@@ -1,0 +1,56 @@
+"""The differential flame graph of `forktail diff`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from forktail.model.views import Unit
+from forktail.report.html import tree
+from forktail.report.html.document import document
+from forktail.report.html.frames import PRUNED, Frames, Kind, numbering, text
+from forktail.report.html.payload import column
+from forktail.report.page import share
+
+_NODES = 2_000_000
+
+
+def diff_page(
+    title: str,
+    before_label: str,
+    after_label: str,
+    unit: Unit | str,
+    rows: Iterable[tuple[Sequence[str], float, float]],
+    notes: Iterable[str],
+) -> str:
+    """A row is function names, outermost first, with the value before and the value after.
+
+    `unit` is "bytes", "ns" or "count". `notes` are lines of text, such as gaps.
+    """
+    rows = list(rows)
+    before, after = column(round(row[1]) for row in rows), column(round(row[2]) for row in rows)
+    names: defaultdict[str, int] = numbering()
+    numbers = column(map(names.__getitem__, chain.from_iterable(row[0] for row in rows)))
+    frames = Frames()
+    known = column(frames.add(n, Kind.MARKER if n[:1] == "[" else Kind.OWN) for n in names)
+    weights = tree.importance([before, after, after - before])
+    lengths = column(len(row[0]) for row in rows)
+    built = tree.build(known[numbers], lengths, weights, frames.pruned, _NODES)
+
+    lines = list(map(text, notes))
+    if cut := int(built.pruned.sum()):
+        was, now = (share(int(x[built.pruned].sum()), int(x.sum())) for x in (before, after))
+        lines.append(
+            f"To keep the page small, the {cut:,} lightest of {len(rows):,} stacks end in {PRUNED} "
+            f"({was} of the total before, {now} after). Totals are unchanged."
+        )
+    data = {
+        "title": text(title),
+        "labels": [text(before_label), text(after_label)],
+        "unit": unit,
+        "notes": lines,
+        "tree": {"parent": built.parent, "frame": built.frame},
+        "rows": {"node": built.tips, "before": before, "after": after},
+    }
+    return document("diff", data | frames.data())

@@ -1,0 +1,38 @@
+import shutil
+
+import pytest
+from support.lab import need
+
+# Chromium's own traffic, which has nothing to do with the page.
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need("chromium")
+    api = pytest.importorskip("playwright.sync_api", reason="missing tool: playwright")
+    with api.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. The test fails if that prints anything, raises, or asks for any other file."""
+    context = browser.new_context(viewport={"width": 1400, "height": 1300}, offline=True)
+    context.set_default_timeout(20_000)
+    trouble = []
+
+    def visit(path, state=""):
+        page, address = context.new_page(), path.as_uri()
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(error.stack))
+        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda each: each.url.startswith(address) or trouble.append(each.url))
+        page.goto(f"{address}#{state}")
+        page.locator("body[data-ready]").wait_for(state="attached")
+        return page
+
+    visit.trouble = trouble
+    yield visit
+    context.close()
+    assert not trouble

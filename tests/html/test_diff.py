@@ -1,0 +1,56 @@
+"""The differential flame graph."""
+
+import pytest
+
+from forktail.report.html import diff, diff_page
+
+MARKUP = "</script><img src=x onerror=alert(1)>\x1b[2J\udcff"
+ROWS = [
+    (("main", "parse", "lex"), 1000, 4000),
+    (("main", "parse"), 500, 500),
+    (("main", "render"), 2000, 1000),
+    (("main", MARKUP), 0, 300),
+    (("main", "legacy"), 700, 0),
+]
+
+
+def written(tmp_path, rows, title="old and new", notes=()):
+    path = tmp_path / "diff.html"
+    path.write_text(diff_page(title, "old", "new", "count", iter(rows), notes))
+    return path
+
+
+def cells(page, function):
+    return page.get_by_role("row").filter(has_text=function).locator("td").all_inner_texts()
+
+
+def test_shows_each_change_and_keeps_names_as_text(tmp_path, visit):
+    page = visit(written(tmp_path, ROWS, MARKUP, [f"a gap in {MARKUP}"]))
+    assert page.locator(".figure").all_inner_texts() == ["4,200", "5,800", "+1,600"]
+    shown = "</script><img src=x onerror=alert(1)>\\x1b[2J\\udcff"
+    assert page.locator("h1").inner_text() == shown
+    assert page.locator(".note").inner_text() == f"a gap in {shown}"
+
+    page.locator(".flame canvas").hover(position={"x": 20, "y": 47})
+    tip = page.get_by_role("tooltip")
+    assert tip.locator("strong").inner_text() == "parse"
+    assert tip.locator("dd").all_inner_texts() == ["1,500", "4,500", "+3,000 (+200.0%)", "0"]
+
+    page.keyboard.press("2")
+    assert cells(page, "lex")[:3] == ["+3,000", "1,000", "4,000"]
+    assert cells(page, "legacy")[:3] == ["\u2212700", "700", "-"]
+    assert cells(page, "onerror")[-1] == shown
+
+
+@pytest.mark.slow
+def test_pruning_keeps_the_totals_and_is_stated(tmp_path, visit, monkeypatch):
+    monkeypatch.setattr(diff, "_NODES", 5)
+    page = visit(written(tmp_path, ROWS), "tab=functions")
+    assert "2 lightest of 5 stacks" in page.locator(".note").inner_text()
+    assert cells(page, "[pruned]")[1:3] == ["700", "300"]
+    assert cells(page, "main")[4:6] == ["4,200", "5,800"]
+
+
+@pytest.mark.slow
+def test_nothing_to_compare(tmp_path, visit):
+    assert "nothing to compare" in visit(written(tmp_path, [])).locator(".blank").inner_text()

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "segment.h"
+#include "send/kernel_names.h"
+#include "send/send.h"
 #include "trace.h"
 
 #define LOCATION_BATCH 2048
@@ -24,6 +26,7 @@ static struct binary {
 } *binaries;
 static size_t binary_count, binary_capacity;
 static struct id_map binary_ids, location_ids;
+static uint32_t streamed_kernel;
 
 static uint32_t new_binaries[LOCATION_BATCH], new_count, location_count;
 static uint64_t new_offsets[LOCATION_BATCH];
@@ -59,7 +62,28 @@ static uint32_t add_binary(int fd, char *path, const char *build_id, const struc
 }
 
 uint32_t binary_add_special(const char *name, const char *version) {
-    return add_binary(-1, (char *)name, version, &(struct stat){0});
+    uint32_t id = add_binary(-1, (char *)name, version, &(struct stat){0});
+    if (sending.is_on && !strcmp(name, "[kernel]"))
+        streamed_kernel = id;
+    return id;
+}
+
+static bool is_elf(const struct binary *binary, struct stat *file) {
+    char magic[4];
+    return !fstat(binary->fd, file) && S_ISREG(file->st_mode) &&
+           pread(binary->fd, magic, 4, 0) == 4 && !memcmp(magic, "\177ELF", 4);
+}
+
+static void keep_if_small(uint32_t id) {
+    static off_t kept_bytes;
+    struct binary *binary = &binaries[id - 1];
+    struct stat file;
+    if (binary->is_kept || !is_elf(binary, &file) ||
+        file.st_size > MIN(KEPT_FILE_BYTES, KEPT_BYTES - kept_bytes))
+        return;
+    binary_save(id, binary->fd, file.st_size);
+    binary->is_kept = true;
+    kept_bytes += file.st_size;
 }
 
 uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
@@ -87,17 +111,24 @@ uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
     char build_id[2 * BUILD_ID_MAX + 1] = "";
     for (size_t i = 0; i < name.build_id_size; i++)
         sprintf(build_id + 2 * i, "%02x", name.build_id[i]);
-    return *id = add_binary(fd, path ? path : copy_string(name.path), build_id, &file);
+    *id = add_binary(fd, path ? path : copy_string(name.path), build_id, &file);
+    if (sending.is_on && !name.build_id_size) /* no file of the reader's could be vouched for */
+        keep_if_small(*id);
+    return *id;
 }
 
-static const char *name_of_copy(uint32_t id) {
+const char *binary_copy_name(uint32_t id) {
     static char name[32];
     snprintf(name, sizeof name, "binaries/%u", id);
     return name;
 }
 
 void binary_save(uint32_t id, int fd, off_t size) {
-    const char *name = name_of_copy(id);
+    if (sending.is_on) {
+        send_binary(id, fd, size);
+        return;
+    }
+    const char *name = binary_copy_name(id);
     mkdirat(recording_fd, "binaries", 0700);
     int copy = openat(recording_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     off_t done = 0;
@@ -112,23 +143,11 @@ static bool is_unchanged(const struct binary *binary, const struct stat *file) {
     return !memcmp(&file->st_mtim, &binary->modified, sizeof binary->modified);
 }
 
-static bool is_elf(const struct binary *binary, struct stat *file) {
-    char magic[4];
-    return !fstat(binary->fd, file) && S_ISREG(file->st_mode) &&
-           pread(binary->fd, magic, 4, 0) == 4 && !memcmp(magic, "\177ELF", 4);
-}
-
 void binary_keep(uint32_t id) {
-    static off_t kept_bytes;
-    struct binary *binary = &binaries[id - 1];
-    struct stat file;
-    bool is_packaged = !strncmp(binary->path, "/usr/", 5) || !strncmp(binary->path, "/lib", 4);
-    if (is_packaged || binary->is_kept || !is_elf(binary, &file) ||
-        file.st_size > MIN(KEPT_FILE_BYTES, KEPT_BYTES - kept_bytes))
-        return;
-    binary_save(id, binary->fd, file.st_size);
-    binary->is_kept = true;
-    kept_bytes += file.st_size;
+    const char *path = binaries[id - 1].path;
+    bool is_packaged = !strncmp(path, "/usr/", 5) || !strncmp(path, "/lib", 4);
+    if (!is_packaged && !sending.is_on)
+        keep_if_small(id);
 }
 
 void binaries_rescue(void) {
@@ -137,13 +156,14 @@ void binaries_rescue(void) {
         struct stat file;
         bool is_readable = is_elf(binary, &file);
         bool is_in_place = is_readable && leads_to(binary->path, &file);
-        if (binary->is_kept && is_in_place && is_unchanged(binary, &file))
-            unlinkat(recording_fd, name_of_copy(i + 1), 0);
+        if (binary->is_kept && !sending.is_on && is_in_place && is_unchanged(binary, &file))
+            unlinkat(recording_fd, binary_copy_name(i + 1), 0);
         else if (!binary->is_kept && is_readable && !is_in_place)
             binary_save(i + 1, binary->fd, file.st_size);
         close(binary->fd);
     }
     unlinkat(recording_fd, "binaries", AT_REMOVEDIR); /* if it is empty */
+    kernel_names_send(streamed_kernel);
 }
 
 uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {
@@ -154,6 +174,8 @@ uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {
         new_binaries[new_count] = binary;
         new_offsets[new_count++] = offset;
         *id = ++location_count;
+        if (binary && binary == streamed_kernel)
+            kernel_names_want(offset);
     }
     return *id;
 }

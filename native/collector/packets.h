@@ -21,8 +21,17 @@ struct __attribute__((packed)) packet_head {
     uint32_t crc32;
 };
 
+/* A stream's file, here or at the relay. */
+struct packet_file {
+    char name[24]; /* below the recording's folder */
+    int fd;        /* -1 until it is made */
+    uint64_t size;
+};
+
 /* The recording's folder. */
 extern int recording_fd;
+
+void random_bytes(void *bytes, size_t size);
 
 /* For a new trace, with a UUID of its own. */
 void packet_head_init(struct packet_head *head);
@@ -30,9 +39,15 @@ void packet_head_init(struct packet_head *head);
 /* Completes `head`, and puts it at the start of `bytes`. */
 void packet_seal(struct packet_head *head, uint8_t *bytes, size_t size);
 
-/* Writes at `*end`, and moves that on if all was written. */
-bool packets_append(int fd, off_t *end, const void *bytes, size_t size);
+/* Makes the file, if that is still to do. Its trace's metadata comes first. */
+bool packet_file_open(struct packet_file *file);
+
+bool packets_append(struct packet_file *file, const void *bytes, size_t size, uint32_t events);
 
 /* `declarations` are the stream's and the events'. `copy` is where a second copy goes. */
 bool metadata_write(const char *trace, const char *copy, const uint8_t uuid[16],
                     const char *declarations);
+
+/* These two write into the folder even if the recording is being streamed. */
+bool folder_write(const char *name, uint64_t offset, const void *bytes, size_t size);
+bool folder_write_metadata(const char *trace, const char *copy, const void *text, size_t size);

@@ -5,6 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "send/overflow.h"
+#include "send/send.h"
+
 #define PACKET_BYTES (32u << 10)
 
 struct buffer {
@@ -14,8 +17,7 @@ struct buffer {
 };
 
 struct stream_file {
-    int fd;
-    off_t size;
+    struct packet_file file;
     struct packet_head head;
     struct buffer packet; /* room for the head, then events */
     uint64_t events;
@@ -47,21 +49,16 @@ static void append(struct buffer *buffer, const void *bytes, size_t size) {
     buffer->length += size;
 }
 
-static int create(const char *name) {
-    int fd = openat(recording_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        fail(STATUS_CANNOT_RECORD, "cannot create the recording");
-    return fd;
-}
-
 void trace_open(const char *folder) {
     static const char *const names[STREAMS] = {"trace/processes", "trace/heap", "trace/cpu",
                                                "trace/spare"};
     struct packet_head head;
     packet_head_init(&head);
     recording_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (recording_fd < 0 || mkdirat(recording_fd, "trace", 0700))
+    if (recording_fd < 0 || (!sending.is_on && mkdirat(recording_fd, "trace", 0700)))
         fail(STATUS_CANNOT_RECORD, "cannot create the recording");
+    if (sending.is_on)
+        send_open(folder);
     static char declarations[16384];
     char *end = stpcpy(declarations, stream_declaration);
     for (int id = 0; id < (int)COUNT_OF(event_declarations); id++)
@@ -70,7 +67,10 @@ void trace_open(const char *folder) {
         fail(STATUS_CANNOT_RECORD, "cannot write the recording");
     recording_began = now_ns();
     for (int i = 0; i < STREAMS; i++) {
-        streams[i] = (struct stream_file){.fd = create(names[i]), .head = head};
+        streams[i] = (struct stream_file){.file.fd = -1, .head = head};
+        strcpy(streams[i].file.name, names[i]);
+        if (!packet_file_open(&streams[i].file))
+            fail(STATUS_CANNOT_RECORD, "cannot create the recording");
         append(&streams[i].packet, &head, sizeof head);
     }
 }
@@ -80,7 +80,7 @@ static void flush(struct stream_file *stream) {
     if (!stream->events)
         return;
     packet_seal(&stream->head, packet->bytes, packet->length);
-    if (packets_append(stream->fd, &stream->size, packet->bytes, packet->length))
+    if (packets_append(&stream->file, packet->bytes, packet->length, stream->events))
         stream->head.sequence++;
     else
         stream->head.discarded += stream->events;
@@ -91,6 +91,8 @@ static void flush(struct stream_file *stream) {
 void trace_flush(void) {
     for (int i = 0; i < STREAMS; i++)
         flush(&streams[i]);
+    if (sending.is_on)
+        send_flush();
 }
 
 void event_begin(enum event id) {
@@ -100,14 +102,29 @@ void event_begin(enum event id) {
     PUT(uint64_t, event_time);
 }
 
-void event_send(enum stream which) {
+void trace_put(enum stream which, const uint8_t *bytes, size_t size) {
     struct stream_file *stream = &streams[which];
     if (!stream->events++)
         stream->head.begin = event_time;
     stream->head.end = event_time;
-    append(&stream->packet, event.bytes, event.length);
+    append(&stream->packet, bytes, size);
+    memcpy(stream->packet.bytes + stream->packet.length - size + sizeof(uint16_t), &event_time,
+           sizeof event_time);
     if (stream->packet.length >= PACKET_BYTES)
         flush(stream);
+}
+
+void trace_count_discarded(enum stream which) {
+    streams[which].head.discarded++;
+}
+
+void event_send(enum stream which) {
+    (sending.is_on ? overflow_sort : trace_put)(which, event.bytes, event.length);
+}
+
+void event_send_samples(uint32_t count) {
+    if (overflow_admits_bulk(BULK_SAMPLES, count))
+        event_send(STREAM_CPU);
 }
 
 void put_bytes(const void *bytes, size_t size) {

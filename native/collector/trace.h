@@ -14,6 +14,8 @@ enum stream {
     STREAMS,
 };
 
+#define EVENT_HEAD_BYTES 10 /* its id and its timestamp */
+
 extern uint64_t recording_began;
 
 void trace_open(const char *folder);
@@ -22,6 +24,12 @@ void trace_flush(void);
 /* An event is begun, given its fields in order, and then sent to one stream or more. */
 void event_begin(enum event event);
 void event_send(enum stream stream);
+/* For a batch of CPU samples, which gives way sooner than the rest if a relay falls behind. */
+void event_send_samples(uint32_t count);
+
+/* For send/overflow.h: a whole event, which gets the time of the latest that was begun. */
+void trace_put(enum stream stream, const uint8_t *bytes, size_t size);
+void trace_count_discarded(enum stream stream);
 
 void put_bytes(const void *bytes, size_t size);
 void put_string(const char *text);

@@ -1,12 +1,9 @@
 #include "streams.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "options.h"
+#include "send/overflow.h"
 #include "trace.h"
 #include "types.h"
 
@@ -16,9 +13,11 @@
 #define FEW_STREAMS 16
 #define MAX_STREAMS (2 * FIRST_SPARE_STREAM)
 
-static struct event_stream streams[MAX_STREAMS], drops = {.fd = -1, .number = -1};
+static struct event_stream streams[MAX_STREAMS], drops = {.file = {"events/dropped", -1, 0}};
 static size_t stream_count;
 static uint64_t retimed, unwritten, overwritten;
+/* Of all that were dropped, or found the spool full, and how many of them `drops` has told of. */
+static uint64_t dropped, told;
 
 static struct kept_packet {
     struct kept_packet *next;
@@ -37,22 +36,13 @@ static const struct packet_head *blank_head(void) {
     return &head;
 }
 
-static bool open_file(struct event_stream *stream) {
-    char name[32] = "events/dropped";
-    if (stream != &drops)
-        snprintf(name, sizeof name, "events/threads_%d", stream->number);
-    if (stream->fd < 0)
-        mkdirat(recording_fd, "events", 0700);
-    if (!types_publish(blank_head()->uuid))
-        return false;
-    if (stream->fd < 0)
-        stream->fd = openat(recording_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return stream->fd >= 0;
-}
-
 /* Packets are numbered only now, so that those which the flight recorder let go leave no hole. */
 static void write_packets(struct event_stream *stream, uint8_t *bytes, size_t size,
                           uint64_t events) {
+    if (stream != &drops && !overflow_admits_bulk(BULK_TRACEPOINTS, events)) {
+        dropped += events;
+        return;
+    }
     uint64_t sequence = stream->sequence;
     struct packet_head head;
     for (size_t at = 0; at < size; at += head.packet_bits / 8) {
@@ -61,7 +51,8 @@ static void write_packets(struct event_stream *stream, uint8_t *bytes, size_t si
         head.discarded += stream->discarded;
         packet_seal(&head, bytes + at, head.packet_bits / 8);
     }
-    if (open_file(stream) && packets_append(stream->fd, &stream->size, bytes, size)) {
+    if (types_publish(blank_head()->uuid) && packet_file_open(&stream->file) &&
+        packets_append(&stream->file, bytes, size, events)) {
         stream->sequence = sequence;
     } else {
         stream->discarded += events;
@@ -153,7 +144,8 @@ static struct event_stream *choose(const struct writer_context *writer, uint64_t
         retimed++;
         return idlest;
     }
-    streams[stream_count] = (struct event_stream){.fd = -1, .number = stream_count};
+    streams[stream_count] = (struct event_stream){.file.fd = -1, .number = stream_count};
+    sprintf(streams[stream_count].file.name, "events/threads_%d", (uint8_t)stream_count);
     return &streams[stream_count++];
 }
 
@@ -167,14 +159,21 @@ struct event_stream *stream_for(const struct writer_context *writer, uint64_t ti
 }
 
 /* Readers report the rise of the count from one packet to the next, so the first has none. */
-void streams_note_dropped(pid_t pid, uint64_t count) {
-    static uint64_t total;
-    if (!total) {
+static void tell_of_drops(pid_t pid) {
+    if (told == dropped)
+        return;
+    if (!told) {
         open_packet(&drops, &(struct writer_context){.pid = pid}, recording_began);
         close_packet(&drops, 0);
     }
     open_packet(&drops, &(struct writer_context){.pid = pid}, now_ns());
-    close_packet(&drops, total += count);
+    close_packet(&drops, told = dropped);
+}
+
+void streams_note_dropped(pid_t pid, uint64_t count) {
+    dropped += count;
+    if (overflow_has_room())
+        tell_of_drops(pid);
 }
 
 void streams_flush(void) {
@@ -182,7 +181,9 @@ void streams_flush(void) {
         close_packet(stream, 0);
         hand_over(stream);
     }
+    streams_note_dropped(0, 0);
     hand_over(&drops);
+    overflow_report(false);
 }
 
 void streams_snapshot(void) {
@@ -193,6 +194,9 @@ void streams_snapshot(void) {
 
 void streams_finish(void) {
     streams_snapshot();
+    tell_of_drops(0);
+    streams_snapshot();
+    overflow_report(true);
     send_events_loss(0, 0, "retimed", retimed);
     send_events_loss(0, 0, "unwritten", unwritten);
     send_events_loss(0, 0, "overwritten", overwritten);

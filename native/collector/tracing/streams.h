@@ -31,8 +31,8 @@ struct event_stream {
     uint8_t *bytes, *packet; /* closed packets that are not written yet, then the open one */
     uint64_t discarded;      /* because they could not be written */
     uint64_t sequence;
-    off_t size;
-    int fd, number;
+    struct packet_file file;
+    int number;
 };
 
 /* A stream with a packet open for this writer's events from `time` on. */

@@ -1,0 +1,54 @@
+#include "frames.h"
+
+#include <string.h>
+
+#include "crc32.h"
+
+#define MAGIC 0x4c525446 /* "FTRL" */
+#define CHECKED_BYTES (FRAME_HEAD_BYTES - 4)
+
+void wire_put(uint8_t **at, uint64_t value, size_t size) {
+    for (; size--; value >>= 8)
+        *(*at)++ = value;
+}
+
+uint64_t wire_take(const uint8_t **at, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value |= (uint64_t)*(*at)++ << 8 * i;
+    return value;
+}
+
+void wire_put_text(uint8_t **at, const char *text) {
+    size_t length = strnlen(text, UINT8_MAX);
+    wire_put(at, length, 1);
+    *at = mempcpy(*at, text, length);
+}
+
+void wire_take_text(const uint8_t **at, char text[256]) {
+    size_t length = wire_take(at, 1);
+    *(char *)mempcpy(text, *at, length) = 0;
+    *at += length;
+}
+
+void frame_seal(uint8_t *frame, enum frame_type type, uint64_t number, size_t size) {
+    uint8_t *at = frame;
+    wire_put(&at, MAGIC, 4);
+    wire_put(&at, PROTOCOL_VERSION, 2);
+    wire_put(&at, type, 2);
+    wire_put(&at, size, 4);
+    wire_put(&at, number, 8);
+    wire_put(&at, crc32_update(0, frame + FRAME_HEAD_BYTES, size), 4);
+    wire_put(&at, crc32_update(0, frame, CHECKED_BYTES), 4);
+}
+
+bool frame_read_head(const uint8_t *frame, struct frame_head *head) {
+    const uint8_t *at = frame;
+    uint32_t magic = wire_take(&at, 4);
+    head->version = wire_take(&at, 2);
+    head->type = wire_take(&at, 2);
+    head->size = wire_take(&at, 4);
+    head->number = wire_take(&at, 8);
+    head->payload_crc = wire_take(&at, 4);
+    return magic == MAGIC && wire_take(&at, 4) == crc32_update(0, frame, CHECKED_BYTES);
+}

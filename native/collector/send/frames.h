@@ -1,0 +1,45 @@
+/* The relay's protocol, as docs/relay.md gives it. Every number is little-endian. */
+#pragma once
+
+#include "support.h"
+
+#define PROTOCOL_VERSION 1
+#define FRAME_HEAD_BYTES 28
+#define LARGEST_PAYLOAD_BYTES (16u << 20)
+#define LARGEST_REPLY_BYTES 2048u
+#define RECORDING_ID_BYTES 16
+
+enum frame_type {
+    FRAME_HELLO = 1,
+    FRAME_WELCOME,
+    FRAME_REFUSAL,
+    FRAME_ACK,
+    FRAME_PING,
+    FRAME_REQUEST,
+    /* These are numbered, and sent until they are acknowledged. */
+    FRAME_PACKETS = 16,
+    FRAME_METADATA,
+    FRAME_BINARY,
+    FRAME_ANSWER,
+    FRAME_END,
+};
+
+struct frame_head {
+    uint16_t version, type;
+    uint32_t size; /* of the payload */
+    uint64_t number;
+    uint32_t payload_crc;
+};
+
+/* Each of these moves `*at` past what it has written or read. */
+void wire_put(uint8_t **at, uint64_t value, size_t size);
+uint64_t wire_take(const uint8_t **at, size_t size);
+/* A length of one byte, then at most 255 of text. */
+void wire_put_text(uint8_t **at, const char *text);
+void wire_take_text(const uint8_t **at, char text[256]);
+
+/* Writes the head in front of a payload of `size` bytes that is in place already. */
+void frame_seal(uint8_t *frame, enum frame_type type, uint64_t number, size_t size);
+
+/* False if the bytes are no head, or a damaged one. */
+bool frame_read_head(const uint8_t *frame, struct frame_head *head);

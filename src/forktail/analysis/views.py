@@ -20,10 +20,11 @@ from forktail.model.heap import Leak
 from forktail.model.views import VIEWS, Unit, ViewName
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
+from forktail.recording.sample_times import Times, sample_times
 
 _NEEDS = {"cpu": "cpu", "off-cpu": "off-cpu", "allocated": "heap", "peak": "heap", "leaks": "heap"}
 _COUNTS = {"cpu": "samples", "off-cpu": "samples", "allocated": "allocations", "leaks": "blocks"}
-_REMAINDERS = {
+REMAINDERS = {
     kind: (Frame(name, None, None, None, None),)
     for kind, name in {
         "system": "[system time]",
@@ -40,13 +41,15 @@ class Row(NamedTuple):
     stack: Stack
     """Innermost first, down to main, and never empty. One that is cut ends in `[truncated]`."""
     value: int
-    """In the view's unit, and above zero."""
+    """In the view's unit. It is 0 only for blocks of no bytes."""
     number: int
     """Of what the view counts."""
     tid: int | None = None
     thread_name: str | None = None
     kind: str | None = None
     """Of a leak, or of CPU time that is in no sample."""
+    times: Times | None = None
+    """Of its samples, in a view that was asked for as `timed`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,15 +98,18 @@ class _Trimmer:
 
 
 def _time_rows(
-    recording: Recording, process: Selectors, off_cpu: bool, **span: int | None
+    recording: Recording, process: Selectors, off_cpu: bool, timed: bool, **span: int | None
 ) -> list[Row]:
-    trim = _Trimmer()
+    trim, hotspots = _Trimmer(), recording.hotspots(process, off_cpu=off_cpu, **span)
     rows = [
         Row(h.process, trim(h.stack, not h.reason), h.cpu_ns, h.samples, h.tid, h.thread_name)
-        for h in recording.hotspots(process, off_cpu=off_cpu, **span)
+        for h in hotspots
     ]
+    if timed:
+        found = sample_times(recording, hotspots, off_cpu=off_cpu, **span)
+        rows = [row._replace(times=times) for row, times in zip(rows, found, strict=True)]
     for rest in () if off_cpu else recording.remainders(process, **span):
-        rows.append(Row(rest.process, _REMAINDERS[rest.kind], rest.cpu_ns, 0, kind=rest.kind))
+        rows.append(Row(rest.process, REMAINDERS[rest.kind], rest.cpu_ns, 0, kind=rest.kind))
     return rows
 
 
@@ -139,13 +145,15 @@ def view(
     begin_ns: int | None = None,
     end_ns: int | None = None,
     leaks: Sequence[Leak] | None = None,
+    timed: bool = False,
 ) -> View:
     """`leaks` stands in for those that `forktail leaks` lists, which are all but the reachable."""
     if name not in VIEWS:
         raise InputError(f"{name!r} is no view; choose from {', '.join(VIEWS)}")
     is_time = name in ("cpu", "off-cpu")
     if is_time:
-        rows = _time_rows(recording, process, name == "off-cpu", begin_ns=begin_ns, end_ns=end_ns)
+        off_cpu = name == "off-cpu"
+        rows = _time_rows(recording, process, off_cpu, timed, begin_ns=begin_ns, end_ns=end_ns)
     elif begin_ns is not None or end_ns is not None:
         raise InputError(f"the {name} view is of the whole recording; leave out --begin and --end")
     elif name == "leaks":
@@ -156,7 +164,7 @@ def view(
         name,
         "ns" if is_time else "bytes",
         _COUNTS.get(name),
-        [row for row in rows if row.value > 0],
+        [row for row in rows if row.value or row.number],
         [gap for gap in recording.gaps(process) if _bears_on(gap, name)],
         not is_time and bool(recording.heap_sample_bytes),
     )

@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from forktail.report.page import Page, printable
+from forktail.cli.progress import Progress
+from forktail.report.page import Page, counted, printable
 
 _WIDTH_OF_A_FILE = 120
+_MOST_NOTES = 8
 
 
 def new_page(stream: TextIO | None) -> Page:
@@ -22,14 +24,19 @@ def new_page(stream: TextIO | None) -> Page:
     return Page(width=max(columns or _WIDTH_OF_A_FILE, 60), color=color)
 
 
-def write(stream: TextIO | None, pieces: Iterable[str]) -> None:
+def write_bytes(stream: TextIO | None, pieces: Iterable[bytes]) -> None:
     """A reader that has seen enough, or a stream that was closed, is no error."""
     if stream is None:
         return
-    with contextlib.suppress(BrokenPipeError):
+    with contextlib.suppress(BrokenPipeError), Progress.aside():
         for piece in pieces:
-            stream.buffer.write(piece.encode(stream.encoding, "replace"))
+            stream.buffer.write(piece)
         stream.buffer.flush()
+
+
+def write(stream: TextIO | None, pieces: Iterable[str]) -> None:
+    if stream is not None:
+        write_bytes(stream, (piece.encode(stream.encoding, "replace") for piece in pieces))
 
 
 def show(stream: TextIO | None, page: Page) -> None:
@@ -39,3 +46,10 @@ def show(stream: TextIO | None, page: Page) -> None:
 def complain(message: str) -> None:
     with contextlib.suppress(OSError):
         write(sys.stderr, [f"forktail: {printable(message)}\n"])
+
+
+def complain_of(notes: Sequence[str]) -> None:
+    for note in notes[:_MOST_NOTES]:
+        complain(note)
+    if rest := len(notes[_MOST_NOTES:]):
+        complain(f"and {counted(rest, 'more gap')}: forktail query 'SELECT * FROM gaps'")

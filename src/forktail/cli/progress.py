@@ -26,12 +26,26 @@ _ERASE = "\r\x1b[K"
 
 
 class Progress:
-    """Drawn by a thread, so that it moves during one long call too. Print after it has ended."""
+    """Drawn by a thread, so that it moves during one long call too."""
+
+    _lock = threading.RLock()
+    _is_shown = False
 
     def __init__(self, label: str) -> None:
         self._state: tuple[str, float, float] = label, 0, 0
         self._ended = threading.Event()
         self._painter: threading.Thread | None = None
+
+    @classmethod
+    @contextlib.contextmanager
+    def aside(cls) -> Iterator[None]:
+        """Takes the line away while something else is printed."""
+        with cls._lock:
+            if cls._is_shown:
+                cls._is_shown = False
+                with contextlib.suppress(OSError):
+                    os.write(sys.stderr.fileno(), _ERASE.encode())
+            yield
 
     def __enter__(self) -> Progress:
         if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
@@ -43,13 +57,16 @@ class Progress:
         self._ended.set()
         if self._painter:
             self._painter.join()
+            with self.aside():
+                pass
 
     def __call__(self, label: str, done: float = 0, total: float = 0) -> None:
         """With no total, the bar only shows that work goes on."""
         self._state = label, done, total
 
     def over(self, items: Collection[Item], label: str) -> Iterator[Item]:
-        total = len(items)
+        total = len(items) if len(items) > 1 else 0
+        self(label)
         for done, item in enumerate(items):
             self._state = label, done, total
             yield item
@@ -74,6 +91,7 @@ class Progress:
             while not self._ended.is_set():
                 width = os.get_terminal_size(terminal).columns or 80
                 line = _ERASE + self._line(time.monotonic() - began, width)
-                os.write(terminal, line.encode(sys.stderr.encoding, "replace"))
+                with self._lock:
+                    Progress._is_shown = True
+                    os.write(terminal, line.encode(sys.stderr.encoding, "replace"))
                 self._ended.wait(_REDRAW_S)
-            os.write(terminal, _ERASE.encode())

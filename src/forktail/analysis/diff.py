@@ -1,0 +1,186 @@
+"""Two recordings compared by the names of their functions, which outlast a rebuild."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from forktail.analysis import gate, views
+from forktail.analysis.blame import blamed
+from forktail.analysis.frame_map import FrameMap
+from forktail.errors import InputError
+from forktail.model.cpu import SYSCALL
+from forktail.model.frames import Frame
+from forktail.model.gaps import Gap
+from forktail.model.views import Unit, ViewName
+from forktail.recording import Recording
+from forktail.recording.recording import Selectors
+
+if TYPE_CHECKING:
+    from forktail.analysis.suppressions import Rule
+
+Path = tuple[str, ...]
+
+# What compilers add to the copies that they make of a function, and Rust's hash of its crate.
+_COPY = re.compile(
+    r"( \[clone [^\]]*\]|\.(isra|constprop|part|cold|lto_priv|llvm|localalias|__uniq)(\.\d+)*"
+    r"|::h[0-9a-f]{16})+$"
+)
+_VERSION = re.compile(r"(-[\d.]+)?\.so[\d.]*$")
+_NAMELESS = "[unnamed code"
+# The time that these cost is still in the total, which comes from the kernel's account.
+_HARMLESS = frozenset({"samples-lost", "throttled", "polled"})
+
+
+def stable_name(frame: Frame) -> str:
+    """Code without a name has only addresses, which mean nothing in another build."""
+    if frame.module == SYSCALL:
+        return views.function_name(frame)
+    if frame.function:
+        return _COPY.sub("", frame.function)
+    module = _VERSION.sub(".so", os.path.basename(frame.module or ""))
+    return f"{_NAMELESS} in {module}]" if module.endswith((".so", "]")) else f"{_NAMELESS}]"
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionChange:
+    """Its own share leaves out what it calls, except for allocation wrappers and the runtime."""
+
+    function: str
+    before: int
+    after: int
+    total_before: int
+    total_after: int
+
+
+@dataclass(frozen=True, slots=True)
+class StackChange:
+    functions: Path
+    """Innermost first."""
+    before: int
+    after: int
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """Of one view. Functions and stacks come with the largest change first."""
+
+    view: ViewName
+    unit: Unit
+    before: int
+    after: int
+    estimated: bool
+    functions: list[FunctionChange] = field(repr=False)
+    stacks: list[StackChange] = field(repr=False)
+    unchecked: list[Gap]
+    """The gaps in the later recording that may hide growth."""
+    nothing_recorded: bool
+    """Whether the later recording has none of the chosen processes' heaps."""
+
+    @property
+    def percent(self) -> float | None:
+        """The growth. None if it is from nothing to something."""
+        if not self.before:
+            return None if self.after else 0.0
+        return 100 * (self.after - self.before) / self.before
+
+    def grew_over(self, percent: float) -> bool:
+        return 100 * (self.after - self.before) > percent * self.before
+
+    def passes(self, percent: float) -> bool:
+        return not (self.grew_over(percent) or self.unchecked or self.nothing_recorded)
+
+
+@dataclass
+class _Sums:
+    paths: Counter[Path] = field(default_factory=Counter)
+    own: Counter[str] = field(default_factory=Counter)
+    total: dict[str, int] = field(default_factory=dict)
+
+
+def _add_up(view: views.View) -> _Sums:
+    sums, names = _Sums(), FrameMap(stable_name)
+    values: Counter[int] = Counter()
+    for row in view.rows:
+        values[id(row.stack)] += row.value
+    for key, stack in {id(row.stack): row.stack for row in view.rows}.items():
+        path = names(stack)
+        sums.own[path[blamed(stack) if view.unit == "bytes" else 0]] += values[key]
+        if _NAMELESS in "".join(path):  # how many such frames there are depends on inlining
+            runs = ((name, len(list(run))) for name, run in groupby(path))
+            path = [n for n, count in runs for _ in range(1 if n.startswith(_NAMELESS) else count)]
+        sums.paths[tuple(path)] += values[key]
+    total = sums.total
+    for functions, value in sums.paths.items():
+        for name in set(functions):  # recursion counts once
+            total[name] = total.get(name, 0) + value
+    return sums
+
+
+def compare(before: views.View, after: views.View, nothing_recorded: bool = False) -> Comparison:
+    old, new = _add_up(before), _add_up(after)
+    functions = [
+        FunctionChange(f, old.own[f], new.own[f], old.total.get(f, 0), new.total.get(f, 0))
+        for f in sorted(old.total.keys() | new.total.keys())
+    ]
+    functions.sort(key=lambda f: (-abs(f.after - f.before), -abs(f.total_after - f.total_before)))
+    stacks = [StackChange(p, old.paths[p], new.paths[p]) for p in {**old.paths, **new.paths}]
+    stacks.sort(key=lambda stack: -abs(stack.after - stack.before))
+    unchecked = [
+        gap
+        for gap in after.gaps
+        if gap.may_hide_leaks or (gap.what == "cpu" and gap.code not in _HARMLESS)
+    ]
+    totals = before.total, after.total, before.estimated or after.estimated
+    return Comparison(
+        after.name, after.unit, *totals, functions, stacks, unchecked, nothing_recorded
+    )
+
+
+def shared_views(before: Recording, after: Recording) -> list[ViewName]:
+    """Less the leaks of a sampled heap, which has no verdicts."""
+    shared = [name for name in views.available(before) if name in views.available(after)]
+    if before.heap_sample_bytes or after.heap_sample_bytes:
+        shared = [name for name in shared if name != "leaks"]
+    if not shared:
+        first, second = (" and ".join(f"--{x}" for x in it.recorded) for it in (before, after))
+        raise InputError(
+            f"{before.path} has {first} and {after.path} has {second}, so there is nothing to "
+            "compare; record both with --heap or --cpu"
+        )
+    return shared
+
+
+def view_pairs(
+    before: Recording,
+    after: Recording,
+    names: Iterable[ViewName] = (),
+    process: Selectors = None,
+    rules: Sequence[Rule] = (),
+) -> list[tuple[views.View, views.View]]:
+    def view_of(recording: Recording, name: ViewName) -> views.View:
+        leaks = None
+        try:
+            if name == "leaks":
+                gate.require_whole_heap(recording)
+                leaks = gate.check(recording, rules=rules, process=process).leaks
+            return views.view(recording, name, process, leaks=leaks)
+        except InputError as error:
+            if recording.path in str(error):
+                raise
+            raise InputError(f"in {recording.path}, {error}") from None
+
+    chosen = dict.fromkeys(names) or shared_views(before, after)
+    return [(view_of(before, name), view_of(after, name)) for name in chosen]
+
+
+def compare_all(
+    after: Recording, pairs: Iterable[tuple[views.View, views.View]]
+) -> list[Comparison]:
+    skipped = all(each.heap == "skipped" for each in after.tree())
+    return [compare(old, new, skipped and new.unit == "bytes") for old, new in pairs]

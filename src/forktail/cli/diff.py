@@ -1,0 +1,138 @@
+"""forktail diff"""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from forktail.cli import options
+from forktail.cli.output import complain, new_page, show, write
+from forktail.model.views import VIEWS
+
+if TYPE_CHECKING:
+    from forktail.analysis.diff import Comparison
+
+_ROWS_OF_ONE, _ROWS_OF_SEVERAL = 25, 5
+
+
+def _parse_percent(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    try:
+        if text is None or 0 <= (value := float(text.strip().removesuffix("%"))) < math.inf:
+            return text and value
+    except ValueError:
+        pass
+    raise click.BadParameter(f"{text!r} is not a percentage; write it as 10 or 2.5%")
+
+
+def _write_graph(given: dict[str, Any], it: Comparison, notes: list[str]) -> None:
+    from forktail.report.files import written_whole
+    from forktail.report.html import diff_page
+    from forktail.report.views import TITLES
+
+    rows = ((stack.functions[::-1], stack.before, stack.after) for stack in it.stacks)
+    page = diff_page(TITLES[it.view], given["before"], given["after"], it.unit, rows, notes)
+    with written_whole(given["graph"]) as file:
+        file.write(page.encode())
+
+
+@click.command("diff")
+@click.argument("before", type=click.Path(readable=False))
+@click.argument("after", type=click.Path(readable=False))
+@click.option(
+    "--view",
+    "views",
+    type=click.Choice(VIEWS),
+    multiple=True,
+    help="What to compare; by default, all that both have. Repeatable.",
+)
+@click.option(
+    "--fail-over",
+    "limit",
+    metavar="PERCENT",
+    callback=_parse_percent,
+    help="Exit with 1 if a view's total grew by more than this, or could not be checked.",
+)
+@click.option(
+    "-o",
+    "--html",
+    "graph",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Also write a differential flame graph of the first view.",
+)
+@click.option(
+    "--suppressions",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    multiple=True,
+    help="Leaks to leave out on both sides. Repeatable.",
+)
+@options.process
+@options.top
+@options.as_json
+@options.symbols
+def command(**given: Any) -> int:
+    """Compare two recordings, function by function.
+
+    They may be of different builds: functions are matched by name.
+
+    \b
+    forktail diff before after --view cpu --html diff.html
+    forktail diff before after --view peak --view leaks --fail-over 5
+    """
+    from forktail.analysis import diff, gate
+    from forktail.cli.progress import Progress
+    from forktail.report import diff as report
+    from forktail.report import documents
+    from forktail.report.views import gap_notes, notes
+
+    rules, limit, top = gate.load_rules(given["suppressions"]), given["limit"], given["top"]
+    both = [
+        options.open_recording(given[side], given["debug_dirs"], given["sysroot"])
+        for side in ("before", "after")
+    ]
+    with Progress("Building stacks") as progress:
+        pairs = diff.view_pairs(both[0], both[1], given["views"], given["process"], rules)
+        comparisons = diff.compare_all(both[1], progress.over(pairs, "Comparing"))
+        sides = list(zip(both, zip(*pairs, strict=True), strict=True))
+        gaps = [list(dict.fromkeys(g for view in views for g in view.gaps)) for _, views in sides]
+        remarks = [
+            f"{recording.path}: {note}"
+            for (recording, views), its_gaps in zip(sides, gaps, strict=True)
+            for note in notes(recording, [v for v in views if v.name != "leaks" or len(views) == 1])
+            + gap_notes(its_gaps)
+        ]
+        if given["graph"]:
+            progress("Writing the flame graph")
+            _write_graph(given, comparisons[0], remarks)
+
+    passed = limit is None or all(each.passes(limit) for each in comparisons)
+    if given["as_json"]:
+        content = documents.document(
+            both[1],
+            gaps[1],
+            before={"path": both[0].path, **documents.document(both[0], gaps[0])},
+            after={"path": both[1].path},
+            passed=None if limit is None else passed,
+            views=[report.fields(each, limit, top) for each in comparisons],
+        )
+        del content["before"]["schema"]
+        write(sys.stdout, documents.encode(content))
+    else:
+        page = new_page(sys.stdout)
+        rows = _ROWS_OF_SEVERAL if comparisons[1:] else _ROWS_OF_ONE
+        for each in comparisons:
+            report.add_comparison(page, each, rows if top is None else top)
+        if remarks:
+            page.space()
+        for remark in remarks:
+            page.add((remark, "warning"), cut=False)
+        if limit is not None:
+            report.add_verdict(page, comparisons, limit)
+        show(sys.stdout, page)
+    if given["graph"]:
+        complain(f"wrote {given['graph']}, of the {comparisons[0].view} view")
+    return int(not passed) or max(map(options.reading_status, both))

@@ -1,0 +1,144 @@
+"""forktail export"""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from forktail.cli import options
+from forktail.cli.moments import parse_moment
+from forktail.cli.output import complain, complain_of, write_bytes
+from forktail.exports import FORMATS
+from forktail.model.views import VIEWS
+
+if TYPE_CHECKING:
+    from forktail.cli.progress import Progress
+    from forktail.exports.job import Exported
+
+_BINARY = ("pprof", "perfetto")
+_FILTERS = ("view", "process", "begin", "end", "suppressions", "fail_on_leak")
+
+
+def _refuse(given: dict[str, Any], names: tuple[str, ...], why: str) -> None:
+    for name in names:
+        if given[name]:
+            raise click.UsageError(f"{why}; leave out --{name.replace('_', '-')}")
+
+
+def _period(given: dict[str, Any], start_ns: int) -> tuple[int | None, int | None]:
+    begin, end = (given[name] and given[name](lambda: start_ns, False) for name in ("begin", "end"))
+    if begin is not None and end is not None and begin > end:
+        raise click.UsageError("--begin is later than --end")
+    return begin, end
+
+
+def _parquet(given: dict[str, Any], paths: list[str], progress: Progress) -> Exported:
+    from forktail.exports.tables import parquet, sources
+
+    _refuse(given, _FILTERS, "Parquet holds whole recordings, for a query to choose from")
+    if given["output"] == "-":
+        raise click.UsageError("Parquet is a folder; name one with -o")
+    found = sources.opened(
+        sources.find(paths), given["debug_dirs"], given["sysroot"], progress.over
+    )
+    return parquet.write(found, given["output"])
+
+
+def _one_file(
+    given: dict[str, Any], format: str, path: str, progress: Progress, file: BinaryIO
+) -> tuple[Exported, bool]:
+    """Also whether a gate that was asked for failed."""
+    from forktail.analysis import gate
+    from forktail.ctf import open_trace
+    from forktail.exports import formats, perfetto
+    from forktail.exports.job import Job
+    from forktail.exports.tables.sources import find, is_recording
+    from forktail.recording import Recording
+
+    if not is_recording(path) and (found := find([path])[0]).path != path:
+        raise click.UsageError(
+            f"only Parquet takes a folder of recordings; name one, as {found.path}"
+        )
+    if format == "perfetto" and not is_recording(path):
+        _refuse(given, ("view", "process", "fail_on_leak"), "a plain CTF trace has only events")
+        trace = open_trace(path)
+        progress("Writing events")
+        return perfetto.write_trace(trace, file, *_period(given, trace.start_ns or 0)), False
+    rules = gate.load_rules(given["suppressions"])
+    recording = Recording(path, debug_dirs=given["debug_dirs"], sysroot=given["sysroot"])
+    if given["fail_on_leak"]:
+        gate.require_whole_heap(recording)
+    span = _period(given, recording.start_ns)
+    job = Job(
+        recording, given["view"], given["process"], *span, given["leak_kinds"], rules, progress.over
+    )
+    progress("Building stacks")
+    failed = given["fail_on_leak"] and not job.check.passed
+    return formats.write(format, job, file), failed or bool(options.reading_status(recording))
+
+
+@click.command("export")
+@click.argument("paths", metavar="[REC]...", nargs=-1, type=click.Path(readable=False))
+@click.option("--format", type=click.Choice(FORMATS), help="By default, from the ending of PATH.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(readable=False),
+    metavar="PATH",
+    default="-",
+    help="A file, or for Parquet a folder; by default, standard output.",
+)
+@click.option(
+    "--view",
+    type=click.Choice(VIEWS),
+    help="What the stacks weigh: cpu by default, or peak if only the heap was recorded.",
+)
+@options.process
+@click.option("--begin", metavar="TIME", callback=parse_moment, help="Samples from this time.")
+@click.option("--end", metavar="TIME", callback=parse_moment, help="Until this time.")
+@options.gate
+@options.symbols
+@click.option("-q", "--quiet", is_flag=True, help="Do not say what was written.")
+def command(**given: Any) -> int:
+    """Write a recording in another tool's format.
+
+    Perfetto gets every view and the events; SARIF and JUnit, the leaks. Parquet takes any number of
+    recordings, or a relay's folder. Perfetto and Parquet take any CTF trace too.
+
+    \b
+    forktail export --format pprof --view allocated -o heap.pb.gz
+    forktail export --format folded | flamegraph.pl > cpu.svg
+    forktail export --format sarif --fail-on-leak -o leaks.sarif
+    forktail export relay/ --format parquet -o fleet
+    """
+    from forktail.cli.progress import Progress
+    from forktail.cli.traces import choose
+    from forktail.exports.formats import choose_format
+    from forktail.report.files import written_whole
+
+    output = given["output"]
+    if output == "-" and not given["format"]:
+        raise click.UsageError(f"give --format, one of {', '.join(FORMATS)}")
+    format, paths = choose_format(given["format"], output), list(choose(given["paths"]))
+    if paths[1:] and format != "parquet":
+        raise click.UsageError("only Parquet takes several recordings; export them one by one")
+    if output == "-" and format in _BINARY and os.isatty(1):
+        raise click.UsageError(f"{format} is not text; name a file with -o")
+    with Progress(f"Reading {paths[0]}") as progress:
+        if format == "parquet":
+            exported, failed = _parquet(given, paths, progress), False
+        elif output == "-":
+            exported, failed = _one_file(given, format, paths[0], progress, held := io.BytesIO())
+        else:
+            with written_whole(output) as file:
+                exported, failed = _one_file(given, format, paths[0], progress, file)
+    if output == "-":
+        write_bytes(sys.stdout, [held.getvalue()])
+    elif not given["quiet"]:
+        complain(f"wrote {output}: {exported.summary}")
+    complain_of(exported.notes)
+    return int(failed or any(gap.code == "damaged" for gap in exported.gaps))

@@ -1,0 +1,96 @@
+"""`forktail.export`, `forktail.diff` and `forktail.query`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from forktail.analysis import gate
+from forktail.analysis.diff import Comparison, compare_all, view_pairs
+from forktail.errors import InputError
+from forktail.exports import formats
+from forktail.exports.job import Exported, Job, unwatched
+from forktail.exports.tables import sources
+from forktail.exports.tables.answer import Answer
+from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.model.views import ViewName
+from forktail.recording import Recording, newest_recording
+from forktail.recording.recording import Selectors
+from forktail.report.files import written_whole
+
+__all__ = ["Answer", "Comparison", "Exported", "diff", "export", "query"]
+
+PathName = str | os.PathLike[str]
+Readable = Recording | PathName
+
+
+def _listed(values: Readable | Iterable[Readable]) -> list[Any]:
+    several = [values] if isinstance(values, Recording | str | os.PathLike) else values
+    return [each if isinstance(each, Recording) else os.fspath(each) for each in several]
+
+
+def _opened(recording: Readable) -> Recording:
+    return recording if isinstance(recording, Recording) else Recording(recording)
+
+
+def export(
+    recording: Readable | Iterable[Readable],
+    path: PathName,
+    format: str | None = None,
+    *,
+    view: ViewName | None = None,
+    process: Selectors = None,
+    begin_ns: int | None = None,
+    end_ns: int | None = None,
+    kinds: Iterable[LeakKind] = GATE_KINDS,
+    suppressions: PathName | Iterable[PathName] = (),
+) -> Exported:
+    """As `forktail export`. Without a `format`, the ending of `path` tells it."""
+    roots, format = _listed(recording), formats.choose_format(format, os.fspath(path))
+    if not roots or (roots[1:] and format != "parquet"):
+        raise InputError(f"{len(roots)} recordings were given; give one, or for Parquet several")
+    if format == "parquet":
+        from forktail.exports.tables import parquet
+
+        if view or process or suppressions or begin_ns or end_ns:
+            raise InputError("Parquet holds whole recordings; leave the choice of rows to a query")
+        found = sources.opened(sources.find(roots), (), None, unwatched)
+        return parquet.write(found, os.fspath(path))
+    rules = gate.load_rules(_listed(suppressions))
+    with written_whole(path) as file:
+        if (
+            format == "perfetto"
+            and isinstance(roots[0], str)
+            and not sources.is_recording(roots[0])
+        ):
+            from forktail.ctf import open_trace
+            from forktail.exports.perfetto import write_trace
+
+            return write_trace(open_trace(roots[0]), file, begin_ns, end_ns)
+        job = Job(_opened(roots[0]), view, process, begin_ns, end_ns, tuple(kinds), rules)
+        return formats.write(format, job, file)
+
+
+def diff(
+    before: Readable,
+    after: Readable,
+    view: ViewName | Iterable[ViewName] = (),
+    *,
+    process: Selectors = None,
+    suppressions: PathName | Iterable[PathName] = (),
+) -> dict[ViewName, Comparison]:
+    """As `forktail diff`: by default, of every view that both have."""
+    names, later = [view] if isinstance(view, str) else view, _opened(after)
+    rules = gate.load_rules(_listed(suppressions))
+    pairs = view_pairs(_opened(before), later, names, process, rules)
+    return {each.view: each for each in compare_all(later, pairs)}
+
+
+def query(sql: str, *recordings: Readable, parameters: Sequence[Any] = ()) -> Answer:
+    """As `forktail query`. `parameters` are the values of each `?` in the statement."""
+    from forktail.exports.tables.query import answered
+
+    with answered(sql, _listed(recordings or newest_recording()), parameters=parameters) as answer:
+        answer.rows = list(answer.rows)
+        return answer

@@ -1,0 +1,28 @@
+"""What the reports for CI, SARIF and JUnit, both say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from forktail.analysis.blame import LeakGroup
+from forktail.exports.job import Job
+from forktail.model.heap import Leak
+
+
+def by_id(leaks: Iterable[Leak]) -> list[LeakGroup]:
+    """The same leak in many processes is one finding. Biggest first."""
+    groups: dict[str, list[Leak]] = {}
+    for leak in leaks:
+        groups.setdefault(leak.id, []).append(leak)
+    return sorted(map(LeakGroup, groups.values()), key=lambda group: -group.bytes)
+
+
+def unchecked(job: Job) -> list[tuple[str | None, str]]:
+    """Each reason why having no findings would prove nothing, with its process if it has one."""
+    check = job.check
+    found = [(gap.process, f"{gap.reason}; {gap.remedy}") for gap in check.unchecked]
+    if check.nothing_selected:
+        found.append((None, "no process was selected; record with a wider --only, or no --skip"))
+    if check.sampled:
+        found.append((None, "the heap was only sampled; record again without --heap-sample"))
+    return found

@@ -1,0 +1,39 @@
+"""Which module writes which format, and what each can be asked for."""
+
+from __future__ import annotations
+
+import importlib
+from typing import BinaryIO
+
+from forktail.errors import InputError
+from forktail.exports import FORMATS
+from forktail.exports.job import Exported, Job
+
+_ENDINGS = {
+    "pprof": (".pprof", ".pb.gz"),
+    "perfetto": (".pftrace", ".perfetto-trace", ".perfetto"),
+    "folded": (".folded", ".collapsed"),
+    "speedscope": (".speedscope.json", ".speedscope"),
+    "parquet": (".parquet",),
+    "sarif": (".sarif", ".sarif.json"),
+    "junit": (".xml",),
+}
+LEAKS_ONLY = ("sarif", "junit")
+
+
+def choose_format(format: str | None, path: str) -> str:
+    """The one that is named, or else the one that the path's ending stands for."""
+    implied = (name for name, ends in _ENDINGS.items() if path.lower().rstrip("/").endswith(ends))
+    chosen = next(implied, None) if format is None else format
+    if chosen not in FORMATS:
+        cause = f"{format!r} is no format" if format else f"{path} does not tell its format"
+        raise InputError(f"{cause}; give --format, one of {', '.join(FORMATS)}")
+    return chosen
+
+
+def write(format: str, job: Job, file: BinaryIO) -> Exported:
+    """Any format but Parquet, which is a folder."""
+    if format in LEAKS_ONLY and job.view_name not in (None, "leaks"):
+        raise InputError(f"{format} holds only leaks; leave out --view, or choose another format")
+    exported: Exported = importlib.import_module(f"forktail.exports.{format}").write(job, file)
+    return exported

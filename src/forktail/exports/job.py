@@ -1,0 +1,87 @@
+"""What is to be exported, and what is said of it afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from forktail.analysis import gate, views
+from forktail.model.gaps import Gap
+from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.model.views import ViewName
+from forktail.recording import Recording
+from forktail.recording.recording import Selectors
+from forktail.report.views import TITLES, amount, gap_notes, notes
+
+if TYPE_CHECKING:
+    from forktail.analysis.suppressions import Rule
+
+Item = TypeVar("Item")
+
+
+class Watcher(Protocol):
+    """Hands the items on, and may show how far that has come."""
+
+    def __call__(self, items: Collection[Item], label: str) -> Iterator[Item]: ...
+
+
+def unwatched(items: Collection[Item], label: str) -> Iterator[Item]:
+    return iter(items)
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    summary: str
+    totals: dict[str, int]
+    """By view, in nanoseconds or bytes; for Parquet, the rows by table."""
+    notes: list[str]
+    """What a reader must know: that it is empty and why, estimates, and gaps."""
+    gaps: list[Gap]
+
+
+@dataclass
+class Job:
+    recording: Recording
+    view_name: ViewName | None = None
+    process: Selectors = None
+    begin_ns: int | None = None
+    end_ns: int | None = None
+    kinds: Sequence[LeakKind] = GATE_KINDS
+    rules: Sequence[Rule] = ()
+    watch: Watcher = field(default=unwatched)
+
+    @cached_property
+    def check(self) -> gate.LeakCheck:
+        return gate.check(self.recording, kinds=self.kinds, rules=self.rules, process=self.process)
+
+    def view(self, name: ViewName | None = None, *, timed: bool = False) -> views.View:
+        """By default the one that was asked for, or else CPU time, or else the heap's peak."""
+        only_heap = "heap" in self.recording.recorded and "cpu" not in self.recording.recorded
+        name = name or self.view_name or ("peak" if only_heap else "cpu")
+        return views.view(
+            self.recording,
+            name,
+            self.process,
+            begin_ns=self.begin_ns,
+            end_ns=self.end_ns,
+            leaks=self.check.leaks if name == "leaks" else None,
+            timed=timed,
+        )
+
+    def process_name(self, id: str | None) -> str:
+        return self.recording.process(id).name if id else "[processes too short to be seen]"
+
+    def exported(self, *written: views.View, gaps: Sequence[Gap] = ()) -> Exported:
+        """`gaps` are those of anything else that was written."""
+        gaps = list(dict.fromkeys([*(gap for each in written for gap in each.gaps), *gaps]))
+        return Exported(
+            ", ".join(
+                f"{TITLES[each.name]} {amount(each.total, each.unit, each.estimated)}"
+                for each in written
+            ),
+            {each.name: each.total for each in written},
+            notes(self.recording, written) + gap_notes(gaps),
+            gaps,
+        )

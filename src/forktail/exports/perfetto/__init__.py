@@ -1,0 +1,54 @@
+"""Perfetto's protobuf trace: the tree, memory, samples, waits and events on one timeline."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import BinaryIO
+
+from forktail.analysis.views import available
+from forktail.ctf import Trace
+from forktail.exports.job import Exported, Job
+from forktail.exports.perfetto import events, profile
+from forktail.exports.perfetto.packets import Packets
+from forktail.report.page import counted
+
+
+def write(job: Job, file: BinaryIO) -> Exported:
+    recording = job.recording
+    names = [job.view_name] if job.view_name else available(recording)
+    if not job.view_name and (job.begin_ns, job.end_ns) != (None, None):
+        names = [name for name in names if name in ("cpu", "off-cpu")]
+    views = [job.view(name, timed=True) for name in names]
+    packets, processes = Packets(file, recording.start_ns), recording.tree(job.process)
+    profile.add_processes(packets, job, views)
+    for view in views:
+        profile.add_view(packets, job, view)
+    count = 0
+    if "trace" in recording.recorded:
+        pids = {each.pid for each in processes} if job.process else None
+        begin, end = job.begin_ns or 0, job.end_ns or 1 << 64
+        chosen = (
+            event
+            for event in recording.events()
+            if begin <= (event.time_ns or 0) <= end and (not pids or event.context["pid"] in pids)
+        )
+        kinds = {each.name: each.kind for each in recording.tracepoints()}
+        count = events.add_events(packets, chosen, kinds, recording.event_stack)
+
+    exported = job.exported(*views, gaps=recording.gaps(job.process))
+    packets.add_notes(exported.notes)
+    parts = [counted(len(processes), "process"), exported.summary, counted(count, "event")]
+    return replace(exported, summary=", ".join(filter(None, parts)))
+
+
+def write_trace(trace: Trace, file: BinaryIO, begin_ns: int | None, end_ns: int | None) -> Exported:
+    """Of any CTF trace."""
+    from forktail.exports.tables.sources import trace_gaps
+    from forktail.report.views import gap_notes
+
+    packets = Packets(file, max(trace.start_ns or 0, 0))
+    count = events.add_events(packets, trace.events(begin=begin_ns, end=end_ns), {}, None)
+    gaps = trace_gaps(trace)
+    notes = ["the export is empty: the trace has no events here"] * (not count) + gap_notes(gaps)
+    packets.add_notes(notes)
+    return Exported(counted(count, "event"), {"events": count}, notes, gaps)

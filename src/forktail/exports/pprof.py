@@ -1,0 +1,109 @@
+"""pprof's gzipped profile.proto. Its field numbers are named in the comments."""
+
+from __future__ import annotations
+
+import gzip
+from functools import cache
+from typing import BinaryIO
+
+from forktail.analysis.frame_map import FrameMap
+from forktail.analysis.views import Row, View, function_name
+from forktail.exports.job import Exported, Job
+from forktail.exports.wire import Memo, message, number, text, varint
+from forktail.model.frames import Frame
+from forktail.report.page import printable
+
+# Go's own names where it has them, so that tools which know those pick the right units.
+_TYPES = {
+    "cpu": ("samples", "cpu"),
+    "off-cpu": ("samples", "off_cpu"),
+    "allocated": ("alloc_objects", "alloc_space"),
+    "peak": (None, "peak_space"),
+    "leaks": ("leaked_objects", "leaked_space"),
+}
+_ALL_RESOLVED = b"".join(number(field, 1) for field in (7, 8, 9, 10))  # has_functions and so on
+
+
+class _Profile:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.parts: list[bytes] = [text(6, "")]  # string_table
+        self._strings: Memo[str, int] = Memo(self._add_string)
+        self._mappings: Memo[str, int] = Memo(self._add_mapping)
+        self._functions: Memo[tuple[str, str, str], int] = Memo(self._add_function)
+        self._locations: Memo[Frame, bytes] = Memo(self._add_location)
+        self._stack = FrameMap(self._locations.__getitem__)
+        self._labels = cache(self._encode_labels)
+        if program := next((each.exe for each in job.recording.tree(job.process) if each.exe), ""):
+            self._mappings[program]  # the first is taken for the main binary
+
+    def _string(self, field: int, value: str) -> bytes:
+        return number(field, self._strings[value] if value else 0)
+
+    def _add_string(self, value: str, id: int) -> int:
+        self.parts.append(text(6, printable(value)))  # pprof prints them as they are
+        return id
+
+    def _add_mapping(self, module: str, id: int) -> int:
+        # id, memory_limit, filename. With names marked as resolved, pprof seeks no binary.
+        fields = number(1, id), number(3, -1), self._string(5, module), _ALL_RESOLVED
+        self.parts.append(message(3, *fields))
+        return id
+
+    def _add_function(self, names: tuple[str, str, str], id: int) -> int:
+        # id, then name, system_name and filename.
+        self.parts.append(message(5, number(1, id), *map(self._string, (2, 3, 4), names)))
+        return id
+
+    def _add_location(self, frame: Frame, id: int) -> bytes:
+        # Were the two names equal, pprof would demangle again, and cut "[a (b)]" or "<T as U>".
+        function = self._functions[function_name(frame), frame.symbol or "", frame.file or ""]
+        mapping = number(2, self._mappings[frame.module]) if frame.module else b""
+        line = message(4, number(1, function), number(2, frame.line or 0))
+        self.parts.append(message(4, number(1, id), mapping, number(3, frame.offset or 0), line))
+        return varint(id)
+
+    def _encode_labels(self, id: str | None, thread: str | None, kind: str | None) -> bytes:
+        labels = {"process": id, "name": self._job.process_name(id), "thread": thread, "kind": kind}
+        labels["pid"] = str(self._job.recording.process(id).pid) if id else None
+        pairs = [(key, value) for key, value in labels.items() if value]
+        return b"".join(message(3, self._string(1, k), self._string(2, v)) for k, v in pairs)
+
+    def add_sample(self, row: Row, is_counted: bool) -> None:
+        values = varint(row.number) * is_counted + varint(row.value)
+        labels = self._labels(row.process, row.thread_name, row.kind)
+        self.parts.append(
+            message(2, message(1, *self._stack(row.stack)), message(2, values), labels)
+        )
+
+    def add_header(self, view: View, notes: list[str]) -> None:
+        def value_type(field: int, type: str, unit: str) -> bytes:
+            return message(field, self._string(1, type), self._string(2, unit))
+
+        recording, (counted, weighed) = self._job.recording, _TYPES[view.name]
+        unit = "nanoseconds" if view.unit == "ns" else "bytes"
+        begin = max(self._job.begin_ns or 0, recording.start_ns)
+        end = min(self._job.end_ns or recording.end_ns, recording.end_ns)
+        period = recording.heap_sample_bytes or 1
+        if view.unit == "ns" and recording.sampler:
+            period = 10**9 // recording.sampler.frequency
+        fields = [
+            value_type(1, counted, "count") if counted else b"",  # sample_type
+            value_type(1, weighed, unit),
+            number(9, begin),  # time_nanos
+            number(10, max(end - begin, 0)),  # duration_nanos
+            value_type(11, weighed if view.unit == "ns" else "space", unit),  # period_type
+            number(12, period) if view.name != "off-cpu" else b"",
+            *(self._string(13, note) for note in notes),  # comment
+        ]
+        self.parts += fields
+
+
+def write(job: Job, file: BinaryIO) -> Exported:
+    view, profile = job.view(), _Profile(job)
+    exported = job.exported(view)
+    profile.add_header(view, exported.notes)
+    for row in job.watch(view.rows, "Writing stacks"):
+        profile.add_sample(row, view.counts is not None)
+    file.write(gzip.compress(b"".join(profile.parts), compresslevel=3, mtime=0))
+    return exported

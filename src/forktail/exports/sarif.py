@@ -1,0 +1,122 @@
+"""Leaks as SARIF 2.1.0, for code scanning: each is an alert on the line to fix."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, BinaryIO
+from urllib.parse import quote
+
+from forktail import __version__
+from forktail.analysis.blame import LeakGroup, blamed
+from forktail.analysis.frame_map import FrameMap
+from forktail.analysis.views import function_name
+from forktail.exports.findings import by_id, unchecked
+from forktail.exports.job import Exported, Job
+from forktail.model.frames import Frame, down_to_entry
+from forktail.report.labels import commands, one_line, relative
+from forktail.report.leaks import amount
+from forktail.report.notes import about
+from forktail.report.page import printable
+
+Json = dict[str, Any]
+
+_RULES = {
+    "lost": "Memory that nothing points to any more",
+    "indirect": "Memory that only lost memory points to",
+    "possible": "Memory that is pointed to only by its middle",
+    "reachable": "Memory that was still in use at the end",
+    "unfreed": "Memory that was not freed, in a process that could not be scanned",
+    "unchecked": "Something could not be checked for leaks",
+}
+_ROOT = "%SRCROOT%"
+_WIDTH = 100
+# Viewers take [text](target) for a link, and {0} for an argument.
+_MARKUP = str.maketrans({"[": "\\[", "]": "\\]", "\\": "\\\\", "{": "{{", "}": "}}"})
+
+
+def _message(text: str) -> Json:
+    return {"text": printable(text).translate(_MARKUP)}
+
+
+def _artifact(path: str) -> Json:
+    """Below the current folder a path is relative, so that it is found in the repository."""
+    uri = quote(os.fsencode(os.path.normpath(relative(path))))
+    return {"uri": f"file://{uri}"} if uri.startswith("/") else {"uri": uri, "uriBaseId": _ROOT}
+
+
+def _location(frame: Frame) -> Json:
+    location: Json = {"logicalLocations": [{"fullyQualifiedName": printable(function_name(frame))}]}
+    if frame.file and frame.line:
+        region = {"startLine": frame.line}
+        location["physicalLocation"] = {"artifactLocation": _artifact(frame.file), "region": region}
+    elif frame.module:
+        location["physicalLocation"] = {"artifactLocation": _artifact(frame.module)}
+    return location
+
+
+def _frame(frame: Frame) -> Json:
+    return {"location": _location(frame) | {"message": _message(function_name(frame))}}
+
+
+def _program(job: Job, process: str | None) -> list[Json]:
+    """Code scanning refuses a result that has no place."""
+    path = job.recording.process(process).exe if process else None
+    return [{"physicalLocation": {"artifactLocation": _artifact(path or job.recording.path)}}]
+
+
+def _result(job: Job, group: LeakGroup, frames: FrameMap[Json]) -> Json:
+    leak, who = group.leaks[0], commands(job.recording, group.processes, _WIDTH)
+    place = _location(leak.stack[blamed(leak.stack)]) if leak.stack else {}
+    text = f"{amount(group, about(job.recording))[0]}, from {one_line(leak.stack)}, by {who}"
+    return {
+        "ruleId": f"leak/{leak.kind}",
+        "level": "error" if leak.kind in job.check.kinds else "note",
+        "message": _message(text),
+        "locations": [place] if "physicalLocation" in place else _program(job, leak.process),
+        "stacks": [{"frames": frames(down_to_entry(leak.stack) if leak.complete else leak.stack)}],
+        "partialFingerprints": {"forktailLeakId/v1": leak.id},
+        "properties": {"bytes": group.bytes, "blocks": group.blocks, "processes": group.processes},
+    }
+
+
+def _unchecked_results(job: Job) -> list[Json]:
+    """As results, since few viewers show a tool's notifications."""
+    groups: dict[str, list[str]] = {}
+    for process, reason in unchecked(job):
+        groups.setdefault(reason, []).extend([process] if process else [])
+    return [
+        {
+            "ruleId": "leak/unchecked",
+            "level": "error",
+            "message": _message(
+                f"{commands(job.recording, ids, _WIDTH) if ids else 'The recording'} could not be "
+                f"checked: {reason}"
+            ),
+            "locations": _program(job, ids[0] if ids else None),
+        }
+        for reason, ids in groups.items()
+    ]
+
+
+def write(job: Job, file: BinaryIO) -> Exported:
+    exported, frames = job.exported(job.view("leaks")), FrameMap(_frame)
+    rules = [
+        {"id": f"leak/{kind}", "shortDescription": {"text": text}} for kind, text in _RULES.items()
+    ]
+    notifications = [{"level": "note", "message": _message(note)} for note in exported.notes]
+    groups = job.watch(by_id(job.check.leaks), "Writing leaks")
+    run = {
+        "tool": {"driver": {"name": "forktail", "version": __version__, "rules": rules}},
+        "originalUriBaseIds": {_ROOT: {"uri": _artifact_root()}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
+        "results": [_result(job, group, frames) for group in groups] + _unchecked_results(job),
+        "properties": {"suppressedBytes": LeakGroup(job.check.suppressed).bytes},
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    file.write(json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}).encode() + b"\n")
+    return exported
+
+
+def _artifact_root() -> str:
+    return f"file://{quote(os.fsencode(os.getcwd().rstrip('/')))}/"

@@ -1,0 +1,149 @@
+"""The tables as Parquet, in Hive's layout: TABLE/host=HOST/recording=NAME/rows.parquet."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from glob import escape
+
+from forktail.errors import InputError
+from forktail.exports.job import Exported
+from forktail.exports.tables.engine import Connection, connected
+from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
+from forktail.exports.tables.sources import Source
+from forktail.exports.tables.staging import Staging
+from forktail.model.gaps import Gap
+from forktail.report.files import draft_beside, explained
+from forktail.report.page import counted
+from forktail.report.views import gap_notes
+
+_FILE = "rows.parquet"
+# Spark undoes %XX a character at a time, so letters beyond ASCII must stay as they are.
+_SPECIAL = re.compile(r"[^\w.+,@\x80-\U0010ffff-]", re.ASCII)
+
+
+def _partition(table: str, source: Source) -> str:
+    host, name = (
+        _SPECIAL.sub(lambda c: f"%{ord(c[0]):02X}", x) for x in (source.host, source.name)
+    )
+    return os.path.join(table, f"host={host}", f"recording={name}", _FILE)
+
+
+def is_export(path: str) -> bool:
+    with suppress(OSError):
+        return any(
+            name.startswith("host=") for name in os.listdir(os.path.join(path, "recordings"))
+        )
+    return False
+
+
+def select(folder: str, table: str) -> str:
+    """The statement that reads a table back."""
+    files = quote_text(os.path.join(escape(os.path.abspath(folder)), table, "*", "*", _FILE))
+    columns = ", ".join(
+        f"CAST({quote_name(name)} AS {type}) AS {quote_name(name)}"
+        for name, type in (KEYS | TABLES[table].columns).items()
+    )
+    types = ", ".join(f"{name}: {type}" for name, type in KEYS.items())
+    return f"SELECT {columns} FROM read_parquet({files}, hive_types = {{{types}}})"
+
+
+def _refuse_namesake(connection: Connection, output: str, source: Source) -> None:
+    path = os.path.join(output, _partition("recordings", source))
+    if not os.path.exists(path):
+        return
+    old = connection.execute("SELECT uuid, path FROM read_parquet(?)", [escape(path)]).fetchone()
+    if old and old[0] not in (None, source.uuid):
+        raise InputError(
+            f"{output} already holds another recording called {source.name} from {source.host} "
+            f"({old[1]}); rename the folder {source.path}, or give another -o"
+        )
+
+
+def _write_tables(
+    connection: Connection, staging: Staging, draft: str, source: Source
+) -> Counter[str]:
+    """Empty ones too: a reader needs some file to learn the columns from."""
+    counts: Counter[str] = Counter()
+    for name, table in TABLES.items():
+        path = os.path.join(draft, _partition(name, source))
+        os.makedirs(os.path.dirname(path))
+        columns = ", ".join(
+            f"{quote_name(column)}{'::VARCHAR' * (type == 'JSON')} AS {quote_name(column)}"
+            for column, type in table.columns.items()
+        )
+        rows = f"SELECT {columns} FROM ({staging.select(name)})"
+        done = connection.execute(
+            f"COPY ({rows}) TO {quote_text(path)} (FORMAT parquet, COMPRESSION zstd)"
+        ).fetchone()
+        counts[name] = done[0] if done else 0
+    return counts
+
+
+def _merge(draft: str, output: str, files: list[str]) -> None:
+    """Moves the files into an export that exists, and takes it all back if one cannot be."""
+    with ExitStack() as undo:
+        for number, name in enumerate(files):
+            target = os.path.join(output, name)
+            for folder in (
+                os.path.dirname(name[: found.end()]) for found in re.finditer("/", name)
+            ):
+                with suppress(FileExistsError):
+                    os.mkdir(made := os.path.join(output, folder))
+                    undo.callback(os.rmdir, made)
+            if os.path.exists(target):
+                os.rename(target, old := os.path.join(draft, f"old-{number}"))
+                undo.callback(os.rename, old, target)
+            os.rename(os.path.join(draft, name), target)
+            undo.callback(os.unlink, target)
+        undo.pop_all()
+
+
+def write(sources: Iterable[Source], output: str) -> Exported:
+    """Adds to an export that is there already. A recording that it has is written again."""
+    exists = os.path.exists(output)
+    if exists and not (os.path.isdir(output) and (is_export(output) or not os.listdir(output))):
+        raise InputError(f"{output} exists, and is not a Parquet export; give a new folder with -o")
+    target = os.path.realpath(output)
+    draft = draft_beside(os.path.join(target, "export") if exists else target)
+    counts: Counter[str] = Counter()
+    files: list[str] = []
+    gaps: list[Gap] = []
+    estimated = 0
+    try:
+        with explained(output):
+            os.mkdir(draft)
+        with connected() as (connection, scratch):
+            for source in sources:
+                if source.failure and os.path.exists(
+                    os.path.join(target, _partition("gaps", source))
+                ):
+                    gaps.append(source.failure)  # what was exported of it earlier is better
+                    continue
+                _refuse_namesake(connection, output, source)
+                staging = Staging(scratch, lambda _: True)
+                staging.add(source)
+                with explained(output):
+                    counts.update(_write_tables(connection, staging, draft, source))
+                files += [_partition(name, source) for name in reversed(TABLES)]
+                gaps += source.gaps()
+                estimated += bool(source.recording and source.recording.heap_sample_bytes)
+        with explained(output):
+            _merge(draft, target, files) if exists else os.rename(draft, target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+    measured = ("sites", "samples", "waits", "events")
+    notes = gap_notes(gaps)
+    if not any(counts[name] for name in measured):
+        notes.insert(
+            0, "the export is empty but for processes: no allocation, sample or event was seen"
+        )
+    if estimated:
+        notes.insert(0, f"heap figures are estimates in {counted(estimated, 'recording')}")
+    summary = f"{counted(counts['recordings'], 'recording')}, {counted(counts.total(), 'row')}"
+    return Exported(summary, dict(counts), notes, gaps)

@@ -1,0 +1,120 @@
+"""A recording's rows, as values in the order of the schema's columns.
+
+DuckDB spreads out the two kinds that are many: a row here holds all of a stack's frames, or all
+of a hotspot's samples, as lists.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+from forktail.analysis.diff import stable_name
+from forktail.analysis.frame_map import FrameMap
+from forktail.analysis.views import REMAINDERS, function_name
+from forktail.exports.tables.sources import Source
+from forktail.model.frames import Frame, Stack, down_to_entry
+from forktail.model.processes import End
+from forktail.recording import Recording
+from forktail.recording.sample_times import sample_times
+
+Rows = Iterator[tuple[Any, ...]]
+
+_NO_FRAME = Frame("[truncated]", None, None, None, None)
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2s(text.encode(errors="backslashreplace"), digest_size=8).digest()
+
+
+def recordings(source: Source) -> Rows:
+    if not (it := source.recording):
+        start = source.events.start_ns if source.events else None
+        yield source.uuid, source.path, [], start, None, None, None, [*source.parts], False, None
+        return
+    run = it.command, it.start_ns, it.end_ns, it.status, it.ended_by
+    yield source.uuid, source.path, *run, it.recorded, it.attached, it.heap_sample_bytes
+
+
+def gaps(source: Source) -> Rows:
+    return ((g.process, g.what, g.code, g.count, g.reason, g.remedy) for g in source.gaps())
+
+
+class RecordingRows:
+    """`stacks` comes after the tables that refer to stacks, and `places` after that."""
+
+    def __init__(self, source: Source, recording: Recording) -> None:
+        self._recording = recording
+        # Counting from a hash keeps the ids of different recordings apart, so that a join on
+        # stack_id alone is right.
+        self._first_id = int.from_bytes(_digest(f"{source.host}/{source.name}/{source.uuid}")) >> 2
+        self._stacks: dict[tuple[int, bool], tuple[int, Stack]] = {}
+        self._places: dict[Frame, int] = {}
+
+    def _id(self, stack: Stack, complete: bool) -> int:
+        fresh = self._first_id + len(self._stacks), stack
+        return self._stacks.setdefault((id(stack), complete), fresh)[0]
+
+    def processes(self) -> Rows:
+        has_heap = "heap" in self._recording.recorded
+        peaks = {
+            each.process: (each.peak_bytes, each.peak_rss_bytes)
+            for each in (self._recording.usage() if has_heap else ())
+        }
+        for p in self._recording.tree():
+            end = p.end or End()
+            who = p.id, p.parent, p.pid, p.name, p.exe, p.argv, p.names
+            life = p.origin, p.start_ns, p.end_ns, end.code, end.signal, end.exec
+            yield *who, *life, p.heap, *peaks.get(p.id, (None, None))
+
+    def sites(self) -> Rows:
+        for s in self._recording.heap():
+            sums = s.allocations, s.allocated_bytes, s.peak_bytes, s.live_bytes, s.live_blocks
+            yield s.process, self._id(s.stack, s.complete), s.allocator, *sums, s.temporary
+
+    def leaks(self) -> Rows:
+        for it in self._recording.leaks():
+            stack = self._id(it.stack, it.complete)
+            yield it.id, it.process, stack, it.kind, it.bytes, it.blocks, it.allocator
+
+    def memory(self) -> Rows:
+        for usage in self._recording.usage():
+            for each in usage.timeline:
+                yield (
+                    usage.process,
+                    each.time_ns,
+                    each.heap_bytes,
+                    each.mapped_bytes,
+                    each.rss_bytes,
+                )
+
+    def _sampled(self, off_cpu: bool) -> Rows:
+        hotspots = self._recording.hotspots(off_cpu=off_cpu)
+        found = sample_times(self._recording, hotspots, off_cpu=off_cpu)
+        for h, times in zip(hotspots, found, strict=True):
+            columns = [at for at, _ in times], [weight for _, weight in times]
+            yield h.process, h.tid, h.thread_name, *columns, self._id(h.stack, not h.reason)
+
+    def samples(self) -> Rows:
+        yield from ((*row, "sample") for row in self._sampled(False))
+        for rest in self._recording.remainders():
+            stack = self._id(REMAINDERS[rest.kind], True)
+            yield rest.process, None, None, [None], [rest.cpu_ns], stack, rest.kind
+
+    def waits(self) -> Rows:
+        return self._sampled(True)
+
+    def stacks(self) -> Rows:
+        """Each has the numbers of its `places`, where the table has the names of its functions."""
+        names = FrameMap(stable_name)
+        places = FrameMap(lambda frame: self._places.setdefault(frame, len(self._places)))
+        for (_, complete), (id, stack) in self._stacks.items():
+            stack = stack or (_NO_FRAME,)
+            own = down_to_entry(stack) if complete else (*stack, _NO_FRAME)
+            yield id, _digest("\n".join(names(own))).hex(), places(stack), complete
+
+    def places(self) -> Rows:
+        for f, number in self._places.items():
+            address = f.offset - (1 << 64) if f.offset and f.offset >> 63 else f.offset
+            yield number, function_name(f), f.file, f.line, f.module, address, f.inlined, f.symbol

@@ -1,0 +1,87 @@
+"""The tables and their columns. Integers are signed, since Spark and Trino have no others."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+_TYPES = {"": "VARCHAR", "n": "BIGINT", "b": "BOOLEAN", "list": "VARCHAR[]", "json": "JSON"}
+KEYS = {"host": "VARCHAR", "recording": "VARCHAR"}
+"""Every table starts with these, and Parquet is partitioned by them."""
+
+
+class Table(NamedTuple):
+    row: str
+    needs: str | None
+    """The part of a recording without which it has no rows."""
+    columns: dict[str, str]
+
+
+def _table(row: str, needs: str | None, columns: str) -> Table:
+    pairs = (word.partition(":")[::2] for word in columns.split())
+    return Table(row, needs, {name: _TYPES[type] for name, type in pairs})
+
+
+TABLES = {
+    "recordings": _table(
+        "a recording, or a trace",
+        None,
+        "uuid path command:list start_ns:n end_ns:n status:n ended_by recorded:list attached:b "
+        "heap_sample_bytes:n",
+    ),
+    "processes": _table(
+        "a program image",
+        "tree",
+        "process parent pid:n name exe argv:list names:list origin start_ns:n end_ns:n exit_code:n "
+        "exit_signal:n exec_to heap peak_heap_bytes:n peak_rss_bytes:n",
+    ),
+    "stacks": _table(
+        "a distinct stack",
+        "tree",
+        "stack_id:n stack_key function file line:n module functions:list complete:b",
+    ),
+    "frames": _table(
+        "a frame of a stack",
+        "tree",
+        "stack_id:n depth:n function file line:n module address:n inlined:b symbol",
+    ),
+    "sites": _table(
+        "what one process allocated from one stack",
+        "heap",
+        "process stack_id:n allocator allocations:n allocated_bytes:n peak_bytes:n live_bytes:n "
+        "live_blocks:n temporary:n",
+    ),
+    "leaks": _table(
+        "what one process held from one stack, with one verdict",
+        "heap",
+        "id process stack_id:n kind bytes:n blocks:n allocator",
+    ),
+    "memory": _table(
+        "a process's memory at one moment",
+        "heap",
+        "process time_ns:n heap_bytes:n mapped_bytes:n rss_bytes:n",
+    ),
+    "samples": _table(
+        "a CPU sample, or CPU time that is in none",
+        "cpu",
+        "process tid:n thread_name time_ns:n cpu_ns:n stack_id:n kind",
+    ),
+    "waits": _table(
+        "a look at a blocked thread",
+        "off-cpu",
+        "process tid:n thread_name time_ns:n wait_ns:n stack_id:n",
+    ),
+    "events": _table(
+        "an event",
+        "trace",
+        "time_ns:n name process fields:json context:json trace stream",
+    ),
+    "gaps": _table("something that is missing", None, "process what code count:n reason remedy"),
+}
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,159 @@
+"""Assertions on a recorded command, as the `forktail_run` fixture of pytest gives them."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import shlex
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from forktail import api
+from forktail.analysis import gate
+from forktail.errors import InputError
+from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.recording import Recording
+from forktail.recording.recording import Selectors
+from forktail.report.gaps import add_gaps
+from forktail.report.labels import commands, one_line
+from forktail.report.leaks import add_leaks
+from forktail.report.page import Page, size
+
+__tracebackhide__ = True  # pytest then points at the test's own line
+
+_ROWS = 5
+_STDERR_LINES = 20
+
+
+def _bytes(limit: int | str) -> int:
+    if not isinstance(limit, str):
+        return limit
+    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([kmg]?)(i?b)?", limit.strip().lower()):
+        return int(float(match[1]) * 1024 ** " kmg".index(match[2] or " "))
+    raise InputError(f"{limit!r} is not a size; write it as 512K, 64M or 1G")
+
+
+@dataclass(frozen=True)
+class Run:
+    recording: Recording
+    stdout: str = field(repr=False)
+    stderr: str = field(repr=False)
+
+    @property
+    def returncode(self) -> int | None:
+        """As a shell gives it: 128 plus the signal, if one ended the command."""
+        return self.recording.status
+
+    def _failure(self, page: Page) -> AssertionError:
+        page.space()
+        page.add("For more: forktail report ", shlex.quote(self.recording.path), cut=False)
+        return AssertionError(page.text())
+
+    def assert_no_leaks(
+        self,
+        *,
+        kinds: Iterable[LeakKind] = GATE_KINDS,
+        suppressions: api.PathName | Iterable[api.PathName] = (),
+        process: Selectors = None,
+    ) -> None:
+        """As --fail-on-leak, so a process that could not be checked fails too."""
+        gate.require_whole_heap(self.recording)
+        check = api.check_leaks(
+            self.recording, kinds=kinds, suppressions=suppressions, process=process
+        )
+        if not check.passed:
+            page = Page()
+            page.add(
+                "The command leaked" if check.failing else "Not all could be checked for leaks"
+            )
+            page.space()
+            add_leaks(page, self.recording, check, process, _ROWS)
+            raise self._failure(page)
+
+    def _fullest(self, process: Selectors, rss: bool) -> dict[str, int]:
+        """The peaks of the processes that were alive when their peaks added up to most."""
+        changes = []
+        for usage in self.recording.usage(process):
+            it = self.recording.process(usage.process)
+            peak = (usage.peak_rss_bytes if rss else None) or usage.peak_bytes
+            # At an exec, the old image goes before the new one comes.
+            end = max(it.end_ns or self.recording.end_ns, it.start_ns + 1)
+            changes += [(it.start_ns, peak, it.id), (end, -peak, it.id)]
+        changes.sort()
+        sums = list(itertools.accumulate(change for _, change, _ in changes))
+        alive: dict[str, int] = {}
+        for _, change, id in changes[: sums.index(max(sums)) + 1] if sums else ():
+            alive[id] = alive.get(id, 0) + change
+        return {id: peak for id, peak in alive.items() if peak}
+
+    def peak_bytes(self, process: Selectors = None, *, rss: bool = False) -> int:
+        """The largest sum of the peaks of processes that were alive at once.
+
+        That is never less than the tree's true peak, and does not depend on how they were scheduled
+        within their lives.
+        """
+        return sum(self._fullest(process, rss).values())
+
+    def assert_peak_below(
+        self, limit: int | str, *, process: Selectors = None, rss: bool = False
+    ) -> None:
+        """Of the heap, or of resident memory. A process whose heap was not recorded fails too."""
+        recording, peaks, page = self.recording, self._fullest(process, rss), Page()
+        gaps = [g for g in recording.gaps(process) if g.may_hide_leaks and g.what != "leak-scan"]
+        what, total = "resident memory" if rss else "heap", sum(peaks.values())
+        if total >= _bytes(limit):
+            over = f"{size(total)}, which is not below {size(_bytes(limit))}"
+            page.add(f"The peak {what} was {over}")
+        elif gaps or not recording.usage(process):
+            page.add(f"The peak {what} is not known, since not every heap was recorded")
+        else:
+            return
+        for id in sorted(peaks, key=lambda id: -peaks[id])[:_ROWS]:
+            page.add(f"{size(peaks[id]):>12}  in ", commands(recording, [id], page.width - 17))
+            for site in recording.heap(id, top=2):
+                if site.peak_bytes:
+                    page.add(f"{size(site.peak_bytes):>16}  ", one_line(site.stack))
+        add_gaps(page, recording, gaps)
+        raise self._failure(page)
+
+
+class Runner:
+    """Keeps its recordings in `folder`."""
+
+    def __init__(self, folder: api.PathName) -> None:
+        self._folder = Path(folder)
+        self._numbers = itertools.count(1)
+
+    def __call__(
+        self,
+        command: api.PathName | Sequence[api.PathName],
+        *,
+        check: bool = True,
+        input: str | bytes | None = None,
+        **options: Any,
+    ) -> Run:
+        """With `check`, a command that fails, fails the test. `options` go to `forktail.record`."""
+        stem = self._folder / f"run-{next(self._numbers)}"
+        paths = {name: stem.with_suffix(f".{name}") for name in ("stdin", "stdout", "stderr")}
+        paths["stdin"].write_bytes(input.encode() if isinstance(input, str) else input or b"")
+        with (
+            paths["stdin"].open("rb") as stdin,
+            paths["stdout"].open("wb") as stdout,
+            paths["stderr"].open("wb") as stderr,
+        ):
+            source = subprocess.DEVNULL if input is None else stdin
+            defaults: dict[str, Any] = {"heap": True, "output": stem, "stdin": source}
+            defaults |= {"stdout": stdout, "stderr": stderr}
+            recording = api.record(command, **defaults | options)
+        texts = (paths[name].read_text(errors="replace") for name in ("stdout", "stderr"))
+        run = Run(recording, *texts)
+        if check and run.returncode:
+            page = Page()
+            page.add(f"The command exited with {run.returncode}; give check=False if it may")
+            for line in run.stderr.splitlines()[-_STDERR_LINES:]:
+                page.add("  ", line, cut=False)
+            raise run._failure(page)
+        return run

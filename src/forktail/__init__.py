@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
-    from forktail.model.heap import Leak, MemorySample, Site, Usage
+    from forktail.model.heap import Leak, MemorySample, Scan, Site, Usage
     from forktail.model.processes import End, Process
     from forktail.model.tracepoints import Tracepoint
     from forktail.recording import Recording
@@ -47,6 +47,7 @@ __all__ = [
     "Recording",
     "Remainder",
     "Sampler",
+    "Scan",
     "Site",
     "ThreadStack",
     "Tracepoint",

@@ -145,6 +145,7 @@ def check_leaks(
     process: Selectors = None,
 ) -> gate.LeakCheck:
     """The gate behind --fail-on-leak."""
+    gate.require_whole_heap(recording)
     rules = gate.load_rules(_several(suppressions))
     return gate.check(recording, kinds=kinds, rules=rules, process=process)
 

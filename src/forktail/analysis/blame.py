@@ -32,17 +32,21 @@ def _is_runtime(module: str | None) -> bool:
     return bool(_RUNTIME.search(module or ""))
 
 
+def suspicion(frame: Frame) -> int:
+    """From 0 to 4: the user's own source before a library, and in each, a wrapper last."""
+    rank = 4 if is_own_source(frame) else 0 if _is_runtime(frame.module) else 2
+    return rank - bool(rank and _WRAPPER.search((frame.function or "").partition("(")[0]))
+
+
 def blamed(stack: Stack) -> int:
     """The innermost frame that is the user's own code and more than a wrapper, as far as any is."""
-    frames = down_to_entry(stack)
-    for is_candidate in (is_own_source, lambda frame: not _is_runtime(frame.module)):
-        candidates = [index for index, frame in enumerate(frames[:64]) if is_candidate(frame)]
-        for index in candidates:
-            if not _WRAPPER.search((frames[index].function or "").partition("(")[0]):
-                return index
-        if candidates:
-            return candidates[0]
-    return 0
+    culprit = highest = 0
+    for index, frame in enumerate(down_to_entry(stack)[:64]):
+        if (rank := suspicion(frame)) > highest:
+            culprit, highest = index, rank
+        if highest == 4:
+            break
+    return culprit
 
 
 @dataclass(frozen=True, slots=True)

@@ -150,16 +150,25 @@ void binary_keep(uint32_t id) {
         keep_if_small(id);
 }
 
-void binaries_rescue(void) {
+void binaries_save_unreachable(void) {
     for (size_t i = 0; i < binary_count; i++) {
         struct binary *binary = &binaries[i];
         struct stat file;
-        bool is_readable = is_elf(binary, &file);
-        bool is_in_place = is_readable && leads_to(binary->path, &file);
+        if (!binary->is_kept && is_elf(binary, &file) && !leads_to(binary->path, &file)) {
+            binary_save(i + 1, binary->fd, file.st_size);
+            binary->is_kept = true;
+        }
+    }
+}
+
+void binaries_rescue(void) {
+    binaries_save_unreachable();
+    for (size_t i = 0; i < binary_count; i++) {
+        struct binary *binary = &binaries[i];
+        struct stat file;
+        bool is_in_place = is_elf(binary, &file) && leads_to(binary->path, &file);
         if (binary->is_kept && !sending.is_on && is_in_place && is_unchanged(binary, &file))
             unlinkat(recording_fd, binary_copy_name(i + 1), 0);
-        else if (!binary->is_kept && is_readable && !is_in_place)
-            binary_save(i + 1, binary->fd, file.st_size);
         close(binary->fd);
     }
     unlinkat(recording_fd, "binaries", AT_REMOVEDIR); /* if it is empty */

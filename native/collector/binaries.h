@@ -27,7 +27,9 @@ void binary_save(uint32_t id, int fd, off_t size);
  * is dropped if the file lasts. A recording that is streamed does without. */
 void binary_keep(uint32_t id);
 
-/* Copies into the recording each file that its path no longer leads to. */
+/* Copies into the recording each file that its path no longer leads to: for a reader that comes
+ * early, and at the end. */
+void binaries_save_unreachable(void);
 void binaries_rescue(void);
 
 /* An id from 1 up. `binary` is 0 for an address outside any file. */

@@ -6,6 +6,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "binaries.h"
+#include "cpu/cpu.h"
 #include "images.h"
 #include "listener.h"
 #include "options.h"
@@ -51,14 +53,25 @@ static const char *change_rules(char sign, const char *glob) {
     return is_probe || sources_know_of(glob) ? "ok" : "unmatched";
 }
 
+/* A glance leaves out the totals, which are too large to write every second. */
+static bool is_for_a_reader(const char *request) {
+    return !strcmp(request, "refresh") || !strcmp(request, "glance");
+}
+
 static const char *obey(const char *request) {
     if (!strncmp(request, "enable ", 7))
         return change_rules(RULE_ENABLE, request + 7);
     if (!strncmp(request, "disable ", 8))
         return change_rules(RULE_DISABLE, request + 8);
-    if (!strcmp(request, "refresh")) {
+    if (is_for_a_reader(request)) {
         catch_up();
+        rings_drain();
+        cpu_refresh();
         images_refresh();
+        if (!strcmp(request, "refresh"))
+            images_write_totals();
+        streams_flush();
+        binaries_save_unreachable();
         return "ok";
     }
     if (strcmp(request, "snapshot"))
@@ -77,7 +90,7 @@ static void on_request(struct watch *watch, uint32_t events) {
     if (recv(watch->fd, request, sizeof request - 1, MSG_DONTWAIT) > 0) {
         bool stops = !strcmp(request, "stop");
         const char *answer = stops ? "ok" : obey(request);
-        if (*answer != 'e' && strcmp(request, "refresh")) {
+        if (*answer != 'e' && !is_for_a_reader(request)) {
             event_begin(EVENT_control);
             PUT(uint64_t, now_ns());
             put_string(request);

@@ -68,7 +68,9 @@
     X(heap_sampling, "u64 mean_bytes;")                                                            \
     X(heap_scan, "u64 at; u32 image; s32 pid; string cause; u64 pause_ns; u64 scan_ns; u32 "       \
                  "verdict_count;")                                                                 \
-    X(agent_attach, "u64 at; u32 image; s32 pid; string cause; string detail; u64 pause_ns;")
+    X(agent_attach, "u64 at; u32 image; s32 pid; string cause; string detail; u64 pause_ns;")      \
+    X(levels, "u64 at; u32 image; u64 allocations; u64 slack; u32 count; u32 site[count]; u64 "    \
+              "live_bytes[count];")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -264,9 +264,11 @@ void images_write_totals(void) {
 }
 
 void images_refresh(void) {
-    for (struct image *image = images; image; image = image->next)
+    for (struct image *image = images; image; image = image->next) {
         sample(image, now_ns());
-    images_write_totals();
+        image->written.next_age = 0;
+        totals_poll(&image->log, &image->written, now_ns() - image->start);
+    }
 }
 
 void images_note_rules_changed(void) {

@@ -12,7 +12,7 @@ bool images_poll(void);
 
 void images_write_totals(void);
 
-/* Writes each image's totals and memory as they are now, for a reader that is waiting. */
+/* Writes each image's memory and levels as they are now, for a reader that is waiting. */
 void images_refresh(void);
 void images_note_rules_changed(void);
 

@@ -57,6 +57,15 @@ uint64_t cpu_poll(uint64_t now) {
     return MIN(next_drain, next_round);
 }
 
+void cpu_refresh(void) {
+    if (!options.cpu)
+        return;
+    for (struct process *process = processes; process; process = process->next)
+        process->account.next_poll = 0;
+    accounts_poll(now_ns());
+    samples_flush(NEVER);
+}
+
 void cpu_before_reaping(pid_t pid) {
     struct process *process = process_find(pid);
     if (process)

@@ -12,6 +12,9 @@ void cpu_put_settings(void);
 /* Does what is due. Returns when to call again. */
 uint64_t cpu_poll(uint64_t now);
 
+/* Writes the samples and the accounts so far, for a reader that is waiting. */
+void cpu_refresh(void);
+
 /* The last chance to read a child's clocks. */
 void cpu_before_reaping(pid_t pid);
 

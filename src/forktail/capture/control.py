@@ -37,12 +37,12 @@ def is_in_progress(folder: str) -> bool:
     return True
 
 
-def refresh(folder: str) -> bool:
+def refresh(folder: str, *, with_totals: bool = True) -> bool:
     """Has a recording in progress brought up to date. Returns whether a collector did so."""
     try:
         with _connect(folder) as connection:
             connection.settimeout(_REFRESH_SECONDS)
-            connection.send(b"refresh")
+            connection.send(b"refresh" if with_totals else b"glance")
             return connection.recv(16) == b"ok"
     except OSError:
         return False

@@ -25,13 +25,15 @@ def command(paths: tuple[str, ...], as_json: bool) -> int:
 
     chosen = traces.choose(paths)
     findings = traces.Findings(as_json)
-    verdict = traces.open_traces(chosen).check(findings.add)
+    in_progress = traces.is_in_progress(chosen)
+    verdict = traces.open_traces(chosen, in_progress=in_progress).check(findings.add)
     about: dict[str, Any] = {}
     if traces.is_recording(chosen):
         from forktail.ctf import Damage
 
         recording = options.open_recording(chosen[0], (), None)
         about = {n: getattr(recording, n) for n in ("recorded", "attached", "heap_sample_bytes")}
+        about["in_progress"] = in_progress
         # A file that is cut at a packet's edge is sound CTF. Only a recording knows its own end.
         for gap in recording.gaps():
             if gap.code == "cut-short" and not verdict.lost_bytes:
@@ -40,6 +42,8 @@ def command(paths: tuple[str, ...], as_json: bool) -> int:
         findings.end_json(about | losses.totals(verdict))
     else:
         page = findings.summary(verdict)
+        if in_progress:
+            page.add(("The recording is in progress: this is what it holds so far", "dim"))
         if verdict.lost_bytes:
             page.space()
             remedy = f"forktail repair {shlex.join(chosen)} -o DIR"

@@ -49,7 +49,7 @@ def command(**given: Any) -> int:
     if given["follow"] and (given["count"] or given["begin"] or given["end"]):
         raise click.UsageError("--follow does not go with --count, --begin or --end")
 
-    from forktail.cli.traces import choose, open_traces, recording_of
+    from forktail.cli.traces import choose, is_in_progress, open_traces, recording_of
     from forktail.ctf.printing import print_events
     from forktail.report import losses
 
@@ -71,7 +71,11 @@ def command(**given: Any) -> int:
     on_loss = print_gap if given["as_json"] else warn
     if given["follow"]:
         return _follow(paths, given, put, on_loss)
-    trace = open_traces(_for_a_person(paths, given))
+    if in_progress := is_in_progress(paths):
+        complain(
+            "the recording is in progress: these are its events so far; --follow waits for more"
+        )
+    trace = open_traces(_for_a_person(paths, given), in_progress=in_progress)
     names, (begin, end) = _names(trace, given["names"]), _period(trace, given)
     if given["count"]:
         write(sys.stdout, [f"{trace.count(names, begin=begin, end=end, on_loss=warn)}\n"])

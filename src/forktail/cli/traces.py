@@ -45,14 +45,30 @@ def recording_of(paths: Sequence[str]) -> str | None:
     return parent if len(paths) == 1 and name == "events" and is_recording([parent]) else None
 
 
-def open_traces(paths: Sequence[str]) -> Trace:
+def is_in_progress(paths: Sequence[str]) -> bool:
+    """If these are of a recording that goes on, it is also brought up to date."""
+    if not (folder := recording_of(paths)):
+        return False
+    from forktail.recording.folder import bring_up_to_date
+
+    return bring_up_to_date(folder)
+
+
+def open_traces(paths: Sequence[str], *, in_progress: bool = False) -> Trace:
     """A recording has two copies of each metadata, and the intact one is used."""
     if not (folder := recording_of(paths)):
         return open_trace(*paths)
     from forktail.recording.folder import intact_metadata
 
+    def by_folder(copies: dict[tuple[str, str], bytes]) -> dict[str, bytes]:
+        return {os.path.dirname(names[0]): metadata for names, metadata in copies.items()}
+
+    if in_progress:
+        from forktail.ctf.follow import GrowingTrace
+
+        return GrowingTrace(paths[0], lambda: by_folder(intact_metadata(folder)))
     copies = intact_metadata(folder)
-    trace = open_trace(paths[0], metadata={os.path.dirname(n[0]): m for n, m in copies.items()})
+    trace = open_trace(paths[0], metadata=by_folder(copies))
     is_changing = os.path.exists(os.path.join(folder, "control"))
     for names, metadata in copies.items() if is_recording(paths) and not is_changing else ():
         for name in (name for name in names if not _holds(os.path.join(folder, name), metadata)):

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from forktail.ctf import _decoder
 from forktail.ctf.catalog import Piece, find_streams
 from forktail.ctf.counters import Counters
+from forktail.ctf.damage import Loss
+from forktail.ctf.folders import Folders, Given
 from forktail.ctf.packets import Packet, Packets
 from forktail.ctf.request import Request
 from forktail.ctf.stream import StreamReader
@@ -35,6 +40,39 @@ class _NewPackets(Packets):
                 return
             self._progress.offset = packet.stop
             yield packet, following
+
+
+class GrowingTrace(Trace):
+    """A trace as it was when it was opened, less the packets that were still being written."""
+
+    def __init__(self, path: str, metadata: Callable[[], Given]) -> None:
+        self._path = path
+        self._sizes = self._measure()  # first, since metadata is written before what needs it
+        self._starts: dict[str, _Progress] = {}
+        self._reached: dict[str, _Progress] = {}
+        super().__init__(Folders([path], metadata()))
+
+    def _measure(self) -> dict[str, int]:
+        sizes = {}
+        for folder, _, names in os.walk(self._path):
+            for path in (os.path.join(folder, name) for name in sorted(names)):
+                with contextlib.suppress(OSError):
+                    sizes[os.path.abspath(path)] = os.stat(path).st_size
+        return sizes
+
+    def move_on(self) -> None:
+        """Later passes are over what has been added since the last. The metadata must not grow."""
+        self._sizes, self._starts = self._measure(), self._reached
+
+    def readers(self, request: Request) -> tuple[list[Loss], list[StreamReader]]:
+        losses, whole = super().readers(request)
+        self._reached, readers = copy.deepcopy(self._starts), []
+        for piece in (piece for reader in whole for piece in reader.pieces):
+            path = os.path.abspath(os.path.join(piece.folder.path, piece.name))
+            progress = self._reached.setdefault(path, _Progress())
+            piece.packets = _NewPackets(piece, progress, self._sizes.get(path, 0))
+            readers.append(StreamReader([piece], request, progress.counters))
+        return losses, readers
 
 
 class Follower:

@@ -6,6 +6,7 @@ import os
 import zlib
 
 from forktail.ctf import Trace, open_trace
+from forktail.ctf.follow import GrowingTrace
 from forktail.errors import InputError
 
 FORMAT_VERSION = 1
@@ -29,6 +30,15 @@ def newest_recording(folder: str = ".") -> str:
     return max(found)[1]
 
 
+def bring_up_to_date(path: str, *, with_totals: bool = True) -> bool:
+    """Returns whether the recording is in progress."""
+    if not os.path.exists(os.path.join(path, "control")):
+        return False
+    from forktail.capture.control import is_in_progress, refresh
+
+    return refresh(path, with_totals=with_totals) or is_in_progress(path)
+
+
 def _is_intact(metadata: bytes) -> bool:
     text, _, checksum = metadata.rpartition(b"/* crc32 ")
     return checksum.strip() == b"%08x */" % zlib.crc32(text)
@@ -46,10 +56,15 @@ def _read_metadata(path: str, names: tuple[str, str] = _METADATA_COPIES) -> byte
     return next(filter(_is_intact, copies), copies[0])
 
 
-def open_recorded_trace(path: str) -> Trace:
+def open_recorded_trace(path: str, *, in_progress: bool = False) -> Trace:
     try:
         os.listdir(path)
-        trace = open_trace(os.path.join(path, "trace"), metadata=_read_metadata(path))
+        folder, metadata = os.path.join(path, "trace"), _read_metadata(path)
+        trace = (
+            GrowingTrace(folder, lambda: metadata)
+            if in_progress
+            else open_trace(folder, metadata=metadata)
+        )
     except OSError as error:
         raise InputError(
             f"cannot read {error.filename}: {error.strerror}; give a recording's folder"

@@ -60,6 +60,7 @@ class Names:
                 return True
             return bool(debug_dirs or sysroot) and not known["has_lines"]
 
+        self.frames = cache(self._build)  # a recording in progress may have told more since
         if wanted := list(filter(is_wanted, offsets)):
             self._look_up({id: offsets[id] for id in wanted}, debug_dirs, sysroot)
 

@@ -20,6 +20,19 @@ _PARTIAL = frozenset({"table-full", "late-start", "deepbind"})
 _COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut"})
 
 
+def headline(gap: Gap) -> str:
+    """Empty for a gap of the whole recording."""
+    if gap.code == "fields-cut":
+        return "Events cut"
+    if gap.code in _PARTIAL:
+        return "Heap partly recorded"
+    return _HEADLINES[gap.what] if gap.process else ""
+
+
+def shown_count(gap: Gap) -> int:
+    return (gap.count or 0) if gap.code in _COUNTED else 0
+
+
 def add_gaps(
     page: Page, recording: Recording, gaps: Sequence[Gap], limit: int | None = None
 ) -> None:
@@ -35,11 +48,9 @@ def add_gaps(
     for group in list(groups.values())[:limit]:
         gap = group[0]
         if gap.process:
-            title = "Heap partly recorded" if gap.code in _PARTIAL else _HEADLINES[gap.what]
-            title = "Events cut" if gap.code == "fields-cut" else title
             who = commands(recording, [g.process for g in group if g.process], page.width - 28)
-            page.add(f"  {title} in {who}")
-            dropped = sum(g.count or 0 for g in group) if gap.code in _COUNTED else 0
+            page.add(f"  {headline(gap)} in {who}")
+            dropped = sum(map(shown_count, group))
             reason = f"{gap.reason} ({dropped:,})" if dropped else gap.reason
             page.add(f"    {reason}; ", (gap.remedy, "dim"), cut=cut)
         else:

@@ -29,7 +29,7 @@ _ENDINGS = {
 }
 
 
-def _subject(recording: Recording) -> str:
+def subject(recording: Recording) -> str:
     if recording.target == "pids":
         roots = [each for each in recording.tree() if not each.parent]
         return ", ".join(f"{each.name} (pid {each.pid})" for each in roots)
@@ -73,7 +73,7 @@ def _add_footer(page: Page, recording: Recording) -> None:
     page.add((text, "dim"), shlex.quote(recording.path), cut=False)
 
 
-def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
+def headline_facts(recording: Recording, usage: list[Usage]) -> list[str]:
     facts = [
         counted(len({process.pid for process in recording.tree()}), "process"),
         duration(recording.end_ns - recording.start_ns),
@@ -85,8 +85,12 @@ def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
         facts.append(f"exit status {recording.status}")
     if recording.ended_by in _ENDINGS:
         facts.append(_ENDINGS[recording.ended_by])
-    text = ", ".join(facts)
-    command = shorten(_subject(recording), max(page.width - len(text) - 12, 20))
+    return facts
+
+
+def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
+    text = ", ".join(headline_facts(recording, usage))
+    command = shorten(subject(recording), max(page.width - len(text) - 12, 20))
     page.add(("forktail: ", "dim"), (command, "bold"), f": {text}")
     add_heap_notes(page, recording)
     if "heap" not in recording.recorded and (pause := recording.attach_pause_ns) is not None:

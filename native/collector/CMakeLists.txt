@@ -4,6 +4,7 @@ add_executable(forktail-collect ${sources} ../common/cfi_find.c ../common/cfi_st
                ../common/description.c)
 target_include_directories(forktail-collect PRIVATE . arch/${FORKTAIL_ARCH} ../common
                            ../common/arch/${FORKTAIL_ARCH} ${CMAKE_CURRENT_BINARY_DIR})
+target_link_options(forktail-collect PRIVATE -pthread) # part of libc from glibc 2.34
 install(TARGETS forktail-collect DESTINATION forktail/native)
 
 # The names of the target's system calls, from its own headers.

@@ -13,6 +13,7 @@
 
 #include "chunks.h"
 #include "options.h"
+#include "send/settings.h"
 #include "tracing/clock.h"
 
 #define AGENT_FILE "/forktail-agent.so"
@@ -120,7 +121,7 @@ void launch_prepare(struct launch *launch, const struct listener_address *addres
         fail(STATUS_CANNOT_RECORD, "cannot start the command");
     *launch = (struct launch){pid, go[1], failure[0]};
     /* A pipe that we held open would keep its reader waiting after the program had closed it. */
-    close_all_but((int[]){go[1], failure[0], report_fd}, 3);
+    close_all_but((int[]){go[1], failure[0], report_fd, sending.in_fd, sending.out_fd}, 5);
 }
 
 int launch_release(struct launch *launch) {

@@ -6,6 +6,7 @@
  *   exited STATUS
  *   waiting            the command has ended, and descendants of it have not
  *   unwritten CAUSE    a packet could not be written
+ *   relay TEXT, sent TEXT   see send/send.h
  *   finished           the recording is whole; the command may still be running
  *   error STATUS TEXT */
 #include <errno.h>
@@ -28,6 +29,7 @@
 #include "perf/perf.h"
 #include "perf/probes.h"
 #include "perf/rings.h"
+#include "send/send.h"
 #include "signals.h"
 #include "trace.h"
 #include "tracing/clock.h"
@@ -158,6 +160,7 @@ static void finish(const char *reason) {
     trace_flush();
     binaries_rescue();
     control_close();
+    send_finish();
     report("finished");
 }
 

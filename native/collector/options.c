@@ -5,6 +5,8 @@
 #include <getopt.h>
 #include <stdlib.h>
 
+#include "send/settings.h"
+
 struct options options = {.select_in_agent = true,
                           .follow_fork = true,
                           .follow_exec = true,
@@ -49,6 +51,7 @@ void options_parse(int argc, char **argv) {
         {"no-ticks", no_argument, NULL, 'T'},
         {"trace-buffer", required_argument, NULL, 'B'},
         {"flight-recorder", required_argument, NULL, 'L'},
+        SEND_OPTIONS,
         {0},
     };
     char **only = options.only = allocate(argc * sizeof *only);
@@ -87,7 +90,7 @@ void options_parse(int argc, char **argv) {
         case 'T': options.use_ticks = false; break;
         case 'B': options.buffer_bytes = strtoull(optarg, NULL, 10); break;
         case 'L': options.flight_bytes = strtoull(optarg, NULL, 10); break;
-        default: valid = false;
+        default: valid &= send_option(option, optarg);
         }
         /* clang-format on */
     }
@@ -101,4 +104,5 @@ void options_parse(int argc, char **argv) {
         fail(STATUS_CANNOT_RECORD,
              "usage: forktail-collect -o DIR [--preload AGENT] [--cpu] (--pid PID | -- COMMAND)");
     }
+    send_options_end();
 }

@@ -61,7 +61,7 @@ static void flush(struct batch *batch) {
     PUT_COLUMN(batch->weight, batch->count);
     PUT_COLUMN(batch->thread, batch->count);
     PUT_COLUMN(batch->stack, batch->count);
-    event_send(STREAM_CPU);
+    event_send_samples(batch->count);
     batch->number++;
     batch->thread_count = batch->stack_count = batch->length = batch->count = 0;
     id_map_clear(&batch->known);

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from forktail.capture import targets
+from forktail.capture.destination import Destination
 from forktail.capture.staging import COLLECTOR, native_file, stage_agent
 from forktail.capture.tracing import Tracing
 from forktail.errors import LaunchError
@@ -37,6 +38,7 @@ class Plan:
     follow_exec: bool = True
     duration: float | None = None
     wait_timeout: float | None = None
+    destination: Destination | None = None
 
     @property
     def _by_default(self) -> bool:
@@ -104,6 +106,7 @@ class Plan:
         arguments = [native_file(COLLECTOR), *self._target_arguments()]
         arguments += self._frequency_arguments() if self.records_cpu else []
         arguments += self.tracing.collector_arguments() if self.records_trace else []
+        arguments += self.destination.collector_arguments() if self.destination else []
         if self.records_heap or self.records_trace:
             arguments.append(f"--preload={stage_agent()}")
         arguments += [f"--only={selector}" for selector in self.only]

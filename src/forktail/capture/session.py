@@ -45,6 +45,7 @@ class Session:
         self.finished = False
         self.unwritten: str | None = None
         """Why part of the recording could not be written."""
+        self.on_relay: Callable[[str, str], None] = lambda _word, _sentence: None
         self._socket: str | None = None
         self._collector: subprocess.Popen[bytes] | None = None
         read_end, self._write_end = map(_above_standard_streams, os.pipe())
@@ -117,6 +118,8 @@ class Session:
             self._socket = rest
         elif word == "unwritten":
             self.unwritten = rest
+        elif word in ("relay", "sent"):
+            self.on_relay(word, rest)
         elif word == "finished":
             self.finished = True
         elif word == "error":
@@ -131,6 +134,8 @@ class Session:
     def _explain(self, status: int, cause: str) -> str:
         if cause.startswith("machine: "):
             return "--all needs perf events for every CPU; run forktail with sudo, or CAP_PERFMON"
+        if cause.startswith("token: "):
+            return cause.removeprefix("token: ")
         if cause.startswith("attach: "):
             return "there is no process left to attach to"
         program = self._command[0] if self._command else ""

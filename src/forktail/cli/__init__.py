@@ -27,6 +27,7 @@ _COMMANDS = (
     "check",
     "repair",
     "control",
+    "relay",
     "cflags",
     "doctor",
 )

@@ -19,7 +19,7 @@ from forktail.capture.standin import (
     move_to_background,
 )
 from forktail.capture.tracing import Tracing
-from forktail.cli import options
+from forktail.cli import options, streaming
 from forktail.cli.output import complain
 from forktail.errors import ForktailError
 from forktail.probes import new_session
@@ -59,6 +59,8 @@ def _gate_status(check: LeakCheck) -> int:
 
 def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int:
     """Resolves names, prints the summary, and returns the gate's status."""
+    if given["to"] and streaming.has_left(session):
+        return 0
     if session.unwritten:
         complain(f"part of {session.folder} could not be written: {session.unwritten}")
     elif not session.finished:
@@ -88,6 +90,8 @@ def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int
 
 def _prepare_summary(plan: Plan) -> None:
     """Loads its code while there is nothing else to do."""
+    if plan.destination:
+        return
     for module in ("report.summary", "symbols.resolver", "cli.report"):
         importlib.import_module(f"forktail.{module}")
     if plan.records_cpu and os.geteuid() == 0:
@@ -102,7 +106,8 @@ def _plan(given: dict[str, Any]) -> Plan:
         pids=given["pids"],
         cgroup=given["cgroup"],
         machine=given["machine"],
-        output=given["output"],
+        output=streaming.output(given),
+        destination=streaming.destination(given),
         heap=given["heap"] or None,
         cpu=given["cpu"] or None,
         trace=bool(given["globs"]) or None,
@@ -189,6 +194,7 @@ def _record_running(session: Session, plan: Plan, given: dict[str, Any]) -> int:
 )
 @click.option("--no-wait", is_flag=True, help="The same as --wait-timeout 0.")
 @click.option("--background", is_flag=True, help="The command keeps forktail's pid.")
+@streaming.flags
 @options.gate
 @options.symbols
 @options.as_json
@@ -212,6 +218,7 @@ def command(**given: Any) -> int:
 
         rules = load(given["suppressions"])
     session = new_session(plan)
+    session.on_relay = streaming.teller(given["quiet"])
     if not plan.command:
         return _record_running(session, plan, given)
     if given["background"]:

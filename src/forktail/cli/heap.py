@@ -56,8 +56,8 @@ def command(**given: Any) -> int:
     else:
         page = new_page(sys.stdout)
         add_heap(page, recording, usage, sites, mappings)
-        add_gaps(
-            page, recording, [gap for gap in gaps if gap.what not in ("leak-scan", "cpu", "events")]
-        )
+        apart = ("leak-scan", "cpu", "events")
+        shown = [gap for gap in gaps if gap.what not in apart or gap.code == "spool-full"]
+        add_gaps(page, recording, shown)
         show(sys.stdout, page)
     return options.reading_status(recording)

@@ -31,6 +31,7 @@ class Gap:
         return self.what not in ("heap", "leak-scan", "events") or self.code in (
             "damaged",
             "unwritten",
+            "spool-full",
         )
 
 
@@ -199,16 +200,28 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "record again, and do not stop the collector",
     ),
     "cut-short": (
-        "the recording has no end: it is still being made, the collector was killed, or the disk "
-        "was full",
+        "the recording has no end: it is still being made, the collector was killed or lost its "
+        "relay, or the disk was full",
         "wait for it, or record again",
     ),
     "unwritten": ("some events could not be written", "free disk space and record again"),
+    "spool-full": (
+        "the relay was away or too slow, and the sender's spool was full",
+        "raise --spool, or record less",
+    ),
     "damaged": ("part of the recording is damaged", "record again, or copy the folder again"),
     "missing": ("a binary was not found", "give its folder with --debug-dir or --sysroot"),
     "mismatch": (
         "a binary has been rebuilt since",
         "give a folder that has the recorded build with --debug-dir",
+    ),
+    "stripped": (
+        "a binary is stripped, and its debug file was not found",
+        "give that file's folder with --debug-dir",
+    ),
+    "no-build-id": (
+        "a binary on another machine has no build id, so no file here can stand for it",
+        "link it with -Wl,--build-id, and record again",
     ),
     "unreadable": ("a binary could not be read", "give a readable copy with --debug-dir"),
 }
@@ -218,6 +231,9 @@ def explain(
     process: str | None, what: Subject, code: str, count: int | None = None, detail: str = ""
 ) -> Gap:
     reason, remedy = _EXPLANATIONS.get(code, (code, "upgrade forktail"))
+    if code == "spool-full" and count:
+        unit = {"cpu": "sample", "events": "tracepoint event"}.get(what, "record")
+        detail = f"{count:,} {unit}{'s' * (count != 1)} left out"
     if what == "events" and remedy.endswith("--skip"):  # which chooses only heaps
         remedy = remedy.rpartition(", or ")[0] or remedy
     return Gap(process, what, code, count, f"{reason}: {detail}" if detail else reason, remedy)

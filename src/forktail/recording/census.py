@@ -185,7 +185,9 @@ def recording_gaps(contents: Contents) -> list[Gap]:
         where = f"trace/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"
         gaps.append(explain(None, what, "damaged", len(contents.damage), where))
     if contents.discarded:
-        gaps.append(explain(None, what, "unwritten", contents.discarded))
+        code = "spool-full" if contents.machine.was_streamed else "unwritten"
+        subject = "processes" if code == "spool-full" and what != "heap" else what
+        gaps.append(explain(None, subject, code, contents.discarded))
     if not contents.whole:
         gaps.append(explain(None, "processes", "cut-short"))
     if contents.tasks_lost:

@@ -7,6 +7,7 @@ from typing import Any
 
 from forktail.ctf import Trace
 from forktail.recording.heap import ImageHeap
+from forktail.recording.machine import Machine
 
 Fields = dict[str, Any]
 
@@ -44,6 +45,7 @@ class Contents:
         self.tracepoint_totals: dict[tuple[int, int, int], Fields] = {}
         self.event_stacks: dict[int, tuple[int, ...]] = {}
         self.event_losses: list[Fields] = []
+        self.machine = Machine.of(trace.env)
         self.last_ns = 0
         """The time of the last event, on the clock of the `at` fields."""
         self.epoch_ns = int(trace.env.get("forktail_epoch_ns", 0))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from forktail.api import check_leaks, control, doctor, open, record, stacks
     from forktail.ctf import open_trace
     from forktail.errors import ForktailError, InputError, LaunchError
+    from forktail.exports.api import Answer, Comparison, Exported, diff, export, query
     from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
@@ -31,8 +32,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Answer",
     "Check",
+    "Comparison",
     "End",
+    "Exported",
     "ForktailError",
     "Frame",
     "Gap",
@@ -55,11 +59,14 @@ __all__ = [
     "check_leaks",
     "control",
     "counter",
+    "diff",
     "doctor",
     "event",
+    "export",
     "log",
     "open",
     "open_trace",
+    "query",
     "record",
     "span",
     "stacks",
@@ -79,6 +86,7 @@ _HOMES = (
     "api",
     "analysis.gate",
     "analysis.doctor",
+    "exports.api",
 )
 
 

@@ -22,6 +22,9 @@ _COMMANDS = (
     "heap",
     "hotspots",
     "tree",
+    "diff",
+    "export",
+    "query",
     "stacks",
     "events",
     "check",
@@ -29,6 +32,7 @@ _COMMANDS = (
     "control",
     "relay",
     "cflags",
+    "completion",
     "doctor",
 )
 _CANNOT_RECORD, _CANNOT_READ = 125, 2

@@ -3,6 +3,7 @@
 import pytest
 
 from forktail.report.html import diff, diff_page
+from forktail.report.html.limits import Limits
 
 MARKUP = "</script><img src=x onerror=alert(1)>\x1b[2J\udcff"
 ROWS = [
@@ -44,7 +45,7 @@ def test_shows_each_change_and_keeps_names_as_text(tmp_path, visit):
 
 @pytest.mark.slow
 def test_pruning_keeps_the_totals_and_is_stated(tmp_path, visit, monkeypatch):
-    monkeypatch.setattr(diff, "_NODES", 5)
+    monkeypatch.setattr(diff, "USUAL", Limits(nodes=5))
     page = visit(written(tmp_path, ROWS), "tab=functions")
     assert "2 lightest of 5 stacks" in page.locator(".note").inner_text()
     assert cells(page, "[pruned]")[1:3] == ["700", "300"]

@@ -10,10 +10,9 @@ from forktail.model.views import Unit
 from forktail.report.html import tree
 from forktail.report.html.document import document
 from forktail.report.html.frames import PRUNED, Frames, Kind, numbering, text
+from forktail.report.html.limits import USUAL
 from forktail.report.html.payload import column
 from forktail.report.page import share
-
-_NODES = 2_000_000
 
 
 def diff_page(
@@ -36,7 +35,7 @@ def diff_page(
     known = column(frames.add(n, Kind.MARKER if n[:1] == "[" else Kind.OWN) for n in names)
     weights = tree.importance([before, after, after - before])
     lengths = column(len(row[0]) for row in rows)
-    built = tree.build(known[numbers], lengths, weights, frames.pruned, _NODES)
+    built = tree.build(known[numbers], lengths, weights, frames.pruned, USUAL.nodes)
 
     lines = list(map(text, notes))
     if cut := int(built.pruned.sum()):

@@ -8,6 +8,7 @@ import html
 import re
 from importlib.resources import files
 from string import Template
+from typing import NamedTuple
 from urllib.parse import quote
 
 from forktail.report.html.payload import Data, encode
@@ -41,6 +42,17 @@ def _script(entry: str) -> str:
 
 def _hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+class Written(NamedTuple):
+    html: str
+    why_empty: str | None
+
+
+def report(data: Data) -> Written:
+    return Written(
+        document("report", data), " ".join(data["absent"].values()) if data["empty"] else None
+    )
 
 
 def document(entry: str, data: Data) -> str:

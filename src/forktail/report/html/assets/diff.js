@@ -108,7 +108,7 @@ function functionsPanel(pair) {
 start((data) => {
   const pair = compare(data);
   const [before, after] = [pair.before.total[0], pair.after.total[0]];
-  const card = (title, figure, detail) => h("section.card.finding", h("h2", title), h("p.figure", figure), h("p.dim", detail));
+  const card = (title, figure, detail) => h("section.card.finding.low", h("h2", title), h("p.figure", figure), h("p.dim", detail));
   const panels = tabs({
     flame: { title: "Flame graph", make: () => flamePanel(pair) },
     functions: { title: "Functions", make: () => functionsPanel(pair) },

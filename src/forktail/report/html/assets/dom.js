@@ -49,6 +49,7 @@ export function surface(canvas, width, height) {
   const context = canvas.getContext("2d");
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = `11px ${theme()("sans")}`;
+  context.textRendering = "optimizeSpeed"; // which has no ligatures
   context.textBaseline = "middle";
   return context;
 }

@@ -1,6 +1,7 @@
 // How numbers are written.
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const tenths = new Intl.NumberFormat("en-US", { minimumFractionDigits: 1, maximumFractionDigits: 1, roundingMode: "halfEven" });
 
 export function number(value) {
   return grouped.format(value);
@@ -15,10 +16,10 @@ export function size(bytes) {
   if (Math.abs(bytes) < 10000) return `${number(bytes)} B`;
   let value = bytes / 1024;
   for (const unit of ["KiB", "MiB", "GiB"]) {
-    if (Math.abs(value) < 1000) return `${value.toFixed(1)} ${unit}`;
+    if (Math.abs(value) < 1000) return `${tenths.format(value)} ${unit}`;
     value /= 1024;
   }
-  return `${value.toFixed(1)} TiB`;
+  return `${tenths.format(value)} TiB`;
 }
 
 const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];

@@ -1,0 +1,68 @@
+"""forktail html"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import click
+
+from forktail.cli import options
+from forktail.cli.output import complain
+from forktail.report.page import size
+
+
+@click.command("html")
+@click.argument("path", metavar="[REC]", required=False)
+@click.option("-o", "--output", metavar="FILE", required=True, help="The page to write.")
+@click.option("--no-source", is_flag=True, help="Leave the program's source lines out of the page.")
+@click.option(
+    "--suppressions",
+    metavar="FILE",
+    multiple=True,
+    help="Leaks to leave out, as for forktail leaks. Repeatable.",
+)
+@options.symbols
+def command(**given: Any) -> int:
+    """Write one web page with the findings, a timeline and flame graphs.
+
+    It works offline. REC is a recording or any CTF trace, and defaults to the newest recording in
+    this folder.
+
+    \b
+    forktail html -o report.html
+    forktail html ~/lttng-traces/session -o trace.html
+    """
+    from forktail.analysis.gate import load_rules
+    from forktail.cli import traces
+    from forktail.cli.progress import Progress
+    from forktail.report.files import written_whole
+    from forktail.report.html import recording_page, trace_page
+
+    path = traces.choose([] if given["path"] is None else [given["path"]])[0]
+    rules = load_rules(given["suppressions"])
+    with Progress(f"Reading {path}") as progress:
+        if traces.is_recording([path]) or _has_lost_its_copy(path):
+            recording = options.open_recording(path, given["debug_dirs"], given["sysroot"])
+            with_source = not given["no_source"]
+            page = recording_page(
+                recording, rules=rules, with_source=with_source, progress=progress
+            )
+            status = options.reading_status(recording)
+        else:
+            trace = traces.open_traces([path], in_progress=traces.is_in_progress([path]))
+            page = trace_page(trace, os.path.basename(os.path.abspath(path)), progress)
+            status = int(bool(trace.damage))
+    content = page.html.encode()
+    with written_whole(given["output"]) as file:
+        file.write(content)
+    damage = "; the input is damaged, and the page's gaps say where" * status
+    complain(f"wrote {given['output']}: {size(len(content))}{damage}")
+    if page.why_empty:
+        complain(f"{path} is empty. {page.why_empty}")
+    return status
+
+
+def _has_lost_its_copy(path: str) -> bool:
+    """A recording opens with either copy of its metadata."""
+    return os.path.isfile(os.path.join(path, "trace", "spare"))

@@ -1,0 +1,88 @@
+// Which lanes the timeline has: the processes as a tree, and beneath each its spans and events.
+
+import { counted } from "./format.js";
+import { endOf } from "./model.js";
+
+const PROCESS_HEIGHT = 26;
+const MINOR_HEIGHT = 16;
+const MINOR_LANES = 5;
+const NOTABLE_CPU_NS = 20e6;
+
+/** A process and the fork that led to it are one branch, unless the fork has something to show. */
+export function branchesOf(data, cpu) {
+  const branches = [];
+  const pending = data.processes.filter((each) => each.parent < 0).map((process) => ({ process, depth: 0 })).reverse();
+  while (pending.length) {
+    const branch = pending.pop();
+    const first = branch.process;
+    const isPassage = first.forked && first.execs && first.children.length === 1;
+    const isDull = cpu[first.index + 1] < NOTABLE_CPU_NS && !first.lost && !first.unchecked && !first.events.length;
+    branch.members = isPassage && isDull ? [first, first.children[0]] : [first];
+    branch.process = branch.members.at(-1);
+    branch.start = first.start;
+    branch.place = branches.push(branch) - 1;
+    for (const process of [...branch.process.children].reverse()) pending.push({ process, depth: branch.depth + 1, parent: branch });
+  }
+  // A branch's descendants are those after it, up to `last`.
+  for (const branch of [...branches].reverse()) {
+    branch.last ??= branch.place;
+    if (branch.parent) branch.parent.last ??= branch.last;
+  }
+  return branches;
+}
+
+/** A span goes in the first lane of its thread that is free, which for nested ones is their depth. */
+function minorLanes(data, process) {
+  const { events } = data;
+  const [threads, counters, marks] = [new Map(), new Map(), []];
+  const listIn = (map, key) => map.get(key) ?? map.set(key, []).get(key);
+  for (const row of process.events) {
+    const type = events.types[events.type[row]];
+    if (type.kind === "event") marks.push(row);
+    else if (type.kind === "counter") listIn(counters, type.name).push(row);
+    else {
+      const levels = listIn(threads, events.threads[events.thread[row]]);
+      const free = levels.find((rows) => endOf(data, rows.at(-1)) <= events.time[row]);
+      if (free) free.push(row);
+      else levels.push([row]);
+    }
+  }
+  const spans = ([tid, levels]) => levels.map((rows, depth) => ({ kind: "spans", rows, label: depth ? "" : `thread ${tid}` }));
+  return [
+    ...[...threads].flatMap(spans),
+    ...[...counters].map(([label, rows]) => ({ kind: "counter", rows, label })),
+    ...(marks.length && data.subject === "recording" ? [{ kind: "marks", rows: marks, label: "events" }] : []),
+  ];
+}
+
+/** Each has its `top` and `height`. `fits` tests a process against the search, if there is one. */
+export function lanesOf(data, branches, scope, collapsed, fits) {
+  const shown = new Uint8Array(branches.length);
+  for (const branch of [...branches].reverse()) {
+    shown[branch.place] ||= scope.meets(branch.start, branch.process.end) && (!fits || branch.members.some(fits));
+    if (shown[branch.place] && branch.parent) shown[branch.parent.place] = 1;
+  }
+  const lanes = [];
+  let top = 0;
+  const add = (lane, height) => {
+    lanes.push({ ...lane, top, height });
+    top += height;
+  };
+  for (let place = 0; place < branches.length; place++) {
+    const branch = branches[place];
+    if (!shown[place]) continue;
+    const minor = (branch.minor ??= minorLanes(data, branch.process));
+    const isOpen = !collapsed.has(branch.process.index);
+    // A closed branch shows the sum of all that is in it.
+    const members = isOpen ? branch.members : branches.slice(place, branch.last + 1).flatMap((each) => each.members);
+    add({ kind: "process", branch, members, expanded: branch.last > place || minor.length ? isOpen : undefined }, PROCESS_HEIGHT);
+    if (!isOpen) {
+      place = branch.last;
+      continue;
+    }
+    const isWhole = scope.selected.has(branch.process.index) || branches.length === 1 || minor.length <= MINOR_LANES + 1;
+    for (const lane of isWhole ? minor : minor.slice(0, MINOR_LANES)) add({ ...lane, branch }, MINOR_HEIGHT);
+    if (!isWhole) add({ kind: "more", branch, label: `${counted(minor.length - MINOR_LANES, "more lane")}: select the process` }, MINOR_HEIGHT);
+  }
+  return { lanes, height: top };
+}

@@ -1,0 +1,48 @@
+// Joins a page's tables to its processes, and holds what its parts share.
+
+import { scopeOf, scoped } from "./scope.js";
+import { Stacks } from "./stacks.js";
+import { cpuByProcess, viewsOf } from "./views.js";
+
+export const UNFINISHED = -1;
+
+function share(data, table, name) {
+  for (const process of data.processes) process[name] = [];
+  table?.process.forEach((index, row) => data.processes[index]?.[name].push(row));
+}
+
+function link(data) {
+  const { processes, leaks } = data;
+  processes.forEach((process, index) => {
+    Object.assign(process, { index, children: [], lost: 0 });
+    processes[process.parent]?.children.push(process);
+  });
+  share(data, data.memory, "memory");
+  share(data, data.cpu?.load, "load");
+  share(data, data.events, "events");
+  leaks?.process.forEach((index, row) => {
+    if (["lost", "indirect"].includes(leaks.kinds[leaks.kind[row]])) processes[index].lost += leaks.bytes[row];
+  });
+  for (const gap of data.gaps) if (gap.hidesLeaks) gap.processes.forEach((index) => (processes[index].unchecked = true));
+}
+
+/** When an event ends. A span with no end lasts as long as its process. */
+export function endOf(data, row) {
+  const { time, duration, process } = data.events;
+  if (duration[row] !== UNFINISHED) return time[row] + duration[row];
+  return Math.max(data.processes[process[row]]?.end ?? data.duration, time[row]);
+}
+
+export function modelOf(data) {
+  link(data);
+  const model = { data, stacks: data.tree && new Stacks(data), scope: scopeOf(data), mark: data.estimated ? "~" : "" };
+  model.omissions = [...Object.values(data.pruned), ...(data.events?.notes ?? [])];
+  model.views = viewsOf(model);
+  model.cpu = scoped(() => cpuByProcess(data, model.scope()));
+  model.gaps = scoped(() =>
+    data.gaps
+      .map((gap) => ({ ...gap, here: gap.processes.filter((index) => model.scope().has(index)) }))
+      .filter((gap) => (gap.here.length || !gap.processes.length) && model.scope().meets(gap.from ?? 0, gap.until ?? Infinity)),
+  );
+  return model;
+}

@@ -1,0 +1,169 @@
+// The two tabs that divide up a view: the flame graph, and the table of functions.
+
+import { rootBox } from "./boxes.js";
+import { functionDetails } from "./details.js";
+import { facts, fill, h, hash, notes, onKeys, segments } from "./dom.js";
+import { flameGraph } from "./flame.js";
+import { percent } from "./format.js";
+import { scoped } from "./scope.js";
+import { KIND } from "./stacks.js";
+import { get, set } from "./state.js";
+import { table } from "./table.js";
+
+const KERNEL_HUE = 262;
+const FEW_SAMPLES = 50;
+
+/** The one in the URL, or else the first that has much to show. */
+function viewName({ data, views }) {
+  if (Object.hasOwn(views, get("view"))) return get("view");
+  if (data.cpu?.count >= FEW_SAMPLES) return "cpu";
+  if (data.waits?.count) return "off-cpu";
+  if (!data.sites || data.absent.heap) return Object.keys(views)[0];
+  return data.processes.some((each) => each.lost) ? "leaks" : "allocated";
+}
+
+function whyNothing({ data, scope }, view) {
+  const narrowed = scope().ranged || scope().selected.size;
+  return data.absent[view.part] ?? (narrowed ? "This view has nothing in the selection." : "This view has nothing.");
+}
+
+/** The frame that both tabs have. */
+function frame(model, content, ...tools) {
+  const titles = Object.fromEntries(Object.entries(model.views).map(([name, view]) => [name, view.title]));
+  const chooser = segments("View", titles, (view) => set({ view, zoom: "", row: "" }));
+  const [status, remarks, blank, aside] = [h("span.status"), h("div"), h("p.blank"), h("aside")];
+  const element = h(".split", h(".column", h(".tools", chooser.element, tools, status), remarks, blank, content), aside);
+  const view = () => model.views[viewName(model)];
+
+  function update() {
+    const { own, total, notes: lines } = view().measure();
+    chooser.show(viewName(model));
+    fill(remarks, notes(lines, view().part === "heap" ? model.data.heapNotes : []));
+    const matched = get("q") && model.stacks.matching(own, get("q"));
+    const found = matched ? `Matched ${view().write(matched)} (${percent(matched, total[0])}) of ` : "No match in ";
+    fill(status, total[0] > 0 && [get("q") && found, view().write(total[0])]);
+    fill(blank, whyNothing(model, view()));
+    [blank.hidden, content.hidden] = [total[0] > 0, !total[0]];
+  }
+  return { element, aside, view, update };
+}
+
+/** A function wherever it is called from. Where it recurses, a line counts once. */
+function wholeFunction(model, view, fn) {
+  const { stacks } = model;
+  const { total, byFunction } = view.measure();
+  const inside = new Uint8Array(stacks.size);
+  const parts = [];
+  let sum = 0;
+  const hasAbove = (node, frame) => {
+    while (inside[node] && stacks.frame[node] !== frame) node = stacks.parent[node];
+    return inside[node];
+  };
+  for (let node = 1; node < stacks.size; node++) {
+    const parent = stacks.parent[node];
+    inside[node] = inside[parent];
+    if (stacks.functionAt[node] !== fn || !total[node]) continue;
+    if (!inside[node]) sum += total[node];
+    if (!hasAbove(parent, stacks.frame[node])) parts.push([node, total[node]]);
+    inside[node] = 1;
+  }
+  return functionDetails(model, view, fn, parts, byFunction[fn], sum);
+}
+
+/** What to show until the reader picks something: the user's own function that is most to blame. */
+function mostNotable({ stacks }, { own, total, byFunction }) {
+  const nearest = new Int32Array(stacks.size);
+  const sums = byFunction.map((value, fn) => (stacks.kind(fn) < KIND.marker ? value / 4 : value / 1e9));
+  for (let node = 1; node < stacks.size; node++) {
+    if (!total[node]) continue;
+    nearest[node] = stacks.kind(stacks.functionAt[node]) === KIND.own ? node : nearest[stacks.parent[node]];
+    if (nearest[node]) sums[stacks.functionAt[nearest[node]]] += own[node];
+  }
+  return sums.reduce((best, sum, fn) => (sum > sums[best] ? fn : best), 0);
+}
+
+export function flamePanel(model) {
+  const { stacks, data } = model;
+  const label = (box) => (box.parent ? stacks.brief(box.fn) : "all");
+  const graph = flameGraph(stacks, {
+    label,
+    tip(box) {
+      const { measure } = box.graph;
+      const amount = (value) => `${view().write(value)} (${percent(value, measure.total[0])})`;
+      const [own, module] = [box.own(measure), box.parent && stacks.module(box.fn)];
+      const name = box.parent ? stacks.name(box.fn) : "all";
+      return [h("strong", name), facts(["Total", amount(box.value)], own && ["Own", amount(own)], module && ["In", module])];
+    },
+    color(box, colors) {
+      const kind = stacks.kind(box.fn);
+      if (kind >= KIND.marker) return colors("marker");
+      const variety = hash(stacks.name(box.fn)) - 0.5;
+      const hue = kind === KIND.kernel ? KERNEL_HUE + 12 * variety : view().hue + 26 * variety;
+      const [saturation, light] = kind === KIND.own ? [1, "light-own"] : [0.92, "light-library"];
+      const green = view().tint === "heap" || kind === KIND.kernel ? 0.62 : 1;
+      return `hsl(${hue} ${colors("saturation") * saturation * green}% ${Number(colors(light)) - 4 * variety}%)`;
+    },
+    focus(box) {
+      const { measure, inverted } = box.graph;
+      if (!box.value) return fill(aside);
+      if (!box.parent) return fill(aside, wholeFunction(model, view(), mostNotable(model, measure)));
+      const parts = box.nodes.map((node, i) => [node, inverted ? measure.own[box.sources[i]] : measure.total[node]]);
+      fill(aside, functionDetails(model, view(), box.fn, parts, box.own(measure), box.value));
+    },
+  });
+  const flip = (name) => () => set({ [name]: get(name) ? "" : "1", zoom: "" });
+  const inverted = h("button.toggle", { onclick: flip("inverted"), title: "Start from the innermost functions (i)" }, "Inverted");
+  const merged = h("button.toggle", { onclick: flip("merged"), title: "Do not divide by the processes' names" }, "Merge programs");
+  const isOneProgram = new Set(data.processes.map((each) => each.name)).size < 2;
+  const { element, aside, view, update } = frame(model, graph.element, inverted, !isOneProgram && merged);
+  onKeys(document.documentElement, { i: flip("inverted") });
+  const root = scoped(() => rootBox(stacks, view().measure(), !!get("inverted"), !!get("merged")), "view", "inverted", "merged");
+  return {
+    element,
+    update() {
+      update();
+      inverted.setAttribute("aria-pressed", !!get("inverted"));
+      merged.setAttribute("aria-pressed", !!get("merged"));
+      graph.show(root());
+    },
+  };
+}
+
+export function functionsPanel(model) {
+  const { stacks } = model;
+  const list = table("Functions", {
+    key: (fn) => fn,
+    pick: (fn) => fill(aside, fn !== undefined && wholeFunction(model, view(), fn)),
+    open: (fn) => set({ tab: "", inverted: "1", zoom: `${fn}`, q: "", row: "", sort: "" }),
+  });
+  const { element, aside, view, update } = frame(model, list.element);
+  const totals = scoped(() => stacks.totalByFunction(view().measure().total), "view");
+  const content = scoped(
+    () => {
+      const { write, tint, measure } = view();
+      const [own, total, whole] = [measure().byFunction, totals(), measure().total[0]];
+      const amount = (title, values) => {
+        const show = (fn) => (values[fn] ? [write(values[fn]), h("span.share", percent(values[fn], whole))] : "-");
+        return { title, value: (fn) => values[fn], show, bar: tint, width: "150px" };
+      };
+      const fits = get("q") && stacks.search(get("q")).functions;
+      const rows = [...total.keys()].filter((fn) => total[fn] && stacks.kind(fn) !== KIND.program && (!fits || fits[fn]));
+      const columns = [
+        amount("Own", own),
+        amount("Total", total),
+        { title: "Function", text: true, value: (fn) => stacks.name(fn) },
+        { title: "Module", text: true, value: (fn) => stacks.module(fn), width: "170px" },
+      ];
+      return { columns, rows, order: "Own,down", empty: "No function matches." };
+    },
+    "view",
+    "q",
+  );
+  return {
+    element,
+    update() {
+      update();
+      list.show(content());
+    },
+  };
+}

@@ -1,0 +1,58 @@
+// The page of a recording, or of a plain trace.
+
+import { fill, h } from "./dom.js";
+import { eventsIn, eventsPanel } from "./events.js";
+import { findings } from "./findings.js";
+import { gapsPanel, processesPanel } from "./lists.js";
+import { leaksPanel, sitesPanel } from "./memory.js";
+import { modelOf } from "./model.js";
+import { flamePanel, functionsPanel } from "./profile.js";
+import { scoped, who } from "./scope.js";
+import { header, onEscape, start, tabs } from "./shell.js";
+import { set } from "./state.js";
+import { timeline } from "./timeline.js";
+
+const KEYS = [
+  ["p", "Go to the processes: Enter selects one, Space adds one, Shift+Enter takes its descendants too"],
+  ["f", "Find processes"],
+  ["w s a d", "Zoom the range of time in and out, and move it"],
+];
+
+function chips({ data, scope }) {
+  const element = h(".chips");
+  const chip = (name, text) => h("button.chip", { onclick: () => set({ [name]: "" }), title: "Undo this filter (Esc)" }, text);
+  const update = scoped(() => {
+    const { selected, ranged, from, until } = scope();
+    fill(element, selected.size > 0 && chip("p", who(data, selected)), ranged && chip("t", `${scope().moment(from)} to ${scope().moment(until)}`));
+  });
+  return { element, update };
+}
+
+function panelsOf(model) {
+  const { data } = model;
+  const hasStacks = !data.empty && (data.cpu || data.sites);
+  const hasHeap = !data.empty && data.sites;
+  const all = {
+    flame: hasStacks && ["Flame graph", flamePanel],
+    functions: hasStacks && ["Functions", functionsPanel],
+    leaks: hasHeap && ["Leaks", leaksPanel],
+    heap: hasHeap && ["Heap sites", sitesPanel],
+    events: data.events && !data.empty && ["Events", eventsPanel],
+    processes: data.subject === "recording" && !data.empty && ["Processes", processesPanel],
+    gaps: ["Gaps", gapsPanel],
+  };
+  const present = Object.entries(all).filter(([, panel]) => panel);
+  return Object.fromEntries(present.map(([name, [title, make]]) => [name, { title, make: () => make(model) }]));
+}
+
+start((data) => {
+  const model = modelOf(data);
+  model.eventsHere = scoped(() => eventsIn(model));
+  const filters = chips(model);
+  const reasons = Object.values(data.absent).map((reason) => h("p", reason));
+  const banner = data.empty && h("section.card.banner", h("h2", `This ${data.subject} is empty`), reasons);
+  const parts = [!data.empty && findings(model), data.processes.length > 0 && timeline(model), tabs(panelsOf(model))].filter(Boolean);
+  onEscape(["q"], ["zoom"], ["find"], ["t"], ["p"]);
+  document.body.append(header(data.title, data.facts, KEYS, filters.element), h("main", banner, parts.map((part) => part.element)));
+  return () => [filters, ...parts].forEach((part) => part.update());
+});

@@ -1,0 +1,95 @@
+// The ways of weighing stacks, each within the scope, and what a reader must know of each.
+
+import { duration, number, size } from "./format.js";
+import { scoped } from "./scope.js";
+
+const ALIVE = "The range only picks the processes that ran during it";
+
+export const UNTIMED = {
+  leaks: `A leak has no time. ${ALIVE}.`,
+  sites: `Allocations have no times. ${ALIVE}, each with its whole life.`,
+  peak: `The moment of a peak is not recorded. ${ALIVE}, each with its own peak.`,
+};
+
+function addSamples(own, rows, scope) {
+  const { process, node, time, value, step } = rows;
+  for (let row = 0; row < node.length; row++) {
+    if (scope.chosen[process[row] + 1] && scope.meets((time[row] + 0.5) * step)) own[node[row]] += value[row];
+  }
+  return step > scope.length / 50 && scope.ranged && `This page has the samples' times only to ${duration(step)}.`;
+}
+
+/** Time that is in no sample has no times, and counts where all of its process's life does. */
+function addUnsampled(own, rows, scope) {
+  let leftOut = 0;
+  rows.process.forEach((process, row) => {
+    if (scope.within[process + 1]) own[rows.node[row]] += rows.value[row];
+    else if (scope.has(process)) leftOut += rows.value[row];
+  });
+  return leftOut > 0 && `Unsampled, system and agent time has no times: up to ${duration(leftOut)} of it is left out of this range.`;
+}
+
+function addRows(own, rows, values, scope, note) {
+  rows.process.forEach((process, row) => scope.has(process) && (own[rows.node[row]] += values[row]));
+  return scope.ranged && note;
+}
+
+/** By name: a `title`, a `tint`, a `hue`, `write(value)`, and `measure()` for the scope. */
+export function viewsOf({ data, stacks, scope, mark }) {
+  const { cpu, waits, sites, leaks } = data;
+  const time = { write: duration };
+  const heap = { write: (bytes) => mark + size(bytes), tint: "heap", hue: 150, part: "heap" };
+  const all = {
+    cpu: cpu && {
+      ...time,
+      title: "CPU",
+      tint: "cpu",
+      hue: 28,
+      part: "cpu",
+      add: (own) => [addSamples(own, cpu.samples, scope()), addUnsampled(own, cpu.rest, scope()), data.pruned.cpu],
+    },
+    "off-cpu": waits && {
+      ...time,
+      title: "Off-CPU",
+      tint: "wait",
+      hue: 208,
+      part: "off-cpu",
+      add: (own) => [addSamples(own, waits.samples, scope()), data.pruned["off-cpu"]],
+    },
+  };
+  const bySite = (column, note) => (own) => [addRows(own, sites, sites[column], scope(), note), data.pruned.sites];
+  if (sites) {
+    all.allocated = { ...heap, title: "Allocated", add: bySite("allocated_bytes", UNTIMED.sites) };
+    all.allocations = { ...heap, title: "Calls", write: (count) => mark + number(count), add: bySite("allocations", UNTIMED.sites) };
+    all.peak = { ...heap, title: "Peak", add: bySite("peak_bytes", UNTIMED.peak) };
+    all.leaks = {
+      ...heap,
+      title: "Leaked",
+      tint: "leak",
+      hue: 355,
+      add: (own) => [addRows(own, leaks, leaks.bytes, scope(), UNTIMED.leaks), data.pruned.leaks],
+    };
+  }
+  const views = Object.fromEntries(Object.entries(all).filter(([, view]) => view));
+  for (const view of Object.values(views)) {
+    view.measure = scoped(() => {
+      const own = new Float64Array(stacks.size);
+      const notes = view.add(own).filter(Boolean);
+      return { own, total: stacks.totals(own), notes, byFunction: stacks.ownByFunction(own) };
+    });
+  }
+  return views;
+}
+
+/** CPU time for each process's index plus one, in the range, whether or not it is selected. */
+export function cpuByProcess(data, scope) {
+  const sums = new Float64Array(data.processes.length + 1);
+  if (!data.cpu) return sums;
+  const { process, time, value, step } = data.cpu.samples;
+  for (let row = 0; row < value.length; row++) if (scope.meets((time[row] + 0.5) * step)) sums[process[row] + 1] += value[row];
+  data.cpu.rest.process.forEach((index, row) => {
+    const { start, end } = data.processes[index] ?? { start: 0, end: data.duration };
+    if (scope.meets(start) && scope.meets(end)) sums[index + 1] += data.cpu.rest.value[row];
+  });
+  return sums;
+}

@@ -1,0 +1,124 @@
+"""What a recording's page says in words: its heading, processes, gaps, and why a part is empty."""
+
+from __future__ import annotations
+
+from forktail.analysis.gate import LeakCheck
+from forktail.model.gaps import Gap
+from forktail.model.heap import Usage
+from forktail.model.processes import Process
+from forktail.recording import Recording
+from forktail.recording.columns import process_index, reachable_bytes
+from forktail.report import gaps, notes, summary
+from forktail.report.html.frames import text
+from forktail.report.html.payload import Data
+from forktail.report.html.trace import date
+from forktail.report.labels import ending, quoted
+from forktail.report.leaks import add_suppressions
+from forktail.report.page import Page, counted, duration
+
+_LONGEST_COMMAND = 1000
+
+
+def _figures(usage: Usage, reachable: int) -> Data:
+    return {
+        "peak": usage.peak_bytes,
+        "rss": usage.peak_rss_bytes or 0,
+        "allocations": usage.allocations,
+        "allocated": usage.allocated_bytes,
+        "reachable": reachable,
+    }
+
+
+def _process(recording: Recording, process: Process) -> Data:
+    end = process.end
+    return {
+        "id": process.id,
+        "pid": process.pid,
+        "parent": process_index(process.parent),
+        "name": text(process.name),
+        "command": text(quoted(process.argv), _LONGEST_COMMAND),
+        "arguments": text(quoted(process.argv[1:]), 200),
+        "start": max(process.start_ns - recording.start_ns, 0),
+        "end": max((process.end_ns or recording.end_ns) - recording.start_ns, 0),
+        "ending": ending(process),
+        "failed": bool(end and (end.code or end.signal)),
+        "forked": process.origin == "fork",
+        "execs": bool(end and end.exec),
+        "heap": process.heap,
+    }
+
+
+def _gaps(recording: Recording) -> list[Data]:
+    """The same gap in many processes is one entry."""
+    groups: dict[tuple[str, str], list[Gap]] = {}
+    for gap in sorted(recording.gaps(), key=lambda gap: not gap.may_hide_leaks):
+        groups.setdefault((gaps.headline(gap), gap.reason), []).append(gap)
+    return [
+        {
+            "title": title,
+            "reason": text(reason),
+            "remedy": text(group[0].remedy),
+            "hidesLeaks": group[0].may_hide_leaks,
+            "processes": [process_index(gap.process) for gap in group if gap.process],
+            "counts": [gaps.shown_count(gap) for gap in group if gap.process],
+        }
+        for (title, reason), group in groups.items()
+    ]
+
+
+def outline(recording: Recording, usage: list[Usage]) -> Data:
+    facts = summary.headline_facts(recording, usage)
+    if sampler := recording.sampler:
+        facts.append(f"sampled at {sampler.frequency} Hz")
+    reachable = reachable_bytes(recording) if usage else {}
+    figures = {each.process: _figures(each, reachable[each.process]) for each in usage}
+    return {
+        "subject": "recording",
+        "title": text(summary.subject(recording), _LONGEST_COMMAND) or text(recording.path),
+        "facts": list(filter(None, [*facts, date(recording.start_ns)])),
+        "duration": recording.end_ns - recording.start_ns,
+        "processes": [
+            _process(recording, each) | figures.get(each.id, {}) for each in recording.tree()
+        ],
+        "gaps": _gaps(recording),
+    }
+
+
+def heap_notes(recording: Recording, check: LeakCheck) -> tuple[list[str], list[str]]:
+    """The text reports' own words, on the heap and on leaks."""
+    heap, leaks = Page(width=1000), Page(width=1000)
+    notes.add_heap_notes(heap, recording)
+    notes.add_scans(leaks, recording, None)
+    add_suppressions(leaks, check, limit=5)
+    return heap.lines, leaks.lines
+
+
+def _why_no_heap(recording: Recording) -> str:
+    states = {process.heap for process in recording.tree()}
+    if "recorded" in states:
+        return "No process that was recorded allocated any memory."
+    if states == {"skipped"}:
+        return "No heap was recorded: --only or --skip left every process out."
+    return "No heap could be recorded; the gaps say why."
+
+
+def absences(recording: Recording, data: Data) -> Data:
+    """Of each part that was asked for and has nothing, why; and whether that is all of them."""
+    absent = {}
+    if "sites" in data and not len(data["sites"]["process"]):
+        absent["heap"] = _why_no_heap(recording)
+    if recording.sampler and not len(data["cpu"]["samples"]["time"]):
+        period = duration(10**9 // recording.sampler.frequency)
+        absent["cpu"] = (
+            f"No CPU sample was taken: one is due after each {period} on a CPU. Raise -F for a "
+            "short program, or add --off-cpu for one that waits."
+        )
+    if "waits" in data and not len(data["waits"]["samples"]["time"]):
+        absent["off-cpu"] = "No thread was seen waiting."
+    if "trace" in recording.recorded and not data["events"]:
+        absent["trace"] = "No tracepoint fired; forktail events --list shows those of a binary."
+    empty = len(absent) == len(recording.recorded)
+    if empty and recording.ended_by is None:
+        count = counted(len(recording.tree()), "process")
+        absent = {"start": f"It was cut short, or is still being made, and has {count} so far."}
+    return {"absent": absent, "empty": empty}

@@ -1,0 +1,96 @@
+"""The page of a recording."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+from forktail.analysis import gate
+from forktail.errors import InputError
+from forktail.model.processes import Process
+from forktail.recording import Recording
+from forktail.recording.columns import NOBODY, event_trace, process_index
+from forktail.report.html import cpu, events, heap, outline
+from forktail.report.html.document import Written, report
+from forktail.report.html.limits import USUAL, Limits
+from forktail.report.html.payload import Data, column
+from forktail.report.html.sources import excerpts
+from forktail.report.html.stacks import NO_STACK, Stacks
+from forktail.report.page import counted
+
+if TYPE_CHECKING:
+    from forktail.analysis.suppressions import Rule
+
+
+def _event_table(
+    recording: Recording, stacks: Stacks, limits: Limits, progress: events.Progress
+) -> Data | None:
+    if not (trace := event_trace(recording)):
+        return None
+    thinned = events.read(trace, lambda event: event.context["pid"], limits.events, progress)
+    if not (rows := events.rows(thinned)):
+        return None
+    by_pid: dict[object, list[Process]] = {}
+    for process in recording.tree():
+        by_pid.setdefault(process.pid, []).append(process)
+
+    def owner(row: events.Row) -> int:
+        if not (images := by_pid.get(row.lane)):
+            return NOBODY
+        after = bisect_right(images, row.kept.time_ns, key=lambda process: process.start_ns)
+        return process_index(images[max(after - 1, 0)].id)
+
+    counters = [each.name for each in recording.tracepoints() if each.kind == "counter"]
+    table = events.table(trace, rows, recording.start_ns, counters, limits)
+    table["process"] = column(map(owner, rows))
+
+    @cache
+    def stack(id: int | None) -> int:
+        with suppress(InputError):  # it was in a damaged packet
+            if id is not None:
+                return int(stacks.numbers([recording.event_stack(id)])[0])
+        return NO_STACK
+
+    fields = (row.kept.event.fields for row in rows)
+    table["stack"] = column(stack(events.first_integer(each, (events.STACK,))) for each in fields)
+    return stacks.table("events", "events", table, table["weight"])
+
+
+def recording_page(
+    recording: Recording,
+    *,
+    rules: Sequence[Rule] = (),
+    with_source: bool = True,
+    progress: events.Progress = lambda *_: None,
+    limits: Limits = USUAL,
+) -> Written:
+    usage = recording.usage() if "heap" in recording.recorded else []
+    data = outline.outline(recording, usage)
+    stacks = Stacks([*(process.name for process in recording.tree()), "[unseen processes]"])
+    if "heap" in recording.recorded:
+        progress("Adding up the heap", 0, 0)
+        check = gate.check(recording, rules=rules)
+        data["leaks"] = heap.leak_table(check, stacks)
+        data["sites"] = heap.site_table(recording, stacks, limits)
+        data["memory"] = heap.memory_table(recording, usage)
+        data["estimated"] = bool(recording.heap_sample_bytes)
+        data["heapNotes"], data["leakNotes"] = outline.heap_notes(recording, check)
+    progress("Adding up samples", 0, 0)
+    if "cpu" in recording.recorded:
+        data["cpu"] = cpu.time_view(recording, "cpu", stacks, limits)
+    if "off-cpu" in recording.recorded:
+        data["waits"] = cpu.time_view(recording, "off-cpu", stacks, limits)
+    if "trace" in recording.recorded:
+        data["events"] = _event_table(recording, stacks, limits, progress)
+    progress("Writing the page", 0, 0)
+    tree, data["pruned"] = stacks.finish(limits.nodes)
+    data |= tree | outline.absences(recording, data)
+    if with_source:
+        data["sources"], left_out = excerpts(recording, stacks.frames, limits.source_bytes)
+        if left_out:
+            files = counted(left_out, "file")
+            data["pruned"]["source"] = f"To keep the page small, the source of {files} is left out."
+    return report(data)

@@ -6,6 +6,12 @@
 
 #define BATCH 1024
 
+/* The later half of a run, by which its growth is judged, has some 22 looks at any age. */
+#define LOOKS_PER_AGE 32
+#define LOOK_MIN_NS (125 * MILLISECOND_NS)
+#define LOOK_MAX_NS (60 * SECOND_NS)
+#define LOOK_NS_PER_COUNTER 2000
+
 /* In the order of the event's fields. */
 enum { ALLOCATIONS, ALLOCATED_BYTES, TEMPORARY, LIVE_BLOCKS, LIVE_BYTES, PEAK_BYTES, COLUMNS };
 
@@ -43,6 +49,20 @@ static void add_cells(const struct log *log, struct row *rows) {
     }
 }
 
+/* One row for each site from the first on, which the caller frees. */
+static struct row *sum_sites(const struct log *log, struct written_totals *written) {
+    size_t count = log->first_site ? log->last_site - log->first_site + 1 : 0;
+    struct row *rows = allocate((count + 1) * sizeof *rows);
+    if (count)
+        add_cells(log, rows);
+    /* A running program may be caught between a thread's free and another's allocation. */
+    for (size_t i = 0; i < count; i++)
+        for (int column = 0; column < COLUMNS; column++)
+            rows[i].value[column] = MAX((int64_t)rows[i].value[column], 0);
+    levels_cover(&written->levels, log->first_site, count);
+    return rows;
+}
+
 static void send_batch(const struct log *log, const struct row *rows, struct batch *batch) {
     if (!batch->count)
         return;
@@ -67,23 +87,21 @@ static void send_batch(const struct log *log, const struct row *rows, struct bat
 void totals_write(const struct log *log, struct written_totals *written) {
     if (!log->first_site)
         return;
-    size_t count = log->last_site - log->first_site + 1;
-    struct row *rows = allocate(count * sizeof *rows);
-    add_cells(log, rows);
+    struct row *rows = sum_sites(log, written);
+    size_t count = written->levels.count;
     RESERVE(written->digests, written->capacity, count);
 
     static struct batch narrow = {.event = EVENT_totals}, wide = {.event = EVENT_wide_totals};
     for (size_t i = 0; i < count; i++) {
         uint64_t digest = log->first_site + i, bits = 0;
         for (int column = 0; column < COLUMNS; column++) {
-            /* A running program may be caught between a thread's free and another's allocation. */
-            rows[i].value[column] = MAX((int64_t)rows[i].value[column], 0);
             digest = hash_step(digest, rows[i].value[column]);
             bits |= rows[i].value[column];
         }
         if (!bits || digest == written->digests[i])
             continue;
         written->digests[i] = digest;
+        levels_note_written(&written->levels, log->first_site + i, rows[i].value[LIVE_BYTES]);
         struct batch *batch = bits >> 32 ? &wide : &narrow;
         batch->sites[batch->count++] = log->first_site + i;
         if (batch->count == BATCH)
@@ -94,15 +112,33 @@ void totals_write(const struct log *log, struct written_totals *written) {
     free(rows);
 }
 
+static uint64_t next_look(const struct log *log, size_t sites, uint64_t age_ns) {
+    uint64_t counters = sites;
+    for (size_t i = 0; i < log->cells.count; i++)
+        counters += log->cells.items[i].size / sizeof(struct cell);
+    uint64_t wait = MIN(MAX(age_ns / LOOKS_PER_AGE, LOOK_MIN_NS), LOOK_MAX_NS);
+    wait = MAX(wait, counters * LOOK_NS_PER_COUNTER);
+    /* Unevenly, or a program's own rhythm could beat against ours and look like a slow rise. */
+    return age_ns + wait * 3 / 4 + hash_step(0, age_ns) % (wait / 2);
+}
+
 void totals_poll(const struct log *log, struct written_totals *written, uint64_t age_ns) {
-    if (age_ns < MAX(written->next_age, SECOND_NS))
+    if (age_ns < MAX(written->next_age, LOOK_MIN_NS))
         return;
-    written->next_age = age_ns + MAX(age_ns / 4, SECOND_NS);
-    totals_write(log, written);
+    struct row *rows = sum_sites(log, written);
+    uint64_t allocations = 0;
+    for (size_t i = 0; i < written->levels.count; i++) {
+        allocations += rows[i].value[ALLOCATIONS];
+        levels_see(&written->levels, log->first_site + i, rows[i].value[LIVE_BYTES]);
+    }
+    free(rows);
+    levels_write(&written->levels, log->image, allocations);
+    written->next_age = next_look(log, written->levels.count, age_ns);
 }
 
 void totals_deinit(struct written_totals *written) {
     free(written->digests);
+    levels_deinit(&written->levels);
 }
 
 static uint32_t send_verdicts(uint32_t image, const struct site_verdicts *sites, size_t count) {

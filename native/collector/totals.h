@@ -1,18 +1,21 @@
 /* Sums an image's counters over its threads, and writes them and its leak verdicts. */
 #pragma once
 
+#include "levels.h"
 #include "log.h"
 
 /* A digest of what was last written for each site. */
 struct written_totals {
     uint64_t *digests;
     size_t capacity;
-    uint64_t next_age;
+    struct levels levels;
+    uint64_t next_age; /* of the next look at the levels */
 };
 
 void totals_deinit(struct written_totals *written);
 
-/* Keeps a timeline of the sites, more coarsely as the image ages. */
+/* Looks at the sites' levels when that is due: more rarely as the image ages, and as it gets more
+ * sites, so that looking takes a fixed small share of a core. */
 void totals_poll(const struct log *log, struct written_totals *written, uint64_t age_ns);
 
 /* Writes running totals, never differences, for the sites that changed since the last call. */

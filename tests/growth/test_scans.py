@@ -15,7 +15,7 @@ def scan(rows, at, cause=""):
 
 
 def end(rows=None):
-    return "image_end", {"scanned": rows is not None, "verdict_count": rows or 0}
+    return "image_end", {"at": 9, "scanned": rows is not None, "verdict_count": rows or 0}
 
 
 @pytest.mark.parametrize(
@@ -40,3 +40,25 @@ def test_the_last_whole_verdicts_stand(later, lost, standing):
     assert heap.scanned == (lost is not None)
     assert [size for _, size, _ in heap.held("lost")] == (lost or [])
     assert (heap.standing_scan and heap.standing_scan["at"]) == standing
+
+
+@pytest.mark.parametrize(
+    ("span", "lost"),
+    [
+        ((0, 9), [70]),
+        ((0, 2), [10]),
+        ((2, 4), [20]),
+        ((4, 9), [40]),
+        ((2, 2), None),
+        ((6, 9), None),
+    ],
+)
+def test_a_span_has_what_its_last_scan_found_anew(span, lost):
+    heap = ImageHeap()
+    for size, at in [(10, 1), (30, 3), (70, 5)]:
+        heap.add(*verdicts(size))
+        heap.add(*scan(1, at))
+
+    view = heap.between(*span)
+    assert (view and [size for _, size, _ in view.held("lost")]) == lost
+    assert [size for _, size, _ in heap.held("lost")] == [70]

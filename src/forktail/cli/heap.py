@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from forktail.cli import options
+from forktail.cli import options, period
 from forktail.cli.output import new_page, show, write
 
 if TYPE_CHECKING:
-    from forktail.recording.recording import SiteOrder
+    from forktail.recording.recording import Recording, SiteOrder
+    from forktail.report.documents import Document
+    from forktail.report.page import Page
 
 _SITES, _MAPPINGS = 10, 3
 _ORDERS: dict[str, SiteOrder] = {
@@ -23,6 +25,45 @@ _ORDERS: dict[str, SiteOrder] = {
 }
 
 
+def _sites(recording: Recording, given: dict[str, Any], page: Page | None) -> Document:
+    from forktail.report.heap import add_heap
+
+    process, top = given["process"], given["top"]
+    is_brief, order = top is None and page, _ORDERS[given["sort"] or "peak"]
+    usage = recording.usage(process)
+    sites = recording.heap(process, by=order, top=_SITES if is_brief else top)
+    mappings = recording.mappings(process, top=_MAPPINGS if is_brief else top)
+    if page:
+        add_heap(page, recording, usage, sites, mappings)
+    return {"sites": sites, "mappings": mappings, "usage": usage}
+
+
+def _growth(recording: Recording, given: dict[str, Any], page: Page | None) -> Document:
+    from forktail.report.growth import OTHER_SITES, add_growth
+
+    process, top, span = given["process"], given["top"], period.resolve_within(given, recording)
+    trends = recording.trends(process, **span)
+    if page:
+        top = _SITES if top is None else top
+        sites = recording.growth(process, top=top + OTHER_SITES, **span)
+        add_growth(page, recording, trends, sites, top)
+        return {}
+    sites = recording.growth(process, top=top, **span)
+    return {"sites": sites, "trends": trends, "usage": recording.usage(process)}
+
+
+def _changes(recording: Recording, given: dict[str, Any], page: Page | None) -> Document:
+    from forktail.report.growth import add_changes
+
+    process, top, span = given["process"], given["top"], period.resolve_within(given, recording)
+    comparisons = recording.comparisons(process, **span)
+    sites = recording.changes(process, top=_SITES if top is None and page else top, **span)
+    if page:
+        add_changes(page, recording, comparisons, sites)
+        return {}
+    return {"sites": sites, "comparisons": comparisons, "usage": recording.usage(process)}
+
+
 @click.command("heap")
 @options.reading
 @options.process
@@ -30,34 +71,35 @@ _ORDERS: dict[str, SiteOrder] = {
 @click.option(
     "--sort",
     type=click.Choice(list(_ORDERS)),
-    default="peak",
-    show_default=True,
-    help="What to rank sites by.",
+    help="What to rank sites by; peak by default.",
+)
+@click.option("--growth", is_flag=True, help="Rank the sites whose live bytes keep rising.")
+@period.options(
+    "Compare this moment with --end, or with --growth, judge from it.",
+    "The later moment; by default the last.",
 )
 def command(**given: Any) -> int:
-    """Show heap and RSS over time, and where memory was allocated.
+    """Show heap and RSS over time, and where memory was allocated, or keeps growing.
 
     \b
     forktail heap --process p12 --sort temporary
+    forktail heap --growth
+    forktail heap --begin +1m --end +10m
     """
     from forktail.report import documents
     from forktail.report.gaps import add_gaps
-    from forktail.report.heap import add_heap
 
+    view = _growth if given["growth"] else _changes if period.is_given(given) else _sites
+    if given["sort"] and view is not _sites:
+        raise click.UsageError("--sort does not go with --growth, --begin or --end; leave it out")
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
-    process, top = given["process"], given["top"]
-    is_brief = top is None and not given["as_json"]
-    usage, gaps = recording.usage(process), recording.gaps(process)
-    sites = recording.heap(process, by=_ORDERS[given["sort"]], top=_SITES if is_brief else top)
-    mappings = recording.mappings(process, top=_MAPPINGS if is_brief else top)
-    if given["as_json"]:
-        content = documents.document(recording, gaps, sites=sites, mappings=mappings, usage=usage)
-        write(sys.stdout, documents.encode(content))
-    else:
-        page = new_page(sys.stdout)
-        add_heap(page, recording, usage, sites, mappings)
+    page = None if given["as_json"] else new_page(sys.stdout)
+    fields, gaps = view(recording, given, page), recording.gaps(given["process"])
+    if page:
         apart = ("leak-scan", "cpu", "events")
         shown = [gap for gap in gaps if gap.what not in apart or gap.code == "spool-full"]
         add_gaps(page, recording, shown)
         show(sys.stdout, page)
+    else:
+        write(sys.stdout, documents.encode(documents.document(recording, gaps, **fields)))
     return options.reading_status(recording)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from forktail.cli import options
+from forktail.cli import options, period
 from forktail.cli.output import new_page, show, write
 
 _ROWS = 20
@@ -16,6 +16,10 @@ _ROWS = 20
 @click.command("leaks")
 @options.reading
 @options.process
+@period.options(
+    "Leave out what a scan or an exit before this moment had found.",
+    "The verdicts of the last scan or exit until this moment.",
+)
 @options.top
 @options.gate
 @click.option("--gen-suppressions", is_flag=True, help="Print rules that suppress these leaks.")
@@ -26,17 +30,21 @@ def command(**given: Any) -> int:
 
     \b
     forktail leaks --process worker
+    forktail leaks --begin +10m
     forktail leaks --gen-suppressions > known.supp
     """
     from forktail.analysis import gate
     from forktail.report import documents
-    from forktail.report.leaks import add_leaks
+    from forktail.report.leaks import add_leaks, add_span
 
     rules = gate.load_rules(given["suppressions"])
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
     process, top, as_json = given["process"], given["top"], given["as_json"]
     if given["fail_on_leak"]:
         gate.require_whole_heap(recording)
+    span = period.resolve_within(given, recording)
+    if period.is_given(given):
+        recording = recording.leaks_between(**span)
     check = gate.check(
         recording, kinds=given["leak_kinds"], rules=rules, process=process, with_reachable=as_json
     )
@@ -54,6 +62,8 @@ def command(**given: Any) -> int:
         write(sys.stdout, generated.values())
     else:
         page = new_page(sys.stdout)
+        if period.is_given(given):
+            add_span(page, recording, **span)
         add_leaks(page, recording, check, process, _ROWS if top is None else top)
         show(sys.stdout, page)
     return int(given["fail_on_leak"] and not check.passed) or options.reading_status(recording)

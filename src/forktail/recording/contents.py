@@ -12,13 +12,19 @@ from forktail.recording.machine import Machine
 Fields = dict[str, Any]
 
 _PREFIX = len("forktail:")
+_EVENTS_PER_SWEEP = 4096
 _STREAMS = frozenset({"processes", "heap", "cpu", "spare"})
 
 
 class Contents:
     """Events that are written twice, against damage, appear here once."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, keep_samples_ns: int | None = None) -> None:
+        """With `keep_samples_ns`, CPU samples and accounts are forgotten once they are that old."""
+        self._keep_samples_ns = keep_samples_ns
+        self._once: dict[tuple[str, int, int], Fields] = {}
+        self._other_tasks: list[tuple[str, Fields]] = []
+        self._ended_streams: set[str] = set()
         self.start: Fields | None = None
         self.end: Fields | None = None
         self.tasks: list[tuple[str, Fields]] = []
@@ -50,9 +56,19 @@ class Contents:
         """The time of the last event, on the clock of the `at` fields."""
         self.epoch_ns = int(trace.env.get("forktail_epoch_ns", 0))
         """What to add to an `at` field for a time from the Unix epoch."""
+        self.read(trace)
 
-        images: dict[int, Fields] = {}
-        sightings: dict[tuple[int, int], Fields] = {}
+    def _forget_old_samples(self, now: int) -> None:
+        if self._keep_samples_ns is None:
+            return
+        oldest = now - self._keep_samples_ns
+        for batches in self.samples:
+            batches[:] = [batch for batch in batches if max(batch["at"], default=0) >= oldest]
+        before = {each["pid"]: each for each in self.cpu_times if each["at"] < oldest}
+        self.cpu_times[:] = [*before.values(), *(t for t in self.cpu_times if t["at"] >= oldest)]
+
+    def read(self, trace: Trace) -> None:
+        """Adds the events of one pass, which must be later than those that are here."""
         lists = {
             "agent_attach": self.attaches,
             "cpu_time": self.cpu_times,
@@ -60,16 +76,19 @@ class Contents:
             "cpu_loss": self.cpu_losses,
             "thread_state": self.thread_states,
         }
-        ended_streams = set()
         event = None
-        for event in trace.events(packed=True):
+        for number, event in enumerate(trace.events(packed=True), 1):
+            if not number % _EVENTS_PER_SWEEP and event.time_ns:
+                self._forget_old_samples(event.time_ns - self.epoch_ns)
             name, fields = event.name[_PREFIX:], event.fields
             if name in ImageHeap.EVENTS:
+                if name.endswith("totals"):  # they are written as they are read
+                    fields = {**fields, "at": (event.time_ns or 0) - self.epoch_ns}
                 self.heaps[fields["image"]].add(name, fields)
                 if name == "image_end":
-                    self.tasks.append((name, fields))
+                    self._other_tasks.append((name, fields))
             elif name == "image_start":
-                images[fields["image"]] = fields
+                self._once[name, fields["image"], 0] = fields
             elif name in lists:
                 lists[name].append(fields)
             elif name == "samples":
@@ -85,11 +104,11 @@ class Contents:
             elif name == "label":
                 self.labels[fields["location"]] = fields["name"]
             elif name == "task_seen":
-                sightings[fields["pid"], fields["at"]] = fields
+                self._once[name, fields["pid"], fields["at"]] = fields
             elif name.startswith(("task_", "exec_")):
                 if not fields["at"] and event.time_ns:  # a seccomp filter kept the clock from it
                     fields = {**fields, "at": event.time_ns - self.epoch_ns, "late": True}
-                self.tasks.append((name, fields))
+                self._other_tasks.append((name, fields))
             elif name == "tasks_lost":
                 self.tasks_lost += fields["count"]
             elif name == "binary":
@@ -103,12 +122,13 @@ class Contents:
                 self.start = fields
             elif name == "recording_end":
                 self.end = fields
-                ended_streams.add(event.stream)
-        self.tasks += [("image_start", fields) for fields in images.values()]
-        self.tasks += [("task_seen", fields) for fields in sightings.values()]
+                self._ended_streams.add(event.stream)
+        once = sorted(self._once.items(), key=lambda item: item[0][0])
+        self.tasks = self._other_tasks + [(key[0], fields) for key, fields in once]
         if event and event.time_ns:
-            self.last_ns = event.time_ns - self.epoch_ns
-        self.whole = ended_streams >= _STREAMS
+            self.last_ns = max(self.last_ns, event.time_ns - self.epoch_ns)
+        self._forget_old_samples(self.last_ns)
+        self.whole = self._ended_streams >= _STREAMS
         self.kernel_saw_all = bool(
             self.start and not self.start["perf_error"] and not self.tasks_lost
         )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple
@@ -10,7 +11,8 @@ from typing import Any, NamedTuple
 from forktail.model.heap import LeakKind
 
 _VERDICTS: tuple[LeakKind, ...] = ("lost", "possible", "reachable", "indirect")
-_MAPPERS = frozenset({"mmap", "mremap", "sbrk", "reserve"})
+_VERDICT_ROW = ("site", "kind", "bytes", "blocks")
+_MAPPERS = frozenset({"mmap", "mremap", "sbrk", "reserve", "pool"})
 _TOO_MANY_HOLDERS = 0xFFFFFFFF
 
 COLUMNS = ("allocations", "allocated_bytes", "temporary", "live_blocks", "live_bytes", "peak_bytes")
@@ -27,16 +29,58 @@ class Origin(NamedTuple):
     """Keeps apart the sites whose stacks were in a damaged packet."""
 
 
+def _sites_where(
+    stacks: dict[str, Any], field: str, wanted: frozenset[str], present: bool
+) -> Iterable[int]:
+    chosen = [(value in wanted) == present for value in stacks[field]]
+    return compress(stacks["site"], map(chosen.__getitem__, stacks["kind"])) if any(chosen) else ()
+
+
+def _less(later: list[dict[str, Any]], earlier: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The verdicts' gain, by site and kind."""
+    known = {
+        (site, kind): (size, blocks)
+        for batch in earlier
+        for site, kind, size, blocks in zip(*(batch[name] for name in _VERDICT_ROW), strict=True)
+    }
+    gains = []
+    for batch in later:
+        gain: dict[str, Any] = batch | {name: [] for name in _VERDICT_ROW}
+        for site, kind, size, blocks in zip(*(batch[name] for name in _VERDICT_ROW), strict=True):
+            old_size, old_blocks = known.get((site, kind), (0, 0))
+            if size > old_size or blocks > old_blocks:
+                row = site, kind, max(size - old_size, 0), max(blocks - old_blocks, 0)
+                for name, value in zip(_VERDICT_ROW, row, strict=True):
+                    gain[name].append(value)
+        gains.append(gain)
+    return gains
+
+
 class ImageHeap:
     EVENTS = frozenset(
-        {"stacks", "totals", "wide_totals", "verdicts", "heap_scan", "memory", "image_end"}
+        {
+            "stacks",
+            "totals",
+            "wide_totals",
+            "levels",
+            "verdicts",
+            "heap_scan",
+            "memory",
+            "image_end",
+        }
     )
 
     def __init__(self) -> None:
         self.end: dict[str, Any] | None = None
         self.samples: list[dict[str, Any]] = []
         self._stacks: list[dict[str, Any]] = []
-        self._totals: list[dict[str, Any]] = []
+        self.readings: list[dict[str, Any]] = []
+        """Levels and totals, in order. Each gives the live bytes of some sites at one moment."""
+        self._new_totals: list[dict[str, Any]] = []
+        self._totals: tuple[Totals, Totals] = {}, {}
+        self._mappers: set[int] = set()
+        self._batch_of_site: dict[int, dict[str, Any]] = {}
+        self._indexed_stacks = 0
         self.scans: list[dict[str, Any]] = []
         """Of the live process, failed ones too."""
         self.standing_scan: dict[str, Any] | None = None
@@ -45,6 +89,8 @@ class ImageHeap:
         """Whether there are verdicts, and all of them survived."""
         self._verdicts: list[dict[str, Any]] = []
         self._unclaimed_verdicts: list[dict[str, Any]] = []
+        self._judgements: list[tuple[dict[str, Any], list[dict[str, Any]]]] = []
+        """Each whole scan, the one at the end too, with its verdicts."""
         self._origins: dict[int, Origin] = {}
 
     def add(self, name: str, fields: dict[str, Any]) -> None:
@@ -62,10 +108,13 @@ class ImageHeap:
                 self.scanned, self.standing_scan = True, fields
         elif name == "stacks":
             self._stacks.append(fields)
+            self._mappers.update(_sites_where(fields, "allocator", _MAPPERS, True))
         elif name == "verdicts":
             self._unclaimed_verdicts.append(fields)
         else:
-            self._totals.append(fields)
+            self.readings.append(fields)
+            if name != "levels":
+                self._new_totals.append(fields)
 
     def _claim_verdicts(self, scan: dict[str, Any]) -> bool:
         """Those since the scan before replace the older ones, if none of them is missing."""
@@ -73,45 +122,65 @@ class ImageHeap:
         if sum(batch["count"] for batch in batches) != scan["verdict_count"]:
             return False
         self._verdicts = batches
+        self._judgements.append((scan, batches))
+        self.__dict__.pop("_holders", None)
         return True
 
-    def _sites_where(self, field: str, wanted: frozenset[str], present: bool) -> set[int]:
-        sites: set[int] = set()
-        for batch in self._stacks:
-            chosen = [(value in wanted) == present for value in batch[field]]
-            if any(chosen):
-                sites.update(compress(batch["site"], map(chosen.__getitem__, batch["kind"])))
-        return sites
+    def between(self, begin: float, end: float) -> ImageHeap | None:
+        """With the verdicts of the last scan in a span, less those of the last scan before it.
 
-    @cached_property
+        None if the span has neither a scan nor the image's end.
+        """
+        inside = [each for each in self._judgements if begin <= each[0]["at"] <= end]
+        ends_inside = self.end and begin <= self.end["at"] <= end
+        if not inside and (self.scanned or not ends_inside):
+            return None
+        view = copy.copy(self)
+        view.__dict__.pop("_holders", None)
+        view.scans = [scan for scan in self.scans if scan["at"] <= end]
+        if inside:
+            scan, view._verdicts = inside[-1]
+            view.scanned, view.standing_scan = True, None if scan is self.end else scan
+            earlier = [batches for scan, batches in self._judgements if scan["at"] < begin]
+            view._verdicts = _less(view._verdicts, earlier[-1]) if earlier else view._verdicts
+        return view
+
+    def is_mapping(self, site: int) -> bool:
+        return site in self._mappers
+
+    def row(self, site: int) -> tuple[int, ...]:
+        """A site's totals, which are zero until the first are written."""
+        heap, mappings = self._split_totals()
+        return heap.get(site) or mappings.get(site) or (0,) * len(COLUMNS)
+
     def _split_totals(self) -> tuple[Totals, Totals]:
-        heap: Totals = {}
-        for batch in self._totals:  # running totals: the last word on a site stands
-            rows = zip(*(batch[column] for column in COLUMNS), strict=True)
-            heap.update(zip(batch["site"], rows, strict=True))
-        mappers = self._sites_where("allocator", _MAPPERS, True)
-        return heap, {site: heap.pop(site) for site in sorted(mappers) if site in heap}
+        heap, mappings = self._totals
+        if self._new_totals:
+            for batch in self._new_totals:  # running totals: the last word on a site stands
+                rows = zip(*(batch[column] for column in COLUMNS), strict=True)
+                heap.update(zip(batch["site"], rows, strict=True))
+            self._new_totals.clear()
+            mappings.update((site, heap.pop(site)) for site in sorted(self._mappers & heap.keys()))
+        return self._totals
 
     @property
     def totals(self) -> Totals:
-        return self._split_totals[0]
+        return self._split_totals()[0]
 
     @property
     def mapping_totals(self) -> Totals:
-        return self._split_totals[1]
+        return self._split_totals()[1]
 
     def truncated_allocations(self) -> int:
-        cut = self._sites_where("ending", frozenset({"root"}), False)
-        return sum(self.totals[site][0] for site in cut if site in self.totals)
-
-    @cached_property
-    def _batch_of_site(self) -> dict[int, dict[str, Any]]:
-        batches: dict[int, dict[str, Any]] = {}
-        for batch in self._stacks:
-            batches.update(dict.fromkeys(batch["site"], batch))
-        return batches
+        totals, whole = self.totals, frozenset({"root"})
+        cut = {site for each in self._stacks for site in _sites_where(each, "ending", whole, False)}
+        return sum(totals[site][0] for site in cut if site in totals)
 
     def origin(self, site: int) -> Origin:
+        while self._indexed_stacks < len(self._stacks):
+            new = self._stacks[self._indexed_stacks]
+            self._batch_of_site.update(dict.fromkeys(new["site"], new))
+            self._indexed_stacks += 1
         if site not in self._origins and (batch := self._batch_of_site.get(site)):
             frames, at = tuple(batch["frames"]), 0
             stack: tuple[int, ...] = ()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -16,15 +18,17 @@ from forktail.errors import InputError
 from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap
+from forktail.model.growth import Change, Comparison, Growth, ProcessGrowth
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
 from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
 from forktail.recording.census import Census, recording_gaps
 from forktail.recording.contents import Contents
 from forktail.recording.cpu import Profile
-from forktail.recording.folder import open_recorded_trace
+from forktail.recording.folder import bring_up_to_date, open_recorded_trace
+from forktail.recording.growth import ChangeOrder, Course
 from forktail.recording.heap import COLUMNS, ImageHeap, Origin, Totals
-from forktail.recording.identity import leak_ids
+from forktail.recording.leaks import Leaks
 from forktail.recording.names import Names
 from forktail.recording.samples import ALWAYS, Span
 from forktail.recording.tracepoints import Tracepoints
@@ -40,6 +44,8 @@ def _listed(selectors: Selectors) -> list[str]:
 class Recording:
     """Each `process` argument is a pid, an id such as "p12", a glob, or several of these."""
 
+    _keep_samples_ns: int | None = None
+
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -48,15 +54,25 @@ class Recording:
         sysroot: str | os.PathLike[str] | None = None,
     ) -> None:
         self.path = os.fspath(path)
-        contents = self._contents = Contents(open_recorded_trace(self.path))
-        self._names = Names(self.path, contents)
+        self._debug_dirs = [os.fspath(folder) for folder in debug_dirs]
+        self._sysroot = os.fspath(sysroot) if sysroot else None
+        self.in_progress = bring_up_to_date(self.path)
+        """Whether it is still being made. If so, this object holds it as it was when opened."""
+        self._trace = open_recorded_trace(self.path, in_progress=self.in_progress)
+        self._contents = Contents(self._trace, self._keep_samples_ns if self.in_progress else None)
+        self._names = Names(self.path, self._contents)
+        self._interpret()
+        if not self.in_progress:  # storing drops the saved binaries, which later names will need
+            self._names.store()
+
+    def _interpret(self) -> None:
+        contents = self._contents
+        self.in_progress &= not contents.whole
         self._census = Census(contents, self._names.diagnose)
-        self._names.resolve(
-            [os.fspath(folder) for folder in debug_dirs], os.fspath(sysroot) if sysroot else None
-        )
-        self._names.store()
+        self._names.resolve(self._debug_dirs, self._sysroot)
         self._stacks: dict[Origin, tuple[Stack, str]] = {}
-        self._leaks: dict[LeakKind, list[Leak]] = {}
+        self._leaks = Leaks(self._census.heaps, self._stack)
+        self._unscanned_in_span: list[Gap] = []
 
         start, end = contents.start or {}, contents.end or {}
         self.command: tuple[str, ...] = tuple(start.get("argv", ()))
@@ -64,7 +80,7 @@ class Recording:
         self.start_ns: int = start.get("at", contents.last_ns) + contents.epoch_ns
         self.end_ns: int = end.get("at", contents.last_ns) + contents.epoch_ns
         self.ended_by: str | None = end.get("reason")
-        """Of "ended", "duration", "wait-timeout", "signal" and "control"; None if cut short."""
+        """Of "ended", "duration", "wait-timeout", "signal" and "control"; None if it has no end."""
         self.attached = contents.target != "launch"
         self.target: str = start.get("cgroup") or contents.target
         """One of "launch", "pids" or "machine", or a cgroup's folder."""
@@ -107,10 +123,17 @@ class Recording:
     def process(self, id: str) -> Process:
         return self._census.processes[int(id.removeprefix("p")) - 1]
 
-    def tree(self, process: Selectors = None) -> list[Process]:
-        """In the order in which they started, so parents come before their children."""
+    def tree(
+        self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
+    ) -> list[Process]:
+        """Those alive at some moment of the span. Parents come before their children."""
+        found = self._select(_listed(process))
+        if begin_ns is not None:
+            found = [each for each in found if each.end_ns is None or each.end_ns >= begin_ns]
+        return found if end_ns is None else [each for each in found if each.start_ns <= end_ns]
+
+    def _select(self, wanted: list[str]) -> list[Process]:
         everyone = self._census.processes
-        wanted = _listed(process)
         if not wanted:
             return list(everyone)
         chosen = set()
@@ -142,9 +165,24 @@ class Recording:
         """Those of the chosen processes, and those of the recording as a whole."""
         chosen = {p.id for p in self.tree(process)}
         all_gaps = self._census.gaps + (self._profile.gaps() if self.sampler else [])
-        all_gaps += self._tracepoints.gaps()
+        all_gaps += self._tracepoints.gaps() + self._unscanned_in_span
         own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
-        return recording_gaps(self._contents) + own + self._names.gaps()
+        gaps = recording_gaps(self._contents) + own + self._names.gaps()
+        return list(filter(None, map(self._so_far, gaps))) if self.in_progress else gaps
+
+    def _so_far(self, gap: Gap) -> Gap | None:
+        """The end of a recording in progress is not missing, but verdicts may be."""
+        if gap.code != "cut-short":
+            return gap
+        if not gap.process or self._is_scanned(gap.process):
+            return None
+        remedy = f"run forktail control {shlex.quote(self.path)} scan"
+        remedy = "to scan it, record without --heap-sample" if self.heap_sample_bytes else remedy
+        reason = "it is still running, and has not been scanned"
+        return Gap(gap.process, "leak-scan", "in-progress", None, reason, remedy)
+
+    def _is_scanned(self, id: str) -> bool:
+        return id in self._census.heaps and self._census.heaps[id].scanned
 
     @cached_property
     def _profile(self) -> Profile:
@@ -222,8 +260,31 @@ class Recording:
     ) -> list[Leak]:
         """Biggest first, but with what is still reachable last."""
         chosen = self._heaps(process)
-        found = [leak for kind in kinds for leak in self._leaks_of(kind) if leak.process in chosen]
+        found = [leak for kind in kinds for leak in self._leaks.of(kind) if leak.process in chosen]
         return sorted(found, key=lambda leak: (leak.kind == "reachable", -leak.bytes))
+
+    def leaks_between(self, begin_ns: int | None = None, end_ns: int | None = None) -> Recording:
+        """A recording for `leaks` and the gate, in which each process has what its last scan in
+        the span found, less what its last scan before the span had found."""
+        span, view = self._span(begin_ns, end_ns), copy.copy(self)
+        alive = {each.id for each in self.tree(begin_ns=begin_ns, end_ns=end_ns)}
+        heaps = {id: heap.between(*span) for id, heap in self._heaps(None).items() if id in alive}
+        census = view._census = copy.copy(self._census)
+        census.heaps = {id: heap for id, heap in heaps.items() if heap}
+        census.gaps = [
+            gap
+            for gap in census.gaps
+            if gap.process in alive and (gap.what != "leak-scan" or gap.process in census.heaps)
+        ]
+        reason = "it neither ended nor was scanned between --begin and --end"
+        remedy = "widen them; without them, forktail leaks --json lists the scans"
+        view._unscanned_in_span = [
+            Gap(id, "leak-scan", "outside-span", None, reason, remedy)
+            for id, heap in heaps.items()
+            if not heap
+        ]
+        view._leaks = Leaks(census.heaps, self._stack)
+        return view
 
     def scans(self, process: Selectors = None) -> list[Scan]:
         """Those of processes that ran on, failed ones too, in time order."""
@@ -245,51 +306,6 @@ class Recording:
         """The bytes and blocks of one kind of leak. Much quicker than listing them."""
         rows = [row for heap in self._heaps(process).values() for row in heap.held(kind)]
         return sum(row[1] for row in rows), sum(row[2] for row in rows)
-
-    def _leaks_of(self, kind: LeakKind) -> list[Leak]:
-        if kind not in LEAK_KINDS:
-            raise InputError(f"{kind!r} is no kind of leak; choose from {', '.join(LEAK_KINDS)}")
-        if kind in self._leaks:
-            return self._leaks[kind]
-        rows: dict[tuple[str, Origin], tuple[int, int, list[int]]] = {}
-        for id, heap in self._census.heaps.items():
-            for site, size, blocks in heap.held(kind):
-                key = id, heap.origin(site)
-                before = rows.get(key, (0, 0, []))
-                rows[key] = before[0] + size, before[1] + blocks, [*before[2], site]
-        ids = self._leak_ids(kind)
-        leaks = self._leaks[kind] = []
-        for (id, origin), (size, blocks, sites) in rows.items():
-            stack, allocator = self._stack(origin)
-            held_by = self._held_by(id, sites) if kind == "indirect" else ()
-            leaks.append(
-                Leak(
-                    ids[origin], id, kind, size, blocks, stack, allocator, origin.complete, held_by
-                )
-            )
-        return leaks
-
-    def _leak_ids(self, kind: LeakKind) -> dict[Origin, str]:
-        heaps = self._census.heaps.values()
-        origins = list({heap.origin(row[0]): None for heap in heaps for row in heap.held(kind)})
-        ids = leak_ids(kind, [self._stack(origin)[0] for origin in origins])
-        return dict(zip(origins, ids, strict=True))
-
-    @cached_property
-    def _lost_ids(self) -> dict[tuple[str, int], str]:
-        ids = self._leak_ids("lost")
-        return {
-            (id, site): ids[heap.origin(site)]
-            for id, heap in self._census.heaps.items()
-            for site, _, _ in heap.held("lost")
-        }
-
-    def _held_by(self, id: str, sites: list[int]) -> tuple[str, ...]:
-        holders = [self._census.heaps[id].holders(site) for site in sites]
-        if not all(holders):
-            return ()
-        found = {self._lost_ids.get((id, site)) for site in chain.from_iterable(holders)}
-        return tuple(sorted(filter(None, found)))
 
     def heap(
         self, process: Selectors = None, *, by: SiteOrder = "peak_bytes", top: int | None = None
@@ -322,6 +338,49 @@ class Recording:
             counters = count, size, peak, live, live_blocks, temporary
             sites.append(Site(id, *counters, *self._stack(origin), origin.complete))
         return sites
+
+    def _course(self, process: Selectors, begin_ns: int | None, end_ns: int | None) -> Course:
+        heaps, alive = self._heaps(process), self.tree(begin_ns=begin_ns, end_ns=end_ns)
+        chosen = {each: heaps[each.id] for each in alive if each.id in heaps}
+        return Course(chosen, self._span(begin_ns, end_ns), self._contents, self._stack)
+
+    def growth(
+        self,
+        process: Selectors = None,
+        *,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        top: int | None = None,
+    ) -> list[Growth]:
+        """The sites that keep rising, the likeliest leak first; then those that only moved.
+
+        A process that was seen too briefly has none: see `trends`.
+        """
+        return self._course(process, begin_ns, end_ns).growth(top)
+
+    def trends(
+        self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
+    ) -> list[ProcessGrowth]:
+        """How each process's heap, mappings and RSS moved."""
+        return self._course(process, begin_ns, end_ns).trends()
+
+    def changes(
+        self,
+        process: Selectors = None,
+        *,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        by: ChangeOrder = "change",
+        top: int | None = None,
+    ) -> list[Change]:
+        """Sites at two moments, those that changed most first, up or down."""
+        return self._course(process, begin_ns, end_ns).changes(by, top)
+
+    def comparisons(
+        self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
+    ) -> list[Comparison]:
+        """Whole processes at the same two moments."""
+        return self._course(process, begin_ns, end_ns).comparisons()
 
     def usage(self, process: Selectors = None) -> list[Usage]:
         """Totals, and heap and RSS over time, for each process whose heap was recorded."""

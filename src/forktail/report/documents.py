@@ -25,6 +25,7 @@ def document(recording: Recording | None, gaps: Sequence[Gap], **content: Any) -
         head["recorded"] = recording.recorded
         head["attached"] = recording.attached
         head["heap_sample_bytes"] = recording.heap_sample_bytes
+        head["in_progress"] = recording.in_progress
     return {**head, "gaps": gaps, **content}
 
 

@@ -8,7 +8,7 @@ from forktail.recording import Recording
 from forktail.recording.recording import Selectors
 from forktail.report.gaps import add_gaps
 from forktail.report.labels import add_stack, commands
-from forktail.report.notes import about, add_heap_notes, add_scans, heap_size
+from forktail.report.notes import about, add_notes, add_scans, heap_size, moment
 from forktail.report.page import Page, Piece, Style, counted, size
 
 _WORDS = {
@@ -63,10 +63,16 @@ def add_suppressions(page: Page, check: LeakCheck, limit: int | None = None) -> 
         page.add((f"and {counted(rest, 'more unused suppression')}: forktail leaks", "dim"))
 
 
+def add_span(page: Page, recording: Recording, begin_ns: int | None, end_ns: int | None) -> None:
+    since = "" if begin_ns is None else f" from {moment(recording, begin_ns)}"
+    until = "" if end_ns is None else f" until {moment(recording, end_ns)}"
+    page.add((f"Only the leaks that were first found{since}{until}", "bold"))
+
+
 def add_leaks(
     page: Page, recording: Recording, check: LeakCheck, process: Selectors, top: int
 ) -> None:
-    add_heap_notes(page, recording)
+    add_notes(page, recording)
     page.space()
     groups = group_by_stack(check.leaks)
     for group in groups[:top]:

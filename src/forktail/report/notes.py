@@ -21,6 +21,17 @@ def moment(recording: Recording, time_ns: int) -> str:
     return f"+{duration(max(time_ns - recording.start_ns, 0))}"
 
 
+def add_progress(page: Page, recording: Recording) -> None:
+    if recording.in_progress:
+        lasted = duration(recording.end_ns - recording.start_ns)
+        page.add((f"The recording is in progress: this is its first {lasted}", "dim"))
+
+
+def add_notes(page: Page, recording: Recording) -> None:
+    add_progress(page, recording)
+    add_heap_notes(page, recording)
+
+
 def add_heap_notes(page: Page, recording: Recording) -> None:
     if "heap" not in recording.recorded:
         return

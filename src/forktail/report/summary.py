@@ -8,10 +8,12 @@ from collections import Counter
 from forktail.analysis.blame import blamed, group_by_line
 from forktail.analysis.gate import LeakCheck
 from forktail.analysis.hotspots import flat
+from forktail.model.growth import RISING
 from forktail.model.heap import Usage
 from forktail.recording import Recording
 from forktail.report import cpu
 from forktail.report.gaps import add_gaps
+from forktail.report.growth import SHAPES, mark_of, rate
 from forktail.report.labels import commands, one_line, quoted, source_line
 from forktail.report.leaks import add_suppressions, add_verdict, amount
 from forktail.report.notes import about, add_heap_notes, heap_size
@@ -83,7 +85,9 @@ def headline_facts(recording: Recording, usage: list[Usage]) -> list[str]:
         facts.insert(1, about(recording) + counted(allocations, "allocation"))
     if recording.status is not None:
         facts.append(f"exit status {recording.status}")
-    if recording.ended_by in _ENDINGS:
+    if recording.in_progress:
+        facts.append("in progress")
+    elif recording.ended_by in _ENDINGS:
         facts.append(_ENDINGS[recording.ended_by])
     return facts
 
@@ -119,6 +123,18 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
             page.add(f"  {part:>4} {held:>10}  ", one_line(site.stack))
 
 
+def _add_growth(page: Page, recording: Recording) -> None:
+    """Of the processes that run on. While a program that ends is at work, most of it grows."""
+    running = [each.id for each in recording.tree() if each.heap == "recorded" and not each.end_ns]
+    for site in recording.growth(running, top=1) if running else ():
+        if site.shape in RISING:
+            (words, style), mark = SHAPES[site.shape], mark_of(recording, site)
+            heading = f"{words.capitalize()} at {rate(site.bytes_per_second, mark)}"
+            page.add(
+                (heading, style), f" in {site.process} (heap --growth): ", one_line(site.stack)
+            )
+
+
 def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> None:
     has_cpu, has_events = "cpu" in recording.recorded, _has_events(recording)
     if not check:
@@ -140,6 +156,7 @@ def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> No
     add_suppressions(page, check, limit=2)
     page.lines.append("")
     _add_peak(page, recording, usage, sites=1 if len(groups) > 3 or has_cpu else 3)
+    _add_growth(page, recording)
     if has_cpu:
         _add_hotspots(page, recording, rows=2 if has_events else 3 if groups else 5)
     if has_events:

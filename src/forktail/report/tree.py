@@ -9,22 +9,30 @@ from forktail.model.processes import Process
 from forktail.recording import Recording
 from forktail.report.cpu import Selection
 from forktail.report.labels import command, ending
-from forktail.report.notes import add_heap_notes, heap_size
+from forktail.report.notes import add_notes, heap_size
 from forktail.report.page import Page, duration
 
 _DEEPEST_INDENT = 24
 _NOTABLE_CPU_NS = 20_000_000
 
 
-def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> None:
+def add_tree(
+    page: Page,
+    recording: Recording,
+    processes: Sequence[Process],
+    begin_ns: int | None = None,
+    end_ns: int | None = None,
+) -> None:
+    """The CPU time is that of the span."""
     has_heap, has_cpu = "heap" in recording.recorded, "cpu" in recording.recorded
     peaks = {usage.process: usage.peak_bytes for usage in recording.usage()} if has_heap else {}
     lost: Counter[str] = Counter()
     for leak in recording.leaks(kinds=["lost", "indirect"]) if has_heap else ():
         lost[leak.process] += leak.bytes
-    selection = (
-        Selection(recording.hotspots(), recording.remainders()) if has_cpu else Selection(())
-    )
+    selection = Selection(())
+    if has_cpu:
+        hotspots = recording.hotspots(begin_ns=begin_ns, end_ns=end_ns)
+        selection = Selection(hotspots, recording.remainders(begin_ns=begin_ns, end_ns=end_ns))
     cpu = selection.by_process()
     unjudged = {gap.process for gap in recording.gaps() if gap.may_hide_leaks}
 
@@ -35,7 +43,7 @@ def add_tree(page: Page, recording: Recording, processes: Sequence[Process]) -> 
             process
         )
 
-    add_heap_notes(page, recording)
+    add_notes(page, recording)
     page.space()
     columns = f" {'CPU':>8}" * has_cpu + f" {'PEAK HEAP':>10} {'LOST':>10}" * has_heap
     page.add((f"{'ID':<6}{'PID':>8} {'TIME':>8}{columns}  {'END':<11} COMMAND", "bold"))

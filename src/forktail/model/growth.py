@@ -61,7 +61,7 @@ class Change(Site):
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class ProcessChange:
     """A process at the readings that are nearest to two moments."""
 
     process: str

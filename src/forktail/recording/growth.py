@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 from forktail.errors import InputError
 from forktail.model.frames import Stack
-from forktail.model.growth import RISING, Change, Comparison, Growth, ProcessGrowth, Shape, Trend
+from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
 from forktail.model.heap import MemorySample
 from forktail.model.processes import Process
 from forktail.recording.contents import Contents, Fields
@@ -155,12 +155,12 @@ class Course:
             for _, process, site, old, new in _first(rows, top)
         ]
 
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[ProcessChange]:
         found = []
         for process, heap in self._heaps.items():
             ends = self._ends(process)
             begin, end = (self._sample(heap, *each) for each in ends)
-            found.append(Comparison(process.id, begin, end, sum(each[0].slack for each in ends)))
+            found.append(ProcessChange(process.id, begin, end, sum(each[0].slack for each in ends)))
         return found
 
     def _sample(self, heap: ImageHeap, moment: Moment, levels: dict[int, int]) -> MemorySample:

@@ -18,7 +18,7 @@ from forktail.errors import InputError
 from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap
-from forktail.model.growth import Change, Comparison, Growth, ProcessGrowth
+from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
 from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
@@ -378,7 +378,7 @@ class Recording:
 
     def comparisons(
         self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
-    ) -> list[Comparison]:
+    ) -> list[ProcessChange]:
         """Whole processes at the same two moments."""
         return self._course(process, begin_ns, end_ns).comparisons()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from forktail.model.growth import RISING, Change, Comparison, Growth, ProcessGrowth, Shape, Trend
+from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
 from forktail.recording import Recording
 from forktail.recording.trend import LEAST_SECONDS
 from forktail.report.charts import SERIES, chart, series
@@ -165,7 +165,7 @@ def add_growth(
     _add_verdict(page, recording, trends, bool(rising))
 
 
-def _add_comparison(page: Page, recording: Recording, each: Comparison) -> None:
+def _add_comparison(page: Page, recording: Recording, each: ProcessChange) -> None:
     page.space()
     page.add((f"{each.process}  {command(recording.process(each.process))}", "bold"))
     times = (moment(recording, sample.time_ns) for sample in (each.begin, each.end))
@@ -185,7 +185,7 @@ def _add_comparison(page: Page, recording: Recording, each: Comparison) -> None:
 
 
 def add_changes(
-    page: Page, recording: Recording, comparisons: Sequence[Comparison], sites: Sequence[Change]
+    page: Page, recording: Recording, comparisons: Sequence[ProcessChange], sites: Sequence[Change]
 ) -> None:
     add_notes(page, recording)
     ranked = sorted(comparisons, key=lambda c: -abs(c.end.heap_bytes - c.begin.heap_bytes))

@@ -1,6 +1,11 @@
 #include "crc32.h"
 
+#include <endian.h>
 #include <string.h>
+
+#if __has_include("crc_fold.h")
+#include "crc_fold.h"
+#endif
 
 #define POLYNOMIAL 0xedb88320
 
@@ -17,15 +22,11 @@ static void fill_tables(void) {
     }
 }
 
-uint32_t crc32_update(uint32_t crc, const void *bytes, size_t size) {
-    if (!tables[0][1])
-        fill_tables();
-    const uint8_t *at = bytes;
-    crc = ~crc;
+static uint32_t by_table(uint32_t crc, const uint8_t *at, size_t size) {
     for (; size >= 8; size -= 8, at += 8) {
         uint64_t word;
         memcpy(&word, at, 8);
-        word ^= crc;
+        word = le64toh(word) ^ crc;
         crc = 0;
 #pragma GCC unroll 8
         for (int i = 0; i < 8; i++)
@@ -33,5 +34,26 @@ uint32_t crc32_update(uint32_t crc, const void *bytes, size_t size) {
     }
     while (size--)
         crc = crc >> 8 ^ tables[0][(crc ^ *at++) & 0xff];
-    return ~crc;
+    return crc;
+}
+
+uint32_t crc32_update(uint32_t crc, const void *bytes, size_t size) {
+    const uint8_t *at = bytes;
+    if (!tables[0][1])
+        fill_tables();
+    crc = ~crc;
+#ifdef CRC_FOLD_BYTES
+    static int can_fold = -1;
+    if (can_fold < 0)
+        can_fold = crc_can_fold();
+    if (can_fold && size >= 2 * CRC_FOLD_BYTES) {
+        uint8_t folded[CRC_FOLD_BYTES];
+        size_t whole = ALIGN_DOWN(size, CRC_FOLD_BYTES);
+        crc_fold(crc, at, whole, folded);
+        crc = by_table(0, folded, sizeof folded);
+        at += whole;
+        size -= whole;
+    }
+#endif
+    return ~by_table(crc, at, size);
 }

@@ -123,7 +123,7 @@ void event_send(enum stream which) {
 }
 
 void event_send_samples(uint32_t count) {
-    if (overflow_admits_bulk(BULK_SAMPLES, count))
+    if (overflow_admits_bulk(BULK_SAMPLES, count, event.length))
         event_send(STREAM_CPU);
 }
 

@@ -22,7 +22,7 @@
 #define LONGEST_PAUSE_NS SECOND_NS
 #define HURRIED_PAUSE_NS (100 * MILLISECOND_NS)
 #define PING_NS (5 * SECOND_NS)
-/* How long the relay may owe an answer. It doubles each time, for a link or a disk that is slow. */
+/* How long the relay may owe an answer. It doubles until there is progress, for a slow link. */
 #define FIRST_PATIENCE_NS (4 * SECOND_NS)
 #define LONGEST_PATIENCE_NS (64 * SECOND_NS)
 /* Trouble that is over sooner is not worth a line, and the lines must not fill their pipe. */
@@ -150,6 +150,7 @@ static void acknowledge(uint64_t number) {
         link_status.progress_at = now_ns();
         *link_status.trouble = was_mentioned = false;
         troubled_since = pause_ns = 0;
+        patience_ns = FIRST_PATIENCE_NS;
     }
     expect(spool.oldest);
 }

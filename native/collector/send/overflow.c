@@ -19,6 +19,7 @@ static struct held {
 
 static uint64_t unreported[BULKS], total;
 static bool is_reporting;
+static size_t overshoot; /* by the latest bulk, which must not use up the others' quarter */
 
 /* In a long burst the loop does not run, and acknowledgements may be waiting to be read. */
 static bool is_below(size_t limit) {
@@ -31,12 +32,17 @@ static bool is_below(size_t limit) {
 }
 
 bool overflow_has_room(void) {
-    return !sending.is_on || is_below(sending.spool_bytes);
+    return !sending.is_on || is_below(sending.spool_bytes + overshoot);
 }
 
-bool overflow_admits_bulk(enum bulk bulk, uint64_t count) {
-    if (!sending.is_on || is_below(sending.spool_bytes - sending.spool_bytes / 4))
+bool overflow_admits_bulk(enum bulk bulk, uint64_t count, size_t size) {
+    size_t limit = sending.spool_bytes - sending.spool_bytes / 4;
+    if (!sending.is_on)
         return true;
+    if (is_below(limit)) {
+        overshoot = MAX(spool.bytes + size, limit) - limit;
+        return true;
+    }
     unreported[bulk] += count;
     total += count;
     return false;

@@ -12,7 +12,7 @@
 enum bulk { BULK_TRACEPOINTS, BULK_SAMPLES, BULKS };
 
 /* Whether there is room for such things; if not, they are counted. True when not streaming. */
-bool overflow_admits_bulk(enum bulk bulk, uint64_t count);
+bool overflow_admits_bulk(enum bulk bulk, uint64_t count, size_t size);
 
 /* Whether there is room for the collector's other events. True when not streaming. */
 bool overflow_has_room(void);

@@ -39,7 +39,7 @@ static const struct packet_head *blank_head(void) {
 /* Packets are numbered only now, so that those which the flight recorder let go leave no hole. */
 static void write_packets(struct event_stream *stream, uint8_t *bytes, size_t size,
                           uint64_t events) {
-    if (stream != &drops && !overflow_admits_bulk(BULK_TRACEPOINTS, events)) {
+    if (stream != &drops && !overflow_admits_bulk(BULK_TRACEPOINTS, events, size)) {
         dropped += events;
         return;
     }

@@ -10,7 +10,7 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from forktail.model.cpu import SYSCALL
@@ -24,12 +24,18 @@ _SAVED_BINARIES = "binaries"
 _THREADS = 4
 
 
+def _worth(rows: Sequence[Sequence[Any]]) -> int:
+    """One for a function's name, and two for a line."""
+    return bool(rows[-1][0]) + 2 * bool(rows[0][2]) if rows else 0
+
+
 class Names:
     def __init__(self, folder: str, contents: Contents) -> None:
         self._folder = folder
         self._contents = contents
         self.frames: Callable[[int], Stack] = cache(self._build)
         """Of a location, innermost first: all but the last are inlined."""
+        self._is_elsewhere = contents.machine.is_elsewhere
         self._changed = False
         try:
             with open(os.path.join(folder, _FILE), "rb") as file:
@@ -43,6 +49,8 @@ class Names:
         if not executable:
             return "no-agent"
         if executable not in self._executables:
+            if self._is_elsewhere:  # this machine's file of that name is another
+                return "no-agent"
             self._executables[executable] = diagnose(executable)
             self._changed = True
         return self._executables[executable]
@@ -79,17 +87,23 @@ class Names:
             binary = Binary(
                 **{name: fields[name] for name in ("path", "build_id", "size", "mtime_ns")},
                 copy=copy if os.path.exists(copy) else None,
+                is_elsewhere=self._is_elsewhere,
             )
             found = resolve(binary, offsets[id], debug_dirs=debug_dirs, sysroot=sysroot)
-            if found.problem and str(id) in self._binaries:
+            known = self._binaries.get(str(id), {"problem": None, "frames": {}})
+            if found.problem and not known["problem"] and len(known["frames"]) >= len(offsets[id]):
                 return
             frames = {
                 str(offset): [(f.function, f.file, f.line, f.symbol) for f in stack]
                 for offset, stack in found.frames.items()
             }
+            # A recording that grows is read again, perhaps without the folders of the last time.
+            for offset, rows in known["frames"].items():
+                if _worth(rows) >= _worth(frames.get(offset, ())):
+                    frames[offset] = rows
             entry = {"problem": found.problem, "has_lines": found.has_lines, "frames": frames}
+            self._changed |= entry != known
             self._binaries[str(id)] = entry
-            self._changed = True
 
         def work() -> None:
             with contextlib.suppress(IndexError):
@@ -119,6 +133,8 @@ class Names:
             with contextlib.suppress(OSError):
                 os.unlink(draft)
             return
+        if not self._contents.whole:  # there may be more to name from the copies
+            return
         saved = os.path.join(self._folder, _SAVED_BINARIES)
         with contextlib.suppress(OSError):
             for id in self._binaries.keys() & os.listdir(saved):
@@ -130,13 +146,28 @@ class Names:
         gaps: list[Gap] = []
         for id, fields in self._contents.binaries.items():
             known = self._binaries.get(str(id))
-            if known and known["problem"] and "vdso" not in fields["path"]:
+            if not known or "vdso" in fields["path"]:
+                continue
+            problem = known["problem"]
+            if not problem and self._is_elsewhere and id not in self._named_binaries:
+                problem = "stripped" if fields["build_id"] else "no-build-id"
+            if problem:
                 detail = f"{fields['path']} (build id {fields['build_id'] or 'none'})"
                 detail = "" if fields["path"].startswith("[") else detail
-                gaps.append(
-                    explain(None, "symbols", known["problem"], len(known["frames"]), detail)
-                )
+                unnamed = sum(not _worth(rows) for rows in known["frames"].values())
+                gaps.append(explain(None, "symbols", problem, unnamed, detail))
         return gaps
+
+    @cached_property
+    def _named_binaries(self) -> set[int]:
+        """Even a stripped one has names for its stubs."""
+        named = {id for id, fields in self._contents.binaries.items() if fields["path"][:1] == "["}
+        for location, (binary, _) in self._contents.locations.items():
+            if binary not in named:
+                function = self.frames(location)[-1].function
+                if function and not function.endswith("@plt"):
+                    named.add(binary)
+        return named
 
     def _build(self, location: int) -> Stack:
         if not location:  # the agent's own

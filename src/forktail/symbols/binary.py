@@ -7,7 +7,9 @@ from typing import Literal
 
 from forktail.model.frames import Frame
 
-Problem = Literal["missing", "mismatch", "unreadable", "no-kernel-names", "no-jit-names"]
+Problem = Literal[
+    "missing", "mismatch", "unreadable", "no-build-id", "no-kernel-names", "no-jit-names"
+]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Binary:
     """With `size`, the identity of a binary that has no build id. Zero means unknown."""
     copy: str | None = None
     """A saved copy of a binary that was deleted or replaced during the run."""
+    is_elsewhere: bool = False
+    """It ran on another machine, so nothing but its build id can vouch for a file of this one."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
-"""Names in the running kernel."""
+"""Names in the running kernel, or in the excerpt of its symbols that a sender made."""
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 
@@ -25,6 +26,10 @@ def _symbols() -> list[bytes]:
     return sorted(_read("/proc/kallsyms").splitlines())
 
 
+def _read_excerpt(path: str) -> list[bytes]:
+    return sorted(re.findall(rb"^[0-9a-f]{16} \S \S+", _read(path), re.MULTILINE))
+
+
 def preload() -> None:
     """The kernel takes a tenth of a second to list them, which is best spent while recording."""
     _preloaded[:] = _symbols()
@@ -40,13 +45,17 @@ def resolve_kernel(binary: Binary, addresses: Sequence[int]) -> Resolution:
     """`binary.build_id` is the id of the boot: the kernel lies elsewhere after each."""
     same_boot = _read("/proc/sys/kernel/random/boot_id").decode().strip() == binary.build_id
     lines = _preloaded if same_boot else []
-    if same_boot and not all(_covers(lines, address) for address in addresses):
+    if binary.copy:
+        lines = _read_excerpt(binary.copy)
+    elif same_boot and not all(_covers(lines, address) for address in addresses):
         lines = _symbols()
     frames = {}
     for address in addresses:
         index = bisect_right(lines, b"%016x~" % address) - 1
         start, _, name, *_ = lines[index].split() if index >= 0 else (b"0", b"", b"")
-        function = name.decode() if address - int(start, 16) < _LONGEST_FUNCTION else None
+        function = (
+            name.decode(errors="replace") if address - int(start, 16) < _LONGEST_FUNCTION else None
+        )
         frames[address] = (Frame(function, None, None, binary.path, address),)
     named = any(frame.function for (frame,) in frames.values())
     return Resolution(dict(frames), None if named else "no-kernel-names")

@@ -27,8 +27,12 @@ class Sources:
         self._roots = [*self._debug_dirs, *self._places(SYSTEM_DEBUG_DIR)]
         self._refusals: set[Problem] = set()
         self._find_binary()
-        if self.dwarf is None:
+        if self.dwarf is None and not self._has_only_its_copy:
             self._find_debug_file()
+
+    @property
+    def _has_only_its_copy(self) -> bool:
+        return self._binary.is_elsewhere and not self._build_id
 
     @property
     def dwarf(self) -> ElfFile | None:
@@ -38,6 +42,8 @@ class Sources:
     def problem(self) -> Problem | None:
         if self.files:
             return None
+        if self._has_only_its_copy:
+            return "no-build-id"
         return min(self._refusals, default="missing")  # "mismatch" says more than "unreadable".
 
     def close(self) -> None:
@@ -55,9 +61,10 @@ class Sources:
     def _find_binary(self) -> None:
         binary = self._binary
         paths = [binary.copy] if binary.copy else []
-        paths += self._places(binary.path)
-        if self._build_id or binary.size or binary.mtime_ns:
-            paths += self._in_debug_dirs(os.path.basename(binary.path))
+        if not self._has_only_its_copy:
+            paths += self._places(binary.path)
+            if self._build_id or binary.size or binary.mtime_ns:
+                paths += self._in_debug_dirs(os.path.basename(binary.path))
         for path in paths:
             elf = self._open(path)
             if elf is None:
@@ -108,9 +115,14 @@ class Sources:
         yield from self._in_debug_dirs(name)
         if self._build_id:
             for root in self._debug_dirs:
-                for path, identity in _walk(root):
-                    if _build_id_of(path, identity) == self._build_id:
-                        yield path
+                yield from self._with_build_id(root)
+            if self._sysroot and not self.files:  # a toolchain's may be laid out otherwise
+                yield from self._with_build_id(self._sysroot)
+
+    def _with_build_id(self, root: str) -> Iterator[str]:
+        for path, identity in _walk(root):
+            if _build_id_of(path, identity) == self._build_id:
+                yield path
 
     def _in_debug_dirs(self, name: str) -> Iterator[str]:
         for root in self._debug_dirs:
@@ -124,13 +136,19 @@ class Sources:
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ElfError):
-            self._refusals.add("unreadable")
+            self._refuse(path, "unreadable")
             return None
         if elf.build_id == self._build_id:
             return elf
-        self._refusals.add("mismatch")
+        self._refuse(path, "mismatch")
         elf.close()
         return None
+
+    def _refuse(self, path: str, problem: Problem) -> None:
+        """That this machine's libc is not a device's is no news."""
+        given = filter(None, (self._binary.copy, self._sysroot, *self._debug_dirs))
+        if not self._binary.is_elsewhere or path.startswith(tuple(given)):
+            self._refusals.add(problem)
 
 
 def _below(root: str, path: str) -> str:

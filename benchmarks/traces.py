@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
 import shutil
 import subprocess
@@ -11,15 +10,13 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from harness import FORKTAIL, HERE, Bench, Command, table
+from lttng_peer import BLOCKING, Lttng
 
 import forktail
 
-NOBODY = 65534
 # Debian's bindings are for its own Python.
 SYSTEM_PYTHON = "/usr/bin/python3"
 # The bindings would need ten minutes for the whole trace.
@@ -46,46 +43,15 @@ assert sum(1 for _ in forktail.open_trace(sys.argv[1]).events()) == int(sys.argv
 """
 
 
-@contextlib.contextmanager
-def session_daemon(home: Path) -> Iterator[dict[str, Any]]:
-    """One of our own, and how to run what talks to it. Root's would be the whole machine's."""
-    environment = {"LTTNG_HOME": str(home), "LTTNG_UST_ALLOW_BLOCKING": "1"}
-    way: dict[str, Any] = {"env": os.environ | environment, "stdout": subprocess.DEVNULL}
-    if os.geteuid() == 0:
-        os.chown(home, NOBODY, NOBODY)
-        way |= {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": home}
-    daemon = subprocess.Popen(["lttng-sessiond", "--no-kernel", "--quiet"], **way)
-    try:
-        deadline = time.monotonic() + 20
-        while subprocess.call(["lttng", "--no-sessiond", "--quiet", "list"], **way):
-            if daemon.poll() is not None or time.monotonic() > deadline:
-                sys.exit("lttng-sessiond did not start")
-            time.sleep(0.1)
-        yield way
-    finally:
-        daemon.terminate()
-        daemon.wait()
-
-
 def record(folder: Path, events: int) -> Path:
     """With LTTng's default buffers, made to block so that nothing is discarded."""
-    home, sources = folder / "lttng", HERE / "programs" / "lttng"
-    home.mkdir()
-    folder.chmod(0o755)
-    libraries = ["-pthread", "-llttng-ust", "-ldl"]
-    build: Command = ["cc", "-O2", "-I", sources, sources / "events.c", "-o", home / "events"]
-    subprocess.run([*build, *libraries], check=True)
-    with session_daemon(home) as way:
-        for step in (
-            ["create", "bench", f"--output={home / 'trace'}"],
-            ["enable-channel", "--userspace", "--blocking-timeout=inf", "channel"],
-            ["enable-event", "--userspace", "--channel=channel", "bench:*"],
-            ["start"],
-        ):
-            subprocess.run(["lttng", "--no-sessiond", *step], check=True, **way)
-        subprocess.run([home / "events", str(events)], check=True, **way)
-        subprocess.run(["lttng", "--no-sessiond", "destroy"], check=True, **way)
-    return home / "trace"
+    lttng, sources = Lttng(folder / "lttng"), HERE / "programs" / "lttng"
+    program, trace = lttng.home / "events", lttng.home / "trace"
+    build: Command = ["cc", "-O2", "-I", sources, sources / "events.c", "-o", program]
+    subprocess.run([*build, "-pthread", "-llttng-ust", "-ldl"], check=True)
+    with lttng.daemon(), lttng.session(trace, "bench:*", channel=[BLOCKING]):
+        lttng.run([program, str(events)])
+    return trace
 
 
 def silently(*command: str | Path) -> Command:

@@ -1,0 +1,198 @@
+"""What the relay takes, beside lttng-relayd. Everything is on the loopback."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from harness import FORKTAIL, Bench, Command, main, table
+from lttng_peer import BLOCKING, LARGE_BUFFERS
+from tracepoints import build, peer
+
+import forktail
+from forktail.capture.plan import Plan
+
+EVENTS = 10_000_000
+SENDERS, EVENTS_OF_EACH = 100, 200_000
+
+Sender = subprocess.Popen[bytes]
+
+
+class Relay(NamedTuple):
+    pid: int
+    address: str
+    folder: Path
+
+
+class Run(NamedTuple):
+    seconds: float
+    relay_cpu: float
+    bytes: int
+    lost: int
+
+
+@contextlib.contextmanager
+def our_relay(bench: Bench) -> Iterator[Relay]:
+    folder = bench.folder / "relayed"
+    command: Command = [FORKTAIL, "relay", "-q", "--listen=127.0.0.1:0", "-o", folder]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as relay:
+        try:
+            assert relay.stderr
+            address = relay.stderr.readline().partition("listening on ")[2].partition(";")[0]
+            yield Relay(relay.pid, address, folder)
+        finally:
+            relay.terminate()
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_bytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) << 10
+
+
+def start_sender(bench: Bench, relay: Relay, name: str, script: str, *flags: str) -> Sender:
+    """Without Python, as on a device."""
+    (local := bench.folder / name).mkdir()
+    arguments = Plan(command=["sh"], trace=True).collector_arguments()
+    where = [f"--to={relay.address}", f"--output={local}", *flags]
+    pipe = subprocess.PIPE
+    command = [*arguments, *where, "--", "sh", "-c", script]
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+
+def await_line(sender: Sender) -> None:
+    assert sender.stdout
+    sender.stdout.readline()
+
+
+def files_below(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def timed(relay_pid: int, folder: Path, fired: int, action: Callable[[], object]) -> Run:
+    """Then counts what has arrived, and clears it away."""
+    cpu, start = cpu_seconds(relay_pid), time.perf_counter()
+    action()
+    seconds, cpu = time.perf_counter() - start, cpu_seconds(relay_pid) - cpu
+    size = sum(path.stat().st_size for path in files_below(folder))
+    lost = fired - forktail.open_trace(folder).count(name="bench:tick")
+    for each in folder.iterdir():
+        shutil.rmtree(each)
+    return Run(seconds, cpu, size, lost)
+
+
+def one(bench: Bench) -> None:
+    lttng, ticks = peer(bench), f"{build(bench, 'ticks')} 1 {EVENTS}"
+    their_ticks: Command = [build(bench, "ticks", "LTTNG"), "1", str(EVENTS)]
+    theirs = lttng.home / "relayed"
+
+    def live() -> Run:
+        sender = start_sender(bench, relay, "live", f"echo; read go; {ticks}")
+        await_line(sender)
+        return timed(relay.pid, relay.folder, EVENTS, sender.communicate)
+
+    def backlog() -> Run:
+        flags = f"--flight-recorder={1 << 30}", f"--spool={1 << 30}"
+        sender = start_sender(bench, relay, "backlog", f"{ticks}; read go", *flags)
+        await_line(sender)
+        time.sleep(1)  # for the collector to have taken them all
+        return timed(relay.pid, relay.folder, EVENTS, sender.communicate)
+
+    def their_live() -> Run:
+        def fire() -> None:
+            lttng.run(their_ticks)
+            lttng.tell("stop")
+
+        with lttng.session(relayd.urls, "bench:*", [*LARGE_BUFFERS, BLOCKING]):
+            return timed(relayd.pid, theirs, EVENTS, fire)
+
+    def their_backlog(sync: bool) -> Run:
+        def send() -> None:
+            lttng.tell("snapshot", "record")
+            if sync:  # which forktail's relay does before it acknowledges, and theirs never
+                subprocess.run(["sync", "--data", *files_below(theirs)], check=True)
+
+        buffers = ["--subbuf-size=4M", "--num-subbuf=64"]
+        with lttng.session(["--snapshot", *relayd.urls], "bench:*", buffers):
+            lttng.run(their_ticks)
+            return timed(relayd.pid, theirs, EVENTS, send)
+
+    groups: dict[str, dict[str, Callable[[], Run]]] = {
+        "as they are fired": {"lttng-relayd": their_live, "forktail": live},
+        "from memory": {
+            "lttng-relayd": partial(their_backlog, False),
+            "lttng-relayd, then sync": partial(their_backlog, True),
+            "forktail": backlog,
+        },
+    }
+    rows = []
+    with our_relay(bench) as relay, lttng.daemon(), lttng.relay(theirs) as relayd:
+        for title, ways in groups.items():
+            rounds = [{name: way() for name, way in ways.items()} for _ in range(bench.rounds)]
+            rates = []
+            for name in ways:
+                runs = [each[name] for each in rounds]
+                seconds, cpu, size, _ = map(median, zip(*runs, strict=True))
+                rates.append(EVENTS / seconds)
+                speed = [f"{rates[-1] / 1e6:.1f}M", f"{size / seconds / 1e6:.0f}"]
+                cost = [f"{cpu:.2f} s", f"{max(run.lost for run in runs):,}"]
+                rows.append([title, name, *speed, f"{rates[-1] / rates[0]:.2f}", *cost])
+    heading = ["Sent", "Relay", "Events/s", "MB/s", "Of LTTng's", "Its CPU time", "Lost, at worst"]
+    table(f"One sender, {EVENTS:,} events of two integers", heading, rows)
+
+
+def many(bench: Bench) -> None:
+    script = f"read go; {build(bench, 'ticks')} 1 {EVENTS_OF_EACH}"
+
+    def release() -> None:
+        for sender in senders:
+            assert sender.stdin
+            sender.stdin.close()
+        for sender in senders:
+            sender.wait()
+
+    with our_relay(bench) as relay:
+        senders = [start_sender(bench, relay, f"sender{n}", script) for n in range(SENDERS)]
+        deadline = time.monotonic() + 30
+        while time.monotonic() < deadline:
+            if (connected := len(list(relay.folder.glob("*/*/control")))) == SENDERS:
+                break
+            time.sleep(0.1)
+        run = timed(relay.pid, relay.folder, SENDERS * EVENTS_OF_EACH, release)
+        figures = [f"{run.seconds:.1f} s", f"{run.bytes / run.seconds / 1e6:.0f}"]
+        figures += [f"{run.relay_cpu:.2f} s", f"{peak_bytes(relay.pid) / 1e6:.0f} MB"]
+    heading = ["Connected at once", "Time", "MB/s", "Relay's CPU time", "Its peak RSS", "Lost"]
+    title = f"{SENDERS} senders of {EVENTS_OF_EACH:,} events each"
+    table(title, heading, [[str(connected), *figures, f"{run.lost:,}"]])
+
+
+def memory(bench: Bench) -> None:
+    """The peak includes what the collector has mapped of the program's buffer."""
+    script, rows = f"{build(bench, 'ticks')} 1 {EVENTS}; read go", []
+    flags = f"--spool={1 << 20}", f"--trace-buffer={1 << 20}", "--relay-timeout=0"
+    with our_relay(bench) as relay:
+        for state, number in (("Running", signal.SIGCONT), ("Stopped", signal.SIGSTOP)):
+            os.kill(relay.pid, number)
+            sender = start_sender(bench, relay, state, script, *flags)
+            await_line(sender)
+            rows.append([state, f"{peak_bytes(sender.pid) / 1e6:.1f} MB"])
+            sender.communicate()
+        os.kill(relay.pid, signal.SIGCONT)
+    table("The collector with a spool and a trace buffer of 1M", ["Relay", "Peak RSS"], rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main(__doc__, [one, many, memory]))

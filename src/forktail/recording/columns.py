@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from forktail.ctf import Trace
 from forktail.model.frames import Stack
+from forktail.recording.contents import Fields
 from forktail.recording.heap import COLUMNS
+from forktail.recording.history import moments_of
 from forktail.recording.recording import Recording
 
 Column = NDArray[np.int64]
@@ -27,28 +29,80 @@ def process_index(id: str | None) -> int:
 
 
 @dataclass(frozen=True)
+class Steps:
+    """By how much some figures of a site moved since its row before. In order of site and time."""
+
+    site: Column
+    moment: Column
+    moves: dict[str, Column]
+
+
+@dataclass(frozen=True)
 class Sites:
     process: Column
     totals: dict[str, Column]
     """By the names of `heap.COLUMNS`."""
     stacks: Callable[[Column], Iterable[Traced]]
     """Of these rows. They cost far more than the rest, and so are built on request."""
+    moments: dict[str, Column]
+    """When a "process" was read: its "time_ns", its "allocations" where known, and its "slack"."""
+    counts: Steps
+    levels: Steps
+
+
+def _joined(arrays: Iterable[Iterable[int]]) -> Column:
+    return np.fromiter(chain.from_iterable(arrays), np.int64)
+
+
+def _steps(keys: Column, readings: list[tuple[int, int, Fields]], names: Sequence[str]) -> Steps:
+    """`keys` tell the rows of sites. A reading has its process, its moment's number, its fields."""
+    readings = [each for each in readings if names[0] in each[2]]
+    sizes = [len(fields["site"]) for _, _, fields in readings]
+    process, moment = np.repeat(_joined(each[:2] for each in readings).reshape(-1, 2), sizes, 0).T
+    wanted = process << 32 | _joined(fields["site"] for _, _, fields in readings)
+    by_key = np.argsort(keys)
+    # The rest are mappings, and sites whose totals were never written.
+    known = np.flatnonzero(np.isin(wanted, keys))
+    site = by_key[np.searchsorted(keys, wanted[known], sorter=by_key)]
+    order = np.argsort(site, kind="stable")
+    site, known = site[order], known[order]
+    is_first = np.diff(site, prepend=-1) != 0
+    moves = {}
+    for name in names:
+        values = _joined(fields[name] for _, _, fields in readings)[known]
+        moves[name] = np.where(is_first, values, np.diff(values, prepend=0))
+    return Steps(site, moment[known], moves)
 
 
 def sites(recording: Recording) -> Sites:
     heaps = {process_index(id): heap for id, heap in recording._heaps(None).items()}
-    counts = [len(heap.totals) for heap in heaps.values()]
-    process = np.repeat(np.array(list(heaps), np.int64), counts)
-    site = np.fromiter(chain.from_iterable(heap.totals for heap in heaps.values()), np.int64)
+    process = np.repeat(_joined([heaps]), [len(heap.totals) for heap in heaps.values()])
+    site = _joined(heap.totals for heap in heaps.values())
     rows = chain.from_iterable(heap.totals.values() for heap in heaps.values())
-    table = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, len(COLUMNS))
+    totals = dict(zip(COLUMNS, _joined(rows).reshape(-1, len(COLUMNS)).T, strict=True))
 
     def stacks(chosen: Column) -> Iterable[Traced]:
         for index, number in zip(process[chosen].tolist(), site[chosen].tolist(), strict=True):
             origin = heaps[index].origin(number)
             yield recording._stack(origin)[0], origin.complete
 
-    return Sites(process, dict(zip(COLUMNS, table.T, strict=True)), stacks)
+    epoch = recording._contents.epoch_ns
+    moments = [(index, each) for index, heap in heaps.items() for each in moments_of(heap.readings)]
+    table = _joined((index, m.at + epoch, m.work, m.slack) for index, m in moments).reshape(-1, 4)
+    readings = [
+        (index, number, fields)
+        for number, (index, moment) in enumerate(moments)
+        for fields in moment.readings
+    ]
+    keys = process << 32 | site
+    return Sites(
+        process,
+        totals,
+        stacks,
+        dict(zip(("process", "time_ns", "allocations", "slack"), table.T, strict=True)),
+        _steps(keys, readings, ("allocated_bytes", "allocations", "temporary")),
+        _steps(keys, readings, ("live_bytes",)),
+    )
 
 
 def reachable_bytes(recording: Recording) -> dict[str, int]:

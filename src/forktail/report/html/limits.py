@@ -11,6 +11,9 @@ class Limits:
     """Of the tree of all stacks."""
     samples: int = 400_000
     sites: int = 300_000
+    steps: int = 500_000
+    """Rows of the sites' figures over time."""
+    trends: int = 200
     events: int = 100_000
     event_bytes: int = 8 << 20
     source_bytes: int = 2 << 20

@@ -23,8 +23,6 @@ def _figures(usage: Usage, reachable: int) -> Data:
     return {
         "peak": usage.peak_bytes,
         "rss": usage.peak_rss_bytes or 0,
-        "allocations": usage.allocations,
-        "allocated": usage.allocated_bytes,
         "reachable": reachable,
     }
 
@@ -43,6 +41,7 @@ def _process(recording: Recording, process: Process) -> Data:
         "ending": ending(process),
         "failed": bool(end and (end.code or end.signal)),
         "forked": process.origin == "fork",
+        "running": process.end_ns is None,
         "execs": bool(end and end.exec),
         "heap": process.heap,
     }
@@ -119,6 +118,6 @@ def absences(recording: Recording, data: Data) -> Data:
         absent["trace"] = "No tracepoint fired; forktail events --list shows those of a binary."
     empty = len(absent) == len(recording.recorded)
     if empty and recording.ended_by is None:
-        count = counted(len(recording.tree()), "process")
-        absent = {"start": f"It was cut short, or is still being made, and has {count} so far."}
+        state = "is still being made" if recording.in_progress else "was cut short"
+        absent = {"start": f"It {state}, and has {counted(len(recording.tree()), 'process')}."}
     return {"absent": absent, "empty": empty}

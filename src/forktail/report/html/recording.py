@@ -19,10 +19,12 @@ from forktail.report.html.limits import USUAL, Limits
 from forktail.report.html.payload import Data, column
 from forktail.report.html.sources import excerpts
 from forktail.report.html.stacks import NO_STACK, Stacks
-from forktail.report.page import counted
+from forktail.report.page import counted, duration
 
 if TYPE_CHECKING:
     from forktail.analysis.suppressions import Rule
+
+_NOTABLE_STEP_NS = 100_000
 
 
 def _event_table(
@@ -59,6 +61,17 @@ def _event_table(
     return stacks.table("events", "events", table, table["weight"])
 
 
+def _coarsened(data: Data) -> dict[str, str]:
+    found = {}
+    for name, what in (("cpu", "CPU samples"), ("waits", "waits")):
+        if name in data and (step := data[name]["samples"]["step"]) > _NOTABLE_STEP_NS:
+            found[f"{name} times"] = f"the times of {what} only to {duration(step)}"
+    strides = [data["sites"][name]["stride"] for name in ("counts", "levels") if "sites" in data]
+    if max(strides, default=1) > 1:
+        found["steps"] = f"only one in {max(strides)} of the heap's readings"
+    return {key: f"To keep the page small, it has {text}." for key, text in found.items()}
+
+
 def recording_page(
     recording: Recording,
     *,
@@ -75,6 +88,8 @@ def recording_page(
         check = gate.check(recording, rules=rules)
         data["leaks"] = heap.leak_table(check, stacks)
         data["sites"] = heap.site_table(recording, stacks, limits)
+        data["growth"] = heap.growth_table(recording, stacks, limits)
+        data["scans"] = heap.scan_list(recording)
         data["memory"] = heap.memory_table(recording, usage)
         data["estimated"] = bool(recording.heap_sample_bytes)
         data["heapNotes"], data["leakNotes"] = outline.heap_notes(recording, check)
@@ -87,6 +102,7 @@ def recording_page(
         data["events"] = _event_table(recording, stacks, limits, progress)
     progress("Writing the page", 0, 0)
     tree, data["pruned"] = stacks.finish(limits.nodes)
+    data["pruned"] |= _coarsened(data)
     data |= tree | outline.absences(recording, data)
     if with_source:
         data["sources"], left_out = excerpts(recording, stacks.frames, limits.source_bytes)

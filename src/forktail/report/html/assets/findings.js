@@ -3,11 +3,12 @@
 import { stackLabel } from "./details.js";
 import { fill, h } from "./dom.js";
 import { counted, duration, number, percent, size } from "./format.js";
+import { TRENDS_ARE_WHOLE, remarksIn, trendsIn } from "./growth.js";
 import { VERDICTS, leakVerdict, leaksIn, sitesIn } from "./memory.js";
 import { scoped, who } from "./scope.js";
 import { KIND } from "./stacks.js";
 import { set } from "./state.js";
-import { UNTIMED } from "./views.js";
+import { LEAKS_ARE_UNTIMED } from "./views.js";
 
 const LEADS = 3;
 const NOTABLE = 0.05;
@@ -52,21 +53,41 @@ function leaks(model) {
     detail: parts.join(", "),
     text: data.absent.heap,
     leads: groups.slice(0, LEADS).map((each) => lead(stackLabel(stacks, each.node), write(each.bytes), each.bytes / whole, { tab: "leaks", row: `${each.key}` })),
-    caveat: scope().ranged ? ["leaks have no times", UNTIMED.leaks] : isPartial && ["not all checked", "See the gaps."],
+    caveat: scope().ranged ? ["leaks have no times", LEAKS_ARE_UNTIMED] : isPartial && ["not all checked", "See the gaps."],
   });
 }
 
 function peak(model) {
-  const { data, stacks, scope, views } = model;
-  const largest = scope().processes.reduce((best, each) => (each.peak > (best?.peak ?? 0) ? each : best), null);
+  const { data, stacks, scope, views, heap } = model;
+  const { highest } = heap();
+  const largest = scope().processes.reduce((best, each) => (highest[each.index] > (highest[best?.index] ?? 0) ? each : best), null);
   if (!largest) return card("Peak heap", "heap", { figure: "-", text: data.absent.heap ?? "Nothing was allocated in the selection." });
   const sites = sitesIn(model, (process) => process === largest.index).sort((a, b) => b.peak - a.peak);
-  const line = (site) => lead(stackLabel(stacks, site.node, 2), views.peak.write(site.peak), site.peak / largest.peak, { tab: "heap", row: `${site.node}` });
+  const whole = sites.reduce((sum, site) => sum + site.peak, 0);
+  const line = (site) => lead(stackLabel(stacks, site.node, 2), views.peak.write(site.peak), site.peak / whole, { tab: "heap", row: `${site.node}` });
+  const doubt = heap().doubt("peak", scope()) || (data.estimated && data.heapNotes[0]);
   return card("Peak heap", "heap", {
-    figure: views.peak.write(largest.peak),
-    detail: `in ${who(data, [largest.index])}${largest.rss ? `, RSS ${size(largest.rss)}` : ""}`,
+    figure: views.peak.write(highest[largest.index]),
+    detail: `in ${who(data, [largest.index])}${largest.rss && !scope().ranged ? `, RSS ${size(largest.rss)}` : ""}`,
     leads: sites.slice(0, LEADS).filter((site) => site.peak).map(line),
-    caveat: scope().ranged ? ["peaks have no times", UNTIMED.peak] : data.estimated && ["estimated", data.heapNotes[0]],
+    caveat: doubt && ["estimated", doubt],
+  });
+}
+
+/** Only of processes that ran on: while a program that ends is at work, most of it grows. */
+function growth(model) {
+  const { data, stacks, scope } = model;
+  const rising = trendsIn(model).filter((each) => each.rate && data.processes[each.processes[0]].running);
+  const remarks = remarksIn(model).filter((each) => data.processes[each.process].running);
+  if (!rising.length && !remarks.length) return null;
+  const fastest = Math.max(...rising.map((each) => each.pace));
+  const line = (each) => lead(stackLabel(stacks, each.node), each.rate, each.pace / fastest, { tab: "growth", row: `${each.key}` });
+  return card("Growth", "rss", {
+    figure: rising[0]?.rate ?? "RSS only",
+    mood: rising[0]?.mood ?? "warning",
+    detail: rising.length > 0 && `${rising[0].shape}, in ${who(data, rising[0].processes)}`,
+    leads: [...rising.map(line), ...remarks.map((each) => lead(each.text, "", 0, { tab: "growth" }))].slice(0, LEADS),
+    caveat: scope().ranged && ["whole recording", TRENDS_ARE_WHOLE],
   });
 }
 
@@ -120,15 +141,13 @@ function gaps(model) {
 export function findings(model) {
   const { data } = model;
   const element = h(".findings");
-  const update = scoped(() =>
-    fill(
-      element,
-      data.leaks && [leaks(model), peak(model)],
+  const update = scoped(() => {
+    const cards = [
+      data.leaks && [leaks(model), data.growth && growth(model), peak(model)],
       data.cpu && time(model, "cpu", "CPU time"),
       data.waits && time(model, "off-cpu", "Waiting"),
-      data.events && !(data.leaks && data.waits) && events(model),
-      gaps(model),
-    ),
-  );
+    ].flat().filter(Boolean);
+    fill(element, cards, data.events && cards.length < 4 && events(model), gaps(model));
+  });
   return { element, update };
 }

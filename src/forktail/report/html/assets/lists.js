@@ -5,6 +5,7 @@ import { duration, matcher, number, size } from "./format.js";
 import { scoped, select, who } from "./scope.js";
 import { get } from "./state.js";
 import { table } from "./table.js";
+import { LEAKS_ARE_UNTIMED } from "./views.js";
 
 export function processFits(query) {
   const fits = matcher(query);
@@ -14,6 +15,7 @@ export function processFits(query) {
 export function processesPanel(model) {
   const { data, scope, views } = model;
   const figure = (title, field, write, bar) => ({ title, value: (each) => each[field] ?? 0, write, bar, width: "100px" });
+  const ofHeap = (title, name, write, bar) => ({ ...figure(title, name, write, bar), value: (each) => model.heap()[name][each.index] });
   const columns = [
     { title: "Id", value: (each) => each.index, show: (each) => each.id, width: "64px" },
     { ...figure("Pid", "pid", String), width: "76px" },
@@ -21,9 +23,9 @@ export function processesPanel(model) {
     { title: "Lasted", value: (each) => each.end - each.start, write: duration, width: "84px" },
     data.cpu && { title: "CPU", value: (each) => model.cpu()[each.index + 1], write: duration, bar: "cpu", width: "92px" },
     data.sites && [
-      figure("Peak heap", "peak", views.peak.write, "heap"),
-      figure("Peak RSS", "rss", size, "rss"),
-      figure("Calls", "allocations", views.allocations.write),
+      ofHeap("Peak heap", "highest", views.peak.write, "heap"),
+      ofHeap("Peak RSS", "resident", size, "rss"),
+      ofHeap("Calls", "calls", views.allocations.write),
       figure("Lost", "lost", views.leaks.write, "leak"),
     ],
     { title: "End", text: true, value: (each) => each.ending, show: (each) => h(each.failed ? "span.bad" : "span", each.ending), width: "96px" },
@@ -37,7 +39,7 @@ export function processesPanel(model) {
   return {
     element: h(".tall", above, list.element),
     update() {
-      fill(above, notes(scope().ranged && data.sites && "Peaks, calls and leaks have no times, and are of each process's whole life."));
+      fill(above, notes(scope().ranged && data.sites && LEAKS_ARE_UNTIMED));
       list.show({ columns: columns.flat().filter(Boolean), rows: rows(), order: "Id,up", empty: "No process matches." });
     },
   };

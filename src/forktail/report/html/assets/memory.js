@@ -2,11 +2,11 @@
 
 import { stackDetails, stackLabel } from "./details.js";
 import { facts, fill, h, notes } from "./dom.js";
-import { number, size } from "./format.js";
+import { number, signed, size } from "./format.js";
 import { scoped, select, who } from "./scope.js";
 import { get } from "./state.js";
 import { table } from "./table.js";
-import { UNTIMED } from "./views.js";
+import { LEAKS_ARE_UNTIMED } from "./views.js";
 
 export const VERDICTS = {
   lost: "lost",
@@ -47,19 +47,21 @@ export function leakVerdict({ data, scope, gaps, mark }, totals) {
   return ["good", "Nothing lost"];
 }
 
-/** The sites within the scope, with one row for a stack that several processes share. */
-export function sitesIn({ data: { sites } }, has) {
+/** The sites of some processes in the range, with one row for a stack that several of them share. */
+export function sitesIn({ data: { sites }, heap }, has) {
   const rows = new Map();
+  const { peak, allocated, allocations, temporary, held, change } = heap();
   sites.process.forEach((process, row) => {
-    if (!has(process)) return;
+    if (!has(process) || !(allocations[row] || allocated[row] || peak[row] || held[row] || change[row])) return;
     const node = sites.node[row];
-    if (!rows.has(node)) rows.set(node, { node, peak: 0, allocated: 0, allocations: 0, live: 0, temporary: 0, processes: [] });
-    const site = rows.get(node);
-    site.peak += sites.peak_bytes[row];
-    site.allocated += sites.allocated_bytes[row];
-    site.allocations += sites.allocations[row];
-    site.live += sites.live_bytes[row];
-    site.temporary += sites.temporary[row];
+    let site = rows.get(node);
+    if (!site) rows.set(node, (site = { node, peak: 0, allocated: 0, allocations: 0, temporary: 0, held: 0, change: 0, processes: [] }));
+    site.peak += peak[row];
+    site.allocated += allocated[row];
+    site.allocations += allocations[row];
+    site.temporary += temporary[row];
+    site.held += held[row];
+    site.change += change[row];
     site.processes.push(process);
   });
   return [...rows.values()];
@@ -80,11 +82,11 @@ export function stackPanel(model, { title, tint, key, rows, columns, order, empt
     const path = stacks.path(row.node);
     return stacks.name(stacks.frames.function[path[stacks.blamed(path)]]);
   };
-  const all = [...columns, { title: "Allocated by", text: true, value: culprit, show: (row) => stackLabel(stacks, row.node, 4) }];
+  const last = { title: "Allocated by", text: true, value: culprit, show: (row) => stackLabel(stacks, row.node, 4) };
   const content = scoped(() => {
     const fits = get("q") && stacks.search(get("q")).nodes;
     const shown = fits ? rows().filter((row) => fits[row.node]) : rows();
-    return { columns: all, rows: shown, order, empty: rows().length ? "No stack matches." : empty() };
+    return { columns: [...columns().filter(Boolean), last], rows: shown, order, empty: rows().length ? "No stack matches." : empty() };
   }, "q");
   return {
     element: h(".split", h(".column", above, list.element), aside),
@@ -105,7 +107,7 @@ export function leaksPanel(model) {
     tint: "leak",
     key: (row) => row.key,
     rows: () => found().groups,
-    columns: [
+    columns: () => [
       { title: "Bytes", value: (row) => row.bytes, write, bar: "leak" },
       { title: "Blocks", value: (row) => row.blocks, write: (count) => mark + number(count), width: "84px" },
       { title: "Verdict", text: true, value: (row) => row.kind, show: verdict, width: "110px" },
@@ -119,7 +121,7 @@ export function leaksPanel(model) {
       row.kind === "lost" && row.indirect > 0 && ["Indirectly", write(row.indirect)],
     ],
     remarks: () => [
-      scope().ranged && UNTIMED.leaks,
+      scope().ranged && LEAKS_ARE_UNTIMED,
       model.gaps().some((gap) => gap.hidesLeaks) && "Not everything could be checked for leaks: see Gaps.",
       data.pruned.leaks,
       ...data.leakNotes,
@@ -128,15 +130,17 @@ export function leaksPanel(model) {
 }
 
 export function sitesPanel(model) {
-  const { data, scope, views } = model;
-  const [bytes, count] = [views.peak.write, views.allocations.write];
-  const columns = [
-    { title: "At peak", value: (row) => row.peak, write: bytes, bar: "heap" },
-    { title: "Allocated", value: (row) => row.allocated, write: bytes, bar: "heap" },
-    { title: "Calls", value: (row) => row.allocations, write: count, width: "92px" },
-    { title: "Temporary", value: (row) => row.temporary, write: count, width: "100px" },
-    { title: "At end", value: (row) => row.live, write: bytes, width: "92px" },
+  const { data, scope, views, heap } = model;
+  const count = views.allocations.write;
+  const columns = () => [
+    { title: "At peak", value: (row) => row.peak, write: views.peak.write, bar: "heap" },
+    { title: "Allocated", value: (row) => row.allocated, write: views.allocated.write, bar: "heap" },
+    { title: "Calls", value: (row) => row.allocations, write: count, width: "88px" },
+    { title: "Temporary", value: (row) => row.temporary, write: count, width: "96px" },
+    { title: "At end", value: (row) => row.held, write: views.held.write, width: "92px" },
+    scope().ranged && { title: "Change", value: (row) => row.change, write: (bytes) => model.mark + signed(bytes, size), width: "96px" },
   ];
+  const figures = (row) => columns().slice(1).map((each) => each && [each.title, each.write(each.value(row))]);
   return stackPanel(model, {
     title: "Heap sites",
     tint: "heap",
@@ -145,7 +149,7 @@ export function sitesPanel(model) {
     columns,
     order: "At peak,down",
     empty: () => data.absent.heap ?? "Nothing was allocated in the selection.",
-    describe: (row) => [`${bytes(row.peak)} at peak`, ...columns.slice(1).map((each) => [each.title, each.write(each.value(row))])],
-    remarks: () => [scope().ranged && UNTIMED.sites, data.pruned.sites],
+    describe: (row) => [`${views.peak.write(row.peak)} at peak`, ...figures(row)],
+    remarks: () => [["held", "allocated"].map((name) => heap().doubt(name, scope()) || "").join(" ").trim(), data.pruned.sites],
   });
 }

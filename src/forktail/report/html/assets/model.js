@@ -1,7 +1,9 @@
 // Joins a page's tables to its processes, and holds what its parts share.
 
+import { heapIn } from "./heap.js";
 import { scopeOf, scoped } from "./scope.js";
 import { Stacks } from "./stacks.js";
+import { depending } from "./state.js";
 import { cpuByProcess, viewsOf } from "./views.js";
 
 export const UNFINISHED = -1;
@@ -14,15 +16,17 @@ function share(data, table, name) {
 function link(data) {
   const { processes, leaks } = data;
   processes.forEach((process, index) => {
-    Object.assign(process, { index, children: [], lost: 0 });
+    Object.assign(process, { index, children: [], lost: 0, scans: [] });
     processes[process.parent]?.children.push(process);
   });
   share(data, data.memory, "memory");
   share(data, data.cpu?.load, "load");
+  share(data, data.sites?.moments, "moments");
   share(data, data.events, "events");
   leaks?.process.forEach((index, row) => {
     if (["lost", "indirect"].includes(leaks.kinds[leaks.kind[row]])) processes[index].lost += leaks.bytes[row];
   });
+  for (const scan of data.scans ?? []) processes[scan.process].scans.push(scan);
   for (const gap of data.gaps) if (gap.hidesLeaks) gap.processes.forEach((index) => (processes[index].unchecked = true));
 }
 
@@ -36,6 +40,7 @@ export function endOf(data, row) {
 export function modelOf(data) {
   link(data);
   const model = { data, stacks: data.tree && new Stacks(data), scope: scopeOf(data), mark: data.estimated ? "~" : "" };
+  model.heap = depending(["t"], () => heapIn(data, model.scope()));
   model.omissions = [...Object.values(data.pruned), ...(data.events?.notes ?? [])];
   model.views = viewsOf(model);
   model.cpu = scoped(() => cpuByProcess(data, model.scope()));

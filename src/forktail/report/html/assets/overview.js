@@ -9,6 +9,7 @@ import { depending, set } from "./state.js";
 
 const AXIS = 22;
 const CHART = 30;
+const NOTABLE_MAPPED = 1 << 20;
 // With fewer samples than this to a column, the chart would show only how they fall.
 const LEAST_SAMPLES = 5;
 
@@ -18,11 +19,12 @@ function chartsOf({ data, scope, mark }, width) {
   const charts = [];
   if (data.cpu) {
     const values = columns(Math.min(width / 4, data.duration / data.cpu.period / LEAST_SAMPLES)).load(data, processes);
-    charts.push({ name: "CPU", tint: "cpu", values, write: (load) => `${number(100 * load)}%` });
+    charts.push({ name: "CPU samples", tint: "cpu", values, write: (load) => `${number(100 * load)}%` });
   }
   if (data.memory) {
     const values = (field) => columns(width).memory(data, processes, field);
     charts.push({ name: "Heap", tint: "heap", values: values("heap"), write: (bytes) => mark + size(bytes) });
+    if (data.memory.mapped.some((bytes) => bytes >= NOTABLE_MAPPED)) charts.push({ name: "Own mappings", tint: "wait", values: values("mapped"), write: size });
     charts.push({ name: "RSS", tint: "rss", values: values("rss"), write: size });
   }
   if (data.events && !data.clockless && charts.length < 2) {

@@ -3,6 +3,7 @@
 import { fill, h } from "./dom.js";
 import { eventsIn, eventsPanel } from "./events.js";
 import { findings } from "./findings.js";
+import { growthPanel } from "./growth.js";
 import { gapsPanel, processesPanel } from "./lists.js";
 import { leaksPanel, sitesPanel } from "./memory.js";
 import { modelOf } from "./model.js";
@@ -37,6 +38,7 @@ function panelsOf(model) {
     functions: hasStacks && ["Functions", functionsPanel],
     leaks: hasHeap && ["Leaks", leaksPanel],
     heap: hasHeap && ["Heap sites", sitesPanel],
+    growth: hasHeap && data.growth && ["Growth", growthPanel],
     events: data.events && !data.empty && ["Events", eventsPanel],
     processes: data.subject === "recording" && !data.empty && ["Processes", processesPanel],
     gaps: ["Gaps", gapsPanel],

@@ -12,16 +12,16 @@ export class Columns {
     return (time - this.from) / this.step;
   }
 
-  /** The sum of the processes' "heap" or "rss", each at its highest in the column. */
+  /** The sum of the processes' "heap", "mapped" or "rss", each at its highest in the column. */
   memory(data, processes, field) {
     const sums = new Float64Array(this.count);
     const own = new Float64Array(this.count);
     const { time, [field]: values } = data.memory;
     for (const process of processes) {
-      const rows = process.memory.filter((row) => field === "heap" || values[row]);
+      const rows = process.memory.filter((row) => field !== "rss" || values[row]);
       if (!rows.length) continue;
       // A heap starts empty. Nothing is known of the RSS before its first sample.
-      let [x0, y0] = [this.at(process.start), field === "heap" ? 0 : values[rows[0]]];
+      let [x0, y0] = [this.at(process.start), field === "rss" ? values[rows[0]] : 0];
       const first = Math.max(Math.floor(Math.min(x0, this.at(time[rows[0]]))), 0);
       for (const row of rows) {
         const [x1, y1] = [this.at(time[row]), values[row]];

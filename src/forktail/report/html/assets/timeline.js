@@ -15,7 +15,7 @@ import { cpuByProcess } from "./views.js";
 const INDENT = 12;
 const DEEPEST_INDENT = 10;
 
-function figuresOf({ data, scope, views, cpu }) {
+function figuresOf({ data, scope, views, cpu, heap }) {
   const sum = (value) => (members) => members.reduce((total, each) => total + value(each), 0);
   const amount = (value, write) => (value ? write(value) : "");
   const lost = (members) => {
@@ -25,7 +25,7 @@ function figuresOf({ data, scope, views, cpu }) {
   const events = sum((each) => each.events.reduce((count, row) => count + data.events.weight[row] * scope().meets(data.events.time[row]), 0));
   return Object.entries({
     CPU: data.cpu && ((members) => amount(sum((each) => cpu()[each.index + 1])(members), duration)),
-    "Peak heap": data.sites && ((members) => amount(members.reduce((most, each) => Math.max(most, each.peak ?? 0), 0), views.peak.write)),
+    "Peak heap": data.sites && ((members) => amount(members.reduce((most, each) => Math.max(most, heap().highest[each.index]), 0), views.peak.write)),
     Lost: data.leaks && lost,
     Events: !data.cpu && data.events && ((members) => amount(events(members), (count) => (scope().ranged && data.events.thinned ? "~" : "") + number(count))),
   }).filter(([, show]) => show);

@@ -53,6 +53,10 @@ function drawProcess(pen, { branch, members }, top, height) {
     });
   }
   context.restore();
+  for (const scan of members.flatMap((each) => each.scans)) {
+    context.fillStyle = colors(scan.failed ? "warning" : "text");
+    context.fill(new Path2D(`M${x(scan.time) - 4} ${top + 1}h8l-4 6z`));
+  }
   if (!branch.process.failed || members !== branch.members) return;
   context.fillStyle = colors("leak");
   context.fillRect(Math.min(left + wide - 2, x(branch.process.end) > width + 1 ? Infinity : width - 2), top + 2, 2, height - 4);
@@ -118,6 +122,7 @@ export function eventTip(data, scope, row) {
 export function processTip({ data, scope, mark }, { process, start }, time) {
   if (data.subject === "trace") return h("strong", process.name, h("span.where", process.command));
   const level = (field) => new Columns(time, time + 1, 1).memory(data, [process], field)[0];
+  const scan = process.scans.find((each) => Math.abs(each.time - time) < scope().length / 100);
   const isAlive = time >= process.start && time <= process.end && process.memory.length > 0;
   return [
     h("strong", process.name, h("span.where", `${process.id}, pid ${process.pid}`)),
@@ -127,6 +132,7 @@ export function processTip({ data, scope, mark }, { process, start }, time) {
       ["End", process.ending],
       isAlive && ["Heap here", mark + size(level("heap"))],
       isAlive && ["RSS here", size(level("rss"))],
+      scan && [scan.failed ? "Scan failed" : "Scanned for leaks", `at ${scope().moment(scan.time)}, with a pause of ${duration(scan.pause)}`],
       data.sites && process.heap !== "recorded" && ["Heap", process.heap],
     ),
   ];

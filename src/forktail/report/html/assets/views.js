@@ -3,13 +3,7 @@
 import { duration, number, size } from "./format.js";
 import { scoped } from "./scope.js";
 
-const ALIVE = "The range only picks the processes that ran during it";
-
-export const UNTIMED = {
-  leaks: `A leak has no time. ${ALIVE}.`,
-  sites: `Allocations have no times. ${ALIVE}, each with its whole life.`,
-  peak: `The moment of a peak is not recorded. ${ALIVE}, each with its own peak.`,
-};
+export const LEAKS_ARE_UNTIMED = "A leak has no time. The range only picks the processes that ran during it.";
 
 function addSamples(own, rows, scope) {
   const { process, node, time, value, step } = rows;
@@ -29,13 +23,12 @@ function addUnsampled(own, rows, scope) {
   return leftOut > 0 && `Unsampled, system and agent time has no times: up to ${duration(leftOut)} of it is left out of this range.`;
 }
 
-function addRows(own, rows, values, scope, note) {
-  rows.process.forEach((process, row) => scope.has(process) && (own[rows.node[row]] += values[row]));
-  return scope.ranged && note;
+function addRows(own, { process, node }, values, scope) {
+  for (let row = 0; row < node.length; row++) if (scope.has(process[row])) own[node[row]] += values[row];
 }
 
 /** By name: a `title`, a `tint`, a `hue`, `write(value)`, and `measure()` for the scope. */
-export function viewsOf({ data, stacks, scope, mark }) {
+export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
   const { cpu, waits, sites, leaks } = data;
   const time = { write: duration };
   const heap = { write: (bytes) => mark + size(bytes), tint: "heap", hue: 150, part: "heap" };
@@ -57,17 +50,23 @@ export function viewsOf({ data, stacks, scope, mark }) {
       add: (own) => [addSamples(own, waits.samples, scope()), data.pruned["off-cpu"]],
     },
   };
-  const bySite = (column, note) => (own) => [addRows(own, sites, sites[column], scope(), note), data.pruned.sites];
+  const bySite = (title, column, write) => ({
+    ...heap,
+    title,
+    write: (value) => (mark || (figures().doubt(column, scope()) ? "~" : "")) + write(value),
+    add: (own) => [addRows(own, sites, figures()[column], scope()), figures().doubt(column, scope()), data.pruned.sites],
+  });
   if (sites) {
-    all.allocated = { ...heap, title: "Allocated", add: bySite("allocated_bytes", UNTIMED.sites) };
-    all.allocations = { ...heap, title: "Calls", write: (count) => mark + number(count), add: bySite("allocations", UNTIMED.sites) };
-    all.peak = { ...heap, title: "Peak", add: bySite("peak_bytes", UNTIMED.peak) };
+    all.allocated = bySite("Allocated", "allocated", size);
+    all.allocations = bySite("Calls", "allocations", number);
+    all.peak = bySite("Peak", "peak", size);
+    all.held = bySite("At end", "held", size);
     all.leaks = {
       ...heap,
       title: "Leaked",
       tint: "leak",
       hue: 355,
-      add: (own) => [addRows(own, leaks, leaks.bytes, scope(), UNTIMED.leaks), data.pruned.leaks],
+      add: (own) => [addRows(own, leaks, leaks.bytes, scope()), scope().ranged && LEAKS_ARE_UNTIMED, data.pruned.leaks],
     };
   }
   const views = Object.fromEntries(Object.entries(all).filter(([, view]) => view));

@@ -1,30 +1,93 @@
-"""A recording that keeps up with its collector, at a cost that does not grow with its samples."""
+"""A recording that keeps up with its collector, and what a view of the present asks of it."""
 
 from __future__ import annotations
 
+import os
+from bisect import bisect_right
+from collections import Counter
+from functools import cached_property
+from operator import itemgetter
+
 from forktail.ctf.follow import GrowingTrace
+from forktail.errors import InputError
+from forktail.model.heap import MemorySample
 from forktail.recording.folder import bring_up_to_date
 from forktail.recording.recording import Recording
 
+_WINDOW_NS = 10 * 10**9
+_PRESENT_NS = 2 * 10**9
+
 
 class Watch(Recording):
-    """Of a recording in progress, it holds the CPU samples of the last `WINDOW_NS` only."""
+    """Of a recording in progress it holds only the latest CPU samples, so its cost stays level."""
 
-    WINDOW_NS = 10 * 10**9
-    _keep_samples_ns = WINDOW_NS
+    _keep_samples_ns = _WINDOW_NS
 
     @property
     def window_begin_ns(self) -> int | None:
-        """None if it has every sample."""
+        """From when it has the samples. None if it was opened after the recording had ended."""
         is_partial = isinstance(self._trace, GrowingTrace)
-        return max(self.end_ns - self.WINDOW_NS, self.start_ns) if is_partial else None
+        return max(self.end_ns - _WINDOW_NS, self.start_ns) if is_partial else None
 
-    def update(self, *, with_totals: bool) -> None:
-        """Reads what is new. Without totals, sites' counts of allocations stay as they were."""
-        if self.in_progress and isinstance(self._trace, GrowingTrace):
-            self.in_progress = bring_up_to_date(self.path, with_totals=with_totals)
-            self._trace.move_on()
-            self._contents.read(self._trace)
-            for cached in ("status", "_profile"):
-                self.__dict__.pop(cached, None)
-            self._interpret()
+    def update(self, *, with_totals: bool) -> int:
+        """Reads what is new. Without totals, sites' counts of allocations stay as they were.
+
+        Returns how many bytes the asking added to the heap's stream.
+        """
+        if not self.in_progress or not isinstance(self._trace, GrowingTrace):
+            return 0
+        size = self._heap_bytes()
+        self.in_progress = bring_up_to_date(self.path, with_totals=with_totals)
+        added = self._heap_bytes() - size
+        self._trace.move_on()
+        self._contents.read(self._trace)
+        for cached in ("status", "_profile", "cores_in_use"):
+            self.__dict__.pop(cached, None)
+        self._interpret()
+        return added
+
+    def _heap_bytes(self) -> int:
+        try:
+            return os.path.getsize(os.path.join(self.path, "trace", "heap"))
+        except OSError as error:
+            raise InputError(
+                f"cannot go on reading {self.path}: {error.strerror}; if it has moved, open it anew"
+            ) from None
+
+    @cached_property
+    def cores_in_use(self) -> dict[str | None, float]:
+        """By process: now, or on average if it was opened after the end. Empty if not recorded."""
+        if "cpu" not in self.recorded:
+            return {}
+        begin_ns = self.window_begin_ns and max(self.end_ns - _PRESENT_NS, self.start_ns)
+        spent: Counter[str | None] = Counter(dict.fromkeys(self._census.ids.values(), 0))
+        for hotspot in self.hotspots(begin_ns=begin_ns):
+            spent[hotspot.process] += hotspot.cpu_ns
+        for remainder in self.remainders(begin_ns=begin_ns):
+            spent[remainder.process] += remainder.cpu_ns
+        lasted = max(self.end_ns - (begin_ns or self.start_ns), 1)
+        return {id: ns / lasted for id, ns in spent.items()}
+
+    def memory_at(self, id: str, time_ns: int) -> MemorySample | None:
+        """A process's last reading until then."""
+        samples = self._census.heaps[id].samples if id in self._census.heaps else []
+        epoch = self._contents.epoch_ns
+        if not (count := bisect_right(samples, time_ns - epoch, key=itemgetter("at"))):
+            return None
+        last = samples[count - 1]
+        rss = last["rss_bytes"] or None
+        return MemorySample(last["at"] + epoch, last["heap_bytes"], last["mapped_bytes"], rss)
+
+    def memory_in_all(self, process: str | None, moments: int) -> list[MemorySample]:
+        """Sums over those alive at evenly spaced moments. Empty if no heap is recorded."""
+        chosen = [each for each in self.tree(process) if each.id in self._census.heaps]
+        step = max((self.end_ns - self.start_ns) // moments, 1)
+        sums = [[0, 0, 0] for _ in range(moments)] if chosen else []
+        for each in chosen:
+            latest = max(-(((each.end_ns or self.end_ns) - self.end_ns) // step), 0)
+            for ago in range(latest, min((self.end_ns - each.start_ns) // step + 1, moments)):
+                if sample := self.memory_at(each.id, self.end_ns - ago * step):
+                    sums[ago][0] += sample.heap_bytes
+                    sums[ago][1] += sample.mapped_bytes
+                    sums[ago][2] += sample.rss_bytes or 0
+        return [MemorySample(self.end_ns - n * step, *row) for n, row in enumerate(sums)][::-1]

@@ -22,7 +22,7 @@ from forktail.report.tracepoints import add_tracepoints
 
 SCREEN_LINES = 24
 _LINES_PER_LEAK = 3
-_ENDINGS = {
+ENDINGS = {
     "duration": "stopped by --duration",
     "wait-timeout": "stopped by --wait-timeout",
     "signal": "stopped by a signal",
@@ -87,8 +87,8 @@ def headline_facts(recording: Recording, usage: list[Usage]) -> list[str]:
         facts.append(f"exit status {recording.status}")
     if recording.in_progress:
         facts.append("in progress")
-    elif recording.ended_by in _ENDINGS:
-        facts.append(_ENDINGS[recording.ended_by])
+    elif recording.ended_by in ENDINGS:
+        facts.append(ENDINGS[recording.ended_by])
     return facts
 
 

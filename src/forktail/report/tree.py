@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from forktail.model.processes import Process
 from forktail.recording import Recording
@@ -14,6 +14,24 @@ from forktail.report.page import Page, duration
 
 _DEEPEST_INDENT = 24
 _NOTABLE_CPU_NS = 20_000_000
+
+
+def in_tree_order(
+    processes: Sequence[Process], is_passed_over: Callable[[Process, int], bool]
+) -> Iterator[tuple[Process, int]]:
+    """With their depths. `is_passed_over` is also given the number of a process's children."""
+    chosen = {process.id for process in processes}
+    children: dict[str | None, list[Process]] = {}
+    for process in processes:
+        parent = process.parent if process.parent in chosen else None
+        children.setdefault(parent, []).append(process)
+    pending = [(process, 0) for process in reversed(children.get(None, []))]
+    while pending:
+        process, depth = pending.pop()
+        below = children.get(process.id, [])
+        if is_shown := not is_passed_over(process, len(below)):
+            yield process, depth
+        pending += [(child, depth + is_shown) for child in reversed(below)]
 
 
 def add_tree(
@@ -36,31 +54,17 @@ def add_tree(
     cpu = selection.by_process()
     unjudged = {gap.process for gap in recording.gaps() if gap.may_hide_leaks}
 
-    chosen = {process.id for process in processes}
-    children: dict[str | None, list[Process]] = {}
-    for process in processes:
-        children.setdefault(process.parent if process.parent in chosen else None, []).append(
-            process
-        )
+    def is_passage(process: Process, children: int) -> bool:
+        """The moment between a fork and its exec is of no interest unless it has news."""
+        has_news = cpu[process.id] >= _NOTABLE_CPU_NS or lost[process.id] or process.id in unjudged
+        execs = process.origin == "fork" and process.end and process.end.exec
+        return bool(execs and children == 1 and not has_news)
 
     add_notes(page, recording)
     page.space()
     columns = f" {'CPU':>8}" * has_cpu + f" {'PEAK HEAP':>10} {'LOST':>10}" * has_heap
     page.add((f"{'ID':<6}{'PID':>8} {'TIME':>8}{columns}  {'END':<11} COMMAND", "bold"))
-    pending = [(process, 0) for process in reversed(children.get(None, []))]
-    while pending:
-        process, depth = pending.pop()
-        below = children.get(process.id, [])
-        # The moment between a fork and its exec is of no interest unless it has something to show.
-        is_passage = (
-            process.origin == "fork" and process.end and process.end.exec and len(below) == 1
-        )
-        is_idle = cpu[process.id] < _NOTABLE_CPU_NS
-        if is_passage and is_idle and not lost[process.id] and process.id not in unjudged:
-            pending.append((below[0], depth))
-            continue
-        pending += [(child, depth + 1) for child in reversed(below)]
-
+    for process, depth in in_tree_order(processes, is_passage):
         lasted = duration(max((process.end_ns or recording.end_ns) - process.start_ns, 0))
         peak = heap_size(recording, peaks.get(process.id, 0))
         peak = peak if process.heap == "recorded" else process.heap

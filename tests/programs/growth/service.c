@@ -13,7 +13,9 @@
 #define LEAKS_PER_SECOND 100
 #define MAPPINGS_PER_SECOND 20
 #define CACHE_SLOTS 8192
+#ifndef CROWD
 #define CROWD 1024
+#endif
 #define HOLE_BYTES 30000
 #define HOLES_PER_SECOND 100
 

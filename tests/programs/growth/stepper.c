@@ -52,7 +52,7 @@ int main(void) {
         else if (!strncmp(line, "tick", 4))
             FORKTAIL_EVENT(app, tick, FT_I32(count, count));
         else if (!strncmp(line, "name", 4))
-            prctl(PR_SET_NAME, strtok(argument + 1, "\n"));
+            prctl(PR_SET_NAME, argument + 1); /* 15 bytes of it */
         wipe_stack();
         if (write(1, line, strlen(line)) < 0)
             return 1;

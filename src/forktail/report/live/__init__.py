@@ -1,0 +1,1 @@
+"""The live view. Only `app` imports textual, and only `feed`'s thread touches the recording."""

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
+    from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, Trend
     from forktail.model.heap import Leak, MemorySample, Scan, Site, Usage
     from forktail.model.processes import End, Process
     from forktail.model.tracepoints import Tracepoint
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Answer",
+    "Change",
     "Check",
     "Comparison",
     "End",
@@ -40,6 +42,7 @@ __all__ = [
     "ForktailError",
     "Frame",
     "Gap",
+    "Growth",
     "Hotspot",
     "InputError",
     "LaunchError",
@@ -48,6 +51,8 @@ __all__ = [
     "LogHandler",
     "MemorySample",
     "Process",
+    "ProcessChange",
+    "ProcessGrowth",
     "Recording",
     "Remainder",
     "Sampler",
@@ -55,6 +60,7 @@ __all__ = [
     "Site",
     "ThreadStack",
     "Tracepoint",
+    "Trend",
     "Usage",
     "check_leaks",
     "control",
@@ -79,6 +85,7 @@ _HOMES = (
     "model.cpu",
     "model.frames",
     "model.gaps",
+    "model.growth",
     "model.heap",
     "model.processes",
     "model.tracepoints",

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from forktail.cli import options
-from forktail.cli.moments import parse_moment
+from forktail.cli import options, period
 from forktail.cli.output import new_page, show, write
 from forktail.report.page import duration
 
@@ -57,13 +56,7 @@ def _add_view(
     multiple=True,
     help="Only these threads: a tid, or a glob on a name. Repeatable.",
 )
-@click.option(
-    "--begin",
-    metavar="TIME",
-    callback=parse_moment,
-    help="From this time of day, or +TIME from the start.",
-)
-@click.option("--end", metavar="TIME", callback=parse_moment, help="Until this time.")
+@period.options("From this moment.", "Until this one.")
 @click.option("--top-down", is_flag=True, help="A call tree, from main down.")
 @click.option("--bottom-up", is_flag=True, help="The hottest functions, with their callers.")
 @click.option("--lines", is_flag=True, help="The hottest functions' source, with time by line.")
@@ -94,22 +87,17 @@ def command(**given: Any) -> int:
     from forktail.report import documents
     from forktail.report.cpu import Selection, add_agent_advice, add_heading
     from forktail.report.gaps import add_gaps
+    from forktail.report.notes import add_progress
 
     if given["top_down"] + given["bottom_up"] + given["lines"] + (given["by"] != "function") > 1:
         raise click.UsageError("choose one of --top-down, --bottom-up, --lines and --by")
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
     process, off_cpu = given["process"], given["off_cpu"]
-    begin_ns, end_ns = (
-        given[name] and given[name](lambda: recording.start_ns, False) for name in ("begin", "end")
-    )
-    if begin_ns is not None and end_ns is not None and begin_ns > end_ns:
-        raise click.UsageError("--begin is later than --end")
-    hotspots = recording.hotspots(
-        process, thread=given["thread"], begin_ns=begin_ns, end_ns=end_ns, off_cpu=off_cpu
-    )
+    span = period.resolve(given, recording)
+    hotspots = recording.hotspots(process, thread=given["thread"], off_cpu=off_cpu, **span)
     remainders = []
     if not off_cpu and not given["thread"]:  # the kernel's account is of whole processes
-        remainders = recording.remainders(process, begin_ns=begin_ns, end_ns=end_ns)
+        remainders = recording.remainders(process, **span)
     selection = Selection(hotspots, remainders, off_cpu)
     gaps = [gap for gap in recording.gaps(process) if gap.concerns_cpu]
     if given["as_json"]:
@@ -118,6 +106,7 @@ def command(**given: Any) -> int:
         write(sys.stdout, documents.encode(content))
     else:
         page = new_page(sys.stdout)
+        add_progress(page, recording)
         add_heading(page, recording, selection)
         add_agent_advice(page, selection)
         page.space()

@@ -25,6 +25,7 @@ _COMMANDS = (
     "diff",
     "export",
     "query",
+    "live",
     "stacks",
     "events",
     "check",

@@ -22,6 +22,7 @@ _COMMANDS = (
     "heap",
     "hotspots",
     "tree",
+    "html",
     "diff",
     "export",
     "query",

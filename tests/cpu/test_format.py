@@ -31,7 +31,7 @@ def test_babeltrace_reads_every_event(lab, run, reader):
     done = lab.run(reader, run.path)
     assert (done.returncode, done.stderr) == (0, "")
     ours = sorted(event.name for event in forktail.open_trace(run.path / "trace").events())
-    assert sorted(line.split()[2].rstrip(":") for line in done.stdout.splitlines()) == ours
+    assert sorted(line.split(": {")[0].split()[-1] for line in done.stdout.splitlines()) == ours
     assert {"forktail:samples", "forktail:cpu_time"} <= set(ours)
 
 

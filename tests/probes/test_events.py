@@ -27,7 +27,7 @@ def test_a_whole_recording_has_the_events_that_babeltrace_finds(lab, lines, read
     ours, theirs = lab.forktail("events", "rec"), lab.run(reader, "rec")
 
     assert (ours.returncode, ours.stderr, theirs.stderr) == (0, "", "")
-    names = [sorted(line.split()[2] for line in x.stdout.splitlines()) for x in (ours, theirs)]
+    names = [sorted(line.split()[3] for line in x.stdout.splitlines()) for x in (ours, theirs)]
     assert names[0] == names[1] and {"talk:line:", "forktail:verdicts:"} <= set(names[0])
 
 

@@ -48,7 +48,9 @@ format: .venv/.with-lint
 	$(BIN)/ruff format --quiet .
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: bench-heap bench-growth bench-cpu bench-traces bench-tracepoints
+bench: bench-heap bench-growth bench-cpu bench-traces bench-tracepoints bench-pages
+
+bench-pages: .venv/.with-test
 
 bench-%: build
 	$(BIN)/python benchmarks/$*.py $(ARGS)

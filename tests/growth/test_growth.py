@@ -27,15 +27,15 @@ def shared(workshop):
 
 @pytest.fixture(scope="module")
 def run(shared, service):
-    """One process in each mode, and at half time one that ends at once."""
-    script = "".join(f"{service} {SECONDS} {mode} & " for mode in MODES)
+    """One process in each mode, one that ends early, and at half time one that ends at once."""
+    script = "".join(f"{service} {SECONDS} {mode} & " for mode in MODES) + f"{service} 3 map &"
     return shared.record("sh", "-c", f"{script} sleep {SECONDS / 2}; {service} 0.2 leak; wait")
 
 
 @pytest.fixture(scope="module")
 def ids(run):
-    tree = run.recording.tree("service")
-    return {p.argv[2] if p.argv[1] == str(SECONDS) else "brief": p.id for p in tree}
+    names = {"3": "helper", "0.2": "brief"}
+    return {names.get(p.argv[1], p.argv[2]): p.id for p in run.recording.tree("service")}
 
 
 def shapes(sites):
@@ -60,10 +60,11 @@ def test_a_service_without_a_leak_gets_an_all_clear_with_its_caveat(shared, run,
     assert re.search(r"levelled off .* cache_put at", text) and "fragmentation" not in text
 
 
-def test_mappings_grow_too_and_the_fastest_comes_first(shared, run, ids):
+def test_mappings_grow_too_and_the_fastest_that_lasts_comes_first(shared, run, ids):
     answer = shared.json("heap", run.path, "--growth", "--top", "2")
 
     first, second = answer["sites"]
+    assert run.recording.growth(ids["helper"])[0].bytes_per_second > second["bytes_per_second"]
     assert (first["process"], first["mapping"], first["allocator"]) == (ids["map"], True, "mmap")
     assert first["bytes_per_second"] == pytest.approx(MAP_RATE, rel=0.15)
     assert (second["process"], second["mapping"]) == (ids["leak"], False)
@@ -127,7 +128,7 @@ def test_tree_and_leaks_keep_to_a_span(shared, run, ids):
     assert ids["brief"] not in alive("--end", "+2") | alive("--begin", "+4.5")
 
     early = shared.json("leaks", run.path, "--end", "+4.5", "--process", "service")
-    assert {leak["process"] for leak in early["leaks"]} == {ids["brief"]}
+    assert {leak["process"] for leak in early["leaks"]} - {ids["helper"]} == {ids["brief"]}
     unjudged = {gap["process"] for gap in early["gaps"] if gap["code"] == "outside-span"}
     assert unjudged == {ids[mode] for mode in MODES} and not early["passed"]
     late = shared.json("leaks", run.path, "--begin", "+4.5")

@@ -58,6 +58,8 @@ class Course:
         self._heaps = heaps
         self._span = span
         self._epoch = contents.epoch_ns
+        begin, end = max(span[0], contents.began), min(span[1], contents.last_ns)
+        self._nearly_the_end_ns = self._epoch + int(end - (end - begin) / 10)
         self._least_block_bytes = contents.heap_sample_bytes or 1
         self._stack = stack
 
@@ -82,11 +84,13 @@ class Course:
             if not history.clock.is_long_enough:
                 continue
             times = [at + self._epoch for at in history.times]
+            # Most of a passing helper grows while it is at work, and is given back at its exit.
+            is_gone = process.end_ns is not None and process.end_ns < self._nearly_the_end_ns
             for site, trend, steps in history.trends(self._least_block_bytes):
                 if trend.shape in RISING:
-                    rank = _SHAPES.index(trend.shape), -trend.bytes_per_second
+                    rank = int(is_gone), _SHAPES.index(trend.shape), -trend.bytes_per_second
                 elif trend.shape not in ("fell", "flat"):
-                    rank = len(RISING), -max(level for _, level in steps)
+                    rank = 2, 0, -max(level for _, level in steps)
                 else:
                     continue
                 rows.append((rank, process, site, trend, times, steps))

@@ -145,6 +145,10 @@ class ImageHeap:
             view._verdicts = _less(view._verdicts, earlier[-1]) if earlier else view._verdicts
         return view
 
+    @property
+    def site_count(self) -> int:
+        return sum(batch["count"] for batch in self._stacks)
+
     def is_mapping(self, site: int) -> bool:
         return site in self._mappers
 

@@ -61,6 +61,7 @@ class Recording:
         self._trace = open_recorded_trace(self.path, in_progress=self.in_progress)
         self._contents = Contents(self._trace, self._keep_samples_ns if self.in_progress else None)
         self._names = Names(self.path, self._contents)
+        self._names.resolve(self._debug_dirs, self._sysroot)
         self._interpret()
         if not self.in_progress:  # storing drops the saved binaries, which later names will need
             self._names.store()
@@ -69,7 +70,6 @@ class Recording:
         contents = self._contents
         self.in_progress &= not contents.whole
         self._census = Census(contents, self._names.diagnose)
-        self._names.resolve(self._debug_dirs, self._sysroot)
         self._stacks: dict[Origin, tuple[Stack, str]] = {}
         self._leaks = Leaks(self._census.heaps, self._stack)
         self._unscanned_in_span: list[Gap] = []

@@ -13,6 +13,7 @@ from forktail.errors import InputError
 from forktail.model.heap import MemorySample
 from forktail.recording.folder import bring_up_to_date
 from forktail.recording.recording import Recording
+from forktail.symbols import kernel
 
 _WINDOW_NS = 10 * 10**9
 _PRESENT_NS = 2 * 10**9
@@ -22,6 +23,7 @@ class Watch(Recording):
     """Of a recording in progress it holds only the latest CPU samples, so its cost stays level."""
 
     _keep_samples_ns = _WINDOW_NS
+    _named_sites = _named_locations = 0
 
     @property
     def window_begin_ns(self) -> int | None:
@@ -30,7 +32,7 @@ class Watch(Recording):
         return max(self.end_ns - _WINDOW_NS, self.start_ns) if is_partial else None
 
     def update(self, *, with_totals: bool) -> int:
-        """Reads what is new. Without totals, sites' counts of allocations stay as they were.
+        """Reads what is new, but for its names. Without totals, counts of allocations stand still.
 
         Returns how many bytes the asking added to the heap's stream.
         """
@@ -41,10 +43,26 @@ class Watch(Recording):
         added = self._heap_bytes() - size
         self._trace.move_on()
         self._contents.read(self._trace)
-        for cached in ("status", "_profile", "cores_in_use"):
-            self.__dict__.pop(cached, None)
         self._interpret()
+        self._forget_what_was_derived()
+        self.__dict__.pop("cores_in_use", None)
         return added
+
+    def learn_names(self, *, of_samples: bool) -> None:
+        """The costly part of keeping up, since samples keep landing in new places."""
+        sites = sum(heap.site_count for heap in self._contents.heaps.values())
+        locations = len(self._contents.locations)
+        if locations > self._named_locations and (of_samples or sites > self._named_sites):
+            if self.in_progress and self.sampler and not self._named_locations:
+                kernel.preload()
+            self._names.resolve(self._debug_dirs, self._sysroot)
+            self._named_sites, self._named_locations = sites, locations
+            self._forget_what_was_derived()
+
+    def _forget_what_was_derived(self) -> None:
+        self._stacks.clear()
+        for cached in ("status", "_profile"):
+            self.__dict__.pop(cached, None)
 
     def _heap_bytes(self) -> int:
         try:

@@ -156,6 +156,8 @@ class Feed:
         elif view.needs == "heap" and all(p.heap != "recorded" for p in watch.tree(choice.process)):
             caption.add(("No heap is recorded here; g shows the gaps", "warning"))
         else:
+            if view.needs:
+                watch.learn_names(of_samples=view.needs == "cpu")
             rows = view.build(watch, choice.process, choice.order, caption)
         column = list(view.columns).index(choice.order)
         rows.sort(key=lambda row: row.cells[column].value, reverse=not choice.is_reversed)

@@ -96,9 +96,16 @@ def test_an_attach_and_a_flight_recorder(lab, relay, send):
     assert 0 < len(kept) < 10_000 and kept[-1] == 99_999
 
 
+def test_in_the_background(lab, relay, device):
+    flags = ["--background", "--to", relay.address, "-o", "service"]
+    done = lab.forktail("record", *flags, "--", device(), input="tick 1000\n")
+    assert done.returncode == 0 and "has the recording" in done.stderr
+    assert_whole(relay.folder / HOST / "service", 1000)
+
+
 @pytest.mark.parametrize("source", ["file", "variable"])
 def test_the_token_is_in_neither_the_program_nor_the_recording(lab, new_relay, source):
-    (lab.folder / "token").write_text(f"{TOKEN}\r\n", encoding="utf-16")
+    (lab.folder / "token").write_text(f"{TOKEN}\r\n", encoding="utf-8-sig")
     relay = new_relay("--token-file", "token")
     flags = ["--token-file", "token"] if source == "file" else []
     script = "env; cat /proc/$$/environ /proc/$PPID/environ /proc/$PPID/cmdline; ls /proc/$$/fd"

@@ -1,5 +1,6 @@
 #include "settings.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -61,22 +62,21 @@ static _Noreturn void refuse(const char *source, const char *cause) {
     _exit(STATUS_CANNOT_RECORD);
 }
 
-/* As forktail.capture.destination does it: editors add byte order marks, UTF-16's zeros and line
- * ends, and none of them counts. */
+/* As the relay reads its own: a byte order mark and surrounding space do not count. */
 static void set_token(const char *source, const char *text, size_t size) {
-    size_t length = 0;
-    while (size && memchr("\xef\xbb\xbf\xff\xfe \t\r\n", *text, 10))
+    if (size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3))
+        text += 3, size -= 3;
+    while (size && isspace((unsigned char)*text))
         text++, size--;
-    while (size && memchr(" \t\r\n", text[size - 1], 5))
+    while (size && isspace((unsigned char)text[size - 1]))
         size--;
-    for (; size; text++, size--) {
-        if (*text && (*text < ' ' || *text > '~' || length == sizeof sending.token - 1))
-            refuse(source, "holds no token; write one line of at most 255 ASCII characters");
-        sending.token[length] = *text;
-        length += *text != 0;
-    }
-    if (!length)
+    if (!size)
         refuse(source, "is empty; put the relay's token in it");
+    for (size_t i = 0; i < size; i++) {
+        if (!isprint((unsigned char)text[i]) || i == sizeof sending.token - 1)
+            refuse(source, "holds no token; write one line of at most 255 ASCII characters");
+        sending.token[i] = text[i];
+    }
 }
 
 static void read_token(void) {

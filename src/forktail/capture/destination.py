@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from dataclasses import dataclass
@@ -42,8 +43,7 @@ def read_token(path: str | None) -> bytes | None:
         except OSError as error:
             cause = f"{path} cannot be read: {error.strerror}; give a readable file"
             raise InputError(cause) from None
-    # Editors add byte order marks, UTF-16's zeros and line ends.
-    token = text.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").rstrip(b" \t\r\n")
+    token = text.removeprefix(codecs.BOM_UTF8).strip()
     source = TOKEN_VARIABLE if path is None else path
     if not token:
         raise InputError(f"{source} is empty; put a token in it, as from openssl rand -hex 16")

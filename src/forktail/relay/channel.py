@@ -66,7 +66,7 @@ class Channel:
     def _make_room(self, wanted: int) -> None:
         held, size = self._buffer[self._start : self._end], len(self._buffer)
         if self._end == size and (wanted > size or size < _USUAL_LARGEST_BUFFER):
-            self._buffer = memoryview(bytearray(4 * size))
+            self._buffer = memoryview(bytearray(min(4 * size, max(wanted, _USUAL_LARGEST_BUFFER))))
         elif not self._start:
             return
         self._buffer[: len(held)] = held

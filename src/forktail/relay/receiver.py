@@ -103,8 +103,8 @@ class Receiver:
 
     async def close(self) -> None:
         """Call it when every `receive` has returned."""
-        for id in list(self._arrivals):
-            await self._forget(id)
+        while self._arrivals:
+            await self._forget(next(iter(self._arrivals)))
         self._writers.shutdown()
         self._syncers.shutdown()
 

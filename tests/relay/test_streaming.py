@@ -44,8 +44,7 @@ def test_it_is_read_followed_and_controlled_while_it_grows(lab, relay, send):
     wait_until(lambda: len(ticks(path)) == 3)
     argv = [FORKTAIL, "events", "--follow", "--json", path]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, **lab.options()) as follower:
-        forktail.control(path, "snapshot")
-        assert "cut-short" in gap_codes(path)
+        assert gap_codes(path) == ["in-progress"]
         assert 1234 in [site.live_bytes for site in forktail.open(path).heap()]
 
         assert forktail.control(path, "disable", "app:tick")

@@ -92,17 +92,19 @@ def test_a_file_that_is_deleted_on_the_device_is_sent(board):
     assert board(strip=False).record("vanish").frame().function == "lose_block"
 
 
-def test_names_survive_a_later_reading_of_a_recording_that_has_grown(board):
-    board = board()
+def test_names_survive_a_later_reading_of_a_recording_that_has_grown(lab, new_relay, send, device):
+    board = Board(lab, relay := new_relay(), send, device())
     board.sender.tell("leak")
     wait_until((board.path / "trace" / "heap").exists)
     forktail.control(board.path, "snapshot")
+    relay.stop()
 
     def named_sizes(**options):
         sites = forktail.open(board.path, **options).heap()
         return {site.allocated_bytes for site in sites if site.stack[0].line}
 
     assert 1234 in named_sizes(debug_dirs=board.debug)
+    relay.start()
     board.sender.tell("brood 1").finish()
     board.program.unlink()
     assert {1234, 77} & named_sizes() == {1234} and gap_codes(board.path) == ["missing"]

@@ -10,7 +10,7 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 from forktail.model.cpu import SYSCALL
@@ -144,12 +144,13 @@ class Names:
 
     def gaps(self) -> list[Gap]:
         gaps: list[Gap] = []
+        named = self._named_binaries() if self._is_elsewhere else set()
         for id, fields in self._contents.binaries.items():
             known = self._binaries.get(str(id))
             if not known or "vdso" in fields["path"]:
                 continue
             problem = known["problem"]
-            if not problem and self._is_elsewhere and id not in self._named_binaries:
+            if not problem and self._is_elsewhere and id not in named:
                 problem = "stripped" if fields["build_id"] else "no-build-id"
             if problem:
                 detail = f"{fields['path']} (build id {fields['build_id'] or 'none'})"
@@ -158,7 +159,6 @@ class Names:
                 gaps.append(explain(None, "symbols", problem, unnamed, detail))
         return gaps
 
-    @cached_property
     def _named_binaries(self) -> set[int]:
         """Even a stripped one has names for its stubs."""
         named = {id for id, fields in self._contents.binaries.items() if fields["path"][:1] == "["}

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from forktail.report.html.payload import Data, encode
 from forktail.report.page import printable, shorten
 
-_STYLES = ("theme.css", "layout.css", "timeline.css", "panels.css")
+_STYLES = ("theme", "layout", "controls", "findings", "timeline", "panels")
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
 
@@ -57,7 +57,7 @@ def report(data: Data) -> Written:
 
 def document(entry: str, data: Data) -> str:
     """The policy allows this script and this style, no network, and no text to become markup."""
-    script, style = _script(entry), "".join(map(_asset, _STYLES))
+    script, style = _script(entry), "".join(_asset(f"{name}.css") for name in _STYLES)
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"

@@ -9,12 +9,13 @@ from forktail.model.processes import Process
 from forktail.recording import Recording
 from forktail.recording.columns import process_index, reachable_bytes
 from forktail.report import gaps, notes, summary
+from forktail.report.cpu import Selection, add_heading
 from forktail.report.html.frames import text
 from forktail.report.html.payload import Data
 from forktail.report.html.trace import date
 from forktail.report.labels import ending, quoted
 from forktail.report.leaks import add_suppressions
-from forktail.report.page import Page, counted, duration
+from forktail.report.page import Page, counted, duration, size
 
 _LONGEST_COMMAND = 1000
 
@@ -80,7 +81,20 @@ def outline(recording: Recording, usage: list[Usage]) -> Data:
             _process(recording, each) | figures.get(each.id, {}) for each in recording.tree()
         ],
         "gaps": _gaps(recording),
+        "sampling": _sampling(recording),
     }
+
+
+def _sampling(recording: Recording) -> list[str]:
+    """The text report's heading, which says how much is inferred or truncated."""
+    page = Page(width=1000)
+    if recording.sampler:
+        add_heading(page, recording, Selection(recording.hotspots(), recording.remainders()))
+    if recording.flight_bytes:
+        page.add(
+            f"The flight recorder kept only the latest {size(recording.flight_bytes)} of events"
+        )
+    return page.lines
 
 
 def heap_notes(recording: Recording, check: LeakCheck) -> tuple[list[str], list[str]]:

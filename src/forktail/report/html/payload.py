@@ -31,6 +31,7 @@ def encode(data: Data) -> str:
 
     def pack(values: Column) -> Data:
         """All the lowest bytes, then all the next: the high ones are alike, and compress well."""
+        is_small = bool(np.abs(values).max(initial=0) < 1 << 31)
         first, rising = 0, len(values) > 0 and bool((values[1:] >= values[:-1]).all())
         if rising:
             first = int(values[0])
@@ -40,7 +41,7 @@ def encode(data: Data) -> str:
         width = (int(offsets.max(initial=0)).bit_length() + 7) // 8
         place = len(planes)
         planes.extend(offsets.view(np.uint8).reshape(-1, 8)[:, :width].T.tobytes())
-        return {"$column": [place, len(values), width, least, first if rising else None]}
+        return {"$column": [place, len(values), width, least, first if rising else None, is_small]}
 
     text = json.dumps(data, separators=(",", ":"), default=pack).encode()
     whole = len(text).to_bytes(4, "little") + text + planes

@@ -10,7 +10,8 @@ export function ticks(from, until, width) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((each) => each * power >= rough);
   const times = [];
-  for (let tick = Math.ceil(from / step); tick * step <= until && times.length < 99; tick++) times.push(tick * step);
+  for (let tick = Math.ceil(from / step); tick * step <= until && times.length < 99; tick++)
+    times.push(tick * step);
   return { step, times };
 }
 
@@ -32,7 +33,8 @@ export function drawRange(context, colors, left, right, width, height, top = 0) 
   context.fillRect(0, top, left, height);
   context.fillRect(right, top, width - right, height);
   context.fillStyle = colors("accent");
-  for (const x of [left, right]) context.fillRect(Math.min(Math.max(x - 0.75, 0), width - 1.5), 0, 1.5, height);
+  for (const x of [left, right])
+    context.fillRect(Math.min(Math.max(x - 0.75, 0), width - 1.5), 0, 1.5, height);
 }
 
 /**
@@ -40,7 +42,8 @@ export function drawRange(context, colors, left, right, width, height, top = 0) 
  * edges, and `redraw(left, right)` draws a drag.
  */
 export function brush(canvas, scope, shown, redraw, { click, hover }) {
-  const place = (event) => Math.min(Math.max(event.clientX - canvas.getBoundingClientRect().left, 0), canvas.clientWidth);
+  const place = (event) =>
+    Math.min(Math.max(event.clientX - canvas.getBoundingClientRect().left, 0), canvas.clientWidth);
   const timeAt = (x) => shown()[0] + ((shown()[1] - shown()[0]) * x) / canvas.clientWidth;
   const edges = (event) => [anchor, place(event)].sort((a, b) => a - b);
   let anchor = null;
@@ -71,7 +74,11 @@ export function brush(canvas, scope, shown, redraw, { click, hover }) {
     const zooms = event.ctrlKey || event.metaKey;
     if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
     event.preventDefault();
-    if (zooms) scope().zoom(Math.exp(Math.min(Math.max(event.deltaY / 100, -0.3), 0.3)), timeAt(place(event)));
+    if (zooms)
+      scope().zoom(
+        Math.exp(Math.min(Math.max(event.deltaY / 100, -0.3), 0.3)),
+        timeAt(place(event)),
+      );
     else scope().pan(event.deltaX / canvas.clientWidth);
   };
   canvas.addEventListener("wheel", wheel, { passive: false });

@@ -38,17 +38,21 @@ class Box {
     const found = new Map();
     const add = (node, source) => {
       let child = found.get(functionAt[node]);
-      if (!child) found.set(functionAt[node], (child = new Box(this.graph, this, functionAt[node])));
+      if (!child)
+        found.set(functionAt[node], (child = new Box(this.graph, this, functionAt[node])));
       child.value += values[source];
       child.nodes.push(node);
       if (inverted) child.sources.push(source);
     };
     if (!inverted) {
       for (const node of this.nodes) {
-        for (let child = firstChild[node]; child; child = nextSibling[child]) if (values[child]) add(child, child);
+        for (let child = firstChild[node]; child; child = nextSibling[child])
+          if (values[child]) add(child, child);
       }
     } else if (this.parent) {
-      this.nodes.forEach((node, i) => this.graph.shows(parent[node]) && add(parent[node], this.sources[i]));
+      this.nodes.forEach(
+        (node, i) => this.graph.shows(parent[node]) && add(parent[node], this.sources[i]),
+      );
     } else {
       for (let node = 1; node < stacks.size; node++) if (values[node]) add(node, node);
     }
@@ -75,11 +79,14 @@ class Box {
 
 /** With `merged`, the programs that stacks hang from are left out. */
 export function rootBox(stacks, measure, inverted, merged) {
-  const shows = (node) => node && !(merged && stacks.kind(stacks.functionAt[node]) === KIND.program);
+  const shows = (node) =>
+    node && !(merged && stacks.kind(stacks.functionAt[node]) === KIND.program);
   const root = new Box({ stacks, measure, inverted, shows }, null, -1);
   root.value = measure.total[0];
   if (!merged) root.nodes.push(0);
-  else for (let node = stacks.firstChild[0]; node; node = stacks.nextSibling[node]) root.nodes.push(node);
+  else
+    for (let node = stacks.firstChild[0]; node; node = stacks.nextSibling[node])
+      root.nodes.push(node);
   return root;
 }
 
@@ -88,7 +95,7 @@ export function layOut(zoomed, width) {
   const rows = [];
   for (let box = zoomed; box; box = box.parent) rows[box.depth] = [{ box, x: 0, width }];
   const scale = width / zoomed.value;
-  for (let above = rows.at(-1); ; ) {
+  for (let above = rows.at(-1); ;) {
     const row = [];
     for (const placed of above) {
       let x = placed.x;

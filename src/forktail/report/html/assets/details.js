@@ -11,8 +11,12 @@ const MOST_LINES = 40;
 /** `heat` maps lines to their share, from 0 to 1. Null if the page lacks the file. */
 function listing(data, file, heat, tint, withShares) {
   const lines = data.sources?.[file];
-  const near = [...heat.keys()].flatMap((line) => Array.from({ length: 2 * AROUND + 1 }, (_, i) => line - AROUND + i));
-  const shown = [...new Set(near)].filter((line) => lines?.[line] !== undefined).sort((a, b) => a - b);
+  const near = [...heat.keys()].flatMap((line) =>
+    Array.from({ length: 2 * AROUND + 1 }, (_, i) => line - AROUND + i),
+  );
+  const shown = [...new Set(near)]
+    .filter((line) => lines?.[line] !== undefined)
+    .sort((a, b) => a - b);
   if (!shown.length) return null;
   const indent = Math.min(...shown.map((line) => lines[line].search(/\S/)).filter((at) => at >= 0));
   const most = Math.max(...heat.values());
@@ -30,7 +34,7 @@ function listing(data, file, heat, tint, withShares) {
 }
 
 /** A name, and beside it a file and line, or a module. */
-export function frameLabel(stacks, frame) {
+function frameLabel(stacks, frame) {
   const fn = stacks.frames.function[frame];
   const place = stacks.place(frame, true);
   return [stacks.brief(fn), !stacks.name(fn).startsWith(`${place}+`) && h("span.where", place)];
@@ -40,7 +44,9 @@ export function frameLabel(stacks, frame) {
 export function stackLabel(stacks, node, callers = 0) {
   const path = stacks.path(node);
   const [culprit, ...rest] = path.slice(stacks.blamed(path));
-  const names = rest.slice(0, callers).map((frame) => `< ${stacks.brief(stacks.frames.function[frame])}`);
+  const names = rest
+    .slice(0, callers)
+    .map((frame) => `< ${stacks.brief(stacks.frames.function[frame])}`);
   return [frameLabel(stacks, culprit), names.length > 0 && h("span.where", names.join(" "))];
 }
 
@@ -53,15 +59,28 @@ export function stackDetails({ data, stacks }, node, tint) {
     const title = `${stacks.name(stacks.frames.function[frame])}\n${stacks.place(frame)}`;
     const label = [frameLabel(stacks, frame), inlined[frame] > 0 && h("span.where", "inlined")];
     const open = index === culprit ? "" : undefined;
-    return h(index === culprit ? "li.culprit" : "li", source ? h("details", { open }, h("summary", { title }, label), source) : h("span", { title }, label));
+    return h(
+      index === culprit ? "li.culprit" : "li",
+      source
+        ? h("details", { open }, h("summary", { title }, label), source)
+        : h("span", { title }, label),
+    );
   };
-  const more = path.length > MOST_FRAMES && h("p.dim", `and ${path.length - MOST_FRAMES} more frames`);
-  return path.length > 0 && [h("h4", "Stack"), h("ol.stack", path.slice(0, MOST_FRAMES).map(item)), more];
+  const more =
+    path.length > MOST_FRAMES && h("p.dim", `and ${path.length - MOST_FRAMES} more frames`);
+  return (
+    path.length > 0 && [h("h4", "Stack"), h("ol.stack", path.slice(0, MOST_FRAMES).map(item)), more]
+  );
 }
 
 function shares(title, entries, whole, tint) {
   const row = ([label, value]) =>
-    h(`.lead.${tint}`, h("i", { style: { width: `${(100 * value) / whole}%` } }), h("span", label), h("b", percent(value, whole)));
+    h(
+      `.lead.${tint}`,
+      h("i", { style: { width: `${(100 * value) / whole}%` } }),
+      h("span", label),
+      h("b", percent(value, whole)),
+    );
   return entries.length > 0 && [h("h4", title), entries.map(row)];
 }
 
@@ -79,21 +98,38 @@ export function functionDetails({ data, stacks }, view, fn, parts, own, total) {
   const files = new Map();
   for (const [frame, value] of largest(byFrame, MOST_LINES)) {
     const file = stacks.frames.file[frame];
-    add(files.get(file) ?? files.set(file, new Map()).get(file), stacks.frames.line[frame], value / whole);
+    add(
+      files.get(file) ?? files.set(file, new Map()).get(file),
+      stacks.frames.line[frame],
+      value / whole,
+    );
   }
   const lines = [...files].map(([file, heat]) => {
     const source = listing(data, file, heat, view.tint, true);
     const bare = largest(heat, 6).map(([line, share]) => [`line ${line}`, share]);
-    return source ? [h("h4", stacks.files[file]), source] : shares(stacks.files[file], bare, 1, view.tint);
+    return source
+      ? [h("h4", stacks.files[file]), source]
+      : shares(stacks.files[file], bare, 1, view.tint);
   });
   const hasCode = stacks.kind(fn) <= KIND.own;
   const amount = (value) => (value ? `${view.write(value)} (${percent(value, whole)})` : "-");
   const callers = largest(byCaller, 6).map(([caller, value]) => [stacks.brief(caller), value]);
   return [
     h("h3", stacks.name(fn)),
-    facts(["Total", amount(total)], ["Own", amount(own)], stacks.module(fn) && ["In", stacks.module(fn)]),
+    facts(
+      ["Total", amount(total)],
+      ["Own", amount(own)],
+      stacks.module(fn) && ["In", stacks.module(fn)],
+    ),
     lines,
-    hasCode && !files.size && [h("h4", "Source"), h("p.dim", "Its binary has no line numbers. Build it with -g, or give its debug files with --debug-dir.")],
+    hasCode &&
+      !files.size && [
+        h("h4", "Source"),
+        h(
+          "p.dim",
+          "Its binary has no line numbers. Build it with -g, or give its debug files with --debug-dir.",
+        ),
+      ],
     shares("Called from", callers, whole, view.tint),
   ];
 }

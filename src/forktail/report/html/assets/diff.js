@@ -29,7 +29,13 @@ function compare(data) {
     return { own, total: stacks.totals(own) };
   };
   const { before, after } = data.rows;
-  return { stacks, write: UNITS[data.unit], before: measure(before), after: measure(after), both: measure(before, after) };
+  return {
+    stacks,
+    write: UNITS[data.unit],
+    before: measure(before),
+    after: measure(after),
+    both: measure(before, after),
+  };
 }
 
 function flamePanel(pair) {
@@ -50,7 +56,10 @@ function flamePanel(pair) {
         facts(
           ["Before", write(before)],
           ["After", write(after)],
-          ["Change", tinted(after - before, `${signed(after - before, write)} (${relative(before, after)})`)],
+          [
+            "Change",
+            tinted(after - before, `${signed(after - before, write)} (${relative(before, after)})`),
+          ],
           ["In itself", tinted(own, signed(own, write))],
         ),
       ];
@@ -58,35 +67,60 @@ function flamePanel(pair) {
     color(box, colors) {
       const [before, after] = values(box);
       const strength = (Math.abs(after - before) / Math.max(before, after)) ** 0.7;
-      const [faint, strong] = [Number(colors("light-library")) + 4, Number(colors("light-own")) - 6];
+      const [faint, strong] = [
+        Number(colors("light-library")) + 4,
+        Number(colors("light-own")) - 6,
+      ];
       return `hsl(${after > before ? 6 : 212} ${strength * colors("saturation")}% ${faint + (strong - faint) * strength}%)`;
     },
     focus() {},
   });
-  const widths = segments("Width", WIDTHS, (value) => set({ width: value === "both" ? "" : value }));
+  const widths = segments("Width", WIDTHS, (value) =>
+    set({ width: value === "both" ? "" : value }),
+  );
   const invert = () => set({ inverted: get("inverted") ? "" : "1", zoom: "" });
   const inverted = h("button.toggle", { onclick: invert }, "Inverted");
   onKeys(document.documentElement, { i: invert });
-  const root = depending(["width", "inverted"], () => rootBox(stacks, pair[oneOf("width", WIDTHS)], !!get("inverted"), false));
+  const root = depending(["width", "inverted"], () =>
+    rootBox(stacks, pair[oneOf("width", WIDTHS)], !!get("inverted"), false),
+  );
   const legend = h("span.legend", h("span", "less"), h("i.scale"), h("span", "more"));
 
   function update() {
     widths.show(oneOf("width", WIDTHS));
     inverted.setAttribute("aria-pressed", !!get("inverted"));
-    const [before, after] = [pair.before, pair.after].map(({ own }) => get("q") && stacks.matching(own, get("q")));
+    const [before, after] = [pair.before, pair.after].map(
+      ({ own }) => get("q") && stacks.matching(own, get("q")),
+    );
     fill(status, get("q") && `Matched: ${write(before)} before, ${write(after)} after`);
     graph.show(root());
   }
-  return { element: h(".tall", h(".tools", h("span.dim", "Width"), widths.element, inverted, status, legend), graph.element), update };
+  return {
+    element: h(
+      ".tall",
+      h(".tools", h("span.dim", "Width"), widths.element, inverted, status, legend),
+      graph.element,
+    ),
+    update,
+  };
 }
 
 function functionsPanel(pair) {
   const { stacks, write } = pair;
-  const [ownBefore, ownAfter] = [pair.before, pair.after].map(({ own }) => stacks.ownByFunction(own));
-  const [before, after] = [pair.before, pair.after].map(({ total }) => stacks.totalByFunction(total));
+  const [ownBefore, ownAfter] = [pair.before, pair.after].map(({ own }) =>
+    stacks.ownByFunction(own),
+  );
+  const [before, after] = [pair.before, pair.after].map(({ total }) =>
+    stacks.totalByFunction(total),
+  );
   const change = (title, was, now) => {
     const value = (fn) => now[fn] - was[fn];
-    return { title, value, show: (fn) => tinted(value(fn), signed(value(fn), write)), width: "124px" };
+    return {
+      title,
+      value,
+      show: (fn) => tinted(value(fn), signed(value(fn), write)),
+      width: "124px",
+    };
   };
   const columns = [
     change("Own change", ownBefore, ownAfter),
@@ -99,16 +133,20 @@ function functionsPanel(pair) {
   ];
   const list = table("Functions", { open: (fn) => set({ tab: "", q: stacks.name(fn), zoom: "" }) });
   const rows = depending(["q"], () =>
-    [...before.keys()].filter((fn) => (before[fn] || after[fn]) && stacks.search(get("q")).functions[fn]),
+    [...before.keys()].filter(
+      (fn) => (before[fn] || after[fn]) && stacks.search(get("q")).functions[fn],
+    ),
   );
-  const update = () => list.show({ columns, rows: rows(), order: "Own change,down", empty: "No function matches." });
+  const update = () =>
+    list.show({ columns, rows: rows(), order: "Own change,down", empty: "No function matches." });
   return { element: h(".tall", list.element), update };
 }
 
 start((data) => {
   const pair = compare(data);
   const [before, after] = [pair.before.total[0], pair.after.total[0]];
-  const card = (title, figure, detail) => h("section.card.finding.low", h("h2", title), h("p.figure", figure), h("p.dim", detail));
+  const card = (title, figure, detail) =>
+    h("section.card.finding.low", h("h2", title), h("p.figure", figure), h("p.dim", detail));
   const panels = tabs({
     flame: { title: "Flame graph", make: () => flamePanel(pair) },
     functions: { title: "Functions", make: () => functionsPanel(pair) },
@@ -117,11 +155,21 @@ start((data) => {
     ".findings",
     card("Before", pair.write(before), data.labels[0]),
     card("After", pair.write(after), data.labels[1]),
-    card("Change", tinted(after - before, signed(after - before, pair.write)), relative(before, after)),
+    card(
+      "Change",
+      tinted(after - before, signed(after - before, pair.write)),
+      relative(before, after),
+    ),
   );
-  const body = before || after ? panels.element : h("p.card.blank", "There is nothing to compare: both totals are zero.");
+  const body =
+    before || after
+      ? panels.element
+      : h("p.card.blank", "There is nothing to compare: both totals are zero.");
   const remarks = data.notes.length > 0 && h("section.card.remarks", notes(data.notes));
   onEscape(["q"], ["zoom"]);
-  document.body.append(header(data.title, ["Matched by function"], []), h("main", cards, remarks, body));
+  document.body.append(
+    header(data.title, ["Matched by function"], []),
+    h("main", cards, remarks, body),
+  );
   return panels.update;
 });

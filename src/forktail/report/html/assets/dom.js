@@ -25,7 +25,8 @@ export function segments(label, choices, choose) {
     h("button", { value, onclick: () => choose(value) }, text),
   );
   const element = h(".segments", { role: "group", "aria-label": label }, buttons);
-  const show = (value) => buttons.forEach((each) => each.setAttribute("aria-pressed", each.value === value));
+  const show = (value) =>
+    buttons.forEach((each) => each.setAttribute("aria-pressed", each.value === value));
   return { element, show };
 }
 
@@ -57,7 +58,7 @@ export function surface(canvas, width, height) {
 export function fitText(context, text, x, y, room) {
   if (room < 20) return;
   let shown = text;
-  for (let length = text.length, width; (width = context.measureText(shown).width) > room; ) {
+  for (let length = text.length, width; (width = context.measureText(shown).width) > room;) {
     length = Math.min(length - 1, Math.floor((length * room) / width));
     if (length < 2) return;
     shown = `${text.slice(0, length)}…`;
@@ -86,7 +87,8 @@ export function onKeys(element, actions) {
   element.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
     if (event.target !== element && event.target.matches("input, dialog, dialog *")) return;
-    if (Object.hasOwn(actions, event.key) && actions[event.key](event) !== false) event.preventDefault();
+    if (Object.hasOwn(actions, event.key) && actions[event.key](event) !== false)
+      event.preventDefault();
   });
 }
 
@@ -108,5 +110,8 @@ export function hideTip() {
 
 /** A list of names and values, less the pairs that are null or false. */
 export function facts(...pairs) {
-  return h("dl.facts", pairs.map((pair) => pair && [h("dt", pair[0]), h("dd", pair[1])]));
+  return h(
+    "dl.facts",
+    pairs.map((pair) => pair && [h("dt", pair[0]), h("dd", pair[1])]),
+  );
 }

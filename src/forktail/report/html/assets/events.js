@@ -21,7 +21,8 @@ export function eventsIn({ data, scope }) {
   const rows = [];
   const types = events.types.map((type) => ({ ...type, count: 0, thinned: false, ended: [] }));
   for (let row = 0; row < events.time.length; row++) {
-    if (!here.chosen[events.process[row] + 1] || !here.meets(events.time[row], endOf(data, row))) continue;
+    if (!here.chosen[events.process[row] + 1] || !here.meets(events.time[row], endOf(data, row)))
+      continue;
     const type = types[events.type[row]];
     rows.push(row);
     type.count += events.weight[row];
@@ -33,10 +34,20 @@ export function eventsIn({ data, scope }) {
     [type.median, type.p99] = [50, 99].map((percent) => percentile(events, type.ended, percent));
     type.longest = events.duration[type.ended.at(-1)] ?? 0;
   }
-  const total = { count: types.reduce((sum, type) => sum + type.count, 0), thinned: types.some((type) => type.thinned) };
+  const total = {
+    count: types.reduce((sum, type) => sum + type.count, 0),
+    thinned: types.some((type) => type.thinned),
+  };
   // The weights of a whole series add up to its exact count.
   const rough = (each) => (each.thinned && (here.ranged || here.selected.size) ? "~" : "");
-  return { rows, total, rough, types: types.filter((type) => type.count || type.ended.length).sort((a, b) => b.count - a.count) };
+  return {
+    rows,
+    total,
+    rough,
+    types: types
+      .filter((type) => type.count || type.ended.length)
+      .sort((a, b) => b.count - a.count),
+  };
 }
 
 export function lasted(events, row) {
@@ -50,7 +61,8 @@ export function eventsPanel(model) {
   const name = (row) => events.types[events.type[row]].name;
   const owner = (row) => data.processes[events.process[row]]?.name ?? "";
   const thread = (row) => events.threads[events.thread[row]];
-  const when = (row) => (data.clockless ? scope().moment(events.time[row]) : `${(events.time[row] / 1e9).toFixed(9)} s`);
+  const when = (row) =>
+    data.clockless ? scope().moment(events.time[row]) : `${(events.time[row] / 1e9).toFixed(9)} s`;
   const hasSpans = events.types.some((type) => type.kind === "span");
   const aside = h("aside");
 
@@ -78,7 +90,10 @@ export function eventsPanel(model) {
     );
   }
 
-  const summary = table("Types of event", { sort: "types", open: (type) => set({ q: get("q") === type.name ? "" : type.name }) });
+  const summary = table("Types of event", {
+    sort: "types",
+    open: (type) => set({ q: get("q") === type.name ? "" : type.name }),
+  });
   const list = table("Events", { key: (row) => row, pick, open: reveal });
   summary.element.classList.add("brief");
   const estimate = (title, field) => ({
@@ -87,27 +102,59 @@ export function eventsPanel(model) {
     show: (type) => type.ended.length > 0 && (type.thinned ? "~" : "") + duration(type[field]),
   });
   const typeColumns = [
-    { title: "Count", value: (type) => type.count, show: (type) => eventsHere().rough(type) + number(type.count), bar: "event", width: "136px" },
+    {
+      title: "Count",
+      value: (type) => type.count,
+      show: (type) => eventsHere().rough(type) + number(type.count),
+      bar: "event",
+      width: "136px",
+    },
     { title: "Type", text: true, value: (type) => type.name },
-    ...(hasSpans ? [estimate("Median", "median"), estimate("p99", "p99"), { ...estimate("Longest", "longest"), show: (type) => type.ended.length > 0 && duration(type.longest) }] : []),
+    ...(hasSpans
+      ? [
+          estimate("Median", "median"),
+          estimate("p99", "p99"),
+          {
+            ...estimate("Longest", "longest"),
+            show: (type) => type.ended.length > 0 && duration(type.longest),
+          },
+        ]
+      : []),
   ];
   const columns = [
     { title: "Time", value: (row) => events.time[row], show: when, width: "136px" },
     { title: "Event", text: true, value: name, width: "22%" },
-    hasSpans && { title: "Duration", value: (row) => events.duration[row], show: (row) => lasted(events, row), width: "92px" },
+    hasSpans && {
+      title: "Duration",
+      value: (row) => events.duration[row],
+      show: (row) => lasted(events, row),
+      width: "92px",
+    },
     { title: "In", text: true, value: owner, width: "120px" },
     { title: "Fields", text: true, value: (row) => events.fields[row] },
   ].filter(Boolean);
   const matching = scoped(() => {
     const fits = matcher(get("q"));
     const types = events.types.map((type) => fits(type.name));
-    return eventsHere().rows.filter((row) => types[events.type[row]] || fits(events.fields[row]) || fits(owner(row)));
+    return eventsHere().rows.filter(
+      (row) => types[events.type[row]] || fits(events.fields[row]) || fits(owner(row)),
+    );
   }, "q");
   return {
     element: h(".split", h(".column", notes(events.notes), summary.element, list.element), aside),
     update() {
-      summary.show({ columns: typeColumns, rows: eventsHere().types, order: "Count,down", empty: "No event is in the selection." });
-      list.show({ columns, rows: matching(), order: "Time,up", empty: eventsHere().rows.length > 0 && "No event matches." });
+      summary.show({
+        columns: typeColumns,
+        rows: eventsHere().types,
+        order: "Count,down",
+        empty: "No event is in the selection.",
+      });
+      list.show({
+        columns,
+        rows: matching(),
+        order: "Time,up",
+        empty: eventsHere().rows.length > 0 && "No event matches.",
+      });
     },
   };
 }

@@ -42,9 +42,16 @@ function leaks(model) {
   const [mood, figure] = leakVerdict(model, totals);
   const write = views.leaks.write;
   const reachable = scope().processes.reduce((sum, each) => sum + (each.reachable ?? 0), 0);
-  const others = Object.entries({ possible: totals.possible, unfreed: totals.unfreed, reachable }).filter(([, bytes]) => bytes);
+  const others = Object.entries({
+    possible: totals.possible,
+    unfreed: totals.unfreed,
+    reachable,
+  }).filter(([, bytes]) => bytes);
   const parts = others.map(([kind, bytes]) => `${write(bytes)} ${VERDICTS[kind]}`);
-  if (mood === "bad") parts.unshift(`in ${counted(groups.filter((each) => !(each.kind in { possible: 1, unfreed: 1 })).length, "place")}`);
+  if (mood === "bad")
+    parts.unshift(
+      `in ${counted(groups.filter((each) => !(each.kind in { possible: 1, unfreed: 1 })).length, "place")}`,
+    );
   const whole = Object.values(totals).reduce((a, b) => a + b);
   const isPartial = mood === "bad" && model.gaps().some((gap) => gap.hidesLeaks);
   return card("Leaks", "leak", {
@@ -52,24 +59,49 @@ function leaks(model) {
     mood,
     detail: parts.join(", "),
     text: data.absent.heap,
-    leads: groups.slice(0, LEADS).map((each) => lead(stackLabel(stacks, each.node), write(each.bytes), each.bytes / whole, { tab: "leaks", row: `${each.key}` })),
-    caveat: scope().ranged ? ["leaks have no times", LEAKS_ARE_UNTIMED] : isPartial && ["not all checked", "See the gaps."],
+    leads: groups
+      .slice(0, LEADS)
+      .map((each) =>
+        lead(stackLabel(stacks, each.node), write(each.bytes), each.bytes / whole, {
+          tab: "leaks",
+          row: `${each.key}`,
+        }),
+      ),
+    caveat: scope().ranged
+      ? ["leaks have no times", LEAKS_ARE_UNTIMED]
+      : isPartial && ["not all checked", "See the gaps."],
   });
 }
 
 function peak(model) {
   const { data, stacks, scope, views, heap } = model;
   const { highest } = heap();
-  const largest = scope().processes.reduce((best, each) => (highest[each.index] > (highest[best?.index] ?? 0) ? each : best), null);
-  if (!largest) return card("Peak heap", "heap", { figure: "-", text: data.absent.heap ?? "Nothing was allocated in the selection." });
-  const sites = sitesIn(model, (process) => process === largest.index).sort((a, b) => b.peak - a.peak);
+  const largest = scope().processes.reduce(
+    (best, each) => (highest[each.index] > (highest[best?.index] ?? 0) ? each : best),
+    null,
+  );
+  if (!largest)
+    return card("Peak heap", "heap", {
+      figure: "-",
+      text: data.absent.heap ?? "Nothing was allocated in the selection.",
+    });
+  const sites = sitesIn(model, (process) => process === largest.index).sort(
+    (a, b) => b.peak - a.peak,
+  );
   const whole = sites.reduce((sum, site) => sum + site.peak, 0);
-  const line = (site) => lead(stackLabel(stacks, site.node, 2), views.peak.write(site.peak), site.peak / whole, { tab: "heap", row: `${site.node}` });
+  const line = (site) =>
+    lead(stackLabel(stacks, site.node, 2), views.peak.write(site.peak), site.peak / whole, {
+      tab: "heap",
+      row: `${site.node}`,
+    });
   const doubt = heap().doubt("peak", scope()) || (data.estimated && data.heapNotes[0]);
   return card("Peak heap", "heap", {
     figure: views.peak.write(highest[largest.index]),
     detail: `in ${who(data, [largest.index])}${largest.rss && !scope().ranged ? `, RSS ${size(largest.rss)}` : ""}`,
-    leads: sites.slice(0, LEADS).filter((site) => site.peak).map(line),
+    leads: sites
+      .slice(0, LEADS)
+      .filter((site) => site.peak)
+      .map(line),
     caveat: doubt && ["estimated", doubt],
   });
 }
@@ -77,16 +109,25 @@ function peak(model) {
 /** Only of processes that ran on: while a program that ends is at work, most of it grows. */
 function growth(model) {
   const { data, stacks, scope } = model;
-  const rising = trendsIn(model).filter((each) => each.rate && data.processes[each.processes[0]].running);
+  const rising = trendsIn(model).filter(
+    (each) => each.rate && data.processes[each.processes[0]].running,
+  );
   const remarks = remarksIn(model).filter((each) => data.processes[each.process].running);
   if (!rising.length && !remarks.length) return null;
   const fastest = Math.max(...rising.map((each) => each.pace));
-  const line = (each) => lead(stackLabel(stacks, each.node), each.rate, each.pace / fastest, { tab: "growth", row: `${each.key}` });
+  const line = (each) =>
+    lead(stackLabel(stacks, each.node), each.rate, each.pace / fastest, {
+      tab: "growth",
+      row: `${each.key}`,
+    });
   return card("Growth", "rss", {
     figure: rising[0]?.rate ?? "RSS only",
     mood: rising[0]?.mood ?? "warning",
     detail: rising.length > 0 && `${rising[0].shape}, in ${who(data, rising[0].processes)}`,
-    leads: [...rising.map(line), ...remarks.map((each) => lead(each.text, "", 0, { tab: "growth" }))].slice(0, LEADS),
+    leads: [
+      ...rising.map(line),
+      ...remarks.map((each) => lead(each.text, "", 0, { tab: "growth" })),
+    ].slice(0, LEADS),
     caveat: scope().ranged && ["whole recording", TRENDS_ARE_WHOLE],
   });
 }
@@ -94,16 +135,27 @@ function growth(model) {
 function time(model, name, title) {
   const { data, stacks, scope } = model;
   const view = model.views[name];
-  const { total, byFunction, notes } = view.measure();
-  const whole = total[0];
-  const ranked = [...byFunction.keys()].filter((fn) => byFunction[fn]).sort((a, b) => byFunction[b] - byFunction[a]);
+  const { whole, byFunction, notes } = view.summary();
+  const ranked = [...byFunction.keys()]
+    .filter((fn) => byFunction[fn])
+    .sort((a, b) => byFunction[b] - byFunction[a]);
   const isCode = (fn) => stacks.kind(fn) < KIND.marker;
   const line = (fn) => {
-    const module = !stacks.name(fn).includes(stacks.module(fn)) && !stacks.name(fn).startsWith("[") && h("span.where", stacks.module(fn));
-    return lead([stacks.brief(fn), module], percent(byFunction[fn], whole), byFunction[fn] / whole, { tab: "functions", view: name, row: `${fn}` });
+    const module =
+      !stacks.name(fn).includes(stacks.module(fn)) &&
+      !stacks.name(fn).startsWith("[") &&
+      h("span.where", stacks.module(fn));
+    return lead(
+      [stacks.brief(fn), module],
+      percent(byFunction[fn], whole),
+      byFunction[fn] / whole,
+      { tab: "functions", view: name, row: `${fn}` },
+    );
   };
   const rest = ranked.filter((fn) => !isCode(fn) && byFunction[fn] >= NOTABLE * whole);
-  const shares = rest.map((fn) => `${percent(byFunction[fn], whole)} ${stacks.name(fn).slice(1, -1)}`);
+  const shares = rest.map(
+    (fn) => `${percent(byFunction[fn], whole)} ${stacks.name(fn).slice(1, -1)}`,
+  );
   const average = `${(whole / scope().length).toFixed(2)} ${name === "cpu" ? "CPUs" : "threads"} on average`;
   const untimed = notes.find((note) => note.includes("no times"));
   const isDistorted = rest.some((fn) => stacks.name(fn) === "[forktail agent]");
@@ -112,13 +164,19 @@ function time(model, name, title) {
     detail: whole > 0 && [average, ...shares].join(", "),
     text: data.absent[view.part],
     leads: ranked.filter(isCode).slice(0, LEADS).map(line),
-    caveat: untimed ? ["samples only", untimed] : isDistorted && ["includes the agent", "For a true profile, record with --cpu alone."],
+    caveat: untimed
+      ? ["samples only", untimed]
+      : isDistorted && ["includes the agent", "For a true profile, record with --cpu alone."],
   });
 }
 
 function events(model) {
   const { types, total, rough } = model.eventsHere();
-  const line = (each) => lead(each.name, rough(each) + number(each.count), each.count / total.count, { tab: "events", q: each.name });
+  const line = (each) =>
+    lead(each.name, rough(each) + number(each.count), each.count / total.count, {
+      tab: "events",
+      q: each.name,
+    });
   return card("Events", "event", {
     figure: rough(total) + number(total.count),
     detail: `of ${counted(types.length, "type")}`,
@@ -128,8 +186,16 @@ function events(model) {
 
 function gaps(model) {
   const found = model.gaps();
-  const line = (gap) => lead([gap.title && `${gap.title}: `, gap.reason], gap.here.length > 1 && `×${number(gap.here.length)}`, 0, { tab: "gaps" });
-  const pruned = model.omissions.slice(0, 1).map(() => lead("Some detail is left out of this page", "", 0, { tab: "gaps" }));
+  const line = (gap) =>
+    lead(
+      [gap.title && `${gap.title}: `, gap.reason],
+      gap.here.length > 1 && `×${number(gap.here.length)}`,
+      0,
+      { tab: "gaps" },
+    );
+  const pruned = model.omissions
+    .slice(0, 1)
+    .map(() => lead("Some detail is left out of this page", "", 0, { tab: "gaps" }));
   return card("Gaps", "gap", {
     figure: found.length ? number(found.length) : "None",
     mood: found.length ? "warning" : "good",
@@ -146,7 +212,9 @@ export function findings(model) {
       data.leaks && [leaks(model), data.growth && growth(model), peak(model)],
       data.cpu && time(model, "cpu", "CPU time"),
       data.waits && time(model, "off-cpu", "Waiting"),
-    ].flat().filter(Boolean);
+    ]
+      .flat()
+      .filter(Boolean);
     fill(element, cards, data.events && cards.length < 4 && events(model), gaps(model));
   });
   return { element, update };

@@ -14,7 +14,11 @@ const ROW = 19;
 export function flameGraph(stacks, look) {
   const canvas = h("canvas");
   const sheet = h(".sheet", canvas);
-  const element = h(".flame", { tabindex: 0, role: "application", "aria-label": "Flame graph" }, sheet);
+  const element = h(
+    ".flame",
+    { tabindex: 0, role: "application", "aria-label": "Flame graph" },
+    sheet,
+  );
   const spoken = h(".spoken", { "aria-live": "polite" });
   let zoomed = null;
   let focused = null;
@@ -31,7 +35,11 @@ export function flameGraph(stacks, look) {
       for (const { box, x, width } of row) {
         const fits = found && box && found[box.fn];
         context.globalAlpha = !box || (found && !fits) ? 0.4 : box.depth < zoomed.depth ? 0.6 : 1;
-        context.fillStyle = fits ? colors("match") : box?.parent ? look.color(box, colors) : colors("marker");
+        context.fillStyle = fits
+          ? colors("match")
+          : box?.parent
+            ? look.color(box, colors)
+            : colors("marker");
         context.beginPath();
         context.roundRect(x, y, width > 3 ? width - 1 : width - 0.3, ROW - 1, width > 8 ? 2.5 : 0);
         context.fill();
@@ -58,7 +66,10 @@ export function flameGraph(stacks, look) {
     if (!box) return;
     focused = box;
     const top = box.depth * ROW;
-    element.scrollTop = Math.min(top, Math.max(element.scrollTop, top + 3 * ROW - element.clientHeight));
+    element.scrollTop = Math.min(
+      top,
+      Math.max(element.scrollTop, top + 3 * ROW - element.clientHeight),
+    );
     spoken.textContent = look.label(box);
     look.focus(box);
     draw();
@@ -85,7 +96,8 @@ export function flameGraph(stacks, look) {
   element.onscroll = draw;
   onKeys(element, {
     ArrowUp: () => focus(focused.parent),
-    ArrowDown: () => focus(rows[focused.depth + 1]?.find(({ box }) => box?.parent === focused)?.box),
+    ArrowDown: () =>
+      focus(rows[focused.depth + 1]?.find(({ box }) => box?.parent === focused)?.box),
     ArrowLeft: () => step(-1),
     ArrowRight: () => step(1),
     Enter: () => zoom(focused),

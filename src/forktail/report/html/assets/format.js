@@ -1,7 +1,11 @@
 // How numbers are written.
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-const tenths = new Intl.NumberFormat("en-US", { minimumFractionDigits: 1, maximumFractionDigits: 1, roundingMode: "halfEven" });
+const tenths = new Intl.NumberFormat("en-US", {
+  minimumFractionDigits: 1,
+  maximumFractionDigits: 1,
+  roundingMode: "halfEven",
+});
 
 export function number(value) {
   return grouped.format(value);
@@ -22,7 +26,12 @@ export function size(bytes) {
   return `${tenths.format(value)} TiB`;
 }
 
-const TIME_UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+const TIME_UNITS = [
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+  [1, "ns"],
+];
 const timeUnit = (ns) => TIME_UNITS.find(([scale]) => Math.abs(ns) >= scale * 0.9995) ?? [1, "ns"];
 
 export function duration(ns) {

@@ -7,21 +7,31 @@ const PROCESS_HEIGHT = 26;
 const MINOR_HEIGHT = 16;
 const MINOR_LANES = 5;
 const NOTABLE_CPU_NS = 20e6;
+const LARGE_TREE = 40;
+const SMALL_BRANCH = 6;
 
 /** A process and the fork that led to it are one branch, unless the fork has something to show. */
 export function branchesOf(data, cpu) {
   const branches = [];
-  const pending = data.processes.filter((each) => each.parent < 0).map((process) => ({ process, depth: 0 })).reverse();
+  const pending = data.processes
+    .filter((each) => each.parent < 0)
+    .map((process) => ({ process, depth: 0 }))
+    .reverse();
   while (pending.length) {
     const branch = pending.pop();
     const first = branch.process;
     const isPassage = first.forked && first.execs && first.children.length === 1;
-    const isDull = cpu[first.index + 1] < NOTABLE_CPU_NS && !first.lost && !first.unchecked && !first.events.length;
+    const isDull =
+      cpu[first.index + 1] < NOTABLE_CPU_NS &&
+      !first.lost &&
+      !first.unchecked &&
+      !first.events.length;
     branch.members = isPassage && isDull ? [first, first.children[0]] : [first];
     branch.process = branch.members.at(-1);
     branch.start = first.start;
     branch.place = branches.push(branch) - 1;
-    for (const process of [...branch.process.children].reverse()) pending.push({ process, depth: branch.depth + 1, parent: branch });
+    for (const process of [...branch.process.children].reverse())
+      pending.push({ process, depth: branch.depth + 1, parent: branch });
   }
   // A branch's descendants are those after it, up to `last`.
   for (const branch of [...branches].reverse()) {
@@ -47,19 +57,39 @@ function minorLanes(data, process) {
       else levels.push([row]);
     }
   }
-  const spans = ([tid, levels]) => levels.map((rows, depth) => ({ kind: "spans", rows, label: depth ? "" : `thread ${tid}` }));
+  const spans = ([tid, levels]) =>
+    levels.map((rows, depth) => ({ kind: "spans", rows, label: depth ? "" : `thread ${tid}` }));
   return [
     ...[...threads].flatMap(spans),
     ...[...counters].map(([label, rows]) => ({ kind: "counter", rows, label })),
-    ...(marks.length && data.subject === "recording" ? [{ kind: "marks", rows: marks, label: "events" }] : []),
+    ...(marks.length && data.subject === "recording"
+      ? [{ kind: "marks", rows: marks, label: "events" }]
+      : []),
   ];
 }
 
-/** Each has its `top` and `height`. `fits` tests a process against the search, if there is one. */
-export function lanesOf(data, branches, scope, collapsed, fits) {
+/** The processes of a branch and of all below it. */
+export function familyOf(branches, branch) {
+  return branches.slice(branch.place, branch.last + 1).flatMap((each) => each.members);
+}
+
+/** In a large tree, such as a build's, each small job is one lane, unless that hides a selection. */
+function startsClosed(branches, branch, scope) {
+  const below = branch.last - branch.place;
+  if (branches.length < LARGE_TREE || !below || below >= SMALL_BRANCH) return false;
+  const selected = familyOf(branches, branch).map((each) => scope.selected.has(each.index));
+  return selected.every((each) => each === selected[0]);
+}
+
+/**
+ * Each has its `top` and `height`. `flipped` has the processes that the reader opened or closed, and
+ * `fits` tests a process against the search, if there is one.
+ */
+export function lanesOf(data, branches, scope, flipped, fits) {
   const shown = new Uint8Array(branches.length);
   for (const branch of [...branches].reverse()) {
-    shown[branch.place] ||= scope.meets(branch.start, branch.process.end) && (!fits || branch.members.some(fits));
+    shown[branch.place] ||=
+      scope.meets(branch.start, branch.process.end) && (!fits || branch.members.some(fits));
     if (shown[branch.place] && branch.parent) shown[branch.parent.place] = 1;
   }
   const lanes = [];
@@ -72,17 +102,38 @@ export function lanesOf(data, branches, scope, collapsed, fits) {
     const branch = branches[place];
     if (!shown[place]) continue;
     const minor = (branch.minor ??= minorLanes(data, branch.process));
-    const isOpen = !collapsed.has(branch.process.index);
+    const isOpen =
+      flipped.has(branch.process.index) === (!fits && startsClosed(branches, branch, scope));
     // A closed branch shows the sum of all that is in it.
-    const members = isOpen ? branch.members : branches.slice(place, branch.last + 1).flatMap((each) => each.members);
-    add({ kind: "process", branch, members, expanded: branch.last > place || minor.length ? isOpen : undefined }, PROCESS_HEIGHT);
+    const members = isOpen ? branch.members : familyOf(branches, branch);
+    add(
+      {
+        kind: "process",
+        branch,
+        members,
+        expanded: branch.last > place || minor.length ? isOpen : undefined,
+      },
+      PROCESS_HEIGHT,
+    );
     if (!isOpen) {
       place = branch.last;
       continue;
     }
-    const isWhole = scope.selected.has(branch.process.index) || branches.length === 1 || minor.length <= MINOR_LANES + 1;
-    for (const lane of isWhole ? minor : minor.slice(0, MINOR_LANES)) add({ ...lane, branch }, MINOR_HEIGHT);
-    if (!isWhole) add({ kind: "more", branch, label: `${counted(minor.length - MINOR_LANES, "more lane")}: select the process` }, MINOR_HEIGHT);
+    const isWhole =
+      scope.selected.has(branch.process.index) ||
+      branches.length === 1 ||
+      minor.length <= MINOR_LANES + 1;
+    for (const lane of isWhole ? minor : minor.slice(0, MINOR_LANES))
+      add({ ...lane, branch }, MINOR_HEIGHT);
+    if (!isWhole)
+      add(
+        {
+          kind: "more",
+          branch,
+          label: `${counted(minor.length - MINOR_LANES, "more lane")}: select the process`,
+        },
+        MINOR_HEIGHT,
+      );
   }
   return { lanes, height: top };
 }

@@ -26,7 +26,16 @@ export function leaksIn({ data: { leaks }, scope }) {
     const [key, kind] = [leaks.group[row], leaks.kinds[leaks.kind[row]]];
     totals[kind] += leaks.bytes[row];
     if (key === leaks.loader) return;
-    if (!groups.has(key)) groups.set(key, { key, kind, node: leaks.node[row], bytes: 0, blocks: 0, indirect: 0, processes: [] });
+    if (!groups.has(key))
+      groups.set(key, {
+        key,
+        kind,
+        node: leaks.node[row],
+        bytes: 0,
+        blocks: 0,
+        indirect: 0,
+        processes: [],
+      });
     const group = groups.get(key);
     group.bytes += leaks.bytes[row];
     group.blocks += leaks.blocks[row];
@@ -34,7 +43,10 @@ export function leaksIn({ data: { leaks }, scope }) {
     group.processes.push(process);
   });
   const doubt = (group) => ["possible", "unfreed"].indexOf(group.kind);
-  return { totals, groups: [...groups.values()].sort((a, b) => doubt(a) - doubt(b) || b.bytes - a.bytes) };
+  return {
+    totals,
+    groups: [...groups.values()].sort((a, b) => doubt(a) - doubt(b) || b.bytes - a.bytes),
+  };
 }
 
 /** Never an all-clear if something went unchecked. */
@@ -42,7 +54,8 @@ export function leakVerdict({ data, scope, gaps, mark }, totals) {
   const lost = totals.lost + totals.indirect;
   if (lost) return ["bad", `${mark}${size(lost)} lost`];
   if (data.estimated) return ["warning", "Not checked: sampled"];
-  if (scope().processes.every((each) => each.heap !== "recorded")) return ["warning", "Not checked"];
+  if (scope().processes.every((each) => each.heap !== "recorded"))
+    return ["warning", "Not checked"];
   if (gaps().some((gap) => gap.hidesLeaks)) return ["warning", "Not all checked"];
   return ["good", "Nothing lost"];
 }
@@ -52,10 +65,27 @@ export function sitesIn({ data: { sites }, heap }, has) {
   const rows = new Map();
   const { peak, allocated, allocations, temporary, held, change } = heap();
   sites.process.forEach((process, row) => {
-    if (!has(process) || !(allocations[row] || allocated[row] || peak[row] || held[row] || change[row])) return;
+    if (
+      !has(process) ||
+      !(allocations[row] || allocated[row] || peak[row] || held[row] || change[row])
+    )
+      return;
     const node = sites.node[row];
     let site = rows.get(node);
-    if (!site) rows.set(node, (site = { node, peak: 0, allocated: 0, allocations: 0, temporary: 0, held: 0, change: 0, processes: [] }));
+    if (!site)
+      rows.set(
+        node,
+        (site = {
+          node,
+          peak: 0,
+          allocated: 0,
+          allocations: 0,
+          temporary: 0,
+          held: 0,
+          change: 0,
+          processes: [],
+        }),
+      );
     site.peak += peak[row];
     site.allocated += allocated[row];
     site.allocations += allocations[row];
@@ -68,25 +98,47 @@ export function sitesIn({ data: { sites }, heap }, has) {
 }
 
 /** A table whose rows have a `node` and `processes`, with the current one's stack beside it. */
-export function stackPanel(model, { title, tint, key, rows, columns, order, empty, describe, remarks }) {
+export function stackPanel(
+  model,
+  { title, tint, key, rows, columns, order, empty, describe, remarks },
+) {
   const { data, stacks } = model;
   const [aside, above] = [h("aside"), h("div")];
   const pick = (row) => {
     if (!row) return fill(aside);
     const [heading, ...pairs] = describe(row);
-    const owners = h("button.link", { onclick: () => select(row.processes), title: "Select them" }, who(data, row.processes));
-    fill(aside, h("h3", heading), facts(...pairs, ["In", owners]), stackDetails(model, row.node, tint));
+    const owners = h(
+      "button.link",
+      { onclick: () => select(row.processes), title: "Select them" },
+      who(data, row.processes),
+    );
+    fill(
+      aside,
+      h("h3", heading),
+      facts(...pairs, ["In", owners]),
+      stackDetails(model, row.node, tint),
+    );
   };
   const list = table(title, { key, pick });
   const culprit = (row) => {
     const path = stacks.path(row.node);
     return stacks.name(stacks.frames.function[path[stacks.blamed(path)]]);
   };
-  const last = { title: "Allocated by", text: true, value: culprit, show: (row) => stackLabel(stacks, row.node, 4) };
+  const last = {
+    title: "Allocated by",
+    text: true,
+    value: culprit,
+    show: (row) => stackLabel(stacks, row.node, 4),
+  };
   const content = scoped(() => {
     const fits = get("q") && stacks.search(get("q")).nodes;
     const shown = fits ? rows().filter((row) => fits[row.node]) : rows();
-    return { columns: [...columns().filter(Boolean), last], rows: shown, order, empty: rows().length ? "No stack matches." : empty() };
+    return {
+      columns: [...columns().filter(Boolean), last],
+      rows: shown,
+      order,
+      empty: rows().length ? "No stack matches." : empty(),
+    };
   }, "q");
   return {
     element: h(".split", h(".column", above, list.element), aside),
@@ -101,7 +153,8 @@ export function leaksPanel(model) {
   const { data, mark, scope } = model;
   const write = model.views.leaks.write;
   const found = scoped(() => leaksIn(model));
-  const verdict = (row) => h(["lost", "indirect"].includes(row.kind) ? "span.bad" : "span.warning", VERDICTS[row.kind]);
+  const verdict = (row) =>
+    h(["lost", "indirect"].includes(row.kind) ? "span.bad" : "span.warning", VERDICTS[row.kind]);
   return stackPanel(model, {
     title: "Leaks",
     tint: "leak",
@@ -109,7 +162,12 @@ export function leaksPanel(model) {
     rows: () => found().groups,
     columns: () => [
       { title: "Bytes", value: (row) => row.bytes, write, bar: "leak" },
-      { title: "Blocks", value: (row) => row.blocks, write: (count) => mark + number(count), width: "84px" },
+      {
+        title: "Blocks",
+        value: (row) => row.blocks,
+        write: (count) => mark + number(count),
+        width: "84px",
+      },
       { title: "Verdict", text: true, value: (row) => row.kind, show: verdict, width: "110px" },
       { title: "In", text: true, value: (row) => who(data, row.processes), width: "190px" },
     ],
@@ -122,7 +180,8 @@ export function leaksPanel(model) {
     ],
     remarks: () => [
       scope().ranged && LEAKS_ARE_UNTIMED,
-      model.gaps().some((gap) => gap.hidesLeaks) && "Not everything could be checked for leaks: see Gaps.",
+      model.gaps().some((gap) => gap.hidesLeaks) &&
+        "Not everything could be checked for leaks: see Gaps.",
       data.pruned.leaks,
       ...data.leakNotes,
     ],
@@ -134,13 +193,26 @@ export function sitesPanel(model) {
   const count = views.allocations.write;
   const columns = () => [
     { title: "At peak", value: (row) => row.peak, write: views.peak.write, bar: "heap" },
-    { title: "Allocated", value: (row) => row.allocated, write: views.allocated.write, bar: "heap" },
+    {
+      title: "Allocated",
+      value: (row) => row.allocated,
+      write: views.allocated.write,
+      bar: "heap",
+    },
     { title: "Calls", value: (row) => row.allocations, write: count, width: "88px" },
     { title: "Temporary", value: (row) => row.temporary, write: count, width: "96px" },
     { title: "At end", value: (row) => row.held, write: views.held.write, width: "92px" },
-    scope().ranged && { title: "Change", value: (row) => row.change, write: (bytes) => model.mark + signed(bytes, size), width: "96px" },
+    scope().ranged && {
+      title: "Change",
+      value: (row) => row.change,
+      write: (bytes) => model.mark + signed(bytes, size),
+      width: "96px",
+    },
   ];
-  const figures = (row) => columns().slice(1).map((each) => each && [each.title, each.write(each.value(row))]);
+  const figures = (row) =>
+    columns()
+      .slice(1)
+      .map((each) => each && [each.title, each.write(each.value(row))]);
   return stackPanel(model, {
     title: "Heap sites",
     tint: "heap",
@@ -150,6 +222,12 @@ export function sitesPanel(model) {
     order: "At peak,down",
     empty: () => data.absent.heap ?? "Nothing was allocated in the selection.",
     describe: (row) => [`${views.peak.write(row.peak)} at peak`, ...figures(row)],
-    remarks: () => [["held", "allocated"].map((name) => heap().doubt(name, scope()) || "").join(" ").trim(), data.pruned.sites],
+    remarks: () => [
+      ["held", "allocated"]
+        .map((name) => heap().doubt(name, scope()) || "")
+        .join(" ")
+        .trim(),
+      data.pruned.sites,
+    ],
   });
 }

@@ -24,10 +24,12 @@ function link(data) {
   share(data, data.sites?.moments, "moments");
   share(data, data.events, "events");
   leaks?.process.forEach((index, row) => {
-    if (["lost", "indirect"].includes(leaks.kinds[leaks.kind[row]])) processes[index].lost += leaks.bytes[row];
+    if (["lost", "indirect"].includes(leaks.kinds[leaks.kind[row]]))
+      processes[index].lost += leaks.bytes[row];
   });
   for (const scan of data.scans ?? []) processes[scan.process].scans.push(scan);
-  for (const gap of data.gaps) if (gap.hidesLeaks) gap.processes.forEach((index) => (processes[index].unchecked = true));
+  for (const gap of data.gaps)
+    if (gap.hidesLeaks) gap.processes.forEach((index) => (processes[index].unchecked = true));
 }
 
 /** When an event ends. A span with no end lasts as long as its process. */
@@ -39,7 +41,12 @@ export function endOf(data, row) {
 
 export function modelOf(data) {
   link(data);
-  const model = { data, stacks: data.tree && new Stacks(data), scope: scopeOf(data), mark: data.estimated ? "~" : "" };
+  const model = {
+    data,
+    stacks: data.tree && new Stacks(data),
+    scope: scopeOf(data),
+    mark: data.estimated ? "~" : "",
+  };
   model.heap = depending(["t"], () => heapIn(data, model.scope()));
   model.omissions = [...Object.values(data.pruned), ...(data.events?.notes ?? [])];
   model.views = viewsOf(model);
@@ -47,7 +54,11 @@ export function modelOf(data) {
   model.gaps = scoped(() =>
     data.gaps
       .map((gap) => ({ ...gap, here: gap.processes.filter((index) => model.scope().has(index)) }))
-      .filter((gap) => (gap.here.length || !gap.processes.length) && model.scope().meets(gap.from ?? 0, gap.until ?? Infinity)),
+      .filter(
+        (gap) =>
+          (gap.here.length || !gap.processes.length) &&
+          model.scope().meets(gap.from ?? 0, gap.until ?? Infinity),
+      ),
   );
   return model;
 }

@@ -18,25 +18,49 @@ function chartsOf({ data, scope, mark }, width) {
   const columns = (count) => new Columns(0, data.duration, count);
   const charts = [];
   if (data.cpu) {
-    const values = columns(Math.min(width / 4, data.duration / data.cpu.period / LEAST_SAMPLES)).load(data, processes);
-    charts.push({ name: "CPU samples", tint: "cpu", values, write: (load) => `${number(100 * load)}%` });
+    const values = columns(
+      Math.min(width / 4, data.duration / data.cpu.period / LEAST_SAMPLES),
+    ).load(data, processes);
+    charts.push({
+      name: "CPU samples",
+      tint: "cpu",
+      values,
+      write: (load) => `${number(100 * load)}%`,
+    });
   }
   if (data.memory) {
     const values = (field) => columns(width).memory(data, processes, field);
-    charts.push({ name: "Heap", tint: "heap", values: values("heap"), write: (bytes) => mark + size(bytes) });
-    if (data.memory.mapped.some((bytes) => bytes >= NOTABLE_MAPPED)) charts.push({ name: "Own mappings", tint: "wait", values: values("mapped"), write: size });
+    charts.push({
+      name: "Heap",
+      tint: "heap",
+      values: values("heap"),
+      write: (bytes) => mark + size(bytes),
+    });
+    if (data.memory.mapped.some((bytes) => bytes >= NOTABLE_MAPPED))
+      charts.push({ name: "Own mappings", tint: "wait", values: values("mapped"), write: size });
     charts.push({ name: "RSS", tint: "rss", values: values("rss"), write: size });
   }
   if (data.events && !data.clockless && charts.length < 2) {
-    const values = columns(width / 4).events(data, processes.flatMap((each) => each.events));
-    charts.push({ name: "Events", tint: "event", values, write: (count) => `${number((count * values.length * 1e9) / (data.duration || 1))}/s` });
+    const values = columns(width / 4).events(
+      data,
+      processes.flatMap((each) => each.events),
+    );
+    charts.push({
+      name: "Events",
+      tint: "event",
+      values,
+      write: (count) => `${number((count * values.length * 1e9) / (data.duration || 1))}/s`,
+    });
   }
   return charts;
 }
 
 export function overview(model) {
   const { data, scope } = model;
-  const canvas = h("canvas", { role: "img", "aria-label": "Totals over time; drag to select a range" });
+  const canvas = h("canvas", {
+    role: "img",
+    "aria-label": "Totals over time; drag to select a range",
+  });
   const [scales, holder] = [h(".scales"), h("div", canvas)];
   let charts;
 
@@ -50,7 +74,12 @@ export function overview(model) {
       const [top, most] = [AXIS + CHART * index + 3, highest(chart.values)];
       context.fillStyle = colors("line");
       context.fillRect(0, top + CHART - 3, width, 1);
-      plot(context, chart.values, most, colors(chart.tint), { width, top, height: CHART - 3, fill: 0.25 });
+      plot(context, chart.values, most, colors(chart.tint), {
+        width,
+        top,
+        height: CHART - 3,
+        fill: 0.25,
+      });
     });
     const x = (time) => (time / data.duration) * width;
     context.fillStyle = colors("warning");
@@ -58,17 +87,29 @@ export function overview(model) {
       context.fillRect(x(from), AXIS - 1, Math.max(x(until) - x(from), 2), 3);
     }
     if (left !== undefined) drawRange(context, colors, left, right, width, height, AXIS);
-    else if (scope().ranged) drawRange(context, colors, x(scope().from), x(scope().until), width, height, AXIS);
-    const legend = (each) => h("p", h(`span.swatch.${each.tint}`), each.name, h("span.dim", `up to ${each.write(highest(each.values))}`));
+    else if (scope().ranged)
+      drawRange(context, colors, x(scope().from), x(scope().until), width, height, AXIS);
+    const legend = (each) =>
+      h(
+        "p",
+        h(`span.swatch.${each.tint}`),
+        each.name,
+        h("span.dim", `up to ${each.write(highest(each.values))}`),
+      );
     fill(scales, charts().map(legend));
   }
 
   function hover(event, time) {
-    const valueAt = ({ values }) => values[Math.min(Math.floor((time / data.duration) * values.length), values.length - 1)] ?? 0;
+    const valueAt = ({ values }) =>
+      values[Math.min(Math.floor((time / data.duration) * values.length), values.length - 1)] ?? 0;
     const pairs = charts().map((each) => [each.name, each.write(valueAt(each))]);
     const slack = (2 * data.duration) / holder.clientWidth;
     const gap = data.gaps.find(({ from, until }) => time >= from - slack && time <= until + slack);
-    showTip(event, [h("strong", scope().moment(time)), facts(...pairs), gap && h("p.warning", gap.reason)]);
+    showTip(event, [
+      h("strong", scope().moment(time)),
+      facts(...pairs),
+      gap && h("p.warning", gap.reason),
+    ]);
   }
 
   const measure = () => (charts = depending(["p"], () => chartsOf(model, holder.clientWidth)));

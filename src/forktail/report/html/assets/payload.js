@@ -8,15 +8,15 @@ function fromBase64(text) {
   return bytes;
 }
 
-function unpack(planes, [place, count, width, least, first]) {
-  const values = new Float64Array(count).fill(least);
-  for (let plane = 0; plane < width; plane++) {
-    const bytes = planes.subarray(place + plane * count);
-    const scale = 256 ** plane;
-    for (let i = 0; i < count; i++) values[i] += bytes[i] * scale;
-  }
-  if (first !== null) {
-    for (let i = 0, sum = first; i < count; i++) values[i] = sum += values[i];
+/** Memory that is touched for the first time is most of the cost, so small numbers get 32 bits. */
+function unpack(planes, [place, count, width, least, first, isSmall]) {
+  const values = new (isSmall ? Int32Array : Float64Array)(count);
+  const isRising = first !== null;
+  for (let i = 0, sum = first; i < count; i++) {
+    let value = 0;
+    for (let plane = width - 1; plane >= 0; plane--)
+      value = value * 256 + planes[place + plane * count + i];
+    values[i] = isRising ? (sum += value + least) : value + least;
   }
   return values;
 }
@@ -31,7 +31,9 @@ function revive(value, planes) {
 export async function load() {
   const holder = document.getElementById("payload");
   const packed = new Blob([fromBase64(holder.textContent)]).stream();
-  const whole = await new Response(packed.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
+  const whole = await new Response(
+    packed.pipeThrough(new DecompressionStream("deflate")),
+  ).arrayBuffer();
   const length = new DataView(whole).getUint32(0, true);
   const data = JSON.parse(new TextDecoder().decode(new Uint8Array(whole, 4, length)));
   return revive(data, new Uint8Array(whole, 4 + length));

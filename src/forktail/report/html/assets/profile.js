@@ -24,23 +24,37 @@ function viewName({ data, views }) {
 
 function whyNothing({ data, scope }, view) {
   const narrowed = scope().ranged || scope().selected.size;
-  return data.absent[view.part] ?? (narrowed ? "This view has nothing in the selection." : "This view has nothing.");
+  return (
+    data.absent[view.part] ??
+    (narrowed ? "This view has nothing in the selection." : "This view has nothing.")
+  );
 }
 
 /** The frame that both tabs have. */
 function frame(model, content, ...tools) {
-  const titles = Object.fromEntries(Object.entries(model.views).map(([name, view]) => [name, view.title]));
+  const titles = Object.fromEntries(
+    Object.entries(model.views).map(([name, view]) => [name, view.title]),
+  );
   const chooser = segments("View", titles, (view) => set({ view, zoom: "", row: "" }));
   const [status, remarks, blank, aside] = [h("span.status"), h("div"), h("p.blank"), h("aside")];
-  const element = h(".split", h(".column", h(".tools", chooser.element, tools, status), remarks, blank, content), aside);
+  const element = h(
+    ".split",
+    h(".column", h(".tools", chooser.element, tools, status), remarks, blank, content),
+    aside,
+  );
   const view = () => model.views[viewName(model)];
 
   function update() {
-    const { own, total, notes: lines } = view().measure();
+    const { own, total } = view().measure();
     chooser.show(viewName(model));
-    fill(remarks, notes(lines, view().part === "heap" ? model.data.heapNotes : []));
+    fill(
+      remarks,
+      notes(view().summary().notes, view().part === "heap" ? model.data.heapNotes : []),
+    );
     const matched = get("q") && model.stacks.matching(own, get("q"));
-    const found = matched ? `Matched ${view().write(matched)} (${percent(matched, total[0])}) of ` : "No match in ";
+    const found = matched
+      ? `Matched ${view().write(matched)} (${percent(matched, total[0])}) of `
+      : "No match in ";
     fill(status, total[0] > 0 && [get("q") && found, view().write(total[0])]);
     fill(blank, whyNothing(model, view()));
     [blank.hidden, content.hidden] = [total[0] > 0, !total[0]];
@@ -50,35 +64,32 @@ function frame(model, content, ...tools) {
 
 /** A function wherever it is called from. Where it recurses, a line counts once. */
 function wholeFunction(model, view, fn) {
-  const { stacks } = model;
-  const { total, byFunction } = view.measure();
-  const inside = new Uint8Array(stacks.size);
+  const { parent, frame, functionAt } = model.stacks;
+  const { total } = view.measure();
   const parts = [];
   let sum = 0;
-  const hasAbove = (node, frame) => {
-    while (inside[node] && stacks.frame[node] !== frame) node = stacks.parent[node];
-    return inside[node];
-  };
-  for (let node = 1; node < stacks.size; node++) {
-    const parent = stacks.parent[node];
-    inside[node] = inside[parent];
-    if (stacks.functionAt[node] !== fn || !total[node]) continue;
-    if (!inside[node]) sum += total[node];
-    if (!hasAbove(parent, stacks.frame[node])) parts.push([node, total[node]]);
-    inside[node] = 1;
+  for (let node = 0; (node = functionAt.indexOf(fn, node + 1)) > 0;) {
+    if (!total[node]) continue;
+    let [above, recurses] = [parent[node], false];
+    for (; above && frame[above] !== frame[node]; above = parent[above])
+      recurses ||= functionAt[above] === fn;
+    if (above) continue;
+    parts.push([node, total[node]]);
+    if (!recurses) sum += total[node];
   }
-  return functionDetails(model, view, fn, parts, byFunction[fn], sum);
+  return functionDetails(model, view, fn, parts, view.summary().byFunction[fn], sum);
 }
 
 /** What to show until the reader picks something: the user's own function that is most to blame. */
-function mostNotable({ stacks }, { own, total, byFunction }) {
-  const nearest = new Int32Array(stacks.size);
-  const sums = byFunction.map((value, fn) => (stacks.kind(fn) < KIND.marker ? value / 4 : value / 1e9));
-  for (let node = 1; node < stacks.size; node++) {
-    if (!total[node]) continue;
-    nearest[node] = stacks.kind(stacks.functionAt[node]) === KIND.own ? node : nearest[stacks.parent[node]];
-    if (nearest[node]) sums[stacks.functionAt[nearest[node]]] += own[node];
-  }
+function mostNotable({ stacks }, view) {
+  const { parent, functionAt } = stacks;
+  const sums = view
+    .summary()
+    .byFunction.map((value, fn) => (stacks.kind(fn) < KIND.marker ? value / 4 : value / 1e9));
+  view.add((node, value) => {
+    while (node && stacks.kind(functionAt[node]) !== KIND.own) node = parent[node];
+    if (node) sums[functionAt[node]] += value;
+  });
   return sums.reduce((best, sum, fn) => (sum > sums[best] ? fn : best), 0);
 }
 
@@ -92,7 +103,10 @@ export function flamePanel(model) {
       const amount = (value) => `${view().write(value)} (${percent(value, measure.total[0])})`;
       const [own, module] = [box.own(measure), box.parent && stacks.module(box.fn)];
       const name = box.parent ? stacks.name(box.fn) : "all";
-      return [h("strong", name), facts(["Total", amount(box.value)], own && ["Own", amount(own)], module && ["In", module])];
+      return [
+        h("strong", name),
+        facts(["Total", amount(box.value)], own && ["Own", amount(own)], module && ["In", module]),
+      ];
     },
     color(box, colors) {
       const kind = stacks.kind(box.fn);
@@ -106,18 +120,39 @@ export function flamePanel(model) {
     focus(box) {
       const { measure, inverted } = box.graph;
       if (!box.value) return fill(aside);
-      if (!box.parent) return fill(aside, wholeFunction(model, view(), mostNotable(model, measure)));
-      const parts = box.nodes.map((node, i) => [node, inverted ? measure.own[box.sources[i]] : measure.total[node]]);
+      if (!box.parent) return fill(aside, wholeFunction(model, view(), mostNotable(model, view())));
+      const parts = box.nodes.map((node, i) => [
+        node,
+        inverted ? measure.own[box.sources[i]] : measure.total[node],
+      ]);
       fill(aside, functionDetails(model, view(), box.fn, parts, box.own(measure), box.value));
     },
   });
   const flip = (name) => () => set({ [name]: get(name) ? "" : "1", zoom: "" });
-  const inverted = h("button.toggle", { onclick: flip("inverted"), title: "Start from the innermost functions (i)" }, "Inverted");
-  const merged = h("button.toggle", { onclick: flip("merged"), title: "Do not divide by the processes' names" }, "Merge programs");
+  const inverted = h(
+    "button.toggle",
+    { onclick: flip("inverted"), title: "Start from the innermost functions (i)" },
+    "Inverted",
+  );
+  const merged = h(
+    "button.toggle",
+    { onclick: flip("merged"), title: "Do not divide by the processes' names" },
+    "Merge programs",
+  );
   const isOneProgram = new Set(data.processes.map((each) => each.name)).size < 2;
-  const { element, aside, view, update } = frame(model, graph.element, inverted, !isOneProgram && merged);
+  const { element, aside, view, update } = frame(
+    model,
+    graph.element,
+    inverted,
+    !isOneProgram && merged,
+  );
   onKeys(document.documentElement, { i: flip("inverted") });
-  const root = scoped(() => rootBox(stacks, view().measure(), !!get("inverted"), !!get("merged")), "view", "inverted", "merged");
+  const root = scoped(
+    () => rootBox(stacks, view().measure(), !!get("inverted"), !!get("merged")),
+    "view",
+    "inverted",
+    "merged",
+  );
   return {
     element,
     update() {
@@ -140,14 +175,17 @@ export function functionsPanel(model) {
   const totals = scoped(() => stacks.totalByFunction(view().measure().total), "view");
   const content = scoped(
     () => {
-      const { write, tint, measure } = view();
-      const [own, total, whole] = [measure().byFunction, totals(), measure().total[0]];
+      const { write, tint, summary } = view();
+      const [own, total, whole] = [summary().byFunction, totals(), summary().whole];
       const amount = (title, values) => {
-        const show = (fn) => (values[fn] ? [write(values[fn]), h("span.share", percent(values[fn], whole))] : "-");
+        const show = (fn) =>
+          values[fn] ? [write(values[fn]), h("span.share", percent(values[fn], whole))] : "-";
         return { title, value: (fn) => values[fn], show, bar: tint, width: "150px" };
       };
       const fits = get("q") && stacks.search(get("q")).functions;
-      const rows = [...total.keys()].filter((fn) => total[fn] && stacks.kind(fn) !== KIND.program && (!fits || fits[fn]));
+      const rows = [...total.keys()].filter(
+        (fn) => total[fn] && stacks.kind(fn) !== KIND.program && (!fits || fits[fn]),
+      );
       const columns = [
         amount("Own", own),
         amount("Total", total),

@@ -14,17 +14,25 @@ import { set } from "./state.js";
 import { timeline } from "./timeline.js";
 
 const KEYS = [
-  ["p", "Go to the processes: Enter selects one, Space adds one, Shift+Enter takes its descendants too"],
+  [
+    "p",
+    "Go to the processes: Enter selects one, Space adds one, Shift+Enter takes its descendants too",
+  ],
   ["f", "Find processes"],
   ["w s a d", "Zoom the range of time in and out, and move it"],
 ];
 
 function chips({ data, scope }) {
   const element = h(".chips");
-  const chip = (name, text) => h("button.chip", { onclick: () => set({ [name]: "" }), title: "Undo this filter (Esc)" }, text);
+  const chip = (name, text) =>
+    h("button.chip", { onclick: () => set({ [name]: "" }), title: "Undo this filter (Esc)" }, text);
   const update = scoped(() => {
     const { selected, ranged, from, until } = scope();
-    fill(element, selected.size > 0 && chip("p", who(data, selected)), ranged && chip("t", `${scope().moment(from)} to ${scope().moment(until)}`));
+    fill(
+      element,
+      selected.size > 0 && chip("p", who(data, selected)),
+      ranged && chip("t", `${scope().moment(from)} to ${scope().moment(until)}`),
+    );
   });
   return { element, update };
 }
@@ -44,7 +52,9 @@ function panelsOf(model) {
     gaps: ["Gaps", gapsPanel],
   };
   const present = Object.entries(all).filter(([, panel]) => panel);
-  return Object.fromEntries(present.map(([name, [title, make]]) => [name, { title, make: () => make(model) }]));
+  return Object.fromEntries(
+    present.map(([name, [title, make]]) => [name, { title, make: () => make(model) }]),
+  );
 }
 
 start((data) => {
@@ -52,9 +62,21 @@ start((data) => {
   model.eventsHere = scoped(() => eventsIn(model));
   const filters = chips(model);
   const reasons = Object.values(data.absent).map((reason) => h("p", reason));
-  const banner = data.empty && h("section.card.banner", h("h2", `This ${data.subject} is empty`), reasons);
-  const parts = [!data.empty && findings(model), data.processes.length > 0 && timeline(model), tabs(panelsOf(model))].filter(Boolean);
+  const banner =
+    data.empty && h("section.card.banner", h("h2", `This ${data.subject} is empty`), reasons);
+  const parts = [
+    !data.empty && findings(model),
+    data.processes.length > 0 && timeline(model),
+    tabs(panelsOf(model)),
+  ].filter(Boolean);
   onEscape(["q"], ["zoom"], ["find"], ["t"], ["p"]);
-  document.body.append(header(data.title, data.facts, KEYS, filters.element), h("main", banner, parts.map((part) => part.element)));
+  document.body.append(
+    header(data.title, data.facts, KEYS, filters.element),
+    h(
+      "main",
+      banner,
+      parts.map((part) => part.element),
+    ),
+  );
   return () => [filters, ...parts].forEach((part) => part.update());
 });

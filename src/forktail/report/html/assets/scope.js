@@ -15,12 +15,13 @@ function parse(text, count) {
   const indexes = new Set();
   for (const part of text.split(",")) {
     const [first, last = first] = part.split("-").map(Number);
-    for (let id = Math.max(Math.ceil(first), 1); id <= Math.min(last, count); id++) indexes.add(id - 1);
+    for (let id = Math.max(Math.ceil(first), 1); id <= Math.min(last, count); id++)
+      indexes.add(id - 1);
   }
   return indexes;
 }
 
-export function selectionText(indexes) {
+function selectionText(indexes) {
   const runs = [];
   for (const id of [...new Set(indexes)].map((index) => index + 1).sort((a, b) => a - b)) {
     if (runs.at(-1)?.[1] === id - 1) runs.at(-1)[1] = id;
@@ -44,10 +45,16 @@ class Scope {
     this.length = this.until - this.from;
     // These are by a process's index plus one, since rows that belong to none have -1.
     const everyone = [{ start: 0, end: data.duration }, ...data.processes];
-    this.chosen = Uint8Array.from(everyone, (_, place) => !this.selected.size || this.selected.has(place - 1));
-    this.active = this.chosen.map((chosen, place) => chosen && this.meets(everyone[place].start, everyone[place].end));
+    this.chosen = Uint8Array.from(
+      everyone,
+      (_, place) => !this.selected.size || this.selected.has(place - 1),
+    );
+    this.active = this.chosen.map(
+      (chosen, place) => chosen && this.meets(everyone[place].start, everyone[place].end),
+    );
     this.within = this.chosen.map(
-      (chosen, place) => chosen && (!this.ranged || (everyone[place].start >= from && everyone[place].end <= until)),
+      (chosen, place) =>
+        chosen && (!this.ranged || (everyone[place].start >= from && everyone[place].end <= until)),
     );
   }
 
@@ -72,13 +79,19 @@ class Scope {
   /** Moves the range, and keeps it inside the recording. */
   setRange(from, until, nudge = false) {
     const whole = this.data.duration;
-    const length = Math.round(Math.min(Math.max(until - from, this.data.clockless ? 2 : 100), whole));
+    const length = Math.round(
+      Math.min(Math.max(until - from, this.data.clockless ? 2 : 100), whole),
+    );
     const start = Math.round(Math.min(Math.max(from, 0), whole - length));
     set({ t: length < whole ? `${start},${start + length}` : "" }, nudge);
   }
 
   zoom(factor, around = this.from + this.length / 2) {
-    this.setRange(around - (around - this.from) * factor, around + (this.until - around) * factor, true);
+    this.setRange(
+      around - (around - this.from) * factor,
+      around + (this.until - around) * factor,
+      true,
+    );
   }
 
   pan(part) {

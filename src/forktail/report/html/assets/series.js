@@ -25,8 +25,10 @@ export class Columns {
       const first = Math.max(Math.floor(Math.min(x0, this.at(time[rows[0]]))), 0);
       for (const row of rows) {
         const [x1, y1] = [this.at(time[row]), values[row]];
-        const between = (x) => (x1 > x0 ? y0 + ((y1 - y0) * (Math.min(Math.max(x, x0), x1) - x0)) / (x1 - x0) : y1);
-        for (let x = Math.max(Math.floor(x0), 0); x <= x1 && x < this.count; x++) own[x] = Math.max(own[x], between(x), between(x + 1));
+        const between = (x) =>
+          x1 > x0 ? y0 + ((y1 - y0) * (Math.min(Math.max(x, x0), x1) - x0)) / (x1 - x0) : y1;
+        for (let x = Math.max(Math.floor(x0), 0); x <= x1 && x < this.count; x++)
+          own[x] = Math.max(own[x], between(x), between(x + 1));
         [x0, y0] = [x1, y1];
       }
       // One that execs is replaced by another, and the two must not add up in the column they share.
@@ -60,7 +62,8 @@ export class Columns {
     const sums = new Float64Array(this.count);
     for (const row of rows) {
       const x = this.at(data.events.time[row]);
-      if (x >= 0 && x <= this.count) sums[Math.min(Math.floor(x), this.count - 1)] += data.events.weight[row];
+      if (x >= 0 && x <= this.count)
+        sums[Math.min(Math.floor(x), this.count - 1)] += data.events.weight[row];
     }
     return sums;
   }

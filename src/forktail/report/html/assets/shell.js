@@ -35,8 +35,16 @@ export function onTheme(redraw) {
 
 /** `keys` are the page's own, as pairs of key and meaning. */
 export function header(title, facts, keys, ...extras) {
-  const list = h("dl.keys", [...COMMON_KEYS, ...keys].map(([key, text]) => [h("dt", h("kbd", key)), h("dd", text)]));
-  const help = h("dialog", { "aria-label": "Keys", onclick: () => help.close() }, h("h2", "Keys"), list);
+  const list = h(
+    "dl.keys",
+    [...COMMON_KEYS, ...keys].map(([key, text]) => [h("dt", h("kbd", key)), h("dd", text)]),
+  );
+  const help = h(
+    "dialog",
+    { "aria-label": "Keys", onclick: () => help.close() },
+    h("h2", "Keys"),
+    list,
+  );
   const flip = () => set({ theme: isDark() ? "light" : "dark" });
   onKeys(document.documentElement, { t: flip, "?": () => help.showModal() });
   return h(
@@ -44,8 +52,16 @@ export function header(title, facts, keys, ...extras) {
     h("img", { src: document.querySelector("link[rel=icon]").href, alt: "forktail" }),
     h(".heading", h("h1", { title }, title), h("p", facts.join("  ·  "))),
     extras,
-    h("button.round", { onclick: flip, "aria-label": "Light or dark", title: "Light or dark (t)" }, h("span.contrast")),
-    h("button.round", { onclick: () => help.showModal(), "aria-label": "Keys", title: "Keys (?)" }, "?"),
+    h(
+      "button.round",
+      { onclick: flip, "aria-label": "Light or dark", title: "Light or dark (t)" },
+      h("span.contrast"),
+    ),
+    h(
+      "button.round",
+      { onclick: () => help.showModal(), "aria-label": "Keys", title: "Keys (?)" },
+      "?",
+    ),
     help,
   );
 }
@@ -61,7 +77,12 @@ export function onEscape(...groups) {
 }
 
 export function searchBox(name, label) {
-  const input = h("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: false });
+  const input = h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    spellcheck: false,
+  });
   input.oninput = () => set({ [name]: input.value }, true);
   onKeys(input, {
     Escape() {
@@ -79,7 +100,9 @@ export function searchBox(name, label) {
 export function tabs(panels) {
   const names = Object.keys(panels);
   const choose = (name) => set({ tab: name === names[0] ? "" : name, sort: "", row: "" });
-  const buttons = names.map((name) => h("button", { role: "tab", onclick: () => choose(name) }, panels[name].title));
+  const buttons = names.map((name) =>
+    h("button", { role: "tab", onclick: () => choose(name) }, panels[name].title),
+  );
   const search = searchBox("q", "Search");
   const body = h("div", { role: "tabpanel" });
   const made = {};
@@ -93,7 +116,14 @@ export function tabs(panels) {
     if (body.firstChild !== panel.element) fill(body, panel.element);
     panel.update();
   }
-  return { element: h("section.card.tabs", h(".bar", h("nav", { role: "tablist" }, buttons), search), body), update };
+  return {
+    element: h(
+      "section.card.tabs",
+      h(".bar", h("nav", { role: "tablist" }, buttons), search),
+      body,
+    ),
+    update,
+  };
 }
 
 /** `build` fills the body from the data, and gives the function that brings it up to date. */

@@ -6,20 +6,24 @@ export const KIND = { library: 0, own: 1, kernel: 2, marker: 3, program: 4 };
 
 export class Stacks {
   constructor(data) {
-    Object.assign(this, { frames: data.frames, functions: data.functions, files: data.files, modules: data.modules });
-    const parent = (this.parent = new Int32Array(data.tree.parent));
-    const frame = (this.frame = new Int32Array(data.tree.frame));
+    Object.assign(this, {
+      frames: data.frames,
+      functions: data.functions,
+      files: data.files,
+      modules: data.modules,
+    });
+    const parent = (this.parent = data.tree.parent);
+    const frame = (this.frame = data.tree.frame);
     const size = (this.size = parent.length);
     const functionAt = (this.functionAt = new Int32Array(size));
     const firstChild = (this.firstChild = new Int32Array(size));
     const nextSibling = (this.nextSibling = new Int32Array(size));
-    const functionOf = new Int32Array(data.frames.function);
+    const functionOf = data.frames.function;
     for (let node = size - 1; node > 0; node--) {
       functionAt[node] = functionOf[frame[node]];
       nextSibling[node] = firstChild[parent[node]];
       firstChild[parent[node]] = node;
     }
-    data.tree = null;
   }
 
   name(fn) {
@@ -75,19 +79,19 @@ export class Stacks {
     return sums;
   }
 
-  /** The totals of nodes, added up by `keyOf(node)`. Recursion counts once. */
-  totalsBy(total, keys, keyOf) {
-    const { parent, firstChild, nextSibling } = this;
-    const sums = new Float64Array(keys);
-    const open = new Int32Array(keys);
-    for (let node = firstChild[0]; node; ) {
-      if (!open[keyOf(node)]++) sums[keyOf(node)] += total[node];
+  /** Recursion counts once. */
+  totalByFunction(total) {
+    const { parent, firstChild, nextSibling, functionAt } = this;
+    const sums = new Float64Array(this.functions.name.length);
+    const open = new Int32Array(sums.length);
+    for (let node = firstChild[0]; node;) {
+      if (!open[functionAt[node]]++) sums[functionAt[node]] += total[node];
       if (total[node] && firstChild[node]) {
         node = firstChild[node];
         continue;
       }
       for (; node; node = parent[node]) {
-        open[keyOf(node)]--;
+        open[functionAt[node]]--;
         if (nextSibling[node]) break;
       }
       node = node && nextSibling[node];
@@ -95,19 +99,18 @@ export class Stacks {
     return sums;
   }
 
-  totalByFunction(total) {
-    const functionAt = this.functionAt;
-    return this.totalsBy(total, this.functions.name.length, (node) => functionAt[node]);
-  }
-
   /** Which functions fit a query by name or module, and which nodes have one of those in their stack. */
   search(query) {
     if (this.found?.query !== query) {
       const fits = matcher(query);
-      const functions = Uint8Array.from(this.functions.name, (name, fn) => fits(name) || fits(this.module(fn)));
+      const functions = Uint8Array.from(
+        this.functions.name,
+        (name, fn) => fits(name) || fits(this.module(fn)),
+      );
       const nodes = new Uint8Array(this.size);
       const { parent, functionAt } = this;
-      for (let node = 1; node < this.size; node++) nodes[node] = nodes[parent[node]] | functions[functionAt[node]];
+      for (let node = 1; node < this.size; node++)
+        nodes[node] = nodes[parent[node]] | functions[functionAt[node]];
       this.found = { query, functions, nodes };
     }
     return this.found;

@@ -27,7 +27,9 @@ export function set(changes, nudge = false) {
   const continues = nudge && performance.now() - lastNudge < 1000;
   lastNudge = nudge ? performance.now() : -Infinity;
   if (pendingWrite && !continues) write("replaceState");
-  current = Object.fromEntries(Object.entries({ ...current, ...changes }).filter(([, value]) => value));
+  current = Object.fromEntries(
+    Object.entries({ ...current, ...changes }).filter(([, value]) => value),
+  );
   // Browsers limit how often the address may change.
   if (continues) pendingWrite ||= setTimeout(write, 350, "replaceState");
   else write("pushState");

@@ -17,23 +17,42 @@ export function table(label, options = {}) {
   const head = h("tr");
   const body = h("tbody");
   const blank = h("p.blank");
-  const element = h(".table", { tabindex: 0 }, h("table", { "aria-label": label }, h("thead", head), body), blank);
+  const element = h(
+    ".table",
+    { tabindex: 0 },
+    h("table", { "aria-label": label }, h("thead", head), body),
+    blank,
+  );
   const sortName = options.sort ?? "sort";
   let columns, given, order, rows, largest;
   let current = -1;
 
   function cell(column, row, index) {
     const value = column.value(row);
-    const content = column.show ? column.show(row) : column.text ? value : value ? (column.write ?? number)(value) : "-";
-    if (column.text) return h("td", { title: typeof value === "string" ? value : undefined }, content);
+    const content = column.show
+      ? column.show(row)
+      : column.text
+        ? value
+        : value
+          ? (column.write ?? number)(value)
+          : "-";
+    if (column.text)
+      return h("td", { title: typeof value === "string" ? value : undefined }, content);
     const width = `${(100 * Math.abs(value)) / (largest[index] || 1)}%`;
-    return h("td.number", content, column.bar && h(`.meter.${column.bar}`, h("i", { style: { width } })));
+    return h(
+      "td.number",
+      content,
+      column.bar && h(`.meter.${column.bar}`, h("i", { style: { width } })),
+    );
   }
 
   function extend(count) {
     for (let index = body.children.length; index < Math.min(count, rows.length); index++) {
       const row = rows[index];
-      const line = h("tr", columns.map((column, at) => cell(column, row, at)));
+      const line = h(
+        "tr",
+        columns.map((column, at) => cell(column, row, at)),
+      );
       line.onclick = () => (options.pick ? choose(index) : options.open?.(row));
       line.ondblclick = () => options.pick && options.open?.(row);
       body.append(line);
@@ -48,7 +67,10 @@ export function table(label, options = {}) {
     line?.setAttribute("aria-current", true);
     if (line) {
       const lowest = line.offsetTop + line.offsetHeight - element.clientHeight;
-      element.scrollTop = Math.min(line.offsetTop - head.offsetHeight, Math.max(element.scrollTop, lowest));
+      element.scrollTop = Math.min(
+        line.offsetTop - head.offsetHeight,
+        Math.max(element.scrollTop, lowest),
+      );
     }
     options.pick?.(rows[index]);
   }
@@ -73,9 +95,17 @@ export function table(label, options = {}) {
     const hadFocus = [...head.children].findIndex((each) => each.contains(document.activeElement));
     const heading = (each) => {
       const up = each === column ? sign < 0 : each.text;
-      const button = h("button", { onclick: () => set({ [sortName]: `${each.title},${up ? "up" : "down"}` }) }, each.title);
+      const button = h(
+        "button",
+        { onclick: () => set({ [sortName]: `${each.title},${up ? "up" : "down"}` }) },
+        each.title,
+      );
       const sorted = each === column ? (sign > 0 ? "ascending" : "descending") : undefined;
-      return h(each.text ? "th" : "th.number", { "aria-sort": sorted, style: { width: each.width ?? (each.text ? "" : "104px") } }, button);
+      return h(
+        each.text ? "th" : "th.number",
+        { "aria-sort": sorted, style: { width: each.width ?? (each.text ? "" : "104px") } },
+        button,
+      );
     };
     fill(head, columns.map(heading));
     head.children[hadFocus]?.firstChild.focus();
@@ -85,12 +115,14 @@ export function table(label, options = {}) {
   }
 
   element.onscroll = () => {
-    if (element.scrollTop + 2 * element.clientHeight > element.scrollHeight) extend(body.children.length + BATCH);
+    if (element.scrollTop + 2 * element.clientHeight > element.scrollHeight)
+      extend(body.children.length + BATCH);
   };
   onKeys(element, {
     ArrowDown: () => choose(current + 1),
     ArrowUp: () => choose(current - 1),
-    Enter: (event) => event.target === element && current >= 0 && void options.open?.(rows[current]),
+    Enter: (event) =>
+      event.target === element && current >= 0 && void options.open?.(rows[current]),
   });
 
   /** `content` has `columns`, `rows`, the usual `order`, and what to say if it is `empty`. */
@@ -100,7 +132,10 @@ export function table(label, options = {}) {
     const changed = content.rows !== given || wanted !== order;
     if (changed) {
       [columns, given, order, current] = [content.columns, content.rows, wanted, -1];
-      largest = columns.map((each) => each.bar && given.reduce((most, row) => Math.max(most, Math.abs(each.value(row))), 0));
+      largest = columns.map(
+        (each) =>
+          each.bar && given.reduce((most, row) => Math.max(most, Math.abs(each.value(row))), 0),
+      );
       fill(blank, !given.length && content.empty);
       blank.hidden = given.length > 0;
       sort();

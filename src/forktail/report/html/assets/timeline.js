@@ -3,7 +3,7 @@
 import { brush, drawAxis, drawRange, ticks } from "./axis.js";
 import { fill, h, hideTip, onKeys, showTip, surface, theme } from "./dom.js";
 import { duration, number } from "./format.js";
-import { branchesOf, lanesOf } from "./lanes.js";
+import { branchesOf, familyOf, lanesOf } from "./lanes.js";
 import { processFits } from "./lists.js";
 import { overview } from "./overview.js";
 import { scoped, select } from "./scope.js";
@@ -20,14 +20,34 @@ function figuresOf({ data, scope, views, cpu, heap }) {
   const amount = (value, write) => (value ? write(value) : "");
   const lost = (members) => {
     const bytes = sum((each) => each.lost)(members);
-    return bytes ? h("span.bad", views.leaks.write(bytes)) : members.some((each) => each.unchecked) && h("span.warning", "?");
+    return bytes
+      ? h("span.bad", views.leaks.write(bytes))
+      : members.some((each) => each.unchecked) && h("span.warning", "?");
   };
-  const events = sum((each) => each.events.reduce((count, row) => count + data.events.weight[row] * scope().meets(data.events.time[row]), 0));
+  const events = sum((each) =>
+    each.events.reduce(
+      (count, row) => count + data.events.weight[row] * scope().meets(data.events.time[row]),
+      0,
+    ),
+  );
   return Object.entries({
     CPU: data.cpu && ((members) => amount(sum((each) => cpu()[each.index + 1])(members), duration)),
-    "Peak heap": data.sites && ((members) => amount(members.reduce((most, each) => Math.max(most, heap().highest[each.index]), 0), views.peak.write)),
+    "Peak heap":
+      data.sites &&
+      ((members) =>
+        amount(
+          members.reduce((most, each) => Math.max(most, heap().highest[each.index]), 0),
+          views.peak.write,
+        )),
     Lost: data.leaks && lost,
-    Events: !data.cpu && data.events && ((members) => amount(events(members), (count) => (scope().ranged && data.events.thinned ? "~" : "") + number(count))),
+    Events:
+      !data.cpu &&
+      data.events &&
+      ((members) =>
+        amount(
+          events(members),
+          (count) => (scope().ranged && data.events.thinned ? "~" : "") + number(count),
+        )),
   }).filter(([, show]) => show);
 }
 
@@ -40,51 +60,120 @@ export function timeline(model) {
   const [axis, canvas, labels] = [h("canvas"), h("canvas"), h(".labels")];
   const holder = h("div", axis);
   const tracks = h(".tracks", labels, canvas);
-  const scroller = h(".lanes", { tabindex: 0, role: "tree", "aria-multiselectable": true, "aria-label": `The ${noun}` }, tracks);
+  const scroller = h(
+    ".lanes",
+    { tabindex: 0, role: "tree", "aria-multiselectable": true, "aria-label": `The ${noun}` },
+    tracks,
+  );
   const search = searchBox("find", `Find ${noun}; Enter selects`);
-  const collapsed = depending(["closed"], () => new Set(get("closed").split(",").map((id) => id - 1)));
-  const layout = scoped(() => lanesOf(data, branches, scope(), collapsed(), get("find") && processFits(get("find"))), "closed", "find");
+  const flipped = depending(
+    ["flipped"],
+    () =>
+      new Set(
+        get("flipped")
+          .split(",")
+          .map((id) => id - 1),
+      ),
+  );
+  const layout = scoped(
+    () => lanesOf(data, branches, scope(), flipped(), get("find") && processFits(get("find"))),
+    "flipped",
+    "find",
+  );
   const majors = () => layout().lanes.filter((lane) => lane.kind === "process");
-  const laneAt = (event) => layout().lanes.findLast((lane) => lane.top <= event.offsetY + scroller.scrollTop);
-  const indexes = (list) => list.flatMap((branch) => branch.members.map((each) => each.index));
-  const family = (branch) => indexes(branches.slice(branch.place, branch.last + 1));
+  const laneAt = (event) =>
+    layout().lanes.findLast((lane) => lane.top <= event.offsetY + scroller.scrollTop);
+  const indexes = (list) => list.flatMap((holder) => holder.members.map((each) => each.index));
+  const family = (branch) => familyOf(branches, branch).map((each) => each.index);
+  const isOpen = (branch) => majors().find((lane) => lane.branch === branch)?.expanded;
   const isSelected = (branch) => branch.members.some((each) => scope().selected.has(each.index));
   let cursor = branches[0];
 
   /** As in a file manager. A closed branch brings its descendants. */
   function choose(branch, { ctrlKey, metaKey, shiftKey }) {
-    const own = collapsed().has(branch.process.index) ? family(branch) : indexes([branch]);
+    const own = isOpen(branch) === false ? family(branch) : indexes([branch]);
     const [low, high] = [cursor.place, branch.place].sort((a, b) => a - b);
     const others = [...scope().selected].filter((index) => !own.includes(index));
     cursor = branch;
-    if (shiftKey) select(indexes(majors().map((lane) => lane.branch).filter(({ place }) => place >= low && place <= high)));
+    if (shiftKey)
+      select(
+        indexes(majors().filter((lane) => lane.branch.place >= low && lane.branch.place <= high)),
+      );
     else if (ctrlKey || metaKey) select(isSelected(branch) ? others : [...others, ...own]);
     else select(isSelected(branch) && !others.length ? [] : own);
   }
 
   function open(branch, wanted) {
-    const others = [...collapsed()].filter((index) => index >= 0 && index !== branch.process.index);
-    set({ closed: [...others, ...(wanted ? [] : [branch.process.index])].map((index) => index + 1).join(",") }, true);
+    if (isOpen(branch) !== !wanted) return;
+    const next = new Set(flipped());
+    if (!next.delete(branch.process.index)) next.add(branch.process.index);
+    set(
+      {
+        flipped: [...next]
+          .filter((index) => index >= 0)
+          .map((index) => index + 1)
+          .join(","),
+      },
+      true,
+    );
   }
 
   function label(lane) {
     const { branch, top, height } = lane;
-    const style = { top: `${top}px`, height: `${height}px`, paddingLeft: `${8 + INDENT * Math.min(branch.depth, DEEPEST_INDENT)}px` };
+    const style = {
+      top: `${top}px`,
+      height: `${height}px`,
+      paddingLeft: `${8 + INDENT * Math.min(branch.depth, DEEPEST_INDENT)}px`,
+    };
     const faded = scope().selected.size && !isSelected(branch) ? ".faded" : "";
     // A double click rebuilds the element under it, so it is told by its count.
-    const onclick = (event) => (event.detail === 2 ? select(family(branch)) : choose(branch, event));
-    if (lane.kind !== "process") return h(`.lane.minor${faded}`, { style, onclick }, h("span.twisty"), h("span.name", lane.label));
+    const onclick = (event) =>
+      event.detail === 2 ? select(family(branch)) : choose(branch, event);
+    if (lane.kind !== "process")
+      return h(
+        `.lane.minor${faded}`,
+        { style, onclick },
+        h("span.twisty"),
+        h("span.name", lane.label),
+      );
     const { process } = branch;
     const twist = (event) => {
       event.stopPropagation();
       open(branch, !lane.expanded);
     };
-    const roles = { id: `lane-${branch.place}`, role: "treeitem", "aria-level": branch.depth + 1, "aria-selected": isSelected(branch), "aria-expanded": lane.expanded };
+    const below = lane.members.slice(branch.members.length).filter((each) => !each.execs);
+    const busiest = below.reduce(
+      (best, each) => (model.cpu()[each.index + 1] > model.cpu()[best.index + 1] ? each : best),
+      below[0],
+    );
+    const inside =
+      busiest &&
+      h("span.inside", busiest.name, below.length > 1 && ` +${number(below.length - 1)}`);
+    const roles = {
+      id: `lane-${branch.place}`,
+      role: "treeitem",
+      "aria-level": branch.depth + 1,
+      "aria-selected": isSelected(branch),
+      "aria-expanded": lane.expanded,
+    };
     return h(
       `.lane${faded}${branch === cursor ? ".cursor" : ""}`,
-      { style, onclick, ...roles, onmousemove: (event) => showTip(event, processTip(model, branch, -1)) },
+      {
+        style,
+        onclick,
+        ...roles,
+        onmousemove: (event) => showTip(event, processTip(model, branch, -1)),
+      },
       h("span.twisty", lane.expanded === undefined ? {} : { onclick: twist }),
-      h("span.name", h(process.failed ? "b.bad" : "b", process.name), h("span.where", process.forked ? `fork, pid ${process.pid}` : (process.arguments ?? process.command))),
+      h(
+        "span.name",
+        h(lane.members.some((each) => each.failed) ? "b.bad" : "b", process.name),
+        inside,
+        h(
+          "span.where",
+          process.forked ? `fork, pid ${process.pid}` : (process.arguments ?? process.command),
+        ),
+      ),
       figures.map(([, show]) => h("span.cell", show(lane.members))),
     );
   }
@@ -94,13 +183,24 @@ export function timeline(model) {
     if (!width) return;
     tracks.style.height = `${layout().height}px`;
     const [top, height] = [scroller.scrollTop, Math.min(scroller.clientHeight, layout().height)];
-    const visible = layout().lanes.filter((lane) => lane.top + lane.height > top && lane.top < top + height);
+    const visible = layout().lanes.filter(
+      (lane) => lane.top + lane.height > top && lane.top < top + height,
+    );
     const context = surface(canvas, width, height);
-    const pen = { context, colors, data, scope: here, width, x: (time) => ((time - here.from) / (here.length || 1)) * width };
+    const pen = {
+      context,
+      colors,
+      data,
+      scope: here,
+      width,
+      x: (time) => ((time - here.from) / (here.length || 1)) * width,
+    };
     context.fillStyle = colors("chosen");
-    for (const lane of visible) if (isSelected(lane.branch)) context.fillRect(0, lane.top - top, width, lane.height);
+    for (const lane of visible)
+      if (isSelected(lane.branch)) context.fillRect(0, lane.top - top, width, lane.height);
     context.fillStyle = colors("sunken");
-    for (const time of ticks(here.from, here.until, width).times) context.fillRect(Math.round(pen.x(time)), 0, 1, height);
+    for (const time of ticks(here.from, here.until, width).times)
+      context.fillRect(Math.round(pen.x(time)), 0, 1, height);
     for (const lane of visible) {
       context.globalAlpha = here.selected.size && !isSelected(lane.branch) ? 0.4 : 1;
       drawLane(pen, lane, lane.top - top);
@@ -108,27 +208,47 @@ export function timeline(model) {
     context.globalAlpha = 1;
     if (left !== undefined) return drawRange(context, colors, left, right, width, height);
     drawAxis(surface(axis, width, 22), colors, data, here.from, here.until, width);
-    fill(labels, visible.map(label), !visible.length && h("p.lane.minor", { style: { height: "26px" } }, `No ${noun} match.`));
+    fill(
+      labels,
+      visible.map(label),
+      !visible.length && h("p.lane.minor", { style: { height: "26px" } }, `No ${noun} match.`),
+    );
     scroller.setAttribute("aria-activedescendant", `lane-${cursor?.place}`);
   }
 
   function reveal(lane) {
     if (!lane) return;
     cursor = lane.branch;
-    scroller.scrollTop = Math.min(lane.top, Math.max(scroller.scrollTop, lane.top + lane.height - scroller.clientHeight));
+    scroller.scrollTop = Math.min(
+      lane.top,
+      Math.max(scroller.scrollTop, lane.top + lane.height - scroller.clientHeight),
+    );
     draw();
   }
 
   function move(by) {
     const lanes = majors();
-    reveal(lanes[Math.min(Math.max(lanes.findIndex((lane) => lane.branch === cursor) + by, 0), lanes.length - 1)]);
+    reveal(
+      lanes[
+        Math.min(
+          Math.max(lanes.findIndex((lane) => lane.branch === cursor) + by, 0),
+          lanes.length - 1,
+        )
+      ],
+    );
   }
 
-  const under = (event, time) => laneAt(event) && eventAt(data, laneAt(event), time, scope().length / holder.clientWidth);
+  const under = (event, time) =>
+    laneAt(event) && eventAt(data, laneAt(event), time, scope().length / holder.clientWidth);
   brush(canvas, scope, () => [scope().from, scope().until], draw, {
     hover(event, time) {
       const row = under(event, time);
-      showTip(event, row === undefined ? laneAt(event)?.kind === "process" && processTip(model, laneAt(event).branch, time) : eventTip(data, scope(), row));
+      showTip(
+        event,
+        row === undefined
+          ? laneAt(event)?.kind === "process" && processTip(model, laneAt(event).branch, time)
+          : eventTip(data, scope(), row),
+      );
     },
     click(event, time) {
       const row = under(event, time);
@@ -148,7 +268,9 @@ export function timeline(model) {
     Enter: (event) => (event.shiftKey ? select(family(cursor)) : choose(cursor, {})),
     " ": () => choose(cursor, { ctrlKey: true }),
   });
-  onKeys(search, { Enter: () => select(data.processes.filter(processFits(get("find"))).map((each) => each.index)) });
+  onKeys(search, {
+    Enter: () => select(data.processes.filter(processFits(get("find"))).map((each) => each.index)),
+  });
   onKeys(document.documentElement, {
     p: () => scroller.focus(),
     f: () => search.focus(),
@@ -160,21 +282,35 @@ export function timeline(model) {
   scroller.onscroll = () => draw();
   labels.onmouseleave = hideTip;
   // The browser gives it a height when the reader drags its corner.
-  new MutationObserver(() => scroller.classList.add("resized")).observe(scroller, { attributeFilter: ["style"] });
+  new MutationObserver(() => scroller.classList.add("resized")).observe(scroller, {
+    attributeFilter: ["style"],
+  });
   new ResizeObserver(() => requestAnimationFrame(() => draw())).observe(scroller);
   onTheme(() => draw());
 
-  const headings = h(".lane", h("span.twisty"), h("span.name", data.subject === "trace" ? "Lane" : "Process"), figures.map(([title]) => h("span.cell", title)));
+  const headings = h(
+    ".lane",
+    h("span.twisty"),
+    h("span.name", data.subject === "trace" ? "Lane" : "Process"),
+    figures.map(([title]) => h("span.cell", title)),
+  );
   const hint = h("span.dim.hint", `Drag to select a range of time. Click to select ${noun}.`);
-  const element = h("section.card.timeline", h(".bar", h("h2", "Timeline"), hint, search), charts.element, h(".band.headings", headings, holder), scroller);
+  const element = h(
+    "section.card.timeline",
+    h(".bar", h("h2", "Timeline"), hint, search),
+    charts.element,
+    h(".band.headings", headings, holder),
+    scroller,
+  );
   const update = scoped(
     () => {
       charts.draw();
       draw();
       const chosen = majors().filter((lane) => isSelected(lane.branch));
-      if (!chosen.some((lane) => labels.querySelector(`#lane-${lane.branch.place}`))) reveal(chosen[0]);
+      if (!chosen.some((lane) => labels.querySelector(`#lane-${lane.branch.place}`)))
+        reveal(chosen[0]);
     },
-    "closed",
+    "flipped",
     "find",
   );
   return { element, update };

@@ -26,7 +26,10 @@ function drawProcess(pen, { branch, members }, top, height) {
   const { context, colors, data, scope, width, x } = pen;
   if (data.subject === "trace") return drawMarks(pen, branch.process.events, top + 4, height - 8);
   const left = Math.max(x(branch.start), -9);
-  const wide = Math.max(Math.min(x(members.reduce((end, each) => Math.max(end, each.end), 0)), width + 9) - left, 2);
+  const wide = Math.max(
+    Math.min(x(members.reduce((end, each) => Math.max(end, each.end), 0)), width + 9) - left,
+    2,
+  );
   context.beginPath();
   context.roundRect(left, top + 2, wide, height - 4, Math.min(3, wide / 2));
   context.fillStyle = colors(wide < 8 ? "marker" : "life");
@@ -43,13 +46,23 @@ function drawProcess(pen, { branch, members }, top, height) {
     plot(context, heap, most, colors("heap"), { ...box, fill: 0.45 });
   }
   if (data.cpu) {
-    const load = new Columns(scope.from, scope.until, Math.min(width / 3, scope.length / data.cpu.period / 2)).load(data, members);
+    const load = new Columns(
+      scope.from,
+      scope.until,
+      Math.min(width / 3, scope.length / data.cpu.period / 2),
+    ).load(data, members);
     const [most, step] = [Math.max(highest(load), 1), width / load.length];
     context.fillStyle = colors("cpu");
     load.forEach((value, column) => {
       const tall = hasMemory ? (STRIP * value) / most : ((height - 5) * value) / most;
       const start = Math.round(column * step);
-      if (value) context.fillRect(start, top + height - 2, Math.round((column + 1) * step) - start, -Math.max(tall, 0.7));
+      if (value)
+        context.fillRect(
+          start,
+          top + height - 2,
+          Math.round((column + 1) * step) - start,
+          -Math.max(tall, 0.7),
+        );
     });
   }
   context.restore();
@@ -59,7 +72,12 @@ function drawProcess(pen, { branch, members }, top, height) {
   }
   if (!branch.process.failed || members !== branch.members) return;
   context.fillStyle = colors("leak");
-  context.fillRect(Math.min(left + wide - 2, x(branch.process.end) > width + 1 ? Infinity : width - 2), top + 2, 2, height - 4);
+  context.fillRect(
+    Math.min(left + wide - 2, x(branch.process.end) > width + 1 ? Infinity : width - 2),
+    top + 2,
+    2,
+    height - 4,
+  );
 }
 
 function drawSpans({ context, colors, data, scope, width, x }, { rows }, top, height) {
@@ -76,7 +94,13 @@ function drawSpans({ context, colors, data, scope, width, x }, { rows }, top, he
     context.fillStyle = `hsl(${hue} ${0.72 * colors("saturation")}% ${Number(colors("light-own")) + 7}%)`;
     context.fillRect(left, top + 1, Math.max(right - left - 0.5, 1), height - 2);
     context.fillStyle = colors("on-box");
-    fitText(context, name.slice(name.lastIndexOf(":") + 1), left + 3, top + height / 2, right - left - 6);
+    fitText(
+      context,
+      name.slice(name.lastIndexOf(":") + 1),
+      left + 3,
+      top + height / 2,
+      right - left - 6,
+    );
   }
 }
 
@@ -87,17 +111,32 @@ function drawCounter({ context, colors, data, scope, width }, lane, top, height)
   const levels = new Float64Array(columns.count);
   lane.rows.forEach((row, index) => {
     const until = columns.at(data.events.time[lane.rows[index + 1]] ?? lane.branch.process.end);
-    for (let x = Math.max(Math.floor(columns.at(data.events.time[row])), 0); x <= until && x < levels.length; x++) {
+    for (
+      let x = Math.max(Math.floor(columns.at(data.events.time[row])), 0);
+      x <= until && x < levels.length;
+      x++
+    ) {
       levels[x] = Math.max(levels[x], values[index] - least);
     }
   });
-  plot(context, levels, highest(levels), colors("event"), { width, top: top + 2, height: height - 3, fill: 0.2 });
+  plot(context, levels, highest(levels), colors("event"), {
+    width,
+    top: top + 2,
+    height: height - 3,
+    fill: 0.2,
+  });
 }
 
 /** `pen` has the `context`, `colors`, `data`, `scope`, `width`, and `x(time)`. */
 export function drawLane(pen, lane, top) {
   if (lane.kind === "marks") drawMarks(pen, lane.rows, top + 3, lane.height - 6);
-  else ({ process: drawProcess, spans: drawSpans, counter: drawCounter })[lane.kind]?.(pen, lane, top, lane.height);
+  else
+    ({ process: drawProcess, spans: drawSpans, counter: drawCounter })[lane.kind]?.(
+      pen,
+      lane,
+      top,
+      lane.height,
+    );
 }
 
 /** The event of a lane that is at a time, or within a few pixels of it. */
@@ -105,7 +144,8 @@ export function eventAt(data, lane, time, perPixel) {
   let [found, nearest] = [undefined, NEAR * perPixel];
   for (const row of lane.rows ?? (data.subject === "trace" ? lane.branch.process.events : [])) {
     const away = Math.max(data.events.time[row] - time, time - endOf(data, row), 0);
-    if (away < nearest || (lane.kind === "counter" && data.events.time[row] <= time)) [found, nearest] = [row, away];
+    if (away < nearest || (lane.kind === "counter" && data.events.time[row] <= time))
+      [found, nearest] = [row, away];
   }
   return found;
 }
@@ -114,7 +154,10 @@ export function eventTip(data, scope, row) {
   const { events } = data;
   return [
     h("strong", events.types[events.type[row]].name),
-    facts(["At", scope.moment(events.time[row])], lasted(events, row) && ["Duration", lasted(events, row)]),
+    facts(
+      ["At", scope.moment(events.time[row])],
+      lasted(events, row) && ["Duration", lasted(events, row)],
+    ),
     h("code", events.fields[row]),
   ];
 }
@@ -132,7 +175,10 @@ export function processTip({ data, scope, mark }, { process, start }, time) {
       ["End", process.ending],
       isAlive && ["Heap here", mark + size(level("heap"))],
       isAlive && ["RSS here", size(level("rss"))],
-      scan && [scan.failed ? "Scan failed" : "Scanned for leaks", `at ${scope().moment(scan.time)}, with a pause of ${duration(scan.pause)}`],
+      scan && [
+        scan.failed ? "Scan failed" : "Scanned for leaks",
+        `at ${scope().moment(scan.time)}, with a pause of ${duration(scan.pause)}`,
+      ],
       data.sites && process.heap !== "recorded" && ["Heap", process.heap],
     ),
   ];

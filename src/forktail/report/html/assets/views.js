@@ -3,31 +3,44 @@
 import { duration, number, size } from "./format.js";
 import { scoped } from "./scope.js";
 
-export const LEAKS_ARE_UNTIMED = "A leak has no time. The range only picks the processes that ran during it.";
+export const LEAKS_ARE_UNTIMED =
+  "A leak has no time. The range only picks the processes that ran during it.";
 
-function addSamples(own, rows, scope) {
+function addSamples(put, rows, scope) {
   const { process, node, time, value, step } = rows;
   for (let row = 0; row < node.length; row++) {
-    if (scope.chosen[process[row] + 1] && scope.meets((time[row] + 0.5) * step)) own[node[row]] += value[row];
+    if (scope.chosen[process[row] + 1] && scope.meets((time[row] + 0.5) * step))
+      put(node[row], value[row]);
   }
-  return step > scope.length / 50 && scope.ranged && `This page has the samples' times only to ${duration(step)}.`;
+  return (
+    step > scope.length / 50 &&
+    scope.ranged &&
+    `This page has the samples' times only to ${duration(step)}.`
+  );
 }
 
 /** Time that is in no sample has no times, and counts where all of its process's life does. */
-function addUnsampled(own, rows, scope) {
+function addUnsampled(put, rows, scope) {
   let leftOut = 0;
   rows.process.forEach((process, row) => {
-    if (scope.within[process + 1]) own[rows.node[row]] += rows.value[row];
+    if (scope.within[process + 1]) put(rows.node[row], rows.value[row]);
     else if (scope.has(process)) leftOut += rows.value[row];
   });
-  return leftOut > 0 && `Unsampled, system and agent time has no times: up to ${duration(leftOut)} of it is left out of this range.`;
+  return (
+    leftOut > 0 &&
+    `Unsampled, system and agent time has no times: up to ${duration(leftOut)} of it is left out of this range.`
+  );
 }
 
-function addRows(own, { process, node }, values, scope) {
-  for (let row = 0; row < node.length; row++) if (scope.has(process[row])) own[node[row]] += values[row];
+function addRows(put, { process, node }, values, scope) {
+  for (let row = 0; row < node.length; row++)
+    if (scope.has(process[row])) put(node[row], values[row]);
 }
 
-/** By name: a `title`, a `tint`, a `hue`, `write(value)`, and `measure()` for the scope. */
+/**
+ * By name: a `title`, a `tint`, a `hue` and `write(value)`. For the scope, `summary()` is quick, and
+ * `measure()` has a value for every node.
+ */
 export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
   const { cpu, waits, sites, leaks } = data;
   const time = { write: duration };
@@ -39,7 +52,11 @@ export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
       tint: "cpu",
       hue: 28,
       part: "cpu",
-      add: (own) => [addSamples(own, cpu.samples, scope()), addUnsampled(own, cpu.rest, scope()), data.pruned.cpu],
+      add: (put) => [
+        addSamples(put, cpu.samples, scope()),
+        addUnsampled(put, cpu.rest, scope()),
+        data.pruned.cpu,
+      ],
     },
     "off-cpu": waits && {
       ...time,
@@ -47,14 +64,18 @@ export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
       tint: "wait",
       hue: 208,
       part: "off-cpu",
-      add: (own) => [addSamples(own, waits.samples, scope()), data.pruned["off-cpu"]],
+      add: (put) => [addSamples(put, waits.samples, scope()), data.pruned["off-cpu"]],
     },
   };
   const bySite = (title, column, write) => ({
     ...heap,
     title,
     write: (value) => (mark || (figures().doubt(column, scope()) ? "~" : "")) + write(value),
-    add: (own) => [addRows(own, sites, figures()[column], scope()), figures().doubt(column, scope()), data.pruned.sites],
+    add: (put) => [
+      addRows(put, sites, figures()[column], scope()),
+      figures().doubt(column, scope()),
+      data.pruned.sites,
+    ],
   });
   if (sites) {
     all.allocated = bySite("Allocated", "allocated", size);
@@ -66,15 +87,26 @@ export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
       title: "Leaked",
       tint: "leak",
       hue: 355,
-      add: (own) => [addRows(own, leaks, leaks.bytes, scope()), scope().ranged && LEAKS_ARE_UNTIMED, data.pruned.leaks],
+      add: (put) => [
+        addRows(put, leaks, leaks.bytes, scope()),
+        scope().ranged && LEAKS_ARE_UNTIMED,
+        data.pruned.leaks,
+      ],
     };
   }
   const views = Object.fromEntries(Object.entries(all).filter(([, view]) => view));
   for (const view of Object.values(views)) {
+    view.summary = scoped(() => {
+      const byFunction = new Float64Array(stacks.functions.name.length);
+      const notes = view
+        .add((node, value) => (byFunction[stacks.functionAt[node]] += value))
+        .filter(Boolean);
+      return { byFunction, notes, whole: byFunction.reduce((a, b) => a + b) };
+    });
     view.measure = scoped(() => {
       const own = new Float64Array(stacks.size);
-      const notes = view.add(own).filter(Boolean);
-      return { own, total: stacks.totals(own), notes, byFunction: stacks.ownByFunction(own) };
+      view.add((node, value) => (own[node] += value));
+      return { own, total: stacks.totals(own) };
     });
   }
   return views;
@@ -85,7 +117,8 @@ export function cpuByProcess(data, scope) {
   const sums = new Float64Array(data.processes.length + 1);
   if (!data.cpu) return sums;
   const { process, time, value, step } = data.cpu.samples;
-  for (let row = 0; row < value.length; row++) if (scope.meets((time[row] + 0.5) * step)) sums[process[row] + 1] += value[row];
+  for (let row = 0; row < value.length; row++)
+    if (scope.meets((time[row] + 0.5) * step)) sums[process[row] + 1] += value[row];
   data.cpu.rest.process.forEach((index, row) => {
     const { start, end } = data.processes[index] ?? { start: 0, end: data.duration };
     if (scope.meets(start) && scope.meets(end)) sums[index + 1] += data.cpu.rest.value[row];

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any
 
 import click
 
 from forktail.cli import options
-from forktail.cli.output import complain
+from forktail.cli.output import complain, write_bytes
+from forktail.errors import InputError
 from forktail.report.page import size
 
 
 @click.command("html")
 @click.argument("path", metavar="[REC]", required=False)
-@click.option("-o", "--output", metavar="FILE", required=True, help="The page to write.")
+@click.option(
+    "-o", "--output", metavar="FILE", required=True, help="The page to write, or - for stdout."
+)
 @click.option("--no-source", is_flag=True, help="Leave the program's source lines out of the page.")
 @click.option(
     "--suppressions",
@@ -51,11 +55,16 @@ def command(**given: Any) -> int:
             status = options.reading_status(recording)
         else:
             trace = traces.open_traces([path], in_progress=traces.is_in_progress([path]))
+            if sum("forktail_format" in each.plan.env for each in trace.folders) > 1:
+                raise InputError(f"{path} holds recordings, and a page is of one; name its folder")
             page = trace_page(trace, os.path.basename(os.path.abspath(path)), progress)
             status = int(bool(trace.damage))
     content = page.html.encode()
-    with written_whole(given["output"]) as file:
-        file.write(content)
+    if given["output"] == "-":
+        write_bytes(sys.stdout, [content])
+    else:
+        with written_whole(given["output"]) as file:
+            file.write(content)
     damage = "; the input is damaged, and the page's gaps say where" * status
     complain(f"wrote {given['output']}: {size(len(content))}{damage}")
     if page.why_empty:

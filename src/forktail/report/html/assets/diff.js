@@ -67,11 +67,9 @@ function flamePanel(pair) {
     color(box, colors) {
       const [before, after] = values(box);
       const strength = (Math.abs(after - before) / Math.max(before, after)) ** 0.7;
-      const [faint, strong] = [
-        Number(colors("light-library")) + 4,
-        Number(colors("light-own")) - 6,
-      ];
-      return `hsl(${after > before ? 6 : 212} ${strength * colors("saturation")}% ${faint + (strong - faint) * strength}%)`;
+      const [faint, strong] = [Number(colors("light-faint")), Number(colors("light-own"))];
+      const saturation = Math.min(3 * strength, 1) * colors("saturation");
+      return `hsl(${after > before ? 6 : 212} ${saturation}% ${faint + (strong - faint) * strength}%)`;
     },
     focus() {},
   });

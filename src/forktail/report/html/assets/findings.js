@@ -59,14 +59,12 @@ function leaks(model) {
     mood,
     detail: parts.join(", "),
     text: data.absent.heap,
-    leads: groups
-      .slice(0, LEADS)
-      .map((each) =>
-        lead(stackLabel(stacks, each.node), write(each.bytes), each.bytes / whole, {
-          tab: "leaks",
-          row: `${each.key}`,
-        }),
-      ),
+    leads: groups.slice(0, LEADS).map((each) =>
+      lead(stackLabel(stacks, each.node), write(each.bytes), each.bytes / whole, {
+        tab: "leaks",
+        row: `${each.key}`,
+      }),
+    ),
     caveat: scope().ranged
       ? ["leaks have no times", LEAKS_ARE_UNTIMED]
       : isPartial && ["not all checked", "See the gaps."],
@@ -199,7 +197,7 @@ function gaps(model) {
   return card("Gaps", "gap", {
     figure: found.length ? number(found.length) : "None",
     mood: found.length ? "warning" : "good",
-    detail: found.length ? "in what was recorded" : "Nothing is known to be missing",
+    text: found.length ? "in what was recorded" : "Nothing is known to be missing.",
     leads: [...found.slice(0, LEADS - pruned.length).map(line), pruned],
   });
 }

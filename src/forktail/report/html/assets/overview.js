@@ -11,16 +11,15 @@ const AXIS = 22;
 const CHART = 30;
 const NOTABLE_MAPPED = 1 << 20;
 // With fewer samples than this to a column, the chart would show only how they fall.
-const LEAST_SAMPLES = 5;
+const LEAST_SAMPLES = 8;
 
 function chartsOf({ data, scope, mark }, width) {
   const processes = data.processes.filter((each) => scope().chosen[each.index + 1]);
   const columns = (count) => new Columns(0, data.duration, count);
   const charts = [];
   if (data.cpu) {
-    const values = columns(
-      Math.min(width / 4, data.duration / data.cpu.period / LEAST_SAMPLES),
-    ).load(data, processes);
+    const samples = Math.min(data.duration / data.cpu.period, Math.max(data.cpu.count, 100));
+    const values = columns(Math.min(width / 4, samples / LEAST_SAMPLES)).load(data, processes);
     charts.push({
       name: "CPU samples",
       tint: "cpu",

@@ -1,7 +1,10 @@
+import itertools
+import os
 import shutil
+from contextlib import closing
 
 import pytest
-from support.lab import need
+from support.lab import Lab, need
 
 # Chromium's own traffic, which has nothing to do with the page.
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -11,8 +14,10 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def browser():
     need("chromium")
     api = pytest.importorskip("playwright.sync_api", reason="missing tool: playwright")
-    with api.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    with api.sync_playwright() as driver, closing(
+        driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    ) as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -36,3 +41,37 @@ def visit(browser):
     yield visit
     context.close()
     assert not trouble
+
+
+@pytest.fixture(scope="session")
+def studio(workshop):
+    folder = workshop / "html"
+    folder.mkdir()
+    return Lab(folder, [], os.environ["XDG_CACHE_HOME"])
+
+
+@pytest.fixture(scope="session")
+def publish(studio):
+    """Writes the page of a recording or a trace through the command."""
+    numbers = itertools.count()
+
+    def publish(source, *flags, status=0):
+        path = studio.folder / f"{next(numbers)}.html"
+        done = studio.forktail("html", source, "-o", path, *flags)
+        assert done.returncode == status, done.stderr
+        return path
+
+    return publish
+
+
+@pytest.fixture(scope="session")
+def thumbs(studio, build):
+    program = build("html/thumbs.c", "-O1", studio.forktail("cflags").stdout.strip(), "-lm")
+    run = studio.record(program, flags=["-q", "--cpu", "--off-cpu", "--trace", "*"])
+    assert run.status == 0, run.stderr
+    return run
+
+
+@pytest.fixture(scope="session")
+def thumbs_page(thumbs, publish):
+    return publish(thumbs.path)

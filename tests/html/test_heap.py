@@ -1,0 +1,82 @@
+"""The heap over time: a range, growth, scans of a running process, and estimates."""
+
+import subprocess
+import time
+
+import pytest
+from support.lab import FORKTAIL
+from support.pages import figure, open_every_tab, rows
+
+import forktail
+from forktail.report.html import recording_page
+from forktail.report.page import size
+
+pytestmark = pytest.mark.slow
+
+EARLY, LATE = 3 << 20, 5 << 20
+
+
+@pytest.fixture(scope="module")
+def stepped(studio, build):
+    """A recording, and a time from its start that is well between two allocations."""
+    program = build("growth/stepper.c", studio.forktail("cflags").stdout.strip())
+    path, pipes = studio.new_path(), dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    argv = [FORKTAIL, "record", "-q", "--heap", "-o", path, "--", program]
+    with subprocess.Popen(argv, **studio.options(bufsize=1, **pipes)) as child:
+
+        def step(line):
+            print(line, file=child.stdin)
+            child.stdout.readline()
+            time.sleep(0.8)
+
+        step(f"early {EARLY}")
+        between = time.time_ns()
+        time.sleep(0.8)
+        step(f"late {LATE}")
+    recording = forktail.open(path)
+    return recording, between - recording.start_ns
+
+
+def by_function(page):
+    return {row["Allocated by"].partition("stepper.c")[0]: row for row in rows(page, "Heap sites")}
+
+
+def test_a_range_has_only_its_own_part_of_the_heap(stepped, publish, visit):
+    recording, between = stepped
+    path = publish(recording.path)
+    page = visit(path, f"tab=heap&t=0,{between}")
+    sites = by_function(page)
+    assert sites["keep_early"]["Change"] == f"+{size(EARLY)}"
+    assert sites.get("keep_late", {"At end": "-"})["At end"] == "-"
+    assert figure(page, "Peak heap") == f"~{size(EARLY)}"
+
+    page = visit(path, f"tab=heap&t={between},{10**12}")
+    sites = by_function(page)
+    (change,) = recording.changes(begin_ns=recording.start_ns + between, top=1)
+    assert sites["keep_late"]["Change"] == f"+{size(change.end_bytes - change.begin_bytes)}"
+    assert (sites["keep_early"]["Change"], sites["keep_early"]["At end"]) == (
+        "-",
+        f"~{size(EARLY)}",
+    )
+    assert figure(page, "Peak heap") == size(EARLY + LATE)
+    assert "readings nearest to the range's ends" in page.get_by_role("tabpanel").inner_text()
+
+
+def test_a_sampled_heap_is_marked_and_is_no_all_clear(stepped, studio, visit):
+    recording = forktail.open(stepped[0].path)
+    recording.heap_sample_bytes = 65536
+    path = studio.folder / "sampled.html"
+    path.write_text(recording_page(recording).html)
+    page = visit(path)
+    assert figure(page, "Peak heap") == f"~{size(EARLY + LATE)}"
+    assert figure(page, "Leaks") == "Not checked: sampled"
+    assert "estimates, from one sample in every 64.0 KiB" in open_every_tab(page)["Heap sites"]
+
+
+def test_a_service_opens_on_what_grows(studio, build, publish, visit):
+    run = studio.record(build("growth/service.c"), "5", "leak", flags=["-q", "--duration", "4s"])
+    page = visit(publish(run.path))
+    first = run.recording.growth(top=1)[0]
+    assert figure(page, "Growth") == f"+{size(round(first.bytes_per_second))}/s"
+    page.get_by_role("region", name="Growth").get_by_role("button").first.click()
+    assert rows(page, "Growth")[0]["Allocated by"].startswith(first.stack[0].function)

@@ -1,0 +1,192 @@
+"""A real recording's page, in Chromium. `visit` fails a test on any console error or request."""
+
+import pytest
+from support.pages import box, click_here, drag, figure, nanoseconds, open_every_tab, rows, state
+
+from forktail.analysis import views
+from forktail.report.page import size
+
+ROUNDING = 0.006
+
+
+def workers(thumbs):
+    return thumbs.recording.tree("worker")
+
+
+def test_opens_on_the_findings_of_the_text_report(thumbs, thumbs_page, visit):
+    page, recording = visit(thumbs_page), thumbs.recording
+    assert figure(page, "Leaks") == f"{size(3 * 24000 + 301 + 302 + 303)} lost"
+    assert figure(page, "Peak heap") == size(max(each.peak_bytes for each in recording.usage()))
+    for card, name in ("CPU time", "cpu"), ("Waiting", "off-cpu"):
+        total = views.view(recording, name).total
+        assert nanoseconds(figure(page, card)) == pytest.approx(total, rel=ROUNDING)
+
+    page.get_by_role("button", name="read_metadata").first.click()
+    assert [row["Bytes"] for row in rows(page, "Leaks")] == ["70.3 KiB", "906 B"]
+    assert "char *exif = malloc(24000);" in page.locator("aside .source").first.inner_text()
+    assert len(open_every_tab(page)) >= 7
+
+
+def test_selecting_processes_filters_the_rest(thumbs, thumbs_page, visit):
+    page, (first, second, _) = visit(thumbs_page, "tab=events"), workers(thumbs)
+    page.get_by_role("treeitem").filter(has_text=f"pid {first.pid}").click()
+    assert state(page)["p"] == first.id[1:]
+    assert figure(page, "Leaks") == f"{size(24000 + 301)} lost"
+    total = views.view(thumbs.recording, "cpu", first.id).total
+    assert nanoseconds(figure(page, "CPU time")) == pytest.approx(total, rel=ROUNDING)
+    counts = {row["Type"]: row["Count"] for row in rows(page, "Types of event")}
+    assert (counts["thumbs:request"], counts["thumbs:bad_metadata"]) == ("3", "1")
+
+    page.get_by_role("treeitem").filter(has_text=f"pid {second.pid}").click(modifiers=["Control"])
+    assert figure(page, "Leaks") == f"{size(2 * 24000 + 301 + 302)} lost"
+    page.get_by_role("tab", name="Processes").click()
+    assert [row["Id"] for row in rows(page, "Processes")] == [first.id, second.id]
+
+    page.locator(".chip").click()
+    assert len(rows(page, "Processes")) == len(thumbs.recording.tree())
+    page.go_back()
+    page.locator(".chip").wait_for()
+    assert len(rows(page, "Processes")) == 2
+
+
+def test_a_range_filters_what_has_times_and_says_what_has_none(thumbs, thumbs_page, visit):
+    page, recording = visit(thumbs_page, "tab=functions"), thumbs.recording
+    length = recording.end_ns - recording.start_ns
+    before_workers = (workers(thumbs)[0].start_ns - recording.start_ns) / length
+    drag(page, page.locator(".band canvas").first, 0.001, before_workers - 0.01)
+    begin, end = (recording.start_ns + int(at) for at in state(page)["t"].split(","))
+    assert end - recording.start_ns == pytest.approx(
+        (before_workers - 0.01) * length, abs=length / 200
+    )
+
+    sampled = sum(each.cpu_ns for each in recording.hotspots(begin_ns=begin, end_ns=end))
+    assert nanoseconds(figure(page, "CPU time")) == pytest.approx(sampled, rel=0.03)
+    page.get_by_label("Search", exact=True).fill("/^(build_palette|resize|write_index)$/")
+    assert [row["Function"] for row in rows(page, "Functions")] == ["build_palette"]
+    assert page.get_by_role("treeitem").count() == 1
+    page.keyboard.press("Escape")
+    texts = open_every_tab(page)
+    assert "No event is in the selection" in texts["Events"]
+    assert "A leak has no time" in texts["Leaks"]
+
+
+def test_zoom_search_and_invert_are_kept_in_the_url(thumbs_page, visit):
+    page = visit(thumbs_page, "view=leaks")
+    assert [box(page, depth) for depth in range(4)] == ["all", "worker", "main", "run_worker"]
+    edge = page.locator(".flame canvas").bounding_box()["width"] - 3
+    assert box(page, 4, edge) is None  # what run_worker lost itself
+    assert box(page, 4) == "serve"
+    click_here(page)
+    assert box(page, 5, edge) == "read_metadata"
+    assert "read_metadata(number)" in page.locator("aside .source").inner_text()
+
+    page.keyboard.press("/")
+    page.keyboard.type("METADATA")
+    assert page.locator(".status").inner_text() == "Matched 70.3 KiB (98.8%) of 71.2 KiB"
+    page.locator(".flame").focus()
+    page.keyboard.press("t")
+
+    again = visit(thumbs_page, page.evaluate("location.hash")[1:])
+    assert box(again, 5, edge) == "read_metadata"
+    assert again.locator(".status").inner_text().startswith("Matched 70.3 KiB")
+    assert again.evaluate("getComputedStyle(document.body).colorScheme") == "dark"
+    again.keyboard.press("i")
+    assert [box(again, depth) for depth in (1, 2)] == ["read_metadata", "serve"]
+    assert box(again, 1, edge) == "run_worker"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["allocated", "peak", "leaks"])
+def test_a_heap_views_total_is_the_text_reports(thumbs, thumbs_page, visit, name):
+    status = visit(thumbs_page, f"view={name}").locator(".status").inner_text()
+    assert status == size(views.view(thumbs.recording, name).total)
+
+
+@pytest.mark.slow
+def test_the_keyboard_alone(thumbs, thumbs_page, visit):
+    page = visit(thumbs_page, "view=leaks")
+    for key in "p", "ArrowDown", "Enter", "ArrowDown", " ":
+        page.keyboard.press(key)
+    assert figure(page, "Leaks") == f"{size(2 * 24000 + 301 + 302)} lost"
+    page.locator(".flame").focus()
+    for key in *["ArrowDown"] * 4, "Enter":
+        page.keyboard.press(key)
+    assert page.locator("aside h3").inner_text() == "serve"
+    assert state(page)["zoom"].count(".") == 3
+    page.keyboard.press("w")
+    assert set(state(page)) == {"view", "p", "zoom", "t"}
+    for left in {"p", "t"}, {"p"}, set():
+        page.keyboard.press("Escape")
+        assert set(state(page)) == {"view", *left}
+
+    page.keyboard.press("f")
+    page.keyboard.type("worker\n")
+    assert page.locator(".chip").inner_text() == "3 processes: worker"
+    for key in "Escape", "3", "?":
+        page.keyboard.press(key)
+    assert state(page)["tab"] == "leaks"
+    assert page.get_by_role("dialog").is_visible()
+
+
+@pytest.mark.slow
+def test_tables_sort_and_spans_have_the_reports_durations(thumbs, thumbs_page, visit):
+    page = visit(thumbs_page, "tab=events")
+    shown = {row["Type"]: row for row in rows(page, "Types of event")}
+    for each in thumbs.recording.tracepoints():
+        assert shown[each.name]["Count"] == str(each.count)
+        for title, ns in ("Median", each.median_ns), ("Longest", each.max_ns):
+            assert nanoseconds(shown[each.name][title]) == pytest.approx(ns or 0, rel=ROUNDING)
+
+    page.get_by_label("Search", exact=True).fill("thumbs:request")
+    found = rows(page, "Events")
+    assert sorted(row["Fields"] for row in found) == [f"picture = {n // 3}" for n in range(9)]
+    for is_falling in True, False:
+        page.get_by_role("button", name="Duration").click()
+        times = [nanoseconds(row["Duration"]) for row in rows(page, "Events")]
+        assert times == sorted(times, reverse=is_falling)
+
+    page.locator("table[aria-label=Events] tbody tr").last.dblclick()
+    lane = page.locator(".lane.minor").filter(
+        has_text=f"thread {page.locator('aside dd').last.inner_text()}"
+    )
+    bounds, canvas = lane.bounding_box(), page.locator(".tracks canvas").bounding_box()
+    page.mouse.move(canvas["x"] + canvas["width"] / 2, bounds["y"] + 8)
+    assert page.get_by_role("tooltip").locator("strong").inner_text() == "thumbs:request"
+
+
+@pytest.mark.slow
+def test_a_closed_branch_stands_for_its_descendants(thumbs, thumbs_page, visit):
+    page = visit(thumbs_page)
+    page.locator(".labels .twisty").first.click()
+    (root,) = page.get_by_role("treeitem").all()
+    assert root.locator(".cell").last.inner_text() == "71.2 KiB"
+    root.click()
+    assert state(page)["p"] == f"1-{len(thumbs.recording.tree())}"
+
+
+@pytest.mark.slow
+def test_a_garbled_address_is_ignored(thumbs_page, visit):
+    junk = "p=x,0-1e99,-3&t=9,a&zoom=.x.7&sort=,,&row=-1&flipped=q&q=/(/&theme=1&find=%00"
+    for name in "__proto__", "constructor":
+        page = visit(thumbs_page, f"{junk}&tab={name}&view={name}")
+        assert figure(page, "Leaks") == "71.2 KiB lost"
+        open_every_tab(page)
+
+
+@pytest.mark.slow
+def test_suppressed_leaks_are_left_out_and_counted(thumbs, studio, publish, visit):
+    (rules := studio.folder / "known.supp").write_text("leak:read_metadata\n")
+    page = visit(publish(thumbs.path, "--suppressions", rules), "tab=leaks")
+    assert figure(page, "Leaks") == "906 B lost"
+    assert "Suppressed: 70.3 KiB in 3 blocks" in page.get_by_role("tabpanel").inner_text()
+
+
+@pytest.mark.slow
+def test_in_a_large_tree_each_small_job_is_one_lane(studio, publish, visit):
+    script = "for n in $(seq 20); do sh -c '/bin/true; /bin/echo' job$n; done"
+    page = visit(publish(studio.record("sh", "-c", script).path))
+    job = page.get_by_role("treeitem").filter(has_text="job2")
+    assert job.get_attribute("aria-expanded") == "false"
+    assert job.locator(".inside").inner_text() == "true +1"
+    job.locator(".twisty").click()
+    assert page.get_by_role("treeitem").locator("b", has_text="echo").count() == 1

@@ -1,0 +1,59 @@
+"""Reads a page in the browser as its user would."""
+
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+FLAME_ROW = 19
+_SCALES = {"s": 1e9, "ms": 1e6, "\u00b5s": 1e3, "ns": 1}
+
+
+def state(page):
+    return dict(parse_qsl(urlsplit(page.evaluate("location.href")).fragment))
+
+
+def figure(page, card):
+    return page.get_by_role("region", name=card).locator(".figure").inner_text()
+
+
+def nanoseconds(text):
+    found = re.search(r"([\d.]+) (\w+)", text)
+    return float(found[1]) * _SCALES[found[2]] if found else 0
+
+
+def rows(page, table):
+    """Each as a dict, by the columns' titles."""
+    titles, *lines = page.get_by_role("table", name=table, exact=True).evaluate(
+        "table => [...table.rows].map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    return [dict(zip(titles, line, strict=True)) for line in lines]
+
+
+def box(page, depth, x=8):
+    """The name of the flame graph's box at a place, which the pointer stays over."""
+    page.locator(".flame canvas").hover(position={"x": x, "y": FLAME_ROW * depth + 9})
+    tip = page.get_by_role("tooltip")
+    return tip.locator("strong").inner_text() if tip.is_visible() else None
+
+
+def click_here(page):
+    page.mouse.down()
+    page.mouse.up()
+
+
+def drag(page, canvas, start, end):
+    """Between two fractions of its width."""
+    bounds = canvas.bounding_box()
+    y = bounds["y"] + bounds["height"] / 2
+    page.mouse.move(bounds["x"] + start * bounds["width"], y)
+    page.mouse.down()
+    page.mouse.move(bounds["x"] + end * bounds["width"], y, steps=2)
+    page.mouse.up()
+
+
+def open_every_tab(page):
+    """The text of each, by its title."""
+    texts = {}
+    for tab in page.get_by_role("tab").all():
+        tab.click()
+        texts[tab.inner_text()] = page.get_by_role("tabpanel").inner_text()
+    return texts

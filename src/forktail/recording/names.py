@@ -69,6 +69,7 @@ class Names:
             return bool(debug_dirs or sysroot) and not known["has_lines"]
 
         self.frames = cache(self._build)  # a recording in progress may have told more since
+        self.__dict__.pop("_named_binaries", None)
         if wanted := list(filter(is_wanted, offsets)):
             self._look_up({id: offsets[id] for id in wanted}, debug_dirs, sysroot)
 

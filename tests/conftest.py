@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.lab import AS_NOBODY, FORKTAIL, Builder, Lab
+from support.lab import AS_NOBODY, FORKTAIL, Builder, Lab, wait_until
 
 
 def _open_folder(parent=None):
@@ -61,6 +61,24 @@ def user_lab(request, workshop):
 def any_lab(request):
     """Once as root and once as an ordinary user."""
     return request.getfixturevalue(f"{request.param}_lab")
+
+
+@pytest.fixture
+def group():
+    """A new cgroup, for the test's own children."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [fields[1] for fields in mounts if fields[2] == "cgroup2"]
+    own = Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()
+    if os.geteuid() or not roots:
+        pytest.skip("needs root, and a cgroup2 mount")
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="forktail-test-", dir=roots[0] + own))
+    except OSError as error:
+        pytest.skip(f"cannot create a cgroup: {error.strerror}")
+    folder.chmod(0o755)
+    yield folder
+    wait_until(lambda: "populated 0" in (folder / "cgroup.events").read_text())
+    folder.rmdir()
 
 
 def pytest_addoption(parser):

@@ -1,7 +1,9 @@
 # The library that is loaded into programs.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_library(agent MODULE ${sources} arch/${FORKTAIL_ARCH}/stubs.S
-            ../common/cfi_find.c ../common/cfi_step.c ../common/description.c)
+list(FILTER sources EXCLUDE REGEX "/agent/arch/")
+file(GLOB common CONFIGURE_DEPENDS ../common/*.c ../common/arch/${FORKTAIL_ARCH}/*.c)
+add_library(agent MODULE ${sources} ${common}
+            arch/${FORKTAIL_ARCH}/stubs.S arch/${FORKTAIL_ARCH}/detour_code.c)
 set_target_properties(agent PROPERTIES PREFIX "" OUTPUT_NAME forktail-agent)
 target_include_directories(agent PRIVATE . arch/${FORKTAIL_ARCH}
                            ../include ../common ../common/arch/${FORKTAIL_ARCH})
@@ -13,6 +15,7 @@ target_compile_options(agent PRIVATE
     $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 # initfirst: hooks are in place before any constructor allocates.
 # noseparate-code: two mappings fewer for every exec to make and every fork to copy.
+# build-id: an attach tells by it whether the agent in a process is its own.
 target_link_options(agent PRIVATE
-    LINKER:-z,initfirst,-z,now,-z,nodelete,-z,noseparate-code,-Bsymbolic,--no-undefined)
+    LINKER:-z,initfirst,-z,now,-z,nodelete,-z,noseparate-code,-Bsymbolic,--no-undefined,--build-id)
 install(TARGETS agent DESTINATION forktail/native)

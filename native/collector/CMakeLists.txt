@@ -1,7 +1,9 @@
 # The program that launches the command and writes the recording.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_executable(forktail-collect ${sources} ../common/cfi_find.c ../common/cfi_step.c
-               ../common/description.c)
+list(FILTER sources EXCLUDE REGEX "/collector/arch/")
+file(GLOB others CONFIGURE_DEPENDS ../common/*.c ../common/arch/${FORKTAIL_ARCH}/*.c
+     arch/${FORKTAIL_ARCH}/*.[cS])
+add_executable(forktail-collect ${sources} ${others})
 target_include_directories(forktail-collect PRIVATE . arch/${FORKTAIL_ARCH} ../common
                            ../common/arch/${FORKTAIL_ARCH} ${CMAKE_CURRENT_BINARY_DIR})
 target_link_options(forktail-collect PRIVATE -pthread) # part of libc from glibc 2.34

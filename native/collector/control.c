@@ -9,6 +9,7 @@
 #include "binaries.h"
 #include "cpu/cpu.h"
 #include "images.h"
+#include "inject/scanning.h"
 #include "listener.h"
 #include "options.h"
 #include "perf/probes.h"
@@ -21,8 +22,11 @@
 #define SOCKET_NAME "control"
 
 static struct watch listening = {-1, NULL};
-static int *stoppers; /* callers that wait for the end */
-static size_t stopper_count, stopper_capacity;
+/* Callers that wait for the end, and for a scan. */
+static struct callers {
+    int *fds;
+    size_t count, capacity;
+} stoppers, scanners;
 
 static void catch_up(void) {
     listener_poll();
@@ -53,6 +57,16 @@ static const char *change_rules(char sign, const char *glob) {
     return is_probe || sources_know_of(glob) ? "ok" : "unmatched";
 }
 
+static const char *begin_scan(void) {
+    if (!options.heap)
+        return "error it records no heap; start it with --heap";
+    if (options.sample_bytes)
+        return "error a sampled heap cannot be scanned; start it with --heap and no --heap-sample";
+    catch_up();
+    images_scan();
+    return "ok";
+}
+
 /* A glance leaves out the totals, which are too large to write every second. */
 static bool is_for_a_reader(const char *request) {
     return !strcmp(request, "refresh") || !strcmp(request, "glance");
@@ -74,6 +88,8 @@ static const char *obey(const char *request) {
         binaries_save_unreachable();
         return "ok";
     }
+    if (!strcmp(request, "scan"))
+        return begin_scan();
     if (strcmp(request, "snapshot"))
         return "error its collector does not know that request";
     catch_up();
@@ -98,10 +114,11 @@ static void on_request(struct watch *watch, uint32_t events) {
         }
         trace_flush();
         send(watch->fd, answer, strlen(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
-        if (stops) { /* the caller waits for this connection to close */
+        if (stops || (*answer != 'e' && !strcmp(request, "scan"))) { /* the caller waits for more */
+            struct callers *callers = stops ? &stoppers : &scanners;
             loop_unwatch(watch);
-            RESERVE(stoppers, stopper_capacity, stopper_count + 1);
-            stoppers[stopper_count++] = watch->fd;
+            RESERVE(callers->fds, callers->capacity, callers->count + 1);
+            callers->fds[callers->count++] = watch->fd;
             free(watch);
             return;
         }
@@ -133,13 +150,33 @@ void control_open(void) {
         loop_watch(&listening);
 }
 
+static void answer_and_hang_up(struct callers *callers, const char *answer) {
+    while (callers->count) {
+        int fd = callers->fds[--callers->count];
+        if (answer)
+            send(fd, answer, strlen(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
+        close(fd);
+    }
+}
+
+void control_poll(void) {
+    if (!scanners.count || scan_summary.under_way)
+        return;
+    char answer[96];
+    snprintf(answer, sizeof answer, "%u %u %llu %llu", scan_summary.scanned, scan_summary.failed,
+             (unsigned long long)scan_summary.longest_pause_ns,
+             (unsigned long long)scan_summary.longest_scan_ns);
+    trace_flush();
+    answer_and_hang_up(&scanners, answer);
+}
+
 bool control_wants_stop(void) {
-    return stopper_count;
+    return stoppers.count;
 }
 
 void control_close(void) {
     unlinkat(recording_fd, SOCKET_NAME, 0);
     close(listening.fd);
-    while (stopper_count)
-        close(stoppers[--stopper_count]);
+    control_poll();
+    answer_and_hang_up(&stoppers, NULL);
 }

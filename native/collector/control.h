@@ -15,3 +15,6 @@ bool control_wants_stop(void);
 
 /* Call when the recording is whole. */
 void control_close(void);
+
+/* Answers those who wait for a scan, once it is over. */
+void control_poll(void);

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "departed.h"
+#include "inject/leaving.h"
+#include "inject/scanning.h"
 #include "notices.h"
 #include "options.h"
 #include "totals.h"
@@ -32,6 +34,7 @@ struct image {
     struct log log;
     struct notice_reader notices;
     struct written_totals written;
+    struct scanning scanning;
     uint64_t start, next_sample, next_totals, rss;
     uint64_t title; /* a hash of argv[0], which servers overwrite to say what they are */
     int title_changes;
@@ -112,6 +115,7 @@ static void write_totals(struct image *image) {
 
 static void finish(struct image *image, bool running) {
     struct log *log = &image->log;
+    scanning_cancel(&image->scanning, log, running);
     __atomic_store_n(&log->segment->closed, 1, __ATOMIC_SEQ_CST);
     notices_drain(&image->notices, log->segment);
     uint32_t scan = LOAD(log->segment->scan); /* before the log, which holds its verdicts by then */
@@ -168,7 +172,7 @@ static void send_start(struct image *image, const struct image_record *record) {
     event_begin_task(EVENT_image_start, record->time_ns, image->log.image, image->log.pid);
     PUT(int32_t, record->pid);
     PUT(int32_t, record->parent_pid);
-    PUT(uint8_t, record->by_exec != 0);
+    PUT(uint8_t, MIN(record->origin, IMAGE_BY_ATTACH));
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         put_string(fields[i]);
     put_fields(at, end);
@@ -204,7 +208,7 @@ void images_add(int connection, pid_t pid, int segment_fd, int exe_fd) {
     for (struct image *earlier = images; earlier; earlier = earlier->next) {
         if (earlier->log.pid != pid)
             continue;
-        if (earlier->watch.fd >= 0 && record->by_exec) { /* the same process, so the same pidfd */
+        if (earlier->watch.fd >= 0 && record->origin == IMAGE_BY_EXEC) { /* so the same pidfd */
             loop_unwatch(&earlier->watch);
             image->watch.fd = earlier->watch.fd;
             earlier->watch.fd = -1;
@@ -214,6 +218,7 @@ void images_add(int connection, pid_t pid, int segment_fd, int exe_fd) {
     }
     image->log.image = image->notices.image = ++last_id;
     image->log.pid = pid;
+    leaving_note(pid);
     image->log.exe_fd = exe_fd;
     if (sources_rules_changed())
         POKE(image->log.segment->rules_changed, true);
@@ -246,6 +251,7 @@ bool images_poll(void) {
         }
         news |= notices_drain(&image->notices, image->log.segment);
         log_drain(&image->log, false);
+        scanning_poll(&image->scanning, &image->log);
         if (now >= image->next_sample)
             sample(image, now);
         totals_poll(&image->log, &image->written, now - image->start);
@@ -268,6 +274,15 @@ void images_refresh(void) {
         sample(image, now_ns());
         image->written.next_age = 0;
         totals_poll(&image->log, &image->written, now_ns() - image->start);
+    }
+}
+
+void images_scan(void) {
+    scanning_begin_summary();
+    for (struct image *image = images; image; image = image->next) {
+        const struct segment *segment = image->log.segment;
+        if (!PEEK(segment->heap_cause) && !PEEK(segment->scan) && !has_exited(image))
+            scanning_request(&image->scanning);
     }
 }
 

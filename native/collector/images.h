@@ -16,6 +16,9 @@ void images_write_totals(void);
 void images_refresh(void);
 void images_note_rules_changed(void);
 
+/* Asks for a leak scan of each image. images_poll does the work. */
+void images_scan(void);
+
 /* Writes each image's last totals and lets go of it. */
 void images_finish_all(void);
 

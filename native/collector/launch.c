@@ -12,58 +12,50 @@
 #include <unistd.h>
 
 #include "chunks.h"
+#include "inject/filters.h"
 #include "options.h"
 #include "send/settings.h"
 #include "tracing/clock.h"
-
-#define AGENT_FILE "/forktail-agent.so"
-
-static long count_seccomp_filters(void) {
-    static char status[16384];
-    read_proc(getpid(), "status", status, sizeof status);
-    const char *count = strstr(status, "\nSeccomp_filters:"), *mode = strstr(status, "\nSeccomp:");
-    return count ? atol(strchr(count, ':') + 1) : mode && atol(strchr(mode, ':') + 1);
-}
 
 static void add_selectors(FILE *out, char sign, char **selectors) {
     for (; options.select_in_agent && *selectors; selectors++)
         fprintf(out, ";%c%s", sign, *selectors);
 }
 
-static void set_variable(const char *name, FILE *out, char **value) {
-    if (fclose(out) || setenv(name, *value, 1))
-        fail(STATUS_CANNOT_RECORD, "cannot set the environment");
-}
-
-static void add_agent_to_environment(const struct listener_address *address) {
-    char *value;
+char *launch_configuration(const struct listener_address *address) {
+    char *variable;
     size_t size;
-    FILE *out = open_memstream(&value, &size);
-    fprintf(out, "%llx;%x;%lx;%x;%lx;%s;%s", (unsigned long long)address->token, geteuid(),
-            count_seccomp_filters(),
+    FILE *out = open_memstream(&variable, &size);
+    fprintf(out, CONFIG_VARIABLE "=%llx;%x;%lx;%x;%lx;%x;%s;%s", (unsigned long long)address->token,
+            geteuid(), labs(filters_count(getpid())),
             options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC |
                 options.heap * CONFIG_HEAP | (*options.rules ? CONFIG_EVENTS : 0) |
                 clock_uses_ticks() * CONFIG_TICKS,
-            MIN(options.buffer_bytes, SEGMENT_MAX_BYTES) / CHUNK_BYTES, address->path,
-            options.preload);
+            MIN(options.buffer_bytes, SEGMENT_MAX_BYTES) / CHUNK_BYTES, options.sample_bytes,
+            address->path, options.preload);
     add_selectors(out, '+', options.only);
     add_selectors(out, '-', options.skip);
     for (char **rule = options.rules; *rule; rule++)
         fprintf(out, ";%s", *rule);
-    set_variable(CONFIG_VARIABLE, out, &value);
-    if (size + sizeof CONFIG_VARIABLE >= CONFIG_MAX_BYTES) {
+    if (fclose(out) || size >= CONFIG_MAX_BYTES) {
         errno = E2BIG;
         fail(STATUS_CANNOT_RECORD, "cannot pass on so many selectors and globs");
     }
+    return variable;
+}
 
-    out = open_memstream(&value, &size);
+static void add_agent_to_environment(const struct listener_address *address) {
+    char *preloads;
+    size_t size;
+    FILE *out = open_memstream(&preloads, &size);
     fputs(options.preload, out);
     char *list = getenv("LD_PRELOAD");
     /* Inside another recording, its agent makes way for ours. */
     for (char *entry = list ? strtok(strdup(list), ": ") : NULL; entry; entry = strtok(NULL, ": "))
-        if (!strstr(entry, AGENT_FILE))
+        if (!strstr(entry, "/" AGENT_FILE))
             fprintf(out, ":%s", entry);
-    set_variable("LD_PRELOAD", out, &value);
+    if (fclose(out) || putenv(launch_configuration(address)) || setenv("LD_PRELOAD", preloads, 1))
+        fail(STATUS_CANNOT_RECORD, "cannot set the environment");
 }
 
 int launch_failure_status(int error) {

@@ -22,3 +22,6 @@ int launch_failure_status(int error);
 
 /* Closes every descriptor except the given ones. */
 void close_all_but(const int *kept, size_t count);
+
+/* The NAME=value that tells an agent what to record. */
+char *launch_configuration(const struct listener_address *address);

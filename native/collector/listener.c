@@ -1,12 +1,16 @@
 #include "listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "images.h"
@@ -15,9 +19,13 @@
 /* Descriptors in flight count against the user's limit, and each waiting agent has two. */
 #define BACKLOG 192
 #define SILENT_CALLERS 128
+#define OTHER_NAMESPACES 256
 
 static struct listener_address own;
-static struct watch sockets[2];
+/* An abstract name, a path, and the abstract name again in each other network namespace. */
+static struct watch sockets[2 + OTHER_NAMESPACES];
+static ino_t namespaces[1 + OTHER_NAMESPACES];
+static size_t namespace_count;
 static bool path_is_ours;
 static int spare_fd = -1;
 
@@ -107,12 +115,15 @@ static void on_caller(struct watch *watch, uint32_t events) {
     }
 }
 
-static bool listen_on(struct watch *watch, bool abstract) {
+static int new_socket(void) {
+    return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+static bool listen_on(struct watch *watch, int fd, bool abstract) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     strcpy(address.sun_path + abstract, own.path);
     socklen_t size = offsetof(struct sockaddr_un, sun_path) + strlen(own.path) + 1;
-    *watch = (struct watch){socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                            on_caller};
+    *watch = (struct watch){fd, on_caller};
     mode_t mask = umask(0);
     bool bound = bind(watch->fd, (struct sockaddr *)&address, size) == 0;
     umask(mask);
@@ -121,12 +132,58 @@ static bool listen_on(struct watch *watch, bool abstract) {
 
 void listener_open(const struct listener_address *address) {
     own = *address;
-    if (!listen_on(&sockets[0], true))
+    if (!listen_on(&sockets[0], new_socket(), true))
         fail(STATUS_CANNOT_RECORD, "cannot listen for the agent");
     /* Without it, only children in other network namespaces are missed, and they become gaps. */
-    if ((path_is_ours = listen_on(&sockets[1], false)))
+    if ((path_is_ours = listen_on(&sockets[1], new_socket(), false)))
         report("socket %s", own.path);
     spare_fd = dup(sockets[0].fd);
+}
+
+static int open_namespace(pid_t pid, const char *kind) {
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/ns/%s", pid, kind);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Returns whether the process's network namespace was new to us. */
+static bool note_namespace(int fd) {
+    struct stat status;
+    if (fstat(fd, &status) || namespace_count == COUNT_OF(namespaces))
+        return false;
+    for (size_t i = 0; i < namespace_count; i++)
+        if (namespaces[i] == status.st_ino)
+            return false;
+    namespaces[namespace_count++] = status.st_ino;
+    return true;
+}
+
+/* There is no way back from a user namespace, so a child goes in, and leaves its socket among the
+ * descriptors that it shares with us. */
+static int socket_in(int network, int user) {
+    int fd = new_socket(), status = 1;
+    pid_t child = fd < 0 ? -1 : syscall(SYS_clone, CLONE_FILES, 0, 0, 0, 0);
+    if (!child) {
+        bool is_in = !setns(network, CLONE_NEWNET) ||
+                     (!setns(user, CLONE_NEWUSER) && !setns(network, CLONE_NEWNET));
+        int inner = is_in ? new_socket() : -1;
+        _exit(inner < 0 || dup3(inner, fd, O_CLOEXEC) < 0 || close(inner));
+    }
+    if (child < 0 || waitpid(child, &status, __WALL) < 0 || status)
+        close(fd);
+    return status ? -1 : fd;
+}
+
+void listener_reach(pid_t pid) {
+    int own_network = open_namespace(getpid(), "net"), network = open_namespace(pid, "net");
+    int user = open_namespace(pid, "user"), fd;
+    note_namespace(own_network);
+    if (note_namespace(network) && (fd = socket_in(network, user)) >= 0 &&
+        !listen_on(&sockets[namespace_count], fd, true))
+        hang_up(&sockets[namespace_count]);
+    close(own_network);
+    close(network);
+    close(user);
 }
 
 void listener_poll(void) {
@@ -141,11 +198,16 @@ void listener_note_rules_changed(void) {
         chmod(own.path, ACCESSPERMS | SOCKET_RULES_CHANGED);
 }
 
-void listener_close(void) {
+void listener_remove_path(void) {
     if (path_is_ours)
         unlink(own.path);
+}
+
+void listener_close(void) {
+    listener_remove_path();
     for (size_t i = 0; i < COUNT_OF(sockets); i++) {
-        on_caller(&sockets[i], 0);
+        if (sockets[i].ready)
+            on_caller(&sockets[i], 0);
         hang_up(&sockets[i]);
     }
     close(spare_fd);

@@ -11,6 +11,11 @@ struct listener_address {
 void listener_choose_address(struct listener_address *address);
 void listener_open(const struct listener_address *address);
 
+/* Listens in the network namespace of `pid` too, if it is another and we may. */
+void listener_reach(pid_t pid);
+
+void listener_remove_path(void);
+
 /* Takes in whatever has been sent. */
 void listener_poll(void);
 

@@ -3,6 +3,7 @@
  *
  *   socket PATH        a file to remove if the collector is killed
  *   started PID OWN    the command is running; PID is 0 for an attach
+ *   refused PID CAUSE DETAIL   the agent could not be put into a process of an attach
  *   exited STATUS
  *   waiting            the command has ended, and descendants of it have not
  *   unwritten CAUSE    a packet could not be written
@@ -24,6 +25,8 @@
 #include "cpu/rounds.h"
 #include "departed.h"
 #include "images.h"
+#include "inject/entering.h"
+#include "inject/scanning.h"
 #include "launch.h"
 #include "options.h"
 #include "perf/perf.h"
@@ -71,6 +74,12 @@ static void send_start(uint64_t at, pid_t pid, int perf_error) {
     PUT(uint64_t, options.flight_bytes);
     event_send(STREAM_PROCESSES);
     event_send(STREAM_SPARE);
+    if (options.sample_bytes) {
+        event_begin(EVENT_heap_sampling);
+        PUT(uint64_t, options.sample_bytes);
+        event_send(STREAM_PROCESSES);
+        event_send(STREAM_SPARE);
+    }
     trace_flush();
 }
 
@@ -120,7 +129,9 @@ static const char *record(uint64_t start) {
             return reason;
         next_cpu = cpu_poll(now);
         if (busy || now >= next_poll) {
-            bool news = (images_poll() || busy) && options.preload;
+            entering_poll();
+            bool news = (images_poll() || busy || scan_summary.under_way) && options.preload;
+            control_poll();
             rings_drain();
             enum drained drained = drain_events();
             interval = news || drained ? BUSY_POLL_NS : MIN(interval + interval / 8, IDLE_POLL_NS);
@@ -141,8 +152,25 @@ static const char *record(uint64_t start) {
     }
 }
 
+/* Another signal says that the user will not wait. */
+static void scan_what_runs_on(void) {
+    uint64_t interrupted = signals_interrupted_at;
+    listener_poll();
+    images_scan();
+    while (images_poll(),
+           scan_summary.under_way && signals_interrupted_at <= interrupted + GRACE_NS) {
+        loop_run(MIN(now_ns() + MILLISECOND_NS, signals_forward()));
+        waiting_poll(true);
+        rings_drain();
+        drain_events();
+    }
+}
+
 static void finish(const char *reason) {
+    if (options.heap && !options.sample_bytes)
+        scan_what_runs_on();
     uint64_t at = now_ns();
+    entering_finish();
     if (options.preload)
         listener_close();
     images_finish_all();
@@ -179,6 +207,12 @@ static void prepare(pid_t command, char **argv) {
     clock_mark();
 }
 
+static void listen_for_agents(const struct listener_address *address) {
+    if (options.preload)
+        listener_open(address);
+    scanning_init(address->token);
+}
+
 static int follow_command(pid_t pid) {
     int error = perf_open();
     if (!error && (error = perf_follow(pid, true)))
@@ -194,8 +228,7 @@ static int record_command(char **argv) {
     struct launch launch;
     launch_prepare(&launch, &address);
     prepare(launch.pid, argv);
-    if (options.preload)
-        listener_open(&address);
+    listen_for_agents(&address);
     uint64_t start = now_ns();
     send_start(start, launch.pid, follow_command(launch.pid));
     waiting_init(launch.pid);
@@ -225,7 +258,17 @@ static int record_running(char **argv) {
     if (options.stand_in) /* nothing else would end the recording */
         prctl(PR_SET_PDEATHSIG, SIGTERM);
     prepare(0, argv);
+    struct listener_address address;
+    listener_choose_address(&address);
+    listen_for_agents(&address);
     send_start(recording_began, 0, attach());
+    probes_open(0);
+    if (options.preload && !entering_begin(&address) && !options.cpu && !*options.probes) {
+        entering_finish();
+        listener_close();
+        errno = EPERM;
+        fail(STATUS_CANNOT_RECORD, "refused");
+    }
     report("started 0 %d", getpid());
     if (options.snapshot)
         rounds_snapshot();

@@ -45,6 +45,7 @@ void options_parse(int argc, char **argv) {
         {"all", no_argument, NULL, 'A'},
         {"snapshot", no_argument, NULL, 'S'},
         {"no-heap", no_argument, NULL, 'H'},
+        {"heap-sample", required_argument, NULL, 'M'},
         {"rule", required_argument, NULL, 'R'},
         {"rules-by-default", no_argument, NULL, 'D'},
         {"probe", required_argument, NULL, 'K'},
@@ -84,6 +85,7 @@ void options_parse(int argc, char **argv) {
         case 'G': options.cgroup = optarg; break;
         case 'A': all = true; break;
         case 'H': heap = false; break;
+        case 'M': options.sample_bytes = strtoul(optarg, NULL, 10); break;
         case 'R': *rule++ = optarg; break;
         case 'K': *probe++ = optarg; break;
         case 'D': options.rules_by_default = true; break;
@@ -98,8 +100,9 @@ void options_parse(int argc, char **argv) {
     options.heap = options.preload && heap;
     options.target = all ? MACHINE : options.cgroup ? CGROUP : *options.pids ? PIDS : LAUNCH;
     bool launches = options.target == LAUNCH;
+    options.tracks = options.cpu || !launches;
     if (!valid || !options.output || !options.frequency || launches == !*options.command ||
-        (options.preload ? !launches : !options.cpu)) {
+        (options.preload ? all : !options.cpu && !*options.probes)) {
         errno = EINVAL;
         fail(STATUS_CANNOT_RECORD,
              "usage: forktail-collect -o DIR [--preload AGENT] [--cpu] (--pid PID | -- COMMAND)");

@@ -13,7 +13,9 @@ extern struct options {
     pid_t *pids; /* ends with 0; for a cgroup, its present members */
     const char *cgroup;
     bool heap;
+    uint32_t sample_bytes; /* 0 to record every block */
     bool cpu;
+    bool tracks; /* processes and threads are kept track of: to sample them, or to attach */
     bool off_cpu;
     bool snapshot; /* one look at each thread, and no more */
     uint32_t frequency;

@@ -11,7 +11,7 @@
 
 static const char *const allocator_names[] = {
 #define X(name, ...) #name,
-    ALLOCATOR_HOOKS(X) MAPPING_HOOKS(X)
+    ALLOCATOR_HOOKS(X) OTHER_HOOKS(X)
 #undef X
 };
 

@@ -77,6 +77,24 @@
     X(sallocx, SLACK, ) \
     X(nallocx, SLACK, )
 
+/* A jemalloc that is built with a prefix, beside libc's malloc. The last four are Redis's own. */
+#define PREFIXED_HOOKS(X) \
+    X(je_malloc, RAW, a) \
+    X(je_calloc, FILLED, a * b) \
+    X(je_realloc, RESIZE, a, b) \
+    X(je_free, FREE, a) \
+    X(je_memalign, RAW, b) \
+    X(je_aligned_alloc, RAW, b) \
+    X(je_posix_memalign, OUT, c) \
+    X(je_valloc, RAW, a) \
+    X(je_malloc_usable_size, SLACK, ) \
+    X(je_free_sized, FREE, a) \
+    X(je_free_aligned_sized, FREE, a) \
+    X(je_malloc_with_usize, RAW, a) \
+    X(je_calloc_with_usize, FILLED, a * b) \
+    X(je_realloc_with_usize, RESIZE, a, b) \
+    X(je_free_with_usize, FREE, a)
+
 #define TCMALLOC_HOOKS(X) \
     X(tc_malloc, RAW, a) \
     X(tc_malloc_skip_new_handler, RAW, a) \
@@ -200,17 +218,20 @@
 
 #define ALLOCATOR_HOOKS(X) \
     LIBC_HOOKS(X) C23_HOOKS(X) NEW_HOOKS(X) DELETE_HOOKS(X) \
-    JEMALLOC_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
+    JEMALLOC_HOOKS(X) PREFIXED_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
 
-/* Sites of the program's own mappings. `reserve` is an mmap with no access yet. */
-#define MAPPING_HOOKS(X) X(mmap, , ) X(mremap, , ) X(sbrk, , ) X(reserve, , )
+/* Sites that no allocator function makes. After a pool's blocks come the program's own mappings:
+ * `reserve` is an mmap with no access yet, and `pool` a block that a pool has carved up. */
+#define OTHER_HOOKS(X) \
+    X(FORKTAIL_ALLOC, , ) X(mmap, , ) X(mremap, , ) X(sbrk, , ) X(reserve, , ) X(pool, , )
 
 enum hook {
 #define X(name, ...) HOOK_##name,
     ALLOCATOR_HOOKS(X)
-    MAPPING_HOOKS(X)
+    OTHER_HOOKS(X)
 #undef X
     HOOK_COUNT,
-    HOOK_FIRST_MAPPING = HOOK_mmap,
+    ALLOCATOR_HOOK_COUNT = HOOK_FORKTAIL_ALLOC,
+    LIBC_HOOK_COUNT = HOOK_free_sized,
 };
 /* clang-format on */

@@ -8,10 +8,12 @@
 
 #define SEGMENT_VERSION 1
 #define SEGMENT_NAME "forktail"
+#define AGENT_FILE "forktail-agent.so"
 #define SEGMENT_MAX_BYTES (1u << 31)
 #define SEGMENT_FIRST_WINDOW (256u << 10)
 
-/* FORKTAIL_AGENT=TOKEN;UID;FILTERS;FLAGS;CHUNKS;SOCKET;PRELOAD[;+ONLY...][;-SKIP...][;RULE...] */
+/* FORKTAIL_AGENT=TOKEN;UID;FILTERS;FLAGS;CHUNKS;SAMPLE;SOCKET;PRELOAD, and then any number of
+ * ;+ONLY, ;-SKIP and ;RULE */
 #define CONFIG_VARIABLE "FORKTAIL_AGENT"
 #define CONFIG_MAX_BYTES 4096
 enum {
@@ -32,7 +34,6 @@ enum {
 #define CAUSES(X)                                 \
     X(NONE, "")                                   \
     X(SKIPPED, "skipped")                         \
-    X(OWN_MALLOC, "own-malloc")                   \
     X(SANITIZER, "sanitizer")                     \
     X(CANNOT_HOOK, "cannot-hook")                 \
     X(SECCOMP, "seccomp")                         \
@@ -50,7 +51,20 @@ enum {
     X(LATE_START, "late-start")                   \
     X(UNKNOWN_INHERITANCE, "unknown-inheritance") \
     X(DEEPBIND, "deepbind")                       \
-    X(OTHER_RECORDING, "other-recording")
+    X(OTHER_RECORDING, "other-recording")         \
+    X(STATIC, "static")                           \
+    X(OTHER_ABI, "other-abi")                     \
+    X(MUSL, "musl")                               \
+    X(PTRACE_DENIED, "ptrace-denied")             \
+    X(YAMA, "yama")                               \
+    X(DEBUGGER, "debugger")                       \
+    X(UNREADABLE_FILTER, "unreadable-filter")     \
+    X(SHADOW_STACK, "shadow-stack")               \
+    X(NO_SAFE_POINT, "no-safe-point")             \
+    X(UNRESPONSIVE, "unresponsive")               \
+    X(CANNOT_LOAD, "cannot-load")                 \
+    X(SCAN_KILLED, "scan-killed")                 \
+    X(GONE, "gone")
 
 enum cause {
 #define X(name, text) CAUSE_##name,
@@ -104,6 +118,10 @@ struct segment {
     uint64_t mapped_bytes; /* the program's own anonymous mappings */
     uint64_t final_rss;
     uint64_t scan_ns;
+    uint32_t live_scan; /* the serial number of the last scan of the running image; set last */
+    uint32_t live_scan_cause;
+    uint64_t live_scan_ns;
+    uint64_t live_scan_end; /* its verdicts lie before this offset */
     uint64_t sites_refused; /* call sites of tracepoints that there was no room for */
     uint32_t free_chunks;
     uint8_t rules_changed; /* by the collector: those in the environment are out of date */
@@ -136,13 +154,15 @@ struct record {
     uint32_t type;
 };
 
+enum image_origin { IMAGE_BY_FORK, IMAGE_BY_EXEC, IMAGE_BY_ATTACH };
+
 /* The first record. */
 struct image_record {
     struct record header;
     uint64_t time_ns;
     int32_t pid; /* as the process sees them */
     int32_t parent_pid;
-    uint32_t by_exec;
+    uint32_t origin;
     uint32_t length;
     char text[]; /* name, executable, then after an exec: path given to exec, argv */
 };

@@ -8,7 +8,12 @@
  *
  * Each takes up to 16 fields, which are evaluated only while the event is being recorded. They are
  * safe under threads, in signal handlers, in constructors and after fork; they never block, and
- * they keep errno. Define FORKTAIL_DISABLE to compile them away. */
+ * they keep errno. Define FORKTAIL_DISABLE to compile them away.
+ *
+ * A pool or an arena tells --heap of the blocks that it hands out and takes back:
+ *
+ *   FORKTAIL_ALLOC(block, size);
+ *   FORKTAIL_FREE(block); */
 #ifndef FORKTAIL_H
 #define FORKTAIL_H
 
@@ -24,6 +29,9 @@
     FORKTAIL_SPAN_(__LINE__, "span|info|" #provider, FT_N_##__VA_ARGS__)
 #define FORKTAIL_COUNTER(provider, name, ...) \
     FORKTAIL_FIRE_("counter|info|" #provider, FT_N_##name, FT_I64(value, __VA_ARGS__))
+
+#define FORKTAIL_ALLOC(block, size) FORKTAIL_POOL_("FORKTAIL_ALLOC", block, size)
+#define FORKTAIL_FREE(block) FORKTAIL_POOL_("FORKTAIL_FREE", block, 0)
 
 #define FT_I8(name, ...) FT_INTEGER_("i8 " #name, int64_t, __VA_ARGS__)
 #define FT_I16(name, ...) FT_INTEGER_("i16 " #name, int64_t, __VA_ARGS__)
@@ -165,15 +173,18 @@ static inline uint64_t forktail_text_(const char *text) {
             FORKTAIL_AS_(void, FORKTAIL_WORDS_(__VA_ARGS__)); \
     } while (0)
 #define FORKTAIL_SPAN_(line, ...) FORKTAIL_FIRE_(__VA_ARGS__)
+#define FORKTAIL_POOL_(what, block, size) FORKTAIL_FIRE_(what, ~, FT_PTR(b, block), FT_U64(n, size))
 
 #else
 
 /* Layout 1. The number, these two structures and the description's grammar never change: every
  * later agent serves them. */
 #define FORKTAIL_ASK_1 0x46540001
+/* An attach looks for this word, to have a site ask again. */
+#define FORKTAIL_ASLEEP_1 FORKTAIL_AS_(uintptr_t, 0xf7a15eedf7a15eedu & UINTPTR_MAX)
 
 struct forktail_site_1 {
-    unsigned char unrecorded;
+    uintptr_t unrecorded;
     const unsigned char *on; /* set last; the recorder may change the byte at any time */
     const void *handle;
     uint64_t (*emit)(const void *handle, const uint64_t *words); /* returns the time, or 0 */
@@ -199,19 +210,30 @@ forktail_ask_(struct forktail_site_1 *site, const char *description, const uint6
     const unsigned char *on;
     int saved = errno;
     if (!forktail_confstr_(FORKTAIL_ASK_1, &question, 0))
-        __atomic_store_n(&site->unrecorded, 1, __ATOMIC_RELAXED);
+        __atomic_store_n(&site->unrecorded, FORKTAIL_ASLEEP_1, __ATOMIC_RELAXED);
     errno = saved;
     on = __atomic_load_n(&site->on, __ATOMIC_ACQUIRE);
     return on && __atomic_load_n(on, __ATOMIC_RELAXED);
 }
 
-#define FORKTAIL_IS_ON_(site, head, ...)                                          \
+#define FORKTAIL_WANTED_(site, description, constants)                            \
     (__builtin_expect(!__atomic_load_n(&site.unrecorded, __ATOMIC_RELAXED), 0) && \
      (__atomic_load_n(&site.on, __ATOMIC_ACQUIRE)                                 \
           ? __atomic_load_n(site.on, __ATOMIC_RELAXED) != 0                       \
-          : forktail_ask_(                                                        \
-                &site, FORKTAIL_DESCRIBE_(head, __VA_ARGS__),                     \
-                FORKTAIL_LIST_(FORKTAIL_EACH_(FORKTAIL_CONSTANTS_OF_, __VA_ARGS__) 0)) != 0))
+          : forktail_ask_(&site, description, constants) != 0))
+
+#define FORKTAIL_IS_ON_(site, head, ...)                          \
+    FORKTAIL_WANTED_(site, FORKTAIL_DESCRIBE_(head, __VA_ARGS__), \
+                     FORKTAIL_LIST_(FORKTAIL_EACH_(FORKTAIL_CONSTANTS_OF_, __VA_ARGS__) 0))
+
+#define FORKTAIL_POOL_(what, block, size)                                                \
+    do {                                                                                 \
+        static struct forktail_site_1 forktail_site_;                                    \
+        if (FORKTAIL_WANTED_(forktail_site_, what, FORKTAIL_LIST_(0)))                   \
+            forktail_site_.emit(                                                         \
+                forktail_site_.handle,                                                   \
+                FORKTAIL_LIST_(forktail_address_(block), FORKTAIL_AS_(uint64_t, size))); \
+    } while (0)
 
 #define FORKTAIL_FIRE_(head, ...)                                                     \
     do {                                                                              \

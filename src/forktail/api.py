@@ -46,6 +46,7 @@ def record(
     cgroup: PathName | None = None,
     machine: bool = False,
     heap: bool | None = None,
+    heap_sample: int | None = None,
     cpu: bool | None = None,
     trace: bool | str | Iterable[str] | None = None,
     trace_level: str | None = None,
@@ -87,6 +88,7 @@ def record(
         cgroup=None if cgroup is None else os.fspath(cgroup),
         machine=machine,
         heap=heap,
+        heap_sample=heap_sample,
         cpu=cpu,
         trace=trace if trace is None or isinstance(trace, bool) else bool(globs),
         tracing=Tracing(
@@ -131,7 +133,10 @@ def stacks(
 
 
 def control(path: PathName, action: str, glob: str | None = None) -> bool:
-    """As `forktail control`. Returns False if the glob fits no tracepoint reached so far."""
+    """As `forktail control`.
+
+    Returns False if the glob fits no tracepoint reached so far, or a process could not be scanned.
+    """
     from forktail.capture.control import send_request
 
     return send_request(os.fspath(path), action, glob)

@@ -86,7 +86,7 @@ def test_a_frequency_that_the_kernel_does_not_allow(lab):
     ("flags", "words"),
     [
         (["--cgroup", "no/such/group"], "is not a cgroup"),
-        (["--heap", "-p", NO_SUCH_PID], "--heap needs a command"),
+        (["--heap", "--all"], "--all loads nothing into processes"),
         (["-p", NO_SUCH_PID, "--", "true"], "only one of"),
         (["--heap", "-F", 99, "--", "true"], "add --cpu"),
     ],

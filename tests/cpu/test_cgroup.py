@@ -1,29 +1,11 @@
 """--cgroup, on a group that holds only the test's own children."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import pytest
 from cpu.tools import FAST, MS, interrupt, is_sampled, qualities, time_of, under
-from support.lab import need, wait_until
-
-
-@pytest.fixture
-def group():
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [fields[1] for fields in mounts if fields[2] == "cgroup2"]
-    own = Path("/proc/self/cgroup").read_text().rpartition("0::")[2].strip()
-    if os.geteuid() or not roots:
-        pytest.skip("needs root, and a cgroup2 mount")
-    try:
-        folder = Path(tempfile.mkdtemp(prefix="forktail-test-", dir=roots[0] + own))
-    except OSError as error:
-        pytest.skip(f"cannot create a cgroup: {error.strerror}")
-    folder.chmod(0o755)
-    yield folder
-    wait_until(lambda: "populated 0" in (folder / "cgroup.events").read_text())
-    folder.rmdir()
+from support.lab import need
 
 
 def enter(group, target):

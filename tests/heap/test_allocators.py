@@ -100,11 +100,3 @@ def test_operator_new_in_the_executable_is_seen_through_its_malloc(lab, build):
 
     assert (leak.kind, leak.bytes, leak.allocator) == ("lost", 1001 + 16, "_Znwm")
     assert leak.stack[0].function == "shop::Shelf<char>::stock(int)"
-
-
-def test_malloc_in_the_executable_runs_and_is_a_gap(any_lab, build):
-    allocator = build("heap/own_malloc.c", "-c", "-DSTATIC_ARENA", name="own.o")
-    run = clean(any_lab.record(build("heap/forks.c", allocator), "generations"), "own-malloc")
-
-    assert [run.gap_codes(process.id) for process in run.recording.tree()] == [["own-malloc"]] * 3
-    assert run.recording.leaks() == []

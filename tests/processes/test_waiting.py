@@ -29,8 +29,8 @@ def test_a_limit_on_waiting(launch, steps, flag):
     run = launch(*steps(LINGERS), flags=["-q", flag]).finish()
 
     assert (run.status, run.recording.ended_by) == (3, "wait-timeout")
-    assert run.gap_codes() == ["still-running"]
-    assert state(owners(run, "unfreed")[101].pid)
+    assert run.gap_codes() == []
+    assert state(owners(run, "lost")[101].pid)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -40,7 +40,7 @@ def test_a_signal_ends_the_wait(launch, steps, number):
     live.process.send_signal(number)
     run = live.finish()
 
-    assert (run.status, run.recording.ended_by, run.gap_codes()) == (3, "signal", ["still-running"])
+    assert (run.status, run.recording.ended_by, run.gap_codes()) == (3, "signal", [])
 
 
 def test_the_command_outlives_the_duration(lab, launch, steps):
@@ -51,7 +51,7 @@ def test_the_command_outlives_the_duration(lab, launch, steps):
     run = live.finish()
 
     assert (run.status, run.stdout, run.recording.ended_by) == (3, "later\n", "duration")
-    assert (run.sizes("unfreed"), run.gap_codes()) == ({101: 1}, ["still-running"])
+    assert (run.sizes("lost"), run.gap_codes()) == ({101: 1}, [])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -110,7 +110,7 @@ def test_background_keeps_the_pid_and_follows_daemons(lab, launch, steps, witnes
 @pytest.mark.parametrize("victim", [None, "collector", "record"])
 def test_nothing_is_left_behind(lab, launch, victim):
     live = launch("sh", "-c", 'echo "$FORKTAIL_AGENT"; read line')
-    socket = Path(live.line().split(";")[5])
+    socket = Path(live.line().split(";")[6])
     collector = live.collector()
     processes = [collector, *children(collector)]
     assert socket.exists()

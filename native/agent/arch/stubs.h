@@ -23,6 +23,15 @@ extern const char arch_touch_load[], arch_touch_fault[];
 
 void arch_signal_return(void);
 
+/* A compiler that sees a whole function may count on the registers that it leaves alone. These call
+ * a detour's hook, with the function's return address as its sixth argument, and keep every
+ * register, or all but the result. */
+extern const char arch_preserve_all[], arch_preserve_but_result[];
+
+/* Calls door_serve, and returns through the signal frame at which its stack ends. */
+extern const char arch_door_entry[];
+void door_serve(void);
+
 /* Calls function(argument) on the given stack. */
 void arch_call_on(void *stack_top, void (*function)(void *), void *argument);
 

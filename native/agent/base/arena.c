@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "sys.h"
+#include "text.h"
 
 #define CACHE_LINE 64
 #define PACKED_LIMIT (16u << 10)
@@ -59,8 +60,12 @@ static void *take_from(struct arena_chunk *chunk, size_t size, bool packed) {
     return (char *)chunk + (packed ? before : chunk->size - before - size);
 }
 
+static bool is_packed(size_t size) {
+    return size < MAX(PACKED_LIMIT, page_size);
+}
+
 void *arena_take(size_t size) {
-    bool packed = size < MAX(PACKED_LIMIT, page_size);
+    bool packed = is_packed(size);
     size = ALIGN_UP(size, packed ? CACHE_LINE : page_size);
     for (;;) {
         struct arena_chunk *chunk = LOAD(arena_chunks);
@@ -75,4 +80,9 @@ void arena_discard(void *table, size_t size) {
     uintptr_t end = ALIGN_DOWN((uintptr_t)table + size, page_size);
     if (begin < end)
         SYS(madvise, begin, end - begin, MADV_DONTNEED);
+}
+
+void arena_clear(void *table, size_t size) {
+    if (is_packed(size) || SYS(madvise, table, size, MADV_DONTNEED) < 0)
+        memset(table, 0, size);
 }

@@ -20,5 +20,8 @@ void *arena_take(size_t size);
 /* Gives an outgrown table's pages back. It stays readable, as zeros. */
 void arena_discard(void *table, size_t size);
 
+/* Zeroes a table that arena_take gave, and gives its pages back. */
+void arena_clear(void *table, size_t size);
+
 /* Zeroed pages outside the arena, or NULL. */
 void *arena_map(size_t size);

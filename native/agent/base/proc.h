@@ -21,6 +21,7 @@ void lines_close(struct lines *lines);
 
 struct proc_status {
     long threads;
+    long descriptor_room;
     long seccomp_filters;
     uint64_t rss;
     bool swapped;

@@ -23,6 +23,11 @@ struct sandbox_filter *sandbox_add_strict(void);
 /* Call after, with the outcome. */
 void sandbox_settle(struct sandbox_filter *filter, bool installed);
 
+/* For an attach, with the other threads stopped: the collector has read the filters from the
+ * kernel. Each is its length and then its instructions. */
+void sandbox_forget(void);
+void sandbox_adopt(const uint64_t *filters, size_t words);
+
 /* Given the kernel's count of filters beyond those that the collector itself runs under, forbids
  * every call if some came in unseen. Returns whether all are known. */
 bool sandbox_reconcile(long count);

@@ -8,11 +8,28 @@ extern void *__libc_stack_end;
 
 struct startup startup;
 
-void startup_init(void) {
+static void note(uintptr_t type, uintptr_t value) {
+    /* clang-format off */
+    switch (type) {
+    case AT_PAGESZ: page_size = value; break;
+    case AT_EXECFN: startup.exec_path = value ? (const char *)value : ""; break;
+    case AT_PHDR: startup.headers = (const void *)value; break;
+    case AT_PHNUM: startup.header_count = value; break;
+    case AT_BASE: startup.loader_base = value; break;
+    case AT_HWCAP: startup.hardware = value; break;
+    }
+    /* clang-format on */
+}
+
+void startup_init(unsigned long (*ask)(unsigned long type)) {
     uintptr_t *stack = __libc_stack_end;
     startup.stack_top = (uintptr_t)(stack + 1);
-    startup.main_thread = arch_thread_pointer();
     startup.exec_path = "";
+    for (uintptr_t type = 1; ask && type <= AT_EXECFN; type++)
+        note(type, ask(type));
+    if (ask)
+        return;
+    startup.main_thread = arch_thread_pointer();
     startup.argv = (char **)stack + 1;
     startup.envp = startup.argv + stack[0] + 1;
 
@@ -21,17 +38,6 @@ void startup_init(void) {
         end++;
     while (!*end) /* each variable that the loader removed left a null */
         end++;
-    for (const ElfW(auxv_t) *entry = (void *)end; entry->a_type != AT_NULL; entry++) {
-        uintptr_t value = entry->a_un.a_val;
-        /* clang-format off */
-        switch (entry->a_type) {
-        case AT_PAGESZ: page_size = value; break;
-        case AT_EXECFN: startup.exec_path = (const char *)value; break;
-        case AT_PHDR: startup.headers = (const void *)value; break;
-        case AT_PHNUM: startup.header_count = value; break;
-        case AT_BASE: startup.loader_base = value; break;
-        case AT_HWCAP: startup.hardware = value; break;
-        }
-        /* clang-format on */
-    }
+    for (const ElfW(auxv_t) *entry = (void *)end; entry->a_type != AT_NULL; entry++)
+        note(entry->a_type, entry->a_un.a_val);
 }

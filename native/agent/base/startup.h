@@ -17,4 +17,6 @@ extern struct startup {
     uintptr_t main_thread; /* its thread pointer */
 } startup;
 
-void startup_init(void);
+/* A running program may have changed its first stack frame, so there `ask` is getauxval, and the
+ * arguments, the environment and the main thread are left unknown. Otherwise it is NULL. */
+void startup_init(unsigned long (*ask)(unsigned long type));

@@ -58,6 +58,12 @@ bool text_equal(const char *left, const char *right) {
     return rest && !*rest;
 }
 
+bool text_contains(const char *text, const char *part) {
+    while (*text && !text_after(text, part))
+        text++;
+    return *text;
+}
+
 const char *text_basename(const char *path) {
     const char *name = path;
     for (; *path; path++)

@@ -17,6 +17,8 @@ bool text_equal(const char *left, const char *right);
 /* What follows `prefix` in `text`, or NULL if it does not start so. */
 const char *text_after(const char *text, const char *prefix);
 
+bool text_contains(const char *text, const char *part);
+
 const char *text_basename(const char *path);
 
 /* Skips blanks, reads a number and moves `*text` past it. */

@@ -8,6 +8,7 @@
 #include "base/startup.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "heap/watch.h"
 #include "process/channel.h"
 #include "process/image.h"
 
@@ -102,6 +103,8 @@ static void announce(const struct module *module) {
 static const struct module *add(const struct link_map *object) {
     struct module found;
     describe(&found, object);
+    if (PEEK(heap_mode) == HEAP_SAMPLED) /* or its free would not be looked at */
+        heap_watch((uintptr_t)object, 1);
     /* Without a build id, the same name may be a different file by now. */
     for (struct module *module = LOAD(modules); module; module = module->next) {
         if (module->identity == found.identity && found.build_id_size &&
@@ -157,6 +160,12 @@ void modules_loader_freed(uintptr_t block) {
             FETCH_ADD(modules_generation, 1);
         }
     }
+}
+
+void modules_doubt_all(void) {
+    for (struct module *module = LOAD(modules); module; module = module->next)
+        STORE(module->object, NULL);
+    FETCH_ADD(modules_generation, 1);
 }
 
 void modules_announce_all(void) {

@@ -31,5 +31,8 @@ const struct module *module_at(uintptr_t address);
  * every unload has, even iconv's, which do not go through dlclose. */
 void modules_loader_freed(uintptr_t block);
 
+/* Any of them may have been unloaded while nobody was looking. */
+void modules_doubt_all(void);
+
 /* Tells a fork child's own segment of the modules that it inherited. */
 void modules_announce_all(void);

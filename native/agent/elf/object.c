@@ -3,6 +3,7 @@
 #include "base/startup.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "rebind.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -15,15 +16,21 @@ struct found_object {
     unsigned long long rest[12];
 };
 
+bool agent_came_late;
 static const struct link_map *agent, *last;
 static int (*find_object)(void *address, struct found_object *found);
 
 void objects_init(void) {
-    for (const struct link_map *object = object_first(); object; object = object->l_next) {
-        if (object->l_ld == _DYNAMIC)
-            agent = object;
-        last = object;
+    const struct link_map *object = object_first();
+    for (; object && object->l_ld != _DYNAMIC; object = object->l_next) {
+        bool is_libc = object_lookup(object, "gnu_get_libc_version");
+        agent_came_late |= is_libc;
+        if (is_libc || object_lookup(object, "__tls_get_addr"))
+            last = object;
     }
+    for (agent = object; object && !agent_came_late; object = object->l_next)
+        last = object;
+    startup_init(agent_came_late ? definition_address(definition_after_agent("getauxval")) : NULL);
     find_object = definition_address(definition_after_agent("_dl_find_object"));
 }
 
@@ -152,13 +159,41 @@ ElfW(Sym) * object_lookup(const struct link_map *object, const char *name) {
     return symbol;
 }
 
-struct definition definition_after_agent(const char *name) {
-    for (const struct link_map *object = agent; (object = object_next(object));) {
+/* Imports lie before the first symbol of the GNU hash table, which lists only definitions. */
+bool object_imports(const struct link_map *object, const char *name) {
+    const uint32_t *gnu = object_table(object, DT_GNU_HASH), *plain = object_table(object, DT_HASH);
+    const ElfW(Sym) *symbols = object_table(object, DT_SYMTAB);
+    const char *strings = object_table(object, DT_STRTAB);
+    /* With no definition at all, the table says nothing, and linkers put the strings next. */
+    size_t count = gnu && gnu[1] > 1 ? gnu[1]
+                   : plain           ? plain[1]
+                   : strings > (const char *)symbols
+                       ? (size_t)(strings - (const char *)symbols) / sizeof *symbols
+                       : 0;
+    size_t strings_size = object_value(object, DT_STRSZ);
+    for (size_t i = 1; i < count; i++)
+        if (symbols[i].st_shndx == SHN_UNDEF && symbols[i].st_name < strings_size &&
+            text_equal(strings + symbols[i].st_name, name))
+            return true;
+    return false;
+}
+
+static struct definition first_definition(const struct link_map *object, const struct link_map *end,
+                                          const char *name) {
+    for (; object && object != end; object = object_next(object)) {
         ElfW(Sym) *symbol = object_lookup(object, name);
         if (symbol)
             return (struct definition){object, symbol};
     }
     return (struct definition){0};
+}
+
+struct definition definition_before_agent(const char *name) {
+    return first_definition(object_first(), agent_came_late ? object_first()->l_next : agent, name);
+}
+
+struct definition definition_after_agent(const char *name) {
+    return first_definition(object_next(agent_came_late ? object_first() : agent), NULL, name);
 }
 
 void *definition_address(struct definition definition) {
@@ -167,16 +202,14 @@ void *definition_address(struct definition definition) {
     void *address = (void *)(definition.object->l_addr + definition.symbol->st_value);
     if (ELF64_ST_TYPE(definition.symbol->st_info) == STT_GNU_IFUNC)
         return ((void *(*)(uintptr_t))address)(startup.hardware);
-    return address;
+    return agent_came_late ? rebind_original(address) : address;
 }
 
 void *next_function(void **cache, const char *name) {
     void *function = PEEK(*cache);
     if (unlikely(!function)) {
-        if (!agent) {
-            startup_init();
+        if (!agent)
             objects_init();
-        }
         function = definition_address(definition_after_agent(name));
         POKE(*cache, function);
     }

@@ -21,10 +21,14 @@ struct object_headers {
     size_t count; /* 0 if they cannot be found */
 };
 
-/* Call once, before any other thread exists. */
+/* Call at the start, before any other thread exists or with the loader's lock. Fills `startup`. */
 void objects_init(void);
 
-/* The objects that were there at the start, in search order. The first is the executable. */
+/* Whether the agent was loaded into a running process, and so comes before nothing. */
+extern bool agent_came_late;
+
+/* The objects that were there at the start, in search order. The first is the executable. An agent
+ * that came late is sure of only those up to libc and the loader. */
 const struct link_map *object_first(void);
 const struct link_map *object_next(const struct link_map *object);
 const struct link_map *object_agent(void);
@@ -47,6 +51,12 @@ struct definition {
 
 /* The default version of `name`, if `object` defines it. */
 ElfW(Sym) * object_lookup(const struct link_map *object, const char *name);
+
+/* Whether `object` takes `name` from another. */
+bool object_imports(const struct link_map *object, const char *name);
+
+/* The definition in the executable, or in a preload that comes before the agent. */
+struct definition definition_before_agent(const char *name);
 
 /* The definition that the program would get without the agent, leaving aside the executable. */
 struct definition definition_after_agent(const char *name);

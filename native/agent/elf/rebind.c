@@ -5,6 +5,18 @@
 #include "arch.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "poke.h"
+
+/* The allocator's functions get detours, which also make those of the loader needless. */
+#define EXPORTS                                                                               \
+    "fork\0_Fork\0vfork\0clone\0daemon\0posix_spawn\0posix_spawnp\0system\0popen\0"           \
+    "execve\0execveat\0fexecve\0execv\0execvp\0execvpe\0execl\0execlp\0execle\0"              \
+    "wait\0waitpid\0waitid\0wait3\0wait4\0_exit\0_Exit\0prctl\0pthread_setname_np\0syscall\0" \
+    "mmap\0mmap64\0munmap\0mremap\0brk\0sbrk\0confstr\0"
+#define MOST_EXPORTS 40
+
+static struct rebinding exports[MOST_EXPORTS];
+static size_t export_count;
 
 /* What the loader left the page at `address` as, or -1. */
 static int protection_at(const struct link_map *object, uintptr_t address) {
@@ -59,6 +71,17 @@ bool rebind_symbols(const struct rebinding *list, size_t count) {
     return writable;
 }
 
+static bool write_word(const struct link_map *object, void *place, uintptr_t word) {
+    struct range range = {(uintptr_t)place, (uintptr_t)place + sizeof word};
+    if (pokes_are_listed())
+        return poke(range.begin, &word, sizeof word);
+    if (!set_writable(object, range, true))
+        return false;
+    *(uintptr_t *)place = word;
+    set_writable(object, range, false);
+    return true;
+}
+
 static bool rebind_table(const struct link_map *object, const ElfW(Rela) * entry, size_t entries,
                          const struct rebinding *list, size_t count) {
     struct range targets = {UINTPTR_MAX, 0};
@@ -74,25 +97,17 @@ static bool rebind_table(const struct link_map *object, const ElfW(Rela) * entry
         if (!arch_is_symbol_relocation(ELF64_R_TYPE(entry->r_info)) ||
             !range_has(targets, (uintptr_t)*slot))
             continue;
-        for (size_t i = 0; i < count; i++) {
-            if (*slot != list[i].real ||
-                !text_equal(strings + symbols[ELF64_R_SYM(entry->r_info)].st_name, list[i].name))
-                continue;
-            struct range range = {(uintptr_t)slot, (uintptr_t)(slot + 1)};
-            if (set_writable(object, range, true)) {
-                *slot = list[i].hook;
-                set_writable(object, range, false);
-            } else {
-                done = false;
-            }
-        }
+        for (size_t i = 0; i < count; i++)
+            if (*slot == list[i].real &&
+                text_equal(strings + symbols[ELF64_R_SYM(entry->r_info)].st_name, list[i].name))
+                done &= write_word(object, slot, (uintptr_t)list[i].hook);
     }
     return done;
 }
 
 bool rebind_references(const struct rebinding *list, size_t count) {
     bool done = true;
-    for (const struct link_map *object = object_first(); object; object = object_next(object)) {
+    for (const struct link_map *object = object_first(); object; object = object->l_next) {
         const ElfW(Rela) *data = object_table(object, DT_RELA);
         const ElfW(Rela) *calls = object_table(object, DT_JMPREL);
         size_t relative = object_value(object, DT_RELACOUNT); /* they come first and name nothing */
@@ -105,4 +120,45 @@ bool rebind_references(const struct rebinding *list, size_t count) {
                                  list, count);
     }
     return done;
+}
+
+static void find_exports(void) {
+    size_t count = 0;
+    for (const char *name = EXPORTS; *name; name += strlen(name) + 1) {
+        struct definition real = definition_after_agent(name);
+        struct definition hook = {object_agent(), object_lookup(object_agent(), name)};
+        if (real.object && ELF64_ST_TYPE(real.symbol->st_info) == STT_FUNC)
+            exports[count++] =
+                (struct rebinding){name, definition_address(hook), real, definition_address(real)};
+    }
+    STORE(export_count, count);
+}
+
+static bool rebind_by_pokes(const struct rebinding *list) {
+    bool done = true;
+    for (const struct rebinding *each = list; each < list + export_count; each++)
+        done &= write_word(each->definition.object, &each->definition.symbol->st_value,
+                           (uintptr_t)each->hook - each->definition.object->l_addr);
+    return rebind_references(list, export_count) && done;
+}
+
+bool rebind_exports(void) {
+    if (!export_count)
+        find_exports();
+    return rebind_by_pokes(exports);
+}
+
+void rebind_exports_back(void) {
+    struct rebinding back[MOST_EXPORTS];
+    for (size_t i = 0; i < export_count; i++)
+        back[i] = (struct rebinding){exports[i].name, exports[i].real, exports[i].definition,
+                                     exports[i].hook};
+    rebind_by_pokes(back);
+}
+
+void *rebind_original(void *address) {
+    for (size_t i = 0; i < LOAD(export_count); i++)
+        if (exports[i].hook == address)
+            return exports[i].real;
+    return address;
 }

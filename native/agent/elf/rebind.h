@@ -19,5 +19,13 @@ struct rebinding {
 /* Changes all of the symbols or, returning false, none. */
 bool rebind_symbols(const struct rebinding *list, size_t count);
 
-/* Rewrites the start-up objects' references. Returns false if one was out of reach. */
+/* Rewrites the references of every loaded object. Returns false if one was out of reach. */
 bool rebind_references(const struct rebinding *list, size_t count);
+
+/* For an agent that came late, during a call through the door: leads each function that it exports
+ * for the sake of processes, mappings and tracepoints to its own, and back again. */
+bool rebind_exports(void);
+void rebind_exports_back(void);
+
+/* The function that one of those hooks stands for; any other address as it is. Safe anywhere. */
+void *rebind_original(void *address);

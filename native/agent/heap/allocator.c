@@ -5,6 +5,7 @@
 #include "arch/stubs.h"
 #include "base/startup.h"
 #include "base/text.h"
+#include "elf/poke.h"
 #include "elf/rebind.h"
 #include "process/channel.h"
 #include "process/image.h"
@@ -37,10 +38,13 @@ bool allocator_owns(uintptr_t address) {
     for (const struct link_map **library = allocator.libraries; *library; library++)
         if (range_has(object_range(*library), address))
             return true;
+    for (size_t i = 0; i < COUNT_OF(allocator.helpers); i++)
+        if (range_has(allocator.helpers[i], address))
+            return true;
     return false;
 }
 
-static void add_library(const struct link_map *object) {
+void allocator_add_library(const struct link_map *object) {
     size_t i = 0;
     while (allocator.libraries[i] && allocator.libraries[i] != object)
         i++;
@@ -48,21 +52,21 @@ static void add_library(const struct link_map *object) {
         allocator.libraries[i] = object;
 }
 
-static bool is_cxx_runtime(const struct link_map *object) {
+bool allocator_is_cxx_runtime(const struct link_map *object) {
     return object_lookup(object, "_ZSt15set_new_handlerPFvvE");
 }
 
-/* The executable and earlier preloads come before the agent in every lookup. */
 static bool defined_before_agent(const char *name) {
-    const struct link_map *object = object_first();
-    while (object != object_agent() && !object_lookup(object, name))
-        object = object_next(object);
-    return object != object_agent();
+    return definition_before_agent(name).object;
+}
+
+static bool is_detoured(enum hook hook) {
+    return hook >= (enum hook)LIBC_HOOK_COUNT && allocator.is_built_in && allocator.real[hook];
 }
 
 static void add_member(struct family *family, enum hook hook, const char *name, void *function) {
     struct definition definition = definition_after_agent(name);
-    if (!definition.object || defined_before_agent(name))
+    if (!definition.object || defined_before_agent(name) || is_detoured(hook))
         return;
     allocator.real[hook] = definition_address(definition);
     family->members[family->count++] =
@@ -78,15 +82,9 @@ static bool bind(struct family *family) {
            (rebind_symbols(family->members, count) && rebind_references(family->members, count));
 }
 
-static bool contains(const char *text, const char *part) {
-    while (*text && !text_after(text, part))
-        text++;
-    return *text;
-}
-
 /* The aligned operators call only each other, and so do the plain ones. */
 static bool is_aligned_operator(const char *name) {
-    return contains(name, "align_val_t");
+    return text_contains(name, "align_val_t");
 }
 
 /* The runtime's operators call malloc and free, or operators that the program replaced, so the
@@ -99,16 +97,16 @@ static bool bind_operators(void) {
     size_t news = family.count, kept = 0;
     DELETE_HOOKS(ADD_MEMBER)
 
-    bool replaced[2] = {false, false}; /* plain, aligned */
+    bool replaced[2] = {allocator.detoured[HOOK_malloc] != NULL, false}; /* plain, aligned */
 #define X(name, ...) replaced[is_aligned_operator(#name)] |= defined_before_agent(#name);
     NEW_HOOKS(X)
     DELETE_HOOKS(X)
 #undef X
     bool foreign[LARGEST_FAMILY], needed = false;
     for (size_t i = 0; i < family.count; i++) {
-        foreign[i] = !is_cxx_runtime(family.members[i].definition.object);
+        foreign[i] = !allocator_is_cxx_runtime(family.members[i].definition.object);
         if (foreign[i]) {
-            add_library(family.members[i].definition.object);
+            allocator_add_library(family.members[i].definition.object);
             needed = replaced[is_aligned_operator(family.members[i].name)] = true;
         }
     }
@@ -120,11 +118,11 @@ static bool bind_operators(void) {
     return bind(&family) || !needed;
 }
 
-static bool is_linked(const char *key) {
+bool allocator_is_linked(const char *key) {
     const struct link_map *object = definition_after_agent(key).object;
-    add_library(object);
+    allocator_add_library(object);
     /* Under any other name, it is a larger library with the allocator built in. */
-    allocator.is_well_known |= object && contains(text_basename(object->l_name), "malloc");
+    allocator.is_well_known |= object && text_contains(text_basename(object->l_name), "malloc");
     return object;
 }
 
@@ -133,23 +131,28 @@ static bool bind_extensions(void) {
     family.count = 0;
     bool bound = true;
     C23_HOOKS(ADD_MEMBER)
-    if (is_linked("mallocx")) {
+    if (allocator_is_linked("mallocx")) {
         JEMALLOC_HOOKS(ADD_MEMBER)
     }
-    if (is_linked("tc_malloc")) {
+    if (allocator_is_linked("tc_malloc")) {
         TCMALLOC_HOOKS(ADD_MEMBER)
     }
     bound &= bind(&family);
-    if (is_linked("mi_malloc")) {
+    if (allocator_is_linked("mi_malloc")) {
         MIMALLOC_HOOKS(ADD_MEMBER)
     }
     return bind(&family) && bound;
 }
 
-enum cause allocator_init(void) {
+static bool bind_libraries(void) {
+    allocator_resolve(HOOK_malloc);
+    bool has_operators = definition_after_agent("_Znwm").object;
+    return bind_extensions() && (!has_operators || bind_operators());
+}
+
+static enum cause hook_allocator(void) {
     const struct link_map *provider = definition_after_agent("malloc").object;
     allocator.libc = definition_after_agent("gnu_get_libc_version").object;
-    allocator.is_glibc = provider == allocator.libc;
     const struct link_map *loader = definition_after_agent("__tls_get_addr").object;
     if (loader)
         allocator.loader = object_range(loader);
@@ -157,14 +160,22 @@ enum cause allocator_init(void) {
     const char *sanitizer = "__sanitizer_get_allocated_size";
     if (defined_before_agent(sanitizer) || object_lookup(provider, sanitizer))
         return CAUSE_SANITIZER;
-    if (defined_before_agent("malloc") || defined_before_agent("free"))
-        return CAUSE_OWN_MALLOC;
-    add_library(provider);
-    allocator_resolve(HOOK_malloc);
-    bool has_operators = definition_after_agent("_Znwm").object;
-    bool bound = bind_extensions() && (!has_operators || bind_operators());
-    allocator.may_free_unseen = *allocator.libraries && !allocator.is_well_known;
-    return bound ? CAUSE_NONE : CAUSE_CANNOT_HOOK;
+    allocator_add_library(provider);
+    bool hooked = allocator_detour_executable() &&
+                  (pokes_are_listed() ? allocator_detour_libraries() : bind_libraries());
+    allocator.is_glibc = provider == allocator.libc && !defined_before_agent("malloc");
+    allocator.may_free_unseen =
+        allocator.is_built_in || (*allocator.libraries && !allocator.is_well_known);
+    return hooked ? CAUSE_NONE : CAUSE_CANNOT_HOOK;
+}
+
+enum cause allocator_init(void) {
+    static bool tried;
+    static enum cause cause;
+    if (!tried)
+        cause = hook_allocator();
+    tried = true;
+    return cause;
 }
 
 /* An RTLD_DEEPBIND library binds straight to libc, so libc's own symbols must lead to the hooks.
@@ -175,7 +186,7 @@ static void prepare_for_deepbind(void) {
         return;
     struct family family;
     family.count = 0;
-    bool all_libc = true;
+    bool all_libc = !allocator.detoured[HOOK_malloc];
 #define X(name, ...) all_libc &= definition_after_agent(#name).object == allocator.libc;
     LIBC_HOOKS(X)
 #undef X

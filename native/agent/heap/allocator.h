@@ -11,19 +11,34 @@ extern struct allocator {
     bool new_is_malloc;   /* operator new is the C++ runtime's */
     bool may_free_unseen; /* its library holds other code, whose calls may bypass the hooks */
     bool uses_slack;      /* the program has asked how much of a block it may really use */
+    bool is_built_in;     /* one is in the executable */
+    bool is_preserved;    /* its hooks are reached through a preserver */
     struct range loader;
     const struct link_map *libc;
     const struct link_map *libraries[5]; /* other than libc; ends with NULL */
-    void *real[HOOK_COUNT];
+    void *real[ALLOCATOR_HOOK_COUNT];
+    /* An exported hook may be reached from behind a detour, so a detour has a hook of its own. */
+    void *detoured[LIBC_HOOK_COUNT];
+    struct range helpers[8]; /* the functions by which a built-in one gets memory for itself */
 } allocator;
 
-/* Call once, before any other thread exists. Returns why the heap cannot be recorded, if so. */
+/* Call before any other thread exists, or through the door; then detours_install. Only the first
+ * call does anything. Returns why the heap cannot be recorded, if so. */
 enum cause allocator_init(void);
+
+/* The steps of that which need detours: for the executable, and in a running process, for the
+ * libraries. They return false if a function cannot be hooked. */
+bool allocator_detour_executable(void);
+bool allocator_detour_libraries(void);
+
+void allocator_add_library(const struct link_map *object);
+bool allocator_is_linked(const char *key);
+bool allocator_is_cxx_runtime(const struct link_map *object);
 
 /* Finds the function behind an exported hook. Safe anywhere. */
 void *allocator_resolve(enum hook hook);
 
-/* Whether code or data at `address` is in one of the allocator's own libraries. */
+/* Whether code or data at `address` is in one of the allocator's own libraries or helpers. */
 bool allocator_owns(uintptr_t address);
 
 /* What the chunk header of one of glibc's blocks says that the program may use. */
@@ -38,4 +53,7 @@ static inline size_t glibc_usable_size(uintptr_t block) {
 typedef uintptr_t hook_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 #define X(name, ...) hook_function hook_##name;
 ALLOCATOR_HOOKS(X)
+#undef X
+#define X(name, ...) hook_function detour_hook_##name;
+LIBC_HOOKS(X)
 #undef X

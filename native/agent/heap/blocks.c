@@ -6,6 +6,7 @@
 
 struct region *block_zones[1u << (ADDRESS_BITS - ZONE_BITS)];
 struct region *block_regions;
+static uint32_t huge_puts;
 
 /* Log 2 of the address bytes that one slot stands for. Sizes grow fourfold from level to level,
  * which keeps a dense heap near 32 bytes of table for a block of any size. */
@@ -27,6 +28,10 @@ ALWAYS_INLINE unsigned slot_words(unsigned level) {
     return level < SMALL_LEVELS ? 1 : 2;
 }
 
+ALWAYS_INLINE size_t level_bytes(unsigned level) {
+    return (REGION_BYTES >> slot_bits[level]) * 4 * slot_words(level);
+}
+
 /* If another thread wins the race, the loser's pages were never touched and cost nothing. */
 static COLD void *fill(void *place, size_t size) {
     void **pointer = place, *table = arena_take(size);
@@ -39,6 +44,14 @@ void blocks_begin_image(void) {
     for (struct region *region = block_regions; region; region = region->next)
         if (region->spans)
             region->spans = 0;
+}
+
+void blocks_forget(void) {
+    for (struct region *region = block_regions; region; region = region->next)
+        for (unsigned level = 0; level < LEVELS; level++)
+            if (region->levels[level])
+                arena_clear(region->levels[level], level_bytes(level));
+    blocks_begin_image();
 }
 
 /* A scan or a fork may leave a thread in the middle of this for good, so whoever comes next
@@ -94,8 +107,7 @@ bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale
         return false;
     unsigned level = level_for(start, size), bits = slot_bits[level];
     uint32_t *slots = PEEK(region->levels[level]), index = start % REGION_BYTES >> bits;
-    if (unlikely(!slots) &&
-        !(slots = fill(&region->levels[level], (REGION_BYTES >> bits) * 4 * slot_words(level))))
+    if (unlikely(!slots) && !(slots = fill(&region->levels[level], level_bytes(level))))
         return false;
 
     uint32_t *slot = &slots[index * slot_words(level)];
@@ -110,6 +122,8 @@ bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale
         POKE(slot[1],
              (level == HUGE_LEVEL ? 0 : size >> SMALL_BITS << bits) | start % (1u << bits));
     STORE(slot[0], site << SITE_SHIFT | (size & SMALL_MASK));
+    if (level == HUGE_LEVEL)
+        FETCH_ADD(huge_puts, 1);
     return true;
 }
 
@@ -139,6 +153,11 @@ struct taken blocks_take(uintptr_t start) {
     uint32_t site = *block.tag >> SITE_SHIFT;
     POKE(*block.tag, 0);
     return (struct taken){block.size, site};
+}
+
+bool blocks_starting_at(uintptr_t start, struct block *block) {
+    const struct region *region = blocks_region(start);
+    return region && find_start(region, start, block);
 }
 
 /* Looks back from `address`, as far as the level's largest block reaches. That may be in the region
@@ -180,6 +199,27 @@ bool blocks_huge(const struct region *region, struct block *block) {
     return slots && read_slot(region, HUGE_LEVEL, slots, 0, block);
 }
 
+bool blocks_find_around(uintptr_t address, struct block *block) {
+    if (blocks_find(address, block))
+        return true;
+    struct region *home = blocks_region(address);
+    uint32_t puts = LOAD(huge_puts);
+    bool is_reached = false;
+    if (home && PEEK(home->outside_huge) == puts)
+        return false;
+    for (const struct region *region = LOAD(block_regions); region; region = region->next) {
+        if (!blocks_huge(region, block))
+            continue;
+        if (address - block->start < block->size)
+            return true;
+        is_reached |= block->start <= (address | (REGION_BYTES - 1)) &&
+                      block->start + block->size > ALIGN_DOWN(address, REGION_BYTES);
+    }
+    if (home && !is_reached)
+        POKE(home->outside_huge, puts);
+    return false;
+}
+
 static bool each_in_span(const struct region *region, uint32_t offset, struct range range,
                          block_visitor *visit, void *context) {
     range.begin = MAX(range.begin, region->base + offset);
@@ -198,6 +238,16 @@ static bool each_in_span(const struct region *region, uint32_t offset, struct ra
 }
 
 bool blocks_each(struct range range, block_visitor *visit, void *context) {
+    enum { SPAN = 1 << SPAN_BITS };
+    if (range.end - range.begin <= REGION_BYTES) { /* quicker than the list of all regions */
+        for (uintptr_t at = ALIGN_DOWN(range.begin, SPAN); at < range.end; at += SPAN) {
+            const struct region *region = blocks_region(at);
+            if (region && PEEK(region->spans) & blocks_span_bit(at) &&
+                !each_in_span(region, at % REGION_BYTES, range, visit, context))
+                return false;
+        }
+        return true;
+    }
     for (const struct region *region = LOAD(block_regions); region; region = region->next) {
         if (region->base >= range.end || region->base + REGION_BYTES <= range.begin)
             continue;

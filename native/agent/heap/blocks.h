@@ -38,6 +38,7 @@ struct region {
     uintptr_t base;
     struct region *next;
     uint32_t listed;
+    uint32_t outside_huge; /* when no huge block reached into it, as a count of those */
 } __attribute__((aligned(64)));
 
 struct block {
@@ -58,6 +59,9 @@ extern struct region *block_regions;
 /* Call in a fork child, so that blocks_each passes over what it only inherited. */
 void blocks_begin_image(void);
 
+/* Call with the other threads stopped. */
+void blocks_forget(void);
+
 /* Returns false if there is no room. A block that was in the way was freed unseen; it is handed
  * back in `stale`. */
 bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale);
@@ -65,6 +69,11 @@ struct taken blocks_take(uintptr_t start);
 
 /* Finds the block that starts at `address`, or else one under 1 MiB that contains it. */
 bool blocks_find(uintptr_t address, struct block *block);
+
+bool blocks_starting_at(uintptr_t start, struct block *block);
+
+/* Finds the block of any size that contains `address`. */
+bool blocks_find_around(uintptr_t address, struct block *block);
 
 /* Visits the blocks in the spans that this image has used, until `visit` returns false. */
 typedef bool block_visitor(const struct block *block, void *context);

@@ -1,6 +1,8 @@
 #include "heap.h"
 
 #include "allocator.h"
+#include "mappings.h"
+#include "sampling.h"
 #include "sites.h"
 
 /* How far one thread may be ahead of, or behind, the process's total. */
@@ -11,6 +13,21 @@
 #define MEMO_AFTER 8
 
 uint32_t heap_moves_paused;
+uint8_t heap_mode;
+uint8_t heap_watched[WATCH_SLOTS];
+
+void heap_begin(uint32_t sample_bytes) {
+    sampling_mean = sample_bytes;
+    heap_mode = sample_bytes ? HEAP_SAMPLED : HEAP_PLAIN;
+}
+
+void heap_forget(void) {
+    blocks_forget();
+    mappings_forget();
+    sites_forget();
+    if (heap_mode)
+        memset(heap_watched, 0, sizeof heap_watched);
+}
 
 /* Adds the thread's pending bytes to the total. One thread alone comes here at every new peak, so
  * its peak is exact. Among several, each would write the epoch that all the others read, so they
@@ -31,6 +48,14 @@ static NOINLINE void settle(struct thread *thread) {
     thread->headroom = MIN(MAX(peak - total, slack), BATCH_BYTES);
     if (unlikely(PEEK(segment->closed)))
         image_stop_recording();
+}
+
+void heap_count(struct thread *thread, struct cell *cell, int64_t blocks, int64_t bytes) {
+    cell_keep_peak(cell);
+    cell->live_blocks += blocks;
+    cell->live_bytes += bytes;
+    *thread->pending += bytes;
+    settle(thread);
 }
 
 /* The common paths end with these, as tail calls, and so need to save no registers. */
@@ -153,6 +178,28 @@ void heap_freed(uintptr_t block, struct taken taken) {
     account_for_free(arch_data_address(block), taken);
 }
 
+static bool free_block(const struct block *block, void *unused) {
+    (void)unused;
+    if (PEEK(heap_mode) == HEAP_SAMPLED)
+        sampling_freed(block->start, sampling_take(block->start));
+    else
+        heap_freed(block->start, blocks_take(block->start));
+    return true;
+}
+
+void heap_free_all(struct range range) {
+    blocks_each(range, free_block, NULL);
+}
+
+bool heap_free_watched(uintptr_t block) {
+    bool is_sampled = PEEK(heap_mode) == HEAP_SAMPLED;
+    if (is_sampled)
+        sampling_freed(block, sampling_take(block));
+    else if (heap_is_watched(block))
+        mappings_release_chunk(arch_data_address(block));
+    return is_sampled;
+}
+
 static COLD void wait_for_scan(void) {
     for (int round = 0; round < 20000 && LOAD(heap_moves_paused) && image->scanning; round++)
         sys_sleep_us(100);
@@ -167,20 +214,37 @@ struct move heap_move_begin(uintptr_t block) {
             wait_for_scan();
         POKE(move.thread->moving, move.thread->moving + 1);
         SIGNAL_FENCE();
-        move.taken = heap_take(block);
+        if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED))
+            move.taken = sampling_take(block);
+        else if (likely(!PEEK(heap_mode)) || !heap_free_watched(block))
+            move.taken = heap_take(block);
     }
     return move;
+}
+
+static void end_sampled_move(const struct move *move, uintptr_t result, size_t size, bool freed,
+                             enum hook hook, struct caller caller) {
+    if (result || freed)
+        sampling_freed(move->block, move->taken);
+    else
+        sampling_put_back(move->block, move->taken);
+    if (result && !sampling_passes_over(size))
+        sampling_put(result, size, hook, caller.ra, caller.sp, caller.fp);
 }
 
 void heap_move_end(const struct move *move, uintptr_t result, size_t size, bool freed,
                    enum hook hook, struct caller caller) {
     struct taken stale;
-    if (result || freed)
-        heap_freed(move->block, move->taken);
-    else if (move->taken.site)
-        blocks_put(move->block, move->taken.size, move->taken.site, &stale);
-    if (result)
-        heap_allocated(result, size, hook, caller.ra, caller.sp, caller.fp);
+    if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED)) {
+        end_sampled_move(move, result, size, freed, hook, caller);
+    } else {
+        if (result || freed)
+            heap_freed(move->block, move->taken);
+        else if (move->taken.site)
+            blocks_put(move->block, move->taken.size, move->taken.site, &stale);
+        if (result)
+            heap_allocated(result, size, hook, caller.ra, caller.sp, caller.fp);
+    }
     SIGNAL_FENCE();
     if (move->thread)
         POKE(move->thread->moving, move->thread->moving - 1);

@@ -7,6 +7,7 @@
 #include "allocators.h"
 #include "blocks.h"
 #include "unwind/walk.h"
+#include "watch.h"
 
 /* Returns `block`, so that a hook can end with it. */
 uintptr_t heap_allocated(uintptr_t block, size_t size, enum hook hook, uintptr_t ra, uintptr_t sp,
@@ -19,6 +20,23 @@ ALWAYS_INLINE struct taken heap_take(uintptr_t block) {
 }
 
 void heap_freed(uintptr_t block, struct taken taken);
+
+/* Counts every block that starts in `range` as freed. */
+void heap_free_all(struct range range);
+
+/* Call before the real free unless the mode is plain. Returns whether that is all there is to do.
+ */
+bool heap_free_watched(uintptr_t block);
+
+/* Changes a cell's live blocks and bytes, and with them the process's. */
+struct thread;
+void heap_count(struct thread *thread, struct cell *cell, int64_t blocks, int64_t bytes);
+
+/* Call when an image begins other than by a fork. `sample_bytes` is 0 to record every block. */
+void heap_begin(uint32_t sample_bytes);
+
+/* Empties the tables and gives their memory back. Call with the other threads stopped. */
+void heap_forget(void);
 
 /* A resize, from before the real call to after it. */
 struct move {

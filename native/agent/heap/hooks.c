@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "heap.h"
 #include "process/image.h"
+#include "sampling.h"
 
 /* A pointer left in a recycled block would hide a leak, so blocks up to this size are cleared. */
 #define CLEAR_LIMIT 4096
@@ -45,6 +46,10 @@ ALWAYS_INLINE word allocated(word block, size_t size, bool raw, enum hook hook,
                              struct caller caller) {
     if (unlikely(!block))
         return 0;
+    if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED))
+        return sampling_passes_over(size)
+                   ? block
+                   : sampling_put(block, size, hook, caller.ra, caller.sp, caller.fp);
     if (raw)
         clear(block, size);
     return heap_allocated(block, size, hook, caller.ra, caller.sp, caller.fp);
@@ -80,17 +85,12 @@ static size_t wide_text_size(word text) {
     return count * sizeof(uint16_t);
 }
 
-static bool forget_block(const struct block *block, void *unused) {
-    (void)unused;
-    heap_freed(block->start, heap_take(block->start));
-    return true;
-}
-
 /* The area begins with its address and its size. */
 static bool forget_area(const void *heap, const word *area, void *block, size_t size,
                         void *unused) {
-    (void)heap, (void)block, (void)size;
-    return blocks_each((struct range){area[0], area[0] + area[1]}, forget_block, unused);
+    (void)heap, (void)block, (void)size, (void)unused;
+    heap_free_all((struct range){area[0], area[0] + area[1]});
+    return true;
 }
 
 static void forget_mimalloc_heap(word heap) {
@@ -100,7 +100,9 @@ static void forget_mimalloc_heap(word heap) {
         visit(heap, false, forget_area, NULL);
 }
 
-#define FORWARD() real(hook)(a, b, c, d, e, f)
+#define FORWARD()                                                                  \
+    (is_detour ? (hook_function *)PEEK(allocator.detoured[hook % LIBC_HOOK_COUNT]) \
+               : real(hook))(a, b, c, d, e, f)
 
 #define FILLED_IF(size, filled) \
     word result = FORWARD();    \
@@ -127,13 +129,16 @@ static void forget_mimalloc_heap(word heap) {
     word result = FORWARD(); \
     return buffer ? result : allocated(result, text_size(result), false, hook, CALLER());
 
-#define MOVE_IF(block, size, freed, raw)                       \
-    struct move move = heap_move_begin(block);                 \
-    size_t filled = raw ? filled_size(&move, hook) : SIZE_MAX; \
-    word result = FORWARD();                                   \
-    if (result && filled < (size))                             \
-        clear(result + filled, (size) - filled);               \
-    heap_move_end(&move, result, size, freed, hook, CALLER()); \
+#define MOVE_IF(block, size, freed, raw)                                        \
+    if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED) && !heap_is_watched(block)) { \
+        FILLED(size)                                                            \
+    }                                                                           \
+    struct move move = heap_move_begin(block);                                  \
+    size_t filled = raw ? filled_size(&move, hook) : SIZE_MAX;                  \
+    word result = FORWARD();                                                    \
+    if (result && filled < (size))                                              \
+        clear(result + filled, (size) - filled);                                \
+    heap_move_end(&move, result, size, freed, hook, CALLER());                  \
     return result;
 #define RESIZE(block, size) MOVE_IF(block, size, (size) == 0, true)
 #define MOVE(block, size) MOVE_IF(block, size, false, false)
@@ -151,14 +156,17 @@ static void forget_mimalloc_heap(word heap) {
     heap_move_end(&move, (size) ? block : 0, size, false, hook, CALLER()); \
     return result;
 
-#define FREE(block)                                                               \
-    if (unlikely(range_has(allocator.loader, (word)__builtin_return_address(0)))) \
-        modules_loader_freed(block);                                              \
-    if (!block)                                                                   \
-        return FORWARD();                                                         \
-    struct taken taken = heap_take(block);                                        \
-    word result = FORWARD();                                                      \
-    heap_freed(block, taken);                                                     \
+#define FREE(block)                                                                          \
+    if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED) && !heap_is_watched(block))                \
+        return FORWARD();                                                                    \
+    word from = is_detour && allocator.is_preserved ? f : (word)__builtin_return_address(0); \
+    if (unlikely(range_has(allocator.loader, from)))                                         \
+        modules_loader_freed(block);                                                         \
+    if (!block || (unlikely(PEEK(heap_mode)) && heap_free_watched(block)))                   \
+        return FORWARD();                                                                    \
+    struct taken taken = heap_take(block);                                                   \
+    word result = FORWARD();                                                                 \
+    heap_freed(block, taken);                                                                \
     return result;
 
 #define DESTROY(...)         \
@@ -170,14 +178,21 @@ static void forget_mimalloc_heap(word heap) {
         POKE(allocator.uses_slack, true); \
     return FORWARD();
 
-#define X(name, shape, ...)                                                            \
-    CALLS_ALLOCATOR word hook_##name(word a, word b, word c, word d, word e, word f) { \
-        const enum hook hook = HOOK_##name;                                            \
-        if (unlikely(!recording()))                                                    \
-            return FORWARD();                                                          \
-        shape(__VA_ARGS__)                                                             \
+#define HOOK(function, name, detoured, shape, ...)                                  \
+    CALLS_ALLOCATOR word function(word a, word b, word c, word d, word e, word f) { \
+        const enum hook hook = name;                                                \
+        const bool is_detour = detoured;                                            \
+        if (unlikely(!recording()))                                                 \
+            return FORWARD();                                                       \
+        shape(__VA_ARGS__)                                                          \
     }
+
+#define X(name, ...) HOOK(hook_##name, HOOK_##name, false, __VA_ARGS__)
 ALLOCATOR_HOOKS(X)
+#undef X
+
+#define X(name, ...) HOOK(detour_hook_##name, HOOK_##name, true, __VA_ARGS__)
+LIBC_HOOKS(X)
 #undef X
 
 #define X(name, ...) EXPORT hook_function name __attribute__((alias("hook_" #name)));

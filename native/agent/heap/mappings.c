@@ -7,6 +7,7 @@
 #include "allocator.h"
 #include "base/arena.h"
 #include "base/text.h"
+#include "heap.h"
 #include "sites.h"
 
 static struct lock lock;
@@ -18,6 +19,13 @@ void mappings_begin_image(void) {
         used = capacity = 0;
         lock_release(&lock);
     }
+}
+
+/* A thread that is stopped in the middle of a change keeps what it has. A stale entry is a root at
+ * worst, since an attached process is blind. */
+void mappings_forget(void) {
+    if (!lock.holder)
+        used = 0;
 }
 
 const struct mapping *mappings_all(size_t *count) {
@@ -107,6 +115,8 @@ static struct mapping replace(struct thread *thread, struct range range,
 
 static struct mapping unmapped(struct range range) {
     struct mapping old = {{0, 0}, 0, 0};
+    if (PEEK(heap_mode) == HEAP_HAS_POOLS)
+        heap_free_all(range);
     struct thread *thread = PEEK(used) ? thread_enter() : NULL;
     if (thread) {
         old = replace(thread, range, NULL, false);
@@ -124,11 +134,30 @@ static NOINLINE void mapped(struct range range, enum hook hook, struct caller ca
     if (top && allocator_owns(caller.ra)) {
         mapping.owner = MAPPED_BY_ITS_LIBRARY;
     } else if (top) {
-        mapping.owner = MAPPED_BY_PROGRAM;
+        mapping.owner = hook == HOOK_pool ? MAPPED_AS_POOL : MAPPED_BY_PROGRAM;
         mapping.site = site_for(thread, top, hook);
     }
     replace(thread, range, &mapping, true);
     thread_leave(thread);
+}
+
+void mappings_add_chunk(struct range chunk, struct caller caller) {
+    heap_watch(chunk.begin, 1);
+    mapped(chunk, HOOK_pool, caller);
+}
+
+void mappings_release_chunk(uintptr_t start) {
+    struct range chunk = {0, 0};
+    if (lock_take(&lock, SECOND_NS)) {
+        size_t i = search(start);
+        if (i < used && table[i].range.begin == start && table[i].owner == MAPPED_AS_POOL)
+            chunk = table[i].range;
+        lock_release(&lock);
+    }
+    if (chunk.end) {
+        heap_watch(start, -1);
+        unmapped(chunk);
+    }
 }
 
 static struct range pages(const void *address, size_t size) {

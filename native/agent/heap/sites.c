@@ -19,13 +19,19 @@ uint32_t first_site = 1, next_site = 1;
 bool sites_pass_through_allocator;
 
 static struct lock lock;
-enum { FROM_ALLOCATOR = 1, FROM_ITS_CONSTRUCTOR = 2, ORIGINS_PER_BYTE = 4 };
-static uint8_t *origins; /* those two bits for each site */
+enum { FROM_ALLOCATOR = 1, FROM_ITS_CONSTRUCTOR = 2, FROM_POOL = 4, ORIGINS_PER_BYTE = 2 };
+static uint8_t *origins; /* those bits for each site */
 
 void sites_begin_image(void) {
     site_table = &no_sites.table;
     first_site = next_site;
     lock_release(&lock);
+}
+
+void sites_forget(void) {
+    arena_discard(site_table->entries, (site_table->mask + 1) * sizeof(struct site_entry));
+    for (struct thread *thread = threads; thread; thread = thread->next)
+        arena_discard(thread->cells, thread->cell_capacity * sizeof *thread->cells);
 }
 
 static size_t table_size(size_t slots) {
@@ -72,27 +78,36 @@ static bool is_in(const struct frame *frame, const struct module *module) {
     return module && frame->frame >> FRAME_MODULE_SHIFT == module->id;
 }
 
+static void note_origin(uint32_t site, unsigned bits) {
+    if (!LOAD(origins))
+        SWAP_IF(origins, NULL, arena_take(SITE_LIMIT / ORIGINS_PER_BYTE));
+    if (origins)
+        __atomic_fetch_or(&origins[site / ORIGINS_PER_BYTE], bits << site % ORIGINS_PER_BYTE * 4,
+                          __ATOMIC_RELAXED);
+}
+
 static void note_allocator_frames(const struct frame *frames, uint32_t count, uint32_t site) {
+    const struct module *executable =
+        allocator.helpers->end ? module_at(allocator.helpers->begin) : NULL;
+    for (uint32_t i = 0; executable && i < count; i++)
+        if (is_in(&frames[i], executable) &&
+            allocator_owns(executable->bias + (frames[i].frame & FRAME_OFFSET_MASK)))
+            note_origin(site, FROM_ITS_CONSTRUCTOR);
     for (const struct link_map *const *library = allocator.libraries; *library; library++) {
         const struct module *module = module_at((uintptr_t)(*library)->l_ld);
         for (uint32_t i = 0; i < count; i++) {
             if (!is_in(&frames[i], module))
                 continue;
             POKE(sites_pass_through_allocator, true);
-            if (!LOAD(origins))
-                SWAP_IF(origins, NULL, arena_take(SITE_LIMIT / ORIGINS_PER_BYTE));
             bool constructor = i && is_in(&frames[i - 1], module_at(allocator.loader.begin));
-            unsigned bits = FROM_ALLOCATOR | (constructor ? FROM_ITS_CONSTRUCTOR : 0);
-            if (origins)
-                __atomic_fetch_or(&origins[site / ORIGINS_PER_BYTE],
-                                  bits << site % ORIGINS_PER_BYTE * 2, __ATOMIC_RELAXED);
+            note_origin(site, FROM_ALLOCATOR | (constructor ? FROM_ITS_CONSTRUCTOR : 0));
             return;
         }
     }
 }
 
 static unsigned origin_of(uint32_t site) {
-    return origins[site / ORIGINS_PER_BYTE] >> site % ORIGINS_PER_BYTE * 2;
+    return origins[site / ORIGINS_PER_BYTE] >> site % ORIGINS_PER_BYTE * 4;
 }
 
 bool site_is_from_allocator(uint32_t site) {
@@ -101,6 +116,10 @@ bool site_is_from_allocator(uint32_t site) {
 
 bool site_sets_up_allocator(uint32_t site) {
     return origins && allocator.is_well_known && origin_of(site) & FROM_ITS_CONSTRUCTOR;
+}
+
+bool site_is_of_pool(uint32_t site) {
+    return origins && origin_of(site) & FROM_POOL;
 }
 
 static uint32_t log_site(struct thread *thread, const struct frame *top, enum hook hook) {
@@ -133,6 +152,8 @@ static uint32_t log_site(struct thread *thread, const struct frame *top, enum ho
     thread->logged_count = count;
     channel_commit(&record->header, RECORD_SITE);
     note_allocator_frames(frames, count, site);
+    if (hook == HOOK_FORKTAIL_ALLOC)
+        note_origin(site, FROM_POOL);
     return site;
 }
 

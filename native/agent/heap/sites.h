@@ -27,6 +27,9 @@ extern uint32_t first_site, next_site;
 
 void sites_begin_image(void);
 
+/* Gives back the memory of this image's tables. Call with the other threads stopped. */
+void sites_forget(void);
+
 /* Both return 0 or NULL when a table is full, or the state is stale. */
 uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook);
 struct cell *cell_add(struct thread *thread, uint32_t site);
@@ -38,6 +41,9 @@ extern bool sites_pass_through_allocator;
 /* Whether it is in a well-known allocator's constructor, whose blocks are no leak of the program's.
  */
 bool site_sets_up_allocator(uint32_t site);
+
+/* Whether its blocks are a pool's, by FORKTAIL_ALLOC. */
+bool site_is_of_pool(uint32_t site);
 
 /* An outgrown table reads as zeros, which is a miss; site_add then looks again. */
 ALWAYS_INLINE struct site_entry *site_slot(struct site_table *table, uint64_t hash) {

@@ -62,6 +62,10 @@ void *channel_claim(size_t size, uint32_t *offset) {
     }
 }
 
+uint32_t channel_log_end(void) {
+    return LOAD(log_end);
+}
+
 static void add_fields(struct text *text, char *const *fields) {
     for (; fields && *fields && text->length < text->capacity; fields++)
         text_add_field(text, *fields);
@@ -138,6 +142,19 @@ static long dial(int fd) {
     return trusted ? 0 : -ECONNREFUSED;
 }
 
+static int new_socket(void) {
+    return SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+bool channel_is_heard(void) {
+    int socket = segment && !LOAD(segment->closed) ? new_socket() : -1;
+    if (socket < 0)
+        return false;
+    long result = dial(socket);
+    SYS(close, socket);
+    return result == 0 || result == -EAGAIN;
+}
+
 /* The executable goes along, because it may be deleted before the collector could open it. */
 static long send_segment(int socket, int file) {
     int fds[2] = {file, sys_open("/proc/self/exe")};
@@ -166,7 +183,10 @@ static uint32_t describe_image(struct segment *fresh, size_t room, const char *n
     struct text text = {record->text, room / 2, 0};
     text_add_field(&text, name);
     text_add_field(&text, exe);
-    if (!image->by_fork) {
+    record->origin = image->by_fork     ? IMAGE_BY_FORK
+                     : image->by_attach ? IMAGE_BY_ATTACH
+                                        : IMAGE_BY_EXEC;
+    if (record->origin == IMAGE_BY_EXEC) {
         text_add_field(&text, startup.exec_path);
         add_fields(&text, startup.argv);
     }
@@ -174,7 +194,6 @@ static uint32_t describe_image(struct segment *fresh, size_t room, const char *n
     record->time_ns = sys_now_ns();
     record->pid = SYS(getpid);
     record->parent_pid = parent_pid;
-    record->by_exec = !image->by_fork;
     record->length = text.length;
     fresh->blind_cause = channel_blind;
     fresh->scan_cause = sandbox_active() ? CAUSE_SECCOMP : CAUSE_NONE;
@@ -195,7 +214,7 @@ enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
     uint32_t size = ALIGN_DOWN(MIN(sys_limit(RLIMIT_FSIZE), SEGMENT_MAX_BYTES), page_size);
     if (size < SEGMENT_FIRST_WINDOW)
         return CAUSE_FILE_SIZE_LIMIT;
-    int socket = SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int socket = new_socket();
     if (socket < 0)
         return cause_of(socket);
 
@@ -222,4 +241,13 @@ enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
     log_end = used;
     STORE(segment, (struct segment *)mapping);
     return CAUSE_NONE;
+}
+
+void channel_let_go(void) {
+    for (unsigned i = 0; i < WINDOWS; i++)
+        if (windows[i])
+            SYS(mmap, windows[i], SEGMENT_FIRST_WINDOW << i, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
+    if (segment)
+        STORE(segment->closed, 1);
 }

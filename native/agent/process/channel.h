@@ -16,8 +16,16 @@ extern bool channel_pids_differ;
  * unchanged. */
 enum cause channel_connect(const char *name, const char *exe, int parent_pid);
 
+/* Whether the collector that has the segment is still there. */
+bool channel_is_heard(void);
+
+/* Frees the segment. Memory of our own takes its place, since a thread may be about to write. */
+void channel_let_go(void);
+
 /* Zeroed room for a record, or NULL. `offset` may be NULL. */
 void *channel_claim(size_t size, uint32_t *offset);
+
+uint32_t channel_log_end(void);
 
 static inline void channel_commit(struct record *record, enum record_type type) {
     STORE(record->type, type);

@@ -2,27 +2,29 @@
 
 #include "base/text.h"
 
+#define PADDING 8 /* empty fields, where a short variable has none */
+#define COPIES_BYTES (2 * CONFIG_MAX_BYTES + PADDING)
+
 struct config config;
+static char from_environment[COPIES_BYTES];
 
 static const char *next_field(const char *field) {
     return field + strlen(field) + 1;
 }
 
-bool config_init(char **envp) {
-    /* The variable, then its fields. Together, so that a short one touches a single page. */
-    static char copies[2 * CONFIG_MAX_BYTES + 8];
-    while (*envp && !text_after(*envp, CONFIG_VARIABLE "="))
-        envp++;
-    size_t size = *envp ? strlen(*envp) + 1 : 0;
-    if (!size || size > CONFIG_MAX_BYTES)
+/* `copies` gets the variable and then its fields, so that a short one touches a single page. */
+static bool parse(const char *variable, char copies[COPIES_BYTES]) {
+    size_t size = strlen(variable) + 1;
+    if (size > CONFIG_MAX_BYTES)
         return false;
     char *fields = copies + size;
-    memcpy(copies, *envp, size);
+    memcpy(copies, variable, size);
     for (size_t i = sizeof CONFIG_VARIABLE; i < size; i++)
-        fields[i - sizeof CONFIG_VARIABLE] = copies[i] == ';' ? 0 : copies[i];
+        *fields++ = copies[i] == ';' ? 0 : copies[i];
+    memset(fields, 0, PADDING);
 
-    uint64_t numbers[5];
-    const char *at = fields;
+    uint64_t numbers[6];
+    const char *at = copies + size;
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         numbers[i] = text_number(&at, 16);
         at = next_field(at);
@@ -30,9 +32,24 @@ bool config_init(char **envp) {
     const char *preload = next_field(at);
     if (!*at || !*preload)
         return false;
-    config = (struct config){numbers[0], numbers[1], numbers[2],          numbers[3], numbers[4],
-                             at,         preload,    next_field(preload), copies};
+    config = (struct config){numbers[0], numbers[1], numbers[2], numbers[3],          numbers[4],
+                             numbers[5], at,         preload,    next_field(preload), copies};
     return true;
+}
+
+bool config_init(char **envp) {
+    while (*envp && !text_after(*envp, CONFIG_VARIABLE "="))
+        envp++;
+    return *envp && parse(*envp, from_environment);
+}
+
+bool config_replace(const char *variable) {
+    static char from_door[COPIES_BYTES];
+    return parse(variable, from_door);
+}
+
+bool config_has_been(const char *variable) {
+    return text_equal(variable, config.variable) || text_equal(variable, from_environment);
 }
 
 bool config_selects(char sign, const char *const *names) {

@@ -17,7 +17,14 @@ static void post_status(int code) {
 static void after_exit_handlers(int code, void *unused) {
     (void)unused;
     post_status(code);
-    scan_for_leaks((struct departure){.through = NEXT(exit)});
+    if (!agent_came_late)
+        scan_for_leaks((struct departure){.through = NEXT(exit)});
+}
+
+/* A handler that is registered late runs early. Destructors run after all of the program's. */
+__attribute__((destructor)) static void after_late_exit_handlers(void) {
+    if (agent_came_late)
+        scan_for_leaks((struct departure){.through = NEXT(exit)});
 }
 
 static void after_quick_exit_handlers(void *unused) {

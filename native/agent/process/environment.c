@@ -19,7 +19,9 @@ void passage_init(void) {
     struct link_map *agent = (struct link_map *)object_agent();
     agent_path = agent->l_name;
     const char *next = agent->l_next ? text_basename(agent->l_next->l_name) : "";
-    if (text_after(next, "libasan.so") || text_after(next, "libclang_rt.asan"))
+    /* A debugger that followed a path through /proc/self would open a descriptor of its own. */
+    if (text_after(next, "libasan.so") || text_after(next, "libclang_rt.asan") ||
+        text_after(agent_path, "/proc/"))
         agent->l_name += strlen(agent_path);
 }
 
@@ -42,7 +44,7 @@ static bool is_ours(const char *variable) {
 static enum cause obstacle(void) {
     if (sandbox_active())
         return CAUSE_SECCOMP;
-    if (SYS(faccessat, AT_FDCWD, agent_path, R_OK) < 0)
+    if (text_after(agent_path, "/proc/") || SYS(faccessat, AT_FDCWD, agent_path, R_OK) < 0)
         return CAUSE_AGENT_UNREADABLE;
     return CAUSE_NONE;
 }
@@ -60,7 +62,7 @@ struct passage passage_plan(char *const *envp, bool new_process) {
         else if (!variable && is_ours(envp[count]))
             variable = envp[count];
     }
-    if (variable && !text_equal(variable, config.variable))
+    if (variable && !config_has_been(variable))
         return (struct passage){.envp = envp, .cause = CAUSE_OTHER_RECORDING};
 
     uint32_t needed = CONFIG_FOLLOW_EXEC | (new_process ? CONFIG_FOLLOW_FORK : 0);
@@ -68,7 +70,8 @@ struct passage passage_plan(char *const *envp, bool new_process) {
         passage.cause = obstacle();
         passage.preload = !passage.cause;
     }
-    if (!passage.preload || !variable || !list || !after_our_entry(list))
+    if (!passage.preload || !variable || !text_equal(variable, config.variable) || !list ||
+        !after_our_entry(list))
         passage.room = (count + 3) * sizeof(char *) + sizeof PRELOAD + strlen(config.preload) + 1 +
                        (list ? strlen(list) : 0);
     return passage;

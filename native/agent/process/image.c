@@ -4,16 +4,20 @@
 #include <linux/prctl.h>
 #include <sys/mman.h>
 
+#include "attach/door_keeper.h"
 #include "base/arena.h"
 #include "base/proc.h"
 #include "base/sandbox.h"
 #include "base/startup.h"
 #include "config.h"
+#include "elf/detour.h"
 #include "ending.h"
 #include "environment.h"
 #include "heap/allocator.h"
 #include "heap/blocks.h"
+#include "heap/heap.h"
 #include "heap/mappings.h"
+#include "heap/sampling.h"
 #include "heap/sites.h"
 #include "tracing/emit.h"
 #include "tracing/tracepoints.h"
@@ -25,8 +29,9 @@
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
                              void *library);
 
-static struct image before_start;
-struct image *image = &before_start;
+/* Stands in before the start, and after a detach. A fork does not wipe it. */
+static struct image idle;
+struct image *image = &idle;
 
 /* These pass to a fork child. */
 static bool started, followed;
@@ -57,12 +62,32 @@ void image_stop_recording(void) {
     STORE(image->ticket, TICKET_OFF);
 }
 
-static void select_by_name(const char *name, const char *exe) {
-    const char *names[] = {name, exe, text_basename(exe), text_basename(startup.exec_path), NULL};
+struct identity {
+    char name[16];
+    char exe[PATH_MAX];
+};
+
+/* A thread other than the main one may have a name of its own, so that is read from /proc. */
+static void identify(struct identity *identity, bool from_any_thread) {
+    int fd = from_any_thread ? sys_open("/proc/self/comm") : -1;
+    long length = fd < 0 ? 0 : SYS(read, fd, identity->name, sizeof identity->name);
+    identity->name[MAX(length - 1, 0)] = 0;
+    if (fd >= 0)
+        SYS(close, fd);
+    else
+        SYS(prctl, PR_GET_NAME, identity->name);
+    length = SYS(readlinkat, -1, PROC_SELF "exe", identity->exe, sizeof identity->exe - 1);
+    identity->exe[MAX(length, 0)] = 0;
+    if (length > 0 && length < (long)sizeof exe_path)
+        memcpy(exe_path, identity->exe, length + 1);
+}
+
+static void select_by_name(const struct identity *identity) {
+    const char *names[] = {identity->name, identity->exe, text_basename(identity->exe),
+                           text_basename(startup.exec_path), NULL};
     bool skipped = !(config.flags & CONFIG_HEAP) || config_selects('-', names);
     awaits_name = !skipped && config_has_selector('+') && !config_selects('+', names);
-    if (!skipped)
-        heap_cause = allocator_init();
+    heap_cause = skipped ? CAUSE_NONE : allocator_init();
     awaits_name &= !heap_cause;
     if (skipped || awaits_name)
         heap_cause = CAUSE_SKIPPED;
@@ -71,8 +96,11 @@ static void select_by_name(const char *name, const char *exe) {
 /* For kernels before 4.14, which cannot wipe the page. A signal handler may have run first, and
  * begun the child's image. */
 static void wipe_in_child(void) {
+    if (image == &idle)
+        return;
     if (image->ticket && image->pid != SYS(getpid))
         *image = (struct image){0};
+    sampling_state = 0; /* or each child would draw the same blocks */
     tracepoints_after_fork();
 }
 
@@ -81,39 +109,89 @@ static void note_fork(void) {
     image->has_forked = true;
 }
 
-static NOINLINE void begin_after_exec(void) {
-    started = true;
-    before_start.ticket = TICKET_OFF;
-    startup_init();
-    objects_init();
-    struct image *page = NULL;
-    if (!object_agent())
-        return;
-    passage_init();
-    if (!config_init(startup.envp) || !filters_are_known() || !(page = arena_map(page_size)))
-        return;
-    SYS(madvise, page, page_size, MADV_WIPEONFORK);
-    *page = (struct image){.ticket = TICKET_OFF, .pid = SYS(getpid)};
+static bool take_page(bool by_attach) {
+    if (!forktail_door.wiped_page) {
+        if (!(forktail_door.wiped_page = (uintptr_t)arena_map(page_size)))
+            return false;
+        SYS(madvise, forktail_door.wiped_page, page_size, MADV_WIPEONFORK);
+    }
+    struct image *page = (struct image *)forktail_door.wiped_page;
+    *page = (struct image){.ticket = TICKET_OFF, .pid = SYS(getpid), .by_attach = by_attach};
     image = page;
     followed = true;
     ancestor_pid = image->pid;
-    __register_atfork(note_fork, NULL, wipe_in_child, NULL);
+    heap_begin(config.sample_bytes);
+    return true;
+}
 
-    char name[16] = "", exe[PATH_MAX];
-    SYS(prctl, PR_GET_NAME, name);
-    long length = SYS(readlinkat, -1, "/proc/self/exe", exe, sizeof exe - 1);
-    exe[MAX(length, 0)] = 0;
-    if (length > 0 && length < (long)sizeof exe_path)
-        memcpy(exe_path, exe, length);
-    select_by_name(name, exe);
-    ending_init();
-    image->connected = channel_connect(name, exe, SYS(getppid)) == CAUSE_NONE;
-    if (image->connected) {
+static enum cause connect_and_start(const struct identity *identity) {
+    enum cause cause = channel_connect(identity->name, identity->exe, SYS(getppid));
+    if ((image->connected = !cause)) {
+        forktail_door.token = config.token;
+        modules_announce_all();
         tracepoints_begin_image();
         start_recording();
     } else if (!heap_cause) {
         heap_cause = CAUSE_NO_COLLECTOR; /* a fork child could not account for what it inherits */
     }
+    return cause;
+}
+
+static void begin_from_environment(void) {
+    if (!config_init(startup.envp) || !filters_are_known() || !take_page(false))
+        return;
+    struct identity identity;
+    identify(&identity, false);
+    select_by_name(&identity);
+    if ((!heap_cause || awaits_name) && !detours_install()) {
+        heap_cause = CAUSE_CANNOT_HOOK;
+        awaits_name = false;
+    }
+    connect_and_start(&identity);
+}
+
+/* An agent that came late only waits for the collector to knock. What may take libc's locks is
+ * done now, since a call through the door comes at any moment. */
+static NOINLINE void begin_after_exec(void) {
+    started = true;
+    idle.ticket = TICKET_OFF;
+    objects_init();
+    if (!object_agent())
+        return;
+    passage_init();
+    __register_atfork(note_fork, NULL, wipe_in_child, NULL);
+    ending_init();
+    if (!agent_came_late)
+        begin_from_environment();
+    door_init();
+}
+
+static struct identity attached; /* too large for the door's stack */
+
+enum cause image_choose(void) {
+    identify(&attached, true);
+    select_by_name(&attached);
+    return awaits_name ? CAUSE_NONE : heap_cause;
+}
+
+enum cause image_attach(void) {
+    heap_forget();
+    sites_begin_image();
+    threads_begin_image();
+    modules_doubt_all();
+    channel_blind = CAUSE_UNKNOWN_INHERITANCE;
+    return take_page(true) ? connect_and_start(&attached) : CAUSE_MEMORY_LIMIT;
+}
+
+void image_detach(void) {
+    image_stop_recording();
+    image = &idle;
+    idle.ticket = TICKET_OFF;
+    followed = awaits_name = false;
+    forktail_door.token = 0;
+    tracepoints_switch_off();
+    channel_let_go();
+    heap_forget();
 }
 
 static void begin_after_fork(void) {

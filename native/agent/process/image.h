@@ -20,12 +20,16 @@ struct image {
     int pid;            /* 0 until begun */
     bool connected;     /* `segment` is its own */
     bool by_fork;
+    bool by_attach;
+    bool is_copy; /* this process was made only to be scanned */
+    int copy;     /* the pid of such a child, until it is reaped */
     bool has_forked;
     bool scanning;
     bool missed_calls; /* to the allocator, while not recording */
     struct lock lock;
     struct lock scan_lock;
     struct lock tracepoint_lock;
+    struct lock pool_lock;
     uint32_t event_generation; /* 0 until begun; then differs from every ancestor's */
 };
 
@@ -51,6 +55,12 @@ bool image_is_followed(void);
 void image_renamed(void);
 
 void image_stop_recording(void);
+
+/* These three are for calls through the door. The first returns why the heap will not be recorded.
+ */
+enum cause image_choose(void);
+enum cause image_attach(void);
+void image_detach(void);
 
 /* Compares the kernel's count of seccomp filters with those that the agent knows. */
 bool image_knows_its_filters(long count);

@@ -138,7 +138,9 @@ ALWAYS_INLINE void push(struct marker *marker, const struct block *block) {
 static bool find_with_slack(const struct marker *marker, uintptr_t address, struct block *block) {
     if (find_any(marker, address, block))
         return true;
-    for (size_t back = WORD; allocator.uses_slack && back <= REGION_BYTES; back *= 2)
+    /* Where blocks are unknown, what looks like slack may be one of those. */
+    for (size_t back = WORD; allocator.uses_slack && !channel_blind && back <= REGION_BYTES;
+         back *= 2)
         if (find_any(marker, address - back, block))
             return address - block->start < interior_extent(block);
     return false;
@@ -245,7 +247,7 @@ bool marker_scan_root(struct marker *marker, struct range range, enum root_kind 
                  image_owns(site_of(&block))))
             next++;
         struct range part = {range.begin, next < none ? *next : range.end};
-        if (!memory_each_piece(part, shared ? PAGES_IN_USE : PAGES_WRITTEN, scan_root_piece,
+        if (!memory_each_piece(part, shared ? PAGES_SHARED : PAGES_WRITTEN, scan_root_piece,
                                marker))
             return false;
         range.begin = next < none ? block.start + block.size : range.end;

@@ -68,7 +68,7 @@ enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
                                  ~0ull};
     struct kernel_action theirs[COUNT_OF(fault_signals)];
     size_t installed = 0;
-    uint64_t faults = 0;
+    uint64_t faults = 0, mask = 0;
     postponed = 0;
     for (; installed < COUNT_OF(fault_signals); installed++) {
         faults |= 1ull << (fault_signals[installed] - 1);
@@ -77,7 +77,7 @@ enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
     }
     enum cause cause = CAUSE_SECCOMP;
     if (installed == COUNT_OF(fault_signals) &&
-        SYS(rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, 8) == 0) {
+        SYS(rt_sigprocmask, SIG_UNBLOCK, &faults, &mask, 8) == 0) {
         pagemap = sys_open(PROC_SELF "pagemap");
         may_be_swapped = swapped;
         present_page = 0;
@@ -87,7 +87,7 @@ enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
         cause = run(work, context) ? CAUSE_NONE : CAUSE_SCAN_FAULT;
         if (pagemap >= 0)
             SYS(close, pagemap);
-        sys_block_signals();
+        sys_set_signal_mask(mask);
     }
     while (installed--) {
         SYS(rt_sigaction, fault_signals[installed], &theirs[installed], NULL, 8);
@@ -103,7 +103,7 @@ static NOINLINE void choose_pages(uintptr_t first, size_t count, enum page_filte
                                   uint8_t *wanted) {
     uint64_t entries[BATCH_PAGES];
     long size = count * sizeof *entries;
-    if (pagemap >= 0 &&
+    if (pagemap >= 0 && !(filter == PAGES_SHARED && image->is_copy) &&
         SYS(pread64, pagemap, entries, size, first / page_size * sizeof *entries) == size) {
         uint64_t needed = PAGE_PRESENT, tested = PAGE_PRESENT;
         if (filter == PAGES_WRITTEN) {

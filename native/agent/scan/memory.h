@@ -24,6 +24,7 @@ enum page_filter {
     /* Of private memory: pages that this image may have written. Only those can point to its
      * blocks, which keeps a scan short in the fork child of a large process. */
     PAGES_WRITTEN,
+    PAGES_SHARED, /* those in use too, but a copy of the process has not mapped them yet */
 };
 
 /* Calls `visit` for each readable piece of `range` that passes the filter, none larger than a page,

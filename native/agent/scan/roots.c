@@ -118,8 +118,8 @@ static enum root_kind allocator_library_kind(void) {
 
 /* Later overlays win. */
 static void classify(struct roots *roots, struct stretch *stretch) {
-    overlay(stretch, roots->executable,
-            ROOT_PROGRAM); /* its end may share a mapping with the heap */
+    /* Its end may share a mapping with the heap. */
+    overlay(stretch, roots->executable, allocator.is_built_in ? ROOT_LIBC : ROOT_PROGRAM);
     overlay(stretch, roots->libc, ROOT_LIBC);
     for (const struct link_map **library = allocator.libraries; *library; library++)
         overlay(stretch, object_range(*library), allocator_library_kind());
@@ -130,7 +130,7 @@ static void classify(struct roots *roots, struct stretch *stretch) {
     if (roots->mapping_count) {
         uint32_t owner = roots->mappings->owner;
         overlay(stretch, roots->mappings->range,
-                owner == MAPPED_BY_PROGRAM     ? ROOT_PROGRAM
+                owner <= MAPPED_AS_POOL        ? ROOT_PROGRAM
                 : owner == MAPPED_BY_ALLOCATOR ? ROOT_ARENA
                                                : allocator_library_kind());
     }

@@ -5,6 +5,7 @@
 #include "base/startup.h"
 #include "heap/heap.h"
 #include "heap/thread.h"
+#include "live.h"
 #include "marker.h"
 #include "memory.h"
 #include "process/channel.h"
@@ -21,6 +22,7 @@
 struct request {
     struct departure departure;
     struct registers registers; /* of the agent's last frame on the program's stack */
+    uint32_t serial;
     enum cause cause;
 };
 
@@ -29,6 +31,9 @@ struct scan {
     struct registers registers;
     uintptr_t lowest_live;
     struct world world;
+    const uintptr_t *words; /* more roots */
+    size_t word_count;
+    uint32_t serial;
     struct marker marker;
     enum cause cause;
 };
@@ -78,7 +83,7 @@ static void find_live_stack(struct stopped_thread *thread) {
     thread->lowest_live = lowest ? lowest - ARCH_RED_ZONE : 0;
 }
 
-static bool is_resizing(void) {
+bool scan_would_cut_resize(void) {
     const struct thread *thread = LOAD(threads);
     while (thread && !PEEK(thread->moving))
         thread = thread->next;
@@ -93,10 +98,10 @@ static enum cause stop_between_resizes(struct world *world, long thread_count) {
         return CAUSE_NONE;
     STORE(heap_moves_paused, 1);
     for (int attempt = 0; attempt < STOP_ATTEMPTS; attempt++) {
-        for (int round = 0; round < 500 && is_resizing(); round++)
+        for (int round = 0; round < 500 && scan_would_cut_resize(); round++)
             sys_sleep_us(100);
         enum cause cause = world_stop(world, thread_count);
-        if (cause || !is_resizing())
+        if (cause || !scan_would_cut_resize())
             return cause;
         world_resume(world);
     }
@@ -118,6 +123,8 @@ static void judge(void *context) {
     marker_scan_word(marker, (uintptr_t)scan->departure.path);
     mark_list(marker, scan->departure.argv);
     mark_list(marker, scan->departure.envp);
+    for (size_t i = 0; i < scan->word_count; i++)
+        marker_scan_word(marker, scan->words[i]);
     for (size_t i = 0; i < scan->world.count; i++)
         find_live_stack(&scan->world.threads[i]);
     scan->cause = roots_scan(marker, &scan->world, scan->lowest_live);
@@ -127,9 +134,12 @@ static void judge(void *context) {
         scan->cause = CAUSE_SCAN_TIMEOUT;
 }
 
-static enum cause publish(const struct site_verdicts *sites, size_t count) {
+uint32_t scan_next_serial(void) {
     static uint32_t serial;
-    serial++;
+    return FETCH_ADD(serial, 1) + 1;
+}
+
+static enum cause publish(uint32_t serial, const struct site_verdicts *sites, size_t count) {
     for (size_t done = 0, batch; done < count; done += batch) {
         batch = MIN(count - done, VERDICTS_PER_RECORD);
         struct verdicts_record *record =
@@ -141,7 +151,6 @@ static enum cause publish(const struct site_verdicts *sites, size_t count) {
         memcpy(record->sites, sites + done, batch * sizeof *sites);
         channel_commit(&record->header, RECORD_VERDICTS);
     }
-    STORE(segment->scan, serial);
     return CAUSE_NONE;
 }
 
@@ -152,9 +161,17 @@ static enum cause scan_stopped(struct scan *scan, bool swapped) {
     enum cause cause = memory_guarded(judge, scan, swapped);
     marker_tally(marker);
     if (!cause)
-        cause = scan->cause ? scan->cause : publish(marker->tallies, marker->tally_count);
+        cause =
+            scan->cause ? scan->cause : publish(scan->serial, marker->tallies, marker->tally_count);
     marker_deinit(marker);
     return cause;
+}
+
+enum cause scan_world(uint32_t serial, const struct world *world, const uintptr_t *words,
+                      size_t word_count, bool swapped) {
+    struct scan scan = {
+        .world = *world, .words = words, .word_count = word_count, .serial = serial};
+    return scan_stopped(&scan, swapped);
 }
 
 static bool is_inherited(const struct block *block, void *unused) {
@@ -171,7 +188,9 @@ static enum cause scan_blocks(const struct request *request) {
         return CAUSE_SECCOMP;
     segment->final_rss = status.rss;
 
-    struct scan scan = {.departure = request->departure, .registers = request->registers};
+    struct scan scan = {.departure = request->departure,
+                        .registers = request->registers,
+                        .serial = request->serial};
     find_program_frame(&scan);
     enum cause cause = stop_between_resizes(&scan.world, status.threads);
     if (!cause)
@@ -189,17 +208,21 @@ static void serve(void *context) {
 /* The caller may be a crash handler, with too little stack left for the scan and its faults. */
 static enum cause scan_alone(struct departure departure) {
     static _Alignas(16) char stack[STACK_BYTES];
-    if (blocks_each(EVERYWHERE, is_inherited, NULL))
-        return publish(NULL, 0);
-    struct request request = {.departure = departure};
-    arch_capture(&request.registers);
-    arch_call_on(stack + sizeof stack, serve, &request);
+    struct request request = {.departure = departure, .serial = scan_next_serial()};
+    if (!blocks_each(EVERYWHERE, is_inherited, NULL)) {
+        arch_capture(&request.registers);
+        arch_call_on(stack + sizeof stack, serve, &request);
+    }
+    if (!request.cause)
+        STORE(segment->scan, request.serial);
     return request.cause;
 }
 
 void scan_for_leaks(struct departure departure) {
-    if (!image_is_mine() || LOAD(image->ticket) == TICKET_OFF || LOAD(segment->closed))
+    if (!image_is_mine() || LOAD(image->ticket) == TICKET_OFF || LOAD(segment->closed) ||
+        heap_mode == HEAP_SAMPLED)
         return;
+    live_scan_reap(true); /* after an exec, its end would raise SIGCHLD */
     uint64_t mask = sys_block_signals(), began = sys_now_ns();
     /* A second thread that ends the process waits here, so as not to cut the first one's scan. */
     if (lock_take(&image->scan_lock, 60 * SECOND_NS)) {

@@ -5,6 +5,8 @@
  * threads; in a vfork child it does nothing. */
 #pragma once
 
+#include "world.h"
+
 struct departure {
     const void *through; /* the libc function, such as exit, that the program called; or NULL */
     const char *path;    /* an exec's arguments, which its caller may no longer hold */
@@ -16,3 +18,10 @@ void scan_for_leaks(struct departure departure);
 
 /* The image did not end after all. */
 void scan_retract(void);
+
+/* For a scan of a world that somebody else has stopped, the calling thread included. `words` are
+ * more roots. The verdicts go to the log under `serial`. */
+uint32_t scan_next_serial(void);
+bool scan_would_cut_resize(void);
+enum cause scan_world(uint32_t serial, const struct world *world, const uintptr_t *words,
+                      size_t word_count, bool swapped);

@@ -190,9 +190,8 @@ static bool sandbox_permits_helper(long flags) {
     return permitted;
 }
 
-/* After unshare, a helper could not see our threads. It might also be the first process of the new
- * pid namespace, which would end with it; some kernels' link leads nowhere until there is one. */
-static bool children_go_elsewhere(void) {
+/* Some kernels' link leads nowhere until the new namespace has a process. */
+bool world_children_go_elsewhere(void) {
     const char *link = PROC_SELF "ns/pid_for_children";
     struct stat ours, theirs;
     if (SYS(newfstatat, AT_FDCWD, link, &theirs, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -204,7 +203,7 @@ static bool children_go_elsewhere(void) {
 static long try_to_stop(struct world *world, long thread_count, bool insist) {
     /* No exit signal, so the program's SIGCHLD handler and its waits know nothing of the helper. */
     const long flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED;
-    if (!sandbox_permits_helper(flags) || children_go_elsewhere())
+    if (!sandbox_permits_helper(flags) || world_children_go_elsewhere())
         return -ENOSYS;
     world->capacity = 4 * thread_count + 1024;
     size_t size = ALIGN_UP(HELPER_STACK + world->capacity * sizeof *world->threads, page_size);

@@ -4,18 +4,9 @@
 #pragma once
 
 #include "arch.h"
+#include "door.h"
 #include "elf/object.h"
 #include "segment.h"
-
-struct stopped_thread {
-    struct user_regs_struct registers;
-    uint64_t vectors[66]; /* a copy loop may hold the only pointer in one */
-    uintptr_t thread_pointer;
-    uintptr_t lowest_live; /* where its live stack begins, or 0; the scan fills it in */
-    int tid;
-    int signal; /* one that was about to be delivered */
-    bool stopped;
-};
 
 struct world {
     struct range memory; /* the helper's stack and `threads` */
@@ -34,3 +25,7 @@ struct world {
 /* `world` starts zeroed. Whatever the result, call world_resume. */
 enum cause world_stop(struct world *world, long thread_count);
 void world_resume(struct world *world);
+
+/* After unshare, a helper could not see our threads. It might also be the first process of the new
+ * pid namespace, which would end with it. */
+bool world_children_go_elsewhere(void);

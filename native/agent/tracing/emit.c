@@ -33,6 +33,7 @@ static int (*read_clock)(clockid_t clock, struct timespec *time); /* NULL if tic
 void emit_init(void) {
     /* libc's own, whatever else is preloaded to make up the time. */
     const struct link_map *libc = definition_after_agent("gnu_get_libc_version").object;
+    read_clock = NULL;
     if (!(config.flags & CONFIG_TICKS))
         read_clock =
             definition_address((struct definition){libc, object_lookup(libc, "clock_gettime")});
@@ -70,8 +71,10 @@ void emit_lose_clock(void) {
 }
 
 static NOINLINE uint64_t clock_now(void) {
-    struct timespec time;
-    read_clock(CLOCK_MONOTONIC, &time);
+    struct timespec time = {0};
+    __typeof__(read_clock) reader = PEEK(read_clock); /* an attach may have changed it just now */
+    if (reader)
+        reader(CLOCK_MONOTONIC, &time);
     return time.tv_sec * SECOND_NS + time.tv_nsec;
 }
 

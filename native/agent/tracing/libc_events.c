@@ -47,16 +47,17 @@ static word traced_free(word a, word b, word c, word d, word e, word f) {
 }
 
 static void wrap(enum hook hook, struct call *call, hook_function *wrapper, const char *text) {
-    hook_function *real = allocator.real[hook] ? allocator.real[hook] : allocator_resolve(hook);
+    void **place = allocator.detoured[hook] ? &allocator.detoured[hook] : &allocator.real[hook];
+    hook_function *real = *place ? *place : allocator_resolve(hook);
     if (!call->site.on)
         tracepoints_answer(&(struct forktail_question_1){&call->site, text, NULL});
     if (real == wrapper || !call->site.on)
         return;
     call->real = real;
-    STORE(allocator.real[hook], wrapper);
+    STORE(*place, wrapper);
 }
 
-static bool are_named(void) {
+bool libc_events_are_named(void) {
     const char *rule = config.selectors;
     while (*rule && !text_after(rule, "Tlibc:"))
         rule += strlen(rule) + 1;
@@ -64,7 +65,7 @@ static bool are_named(void) {
 }
 
 void libc_events_begin(void) {
-    if (!are_named())
+    if (!libc_events_are_named())
         return;
 #define X(name, fields, ...) \
     wrap(HOOK_##name, &name##_call, traced_##name, "FORKTAIL1|event|info|libc:" #name "|" fields);

@@ -9,11 +9,13 @@
 #include "elf/object.h"
 #include "elf/rebind.h"
 #include "emit.h"
+#include "heap/pools.h"
 #include "libc_events.h"
 #include "process/channel.h"
 #include "process/config.h"
 #include "process/image.h"
 
+#define ASK_WITH_BUFFER 0x46540000 /* the same as no question, for Python's os.confstr */
 #define BUCKETS 256
 #define PATIENCE_NS (10 * SECOND_NS) /* the holder may wait long for a CPU among many threads */
 
@@ -60,6 +62,13 @@ static void announce(struct tracepoint *tracepoint) {
     }
 }
 
+/* Once the rules have changed, the collector decides, and until it has, nothing may be lost. */
+static uint8_t decide(const struct description *description) {
+    return PEEK(segment->rules_changed)
+               ? rules_apply(config.selectors, description, text_matches) | SWITCH_ON
+               : rules_decide(config.selectors, description, text_matches);
+}
+
 static bool has_lttng(void) {
     const struct link_map *object = object_first();
     while (object && !text_after(text_basename(object->l_name), "liblttng-ust.so"))
@@ -76,8 +85,11 @@ void tracepoints_begin_image(void) {
     }
     if (switches && !share_switches())
         next_number = MAX_TRACEPOINTS; /* a new one would set a switch of the parent's */
-    for (struct tracepoint *tracepoint = tracepoints; tracepoint; tracepoint = tracepoint->next)
+    for (struct tracepoint *tracepoint = tracepoints; tracepoint; tracepoint = tracepoint->next) {
+        if (image->by_attach)
+            switches[tracepoint->number] = decide(&tracepoint->description);
         announce(tracepoint);
+    }
     emit_begin_image();
     libc_events_begin();
 }
@@ -91,8 +103,8 @@ void tracepoints_after_fork(void) {
 
 void tracepoints_switch_off(void) {
     if (switches)
-        SYS(mmap, switches, switches_size(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-            -1);
+        SYS(mmap, switches, switches_size(), PROT_READ | PROT_WRITE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
 }
 
 static struct tracepoint *add(const struct forktail_question_1 *question,
@@ -111,10 +123,7 @@ static struct tracepoint *add(const struct forktail_question_1 *question,
                                       hash,         size};
     memcpy(tracepoint->constants, question->constants, constants);
     memcpy((char *)tracepoint->constants + constants, question->description, size - constants);
-    /* Once the rules have changed, the collector decides, and until it has, nothing may be lost. */
-    switches[number] = PEEK(segment->rules_changed)
-                           ? rules_apply(config.selectors, description, text_matches) | SWITCH_ON
-                           : rules_decide(config.selectors, description, text_matches);
+    switches[number] = decide(description);
     announce(tracepoint);
     /* In this order, a fork child has announced all that it finds. */
     STORE(tracepoints, tracepoint);
@@ -167,8 +176,14 @@ static __typeof__(&confstr) real_confstr(void) {
  * no question, the answer is whether tracepoints are recorded at all. */
 EXPORT size_t answer(int name, void *buffer, size_t size) __asm__("confstr");
 size_t answer(int name, void *buffer, size_t size) {
-    if (name == FORKTAIL_ASK_1)
-        return buffer ? tracepoints_answer(buffer) : is_recording();
+    size_t pooled;
+    if (name == FORKTAIL_ASK_1 && buffer)
+        return pools_answer(buffer, &pooled) ? pooled : tracepoints_answer(buffer);
+    if ((name == FORKTAIL_ASK_1 || name == ASK_WITH_BUFFER) && is_recording()) {
+        if (buffer && size)
+            *(char *)buffer = 0;
+        return 1;
+    }
     return real_confstr()(name, buffer, size);
 }
 

@@ -44,16 +44,18 @@ void cpu_put_settings(void) {
 
 uint64_t cpu_poll(uint64_t now) {
     static uint64_t next_drain;
-    if (!options.cpu)
+    if (!options.tracks)
         return NEVER;
     if (now >= next_drain) {
         next_drain = now + DRAIN_NS;
         rings_drain();
         attach_poll();
+        if (!options.cpu && !perf_is_open() && survey_is_due())
+            survey_descendants(false);
         accounts_poll(now_ns());
         samples_flush(now - BATCH_AGE_NS);
     }
-    uint64_t next_round = rounds_poll(now);
+    uint64_t next_round = options.cpu ? rounds_poll(now) : NEVER;
     return MIN(next_drain, next_round);
 }
 
@@ -73,10 +75,11 @@ void cpu_before_reaping(pid_t pid) {
 }
 
 void cpu_finish(void) {
-    if (!options.cpu)
+    if (!options.tracks)
         return;
     rounds_finish();
-    ticks_finish();
+    if (options.cpu)
+        ticks_finish();
     for (struct process *process = processes; process; process = process->next)
         if (process->is_polled && !process->exited_at)
             survey_changes(process);

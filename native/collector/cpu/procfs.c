@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -70,6 +71,22 @@ long procfs_status_number(pid_t pid, const char *field, long otherwise) {
     char *line = strstr(text, start), *end = line ? strchr(line + 1, '\n') : NULL;
     char *last = end ? memrchr(line, '\t', end - line) : NULL;
     return last ? atol(last) : otherwise;
+}
+
+bool procfs_runs_other_abi(pid_t tid) {
+    char header[EI_NIDENT];
+    return read_proc(tid, "exe", header, sizeof header) > EI_CLASS &&
+           header[EI_CLASS] == ELFCLASS32;
+}
+
+bool procfs_shares_memory(pid_t pid, const struct proc_stat *stat) {
+    enum { SAME_MEMORY = 1 }; /* KCMP_VM */
+    struct proc_stat parent;
+    long order = stat->has_execed ? 1 : syscall(SYS_kcmp, pid, stat->parent, SAME_MEMORY, 0, 0);
+    if (order >= 0)
+        return !order;
+    return procfs_stat(stat->parent, 0, &parent) && parent.extent == stat->extent &&
+           (parent.state == 'D' || (parent.threads > 1 && now_ns() - stat->started < SECOND_NS));
 }
 
 DIR *procfs_list(pid_t pid) {

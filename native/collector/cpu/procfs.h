@@ -38,6 +38,11 @@ pid_t procfs_live_id(const struct process *process);
 /* The last number on a line of `status`. */
 long procfs_status_number(pid_t pid, const char *field, long otherwise);
 
+/* Whether it is a vfork child. Where the kernel will not say, whether it may be one. */
+bool procfs_shares_memory(pid_t pid, const struct proc_stat *stat);
+
+bool procfs_runs_other_abi(pid_t tid);
+
 /* The threads of `pid`, or with 0, all processes. */
 DIR *procfs_list(pid_t pid);
 /* Returns 0 at the end, and closes the list. */

@@ -1,12 +1,13 @@
 #include "stops.h"
 
-#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "machine.h"
+#include "procfs.h"
 #include "samples.h"
+#include "seize.h"
 
 #define COPIED_BYTES (64u << 10)
 
@@ -17,55 +18,9 @@ static struct request {
 static size_t request_count, request_capacity;
 static struct stack stack;
 
-/* A stop is only looked at, never taken: taking it clears the signal that it holds, which would be
- * lost if we were killed before the release. A main thread's exit is left for the loop that reaps,
- * since it has the process's status. */
-static siginfo_t peek_or_reap(const struct request *request) {
-    siginfo_t info = {0};
-    waitid(P_PID, request->tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
-    if (info.si_pid && info.si_code != CLD_TRAPPED && request->tid != request->pid)
-        waitpid(request->tid, NULL, WNOHANG | __WALL);
-    return info;
-}
-
-static void on_child_signal(int number) {
-    (void)number;
-    int error = errno;
+static void reap_the_killed(void) {
     for (size_t i = 0; i < request_count; i++)
-        peek_or_reap(&requests[i]);
-    errno = error;
-}
-
-static sigset_t child_signal(void) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGCHLD);
-    return set;
-}
-
-/* A seize waits for an exec that is under way, and the exec waits for us to reap the threads that
- * it has killed. Only a handler can do that meanwhile. */
-static int seize(pid_t tid) {
-    sigset_t child = child_signal();
-    if (request_count && sigtimedwait(&child, NULL, &(struct timespec){0, 0}) > 0)
-        stops_collect(0);
-    bool holds_others = request_count;
-    if (holds_others) {
-        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child_signal}, NULL);
-        sigprocmask(SIG_UNBLOCK, &child, NULL);
-    }
-    int error = ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;
-    if (!error)
-        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-    if (holds_others)
-        sigprocmask(SIG_BLOCK, &child, NULL);
-    return error;
-}
-
-static bool runs_other_abi(pid_t tid) {
-    char header[EI_NIDENT];
-    return read_proc(tid, "exe", header, sizeof header) > EI_CLASS &&
-           header[EI_CLASS] == ELFCLASS32;
+        seized_peek(requests[i].tid, requests[i].pid);
 }
 
 static void add_other_abi_sample(struct thread *thread, uint64_t weight) {
@@ -78,10 +33,12 @@ int stop_request(struct thread *thread) {
     if (thread->is_seized)
         return 0;
     /* We could neither unwind its stack nor restart a call that the stop broke off. */
-    if (runs_other_abi(thread->tid)) {
+    if (procfs_runs_other_abi(thread->tid)) {
         add_other_abi_sample(thread, thread->owed_ns);
     } else {
-        int error = seize(thread->tid);
+        if (request_count && seized_wait(0))
+            stops_collect(0);
+        int error = seize(thread->tid, request_count ? reap_the_killed : NULL);
         if (error)
             return error;
         RESERVE(requests, request_capacity, request_count + 1);
@@ -154,7 +111,7 @@ static void follow_renumbering(size_t index) {
 
 static void check_on(size_t index) {
     struct request *request = &requests[index];
-    siginfo_t info = peek_or_reap(request);
+    siginfo_t info = seized_peek(request->tid, request->pid);
     if (info.si_pid && info.si_code == CLD_TRAPPED)
         sample_and_release(index, info.si_status);
     else if (ptrace(PTRACE_INTERRUPT, request->tid, 0, 0)) /* it has gone, or made an exec */
@@ -162,14 +119,12 @@ static void check_on(size_t index) {
 }
 
 bool stops_collect(uint64_t patience) {
-    sigset_t child = child_signal();
     for (uint64_t deadline = now_ns() + patience, now;;) {
         for (size_t i = request_count; i--;)
             check_on(i);
         if (!request_count || (now = now_ns()) >= deadline)
             return request_count;
-        uint64_t left = deadline - now;
-        sigtimedwait(&child, NULL, &(struct timespec){left / SECOND_NS, left % SECOND_NS});
+        seized_wait(deadline - now);
     }
 }
 
@@ -183,4 +138,10 @@ bool stop_claim(pid_t tid, int stop) {
         }
     }
     return release(tid, stop); /* under a number that it took in an exec */
+}
+
+void stops_release_strays(void) {
+    for (siginfo_t next = {0}; !waitid(P_ALL, 0, &next, WSTOPPED | WNOHANG | WNOWAIT | __WALL) &&
+                               next.si_pid && stop_claim(next.si_pid, next.si_status);)
+        next.si_pid = 0;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "accounts.h"
+#include "inject/leaving.h"
 #include "options.h"
 #include "perf/perf.h"
 #include "procfs.h"
@@ -105,8 +106,9 @@ struct thread *survey_thread(pid_t pid, pid_t tid, uint64_t at) {
     return thread_add(process, tid, stat.name);
 }
 
-static bool is_forktail(pid_t pid) {
-    return pid == getpid() || signals_is_witness(pid) || (pid == getppid() && pid != 1);
+bool survey_is_forktail(pid_t pid) {
+    return pid == getpid() || signals_is_witness(pid) || leaving_is_guard(pid) ||
+           (pid == getppid() && pid != 1);
 }
 
 enum kinship { STRANGER, KIN, GONE };
@@ -118,7 +120,7 @@ static enum kinship join_tree(pid_t pid, const struct id_map *strangers, int dep
     struct process *known = process_find(pid);
     if (known)
         return known->exited_at ? GONE : KIN;
-    if (pid <= 0 || !depth || is_forktail(pid) || id_map_find(strangers, pid))
+    if (pid <= 0 || !depth || survey_is_forktail(pid) || id_map_find(strangers, pid))
         return STRANGER;
     if (!procfs_stat(pid, 0, &stat))
         return GONE;

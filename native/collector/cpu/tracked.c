@@ -64,7 +64,8 @@ struct process *process_add(pid_t pid, uint64_t at) {
     if (processes)
         processes->link = &process->next;
     /* With an agent, statuses come from it. A whole machine's would cost too many descriptors. */
-    if (!options.preload && options.target != MACHINE && !options.snapshot)
+    if (!(options.preload && options.target == LAUNCH) && options.target != MACHINE &&
+        !options.snapshot)
         process->pidfd = open_pidfd(pid);
     if (process->pidfd >= 0 && !leaves_spare_descriptors(process->pidfd))
         close(process->pidfd), process->pidfd = -1;
@@ -119,7 +120,7 @@ void process_execed(struct process *process, struct thread *leader, uint64_t at)
     process->since = at;
     process->has_execed = true;
     process->layout = LAYOUT_UNKNOWN;
-    process->lacks_arguments = !options.preload;
+    process->lacks_arguments = !options.preload || options.target != LAUNCH;
     generated_code_finish(process);
     space_deinit(&process->space);
 }
@@ -178,7 +179,7 @@ void process_remove(struct process *process) {
 
 void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack) {
     struct process *process = thread->process;
-    struct code_map map = {&process->space, generated_code_binary, process};
+    struct code_map map = {&process->space, generated_code_binary, process, NULL};
     size_t given = stack->count;
     if (!process->space.known ||
         (process->is_polled && !space_find(&process->space, snapshot->registers.pc)))

@@ -39,6 +39,13 @@ struct process {
     uint64_t visited; /* its CPU time at the last round */
     bool refused;     /* a gap says that we may not look at it */
 
+    struct entering {   /* of the agent, for an attach */
+        uint64_t since; /* the process's, when this was begun */
+        uint64_t next_try, deadline, pause_ns;
+        uint32_t knocks, heap_cause;
+        bool is_settled;
+    } entering;
+
     struct generated_code {
         uint32_t binary;
         int folder; /* its /tmp */

@@ -105,7 +105,7 @@ static int choose_task_records(void) {
                               options.cpu ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY);
     event->mmap = event->mmap2 = event->comm = event->comm_exec = event->task = 1;
 #ifdef PERF_RECORD_MISC_MMAP_BUILD_ID
-    event->build_id = options.cpu;
+    event->build_id = options.tracks;
     if (try_on_self(*event) == EINVAL)
         event->build_id = 0;
 #endif

@@ -1,6 +1,7 @@
 #include "probes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "chunks.h"
+#include "cpu/tracked.h"
 #include "options.h"
 #include "perf.h"
 #include "rings.h"
@@ -25,7 +27,9 @@ static struct probe {
         char kind;
         unsigned offset, size;
     } places[MAX_FIELDS];
-    int *fds; /* by CPU */
+    uint64_t id;
+    int *fds;
+    size_t fd_count, fd_capacity;
 } *probes;
 static size_t probe_count;
 static int cpu_count;
@@ -149,21 +153,28 @@ static int open_ring_for(int cpu) {
 }
 
 static bool open_probe(size_t number, uint64_t id, pid_t pid, int cpu, int ring) {
+    unsigned long flags =
+        options.target == CGROUP && sampling.watches_cpus ? PERF_FLAG_PID_CGROUP : 0;
     struct perf_event_attr attributes = event_attributes(PERF_TYPE_TRACEPOINT, id);
     /* Without the period, one that counts nanoseconds would fire once for each. */
     attributes.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
-    attributes.sample_period = attributes.inherit = 1;
-    attributes.disabled = attributes.enable_on_exec = 1;
+    attributes.sample_period = 1;
+    attributes.inherit = !sampling.watches_cpus;
+    attributes.disabled = attributes.enable_on_exec = options.target == LAUNCH;
     attributes.exclude_kernel = 0;
     attributes.comm = attributes.task = number == 0;
     attributes.read_format = FORMAT_LOST;
-    int fd = event_open(&attributes, pid, cpu, 0);
+    int fd = event_open(&attributes, pid, cpu, flags);
     if (fd < 0 && errno == EINVAL) {
         attributes.read_format = 0;
-        fd = event_open(&attributes, pid, cpu, 0);
+        fd = event_open(&attributes, pid, cpu, flags);
     }
-    probes[number].fds[cpu] = fd;
-    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
+    if (fd < 0)
+        return errno == ESRCH;
+    struct probe *probe = &probes[number];
+    RESERVE(probe->fds, probe->fd_capacity, probe->fd_count + 1);
+    probe->fds[probe->fd_count++] = fd;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
         return false;
     *id_map_slot(&probe_numbers, id) = number + 1;
     return true;
@@ -182,6 +193,16 @@ static void forbid_swapping(pid_t pid) {
     }
 }
 
+/* `pid` is a thread, the descriptor of a cgroup's folder, or -1 for the machine. */
+static void open_all_on(pid_t pid, const int *rings) {
+    for (size_t i = 0; i < probe_count; i++)
+        for (int cpu = 0; cpu < cpu_count; cpu++)
+            if (rings[cpu] >= 0 && !open_probe(i, probes[i].id, pid, cpu, rings[cpu]))
+                fail(STATUS_CANNOT_RECORD, probes[i].type->description.name);
+    if (!sampling.watches_cpus)
+        forbid_swapping(pid);
+}
+
 void probes_open(pid_t pid) {
     while (options.probes[probe_count])
         probe_count++;
@@ -197,17 +218,20 @@ void probes_open(pid_t pid) {
         if ((rings[cpu] = open_ring_for(cpu)) < 0 && errno != ENODEV)
             fail(STATUS_CANNOT_RECORD, "cannot make a buffer for probes");
     for (size_t i = 0; i < probe_count; i++) {
-        uint64_t id;
         errno = EINVAL;
-        if (!parse(&probes[i], options.probes[i], &id))
+        if (!parse(&probes[i], options.probes[i], &probes[i].id))
             fail(STATUS_CANNOT_RECORD, options.probes[i]);
-        probes[i].fds = memset(allocate(cpu_count * sizeof(int)), -1, cpu_count * sizeof(int));
-        for (int cpu = 0; cpu < cpu_count; cpu++)
-            if (rings[cpu] >= 0 && !open_probe(i, id, pid, cpu, rings[cpu]))
-                fail(STATUS_CANNOT_RECORD, probes[i].type->description.name);
     }
+    if (pid)
+        open_all_on(pid, rings);
+    else if (sampling.watches_cpus)
+        open_all_on(options.cgroup ? open(options.cgroup, O_RDONLY | O_CLOEXEC) : -1, rings);
+    for (struct process *each = processes; !pid && !sampling.watches_cpus && each;
+         each = each->next)
+        for (struct thread *thread = each->threads; thread; thread = thread->next)
+            if (!thread->exited_at)
+                open_all_on(thread->tid, rings);
     free(rings);
-    forbid_swapping(pid);
 }
 
 bool probes_switch(const char *glob, bool on) {
@@ -216,8 +240,8 @@ bool probes_switch(const char *glob, bool on) {
         if (fnmatch(glob, probe->type->description.name, FNM_NOESCAPE))
             continue;
         found = true;
-        for (int cpu = 0; cpu < cpu_count; cpu++)
-            ioctl(probe->fds[cpu], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        for (size_t i = 0; i < probe->fd_count; i++)
+            ioctl(probe->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
     return found;
 }
@@ -239,10 +263,10 @@ void probes_write_totals(void) {
 void probes_close(void) {
     uint64_t all = 0;
     for (size_t i = 0; i < probe_count; i++) {
-        for (int cpu = 0; cpu < cpu_count; cpu++) {
+        for (const int *fd = probes[i].fds; fd < probes[i].fds + probes[i].fd_count; fd++) {
             uint64_t values[2] = {0, 0};
-            all += read(probes[i].fds[cpu], values, sizeof values) > 0 ? values[1] : 0;
-            close(probes[i].fds[cpu]);
+            all += read(*fd, values, sizeof values) > 0 ? values[1] : 0;
+            close(*fd);
         }
     }
     if (all > lost) /* the kernel owns up to a loss only with its next record */

@@ -9,7 +9,8 @@
 
 #include "support.h"
 
-/* Follows a command from its exec on. Ends the collector if it cannot. */
+/* Follows a command from its exec on, or with 0, what has been attached to. Ends the collector if
+ * it cannot. */
 void probes_open(pid_t pid);
 
 /* Switches those whose names fit, and returns whether there were any. */

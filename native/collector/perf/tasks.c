@@ -59,7 +59,7 @@ static void on_nearly_full(void) {
 
 static void on_fork(const struct task_record *task, const struct record_origin *origin) {
     struct thread *parent =
-        options.cpu ? survey_thread(task->parent_pid, task->parent_tid, origin->time) : NULL;
+        options.tracks ? survey_thread(task->parent_pid, task->parent_tid, origin->time) : NULL;
     if (task->pid == task->tid) {
         event_begin_task(EVENT_task_fork, origin->time, 0, task->pid);
         PUT(int32_t, task->parent_pid);
@@ -84,7 +84,8 @@ static void on_name(const struct name_record *name, const struct record_origin *
     bool by_exec = name->header.misc & PERF_RECORD_MISC_COMM_EXEC;
     if (by_exec)
         awaits_binary[name->pid % RECENT_EXECS] = name->pid;
-    struct thread *thread = options.cpu ? survey_thread(name->pid, name->tid, origin->time) : NULL;
+    struct thread *thread =
+        options.tracks ? survey_thread(name->pid, name->tid, origin->time) : NULL;
     if (name->pid == name->tid)
         send_text(by_exec ? EVENT_task_exec : EVENT_task_name, origin->time, 0, name->pid,
                   name->name);

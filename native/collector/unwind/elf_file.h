@@ -36,6 +36,12 @@ size_t elf_file_read(const struct elf_file *file, uint64_t address, void *bytes,
 /* Its size is 0 if there is no such section. */
 Elf64_Shdr elf_file_section(const struct elf_file *file, const char *name);
 
+typedef void symbol_visitor(const char *name, const Elf64_Sym *symbol, void *context);
+
+/* Visits what the file exports, and with `all`, the rest of its symbol table. */
+void elf_file_each_symbol(const struct elf_file *file, bool all, symbol_visitor *visit,
+                          void *context);
+
 /* For a file that can no longer be opened: puts its loaded parts together from the memory of `pid`,
  * which maps it from `offset` at `start`. Returns a descriptor, or -1. */
 int elf_file_from_memory(pid_t pid, uint64_t start, uint64_t offset);

@@ -200,14 +200,19 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
         stack->ending = ENDING_TOO_DEEP;
         return false;
     }
-    if (!code || !code->object) {
+    const struct step *step = code && code->object
+                                  ? step_at(code->object, pc - code->bias, registers->interrupted)
+                                  : NULL;
+    if (unlikely(map->visit))
+        map->visit(map->context, code, address, registers->value[REGISTER_SP],
+                   step && step->kind == STEP_SIGNAL);
+    if (!step) {
         stack->frames[stack->count++] =
             location_id(code ? map->generated(map->context) : 0, address);
         stack->ending = ENDING_NO_UNWIND_INFO;
         walk->was_generated = true;
         return step_without_tables(walk, NULL);
     }
-    const struct step *step = step_at(code->object, pc - code->bias, registers->interrupted);
     stack->frames[stack->count++] = step->location;
     stack->ending = ENDING_BAD_FRAME;
     if (walk->was_generated && step->kind == STEP_NO_TABLES)

@@ -48,6 +48,9 @@ struct code_map {
     /* The binary under which the process's generated code is listed. */
     uint32_t (*generated)(void *context);
     void *context;
+    /* If not NULL, it is told of each frame. `code` is NULL outside any mapping. */
+    void (*visit)(void *context, const struct code *code, uint64_t address, uint64_t sp,
+                  bool is_signal);
 };
 
 /* Adds the frames to `stack`, and sets its ending. */

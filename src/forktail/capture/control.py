@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import socket
+from dataclasses import dataclass
 
 from forktail.capture.tracing import checked_glob
 from forktail.errors import InputError, LaunchError
 
+ACTIONS = ("enable", "disable", "snapshot", "scan", "stop")
 _PATIENCE_SECONDS = 30
 _REFRESH_SECONDS = 2
 
@@ -48,29 +50,59 @@ def refresh(folder: str, *, with_totals: bool = True) -> bool:
         return False
 
 
-def send_request(folder: str, action: str, glob: str | None = None) -> bool:
-    """Returns once it has taken effect: False if a glob fits no tracepoint reached so far."""
-    if action not in ("enable", "disable", "snapshot", "stop"):
-        raise InputError(f"{action!r} is not one of enable, disable, snapshot and stop")
-    if (action in ("enable", "disable")) != (glob is not None):
-        raise InputError(f"{action} takes {'a glob' if glob is None else 'no glob'}")
+@dataclass(frozen=True, slots=True)
+class ScanResult:
+    """Of one request to scan a recording's running processes."""
+
+    scanned: int
+    failed: int
+    longest_pause_ns: int
+    longest_scan_ns: int
+
+
+def _exchange(folder: str, request: str) -> tuple[str, str]:
+    """The answer, and for a request that takes a while, what follows once it is done."""
+    answer = sequel = ""
     try:
-        request = action if glob is None else f"{action} {checked_glob(glob)}"
         with _connect(folder) as connection:
             connection.send(request.encode())
             answer = connection.recv(1024).decode(errors="replace")
-            if action == "stop":
-                connection.recv(1)
-    except LaunchError as error:
-        raise InputError(str(error)) from None
+            if answer == "ok" and request in ("scan", "stop"):
+                connection.settimeout(None)  # a scan has a limit of its own, by the heap's size
+                sequel = connection.recv(1024).decode(errors="replace")
     except (TimeoutError, BlockingIOError):
         raise InputError(f"the collector of {folder} does not answer; it may be stopped") from None
     except PermissionError:
         raise InputError(f"{folder} is another user's; run this as that user") from None
     except OSError:
-        answer = ""
+        pass
     if not answer:
         raise InputError(f"{folder} is not being recorded; give the folder of a running record")
     if answer.startswith("error "):
         raise InputError(f"{folder}: {answer.removeprefix('error ')}")
-    return answer == "ok"
+    return answer, sequel
+
+
+def request_scan(folder: str) -> ScanResult:
+    """Returns once the verdicts are in the recording."""
+    if not (figures := _exchange(folder, "scan")[1]):
+        raise InputError(f"the recording {folder} ended before its scan did")
+    return ScanResult(*map(int, figures.split()))
+
+
+def send_request(folder: str, action: str, glob: str | None = None) -> bool:
+    """Returns once it has taken effect.
+
+    The result is False if a glob fits no tracepoint reached so far, or a process was not scanned.
+    """
+    if action not in ACTIONS:
+        raise InputError(f"{action!r} is not one of {', '.join(ACTIONS)}")
+    if (action in ("enable", "disable")) != (glob is not None):
+        raise InputError(f"{action} takes {'a glob' if glob is None else 'no glob'}")
+    if action == "scan":
+        return not request_scan(folder).failed
+    try:
+        request = action if glob is None else f"{action} {checked_glob(glob)}"
+    except LaunchError as error:
+        raise InputError(str(error)) from None
+    return _exchange(folder, request)[0] == "ok"

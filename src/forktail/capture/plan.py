@@ -15,6 +15,7 @@ from forktail.errors import LaunchError
 
 _DEFAULT_FREQUENCY = 999
 _FINEST_TIMER_HZ = 100_000
+_COARSEST_SAMPLE = 1 << 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,7 @@ class Plan:
     cpu: bool | None = None
     trace: bool | None = None
     """With none of the three named, a launch records all and an attach the CPU."""
+    heap_sample: int | None = None
     tracing: Tracing = field(default_factory=Tracing)
     off_cpu: bool = False
     snapshot: bool = False
@@ -42,11 +44,13 @@ class Plan:
 
     @property
     def _by_default(self) -> bool:
-        return not (self.heap or self.cpu or self.trace)
+        return not (self.heap or self.heap_sample is not None or self.cpu or self.trace)
 
     @property
     def records_heap(self) -> bool:
-        return bool(self.command) and self._by_default if self.heap is None else self.heap
+        if self.heap is None:
+            return self.heap_sample is not None or (bool(self.command) and self._by_default)
+        return self.heap
 
     @property
     def records_trace(self) -> bool:
@@ -55,6 +59,11 @@ class Plan:
     @property
     def records_cpu(self) -> bool:
         return self._by_default or self.off_cpu if self.cpu is None else self.cpu
+
+    @property
+    def _needs_agent(self) -> bool:
+        for_trace = self.records_trace and (bool(self.command) or self.tracing.needs_agent)
+        return self.records_heap or for_trace
 
     @property
     def name(self) -> str:
@@ -69,10 +78,14 @@ class Plan:
             raise LaunchError("there is no command to record; put it after --, or give -p PID")
         if named > 1:
             raise LaunchError("give only one of a command, -p, --cgroup and --all")
-        if self.records_heap and not self.command:
-            raise LaunchError("--heap needs a command to launch; a running process gives --cpu")
-        if self.records_trace and not self.command:
-            raise LaunchError("--trace needs a command to launch; a running process gives --cpu")
+        if self.machine and self._needs_agent:
+            raise LaunchError(
+                "--all loads nothing into processes; for --heap and --trace, give -p or --cgroup"
+            )
+        if self.heap_sample is not None and not self.records_heap:
+            raise LaunchError("a heap that is not recorded cannot be sampled")
+        if self.heap_sample is not None and not 1 <= self.heap_sample <= _COARSEST_SAMPLE:
+            raise LaunchError("--heap-sample takes a size from 1 to 1G; 512K suits most programs")
         if not (self.records_heap or self.records_cpu or self.records_trace):
             raise LaunchError("there is nothing to record without the heap, the CPU or tracepoints")
         if self.tracing.has_settings and not self.records_trace:
@@ -107,8 +120,8 @@ class Plan:
         arguments += self._frequency_arguments() if self.records_cpu else []
         arguments += self.tracing.collector_arguments() if self.records_trace else []
         arguments += self.destination.collector_arguments() if self.destination else []
-        if self.records_heap or self.records_trace:
-            arguments.append(f"--preload={stage_agent()}")
+        arguments += [f"--preload={stage_agent()}"] if self._needs_agent else []
+        arguments += [f"--heap-sample={self.heap_sample}"] if self.heap_sample else []
         arguments += [f"--only={selector}" for selector in self.only]
         arguments += [f"--skip={selector}" for selector in self.skip]
         times = {"duration": self.duration, "wait-timeout": self.wait_timeout}

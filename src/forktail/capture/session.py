@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from forktail.capture import targets
 from forktail.capture.output import create_folder
 from forktail.capture.plan import Plan
 from forktail.errors import LaunchError
@@ -46,6 +47,8 @@ class Session:
         self.unwritten: str | None = None
         """Why part of the recording could not be written."""
         self.on_relay: Callable[[str, str], None] = lambda _word, _sentence: None
+        self.refusals: list[str] = []
+        """A sentence for each process of an attach that the agent could not enter."""
         self._socket: str | None = None
         self._collector: subprocess.Popen[bytes] | None = None
         read_end, self._write_end = map(_above_standard_streams, os.pipe())
@@ -114,6 +117,8 @@ class Session:
             self.command_pid, self.collector_pid = map(int, rest.split())
         elif word == "exited":
             self.status = int(rest)
+        elif word == "refused":
+            self.refusals.append(targets.refusal(*rest.split(" ", 2)))
         elif word == "socket":
             self._socket = rest
         elif word == "unwritten":
@@ -136,6 +141,8 @@ class Session:
             return "--all needs perf events for every CPU; run forktail with sudo, or CAP_PERFMON"
         if cause.startswith("token: "):
             return cause.removeprefix("token: ")
+        if cause.startswith("refused: "):
+            return self.refusals[0] if self.refusals else "the agent could enter no process"
         if cause.startswith("attach: "):
             return "there is no process left to attach to"
         program = self._command[0] if self._command else ""

@@ -8,6 +8,11 @@ import os
 from forktail.errors import LaunchError
 
 _CGROUP_ROOTS = ("/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/perf_event")
+_ATTACH_REMEDIES = {
+    "static": "record it with --cpu, or link it dynamically",
+    "ptrace-denied": "run forktail with sudo, or give it CAP_SYS_PTRACE",
+    "seccomp": "record it with --cpu, or allow that in its filter",
+}
 
 
 def kernel_setting(name: str) -> int | None:
@@ -46,6 +51,19 @@ def checked_pid(pid: int) -> int:
     except OSError:
         pass  # a kernel thread, or a main thread that has exited before the others
     return int(status["Tgid"])
+
+
+def refusal(pid: str, code: str, detail: str = "") -> str:
+    """Why the agent is not in a process, and what to do."""
+    from forktail.model.gaps import explain
+
+    gap = explain(None, "events", code, None, detail.strip())
+    try:
+        who = f"process {pid} ({process_status(int(pid))['Name']})"
+    except LaunchError:
+        who = f"process {pid}"
+    remedy = _ATTACH_REMEDIES.get(code, gap.remedy)
+    return f"the agent cannot enter {who}: {gap.reason}; {remedy}"
 
 
 def cgroup_folder(path: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forktail.errors import LaunchError
+from forktail.model.tracepoints import is_served_by_kernel
 
 LEVELS = ("debug", "info", "warning", "error")
 _LEAST_BUFFER, _LARGEST_BUFFER = 128 << 10, 1 << 30
@@ -31,7 +32,12 @@ class Tracing:
 
     @property
     def needs_kernel(self) -> bool:
-        return any(glob.startswith(("kernel:", "usdt:")) for glob in self.globs)
+        return any(map(is_served_by_kernel, self.globs))
+
+    @property
+    def needs_agent(self) -> bool:
+        wanted = [glob for glob in self.globs if not glob.startswith("!")]
+        return not wanted or not all(map(is_served_by_kernel, wanted))
 
     @property
     def has_settings(self) -> bool:

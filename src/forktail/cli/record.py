@@ -109,6 +109,7 @@ def _plan(given: dict[str, Any]) -> Plan:
         output=streaming.output(given),
         destination=streaming.destination(given),
         heap=given["heap"] or None,
+        heap_sample=given["heap_sample"],
         cpu=given["cpu"] or None,
         trace=bool(given["globs"]) or None,
         tracing=Tracing(
@@ -140,17 +141,21 @@ def _plan(given: dict[str, Any]) -> Plan:
         and not plan.records_heap
         and (plan.cpu or plan.trace or not plan.command)
     ):
-        raise click.UsageError("--fail-on-leak needs --heap, and a command to launch")
+        raise click.UsageError("--fail-on-leak needs --heap")
+    if given["fail_on_leak"] and plan.heap_sample is not None:
+        raise click.UsageError("--fail-on-leak needs every block; leave --heap-sample out")
     return plan
 
 
-def _record_running(session: Session, plan: Plan, given: dict[str, Any]) -> int:
+def _record_running(session: Session, plan: Plan, rules: list[Rule], given: dict[str, Any]) -> int:
     attach_until_interrupted(session)
+    for refusal in [] if given["quiet"] else session.refusals[:_NAMED_WHILE_WAITING]:
+        complain(refusal)
     if not given["quiet"] and sys.stderr and sys.stderr.isatty():
         complain(f"recording into {session.folder}; Ctrl-C ends it")
     _prepare_summary(plan)
     session.wait_for_command()
-    return _conclude(session, [], given)
+    return _conclude(session, rules, given)
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
@@ -168,6 +173,12 @@ def _record_running(session: Session, plan: Plan, given: dict[str, Any]) -> int:
 @click.option("-a", "--all", "machine", is_flag=True, help="Record the whole machine.")
 @click.option("-o", "--output", metavar="DIR", help="A new folder; %p is the pid and %t the time.")
 @click.option("--heap", is_flag=True, help="Record every allocation, and look for leaks.")
+@click.option(
+    "--heap-sample",
+    metavar="SIZE",
+    callback=options.parse_size,
+    help="Record one allocation in about this many bytes, such as 512K, and estimate the rest.",
+)
 @click.option("--cpu", is_flag=True, help="Sample stacks from outside, with nothing injected.")
 @click.option("--off-cpu", is_flag=True, help="Also record where threads wait.")
 @click.option("-F", "--frequency", type=int, metavar="HZ", help="Samples a second; 999 by default.")
@@ -209,6 +220,7 @@ def command(**given: Any) -> int:
     \b
     forktail record --heap -- ./app --port 8080
     forktail record -p 4211 --duration 30s
+    forktail record -p 4211 --heap --duration 5m
     forktail record --heap --fail-on-leak --only 'test_*' -- ctest -j4
     """
     plan = _plan(given)
@@ -220,7 +232,7 @@ def command(**given: Any) -> int:
     session = new_session(plan)
     session.on_relay = streaming.teller(given["quiet"])
     if not plan.command:
-        return _record_running(session, plan, given)
+        return _record_running(session, plan, rules, given)
     if given["background"]:
         move_to_background(session, keep_stderr=not given["quiet"])
         session.wait_for_command()

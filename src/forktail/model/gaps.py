@@ -51,24 +51,24 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         f"check for a sandbox, a tight ulimit or a launcher that drops LD_PRELOAD, {_SKIP}",
     ),
     "other-recording": (
-        "it belongs to a recording that was started inside this one",
-        f"read that recording, {_SKIP}",
+        "another recording has it",
+        f"read that recording, or end it with forktail control REC stop, {_SKIP}",
     ),
     "unconfirmed": (
         "it outlived its parent and ended without a word from the agent",
         f"let it end by exit or _exit, {_SKIP}",
     ),
     "own-malloc": (
-        "its malloc is in the executable, where the agent cannot come before it",
-        f"link the allocator as a shared library, {_SKIP}",
+        "its malloc is in the executable, which that version of forktail could not hook",
+        "record it again",
     ),
     "sanitizer": (
         "a sanitizer has replaced its allocator",
         f"record a build without the sanitizer, {_SKIP}",
     ),
     "cannot-hook": (
-        "a security policy kept the agent from hooking its allocator",
-        f"allow it to mprotect its libraries, {_SKIP}",
+        "its allocator could not be hooked: a policy forbids it, or a function is too short",
+        f"allow it to change its code, or link the allocator as a shared library, {_SKIP}",
     ),
     "seccomp": (
         "its seccomp filter forbids, or may forbid, calls that the agent needs",
@@ -88,6 +88,40 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "table-full": (
         "the agent's tables were full, so some allocations were not recorded",
         "raise ulimit -v and ulimit -f, or record a shorter run",
+    ),
+    "late-entry": (
+        "the agent could enter it only once it was running, so earlier allocations were not recorded",
+        "launch it under forktail",
+    ),
+    "yama": (
+        "Yama lets this user trace only its own descendants, or nobody",
+        "run forktail with sudo, or set kernel.yama.ptrace_scope to 0",
+    ),
+    "debugger": ("a debugger or a tracer has it", "detach that first"),
+    "unreadable-filter": (
+        "it has a seccomp filter that this user may not read, and that might kill it",
+        "run forktail with sudo, outside the sandbox",
+    ),
+    "shadow-stack": (
+        "it runs with a shadow stack, which forbids calls from outside",
+        "launch it under forktail, or without the shadow stack",
+    ),
+    "no-safe-point": (
+        "for 3 s, none of its threads was at a point where it could safely load the agent",
+        "attach again, or launch it under forktail",
+    ),
+    "unresponsive": (
+        "one of its threads did not stop or answer in time, as when it is frozen or waits for a disk",
+        "try again",
+    ),
+    "cannot-load": ("its loader could not load the agent", "launch it under forktail"),
+    "sampled": (
+        "a sampled heap cannot be scanned, so the blocks that were left are unfreed",
+        "find what grows with forktail heap --growth, or record without --heap-sample",
+    ),
+    "scan-killed": (
+        "its scan was cut short, by a second signal or for want of memory",
+        "scan again",
     ),
     "late-start": (
         "--only matched a name that it took later, so earlier allocations were not recorded",
@@ -113,7 +147,7 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "let it end by exit or _exit, for example from a handler for that signal",
     ),
     "still-running": (
-        "it was still running when recording ended",
+        "it was still running when recording ended, and was out of reach",
         "let it exit, with a longer --duration or --wait-timeout",
     ),
     "not-scanned": (

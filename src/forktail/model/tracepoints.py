@@ -18,3 +18,8 @@ class Tracepoint:
     """This and the rest are of the spans whose ends are in the recording."""
     p99_ns: int | None = None
     max_ns: int | None = None
+
+
+def is_served_by_kernel(glob: str) -> bool:
+    """Whether its events come without the agent."""
+    return glob.startswith(("kernel:", "usdt:"))

@@ -10,8 +10,11 @@ from collections.abc import Collection, Sequence
 from contextlib import closing
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from itertools import chain
 
+from forktail.capture import targets
 from forktail.capture.plan import Plan
+from forktail.capture.standin import descendants
 from forktail.errors import LaunchError
 from forktail.probes.formats import probe_argument
 from forktail.probes.tracefs import Tracefs
@@ -48,8 +51,36 @@ def _libraries(program: str) -> list[str]:
     return re.findall(r"^\s*(?:\S+ => )?(/.*) \(0x", os.fsdecode(listing), re.M)
 
 
+def _mapped_code(pid: int) -> list[str]:
+    """By paths that lead to the files even in a container, or once they have been deleted."""
+    try:
+        with open(f"/proc/{pid}/maps", errors="surrogateescape") as maps:
+            spans = re.findall(r"^0*(\w+)-0*(\w+) ..x. \S+ \S+ \d+ +/", maps.read(), re.M)
+    except OSError:
+        return []
+    return [f"/proc/{pid}/map_files/{begin}-{end}" for begin, end in spans]
+
+
+def _running_binaries(plan: Plan) -> list[str]:
+    pids = targets.cgroup_members(targets.cgroup_folder(plan.cgroup)) if plan.cgroup else plan.pids
+    pids = [each for pid in pids for each in (pid, *dict(descendants(pid)))]
+    files: dict[tuple[int, int], str] = {}
+    for path in [
+        *map(os.path.realpath, plan.tracing.usdt_binaries),
+        *chain(*map(_mapped_code, pids)),
+    ]:
+        try:
+            found = os.stat(path)
+            files.setdefault((found.st_dev, found.st_ino), path)
+        except OSError:
+            files[0, len(files)] = path
+    return list(files.values())
+
+
 def _binaries(plan: Plan) -> list[str]:
     """A program that the command line names may be run by a wrapper such as env or timeout."""
+    if not plan.command:
+        return _running_binaries(plan)
     words = [*plan.command, *_interpreter(shutil.which(plan.command[0]) or "")]
     programs = [path for word in words if (path := shutil.which(word))]
     found = [*programs, *_libraries(programs[0] if programs else ""), *plan.tracing.usdt_binaries]

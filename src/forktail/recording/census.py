@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from forktail.model.gaps import Gap, Subject, explain
 from forktail.model.processes import End, HeapState, Process, selects, signal_name
+from forktail.model.tracepoints import is_served_by_kernel
 from forktail.recording.contents import Contents
 from forktail.recording.heap import ImageHeap
 from forktail.recording.lineage import Lineage, Node
@@ -33,6 +34,10 @@ class Census:
         self._diagnose = diagnose
         self._options = contents.start or {}
         self._obstacles: dict[Node, str] = {}
+        rules = self._options.get("rules", ["T*"] * contents.has_tracepoints)
+        self._has_agent_rules = any(
+            rule.startswith("T") and not is_served_by_kernel(rule[1:]) for rule in rules
+        )
 
         self.lineage = Lineage(contents)
         nodes = self._followed(self.lineage.nodes)
@@ -120,11 +125,14 @@ class Census:
             return ""
         return "unconfirmed" if parent_ended < (node.life.ended or parent_ended + 1) else ""
 
+    def _gap(self, node: Node, what: Subject, code: str) -> Gap:
+        return explain(self.ids[node], what, code, None, node.detail if code == node.cause else "")
+
     def _pass_over(self, node: Node) -> HeapState:
         """With the heap recorded, its gap would say why a process has no tracepoints either."""
-        if self._contents.has_tracepoints and not node.image and not self._is_unfollowed_exec(node):
+        if self._has_agent_rules and not node.image and not self._is_unfollowed_exec(node):
             obstacle = node.cause or (self._obstacle(node) if node.origin == "exec" else "")
-            self.gaps += [explain(self.ids[node], "events", obstacle)] if obstacle else []
+            self.gaps += [self._gap(node, "events", obstacle)] if obstacle else []
         return "skipped"
 
     def _judge(self, node: Node, end: End | None) -> HeapState:
@@ -145,35 +153,45 @@ class Census:
         if obstacle:
             on_its_way_to_exec = node.origin == "fork" and node.successor and not node.cause
             if not on_its_way_to_exec:  # its parent's gap says it all
-                self.gaps.append(explain(id, "heap", obstacle))
+                self.gaps.append(self._gap(node, "heap", obstacle))
             return "missing"
         if node.image:
             heap = self.heaps[id] = self._contents.heaps[node.image]
-            self.gaps += _heap_gaps(id, heap, end)
+            if node.is_attached and node.start > self._contents.began:
+                self.gaps.append(explain(id, "heap", "late-entry"))
+            self.gaps += _heap_gaps(id, heap)
+            self.gaps += [] if self._contents.heap_sample_bytes else _scan_gaps(id, heap, end)
         return "recorded"
 
 
-def _heap_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
+def _heap_gaps(id: str, heap: ImageHeap) -> list[Gap]:
+    gaps = []
+    if heap.end and heap.end["dropped"]:
+        gaps.append(explain(id, "heap", "table-full", heap.end["dropped"]))
+    if heap.end and heap.end["blind_cause"] in ("late-start", "deepbind"):
+        gaps.append(explain(id, "heap", heap.end["blind_cause"]))
+    return gaps
+
+
+def _scan_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
+    """An earlier scan's verdicts may stand, but say nothing of what leaked after it."""
     last = heap.end
     if not last:
         return [explain(id, "leak-scan", "cut-short")]
-    gaps = []
-    if last["dropped"]:
-        gaps.append(explain(id, "heap", "table-full", last["dropped"]))
-    if last["blind_cause"] in ("late-start", "deepbind"):
-        gaps.append(explain(id, "heap", last["blind_cause"]))
-    blocks = sum(blocks for _, _, blocks in heap.held("unfreed"))
-    if heap.scanned or not (blocks or last["running"]):
-        return gaps
-    if last["scanned"]:
-        gaps.append(explain(id, "leak-scan", "damaged", blocks))
-    elif last["running"]:
-        gaps.append(explain(id, "leak-scan", "still-running", blocks))
-    elif end and end.signal:
-        gaps.append(explain(id, "leak-scan", "killed", blocks, signal_name(end.signal)))
-    else:
-        gaps.append(explain(id, "leak-scan", last["scan_cause"] or "not-scanned", blocks))
-    return gaps
+    final_scan = heap.scans[-1] if heap.scans and last["running"] else None
+    if heap.scanned and heap.standing_scan in (None, final_scan):
+        return []
+    blocks = None if heap.scanned else sum(blocks for _, _, blocks in heap.held("unfreed"))
+    if blocks == 0 and not last["running"]:
+        return []
+    if last["scanned"] or (final_scan and not final_scan["cause"]):
+        return [explain(id, "leak-scan", "damaged", blocks)]
+    if last["running"]:
+        code = final_scan["cause"] if final_scan else "still-running"
+        return [explain(id, "leak-scan", code, blocks)]
+    if end and end.signal:
+        return [explain(id, "leak-scan", "killed", blocks, signal_name(end.signal))]
+    return [explain(id, "leak-scan", last["scan_cause"] or "not-scanned", blocks)]
 
 
 def recording_gaps(contents: Contents) -> list[Gap]:
@@ -190,6 +208,8 @@ def recording_gaps(contents: Contents) -> list[Gap]:
         gaps.append(explain(None, subject, code, contents.discarded))
     if not contents.whole:
         gaps.append(explain(None, "processes", "cut-short"))
+    if contents.heap_sample_bytes:
+        gaps.append(explain(None, "leak-scan", "sampled"))
     if contents.tasks_lost:
         gaps.append(explain(None, "processes", "notices-lost", contents.tasks_lost))
     if contents.start and contents.start["perf_error"] and not contents.thread_states:

@@ -17,6 +17,8 @@ from forktail.recording.contents import Contents, Fields
 _SCAN_HELPER = "forktail-scan"
 _NAME_LIMIT = 15
 
+_BY_ATTACH = 2  # beside 0 and 1 in an image's `by_exec`
+
 # The evidence of one birth comes in this order. One that does not go further is a reused pid.
 _SEEN, _NOTICED, _FORKED, _RUNNING = range(4)
 
@@ -38,6 +40,9 @@ class Node:
         self.successor: Node | None = None
         self.cause = ""
         """Why the agent is not in it, if somebody said."""
+        self.detail = ""
+        self.is_attached = False
+        """The agent came into it while it ran."""
         self.spoke = False
         """Its agent posted a notice, so it could have said if it had failed to record."""
         self.descendants_cause = ""
@@ -110,6 +115,9 @@ class Lineage:
         for node in self._nodes:
             if node is not launcher:
                 self._history.setdefault(node.life.pid, []).append(node)
+        for attach in contents.attaches:
+            if attach["cause"] and (refused := self.node_at(attach["pid"], attach["at"])):
+                refused.cause, refused.detail = attach["cause"], attach["detail"]
 
     def node_at(self, pid: int, at: int) -> Node | None:
         """What a pid was at some moment."""
@@ -300,6 +308,8 @@ class Lineage:
         ):
             nested.pid, self._by_pid[pid] = pid, nested
         life = self._by_pid.get(pid)
+        is_attached = fields["by_exec"] == _BY_ATTACH
+        by_exec = fields["by_exec"] and not is_attached
         if fields["by_exec"]:
             known = life and life.status is None
         else:
@@ -308,8 +318,8 @@ class Lineage:
         if not life or not known:
             parents = self._by_pid if pid == fields["ns_pid"] else self._by_ns_pid
             life = self._born(pid, parents.get(fields["parent_pid"]), at, _RUNNING)
-        node = self._identify_exec(life, fields) if fields["by_exec"] else life.current
-        node.image = fields["image"]
+        node = self._identify_exec(life, fields) if by_exec else life.current
+        node.image, node.is_attached = fields["image"], is_attached
         node.add_name(fields["name"])
         life.stage, life.ns_pid = _RUNNING, fields["ns_pid"]
         if life.ns_pid == 1 and life.namespace.get(1) is not life:

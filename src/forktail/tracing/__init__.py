@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from time import monotonic
 
 TYPE_CHECKING = False  # a program that is not recorded should not wait for the typing module
 if TYPE_CHECKING:
@@ -14,24 +15,33 @@ if TYPE_CHECKING:
     Level = Literal["debug", "info", "warning", "error"]
     Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The variable may be inherited by a process that has no agent. Asking settles that.
-_recorded = "FORKTAIL_AGENT" in os.environ
+_ASK, _ASK_EVERY_SECONDS = 0x46540000, 0.1
+
 _sites: dict[tuple[str, str, str], Site] = {}
+_next_question = 0.0
+
+
+def _is_recorded() -> bool:
+    """libc refuses the question, and an agent answers it. One may be attached at any time."""
+    global _next_question
+    try:
+        os.confstr(_ASK)
+    except (OSError, AttributeError):
+        _next_question = monotonic() + _ASK_EVERY_SECONDS
+        return False
+    return True
 
 
 def site_if_on(kind: str, level: str, name: str) -> Site | None:
-    global _recorded
+    global _next_question
     site = _sites.get((kind, level, name))
     if site is None:
-        if not _recorded:
+        if monotonic() < _next_question or not _is_recorded():
             return None
         try:
-            from forktail.tracing.agent import Site, is_recording
-
-            _recorded = is_recording()
-        except (ImportError, OSError):  # a Python without ctypes, or a static one
-            _recorded = False
-        if not _recorded:
+            from forktail.tracing.agent import Site
+        except (ImportError, OSError):  # a Python without ctypes
+            _next_question = float("inf")
             return None
         site = _sites[kind, level, name] = Site(kind, level, name)
     return site if site.switch[0] else None
@@ -43,7 +53,7 @@ def event(name: str, /, **fields: object) -> None:
     A field may be a bool, an int, a float, a str, bytes, or a list of ints or of floats. Anything
     else is recorded as its `str`.
     """
-    if _recorded and (site := site_if_on("event", "info", name)):
+    if (_sites or monotonic() >= _next_question) and (site := site_if_on("event", "info", name)):
         site.fire(fields)
 
 
@@ -51,13 +61,13 @@ def log(level: Level, name: str, /, **fields: object) -> None:
     """An event with a level, for --trace-level."""
     if level not in ("debug", "info", "warning", "error"):
         raise ValueError(f"{level!r} is not one of debug, info, warning and error")
-    if _recorded and (site := site_if_on("event", level, name)):
+    if (_sites or monotonic() >= _next_question) and (site := site_if_on("event", level, name)):
         site.fire(fields)
 
 
 def counter(name: str, value: float, /) -> None:
     """Records the present value of a quantity."""
-    if _recorded and (site := site_if_on("counter", "info", name)):
+    if (_sites or monotonic() >= _next_question) and (site := site_if_on("counter", "info", name)):
         site.fire({"value": value})
 
 
@@ -72,9 +82,8 @@ class span:
         self._ends: list[Callable[[], None] | None] = []
 
     def __enter__(self) -> span:
-        if _recorded:
-            site = site_if_on("span", "info", self._name)
-            self._ends.append(site.begin(self._fields) if site else None)
+        site = site_if_on("span", "info", self._name)
+        self._ends.append(site.begin(self._fields) if site else None)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -82,7 +91,7 @@ class span:
             end()
 
     def __call__(self, function: Function) -> Function:
-        if not _recorded:
+        if not _is_recorded():
             return function
         from forktail.tracing.decorator import wrap
 

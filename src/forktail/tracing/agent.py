@@ -23,7 +23,7 @@ _RUN = [c_char_p, c_uint64]
 
 class _Layout(ctypes.Structure):
     _fields_ = (
-        ("unrecorded", ctypes.c_ubyte),
+        ("unrecorded", c_void_p),
         ("on", POINTER(ctypes.c_ubyte)),
         ("handle", c_void_p),
         ("emit", PYFUNCTYPE(c_uint64, c_void_p, c_void_p)),
@@ -44,10 +44,6 @@ def _ask(description: str) -> _Layout | None:
     question = _Question(ctypes.pointer(layout), description.encode(errors="replace"))
     _confstr(_ASK, ctypes.byref(question), 0)
     return layout if layout.on else None
-
-
-def is_recording() -> bool:
-    return bool(_confstr(_ASK, None, 0))
 
 
 def _text(value: object) -> bytes:

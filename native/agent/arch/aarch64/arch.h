@@ -63,6 +63,13 @@ static inline bool arch_ends_function(uintptr_t code) {
     return code % 4 == 0 && at[0] == 0xd65f03c0 && at[1] == 0xd503201f;
 }
 
+static inline void arch_publish_code(uintptr_t address, size_t size) {
+    for (uintptr_t at = address; at < address + size; at += 4)
+        __asm__ volatile("dc cvau, %0; dsb ish; ic ivau, %0; dsb ish; isb" ::"r"(at) : "memory");
+}
+
+#define ARCH_DETOUR_REACH (1ul << 27)
+
 static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_ABS64;
 }

@@ -79,6 +79,66 @@ private arch_signal_return
     svc 0
 end arch_signal_return
 
+/* The hook is in x17. No caller counts on that or on x16, which a linker's veneer may use. */
+.macro preserver name, keeps_result
+private \name
+    stp x29, x30, [sp, -160]!
+    .cfi_def_cfa_offset 160
+    .cfi_offset x29, -160
+    .cfi_offset x30, -152
+    mov x29, sp
+    .cfi_def_cfa_register x29
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    str x\n, [x29, 16 + 8*\n]
+    .endr
+    str x18, [x29, 144]
+    sub sp, sp, 512
+    mov x16, sp
+    st1 {v0.2d-v3.2d}, [x16], 64
+    st1 {v4.2d-v7.2d}, [x16], 64
+    st1 {v8.2d-v11.2d}, [x16], 64
+    st1 {v12.2d-v15.2d}, [x16], 64
+    st1 {v16.2d-v19.2d}, [x16], 64
+    st1 {v20.2d-v23.2d}, [x16], 64
+    st1 {v24.2d-v27.2d}, [x16], 64
+    st1 {v28.2d-v31.2d}, [x16], 64
+    mov x5, x30
+    blr x17
+    .if \keeps_result
+    str x0, [x29, 16]
+    .endif
+    mov x16, sp
+    ld1 {v0.2d-v3.2d}, [x16], 64
+    ld1 {v4.2d-v7.2d}, [x16], 64
+    ld1 {v8.2d-v11.2d}, [x16], 64
+    ld1 {v12.2d-v15.2d}, [x16], 64
+    ld1 {v16.2d-v19.2d}, [x16], 64
+    ld1 {v20.2d-v23.2d}, [x16], 64
+    ld1 {v24.2d-v27.2d}, [x16], 64
+    ld1 {v28.2d-v31.2d}, [x16], 64
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    ldr x\n, [x29, 16 + 8*\n]
+    .endr
+    ldr x18, [x29, 144]
+    mov sp, x29
+    ldp x29, x30, [sp], 160
+    .cfi_def_cfa sp, 0
+    .cfi_restore x29
+    .cfi_restore x30
+    ret
+end \name
+.endm
+
+preserver arch_preserve_all, 0
+preserver arch_preserve_but_result, 1
+
+private arch_door_entry
+    .cfi_undefined x30
+    bl door_serve
+    mov x8, SYS_rt_sigreturn
+    svc 0
+end arch_door_entry
+
 private arch_call_on
     stp x29, x30, [sp, -16]!
     mov x29, sp

@@ -63,6 +63,15 @@ static inline bool arch_ends_function(uintptr_t code) {
            (at[2] == 0x90 || at[2] == 0x66 || (at[2] == 0x0f && at[3] == 0x1f));
 }
 
+/* Makes code that has been written visible to the instruction cache. */
+static inline void arch_publish_code(uintptr_t address, size_t size) {
+    (void)address;
+    (void)size;
+}
+
+/* How far a detour's jump can go. */
+#define ARCH_DETOUR_REACH (1ul << 31)
+
 static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
 }

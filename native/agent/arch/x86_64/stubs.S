@@ -87,6 +87,55 @@ private arch_signal_return
     syscall
 end arch_signal_return
 
+/* The relay has pushed r11, and put the hook there. */
+.macro preserver name, keeps_result
+private \name
+    .cfi_def_cfa_offset 16
+    _CET_ENDBR
+    push %rbp
+    .cfi_def_cfa_offset 24
+    .cfi_offset rbp, -24
+    mov %rsp, %rbp
+    .cfi_def_cfa_register rbp
+    .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10
+    push %\register
+    .endr
+    sub $256, %rsp
+    and $-16, %rsp
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movaps %xmm\n, 16*\n(%rsp)
+    .endr
+    mov 16(%rbp), %r9
+    call *%r11
+    .if \keeps_result
+    mov %rax, -8(%rbp)
+    .endif
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movaps 16*\n(%rsp), %xmm\n
+    .endr
+    lea -64(%rbp), %rsp
+    .irp register, r10, r9, r8, rdi, rsi, rdx, rcx, rax
+    pop %\register
+    .endr
+    pop %rbp
+    .cfi_def_cfa rsp, 16
+    .cfi_restore rbp
+    pop %r11
+    .cfi_def_cfa_offset 8
+    ret
+end \name
+.endm
+
+preserver arch_preserve_all, 0
+preserver arch_preserve_but_result, 1
+
+private arch_door_entry
+    .cfi_undefined rip
+    call door_serve
+    mov $SYS_rt_sigreturn, %eax
+    syscall
+end arch_door_entry
+
 private arch_call_on
     push %rbp
     .cfi_adjust_cfa_offset 8

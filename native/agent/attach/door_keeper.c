@@ -1,0 +1,75 @@
+#include "door_keeper.h"
+
+#include <time.h>
+
+#include "arch/stubs.h"
+#include "attach.h"
+#include "base/arena.h"
+#include "base/sys.h"
+#include "elf/poke.h"
+#include "process/image.h"
+#include "scan/live.h"
+
+#define STACK_BYTES (96u << 10)
+#define FIRST_ROOM_BYTES (128u << 10)
+#define SPINS_INSTEAD (1u << 28)
+
+EXPORT struct door forktail_door;
+
+void door_init(void) {
+    static _Alignas(64) char stack[STACK_BYTES];
+    static uint64_t first_room[FIRST_ROOM_BYTES / sizeof(uint64_t)];
+    forktail_door.room = (uintptr_t)first_room;
+    forktail_door.room_bytes = sizeof first_room;
+    forktail_door.stack_begin = (uintptr_t)stack;
+    forktail_door.stack_end = (uintptr_t)stack + sizeof stack;
+    STORE(forktail_door.entry, (uintptr_t)arch_door_entry);
+}
+
+static enum cause make_room(size_t size) {
+    void *room = arena_take(2 * size);
+    if (!room)
+        return CAUSE_MEMORY_LIMIT;
+    arena_discard((void *)forktail_door.room, forktail_door.room_bytes);
+    forktail_door.room = (uintptr_t)room;
+    forktail_door.room_bytes = 2 * size;
+    return CAUSE_NONE;
+}
+
+static enum cause obey(struct door_call *call) {
+    struct world world = {.threads = (void *)forktail_door.room, .count = call->thread_count};
+    const void *payload = world.threads + world.count;
+    if (call->command == DOOR_MAKE_ROOM && !forktail_door.token) /* the collector has checked */
+        return make_room(call->payload_bytes);
+    if (call->command == DOOR_ATTACH)
+        return attach(call, &world, payload);
+    bool may_call = image_knows_its_filters(call->kernel_filters);
+    if (call->command == DOOR_DETACH)
+        return detach();
+    if (!may_call)
+        return CAUSE_SECCOMP;
+    if (call->command == DOOR_MAKE_ROOM)
+        return make_room(call->payload_bytes);
+    if (call->command == DOOR_SCAN)
+        return live_scan(call, &world, payload, call->payload_bytes / sizeof(uintptr_t));
+    live_scan_reap(false);
+    return CAUSE_NONE;
+}
+
+/* Unlike nanosleep, ppoll leaves alone what the kernel has kept to resume the thread's own call. */
+static void wait_for_collector(void) {
+    struct timespec patience = {.tv_nsec = DOOR_PATIENCE_NS};
+    if (SYS(ppoll, NULL, 0, &patience) == -EPERM)
+        for (volatile uint32_t spins = 0; spins < SPINS_INSTEAD;)
+            spins = spins + 1;
+}
+
+void door_serve(void) {
+    struct door_call *call = &forktail_door.call;
+    pokes_list_in(call);
+    call->cause = obey(call);
+    call->has_copy = image->copy;
+    pokes_list_in(NULL);
+    STORE(call->done, 1);
+    wait_for_collector();
+}

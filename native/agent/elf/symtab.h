@@ -1,0 +1,10 @@
+/* The executable's full symbol table, which is in its file and not in memory. One caller at a time.
+ */
+#pragma once
+
+#include "object.h"
+
+typedef void function_visitor(const char *name, struct range code, void *context);
+
+/* Returns false if the file has no such table, or cannot be read. */
+bool symtab_each_function(function_visitor *visit, void *context);

@@ -1,0 +1,16 @@
+/* The leak scan of a process that is to run on. The collector has stopped its threads, and lets
+ * them go as soon as there is a copy of the process, in which the scan then runs. Where a copy
+ * would not be a true one, or cannot be made, they wait for the whole scan.
+ *
+ * The copy is a child that sends no signal, so the program's waits and handlers never see it. */
+#pragma once
+
+#include "door.h"
+#include "world.h"
+
+/* The outcome goes to the segment's `live_scan` fields, unless this returns a cause. */
+enum cause live_scan(struct door_call *call, const struct world *world, const uintptr_t *words,
+                     size_t word_count);
+
+/* Returns whether a copy is left. `by_force` ends it and waits. */
+bool live_scan_reap(bool by_force);

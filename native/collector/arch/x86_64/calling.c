@@ -1,0 +1,138 @@
+/* The frame is the kernel's struct rt_sigframe, less the return address that a handler pops. */
+#include "arch/calling.h"
+
+#include <cpuid.h>
+#include <linux/audit.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/ucontext.h>
+
+#include "machine.h"
+#include "register_sets.h"
+
+enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
+enum { LEGACY_BYTES = 512, SOFTWARE_BYTES_AT = 464, HEADER_END = 576, DIRECTION_FLAG = 0x400 };
+
+const uint32_t calling_audit_arch = AUDIT_ARCH_X86_64;
+const size_t calling_red_zone = 128;
+
+bool calling_save_extra(pid_t tid, struct extra_state *extra) {
+    return (extra->size = registers_get(tid, NT_X86_XSTATE, extra->bytes, sizeof extra->bytes)) ||
+           (extra->size = registers_get(tid, NT_PRFPREG, extra->bytes, LEGACY_BYTES));
+}
+
+void calling_restore_extra(pid_t tid, const struct extra_state *extra) {
+    registers_set(tid, extra->size > LEGACY_BYTES ? NT_X86_XSTATE : NT_PRFPREG, extra->bytes,
+                  extra->size);
+}
+
+void calling_read_roots(struct stopped_thread *thread) {
+    registers_get(thread->tid, NT_PRFPREG, thread->vectors, LEGACY_BYTES);
+    thread->thread_pointer = thread->registers.fs_base;
+}
+
+/* The kernel refuses a frame that is larger than the thread's own, as with AMX it may be. */
+static size_t bytes_in_use(const struct extra_state *extra) {
+    static uint32_t ends[64];
+    uint64_t in_use;
+    memcpy(&in_use, extra->bytes + LEGACY_BYTES, sizeof in_use);
+    size_t size = HEADER_END;
+    for (unsigned feature = 2; feature < 64; feature++) {
+        unsigned length = 0, offset = 0, unused;
+        if (!(in_use >> feature & 1))
+            continue;
+        if (!ends[feature] && __get_cpuid_count(0xd, feature, &length, &offset, &unused, &unused))
+            ends[feature] = offset + length;
+        size = MAX(size, ends[feature]);
+    }
+    return MIN(size, extra->size);
+}
+
+/* ptrace gives the features that are enabled where a frame has its first mark. */
+static void add_extra(uint8_t *place, size_t size, const struct extra_state *extra) {
+    struct _fpx_sw_bytes marks = {FP_XSTATE_MAGIC1, size + FP_XSTATE_MAGIC2_SIZE, 0, size, {0}};
+    memcpy(place, extra->bytes, size);
+    memcpy(&marks.xstate_bv, place + SOFTWARE_BYTES_AT, sizeof marks.xstate_bv);
+    if (size == LEGACY_BYTES)
+        memset(&marks, 0, sizeof marks);
+    memcpy(place + SOFTWARE_BYTES_AT, &marks, sizeof marks);
+    memcpy(place + size, &(uint32_t){FP_XSTATE_MAGIC2}, FP_XSTATE_MAGIC2_SIZE);
+}
+
+static bool is_to_restart(const struct user_regs_struct *registers) {
+    long error = -registers->rax;
+    return (long)registers->orig_rax >= 0 &&
+           ((error >= ERESTARTSYS && error <= ERESTARTNOHAND) || error == ERESTART_RESTARTBLOCK);
+}
+
+uint64_t calling_make_frame(uint8_t frame[CALLING_FRAME_BYTES], uint64_t top,
+                            const struct user_regs_struct *r, uint64_t mask,
+                            const struct extra_state *extra) {
+    enum { KERNEL_CONTEXT_AND_INFO = 448, RESTORES_SS = 6, NO_STACK_MODE = 3 };
+    size_t size = extra->size > LEGACY_BYTES ? bytes_in_use(extra) : LEGACY_BYTES;
+    uint64_t extra_at = ALIGN_DOWN(top - size - FP_XSTATE_MAGIC2_SIZE, 64);
+    uint64_t address = extra_at - KERNEL_CONTEXT_AND_INFO;
+    bool restarts = is_to_restart(r);
+    /* An invalid mode leaves the thread's signal stack as it is. */
+    ucontext_t context = {
+        .uc_flags = RESTORES_SS,
+        .uc_stack.ss_flags = NO_STACK_MODE,
+        .uc_mcontext = {{r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rdi,
+                         r->rsi, r->rbp, r->rbx, r->rdx, restarts ? r->orig_rax : r->rax, r->rcx,
+                         r->rsp, r->rip - 2 * restarts, r->eflags, r->cs | r->ss << 48},
+                        (void *)extra_at,
+                        {0}}};
+    memcpy(&context.uc_sigmask, &mask, sizeof mask);
+    memset(frame, 0, top - address);
+    memcpy(frame, &context, offsetof(ucontext_t, uc_sigmask) + sizeof mask);
+    add_extra(frame + KERNEL_CONTEXT_AND_INFO, size, extra);
+    return address;
+}
+
+void calling_aim(struct user_regs_struct *registers, uint64_t pc, uint64_t sp, uint64_t mailbox,
+                 const uint64_t arguments[3]) {
+    registers->rip = pc;
+    registers->rsp = sp;
+    registers->rbx = mailbox;
+    registers->rdi = arguments[0];
+    registers->rsi = arguments[1];
+    registers->rdx = arguments[2];
+    registers->rax = 0;
+    registers->orig_rax = -1;
+    registers->eflags &= ~DIRECTION_FLAG;
+}
+
+uint64_t calling_pc(const struct user_regs_struct *registers) {
+    return registers->rip;
+}
+
+uint64_t calling_sp(const struct user_regs_struct *registers) {
+    return registers->rsp;
+}
+
+struct stopped_call calling_stopped_in(pid_t tid, const struct user_regs_struct *registers) {
+    (void)tid;
+    return (struct stopped_call){MAX((long)registers->orig_rax, -1), registers->rsi,
+                                 is_to_restart(registers) &&
+                                     (long)registers->rax != -ERESTARTNOINTR};
+}
+
+struct call_note calling_take_note(pid_t tid) {
+    (void)tid;
+    return (struct call_note){0, 0};
+}
+
+bool calling_resume(pid_t tid, struct user_regs_struct *registers, struct call_note note,
+                    bool afresh) {
+    (void)note;
+    if (!afresh || !is_to_restart(registers) || (long)registers->rax != -ERESTART_RESTARTBLOCK)
+        return machine_restart_syscall(tid, registers);
+    registers->rax = -ERESTARTNOHAND;
+    return true;
+}
+
+bool calling_has_shadow_stack(pid_t tid) {
+    enum { SHADOW_STACK_SET = 0x204 }; /* NT_X86_SHSTK, which only a thread with one has */
+    uint64_t pointer;
+    return registers_get(tid, SHADOW_STACK_SET, &pointer, sizeof pointer);
+}

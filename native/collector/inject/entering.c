@@ -1,0 +1,168 @@
+#include "entering.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "agent_file.h"
+#include "cpu/procfs.h"
+#include "cpu/survey.h"
+#include "images.h"
+#include "knock.h"
+#include "launch.h"
+#include "leaving.h"
+#include "loading.h"
+#include "notices.h"
+#include "options.h"
+#include "perf/rings.h"
+#include "trace.h"
+
+/* A new process has this long to be entered by its parent's agent, or to end. */
+#define GRACE_NS (30 * MILLISECOND_NS)
+#define PATIENCE_NS (3 * SECOND_NS)
+/* One process is tried for so long at a time, with breaks in which it moves on. */
+#define TURN_NS (20 * MILLISECOND_NS)
+#define BREAK_NS (MILLISECOND_NS / 10)
+#define TRIES_BEFORE_INSISTING 20
+
+static char *variable;
+static uint64_t token;
+static size_t successes, failures;
+
+static enum cause call_attach(struct visit *visit, struct entering *entry) {
+    struct filters *filters = &visit->filters;
+    enum cause cause = hold_all(&visit->hold);
+    if (cause)
+        return cause;
+    filters_read(filters, &visit->hold);
+    if (!filters->are_known)
+        return filters_judge_loading(filters, &visit->hold, false);
+    struct door_call call = {DOOR_ATTACH, .filter_bytes = filters->word_count * sizeof(uint64_t),
+                             .insists = ++entry->knocks > TRIES_BEFORE_INSISTING};
+    call.payload_bytes = call.filter_bytes + strlen(variable) + 1;
+    char *payload = allocate(call.payload_bytes);
+    strcpy(
+        (char *)mempcpy(payload, filters->words ? (void *)filters->words : "", call.filter_bytes),
+        variable);
+    cause = knock(visit, &call, payload);
+    free(payload);
+    entry->heap_cause = call.heap_cause;
+    return cause;
+}
+
+static enum cause take_turn(struct visit *visit, struct entering *entry) {
+    struct landmarks landmarks = {0};
+    struct hold *hold = &visit->hold;
+    enum cause cause = visit->door_address ? CAUSE_NONE : landmarks_init(&landmarks, hold);
+    if (!cause) {
+        listener_reach(hold->live);
+        visit_count_filters(visit);
+    }
+    for (uint64_t deadline = now_ns() + TURN_NS; !cause;) {
+        if (!visit->door_address)
+            cause = loading_try(hold, &visit->filters, &landmarks);
+        /* A thread that has gone back by itself is no longer held. */
+        if (!cause && hold->count && hold->threads->is_gone)
+            hold_release(hold);
+        if (!cause)
+            cause = visit_find_door(visit) ? call_attach(visit, entry) : TRY_AGAIN;
+        hold_release(hold);
+        if (cause != TRY_AGAIN || now_ns() > deadline)
+            break;
+        nanosleep(&(struct timespec){.tv_nsec = BREAK_NS}, NULL);
+        cause = CAUSE_NONE;
+    }
+    landmarks_deinit(&landmarks);
+    return cause;
+}
+
+static void conclude(struct process *process, enum cause cause, const char *detail) {
+    struct entering *entry = &process->entering;
+    entry->is_settled = true;
+    if (cause == CAUSE_GONE)
+        return;
+    event_begin_task(EVENT_agent_attach, now_ns(), 0, process->pid);
+    put_string(cause_name(cause));
+    put_string(cause ? detail : "");
+    PUT(uint64_t, entry->pause_ns);
+    event_send(STREAM_PROCESSES);
+    /* With only the heap asked for, an agent that cannot record it is of no use. */
+    if (!cause && !*options.rules && entry->heap_cause != CAUSE_SKIPPED)
+        cause = entry->heap_cause;
+    if (cause && process->since <= recording_began + PATIENCE_NS)
+        report("refused %d %s %s", process->pid, cause_name(cause), detail);
+    ++*(cause ? &failures : &successes);
+}
+
+static void enter(struct process *process) {
+    struct entering *entry = &process->entering;
+    struct proc_stat stat;
+    if (survey_is_forktail(process->pid) || !procfs_stat(process->pid, 0, &stat) ||
+        stat.exits_silently || !stat.extent) { /* a scan's helper, or a kernel thread */
+        entry->is_settled = true;
+        return;
+    }
+    struct visit visit;
+    enum cause cause = visit_init(&visit, process->pid);
+    entry->is_settled = !cause && visit.door.token == token;
+    if (!cause && !entry->is_settled)
+        cause = procfs_shares_memory(process->pid, &stat) ? TRY_AGAIN : take_turn(&visit, entry);
+    visit_deinit(&visit);
+    entry->pause_ns = MAX(entry->pause_ns, visit.hold.longest_ns);
+    uint64_t now = now_ns();
+    entry->deadline = entry->deadline ? entry->deadline : now + PATIENCE_NS;
+    entry->next_try = now + TURN_NS;
+    /* A thread that will not stop now, such as a vfork parent, may do so later. */
+    if (!entry->is_settled &&
+        ((cause != TRY_AGAIN && cause != CAUSE_UNRESPONSIVE) || now > entry->deadline))
+        conclude(process, cause == TRY_AGAIN ? CAUSE_NO_SAFE_POINT : cause, visit.hold.detail);
+}
+
+static bool is_wanted(const struct process *process, bool is_first) {
+    return is_first || (process->since > process->born ? options.follow_exec : options.follow_fork);
+}
+
+/* Returns whether any is still to be tried. */
+static bool make_round(bool is_first) {
+    bool some_wait = false;
+    for (struct process *process = processes; process; process = process->next) {
+        struct entering *entry = &process->entering;
+        if (entry->since != process->since)
+            *entry = (struct entering){.since = process->since,
+                                       .next_try = is_first ? 0 : process->since + GRACE_NS,
+                                       .is_settled = !is_wanted(process, is_first)};
+        if (!entry->is_settled && !process->exited_at && now_ns() >= entry->next_try) {
+            leaving_note(process->pid);
+            enter(process);
+            listener_poll();
+        }
+        some_wait |= !entry->is_settled && !process->exited_at && entry->deadline;
+    }
+    return some_wait;
+}
+
+bool entering_begin(const struct listener_address *address) {
+    variable = launch_configuration(address);
+    leaving_guard(token = address->token);
+    uint64_t deadline = now_ns() + 2 * PATIENCE_NS;
+    for (bool is_first = true; make_round(is_first) && now_ns() < deadline; is_first = false) {
+        loop_run(now_ns() + TURN_NS / 4);
+        images_poll();
+        rings_drain();
+    }
+    return successes || !failures;
+}
+
+void entering_poll(void) {
+    if (variable)
+        make_round(false);
+}
+
+void entering_finish(void) {
+    if (!variable)
+        return;
+    for (struct process *process = processes; process; process = process->next)
+        leaving_note(process->pid);
+    leaving_now();
+    variable = NULL;
+}

@@ -1,0 +1,14 @@
+/* Puts the agent into each process of an attach: those that were there, and those that start later
+ * without it. Every result is written to the recording. */
+#pragma once
+
+#include "listener.h"
+
+/* Enters the processes that are there now. Each failure is reported too. Returns false if there
+ * were some, and no success. */
+bool entering_begin(const struct listener_address *address);
+
+void entering_poll(void);
+
+/* Takes the agent's hooks out of every process. */
+void entering_finish(void);

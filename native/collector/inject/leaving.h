@@ -1,0 +1,13 @@
+/* Taking the agent's hooks out again: at the end, or from a guard process if we are killed. */
+#pragma once
+
+#include "support.h"
+
+/* Starts the guard, for the processes whose agent has `token`. */
+void leaving_guard(uint64_t token);
+bool leaving_is_guard(pid_t pid);
+
+/* This process may have the hooks, and so may all that descend from it. */
+void leaving_note(pid_t pid);
+
+void leaving_now(void);

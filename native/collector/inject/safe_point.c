@@ -1,0 +1,112 @@
+#include "safe_point.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "loan.h"
+#include "machine.h"
+#include "unwind/walk.h"
+
+#define COPIED_BYTES (16u << 10)
+
+struct inspection {
+    const struct landmarks *landmarks;
+    const char *objection;
+    size_t frames, innermost_in_libc;
+    uint64_t sp, caller_sp;
+};
+
+static uint32_t no_binary(void *context) {
+    (void)context;
+    return 0;
+}
+
+static const char *objection_to(const struct landmarks *landmarks, const struct code *code,
+                                uint64_t address) {
+    struct cfi_row row;
+    const struct object *object = code->object;
+    if (object == landmarks->loader)
+        return "in the loader";
+    if (object->go.begin)
+        return "in Go code, whose stacks are too small";
+    if (object_find_row(object, address - code->bias, &row) == CFI_FOUND &&
+        id_map_find(&landmarks->forbidden, code->bias + row.function))
+        return object == landmarks->libc ? "in malloc, fork or exit" : "in the allocator";
+    return NULL;
+}
+
+static void visit(void *context, const struct code *code, uint64_t address, uint64_t sp,
+                  bool is_signal) {
+    struct inspection *inspection = context;
+    const struct landmarks *landmarks = inspection->landmarks;
+    const struct object *object = code ? code->object : NULL;
+    if (object && (object == landmarks->libc || object == landmarks->threads_library) &&
+        inspection->innermost_in_libc == inspection->frames)
+        inspection->innermost_in_libc++;
+    if (inspection->frames++ == 1)
+        inspection->caller_sp = sp;
+    if (!inspection->objection)
+        inspection->objection = is_signal ? "in a signal handler"
+                                : object  ? objection_to(landmarks, code, address)
+                                          : NULL;
+}
+
+/* libc's inner functions have no names, so it must be plain that the thread holds none of its
+ * locks. Those are waited for by FUTEX_WAIT, and conditions and semaphores by FUTEX_WAIT_BITSET. */
+static bool is_idle_in_libc(const struct inspection *inspection,
+                            const struct stopped_thread *thread) {
+    struct stopped_call call = calling_stopped_in(thread->tid, &thread->registers);
+    if (inspection->innermost_in_libc == 1 &&
+        (call.number >= 0 || inspection->caller_sp - inspection->sp <= sizeof(uint64_t)))
+        return true;
+    return call.was_waiting &&
+           (call.number != SYS_futex || (call.second_argument & FUTEX_CMD_MASK) != FUTEX_WAIT);
+}
+
+/* A coroutine's stack may be a block among others. A thread's own is below its descriptor, and
+ * the main thread's is where its stack began. */
+static bool has_room(const struct inspection *inspection, const struct stopped_thread *thread) {
+    char *line = NULL;
+    bool found = false;
+    FILE *maps = open_proc(thread->tid, "maps");
+    uint64_t begin, end;
+    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
+        if (sscanf(line, "%lx-%lx", &begin, &end) == 2 && end > inspection->sp) {
+            found = begin + SAFE_STACK_BYTES <= inspection->sp &&
+                    (strstr(line, " [stack]") ||
+                     (thread->thread_pointer > inspection->sp && thread->thread_pointer <= end));
+            break;
+        }
+    }
+    free(line);
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
+const char *safe_point_objection(const struct landmarks *landmarks, const struct held *thread) {
+    static const uint8_t order[] = MACHINE_PTRACE_ORDER;
+    static uint8_t copy[COPIED_BYTES];
+    static struct stack stack;
+    const struct stopped_thread *state = &thread->state;
+    if (!loan_is_possible(thread))
+        return "about to take a signal";
+    uint64_t words[sizeof state->registers / sizeof(uint64_t)];
+    memcpy(words, &state->registers, sizeof words);
+    struct inspection inspection = {landmarks, .sp = calling_sp(&state->registers)};
+    struct snapshot snapshot = {state->tid, .stack = copy, .is_still = true};
+    snapshot_set_registers(&snapshot, words, order);
+    snapshot.size = read_memory(state->tid, inspection.sp, copy, sizeof copy);
+    stack.count = 0;
+    walk_stack(&stack, &snapshot,
+               &(struct code_map){&landmarks->space, no_binary, &inspection, visit});
+
+    if (inspection.objection)
+        return inspection.objection;
+    if (stack.ending > ENDING_INFERRED)
+        return "on a stack that cannot be followed";
+    if (inspection.innermost_in_libc && !is_idle_in_libc(&inspection, state))
+        return "busy in libc, or waiting for a lock";
+    return has_room(&inspection, state) ? NULL : "on a small stack";
+}

@@ -1,0 +1,49 @@
+#include "seize.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+static void (*reaper)(void);
+
+siginfo_t seized_peek(pid_t tid, pid_t pid) {
+    siginfo_t info = {0};
+    waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+    if (info.si_pid && info.si_code != CLD_TRAPPED && tid != pid)
+        waitpid(tid, NULL, WNOHANG | __WALL);
+    return info;
+}
+
+static void on_child_signal(int number) {
+    (void)number;
+    int error = errno;
+    reaper();
+    errno = error;
+}
+
+static sigset_t child_signal(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    return set;
+}
+
+bool seized_wait(uint64_t patience_ns) {
+    sigset_t child = child_signal();
+    struct timespec patience = {patience_ns / SECOND_NS, patience_ns % SECOND_NS};
+    return sigtimedwait(&child, NULL, &patience) > 0;
+}
+
+int seize(pid_t tid, void (*reap)(void)) {
+    sigset_t child = child_signal();
+    if ((reaper = reap)) {
+        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child_signal}, NULL);
+        sigprocmask(SIG_UNBLOCK, &child, NULL);
+    }
+    int error = ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;
+    if (!error)
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    if (reap)
+        sigprocmask(SIG_BLOCK, &child, NULL);
+    return error;
+}

@@ -1,0 +1,5 @@
+#include <string.h>
+
+char *make(void) {
+    return strdup("made by a plugin");
+}

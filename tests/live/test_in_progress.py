@@ -4,10 +4,14 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
+from support.lab import FORKTAIL, wait_until
 
 import forktail
+from forktail.cli.traces import is_in_progress, open_traces
 from forktail.recording.folder import open_recorded_trace
 from forktail.recording.watch import Watch
 
@@ -107,3 +111,25 @@ def test_a_stopped_collector_is_in_progress_and_a_killed_one_is_not(lab, start):
         os.kill(collector, signal.SIGKILL)
     answer = lab.json("heap", stepper.path)
     assert not answer["in_progress"] and "cut-short" in {gap["code"] for gap in answer["gaps"]}
+
+
+@pytest.mark.slow
+def test_reading_beside_a_busy_writer_finds_nothing_wrong(lab):
+    script = (
+        "import forktail, os, time\n"
+        "end, turn = time.time() + 6, 0\n"
+        "while time.time() < end:\n"
+        "    turn += 1\n"
+        "    for i in range(50): forktail.event(f'app:kind{turn // 20}', i=i, text='x' * 200)\n"
+        "    os.system('true')\n"
+    )
+    command = lab.argv(FORKTAIL, "record", "-q", "-o", "rec", "--", sys.executable, "-c", script)
+    path, rounds = str(lab.folder / "rec"), 0
+    with subprocess.Popen(command, **lab.options()):
+        wait_until((lab.folder / "rec/events.copy").exists)
+        while is_in_progress([path]):
+            assert not open_traces([path], in_progress=True).check().damaged
+            codes = {gap.code for gap in forktail.open(path).gaps() if gap.what != "symbols"}
+            assert codes <= {"in-progress", "no-perf", "polled", "samples-lost"}
+            rounds += 1
+    assert rounds >= 3

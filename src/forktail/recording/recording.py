@@ -36,6 +36,8 @@ from forktail.recording.tracepoints import Tracepoints
 Selectors = str | int | Iterable[str | int] | None
 SiteOrder = Literal["peak_bytes", "allocations", "allocated_bytes", "live_bytes", "temporary"]
 
+_TIME_TO_CONNECT_NS = 10**9
+
 
 def _listed(selectors: Selectors) -> list[str]:
     return list(map(str, [selectors] if isinstance(selectors, str | int) else selectors or ()))
@@ -172,6 +174,11 @@ class Recording:
 
     def _so_far(self, gap: Gap) -> Gap | None:
         """The end of a recording in progress is not missing, but verdicts may be."""
+        if gap.code in ("no-agent", "unconfirmed") and gap.process:
+            if self.end_ns - self.process(gap.process).start_ns > _TIME_TO_CONNECT_NS:
+                return gap
+            reason, remedy = "it has only just started", "read the recording again"
+            return Gap(gap.process, "leak-scan", "in-progress", None, reason, remedy)
         if gap.code != "cut-short":
             return gap
         if not gap.process or self._is_scanned(gap.process):

@@ -46,8 +46,12 @@ void levels_note_written(struct levels *levels, uint32_t site, uint64_t bytes) {
     levels->sites[site - levels->first_site].written = bytes;
 }
 
-void levels_see(struct levels *levels, uint32_t site, uint64_t bytes) {
-    struct site_level *level = &levels->sites[site - levels->first_site];
+void levels_add(struct levels *levels, uint32_t site, int64_t bytes) {
+    levels->sites[site - levels->first_site].seen += bytes;
+}
+
+static void judge(struct site_level *level) {
+    uint64_t bytes = MAX((int64_t)level->seen, 0); /* as in the totals */
     /* Judged by the looks before, so that the fall which ends a rise is written too. */
     level->is_rising = level->looks_above_average == RISING_LOOKS;
     level->looks_above_average =
@@ -81,8 +85,11 @@ static bool quota_take(struct quota *quota, int bits) {
 
 void levels_write(struct levels *levels, uint32_t image, uint64_t allocations) {
     struct quota quotas[2] = {0}; /* by `is_rising` */
-    for (struct site_level *level = levels->sites; level < levels->sites + levels->count; level++)
+    for (size_t i = 0; i < levels->count; i++) {
+        struct site_level *level = &levels->sites[i];
+        judge(level);
         quotas[level->is_rising].by_bits[bits_of(move_of(level))]++;
+    }
     quota_share_out(&quotas[true], RISING_ROWS);
     quota_share_out(&quotas[false],
                     MIN(OTHER_ROWS_MIN + levels->count / SITES_PER_OTHER_ROW, OTHER_ROWS_MAX));
@@ -96,6 +103,7 @@ void levels_write(struct levels *levels, uint32_t image, uint64_t allocations) {
             bytes[rows++] = level->written = level->seen;
         }
         slack = MAX(slack, move_of(level));
+        level->seen = 0;
     }
     event_begin(EVENT_levels);
     PUT(uint64_t, now_ns());

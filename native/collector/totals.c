@@ -25,42 +25,45 @@ struct batch {
     uint32_t sites[BATCH];
 };
 
+struct cell_walk {
+    size_t record, at;
+    uint32_t site; /* of the last cell, read once and checked */
+};
+
+/* The next cell that is in use, or NULL. */
+static inline const struct cell *next_cell(const struct log *log, struct cell_walk *walk) {
+    for (; log->first_site && walk->record < log->cells.count; walk->record++, walk->at = 0) {
+        struct extent record = log->cells.items[walk->record];
+        walk->at = MAX(walk->at, cells_begin(record.offset));
+        while (walk->at + sizeof(struct cell) <= record.offset + record.size) {
+            const struct cell *cell = log_at(log, walk->at);
+            walk->at += sizeof *cell;
+            walk->site = LOAD(cell->site);
+            if (walk->site >= log->first_site && walk->site <= log->last_site)
+                return cell;
+        }
+    }
+    return NULL;
+}
+
+static size_t count_sites(const struct log *log) {
+    return log->first_site ? log->last_site - log->first_site + 1 : 0;
+}
+
 static void add_cells(const struct log *log, struct row *rows) {
     uint64_t epoch = PEEK(log->segment->peak_epoch);
     /* With several threads, the last stretch of growth may not have been noticed as a peak. */
     bool peak_is_now = (int64_t)log_live_bytes(log) > PEEK(log->segment->peak_bytes);
-    for (size_t i = 0; i < log->cells.count; i++) {
-        struct extent record = log->cells.items[i];
-        for (size_t at = cells_begin(record.offset);
-             at + sizeof(struct cell) <= record.offset + record.size; at += sizeof(struct cell)) {
-            const struct cell *cell = log_at(log, at);
-            uint32_t site = LOAD(cell->site);
-            if (site < log->first_site || site > log->last_site)
-                continue;
-            uint64_t *sum = rows[site - log->first_site].value;
-            sum[ALLOCATIONS] += cell->allocations;
-            sum[ALLOCATED_BYTES] += cell->allocated_bytes;
-            sum[TEMPORARY] += cell->temporary;
-            sum[LIVE_BLOCKS] += cell->live_blocks;
-            sum[LIVE_BYTES] += cell->live_bytes;
-            sum[PEAK_BYTES] +=
-                cell->epoch == epoch && !peak_is_now ? cell->at_peak : cell->live_bytes;
-        }
+    struct cell_walk walk = {0};
+    for (const struct cell *cell; (cell = next_cell(log, &walk));) {
+        uint64_t *sum = rows[walk.site - log->first_site].value;
+        sum[ALLOCATIONS] += cell->allocations;
+        sum[ALLOCATED_BYTES] += cell->allocated_bytes;
+        sum[TEMPORARY] += cell->temporary;
+        sum[LIVE_BLOCKS] += cell->live_blocks;
+        sum[LIVE_BYTES] += cell->live_bytes;
+        sum[PEAK_BYTES] += cell->epoch == epoch && !peak_is_now ? cell->at_peak : cell->live_bytes;
     }
-}
-
-/* One row for each site from the first on, which the caller frees. */
-static struct row *sum_sites(const struct log *log, struct written_totals *written) {
-    size_t count = log->first_site ? log->last_site - log->first_site + 1 : 0;
-    struct row *rows = allocate((count + 1) * sizeof *rows);
-    if (count)
-        add_cells(log, rows);
-    /* A running program may be caught between a thread's free and another's allocation. */
-    for (size_t i = 0; i < count; i++)
-        for (int column = 0; column < COLUMNS; column++)
-            rows[i].value[column] = MAX((int64_t)rows[i].value[column], 0);
-    levels_cover(&written->levels, log->first_site, count);
-    return rows;
 }
 
 static void send_batch(const struct log *log, const struct row *rows, struct batch *batch) {
@@ -87,14 +90,18 @@ static void send_batch(const struct log *log, const struct row *rows, struct bat
 void totals_write(const struct log *log, struct written_totals *written) {
     if (!log->first_site)
         return;
-    struct row *rows = sum_sites(log, written);
-    size_t count = written->levels.count;
+    size_t count = count_sites(log);
+    struct row *rows = allocate(count * sizeof *rows);
+    add_cells(log, rows);
+    levels_cover(&written->levels, log->first_site, count);
     RESERVE(written->digests, written->capacity, count);
 
     static struct batch narrow = {.event = EVENT_totals}, wide = {.event = EVENT_wide_totals};
     for (size_t i = 0; i < count; i++) {
         uint64_t digest = log->first_site + i, bits = 0;
         for (int column = 0; column < COLUMNS; column++) {
+            /* A running program may be caught between a thread's free and another's allocation. */
+            rows[i].value[column] = MAX((int64_t)rows[i].value[column], 0);
             digest = hash_step(digest, rows[i].value[column]);
             bits |= rows[i].value[column];
         }
@@ -112,8 +119,8 @@ void totals_write(const struct log *log, struct written_totals *written) {
     free(rows);
 }
 
-static uint64_t next_look(const struct log *log, size_t sites, uint64_t age_ns) {
-    uint64_t counters = sites;
+static uint64_t next_look(const struct log *log, uint64_t age_ns) {
+    uint64_t counters = count_sites(log);
     for (size_t i = 0; i < log->cells.count; i++)
         counters += log->cells.items[i].size / sizeof(struct cell);
     uint64_t wait = MIN(MAX(age_ns / LOOKS_PER_AGE, LOOK_MIN_NS), LOOK_MAX_NS);
@@ -125,15 +132,15 @@ static uint64_t next_look(const struct log *log, size_t sites, uint64_t age_ns) 
 void totals_poll(const struct log *log, struct written_totals *written, uint64_t age_ns) {
     if (age_ns < MAX(written->next_age, LOOK_MIN_NS))
         return;
-    struct row *rows = sum_sites(log, written);
+    levels_cover(&written->levels, log->first_site, count_sites(log));
     uint64_t allocations = 0;
-    for (size_t i = 0; i < written->levels.count; i++) {
-        allocations += rows[i].value[ALLOCATIONS];
-        levels_see(&written->levels, log->first_site + i, rows[i].value[LIVE_BYTES]);
+    struct cell_walk walk = {0};
+    for (const struct cell *cell; (cell = next_cell(log, &walk));) {
+        allocations += cell->allocations;
+        levels_add(&written->levels, walk.site, cell->live_bytes);
     }
-    free(rows);
     levels_write(&written->levels, log->image, allocations);
-    written->next_age = next_look(log, written->levels.count, age_ns);
+    written->next_age = next_look(log, age_ns);
 }
 
 void totals_deinit(struct written_totals *written) {

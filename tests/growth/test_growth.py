@@ -83,7 +83,7 @@ def test_rss_that_grows_while_the_heap_does_not_is_shown_and_said(shared, run, i
 
     flags = ["--growth"] * (mode == "touch")
     text = shared.forktail("heap", run.path, "--process", ids[mode], *flags).stdout
-    assert re.search(r"\n  RSS +[▁▂▃].*█", text)
+    assert re.search(r"\n  RSS +[▁▂▃].*▇", text)
     assert f"RSS of {ids[mode]} grows at" in text and "fragmentation" in text
 
 

@@ -109,6 +109,27 @@ def test_a_leak_rises_to_the_top_of_growth(lab, build, terminal):
 
 
 @pytest.mark.slow
+def test_a_long_table_is_scrolled_and_clicked(lab, build, terminal):
+    run = lab.record(build("commands/leaks.c"), "workers")
+    ids = [each.id for each in run.recording.tree() if each.origin == "exec"]
+    terminal.open(run.path, size=(100, 20))
+    rows = terminal.expect(r"\np1 ").splitlines()
+    heading = next(number for number, row in enumerate(rows, 1) if "COMMAND" in row)
+
+    def click(x, y):
+        terminal.tmux("send-keys", "-l", f"\x1b[<0;{x};{y}M\x1b[<0;{x};{y}m")
+
+    click(13, heading)
+    terminal.expect("▼PID")
+    click(2, heading)
+    terminal.expect("▼ID")
+    screen = terminal.expect(r"COMMAND *\S?\n(?!p1 )", "End")
+    last = re.findall(r"^p\d+", screen, re.MULTILINE)[-1]
+    assert last in ids[1:]
+    terminal.expect(f"Only {last} .*lose_one", "Enter")
+
+
+@pytest.mark.slow
 def test_a_frozen_view_stands_still_and_quitting_leaves_the_recording_alone(lab, start, terminal):
     stepper = start("--heap")
     terminal.open(stepper.path)

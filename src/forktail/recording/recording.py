@@ -33,18 +33,19 @@ from forktail.recording.names import Names
 from forktail.recording.samples import ALWAYS, Span
 from forktail.recording.tracepoints import Tracepoints
 
-Selectors = str | int | Iterable[str | int] | None
+Selectors = str | int | Iterable[str | int | Process] | None
 SiteOrder = Literal["peak_bytes", "allocations", "allocated_bytes", "live_bytes", "temporary"]
 
 _TIME_TO_CONNECT_NS = 10**9
 
 
-def _listed(selectors: Selectors) -> list[str]:
-    return list(map(str, [selectors] if isinstance(selectors, str | int) else selectors or ()))
+def _listed(selectors: Selectors) -> list[str | int | Process]:
+    return [selectors] if isinstance(selectors, str | int) else list(selectors or ())
 
 
 class Recording:
-    """Each `process` argument is a pid, an id such as "p12", a glob, or several of these."""
+    """Each `process` argument is a pid, an id such as "p12", a glob, or a list of such or of
+    processes."""
 
     _keep_samples_ns: int | None = None
 
@@ -134,17 +135,21 @@ class Recording:
             found = [each for each in found if each.end_ns is None or each.end_ns >= begin_ns]
         return found if end_ns is None else [each for each in found if each.start_ns <= end_ns]
 
-    def _select(self, wanted: list[str]) -> list[Process]:
+    def _select(self, wanted: list[str | int | Process]) -> list[Process]:
         everyone = self._census.processes
         if not wanted:
             return list(everyone)
-        chosen = set()
-        for selector in wanted:
+        chosen = {each.id for each in wanted if isinstance(each, Process)}
+        for selector in (str(each) for each in wanted if not isinstance(each, Process)):
             found = {p.id for p in everyone if selects(selector, p.id, p.pid, p.exe, p.names)}
             if not found:
                 raise InputError(f"no process matches {selector!r}; forktail tree lists them")
             chosen |= found
         return [p for p in everyone if p.id in chosen]
+
+    def running(self) -> list[Process]:
+        """Those whose heap is recorded, and that had not ended when the recording did."""
+        return [p for p in self._census.processes if p.id in self._census.heaps and not p.end_ns]
 
     def _require(self, part: str) -> None:
         if part not in self.recorded:
@@ -216,7 +221,7 @@ class Recording:
         span, chosen = self._span(begin_ns, end_ns), {each.id for each in self.tree(process)}
         found = self._profile.off_cpu(span) if off_cpu else self._profile.on_cpu(span)[0]
         found = [each for each in found if each.process in chosen]
-        if not (globs := _listed(thread)):
+        if not (globs := list(map(str, _listed(thread)))):
             return found
         labels = {label for each in found for label in (str(each.tid), each.thread_name)}
         labels = {label for label in labels if any(fnmatchcase(label, glob) for glob in globs)}

@@ -9,7 +9,7 @@ from forktail.model.heap import MemorySample
 Points = Sequence[tuple[int, int]]
 """Times and values, in order."""
 
-_BARS = " ▁▂▃▄▅▆▇█"
+_BARS = " ▁▂▃▄▅▆▇"  # a full block would run into the line above
 
 SERIES: dict[str, Callable[[MemorySample], int]] = {
     "heap": lambda sample: sample.heap_bytes,

@@ -125,7 +125,7 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
 
 def _add_growth(page: Page, recording: Recording) -> None:
     """Of the processes that run on. While a program that ends is at work, most of it grows."""
-    running = [each.id for each in recording.tree() if each.heap == "recorded" and not each.end_ns]
+    running = recording.running()
     for site in recording.growth(running, top=1) if running else ():
         if site.shape in RISING:
             (words, style), mark = SHAPES[site.shape], mark_of(recording, site)

@@ -13,19 +13,17 @@ from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.coordinate import Coordinate
 from textual.events import Resize
 from textual.message import Message
 from textual.screen import Screen
-from textual.widgets import DataTable, Footer, Static
+from textual.widgets import Footer, Static
 
 from forktail.recording.watch import Watch
 from forktail.report.live.feed import Choice, Feed, Picture
-from forktail.report.live.tables import VIEWS, Cell, Row
-from forktail.report.page import Page, printable
+from forktail.report.live.table import Table
+from forktail.report.live.views import VIEWS
+from forktail.report.page import Page
 
-_STYLES = {"plain": "", "bold": "bold", "dim": "dim", "bad": "bold red", "warning": "yellow"}
-_WORDS = frozenset({"ID", "STATE", "SHAPE", "COURSE"})
 _HELP = {
     "1 2 3 4, Tab": "Processes, heap sites, growing sites, hot functions",
     "Up, Down, j, k": "Move; also PageUp, PageDown, Home and End",
@@ -42,12 +40,6 @@ _HELP = {
 def _text(page: Page) -> Text:
     """A page has made the program's text printable, so its only escapes are its own colours."""
     return Text.from_ansi(page.text(), no_wrap=True, overflow="ellipsis")
-
-
-def _cell(cell: Cell, column: str, width: int) -> Text:
-    text = printable(cell.text)
-    is_figure = width and column not in _WORDS
-    return Text(text.rjust(width) if is_figure else text, _STYLES[cell.style], overflow="ellipsis")
 
 
 class _Call(Message):
@@ -70,54 +62,6 @@ class _Sheet(Screen[None]):
         yield Footer()
 
 
-class _Table(DataTable[Text]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j", "cursor_down", show=False),
-        Binding("k", "cursor_up", show=False),
-        Binding("home", "scroll_top", show=False),
-        Binding("end", "scroll_bottom", show=False),
-        Binding("enter", "select_cursor", "Open"),
-    ]
-
-    def __init__(self) -> None:
-        super().__init__(cursor_type="row", cell_padding=1)
-        self.shown: list[Row] = []
-        self._choice: Choice | None = None
-
-    def show(self, choice: Choice, rows: list[Row]) -> None:
-        """Changes only the cells that differ, so that it neither flickers nor scrolls."""
-        columns, choice = VIEWS[choice.view].columns, replace(choice, is_frozen=False)
-        # At the top the cursor stays there; once moved, it follows its row.
-        key = self.shown[self.cursor_row].key if self.cursor_row and self.shown else None
-        if choice != self._choice:
-            self._lay_out(choice)
-        for number, row in enumerate(rows):
-            old = self.shown[number].cells if number < len(self.shown) else None
-            if old == row.cells:
-                continue
-            cells = list(map(_cell, row.cells, columns, columns.values()))
-            if old is None:
-                self.add_row(*cells, key=str(number))
-                continue
-            for column, text in enumerate(cells):
-                if old[column] != row.cells[column]:
-                    self.update_cell_at(Coordinate(number, column), text)
-        for number in reversed(range(len(rows), len(self.shown))):
-            self.remove_row(str(number))
-        self.shown = rows
-        if key is not None and key in (keys := [row.key for row in rows]):
-            self.move_cursor(row=keys.index(key))
-
-    def _lay_out(self, choice: Choice) -> None:
-        columns = VIEWS[choice.view].columns
-        rest = choice.width - sum(columns.values()) - 2 * len(columns) - 2
-        self.clear(columns=True)
-        self.shown, self._choice = [], choice
-        for name, width in columns.items():
-            arrow = ("▲" if choice.is_reversed else "▼") * (name == choice.order)
-            self.add_column(_cell(Cell(arrow + name), name, width), width=width or max(rest, 20))
-
-
 class _Main(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(n + 1), f"view({n})", show=False) for n in range(len(VIEWS))),
@@ -135,7 +79,7 @@ class _Main(Screen[None]):
         super().__init__()
         self._feed, self._choice = feed, Choice()
         self._head, self._tabs, self._caption = (Static(markup=False) for _ in range(3))
-        self._table = _Table()
+        self._table = Table()
 
     def compose(self) -> ComposeResult:
         yield from (self._head, self._tabs, self._table, self._caption, Footer())
@@ -163,24 +107,20 @@ class _Main(Screen[None]):
         self._feed.fill(Page(width=self._choice.width - 2, color=True), fill, push)
 
     def on_resize(self, event: Resize) -> None:
-        if event.size.width != self._choice.width or not self._table.columns:
-            self._choose(replace(self._choice, width=event.size.width))
+        self._choose(replace(self._choice, width=event.size.width))
 
-    def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
-        view = VIEWS[self._choice.view]
-        name = [*view.columns, ""][min(event.column_index, len(view.columns))]
-        if name == self._choice.order:
+    def on_table_heading_clicked(self, event: Table.HeadingClicked) -> None:
+        if event.column == self._choice.order:
             self.action_reverse()
-        elif name in view.orders:
-            self._choose(replace(self._choice, order=name, is_reversed=False))
+        elif event.column in VIEWS[self._choice.view].orders:
+            self._choose(replace(self._choice, order=event.column, is_reversed=False))
 
-    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        for row in self._table.shown[event.cursor_row :][:1]:
-            if row.describe:
-                self._open(row.describe)
-            elif row.process:
-                self._choice = replace(self._choice, process=row.process)
-                self.action_view(self._feed.first_view_of_a_process)
+    def on_table_opened(self, event: Table.Opened) -> None:
+        if event.row.describe:
+            self._open(event.row.describe)
+        elif event.row.process:
+            self._choice = replace(self._choice, process=event.row.process)
+            self.action_view(self._feed.first_view_of_a_process)
 
     def action_view(self, view: int) -> None:
         self._choose(
@@ -221,7 +161,6 @@ class _LiveApp(App[Exception]):
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
-    CSS = "DataTable { height: 1fr; overflow-x: hidden; scrollbar-size-vertical: 1; }"
 
     def __init__(self, watch: Watch) -> None:
         super().__init__()

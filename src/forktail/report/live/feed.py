@@ -12,7 +12,7 @@ from forktail.recording.watch import Watch
 from forktail.report.charts import SERIES, chart, series
 from forktail.report.gaps import add_gaps
 from forktail.report.labels import commands
-from forktail.report.live.tables import VIEWS, Row
+from forktail.report.live.views import VIEWS, Row
 from forktail.report.notes import about, add_heap_notes
 from forktail.report.page import Page, Style, counted, duration, shorten, size
 from forktail.report.summary import ENDINGS, subject
@@ -69,7 +69,7 @@ def _add_gauges(page: Page, watch: Watch, process: str | None) -> None:
     if "cpu" in watch.recorded:
         used = sum(n for id, n in watch.cores_in_use.items() if process in (None, id))
         filled = min(round(width * used / (os.cpu_count() or 1)), width)
-        page.add(f"{'CPU':<9}{used:>10.0%} ", "█" * filled, ("·" * (width - filled), "dim"))
+        page.add(f"{'CPU':<9}{used:>10.0%} ", "▇" * filled, ("·" * (width - filled), "dim"))
 
 
 class Feed:

@@ -1,4 +1,4 @@
-"""The live view's tables, as plain text and figures to sort by."""
+"""The live view's four tables, as plain text and figures to sort by."""
 
 from __future__ import annotations
 
@@ -49,12 +49,6 @@ class Row:
     process: str | None = None
     """Set if opening the row chooses a process."""
     describe: Callable[[Page], None] | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Table:
-    rows: list[Row]
-    caption: Page
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,8 +141,7 @@ def _sites(watch: Watch, process: str | None, order: str, caption: Page) -> list
 
 def _growth(watch: Watch, process: str | None, _: str, caption: Page) -> list[Row]:
     # While a program that ends is at work, most of it grows: those that run on are what matters.
-    running = [each.id for each in watch.tree() if each.heap == "recorded" and not each.end_ns]
-    chosen = process or running or None
+    chosen = process or watch.running()
     sites, trends = watch.growth(chosen, top=ROWS), watch.trends(chosen)
     if not any(each.judged for each in trends):
         caption.add(("Too short to judge growth yet", "warning"))

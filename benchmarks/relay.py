@@ -22,7 +22,7 @@ from tracepoints import build, peer
 import forktail
 from forktail.capture.plan import Plan
 
-EVENTS = 10_000_000
+EVENTS = 30_000_000
 SENDERS, EVENTS_OF_EACH = 100, 200_000
 
 Sender = subprocess.Popen[bytes]
@@ -125,7 +125,7 @@ def one(bench: Bench) -> None:
             if sync:  # which forktail's relay does before it acknowledges, and theirs never
                 subprocess.run(["sync", "--data", *files_below(theirs)], check=True)
 
-        buffers = ["--subbuf-size=4M", "--num-subbuf=64"]
+        buffers = ["--subbuf-size=4M", "--num-subbuf=128"]
         with lttng.session(["--snapshot", *relayd.urls], "bench:*", buffers):
             lttng.run(their_ticks)
             return timed(relayd.pid, theirs, EVENTS, send)

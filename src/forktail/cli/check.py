@@ -10,6 +10,7 @@ import click
 
 from forktail.cli import options
 from forktail.cli.output import show
+from forktail.cli.progress import Progress
 
 
 @click.command("check")
@@ -19,6 +20,9 @@ def command(paths: tuple[str, ...], as_json: bool) -> int:
     """Find the damage in any CTF trace: where it is, and why.
 
     Exits with 1 if there is any. Events that the tracer discarded are shown, and are not damage.
+
+    \b
+    forktail check ~/lttng-traces/session
     """
     from forktail.cli import traces
     from forktail.report import losses
@@ -26,7 +30,9 @@ def command(paths: tuple[str, ...], as_json: bool) -> int:
     chosen = traces.choose(paths)
     findings = traces.Findings(as_json)
     in_progress = traces.is_in_progress(chosen)
-    verdict = traces.open_traces(chosen, in_progress=in_progress).check(findings.add)
+    with Progress("Checking") as progress:
+        progress.reading(chosen)
+        verdict = traces.open_traces(chosen, in_progress=in_progress).check(findings.add)
     about: dict[str, Any] = {}
     if traces.is_recording(chosen):
         from forktail.ctf import Damage

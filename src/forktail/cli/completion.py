@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import sys
 
 import click
 
 from forktail.cli.output import write
+
+_PATHS = re.compile(r"\b(REC|TRACE|BINARY|COMMAND|DIR|FILE|PATH)\b")
+
+
+def offer_paths(command: click.Command) -> None:
+    """While a shell asks: whatever the help calls a file or a folder is completed as one."""
+    for parameter in command.params:
+        is_text = parameter.type in (click.STRING, click.UNPROCESSED)
+        if is_text and _PATHS.search(parameter.metavar or ""):
+            parameter.type = click.Path(readable=False)
 
 
 @click.command("completion")

@@ -39,8 +39,8 @@ def _write_graph(given: dict[str, Any], it: Comparison, notes: list[str]) -> Non
 
 
 @click.command("diff")
-@click.argument("before", type=click.Path(readable=False))
-@click.argument("after", type=click.Path(readable=False))
+@click.argument("before", type=click.Path())
+@click.argument("after", type=click.Path())
 @click.option(
     "--view",
     "views",
@@ -59,13 +59,11 @@ def _write_graph(given: dict[str, Any], it: Comparison, notes: list[str]) -> Non
     "-o",
     "--html",
     "graph",
-    type=click.Path(readable=False),
     metavar="FILE",
     help="Also write a differential flame graph of the first view.",
 )
 @click.option(
     "--suppressions",
-    type=click.Path(readable=False),
     metavar="FILE",
     multiple=True,
     help="Leaks to leave out on both sides. Repeatable.",
@@ -90,11 +88,12 @@ def command(**given: Any) -> int:
     from forktail.report.views import gap_notes, notes
 
     rules, limit, top = gate.load_rules(given["suppressions"]), given["limit"], given["top"]
-    both = [
-        options.open_recording(given[side], given["debug_dirs"], given["sysroot"])
-        for side in ("before", "after")
-    ]
-    with Progress("Building stacks") as progress:
+    with Progress("Reading") as progress:
+        both = [
+            options.open_recording(given[side], given["debug_dirs"], given["sysroot"])
+            for side in progress.over(("before", "after"), "Reading")
+        ]
+        progress("Building stacks")
         pairs = diff.view_pairs(both[0], both[1], given["views"], given["process"], rules)
         comparisons = diff.compare_all(both[1], progress.over(pairs, "Comparing"))
         sides = list(zip(both, zip(*pairs, strict=True), strict=True))

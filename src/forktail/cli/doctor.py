@@ -14,7 +14,11 @@ from forktail.report.page import Piece
 @click.command("doctor")
 @options.as_json
 def command(as_json: bool) -> int:
-    """Show what works here, and how to fix what does not."""
+    """Show what works here, and how to fix what does not.
+
+    \b
+    forktail doctor
+    """
     from forktail.analysis.doctor import diagnose
     from forktail.report import documents
 

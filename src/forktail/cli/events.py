@@ -13,6 +13,7 @@ import click
 
 from forktail.cli.moments import parse_moment
 from forktail.cli.output import complain, write
+from forktail.cli.progress import Progress
 from forktail.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,6 +42,10 @@ def command(**given: Any) -> int:
 
     Every trace in or below the folders is read, past any damage. TIME is 14:05:09.25,
     '2026-03-01 14:05', seconds from the epoch, or +500ms from the first event.
+
+    \b
+    forktail events ~/lttng-traces/session --name 'sched_*' --end +500ms
+    forktail events --list ./app
     """
     if given["binary"] is not None:
         from forktail.cli.listing import list_offers
@@ -78,11 +83,25 @@ def command(**given: Any) -> int:
     trace = open_traces(_for_a_person(paths, given), in_progress=in_progress)
     names, (begin, end) = _names(trace, given["names"]), _period(trace, given)
     if given["count"]:
-        write(sys.stdout, [f"{trace.count(names, begin=begin, end=end, on_loss=warn)}\n"])
+        with Progress("Counting") as progress:
+            if begin is None and end is None:
+                progress.reading(paths)
+            count = trace.count(names, begin=begin, end=end, on_loss=warn)
+        write(sys.stdout, [f"{count}\n"])
     else:
-        with contextlib.suppress(BrokenPipeError):
+        # Events on the screen, or in a pager, are their own sign of life.
+        with (
+            contextlib.suppress(BrokenPipeError),
+            Progress("Printing", _goes_to_file()) as progress,
+        ):
+            if begin is None and end is None:
+                progress.reading(paths)
             print_events(trace, trace.request(names, begin, end), _style(given), put, on_loss)
     return int(bool(trace.damage))
+
+
+def _goes_to_file() -> bool:
+    return os.path.isfile("/dev/stdout")
 
 
 def _for_a_person(paths: Sequence[str], given: dict[str, Any]) -> Sequence[str]:

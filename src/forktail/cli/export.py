@@ -82,12 +82,11 @@ def _one_file(
 
 
 @click.command("export")
-@click.argument("paths", metavar="[REC]...", nargs=-1, type=click.Path(readable=False))
+@click.argument("paths", metavar="[REC]...", nargs=-1)
 @click.option("--format", type=click.Choice(FORMATS), help="By default, from the ending of PATH.")
 @click.option(
     "-o",
     "--output",
-    type=click.Path(readable=False),
     metavar="PATH",
     default="-",
     help="A file, or for Parquet a folder; by default, standard output.",

@@ -13,7 +13,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
 from forktail.report.page import printable
@@ -25,14 +25,31 @@ _BAR = 24
 _ERASE = "\r\x1b[K"
 
 
+def _bytes_read() -> int:
+    with contextlib.suppress(OSError, IndexError), open("/proc/self/io") as file:
+        return int(file.readline().split()[1])
+    return 0
+
+
+def _bytes_in(folders: list[str]) -> int:
+    total = 0
+    for path, _, names in (each for folder in folders for each in os.walk(folder)):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += os.stat(os.path.join(path, name)).st_size
+    return total if _bytes_read() else 0
+
+
 class Progress:
     """Drawn by a thread, so that it moves during one long call too."""
 
     _lock = threading.RLock()
     _is_shown = False
 
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, is_wanted: bool = True) -> None:
+        self._is_wanted = is_wanted and os.environ.get("TERM") != "dumb"
         self._state: tuple[str, float, float] = label, 0, 0
+        self._files: tuple[list[str], int] | None = None
         self._ended = threading.Event()
         self._painter: threading.Thread | None = None
 
@@ -48,7 +65,7 @@ class Progress:
             yield
 
     def __enter__(self) -> Progress:
-        if sys.stderr and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        if self._is_wanted and sys.stderr and sys.stderr.isatty():
             self._painter = threading.Thread(target=self._paint, daemon=True)
             self._painter.start()
         return self
@@ -71,8 +88,17 @@ class Progress:
             self._state = label, done, total
             yield item
 
+    def reading(self, folders: Iterable[str]) -> None:
+        """For one pass over their files: how far it has come is told by the kernel's count."""
+        if self._painter:
+            self._files = list(folders), _bytes_read()
+
     def _line(self, seconds: float, width: int) -> str:
         label, done, total = self._state
+        if self._files:
+            if not total:
+                self(label, 0, total := _bytes_in(self._files[0]))
+            done = _bytes_read() - self._files[1]
         if total:
             part = min(done / total, 1)
             bar = f"[{'#' * round(part * _BAR):<{_BAR}}] {part:4.0%}"

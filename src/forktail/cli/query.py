@@ -68,7 +68,7 @@ def _statement(sql: str) -> str:
 
 @click.command("query")
 @click.argument("sql", required=False)
-@click.argument("paths", metavar="[REC]...", nargs=-1, type=click.Path(readable=False))
+@click.argument("paths", metavar="[REC]...", nargs=-1)
 @click.option(
     "--format",
     type=click.Choice(["table", "csv", "json"]),

@@ -9,6 +9,7 @@ import click
 
 from forktail.cli import options
 from forktail.cli.output import show
+from forktail.cli.progress import Progress
 
 # What a recording has beside its trace and the second copy of its metadata.
 _SIDE_FILES = ("symbols", "binaries")
@@ -23,13 +24,18 @@ def command(paths: tuple[str, ...], output: str, as_json: bool) -> int:
 
     The new trace is CTF 1.8 that babeltrace and babeltrace2 read to the end, with each loss marked.
     The original is never changed.
+
+    \b
+    forktail repair broken-trace -o mended-trace
     """
     from forktail.cli import traces
     from forktail.report import losses
     from forktail.report.page import counted
 
     findings = traces.Findings(as_json)
-    verdict = traces.open_traces(paths).repair(output, findings.add)
+    with Progress("Repairing") as progress:
+        progress.reading(paths)
+        verdict = traces.open_traces(paths).repair(output, findings.add)
     if traces.is_recording(paths):
         _copy_side_files(paths[0], output)
     written = verdict.events - verdict.unwritten

@@ -8,6 +8,7 @@ import click
 
 from forktail.cli import options
 from forktail.cli.output import new_page, show, write
+from forktail.cli.progress import Progress
 
 
 @click.command("stacks")
@@ -20,13 +21,17 @@ def command(
     """Show where each thread of a live process and its descendants is now.
 
     A blocked thread is not disturbed, and a running one is stopped for a moment.
+
+    \b
+    forktail stacks $(pidof server)
     """
     from forktail.analysis.snapshot import take_snapshot
     from forktail.report import documents
     from forktail.report.gaps import add_gaps
     from forktail.report.threads import add_threads
 
-    recording = take_snapshot(pids, debug_dirs, sysroot)
+    with Progress("Naming the stacks"):
+        recording = take_snapshot(pids, debug_dirs, sysroot)
     threads, gaps = recording.threads(), recording.gaps()
     if as_json:
         content = documents.document(None, gaps, processes=recording.tree(), threads=threads)

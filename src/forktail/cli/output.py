@@ -48,6 +48,13 @@ def complain(message: str) -> None:
         write(sys.stderr, [f"forktail: {printable(message)}\n"])
 
 
+def complain_at_length(text: str) -> None:
+    """For a library's message of several lines, which may quote a name or a value."""
+    lines = (printable(line.expandtabs(4)) for line in text.rstrip("\n").split("\n"))
+    with contextlib.suppress(OSError):
+        write(sys.stderr, [f"{line}\n" for line in lines])
+
+
 def complain_of(notes: Sequence[str]) -> None:
     for note in notes[:_MOST_NOTES]:
         complain(note)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from forktail.cli import options
-from forktail.cli.output import complain, complain_of, new_page, show, write
+from forktail.cli.output import complain_at_length, complain_of, new_page, show, write
 from forktail.errors import InputError
 
 if TYPE_CHECKING:
@@ -116,13 +116,7 @@ def command(**given: Any) -> int:
             write(sys.stdout, _lines(answer, format))
     except InputError as error:
         # DuckDB points at the mistake on a line of its own.
-        first, *rest = str(error).split("\n")
-        complain(first)
-        page = new_page(sys.stderr)
-        for line in filter(None, rest):
-            page.add("  " + line.replace("\t", " "), cut=False)
-        if page.lines:
-            show(sys.stderr, page)
+        complain_at_length(f"forktail: {error}")
         return 2
     complain_of(answer.notes + ([] if format == "json" else gap_notes(answer.gaps)))
     return int(any(gap.code == "damaged" for gap in answer.gaps))

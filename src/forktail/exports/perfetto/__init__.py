@@ -21,8 +21,7 @@ def write(job: Job, file: BinaryIO) -> Exported:
     views = [job.view(name, timed=True) for name in names]
     packets, processes = Packets(file, recording.start_ns), recording.tree(job.process)
     profile.add_processes(packets, job, views)
-    for view in views:
-        profile.add_view(packets, job, view)
+    profile.add_views(packets, job, views)
     count = 0
     if "trace" in recording.recorded:
         pids = {each.pid for each in processes} if job.process else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from forktail.analysis.views import Row, View, function_name
 from forktail.exports.job import Job
@@ -33,17 +33,17 @@ def add_processes(packets: Packets, job: Job, views: Sequence[View]) -> None:
     for pid, name in {each.pid: each.name for each in processes}.items():
         packets.process(pid, name)
 
-    chosen, first_children = {each.id for each in processes}, defaultdict[str, list[int]](list)
+    chosen, children = {each.id for each in processes}, defaultdict[str, list[int]](list)
     for each in processes:
-        if each.parent in chosen and each.parent and each.origin == "fork":
-            first_children[each.parent].append(int(each.id[1:]))
+        if each.parent and each.parent in chosen and each.origin == "fork":
+            children[each.parent].append(int(each.id[1:]))
     for each in processes:
         track = packets.track(packets.process(each.pid), "process")
         facts = {"id": each.id, "parent": each.parent, "exe": each.exe, "end": ending(each)}
         name = shorten(command(each), _LONGEST_NAME)
         content = packets.described(name, {**facts, "argv": each.argv, **totals[each.id]})
         # flow_ids and terminating_flow_ids: an arrow from each parent to its children.
-        content += b"".join(fixed(47, child) for child in first_children[each.id])
+        content += b"".join(fixed(47, child) for child in children[each.id])
         if each.parent in chosen and each.origin == "fork":
             content += fixed(48, int(each.id[1:]))
         packets.event(each.start_ns, track, BEGIN, content)
@@ -124,7 +124,7 @@ def _add_waits(packets: Packets, job: Job, view: View) -> None:
             packets.event(end, track, END)
 
 
-def _add_heaps(packets: Packets, job: Job, view: View) -> None:
+def _heap_dumps(packets: Packets, job: Job, view: View) -> Iterator[tuple[int, bytes]]:
     """A heap profile at the end of each process, with the view as the heap's name."""
     by_process: defaultdict[str, list[Row]] = defaultdict(list)
     for row in view.rows:
@@ -143,11 +143,19 @@ def _add_heaps(packets: Packets, job: Job, view: View) -> None:
             sample = number(1, stack) + number(2, size) + number(5, blocks or 1)
             samples.append(message(2, sample))
         end = _end_ns(job, process)
+        # ProcessHeapSamples' pid, timestamp and heap_name.
         head = number(1, process.pid) + number(9, end) + text(11, view.name)
         for start in range(0, len(samples), _SAMPLES_IN_A_PACKET):
-            dump = message(5, head, *samples[start : start + _SAMPLES_IN_A_PACKET])
-            packets.add(end, message(37, dump))
+            yield end, message(5, head, *samples[start : start + _SAMPLES_IN_A_PACKET])
 
 
-def add_view(packets: Packets, job: Job, view: View) -> None:
-    {"cpu": _add_samples, "off-cpu": _add_waits}.get(view.name, _add_heaps)(packets, job, view)
+def add_views(packets: Packets, job: Job, views: Sequence[View]) -> None:
+    dumps: list[tuple[int, bytes]] = []
+    for view in views:
+        if view.unit == "bytes":
+            dumps += _heap_dumps(packets, job, view)
+        else:
+            (_add_samples if view.name == "cpu" else _add_waits)(packets, job, view)
+    # Perfetto reports a loss unless the profile_packets' indexes count up in time order.
+    for index, (time_ns, dump) in enumerate(sorted(dumps, key=lambda each: each[0])):
+        packets.add(time_ns, message(37, dump, number(7, index)))

@@ -46,6 +46,16 @@ def test_frames_are_those_of_the_json(service):
     assert forktail.query(sql, service).rows == [("lose_receipts", [row[0] for row in rows])] * 2
 
 
+def test_a_stacks_id_holds_from_one_query_to_the_next(service):
+    ((id,),) = forktail.query(
+        "SELECT DISTINCT stack_id FROM leaks WHERE bytes = 3000", service
+    ).rows
+    sql = f"SELECT function FROM frames WHERE stack_id = {id} AND depth = 0"
+    assert forktail.query(sql, service).rows == [("lose_receipts",)]
+    sql = "SELECT function FROM stacks ANTI JOIN leaks USING (stack_id)"
+    assert ("churn",) in forktail.query(sql, service).rows
+
+
 def test_events_are_in_order_and_have_their_process(service):
     rows = forktail.query("SELECT time_ns, name, fields FROM events", service).rows
     assert rows == [(each.time_ns, each.name, each.fields) for each in service.events()]

@@ -21,7 +21,7 @@ class FrameMap(Generic[Value]):
     def __call__(self, stack: Stack) -> list[Value]:
         values = self._values
         try:
-            return [values[id(frame)] for frame in stack]
+            return list(map(values.__getitem__, map(id, stack)))
         except KeyError:
             for frame in stack:
                 if id(frame) not in values:

@@ -9,7 +9,8 @@ from typing import BinaryIO
 from forktail.analysis.frame_map import FrameMap
 from forktail.analysis.views import Row, View, function_name
 from forktail.exports.job import Exported, Job
-from forktail.exports.wire import Memo, message, number, text, varint
+from forktail.exports.memo import Memo
+from forktail.exports.wire import message, number, text, varint
 from forktail.model.frames import Frame
 from forktail.report.page import printable
 

@@ -7,13 +7,8 @@ take to write. Tests read the results with both projects' own tools.
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Hashable
-from typing import TypeVar
 
 from forktail.report.page import valid
-
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
 
 _SMALL = [bytes([value]) for value in range(0x80)]
 _MASK = (1 << 64) - 1
@@ -54,14 +49,3 @@ def message(field: int, *parts: bytes) -> bytes:
 
 def text(field: int, value: str) -> bytes:
     return message(field, valid(value).encode())
-
-
-class Memo(dict[Key, Value]):
-    """Makes each value when it is first looked up, from its key and its number from 1."""
-
-    def __init__(self, make: Callable[[Key, int], Value]) -> None:
-        self._make = make
-
-    def __missing__(self, key: Key) -> Value:
-        value = self[key] = self._make(key, len(self) + 1)
-        return value

@@ -8,7 +8,8 @@ from typing import Any, BinaryIO
 from forktail.analysis.frame_map import FrameMap
 from forktail.analysis.views import function_name
 from forktail.ctf import EnumValue
-from forktail.exports.wire import Memo, double, message, number, text
+from forktail.exports.memo import Memo
+from forktail.exports.wire import double, message, number, text
 from forktail.model.frames import Frame, Stack
 
 BEGIN, END, INSTANT, COUNTER = (number(9, type) for type in (1, 2, 3, 4))  # TrackEvent.type

@@ -23,6 +23,8 @@ from forktail.report.page import counted
 _ROWS_AT_ONCE = 2048
 _HEAP_TABLES = ("sites", "leaks", "memory", "processes")
 _TOKENS = re.compile(r"""--[^\n]*|/\*.*?\*/|'((?:[^']|'')*)'|"((?:[^"]|"")*)"|(\w+)""", re.DOTALL)
+_LOOKUP = re.compile(r"(?i)\bjoin\s+(stacks|frames)\s+(\w+\s+){0,2}?using\s*\(\s*stack_id\s*\)")
+_OUTER = re.compile(r"(?i)\b(right|full)\b|\d{9}|[?$]|\.\w+'")  # or ids that come from outside
 # Which gaps bear on which tables. Those of the tree bear on all.
 _SUBJECTS = {
     "heap": _HEAP_TABLES[:3],
@@ -39,6 +41,12 @@ def _names_in(sql: str) -> set[str]:
     }
     after_from = re.findall(r"(?i)\b(?:from|join)\s+'((?:[^']|'')*)'", sql)
     return names | {name.replace("''", "'").lower() for name in after_from}
+
+
+def _needs_all_stacks(sql: str) -> bool:
+    """Not if they are only looked up from other tables' rows. In doubt, it does."""
+    others = _names_in(_LOOKUP.sub("", sql))
+    return not others.isdisjoint({"stacks", "frames"}) or bool(_OUTER.search(sql))
 
 
 def _refusal(columns: dict[str, str], reason: str) -> str:
@@ -129,7 +137,7 @@ def answered(
                 _create(connection, name, " UNION ALL ".join(selects))
             answer.gaps, reads_events = _exported_gaps(connection, exports), wanted("events")
         else:
-            staging, places = Staging(scratch, wanted), find(roots)
+            staging, places = Staging(scratch, wanted, _needs_all_stacks(sql)), find(roots)
             parts: list[set[str]] = []
             estimated = 0
             for source in opened(places, debug_dirs, sysroot, watch):

@@ -12,7 +12,9 @@ from typing import Any
 
 from forktail.analysis.diff import stable_name
 from forktail.analysis.frame_map import FrameMap
+from forktail.analysis.hotspots import TRUNCATED
 from forktail.analysis.views import REMAINDERS, function_name
+from forktail.exports.memo import Memo
 from forktail.exports.tables.sources import Source
 from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.model.processes import End
@@ -20,8 +22,6 @@ from forktail.recording import Recording
 from forktail.recording.sample_times import sample_times
 
 Rows = Iterator[tuple[Any, ...]]
-
-_NO_FRAME = Frame("[truncated]", None, None, None, None)
 
 
 def _digest(text: str) -> bytes:
@@ -46,15 +46,30 @@ class RecordingRows:
 
     def __init__(self, source: Source, recording: Recording) -> None:
         self._recording = recording
-        # Counting from a hash keeps the ids of different recordings apart, so that a join on
-        # stack_id alone is right.
-        self._first_id = int.from_bytes(_digest(f"{source.host}/{source.name}/{source.uuid}")) >> 2
-        self._stacks: dict[tuple[int, bool], tuple[int, Stack]] = {}
-        self._places: dict[Frame, int] = {}
+        self._salt = _digest(f"{source.host}/{source.name}/{source.uuid}")
+        self._places: Memo[Frame, int] = Memo(self._add_place)
+        self._numbers = FrameMap(self._places.__getitem__)
+        self._digests = [b""]
+        self._names = [""]
+        """These two are by a place's number."""
+        self._ids: dict[tuple[int, bool], int] = {}
+        self._stacks: dict[int, tuple[Stack, list[int], bool]] = {}
+
+    def _add_place(self, frame: Frame, number: int) -> int:
+        self._digests.append(_digest(ascii(frame)))
+        self._names.append(stable_name(frame))
+        return number
 
     def _id(self, stack: Stack, complete: bool) -> int:
-        fresh = self._first_id + len(self._stacks), stack
-        return self._stacks.setdefault((id(stack), complete), fresh)[0]
+        """From its frames, so that it does not depend on which tables are read, and from the
+        recording, so that a join on it alone is right across many."""
+        if (found := self._ids.get((id(stack), complete))) is None:
+            places = self._numbers(stack or (TRUNCATED,))
+            content = b"".join([self._salt, *map(self._digests.__getitem__, places)])
+            digest = hashlib.blake2b(content + bytes([complete]), digest_size=8).digest()
+            found = self._ids[id(stack), complete] = int.from_bytes(digest) >> 1
+            self._stacks.setdefault(found, (stack, places, complete))
+        return found
 
     def processes(self) -> Rows:
         has_heap = "heap" in self._recording.recorded
@@ -107,12 +122,10 @@ class RecordingRows:
 
     def stacks(self) -> Rows:
         """Each has the numbers of its `places`, where the table has the names of its functions."""
-        names = FrameMap(stable_name)
-        places = FrameMap(lambda frame: self._places.setdefault(frame, len(self._places)))
-        for (_, complete), (id, stack) in self._stacks.items():
-            stack = stack or (_NO_FRAME,)
-            own = down_to_entry(stack) if complete else (*stack, _NO_FRAME)
-            yield id, _digest("\n".join(names(own))).hex(), places(stack), complete
+        for id, (stack, places, complete) in self._stacks.items():
+            own = places[: len(down_to_entry(stack))] if complete else places
+            names = "\n".join(map(self._names.__getitem__, own)) + "\n[truncated]" * (not complete)
+            yield id, _digest(names).hex(), places, complete
 
     def places(self) -> Rows:
         for f, number in self._places.items():

@@ -56,9 +56,15 @@ def _keyer(source: Source) -> Callable[[bytes], bytes]:
 
 
 class Staging:
-    """`wanted` tells which tables, and which types of event, are worth the work."""
+    """`wanted` tells which tables, and which types of event, are worth the work.
 
-    def __init__(self, folder: str, wanted: Callable[[str], bool]) -> None:
+    Without `needs_all_stacks`, only the stacks of the wanted tables are written.
+    """
+
+    def __init__(
+        self, folder: str, wanted: Callable[[str], bool], needs_all_stacks: bool = True
+    ) -> None:
+        self._needs_all_stacks = needs_all_stacks
         self._folder = folder
         self._wanted = wanted
         self._longest = dict.fromkeys(_FILES, 0)
@@ -109,7 +115,7 @@ class Staging:
             return
         names = {name for name in ("processes", "memory", *_WITH_STACKS) if self._wanted(name)}
         if self._wanted("stacks") or self._wanted("frames"):
-            names |= {*_WITH_STACKS, "stacks", "places"}
+            names |= {"stacks", "places", *(_WITH_STACKS if self._needs_all_stacks else ())}
         found = rows.RecordingRows(source, source.recording)
         for name in ("processes", "memory", *_WITH_STACKS, "stacks", "places"):
             if name in names and (name == "places" or TABLES[name].needs in source.parts):
@@ -139,7 +145,7 @@ class Staging:
         )
         stacks = (
             "(SELECT * EXCLUDE (names), places[1] AS place, "
-            "list_select(names, [each + 1 FOR each IN places]) AS functions "
+            "list_select(names, places) AS functions "
             f"FROM {self._file('stacks')} JOIN {names} USING (host, recording))"
         )
         return f"{stacks} JOIN {self._file('places')} USING (host, recording, place)"

@@ -13,6 +13,7 @@ from harness import FORKTAIL, Bench, Command, Result, main, table
 
 _STARTS = 6
 _PROCESSES, _STACKS_IN_EACH = (200, 2000), 100
+_RECORDINGS = (20, 200)
 _LEAKS = "SELECT function, sum(bytes) FROM leaks JOIN stacks USING (stack_id) GROUP BY 1"
 
 
@@ -67,5 +68,22 @@ def outputs(bench: Bench) -> None:
     table("CPU time", ["Job", *sizes, "Ratio"], rows)
 
 
+def fleet(bench: Bench) -> None:
+    bench.forktail([bench.build("crowd"), "10", "20"], "--cpu", "-q")
+    rows = []
+    for count in _RECORDINGS:
+        relay, export = bench.folder / f"relay-{count}", bench.folder / f"fleet-{count}"
+        for number in range(count):
+            shutil.copytree(bench.recording, relay / "host" / f"run-{number}")
+        jobs: list[Command] = [
+            ["query", _LEAKS, relay],
+            ["export", relay, "--format", "parquet", "-o", export],
+            ["query", _LEAKS, export],
+        ]
+        rows.append([f"{count:,}", *(f"{bench.run([FORKTAIL, *it]).cpu:.2f} s" for it in jobs)])
+    heading = ["Recordings", "Query", "Export to Parquet", "Query of that"]
+    table("CPU time for many small recordings, in one run", heading, rows)
+
+
 if __name__ == "__main__":
-    sys.exit(main(__doc__, [start, outputs]))
+    sys.exit(main(__doc__, [start, outputs, fleet]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 import shlex
 import subprocess
 from collections.abc import Iterable, Sequence
@@ -11,8 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import click
+
 from forktail import api
 from forktail.analysis import gate
+from forktail.cli.options import parse_size
 from forktail.errors import InputError
 from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.recording import Recording
@@ -26,14 +28,14 @@ __tracebackhide__ = True  # pytest then points at the test's own line
 
 _ROWS = 5
 _STDERR_LINES = 20
+_UNUSED: Any = None
 
 
 def _bytes(limit: int | str) -> int:
-    if not isinstance(limit, str):
-        return limit
-    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([kmg]?)(i?b)?", limit.strip().lower()):
-        return int(float(match[1]) * 1024 ** " kmg".index(match[2] or " "))
-    raise InputError(f"{limit!r} is not a size; write it as 512K, 64M or 1G")
+    try:
+        return parse_size(_UNUSED, _UNUSED, str(limit)) or 0
+    except click.BadParameter as error:
+        raise InputError(error.message) from None
 
 
 @dataclass(frozen=True)

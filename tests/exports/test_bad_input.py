@@ -125,8 +125,19 @@ def test_a_spreadsheet_gets_no_formula(lab, hostile):
 def test_an_empty_recording_says_so_and_why(nothing, tmp_path, format):
     view = {"view": "peak"} if format in ("pprof", "folded", "speedscope") else {}
     notes = forktail.export(nothing, tmp_path / "out", format, **view).notes
-    why = "no allocation, sample or event" if format == "parquet" else "left every process out"
-    assert "is empty" in notes[0] and why in notes[0]
+    assert "is empty: --only or --skip left every process out" in notes[0]
+
+
+def test_so_does_an_empty_table(nothing, tmp_path):
+    assert forktail.query("FROM leaks", nothing).notes == [
+        "leaks is empty: --only or --skip left every process out"
+    ]
+    quiet = forktail.record(["true"], trace=True, output=tmp_path / "r")
+    for told in (
+        forktail.query("FROM events", quiet),
+        forktail.export(quiet, tmp_path / "a.pftrace"),
+    ):
+        assert "empty" in told.notes[0] and "no tracepoint" in told.notes[0]
 
 
 @pytest.fixture(scope="module")

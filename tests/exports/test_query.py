@@ -2,11 +2,15 @@ import csv
 import io
 import json
 import re
+import signal
 import struct
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from ctf import builder
+from support.lab import FORKTAIL, wait_until
 
 import forktail
 from forktail.exports.tables.schema import TABLES
@@ -108,13 +112,30 @@ def test_the_three_outputs(lab, service):
     assert (document["schema"], document["recorded"]) == (1, list(service.recorded))
 
 
-def test_what_was_not_recorded_is_not_an_empty_table(service, later):
-    with pytest.raises(forktail.InputError, match="--cpu was not recorded"):
-        forktail.query("SELECT count(*) FROM samples", later)
+def test_what_was_not_recorded_is_not_an_empty_table(service, later, tmp_path):
+    forktail.export(later, tmp_path / "a.parquet")
+    for place in (later, tmp_path / "a.parquet"):
+        with pytest.raises(forktail.InputError, match="--cpu was not recorded"):
+            forktail.query("SELECT count(*) FROM samples", place)
     assert forktail.query("SELECT count(*) AS samples FROM processes", later).rows == [(3,)]
     assert forktail.query("FROM samples LIMIT 1", service, later).notes == [
         "1 of 2 did not record samples"
     ]
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_a_long_query_and_leaves_no_files(lab, later):
+    sql = "COPY (SELECT 1) TO 'begun.csv'; SELECT sum(hash(range)) FROM range(100_000_000_000)"
+    options = lab.options(env={"TMPDIR": lab.folder}, stderr=subprocess.PIPE)
+    with subprocess.Popen([FORKTAIL, "query", sql, later.path], **options) as child:
+        try:
+            wait_until((lab.folder / "begun.csv").exists)
+            time.sleep(0.5)
+            child.send_signal(signal.SIGINT)
+            assert (child.wait(10), child.stderr.read().strip()) == (130, "")
+        finally:
+            child.kill()
+    assert [path.name for path in lab.folder.iterdir()] == ["begun.csv"]
 
 
 def test_duckdb_fetches_no_extension(later):

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from forktail.cli import options
-from forktail.cli.moments import parse_moment
+from forktail.cli import options, period
 from forktail.cli.output import complain, complain_of, write_bytes
 from forktail.exports import FORMATS
 from forktail.model.views import VIEWS
@@ -27,13 +26,6 @@ def _refuse(given: dict[str, Any], names: tuple[str, ...], why: str) -> None:
     for name in names:
         if given[name]:
             raise click.UsageError(f"{why}; leave out --{name.replace('_', '-')}")
-
-
-def _period(given: dict[str, Any], start_ns: int) -> tuple[int | None, int | None]:
-    begin, end = (given[name] and given[name](lambda: start_ns, False) for name in ("begin", "end"))
-    if begin is not None and end is not None and begin > end:
-        raise click.UsageError("--begin is later than --end")
-    return begin, end
 
 
 def _parquet(given: dict[str, Any], paths: list[str], progress: Progress) -> Exported:
@@ -67,15 +59,16 @@ def _one_file(
         _refuse(given, ("view", "process", "fail_on_leak"), "a plain CTF trace has only events")
         trace = open_trace(path)
         progress("Writing events")
-        return perfetto.write_trace(trace, file, *_period(given, trace.start_ns or 0)), False
+        start = trace.start_ns or 0
+        ends = (given[name] and given[name](lambda: start, False) for name in ("begin", "end"))
+        return perfetto.write_trace(trace, file, *ends), False
     rules = gate.load_rules(given["suppressions"])
     recording = Recording(path, debug_dirs=given["debug_dirs"], sysroot=given["sysroot"])
     if given["fail_on_leak"]:
         gate.require_whole_heap(recording)
-    span = _period(given, recording.start_ns)
-    job = Job(
-        recording, given["view"], given["process"], *span, given["leak_kinds"], rules, progress.over
-    )
+    span = period.resolve_within(given, recording)
+    chosen = {"kinds": given["leak_kinds"], "rules": rules, "watch": progress.over}
+    job = Job(recording, given["view"], given["process"], **span, **chosen)
     progress("Building stacks")
     failed = given["fail_on_leak"] and not job.check.passed
     return formats.write(format, job, file), failed or bool(options.reading_status(recording))
@@ -97,8 +90,7 @@ def _one_file(
     help="What the stacks weigh: cpu by default, or peak if only the heap was recorded.",
 )
 @options.process
-@click.option("--begin", metavar="TIME", callback=parse_moment, help="Samples from this time.")
-@click.option("--end", metavar="TIME", callback=parse_moment, help="Until this time.")
+@period.options("Only samples and events from this moment.", "And until this one.")
 @options.gate
 @options.symbols
 @click.option("-q", "--quiet", is_flag=True, help="Do not say what was written.")

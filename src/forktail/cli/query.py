@@ -55,11 +55,7 @@ def _lines(answer: Answer, format: str) -> Iterator[str]:
 
 
 def _statement(sql: str) -> str:
-    """From stdin, it may have been saved by any editor."""
-    if sql != "-":
-        data = os.fsencode(sql)
-    elif (data := sys.stdin.buffer.read()).startswith((b"\xff\xfe", b"\xfe\xff")):
-        data = data.decode("utf-16", "replace").encode()
+    data = sys.stdin.buffer.read() if sql == "-" else os.fsencode(sql)
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -18,6 +18,7 @@ TITLES = {
     "peak": "Peak heap",
     "leaks": "Leaks",
 }
+NO_EVENTS = "no tracepoint that --trace chose was reached"
 
 
 def amount(value: int, unit: Unit, estimated: bool = False) -> str:
@@ -43,7 +44,7 @@ def why_empty(recording: Recording, view: View) -> str | None:
         cause = "nothing leaked, or all that did is suppressed"
     else:
         cause = "the chosen processes allocated nothing"
-    return f"the {view.name} view is empty: {cause}"
+    return cause
 
 
 def gap_notes(gaps: Sequence[Gap]) -> list[str]:
@@ -58,7 +59,8 @@ def gap_notes(gaps: Sequence[Gap]) -> list[str]:
 
 
 def notes(recording: Recording, views: Sequence[View]) -> list[str]:
-    found = [why for view in views if (why := why_empty(recording, view))]
+    causes = ((view.name, why_empty(recording, view)) for view in views)
+    found = [f"the {name} view is empty: {cause}" for name, cause in causes if cause]
     if any(view.estimated for view in views):
         mean = size(recording.heap_sample_bytes)
         found.append(f"heap figures are estimates, from one sample in every {mean} allocated")

@@ -10,16 +10,20 @@ from forktail.ctf import Trace
 from forktail.exports.job import Exported, Job
 from forktail.exports.perfetto import events, profile
 from forktail.exports.perfetto.packets import Packets
+from forktail.exports.tables.sources import trace_gaps
 from forktail.report.page import counted
+from forktail.report.views import NO_EVENTS, gap_notes
 
 
 def write(job: Job, file: BinaryIO) -> Exported:
     recording = job.recording
     names = [job.view_name] if job.view_name else available(recording)
-    if not job.view_name and (job.begin_ns, job.end_ns) != (None, None):
+    processes = recording.tree(job.process)
+    is_skipped = job.process and all(each.heap == "skipped" for each in processes)
+    if not job.view_name and (is_skipped or (job.begin_ns, job.end_ns) != (None, None)):
         names = [name for name in names if name in ("cpu", "off-cpu")]
     views = [job.view(name, timed=True) for name in names]
-    packets, processes = Packets(file, recording.start_ns), recording.tree(job.process)
+    packets = Packets(file, recording.start_ns)
     profile.add_processes(packets, job, views)
     profile.add_views(packets, job, views)
     count = 0
@@ -35,6 +39,8 @@ def write(job: Job, file: BinaryIO) -> Exported:
         count = events.add_events(packets, chosen, kinds, recording.event_stack)
 
     exported = job.exported(*views, gaps=recording.gaps(job.process))
+    if not views and not count and "trace" in recording.recorded:
+        exported.notes.insert(0, f"the export is empty but for the processes: {NO_EVENTS}")
     packets.add_notes(exported.notes)
     parts = [counted(len(processes), "process"), exported.summary, counted(count, "event")]
     return replace(exported, summary=", ".join(filter(None, parts)))
@@ -42,9 +48,6 @@ def write(job: Job, file: BinaryIO) -> Exported:
 
 def write_trace(trace: Trace, file: BinaryIO, begin_ns: int | None, end_ns: int | None) -> Exported:
     """Of any CTF trace."""
-    from forktail.exports.tables.sources import trace_gaps
-    from forktail.report.views import gap_notes
-
     packets = Packets(file, max(trace.start_ns or 0, 0))
     count = events.add_events(packets, trace.events(begin=begin_ns, end=end_ns), {}, None)
     gaps = trace_gaps(trace)

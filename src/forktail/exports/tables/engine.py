@@ -27,13 +27,16 @@ def connected() -> Iterator[tuple[Connection, str]]:
         try:
             with duckdb.connect(config=settings) as connection:
                 connection.execute("SET enable_progress_bar = false")  # it prints on stdout
-                yield connection, scratch
+                try:
+                    yield connection, scratch
+                finally:
+                    connection.interrupt()  # after Ctrl-C, closing would wait for the query
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
         except duckdb.Error as error:
             raise InputError(str(error).strip().removeprefix("Invalid Input Error: ")) from None
         except RuntimeError as error:
-            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            if str(error) == "Query interrupted":  # all that is left of a Ctrl-C
                 raise KeyboardInterrupt from None
             raise
         except OSError as error:

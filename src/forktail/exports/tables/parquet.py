@@ -113,6 +113,7 @@ def write(sources: Iterable[Source], output: str) -> Exported:
     counts: Counter[str] = Counter()
     files: list[str] = []
     gaps: list[Gap] = []
+    empty: list[str] = []
     estimated = 0
     try:
         with explained(output):
@@ -126,7 +127,7 @@ def write(sources: Iterable[Source], output: str) -> Exported:
                     continue
                 _refuse_namesake(connection, output, source)
                 staging = Staging(scratch, lambda _: True)
-                staging.add(source)
+                empty = staging.add(source)
                 with explained(output):
                     counts.update(_write_tables(connection, staging, draft, source))
                 files += [_partition(name, source) for name in reversed(TABLES)]
@@ -137,12 +138,8 @@ def write(sources: Iterable[Source], output: str) -> Exported:
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
-    measured = ("sites", "samples", "waits", "events")
-    notes = gap_notes(gaps)
-    if not any(counts[name] for name in measured):
-        notes.insert(
-            0, "the export is empty but for processes: no allocation, sample or event was seen"
-        )
+    is_empty = not any(counts[name] for name in ("sites", "samples", "waits", "events"))
+    notes = empty * is_empty + gap_notes(gaps)
     if estimated:
         notes.insert(0, f"heap figures are estimates in {counted(estimated, 'recording')}")
     summary = f"{counted(counts['recordings'], 'recording')}, {counted(counts.total(), 'row')}"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from forktail.errors import InputError
@@ -14,17 +14,15 @@ from forktail.exports.tables import event_types, parquet
 from forktail.exports.tables.answer import Answer
 from forktail.exports.tables.engine import Connection, connected
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
-from forktail.exports.tables.sources import find, opened
+from forktail.exports.tables.sources import Source, find, opened
 from forktail.exports.tables.staging import Staging
+from forktail.exports.tables.statements import names_in, needs_all_stacks
 from forktail.model.gaps import Gap
 from forktail.recording import Recording
 from forktail.report.page import counted
 
 _ROWS_AT_ONCE = 2048
 _HEAP_TABLES = ("sites", "leaks", "memory", "processes")
-_TOKENS = re.compile(r"""--[^\n]*|/\*.*?\*/|'((?:[^']|'')*)'|"((?:[^"]|"")*)"|(\w+)""", re.DOTALL)
-_LOOKUP = re.compile(r"(?i)\bjoin\s+(stacks|frames)\s+(\w+\s+){0,2}?using\s*\(\s*stack_id\s*\)")
-_OUTER = re.compile(r"(?i)\b(right|full)\b|\d{9}|[?$]|\.\w+'")  # or ids that come from outside
 # Which gaps bear on which tables. Those of the tree bear on all.
 _SUBJECTS = {
     "heap": _HEAP_TABLES[:3],
@@ -32,21 +30,6 @@ _SUBJECTS = {
     "cpu": ("samples", "waits"),
     "symbols": ("stacks", "frames"),
 }
-
-
-def _names_in(sql: str) -> set[str]:
-    """All that could be a table's. One too many only costs time."""
-    names = {
-        (quoted.replace('""', '"') or word).lower() for _, quoted, word in _TOKENS.findall(sql)
-    }
-    after_from = re.findall(r"(?i)\b(?:from|join)\s+'((?:[^']|'')*)'", sql)
-    return names | {name.replace("''", "'").lower() for name in after_from}
-
-
-def _needs_all_stacks(sql: str) -> bool:
-    """Not if they are only looked up from other tables' rows. In doubt, it does."""
-    others = _names_in(_LOOKUP.sub("", sql))
-    return not others.isdisjoint({"stacks", "frames"}) or bool(_OUTER.search(sql))
 
 
 def _refusal(columns: dict[str, str], reason: str) -> str:
@@ -67,19 +50,6 @@ def _why_not(name: str, is_named: bool, parts: set[str]) -> str | None:
         flag = "--trace '*'" if needs == "trace" else f"--{needs}"
         return f"there are no {name}, since {flag} was not recorded; record again with it"
     return None if is_named else f"{name} was not read; write its name in the statement itself"
-
-
-def _stage(
-    connection: Connection, staging: Staging, wanted: Callable[[str], bool], parts: set[str]
-) -> None:
-    for name, table in TABLES.items():
-        reason = _why_not(name, wanted(name), parts)
-        select = _refusal(KEYS | table.columns, reason) if reason else staging.select(name)
-        _create(connection, name, select)
-    for event, fields in staging.event_types.items():
-        if wanted(event) and event_types.table_name(event):
-            select = event_types.select(event, fields, f"({staging.select('events')})")
-            _create(connection, event, select)
 
 
 def _rows(connection: Connection, types: list[str]) -> Iterator[tuple[Any, ...]]:
@@ -106,7 +76,68 @@ def _unique(names: list[str]) -> list[str]:
 def _bears_on(gap: Gap, wanted: Callable[[str], bool], reads_events: bool) -> bool:
     if gap.code == "damaged" or gap.what == "processes":
         return True
-    return reads_events if gap.what == "events" else any(map(wanted, _SUBJECTS[gap.what]))
+    return (
+        reads_events if gap.what == "events" else any(map(wanted, _SUBJECTS.get(gap.what, TABLES)))
+    )
+
+
+@dataclass
+class _Inputs:
+    """What the recordings, or the exports, turned out to hold."""
+
+    select: Callable[[str], str]
+    """The statement that gives a table."""
+    parts: list[set[str]] = field(default_factory=list)
+    estimated: int = 0
+    event_types: dict[str, event_types.Fields] = field(default_factory=dict)
+
+
+def _read_exports(connection: Connection, folders: Sequence[str], answer: Answer) -> _Inputs:
+    def select(name: str) -> str:
+        return " UNION ALL ".join(parquet.select(folder, name) for folder in folders)
+
+    inputs = _Inputs(select)
+    facts = f"SELECT recorded, end_ns, heap_sample_bytes FROM ({select('recordings')})"
+    for recorded, end_ns, sample_bytes in connection.execute(facts).fetchall():
+        inputs.parts.append({*recorded, *(["tree"] if end_ns else [])})
+        inputs.estimated += bool(sample_bytes)
+    answer.gaps = [Gap(*row[len(KEYS) :]) for row in connection.execute(select("gaps")).fetchall()]
+    return inputs
+
+
+def _read_sources(staging: Staging, sources: Iterable[Source], answer: Answer) -> _Inputs:
+    inputs = _Inputs(staging.select, event_types=staging.event_types)
+    for number, source in enumerate(sources):
+        answer.notes = staging.add(source) * (not number)
+        answer.gaps += source.gaps()
+        facts = ("recorded", "attached", "heap_sample_bytes")
+        is_alone = source.recording and not number
+        answer.about = {name: getattr(source.recording, name) for name in facts if is_alone}
+        inputs.parts.append(source.parts)
+        inputs.estimated += bool(source.recording and source.recording.heap_sample_bytes)
+    return inputs
+
+
+def _create_tables(connection: Connection, inputs: _Inputs, wanted: Callable[[str], bool]) -> None:
+    parts = set[str]().union(*inputs.parts)
+    for name, table in TABLES.items():
+        reason = _why_not(name, wanted(name), parts)
+        select = _refusal(KEYS | table.columns, reason) if reason else inputs.select(name)
+        _create(connection, name, select)
+    for event, fields in inputs.event_types.items():
+        if wanted(event) and event_types.table_name(event):
+            select = event_types.select(event, fields, f"({inputs.select('events')})")
+            _create(connection, event, select)
+
+
+def _notes(inputs: _Inputs, wanted: Callable[[str], bool]) -> Iterator[str]:
+    for name in filter(wanted, TABLES):
+        needs = TABLES[name].needs
+        lacking = sum(needs not in each for each in inputs.parts) if needs else 0
+        if 0 < lacking < len(inputs.parts):
+            yield f"{lacking:,} of {len(inputs.parts):,} did not record {name}"
+    if inputs.estimated and any(map(wanted, _HEAP_TABLES)):
+        yield f"heap figures are estimates in {counted(inputs.estimated, 'recording')}"
 
 
 @contextmanager
@@ -120,7 +151,7 @@ def answered(
     watch: Watcher = unwatched,
 ) -> Iterator[Answer]:
     """The answer's rows are fetched as they are needed, within the block."""
-    names, answer = _names_in(sql), Answer([], [])
+    names, answer = names_in(sql), Answer([], [])
     exports = [each for each in roots if isinstance(each, str) and parquet.is_export(each)]
     if exports and len(exports) < len(roots):
         raise InputError(f"{exports[0]} is a Parquet export; query it apart from recordings")
@@ -132,46 +163,20 @@ def answered(
         if not connection.extract_statements(sql):
             raise InputError("the query is empty; try forktail query 'SELECT * FROM processes'")
         if exports:
-            for name in filter(wanted, TABLES):
-                selects = (parquet.select(folder, name) for folder in exports)
-                _create(connection, name, " UNION ALL ".join(selects))
-            answer.gaps, reads_events = _exported_gaps(connection, exports), wanted("events")
+            inputs = _read_exports(connection, exports, answer)
         else:
-            staging, places = Staging(scratch, wanted, _needs_all_stacks(sql)), find(roots)
-            parts: list[set[str]] = []
-            estimated = 0
-            for source in opened(places, debug_dirs, sysroot, watch):
-                staging.add(source)
-                parts.append(source.parts)
-                answer.gaps += source.gaps()
-                if it := source.recording:
-                    estimated += bool(it.heap_sample_bytes)
-                    if len(places) == 1:
-                        facts = ("recorded", "attached", "heap_sample_bytes")
-                        answer.about = {name: getattr(it, name) for name in facts}
-            _stage(connection, staging, wanted, set().union(*parts))
-            reads_events = any(map(wanted, ["events", *staging.event_types]))
-            for name in filter(wanted, TABLES):
-                needs = TABLES[name].needs
-                lacking = sum(needs not in each for each in parts) if needs else 0
-                if 0 < lacking < len(parts):
-                    answer.notes.append(f"{lacking:,} of {len(parts):,} did not record {name}")
-            if estimated and any(map(wanted, _HEAP_TABLES)):
-                answer.notes.append(
-                    f"heap figures are estimates in {counted(estimated, 'recording')}"
-                )
+            sources = opened(find(roots), debug_dirs, sysroot, watch)
+            inputs = _read_sources(Staging(scratch, wanted, needs_all_stacks(sql)), sources, answer)
+        _create_tables(connection, inputs, wanted)
+        reads_events = any(map(wanted, ["events", *inputs.event_types]))
         answer.gaps = [gap for gap in answer.gaps if _bears_on(gap, wanted, reads_events)]
+        answer.notes += _notes(inputs, wanted)
 
         next(watch([], "Running the query"), None)
         description = connection.execute(sql, parameters or None).description or []
         answer.columns = _unique([column[0] for column in description])
         answer.rows = _rows(connection, [str(column[1]) for column in description])
         yield answer
-
-
-def _exported_gaps(connection: Connection, exports: Sequence[str]) -> list[Gap]:
-    selects = " UNION ALL ".join(parquet.select(folder, "gaps") for folder in exports)
-    return [Gap(*row[len(KEYS) :]) for row in connection.execute(selects).fetchall()]
 
 
 def event_tables(roots: Sequence[str]) -> dict[str, dict[str, str]]:

@@ -13,15 +13,25 @@ from typing import Any
 from forktail.analysis.diff import stable_name
 from forktail.analysis.frame_map import FrameMap
 from forktail.analysis.hotspots import TRUNCATED
-from forktail.analysis.views import REMAINDERS, function_name
+from forktail.analysis.views import REMAINDERS, function_name, view
 from forktail.exports.memo import Memo
+from forktail.exports.tables.schema import TABLES
 from forktail.exports.tables.sources import Source
 from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.model.processes import End
+from forktail.model.views import ViewName
 from forktail.recording import Recording
 from forktail.recording.sample_times import sample_times
+from forktail.report.views import NO_EVENTS, why_empty
 
 Rows = Iterator[tuple[Any, ...]]
+
+_VIEWS: dict[str, ViewName] = {
+    "sites": "allocated",
+    "leaks": "leaks",
+    "samples": "cpu",
+    "waits": "off-cpu",
+}
 
 
 def _digest(text: str) -> bytes:
@@ -39,6 +49,15 @@ def recordings(source: Source) -> Rows:
 
 def gaps(source: Source) -> Rows:
     return ((g.process, g.what, g.code, g.count, g.reason, g.remedy) for g in source.gaps())
+
+
+def why_none(source: Source, table: str) -> str | None:
+    """For a table with no rows, if it is one of measurements that were asked for."""
+    if table == "events" and "trace" in source.parts:
+        return NO_EVENTS if source.recording else "the trace has no events"
+    if source.recording and table in _VIEWS and TABLES[table].needs in source.parts:
+        return why_empty(source.recording, view(source.recording, _VIEWS[table]))
+    return None
 
 
 class RecordingRows:

@@ -131,7 +131,8 @@ def opened(
     """One at a time, since there may be thousands. One that fails is a gap, unless all do."""
     taken: set[tuple[str, str]] = set()
     failures: list[InputError] = []
-    for number, place in enumerate(watch(places, f"Reading {counted(len(places), 'folder')}"), 1):
+    label = f"Reading {len(places):,} recordings" if places[1:] else f"Reading {places[0].path}"
+    for number, place in enumerate(watch(places, label), 1):
         try:
             source = _open(place, debug_dirs, sysroot)
         except InputError as error:

@@ -107,7 +107,14 @@ class Staging:
             request = trace.request(None if self._wanted("events") else names)
             print_events(trace, request, Style.JSON, put, lambda _: None)
 
-    def add(self, source: Source) -> None:
+    def add(self, source: Source) -> list[str]:
+        """Returns why each wanted table that has nothing in it so far is empty."""
+        self._append_all(source)
+        empty = [name for name in TABLES if self._wanted(name) and self._longest.get(name) == 0]
+        reasons = ((name, rows.why_none(source, name)) for name in empty)
+        return [f"{name} is empty: {reason}" for name, reason in reasons if reason]
+
+    def _append_all(self, source: Source) -> None:
         self._append_events(source)
         self._append("recordings", source, rows.recordings(source))
         self._append("gaps", source, rows.gaps(source))

@@ -117,6 +117,9 @@ def test_what_was_not_recorded_is_not_an_empty_table(service, later, tmp_path):
     for place in (later, tmp_path / "a.parquet"):
         with pytest.raises(forktail.InputError, match="--cpu was not recorded"):
             forktail.query("SELECT count(*) FROM samples", place)
+    for rest in ("WHERE tid = 1", "JOIN stacks USING (stack_id)", "JOIN processes USING (process)"):
+        with pytest.raises(forktail.InputError, match="--cpu was not recorded"):
+            forktail.query(f"FROM samples {rest}", later)
     assert forktail.query("SELECT count(*) AS samples FROM processes", later).rows == [(3,)]
     assert forktail.query("FROM samples LIMIT 1", service, later).notes == [
         "1 of 2 did not record samples"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
@@ -12,7 +13,8 @@ from typing import NoReturn
 import click
 
 from forktail import __version__
-from forktail.cli.output import complain
+from forktail.cli.output import complain, complain_at_length
+from forktail.cli.progress import Progress
 from forktail.errors import ForktailError, LaunchError
 
 _COMMANDS = (
@@ -37,6 +39,7 @@ _COMMANDS = (
     "completion",
     "doctor",
 )
+_REPORTS = frozenset({"report", "leaks", "heap", "hotspots", "tree"})
 _CANNOT_RECORD, _CANNOT_READ = 125, 2
 
 
@@ -50,6 +53,8 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        if "_FORKTAIL_COMPLETE" in os.environ:
+            importlib.import_module(f"{__name__}.completion").offer_paths(command)
         return command
 
 
@@ -69,9 +74,11 @@ def _run() -> int:
     # The statuses of `record` are its command's, so its own failures have one that is rarely used.
     failure = _CANNOT_RECORD if sys.argv[1:2] == ["record"] else _CANNOT_READ
     try:
-        return int(forktail.main(prog_name="forktail", standalone_mode=False) or 0)
+        with Progress("Reading the recording", not _REPORTS.isdisjoint(sys.argv[1:2])):
+            return int(forktail.main(prog_name="forktail", standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.show()
+        error.show(text := io.StringIO())
+        complain_at_length(text.getvalue())
         return failure
     except click.Abort:
         return 128 + signal.SIGINT

@@ -44,7 +44,8 @@ def command(path: str, action: str, glob: str | None) -> int:
     stop                        end the recording; the program runs on
 
     \b
-    forktail control forktail-nginx-0930 scan
+    forktail control my-recording scan
+    forktail control my-recording enable 'app:*'
     """
     if action == "scan" and glob is None:
         return _scan(path)

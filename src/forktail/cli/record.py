@@ -21,6 +21,7 @@ from forktail.capture.standin import (
 from forktail.capture.tracing import Tracing
 from forktail.cli import options, streaming
 from forktail.cli.output import complain
+from forktail.cli.progress import Progress
 from forktail.errors import ForktailError
 from forktail.probes import new_session
 from forktail.report.page import counted, shorten, size
@@ -66,7 +67,12 @@ def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int
     elif not session.finished:
         complain(f"the collector was killed; {session.folder} has what it wrote until then")
     try:
-        recording = options.open_recording(session.folder, given["debug_dirs"], given["sysroot"])
+        # A command that outlives the recording still has the terminal.
+        is_shown = not (given["quiet"] or given["duration"] or given["background"])
+        with Progress("Naming the stacks", is_shown):
+            recording = options.open_recording(
+                session.folder, given["debug_dirs"], given["sysroot"]
+            )
     except ForktailError as error:  # the program may have removed the folder
         complain(str(error))
         return _NOT_CHECKED if given["fail_on_leak"] else 0

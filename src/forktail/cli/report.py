@@ -38,6 +38,9 @@ def command(
     """Show one screen: leaks, peak, hotspots and gaps.
 
     REC defaults to the newest recording in this folder.
+
+    \b
+    forktail report --json
     """
     from forktail.analysis import gate
 

@@ -20,6 +20,9 @@ def command(**given: Any) -> int:
     """Show every process: who started it, how it ended, what it lost.
 
     An exec ends one process and starts another with the same pid.
+
+    \b
+    forktail tree --process 'worker*'
     """
     from forktail.report import documents
     from forktail.report.gaps import add_gaps

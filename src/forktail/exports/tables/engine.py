@@ -4,14 +4,33 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from typing import TypeVar
 
 import duckdb
 
 from forktail.errors import InputError
 
 Connection = duckdb.DuckDBPyConnection
+Value = TypeVar("Value")
+
+_NOTICE_S = 0.1  # a signal that reached another thread does not end a wait
+
+
+def interruptible(connection: Connection, call: Callable[[], Value]) -> Value:
+    """On the main thread, DuckDB may not notice Ctrl-C until a statement has ended."""
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(call)
+        try:
+            while not wait([work], _NOTICE_S).done:
+                pass
+        finally:
+            while not work.done():
+                connection.interrupt()
+                wait([work], _NOTICE_S)
+        return work.result()
 
 
 @contextmanager
@@ -27,12 +46,7 @@ def connected() -> Iterator[tuple[Connection, str]]:
         try:
             with duckdb.connect(config=settings) as connection:
                 connection.execute("SET enable_progress_bar = false")  # it prints on stdout
-                try:
-                    yield connection, scratch
-                finally:
-                    connection.interrupt()  # after Ctrl-C, closing would wait for the query
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
+                yield connection, scratch
         except duckdb.Error as error:
             raise InputError(str(error).strip().removeprefix("Invalid Input Error: ")) from None
         except RuntimeError as error:

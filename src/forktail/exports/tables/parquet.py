@@ -8,11 +8,12 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 from glob import escape
 
 from forktail.errors import InputError
 from forktail.exports.job import Exported
-from forktail.exports.tables.engine import Connection, connected
+from forktail.exports.tables.engine import Connection, connected, interruptible
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.exports.tables.sources import Source
 from forktail.exports.tables.staging import Staging
@@ -77,9 +78,8 @@ def _write_tables(
             for column, type in table.columns.items()
         )
         rows = f"SELECT {columns} FROM ({staging.select(name)})"
-        done = connection.execute(
-            f"COPY ({rows}) TO {quote_text(path)} (FORMAT parquet, COMPRESSION zstd)"
-        ).fetchone()
+        copy = f"COPY ({rows}) TO {quote_text(path)} (FORMAT parquet, COMPRESSION zstd)"
+        done = interruptible(connection, partial(connection.execute, copy)).fetchone()
         counts[name] = done[0] if done else 0
     return counts
 

@@ -12,7 +12,7 @@ from forktail.errors import InputError
 from forktail.exports.job import Watcher, unwatched
 from forktail.exports.tables import event_types, parquet
 from forktail.exports.tables.answer import Answer
-from forktail.exports.tables.engine import Connection, connected
+from forktail.exports.tables.engine import Connection, connected, interruptible
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.exports.tables.sources import Source, find, opened
 from forktail.exports.tables.staging import Staging
@@ -34,8 +34,9 @@ _SUBJECTS = {
 
 def _refusal(columns: dict[str, str], reason: str) -> str:
     """A table that can be described, but whose lack of rows cannot pass for an answer."""
-    nulls = ", ".join(f"NULL::{type} AS {quote_name(name)}" for name, type in columns.items())
-    return f"SELECT {nulls} WHERE error({quote_text(reason)})"
+    error = f"error({quote_text(reason)})"  # in each column, or a filter would be optimised first
+    values = ", ".join(f"{error}::{type} AS {quote_name(name)}" for name, type in columns.items())
+    return f"SELECT {values} WHERE {error}"
 
 
 def _create(connection: Connection, name: str, select: str) -> None:
@@ -54,7 +55,7 @@ def _why_not(name: str, is_named: bool, parts: set[str]) -> str | None:
 
 def _rows(connection: Connection, types: list[str]) -> Iterator[tuple[Any, ...]]:
     decoded = [index for index, type in enumerate(types) if type == "JSON"]
-    while batch := connection.fetchmany(_ROWS_AT_ONCE):
+    while batch := interruptible(connection, lambda: connection.fetchmany(_ROWS_AT_ONCE)):
         for row in batch if decoded else ():
             values = list(row)
             for index in decoded:
@@ -173,7 +174,8 @@ def answered(
         answer.notes += _notes(inputs, wanted)
 
         next(watch([], "Running the query"), None)
-        description = connection.execute(sql, parameters or None).description or []
+        interruptible(connection, lambda: connection.execute(sql, parameters or None))
+        description = connection.description or []
         answer.columns = _unique([column[0] for column in description])
         answer.rows = _rows(connection, [str(column[1]) for column in description])
         yield answer

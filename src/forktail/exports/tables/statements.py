@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_TOKENS = re.compile(r"""--[^\n]*|/\*.*?\*/|'((?:[^']|'')*)'|"((?:[^"]|"")*)"|(\w+)""", re.DOTALL)
+_TOKENS = re.compile(r"""--[^\r\n]*|/\*.*?\*/|'((?:[^']|'')*)'|"((?:[^"]|"")*)"|(\w+)""", re.DOTALL)
 _LOOKUP = re.compile(r"(?i)\bjoin\s+(stacks|frames)\s+(\w+\s+){0,2}?using\s*\(\s*stack_id\s*\)")
 _OUTER = re.compile(r"(?i)\b(right|full)\b|\d{9}|[?$]|\.\w+'")  # or ids that come from outside
 

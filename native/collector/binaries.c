@@ -33,12 +33,28 @@ static uint64_t new_offsets[LOCATION_BATCH];
 static uint32_t function_locations[LOCATION_BATCH], function_distances[LOCATION_BATCH],
     function_count;
 
+/* Below /proc/PID/root, an absolute link would lead back to our own root. Needs Linux 5.6. */
+static int open_in_root(pid_t pid, const char *path) {
+    enum { OPENAT2 = 437, IN_ROOT = 0x10 }; /* missing from older headers */
+    uint64_t how[3] = {O_PATH | O_CLOEXEC, 0, IN_ROOT};
+    char name[32];
+    snprintf(name, sizeof name, "/proc/%d/root", pid);
+    int root = open(name, O_PATH | O_CLOEXEC);
+    int place = syscall(OPENAT2, root, path, how, sizeof how);
+    snprintf(name, sizeof name, "/proc/self/fd/%d", place);
+    int fd = place < 0 ? -1 : open_regular(name);
+    close(place);
+    close(root);
+    return fd;
+}
+
 static int open_as_seen_by(pid_t pid, const char *path) {
     char inside[PATH_MAX + 32];
     if (*path != '/')
         return -1;
     snprintf(inside, sizeof inside, "/proc/%d/root%s", pid, path);
-    int fd = open_regular(inside);
+    int fd = open_in_root(pid, path);
+    fd = fd < 0 ? open_regular(inside) : fd;
     return fd < 0 ? open_regular(path) : fd;
 }
 

@@ -47,7 +47,8 @@ static hook_function *hook_for(enum hook hook) {
         C23_HOOKS(X)
         NEW_HOOKS(X)
         DELETE_HOOKS(X)
-        JEMALLOC_HOOKS(X) PREFIXED_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
+        JEMALLOC_HOOKS(X)
+        PREFIXED_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
 #undef X
             default : return NULL;
     }

@@ -65,7 +65,7 @@ struct word_reader {
 
 /* An address inside the instruction that the frame was executing. */
 static inline uintptr_t call_address(uintptr_t pc, bool interrupted) {
-    return interrupted ? pc : pc - 1;
+    return (pc & ~(uintptr_t)CODE_MODE_BIT) - !interrupted;
 }
 
 /* Turns a frame's registers into its caller's. Returns false, with them unchanged, if it cannot. */

@@ -6,7 +6,7 @@ static bool read_word(struct word_reader *memory, uintptr_t address, uintptr_t *
     typedef uintptr_t loose_word __attribute__((aligned(1)));
     struct unwinder *unwinder = (struct unwinder *)memory;
     if (!unwinder->good_page || address - unwinder->good_page > page_size - sizeof *word) {
-        if (!sys_readable(address))
+        if (!sys_readable(address & ~(8 - sizeof *word))) /* which asks about eight bytes */
             return false;
         unwinder->good_page = ALIGN_DOWN(address, page_size);
     }

@@ -13,9 +13,35 @@
 #define MAX_DRIFT (256u << 10)
 
 static bool is_native(const Elf64_Ehdr *header) {
-    return !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_ident[EI_CLASS] == ELFCLASS64 &&
-           header->e_machine == MACHINE_ELF && header->e_phentsize == sizeof(Elf64_Phdr) &&
-           header->e_phnum <= MAX_SEGMENTS;
+    return !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_machine == MACHINE_ELF &&
+           header->e_ident[EI_CLASS] == (sizeof(uintptr_t) == 4 ? ELFCLASS32 : ELFCLASS64);
+}
+
+static void widen_header(Elf64_Ehdr *header) {
+    Elf32_Ehdr narrow;
+    memcpy(&narrow, header, sizeof narrow);
+    header->e_entry = narrow.e_entry;
+    header->e_phoff = narrow.e_phoff;
+    header->e_shoff = narrow.e_shoff;
+    memcpy(&header->e_flags, &narrow.e_flags, sizeof narrow - offsetof(Elf32_Ehdr, e_flags));
+}
+
+/* Both work in place, and so from the end. */
+static void widen_segments(Elf64_Phdr *segments, size_t count) {
+    for (Elf32_Phdr s; count--;) {
+        memcpy(&s, (char *)segments + count * sizeof s, sizeof s);
+        segments[count] = (Elf64_Phdr){s.p_type,  s.p_flags,  s.p_offset, s.p_vaddr,
+                                       s.p_paddr, s.p_filesz, s.p_memsz,  s.p_align};
+    }
+}
+
+static void widen_sections(Elf64_Shdr *sections, size_t count) {
+    for (Elf32_Shdr s; count--;) {
+        memcpy(&s, (char *)sections + count * sizeof s, sizeof s);
+        sections[count] =
+            (Elf64_Shdr){s.sh_name, s.sh_type, s.sh_flags, s.sh_addr,      s.sh_offset,
+                         s.sh_size, s.sh_link, s.sh_info,  s.sh_addralign, s.sh_entsize};
+    }
 }
 
 static void find_build_id(struct elf_file *file, const Elf64_Phdr *notes) {
@@ -37,10 +63,18 @@ void elf_file_init(struct elf_file *file, int fd) {
     Elf64_Ehdr *header = &file->header;
     if (pread(fd, header, sizeof *header, 0) != sizeof *header || !is_native(header))
         return;
-    size_t size = header->e_phnum * sizeof *file->segments;
-    file->segments = allocate(size);
-    if (pread(fd, file->segments, size, header->e_phoff) != (ssize_t)size)
+    bool is_narrow = elf_file_word(file) == 4;
+    if (is_narrow)
+        widen_header(header);
+    if (header->e_phentsize != (is_narrow ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr)) ||
+        header->e_phnum > MAX_SEGMENTS)
+        return;
+    ssize_t size = header->e_phnum * header->e_phentsize;
+    file->segments = allocate(header->e_phnum * sizeof *file->segments + 1);
+    if (pread(fd, file->segments, size, header->e_phoff) != size)
         header->e_phnum = 0;
+    if (is_narrow)
+        widen_segments(file->segments, header->e_phnum);
     EACH_SEGMENT(notes, file, PT_NOTE) find_build_id(file, notes);
 }
 
@@ -81,9 +115,12 @@ Elf64_Shdr elf_file_section(const struct elf_file *file, const char *name) {
     Elf64_Shdr found = {0};
     if (!file->segments || header->e_shstrndx >= header->e_shnum)
         return found;
-    ssize_t size = header->e_shnum * sizeof found;
-    Elf64_Shdr *sections = allocate(size);
+    bool is_narrow = elf_file_word(file) == 4;
+    ssize_t size = header->e_shnum * (is_narrow ? sizeof(Elf32_Shdr) : sizeof found);
+    Elf64_Shdr *sections = allocate(header->e_shnum * sizeof found);
     if (pread(file->fd, sections, size, header->e_shoff) == size) {
+        if (is_narrow)
+            widen_sections(sections, header->e_shnum);
         size_t length = MIN(sections[header->e_shstrndx].sh_size, 1u << 20);
         char *names = allocate(length + 1);
         if (pread(file->fd, names, length, sections[header->e_shstrndx].sh_offset) > 0)
@@ -94,6 +131,15 @@ Elf64_Shdr elf_file_section(const struct elf_file *file, const char *name) {
     }
     free(sections);
     return found;
+}
+
+bool elf_file_dynamic(const struct elf_file *file, uint64_t offset, Elf64_Dyn *entry) {
+    uint8_t bytes[sizeof *entry];
+    ssize_t word = elf_file_word(file), size = pread(file->fd, bytes, 2 * word, offset);
+    struct cursor in = {bytes, bytes + MAX(size, 0), false};
+    entry->d_tag = cursor_signed(&in, word);
+    entry->d_un.d_val = cursor_unsigned(&in, word);
+    return !in.failed && entry->d_tag != DT_NULL;
 }
 
 static bool copy_memory(int fd, pid_t pid, uint64_t address, uint64_t offset, uint64_t size) {
@@ -107,15 +153,24 @@ static bool copy_memory(int fd, pid_t pid, uint64_t address, uint64_t offset, ui
 }
 
 /* The loader has added the load address to the pointers in the dynamic section. */
-static bool undo_relocation(int fd, const Elf64_Phdr *dynamic, uint64_t bias) {
+static bool undo_relocation(const struct elf_file *file, const Elf64_Phdr *dynamic, uint64_t bias) {
+    ssize_t word = elf_file_word(file);
     Elf64_Dyn entry;
-    for (off_t at = dynamic->p_offset;
-         pread(fd, &entry, sizeof entry, at) == sizeof entry && entry.d_tag; at += sizeof entry) {
+    for (uint64_t at = dynamic->p_offset; elf_file_dynamic(file, at, &entry); at += 2 * word) {
         entry.d_un.d_ptr -= entry.d_un.d_ptr >= bias ? bias : 0;
-        if (pwrite(fd, &entry, sizeof entry, at) != sizeof entry)
+        if (pwrite(file->fd, &entry.d_un, word, at + word) != word)
             return false;
     }
     return true;
+}
+
+/* They are never loaded. */
+static bool drop_sections(const struct elf_file *file) {
+    static const uint64_t zero;
+    ssize_t word = elf_file_word(file);
+    off_t table = word == 4 ? offsetof(Elf32_Ehdr, e_shoff) : offsetof(Elf64_Ehdr, e_shoff);
+    off_t counts = word == 4 ? offsetof(Elf32_Ehdr, e_shnum) : offsetof(Elf64_Ehdr, e_shnum);
+    return pwrite(file->fd, &zero, word, table) == word && pwrite(file->fd, &zero, 4, counts) == 4;
 }
 
 static bool copy_image(struct elf_file *file, pid_t pid, uint64_t bias) {
@@ -123,9 +178,8 @@ static bool copy_image(struct elf_file *file, pid_t pid, uint64_t bias) {
     EACH_SEGMENT(part, file, PT_LOAD) {
         whole &= copy_memory(file->fd, pid, bias + part->p_vaddr, part->p_offset, part->p_filesz);
     }
-    EACH_SEGMENT(dynamic, file, PT_DYNAMIC) whole &= undo_relocation(file->fd, dynamic, bias);
-    file->header.e_shoff = file->header.e_shnum = file->header.e_shstrndx = 0; /* never loaded */
-    return whole && pwrite(file->fd, &file->header, sizeof file->header, 0) > 0;
+    EACH_SEGMENT(dynamic, file, PT_DYNAMIC) whole &= undo_relocation(file, dynamic, bias);
+    return whole && drop_sections(file);
 }
 
 int elf_file_from_memory(pid_t pid, uint64_t start, uint64_t offset) {

@@ -1,5 +1,5 @@
 /* The headers of an ELF file that another process has mapped. The file is read, never mapped, since
- * anybody may cut it short. */
+ * anybody may cut it short. Those of a 32-bit file are widened as they are read. */
 #pragma once
 
 #include <elf.h>
@@ -14,6 +14,11 @@ struct elf_file {
     uint8_t build_id[BUILD_ID_MAX];
     size_t build_id_size;
 };
+
+/* The size of an address in the file. */
+static inline size_t elf_file_word(const struct elf_file *file) {
+    return file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+}
 
 /* Takes over `fd`. */
 void elf_file_init(struct elf_file *file, int fd);
@@ -35,6 +40,9 @@ size_t elf_file_read(const struct elf_file *file, uint64_t address, void *bytes,
 
 /* Its size is 0 if there is no such section. */
 Elf64_Shdr elf_file_section(const struct elf_file *file, const char *name);
+
+/* Reads the entry of the dynamic section at a file offset. Returns false at the end. */
+bool elf_file_dynamic(const struct elf_file *file, uint64_t offset, Elf64_Dyn *entry);
 
 typedef void symbol_visitor(const char *name, const Elf64_Sym *symbol, void *context);
 

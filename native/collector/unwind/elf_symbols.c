@@ -14,9 +14,8 @@ struct table {
 static uint64_t dynamic_value(const struct elf_file *file, int64_t tag) {
     Elf64_Dyn entry;
     EACH_SEGMENT(dynamic, file, PT_DYNAMIC) {
-        for (off_t at = dynamic->p_offset;
-             pread(file->fd, &entry, sizeof entry, at) == sizeof entry && entry.d_tag;
-             at += sizeof entry)
+        for (uint64_t at = dynamic->p_offset; elf_file_dynamic(file, at, &entry);
+             at += 2 * elf_file_word(file))
             if (entry.d_tag == tag)
                 return entry.d_un.d_val;
     }
@@ -36,7 +35,8 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file) {
         return table ? word_at(file, table + 4) : 0;
     uint64_t count = MIN(word_at(file, table), MAX_TABLE_BYTES / 4),
              first = word_at(file, table + 4);
-    uint64_t buckets = table + 16 + 8ull * word_at(file, table + 8), last = 0;
+    uint64_t buckets = table + 16 + (uint64_t)elf_file_word(file) * word_at(file, table + 8),
+             last = 0;
     uint32_t *starts = allocate(4 * count + 1);
     elf_file_read(file, buckets, starts, 4 * count);
     for (size_t i = 0; i < count; i++)
@@ -56,30 +56,43 @@ static struct table loaded_table(const struct elf_file *file, int64_t tag, uint6
                    : (struct table){0, 0};
 }
 
-static void visit_table(int fd, struct table symbols, struct table strings, symbol_visitor *visit,
-                        void *context) {
+static size_t symbol_size(const struct elf_file *file) {
+    return elf_file_word(file) == 4 ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym);
+}
+
+static Elf64_Sym symbol_at(const struct elf_file *file, const void *table, size_t index) {
+    if (elf_file_word(file) == 8)
+        return ((const Elf64_Sym *)table)[index];
+    Elf32_Sym s = ((const Elf32_Sym *)table)[index];
+    return (Elf64_Sym){s.st_name, s.st_info, s.st_other, s.st_shndx, s.st_value, s.st_size};
+}
+
+static void visit_table(const struct elf_file *file, struct table symbols, struct table strings,
+                        symbol_visitor *visit, void *context) {
     if (symbols.size > MAX_TABLE_BYTES || strings.size > MAX_TABLE_BYTES)
         return;
-    Elf64_Sym *all = allocate(symbols.size + 1);
+    void *all = allocate(symbols.size + 1);
     char *names = allocate(strings.size + 1);
-    if (pread(fd, all, symbols.size, symbols.offset) > 0 &&
-        pread(fd, names, strings.size, strings.offset) > 0)
-        for (const Elf64_Sym *symbol = all; symbol < all + symbols.size / sizeof *all; symbol++)
-            if (symbol->st_shndx != SHN_UNDEF && symbol->st_name < strings.size)
-                visit(names + symbol->st_name, symbol, context);
+    if (pread(file->fd, all, symbols.size, symbols.offset) > 0 &&
+        pread(file->fd, names, strings.size, strings.offset) > 0)
+        for (size_t i = 0; i < symbols.size / symbol_size(file); i++) {
+            Elf64_Sym symbol = symbol_at(file, all, i);
+            if (symbol.st_shndx != SHN_UNDEF && symbol.st_name < strings.size)
+                visit(names + symbol.st_name, &symbol, context);
+        }
     free(all);
     free(names);
 }
 
 void elf_file_each_symbol(const struct elf_file *file, bool all, symbol_visitor *visit,
                           void *context) {
-    visit_table(file->fd,
-                loaded_table(file, DT_SYMTAB, count_dynamic_symbols(file) * sizeof(Elf64_Sym)),
+    visit_table(file,
+                loaded_table(file, DT_SYMTAB, count_dynamic_symbols(file) * symbol_size(file)),
                 loaded_table(file, DT_STRTAB, dynamic_value(file, DT_STRSZ)), visit, context);
     if (!all)
         return;
     Elf64_Shdr symbols = elf_file_section(file, ".symtab"),
                strings = elf_file_section(file, ".strtab");
-    visit_table(file->fd, (struct table){symbols.sh_offset, symbols.sh_size},
+    visit_table(file, (struct table){symbols.sh_offset, symbols.sh_size},
                 (struct table){strings.sh_offset, strings.sh_size}, visit, context);
 }

@@ -11,8 +11,9 @@
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
 
-/* Offsets in the runtime's pcHeader and _func. */
-enum { QUANTUM = 6, FUNCTION_COUNT = 8, TEXT = 24, NAMES = 32, VALUES = 56, FUNCTIONS = 64 };
+/* Offsets in the runtime's pcHeader, the words that follow them, and offsets in its _func. */
+enum { QUANTUM = 6, WORD_SIZE = 7, WORDS = 8 };
+enum header_word { FUNCTION_COUNT = 0, TEXT = 2, NAMES = 3, VALUES = 6, FUNCTIONS = 7 };
 enum { FUNCTION_NAME = 4, FUNCTION_SIZES = 16, FUNCTION_FLAGS = 37 };
 
 static struct cursor from(const struct go_tables *tables, uint64_t offset) {
@@ -26,6 +27,11 @@ static uint64_t number_at(const struct go_tables *tables, uint64_t offset, size_
     return cursor_unsigned(&in, size);
 }
 
+static uint64_t header_word(const struct go_tables *tables, enum header_word which) {
+    size_t size = number_at(tables, WORD_SIZE, 1) == 4 ? 4 : 8;
+    return number_at(tables, WORDS + which * size, size);
+}
+
 void go_tables_init(struct go_tables *tables, const struct elf_file *file) {
     Elf64_Shdr section = elf_file_section(file, ".gopclntab");
     if (!section.sh_size)
@@ -35,7 +41,7 @@ void go_tables_init(struct go_tables *tables, const struct elf_file *file) {
     uint8_t *bytes = allocate(section.sh_size);
     tables->begin = bytes;
     tables->end = bytes + elf_file_read(file, section.sh_addr, bytes, section.sh_size);
-    uint64_t magic = number_at(tables, 0, 4), text = number_at(tables, TEXT, 8);
+    uint64_t magic = number_at(tables, 0, 4), text = header_word(tables, TEXT);
     tables->text = text ? text : elf_file_section(file, ".text").sh_addr;
     tables->has_symbols = elf_file_section(file, ".symtab").sh_size;
     if (magic != MAGIC_1_18 && magic != MAGIC_1_20) {
@@ -46,7 +52,7 @@ void go_tables_init(struct go_tables *tables, const struct elf_file *file) {
 
 /* Runs of a change in the value, zigzag-coded, and of the instructions for which it then holds. */
 static int32_t value_at(const struct go_tables *tables, uint64_t runs, uint64_t into_function) {
-    struct cursor in = from(tables, number_at(tables, VALUES, 8) + runs);
+    struct cursor in = from(tables, header_word(tables, VALUES) + runs);
     uint64_t quantum = number_at(tables, QUANTUM, 1), end = 0;
     for (uint32_t value = -1, change; (change = cursor_uleb(&in));) {
         value += change & 1 ? ~(change >> 1) : change >> 1;
@@ -60,8 +66,8 @@ static int32_t value_at(const struct go_tables *tables, uint64_t runs, uint64_t 
 bool go_find_frame(const struct go_tables *tables, uint64_t address, struct go_frame *frame) {
     if (!tables->begin)
         return false;
-    uint64_t rows = number_at(tables, FUNCTIONS, 8), wanted = address - tables->text;
-    uint64_t low = 0, high = (uint32_t)number_at(tables, FUNCTION_COUNT, 8);
+    uint64_t rows = header_word(tables, FUNCTIONS), wanted = address - tables->text;
+    uint64_t low = 0, high = (uint32_t)header_word(tables, FUNCTION_COUNT);
     if (wanted < number_at(tables, rows, 4) || wanted >= number_at(tables, rows + 8 * high, 4))
         return false;
     while (high - low > 1) {
@@ -74,7 +80,7 @@ bool go_find_frame(const struct go_tables *tables, uint64_t address, struct go_f
     bool has_start_line = number_at(tables, 0, 4) == MAGIC_1_20;
     uint64_t flags = number_at(tables, record + FUNCTION_FLAGS + 4 * has_start_line, 1);
     struct cursor name =
-        from(tables, number_at(tables, NAMES, 8) + number_at(tables, record + FUNCTION_NAME, 4));
+        from(tables, header_word(tables, NAMES) + number_at(tables, record + FUNCTION_NAME, 4));
     *frame = (struct go_frame){cursor_string(&name), tables->text + entry,
                                sizes ? value_at(tables, sizes, wanted - entry) : -1,
                                flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP};

@@ -1,6 +1,8 @@
 #include "objects.h"
 
+#include <inttypes.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,11 +29,16 @@ static bool is_the_file(const struct elf_file *file, const struct mapped_file *m
            !memcmp(file->build_id, mapped->build_id, mapped->build_id_size);
 }
 
-/* Every 64-bit process has the same one as we do. */
+/* A 64-bit process has its vDSO above what a 32-bit one can reach. */
+static bool has_our_word_size(const struct mapped_file *vdso) {
+    return (vdso->end > UINT32_MAX) == (sizeof(uintptr_t) == 8);
+}
+
+/* Every process with our word size has the same one as we do. */
 static int copy_own_vdso(void) {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);
     int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-    if (fd >= 0 && write(fd, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)) < 0)
+    if (fd >= 0 && write(fd, header, header->e_shoff + header->e_shnum * header->e_shentsize) < 0)
         close(fd), fd = -1;
     return fd;
 }
@@ -43,8 +50,8 @@ static bool open_by_name(struct elf_file *file, pid_t pid, const struct mapped_f
     snprintf(places[0], sizeof *places, "/proc/%d/root%s", pid, path);
     snprintf(places[1], sizeof *places, "%s", path);
     snprintf(places[2], sizeof *places, "/proc/%d/exe", pid);
-    snprintf(places[3], sizeof *places, "/proc/%d/map_files/%lx-%lx", pid, mapped->start,
-             mapped->end);
+    snprintf(places[3], sizeof *places, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+             mapped->start, mapped->end);
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         int fd = open_regular(places[i]);
         if (fd < 0)
@@ -58,7 +65,7 @@ static bool open_by_name(struct elf_file *file, pid_t pid, const struct mapped_f
 }
 
 static void open_otherwise(struct elf_file *file, pid_t pid, const struct mapped_file *mapped) {
-    bool is_vdso = *mapped->path == '[' && mapped->end > UINT32_MAX;
+    bool is_vdso = *mapped->path == '[' && has_our_word_size(mapped);
     elf_file_init(file, is_vdso ? copy_own_vdso()
                                 : elf_file_from_memory(pid, mapped->start, mapped->offset));
     if (mapped->build_id_size && !is_the_file(file, mapped)) {
@@ -79,8 +86,8 @@ struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", mapped->path);
     strip_deleted(path);
-    if (*path == '[' && mapped->end <= UINT32_MAX) /* not the one that we have */
-        strcpy(path, "[vdso32]");
+    if (*path == '[' && !has_our_word_size(mapped)) /* not the one that we have */
+        strcpy(path, sizeof(uintptr_t) == 8 ? "[vdso32]" : "[vdso64]");
 
     struct elf_file file = {.fd = -1};
     uint64_t key = hash_bytes(1, path, strlen(path));
@@ -162,7 +169,8 @@ static void load_unwind_tables(struct object *object) {
             end = MAX(entries.sh_addr + entries.sh_size, header->p_vaddr + header->p_filesz);
         }
         if (read_tables(object, begin, end, 0))
-            object->tables.header = (const uint8_t *)(header->p_vaddr + object->tables_shift);
+            object->tables.header =
+                (const uint8_t *)((uintptr_t)header->p_vaddr + object->tables_shift);
         return;
     }
     if (entries.sh_size && entries.sh_size < MAX_TABLE_BYTES)

@@ -1,5 +1,6 @@
 #include "spaces.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,8 +69,8 @@ void space_read(struct space *space, pid_t pid) {
         const char *flags = strchr(line, ' ');
         int name = 0;
         if (!flags || flags[3] != 'x' ||
-            sscanf(line, "%lx-%lx %4s %lx %*s %lu %n", &mapped.start, &mapped.end, access,
-                   &mapped.offset, &mapped.inode, &name) != 5)
+            sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+                   &mapped.start, &mapped.end, access, &mapped.offset, &mapped.inode, &name) != 5)
             continue;
         line[strcspn(line, "\n")] = 0;
         mapped.path = line + MIN((size_t)name, strlen(line));

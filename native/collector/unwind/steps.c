@@ -2,16 +2,19 @@
 
 #include "binaries.h"
 
-#define CACHE_SLOTS 32768
+/* A 32-bit machine is likely to be short of memory. */
+#define CACHE_SLOTS (sizeof(uintptr_t) == 4 ? 8192 : 32768)
+#define WORD ((int)sizeof(uintptr_t))
 #define ADDRESS_BITS 40
 /* The loader's entry code has no tables, and ends within this many bytes. */
 #define ENTRY_CODE_BYTES 128
 
 static bool add_saved(struct step *step, unsigned reg, int64_t offset) {
-    if (step->count == MACHINE_SAVED_REGISTERS || offset % 8 || offset / 8 != (int16_t)(offset / 8))
+    if (step->count == MACHINE_SAVED_REGISTERS || offset % WORD ||
+        offset / WORD != (int16_t)(offset / WORD))
         return false;
     step->registers[step->count] = reg;
-    step->slots[step->count++] = offset / 8;
+    step->slots[step->count++] = offset / WORD;
     return true;
 }
 
@@ -38,9 +41,9 @@ static enum step_kind from_go(struct step *step, const struct go_frame *frame, b
     if (frame->switches_stack && !interrupted)
         return STEP_NO_TABLES;
     step->cfa_register = REGISTER_SP;
-    step->cfa_offset = frame->size + 8 * MACHINE_CALL_PUSHES;
+    step->cfa_offset = frame->size + WORD * MACHINE_CALL_PUSHES;
     if (MACHINE_CALL_PUSHES || frame->size)
-        return add_saved(step, REGISTER_RA, MACHINE_CALL_PUSHES ? -8 : -frame->size)
+        return add_saved(step, REGISTER_RA, MACHINE_CALL_PUSHES ? -WORD : -frame->size)
                    ? STEP_SIMPLE
                    : STEP_NO_TABLES;
     return STEP_SIMPLE;

@@ -31,6 +31,14 @@ void snapshot_set_registers(struct snapshot *snapshot, const uint64_t *words,
     snapshot->known = ALL_REGISTERS;
 }
 
+void snapshot_set_stopped(struct snapshot *snapshot, const void *registers) {
+    static const uint8_t order[] = MACHINE_PTRACE_ORDER;
+    uint64_t words[sizeof(struct user_regs_struct) / WORD] = {0};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        memcpy(&words[i], (const uint8_t *)registers + i * WORD, WORD);
+    snapshot_set_registers(snapshot, words, order);
+}
+
 static bool read_code(const struct walk *walk, uintptr_t address, uint8_t *bytes, size_t size) {
     const struct code *code = space_find(walk->space, address);
     if (code && code->object)

@@ -39,9 +39,12 @@ struct snapshot {
     bool is_other_abi;
 };
 
-/* `order` is one of machine.h's. */
+/* From a perf sample, whose words have 64 bits on every machine. `order` is one of machine.h's. */
 void snapshot_set_registers(struct snapshot *snapshot, const uint64_t *words,
                             const uint8_t order[REGISTER_COUNT + 1]);
+
+/* The same, from what PTRACE_GETREGSET gives for NT_PRSTATUS. */
+void snapshot_set_stopped(struct snapshot *snapshot, const void *registers);
 
 struct code_map {
     const struct space *space;

@@ -48,7 +48,7 @@ format: .venv/.with-lint
 	$(BIN)/ruff format --quiet .
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: bench-heap bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports
+bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports
 
 bench-pages: .venv/.with-test
 

@@ -64,11 +64,14 @@ class Bench:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{text}")
         return Result(usage.ru_utime + usage.ru_stime, ended, text)
 
-    def collector(self, command: Command, *, cpu: bool = False) -> Result:
+    def collector(
+        self, command: Command, *, cpu: bool = False, sample_bytes: int | None = None
+    ) -> Result:
         """Without Python: the collector, and for the heap, the agent and its scan."""
         shutil.rmtree(self.recording, ignore_errors=True)
         self.recording.mkdir()
-        arguments = Plan(command=["true"], heap=not cpu, cpu=cpu).collector_arguments()
+        plan = Plan(command=["true"], heap=not cpu, cpu=cpu, heap_sample=sample_bytes)
+        arguments = plan.collector_arguments()
         return self.run([*arguments, f"--output={self.recording}", "--", *command])
 
     def forktail(self, command: Command, *flags: str) -> Result:

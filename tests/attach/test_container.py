@@ -49,7 +49,7 @@ def test_root_attaches_and_gets_symbols(root_lab, attach, contained):
     recorder = attach(root_lab, pid, "-q", "--heap", "--trace", "app:*", "--cpu")
     service.tell("leak 1001", "plugin /app/plugin.so", "tick")
     service.ask("fork")
-    service.tell("leak 1003")
+    service.tell("leak 5003")  # too large for the place of the plugin's link map, which dangles
     run = recorder.stop()
     assert service.ask("quit") == "ok"
     service.tell("children", "unhooked")
@@ -62,7 +62,7 @@ def test_root_attaches_and_gets_symbols(root_lab, attach, contained):
     assert {size: leak.stack[0].function for size, leak in leaks.items()} == {
         1001: "lose",
         1002: "from_plugin",
-        1003: "lose",
+        5003: "lose",
     }
     assert all(leak.complete and leak.stack[0].line for leak in leaks.values())
     assert (run.recording.tree()[0].ns_pid, values(run, "app:tick")) == (1, [1])

@@ -41,8 +41,9 @@ def test_earlier_blocks_and_pointers_cause_no_false_leak(
     lab, build, build_service, start, attach, flags
 ):
     own = build("heap/own_malloc.c", "-c", "-DMAPPED_ARENA", name="own.o")
+    if flags != "private":
+        build.need(*flags.split())
     flags = [str(own)] if flags == "private" else flags.split()
-    build.need(*flags)
     service = start(lab, build_service("-Wl,--no-as-needed", *flags))
     service.tell("keep 901")
     recorder = attach(lab, service.pid)

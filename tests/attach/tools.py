@@ -89,8 +89,9 @@ def changed_code(pid):
                 with open(path[0], "rb") as file:
                     file.seek(int(offset, 16))
                     original = file.read(end - begin)
-                if os.pread(memory.fileno(), len(original), begin) != original:
-                    changed.add(os.path.basename(path[0]))
+                with contextlib.suppress(OSError):  # it has been unloaded meanwhile
+                    if os.pread(memory.fileno(), len(original), begin) != original:
+                        changed.add(os.path.basename(path[0]))
     return changed
 
 

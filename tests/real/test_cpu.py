@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from cpu.tools import MS, complete_share, functions, record, time_of
-from real.test_servers import free_port, is_listening
 from support.lab import FORKTAIL, PROGRAMS, need, wait_until
+from support.servers import free_port, is_listening
 
 import forktail
 

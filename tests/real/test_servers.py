@@ -3,40 +3,14 @@
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import urllib.request
 
 from support.lab import FORKTAIL, need, wait_until
+from support.servers import free_port, is_listening, nginx_command, redis_command
 from support.stacks import complete_share
 
 import forktail
-
-NGINX_CONFIG = """
-daemon on;
-worker_processes 2;
-pid {folder}/nginx.pid;
-error_log {folder}/error.log;
-events {{}}
-http {{
-    access_log off;
-    {temporary_paths}
-    server {{
-        listen 127.0.0.1:{port} reuseport;
-        location / {{ return 200 "hello"; }}
-    }}
-}}
-"""
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextlib.contextmanager
@@ -56,12 +30,8 @@ def serving(lab, port, *command):
 def test_nginx_master_and_workers(any_lab):
     need("nginx")
     folder, port = any_lab.folder, free_port()
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    paths = " ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
-    config = folder / "nginx.conf"
-    config.write_text(NGINX_CONFIG.format(folder=folder, port=port, temporary_paths=paths))
 
-    with serving(any_lab, port, "nginx", "-e", folder / "error.log", "-c", config) as path:
+    with serving(any_lab, port, *nginx_command(folder, port)) as path:
         pid_file = folder / "nginx.pid"
         master = int(wait_until(lambda: pid_file.exists() and pid_file.read_text()))
         try:
@@ -89,8 +59,7 @@ def test_redis_keys_are_reachable_and_its_save_is_recorded(any_lab):
     def ask(*words, **options):
         return any_lab.run("redis-cli", "-h", "127.0.0.1", "-p", port, *words, **options).stdout
 
-    server = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", any_lab.folder]
-    with serving(any_lab, port, *server) as path:
+    with serving(any_lab, port, *redis_command(any_lab.folder, port)) as path:
         ask(input="".join(f"set key:{number} {'v' * 1000}\n" for number in range(4000)))
         assert ask("dbsize").strip() == "4000"
         ask("bgsave")

@@ -12,6 +12,7 @@
 #include "launch.h"
 #include "leaving.h"
 #include "loading.h"
+#include "members.h"
 #include "notices.h"
 #include "options.h"
 #include "perf/rings.h"
@@ -154,8 +155,10 @@ bool entering_begin(const struct listener_address *address) {
 }
 
 void entering_poll(void) {
-    if (variable)
-        make_round(false);
+    if (!variable)
+        return;
+    members_poll();
+    make_round(false);
 }
 
 void entering_finish(void) {

@@ -12,6 +12,8 @@
 
 /* For a thread that is in the kernel and will not be woken, while the others wait. */
 #define STOP_PATIENCE_NS (200 * MILLISECOND_NS)
+/* A tracer that has only just let go looks the same as a denial. */
+#define DENIALS_BELIEVED 8
 
 static struct hold *current;
 
@@ -64,12 +66,11 @@ static void reap_the_killed(void) {
 }
 
 /* A leak scan's helper, and another forktail, trace a thread only for a moment. */
-static enum cause refusal(struct hold *hold, pid_t tid) {
-    pid_t tracer = procfs_status_number(tid, "TracerPid", 0);
+static enum cause refusal(struct hold *hold, pid_t tracer) {
     struct proc_stat stat;
-    if (!tracer || !procfs_stat(tracer, 0, &stat))
-        return tracer ? TRY_AGAIN : denial();
-    if (!strncmp(stat.name, "forktail-", 9))
+    if (!tracer)
+        return denial();
+    if (!procfs_stat(tracer, 0, &stat) || !strncmp(stat.name, "forktail-", 9))
         return TRY_AGAIN;
     snprintf(hold->detail, sizeof hold->detail, "%s (pid %d)", stat.name, tracer);
     return CAUSE_DEBUGGER;
@@ -80,11 +81,13 @@ static enum cause ask_to_stop(struct hold *hold, pid_t tid) {
     struct call_note note = calling_take_note(tid);
     uint64_t now = now_ns();
     current = hold;
-    int error = seize(tid, hold->count ? reap_the_killed : NULL);
     /* It may be ours already: the sampler's, or one that was slow to stop last time. */
-    if (error == EPERM && ptrace(PTRACE_INTERRUPT, tid, 0, 0) && !has_left(hold->pid, tid) &&
-        (error = seize(tid, hold->count ? reap_the_killed : NULL)) == EPERM)
-        return refusal(hold, tid);
+    for (int denials = 0; seize(tid, hold->count ? reap_the_killed : NULL) == EPERM &&
+                          ptrace(PTRACE_INTERRUPT, tid, 0, 0) && !has_left(hold->pid, tid);) {
+        pid_t tracer = procfs_status_number(tid, "TracerPid", 0);
+        if (tracer || ++denials == DENIALS_BELIEVED)
+            return refusal(hold, tracer);
+    }
     hold->since = hold->count ? hold->since : now;
     hold->threads[hold->count++] = (struct held){.state.tid = tid, .note = note};
     return CAUSE_NONE;

@@ -60,7 +60,9 @@ static bool leave(pid_t pid) {
         /* A vfork child's hooks are its parent's, whose other threads are running. */
         if (!(cause = procfs_shares_memory(pid, &stat) ? TRY_AGAIN : hold_all(&visit.hold))) {
             filters_read(&visit.filters, &visit.hold);
-            cause = knock(&visit, &(struct door_call){.command = DOOR_DETACH}, NULL);
+            /* Another recording may have taken it over while it was being stopped. */
+            if (visit_find_door(&visit) && visit.door.token == own_token)
+                cause = knock(&visit, &(struct door_call){.command = DOOR_DETACH}, NULL);
         }
     }
     visit_deinit(&visit);

@@ -114,6 +114,7 @@ APART void hand_over(void) {
     int status, pid = fork();
     if (!pid) {
         dprintf(1, "%d\n", getpid());
+        scrub();
         exit(serve());
     }
     CHECK(waitpid(pid, &status, 0) == pid && !status);
@@ -184,5 +185,6 @@ int main(int argc, char **argv) {
         early[i] = calloc(1, 40 + 8 * i);
     large_early = calloc(1, 1 << 20);
     dprintf(1, "%d\n", getpid());
+    scrub();
     return serve();
 }

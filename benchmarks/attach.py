@@ -1,0 +1,154 @@
+"""What attaching, scanning a live process and sampling the heap cost."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import fmean, median, pstdev
+
+from harness import FORKTAIL, Bench, main, table, workloads
+
+import forktail
+from forktail.capture.control import refresh, request_scan
+
+BLOCKS = 10_000_000
+SAMPLE_BYTES = 512 << 10
+SITE_SAMPLES = 1000
+TRIALS = 200
+STEADY_SECONDS = 6
+
+
+class Ledger:
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.process = process
+        self._answer()
+
+    def _answer(self) -> float:
+        assert self.process.stdout
+        return float(self.process.stdout.readline())
+
+    def ask(self, line: str = "stall") -> float:
+        """The longest time for which it has been held up since it was last asked, in ms."""
+        assert self.process.stdin
+        self.process.stdin.write(f"{line}\n".encode())
+        return self._answer()
+
+
+@contextlib.contextmanager
+def ledger(bench: Bench, blocks: int, shape: str, threads: int) -> Iterator[Ledger]:
+    command = [str(bench.build("ledger")), str(blocks), shape, str(threads)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as process:
+        yield Ledger(process)
+
+
+@contextlib.contextmanager
+def attached(bench: Bench, pid: int, *flags: str) -> Iterator[int]:
+    """Gives the collector's pid."""
+    shutil.rmtree(bench.recording, ignore_errors=True)
+    command = [FORKTAIL, "record", "-q", "--heap", *flags, "-o", str(bench.recording)]
+    with subprocess.Popen([*command, "-p", str(pid)]) as child:
+        while child.poll() is None and not refresh(bench.recording, with_totals=False):
+            time.sleep(0.01)
+        yield int(Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split()[0])
+        child.send_signal(signal.SIGINT)
+
+
+def pause(bench: Bench) -> None:
+    rows = []
+    for threads, blocks in ((1, 0), (100, 0), (1000, 0), (1, BLOCKS)):
+        reported, felt = [], []
+        for _ in range(bench.rounds):
+            with ledger(bench, blocks, "table", threads) as service:
+                service.ask("fill")
+                with attached(bench, service.process.pid, "--heap-sample", "512K"):
+                    felt.append(service.ask())
+            reported.append((forktail.open(bench.recording).attach_pause_ns or 0) / 1e6)
+        times = (median(reported), max(reported), median(felt))
+        rows.append([f"{threads:,}", f"{blocks:,}", *(f"{each:.1f} ms" for each in times)])
+    heading = ["Threads", "Live blocks", "Median pause", "Longest", "Median, timed by the program"]
+    table("The pause of a first attach", heading, rows)
+
+
+def scan(bench: Bench) -> None:
+    rows = []
+    shapes = {"table": "A hash table", "list": "One shuffled list", "lost": "All lost"}
+    for shape, label in shapes.items():
+        with ledger(bench, BLOCKS, shape, 1) as service, attached(bench, service.process.pid):
+            service.ask("fill")
+            for _ in range(min(bench.rounds, 3) - 1):  # the detach makes the last
+                request_scan(bench.recording)
+        recording = forktail.open(bench.recording)
+        scans = recording.scans()
+        assert not any(each.cause for each in scans)
+        lost = sum(recording.held(kind)[1] for kind in ("lost", "indirect"))
+        seconds = min(each.scan_ns for each in scans) / 1e9
+        paused = median(each.pause_ns for each in scans) / 1e6
+        rows.append([label, f"{lost:,}", f"{seconds:.2f} s", f"{paused:.1f} ms"])
+    heading = ["Blocks", "Found lost", "Scan", "Pause"]
+    table(f"A live scan of {BLOCKS:,} blocks of 32 bytes", heading, rows)
+
+
+def sampling(bench: Bench) -> None:
+    rows = []
+    for name, command in workloads(bench).items():
+        sampled = partial(bench.collector, command, sample_bytes=SAMPLE_BYTES)
+        ways = {"plain": partial(bench.run, command), "sampled": sampled}
+        rounds = [{way: run().cpu for way, run in ways.items()} for _ in range(4 * bench.rounds)]
+        plain, least = (min(each[way] for each in rounds) for way in ways)
+        paired = median(each["sampled"] / each["plain"] for each in rounds)
+        rows.append([name, f"{plain:.2f} s", f"{least / plain - 1:+.1%}", f"{paired - 1:+.1%}"])
+    heading = ["Workload", "Plain", "Added, least to least", "Added, median of pairs"]
+    table("CPU time with `--heap-sample 512K`, collector included", heading, rows)
+
+
+def estimates(bench: Bench) -> None:
+    """The program's blocks are all of one site, so its true total is known."""
+    program, mean, size = bench.build("hold"), 4096, 48
+    count = SITE_SAMPLES * mean // size
+    errors = []
+    for _ in range(TRIALS):
+        bench.collector([program, str(count), str(size)], sample_bytes=mean)
+        site = max(forktail.open(bench.recording).heap(), key=lambda site: site.allocations)
+        errors.append(site.allocated_bytes / (count * size) - 1)
+    within = sum(abs(error) <= 0.1 for error in errors)
+    row = [f"{fmean(errors):+.2%}", f"{pstdev(errors):.1%}", f"{max(map(abs, errors)):.1%}"]
+    heading = ["Mean error", "Standard deviation", "Worst", "Within 10%"]
+    title = f"The estimate for a site with {SITE_SAMPLES:,} samples, over {TRIALS} runs"
+    table(title, heading, [[*row, f"{within} of {TRIALS}"]])
+
+
+def resident_mib(pid: int) -> float:
+    """Less files, which the kernel may drop."""
+    fields = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return sum(int(fields[name].split()[0]) for name in ("RssAnon", "RssShmem")) / 1024
+
+
+def steady(bench: Bench) -> None:
+    """The same program runs unrecorded beside it, so the difference is the agent's."""
+    program = bench.build("steady")
+    with (
+        subprocess.Popen([program], stdin=subprocess.PIPE) as plain,
+        subprocess.Popen([program], stdin=subprocess.PIPE) as recorded,
+        attached(bench, recorded.pid) as collector,
+    ):
+        rows, began = [], time.monotonic()
+        for seconds in (STEADY_SECONDS, 10 * STEADY_SECONDS):
+            time.sleep(began + seconds - time.monotonic())
+            agent = resident_mib(recorded.pid) - resident_mib(plain.pid)
+            sizes = [f"{each:.2f} MiB" for each in (agent, resident_mib(collector))]
+            refresh(bench.recording)
+            count = forktail.open(bench.recording).usage()[0].allocations
+            rows.append([f"{seconds} s", f"{count / 1e6:.0f}M", *sizes])
+    table("Memory with a steady heap", ["After", "Allocations", "Agent", "Collector"], rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main(__doc__, [pause, scan, sampling, estimates, steady]))

@@ -6,10 +6,17 @@ set(CMAKE_C_FLAGS_RELEASE "-O2")
 option(FORKTAIL_WERROR "Treat warnings as errors" OFF)
 add_compile_options(-Wall -Wextra $<$<BOOL:${FORKTAIL_WERROR}>:-Werror>)
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
-    message(FATAL_ERROR "forktail runs on x86-64 and aarch64 Linux")
+# A 64-bit kernel may run a 32-bit compiler, so the processor gives only the family.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|i.86)$")
+    set(family i386 x86_64)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm.*)$")
+    set(family arm aarch64)
 endif()
-set(FORKTAIL_ARCH ${CMAKE_SYSTEM_PROCESSOR})
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT family)
+    message(FATAL_ERROR "forktail runs on x86 and ARM Linux")
+endif()
+math(EXPR is_wide "${CMAKE_SIZEOF_VOID_P} / 8")
+list(GET family ${is_wide} FORKTAIL_ARCH)
 
 if(SKBUILD) # the rest also builds without Python, for a cross compiler
     add_subdirectory(native/decoder)

@@ -1,11 +1,12 @@
 # The program that launches the command and writes the recording.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/collector/arch/")
-file(GLOB others CONFIGURE_DEPENDS ../common/*.c ../common/arch/${FORKTAIL_ARCH}/*.c
+file(GLOB others CONFIGURE_DEPENDS ../common/*.c ../common/arch/${FORKTAIL_ARCH}/*.[cS]
      arch/${FORKTAIL_ARCH}/*.[cS])
 add_executable(forktail-collect ${sources} ${others})
 target_include_directories(forktail-collect PRIVATE . arch/${FORKTAIL_ARCH} ../common
                            ../common/arch/${FORKTAIL_ARCH} ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(forktail-collect PRIVATE _FILE_OFFSET_BITS=64)
 target_link_options(forktail-collect PRIVATE -pthread) # part of libc from glibc 2.34
 install(TARGETS forktail-collect DESTINATION forktail/native)
 

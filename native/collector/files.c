@@ -46,7 +46,7 @@ void strip_deleted(char *path) {
 }
 
 size_t read_memory(pid_t pid, uint64_t address, void *bytes, size_t size) {
-    struct iovec here = {bytes, size}, there = {(void *)address, size};
+    struct iovec here = {bytes, size}, there = {(void *)(uintptr_t)address, size};
     ssize_t done = process_vm_readv(pid, &here, 1, &there, 1, 0);
     return MAX(done, 0);
 }

@@ -31,8 +31,8 @@ char *launch_configuration(const struct listener_address *address) {
             options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC |
                 options.heap * CONFIG_HEAP | (*options.rules ? CONFIG_EVENTS : 0) |
                 clock_uses_ticks() * CONFIG_TICKS,
-            MIN(options.buffer_bytes, SEGMENT_MAX_BYTES) / CHUNK_BYTES, options.sample_bytes,
-            address->path, options.preload);
+            (unsigned long)(MIN(options.buffer_bytes, SEGMENT_MAX_BYTES) / CHUNK_BYTES),
+            options.sample_bytes, address->path, options.preload);
     add_selectors(out, '+', options.only);
     add_selectors(out, '-', options.skip);
     for (char **rule = options.rules; *rule; rule++)

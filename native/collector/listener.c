@@ -195,7 +195,7 @@ void listener_poll(void) {
 
 void listener_note_rules_changed(void) {
     if (path_is_ours)
-        chmod(own.path, ACCESSPERMS | SOCKET_RULES_CHANGED);
+        chmod(own.path, 0777 | SOCKET_RULES_CHANGED);
 }
 
 void listener_remove_path(void) {

@@ -19,6 +19,10 @@
  */
 #pragma once
 
+/* The text of a hook's symbol, which on some architectures is not its name here. */
+#define SYMBOL_OF(name) SYMBOL_TEXT(name)
+#define SYMBOL_TEXT(name) #name
+
 /* clang-format off */
 #define LIBC_HOOKS(X) \
     X(malloc, RAW, a) \

@@ -24,7 +24,7 @@ struct switches_record {
 /* A span has two numbers: the next is its end's. */
 struct tracepoint_record {
     struct record header;
-    uint64_t dropped;
+    uint64_t dropped WIDE_ALIGNED;
     uint32_t number;
     uint32_t constant_count;
     uint64_t constants[]; /* and then the description */
@@ -50,5 +50,8 @@ struct __attribute__((packed)) chunk_event {
     uint16_t size; /* of what follows */
     uint64_t ticks;
 };
+
+LAID_OUT(tracepoint_record, constants, 24);
+LAID_OUT(chunk, events, 36);
 
 enum { EVENT_IS_CUT = MAX_TRACEPOINTS, EVENT_HAS_STACK = 2 * MAX_TRACEPOINTS };

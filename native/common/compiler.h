@@ -10,6 +10,8 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((noinline, cold))
+/* i386 aligns a 64-bit member to 4 bytes, which an atomic access cannot count on. */
+#define WIDE_ALIGNED __attribute__((aligned(8)))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -18,9 +20,17 @@
 #define ALIGN_UP(x, unit) ALIGN_DOWN((x) + (unit) - 1, unit)
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+/* These two take what is wider than a word in halves: a whole access may cost a call into the
+ * kernel's helpers, and counters and hints can bear a moment's tear. */
+#define IS_WIDE(place) (sizeof(place) > sizeof(long))
+#define IN_HALVES(place) (*(volatile __typeof__(place) *)&(place))
+#define PEEK(place)                                         \
+    __builtin_choose_expr(IS_WIDE(place), IN_HALVES(place), \
+                          __atomic_load_n(&(place), __ATOMIC_RELAXED))
+#define POKE(place, value)                                                    \
+    __builtin_choose_expr(IS_WIDE(place), (void)(IN_HALVES(place) = (value)), \
+                          __atomic_store_n(&(place), value, __ATOMIC_RELAXED))
 #define FETCH_ADD(place, value) __atomic_fetch_add(&(place), value, __ATOMIC_SEQ_CST)
 #define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
 #define FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)

@@ -5,12 +5,13 @@
  * Once the call is done, the thread waits for the collector to put it back. If the collector has
  * died, it returns through that frame by itself.
  *
- * Both sides are of one build, so this layout may change freely. */
+ * Both sides are of one build, and so of one architecture: this layout may change freely. */
 #pragma once
 
 #include <sys/user.h>
 
 #include "compiler.h"
+#include "registers.h"
 
 #define DOOR_SYMBOL "forktail_door"
 #define DOOR_PATIENCE_NS 500000000
@@ -58,7 +59,7 @@ struct door_call {
     bool has_copy; /* that is still to be reaped */
     uintptr_t pokes;
     uint32_t poke_count;
-    uint64_t done;
+    uint64_t done WIDE_ALIGNED;
 };
 
 struct door {

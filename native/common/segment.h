@@ -9,7 +9,8 @@
 #define SEGMENT_VERSION 1
 #define SEGMENT_NAME "forktail"
 #define AGENT_FILE "forktail-agent.so"
-#define SEGMENT_MAX_BYTES (1u << 31)
+/* A process maps up to twice this, and a 32-bit one has no such room to spare. */
+#define SEGMENT_MAX_BYTES (sizeof(long) == 8 ? 1u << 31 : 1u << 28)
 #define SEGMENT_FIRST_WINDOW (256u << 10)
 
 /* FORKTAIL_AGENT=TOKEN;UID;FILTERS;FLAGS;CHUNKS;SAMPLE;SOCKET;PRELOAD, and then any number of
@@ -64,7 +65,10 @@ enum {
     X(UNRESPONSIVE, "unresponsive")               \
     X(CANNOT_LOAD, "cannot-load")                 \
     X(SCAN_KILLED, "scan-killed")                 \
-    X(GONE, "gone")
+    X(GONE, "gone")                               \
+    X(NOT_PORTED, "not-ported")                   \
+    X(OLD_KERNEL, "old-kernel")                   \
+    X(NO_SHARED_FILE, "no-shared-file")
 
 enum cause {
 #define X(name, text) CAUSE_##name,
@@ -259,3 +263,16 @@ struct verdicts_record {
     uint32_t count;
     struct site_verdicts sites[];
 };
+
+/* Every build checks the same numbers. Padding that differed between two would move one of them. */
+#define LAID_OUT(type, member, offset) \
+    _Static_assert(offsetof(struct type, member) == (offset), "the layout is one for all targets")
+LAID_OUT(notice, text, 24);
+LAID_OUT(segment, has_lttng, 256 * 512 + 101);
+LAID_OUT(segment, log, 256 * 512 + 256);
+LAID_OUT(image_record, text, 32);
+LAID_OUT(module_record, path, 76);
+LAID_OUT(thread_record, pending_bytes, 64);
+LAID_OUT(site_record, frames, 24);
+LAID_OUT(cell, at_peak, 56);
+LAID_OUT(verdicts_record, sites[1], 104);

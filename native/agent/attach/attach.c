@@ -18,8 +18,8 @@
 
 /* An object that is being unloaded is still in the list for a moment after it has been unmapped. */
 static bool is_unsettled(void) {
-    return _r_debug.r_state == RT_DELETE || image->lock.holder || image->tracepoint_lock.holder ||
-           image->scanning;
+    return libc_loader_state()->r_state == RT_DELETE || image->lock.holder ||
+           image->tracepoint_lock.holder || image->scanning;
 }
 
 /* A signal may have struck at such a place too, and its handler will return there. */

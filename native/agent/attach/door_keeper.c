@@ -1,7 +1,5 @@
 #include "door_keeper.h"
 
-#include <time.h>
-
 #include "arch/stubs.h"
 #include "attach.h"
 #include "base/arena.h"
@@ -23,7 +21,7 @@ void door_init(void) {
     forktail_door.room_bytes = sizeof first_room;
     forktail_door.stack_begin = (uintptr_t)stack;
     forktail_door.stack_end = (uintptr_t)stack + sizeof stack;
-    STORE(forktail_door.entry, (uintptr_t)arch_door_entry);
+    STORE(forktail_door.entry, ARCH_HAS_DETOURS ? (uintptr_t)arch_door_entry : 0);
 }
 
 static enum cause make_room(size_t size) {
@@ -58,7 +56,7 @@ static enum cause obey(struct door_call *call) {
 
 /* Unlike nanosleep, ppoll leaves alone what the kernel has kept to resume the thread's own call. */
 static void wait_for_collector(void) {
-    struct timespec patience = {.tv_nsec = DOOR_PATIENCE_NS};
+    struct sys_time patience = {.nanoseconds = DOOR_PATIENCE_NS};
     if (SYS(ppoll, NULL, 0, &patience) == -EPERM)
         for (volatile uint32_t spins = 0; spins < SPINS_INSTEAD;)
             spins = spins + 1;

@@ -17,8 +17,8 @@ struct arena_chunk *arena_chunks;
 static size_t mapped;
 
 void *arena_map(size_t size) {
-    long address = SYS(mmap, 0, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    long address = sys_map(NULL, size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     return sys_failed(address) ? NULL : (void *)address;
 }
 

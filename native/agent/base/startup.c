@@ -1,10 +1,8 @@
 #include "startup.h"
 
 #include "arch.h"
+#include "libc/libc.h"
 #include "sys.h"
-
-/* The loader's note of where argc is. It is good before libc has set `environ`. */
-extern void *__libc_stack_end;
 
 struct startup startup;
 
@@ -22,12 +20,12 @@ static void note(uintptr_t type, uintptr_t value) {
 }
 
 void startup_init(unsigned long (*ask)(unsigned long type)) {
-    uintptr_t *stack = __libc_stack_end;
+    uintptr_t *stack = libc_first_stack_word();
     startup.stack_top = (uintptr_t)(stack + 1);
     startup.exec_path = "";
     for (uintptr_t type = 1; ask && type <= AT_EXECFN; type++)
         note(type, ask(type));
-    if (ask)
+    if (ask || !stack)
         return;
     startup.main_thread = arch_thread_pointer();
     startup.argv = (char **)stack + 1;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <time.h>
 
-#include "arch.h"
 #include "sandbox.h"
 
 size_t page_size = 4096;
@@ -15,18 +14,46 @@ long sys_call(long number, long a, long b, long c, long d, long e, long f) {
 }
 
 uint64_t sys_now_ns(void) {
-    struct timespec now = {0};
+    struct sys_time now = {0};
     SYS(clock_gettime, CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND_NS + now.tv_nsec;
+    return now.seconds * SECOND_NS + now.nanoseconds;
 }
 
 void sys_sleep_us(long microseconds) {
-    struct timespec pause = {.tv_nsec = microseconds * 1000};
+    struct sys_time pause = {.nanoseconds = microseconds * 1000};
     SYS(nanosleep, &pause);
 }
 
 int sys_open(const char *path) {
-    return SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    return SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_LARGEFILE);
+}
+
+long sys_map(const void *address, size_t size, int protection, int flags, int fd) {
+    return sys_call(ARCH_NR_MMAP, (long)address, size, protection, flags, fd, 0);
+}
+
+long sys_read_at(int fd, void *bytes, size_t size, uintptr_t offset) {
+    return sys_call(__NR_pread64, fd, (long)bytes, size, ARCH_FILE_OFFSET(offset));
+}
+
+long sys_write_at(int fd, const void *bytes, size_t size, uintptr_t offset) {
+    return sys_call(__NR_pwrite64, fd, (long)bytes, size, ARCH_FILE_OFFSET(offset));
+}
+
+long sys_stat(const char *path, arch_stat *status, int flags) {
+    return sys_call(ARCH_NR_FSTATAT, AT_FDCWD, (long)path, (long)status, flags, 0, 0);
+}
+
+uint32_t sys_user(void) {
+    return sys_call(ARCH_NR_GETEUID, 0, 0, 0, 0, 0, 0);
+}
+
+/* i386 has the separate calls from Linux 4.3, and a filter may allow only either kind. */
+long sys_socket_call(long number, enum socket_call call, const long a[5]) {
+    long result = sys_call(number, a[0], a[1], a[2], a[3], a[4], 0);
+    if (ARCH_SOCKETCALL && (result == -ENOSYS || result == -EPERM))
+        result = sys_call(ARCH_SOCKETCALL, call, (long)a, 0, 0, 0, 0);
+    return result;
 }
 
 uint64_t sys_limit(int resource) {

@@ -4,9 +4,8 @@
 #pragma once
 
 #include <errno.h>
-#include <sys/syscall.h>
 
-#include "compiler.h"
+#include "arch.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -15,7 +14,7 @@
 extern size_t page_size;
 
 /* Returns the result, or -errno. Missing arguments are zero. */
-#define SYS(name, ...) SYS_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS(name, ...) SYS_PADDED(__NR_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYS_PADDED(number, a, b, c, d, e, f, ...) \
     sys_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
@@ -25,9 +24,27 @@ static inline bool sys_failed(long result) {
     return (unsigned long)result > -4096ul;
 }
 
+/* The kernel's first timespec. Its range is ample for the monotonic clock and for pauses. */
+struct sys_time {
+    long seconds, nanoseconds;
+};
+
 uint64_t sys_now_ns(void);
 void sys_sleep_us(long microseconds);
 int sys_open(const char *path);
+
+/* The calls whose number or arguments depend on the architecture. A file is mapped from its start.
+ */
+long sys_map(const void *address, size_t size, int protection, int flags, int fd);
+long sys_read_at(int fd, void *bytes, size_t size, uintptr_t offset);
+long sys_write_at(int fd, const void *bytes, size_t size, uintptr_t offset);
+long sys_stat(const char *path, arch_stat *status, int flags);
+uint32_t sys_user(void);
+
+enum socket_call { SOCKET_socket = 1, SOCKET_connect = 3, SOCKET_getsockopt = 15, SOCKET_sendmsg };
+#define SYS_SOCKET_CALL(name, ...) \
+    sys_socket_call(__NR_##name, SOCKET_##name, (long[5]){__VA_ARGS__})
+long sys_socket_call(long number, enum socket_call call, const long arguments[5]);
 
 /* The soft limit, or UINT64_MAX. */
 uint64_t sys_limit(int resource);

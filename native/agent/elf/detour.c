@@ -28,8 +28,8 @@ static bool is_near(uintptr_t area, struct range object) {
 static uintptr_t map_near(struct range object, uintptr_t start, intptr_t first_step) {
     uintptr_t hint = ALIGN_DOWN(start, AREA_BYTES) + first_step;
     for (intptr_t step = first_step; hint && is_near(hint, object); hint += step += first_step) {
-        long area =
-            SYS(mmap, hint, AREA_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        long area = sys_map((void *)hint, AREA_BYTES, PROT_READ | PROT_EXEC,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1);
         if (sys_failed(area) || is_near(area, object))
             return sys_failed(area) ? 0 : area;
         SYS(munmap, area, AREA_BYTES);
@@ -69,7 +69,7 @@ static size_t jump_size(const struct detour *detour) {
 void *detour_add(const struct link_map *object, struct range function, const void *hook,
                  const void *preserver) {
     const ElfW(Phdr) *segment = object_segment_at(object, function.begin);
-    if (!segment || (segment->p_flags & (PF_R | PF_X)) != (PF_R | PF_X) ||
+    if (!ARCH_HAS_DETOURS || !segment || (segment->p_flags & (PF_R | PF_X)) != (PF_R | PF_X) ||
         object_segment_at(object, function.end - (function.end > function.begin)) != segment)
         return NULL;
     struct detour *detour = arena_take(sizeof *detour);

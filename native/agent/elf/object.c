@@ -16,6 +16,8 @@ struct found_object {
     unsigned long long rest[12];
 };
 
+extern ElfW(Dyn) _DYNAMIC[];
+
 bool agent_came_late;
 static const struct link_map *agent, *last;
 static int (*find_object)(void *address, struct found_object *found);
@@ -23,7 +25,7 @@ static int (*find_object)(void *address, struct found_object *found);
 void objects_init(void) {
     const struct link_map *object = object_first();
     for (; object && object->l_ld != _DYNAMIC; object = object->l_next) {
-        bool is_libc = object_lookup(object, "gnu_get_libc_version");
+        bool is_libc = object_lookup(object, LIBC_MARK);
         agent_came_late |= is_libc;
         if (is_libc || object_lookup(object, "__tls_get_addr"))
             last = object;
@@ -35,7 +37,7 @@ void objects_init(void) {
 }
 
 const struct link_map *object_first(void) {
-    return _r_debug.r_map;
+    return libc_loader_state()->r_map;
 }
 
 const struct link_map *object_next(const struct link_map *object) {

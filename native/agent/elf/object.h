@@ -3,9 +3,7 @@
  * cannot be unloaded meanwhile. */
 #pragma once
 
-#include <link.h>
-
-#include "compiler.h"
+#include "libc/libc.h"
 
 struct range {
     uintptr_t begin;

@@ -39,10 +39,10 @@ static bool add_to_list(uintptr_t address, const void *bytes, size_t size) {
 
 /* This works where a policy forbids writable code. */
 static bool write_as_debugger(uintptr_t address, const void *bytes, size_t size) {
-    int memory = SYS(openat, AT_FDCWD, PROC_SELF "mem", O_WRONLY | O_CLOEXEC);
+    int memory = SYS(openat, AT_FDCWD, PROC_SELF "mem", O_WRONLY | O_CLOEXEC | O_LARGEFILE);
     if (memory < 0)
         return false;
-    long written = SYS(pwrite64, memory, bytes, size, address);
+    long written = sys_write_at(memory, bytes, size, address);
     SYS(close, memory);
     return written == (long)size;
 }

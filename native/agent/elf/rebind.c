@@ -82,8 +82,8 @@ static bool write_word(const struct link_map *object, void *place, uintptr_t wor
     return true;
 }
 
-static bool rebind_table(const struct link_map *object, const ElfW(Rela) * entry, size_t entries,
-                         const struct rebinding *list, size_t count) {
+static bool rebind_table(const struct link_map *object, const arch_relocation *entry,
+                         size_t entries, const struct rebinding *list, size_t count) {
     struct range targets = {UINTPTR_MAX, 0};
     for (size_t i = 0; i < count; i++) {
         targets.begin = MIN(targets.begin, (uintptr_t)list[i].real);
@@ -94,12 +94,13 @@ static bool rebind_table(const struct link_map *object, const ElfW(Rela) * entry
     bool done = true;
     for (; entries--; entry++) {
         void **slot = (void **)(object->l_addr + entry->r_offset);
-        if (!arch_is_symbol_relocation(ELF64_R_TYPE(entry->r_info)) ||
+        if (!arch_is_symbol_relocation(ARCH_RELOCATION_TYPE(entry->r_info)) ||
             !range_has(targets, (uintptr_t)*slot))
             continue;
         for (size_t i = 0; i < count; i++)
             if (*slot == list[i].real &&
-                text_equal(strings + symbols[ELF64_R_SYM(entry->r_info)].st_name, list[i].name))
+                text_equal(strings + symbols[ARCH_RELOCATION_SYMBOL(entry->r_info)].st_name,
+                           list[i].name))
                 done &= write_word(object, slot, (uintptr_t)list[i].hook);
     }
     return done;
@@ -108,13 +109,15 @@ static bool rebind_table(const struct link_map *object, const ElfW(Rela) * entry
 bool rebind_references(const struct rebinding *list, size_t count) {
     bool done = true;
     for (const struct link_map *object = object_first(); object; object = object->l_next) {
-        const ElfW(Rela) *data = object_table(object, DT_RELA);
-        const ElfW(Rela) *calls = object_table(object, DT_JMPREL);
-        size_t relative = object_value(object, DT_RELACOUNT); /* they come first and name nothing */
+        const arch_relocation *data = object_table(object, ARCH_RELOCATION_TAG());
+        const arch_relocation *calls = object_table(object, DT_JMPREL);
+        /* These come first, and name nothing. */
+        size_t relative = object_value(object, ARCH_RELOCATION_TAG(COUNT));
         if (data)
             done &= rebind_table(object, data + relative,
-                                 object_value(object, DT_RELASZ) / sizeof *data - relative, list,
-                                 count);
+                                 object_value(object, ARCH_RELOCATION_TAG(SZ)) / sizeof *data -
+                                     relative,
+                                 list, count);
         if (calls)
             done &= rebind_table(object, calls, object_value(object, DT_PLTRELSZ) / sizeof *calls,
                                  list, count);

@@ -56,7 +56,7 @@ bool symtab_each_function(function_visitor *visit, void *context) {
     if (fd < 0)
         return false;
     long size = SYS(lseek, fd, 0, SEEK_END);
-    long bytes = size < 0 ? size : SYS(mmap, 0, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    long bytes = size < 0 ? size : sys_map(NULL, size, PROT_READ, MAP_PRIVATE, fd);
     SYS(close, fd);
     if (sys_failed(bytes))
         return false;

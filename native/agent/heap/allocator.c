@@ -1,7 +1,5 @@
 #include "allocator.h"
 
-#include <dlfcn.h>
-
 #include "arch/stubs.h"
 #include "base/startup.h"
 #include "base/text.h"
@@ -73,7 +71,7 @@ static void add_member(struct family *family, enum hook hook, const char *name, 
         (struct rebinding){name, function, definition, allocator.real[hook]};
 }
 
-#define ADD_MEMBER(name, ...) add_member(&family, HOOK_##name, #name, hook_##name);
+#define ADD_MEMBER(name, ...) add_member(&family, HOOK_##name, SYMBOL_OF(name), hook_##name);
 
 static bool bind(struct family *family) {
     size_t count = family->count;
@@ -98,7 +96,7 @@ static bool bind_operators(void) {
     DELETE_HOOKS(ADD_MEMBER)
 
     bool replaced[2] = {allocator.detoured[HOOK_malloc] != NULL, false}; /* plain, aligned */
-#define X(name, ...) replaced[is_aligned_operator(#name)] |= defined_before_agent(#name);
+#define X(name, ...) replaced[is_aligned_operator(#name)] |= defined_before_agent(SYMBOL_OF(name));
     NEW_HOOKS(X)
     DELETE_HOOKS(X)
 #undef X
@@ -146,13 +144,13 @@ static bool bind_extensions(void) {
 
 static bool bind_libraries(void) {
     allocator_resolve(HOOK_malloc);
-    bool has_operators = definition_after_agent("_Znwm").object;
+    bool has_operators = definition_after_agent(SYMBOL_OF(_Znwm)).object;
     return bind_extensions() && (!has_operators || bind_operators());
 }
 
 static enum cause hook_allocator(void) {
     const struct link_map *provider = definition_after_agent("malloc").object;
-    allocator.libc = definition_after_agent("gnu_get_libc_version").object;
+    allocator.libc = definition_after_agent(LIBC_MARK).object;
     const struct link_map *loader = definition_after_agent("__tls_get_addr").object;
     if (loader)
         allocator.loader = object_range(loader);
@@ -163,7 +161,8 @@ static enum cause hook_allocator(void) {
     allocator_add_library(provider);
     bool hooked = allocator_detour_executable() &&
                   (pokes_are_listed() ? allocator_detour_libraries() : bind_libraries());
-    allocator.is_glibc = provider == allocator.libc && !defined_before_agent("malloc");
+    bool is_libcs = provider == allocator.libc && !defined_before_agent("malloc");
+    allocator.is_glibc = is_libcs && !LIBC_IS_MUSL;
     allocator.may_free_unseen =
         allocator.is_built_in || (*allocator.libraries && !allocator.is_well_known);
     return hooked ? CAUSE_NONE : CAUSE_CANNOT_HOOK;
@@ -177,6 +176,9 @@ enum cause allocator_init(void) {
     tried = true;
     return cause;
 }
+
+/* musl's headers lack these, since its loader has neither. */
+enum { DEEPBIND = LIBC_IS_MUSL ? 0 : 8, BASE_NAMESPACE = 0 };
 
 /* An RTLD_DEEPBIND library binds straight to libc, so libc's own symbols must lead to the hooks.
  * With another allocator in front, that library's heap is a separate one, and stays unseen. */
@@ -197,9 +199,9 @@ static void prepare_for_deepbind(void) {
 }
 
 /* Any namespace but the program's has a libc and a heap of its own, and no agent. */
-static void before_loading(Lmid_t space, int flags) {
-    bool apart = space != LM_ID_BASE;
-    if (!(apart || flags & RTLD_DEEPBIND) || !image_begin())
+static void before_loading(long space, int flags) {
+    bool apart = space != BASE_NAMESPACE;
+    if (!(apart || flags & DEEPBIND) || !image_begin())
         return;
     tracepoints_prepare_for_deepbind();
     if (image->ticket == TICKET_OFF)
@@ -212,7 +214,7 @@ static void before_loading(Lmid_t space, int flags) {
 
 void *route_dlopen(const uintptr_t *arguments) {
     static void *real;
-    before_loading(LM_ID_BASE, arguments[1]);
+    before_loading(BASE_NAMESPACE, arguments[1]);
     return next_function(&real, "dlopen");
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocators.h"
+#include "arch.h"
 #include "elf/object.h"
 #include "segment.h"
 
@@ -51,9 +52,10 @@ static inline size_t glibc_usable_size(uintptr_t block) {
 /* The hooks, as the binder sees them. Each takes as many arguments as any allocator function has
  * and passes them all on. */
 typedef uintptr_t hook_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
-#define X(name, ...) hook_function hook_##name;
+typedef uintptr_t hook_entry(ARCH_HOOK_PARAMETERS);
+#define X(name, ...) hook_entry hook_##name;
 ALLOCATOR_HOOKS(X)
 #undef X
-#define X(name, ...) hook_function detour_hook_##name;
+#define X(name, ...) hook_entry detour_hook_##name;
 LIBC_HOOKS(X)
 #undef X

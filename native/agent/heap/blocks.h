@@ -11,7 +11,7 @@
 #include "elf/object.h"
 #include "segment.h"
 
-#define ADDRESS_BITS 48
+#define ADDRESS_BITS (sizeof(long) == 8 ? 48 : 32)
 #define REGION_BITS 20
 #define REGION_BYTES (1u << REGION_BITS)
 #define ZONE_BITS 32

@@ -18,7 +18,7 @@ static const uint8_t families[] = {HOOK_malloc,         HOOK__Znwm,     HOOK_mal
 _Static_assert(ALLOCATOR_HOOK_COUNT < UINT8_MAX, "hooks are kept in bytes");
 
 /* One string and a switch, since a table of pointers would cost every exec its relocations. */
-#define X(name, ...) #name "\0"
+#define X(name, ...) SYMBOL_OF(name) "\0"
 static const char names[] = ALLOCATOR_HOOKS(X);
 #undef X
 
@@ -34,7 +34,7 @@ struct search {
     size_t helper_count;
 };
 
-static hook_function *hook_for(enum hook hook) {
+static hook_entry *hook_for(enum hook hook) {
     switch (hook) {
 #define X(name, ...)  \
     case HOOK_##name: \
@@ -48,7 +48,8 @@ static hook_function *hook_for(enum hook hook) {
         NEW_HOOKS(X)
         DELETE_HOOKS(X)
         JEMALLOC_HOOKS(X)
-        PREFIXED_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
+        PREFIXED_HOOKS(X)
+        TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
 #undef X
             default : return NULL;
     }

@@ -100,9 +100,9 @@ static void forget_mimalloc_heap(word heap) {
         visit(heap, false, forget_area, NULL);
 }
 
-#define FORWARD()                                                                  \
-    (is_detour ? (hook_function *)PEEK(allocator.detoured[hook % LIBC_HOOK_COUNT]) \
-               : real(hook))(a, b, c, d, e, f)
+#define BEHIND() \
+    (is_detour ? (hook_function *)PEEK(allocator.detoured[hook % LIBC_HOOK_COUNT]) : real(hook))
+#define FORWARD() BEHIND()(a, b, c, d, e, f)
 
 #define FILLED_IF(size, filled) \
     word result = FORWARD();    \
@@ -116,7 +116,7 @@ static void forget_mimalloc_heap(word heap) {
 #define NEW(size)                                                                          \
     word result = real(allocator.new_is_malloc ? HOOK_malloc : hook)(size, b, c, d, e, f); \
     if (unlikely(!result) && allocator.new_is_malloc)                                      \
-        return FORWARD();                                                                  \
+        return ARCH_HOOK_PASS_ON(BEHIND());                                                \
     return allocated(result, size, true, hook, CALLER());
 
 #define OUT(size)                                          \
@@ -178,13 +178,14 @@ static void forget_mimalloc_heap(word heap) {
         POKE(allocator.uses_slack, true); \
     return FORWARD();
 
-#define HOOK(function, name, detoured, shape, ...)                                  \
-    CALLS_ALLOCATOR word function(word a, word b, word c, word d, word e, word f) { \
-        const enum hook hook = name;                                                \
-        const bool is_detour = detoured;                                            \
-        if (unlikely(!recording()))                                                 \
-            return FORWARD();                                                       \
-        shape(__VA_ARGS__)                                                          \
+#define HOOK(function, name, detoured, shape, ...)        \
+    CALLS_ALLOCATOR word function(ARCH_HOOK_PARAMETERS) { \
+        ARCH_HOOK_REST                                    \
+        const enum hook hook = name;                      \
+        const bool is_detour = detoured;                  \
+        if (unlikely(!recording()))                       \
+            return FORWARD();                             \
+        shape(__VA_ARGS__)                                \
     }
 
 #define X(name, ...) HOOK(hook_##name, HOOK_##name, false, __VA_ARGS__)
@@ -195,5 +196,5 @@ ALLOCATOR_HOOKS(X)
 LIBC_HOOKS(X)
 #undef X
 
-#define X(name, ...) EXPORT hook_function name __attribute__((alias("hook_" #name)));
+#define X(name, ...) EXPORT hook_entry name __attribute__((alias("hook_" #name)));
 LIBC_HOOKS(X)

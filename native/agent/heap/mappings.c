@@ -164,16 +164,27 @@ static struct range pages(const void *address, size_t size) {
     return (struct range){(uintptr_t)address, (uintptr_t)address + ALIGN_UP(size, page_size)};
 }
 
-EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
-    void *address = NEXT(mmap)(hint, size, protection, flags, fd, offset);
+ALWAYS_INLINE void *after_mmap(void *address, size_t size, int protection, int flags,
+                               struct caller caller) {
     if (address != MAP_FAILED && flags & MAP_ANONYMOUS)
-        mapped(pages(address, size), protection == PROT_NONE ? HOOK_reserve : HOOK_mmap, CALLER());
+        mapped(pages(address, size), protection == PROT_NONE ? HOOK_reserve : HOOK_mmap, caller);
     else if (address != MAP_FAILED && flags & MAP_FIXED)
         unmapped(pages(address, size));
     return address;
 }
 
-EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
+EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
+    void *address = NEXT(mmap)(hint, size, protection, flags, fd, offset);
+    return after_mmap(address, size, protection, flags, CALLER());
+}
+
+/* musl's offsets have 64 bits anyway. */
+#if !LIBC_IS_MUSL
+EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int fd, off64_t offset) {
+    void *address = NEXT(mmap64)(hint, size, protection, flags, fd, offset);
+    return after_mmap(address, size, protection, flags, CALLER());
+}
+#endif
 
 EXPORT int munmap(void *address, size_t size) {
     if ((uintptr_t)address % page_size == 0)

@@ -23,8 +23,8 @@ struct memo {
     struct cell *cell;
     uint32_t site;
     uint16_t hook;
-    uint16_t count;    /* a multiple of 4 */
-    uint64_t checks[]; /* innermost first */
+    uint16_t count;                 /* a multiple of 4 */
+    uint64_t checks[] WIDE_ALIGNED; /* innermost first */
 };
 
 struct memos {

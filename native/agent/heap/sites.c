@@ -167,7 +167,8 @@ uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash,
     if (table && (site = log_site(thread, top, hook))) {
         struct site_entry *entry = site_slot(table, hash);
         POKE(entry->site, site);
-        STORE(entry->hash, hash);
+        __atomic_thread_fence(__ATOMIC_RELEASE);
+        POKE(entry->hash, hash);
         table->count++;
     }
     lock_release(&lock);

@@ -12,7 +12,7 @@
 #include "thread.h"
 
 struct site_entry {
-    uint64_t hash;
+    uint64_t hash WIDE_ALIGNED;
     uint32_t site;
 };
 
@@ -58,7 +58,9 @@ ALWAYS_INLINE struct site_entry *site_slot(struct site_table *table, uint64_t ha
 
 ALWAYS_INLINE uint32_t site_known(uint64_t hash) {
     struct site_entry *entry = site_slot(LOAD(site_table), hash);
-    return likely(LOAD(entry->hash) == hash) ? PEEK(entry->site) : 0;
+    bool is_found = PEEK(entry->hash) == hash;
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return likely(is_found) ? PEEK(entry->site) : 0;
 }
 
 ALWAYS_INLINE uint32_t site_for(struct thread *thread, const struct frame *top, enum hook hook) {

@@ -13,7 +13,7 @@
 #include "config.h"
 #include "image.h"
 
-#define WINDOWS 14 /* the last is SEGMENT_MAX_BYTES */
+#define WINDOWS 14 /* enough for SEGMENT_MAX_BYTES */
 #define OVERFLOW_UID 65534
 
 struct segment *segment;
@@ -124,26 +124,28 @@ static long dial(int fd) {
     size_t length = MIN(strlen(config.socket), sizeof address.sun_path - 1);
     socklen_t size = offsetof(struct sockaddr_un, sun_path) + length + 1;
     memcpy(address.sun_path + 1, config.socket, length);
-    long result = SYS(connect, fd, &address, size);
+    long result = SYS_SOCKET_CALL(connect, fd, (long)&address, size);
     if (result < 0 && result != -EAGAIN) {
         memcpy(address.sun_path, config.socket, length);
         address.sun_path[length] = 0;
-        result = SYS(connect, fd, &address, size);
+        result = SYS_SOCKET_CALL(connect, fd, (long)&address, size);
     }
     struct ucred peer = {0};
     size = sizeof peer;
-    if (result < 0 || (result = SYS(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size)) < 0)
+    if (result == 0)
+        result = SYS_SOCKET_CALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, (long)&peer, (long)&size);
+    if (result < 0)
         return result;
     channel_pids_differ = peer.pid == 0;
     /* Anyone may take the name once the collector is gone. A user namespace shows its owner as root
      * or as nobody. */
     bool trusted = peer.uid == config.uid || peer.uid == 0 || peer.uid == OVERFLOW_UID ||
-                   peer.uid == (uid_t)SYS(geteuid);
+                   peer.uid == sys_user();
     return trusted ? 0 : -ECONNREFUSED;
 }
 
 static int new_socket(void) {
-    return SYS(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return SYS_SOCKET_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
 bool channel_is_heard(void) {
@@ -162,7 +164,8 @@ static long send_segment(int socket, int file) {
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof fds)];
-    } control = {.header = {.cmsg_len = CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS}};
+    } control = {
+        .header = {.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
     memcpy(CMSG_DATA(&control.header), fds, size);
     struct hello hello = {SEGMENT_VERSION, config.token};
     struct iovec part = {&hello, sizeof hello};
@@ -170,7 +173,7 @@ static long send_segment(int socket, int file) {
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = CMSG_SPACE(size)};
-    long result = SYS(sendmsg, socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    long result = SYS_SOCKET_CALL(sendmsg, socket, (long)&message, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (fds[1] >= 0)
         SYS(close, fds[1]);
     return result;
@@ -206,7 +209,7 @@ static long map_segment(int file, size_t size) {
     if (result == 0)
         result = SYS(fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
     return result ? result
-                  : SYS(mmap, 0, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+                  : sys_map(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, file);
 }
 
 enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
@@ -246,8 +249,8 @@ enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
 void channel_let_go(void) {
     for (unsigned i = 0; i < WINDOWS; i++)
         if (windows[i])
-            SYS(mmap, windows[i], SEGMENT_FIRST_WINDOW << i, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
+            sys_map(windows[i], SEGMENT_FIRST_WINDOW << i, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
     if (segment)
         STORE(segment->closed, 1);
 }

@@ -140,24 +140,40 @@ static void post_status(pid_t child, int status) {
         channel_post(NOTICE_REAPED, child, status, 0, NULL, NULL);
 }
 
-EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage) {
+typedef pid_t waiter(pid_t pid, int *status, int options, void *usage);
+
+static pid_t wait_with(waiter *real, pid_t pid, int *status, int options, void *usage) {
     int own = 0, *place = status ? status : &own;
-    pid_t child = NEXT(wait4)(pid, place, options, usage);
+    pid_t child = real(pid, place, options, usage);
     if (child > 0)
         post_status(child, *place);
     return child;
 }
 
-EXPORT pid_t wait3(int *status, int options, struct rusage *usage) {
-    return wait4(-1, status, options, usage);
-}
+/* By their symbols: a header may make either name stand for the other width of time. */
+#define WAIT_HOOKS(kind, four, three)                                                \
+    EXPORT waiter kind##_wait4 __asm__(four);                                        \
+    pid_t kind##_wait4(pid_t pid, int *status, int options, void *usage) {           \
+        static void *real;                                                           \
+        return wait_with(next_function(&real, four), pid, status, options, usage);   \
+    }                                                                                \
+    EXPORT pid_t kind##_wait3(int *status, int options, void *usage) __asm__(three); \
+    pid_t kind##_wait3(int *status, int options, void *usage) {                      \
+        return kind##_wait4(-1, status, options, usage);                             \
+    }
 
+WAIT_HOOKS(plain, "wait4", "wait3")
+#if ARCH_HAS_TIME64_NAMES
+WAIT_HOOKS(wide, "__wait4_time64", "__wait3_time64")
+#endif
+
+/* Not through wait4, which is no cancellation point in musl, nor in glibc before 2.31. */
 EXPORT pid_t waitpid(pid_t pid, int *status, int options) {
-    return wait4(pid, status, options, NULL);
+    return wait_with((void *)NEXT(waitpid), pid, status, options, NULL);
 }
 
 EXPORT pid_t wait(int *status) {
-    return wait4(-1, status, 0, NULL);
+    return waitpid(-1, status, 0);
 }
 
 EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options) {

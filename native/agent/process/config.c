@@ -38,9 +38,9 @@ static bool parse(const char *variable, char copies[COPIES_BYTES]) {
 }
 
 bool config_init(char **envp) {
-    while (*envp && !text_after(*envp, CONFIG_VARIABLE "="))
+    while (envp && *envp && !text_after(*envp, CONFIG_VARIABLE "="))
         envp++;
-    return *envp && parse(*envp, from_environment);
+    return envp && *envp && parse(*envp, from_environment);
 }
 
 bool config_replace(const char *variable) {

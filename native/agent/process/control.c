@@ -56,6 +56,10 @@ EXPORT int prctl(int option, ...) {
     return control(option, a, b, c, d);
 }
 
+#if ARCH_HAS_TIME64_NAMES
+EXPORT int __prctl_time64(int option, ...) __attribute__((alias("prctl"), nothrow, leaf));
+#endif
+
 EXPORT int pthread_setname_np(pthread_t thread, const char *name) {
     /* Before glibc 2.34 it is in libpthread, which may have come after the start. */
     __typeof__(pthread_setname_np) *real = NEXT(pthread_setname_np);
@@ -69,18 +73,23 @@ static long install_filter(long operation, long flags, long program) {
     bool installs = operation == SECCOMP_SET_MODE_STRICT || operation == SECCOMP_SET_MODE_FILTER;
     struct sandbox_filter *filter =
         installs ? before_filter(operation == SECCOMP_SET_MODE_STRICT, program) : NULL;
-    long result = NEXT(syscall)(SYS_seccomp, operation, flags, program);
+    long result = NEXT(syscall)(__NR_seccomp, operation, flags, program);
     after_filter(filter, result >= 0);
     return result;
 }
 
-static long wrapped_syscall(long number, long a, long b, long c, long d, long e) {
+static long wrapped_syscall(long number, ...) {
+    va_list rest;
+    va_start(rest, number);
+    long a = va_arg(rest, long), b = va_arg(rest, long), c = va_arg(rest, long);
+    long d = va_arg(rest, long), e = va_arg(rest, long);
+    va_end(rest);
     switch (number) {
-    case SYS_seccomp:
+    case __NR_seccomp:
         return install_filter(a, b, c);
-    case SYS_prctl:
+    case __NR_prctl:
         return control(a, b, c, d, e);
-    case SYS_execve:
+    case __NR_execve:
         return execve((const char *)a, (char *const *)b, (char *const *)c);
     default:
         return execveat(a, (const char *)b, (char *const *)c, (char *const *)d, e);
@@ -90,21 +99,21 @@ static long wrapped_syscall(long number, long a, long b, long c, long d, long e)
 void *route_syscall(const uintptr_t *arguments) {
     enum { CLONE3 = 435 };
     switch (arguments[0]) {
-    case SYS_seccomp:
-    case SYS_prctl:
-    case SYS_execve:
-    case SYS_execveat:
+    case __NR_seccomp:
+    case __NR_prctl:
+    case __NR_execve:
+    case __NR_execveat:
         return wrapped_syscall;
-    case SYS_userfaultfd:
+    case __NR_userfaultfd:
         POKE(memory_may_stall, true);
         break;
-    case SYS_exit_group:
+    case __NR_exit_group:
         ending_now(arguments[1]);
         break;
-#ifdef SYS_fork
-    case SYS_fork:
+#ifdef __NR_fork
+    case __NR_fork:
 #endif
-    case SYS_clone:
+    case __NR_clone:
     case CLONE3:
         image_begin();
         image->has_forked = true;

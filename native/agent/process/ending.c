@@ -8,7 +8,7 @@
 #include "image.h"
 #include "scan/scan.h"
 
-extern int __cxa_at_quick_exit(void (*handler)(void *), void *library);
+static bool has_last_handler;
 
 static void post_status(int code) {
     image_post(NOTICE_STATUS, (code & 0xff) << 8, NULL, NULL);
@@ -17,24 +17,23 @@ static void post_status(int code) {
 static void after_exit_handlers(int code, void *unused) {
     (void)unused;
     post_status(code);
-    if (!agent_came_late)
+    if (has_last_handler)
         scan_for_leaks((struct departure){.through = NEXT(exit)});
 }
 
 /* A handler that is registered late runs early. Destructors run after all of the program's. */
 __attribute__((destructor)) static void after_late_exit_handlers(void) {
-    if (agent_came_late)
+    if (!has_last_handler)
         scan_for_leaks((struct departure){.through = NEXT(exit)});
 }
 
-static void after_quick_exit_handlers(void *unused) {
-    (void)unused;
+static void after_quick_exit_handlers(void) {
     scan_for_leaks((struct departure){.through = NEXT(quick_exit)});
 }
 
 void ending_init(void) {
-    NEXT(on_exit)(after_exit_handlers, NULL);
-    NEXT(__cxa_at_quick_exit)(after_quick_exit_handlers, NULL);
+    has_last_handler = libc_watch_exit(after_exit_handlers) && !agent_came_late;
+    libc_watch_quick_exit(after_quick_exit_handlers);
 }
 
 void ending_now(int code) {

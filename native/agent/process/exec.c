@@ -31,7 +31,7 @@ static int call_libc(struct target target, char *const argv[], char *const envp[
     case BY_DESCRIPTOR:
         return NEXT(fexecve)(target.fd, argv, envp);
     default: /* glibc has the wrapper only from 2.34 */
-        return NEXT(syscall)(SYS_execveat, target.fd, target.path, argv, envp, target.flags);
+        return NEXT(syscall)(__NR_execveat, target.fd, target.path, argv, envp, target.flags);
     }
 }
 

@@ -26,9 +26,6 @@
 #define MADV_WIPEONFORK 18
 #endif
 
-extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
-                             void *library);
-
 /* Stands in before the start, and after a detach. A fork does not wipe it. */
 static struct image idle;
 struct image *image = &idle;
@@ -159,7 +156,7 @@ static NOINLINE void begin_after_exec(void) {
     if (!object_agent())
         return;
     passage_init();
-    __register_atfork(note_fork, NULL, wipe_in_child, NULL);
+    libc_watch_forks(note_fork, wipe_in_child);
     ending_init();
     if (!agent_came_late)
         begin_from_environment();

@@ -55,7 +55,7 @@ static void volunteer_for_oom(void) {
 static long make_copy(const struct request *request) {
     struct image original = *image;
     bool shares = close_from(~0u, UNSHARE_FIRST << 8) == -EINVAL;
-    if (!sandbox_allows(SYS_wait4, (long[6]){0}) || !sandbox_allows(SYS_exit, (long[6]){0}) ||
+    if (!sandbox_allows(__NR_wait4, (long[6]){0}) || !sandbox_allows(__NR_exit, (long[6]){0}) ||
         memory_may_stall || world_children_go_elsewhere())
         return -ENOSYS;
     long copy = SYS(clone, CLONE_UNTRACED | (shares ? CLONE_FILES : 0));

@@ -24,7 +24,7 @@ struct kernel_action {
     void (*handler)(int, siginfo_t *, void *);
     unsigned long flags;
     void (*restorer)(void);
-    uint64_t mask;
+    unsigned long mask[8 / sizeof(long)];
 };
 
 bool memory_may_stall;
@@ -64,8 +64,9 @@ static bool run(void (*work)(void *), void *context) {
 }
 
 enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
-    struct kernel_action ours = {on_fault, SA_SIGINFO | KERNEL_SA_RESTORER, arch_signal_return,
-                                 ~0ull};
+    struct kernel_action ours = {
+        on_fault, SA_SIGINFO | KERNEL_SA_RESTORER, arch_signal_return, {0}};
+    memset(ours.mask, 0xff, sizeof ours.mask);
     struct kernel_action theirs[COUNT_OF(fault_signals)];
     size_t installed = 0;
     uint64_t faults = 0, mask = 0;
@@ -104,7 +105,7 @@ static NOINLINE void choose_pages(uintptr_t first, size_t count, enum page_filte
     uint64_t entries[BATCH_PAGES];
     long size = count * sizeof *entries;
     if (pagemap >= 0 && !(filter == PAGES_SHARED && image->is_copy) &&
-        SYS(pread64, pagemap, entries, size, first / page_size * sizeof *entries) == size) {
+        sys_read_at(pagemap, entries, size, first / page_size * sizeof *entries) == size) {
         uint64_t needed = PAGE_PRESENT, tested = PAGE_PRESENT;
         if (filter == PAGES_WRITTEN) {
             needed |= written_means_exclusive ? PAGE_EXCLUSIVE : 0;

@@ -10,7 +10,7 @@
 
 #define WORD sizeof(uintptr_t)
 /* glibc gives each further arena heaps that are aligned to their largest size. */
-#define GLIBC_HEAP_BYTES (8 * WORD << 20)
+#define GLIBC_HEAP_BYTES (WORD == 8 ? 64u << 20 : 1u << 20)
 #define THREAD_DESCRIPTOR_REACH 4096
 
 struct roots {
@@ -47,7 +47,7 @@ static bool is_glibc_heap(const struct proc_mapping *mapping) {
            header[2] <= header[3] && header[3] <= GLIBC_HEAP_BYTES && header[3] >= page_size;
 }
 
-/* On x86-64 a descriptor starts with pointers to itself, and static TLS lies below it. */
+/* On x86 a descriptor starts with pointers to itself, and static TLS lies below it. */
 static uintptr_t descriptor_above_tls(uintptr_t stack_end) {
     const uintptr_t *end = (const uintptr_t *)stack_end;
     for (const uintptr_t *word = end - THREAD_DESCRIPTOR_REACH / WORD; word + 2 < end; word++)

@@ -5,7 +5,6 @@
 #include <linux/prctl.h>
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -30,7 +29,7 @@ static bool await_phase(struct world *world, uint32_t wanted, uint64_t deadline)
     uint32_t phase;
     while ((phase = LOAD(world->phase)) < wanted && sys_now_ns() < deadline)
         if (SYS(futex, &world->phase, FUTEX_WAIT_PRIVATE, phase,
-                &(struct timespec){.tv_nsec = SECOND_NS / 10}) == -EPERM)
+                &(struct sys_time){.nanoseconds = SECOND_NS / 10}) == -EPERM)
             break;
     return phase >= wanted;
 }
@@ -116,7 +115,7 @@ static long stop_thread(struct stopped_thread *thread) {
     struct user_regs_struct *registers = &thread->registers;
     result = register_set(PTRACE_GETREGSET, tid, NT_PRSTATUS, registers, sizeof *registers);
     register_set(PTRACE_GETREGSET, tid, NT_PRFPREG, thread->vectors, sizeof thread->vectors);
-    thread->thread_pointer = arch_stopped_thread_pointer(registers);
+    thread->thread_pointer = arch_stopped_thread_pointer(tid, registers);
     if (ARCH_THREAD_POINTER_SET)
         register_set(PTRACE_GETREGSET, tid, ARCH_THREAD_POINTER_SET, &thread->thread_pointer,
                      sizeof thread->thread_pointer);
@@ -182,9 +181,9 @@ static void run_helper(void *context) {
 }
 
 static bool sandbox_permits_helper(long flags) {
-    static const long calls[] = {SYS_ptrace, SYS_futex, SYS_wait4,         SYS_kill,
-                                 SYS_exit,   SYS_prctl, SYS_clock_gettime, SYS_nanosleep};
-    bool permitted = sandbox_allows(SYS_clone, (long[6]){flags});
+    static const long calls[] = {__NR_ptrace, __NR_futex, __NR_wait4,         __NR_kill,
+                                 __NR_exit,   __NR_prctl, __NR_clock_gettime, __NR_nanosleep};
+    bool permitted = sandbox_allows(__NR_clone, (long[6]){flags});
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         permitted &= sandbox_allows(calls[i], (long[6]){0});
     return permitted;
@@ -193,11 +192,11 @@ static bool sandbox_permits_helper(long flags) {
 /* Some kernels' link leads nowhere until the new namespace has a process. */
 bool world_children_go_elsewhere(void) {
     const char *link = PROC_SELF "ns/pid_for_children";
-    struct stat ours, theirs;
-    if (SYS(newfstatat, AT_FDCWD, link, &theirs, AT_SYMLINK_NOFOLLOW) < 0 ||
-        SYS(newfstatat, AT_FDCWD, PROC_SELF "ns/pid", &ours, 0) < 0)
+    arch_stat ours, theirs;
+    if (sys_stat(link, &theirs, AT_SYMLINK_NOFOLLOW) < 0 ||
+        sys_stat(PROC_SELF "ns/pid", &ours, 0) < 0)
         return false;
-    return SYS(newfstatat, AT_FDCWD, link, &theirs, 0) < 0 || theirs.st_ino != ours.st_ino;
+    return sys_stat(link, &theirs, 0) < 0 || theirs.st_ino != ours.st_ino;
 }
 
 static long try_to_stop(struct world *world, long thread_count, bool insist) {
@@ -223,7 +222,7 @@ static long try_to_stop(struct world *world, long thread_count, bool insist) {
             SYS(prctl, PR_GET_DUMPABLE) != 1 && SYS(prctl, PR_SET_DUMPABLE, 1) == 0;
     }
     enter_phase(world, PHASE_STOPPING);
-    if (await_phase(world, PHASE_STOPPED, sys_now_ns() + TIME_LIMIT_NS + thread_count * 1000000))
+    if (await_phase(world, PHASE_STOPPED, sys_now_ns() + TIME_LIMIT_NS + thread_count * 1000000ull))
         return world->error;
     SYS(kill, world->helper, SIGKILL); /* which lets go of every thread */
     return -ETIMEDOUT;

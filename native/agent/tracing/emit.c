@@ -28,11 +28,11 @@ static __thread struct writer {
 } writer __attribute__((tls_model("initial-exec")));
 
 static uint32_t last_generation;
-static int (*read_clock)(clockid_t clock, struct timespec *time); /* NULL if ticks will do */
+static int (*read_clock)(clockid_t clock, struct sys_time *time); /* NULL if ticks will do */
 
 void emit_init(void) {
     /* libc's own, whatever else is preloaded to make up the time. */
-    const struct link_map *libc = definition_after_agent("gnu_get_libc_version").object;
+    const struct link_map *libc = definition_after_agent(LIBC_MARK).object;
     read_clock = NULL;
     if (!(config.flags & CONFIG_TICKS))
         read_clock =
@@ -48,8 +48,8 @@ void emit_leave_parent(void) {
     for (unsigned depth = 0; depth < writer.depth; depth++) {
         uintptr_t chunk = (uintptr_t)writer.chunks[depth], first = ALIGN_DOWN(chunk, page_size);
         if (chunk)
-            SYS(mmap, first, chunk + sizeof(struct chunk) - first, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+            sys_map((void *)first, chunk + sizeof(struct chunk) - first, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
     }
 }
 
@@ -58,9 +58,9 @@ void emit_before_vfork(void) {
         writer.lender = SYS(gettid);
 }
 
-static int no_clock(clockid_t clock, struct timespec *time) {
+static int no_clock(clockid_t clock, struct sys_time *time) {
     (void)clock;
-    *time = (struct timespec){.tv_nsec = 1};
+    *time = (struct sys_time){.nanoseconds = 1};
     return 0;
 }
 
@@ -71,11 +71,11 @@ void emit_lose_clock(void) {
 }
 
 static NOINLINE uint64_t clock_now(void) {
-    struct timespec time = {0};
+    struct sys_time time = {0};
     __typeof__(read_clock) reader = PEEK(read_clock); /* an attach may have changed it just now */
     if (reader)
         reader(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND_NS + time.tv_nsec;
+    return time.seconds * SECOND_NS + time.nanoseconds;
 }
 
 ALWAYS_INLINE uint64_t now(void) {

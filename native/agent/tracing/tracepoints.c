@@ -1,8 +1,6 @@
 #include "tracepoints.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/arena.h"
@@ -29,9 +27,8 @@ static size_t switches_size(void) {
 
 /* The collector may not have heard of this image yet, and so not have told it. */
 static void look_for_changed_rules(void) {
-    struct stat socket;
-    if (SYS(newfstatat, AT_FDCWD, config.socket, &socket) == 0 &&
-        socket.st_mode & SOCKET_RULES_CHANGED)
+    arch_stat socket;
+    if (sys_stat(config.socket, &socket, 0) == 0 && socket.st_mode & SOCKET_RULES_CHANGED)
         POKE(segment->rules_changed, true);
 }
 
@@ -103,8 +100,8 @@ void tracepoints_after_fork(void) {
 
 void tracepoints_switch_off(void) {
     if (switches)
-        SYS(mmap, switches, switches_size(), PROT_READ | PROT_WRITE,
-            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
+        sys_map(switches, switches_size(), PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
 }
 
 static struct tracepoint *add(const struct forktail_question_1 *question,

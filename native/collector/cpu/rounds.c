@@ -1,6 +1,7 @@
 #include "rounds.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,7 +36,7 @@ static bool update_run_time(struct thread *thread, const struct round *round) {
     struct proc_stat stat;
     uint64_t run = 0, switches = 0;
     if (procfs_read_thread(thread, "schedstat", text, sizeof text) > 0) {
-        sscanf(text, "%lu %*u %lu", &run, &switches);
+        sscanf(text, "%" SCNu64 " %*u %" SCNu64, &run, &switches);
     } else if (procfs_stat(thread->process->pid, thread->tid, &stat)) { /* a leaner kernel */
         run = stat.cpu_ns;
         switches = round->now;

@@ -65,22 +65,18 @@ static bool release(pid_t tid, int stop) {
 }
 
 static void sample_and_release(size_t index, int stop) {
-    static const uint8_t order[] = MACHINE_PTRACE_ORDER;
     static uint8_t copy[COPIED_BYTES];
     struct request request = requests[index];
-    union {
-        struct user_regs_struct named;
-        uint64_t words[sizeof(struct user_regs_struct) / 8];
-    } registers = {0};
+    struct user_regs_struct registers = {0};
     struct iovec buffer = {&registers, sizeof registers};
     struct snapshot snapshot = {request.tid, .stack = copy};
     bool has_registers = !ptrace(PTRACE_GETREGSET, request.tid, NT_PRSTATUS, &buffer);
     bool is_native = has_registers && buffer.iov_len == sizeof registers;
     if (is_native) {
-        snapshot_set_registers(&snapshot, registers.words, order);
+        snapshot_set_stopped(&snapshot, &registers);
         /* A stop by job control breaks off calls with or without us. */
         if (stop == (PTRACE_EVENT_STOP << 8 | SIGTRAP) || !(stop >> 8))
-            if (machine_restart_syscall(request.tid, &registers.named))
+            if (machine_restart_syscall(request.tid, &registers))
                 ptrace(PTRACE_SETREGSET, request.tid, NT_PRSTATUS, &buffer);
         snapshot.size =
             read_memory(request.tid, snapshot.registers.value[REGISTER_SP], copy, sizeof copy);

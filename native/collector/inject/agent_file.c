@@ -1,6 +1,7 @@
 #include "agent_file.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,8 +56,8 @@ uint64_t agent_file_find_door(const struct hold *hold) {
     uint8_t bytes[TELLING_BYTES];
     for (size_t size = 0; maps && !door && getline(&line, &size, maps) > 0;)
         if (strstr(line, "/" AGENT_FILE) &&
-            sscanf(line, "%lx-%*x %4s %lx", &start, access, &offset) == 3 && access[2] == 'x' &&
-            !offset && hold_read(hold, start, bytes, sizeof bytes) &&
+            sscanf(line, "%" SCNx64 "-%*x %4s %" SCNx64, &start, access, &offset) == 3 &&
+            access[2] == 'x' && !offset && hold_read(hold, start, bytes, sizeof bytes) &&
             !memcmp(bytes, agent.start, sizeof bytes))
             door = start + agent.door;
     free(line);

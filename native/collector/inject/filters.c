@@ -21,12 +21,18 @@ struct call {
     uint64_t arguments[6];
 };
 
-#define CALL(name, may_fail, ...)      \
-    {                                  \
-        #name, SYS_##name, may_fail, { \
-            __VA_ARGS__                \
-        }                              \
+#define CALL(name, may_fail, ...)       \
+    {                                   \
+        #name, __NR_##name, may_fail, { \
+            __VA_ARGS__                 \
+        }                               \
     }
+/* 32-bit architectures have other forms of these two. */
+#ifndef __NR_newfstatat
+#define __NR_newfstatat __NR_fstatat64
+#undef __NR_mmap
+#define __NR_mmap __NR_mmap2
+#endif
 #define LOADER_MAPS (MAP_PRIVATE | MAP_DENYWRITE)
 
 /* What glibc's loader, its malloc, and our stub ask for. The first is only for a memfd. */

@@ -1,6 +1,7 @@
 #include "kernel_roots.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,7 +19,8 @@ static bool fork_would_lose_memory(pid_t pid, uint64_t wiped_page) {
         else if (!strncmp(line, "VmFlags:", 8))
             loses = used && (strstr(line, " dc") || strstr(line, " wf")) && !strstr(line, " dp") &&
                     !(begin == wiped_page && end == begin + getpagesize());
-        else if ((*line < 'A' || *line > 'Z') && sscanf(line, "%lx-%lx", &first, &second) == 2)
+        else if ((*line < 'A' || *line > 'Z') &&
+                 sscanf(line, "%" SCNx64 "-%" SCNx64, &first, &second) == 2)
             begin = first, end = second, used = 0;
     }
     free(line);

@@ -1,6 +1,7 @@
 #include "loading.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +61,7 @@ static bool take_back(struct session *session) {
     long call = -1;
     uint64_t lock = 0, sp = 0;
     read_proc(session->loan.tid, "syscall", text, sizeof text);
-    sscanf(text, "%ld %lx %*x %*x %*x %*x %*x %lx", &call, &lock, &sp);
+    sscanf(text, "%ld %" SCNx64 " %*x %*x %*x %*x %*x %" SCNx64, &call, &lock, &sp);
     if (call != SYS_futex || lock - landmarks->loader_data >= landmarks->loader_data_size ||
         has_lock_of_loader(session) || !loan_interrupt(&session->loan))
         return false;

@@ -1,5 +1,6 @@
 #include "safe_point.h"
 
+#include <inttypes.h>
 #include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +73,7 @@ static bool has_room(const struct inspection *inspection, const struct stopped_t
     FILE *maps = open_proc(thread->tid, "maps");
     uint64_t begin, end;
     for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
-        if (sscanf(line, "%lx-%lx", &begin, &end) == 2 && end > inspection->sp) {
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64, &begin, &end) == 2 && end > inspection->sp) {
             found = begin + SAFE_STACK_BYTES <= inspection->sp &&
                     (strstr(line, " [stack]") ||
                      (thread->thread_pointer > inspection->sp && thread->thread_pointer <= end));

@@ -91,6 +91,18 @@ static void copy_out(const struct ring *ring, uint64_t position, void *bytes, si
     memcpy((char *)bytes + first, ring->data, size - first);
 }
 
+/* A 32-bit kernel's head wraps at 4 GiB. */
+static uint64_t read_head(const struct ring *ring) {
+    unsigned long waiting = PEEK(ring->control->data_head) - ring->tail;
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return ring->tail + waiting;
+}
+
+static void release_up_to(struct ring *ring, uint64_t position) {
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    POKE(ring->control->data_tail, ring->tail = position);
+}
+
 static void look_ahead(struct ring *ring) {
     struct perf_event_header *header = &ring->header;
     ring->origin.time = NEVER;
@@ -99,7 +111,7 @@ static void look_ahead(struct ring *ring) {
     copy_out(ring, ring->tail, header, sizeof *header);
     if (header->size < sizeof *header + sizeof ring->origin || header->size % 8 ||
         header->size > ring->head - ring->tail) { /* two CPUs wrote to it at once */
-        STORE(ring->control->data_tail, ring->tail = ring->head);
+        release_up_to(ring, ring->head);
         return;
     }
     size_t offset =
@@ -119,7 +131,7 @@ static void take_one(struct ring *ring) {
         record = straightened;
     }
     ring->reader->take(record, &ring->origin);
-    STORE(ring->control->data_tail, ring->tail += ring->header.size);
+    release_up_to(ring, ring->tail + ring->header.size);
     look_ahead(ring);
 }
 
@@ -129,7 +141,7 @@ void rings_drain(void) {
     uint64_t now = draining_since = now_ns();
     for (size_t i = 0; i < ring_count; i++) {
         struct ring *ring = rings[i];
-        ring->head = LOAD(ring->control->data_head);
+        ring->head = read_head(ring);
         if (ring->size - (ring->head - ring->tail) < NEARLY_FULL && ring->reader->nearly_full)
             ring->reader->nearly_full();
         look_ahead(ring);

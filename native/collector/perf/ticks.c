@@ -6,6 +6,8 @@
 #include "machine.h"
 #include "perf.h"
 
+#define OWN_ABI (sizeof(long) == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32)
+
 static uint64_t lost, throttled;
 
 static uint32_t kernel_binary(void) {
@@ -42,7 +44,7 @@ static void take_sample(const uint64_t *words, const struct record_origin *origi
     words += chain_length;
     uint64_t abi = *words++;
     if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        struct snapshot snapshot = {origin->tid, .is_other_abi = abi != PERF_SAMPLE_REGS_ABI_64};
+        struct snapshot snapshot = {origin->tid, .is_other_abi = abi != OWN_ABI};
         snapshot_set_registers(&snapshot, words, order);
         words += __builtin_popcountll(MACHINE_PERF_MASK);
         uint64_t room = *words++;

@@ -109,7 +109,7 @@ static void close_packet(struct event_stream *stream, uint64_t discarded) {
     memcpy(stream->packet + sizeof head, &stream->writer, sizeof stream->writer);
     stream->packet = NULL;
     stream->full = stream->at;
-    if (options.flight_bytes || stream->at - stream->bytes >= PACKET_BYTES)
+    if (options.flight_bytes || (size_t)(stream->at - stream->bytes) >= PACKET_BYTES)
         hand_over(stream);
 }
 

@@ -8,6 +8,7 @@
 #include <sys/ucontext.h>
 #include <sys/user.h>
 
+#include "arch/word64.h"
 #include "cfi.h"
 
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
@@ -68,6 +69,7 @@ static inline void arch_publish_code(uintptr_t address, size_t size) {
         __asm__ volatile("dc cvau, %0; dsb ish; ic ivau, %0; dsb ish; isb" ::"r"(at) : "memory");
 }
 
+#define ARCH_HAS_DETOURS 1
 #define ARCH_DETOUR_REACH (1ul << 27)
 
 static inline bool arch_is_symbol_relocation(uint32_t type) {
@@ -110,7 +112,9 @@ static inline struct registers arch_stopped_registers(const struct user_regs_str
 
 #define ARCH_THREAD_POINTER_SET NT_ARM_TLS
 
-static inline uintptr_t arch_stopped_thread_pointer(const struct user_regs_struct *registers) {
+static inline uintptr_t arch_stopped_thread_pointer(int tid,
+                                                    const struct user_regs_struct *registers) {
+    (void)tid;
     (void)registers;
     return 0;
 }

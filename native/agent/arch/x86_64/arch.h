@@ -8,6 +8,7 @@
 #include <sys/ucontext.h>
 #include <sys/user.h>
 
+#include "arch/word64.h"
 #include "cfi.h"
 
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
@@ -69,7 +70,8 @@ static inline void arch_publish_code(uintptr_t address, size_t size) {
     (void)size;
 }
 
-/* How far a detour's jump can go. */
+/* Whether there are detours, and with them a door; and how far a detour's jump can go. */
+#define ARCH_HAS_DETOURS 1
 #define ARCH_DETOUR_REACH (1ul << 31)
 
 static inline bool arch_is_symbol_relocation(uint32_t type) {
@@ -104,7 +106,9 @@ static inline struct registers arch_stopped_registers(const struct user_regs_str
 /* The register set that holds a stopped thread's thread pointer, or 0 if the general one does. */
 #define ARCH_THREAD_POINTER_SET 0
 
-static inline uintptr_t arch_stopped_thread_pointer(const struct user_regs_struct *registers) {
+static inline uintptr_t arch_stopped_thread_pointer(int tid,
+                                                    const struct user_regs_struct *registers) {
+    (void)tid;
     return registers->fs_base;
 }
 

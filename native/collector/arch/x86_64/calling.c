@@ -13,6 +13,7 @@
 enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
 enum { LEGACY_BYTES = 512, SOFTWARE_BYTES_AT = 464, HEADER_END = 576, DIRECTION_FLAG = 0x400 };
 
+const bool calling_is_ported = true;
 const uint32_t calling_audit_arch = AUDIT_ARCH_X86_64;
 const size_t calling_red_zone = 128;
 

@@ -1,9 +1,10 @@
-/* The lengths follow the opcode maps in volume 2 of Intel's manual. */
+/* The lengths follow the opcode maps in volume 2 of Intel's manual. i386 shares this file. */
 #include "instruction.h"
 
 #include "cursor.h"
 
 #define LONGEST 15
+#define IS_LONG_MODE (sizeof(long) == 8)
 
 struct form {
     bool has_operand; /* a ModRM byte, and what goes with it */
@@ -29,7 +30,7 @@ static struct form one_byte_form(unsigned opcode, uint8_t full, bool wide) {
     if (within(opcode, 0x84, 0x8f) || within(opcode, 0xd0, 0xd3) || within(opcode, 0xd8, 0xdf))
         return (struct form){true, 0, 0};
     if (within(opcode, 0xa0, 0xa3))
-        return (struct form){false, 8, 0};
+        return (struct form){false, sizeof(long), 0};
     if (within(opcode, 0xb0, 0xbf))
         return (struct form){false, opcode < 0xb8 ? 1 : wide ? 8 : full, 0};
     /* clang-format off */
@@ -83,7 +84,7 @@ static unsigned read_escape(struct cursor *in, unsigned first) {
 static unsigned read_operand(struct cursor *in, const uint8_t *code, struct instruction *out) {
     out->operand_at = in->at - code;
     unsigned operand = cursor_unsigned(in, 1), mode = operand >> 6, base = operand % 8;
-    if (mode == 0 && base == 5)
+    if (IS_LONG_MODE && mode == 0 && base == 5)
         out->relative_at = in->at - code;
     if (mode != 3 && base == 4)
         base = cursor_unsigned(in, 1) % 8;
@@ -98,7 +99,7 @@ bool instruction_decode(const uint8_t *code, size_t left, uintptr_t address,
     bool narrow = false, wide = false;
     while (is_prefix(opcode = cursor_unsigned(&in, 1)))
         narrow |= opcode == 0x66;
-    if (within(opcode, 0x40, 0x4f)) {
+    if (IS_LONG_MODE && within(opcode, 0x40, 0x4f)) {
         wide = opcode & 8;
         opcode = cursor_unsigned(&in, 1);
     }

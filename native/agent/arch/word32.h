@@ -1,0 +1,46 @@
+/* What the 32-bit architectures have in common; word64.h explains the names. Each adds its own
+ * ARCH_FILE_OFFSET, ARCH_SOCKETCALL and ARCH_HOOK_*.
+ *
+ * A function owns the stack slots of the parameters that it declares, and may write to them. So a
+ * hook declares only those that every caller passes, and reads the rest with ARCH_STACK_ARGUMENT.
+ */
+#pragma once
+
+#include <asm/unistd.h>
+#include <elf.h>
+#include <stdint.h>
+
+#define ARCH_NR_MMAP __NR_mmap2
+#define ARCH_NR_FSTATAT __NR_fstatat64
+#define ARCH_NR_GETEUID __NR_geteuid32
+
+/* The start of the kernel's stat64, and room for the rest. */
+typedef struct {
+    uint32_t before[3];
+    uint32_t st_ino;
+    uint32_t st_mode;
+    uint64_t after[12];
+} arch_stat;
+
+#define ARCH_HAS_TIME64_NAMES 1
+
+typedef Elf32_Rel arch_relocation;
+#define ARCH_RELOCATION_TAG(suffix) DT_REL##suffix
+#define ARCH_RELOCATION_TYPE ELF32_R_TYPE
+#define ARCH_RELOCATION_SYMBOL ELF32_R_SYM
+
+#define ARCH_STACK_ARGUMENT(index) (((const uintptr_t *)ARCH_CALLER_SP())[index])
+
+/* C++ spells size_t as `j` here, not `m`. The hooks keep their names; see SYMBOL_OF. */
+#define _Znwm _Znwj
+#define _ZnwmRKSt9nothrow_t _ZnwjRKSt9nothrow_t
+#define _ZnwmSt11align_val_t _ZnwjSt11align_val_t
+#define _ZnwmSt11align_val_tRKSt9nothrow_t _ZnwjSt11align_val_tRKSt9nothrow_t
+#define _Znam _Znaj
+#define _ZnamRKSt9nothrow_t _ZnajRKSt9nothrow_t
+#define _ZnamSt11align_val_t _ZnajSt11align_val_t
+#define _ZnamSt11align_val_tRKSt9nothrow_t _ZnajSt11align_val_tRKSt9nothrow_t
+#define _ZdlPvm _ZdlPvj
+#define _ZdlPvmSt11align_val_t _ZdlPvjSt11align_val_t
+#define _ZdaPvm _ZdaPvj
+#define _ZdaPvmSt11align_val_t _ZdaPvjSt11align_val_t

@@ -14,9 +14,12 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def browser():
     need("chromium")
     api = pytest.importorskip("playwright.sync_api", reason="missing tool: playwright")
-    with api.sync_playwright() as driver, closing(
-        driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-    ) as launched:
+    with (
+        api.sync_playwright() as driver,
+        closing(
+            driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        ) as launched,
+    ):
         yield launched
 
 

@@ -4,11 +4,12 @@ import subprocess
 import time
 
 import pytest
+from attach.tools import INCLUDE
 from support.lab import FORKTAIL
 from support.pages import figure, open_every_tab, rows
+from support.stepper import KEPT, LOST, attached_stepper
 
 import forktail
-from forktail.report.html import recording_page
 from forktail.report.page import size
 
 pytestmark = pytest.mark.slow
@@ -19,7 +20,7 @@ EARLY, LATE = 3 << 20, 5 << 20
 @pytest.fixture(scope="module")
 def stepped(studio, build):
     """A recording, and a time from its start that is well between two allocations."""
-    program = build("growth/stepper.c", studio.forktail("cflags").stdout.strip())
+    program = build("growth/stepper.c", INCLUDE)
     path, pipes = studio.new_path(), dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
     argv = [FORKTAIL, "record", "-q", "--heap", "-o", path, "--", program]
     with subprocess.Popen(argv, **studio.options(bufsize=1, **pipes)) as child:
@@ -62,15 +63,30 @@ def test_a_range_has_only_its_own_part_of_the_heap(stepped, publish, visit):
     assert "readings nearest to the range's ends" in page.get_by_role("tabpanel").inner_text()
 
 
-def test_a_sampled_heap_is_marked_and_is_no_all_clear(stepped, studio, visit):
-    recording = forktail.open(stepped[0].path)
-    recording.heap_sample_bytes = 65536
-    path = studio.folder / "sampled.html"
-    path.write_text(recording_page(recording).html)
-    page = visit(path)
-    assert figure(page, "Peak heap") == f"~{size(EARLY + LATE)}"
+def test_a_sampled_heap_is_marked_and_is_no_all_clear(studio, build, publish, visit):
+    program, flags = build("growth/stepper.c", INCLUDE), ["-q", "--heap-sample", "64K"]
+    run = studio.record(program, flags=flags, input=f"early {EARLY}\n")
+    page = visit(publish(run.path), "view=leaks")
+    peak = size(run.recording.usage()[0].peak_bytes)
+    assert figure(page, "Peak heap") == page.locator(".status").inner_text() == f"~{peak}"
     assert figure(page, "Leaks") == "Not checked: sampled"
-    assert "estimates, from one sample in every 64.0 KiB" in open_every_tab(page)["Heap sites"]
+    assert "estimates, from one sample in every 64.0 KiB" in page.locator(".notices").inner_text()
+    assert "not scanned, and may still be in use" in open_every_tab(page)["Flame graph"]
+
+
+def test_an_attach_in_progress_before_and_after_a_scan(root_lab, build, publish, visit):
+    with attached_stepper(root_lab, build) as attach:
+        unscanned = publish(attach.path)
+        root_lab.forktail("control", attach.path, "scan")
+        scanned = publish(attach.path)
+    page = visit(unscanned)
+    assert figure(page, "Leaks") == "Not all checked"
+    assert figure(page, "Peak heap") == size(KEPT + LOST)
+    notices = page.locator(".notices").inner_text()
+    assert "is in progress" in notices and "from before the attach are not counted" in notices
+    page = visit(scanned)
+    assert figure(page, "Leaks") == f"{LOST} B lost"
+    assert "p1 was scanned while running" in page.locator(".notices").inner_text()
 
 
 def test_a_service_opens_on_what_grows(studio, build, publish, visit):

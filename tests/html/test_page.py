@@ -1,6 +1,7 @@
 """A real recording's page, in Chromium. `visit` fails a test on any console error or request."""
 
 import pytest
+from attach.tools import INCLUDE
 from support.pages import box, click_here, drag, figure, nanoseconds, open_every_tab, rows, state
 
 from forktail.analysis import views
@@ -93,6 +94,8 @@ def test_zoom_search_and_invert_are_kept_in_the_url(thumbs_page, visit):
     again.keyboard.press("i")
     assert [box(again, depth) for depth in (1, 2)] == ["read_metadata", "serve"]
     assert box(again, 1, edge) == "run_worker"
+    page.get_by_role("button", name="Zoom out").click()
+    assert "zoom" not in state(page)
 
 
 @pytest.mark.slow
@@ -190,3 +193,29 @@ def test_in_a_large_tree_each_small_job_is_one_lane(studio, publish, visit):
     assert job.locator(".inside").inner_text() == "true +1"
     job.locator(".twisty").click()
     assert page.get_by_role("treeitem").locator("b", has_text="echo").count() == 1
+
+
+@pytest.mark.slow
+def test_findings_name_stripped_code_and_the_callers_of_waits(studio, build, publish, visit):
+    """Only `main` is exported, so all that it calls is nameless."""
+    flags = ["-O0", INCLUDE, "-lm", "-s", "-Wl,--export-dynamic-symbol=main"]
+    run = studio.record(build("html/thumbs.c", *flags), flags=["-q", "--cpu", "--off-cpu"])
+    page = visit(publish(run.path))
+
+    def leads(card):
+        return page.get_by_role("region", name=card).locator(".lead > span").all_text_contents()
+
+    assert leads("Leaks")[0].startswith("mainvia thumbs+0x")
+    assert leads("CPU time")[0] == "mainand unnamed code below"
+    assert "wait4in main" in leads("Waiting")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [380, 1000])
+def test_a_narrow_window_needs_no_scrolling_sideways(thumbs_page, visit, width):
+    page = visit(thumbs_page, "p=2-4&view=leaks")
+    page.set_viewport_size({"width": width, "height": 800})
+    assert box(page, 1) == "worker"
+    for tab in page.get_by_role("tab").all():
+        tab.click()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width

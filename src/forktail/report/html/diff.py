@@ -22,6 +22,7 @@ def diff_page(
     unit: Unit | str,
     rows: Iterable[tuple[Sequence[str], float, float]],
     notes: Iterable[str],
+    estimated: bool = False,
 ) -> str:
     """A row is function names, outermost first, with the value before and the value after.
 
@@ -48,6 +49,7 @@ def diff_page(
         "title": text(title),
         "labels": [text(before_label), text(after_label)],
         "unit": unit,
+        "estimated": estimated,
         "notes": lines,
         "tree": {"parent": built.parent, "frame": built.frame},
         "rows": {"node": built.tips, "before": before, "after": after},

@@ -82,6 +82,7 @@ def outline(recording: Recording, usage: list[Usage]) -> Data:
         ],
         "gaps": _gaps(recording),
         "sampling": _sampling(recording),
+        "notices": _notices(recording),
     }
 
 
@@ -97,13 +98,17 @@ def _sampling(recording: Recording) -> list[str]:
     return page.lines
 
 
-def heap_notes(recording: Recording, check: LeakCheck) -> tuple[list[str], list[str]]:
-    """The text reports' own words, on the heap and on leaks."""
-    heap, leaks = Page(width=1000), Page(width=1000)
-    notes.add_heap_notes(heap, recording)
-    notes.add_scans(leaks, recording, None)
-    add_suppressions(leaks, check, limit=5)
-    return heap.lines, leaks.lines
+def _notices(recording: Recording) -> list[str]:
+    """What bears on every figure, in the text reports' own words."""
+    notes.add_notes(page := Page(width=1000), recording)
+    if "heap" in recording.recorded:
+        notes.add_scans(page, recording, None)
+    return page.lines
+
+
+def leak_notes(check: LeakCheck) -> list[str]:
+    add_suppressions(page := Page(width=1000), check, limit=5)
+    return page.lines
 
 
 def _why_no_heap(recording: Recording) -> str:

@@ -8,6 +8,12 @@ const AROUND = 3;
 const MOST_FRAMES = 200;
 const MOST_LINES = 40;
 
+/** A line that wraps goes on deeper than it began. */
+function hanging(line) {
+  const depth = Math.min(Math.max(line.search(/\S/), 0), 16) + 2;
+  return h("span", { style: { paddingLeft: `${depth}ch`, textIndent: `-${depth}ch` } }, line);
+}
+
 /** `heat` maps lines to their share, from 0 to 1. Null if the page lacks the file. */
 function listing(data, file, heat, tint, withShares) {
   const lines = data.sources?.[file];
@@ -27,7 +33,7 @@ function listing(data, file, heat, tint, withShares) {
       heat.has(line) && h("i", { style: { opacity: 0.05 + (0.25 * heat.get(line)) / most } }),
       withShares && h("b", heat.has(line) && percent(heat.get(line), 1)),
       h("span.line", `${line}`),
-      h("span", lines[line].slice(indent)),
+      hanging(lines[line].slice(indent)),
     ),
   ];
   return h(`.source.${tint}`, shown.map(row));
@@ -40,19 +46,31 @@ function frameLabel(stacks, frame) {
   return [stacks.brief(fn), !stacks.name(fn).startsWith(`${place}+`) && h("span.where", place)];
 }
 
-/** The frame to fix in the stack that ends at a node, and its callers. */
+/**
+ * The frame to fix in the stack that ends at a node, and some callers. An address says little, so
+ * nameless code is told by the nearest name above it, and a run of it is an ellipsis.
+ */
 export function stackLabel(stacks, node, callers = 0) {
-  const path = stacks.path(node);
-  const [culprit, ...rest] = path.slice(stacks.blamed(path));
-  const names = rest
-    .slice(0, callers)
-    .map((frame) => `< ${stacks.brief(stacks.frames.function[frame])}`);
-  return [frameLabel(stacks, culprit), names.length > 0 && h("span.where", names.join(" "))];
+  const culprit = stacks.blamed(node);
+  const first = stacks.named(culprit) || culprit;
+  const names = stacks
+    .path(callers ? stacks.parent[first] : 0)
+    .map((frame) => stacks.frames.function[frame])
+    .map((fn) => (stacks.isNameless(fn) ? "…" : stacks.brief(fn)))
+    .filter((name, index, all) => name !== all[index - 1]);
+  const brief = (at) => stacks.brief(stacks.functionAt[at]);
+  return [
+    first === culprit
+      ? frameLabel(stacks, stacks.frame[culprit])
+      : [brief(first), h("span.where", `via ${brief(culprit)}`)],
+    names.some((name) => name !== "…") &&
+      h("span.where", `< ${names.slice(0, callers).join(" < ")}`),
+  ];
 }
 
 export function stackDetails({ data, stacks }, node, tint) {
   const path = stacks.path(node);
-  const culprit = stacks.blamed(path);
+  const culprit = path.length - stacks.path(stacks.blamed(node)).length;
   const item = (frame, index) => {
     const { file, line, inlined } = stacks.frames;
     const source = listing(data, file[frame], new Map([[line[frame], 1]]), tint, false);
@@ -86,14 +104,15 @@ function shares(title, entries, whole, tint) {
 
 const largest = (map, count) => [...map].sort((a, b) => b[1] - a[1]).slice(0, count);
 
-/** `parts` are pairs of a function's node and its value. Shares are of the whole view. */
+/** `parts` are a function's nodes, each with its value and whether it recurses. Shares are of the whole view. */
 export function functionDetails({ data, stacks }, view, fn, parts, own, total) {
   const whole = view.measure().total[0];
   const [byFrame, byCaller] = [new Map(), new Map()];
   const add = (map, key, value) => map.set(key, (map.get(key) ?? 0) + value);
-  for (const [node, value] of parts) {
+  for (const [node, value, recurses] of parts) {
     if (stacks.frames.file[stacks.frame[node]]) add(byFrame, stacks.frame[node], value);
-    if (stacks.parent[node]) add(byCaller, stacks.functionAt[stacks.parent[node]], value);
+    if (stacks.parent[node] && !recurses)
+      add(byCaller, stacks.functionAt[stacks.parent[node]], value);
   }
   const files = new Map();
   for (const [frame, value] of largest(byFrame, MOST_LINES)) {
@@ -127,7 +146,11 @@ export function functionDetails({ data, stacks }, view, fn, parts, own, total) {
         h("h4", "Source"),
         h(
           "p.dim",
-          "Its binary has no line numbers. Build it with -g, or give its debug files with --debug-dir.",
+          "Its binary has no line numbers. Build it with ",
+          h("code", "-g"),
+          ", or give its debug files with ",
+          h("code.whole", "--debug-dir"),
+          ".",
         ),
       ],
     shares("Called from", callers, whole, view.tint),

@@ -31,7 +31,7 @@ function compare(data) {
   const { before, after } = data.rows;
   return {
     stacks,
-    write: UNITS[data.unit],
+    write: (value) => (value && data.estimated ? "~" : "") + UNITS[data.unit](value),
     before: measure(before),
     after: measure(after),
     both: measure(before, after),
@@ -68,7 +68,7 @@ function flamePanel(pair) {
       const [before, after] = values(box);
       const strength = (Math.abs(after - before) / Math.max(before, after)) ** 0.7;
       const [faint, strong] = [Number(colors("light-faint")), Number(colors("light-own"))];
-      const saturation = Math.min(3 * strength, 1) * colors("saturation");
+      const saturation = Math.min(3 * strength, 1) * colors("saturation-own");
       return `hsl(${after > before ? 6 : 212} ${saturation}% ${faint + (strong - faint) * strength}%)`;
     },
     focus() {},
@@ -96,7 +96,7 @@ function flamePanel(pair) {
   return {
     element: h(
       ".tall",
-      h(".tools", h("span.dim", "Width"), widths.element, inverted, status, legend),
+      h(".tools", h("span.dim", "Width"), widths.element, inverted, graph.reset, status, legend),
       graph.element,
     ),
     update,

@@ -55,6 +55,12 @@ export function surface(canvas, width, height) {
   return context;
 }
 
+/** The colour of text that reads best on a fill, which a context gives back as #rrggbb. */
+export function inkOn(fill) {
+  const [red, green, blue] = [1, 3, 5].map((at) => parseInt(fill.slice(at, at + 2), 16));
+  return 0.299 * red + 0.587 * green + 0.114 * blue > 120 ? "#14171d" : "#f6f7f9";
+}
+
 export function fitText(context, text, x, y, room) {
   if (room < 20) return;
   let shown = text;

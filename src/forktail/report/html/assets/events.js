@@ -123,7 +123,7 @@ export function eventsPanel(model) {
   ];
   const columns = [
     { title: "Time", value: (row) => events.time[row], show: when, width: "136px" },
-    { title: "Event", text: true, value: name, width: "22%" },
+    { title: "Event", text: true, value: name, width: "200px" },
     hasSpans && {
       title: "Duration",
       value: (row) => events.duration[row],

@@ -2,7 +2,7 @@
 
 import { stackLabel } from "./details.js";
 import { fill, h } from "./dom.js";
-import { counted, duration, number, percent, size } from "./format.js";
+import { counted, duration, number, percent, sentence, size } from "./format.js";
 import { TRENDS_ARE_WHOLE, remarksIn, trendsIn } from "./growth.js";
 import { VERDICTS, leakVerdict, leaksIn, sitesIn } from "./memory.js";
 import { scoped, who } from "./scope.js";
@@ -12,15 +12,30 @@ import { LEAKS_ARE_UNTIMED } from "./views.js";
 
 const LEADS = 3;
 const NOTABLE = 0.05;
+const DOUBTS = { possible: "possibly", unfreed: "unfreed" };
 
 function go(changes) {
   set({ q: "", zoom: "", sort: "", row: "", ...changes });
   document.querySelector(".tabs").scrollIntoView({ behavior: "smooth", block: "nearest" });
 }
 
-function lead(label, figure, share, changes) {
+function lead(label, figure, share, changes, tint = "") {
   const bar = h("i", { style: { width: `${100 * share}%` } });
-  return h("button.lead", { onclick: () => go(changes) }, bar, h("span", label), h("b", figure));
+  const text = h("span", label);
+  text.title = [...text.childNodes].map((each) => each.textContent).join(" ");
+  const attributes = { onclick: () => go(changes) };
+  return h(`button.lead${tint && `.${tint}`}`, attributes, bar, text, h("b", figure));
+}
+
+/** The largest few sums of `value`, each with the `count` of what has its key, and the `first` of those. */
+function leaders(each) {
+  const sums = new Map();
+  each((key, value, item) => {
+    const sum = sums.get(key) ?? sums.set(key, { value: 0, count: 0, first: item }).get(key);
+    sum.value += value;
+    sum.count++;
+  });
+  return [...sums.values()].sort((a, b) => b.value - a.value).slice(0, LEADS);
 }
 
 /** A `caveat` is a few words, and a sentence that explains them. */
@@ -32,7 +47,7 @@ function card(title, tint, { figure, mood = "", detail, text, leads, caveat }) {
     h(`p.figure${mood && `.${mood}`}`, figure),
     detail && h("p.detail", { title: detail }, detail),
     text && h("p.dim", text),
-    leads,
+    h(".leads", leads),
   );
 }
 
@@ -49,22 +64,23 @@ function leaks(model) {
   }).filter(([, bytes]) => bytes);
   const parts = others.map(([kind, bytes]) => `${write(bytes)} ${VERDICTS[kind]}`);
   if (mood === "bad")
-    parts.unshift(
-      `in ${counted(groups.filter((each) => !(each.kind in { possible: 1, unfreed: 1 })).length, "place")}`,
-    );
+    parts.unshift(`in ${counted(groups.filter((each) => !DOUBTS[each.kind]).length, "place")}`);
   const whole = Object.values(totals).reduce((a, b) => a + b);
   const isPartial = mood === "bad" && model.gaps().some((gap) => gap.hidesLeaks);
+  const line = ({ node, kind, bytes, key }) =>
+    lead(
+      stackLabel(stacks, node),
+      [DOUBTS[kind] && h("span.doubt", DOUBTS[kind]), write(bytes)],
+      bytes / whole,
+      { tab: "leaks", row: `${key}` },
+      DOUBTS[kind] && "gap",
+    );
   return card("Leaks", "leak", {
     figure,
     mood,
     detail: parts.join(", "),
     text: data.absent.heap,
-    leads: groups.slice(0, LEADS).map((each) =>
-      lead(stackLabel(stacks, each.node), write(each.bytes), each.bytes / whole, {
-        tab: "leaks",
-        row: `${each.key}`,
-      }),
-    ),
+    leads: groups.slice(0, LEADS).map(line),
     caveat: scope().ranged
       ? ["leaks have no times", LEAKS_ARE_UNTIMED]
       : isPartial && ["not all checked", "See the gaps."],
@@ -87,19 +103,23 @@ function peak(model) {
     (a, b) => b.peak - a.peak,
   );
   const whole = sites.reduce((sum, site) => sum + site.peak, 0);
-  const line = (site) =>
-    lead(stackLabel(stacks, site.node, 2), views.peak.write(site.peak), site.peak / whole, {
-      tab: "heap",
-      row: `${site.node}`,
-    });
-  const doubt = heap().doubt("peak", scope()) || (data.estimated && data.heapNotes[0]);
+  // A line that is reached in many ways is one finding.
+  const lines = leaders((add) => {
+    for (const { node, peak } of sites)
+      if (peak) add(stacks.frame[stacks.blamed(node)], peak, node);
+  });
+  const line = ({ first, value, count }) =>
+    lead(
+      [stackLabel(stacks, first), count > 1 && h("span.where", counted(count, "stack"))],
+      views.peak.write(value),
+      value / whole,
+      { tab: "heap", row: `${first}` },
+    );
+  const doubt = heap().doubt("peak", scope());
   return card("Peak heap", "heap", {
     figure: views.peak.write(highest[largest.index]),
     detail: `in ${who(data, [largest.index])}${largest.rss && !scope().ranged ? `, RSS ${size(largest.rss)}` : ""}`,
-    leads: sites
-      .slice(0, LEADS)
-      .filter((site) => site.peak)
-      .map(line),
+    leads: lines.map(line),
     caveat: doubt && ["estimated", doubt],
   });
 }
@@ -130,27 +150,60 @@ function growth(model) {
   });
 }
 
-function time(model, name, title) {
+/** Nameless code counts towards the nearest name above it, since an address is no finding. */
+function hottest({ stacks }, view) {
+  const withNameless = new Set();
+  const found = leaders((add) =>
+    view.add((node, value) => {
+      const named = stacks.named(node) || node;
+      const fn = stacks.functionAt[named];
+      if (named !== node) withNameless.add(fn);
+      if (stacks.kind(fn) < KIND.marker) add(fn, value, fn);
+    }),
+  );
+  const where = (fn) =>
+    withNameless.has(fn) ? "and unnamed code below" : !stacks.isNameless(fn) && stacks.module(fn);
+  return found.map(({ first: fn, value }) => ({
+    fn,
+    value,
+    name: stacks.brief(fn),
+    where: where(fn),
+  }));
+}
+
+/** Every wait ends in the same few system calls, so it is told by who made the call too. */
+function longestWaits({ stacks }, view) {
+  const isCaller = (fn, frame) =>
+    stacks.kind(fn) === KIND.program ||
+    (stacks.kind(fn) <= KIND.own && stacks.frames.suspicion[frame] > 0 && !stacks.isNameless(fn));
+  const found = leaders((add) =>
+    view.add((node, value) => {
+      const pair = [node, stacks.above(node, isCaller)].map((at) => stacks.functionAt[at]);
+      add(pair[0] * stacks.functions.name.length + pair[1], value, pair);
+    }),
+  );
+  return found.map(({ first: [call, caller], value }) => ({
+    fn: stacks.kind(caller) === KIND.program ? call : caller,
+    value,
+    name: stacks.brief(call).replace(/^\[system call (.*)\]$/, "$1"),
+    where: call !== caller && `in ${stacks.brief(caller)}`,
+  }));
+}
+
+function time(model, name, title, findLeads) {
   const { data, stacks, scope } = model;
   const view = model.views[name];
   const { whole, byFunction, notes } = view.summary();
-  const ranked = [...byFunction.keys()]
-    .filter((fn) => byFunction[fn])
-    .sort((a, b) => byFunction[b] - byFunction[a]);
-  const isCode = (fn) => stacks.kind(fn) < KIND.marker;
-  const line = (fn) => {
-    const module =
-      !stacks.name(fn).includes(stacks.module(fn)) &&
-      !stacks.name(fn).startsWith("[") &&
-      h("span.where", stacks.module(fn));
-    return lead(
-      [stacks.brief(fn), module],
-      percent(byFunction[fn], whole),
-      byFunction[fn] / whole,
-      { tab: "functions", view: name, row: `${fn}` },
+  const line = (each) =>
+    lead(
+      [each.name, each.where && h("span.where", each.where)],
+      percent(each.value, whole),
+      each.value / whole,
+      { tab: "functions", view: name, row: `${each.fn}` },
     );
-  };
-  const rest = ranked.filter((fn) => !isCode(fn) && byFunction[fn] >= NOTABLE * whole);
+  const rest = [...byFunction.keys()]
+    .filter((fn) => stacks.kind(fn) >= KIND.marker && byFunction[fn] > NOTABLE * whole)
+    .sort((a, b) => byFunction[b] - byFunction[a]);
   const shares = rest.map(
     (fn) => `${percent(byFunction[fn], whole)} ${stacks.name(fn).slice(1, -1)}`,
   );
@@ -161,7 +214,7 @@ function time(model, name, title) {
     figure: duration(whole),
     detail: whole > 0 && [average, ...shares].join(", "),
     text: data.absent[view.part],
-    leads: ranked.filter(isCode).slice(0, LEADS).map(line),
+    leads: findLeads(model, view).map(line),
     caveat: untimed
       ? ["samples only", untimed]
       : isDistorted && ["includes the agent", "For a true profile, record with --cpu alone."],
@@ -186,7 +239,7 @@ function gaps(model) {
   const found = model.gaps();
   const line = (gap) =>
     lead(
-      [gap.title && `${gap.title}: `, gap.reason],
+      gap.title ? `${gap.title}: ${gap.reason}` : sentence(gap.reason),
       gap.here.length > 1 && `×${number(gap.here.length)}`,
       0,
       { tab: "gaps" },
@@ -208,8 +261,8 @@ export function findings(model) {
   const update = scoped(() => {
     const cards = [
       data.leaks && [leaks(model), data.growth && growth(model), peak(model)],
-      data.cpu && time(model, "cpu", "CPU time"),
-      data.waits && time(model, "off-cpu", "Waiting"),
+      data.cpu && time(model, "cpu", "CPU time", hottest),
+      data.waits && time(model, "off-cpu", "Waiting", longestWaits),
     ]
       .flat()
       .filter(Boolean);

@@ -1,7 +1,7 @@
 // Draws a flame graph, and lets the pointer and the keys move in it.
 
 import { layOut } from "./boxes.js";
-import { fitText, h, hideTip, onKeys, onResize, showTip, surface, theme } from "./dom.js";
+import { fitText, h, hideTip, inkOn, onKeys, onResize, showTip, surface, theme } from "./dom.js";
 import { onTheme } from "./shell.js";
 import { get, set } from "./state.js";
 
@@ -20,6 +20,8 @@ export function flameGraph(stacks, look) {
     sheet,
   );
   const spoken = h(".spoken", { "aria-live": "polite" });
+  const holder = h(".graph", element, spoken);
+  const reset = h("button.toggle", { onclick: () => set({ zoom: "" }) }, "Zoom out");
   let zoomed = null;
   let focused = null;
   let rows = [];
@@ -34,7 +36,7 @@ export function flameGraph(stacks, look) {
       const y = (first + index) * ROW - element.scrollTop;
       for (const { box, x, width } of row) {
         const fits = found && box && found[box.fn];
-        context.globalAlpha = !box || (found && !fits) ? 0.4 : box.depth < zoomed.depth ? 0.6 : 1;
+        context.globalAlpha = !box || (found && !fits) ? 0.4 : box.depth < zoomed.depth ? 0.5 : 1;
         context.fillStyle = fits
           ? colors("match")
           : box?.parent
@@ -44,8 +46,8 @@ export function flameGraph(stacks, look) {
         context.roundRect(x, y, width > 3 ? width - 1 : width - 0.3, ROW - 1, width > 8 ? 2.5 : 0);
         context.fill();
         if (!box) continue;
+        context.fillStyle = context.globalAlpha < 1 ? colors("text") : inkOn(context.fillStyle);
         context.globalAlpha = Math.min(context.globalAlpha + 0.3, 1);
-        context.fillStyle = colors(fits ? "on-match" : "on-box");
         if (width > 26) fitText(context, look.label(box), x + 5, y + ROW / 2, width - 9);
         if (box !== focused || !box.parent) continue;
         context.strokeStyle = colors("text");
@@ -58,7 +60,7 @@ export function flameGraph(stacks, look) {
   function arrange() {
     if (!zoomed) return;
     rows = zoomed.value ? layOut(zoomed, element.clientWidth) : [];
-    sheet.style.height = `${rows.length * ROW}px`;
+    holder.style.setProperty("--rows", `${rows.length * ROW}px`);
     draw();
   }
 
@@ -107,10 +109,11 @@ export function flameGraph(stacks, look) {
 
   function show(root) {
     const wanted = root.follow(get("zoom") ? get("zoom").split(".").map(Number) : []);
+    reset.hidden = !wanted.parent;
     if (wanted === zoomed) return draw();
     zoomed = wanted;
     arrange();
     focus(zoomed);
   }
-  return { element: h(".graph", element, spoken), show };
+  return { element: holder, reset, show };
 }

@@ -58,6 +58,11 @@ export function signed(value, write) {
   return value ? `${value > 0 ? "+" : "−"}${write(Math.abs(value))}` : "0";
 }
 
+/** With a capital, unless it starts with a command or a path. */
+export function sentence(text) {
+  return /^(forktail|\S*[/_])/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }

@@ -3,7 +3,8 @@
 import { counted } from "./format.js";
 import { endOf } from "./model.js";
 
-const PROCESS_HEIGHT = 26;
+const [LOWEST, HIGHEST] = [26, 46];
+const ROOM = 286; // as in timeline.css
 const MINOR_HEIGHT = 16;
 const MINOR_LANES = 5;
 const NOTABLE_CPU_NS = 20e6;
@@ -81,6 +82,14 @@ function startsClosed(branches, branch, scope) {
   return selected.every((each) => each === selected[0]);
 }
 
+/** A few processes share out the room that many would need. */
+function processHeight(data, branches) {
+  if (branches.length * LOWEST > ROOM || data.subject === "trace") return LOWEST;
+  const minor = branches.flatMap((each) => (each.minor ??= minorLanes(data, each.process)));
+  const each = Math.floor((ROOM - minor.length * MINOR_HEIGHT) / branches.length);
+  return Math.min(Math.max(each, LOWEST), HIGHEST);
+}
+
 /**
  * Each has its `top` and `height`. `flipped` has the processes that the reader opened or closed, and
  * `fits` tests a process against the search, if there is one.
@@ -93,6 +102,7 @@ export function lanesOf(data, branches, scope, flipped, fits) {
     if (shown[branch.place] && branch.parent) shown[branch.parent.place] = 1;
   }
   const lanes = [];
+  const tall = processHeight(data, branches);
   let top = 0;
   const add = (lane, height) => {
     lanes.push({ ...lane, top, height });
@@ -113,7 +123,7 @@ export function lanesOf(data, branches, scope, flipped, fits) {
         members,
         expanded: branch.last > place || minor.length ? isOpen : undefined,
       },
-      PROCESS_HEIGHT,
+      tall,
     );
     if (!isOpen) {
       place = branch.last;

@@ -1,7 +1,7 @@
 // The tabs of processes and of gaps.
 
 import { fill, h, notes } from "./dom.js";
-import { duration, matcher, number, size } from "./format.js";
+import { duration, matcher, number, sentence, size } from "./format.js";
 import { scoped, select, who } from "./scope.js";
 import { get } from "./state.js";
 import { table } from "./table.js";
@@ -28,6 +28,7 @@ export function processesPanel(model) {
   });
   const columns = [
     { title: "Id", value: (each) => each.index, show: (each) => each.id, width: "64px" },
+    { title: "Name", text: true, value: (each) => each.name, width: "150px" },
     { ...figure("Pid", "pid", String), width: "76px" },
     { ...figure("Start", "start", duration), width: "84px" },
     { title: "Lasted", value: (each) => each.end - each.start, write: duration, width: "84px" },
@@ -42,7 +43,11 @@ export function processesPanel(model) {
       ofHeap("Peak heap", "highest", views.peak.write, "heap"),
       ofHeap("Peak RSS", "resident", size, "rss"),
       ofHeap("Calls", "calls", views.allocations.write),
-      figure("Lost", "lost", views.leaks.write, "leak"),
+      !data.estimated && {
+        ...figure("Lost", "lost", size, "leak"),
+        show: (each) =>
+          each.lost ? size(each.lost) : each.unchecked ? h("span.warning", "?") : "-",
+      },
     ],
     {
       title: "End",
@@ -51,7 +56,6 @@ export function processesPanel(model) {
       show: (each) => h(each.failed ? "span.bad" : "span", each.ending),
       width: "96px",
     },
-    { title: "Name", text: true, value: (each) => each.name, width: "130px" },
     {
       title: "Command",
       text: true,
@@ -66,7 +70,6 @@ export function processesPanel(model) {
   });
   const rows = scoped(() => scope().processes.filter(processFits(get("q"))), "q");
   const above = h("div");
-  list.element.classList.add("broad");
   return {
     element: h(".tall", above, list.element),
     update() {
@@ -80,8 +83,6 @@ export function processesPanel(model) {
     },
   };
 }
-
-const sentence = (text) => text[0].toUpperCase() + text.slice(1);
 
 export function gapsPanel(model) {
   const { data, scope } = model;
@@ -119,7 +120,7 @@ export function gapsPanel(model) {
         ? found.map(entry)
         : h(".entry.dim", get("q") ? "No gap matches." : "Nothing is known to be missing."),
       lines("Of the whole recording", data.sampling ?? []),
-      lines("Empty", Object.values(data.absent)),
+      lines("Empty", data.empty ? [] : Object.values(data.absent)),
       lines("Left out of this page", model.omissions),
     );
   }, "q");

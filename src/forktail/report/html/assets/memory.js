@@ -120,10 +120,7 @@ export function stackPanel(
     );
   };
   const list = table(title, { key, pick });
-  const culprit = (row) => {
-    const path = stacks.path(row.node);
-    return stacks.name(stacks.frames.function[path[stacks.blamed(path)]]);
-  };
+  const culprit = (row) => stacks.name(stacks.functionAt[stacks.blamed(row.node)]);
   const last = {
     title: "Allocated by",
     text: true,
@@ -143,7 +140,7 @@ export function stackPanel(
   return {
     element: h(".split", h(".column", above, list.element), aside),
     update() {
-      fill(above, notes(remarks(), data.heapNotes));
+      fill(above, notes(remarks()));
       list.show(content());
     },
   };

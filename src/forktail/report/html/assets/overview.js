@@ -61,9 +61,13 @@ export function overview(model) {
     "aria-label": "Totals over time; drag to select a range",
   });
   const [scales, holder] = [h(".scales"), h("div", canvas)];
+  const element = h(".band", scales, holder);
+  const hasCharts = data.cpu || data.memory || (data.events && !data.clockless);
   let charts;
 
   function draw(left, right) {
+    // With no charts, it would only repeat the lanes' axis.
+    element.hidden = !hasCharts && !scope().ranged;
     const width = holder.clientWidth;
     if (!width) return;
     const [colors, height] = [theme(), AXIS + CHART * charts().length + 4];
@@ -116,5 +120,5 @@ export function overview(model) {
   brush(canvas, scope, () => [0, data.duration], draw, { hover, click: () => set({ t: "" }) });
   onResize(holder, () => measure() && draw());
   onTheme(() => draw());
-  return { element: h(".band", scales, holder), draw };
+  return { element, draw };
 }

@@ -12,6 +12,8 @@ import { table } from "./table.js";
 
 const KERNEL_HUE = 262;
 const FEW_SAMPLES = 50;
+// These hues glare at the saturation that suits the others.
+const CALM = { heap: 0.6, leak: 0.85 };
 
 /** The one in the URL, or else the first that has much to show. */
 function viewName({ data, views }) {
@@ -47,10 +49,7 @@ function frame(model, content, ...tools) {
   function update() {
     const { own, total } = view().measure();
     chooser.show(viewName(model));
-    fill(
-      remarks,
-      notes(view().summary().notes, view().part === "heap" ? model.data.heapNotes : []),
-    );
+    fill(remarks, notes(view().summary().notes));
     const matched = get("q") && model.stacks.matching(own, get("q"));
     const found = matched
       ? `Matched ${view().write(matched)} (${percent(matched, total[0])}) of `
@@ -74,7 +73,7 @@ function wholeFunction(model, view, fn) {
     for (; above && frame[above] !== frame[node]; above = parent[above])
       recurses ||= functionAt[above] === fn;
     if (above) continue;
-    parts.push([node, total[node]]);
+    parts.push([node, total[node], recurses]);
     if (!recurses) sum += total[node];
   }
   return functionDetails(model, view, fn, parts, view.summary().byFunction[fn], sum);
@@ -82,13 +81,13 @@ function wholeFunction(model, view, fn) {
 
 /** What to show until the reader picks something: the user's own function that is most to blame. */
 function mostNotable({ stacks }, view) {
-  const { parent, functionAt } = stacks;
-  const sums = view
-    .summary()
-    .byFunction.map((value, fn) => (stacks.kind(fn) < KIND.marker ? value / 4 : value / 1e9));
+  const { functionAt } = stacks;
+  const sums = view.summary().byFunction.map((value) => value / 1e9);
+  const isOwn = (fn) => stacks.kind(fn) === KIND.own;
   view.add((node, value) => {
-    while (node && stacks.kind(functionAt[node]) !== KIND.own) node = parent[node];
-    if (node) sums[functionAt[node]] += value;
+    const [own, named] = [stacks.above(node, isOwn), stacks.named(node)];
+    if (own) sums[functionAt[own]] += value;
+    if (named) sums[functionAt[named]] += value / 4;
   });
   return sums.reduce((best, sum, fn) => (sum > sums[best] ? fn : best), 0);
 }
@@ -113,9 +112,10 @@ export function flamePanel(model) {
       if (kind >= KIND.marker) return colors("marker");
       const variety = hash(stacks.name(box.fn)) - 0.5;
       const hue = kind === KIND.kernel ? KERNEL_HUE + 12 * variety : view().hue + 26 * variety;
-      const [saturation, light] = kind === KIND.own ? [1, "light-own"] : [0.92, "light-library"];
-      const green = view().tint === "heap" || kind === KIND.kernel ? 0.62 : 1;
-      return `hsl(${hue} ${colors("saturation") * saturation * green}% ${Number(colors(light)) - 4 * variety}%)`;
+      const shade = kind === KIND.own ? "own" : stacks.isNameless(box.fn) ? "nameless" : "library";
+      const calm = kind === KIND.kernel ? CALM.heap : (CALM[view().tint] ?? 1);
+      const light = Number(colors(`light-${shade}`)) - 4 * variety;
+      return `hsl(${hue} ${colors(`saturation-${shade}`) * calm}% ${light}%)`;
     },
     focus(box) {
       const { measure, inverted } = box.graph;
@@ -145,6 +145,7 @@ export function flamePanel(model) {
     graph.element,
     inverted,
     !isOneProgram && merged,
+    graph.reset,
   );
   onKeys(document.documentElement, { i: flip("inverted") });
   const root = scoped(

@@ -1,6 +1,6 @@
 // The page of a recording, or of a plain trace.
 
-import { fill, h } from "./dom.js";
+import { fill, h, notes } from "./dom.js";
 import { eventsIn, eventsPanel } from "./events.js";
 import { findings } from "./findings.js";
 import { growthPanel } from "./growth.js";
@@ -75,6 +75,7 @@ start((data) => {
     h(
       "main",
       banner,
+      data.notices?.length > 0 && h("section.card.notices", notes(data.notices)),
       parts.map((part) => part.element),
     ),
   );

@@ -4,6 +4,9 @@ import { baseName, matcher } from "./format.js";
 
 export const KIND = { library: 0, own: 1, kernel: 2, marker: 3, program: 4 };
 
+const NAMELESS = /\+0x[0-9a-f]+$/;
+const DEEPEST_BLAME = 64;
+
 export class Stacks {
   constructor(data) {
     Object.assign(this, {
@@ -38,6 +41,26 @@ export class Stacks {
     return this.functions.kind[fn];
   }
 
+  /** Whether it is code from a stripped binary, called after its module and address. */
+  isNameless(fn) {
+    this.nameless ??= Uint8Array.from(this.functions.name, (name) => NAMELESS.test(name));
+    return this.nameless[fn] === 1;
+  }
+
+  /** The first of a node and its callers that passes a test; 0 if none does. */
+  above(node, test) {
+    while (node && !test(this.functionAt[node], this.frame[node])) node = this.parent[node];
+    return node;
+  }
+
+  /** The nearest function with a name of its own, which for most is itself; 0 if there is none. */
+  named(node) {
+    const found = this.above(node, (fn) => !this.isNameless(fn));
+    const fn = this.functionAt[found];
+    const isRuntime = found !== node && !this.frames.suspicion[this.frame[found]];
+    return found && this.kind(fn) < KIND.marker && !isRuntime ? found : 0;
+  }
+
   module(fn) {
     return baseName(this.modules[this.functions.module[fn]]);
   }
@@ -58,10 +81,15 @@ export class Stacks {
     return frames;
   }
 
-  /** The index in a path of the frame that a user would fix. */
-  blamed(path) {
-    const ranks = path.slice(0, 64).map((frame) => this.frames.suspicion[frame]);
-    return ranks.indexOf(Math.max(...ranks));
+  /** In the stack that ends at a node, the one whose frame a user would fix. */
+  blamed(node) {
+    const rank = (at) => this.frames.suspicion[this.frame[at]];
+    let culprit = node;
+    for (let depth = 0; node && depth < DEEPEST_BLAME; depth++, node = this.parent[node]) {
+      if (this.kind(this.functionAt[node]) === KIND.program) break;
+      if (rank(node) > rank(culprit)) culprit = node;
+    }
+    return culprit;
   }
 
   /** From each node's own value, that of the node and all below it. */

@@ -5,11 +5,13 @@ import { number } from "./format.js";
 import { get, set } from "./state.js";
 
 const BATCH = 100;
+const LEAST_TEXT = "220px";
+const widthOf = (column) => column.width ?? (column.text ? "" : "104px");
 const collator = new Intl.Collator("en", { numeric: true });
 
 /**
  * A column has a `title` and a `value(row)` to sort by. It may have `show(row)`, or `write(value)`
- * for a number; `text` if it is no number; `wide`; and `bar`, a class for a bar behind the number.
+ * for a number; `text` if it is no number; a `width`; and `bar`, a class for a bar behind the number.
  * `options` may have `key(row)` and `pick(row)` for a current row, `open(row)`, and `sort`, the
  * name under which the order is kept in the URL.
  */
@@ -17,12 +19,8 @@ export function table(label, options = {}) {
   const head = h("tr");
   const body = h("tbody");
   const blank = h("p.blank");
-  const element = h(
-    ".table",
-    { tabindex: 0 },
-    h("table", { "aria-label": label }, h("thead", head), body),
-    blank,
-  );
+  const grid = h("table", { "aria-label": label }, h("thead", head), body);
+  const element = h(".table", { tabindex: 0 }, grid, blank);
   const sortName = options.sort ?? "sort";
   let columns, given, order, rows, largest;
   let current = -1;
@@ -103,11 +101,12 @@ export function table(label, options = {}) {
       const sorted = each === column ? (sign > 0 ? "ascending" : "descending") : undefined;
       return h(
         each.text ? "th" : "th.number",
-        { "aria-sort": sorted, style: { width: each.width ?? (each.text ? "" : "104px") } },
+        { "aria-sort": sorted, style: { width: widthOf(each) } },
         button,
       );
     };
     fill(head, columns.map(heading));
+    grid.style.minWidth = `calc(${columns.map((each) => widthOf(each) || LEAST_TEXT).join(" + ")})`;
     head.children[hadFocus]?.firstChild.focus();
     fill(body);
     element.scrollTop = 0;

@@ -39,7 +39,7 @@ function figuresOf({ data, scope, views, cpu, heap }) {
           members.reduce((most, each) => Math.max(most, heap().highest[each.index]), 0),
           views.peak.write,
         )),
-    Lost: data.leaks && lost,
+    Lost: data.leaks && !data.estimated && lost,
     Events:
       !data.cpu &&
       data.events &&

@@ -1,13 +1,12 @@
 // Draws one lane of the timeline, and says what is under the pointer in it.
 
-import { facts, fitText, h } from "./dom.js";
+import { facts, fitText, h, inkOn } from "./dom.js";
 import { lasted } from "./events.js";
 import { duration, size } from "./format.js";
 import { endOf } from "./model.js";
 import { Columns, highest, plot } from "./series.js";
 
 const NEAR = 4;
-const STRIP = 4;
 const SPAN_HUES = [190, 226, 42, 205, 335, 258, 140, 15];
 
 const counterValue = (events, row) => Number(events.fields[row].split(" = ")[1]) || 0;
@@ -36,11 +35,12 @@ function drawProcess(pen, { branch, members }, top, height) {
   context.fill();
   context.save();
   context.clip();
+  const strip = Math.round(height / 6);
   const hasMemory = members.some((each) => each.memory.length);
   if (hasMemory) {
     const columns = new Columns(scope.from, scope.until, width);
     const [heap, rss] = ["heap", "rss"].map((field) => columns.memory(data, members, field));
-    const box = { width, top: top + 4, height: height - 6 - (data.cpu ? STRIP + 1 : 0) };
+    const box = { width, top: top + 4, height: height - 6 - (data.cpu ? strip + 1 : 0) };
     const most = Math.max(highest(heap), highest(rss));
     plot(context, rss, most, colors("rss"), { ...box, fill: 0.1 });
     plot(context, heap, most, colors("heap"), { ...box, fill: 0.45 });
@@ -53,8 +53,11 @@ function drawProcess(pen, { branch, members }, top, height) {
     ).load(data, members);
     const [most, step] = [Math.max(highest(load), 1), width / load.length];
     context.fillStyle = colors("cpu");
+    const opacity = context.globalAlpha;
     load.forEach((value, column) => {
-      const tall = hasMemory ? (STRIP * value) / most : ((height - 5) * value) / most;
+      // The strip beneath the memory is too low for bars, so there the load is its strength.
+      if (hasMemory) context.globalAlpha = opacity * (0.15 + 0.85 * Math.sqrt(value / most));
+      const tall = hasMemory ? strip : ((height - 5) * value) / most;
       const start = Math.round(column * step);
       if (value)
         context.fillRect(
@@ -91,9 +94,9 @@ function drawSpans({ context, colors, data, scope, width, x }, { rows }, top, he
     const name = events.types[events.type[row]].name;
     const hue = SPAN_HUES[events.type[row] % SPAN_HUES.length];
     reached = Math.max(right, left + 1);
-    context.fillStyle = `hsl(${hue} ${0.72 * colors("saturation")}% ${Number(colors("light-own")) + 7}%)`;
+    context.fillStyle = `hsl(${hue} ${0.72 * colors("saturation-own")}% ${Number(colors("light-own")) + 7}%)`;
     context.fillRect(left, top + 1, Math.max(right - left - 0.5, 1), height - 2);
-    context.fillStyle = colors("on-box");
+    context.fillStyle = inkOn(context.fillStyle);
     fitText(
       context,
       name.slice(name.lastIndexOf(":") + 1),

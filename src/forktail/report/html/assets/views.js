@@ -37,6 +37,20 @@ function addRows(put, { process, node }, values, scope) {
     if (scope.has(process[row])) put(node[row], values[row]);
 }
 
+/** The view of leaks has some that may be none. */
+function doubtfulLeaks(leaks, scope, write) {
+  const bytes = { possible: 0, unfreed: 0 };
+  leaks.process.forEach((process, row) => {
+    const kind = leaks.kinds[leaks.kind[row]];
+    if (kind in bytes && scope.has(process)) bytes[kind] += leaks.bytes[row];
+  });
+  const parts = [
+    bytes.possible && `${write(bytes.possible)} that is only possibly lost`,
+    bytes.unfreed && `${write(bytes.unfreed)} that was not scanned, and may still be in use`,
+  ].filter(Boolean);
+  return parts.length > 0 && `This includes ${parts.join(", and ")}.`;
+}
+
 /**
  * By name: a `title`, a `tint`, a `hue` and `write(value)`. For the scope, `summary()` is quick, and
  * `measure()` has a value for every node.
@@ -89,6 +103,7 @@ export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
       hue: 355,
       add: (put) => [
         addRows(put, leaks, leaks.bytes, scope()),
+        doubtfulLeaks(leaks, scope(), heap.write),
         scope().ranged && LEAKS_ARE_UNTIMED,
         data.pruned.leaks,
       ],

@@ -22,6 +22,7 @@ from forktail.recording.recording import Selectors
 from forktail.report.gaps import add_gaps
 from forktail.report.labels import commands, one_line
 from forktail.report.leaks import add_leaks
+from forktail.report.notes import about, add_notes, heap_size
 from forktail.report.page import Page, size
 
 __tracebackhide__ = True  # pytest then points at the test's own line
@@ -106,18 +107,22 @@ class Run:
         recording, peaks, page = self.recording, self._fullest(process, rss), Page()
         gaps = [g for g in recording.gaps(process) if g.may_hide_leaks and g.what != "leak-scan"]
         what, total = "resident memory" if rss else "heap", sum(peaks.values())
+        mark = "" if rss else about(recording)
         if total >= _bytes(limit):
-            over = f"{size(total)}, which is not below {size(_bytes(limit))}"
+            over = f"{mark}{size(total)}, which is not below {size(_bytes(limit))}"
             page.add(f"The peak {what} was {over}")
         elif gaps or not recording.usage(process):
             page.add(f"The peak {what} is not known, since not every heap was recorded")
         else:
             return
         for id in sorted(peaks, key=lambda id: -peaks[id])[:_ROWS]:
-            page.add(f"{size(peaks[id]):>12}  in ", commands(recording, [id], page.width - 17))
+            page.add(
+                f"{mark + size(peaks[id]):>12}  in ", commands(recording, [id], page.width - 17)
+            )
             for site in recording.heap(id, top=2):
                 if site.peak_bytes:
-                    page.add(f"{size(site.peak_bytes):>16}  ", one_line(site.stack))
+                    page.add(f"{heap_size(recording, site.peak_bytes):>16}  ", one_line(site.stack))
+        add_notes(page, recording)
         add_gaps(page, recording, gaps)
         raise self._failure(page)
 

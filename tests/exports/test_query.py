@@ -130,6 +130,8 @@ def test_what_was_not_recorded_is_not_an_empty_table(service, later, tmp_path):
 def test_ctrl_c_ends_a_long_query_and_leaves_no_files(lab, later):
     sql = "COPY (SELECT 1) TO 'begun.csv'; SELECT sum(hash(range)) FROM range(100_000_000_000)"
     options = lab.options(env={"TMPDIR": lab.folder}, stderr=subprocess.PIPE)
+    # A shell's background job, as pytest may be, starts with the signal ignored.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen([FORKTAIL, "query", sql, later.path], **options) as child:
         try:
             wait_until((lab.folder / "begun.csv").exists)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -78,7 +78,7 @@ class Comparison:
     functions: list[FunctionChange] = field(repr=False)
     stacks: list[StackChange] = field(repr=False)
     unchecked: list[Gap]
-    """The gaps in the later recording that may hide growth."""
+    """What may hide growth: gaps in the later recording, and ways in which the two are unlike."""
     nothing_recorded: bool
     """Whether the later recording has none of the chosen processes' heaps."""
 
@@ -122,7 +122,9 @@ def _add_up(view: views.View) -> _Sums:
     return sums
 
 
-def compare(before: views.View, after: views.View, nothing_recorded: bool = False) -> Comparison:
+def _compare(
+    before: views.View, after: views.View, unlike: list[Gap], nothing_recorded: bool
+) -> Comparison:
     old, new = _add_up(before), _add_up(after)
     functions = [
         FunctionChange(f, old.own[f], new.own[f], old.total.get(f, 0), new.total.get(f, 0))
@@ -131,7 +133,7 @@ def compare(before: views.View, after: views.View, nothing_recorded: bool = Fals
     functions.sort(key=lambda f: (-abs(f.after - f.before), -abs(f.total_after - f.total_before)))
     stacks = [StackChange(p, old.paths[p], new.paths[p]) for p in {**old.paths, **new.paths}]
     stacks.sort(key=lambda stack: -abs(stack.after - stack.before))
-    unchecked = [
+    unchecked = unlike + [
         gap
         for gap in after.gaps
         if gap.may_hide_leaks or (gap.what == "cpu" and gap.code not in _HARMLESS)
@@ -179,8 +181,24 @@ def view_pairs(
     return [(view_of(before, name), view_of(after, name)) for name in chosen]
 
 
+def _unlike(before: Recording, after: Recording, old: views.View) -> Iterator[Gap]:
+    """Why the later total may be lower than the earlier for no merit of the program."""
+    if after.in_progress:
+        reason = "the later recording is still in progress"
+        yield Gap(None, "processes", "in-progress", None, reason, "compare it when it has ended")
+    if old.unit == "bytes" and after.attached and not before.attached:
+        reason = "only the later recording was attached, so it lacks the blocks from before that"
+        yield Gap(None, "heap", "late-entry", None, reason, "launch both, or attach to both")
+    if any(row.kind == "unfreed" for row in old.rows):
+        reason = "the earlier recording counts blocks that were never scanned, and may be no leaks"
+        yield Gap(None, "leak-scan", "not-scanned", None, reason, "record it again")
+
+
 def compare_all(
-    after: Recording, pairs: Iterable[tuple[views.View, views.View]]
+    before: Recording, after: Recording, pairs: Iterable[tuple[views.View, views.View]]
 ) -> list[Comparison]:
     skipped = all(each.heap == "skipped" for each in after.tree())
-    return [compare(old, new, skipped and new.unit == "bytes") for old, new in pairs]
+    return [
+        _compare(old, new, list(_unlike(before, after, old)), skipped and new.unit == "bytes")
+        for old, new in pairs
+    ]

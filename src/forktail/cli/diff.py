@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,7 @@ from forktail.model.views import VIEWS
 
 if TYPE_CHECKING:
     from forktail.analysis.diff import Comparison
+    from forktail.analysis.views import View
 
 _ROWS_OF_ONE, _ROWS_OF_SEVERAL = 25, 5
 
@@ -27,13 +29,19 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
     raise click.BadParameter(f"{text!r} is not a percentage; write it as 10 or 2.5%")
 
 
+def _worth_a_note(views: Sequence[View]) -> list[View]:
+    """Among several views, having no leaks needs no excuse."""
+    return [each for each in views if each.name != "leaks" or each.rows or not views[1:]]
+
+
 def _write_graph(given: dict[str, Any], it: Comparison, notes: list[str]) -> None:
     from forktail.report.files import written_whole
     from forktail.report.html import diff_page
     from forktail.report.views import TITLES
 
     rows = ((stack.functions[::-1], stack.before, stack.after) for stack in it.stacks)
-    page = diff_page(TITLES[it.view], given["before"], given["after"], it.unit, rows, notes)
+    sides = given["before"], given["after"]
+    page = diff_page(TITLES[it.view], *sides, it.unit, rows, notes, it.estimated)
     with written_whole(given["graph"]) as file:
         file.write(page.encode())
 
@@ -95,14 +103,13 @@ def command(**given: Any) -> int:
         ]
         progress("Building stacks")
         pairs = diff.view_pairs(both[0], both[1], given["views"], given["process"], rules)
-        comparisons = diff.compare_all(both[1], progress.over(pairs, "Comparing"))
+        comparisons = diff.compare_all(both[0], both[1], progress.over(pairs, "Comparing"))
         sides = list(zip(both, zip(*pairs, strict=True), strict=True))
         gaps = [list(dict.fromkeys(g for view in views for g in view.gaps)) for _, views in sides]
         remarks = [
             f"{recording.path}: {note}"
             for (recording, views), its_gaps in zip(sides, gaps, strict=True)
-            for note in notes(recording, [v for v in views if v.name != "leaks" or len(views) == 1])
-            + gap_notes(its_gaps)
+            for note in notes(recording, _worth_a_note(views)) + gap_notes(its_gaps)
         ]
         if given["graph"]:
             progress("Writing the flame graph")

@@ -81,10 +81,10 @@ def diff(
     suppressions: PathName | Iterable[PathName] = (),
 ) -> dict[ViewName, Comparison]:
     """As `forktail diff`: by default, of every view that both have."""
-    names, later = [view] if isinstance(view, str) else view, _opened(after)
+    names, both = [view] if isinstance(view, str) else view, (_opened(before), _opened(after))
     rules = gate.load_rules(_listed(suppressions))
-    pairs = view_pairs(_opened(before), later, names, process, rules)
-    return {each.view: each for each in compare_all(later, pairs)}
+    pairs = view_pairs(*both, names, process, rules)
+    return {each.view: each for each in compare_all(*both, pairs)}
 
 
 def query(sql: str, *recordings: Readable, parameters: Sequence[Any] = ()) -> Answer:

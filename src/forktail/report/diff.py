@@ -17,7 +17,8 @@ _NAME = Frame(None, None, None, None, None)
 
 def _change(comparison: Comparison, before: int, after: int) -> str:
     sign = "+" if after > before else "-"
-    return sign + amount(abs(after - before), comparison.unit) if after != before else "0"
+    mark = "~" * comparison.estimated
+    return mark + sign + amount(abs(after - before), comparison.unit) if after != before else "0"
 
 
 def _percent(comparison: Comparison) -> str:
@@ -26,10 +27,12 @@ def _percent(comparison: Comparison) -> str:
 
 def _add_function(page: Page, comparison: Comparison, f: FunctionChange) -> None:
     own, total = _change(comparison, f.before, f.after), (f.total_before, f.total_after)
-    before, after = (amount(x, comparison.unit) if x else "-" for x in (f.before, f.after))
+    before, after = (
+        amount(x, comparison.unit, comparison.estimated) if x else "-" for x in (f.before, f.after)
+    )
     fits = len(f.function) <= page.width - 56
     page.add(
-        (f"{own:>12}", "bad" if own[0] == "+" else "good" if own[0] == "-" else "plain"),
+        (f"{own:>12}", "bad" if "+" in own else "good" if "-" in own else "plain"),
         f"{before:>12}{after:>12}{_change(comparison, *total):>12}  ",
         f.function if fits else brief_name(replace(_NAME, function=f.function)),
         ("  new" if not total[0] else "  gone" if not total[1] else "", "dim"),
@@ -64,7 +67,8 @@ def add_verdict(page: Page, comparisons: Sequence[Comparison], limit: float) -> 
                 failed, f"the {it.view} view grew {by}, and the limit is {limit:g}%", cut=False
             )
         elif not it.passes(limit):
-            cause = it.unchecked[0].reason if it.unchecked else "no process was selected"
+            causes = (f"{gap.reason}; {gap.remedy}" for gap in it.unchecked)
+            cause = next(causes, "no process was selected")
             page.add(failed, f"the {it.view} view could not be checked: {cause}", cut=False)
     if all(it.passes(limit) for it in comparisons):
         names = ", ".join(it.view for it in comparisons)
@@ -76,6 +80,7 @@ def fields(it: Comparison, limit: float | None, top: int | None) -> dict[str, An
         **{name: getattr(it, name) for name in ("view", "unit", "before", "after", "percent")},
         "estimated": it.estimated,
         "passed": None if limit is None else it.passes(limit),
+        "unchecked": it.unchecked,
         "functions": it.functions[:top],
         "stacks": it.stacks[:top],
     }

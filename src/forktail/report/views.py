@@ -9,7 +9,8 @@ from forktail.analysis.views import View
 from forktail.model.gaps import Gap
 from forktail.model.views import Unit
 from forktail.recording import Recording
-from forktail.report.page import counted, duration, size
+from forktail.report.notes import add_scans
+from forktail.report.page import Page, counted, duration, size
 
 TITLES = {
     "cpu": "CPU time",
@@ -19,6 +20,7 @@ TITLES = {
     "leaks": "Leaks",
 }
 NO_EVENTS = "no tracepoint that --trace chose was reached"
+BEFORE_ATTACH = "blocks from before the attach are not counted"
 
 
 def amount(value: int, unit: Unit, estimated: bool = False) -> str:
@@ -65,5 +67,11 @@ def notes(recording: Recording, views: Sequence[View]) -> list[str]:
         mean = size(recording.heap_sample_bytes)
         found.append(f"heap figures are estimates, from one sample in every {mean} allocated")
     if recording.attached and any(view.unit == "bytes" for view in views):
-        found.append("blocks from before the attach are not counted")
+        found.append(BEFORE_ATTACH)
+    if any(view.name == "leaks" for view in views):
+        add_scans(page := Page(width=1000), recording, None)
+        found += page.lines
+    if recording.in_progress:
+        lasted = duration(recording.end_ns - recording.start_ns)
+        found.append(f"the recording is in progress: this is its first {lasted}")
     return found

@@ -27,7 +27,7 @@ def add_processes(packets: Packets, job: Job, views: Sequence[View]) -> None:
     recording, processes = job.recording, job.recording.tree(job.process)
     totals: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
     for view in views:
-        name = f"{view.name.replace('-', '_')}_{view.unit}"
+        name = f"{'estimated_' * view.estimated}{view.name.replace('-', '_')}_{view.unit}"
         for row in view.rows:
             totals[row.process][name] += row.value
     for pid, name in {each.pid: each.name for each in processes}.items():
@@ -132,7 +132,8 @@ def _heap_dumps(packets: Packets, job: Job, view: View) -> Iterator[tuple[int, b
     for id, rows in job.watch(by_process.items(), f"Writing the {view.name} view"):
         process = job.recording.process(id)
         # Perfetto subtracts what a pid's earlier profile had for a stack, so none may recur.
-        root = (Frame(f"[{view.name} of {process.name}, {id}]", None, None, None, None),)
+        title = f"[{'estimated ' * view.estimated}{view.name} of {process.name}, {id}]"
+        root = (Frame(title, None, None, None, None),)
         sums: defaultdict[int, list[int]] = defaultdict(lambda: [0, 0])
         for row in rows:
             both = sums[packets.stack(row.stack + root)]

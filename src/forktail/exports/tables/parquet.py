@@ -15,7 +15,7 @@ from forktail.errors import InputError
 from forktail.exports.job import Exported
 from forktail.exports.tables.engine import Connection, connected, interruptible
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
-from forktail.exports.tables.sources import Source
+from forktail.exports.tables.sources import Source, State, caveats
 from forktail.exports.tables.staging import Staging
 from forktail.model.gaps import Gap
 from forktail.report.files import draft_beside, explained
@@ -114,7 +114,7 @@ def write(sources: Iterable[Source], output: str) -> Exported:
     files: list[str] = []
     gaps: list[Gap] = []
     empty: list[str] = []
-    estimated = 0
+    states: list[State] = []
     try:
         with explained(output):
             os.mkdir(draft)
@@ -132,15 +132,13 @@ def write(sources: Iterable[Source], output: str) -> Exported:
                     counts.update(_write_tables(connection, staging, draft, source))
                 files += [_partition(name, source) for name in reversed(TABLES)]
                 gaps += source.gaps()
-                estimated += bool(source.recording and source.recording.heap_sample_bytes)
+                states.append(source.state)
         with explained(output):
             _merge(draft, target, files) if exists else os.rename(draft, target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
     is_empty = not any(counts[name] for name in ("sites", "samples", "waits", "events"))
-    notes = empty * is_empty + gap_notes(gaps)
-    if estimated:
-        notes.insert(0, f"heap figures are estimates in {counted(estimated, 'recording')}")
+    notes = caveats(states, counts["memory"] > 0) + empty * is_empty + gap_notes(gaps)
     summary = f"{counted(counts['recordings'], 'recording')}, {counted(counts.total(), 'row')}"
     return Exported(summary, dict(counts), notes, gaps)

@@ -14,12 +14,11 @@ from forktail.exports.tables import event_types, parquet
 from forktail.exports.tables.answer import Answer
 from forktail.exports.tables.engine import Connection, connected, interruptible
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
-from forktail.exports.tables.sources import Source, find, opened
+from forktail.exports.tables.sources import Source, State, caveats, find, opened
 from forktail.exports.tables.staging import Staging
 from forktail.exports.tables.statements import names_in, needs_all_stacks
 from forktail.model.gaps import Gap
 from forktail.recording import Recording
-from forktail.report.page import counted
 
 _ROWS_AT_ONCE = 2048
 _HEAP_TABLES = ("sites", "leaks", "memory", "processes")
@@ -89,7 +88,7 @@ class _Inputs:
     select: Callable[[str], str]
     """The statement that gives a table."""
     parts: list[set[str]] = field(default_factory=list)
-    estimated: int = 0
+    states: list[State] = field(default_factory=list)
     event_types: dict[str, event_types.Fields] = field(default_factory=dict)
 
 
@@ -98,10 +97,10 @@ def _read_exports(connection: Connection, folders: Sequence[str], answer: Answer
         return " UNION ALL ".join(parquet.select(folder, name) for folder in folders)
 
     inputs = _Inputs(select)
-    facts = f"SELECT recorded, end_ns, heap_sample_bytes FROM ({select('recordings')})"
-    for recorded, end_ns, sample_bytes in connection.execute(facts).fetchall():
+    facts = f"SELECT recorded, end_ns, {', '.join(State._fields)} FROM ({select('recordings')})"
+    for recorded, end_ns, *state in connection.execute(facts).fetchall():
         inputs.parts.append({*recorded, *(["tree"] if end_ns else [])})
-        inputs.estimated += bool(sample_bytes)
+        inputs.states.append(State(*state))
     answer.gaps = [Gap(*row[len(KEYS) :]) for row in connection.execute(select("gaps")).fetchall()]
     return inputs
 
@@ -111,11 +110,11 @@ def _read_sources(staging: Staging, sources: Iterable[Source], answer: Answer) -
     for number, source in enumerate(sources):
         answer.notes = staging.add(source) * (not number)
         answer.gaps += source.gaps()
-        facts = ("recorded", "attached", "heap_sample_bytes")
+        facts = ("recorded", *State._fields)
         is_alone = source.recording and not number
         answer.about = {name: getattr(source.recording, name) for name in facts if is_alone}
         inputs.parts.append(source.parts)
-        inputs.estimated += bool(source.recording and source.recording.heap_sample_bytes)
+        inputs.states.append(source.state)
     return inputs
 
 
@@ -137,8 +136,8 @@ def _notes(inputs: _Inputs, wanted: Callable[[str], bool]) -> Iterator[str]:
         lacking = sum(needs not in each for each in inputs.parts) if needs else 0
         if 0 < lacking < len(inputs.parts):
             yield f"{lacking:,} of {len(inputs.parts):,} did not record {name}"
-    if inputs.estimated and any(map(wanted, _HEAP_TABLES)):
-        yield f"heap figures are estimates in {counted(inputs.estimated, 'recording')}"
+    has_heap = any("heap" in each for each in inputs.parts)
+    yield from caveats(inputs.states, has_heap and any(map(wanted, _HEAP_TABLES)))
 
 
 @contextmanager

@@ -41,10 +41,10 @@ def _digest(text: str) -> bytes:
 def recordings(source: Source) -> Rows:
     if not (it := source.recording):
         start = source.events.start_ns if source.events else None
-        yield source.uuid, source.path, [], start, None, None, None, [*source.parts], False, None
+        yield source.uuid, source.path, [], start, None, None, None, [*source.parts], *source.state
         return
     run = it.command, it.start_ns, it.end_ns, it.status, it.ended_by
-    yield source.uuid, source.path, *run, it.recorded, it.attached, it.heap_sample_bytes
+    yield source.uuid, source.path, *run, it.recorded, *source.state
 
 
 def gaps(source: Source) -> Rows:
@@ -96,11 +96,13 @@ class RecordingRows:
             each.process: (each.peak_bytes, each.peak_rss_bytes)
             for each in (self._recording.usage() if has_heap else ())
         }
+        scans = self._recording.scans() if has_heap else ()
+        scanned = {scan.process: scan.time_ns for scan in scans if scan.stands}
         for p in self._recording.tree():
             end = p.end or End()
             who = p.id, p.parent, p.pid, p.name, p.exe, p.argv, p.names
             life = p.origin, p.start_ns, p.end_ns, end.code, end.signal, end.exec
-            yield *who, *life, p.heap, *peaks.get(p.id, (None, None))
+            yield *who, *life, p.heap, *peaks.get(p.id, (None, None)), scanned.get(p.id)
 
     def sites(self) -> Rows:
         for s in self._recording.heap():

@@ -26,13 +26,13 @@ TABLES = {
         "a recording, or a trace",
         None,
         "uuid path command:list start_ns:n end_ns:n status:n ended_by recorded:list attached:b "
-        "heap_sample_bytes:n",
+        "heap_sample_bytes:n in_progress:b",
     ),
     "processes": _table(
         "a program image",
         "tree",
         "process parent pid:n name exe argv:list names:list origin start_ns:n end_ns:n exit_code:n "
-        "exit_signal:n exec_to heap peak_heap_bytes:n peak_rss_bytes:n",
+        "exit_signal:n exec_to heap peak_heap_bytes:n peak_rss_bytes:n scanned_ns:n",
     ),
     "stacks": _table(
         "a distinct stack",

@@ -18,6 +18,7 @@ from forktail.recording import Recording
 from forktail.recording.folder import open_events_trace, open_recorded_trace
 from forktail.report import losses
 from forktail.report.page import counted, valid
+from forktail.report.views import BEFORE_ATTACH
 
 UNKNOWN_HOST = "unknown"
 _METADATA_HEAD = 4096
@@ -29,6 +30,25 @@ class Place(NamedTuple):
     """Its folder's, in a relay's DIR/HOST/RECORDING."""
     recording: Recording | None = None
     """If the caller has opened it already."""
+
+
+class State(NamedTuple):
+    """What a reader must know of a recording, as in the last columns of `recordings`."""
+
+    attached: bool = False
+    heap_sample_bytes: int | None = None
+    in_progress: bool = False
+
+
+def caveats(states: Sequence[State], of_heap: bool) -> list[str]:
+    counts = {
+        "heap figures are estimates": sum(bool(each.heap_sample_bytes) for each in states)
+        * of_heap,
+        BEFORE_ATTACH: sum(each.attached for each in states) * of_heap,
+        "recording is still in progress": sum(each.in_progress for each in states),
+    }
+    among = f" of {len(states):,} recordings"
+    return [text + f" in {n:,}{among}" * bool(states[1:]) for text, n in counts.items() if n]
 
 
 @dataclass
@@ -47,19 +67,26 @@ class Source:
             return {"tree", *self.recording.recorded}
         return {"trace"} if self.events else set()
 
+    @property
+    def state(self) -> State:
+        it = self.recording
+        return State(it.attached, it.heap_sample_bytes, it.in_progress) if it else State()
+
     def gaps(self) -> list[Gap]:
         """A trace's are those that reading it has met so far."""
         if self.recording:
             found = self.recording.gaps()
             is_told = any(gap.what == "events" and gap.code == "damaged" for gap in found)
-            late = trace_gaps(self.events) if self.events and not is_told else []
+            is_growing = self.recording.in_progress
+            late = trace_gaps(self.events, is_growing) if self.events and not is_told else []
             return found + [gap for gap in late if gap.code == "damaged"]
         return [self.failure] if self.failure else trace_gaps(self.events) if self.events else []
 
 
-def trace_gaps(trace: Trace) -> list[Gap]:
+def trace_gaps(trace: Trace, is_growing: bool = False) -> list[Gap]:
+    """A trace that is growing may end in the middle of a packet."""
     found = []
-    if damage := trace.damage:
+    if damage := [each for each in trace.damage if not (is_growing and each.code == "truncated")]:
         found.append(losses.gap("damaged", len(damage), f"damaged: {losses.warning(damage[0])}"))
     if count := trace.discarded:
         found.append(
@@ -112,7 +139,7 @@ def _open(place: Place, debug_dirs: Sequence[str], sysroot: str | None) -> Sourc
         source.recording = place.recording or Recording(
             place.path, debug_dirs=debug_dirs, sysroot=sysroot
         )
-        trace = open_recorded_trace(path)
+        trace = open_recorded_trace(path, in_progress=source.recording.in_progress)
         events = os.path.join(path, "events")
         if os.path.isdir(events) and os.listdir(events):
             with suppress(InputError):  # the recording has a gap that says so

@@ -83,6 +83,7 @@ def scan(bench: Bench) -> None:
     for shape, label in shapes.items():
         with ledger(bench, BLOCKS, shape, 1) as service, attached(bench, service.process.pid):
             service.ask("fill")
+            walk = "" if shape == "lost" else f"{service.ask('walk') / 1000:.2f} s"
             for _ in range(min(bench.rounds, 3) - 1):  # the detach makes the last
                 request_scan(bench.recording)
         recording = forktail.open(bench.recording)
@@ -91,8 +92,8 @@ def scan(bench: Bench) -> None:
         lost = sum(recording.held(kind)[1] for kind in ("lost", "indirect"))
         seconds = min(each.scan_ns for each in scans) / 1e9
         paused = median(each.pause_ns for each in scans) / 1e6
-        rows.append([label, f"{lost:,}", f"{seconds:.2f} s", f"{paused:.1f} ms"])
-    heading = ["Blocks", "Found lost", "Scan", "Pause"]
+        rows.append([label, f"{lost:,}", f"{seconds:.2f} s", f"{paused:.1f} ms", walk])
+    heading = ["Blocks", "Found lost", "Scan", "Pause", "The program's own walk"]
     table(f"A live scan of {BLOCKS:,} blocks of 32 bytes", heading, rows)
 
 

@@ -1,6 +1,7 @@
 /* ledger BLOCKS SHAPE THREADS: a service with a large live heap. It answers each line of its input
- * with the longest time for which it has been held up since the last. The line "fill" has it
- * allocate. Its blocks are in a hash table's chains, or in one shuffled list, or lost. */
+ * with the longest time for which it has been held up since the last. "fill" has it allocate, and
+ * "walk" time a visit to each block. Its blocks are in a hash table's chains, or in one shuffled
+ * list, or lost. */
 #define _GNU_SOURCE
 #include <poll.h>
 #include <pthread.h>
@@ -45,6 +46,14 @@ static void fill(size_t count, const char *shape) {
         explicit_bzero(table, bucket_count * sizeof *table);
 }
 
+static double walk_ms(size_t count) {
+    double began = now_ms();
+    for (size_t i = 0; i <= count / 2; i++)
+        for (volatile struct entry *entry = i ? buckets[i] : head; entry;)
+            entry = entry->next;
+    return now_ms() - began;
+}
+
 static void *idle(void *unused) {
     for (;;)
         pause();
@@ -69,6 +78,6 @@ int main(int argc, char **argv) {
             _exit(0);
         if (*line == 'f')
             fill(atol(argv[1]), argv[2]);
-        printf("%f\n", longest);
+        printf("%f\n", *line == 'w' ? walk_ms(atol(argv[1])) : longest);
     }
 }

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 static void (*reaper)(void);
+static int signal_flags;
 
 siginfo_t seized_peek(pid_t tid, pid_t pid) {
     siginfo_t info = {0};
@@ -34,10 +35,20 @@ bool seized_wait(uint64_t patience_ns) {
     return sigtimedwait(&child, NULL, &patience) > 0;
 }
 
+static void handle_child_signal(void) {
+    struct sigaction action = {.sa_handler = on_child_signal, .sa_flags = signal_flags};
+    sigaction(SIGCHLD, &action, NULL);
+}
+
+void seize_silently(bool is_on) {
+    signal_flags = is_on ? SA_NOCLDSTOP : 0;
+    handle_child_signal();
+}
+
 int seize(pid_t tid, void (*reap)(void)) {
     sigset_t child = child_signal();
     if ((reaper = reap)) {
-        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child_signal}, NULL);
+        handle_child_signal();
         sigprocmask(SIG_UNBLOCK, &child, NULL);
     }
     int error = ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;

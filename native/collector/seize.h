@@ -19,3 +19,6 @@ siginfo_t seized_peek(pid_t tid, pid_t pid);
 
 /* Waits for news of any child or tracee, and returns whether there was some. */
 bool seized_wait(uint64_t patience_ns);
+
+/* While this is on, a stop raises no SIGCHLD, so that `reap` does not run once for each thread. */
+void seize_silently(bool is_on);

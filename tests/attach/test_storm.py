@@ -60,7 +60,7 @@ def test_a_lone_thread_that_is_busy_in_malloc(lab, build, start, storm, flags):
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["threads", "alone"])
 def test_the_collector_is_killed_in_the_middle_of_its_calls(lab, start, storm, mode):
-    """Each time it is killed a moment after it has first stopped a thread, so the process is new."""
+    """It is killed a moment after it has first stopped a thread, each time in a new process."""
     for _ in range(25):
         service = start(lab, *storm(mode, "-DMAY_BE_INTERRUPTED"))
         folder = lab.new_path()

@@ -12,6 +12,8 @@
 #define BLOCK_NS 1000
 #define BYTE_NS 2
 #define PIECES_BETWEEN_CLOCKS 4096
+#define LEADERS_AHEAD 16
+#define WORDS_AHEAD 4
 
 ALWAYS_INLINE uint32_t site_of(const struct block *block) {
     return *block->tag >> SITE_SHIFT;
@@ -25,7 +27,15 @@ ALWAYS_INLINE void set_mark(const struct block *block, enum verdict mark) {
     *block->tag = (*block->tag & ~MARK_MASK) | mark << MARK_SHIFT;
 }
 
+static bool is_sorted(const uintptr_t *items, size_t count) {
+    while (count > 1 && items[count - 2] <= items[count - 1])
+        count--;
+    return count <= 1;
+}
+
 static void sort(uintptr_t *items, size_t count) { /* heapsort: no memory and no recursion */
+    if (is_sorted(items, count))
+        return;
     for (size_t start = count / 2, end = count; end > 1;) {
         uintptr_t item = start ? items[--start] : items[--end];
         if (end < count)
@@ -57,21 +67,23 @@ bool marker_init(struct marker *marker) {
     marker->deadline = sys_now_ns() + BASE_NS;
     blocks_each(EVERYWHERE, measure, marker);
     size_t blocks = marker->unreached = marker->block_count, sites = next_site - first_site,
-           huge = 0;
+           huge = 0, regions = 0;
     struct block block;
-    for (const struct region *region = block_regions; region; region = region->next)
+    for (const struct region *region = block_regions; region; region = region->next, regions++)
         huge += blocks_huge(region, &block);
 
     /* Room for the worst case; only the pages that are used cost anything. */
-    size_t tallies = MIN(blocks, sites);
-    size_t size = ALIGN_UP(blocks * (sizeof(struct range) + WORD) + huge * WORD +
+    size_t tallies = MIN(blocks, sites), work = MAX(blocks, regions);
+    size_t batch = batch_words(blocks);
+    size_t size = ALIGN_UP(work * sizeof(struct range) + (batch + blocks + huge) * WORD +
                                tallies * sizeof(struct site_verdicts) + sites * 4 + 1,
                            page_size);
     if (!(marker->tallies = arena_map(size)))
         return false;
     marker->memory = (struct range){(uintptr_t)marker->tallies, (uintptr_t)marker->tallies + size};
     marker->work = (struct range *)(marker->tallies + tallies);
-    marker->addresses = (uintptr_t *)(marker->work + blocks);
+    marker->batch = batch_in((uintptr_t *)(marker->work + work), batch);
+    marker->addresses = marker->batch.pointers + batch;
     marker->huge = marker->addresses + blocks;
     marker->tally_of_site = (uint32_t *)(marker->huge + huge);
     for (const struct region *region = block_regions; region; region = region->next)
@@ -129,10 +141,8 @@ static void note_holder(struct marker *marker, uint32_t site, uint32_t holder) {
 
 ALWAYS_INLINE void push(struct marker *marker, const struct block *block) {
     size_t size = unlikely(allocator.uses_slack) ? interior_extent(block) : block->size;
-    if (size >= WORD) {
-        __builtin_prefetch((const void *)block->start);
+    if (size >= WORD)
         marker->work[marker->work_count++] = (struct range){block->start, block->start + size};
-    }
 }
 
 static bool find_with_slack(const struct marker *marker, uintptr_t address, struct block *block) {
@@ -179,21 +189,24 @@ static void follow(struct marker *marker, uintptr_t pointer, uintptr_t place) {
         note_holder(marker, site_of(&block), site_of(&marker->leader));
     }
     set_mark(&block, marker->marking);
-    push(marker, &block);
+    /* A lost block at a lower address has had its turn as the leader. */
+    if (marker->marking != VERDICT_INDIRECT || block.start > marker->leader.start)
+        push(marker, &block);
 }
 
-static void follow_oldest(struct marker *marker) {
-    follow(marker, marker->queue[marker->followed++ % COUNT_OF(marker->queue)], 0);
+static void follow_batch(struct marker *marker) {
+    size_t count = marker->batch.count;
+    const uintptr_t *pointers = batch_take(&marker->batch);
+    for (size_t i = 0; i < count; i++) {
+        if (i + BATCH_AHEAD < count)
+            batch_prefetch_slot(pointers[i + BATCH_AHEAD]);
+        follow(marker, pointers[i], 0);
+    }
 }
 
-/* In a large heap nearly every lookup misses the cache. Waiting for several at once is faster. */
 ALWAYS_INLINE void follow_soon(struct marker *marker, uintptr_t pointer) {
-    const struct region *region = blocks_region(pointer);
-    if (region)
-        __builtin_prefetch(blocks_common_slot(region, ALIGN_DOWN(pointer, 16)));
-    if (marker->queued - marker->followed == COUNT_OF(marker->queue))
-        follow_oldest(marker);
-    marker->queue[marker->queued++ % COUNT_OF(marker->queue)] = pointer;
+    if (unlikely(!batch_add(&marker->batch, pointer)))
+        follow_batch(marker);
 }
 
 ALWAYS_INLINE bool scan_words(struct marker *marker, struct range piece, bool is_root) {
@@ -213,13 +226,22 @@ static bool scan_block_piece(struct range piece, void *marker) {
 }
 
 static bool drain(struct marker *marker) {
+    struct range coming[16]; /* blocks on their way into the cache */
+    uint32_t asked = 0, scanned = 0;
     bool more = marker->unreached && !marker->out_of_time;
-    while (more && (marker->work_count || marker->queued != marker->followed)) {
-        if (!marker->work_count) {
-            follow_oldest(marker);
+    while (more) {
+        while (marker->work_count && asked - scanned < COUNT_OF(coming)) {
+            struct range block = marker->work[--marker->work_count];
+            __builtin_prefetch((const void *)block.begin);
+            coming[asked++ % COUNT_OF(coming)] = block;
+        }
+        if (asked == scanned) {
+            if (!marker->batch.count)
+                break;
+            follow_batch(marker);
             continue;
         }
-        struct range block = marker->work[--marker->work_count];
+        struct range block = coming[scanned++ % COUNT_OF(coming)];
         if (unlikely((block.begin ^ (block.end - 1)) >= page_size))
             more = memory_each_piece(block, PAGES_IN_USE, scan_block_piece, marker);
         else if (memory_touch(block.begin))
@@ -263,13 +285,40 @@ static bool list_marked(const struct block *block, void *context) {
     return true;
 }
 
+/* A span at a time, since one size's blocks come in order, and a span's fit in the cache. */
+static void list_in_order(struct marker *marker) {
+    uintptr_t *bases = (uintptr_t *)marker->work; /* which is idle */
+    size_t count = marker->address_count = 0;
+    for (const struct region *region = block_regions; region; region = region->next)
+        if (region->spans)
+            bases[count++] = region->base;
+    sort(bases, count);
+    for (size_t i = 0; i < count; i++) {
+        for (uintptr_t offset = 0; offset < REGION_BYTES; offset += 1u << SPAN_BITS) {
+            size_t first = marker->address_count;
+            uintptr_t begin = bases[i] + offset;
+            blocks_each((struct range){begin, begin + (1u << SPAN_BITS)}, list_marked, marker);
+            sort(marker->addresses + first, marker->address_count - first);
+        }
+    }
+}
+
+/* It may read past a small block's end, but not past its page. */
+static void prefetch_targets(const struct marker *marker, uintptr_t start) {
+    const uintptr_t *words = (const uintptr_t *)ALIGN_DOWN(start, WORD);
+    if (start % page_size > page_size - WORDS_AHEAD * WORD || !memory_touch(start))
+        return;
+    for (size_t i = 0; i < WORDS_AHEAD; i++)
+        if (range_has(marker->bounds, words[i]))
+            batch_prefetch_slot(words[i]);
+}
+
 static void spread(struct marker *marker, enum verdict marking) {
     marker->marking = marking;
-    marker->address_count = 0;
-    blocks_each(EVERYWHERE, list_marked, marker);
-    if (marking == VERDICT_INDIRECT)
-        sort(marker->addresses, marker->address_count);
+    list_in_order(marker);
     for (size_t i = 0; i < marker->address_count && !marker->out_of_time; i++) {
+        if (i + LEADERS_AHEAD < marker->address_count)
+            prefetch_targets(marker, marker->addresses[i + LEADERS_AHEAD]);
         if (blocks_find(marker->addresses[i], &marker->leader) &&
             mark_of(&marker->leader) != VERDICT_INDIRECT) {
             push(marker, &marker->leader);

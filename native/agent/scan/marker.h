@@ -9,7 +9,7 @@
  * stopped, and scan only inside memory_guarded. */
 #pragma once
 
-#include "heap/blocks.h"
+#include "batch.h"
 
 #define EVERYWHERE ((struct range){0, UINTPTR_MAX})
 
@@ -35,9 +35,7 @@ struct marker {
     enum root_kind root;
     struct block leader; /* the lost block being scanned */
 
-    uintptr_t queue[16]; /* pointers whose slots are on their way into the cache */
-    uint32_t queued, followed;
-
+    struct batch batch;
     struct range *work; /* blocks marked but not yet scanned */
     size_t work_count;
     uintptr_t *addresses;

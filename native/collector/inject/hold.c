@@ -162,9 +162,11 @@ enum cause hold_all(struct hold *hold) {
     enum cause cause = CAUSE_NONE;
     for (uint64_t deadline = now_ns() + STOP_PATIENCE_NS; !cause && !has_all(hold);) {
         DIR *list = procfs_list(hold->pid);
+        seize_silently(true);
         for (pid_t tid; (tid = procfs_next(list));)
             if (!cause && !(*id_map_slot(&known, tid))++)
                 cause = ask_to_stop(hold, tid);
+        seize_silently(false);
         if (!cause && !(cause = await_stops(hold)) && now_ns() > deadline && !has_all(hold))
             cause = TRY_AGAIN;
     }

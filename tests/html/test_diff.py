@@ -27,7 +27,9 @@ def cells(page, function):
 
 def test_shows_each_change_and_keeps_names_as_text(tmp_path, visit):
     page = visit(written(tmp_path, ROWS, MARKUP, [f"a gap in {MARKUP}"]))
-    assert page.locator(".figure").all_inner_texts() == ["4,200", "5,800", "+1,600"]
+    assert page.locator(".figure").all_inner_texts() == ["+1,600", "+3,300", "\u22121,700"]
+    leads = page.locator(".lead b").all_inner_texts()
+    assert leads == ["4,200", "5,800", "+3,000", "+300", "\u22121,000", "\u2212700"]
     shown = "</script><img src=x onerror=alert(1)>\\x1b[2J\\udcff"
     assert page.locator("h1").inner_text() == shown
     assert page.locator(".note").inner_text() == f"a gap in {shown}"
@@ -55,3 +57,18 @@ def test_pruning_keeps_the_totals_and_is_stated(tmp_path, visit, monkeypatch):
 @pytest.mark.slow
 def test_nothing_to_compare(tmp_path, visit):
     assert "nothing to compare" in visit(written(tmp_path, [])).locator(".blank").inner_text()
+
+
+@pytest.mark.slow
+def test_two_builds_through_the_command_blame_the_caller_of_a_wrapper(lab, visit):
+    (lab.folder / "app.c").write_text(
+        "#include <stdlib.h>\nvoid *kept;\nvoid *xmalloc(int size) { return malloc(size); }\n"
+        "void load(void) { kept = xmalloc(SIZE); }\nint main(void) { load(); }\n"
+    )
+    paths = []
+    for size in 1000, 4000:
+        assert lab.run("cc", "-g", f"-DSIZE={size}", "app.c", "-o", "app").returncode == 0
+        paths.append(lab.record("./app").path)
+    assert lab.forktail("diff", *paths, "--view", "peak", "-o", "diff.html").returncode == 0
+    grew = visit(lab.folder / "diff.html").get_by_role("region", name="Grew")
+    assert grew.locator(".lead").all_text_contents() == ["load+300.0%+3,000 B"]

@@ -40,8 +40,10 @@ def _write_graph(given: dict[str, Any], it: Comparison, notes: list[str]) -> Non
     from forktail.report.views import TITLES
 
     rows = ((stack.functions[::-1], stack.before, stack.after) for stack in it.stacks)
+    # A block is the share of the caller of an allocation wrapper, as in the text.
+    own = [(f.function, f.before, f.after) for f in it.functions if it.unit == "bytes"]
     sides = given["before"], given["after"]
-    page = diff_page(TITLES[it.view], *sides, it.unit, rows, notes, it.estimated)
+    page = diff_page(TITLES[it.view], *sides, it.unit, rows, notes, it.estimated, own)
     with written_whole(given["graph"]) as file:
         file.write(page.encode())
 

@@ -11,7 +11,7 @@ from forktail.report.html import tree
 from forktail.report.html.document import document
 from forktail.report.html.frames import PRUNED, Frames, Kind, numbering, text
 from forktail.report.html.limits import USUAL
-from forktail.report.html.payload import column
+from forktail.report.html.payload import Data, column
 from forktail.report.page import share
 
 
@@ -23,10 +23,12 @@ def diff_page(
     rows: Iterable[tuple[Sequence[str], float, float]],
     notes: Iterable[str],
     estimated: bool = False,
+    own: Iterable[tuple[str, int, int]] = (),
 ) -> str:
     """A row is function names, outermost first, with the value before and the value after.
 
-    `unit` is "bytes", "ns" or "count". `notes` are lines of text, such as gaps.
+    `unit` is "bytes", "ns" or "count". `notes` are lines of text, such as gaps. `own` has each
+    function's own share before and after, where that is not simply of the stacks that end in it.
     """
     rows = list(rows)
     before, after = column(round(row[1]) for row in rows), column(round(row[2]) for row in rows)
@@ -45,7 +47,7 @@ def diff_page(
             f"To keep the page small, the {cut:,} lightest of {len(rows):,} stacks end in {PRUNED} "
             f"({was} of the total before, {now} after). Totals are unchanged."
         )
-    data = {
+    data: Data = {
         "title": text(title),
         "labels": [text(before_label), text(after_label)],
         "unit": unit,
@@ -54,4 +56,8 @@ def diff_page(
         "tree": {"parent": built.parent, "frame": built.frame},
         "rows": {"node": built.tips, "before": before, "after": after},
     }
+    if shares := [(known[names[name]], was, now) for name, was, now in own if name in names]:
+        data["own"] = dict(
+            zip(("frame", "before", "after"), map(column, zip(*shares, strict=True)), strict=True)
+        )
     return document("diff", data | frames.data())

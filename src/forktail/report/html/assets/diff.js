@@ -1,9 +1,10 @@
 // The page of `forktail diff`.
 
 import { rootBox } from "./boxes.js";
+import { LEADS, card, lead } from "./cards.js";
 import { facts, fill, h, notes, onKeys, segments } from "./dom.js";
 import { flameGraph } from "./flame.js";
-import { UNITS, percent, signed } from "./format.js";
+import { UNITS, counted, percent, signed } from "./format.js";
 import { header, onEscape, start, tabs } from "./shell.js";
 import { Stacks } from "./stacks.js";
 import { depending, get, oneOf, set } from "./state.js";
@@ -29,11 +30,20 @@ function compare(data) {
     return { own, total: stacks.totals(own) };
   };
   const { before, after } = data.rows;
+  const sides = { before: measure(before), after: measure(after) };
+  const byFunction = (side) => {
+    if (!data.own) return stacks.ownByFunction(sides[side].own);
+    const sums = new Float64Array(data.functions.name.length);
+    data.own.frame.forEach(
+      (frame, row) => (sums[data.frames.function[frame]] = data.own[side][row]),
+    );
+    return sums;
+  };
   return {
+    ...sides,
+    byFunction: Object.keys(sides).map(byFunction),
     stacks,
     write: (value) => (value && data.estimated ? "~" : "") + UNITS[data.unit](value),
-    before: measure(before),
-    after: measure(after),
     both: measure(before, after),
   };
 }
@@ -67,8 +77,8 @@ function flamePanel(pair) {
     color(box, colors) {
       const [before, after] = values(box);
       const strength = (Math.abs(after - before) / Math.max(before, after)) ** 0.7;
-      const [faint, strong] = [Number(colors("light-faint")), Number(colors("light-own"))];
-      const saturation = Math.min(3 * strength, 1) * colors("saturation-own");
+      const [faint, strong] = [Number(colors("light-faint")), Number(colors("light-change"))];
+      const saturation = Math.min(3 * strength, 1) * colors("saturation-change");
       return `hsl(${after > before ? 6 : 212} ${saturation}% ${faint + (strong - faint) * strength}%)`;
     },
     focus() {},
@@ -105,9 +115,7 @@ function flamePanel(pair) {
 
 function functionsPanel(pair) {
   const { stacks, write } = pair;
-  const [ownBefore, ownAfter] = [pair.before, pair.after].map(({ own }) =>
-    stacks.ownByFunction(own),
-  );
+  const [ownBefore, ownAfter] = pair.byFunction;
   const [before, after] = [pair.before, pair.after].map(({ total }) =>
     stacks.totalByFunction(total),
   );
@@ -140,34 +148,60 @@ function functionsPanel(pair) {
   return { element: h(".tall", list.element), update };
 }
 
+/** The functions whose own share moved most in one direction. */
+function movers({ stacks, write, byFunction: [before, after] }, title, tint, sign) {
+  const moved = after.map((value, fn) => sign * (value - before[fn]));
+  const ranked = [...moved.keys()]
+    .filter((fn) => moved[fn] > 0)
+    .sort((a, b) => moved[b] - moved[a]);
+  const whole = ranked.reduce((sum, fn) => sum + moved[fn], 0);
+  const line = (fn) =>
+    lead(
+      [stacks.brief(fn), h("span.where", relative(before[fn], after[fn]))],
+      signed(sign * moved[fn], write),
+      moved[fn] / whole,
+      { tab: "", q: stacks.name(fn) },
+    );
+  return card(title, tint, {
+    figure: signed(sign * whole, write),
+    detail: `in ${counted(ranked.length, "function")}`,
+    leads: ranked.slice(0, LEADS).map(line),
+  });
+}
+
 start((data) => {
   const pair = compare(data);
   const [before, after] = [pair.before.total[0], pair.after.total[0]];
-  const card = (title, figure, detail) =>
-    h("section.card.finding.low", h("h2", title), h("p.figure", figure), h("p.dim", detail));
   const panels = tabs({
     flame: { title: "Flame graph", make: () => flamePanel(pair) },
     functions: { title: "Functions", make: () => functionsPanel(pair) },
   });
   const cards = h(
     ".findings",
-    card("Before", pair.write(before), data.labels[0]),
-    card("After", pair.write(after), data.labels[1]),
-    card(
-      "Change",
-      tinted(after - before, signed(after - before, pair.write)),
-      relative(before, after),
-    ),
+    card("Change", "event", {
+      figure: tinted(after - before, signed(after - before, pair.write)),
+      detail: relative(before, after),
+      leads: [before, after].map((total, side) =>
+        lead(
+          [side ? "After" : "Before", h("span.where", data.labels[side])],
+          pair.write(total),
+          total / (Math.max(before, after) || 1),
+          { tab: "", width: side ? "after" : "before" },
+        ),
+      ),
+    }),
+    movers(pair, "Grew", "leak", 1),
+    movers(pair, "Shrank", "wait", -1),
   );
   const body =
     before || after
       ? panels.element
       : h("p.card.blank", "There is nothing to compare: both totals are zero.");
-  const remarks = data.notes.length > 0 && h("section.card.remarks", notes(data.notes));
+  const remarks = data.notes.length > 0 && h("section.card.notices", notes(data.notes));
   onEscape(["q"], ["zoom"]);
   document.body.append(
     header(data.title, ["Matched by function"], []),
-    h("main", cards, remarks, body),
+    h("main", remarks, cards, body),
   );
   return panels.update;
 });

@@ -1,5 +1,6 @@
 // The cards that the page opens on. Each line leads to its tab.
 
+import { LEADS, card, lead } from "./cards.js";
 import { stackLabel } from "./details.js";
 import { fill, h } from "./dom.js";
 import { counted, duration, number, percent, sentence, size } from "./format.js";
@@ -7,25 +8,10 @@ import { TRENDS_ARE_WHOLE, remarksIn, trendsIn } from "./growth.js";
 import { VERDICTS, leakVerdict, leaksIn, sitesIn } from "./memory.js";
 import { scoped, who } from "./scope.js";
 import { KIND } from "./stacks.js";
-import { set } from "./state.js";
 import { LEAKS_ARE_UNTIMED } from "./views.js";
 
-const LEADS = 3;
 const NOTABLE = 0.05;
 const DOUBTS = { possible: "possibly", unfreed: "unfreed" };
-
-function go(changes) {
-  set({ q: "", zoom: "", sort: "", row: "", ...changes });
-  document.querySelector(".tabs").scrollIntoView({ behavior: "smooth", block: "nearest" });
-}
-
-function lead(label, figure, share, changes, tint = "") {
-  const bar = h("i", { style: { width: `${100 * share}%` } });
-  const text = h("span", label);
-  text.title = [...text.childNodes].map((each) => each.textContent).join(" ");
-  const attributes = { onclick: () => go(changes) };
-  return h(`button.lead${tint && `.${tint}`}`, attributes, bar, text, h("b", figure));
-}
 
 /** The largest few sums of `value`, each with the `count` of what has its key, and the `first` of those. */
 function leaders(each) {
@@ -36,19 +22,6 @@ function leaders(each) {
     sum.count++;
   });
   return [...sums.values()].sort((a, b) => b.value - a.value).slice(0, LEADS);
-}
-
-/** A `caveat` is a few words, and a sentence that explains them. */
-function card(title, tint, { figure, mood = "", detail, text, leads, caveat }) {
-  return h(
-    `section.card.finding.${tint}`,
-    { "aria-label": title },
-    h("h2", h("span.swatch"), title, caveat && h("span.caveat", { title: caveat[1] }, caveat[0])),
-    h(`p.figure${mood && `.${mood}`}`, figure),
-    detail && h("p.detail", { title: detail }, detail),
-    text && h("p.dim", text),
-    h(".leads", leads),
-  );
 }
 
 function leaks(model) {

@@ -54,8 +54,9 @@ export function percent(part, whole) {
   return Math.abs(part) * 2000 >= whole ? `${((100 * part) / whole).toFixed(1)}%` : "<0.1%";
 }
 
+/** The sign goes after the mark of an estimate. */
 export function signed(value, write) {
-  return value ? `${value > 0 ? "+" : "−"}${write(Math.abs(value))}` : "0";
+  return value ? write(Math.abs(value)).replace(/^~?/, value > 0 ? "$&+" : "$&−") : "0";
 }
 
 /** With a capital, unless it starts with a command or a path. */

@@ -7,6 +7,7 @@ import { endOf } from "./model.js";
 import { Columns, highest, plot } from "./series.js";
 
 const NEAR = 4;
+const NARROW = 8;
 const SPAN_HUES = [190, 226, 42, 205, 335, 258, 140, 15];
 
 const counterValue = (events, row) => Number(events.fields[row].split(" = ")[1]) || 0;
@@ -31,7 +32,7 @@ function drawProcess(pen, { branch, members }, top, height) {
   );
   context.beginPath();
   context.roundRect(left, top + 2, wide, height - 4, Math.min(3, wide / 2));
-  context.fillStyle = colors(wide < 8 ? "marker" : "life");
+  context.fillStyle = colors(wide < NARROW ? "brief" : "life");
   context.fill();
   context.save();
   context.clip();

@@ -78,3 +78,15 @@ def test_the_collector_is_killed_in_the_middle_of_its_calls(lab, start, storm, m
         if mode == "alone":
             os.kill(service.pid, signal.SIGTERM)
         assert service.finish()[::2] == (0, "")
+
+
+def test_samples_in_moved_instructions_belong_to_their_function(lab, start, storm):
+    service = start(lab, *storm("alone"))
+    recording = forktail.record(
+        pids=service.pid, heap_sample=1 << 19, cpu=True, duration=0.7, output=lab.new_path()
+    )
+
+    hotspots = recording.hotspots()
+    assert sum(hotspot.samples for hotspot in hotspots) > 10
+    assert "[generated]" not in {frame.module for each in hotspots for frame in each.stack}
+    assert "no-jit-names" not in {gap.code for gap in recording.gaps()}

@@ -9,6 +9,7 @@
 struct detour_code {
     uintptr_t place;    /* given: where `code` is to be */
     uintptr_t original; /* what to call for the function as it was */
+    uintptr_t moved;    /* where the instructions that made way now begin */
     struct range jump;  /* the bytes of the function that are replaced */
     uint8_t jump_code[8];
     uint8_t code[DETOUR_CODE_BYTES];

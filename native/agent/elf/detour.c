@@ -7,16 +7,20 @@
 #include "base/arena.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "detour_mark.h"
 #include "instruction.h"
 #include "poke.h"
 
 #define AREA_BYTES (64u << 10)
+
+_Static_assert(DETOUR_CODE_BYTES + sizeof(struct detour_mark) == DETOUR_SLOT_BYTES, "");
 
 static struct detour {
     struct detour *next;
     uintptr_t function;
     uint8_t before[8];
     struct detour_code code;
+    struct detour_mark mark;
 } *detours;
 
 static bool is_near(uintptr_t area, struct range object) {
@@ -40,15 +44,15 @@ static uintptr_t map_near(struct range object, uintptr_t start, intptr_t first_s
 static uintptr_t take_place(const struct link_map *object) {
     static uintptr_t area, used;
     struct range range = object_range(object);
-    if (!area || !is_near(area, range) || used + DETOUR_CODE_BYTES > AREA_BYTES) {
+    if (!area || !is_near(area, range) || used + DETOUR_SLOT_BYTES > AREA_BYTES) {
         area = map_near(range, range.begin, -(intptr_t)AREA_BYTES);
         /* Threads' stacks may fill all that is below. Above an executable, its heap has to grow. */
         if (!area && object != object_first())
             area = map_near(range, range.end, AREA_BYTES);
         used = 0;
     }
-    used += DETOUR_CODE_BYTES;
-    return area ? area + used - DETOUR_CODE_BYTES : 0;
+    used += DETOUR_SLOT_BYTES;
+    return area ? area + used - DETOUR_SLOT_BYTES : 0;
 }
 
 /* Whether a loop of the function goes back to the instructions that would be moved. */
@@ -66,6 +70,15 @@ static size_t jump_size(const struct detour *detour) {
     return detour->code.jump.end - detour->code.jump.begin;
 }
 
+static struct detour_mark mark_for(const struct detour_code *code) {
+    struct instruction instruction;
+    uintptr_t end = code->jump.begin;
+    while (end < code->jump.end && instruction_decode((const uint8_t *)end, 16, end, &instruction))
+        end += instruction.size;
+    return (struct detour_mark){code->jump.begin, code->moved - code->place, end - code->jump.begin,
+                                DETOUR_MAGIC};
+}
+
 void *detour_add(const struct link_map *object, struct range function, const void *hook,
                  const void *preserver) {
     const ElfW(Phdr) *segment = object_segment_at(object, function.begin);
@@ -78,6 +91,7 @@ void *detour_add(const struct link_map *object, struct range function, const voi
         jumps_into(function, detour->code.jump))
         return NULL;
     memcpy(detour->before, (const void *)detour->code.jump.begin, jump_size(detour));
+    detour->mark = mark_for(&detour->code);
     detour->function = function.begin;
     detour->next = detours;
     detours = detour;
@@ -107,7 +121,8 @@ bool detours_install(void) {
     const struct detour *detour;
     for (detour = detours; detour; detour = detour->next)
         if (!(starts_with(detour, detour->before) || starts_with(detour, detour->code.jump_code)) ||
-            !poke(detour->code.place, detour->code.code, DETOUR_CODE_BYTES))
+            !poke(detour->code.place, detour->code.code, DETOUR_CODE_BYTES) ||
+            !poke(detour->code.place + DETOUR_CODE_BYTES, &detour->mark, sizeof detour->mark))
             return false;
     for (detour = detours; detour; detour = detour->next)
         if (!poke(detour->code.jump.begin, detour->code.jump_code, jump_size(detour)))

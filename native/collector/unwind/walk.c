@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "binaries.h"
+#include "inject/moved_code.h"
 #include "memory.h"
 #include "steps.h"
 
@@ -202,6 +203,10 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
     uintptr_t pc = registers->pc = machine_code_address(registers->pc);
     uintptr_t address = call_address(pc, registers->interrupted);
     const struct code *code = space_find(walk->space, address);
+    if (unlikely(code && !code->object && registers->interrupted)) {
+        address = pc = registers->pc = moved_code_origin(walk->memory.tid, pc);
+        code = space_find(walk->space, address);
+    }
     if (!code && !registers->interrupted)
         return false; /* for the reason that the step before gave */
     if (stack->count == STACK_MAX_FRAMES) {

@@ -78,6 +78,7 @@ bool arch_make_detour(struct detour_code *detour, uintptr_t function, const void
     detour->original = here(&out);
     if (signs)
         *out.at++ = first;
+    detour->moved = here(&out);
     add_moved(&out, at);
     return !out.failed;
 }

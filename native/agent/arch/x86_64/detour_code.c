@@ -112,6 +112,7 @@ bool arch_make_detour(struct detour_code *detour, uintptr_t function, const void
     out.at = out.begin + 32;
     detour->original = here(&out);
     add(&out, LANDING_PAD, 4);
+    detour->moved = here(&out);
     struct instruction instruction;
     for (bool ended = false; at < detour->jump.end; at += instruction.size) {
         if (!instruction_decode((const uint8_t *)at, LONGEST_INSTRUCTION, at, &instruction) ||

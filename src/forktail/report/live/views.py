@@ -105,6 +105,7 @@ def _describe_site(watch: Watch, site: Growth | Change, page: Page) -> None:
     held = f"{mark}{size(site.end_bytes)} {'mapped' if site.mapping else 'live'}"
     page.add((held, "bold"), " in ", commands(watch, [site.process], page.width))
     page.add(
+        "Last counted: " if watch.in_progress else "",  # totals are fetched less often than levels
         f"{mark}{counted(site.allocations, 'call')} of {site.allocator}, ",
         f"{mark}{size(site.allocated_bytes)} in all, {mark}{site.temporary:,} temporary",
     )

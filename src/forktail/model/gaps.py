@@ -58,10 +58,6 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "it outlived its parent and ended without a word from the agent",
         f"let it end by exit or _exit, {_SKIP}",
     ),
-    "own-malloc": (
-        "its malloc is in the executable, which that version of forktail could not hook",
-        "record it again",
-    ),
     "sanitizer": (
         "a sanitizer has replaced its allocator",
         f"record a build without the sanitizer, {_SKIP}",

@@ -1,5 +1,7 @@
 """A real recording's page, in Chromium. `visit` fails a test on any console error or request."""
 
+import os
+
 import pytest
 from attach.tools import INCLUDE
 from support.pages import box, click_here, drag, figure, nanoseconds, open_every_tab, rows, state
@@ -17,6 +19,7 @@ def workers(thumbs):
 def test_opens_on_the_findings_of_the_text_report(thumbs, thumbs_page, visit):
     page, recording = visit(thumbs_page), thumbs.recording
     assert figure(page, "Leaks") == f"{size(3 * 24000 + 301 + 302 + 303)} lost"
+    assert page.locator(".heading p").inner_text().endswith(f"on {os.uname().nodename}")
     assert figure(page, "Peak heap") == size(max(each.peak_bytes for each in recording.usage()))
     for card, name in ("CPU time", "cpu"), ("Waiting", "off-cpu"):
         total = views.view(recording, name).total

@@ -42,7 +42,12 @@ struct cfi_row {
     bool signal_frame;
 };
 
-enum cfi_result { CFI_FOUND, CFI_ABSENT, CFI_MALFORMED };
+enum cfi_result {
+    CFI_FOUND,
+    CFI_ABSENT,
+    CFI_MALFORMED,
+    CFI_NO_CALL, /* only from ehabi.h: what was taken for a return address is none */
+};
 
 enum cfi_result cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct cfi_row *row);
 

@@ -1,5 +1,6 @@
 #include "full.h"
 
+#include "arch/ehabi_frames.h"
 #include "base/sys.h"
 
 static bool read_word(struct word_reader *memory, uintptr_t address, uintptr_t *word) {
@@ -35,11 +36,11 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
     struct cfi_row row;
     enum cfi_result found = CFI_ABSENT;
     if (registers->pc)
-        found = rule_compile(call_address(registers->pc, registers->interrupted) + 1, rule, &row);
+        found = rule_compile(registers->pc, registers->interrupted, rule, &row);
     unwinder->bare_root = rule->kind == RULE_ROOT && found != CFI_FOUND;
     if (rule->kind == RULE_ROOT)
         return false;
-    if (arch_step_signal_frame(registers, &unwinder->memory))
+    if (rule->kind == RULE_COMPLEX && arch_step_signal_frame(registers, &unwinder->memory))
         return true;
 
     unwinder->end = rule_lacks_tables(rule->kind) ? STACK_NO_UNWIND_INFO : STACK_BAD_FRAME;
@@ -47,9 +48,14 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
         assume_frame_pointer(rule, &row);
     else if (found != CFI_FOUND)
         return false;
-    unwinder->function = row.function;
+    unwinder->function = FRAMES_BY_EHABI ? registers->pc : row.function;
     /* Only a signal frame may lead to another stack, and only a leaf may have no frame at all. */
     bool leaf = registers->interrupted;
     return cfi_step(&row, registers, &unwinder->memory) &&
            (registers->interrupted || registers->value[REGISTER_SP] + leaf > sp);
+}
+
+bool unwinder_has_left(const struct unwinder *unwinder, const void *function) {
+    return FRAMES_BY_EHABI ? frames_is_in(unwinder->function, (uintptr_t)function)
+                           : unwinder->function == (uintptr_t)function;
 }

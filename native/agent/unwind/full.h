@@ -10,7 +10,7 @@ struct unwinder {
     struct word_reader memory;
     uintptr_t good_page;
     struct registers registers;
-    uintptr_t function; /* where the function that the last step left begins, if known */
+    uintptr_t function; /* the one that the last step left: its start, or on ARM a place in it */
     enum stack_end end; /* why the last step failed */
     bool bare_root;     /* it was at a root that no table declares, such as a coroutine's */
 };
@@ -22,3 +22,6 @@ void unwinder_init(struct unwinder *unwinder);
 
 /* Describes the current frame in `rule`, and moves to its caller if there is one. */
 bool unwinder_step(struct unwinder *unwinder, struct rule *rule);
+
+/* Whether the last step was out of `function`, which must be a short one without branches. */
+bool unwinder_has_left(const struct unwinder *unwinder, const void *function);

@@ -1,6 +1,7 @@
 #include "rules.h"
 
 #include "arch.h"
+#include "arch/ehabi_frames.h"
 #include "base/arena.h"
 #include "base/sys.h"
 #include "base/text.h"
@@ -100,8 +101,9 @@ static enum rule_kind without_tables(const struct module *module, uintptr_t ra, 
     return RULE_FP_GUESSED;
 }
 
-enum cfi_result rule_compile(uintptr_t ra, struct rule *rule, struct cfi_row *row) {
-    uintptr_t call = call_address(ra, false);
+enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
+                             struct cfi_row *row) {
+    uintptr_t call = call_address(pc, interrupted), ra = pc + interrupted;
     const struct module *module = module_at(call);
     *rule = (struct rule){.ra = ra, .frame = call & FRAME_OFFSET_MASK};
     if (module)
@@ -109,17 +111,21 @@ enum cfi_result rule_compile(uintptr_t ra, struct rule *rule, struct cfi_row *ro
                           ? FRAME_HIDDEN
                           : (uint64_t)module->id << FRAME_MODULE_SHIFT | (call - module->bias);
 
-    enum cfi_result found = module ? cfi_find(&module->tables, call, row) : CFI_ABSENT;
+    enum cfi_result found = FRAMES_BY_EHABI ? frames_find(module, pc, interrupted, row)
+                            : module        ? cfi_find(&module->tables, call, row)
+                                            : CFI_ABSENT;
     if (range_has((struct range){(uintptr_t)__start_forktail_allocator_calls,
                                  (uintptr_t)__stop_forktail_allocator_calls},
                   call))
         rule->kind = RULE_IN_ALLOCATOR;
     else if (found == CFI_FOUND)
         rule->kind = reduce(row, rule);
+    else if (found == CFI_ABSENT)
+        rule->kind = FRAMES_BY_EHABI ? RULE_FRAMELESS : without_tables(module, ra, rule);
     else
-        rule->kind = found == CFI_ABSENT ? without_tables(module, ra, rule) : RULE_MALFORMED;
-    if (rule->kind != RULE_NOT_CODE && ARCH_HAS_BARE_TRAMPOLINE && sys_readable(ra) &&
-        arch_is_signal_return(ra))
+        rule->kind = found == CFI_NO_CALL ? RULE_NOT_CODE : RULE_MALFORMED;
+    if (rule->kind != RULE_NOT_CODE && ARCH_HAS_BARE_TRAMPOLINE && sys_readable(pc) &&
+        arch_is_signal_return(pc))
         rule->kind = RULE_COMPLEX;
     return found;
 }
@@ -146,7 +152,7 @@ const struct rule *rules_add(struct rules *rules, uintptr_t ra) {
     }
     struct cfi_row row;
     struct rule *rule = rules_slot(rules->table, rules->mask, ra);
-    rule_compile(ra, rule, &row);
+    rule_compile(ra, false, rule, &row);
     rules->count++;
     return rule;
 }

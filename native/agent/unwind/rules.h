@@ -45,8 +45,10 @@ struct rules {
 bool rules_init(struct rules *rules);
 void rules_clear(struct rules *rules);
 
-/* Works out the rule for a return address, and leaves the tables' row in `row` if there is one. */
-enum cfi_result rule_compile(uintptr_t ra, struct rule *rule, struct cfi_row *row);
+/* Works out the rule for a return address, or for where a signal struck, and leaves the tables' row
+ * in `row` if there is one. */
+enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
+                             struct cfi_row *row);
 
 /* Returns NULL if earlier rules had to move or go; the walk must then begin again. */
 const struct rule *rules_add(struct rules *rules, uintptr_t ra);

@@ -20,9 +20,11 @@ struct caller {
     uintptr_t fp;
 };
 
-#define CALLER()                                                               \
-    ((struct caller){(uintptr_t)__builtin_return_address(0), ARCH_CALLER_SP(), \
-                     *(uintptr_t *)__builtin_frame_address(0)})
+#ifndef ARCH_CALLER_FP
+#define ARCH_CALLER_FP() (*(uintptr_t *)__builtin_frame_address(0))
+#endif
+#define CALLER() \
+    ((struct caller){(uintptr_t)__builtin_return_address(0), ARCH_CALLER_SP(), ARCH_CALLER_FP()})
 
 struct frame {
     uintptr_t sp;

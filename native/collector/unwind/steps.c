@@ -1,5 +1,6 @@
 #include "steps.h"
 
+#include "arch/ehabi_frames.h"
 #include "binaries.h"
 
 /* A 32-bit machine is likely to be short of memory. */
@@ -23,7 +24,8 @@ static enum step_kind from_row(struct step *step, const struct cfi_row *row) {
     if (state->registers[REGISTER_RA].how == CFI_UNDEFINED)
         return STEP_ROOT;
     if (row->signal_frame || state->cfa.how != CFI_IN_REGISTER ||
-        (uint32_t)state->cfa.value >= REGISTER_COUNT)
+        (uint32_t)state->cfa.value >= REGISTER_COUNT ||
+        state->registers[REGISTER_SP].how != CFI_SAME)
         return STEP_FULL;
     step->cfa_register = state->cfa.value;
     step->cfa_offset = state->cfa_offset;
@@ -67,15 +69,39 @@ static bool is_first_sight(uint32_t location) {
     return !seen[location] && (seen[location] = true);
 }
 
+static enum step_kind compile_by_ehabi(struct step *step, const struct object *object, uint64_t pc,
+                                       bool interrupted) {
+    uint64_t address = call_address(pc, interrupted), function;
+    struct ehabi_image *image = frames_image(object);
+    struct cfi_row row, from_sp;
+    if ((step->cfa_offset = ehabi_signal_offset(image, pc))) {
+        step->location = location_id(object->binary, call_address(pc, true));
+        return STEP_SIGNAL;
+    }
+    enum cfi_result found = ehabi_find(image, pc, interrupted, &row);
+    if (found == CFI_NO_CALL)
+        return STEP_NO_CALL;
+    step->location = location_id(object->binary, address);
+    if (found != CFI_FOUND)
+        return found == CFI_ABSENT ? STEP_NO_TABLES : STEP_MALFORMED;
+    if (row.state.cfa_offset && is_first_sight(step->location) &&
+        (function = ehabi_find_prologue(image, pc, interrupted, &from_sp)))
+        location_set_function(step->location, address - function);
+    return from_row(step, &row);
+}
+
 static enum step_kind compile(struct step *step, struct object *object, uint64_t pc,
                               bool interrupted) {
     uint64_t address = call_address(pc, interrupted);
     struct cfi_row row;
     struct go_frame go;
     object_load(object);
+    if (FRAMES_BY_EHABI && !go_find_frame(&object->go, address, &go))
+        return compile_by_ehabi(step, object, pc, interrupted);
     enum cfi_result found = object_find_row(object, address, &row);
     if ((found != CFI_FOUND || row.signal_frame) && is_signal_return(object, pc)) {
         step->location = location_id(object->binary, pc);
+        step->cfa_offset = MACHINE_SIGNAL_OFFSET;
         return STEP_SIGNAL;
     }
     step->location = location_id(object->binary, address);

@@ -9,9 +9,10 @@ enum step_kind {
     STEP_SIMPLE, /* all is in the step */
     STEP_FULL,   /* the row must be found again, and run */
     STEP_ROOT,
-    STEP_SIGNAL, /* the kernel has saved every register on the stack */
+    STEP_SIGNAL, /* the kernel has saved every register, `cfa_offset` above sp */
     STEP_NO_TABLES,
     STEP_MALFORMED,
+    STEP_NO_CALL, /* it is no return address, so the step before went wrong */
 };
 
 struct step {

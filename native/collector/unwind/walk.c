@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/ehabi_frames.h"
 #include "binaries.h"
 #include "inject/moved_code.h"
 #include "memory.h"
@@ -86,6 +87,31 @@ static bool infer_frame_pointer(struct walk *walk, const struct step *step,
     return find_frame_pointer(walk, walk->registers.value[REGISTER_SP] + size);
 }
 
+/* The same where frames have no fixed layout: the return address is looked for instead. */
+static bool infer_base(struct walk *walk, const struct step *step, const struct code *code) {
+    struct registers *registers = &walk->registers;
+    struct cfi_row row;
+    uintptr_t lowest = registers->value[REGISTER_SP], gap = WORD;
+    for (unsigned i = 0; i < step->count; i++)
+        gap = step->registers[i] == REGISTER_RA ? -step->slots[i] * WORD : gap;
+    if (ehabi_find_prologue(frames_image(code->object), registers->pc - code->bias,
+                            registers->interrupted, &row))
+        lowest += row.state.cfa_offset - gap;
+    uintptr_t slot = frames_find_return(walk->space, &walk->memory, lowest, gap);
+    registers->value[step->cfa_register] = slot + gap - step->cfa_offset;
+    walk->guessed |= slot != lowest;
+    return slot;
+}
+
+static bool pass_over_caller(struct walk *walk, uintptr_t sp) {
+    uintptr_t slot = frames_find_return(walk->space, &walk->memory, sp, WORD);
+    walk->registers.value[REGISTER_SP] = slot + WORD;
+    walk->registers.interrupted = false;
+    walk->known = BIT(REGISTER_SP);
+    walk->guessed = true;
+    return slot && stack_memory_read(&walk->memory, slot, &walk->registers.pc);
+}
+
 static bool step_by_frame_pointer(struct walk *walk) {
     uintptr_t *value = walk->registers.value, sp = value[REGISTER_SP];
     if (!(walk->known & BIT(REGISTER_FP))) {
@@ -105,7 +131,9 @@ static bool step_by_frame_pointer(struct walk *walk) {
 static bool step_simply(struct walk *walk, const struct step *step, const struct code *code) {
     uintptr_t *value = walk->registers.value, sp = value[REGISTER_SP];
     if (unlikely(!(walk->known & BIT(step->cfa_register))) &&
-        (step->cfa_register != REGISTER_FP || !infer_frame_pointer(walk, step, code)))
+        !(FRAMES_BY_EHABI
+              ? infer_base(walk, step, code)
+              : step->cfa_register == REGISTER_FP && infer_frame_pointer(walk, step, code)))
         return false;
     uintptr_t cfa = value[step->cfa_register] + step->cfa_offset;
     for (unsigned i = 0; i < step->count; i++) {
@@ -120,7 +148,7 @@ static bool step_simply(struct walk *walk, const struct step *step, const struct
     }
     /* Nor does /proc give the link register. If it is not saved, the caller is passed over. */
     if (unlikely(!(walk->known & BIT(REGISTER_RA))))
-        return step_by_frame_pointer(walk);
+        return FRAMES_BY_EHABI ? pass_over_caller(walk, cfa) : step_by_frame_pointer(walk);
     bool may_lack_frame = walk->registers.interrupted && !MACHINE_CALL_PUSHES;
     value[REGISTER_SP] = cfa;
     walk->registers.pc = value[REGISTER_RA];
@@ -132,8 +160,12 @@ static bool step_fully(struct walk *walk, const struct code *code) {
     struct registers *registers = &walk->registers;
     uintptr_t sp = registers->value[REGISTER_SP];
     struct cfi_row row;
-    object_find_row(code->object, call_address(registers->pc, registers->interrupted) - code->bias,
-                    &row);
+    if (FRAMES_BY_EHABI)
+        ehabi_find(frames_image(code->object), registers->pc - code->bias, registers->interrupted,
+                   &row);
+    else
+        object_find_row(code->object,
+                        call_address(registers->pc, registers->interrupted) - code->bias, &row);
     bool was_leaf = registers->interrupted;
     for (unsigned i = 0; i < REGISTER_COUNT; i++) {
         struct cfi_rule *rule = &row.state.registers[i];
@@ -148,9 +180,9 @@ static bool step_fully(struct walk *walk, const struct code *code) {
            (registers->interrupted || registers->value[REGISTER_SP] + was_leaf > sp);
 }
 
-static bool step_out_of_signal(struct walk *walk) {
+static bool step_out_of_signal(struct walk *walk, const struct step *step) {
     static const uint8_t order[] = MACHINE_SIGNAL_ORDER;
-    uintptr_t saved = walk->registers.value[REGISTER_SP] + MACHINE_SIGNAL_OFFSET;
+    uintptr_t saved = walk->registers.value[REGISTER_SP] + step->cfa_offset;
     for (unsigned i = 0; i <= REGISTER_COUNT; i++)
         if (!stack_memory_read(&walk->memory, saved + order[i] * WORD,
                                i < REGISTER_COUNT ? &walk->registers.value[i]
@@ -177,6 +209,8 @@ static bool step_without_tables(struct walk *walk, const struct object *object) 
     struct registers *registers = &walk->registers;
     uintptr_t sp = registers->value[REGISTER_SP], caller = registers->value[REGISTER_RA];
     uint8_t code[16] = {0};
+    if (FRAMES_BY_EHABI) /* a file's code has been read already, in vain */
+        return !object && frames_step_live(registers, &walk->memory);
     if (registers->interrupted && (MACHINE_CALL_PUSHES || walk->known & BIT(REGISTER_RA))) {
         read_code(walk, registers->pc, code, sizeof code);
         int pushed = machine_bytes_before_frame(code);
@@ -216,6 +250,8 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
     const struct step *step = code && code->object
                                   ? step_at(code->object, pc - code->bias, registers->interrupted)
                                   : NULL;
+    if (FRAMES_BY_EHABI && step && step->kind == STEP_NO_CALL)
+        return false;
     if (unlikely(map->visit))
         map->visit(map->context, code, address, registers->value[REGISTER_SP],
                    step && step->kind == STEP_SIGNAL);
@@ -237,7 +273,7 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
     case STEP_FULL:
         return step_fully(walk, code);
     case STEP_SIGNAL:
-        return step_out_of_signal(walk);
+        return step_out_of_signal(walk, step);
     case STEP_NO_TABLES:
         stack->ending = ENDING_NO_UNWIND_INFO;
         return step_without_tables(walk, code->object);

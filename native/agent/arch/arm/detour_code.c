@@ -1,0 +1,1 @@
+#include "arch/no_detours.h"

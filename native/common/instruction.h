@@ -19,6 +19,7 @@ struct instruction {
     uint8_t size;
     /* Offsets in an x86 instruction. The last two are 0 if it has no such part. */
     uint8_t opcode_at, operand_at, relative_at;
+    bool is_escaped; /* its opcode is not of the one-byte map */
 };
 
 /* `code` has `left` bytes, and runs at `address`. Returns false if they are no instruction. */

@@ -5,6 +5,7 @@
 #include "heap/sites.h"
 #include "interior.h"
 #include "memory.h"
+#include "musl_heap.h"
 
 #define WORD sizeof(uintptr_t)
 /* The time limit: a base, and an allowance several times what blocks and bytes usually take. */
@@ -162,6 +163,8 @@ static bool root_word_counts(const struct marker *marker, uintptr_t place, uintp
     struct block source;
     if (find_with_slack(marker, place, &source))
         return !image_owns(site_of(&source));
+    if (LIBC_IS_MUSL && musl_heap_is_unused(place))
+        return false;
     if (marker->root == ROOT_PROGRAM)
         return true;
     if (pointer != target->start && interior_is_next_chunk(target, pointer))

@@ -108,7 +108,8 @@ bool instruction_decode(const uint8_t *code, size_t left, uintptr_t address,
     unsigned map = escapes ? read_escape(&in, opcode) : 0;
     struct form form =
         escapes ? escaped_form(map, cursor_unsigned(&in, 1)) : one_byte_form(opcode, full, wide);
-    *out = (struct instruction){.flow = form.flow, .opcode_at = in.at - code - 1};
+    *out = (struct instruction){
+        .flow = form.flow, .opcode_at = in.at - code - 1, .is_escaped = escapes};
 
     unsigned variant = form.has_operand ? read_operand(&in, code, out) : 0;
     if ((opcode == 0xf6 || opcode == 0xf7) && variant < 2)

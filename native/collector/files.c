@@ -1,6 +1,9 @@
 #include "files.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -45,10 +48,48 @@ void strip_deleted(char *path) {
         path[length - strlen(DELETED)] = 0;
 }
 
+/* Small kernels are often built without process_vm_readv. */
+static ssize_t read_through_proc(pid_t pid, uint64_t address, void *bytes, size_t size) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/mem", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t done = fd < 0 ? -1 : pread(fd, bytes, size, address);
+    if (fd >= 0)
+        close(fd);
+    return done;
+}
+
 size_t read_memory(pid_t pid, uint64_t address, void *bytes, size_t size) {
     struct iovec here = {bytes, size}, there = {(void *)(uintptr_t)address, size};
     ssize_t done = process_vm_readv(pid, &here, 1, &there, 1, 0);
+    if (done < 0 && errno == ENOSYS)
+        done = read_through_proc(pid, address, bytes, size);
     return MAX(done, 0);
+}
+
+bool kernel_has_memfd(void) {
+    return syscall(SYS_memfd_create, NULL, ~0u) < 0 && errno != ENOSYS;
+}
+
+int open_scratch_file(const char *label) {
+    enum { CLOSE_ON_EXEC = 1 }; /* MFD_CLOEXEC, which older headers lack */
+    char paths[][32] = {"/dev/shm/forktail-XXXXXX", "/tmp/forktail-XXXXXX"};
+    int fd = syscall(SYS_memfd_create, label, CLOSE_ON_EXEC);
+    for (size_t i = 0; fd < 0 && i < COUNT_OF(paths); i++)
+        if ((fd = mkostemp(paths[i], O_CLOEXEC)) >= 0)
+            unlink(paths[i]);
+    return fd;
+}
+
+bool process_has_exited(pid_t pid) {
+    char line[512];
+    const char *state = read_proc(pid, "stat", line, sizeof line) > 0 ? strrchr(line, ')') : NULL;
+    long threads = 0;
+    if (state &&
+        sscanf(state, ") Z %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld",
+               &threads) == 1)
+        return threads == 1; /* the main thread alone may be a zombie */
+    return kill(pid, 0) < 0 && errno == ESRCH;
 }
 
 int open_pidfd(pid_t pid) {

@@ -20,6 +20,14 @@ void strip_deleted(char *path);
 /* Returns how many bytes could be read. */
 size_t read_memory(pid_t pid, uint64_t address, void *bytes, size_t size);
 
+bool kernel_has_memfd(void);
+
+/* An empty file with no name, in memory if the kernel can, or -1. */
+int open_scratch_file(const char *label);
+
+/* By /proc, for want of a pidfd. */
+bool process_has_exited(pid_t pid);
+
 /* Returns -1 with errno set where the kernel has no pidfds. */
 int open_pidfd(pid_t pid);
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,15 +48,7 @@ bool images_alive(void) {
 static bool has_exited(const struct image *image) {
     if (image->watch.fd >= 0)
         return poll(&(struct pollfd){image->watch.fd, POLLIN, 0}, 1, 0) > 0;
-    char line[512];
-    const char *state =
-        read_proc(image->log.pid, "stat", line, sizeof line) > 0 ? strrchr(line, ')') : NULL;
-    long threads = 0;
-    if (state &&
-        sscanf(state, ") Z %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld",
-               &threads) == 1)
-        return threads == 1; /* the main thread alone may be a zombie */
-    return kill(image->log.pid, 0) < 0 && errno == ESRCH;
+    return process_has_exited(image->log.pid);
 }
 
 static void send_memory(struct image *image, uint64_t at) {

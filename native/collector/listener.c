@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -14,6 +13,7 @@
 #include <unistd.h>
 
 #include "images.h"
+#include "packets.h"
 #include "segment.h"
 
 /* Descriptors in flight count against the user's limit, and each waiting agent has two. */
@@ -35,8 +35,7 @@ static size_t next_silent;
 
 void listener_choose_address(struct listener_address *address) {
     uint64_t random[2];
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        fail(STATUS_CANNOT_RECORD, "cannot get random bytes");
+    random_bytes(random, sizeof random);
     snprintf(address->path, sizeof address->path, "/tmp/forktail-%016llx.sock",
              (unsigned long long)random[0]);
     address->token = random[1];

@@ -15,12 +15,19 @@
 #include "stacks.h"
 #include "tracing/sources.h"
 
+static bool cannot_shrink(int fd) {
+    enum { GET_SEALS = 1034, SEAL_SHRINK = 2 }; /* missing from older headers */
+    struct statfs system;
+    int seals = fcntl(fd, GET_SEALS);
+    return seals >= 0 && seals & SEAL_SHRINK && !fstatfs(fd, &system) &&
+           system.f_type == TMPFS_MAGIC;
+}
+
 bool log_init(struct log *log, int fd) {
     struct stat file;
-    struct statfs system;
-    int seals = fcntl(fd, F_GET_SEALS);
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd, &system) ||
-        system.f_type != TMPFS_MAGIC || fstat(fd, &file) || file.st_size < SEGMENT_FIRST_WINDOW)
+    /* Where there are no seals, the best to be had is a file that nobody can open by name. */
+    if (fstat(fd, &file) || file.st_size < SEGMENT_FIRST_WINDOW ||
+        !(cannot_shrink(fd) || (S_ISREG(file.st_mode) && !file.st_nlink && !kernel_has_memfd())))
         return false;
     void *segment = mmap(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (segment == MAP_FAILED)

@@ -7,9 +7,28 @@
 static void (*reaper)(void);
 static int signal_flags;
 
+/* Before Linux 4.7, waitid knows only of main threads. Only a stopped one has a signal to tell. */
+static siginfo_t peek_without_waitid(pid_t tid, pid_t pid) {
+    siginfo_t info = {0}, stop;
+    int status = 0;
+    if (tid == pid) {
+        waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
+    } else if (waitpid(tid, &status, WNOHANG | __WALL) > 0 && !WIFSTOPPED(status)) {
+        info.si_pid = tid;
+        info.si_code = WIFEXITED(status) ? CLD_EXITED : CLD_KILLED;
+    } else if (!ptrace(PTRACE_GETSIGINFO, tid, 0, &stop)) {
+        info.si_pid = tid;
+        info.si_code = CLD_TRAPPED;
+        info.si_status = stop.si_code >> 8 == PTRACE_EVENT_STOP ? stop.si_code : stop.si_signo;
+    }
+    return info;
+}
+
 siginfo_t seized_peek(pid_t tid, pid_t pid) {
     siginfo_t info = {0};
-    waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+    if (waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) &&
+        errno == EINVAL)
+        return peek_without_waitid(tid, pid);
     if (info.si_pid && info.si_code != CLD_TRAPPED && tid != pid)
         waitpid(tid, NULL, WNOHANG | __WALL);
     return info;

@@ -1,8 +1,8 @@
 #include "waiting.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,8 +18,9 @@
 
 static struct waiting state;
 static pid_t command;
+static int adopts_orphans; /* which needs Linux 3.4 */
 
-/* In the background the processes are not our children, so each that we hear of is watched. */
+/* Where the processes are not all our children, each that we hear of is watched. */
 static struct stranger {
     struct watch watch; /* on its pidfd, or -1 */
     pid_t pid;
@@ -50,17 +51,16 @@ static void watch_stranger(pid_t pid) {
 
 static void poll_strangers(void) {
     for (struct stranger **link = &strangers, *stranger; (stranger = *link);) {
-        if (!stranger->ended &&
-            (stranger->watch.fd >= 0 || kill(stranger->pid, 0) == 0 || errno != ESRCH)) {
+        if (!stranger->ended && (stranger->watch.fd >= 0 || !process_has_exited(stranger->pid))) {
             link = &stranger->next;
             continue;
         }
-        if (stranger->pid == command && !state.command_ended_at)
+        if (options.background && stranger->pid == command && !state.command_ended_at)
             state.command_ended_at = now_ns();
         *link = stranger->next;
         free(stranger);
     }
-    state.descendants_alive = strangers || images_alive() || perf_alive();
+    state.descendants_alive |= strangers || images_alive() || perf_alive();
 }
 
 /* A thread that the sampler has seized counts as a child too, whose exit is its parent's to see
@@ -109,21 +109,25 @@ static void poll_children(bool recording) {
 
 void waiting_init(pid_t pid) {
     command = pid;
+    prctl(PR_GET_CHILD_SUBREAPER, &adopts_orphans);
     if (options.background)
         watch_stranger(pid);
     /* The kernel's word is better, where there is one: a notice may name a pid of another
      * namespace. */
-    if (options.background && !perf_alive())
+    if ((options.background || !adopts_orphans) && !perf_alive())
         notices_on_child = watch_stranger;
 }
 
 const struct waiting *waiting_poll(bool recording) {
     if (!options.background) {
         poll_children(recording);
+        if (command && !adopts_orphans)
+            poll_strangers();
         return &state;
     }
     for (int status = 0; next_change(&status) > 0;)
         ;
+    state.descendants_alive = false;
     poll_strangers();
     return &state;
 }

@@ -35,7 +35,8 @@ LOST = {
 
 
 def own_functions(stack, program):
-    """Those of the program itself, less its start-up code."""
+    """Those of the program itself, less its start-up code, which may have no name."""
+    stack = stack if stack[-1].function else stack[:-1]
     ours = [frame.function for frame in stack if Path(frame.module or "").name == program]
     return [name for name in ours if not (name or "").startswith("_start")]
 
@@ -58,7 +59,7 @@ def check_tree(recording, allowed_gaps=()):
     assert {size: own_functions(leak.stack, "tree") for size, leak in lost.items()} == LOST
     assert [site.stack for site in recording.heap("tree") if not site.complete] == []
     reachable = [leak.bytes for leak in recording.leaks("tree", kinds=["reachable"])]
-    assert [reachable.count(size) for size in (1013, 1014, 1015)] == [1, 1, 1]
+    assert [reachable.count(size) for size in (1013, 1014, 1015, 2009)] == [1] * 4
 
     owner = {size: recording.process(leak.process) for size, leak in lost.items()}
     root = owner[1001]

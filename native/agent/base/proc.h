@@ -43,7 +43,4 @@ struct proc_mapping {
     const char *name;
 };
 
-/* `self` would be empty once the main thread has exited. */
-#define PROC_SELF "/proc/thread-self/"
-
 bool proc_next_mapping(struct lines *maps, struct proc_mapping *mapping);

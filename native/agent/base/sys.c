@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "sandbox.h"
+#include "text.h"
 
 size_t page_size = 4096;
 
@@ -24,8 +25,25 @@ void sys_sleep_us(long microseconds) {
     SYS(nanosleep, &pause);
 }
 
+static int open_as(const char *path, int access) {
+    int flags = access | O_CLOEXEC | O_LARGEFILE, fd = SYS(openat, AT_FDCWD, path, flags);
+    const char *name = fd == -ENOENT ? text_after(path, PROC_SELF) : NULL;
+    if (!name)
+        return fd;
+    char older[64];
+    struct text text = {older, sizeof older, 0};
+    text_add(&text, "/proc/self/task/");
+    text_add_number(&text, SYS(gettid));
+    text_add(&text, name - 1);
+    return SYS(openat, AT_FDCWD, older, flags);
+}
+
 int sys_open(const char *path) {
-    return SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_LARGEFILE);
+    return open_as(path, O_RDONLY);
+}
+
+int sys_open_to_write(const char *path) {
+    return open_as(path, O_WRONLY);
 }
 
 long sys_map(const void *address, size_t size, int protection, int flags, int fd) {

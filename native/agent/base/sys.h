@@ -31,7 +31,12 @@ struct sys_time {
 
 uint64_t sys_now_ns(void);
 void sys_sleep_us(long microseconds);
+
+/* `self` would be empty once the main thread has exited. These two open such a path even before
+ * Linux 3.17, which lacks the link. */
+#define PROC_SELF "/proc/thread-self/"
 int sys_open(const char *path);
+int sys_open_to_write(const char *path);
 
 /* The calls whose number or arguments depend on the architecture. A file is mapped from its start.
  */

@@ -1,11 +1,9 @@
 #include "poke.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include "arch.h"
 #include "base/arena.h"
-#include "base/proc.h"
 #include "base/sys.h"
 #include "base/text.h"
 
@@ -39,7 +37,7 @@ static bool add_to_list(uintptr_t address, const void *bytes, size_t size) {
 
 /* This works where a policy forbids writable code. */
 static bool write_as_debugger(uintptr_t address, const void *bytes, size_t size) {
-    int memory = SYS(openat, AT_FDCWD, PROC_SELF "mem", O_WRONLY | O_CLOEXEC | O_LARGEFILE);
+    int memory = sys_open_to_write(PROC_SELF "mem");
     if (memory < 0)
         return false;
     long written = sys_write_at(memory, bytes, size, address);

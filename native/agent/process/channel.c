@@ -1,6 +1,5 @@
 #include "channel.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -12,6 +11,7 @@
 #include "base/sys.h"
 #include "config.h"
 #include "image.h"
+#include "shared_file.h"
 
 #define WINDOWS 14 /* enough for SEGMENT_MAX_BYTES */
 #define OVERFLOW_UID 65534
@@ -24,6 +24,7 @@ enum cause channel_blind;
  * the one before, from its start, so pointers into earlier windows stay good. */
 static char *windows[WINDOWS];
 static uint32_t file_size, log_end;
+static uint32_t reserved; /* how much of the file is sure to have room */
 
 static char *window_for(uint32_t end) {
     unsigned index = 0;
@@ -41,12 +42,23 @@ static char *window_for(uint32_t end) {
     return LOAD(windows[index]);
 }
 
+static COLD bool reserve(char *window, uint32_t end) {
+    uint32_t before = LOAD(reserved);
+    if (before < end && !shared_file_reserve(window + before, end - before))
+        return false;
+    if (before < end)
+        (void)SWAP_IF(reserved, before, ALIGN_UP(end, page_size));
+    return true;
+}
+
 void *channel_claim(size_t size, uint32_t *offset) {
     size = ALIGN_UP(size, 8);
     for (;;) {
         uint32_t begin = LOAD(log_end);
-        char *window = size <= file_size - begin ? window_for(begin + size) : NULL;
-        if (!window)
+        /* The collector looks at the header after the last record. */
+        uint32_t end = MIN(begin + size + sizeof(struct record), file_size);
+        char *window = size <= file_size - begin ? window_for(end) : NULL;
+        if (!window || (end > LOAD(reserved) && !reserve(window, end)))
             return NULL;
         struct record *record = (struct record *)(window + begin);
         bool mine = SWAP_IF(record->size, 0, size);
@@ -204,12 +216,13 @@ static uint32_t describe_image(struct segment *fresh, size_t room, const char *n
 }
 
 /* Returns the mapping, or -errno. */
-static long map_segment(int file, size_t size) {
-    long result = SYS(ftruncate, file, size);
-    if (result == 0)
-        result = SYS(fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-    return result ? result
-                  : sys_map(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, file);
+static long map_segment(struct shared_file file) {
+    long mapping = sys_map(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd);
+    if (sys_failed(mapping) || !file.is_plain ||
+        shared_file_reserve((void *)mapping, SEGMENT_FIRST_WINDOW))
+        return mapping;
+    SYS(munmap, mapping, SEGMENT_FIRST_WINDOW);
+    return -ENOSPC;
 }
 
 enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
@@ -221,26 +234,29 @@ enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
     if (socket < 0)
         return cause_of(socket);
 
-    int file = SYS(memfd_create, SEGMENT_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    long mapping = file < 0 ? file : map_segment(file, size), result = mapping;
+    struct shared_file file = shared_file_create(size);
+    long mapping = file.fd < 0 ? file.fd : map_segment(file), result = mapping;
     uint32_t used = offsetof(struct segment, log);
     if (!sys_failed(mapping)) {
         used += describe_image((void *)mapping, SEGMENT_FIRST_WINDOW - used, name, exe, parent_pid);
         if ((result = dial(socket)) == 0)
-            result = send_segment(socket, file);
+            result = send_segment(socket, file.fd);
         if (result < 0)
             SYS(munmap, mapping, SEGMENT_FIRST_WINDOW);
     }
-    if (file >= 0)
-        SYS(close, file);
+    if (file.fd >= 0)
+        SYS(close, file.fd);
     SYS(close, socket);
+    if (file.is_plain && sys_failed(mapping) && cause_of(mapping) == CAUSE_NO_COLLECTOR)
+        return CAUSE_NO_SHARED_FILE;
     if (sys_failed(result))
         return cause_of(result);
 
     /* An ancestor's windows stay mapped: a fork from a signal handler may return into a write. */
     memset(windows, 0, sizeof windows);
     windows[0] = (char *)mapping;
-    file_size = size;
+    file_size = file.size;
+    reserved = file.is_plain ? SEGMENT_FIRST_WINDOW : file.size;
     log_end = used;
     STORE(segment, (struct segment *)mapping);
     return CAUSE_NONE;

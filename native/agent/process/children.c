@@ -13,8 +13,8 @@
 #include "elf/object.h"
 #include "environment.h"
 #include "image.h"
+#include "raw_forks.h"
 #include "tracing/emit.h"
-#include "tracing/tracepoints.h"
 
 pid_t _Fork(void);
 
@@ -36,7 +36,7 @@ EXPORT pid_t fork(void) {
 EXPORT pid_t _Fork(void) {
     pid_t child = fork_with(NEXT(_Fork));
     if (!child)
-        tracepoints_after_fork();
+        image_after_fork();
     return child;
 }
 
@@ -49,10 +49,10 @@ void *route_vfork(const uintptr_t *arguments) {
 
 void *route_clone(const uintptr_t *arguments) {
     static void *real;
-    (void)arguments;
     image_begin();
     image->has_forked = true;
-    return next_function(&real, "clone");
+    void *wrapper = raw_fork_for_clone(arguments);
+    return wrapper ? wrapper : next_function(&real, "clone");
 }
 
 static int spawn_with(__typeof__(posix_spawn) *real, pid_t *pid, const char *path,

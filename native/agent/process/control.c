@@ -11,6 +11,7 @@
 #include "elf/object.h"
 #include "ending.h"
 #include "image.h"
+#include "raw_forks.h"
 #include "scan/memory.h"
 #include "tracing/emit.h"
 
@@ -117,6 +118,8 @@ void *route_syscall(const uintptr_t *arguments) {
     case CLONE3:
         image_begin();
         image->has_forked = true;
+        if (arguments[0] != CLONE3 && raw_fork_for_syscall(arguments))
+            return raw_fork_for_syscall(arguments);
     }
     return NEXT(syscall);
 }

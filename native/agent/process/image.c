@@ -29,6 +29,7 @@
 /* Stands in before the start, and after a detach. A fork does not wipe it. */
 static struct image idle;
 struct image *image = &idle;
+bool image_is_wiped_by_kernel = true;
 
 /* These pass to a fork child. */
 static bool started, followed;
@@ -74,6 +75,8 @@ static void identify(struct identity *identity, bool from_any_thread) {
     else
         SYS(prctl, PR_GET_NAME, identity->name);
     length = SYS(readlinkat, -1, PROC_SELF "exe", identity->exe, sizeof identity->exe - 1);
+    if (length == -ENOENT)
+        length = SYS(readlinkat, -1, "/proc/self/exe", identity->exe, sizeof identity->exe - 1);
     identity->exe[MAX(length, 0)] = 0;
     if (length > 0 && length < (long)sizeof exe_path)
         memcpy(exe_path, identity->exe, length + 1);
@@ -92,7 +95,7 @@ static void select_by_name(const struct identity *identity) {
 
 /* For kernels before 4.14, which cannot wipe the page. A signal handler may have run first, and
  * begun the child's image. */
-static void wipe_in_child(void) {
+void image_after_fork(void) {
     if (image == &idle)
         return;
     if (image->ticket && image->pid != SYS(getpid))
@@ -110,7 +113,8 @@ static bool take_page(bool by_attach) {
     if (!forktail_door.wiped_page) {
         if (!(forktail_door.wiped_page = (uintptr_t)arena_map(page_size)))
             return false;
-        SYS(madvise, forktail_door.wiped_page, page_size, MADV_WIPEONFORK);
+        image_is_wiped_by_kernel =
+            !SYS(madvise, forktail_door.wiped_page, page_size, MADV_WIPEONFORK);
     }
     struct image *page = (struct image *)forktail_door.wiped_page;
     *page = (struct image){.ticket = TICKET_OFF, .pid = SYS(getpid), .by_attach = by_attach};
@@ -156,7 +160,7 @@ static NOINLINE void begin_after_exec(void) {
     if (!object_agent())
         return;
     passage_init();
-    libc_watch_forks(note_fork, wipe_in_child);
+    libc_watch_forks(note_fork, image_after_fork);
     ending_init();
     if (!agent_came_late)
         begin_from_environment();

@@ -39,6 +39,10 @@ extern struct image *image;
  * of a process that has not begun, which is why the vfork hook calls it. */
 bool image_begin(void);
 
+/* Where it is not, this must be called in each new child. */
+extern bool image_is_wiped_by_kernel;
+void image_after_fork(void);
+
 /* Whether the caller is the process that `image` describes, with a segment. */
 bool image_is_mine(void);
 

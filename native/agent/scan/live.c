@@ -1,6 +1,5 @@
 #include "live.h"
 
-#include <fcntl.h>
 #include <linux/prctl.h>
 #include <sched.h>
 #include <sys/wait.h>
@@ -43,7 +42,7 @@ static void scan_and_tell(const struct request *request) {
 
 /* If memory runs short, the copy is to go and not the program. */
 static void volunteer_for_oom(void) {
-    int fd = SYS(openat, AT_FDCWD, PROC_SELF "oom_score_adj", O_WRONLY | O_CLOEXEC);
+    int fd = sys_open_to_write(PROC_SELF "oom_score_adj");
     if (fd >= 0) {
         SYS(write, fd, "1000", 4);
         SYS(close, fd);

@@ -56,6 +56,13 @@ static bool has_merged_pages(void) {
     return line && text_number(&line, 10);
 }
 
+/* Linux has the bit from 4.2. Without it, every page would seem to be as it was inherited. */
+static bool has_exclusive_bit(void) {
+    uint64_t entry = 0; /* on a page that this has just written to */
+    sys_read_at(pagemap, &entry, sizeof entry, (uintptr_t)&entry / page_size * sizeof entry);
+    return entry & PAGE_EXCLUSIVE;
+}
+
 static bool run(void (*work)(void *), void *context) {
     if (NEXT(_setjmp)(escape))
         return false;
@@ -84,7 +91,8 @@ enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
         present_page = 0;
         /* A write after fork makes a page exclusive, until another fork or a merge shares it again.
          */
-        written_means_exclusive = image->by_fork && !image->has_forked && !has_merged_pages();
+        written_means_exclusive =
+            image->by_fork && !image->has_forked && !has_merged_pages() && has_exclusive_bit();
         cause = run(work, context) ? CAUSE_NONE : CAUSE_SCAN_FAULT;
         if (pagemap >= 0)
             SYS(close, pagemap);

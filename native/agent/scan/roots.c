@@ -7,6 +7,8 @@
 #include "heap/mappings.h"
 #include "heap/sites.h"
 #include "memory.h"
+#include "musl_heap.h"
+#include "process/shared_file.h"
 
 #define WORD sizeof(uintptr_t)
 /* glibc gives each further arena heaps that are aligned to their largest size. */
@@ -154,7 +156,8 @@ static bool can_matter(enum root_kind kind) {
 static bool may_hold_pointers(const struct proc_mapping *mapping) {
     const char *name = mapping->name, *device = text_after(name, "/dev/");
     if (!mapping->readable || text_after(name, "/memfd:" SEGMENT_NAME " ") ||
-        text_after(name, "anon_inode:") || text_after(name, "[v") || text_after(name, "/sys/"))
+        text_contains(name, SHARED_FILE_PREFIX) || text_after(name, "anon_inode:") ||
+        text_after(name, "[v") || text_after(name, "/sys/"))
         return false;
     if (device && !text_after(device, "zero") && !text_after(device, "shm/"))
         return false;
@@ -164,7 +167,7 @@ static bool may_hold_pointers(const struct proc_mapping *mapping) {
 static bool scan_mapping(struct roots *roots, const struct proc_mapping *mapping) {
     struct range arena = {0, 0}, dead = {0, 0};
     /* Another malloc may only be a wrapper around glibc's. */
-    bool glibc_may_allocate = allocator.is_glibc || (!allocator.is_well_known &&
+    bool glibc_may_allocate = allocator.is_glibc || (!LIBC_IS_MUSL && !allocator.is_well_known &&
                                                      allocator_library_kind() != ROOT_PROGRAM);
     if (text_equal(mapping->name, "[heap]")) {
         arena = glibc_may_allocate ? (struct range){mapping->begin, mapping->end} : arena;
@@ -198,6 +201,9 @@ enum cause roots_scan(struct marker *marker, const struct world *world, uintptr_
     roots.mappings = mappings_all(&roots.mapping_count);
     if (allocator.libc)
         roots.libc = object_range(allocator.libc);
+
+    if (LIBC_IS_MUSL)
+        musl_heap_begin_scan();
 
     static char buffer[4096];
     struct lines maps;

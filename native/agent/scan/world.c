@@ -236,6 +236,8 @@ enum cause world_stop(struct world *world, long thread_count) {
     }
     if (result == -EMFILE || result == -ENOMEM)
         return result == -EMFILE ? CAUSE_DESCRIPTOR_LIMIT : CAUSE_MEMORY_LIMIT;
+    if (result == -EIO) /* the answer to PTRACE_SEIZE before Linux 3.4 */
+        return CAUSE_OLD_KERNEL;
     return result < 0 ? CAUSE_CANNOT_STOP_THREADS : CAUSE_NONE;
 }
 

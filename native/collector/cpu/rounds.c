@@ -52,9 +52,11 @@ static bool update_run_time(struct thread *thread, const struct round *round) {
     return moved;
 }
 
-static void note_refusal(struct thread *thread, uint64_t now) {
+/* EIO is the answer to PTRACE_SEIZE before Linux 3.4. */
+static void note_refusal(struct thread *thread, uint64_t now, int error) {
     if (!thread->process->refused && !thread->exited_at)
-        samples_note_loss(now, thread->process->pid, "ptrace-denied", 0);
+        samples_note_loss(now, thread->process->pid, error == EIO ? "old-kernel" : "ptrace-denied",
+                          0);
     thread->process->refused = true;
 }
 
@@ -65,8 +67,9 @@ static void sample_if_running(struct thread *thread, uint64_t now) {
     if (strcmp(stat.name, thread->name) && thread->tid != thread->process->pid)
         thread_rename(thread, stat.name);
     /* A leak scan is a tracer too, for a moment, so one refusal means nothing. */
-    if (stat.state == 'R' && stop_request(thread) == EPERM && ++thread->refusals == OWED_ROUNDS)
-        note_refusal(thread, now);
+    int error = stat.state == 'R' ? stop_request(thread) : 0;
+    if (error == EIO || (error == EPERM && ++thread->refusals == OWED_ROUNDS))
+        note_refusal(thread, now, error);
 }
 
 static void visit(struct thread *thread, const struct round *round) {
@@ -79,7 +82,7 @@ static void visit(struct thread *thread, const struct round *round) {
         wait_end(thread, round->before);
         if (wait_begin(thread, MAX(round->before, thread->process->born)) == THREAD_UNREADABLE &&
             (errno == EPERM || errno == EACCES) && ++thread->refusals == OWED_ROUNDS)
-            note_refusal(thread, round->now);
+            note_refusal(thread, round->now, EPERM);
     }
     if (round->stops_threads && !thread->wait &&
         thread->owed_ns >= (round->now - round->before) / 2)
@@ -148,7 +151,7 @@ void rounds_snapshot(void) {
             enum thread_state state = wait_begin(thread, now - 1);
             wait_end(thread, now);
             if (state == THREAD_UNREADABLE || (state == THREAD_RUNNING && stop_request(thread))) {
-                note_refusal(thread, now);
+                note_refusal(thread, now, EPERM);
                 samples_add(VIEW_CPU, thread, now, 1, &none);
             }
             stops_collect(STOP_PATIENCE_NS);

@@ -12,30 +12,38 @@
 /* They hold the headers and the build id. */
 #define TELLING_BYTES 1024
 
-static struct {
+/* The second is musl's in a mixed tree. It is of the same sources, and so has the same door. */
+static struct agent {
     char *path;
     struct elf_file file;
     uint64_t door;
     uint8_t start[TELLING_BYTES];
-} agent;
+} agent, for_musl;
 
-static void look_for_door(const char *name, const Elf64_Sym *symbol, void *unused) {
-    (void)unused;
+static void look_for_door(const char *name, const Elf64_Sym *symbol, void *door) {
     if (!strcmp(name, DOOR_SYMBOL))
-        agent.door = symbol->st_value;
+        *(uint64_t *)door = symbol->st_value;
+}
+
+static bool read_agent(struct agent *read) {
+    elf_file_init(&read->file, open(read->path, O_RDONLY | O_CLOEXEC));
+    elf_file_each_symbol(&read->file, false, look_for_door, &read->door);
+    return pread(read->file.fd, read->start, TELLING_BYTES, 0) == TELLING_BYTES && read->door;
 }
 
 static void open_agent(void) {
     if (agent.path)
         return;
-    const char *token = strstr(options.preload, "$LIB");
-    if (asprintf(&agent.path, "%.*s%s%s", token ? (int)(token - options.preload) : 0,
-                 options.preload, token ? "lib64" : "", token ? token + 4 : options.preload) < 0)
+    char *first = for_musl.path = copy_string(options.preload);
+    *strchrnul(first, ':') = 0;
+    const char *token = strstr(first, "$LIB");
+    if (asprintf(&agent.path, "%.*s%s%s", token ? (int)(token - first) : 0, first,
+                 token ? "lib64" : "", token ? token + 4 : first) < 0)
         fail(STATUS_CANNOT_RECORD, "cannot name the agent");
-    elf_file_init(&agent.file, open(agent.path, O_RDONLY | O_CLOEXEC));
-    elf_file_each_symbol(&agent.file, false, look_for_door, NULL);
-    if (pread(agent.file.fd, agent.start, TELLING_BYTES, 0) != TELLING_BYTES || !agent.door)
+    if (!read_agent(&agent))
         fail(STATUS_CANNOT_RECORD, agent.path);
+    if (!token || !read_agent(&for_musl) || memcmp(for_musl.start, agent.start, EI_CLASS + 1))
+        for_musl.door = 0;
 }
 
 const char *agent_file_path(void) {
@@ -48,20 +56,42 @@ int agent_file_descriptor(void) {
     return agent.file.fd;
 }
 
-uint64_t agent_file_find_door(const struct hold *hold) {
-    open_agent();
+static uint64_t door_at(const struct hold *hold, uint64_t base) {
+    uint8_t bytes[TELLING_BYTES];
+    if (!hold_read(hold, base, bytes, sizeof bytes))
+        return 0;
+    uint64_t door = !memcmp(bytes, agent.start, sizeof bytes)      ? agent.door
+                    : !memcmp(bytes, for_musl.start, sizeof bytes) ? for_musl.door
+                                                                   : 0;
+    return door ? base + door : 0;
+}
+
+/* Some linkers put the headers in a mapping of their own, before the code's. */
+static uint64_t search(const struct hold *hold, bool *is_mapped) {
     FILE *maps = open_proc(hold->live, "maps");
     char *line = NULL, access[5];
-    uint64_t door = 0, start, offset;
-    uint8_t bytes[TELLING_BYTES];
-    for (size_t size = 0; maps && !door && getline(&line, &size, maps) > 0;)
-        if (strstr(line, "/" AGENT_FILE) &&
-            sscanf(line, "%" SCNx64 "-%*x %4s %" SCNx64, &start, access, &offset) == 3 &&
-            access[2] == 'x' && !offset && hold_read(hold, start, bytes, sizeof bytes) &&
-            !memcmp(bytes, agent.start, sizeof bytes))
-            door = start + agent.door;
+    uint64_t door = 0, base = 0, start, offset;
+    for (size_t size = 0; maps && !door && getline(&line, &size, maps) > 0;) {
+        if (!strstr(line, "/" AGENT_FILE) ||
+            sscanf(line, "%" SCNx64 "-%*x %4s %" SCNx64, &start, access, &offset) != 3)
+            continue;
+        base = offset ? base : start;
+        if (access[2] == 'x' && (*is_mapped = base))
+            door = door_at(hold, base);
+    }
     free(line);
     if (maps)
         fclose(maps);
     return door;
+}
+
+uint64_t agent_file_find_door(const struct hold *hold) {
+    open_agent();
+    return search(hold, &(bool){false});
+}
+
+bool agent_file_is_foreign(const struct hold *hold) {
+    bool is_mapped = false;
+    open_agent();
+    return !search(hold, &is_mapped) && is_mapped;
 }

@@ -9,3 +9,6 @@ int agent_file_descriptor(void);
 
 /* The address of its door in a process, or 0. */
 uint64_t agent_file_find_door(const struct hold *hold);
+
+/* Whether the process has an agent that is none of ours, as one of another architecture is. */
+bool agent_file_is_foreign(const struct hold *hold);

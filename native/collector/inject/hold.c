@@ -82,12 +82,15 @@ static enum cause ask_to_stop(struct hold *hold, pid_t tid) {
     uint64_t now = now_ns();
     current = hold;
     /* It may be ours already: the sampler's, or one that was slow to stop last time. */
-    for (int denials = 0; seize(tid, hold->count ? reap_the_killed : NULL) == EPERM &&
+    int error;
+    for (int denials = 0; (error = seize(tid, hold->count ? reap_the_killed : NULL)) == EPERM &&
                           ptrace(PTRACE_INTERRUPT, tid, 0, 0) && !has_left(hold->pid, tid);) {
         pid_t tracer = procfs_status_number(tid, "TracerPid", 0);
         if (tracer || ++denials == DENIALS_BELIEVED)
             return refusal(hold, tracer);
     }
+    if (error == EIO) /* before Linux 3.4 */
+        return CAUSE_OLD_KERNEL;
     hold->since = hold->count ? hold->since : now;
     hold->threads[hold->count++] = (struct held){.state.tid = tid, .note = note};
     return CAUSE_NONE;

@@ -1,5 +1,6 @@
 #include "scanning.h"
 
+#include "agent_file.h"
 #include "cpu/procfs.h"
 #include "kernel_roots.h"
 #include "knock.h"
@@ -62,6 +63,8 @@ void scanning_cancel(struct scanning *scanning, const struct log *log, bool runs
 
 static enum cause open_visit(struct visit *visit, pid_t pid) {
     enum cause cause = visit_init(visit, pid);
+    if (!cause && !visit->door.entry && agent_file_is_foreign(&visit->hold))
+        return CAUSE_NOT_PORTED;
     if (cause || visit->door.token != own_token)
         return cause ? cause : CAUSE_GONE;
     visit_count_filters(visit);

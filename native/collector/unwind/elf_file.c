@@ -189,7 +189,7 @@ int elf_file_from_memory(pid_t pid, uint64_t start, uint64_t offset) {
         if (read_memory(pid, base, &header, sizeof header) != sizeof header || !is_native(&header))
             continue;
         struct elf_file file;
-        int fd = memfd_create("image", MFD_CLOEXEC);
+        int fd = open_scratch_file("image");
         copy_memory(fd, pid, base, 0, getpagesize());
         elf_file_init(&file, fd);
         uint64_t bias = start - elf_file_code_address(&file, offset);

@@ -37,7 +37,7 @@ static bool has_our_word_size(const struct mapped_file *vdso) {
 /* Every process with our word size has the same one as we do. */
 static int copy_own_vdso(void) {
     const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);
-    int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    int fd = header ? open_scratch_file("vdso") : -1;
     if (fd >= 0 && write(fd, header, header->e_shoff + header->e_shnum * header->e_shentsize) < 0)
         close(fd), fd = -1;
     return fd;

@@ -36,12 +36,25 @@ class Gap:
 
 
 _SKIP = "or leave the process out with --skip"
-_OTHER_ABI = "build it for this machine's 64-bit glibc, or leave it out with --skip"
+_LATER = "use Linux 4.1 or later, built with CONFIG_PERF_EVENTS"
+_OTHER_ABI = f"build it for x86 or ARM, {_SKIP}"
 
 _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "static": ("it is statically linked", f"link it dynamically, {_SKIP}"),
     "other-abi": ("there is no agent for its architecture", _OTHER_ABI),
-    "musl": ("there is no agent for musl", _OTHER_ABI),
+    "musl": ("there is no agent for musl", f"build one with forktail kit, {_SKIP}"),
+    "not-ported": (
+        "forktail cannot call into a running process of its architecture",
+        "launch it under forktail, and let it end by exit or _exit",
+    ),
+    "old-kernel": (
+        "its threads cannot be stopped safely before Linux 3.4",
+        "use a later kernel; for a leak scan, join the threads before exit",
+    ),
+    "no-shared-file": (
+        "this kernel has no memfd, and neither /dev/shm nor /tmp had room for a file",
+        "mount a tmpfs with room on either, and let it write there",
+    ),
     "setuid": (
         "it is setuid, setgid or has capabilities, which hides it and its descendants",
         f"record a copy without the privilege, {_SKIP}",
@@ -63,7 +76,8 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         f"record a build without the sanitizer, {_SKIP}",
     ),
     "cannot-hook": (
-        "its allocator could not be hooked: a policy forbids it, or a function is too short",
+        "its allocator could not be hooked: a policy forbids it, a function is too short, or it is "
+        "inside a 32-bit executable",
         f"allow it to change its code, or link the allocator as a shared library, {_SKIP}",
     ),
     "seccomp": (
@@ -157,6 +171,16 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "polled": (
         "perf events are denied, so threads were sampled by ptrace, and short processes are missed",
         "run forktail doctor",
+    ),
+    "no-perf:old": (
+        "this kernel has no usable perf events, so processes that the agent never entered may be "
+        "missing",
+        _LATER,
+    ),
+    "polled:old": (
+        "this kernel has no usable perf events, so threads were sampled by ptrace, and short "
+        "processes are missed",
+        _LATER,
     ),
     "samples-lost": (
         "the collector fell behind, and samples were lost",
@@ -260,7 +284,13 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
 def explain(
     process: str | None, what: Subject, code: str, count: int | None = None, detail: str = ""
 ) -> Gap:
-    reason, remedy = _EXPLANATIONS.get(code, (code, "upgrade forktail"))
+    """After a colon, `code` may give a variant's name, or the target whose agent would fit."""
+    variant = _EXPLANATIONS.get(code)
+    code, _, target = code.partition(":")
+    reason, remedy = variant or _EXPLANATIONS.get(code, (code, "upgrade forktail"))
+    if target and not variant:
+        reason = f"the agent for {target} is not built"
+        remedy = f"run forktail kit --target {target} and record again, {_SKIP}"
     if code == "spool-full" and count:
         unit = {"cpu": "sample", "events": "tracepoint event"}.get(what, "record")
         detail = f"{count:,} {unit}{'s' * (count != 1)} left out"

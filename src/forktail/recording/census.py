@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Callable
 
@@ -19,7 +20,9 @@ _SURVIVE_EXEC = {
     "descriptor-limit",
     "memory-limit",
     "other-recording",
+    "no-shared-file",
 }
+_PERF_IS_TOO_OLD = (errno.ENOSYS, errno.EINVAL, errno.E2BIG)
 
 
 class Census:
@@ -213,8 +216,9 @@ def recording_gaps(contents: Contents) -> list[Gap]:
     if contents.tasks_lost:
         gaps.append(explain(None, "processes", "notices-lost", contents.tasks_lost))
     if contents.start and contents.start["perf_error"] and not contents.thread_states:
+        variant = ":old" * (contents.start["perf_error"] in _PERF_IS_TOO_OLD)
         if contents.start["sampler"]:
-            gaps.append(explain(None, "cpu", "polled"))
+            gaps.append(explain(None, "cpu", "polled" + variant))
         if contents.has_heap:
-            gaps.append(explain(None, "processes", "no-perf"))
+            gaps.append(explain(None, "processes", "no-perf" + variant))
     return gaps

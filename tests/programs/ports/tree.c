@@ -11,6 +11,7 @@ extern char **environ;
 static char self[4096];
 static void *volatile global;
 static __thread void *volatile local;
+static void *volatile table[1 << 14]; /* a fork child's scan reads only the pages that it wrote */
 static int ready;
 
 APART void through_libc(void) {
@@ -95,6 +96,7 @@ APART void child(void) {
     lose(2001);
     scrub();
     free(global);
+    table[0] = malloc(2009);
     in_child(grandchild);
     STAY();
 }

@@ -20,7 +20,7 @@ enum door_command {
     DOOR_MAKE_ROOM = 1, /* of `payload_bytes` */
     DOOR_ATTACH,        /* payload: `filter_bytes` of seccomp filters, then the configuration */
     DOOR_DETACH,
-    DOOR_SCAN, /* payload: pointers that the kernel holds for the program */
+    DOOR_SCAN, /* payload: `unforked_count` of those, then pointers that the kernel holds */
     DOOR_REAP, /* the copy of the process that a scan has made */
 };
 
@@ -42,12 +42,19 @@ struct poke {
     uint8_t bytes[119];
 };
 
+/* A mapping that a fork would leave out, or wipe. */
+struct unforked {
+    uintptr_t begin, end;
+    uintptr_t advice; /* that made it so */
+};
+
 /* In a payload, each filter is its length in instructions, as 8 bytes, and then those. */
 struct door_call {
     uint32_t command;
     uint32_t thread_count; /* at the start of the room; the payload follows */
     uint32_t payload_bytes;
     uint32_t filter_bytes;
+    uint32_t unforked_count;
     uint32_t kernel_filters; /* how many the kernel says that there are */
     uintptr_t main_thread;   /* its thread pointer */
     bool may_copy;           /* a scan may work on a copy of the process */

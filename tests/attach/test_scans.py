@@ -1,5 +1,8 @@
 """Leak verdicts for a process that runs on, whether it was launched or attached to."""
 
+import re
+from pathlib import Path
+
 import pytest
 from attach.test_heap import verdicts
 from heap.tallies import each
@@ -24,6 +27,13 @@ def scan(lab, path):
     return verdicts(Run(0, "", "", path))
 
 
+def advice(pid):
+    """The mappings that a fork leaves out or wipes."""
+    text = Path(f"/proc/{pid}/smaps").read_text()
+    mappings = re.findall(r"^(\w+-\w+) .*?^VmFlags:(.*?)$", text, re.MULTILINE | re.DOTALL)
+    return {(span, flag) for span, flags in mappings for flag in ("dc", "wf") if flag in flags}
+
+
 def test_each_scan_tells_of_its_own_moment(any_lab, recorded):
     service, path = recorded
     service.tell("idlers 3", "leak 1001", "keep 2001", "keep 2002")
@@ -40,8 +50,10 @@ def test_pointers_that_a_copy_of_the_process_would_not_see(any_lab, recorded):
     expected = each("lost", 1001) + each("reachable", 2001, 2002)
     assert scan(any_lab, path) == expected
     service.tell("wiped 2003", "unforked 2004")
+    before = advice(service.own_pid)
 
     assert scan(any_lab, path) == expected + each("reachable", 2003, 2004)
+    assert advice(service.own_pid) == before and len(before) >= 2
 
 
 def test_a_scan_before_a_kill_stands_but_is_no_all_clear(lab, start, attach, program):

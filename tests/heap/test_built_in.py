@@ -67,15 +67,28 @@ def test_a_stripped_program_has_no_false_leak(lab, build):
     assert sizes >= Counter(STANDARD) and lost and lost <= STANDARD_LOST
 
 
-@pytest.mark.parametrize("prefix", ["je_", "_rjem_"])
-def test_jemalloc_under_a_prefix(lab, build, prefix):
+def with_prefixed_jemalloc(lab, build, prefix, *flags):
     need("objcopy")
     build.need(*STATIC_JEMALLOC)
     original = subprocess.check_output(["cc", "-print-file-name=libjemalloc.a"], text=True).strip()
     library = lab.folder / "prefixed.a"
     renames = [f"--redefine-sym={name}={prefix}{name}" for name in PUBLIC]
     subprocess.run(["objcopy", *renames, original, library], check=True)
-    run = clean(lab.record(build("heap/prefixed.c", f"-DPREFIX={prefix}", library, "-lm")))
+    return build("heap/prefixed.c", f"-DPREFIX={prefix}", library, "-lm", *flags)
+
+
+def test_an_allocator_that_cannot_be_found_is_a_gap(lab, build):
+    program = with_prefixed_jemalloc(lab, build, "je_", "-s")
+    run = lab.record(program, flags=["--fail-on-leak", "--leak-kinds=indirect"])
+    program.unlink()
+
+    assert (run.status, run.gap_codes()) == (24, ["stripped-allocator"])
+    assert "jemalloc built in" in run.stderr
+
+
+@pytest.mark.parametrize("prefix", ["je_", "_rjem_"])
+def test_jemalloc_under_a_prefix(lab, build, prefix):
+    run = clean(lab.record(with_prefixed_jemalloc(lab, build, prefix)))
 
     assert made(run) == Counter([1001, 100002, 1003, 2001, 2002, 3001, 3002])
     assert verdicts(run) == each("lost", 1001, 100002, 1003) + each("reachable", 2001, 2002)

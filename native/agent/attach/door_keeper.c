@@ -49,7 +49,7 @@ static enum cause obey(struct door_call *call) {
     if (call->command == DOOR_MAKE_ROOM)
         return make_room(call->payload_bytes);
     if (call->command == DOOR_SCAN)
-        return live_scan(call, &world, payload, call->payload_bytes / sizeof(uintptr_t));
+        return live_scan(call, &world, payload);
     live_scan_reap(false);
     return CAUSE_NONE;
 }

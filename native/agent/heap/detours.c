@@ -31,6 +31,7 @@ struct function {
 struct search {
     struct function functions[ALLOCATOR_HOOK_COUNT];
     uint8_t by_name[NAME_SLOTS]; /* a hook, plus 1 */
+    bool by_start[NAME_SLOTS];   /* whether any name starts so. Few of a large program's do */
     size_t helper_count;
 };
 
@@ -49,7 +50,8 @@ static hook_entry *hook_for(enum hook hook) {
         DELETE_HOOKS(X)
         JEMALLOC_HOOKS(X)
         PREFIXED_HOOKS(X)
-        TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
+        TCMALLOC_HOOKS(X)
+        MIMALLOC_HOOKS(X)
 #undef X
             default : return NULL;
     }
@@ -72,13 +74,20 @@ static uint8_t *slot_for(struct search *search, const char *name) {
     }
 }
 
+static size_t start_of(const char *name) {
+    const uint8_t *bytes = (const uint8_t *)name;
+    return bytes[0] && bytes[1] ? (bytes[0] * 961u + bytes[1] * 31u + bytes[2]) % NAME_SLOTS : 0;
+}
+
 static void search_init(struct search *search) {
     memset(search, 0, sizeof *search);
     const char *name = names;
     for (unsigned hook = 0; hook < ALLOCATOR_HOOK_COUNT; hook++, name += strlen(name) + 1) {
         search->functions[hook].name = name;
         *slot_for(search, name) = hook + 1;
+        search->by_start[start_of(name)] = true;
     }
+    search->by_start[start_of("_rjem_")] = true;
 }
 
 static void take_definition(struct function *function, struct definition definition) {
@@ -114,14 +123,17 @@ static bool is_for_itself(const char *name) {
 
 static void take_symbol(const char *name, struct range code, void *context) {
     struct search *search = context;
-    int hook = hook_named(search, name);
+    int hook = search->by_start[start_of(name)] ? hook_named(search, name) : -1;
     if (hook >= 0 && !search->functions[hook].object) {
         search->functions[hook].object = object_first();
         search->functions[hook].code = code;
-    } else if (hook < 0 && search->helper_count < COUNT_OF(allocator.helpers) &&
-               is_for_itself(name)) {
-        allocator.helpers[search->helper_count++] = code;
     }
+}
+
+static void take_helper(const char *name, struct range code, void *context) {
+    struct search *search = context;
+    if (search->helper_count < COUNT_OF(allocator.helpers) && is_for_itself(name))
+        allocator.helpers[search->helper_count++] = code;
 }
 
 /* One that is too short for a detour needs none if it only jumps to a function that is hooked. */
@@ -180,8 +192,8 @@ static NOINLINE bool detour_what_is_built_in(void) {
     allocator.is_well_known |= is_well_known;
     allocator.is_built_in = has_malloc || is_well_known;
     allocator.is_preserved = has_malloc && !is_well_known;
-    if (!is_well_known)
-        memset(allocator.helpers, 0, sizeof allocator.helpers);
+    if (is_well_known)
+        symtab_each_function(take_helper, &search);
     if (has_malloc && !has_symbols) /* it may hand out blocks under names that cannot be seen */
         channel_blind = CAUSE_UNKNOWN_INHERITANCE;
     bool hooked = true;

@@ -10,6 +10,7 @@
 #include "process/channel.h"
 #include "process/image.h"
 #include "scan.h"
+#include "unforked.h"
 
 enum { CLOSE_RANGE = 436, UNSHARE_FIRST = 2 }; /* missing from older headers */
 
@@ -19,6 +20,8 @@ struct request {
     const uintptr_t *words;
     size_t word_count;
     struct proc_status status;
+    const struct unforked *unforked;
+    size_t unforked_count;
 };
 
 static long close_from(unsigned first, unsigned flags) {
@@ -57,9 +60,15 @@ static long make_copy(const struct request *request) {
     if (!sandbox_allows(__NR_wait4, (long[6]){0}) || !sandbox_allows(__NR_exit, (long[6]){0}) ||
         memory_may_stall || world_children_go_elsewhere())
         return -ENOSYS;
+    /* Before that same version, a fork could take pages from under a device that is using them. */
+    if ((request->unforked_count && !shares) ||
+        !unforked_lift(request->unforked, request->unforked_count))
+        return -ENOSYS;
     long copy = SYS(clone, CLONE_UNTRACED | (shares ? CLONE_FILES : 0));
-    if (copy)
+    if (copy) {
+        unforked_restore(request->unforked, request->unforked_count);
         return copy;
+    }
     SYS(prctl, PR_SET_NAME, SCAN_HELPER_NAME);
     if (shares && close_from(0, UNSHARE_FIRST) < 0)
         SYS(exit, 0);
@@ -72,14 +81,17 @@ static long make_copy(const struct request *request) {
     return 0;
 }
 
-enum cause live_scan(struct door_call *call, const struct world *world, const uintptr_t *words,
-                     size_t word_count) {
+enum cause live_scan(struct door_call *call, const struct world *world, const void *payload) {
     if (!image->connected || LOAD(image->ticket) == TICKET_OFF)
         return CAUSE_SKIPPED;
     if (image->scanning || live_scan_reap(false) ||
         (!call->insists && !channel_blind && scan_would_cut_resize()))
         return CAUSE_BUSY_IN_ALLOCATOR;
-    struct request request = {call->scan = scan_next_serial(), world, words, word_count, {0}};
+    struct request request = {call->scan = scan_next_serial(), world, .unforked = payload,
+                              .unforked_count = call->unforked_count};
+    request.words = (const uintptr_t *)(request.unforked + request.unforked_count);
+    request.word_count =
+        (call->payload_bytes - call->unforked_count * sizeof(struct unforked)) / sizeof(uintptr_t);
     int error = proc_read_status(PROC_SELF "status", &request.status);
     if (error)
         return error == -EPERM && sandbox_active() ? CAUSE_SECCOMP : proc_failure(error);

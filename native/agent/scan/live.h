@@ -9,8 +9,7 @@
 #include "world.h"
 
 /* The outcome goes to the segment's `live_scan` fields, unless this returns a cause. */
-enum cause live_scan(struct door_call *call, const struct world *world, const uintptr_t *words,
-                     size_t word_count);
+enum cause live_scan(struct door_call *call, const struct world *world, const void *payload);
 
 /* Returns whether a copy is left. `by_force` ends it and waits. */
 bool live_scan_reap(bool by_force);

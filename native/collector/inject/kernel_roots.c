@@ -6,31 +6,51 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { DONT_FORK = 10, WIPE_ON_FORK = 18 }; /* for madvise, and missing from older headers */
+
+static void add_word(struct kernel_roots *roots, uintptr_t word) {
+    RESERVE(roots->words, roots->word_capacity, roots->word_count + 1);
+    roots->words[roots->word_count++] = word;
+}
+
+static void add_unforked(struct kernel_roots *roots, uint64_t begin, uint64_t end, int advice) {
+    add_word(roots, begin);
+    add_word(roots, end);
+    add_word(roots, advice);
+    roots->unforked_count++;
+}
+
 /* VmFlags is the last line of a mapping. dc is not copied and wf is wiped; dp may be at any time.
  */
-static bool fork_would_lose_memory(pid_t pid, uint64_t wiped_page) {
+static void list_unforked(struct kernel_roots *roots, pid_t pid) {
     FILE *maps = open_proc(pid, "smaps");
     char *line = NULL;
-    bool loses = !maps;
     uint64_t begin = 0, end = 0, first, second, used = 0;
-    for (size_t size = 0; !loses && getline(&line, &size, maps) > 0;) {
-        if (!strncmp(line, "Anonymous:", 10) || !strncmp(line, "Swap:", 5))
+    roots->may_copy &= maps != NULL;
+    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
+        if (!strncmp(line, "Anonymous:", 10) || !strncmp(line, "Swap:", 5)) {
             used += strtoull(strchr(line, ':') + 1, NULL, 10);
-        else if (!strncmp(line, "VmFlags:", 8))
-            loses = used && (strstr(line, " dc") || strstr(line, " wf")) && !strstr(line, " dp") &&
-                    !(begin == wiped_page && end == begin + getpagesize());
-        else if ((*line < 'A' || *line > 'Z') &&
-                 sscanf(line, "%" SCNx64 "-%" SCNx64, &first, &second) == 2)
+        } else if (!strncmp(line, "VmFlags:", 8)) {
+            if (!used || strstr(line, " dp") ||
+                (begin == roots->wiped_page && end == begin + getpagesize()))
+                continue;
+            if (strstr(line, " dc"))
+                add_unforked(roots, begin, end, DONT_FORK);
+            if (strstr(line, " wf"))
+                add_unforked(roots, begin, end, WIPE_ON_FORK);
+        } else if ((*line < 'A' || *line > 'Z') &&
+                   sscanf(line, "%" SCNx64 "-%" SCNx64, &first, &second) == 2) {
             begin = first, end = second, used = 0;
+        }
     }
     free(line);
     if (maps)
         fclose(maps);
-    return loses;
 }
 
 void kernel_roots_init(struct kernel_roots *roots, pid_t pid, uint64_t wiped_page) {
-    *roots = (struct kernel_roots){.may_copy = !fork_would_lose_memory(pid, wiped_page)};
+    *roots = (struct kernel_roots){wiped_page, .may_copy = true};
+    list_unforked(roots, pid);
     char text[32];
     snprintf(text, sizeof text, "/proc/%d/fd", pid);
     DIR *folder = opendir(text);
@@ -54,15 +74,18 @@ void kernel_roots_deinit(struct kernel_roots *roots) {
 
 void kernel_roots_read(struct kernel_roots *roots, pid_t pid) {
     char name[32], line[256];
-    roots->word_count = 0;
+    /* Reading them takes as long as a fork, so it is done again only where there are some. */
+    bool has_unforked = roots->unforked_count;
+    roots->word_count = roots->unforked_count = 0;
+    if (has_unforked && roots->may_copy)
+        list_unforked(roots, pid);
     for (size_t i = 0; i < roots->poll_count; i++) {
         snprintf(name, sizeof name, "fdinfo/%d", roots->polls[i]);
         FILE *info = open_proc(pid, name);
         while (info && fgets(line, sizeof line, info)) {
             const char *data = strstr(line, " data:");
-            RESERVE(roots->words, roots->word_capacity, roots->word_count + 1);
             if (data)
-                roots->words[roots->word_count++] = strtoull(data + 6, NULL, 16);
+                add_word(roots, strtoull(data + 6, NULL, 16));
         }
         if (info)
             fclose(info);

@@ -86,6 +86,7 @@ static enum cause start(struct scanning *scanning, pid_t pid, struct door_call *
         *call = (struct door_call){
             DOOR_SCAN, .payload_bytes = roots.word_count * sizeof *roots.words,
             .may_copy = roots.may_copy, .insists = ++scanning->tries > TRIES_BEFORE_INSISTING};
+        call->unforked_count = roots.unforked_count;
         cause = knock(&visit, call, roots.words);
     }
     visit_deinit(&visit);

@@ -18,6 +18,7 @@ from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.recording.contents import Contents
 from forktail.recording.executables import diagnose
+from forktail.recording.hidden_allocators import built_in_allocator
 
 _FILE = "symbols"
 _SAVED_BINARIES = "binaries"
@@ -42,8 +43,9 @@ class Names:
                 stored = json.loads(zlib.decompress(file.read()))
             self._binaries: dict[str, dict[str, Any]] = stored["binaries"]
             self._executables: dict[str, str] = stored["executables"]
+            self._allocators: dict[str, str] = stored.get("allocators", {})
         except (OSError, ValueError, KeyError, zlib.error):  # cut short, or damaged: learn again
-            self._binaries, self._executables = {}, {}
+            self._binaries, self._executables, self._allocators = {}, {}, {}
 
     def diagnose(self, executable: str | None) -> str:
         if not executable:
@@ -54,6 +56,12 @@ class Names:
             self._executables[executable] = diagnose(executable)
             self._changed = True
         return self._executables[executable]
+
+    def allocator(self, executable: str) -> str:
+        if executable not in self._allocators and not self._is_elsewhere:
+            self._allocators[executable] = built_in_allocator(executable)
+            self._changed = True
+        return self._allocators.get(executable, "")
 
     def resolve(self, debug_dirs: Sequence[str], sysroot: str | None) -> None:
         """Learns what is not stored yet, and with new places to look, what had no lines."""
@@ -123,7 +131,8 @@ class Names:
         """Does nothing on a full disk or in a read-only folder: the next reader will try again."""
         if not self._changed:
             return
-        document = {"binaries": self._binaries, "executables": self._executables}
+        document: dict[str, object] = {"binaries": self._binaries, "executables": self._executables}
+        document["allocators"] = self._allocators
         path = os.path.join(self._folder, _FILE)
         draft = f"{path}.{os.getpid()}"
         try:

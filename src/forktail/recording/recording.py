@@ -28,6 +28,7 @@ from forktail.recording.cpu import Profile
 from forktail.recording.folder import bring_up_to_date, open_recorded_trace
 from forktail.recording.growth import ChangeOrder, Course
 from forktail.recording.heap import COLUMNS, ImageHeap, Origin, Totals
+from forktail.recording.hidden_allocators import hidden_allocator_gap
 from forktail.recording.leaks import Leaks
 from forktail.recording.names import Names
 from forktail.recording.samples import ALWAYS, Span
@@ -73,6 +74,11 @@ class Recording:
         contents = self._contents
         self.in_progress &= not contents.whole
         self._census = Census(contents, self._names.diagnose)
+        self._allocator_gaps = [
+            gap
+            for id, heap in self._census.heaps.items()
+            if (gap := hidden_allocator_gap(self.process(id), heap, self._names.allocator))
+        ]
         self._stacks: dict[Origin, tuple[Stack, str]] = {}
         self._leaks = Leaks(self._census.heaps, self._stack)
         self._unscanned_in_span: list[Gap] = []
@@ -172,7 +178,7 @@ class Recording:
         """Those of the chosen processes, and those of the recording as a whole."""
         chosen = {p.id for p in self.tree(process)}
         all_gaps = self._census.gaps + (self._profile.gaps() if self.sampler else [])
-        all_gaps += self._tracepoints.gaps() + self._unscanned_in_span
+        all_gaps += self._tracepoints.gaps() + self._allocator_gaps + self._unscanned_in_span
         own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
         gaps = recording_gaps(self._contents) + own + self._names.gaps()
         return list(filter(None, map(self._so_far, gaps))) if self.in_progress else gaps

@@ -22,6 +22,8 @@ if(SKBUILD) # the rest also builds without Python, for a cross compiler
     add_subdirectory(native/decoder)
 endif()
 add_compile_definitions(_GNU_SOURCE)
+include(native/kit.cmake)
 add_subdirectory(native/agent)
 add_subdirectory(native/collector)
 install(DIRECTORY native/include DESTINATION forktail/native)
+forktail_install_sources()

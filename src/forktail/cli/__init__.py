@@ -35,6 +35,7 @@ _COMMANDS = (
     "repair",
     "control",
     "relay",
+    "kit",
     "cflags",
     "completion",
     "doctor",
@@ -56,6 +57,12 @@ class _Commands(click.Group):
         if "_FORKTAIL_COMPLETE" in os.environ:
             importlib.import_module(f"{__name__}.completion").offer_paths(command)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Click would cut each summary to one line."""
+        commands = ((name, self.get_command(ctx, name)) for name in _COMMANDS)
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, it.get_short_help_str(200)) for name, it in commands if it])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -84,6 +91,8 @@ def _run() -> int:
         return 128 + signal.SIGINT
     except (ForktailError, OSError) as error:
         complain(str(error))
+        for note in getattr(error, "__notes__", ()):
+            complain_at_length(f"{note}\n")
         return error.status if isinstance(error, LaunchError) else failure
 
 

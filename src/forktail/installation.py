@@ -1,0 +1,39 @@
+"""Where this installation keeps its native files, and the user's cache."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+import forktail
+from forktail.errors import LaunchError
+
+AGENT = "forktail-agent.so"
+COLLECTOR = "forktail-collect"
+
+
+def native_file(name: str) -> str:
+    """An editable install keeps the built files apart from the sources, so look in both."""
+    for folder in (*forktail.__path__, *(os.path.join(entry, "forktail") for entry in sys.path)):
+        path = os.path.join(folder, "native", name)
+        if os.path.isfile(path):
+            return path
+    raise LaunchError(f"{name} is missing from this installation; install forktail again")
+
+
+def cache_folder(name: str, create: bool = False) -> str:
+    """Raises OSError unless it exists and only this user can write to it."""
+    home = os.environ.get("XDG_CACHE_HOME", "")
+    if not os.path.isabs(home):
+        home = os.path.expanduser("~/.cache")
+    if not os.path.isabs(home):
+        raise FileNotFoundError("no home folder")
+    folder = os.path.join(home, "forktail", name)
+    if create:
+        for path in (home, os.path.dirname(folder), folder):
+            os.makedirs(path, mode=0o700, exist_ok=True)
+    # Under sudo the folder may be another user's, whose entries root must not believe.
+    status = os.stat(folder)
+    if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+        raise PermissionError(f"{folder} is not private")
+    return folder

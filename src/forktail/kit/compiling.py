@@ -1,0 +1,78 @@
+"""Compiles the installed sources, as the CMakeLists.txt files do and with the same flags."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+
+from forktail.installation import native_file
+from forktail.kit.cache import SOURCES_ID
+from forktail.kit.compilers import Compiler
+from forktail.kit.targets import Target
+
+_INIT_FIRST = "-Wl,-z,initfirst"
+# The second is what its linker does anyway.
+_UNKNOWN_TO_ZIG = (_INIT_FIRST, "-Wl,-z,noseparate-code")
+_PT_DYNAMIC, _DT_FLAGS_1, _DF_1_INITFIRST = 2, 0x6FFFFFFB, 0x20
+
+
+def _flags(folders: list[Path], compiler: Compiler) -> list[str]:
+    flags = []
+    for path in (folder / f"{step}.flags" for step in ("compile", "link") for folder in folders):
+        for line in path.read_text().splitlines() if path.exists() else []:
+            if line.startswith("-") or (line.startswith("gcc: ") and compiler.is_gcc):
+                flags.append(line.removeprefix("gcc: "))
+    return flags
+
+
+def _arguments(part: str, target: Target, compiler: Compiler) -> list[str]:
+    native = Path(native_file(SOURCES_ID)).parent
+    own = [native / part, native / part / "arch" / target.folder]
+    common = [native / "common", native / "common/arch" / target.folder]
+    sources = [
+        path
+        for top, arch in (own, common)
+        for path in sorted(top.rglob("*.[cS]"))
+        if path.relative_to(top).parts[0] != "arch" or path.is_relative_to(arch)
+    ]
+    return [
+        *("-std=gnu11", "-O2", "-Wall", "-Wextra", "-D_GNU_SOURCE"),
+        *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
+        *([] if "-g" in compiler.flags else ["-s"]),
+        *(f"-I{folder}" for folder in (*own, native / "include", *common)),
+        *map(str, sources),
+        *_flags(own, compiler),
+    ]
+
+
+def _set_init_first(path: Path) -> None:
+    """Adds the bit to DT_FLAGS_1, which `-z now` has made."""
+    data = bytearray(path.read_bytes())
+    is_wide = data[4] == 2
+    table, entry_size, count = struct.unpack_from("<32xQ14xHH" if is_wide else "<28xI10xHH", data)
+    tag = struct.Struct("<QQ" if is_wide else "<II")
+    for header in range(table, table + entry_size * count, entry_size):
+        kind, start, size = struct.unpack_from("<I4xQ16xQ" if is_wide else "<II8xI", data, header)
+        for at in range(start, start + size, tag.size) if kind == _PT_DYNAMIC else ():
+            name, value = tag.unpack_from(data, at)
+            if name == _DT_FLAGS_1:
+                tag.pack_into(data, at, name, value | _DF_1_INITFIRST)
+    path.write_bytes(data)
+
+
+def compile_agent(target: Target, compiler: Compiler, output: Path) -> None:
+    wanted = ["-shared", "-fPIC", *_arguments("agent", target, compiler)]
+    arguments = [a for a in wanted if not (compiler.is_zig and a in _UNKNOWN_TO_ZIG)]
+    compiler.run([*arguments, "-o", str(output)], f"build the agent for {target}")
+    if _INIT_FIRST in wanted and _INIT_FIRST not in arguments:
+        _set_init_first(output)
+
+
+def compile_collector(target: Target, compiler: Compiler, output: Path, headers: Path) -> None:
+    """`headers` keeps its place from one build to the next, so that zig can reuse its objects."""
+    calls = {macro.removeprefix("__NR_") for macro in compiler.macros if macro.startswith("__NR_")}
+    calls = {name for name in calls if name.islower()} - {"syscalls", "arch_specific_syscall"}
+    table = "".join(f'[__NR_{name}] = "{name}",\n' for name in sorted(calls))
+    (headers / "syscall_names.h").write_text(table)
+    arguments = ["-static", f"-I{headers}", *_arguments("collector", target, compiler)]
+    compiler.run([*arguments, "-o", str(output)], f"build the collector for {target.arch}")

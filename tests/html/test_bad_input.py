@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import pytest
+from attach.tools import INCLUDE
 from support.pages import figure, open_every_tab, rows
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>"
@@ -83,6 +84,15 @@ def test_a_killed_process_is_no_all_clear(studio, publish, visit):
     page = visit(publish(studio.record("sh", "-c", "kill -9 $$").path))
     assert figure(page, "Leaks") == "Not all checked"
     assert "A signal ended it before it could be scanned" in open_every_tab(page)["Gaps"]
+
+
+@pytest.mark.slow
+def test_a_heap_that_was_not_recorded_is_not_drawn_as_empty(studio, build, publish, visit):
+    build.need("-static")
+    program = build("exports/service.c", INCLUDE, "-static")
+    page = visit(publish(studio.record(program, flags=["-q", "--cpu"]).path))
+    assert (figure(page, "Leaks"), figure(page, "Peak heap")) == ("Not checked", "-")
+    assert "Heap" not in page.locator(".scales").inner_text()
 
 
 @pytest.mark.slow

@@ -153,7 +153,7 @@ def test_tables_sort_and_spans_have_the_reports_durations(thumbs, thumbs_page, v
 
     page.locator("table[aria-label=Events] tbody tr").last.dblclick()
     lane = page.locator(".lane.minor").filter(
-        has_text=f"thread {page.locator('aside dd').last.inner_text()}"
+        has_text=f"thread {page.locator('aside dl').first.locator('dd').last.inner_text()}"
     )
     bounds, canvas = lane.bounding_box(), page.locator(".tracks canvas").bounding_box()
     page.mouse.move(canvas["x"] + canvas["width"] / 2, bounds["y"] + 8)

@@ -34,6 +34,8 @@ def trace(studio, count, *, timed=True, tail=b""):
 def test_lanes_a_range_and_a_search(studio, publish, visit):
     page = visit(publish(trace(studio, 101)))
     assert page.locator(".labels .lane").all_text_contents() == ["CPU 051", "CPU 150"]
+    lanes = page.get_by_role("region", name="Lanes").locator(".lead b")
+    assert lanes.all_inner_texts() == ["51", "50"]
     drag(page, page.locator(".tracks canvas"), 0.205, 0.305)
     assert figure(page, "Events") == "10"
     page.get_by_role("treeitem").last.click()
@@ -41,6 +43,7 @@ def test_lanes_a_range_and_a_search(studio, publish, visit):
     assert [row["Fields"] for row in rows(page, "Events")] == wanted
     page.get_by_label("Search", exact=True).fill("n = 27")
     assert [row["Time"] for row in rows(page, "Events")] == ["0.000027000 s"]
+    assert page.locator("aside code").all_inner_texts() == ["27", "0xffffffffffffffff"]
 
 
 @pytest.mark.slow

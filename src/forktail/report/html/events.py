@@ -12,6 +12,7 @@ from forktail.report.html.frames import numbering, text
 from forktail.report.html.limits import Limits
 from forktail.report.html.payload import Data, column
 from forktail.report.html.thinning import UNFINISHED, Kept, Thinned
+from forktail.report.page import printable, shorten
 
 Progress = Callable[[str, float, float], object]
 
@@ -82,7 +83,7 @@ def _value(value: Any, is_hex: bool = False) -> str:
 
 
 def _fields(trace: Trace, found: list[Row], budget: int) -> tuple[list[str], int]:
-    """Each row's fields, and the length at which they are cut so that all of them fit."""
+    """Each row's fields, one to a line, and the length at which they are cut so that all fit."""
     in_hex = {
         name: {field for field, type in fields.items() if getattr(type, "base", 10) == 16}
         for name, fields in _declared(trace).items()
@@ -91,13 +92,14 @@ def _fields(trace: Trace, found: list[Row], budget: int) -> tuple[list[str], int
     def written(event: Event) -> str:
         hexadecimal = in_hex.get(event.name, ())
         shown = (item for item in event.fields.items() if item[0] != STACK)
-        return ", ".join(f"{name} = {_value(value, name in hexadecimal)}" for name, value in shown)
+        pairs = (f"{name} = {_value(value, name in hexadecimal)}" for name, value in shown)
+        return "\n".join(map(printable, pairs))
 
     lines = [written(row.kept.event) for row in found]
     lengths, widest = column(map(len, lines)), _WIDEST_FIELDS
     while widest > 20 and lengths.clip(max=widest).sum() > budget:
         widest = widest * 3 // 4
-    return [text(line, widest) for line in lines], widest if (lengths > widest).any() else 0
+    return [shorten(line, widest) for line in lines], widest if (lengths > widest).any() else 0
 
 
 def first_integer(context: dict[str, Any], names: tuple[str, ...]) -> int | None:

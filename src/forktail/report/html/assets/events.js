@@ -55,11 +55,20 @@ export function lasted(events, row) {
   return events.types[events.type[row]].kind === "span" ? duration(events.duration[row]) : "";
 }
 
+export function fieldList(events, row) {
+  const pair = (line) => {
+    const [name, ...value] = line.split(" = ");
+    return [name, h("code", value.join(" = "))];
+  };
+  return facts(...events.fields[row].split("\n").filter(Boolean).map(pair));
+}
+
 export function eventsPanel(model) {
   const { data, scope, eventsHere } = model;
   const { events } = data;
   const name = (row) => events.types[events.type[row]].name;
   const owner = (row) => data.processes[events.process[row]]?.name ?? "";
+  const fields = (row) => events.fields[row].replaceAll("\n", ", ");
   const thread = (row) => events.threads[events.thread[row]];
   const when = (row) =>
     data.clockless ? scope().moment(events.time[row]) : `${(events.time[row] / 1e9).toFixed(9)} s`;
@@ -85,7 +94,7 @@ export function eventsPanel(model) {
         process >= 0 && ["In", link(() => select([process]), who(data, [process]))],
         thread(row) && ["Thread", thread(row)],
       ),
-      events.fields[row] && [h("h4", "Fields"), h("p", h("code", events.fields[row]))],
+      events.fields[row] && [h("h4", "Fields"), fieldList(events, row)],
       events.node && stackDetails(model, events.node[row], "event"),
     );
   }
@@ -131,13 +140,13 @@ export function eventsPanel(model) {
       width: "92px",
     },
     { title: "In", text: true, value: owner, width: "120px" },
-    { title: "Fields", text: true, value: (row) => events.fields[row] },
+    { title: "Fields", text: true, value: fields },
   ].filter(Boolean);
   const matching = scoped(() => {
     const fits = matcher(get("q"));
     const types = events.types.map((type) => fits(type.name));
     return eventsHere().rows.filter(
-      (row) => types[events.type[row]] || fits(events.fields[row]) || fits(owner(row)),
+      (row) => types[events.type[row]] || fits(fields(row)) || fits(owner(row)),
     );
   }, "q");
   return {

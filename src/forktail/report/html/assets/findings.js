@@ -208,6 +208,24 @@ function events(model) {
   });
 }
 
+/** Of a plain trace. */
+function busiestLanes({ data, eventsHere }) {
+  const { rows, total, rough } = eventsHere();
+  const { process, weight } = data.events;
+  const found = leaders((add) =>
+    rows.forEach((row) => add(process[row], weight[row], process[row])),
+  );
+  const line = ({ first, value }) =>
+    lead(who(data, [first]), rough(total) + number(value), value / total.count, {
+      p: `${first + 1}`,
+    });
+  return card("Lanes", "wait", {
+    figure: number(new Set(rows.map((row) => process[row])).size),
+    detail: "with events; these have the most",
+    leads: found.map(line),
+  });
+}
+
 function gaps(model) {
   const found = model.gaps();
   const line = (gap) =>
@@ -239,7 +257,8 @@ export function findings(model) {
     ]
       .flat()
       .filter(Boolean);
-    fill(element, cards, data.events && cards.length < 4 && events(model), gaps(model));
+    const lanes = data.subject === "trace" && data.processes.length > 1 && busiestLanes(model);
+    fill(element, cards, data.events && cards.length < 4 && events(model), lanes, gaps(model));
   });
   return { element, update };
 }

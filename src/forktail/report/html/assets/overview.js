@@ -27,7 +27,7 @@ function chartsOf({ data, scope, mark }, width) {
       write: (load) => `${number(100 * load)}%`,
     });
   }
-  if (data.memory) {
+  if (data.memory?.time.length) {
     const values = (field) => columns(width).memory(data, processes, field);
     charts.push({
       name: "Heap",
@@ -62,7 +62,7 @@ export function overview(model) {
   });
   const [scales, holder] = [h(".scales"), h("div", canvas)];
   const element = h(".band", scales, holder);
-  const hasCharts = data.cpu || data.memory || (data.events && !data.clockless);
+  const hasCharts = data.cpu || data.memory?.time.length || (data.events && !data.clockless);
   let charts;
 
   function draw(left, right) {
@@ -97,7 +97,10 @@ export function overview(model) {
         "p",
         h(`span.swatch.${each.tint}`),
         each.name,
-        h("span.dim", `up to ${each.write(highest(each.values))}`),
+        h(
+          "span.dim",
+          highest(each.values) ? `up to ${each.write(highest(each.values))}` : "none seen",
+        ),
       );
     fill(scales, charts().map(legend));
   }

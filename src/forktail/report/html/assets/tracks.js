@@ -1,7 +1,7 @@
 // Draws one lane of the timeline, and says what is under the pointer in it.
 
 import { facts, fitText, h, inkOn } from "./dom.js";
-import { lasted } from "./events.js";
+import { fieldList, lasted } from "./events.js";
 import { duration, size } from "./format.js";
 import { endOf } from "./model.js";
 import { Columns, highest, plot } from "./series.js";
@@ -57,7 +57,7 @@ function drawProcess(pen, { branch, members }, top, height) {
     const opacity = context.globalAlpha;
     load.forEach((value, column) => {
       // The strip beneath the memory is too low for bars, so there the load is its strength.
-      if (hasMemory) context.globalAlpha = opacity * (0.15 + 0.85 * Math.sqrt(value / most));
+      context.globalAlpha = opacity * (hasMemory ? 0.15 + 0.85 * Math.sqrt(value / most) : 0.6);
       const tall = hasMemory ? strip : ((height - 5) * value) / most;
       const start = Math.round(column * step);
       if (value)
@@ -162,7 +162,7 @@ export function eventTip(data, scope, row) {
       ["At", scope.moment(events.time[row])],
       lasted(events, row) && ["Duration", lasted(events, row)],
     ),
-    h("code", events.fields[row]),
+    fieldList(events, row),
   ];
 }
 

@@ -24,6 +24,7 @@
 #include "cpu/cpu.h"
 #include "cpu/rounds.h"
 #include "departed.h"
+#include "front/front.h"
 #include "images.h"
 #include "inject/entering.h"
 #include "inject/scanning.h"
@@ -277,6 +278,8 @@ static int record_running(char **argv) {
 }
 
 int main(int argc, char **argv) {
-    options_parse(argc, argv);
+    if (!argc)
+        return STATUS_CANNOT_RECORD;
+    options_parse(front_run(argv));
     _exit(options.target == LAUNCH ? record_command(argv) : record_running(argv));
 }

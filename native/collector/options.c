@@ -22,7 +22,7 @@ static uint64_t parse_seconds(const char *text) {
     return seconds >= 0 && seconds < 1e9 ? (uint64_t)(seconds * 1e9) : NEVER;
 }
 
-void options_parse(int argc, char **argv) {
+void options_parse(char **argv) {
     static const struct option known[] = {
         {"output", required_argument, NULL, 'o'},
         {"preload", required_argument, NULL, 'p'},
@@ -44,6 +44,7 @@ void options_parse(int argc, char **argv) {
         {"cgroup", required_argument, NULL, 'G'},
         {"all", no_argument, NULL, 'A'},
         {"snapshot", no_argument, NULL, 'S'},
+        {"read-elsewhere", no_argument, NULL, 'E'},
         {"no-heap", no_argument, NULL, 'H'},
         {"heap-sample", required_argument, NULL, 'M'},
         {"rule", required_argument, NULL, 'R'},
@@ -55,6 +56,9 @@ void options_parse(int argc, char **argv) {
         SEND_OPTIONS,
         {0},
     };
+    int argc = 0;
+    while (argv[argc])
+        argc++;
     char **only = options.only = allocate(argc * sizeof *only);
     char **skip = options.skip = allocate(argc * sizeof *skip);
     pid_t *pid = options.pids = allocate(argc * sizeof *pid);
@@ -84,6 +88,7 @@ void options_parse(int argc, char **argv) {
         case 'P': *pid++ = atoi(optarg); break;
         case 'G': options.cgroup = optarg; break;
         case 'A': all = true; break;
+        case 'E': options.read_elsewhere = true; break;
         case 'H': heap = false; break;
         case 'M': options.sample_bytes = strtoul(optarg, NULL, 10); break;
         case 'R': *rule++ = optarg; break;
@@ -104,8 +109,8 @@ void options_parse(int argc, char **argv) {
     if (!valid || !options.output || !options.frequency || launches == !*options.command ||
         (options.preload ? all : !options.cpu && !*options.probes)) {
         errno = EINVAL;
-        fail(STATUS_CANNOT_RECORD,
-             "usage: forktail-collect -o DIR [--preload AGENT] [--cpu] (--pid PID | -- COMMAND)");
+        fail(STATUS_CANNOT_RECORD, "the options do not fit together");
     }
+    options.read_elsewhere |= sending.is_on;
     send_options_end();
 }

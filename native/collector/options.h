@@ -1,4 +1,4 @@
-/* The collector's command line. */
+/* The collector's own command line, which capture/plan.py or front/plan.c has made and checked. */
 #pragma once
 
 #include "support.h"
@@ -33,9 +33,10 @@ extern struct options {
     bool follow_exec;
     bool background;
     bool use_perf;
-    pid_t stand_in; /* a process that is to stop and continue whenever the command does */
+    bool read_elsewhere; /* the reader will not have this machine's files */
+    pid_t stand_in;      /* a process that is to stop and continue whenever the command does */
     uint64_t duration_ns;
     uint64_t wait_ns;
 } options;
 
-void options_parse(int argc, char **argv);
+void options_parse(char **argv);

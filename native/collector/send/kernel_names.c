@@ -1,7 +1,9 @@
 #include "kernel_names.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "binaries.h"
 #include "send.h"
 
 static struct place {
@@ -53,6 +55,14 @@ void kernel_names_send(uint32_t binary) {
     for (size_t i = 0; out && i < count; i++)
         if (places[i].line)
             fprintf(out, "%016llx%s", (unsigned long long)places[i].start, places[i].line);
-    if (out && !fclose(out) && size)
+    if (!out || fclose(out) || !size)
+        return;
+    if (sending.is_on) {
         send_binary_bytes(binary, text, size);
+    } else {
+        int fd = open_scratch_file("kallsyms");
+        if (write(fd, text, size) == (ssize_t)size)
+            binary_save(binary, fd, size);
+        close(fd);
+    }
 }

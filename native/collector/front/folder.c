@@ -1,0 +1,70 @@
+#include "folder.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "request.h"
+#include "targets.h"
+
+#define OPEN_FOLDERS 4
+
+static char *expand(const char *pattern) {
+    char now[32], *path = "";
+    strftime(now, sizeof now, "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
+    for (const char *at = pattern; *at; at++) {
+        char code = *at == '%' && at[1] && strchr("pt%", at[1]) ? *++at : 0;
+        path = code == 'p'   ? formatted("%s%d", path, getpid())
+               : code == 't' ? formatted("%s%s", path, now)
+                             : formatted("%s%c", path, *at);
+    }
+    return path;
+}
+
+static char *subject(void) {
+    char *path = copy_string(request.pids.count ? targets_name(*request.pids.items)
+                             : *request.command ? *request.command
+                             : request.cgroup   ? request.cgroup
+                                                : "machine");
+    for (size_t length = strlen(path); length && path[length - 1] == '/';)
+        path[--length] = 0;
+    char *name = formatted("%.64s", strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("._+-", *at))
+            *at = '_';
+    return name;
+}
+
+/* A device's current folder is often read-only, and the control socket needs a place. */
+static char *default_path(void) {
+    char *name = expand(formatted("forktail-%s-%%t", subject())), *other = getenv("TMPDIR");
+    if (!(request.to || request.to_fds) || !access(".", W_OK))
+        return name;
+    return formatted("%s/%s", other && *other ? other : "/tmp", name);
+}
+
+char *folder_create(void) {
+    char *first = request.output ? expand(request.output) : default_path(), *path = first;
+    for (int attempt = 2; mkdir(path, 0700); attempt++) {
+        if (errno != EEXIST)
+            REFUSE("cannot create %s: %s; give a writable place with -o", path, strerror(errno));
+        if (request.output)
+            REFUSE("%s already exists, and forktail never overwrites; give another -o", path);
+        path = formatted("%s-%d", first, attempt);
+    }
+    return path;
+}
+
+static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place) {
+    (void)file, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+void folder_remove(const char *path) {
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}

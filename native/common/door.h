@@ -20,8 +20,9 @@ enum door_command {
     DOOR_MAKE_ROOM = 1, /* of `payload_bytes` */
     DOOR_ATTACH,        /* payload: `filter_bytes` of seccomp filters, then the configuration */
     DOOR_DETACH,
-    DOOR_SCAN, /* payload: `unforked_count` of those, then pointers that the kernel holds */
-    DOOR_REAP, /* the copy of the process that a scan has made */
+    DOOR_SCAN,       /* payload: `unforked_count` of those, then pointers that the kernel holds */
+    DOOR_HOOK_AGAIN, /* after an attach whose pokes were not made */
+    DOOR_REAP,       /* the copy of the process that a scan has made */
 };
 
 struct stopped_thread {
@@ -72,7 +73,8 @@ struct door_call {
 struct door {
     uintptr_t entry; /* 0 until the agent is ready */
     uintptr_t stack_begin, stack_end;
-    uint64_t token; /* of the recording that it serves, or 0 */
+    uint64_t token;      /* of the recording that it serves, or 0 */
+    uint64_t unfinished; /* that of one whose pokes are still to be made; the collector clears it */
     uintptr_t wiped_page;
     uintptr_t room;
     size_t room_bytes;

@@ -16,6 +16,9 @@
 #define AGAIN CAUSE_BUSY_IN_ALLOCATOR
 #define DEEPEST_HANDLER 256
 
+static enum cause heap_cause;
+static bool with_allocator;
+
 /* An object that is being unloaded is still in the list for a moment after it has been unmapped. */
 static bool is_unsettled(void) {
     return libc_loader_state()->r_state == RT_DELETE || image->lock.holder ||
@@ -59,7 +62,7 @@ static void adopt_filters(const struct door_call *call, const uint64_t *filters)
     }
 }
 
-static bool hook_everything(bool with_allocator) {
+static bool hook_everything(void) {
     return (!with_allocator || detours_install()) && (!agent_came_late || rebind_exports());
 }
 
@@ -83,11 +86,11 @@ enum cause attach(struct door_call *call, const struct world *world, const void 
     if (agent_came_late)
         startup.main_thread = call->main_thread;
 
-    call->heap_cause = image_choose();
-    bool with_allocator = !call->heap_cause || (libc_events_are_named() && !allocator_init());
+    call->heap_cause = heap_cause = image_choose();
+    with_allocator = !heap_cause || (libc_events_are_named() && !allocator_init());
     if (with_allocator && is_any_in_the_way(world))
         return AGAIN;
-    enum cause cause = hook_everything(with_allocator) ? image_attach() : CAUSE_CANNOT_HOOK;
+    enum cause cause = hook_everything() ? image_attach() : CAUSE_CANNOT_HOOK;
     if (cause) {
         call->poke_count = 0;
         image_detach();
@@ -95,6 +98,13 @@ enum cause attach(struct door_call *call, const struct world *world, const void 
         sleepers_wake();
     }
     return cause;
+}
+
+enum cause hook_again(struct door_call *call, const struct world *world) {
+    call->heap_cause = heap_cause;
+    if (is_unsettled() || (with_allocator && is_any_in_the_way(world)))
+        return AGAIN;
+    return hook_everything() ? CAUSE_NONE : CAUSE_CANNOT_HOOK;
 }
 
 enum cause detach(void) {

@@ -41,6 +41,8 @@ static enum cause obey(struct door_call *call) {
         return make_room(call->payload_bytes);
     if (call->command == DOOR_ATTACH)
         return attach(call, &world, payload);
+    if (call->command == DOOR_HOOK_AGAIN)
+        return hook_again(call, &world);
     bool may_call = image_knows_its_filters(call->kernel_filters);
     if (call->command == DOOR_DETACH)
         return detach();
@@ -64,10 +66,13 @@ static void wait_for_collector(void) {
 
 void door_serve(void) {
     struct door_call *call = &forktail_door.call;
+    uint64_t token = forktail_door.token ? forktail_door.token : forktail_door.unfinished;
     pokes_list_in(call);
     call->cause = obey(call);
     call->has_copy = image->copy;
     pokes_list_in(NULL);
+    if (call->poke_count)
+        forktail_door.unfinished = forktail_door.token ? forktail_door.token : token;
     STORE(call->done, 1);
     wait_for_collector();
 }

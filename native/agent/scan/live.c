@@ -10,6 +10,7 @@
 #include "process/channel.h"
 #include "process/image.h"
 #include "scan.h"
+#include "shared_roots.h"
 #include "unforked.h"
 
 enum { CLOSE_RANGE = 436, UNSHARE_FIRST = 2 }; /* missing from older headers */
@@ -64,8 +65,11 @@ static long make_copy(const struct request *request) {
     if ((request->unforked_count && !shares) ||
         !unforked_lift(request->unforked, request->unforked_count))
         return -ENOSYS;
+    struct range saved = shared_roots_save(request->status.swapped);
     long copy = SYS(clone, CLONE_UNTRACED | (shares ? CLONE_FILES : 0));
     if (copy) {
+        if (saved.begin)
+            SYS(munmap, saved.begin, saved.end - saved.begin);
         unforked_restore(request->unforked, request->unforked_count);
         return copy;
     }

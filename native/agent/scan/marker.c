@@ -2,7 +2,9 @@
 
 #include "base/arena.h"
 #include "heap/allocator.h"
+#include "heap/mappings.h"
 #include "heap/sites.h"
+#include "heap/watch.h"
 #include "interior.h"
 #include "memory.h"
 #include "musl_heap.h"
@@ -330,8 +332,27 @@ static void spread(struct marker *marker, enum verdict marking) {
     }
 }
 
+static bool mappings_hold(uintptr_t address) {
+    size_t count;
+    const struct mapping *mapping = mappings_all(&count);
+    for (size_t half; (half = count / 2); count -= half)
+        mapping += mapping[half].range.begin <= address ? half : 0;
+    return count && range_has(mapping->range, address) && mapping->owner <= MAPPED_AS_POOL;
+}
+
+/* A chunk from before an attach is unknown, so it may have been freed with all its blocks. */
+static bool doubt_pool_block(const struct block *block, void *unused) {
+    (void)unused;
+    if (mark_of(block) == VERDICT_LOST && image_owns(site_of(block)) &&
+        site_is_of_pool(site_of(block)) && !mappings_hold(block->start) && !object_at(block->start))
+        set_mark(block, VERDICT_POSSIBLE);
+    return true;
+}
+
 void marker_judge_the_rest(struct marker *marker) {
     if (marker->unreached && !marker->out_of_time) {
+        if (channel_blind && heap_mode == HEAP_HAS_POOLS)
+            blocks_each(EVERYWHERE, doubt_pool_block, NULL);
         spread(marker, VERDICT_POSSIBLE);
         spread(marker, VERDICT_INDIRECT);
     }

@@ -153,7 +153,7 @@ static bool can_matter(enum root_kind kind) {
 }
 
 /* Reading a device's memory can have effects. */
-static bool may_hold_pointers(const struct proc_mapping *mapping) {
+bool roots_may_be_in(const struct proc_mapping *mapping) {
     const char *name = mapping->name, *device = text_after(name, "/dev/");
     if (!mapping->readable || text_after(name, "/memfd:" SEGMENT_NAME " ") ||
         text_contains(name, SHARED_FILE_PREFIX) || text_after(name, "anon_inode:") ||
@@ -211,7 +211,7 @@ enum cause roots_scan(struct marker *marker, const struct world *world, uintptr_
         return proc_failure(maps.error);
     struct proc_mapping mapping;
     while (proc_next_mapping(&maps, &mapping) &&
-           (!may_hold_pointers(&mapping) || scan_mapping(&roots, &mapping)))
+           (!roots_may_be_in(&mapping) || scan_mapping(&roots, &mapping)))
         if (!mapping.readable)
             roots.previous_guard = (struct range){mapping.begin, mapping.end};
     lines_close(&maps);

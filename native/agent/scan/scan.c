@@ -193,6 +193,8 @@ static enum cause scan_blocks(const struct request *request) {
                         .serial = request->serial};
     find_program_frame(&scan);
     enum cause cause = stop_between_resizes(&scan.world, status.threads);
+    scan.words = scan.world.words;
+    scan.word_count = scan.world.word_count;
     if (!cause)
         cause = scan_stopped(&scan, status.swapped);
     world_resume(&scan.world);

@@ -16,7 +16,13 @@
 #include "process/image.h"
 
 #define HELPER_STACK (32u << 10)
+#define WIDE_BYTES 2688 /* of one thread, up to the last of AVX-512's registers */
+#define ALL_WIDE_BYTES (64 * WIDE_BYTES)
 #define TIME_LIMIT_NS (2 * SECOND_NS)
+
+#ifndef arch_wide_register_set
+#define arch_wide_register_set(registers) 0
+#endif
 
 enum { PHASE_STARTING, PHASE_STOPPING, PHASE_STOPPED, PHASE_RELEASED };
 
@@ -125,6 +131,15 @@ static long stop_thread(struct stopped_thread *thread) {
     return result;
 }
 
+/* A copy loop may hold the only pointer in the upper part of a vector register. */
+static void read_wide_registers(struct world *world, const struct stopped_thread *thread) {
+    int set = arch_wide_register_set(&thread->registers);
+    char *place = (char *)(world->words + world->word_count);
+    if (thread->stopped && set && world->word_count * sizeof *world->words < ALL_WIDE_BYTES &&
+        !register_set(PTRACE_GETREGSET, thread->tid, set, place, WIDE_BYTES))
+        world->word_count += WIDE_BYTES / sizeof *world->words;
+}
+
 static long stop_if_new(struct world *world, int tid) {
     for (size_t i = 0; i < world->count; i++)
         if (world->threads[i].tid == tid)
@@ -134,8 +149,11 @@ static long stop_if_new(struct world *world, int tid) {
         return 0;
     if (world->count == world->capacity)
         return -ENOMEM;
-    world->threads[world->count].tid = tid;
-    return stop_thread(&world->threads[world->count++]);
+    struct stopped_thread *thread = &world->threads[world->count++];
+    thread->tid = tid;
+    long result = stop_thread(thread);
+    read_wide_registers(world, thread);
+    return result;
 }
 
 static long stop_listed(struct world *world) {
@@ -205,12 +223,14 @@ static long try_to_stop(struct world *world, long thread_count, bool insist) {
     if (!sandbox_permits_helper(flags) || world_children_go_elsewhere())
         return -ENOSYS;
     world->capacity = 4 * thread_count + 1024;
-    size_t size = ALIGN_UP(HELPER_STACK + world->capacity * sizeof *world->threads, page_size);
+    size_t size = ALIGN_UP(HELPER_STACK + ALL_WIDE_BYTES + world->capacity * sizeof *world->threads,
+                           page_size);
     char *memory = arena_map(size);
     if (!memory)
         return -ENOMEM;
     world->memory = (struct range){(uintptr_t)memory, (uintptr_t)memory + size};
-    world->threads = (struct stopped_thread *)(memory + HELPER_STACK);
+    world->words = (uintptr_t *)(memory + HELPER_STACK);
+    world->threads = (struct stopped_thread *)(memory + HELPER_STACK + ALL_WIDE_BYTES);
     world->caller = SYS(gettid);
     if ((world->tasks = sys_open("/proc/self/task")) < 0)
         return world->tasks;

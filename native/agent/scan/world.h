@@ -13,6 +13,8 @@ struct world {
     struct stopped_thread *threads;
     size_t count;
     size_t capacity;
+    uintptr_t *words; /* of registers that `threads` has no room for */
+    size_t word_count;
     int tasks; /* /proc/self/task */
     int caller;
     int helper;

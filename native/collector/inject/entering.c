@@ -38,7 +38,9 @@ static enum cause call_attach(struct visit *visit, struct entering *entry) {
     filters_read(filters, &visit->hold);
     if (!filters->are_known)
         return filters_judge_loading(filters, &visit->hold, false);
-    struct door_call call = {DOOR_ATTACH, .filter_bytes = filters->word_count * sizeof(uint64_t),
+    visit_find_door(visit);
+    enum door_command command = visit->door.token == token ? DOOR_HOOK_AGAIN : DOOR_ATTACH;
+    struct door_call call = {command, .filter_bytes = filters->word_count * sizeof(uint64_t),
                              .insists = ++entry->knocks > TRIES_BEFORE_INSISTING};
     call.payload_bytes = call.filter_bytes + strlen(variable) + 1;
     char *payload = allocate(call.payload_bytes);
@@ -105,7 +107,7 @@ static void enter(struct process *process) {
     }
     struct visit visit;
     enum cause cause = visit_init(&visit, process->pid);
-    entry->is_settled = !cause && visit.door.token == token;
+    entry->is_settled = !cause && visit.door.token == token && visit.door.unfinished != token;
     if (!cause && !entry->is_settled)
         cause = procfs_shares_memory(process->pid, &stat) ? TRY_AGAIN : take_turn(&visit, entry);
     visit_deinit(&visit);
@@ -147,7 +149,9 @@ bool entering_begin(const struct listener_address *address) {
     leaving_guard(token = address->token);
     uint64_t deadline = now_ns() + 2 * PATIENCE_NS;
     for (bool is_first = true; make_round(is_first) && now_ns() < deadline; is_first = false) {
-        loop_run(now_ns() + TURN_NS / 4);
+        /* Not the event loop: an answer to a request tells that the attach is over. */
+        nanosleep(&(struct timespec){.tv_nsec = TURN_NS / 4}, NULL);
+        listener_poll();
         images_poll();
         rings_drain();
     }

@@ -12,6 +12,7 @@
 #include "cpu/procfs.h"
 
 #define GET_FILTER 0x420c /* PTRACE_SECCOMP_GET_FILTER */
+#define GENERATIONS 32
 #define SOMEWHERE 0x7f0000000000
 
 struct call {
@@ -63,6 +64,26 @@ long filters_count(pid_t tid) {
     return mode == SECCOMP_MODE_FILTER ? procfs_status_number(tid, "Seccomp_filters", 1) : -mode;
 }
 
+static pid_t parent_of(pid_t pid) {
+    struct proc_stat stat;
+    return procfs_stat(pid, 0, &stat) ? stat.parent : 0;
+}
+
+/* What a runtime starts in a container has no parent there, and has the filters of its pid 1. */
+static pid_t common_ancestor(pid_t pid) {
+    for (int ours = getpid(), i = 0; ours > 0 && i < GENERATIONS; ours = parent_of(ours), i++)
+        for (int theirs = pid, j = 0; theirs > 0 && j < GENERATIONS;
+             theirs = parent_of(theirs), j++)
+            if (theirs == ours)
+                return ours;
+    return 1;
+}
+
+/* A tracer that has filters cannot read any. But we live with those that we have in common. */
+static bool are_ours_too(long count, pid_t pid) {
+    return count <= filters_count(getpid()) && count <= filters_count(common_ancestor(pid));
+}
+
 void filters_init(struct filters *filters, struct hold *hold) {
     *filters = (struct filters){0};
     DIR *list = procfs_list(hold->pid);
@@ -71,7 +92,8 @@ void filters_init(struct filters *filters, struct hold *hold) {
         filters->is_strict |= count < 0;
         filters->count = MAX(filters->count, labs(count));
     }
-    filters->are_known = !filters->is_strict && filters->count <= filters_count(getpid());
+    filters->are_known =
+        !filters->is_strict && (!filters->count || are_ours_too(filters->count, hold->pid));
     hold->afresh = !filters->are_known;
 }
 

@@ -72,13 +72,29 @@ void kernel_roots_deinit(struct kernel_roots *roots) {
     free(roots->words);
 }
 
-void kernel_roots_read(struct kernel_roots *roots, pid_t pid) {
+/* A copy loop may hold the only pointer in the upper part of a vector register. */
+static void add_wide_registers(struct kernel_roots *roots, const struct stopped_thread *thread) {
+    static struct extra_state extra;
+    if (!thread->stopped || calling_stopped_in(thread->tid, &thread->registers).number >= 0 ||
+        !calling_save_extra(thread->tid, &extra))
+        return;
+    for (size_t at = 0; at + sizeof(uintptr_t) <= extra.size; at += sizeof(uintptr_t)) {
+        uintptr_t word;
+        if (memcpy(&word, extra.bytes + at, sizeof word), word)
+            add_word(roots, word);
+    }
+}
+
+void kernel_roots_read(struct kernel_roots *roots, const struct hold *hold) {
+    pid_t pid = hold->live;
     char name[32], line[256];
     /* Reading them takes as long as a fork, so it is done again only where there are some. */
     bool has_unforked = roots->unforked_count;
     roots->word_count = roots->unforked_count = 0;
     if (has_unforked && roots->may_copy)
         list_unforked(roots, pid);
+    for (size_t i = 0; i < hold->count; i++)
+        add_wide_registers(roots, &hold->threads[i].state);
     for (size_t i = 0; i < roots->poll_count; i++) {
         snprintf(name, sizeof name, "fdinfo/%d", roots->polls[i]);
         FILE *info = open_proc(pid, name);

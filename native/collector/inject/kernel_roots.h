@@ -19,4 +19,4 @@ void kernel_roots_deinit(struct kernel_roots *roots);
 
 /* Call once they are. It also reads the pointers that the process has given to epoll: a server may
  * have no other to a connection. */
-void kernel_roots_read(struct kernel_roots *roots, pid_t pid);
+void kernel_roots_read(struct kernel_roots *roots, const struct hold *hold);

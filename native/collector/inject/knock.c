@@ -101,7 +101,8 @@ static void *pack(const struct hold *hold, struct door_call *call, const void *p
     return threads;
 }
 
-static bool make_pokes(const struct hold *hold, const struct door_call *call) {
+static bool make_pokes(const struct visit *visit, const struct door_call *call) {
+    const struct hold *hold = &visit->hold;
     size_t count = MIN(call->poke_count, MOST_POKES);
     struct poke *pokes = allocate(count * sizeof *pokes + 1);
     bool made = hold_read(hold, call->pokes, pokes, count * sizeof *pokes);
@@ -109,7 +110,8 @@ static bool make_pokes(const struct hold *hold, const struct door_call *call) {
         made = hold_write(hold, pokes[i].address, pokes[i].bytes,
                           MIN(pokes[i].size, sizeof pokes->bytes));
     free(pokes);
-    return made;
+    uint64_t unfinished = visit->door_address + offsetof(struct door, unfinished);
+    return made && (!count || hold_write(hold, unfinished, &(uint64_t){0}, sizeof(uint64_t)));
 }
 
 enum cause knock(struct visit *visit, struct door_call *call, const void *payload) {
@@ -128,7 +130,7 @@ enum cause knock(struct visit *visit, struct door_call *call, const void *payloa
         cause = hold_write(hold, visit->door.room, contents, size) ? run(visit, &loan, call)
                                                                    : TRY_AGAIN;
     free(contents);
-    if (!cause && !make_pokes(hold, call))
+    if (!cause && !make_pokes(visit, call))
         cause = CAUSE_CANNOT_HOOK;
     loan_end(&loan);
     return cause;

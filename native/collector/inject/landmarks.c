@@ -16,7 +16,7 @@ struct reading {
     struct landmarks *landmarks;
     const struct code *code;
     bool is_libc;
-    bool defines_malloc;
+    bool defines_malloc, is_well_known;
     uint64_t errno_offset, dlerror_offset;
 };
 
@@ -69,7 +69,8 @@ static bool is_allocators(const char *name) {
             return true;
     return starts_with(name, "malloc_") || starts_with(name, "mallctl") ||
            starts_with(name, "mallinfo") || !strcmp(name, "mallopt") || starts_with(name, "je_") ||
-           starts_with(name, "mi_") || starts_with(name, "_mi_");
+           starts_with(name, "mi_") || starts_with(name, "_mi_") ||
+           starts_with(name, "background_thread_");
 }
 
 /* These call back into the program, or wait, with a lock of the loader's, of malloc's or of the
@@ -111,16 +112,23 @@ static void note_symbol(const char *name, const Elf64_Sym *symbol, void *context
 }
 
 static void look_for_malloc(const char *name, const Elf64_Sym *symbol, void *context) {
-    (void)symbol;
-    ((struct reading *)context)->defines_malloc |= !strcmp(name, "malloc");
+    struct reading *reading = context;
+    reading->defines_malloc |= !strcmp(name, "malloc");
+    reading->is_well_known |=
+        !strcmp(name, "mallocx") || !strcmp(name, "tc_malloc") || !strcmp(name, "mi_malloc");
+    if (reading->code->object == reading->landmarks->loader && !strcmp(name, "_r_debug"))
+        reading->landmarks->loader_state = reading->code->bias + symbol->st_value;
 }
 
 static void read_symbols(struct landmarks *landmarks, const struct code *code) {
     const struct elf_file *file = &code->object->file;
-    struct reading reading = {landmarks, code, code->object == landmarks->libc, false, 0, 0};
+    struct reading reading = {landmarks, code, .is_libc = code->object == landmarks->libc};
     elf_file_each_symbol(file, false, look_for_malloc, &reading);
     if (!reading.defines_malloc)
         return;
+    if (reading.is_well_known && starts_with(file_name(code->object), "lib") &&
+        strstr(file_name(code->object), "malloc"))
+        *id_map_slot(&landmarks->allocators, (uintptr_t)code->object) = 1;
     object_load(code->object);
     elf_file_each_symbol(file, !reading.is_libc, note_symbol, &reading);
     if (reading.errno_offset && reading.dlerror_offset)
@@ -205,4 +213,5 @@ enum cause landmarks_init(struct landmarks *landmarks, const struct hold *hold) 
 void landmarks_deinit(struct landmarks *landmarks) {
     space_deinit(&landmarks->space);
     free(landmarks->forbidden.entries);
+    free(landmarks->allocators.entries);
 }

@@ -12,10 +12,12 @@ struct landmarks {
     uint64_t dlopen, dlerror, errno_location, syscall; /* dlerror may be 0 */
     int64_t dlerror_from_errno; /* where the thread's last dlerror is kept; 0 if dlopen leaves it */
     uint64_t loader_data, loader_data_size;
-    uint64_t cave; /* unused bytes that may be executed, enough for the stub */
+    uint64_t loader_state; /* its r_debug */
+    uint64_t cave;         /* unused bytes that may be executed, enough for the stub */
 
-    /* The starts of the functions that may hold a lock which dlopen needs. */
-    struct id_map forbidden;
+    /* The starts of the functions that may hold a lock which dlopen needs, and the objects of
+     * which any may: an allocator's library has threads and destructors of its own. */
+    struct id_map forbidden, allocators;
 };
 
 enum cause landmarks_init(struct landmarks *landmarks, const struct hold *hold);

@@ -46,6 +46,10 @@ static bool is_of_tree(pid_t pid) {
     return false;
 }
 
+static bool is_ours(const struct door *door) {
+    return (door->token ? door->token : door->unfinished) == own_token;
+}
+
 /* Returns whether it had the hooks, and there is any point in looking again. */
 static bool leave(pid_t pid) {
     struct visit visit;
@@ -53,7 +57,7 @@ static bool leave(pid_t pid) {
     if (!procfs_stat(pid, 0, &stat) || stat.exits_silently)
         return false;
     enum cause cause = visit_init(&visit, pid);
-    bool has_hooks = !cause && visit.door.token == own_token;
+    bool has_hooks = !cause && is_ours(&visit.door);
     if (has_hooks) {
         leaving_note(pid);
         visit_count_filters(&visit);
@@ -61,7 +65,7 @@ static bool leave(pid_t pid) {
         if (!(cause = procfs_shares_memory(pid, &stat) ? TRY_AGAIN : hold_all(&visit.hold))) {
             filters_read(&visit.filters, &visit.hold);
             /* Another recording may have taken it over while it was being stopped. */
-            if (visit_find_door(&visit) && visit.door.token == own_token)
+            if (visit_find_door(&visit) && is_ours(&visit.door))
                 cause = knock(&visit, &(struct door_call){.command = DOOR_DETACH}, NULL);
         }
     }

@@ -13,6 +13,7 @@
 
 #include "agent_file.h"
 #include "cpu/procfs.h"
+#include "loader_locks.h"
 #include "loan.h"
 #include "register_sets.h"
 #include "safe_point.h"
@@ -39,18 +40,8 @@ struct session {
     enum cause cause;
 };
 
-/* A recursive lock holds the id of the thread that has it, and the loader's are all in its data. */
 static bool has_lock_of_loader(const struct session *session) {
-    size_t size = ALIGN_DOWN(session->landmarks->loader_data_size, 4);
-    int32_t *data = allocate(size + 1), tid = session->loan.tid;
-    bool found =
-        !hold_read(session->hold, ALIGN_DOWN(session->landmarks->loader_data, 4), data, size);
-    tid = procfs_status_number(tid, "NSpid", tid);
-    /* The lock's word and its count come first. */
-    for (size_t i = 2; i < size / 4; i++)
-        found |= data[i] == tid && data[i - 1] > 0 && data[i - 2] > 0;
-    free(data);
-    return found;
+    return loader_is_held_by(session->landmarks, session->hold, session->loan.tid);
 }
 
 /* A dlopen that is still waiting for its first lock has changed nothing, and can be taken back. */
@@ -111,7 +102,9 @@ static long call(struct session *session, uint64_t function, uint64_t a, uint64_
     if (session->cause)
         return -1;
     session->cause = CAUSE_CANNOT_LOAD;
-    if (hold_write(session->hold, session->address, &session->desk, sizeof session->desk) &&
+    /* A thread that has gone back by itself is using the place of the desk. */
+    if (session->loan.state == LOAN_STOPPED &&
+        hold_write(session->hold, session->address, &session->desk, sizeof session->desk) &&
         loan_start(&session->loan, session->landmarks->cave, session->address,
                    (uint64_t[]){a, b, c}) &&
         await_call(session))
@@ -160,10 +153,23 @@ static bool load(struct session *session, const char *path) {
     return false;
 }
 
-static bool fill(pid_t tid, long fd) {
+/* The number is the process's word, and we may be allowed to write where it is not. */
+static int open_empty_memfd(pid_t tid, long fd) {
     char path[48];
+    struct stat ours, theirs;
     snprintf(path, sizeof path, "/proc/%d/fd/%ld", tid, fd);
-    int file = open(path, O_WRONLY | O_CLOEXEC);
+    int place = open(path, O_PATH | O_CLOEXEC), sample = syscall(SYS_memfd_create, "", MFD_CLOEXEC);
+    bool is_one = !fstat(place, &theirs) && !fstat(sample, &ours) && theirs.st_dev == ours.st_dev &&
+                  S_ISREG(theirs.st_mode) && !theirs.st_nlink && !theirs.st_size;
+    snprintf(path, sizeof path, "/proc/self/fd/%d", place);
+    int file = is_one ? open(path, O_WRONLY | O_CLOEXEC) : -1;
+    close(place);
+    close(sample);
+    return file;
+}
+
+static bool fill(pid_t tid, long fd) {
+    int file = open_empty_memfd(tid, fd);
     ssize_t step = -1;
     for (off_t done = 0;
          file >= 0 && (step = sendfile(file, agent_file_descriptor(), &done, INT_MAX)) > 0;)
@@ -241,6 +247,10 @@ static enum cause load_here(struct hold *hold, struct filters *filters,
     enum cause cause = hold_all(hold);
     if (cause)
         return cause;
+    if (loader_is_abandoned(landmarks, hold)) {
+        snprintf(hold->detail, sizeof hold->detail, "its loader is busy, or was at its fork");
+        return TRY_AGAIN;
+    }
     filters_read(filters, hold);
     bool by_memfd = !filters_judge_loading(filters, hold, true);
     *hold->detail = 0;

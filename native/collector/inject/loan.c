@@ -1,6 +1,7 @@
 #include "loan.h"
 
 #include <sched.h>
+#include <string.h>
 #include <time.h>
 
 #include "register_sets.h"
@@ -36,7 +37,7 @@ static long exchange_mask(int request, pid_t tid, uint64_t *mask) {
 }
 
 bool loan_begin(struct loan *loan, struct hold *hold, uint64_t top) {
-    static uint8_t frame[CALLING_FRAME_BYTES];
+    static uint8_t frame[CALLING_FRAME_BYTES], seen[CALLING_FRAME_BYTES];
     const struct stopped_thread *thread = &hold->threads->state;
     loan->hold = hold;
     loan->tid = thread->tid;
@@ -45,7 +46,12 @@ bool loan_begin(struct loan *loan, struct hold *hold, uint64_t top) {
         !calling_save_extra(loan->tid, &loan->extra))
         return false;
     loan->frame = calling_make_frame(frame, top, &thread->registers, loan->mask, &loan->extra);
-    return hold_write(hold, loan->frame, frame, top - loan->frame);
+    /* After an exec it may have privileges, while another process keeps its old memory alive. So
+     * the frame must show in its present memory, and any later exec must stop it. */
+    size_t size = top - loan->frame;
+    return !ptrace(PTRACE_SETOPTIONS, loan->tid, 0, (long)PTRACE_O_TRACEEXEC) &&
+           hold_write(hold, loan->frame, frame, size) &&
+           read_memory(loan->tid, loan->frame, seen, size) == size && !memcmp(frame, seen, size);
 }
 
 /* The registers change first and go back last, so the frame covers every moment in between. */
@@ -86,6 +92,9 @@ static void attend(struct loan *loan, bool wants_stop) {
     int signal = info.si_status >> 8 ? 0 : info.si_status;
     if (info.si_code != CLD_TRAPPED) {
         loan->state = LOAN_LOST;
+    } else if (info.si_status >> 8 == PTRACE_EVENT_EXEC) {
+        loan->state = LOAN_STOPPED;
+        loan_abandon(loan);
     } else if (signal ? is_own_fault(loan, signal) : wants_stop) {
         loan->state = LOAN_STOPPED;
     } else {

@@ -10,12 +10,15 @@
 #include "unwind/walk.h"
 
 #define COPIED_BYTES (16u << 10)
+#define ENTRY_BYTES 128
 
 struct inspection {
     const struct landmarks *landmarks;
     const char *objection;
     size_t frames, innermost_in_libc;
     uint64_t sp, caller_sp;
+    const struct code *outermost;
+    uint64_t outermost_address;
 };
 
 static uint32_t no_binary(void *context) {
@@ -29,6 +32,8 @@ static const char *objection_to(const struct landmarks *landmarks, const struct 
     const struct object *object = code->object;
     if (object == landmarks->loader)
         return "in the loader";
+    if (id_map_find(&landmarks->allocators, (uintptr_t)object))
+        return "in the allocator";
     if (object->go.begin)
         return "in Go code, whose stacks are too small";
     if (object_find_row(object, address - code->bias, &row) == CFI_FOUND &&
@@ -45,6 +50,8 @@ static void visit(void *context, const struct code *code, uint64_t address, uint
     if (object && (object == landmarks->libc || object == landmarks->threads_library) &&
         inspection->innermost_in_libc == inspection->frames)
         inspection->innermost_in_libc++;
+    inspection->outermost = object ? code : NULL;
+    inspection->outermost_address = address;
     if (inspection->frames++ == 1)
         inspection->caller_sp = sp;
     if (!inspection->objection)
@@ -63,6 +70,19 @@ static bool is_idle_in_libc(const struct inspection *inspection,
         return true;
     return call.was_waiting &&
            (call.number != SYS_futex || (call.second_argument & FUTEX_CMD_MASK) != FUTEX_WAIT);
+}
+
+/* A coroutine's stack may lie in a frame of the thread's own. Its first function was not called:
+ * it returns to a place that was chosen for it. */
+static bool is_on_own_stack(const struct inspection *inspection, pid_t tid) {
+    const struct code *code = inspection->outermost;
+    const struct landmarks *landmarks = inspection->landmarks;
+    uint64_t address = inspection->outermost_address;
+    uint8_t before[8] = {0};
+    if (!code || (code->object != landmarks->libc && code->object != landmarks->threads_library))
+        return code && address - code->bias - code->object->file.header.e_entry < ENTRY_BYTES;
+    read_memory(tid, address + 1 - sizeof before, before, sizeof before);
+    return machine_ends_with_call(before);
 }
 
 /* A coroutine's stack may be a block among others. A thread's own is below its descriptor, and
@@ -109,5 +129,7 @@ const char *safe_point_objection(const struct landmarks *landmarks, const struct
         return "on a stack that cannot be followed";
     if (inspection.innermost_in_libc && !is_idle_in_libc(&inspection, state))
         return "busy in libc, or waiting for a lock";
+    if (!is_on_own_stack(&inspection, state->tid))
+        return "in a coroutine";
     return has_room(&inspection, state) ? NULL : "on a small stack";
 }

@@ -82,7 +82,7 @@ static enum cause start(struct scanning *scanning, pid_t pid, struct door_call *
     scanning->at = now_ns();
     if (!cause) {
         filters_read(&visit.filters, &visit.hold);
-        kernel_roots_read(&roots, visit.hold.live);
+        kernel_roots_read(&roots, &visit.hold);
         *call = (struct door_call){
             DOOR_SCAN, .payload_bytes = roots.word_count * sizeof *roots.words,
             .may_copy = roots.may_copy, .insists = ++scanning->tries > TRIES_BEFORE_INSISTING};

@@ -1,4 +1,5 @@
 /* sandbox container ROOT PROGRAM...   as a container runtime would start it
+ * sandbox filter KIND PROGRAM...      under one of filters.h's
  * sandbox yama SCOPE PROGRAM...       with ptrace denied, and that setting on show
  *
  * Every mount is in a namespace of its own. */
@@ -68,9 +69,10 @@ static void pretend_yama(const char *scope) {
 
 int main(int argc, char **argv) {
     CHECK(argc > 3);
-    (void)install_filter;
     if (!strcmp(argv[1], "container"))
         enter_container(argv[2]);
+    else if (!strcmp(argv[1], "filter"))
+        install_filter(argv[2]);
     else
         pretend_yama(argv[2]);
     CHECK(!execv(argv[3], argv + 3));

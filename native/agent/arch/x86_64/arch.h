@@ -14,6 +14,8 @@
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
 /* Bytes below the stack pointer that a leaf function may use. */
 #define ARCH_RED_ZONE 128
+/* No vector register is in use across a system call. */
+#define arch_wide_register_set(registers) ((long)(registers)->orig_rax < 0 ? NT_X86_XSTATE : 0)
 /* What glibc's thread descriptor adds to its stated size of static TLS. */
 #define ARCH_THREAD_DESCRIPTOR 64
 /* Where, from the thread pointer, the 2 KiB begin that hold most of that descriptor. */

@@ -1,0 +1,72 @@
+#include "loader_locks.h"
+
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cpu/procfs.h"
+
+#define MOST_LOCKS 8
+#define DEEPEST 1024
+
+struct mutex {
+    uint32_t lock, count;
+    int32_t owner;
+    uint32_t users, kind, unused[5];
+};
+
+static bool is_taken(const struct mutex *mutex) {
+    enum { CONTENDED = 2, RECURSIVE = 1 };
+    return mutex->lock && mutex->lock <= CONTENDED && mutex->count && mutex->count < DEEPEST &&
+           mutex->owner > 0 && mutex->users <= 1 && mutex->kind == RECURSIVE &&
+           !memcmp(mutex->unused, (uint32_t[5]){0}, sizeof mutex->unused);
+}
+
+/* Returns how many there are, or -1. The ids are those of the process's own pid namespace. */
+static int read_owners(const struct landmarks *landmarks, const struct hold *hold,
+                       pid_t owners[MOST_LOCKS]) {
+    size_t size = landmarks->loader_data_size;
+    char *data = allocate(size + 1);
+    int count = hold_read(hold, ALIGN_DOWN(landmarks->loader_data, 8), data, size) ? 0 : -1;
+    for (size_t at = 0; at + sizeof(struct mutex) <= size && count >= 0 && count < MOST_LOCKS;
+         at += 8) {
+        const struct mutex *mutex = (const struct mutex *)(data + at);
+        if (is_taken(mutex))
+            owners[count++] = mutex->owner;
+    }
+    free(data);
+    return count;
+}
+
+static pid_t inner_id(pid_t tid) {
+    return procfs_status_number(tid, "NSpid", tid);
+}
+
+bool loader_is_held_by(const struct landmarks *landmarks, const struct hold *hold, pid_t tid) {
+    pid_t owners[MOST_LOCKS], id = inner_id(tid);
+    int count = read_owners(landmarks, hold, owners);
+    while (count > 0 && owners[count - 1] != id)
+        count--;
+    return count;
+}
+
+static bool is_alive(const struct hold *hold, pid_t id) {
+    bool is_inside = inner_id(hold->live) != hold->live;
+    for (size_t i = 0; i < hold->count; i++) {
+        const struct stopped_thread *thread = &hold->threads[i].state;
+        if (thread->stopped && (is_inside ? inner_id(thread->tid) : thread->tid) == id)
+            return true;
+    }
+    return false;
+}
+
+bool loader_is_abandoned(const struct landmarks *landmarks, const struct hold *hold) {
+    pid_t owners[MOST_LOCKS];
+    int count = read_owners(landmarks, hold, owners);
+    for (int i = 0; i < count; i++)
+        if (!is_alive(hold, owners[i]))
+            return true;
+    struct r_debug state = {.r_state = RT_CONSISTENT};
+    hold_read(hold, landmarks->loader_state, &state, sizeof state);
+    return count < 0 || (!count && state.r_state != RT_CONSISTENT);
+}

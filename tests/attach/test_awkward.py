@@ -1,0 +1,99 @@
+"""Programs, and moments, that an attach could harm or misjudge."""
+
+import re
+import subprocess
+
+import pytest
+from attach.tools import INCLUDE, changed_code
+from heap.tallies import clean
+from support.lab import FORKTAIL, need, wait_until
+
+import forktail
+from forktail.capture.control import refresh
+from forktail.capture.plan import Plan
+
+
+@pytest.fixture(scope="session")
+def awkward(build):
+    return build("attach/awkward.c", INCLUDE, "-Wl,-z,now")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("mode", "words"), [("loader", "at its fork"), ("coroutine", "coroutine")])
+def test_where_dlopen_would_do_harm(lab, start, attach, awkward, mode, words):
+    service = start(lab, awkward, mode)
+    run = attach(lab, service.own_pid).finish()
+
+    assert run.status == 125 and words in run.stderr, run.stderr
+    service.tell("")
+    assert service.finish() == (0, "", "")
+
+
+@pytest.mark.parametrize(("mode", "count"), [("vectors", 4096), ("shared", 100), ("pool", 100)])
+def test_no_false_leak_in_a_live_scan(lab, start, attach, awkward, mode, count):
+    service = start(lab, awkward, mode)
+    recorder = attach(lab, service.pid)
+    service.tell("")
+    run = clean(recorder.stop())
+
+    assert run.leaks("lost", "indirect") == []
+    assert sum(leak.blocks for leak in run.leaks("possible", "reachable")) >= count
+
+
+def test_pointers_in_another_threads_vectors_at_an_exit(lab, awkward):
+    for _ in range(3):
+        assert clean(lab.record(awkward, "vectors")).leaks("lost", "indirect") == []
+
+
+def test_the_agent_is_written_only_to_a_memfd(root_lab, start, attach, awkward):
+    empty = root_lab.folder / "empty"
+    empty.touch()
+    service = start(root_lab, awkward, "liar", empty)
+
+    assert attach(root_lab, service.pid).finish().status == 125
+    assert empty.read_bytes() == b""
+
+
+def test_filters_as_many_as_ours_need_not_be_ours(lab, build, start, program):
+    service = start(lab, program)
+    service.tell("filter deny-list")
+    filtered = [build("attach/sandbox.c"), "filter", "harmless"]
+    done = lab.run(*filtered, FORKTAIL, "record", "--heap", "-p", service.pid)
+
+    assert done.returncode == 125 and "may not read" in done.stderr, done.stderr
+    service.tell("nothing")
+
+
+@pytest.mark.slow
+def test_a_collector_that_stalls_at_any_call(lab, start, program):
+    """After half a second without an answer, the borrowed thread goes back by itself."""
+    need("strace")
+
+    def record(service, *flags):
+        folder, log = lab.new_path(), lab.folder / "calls"
+        folder.mkdir()
+        tracing = ["strace", "-qq", "-o", log, "-e", "trace=ptrace", *flags]
+        argv = Plan(pids=[service.pid], heap=True).collector_arguments()
+        with subprocess.Popen(
+            [*tracing, *argv, f"--output={folder}"], stderr=subprocess.PIPE
+        ) as it:
+            wait_until(lambda: it.poll() is not None or refresh(folder))
+            service.tell("leak 1001")
+            if it.poll() is None:
+                forktail.control(folder, "stop")
+            it.communicate()
+        return folder, re.findall(r"^ptrace\((\w+)", log.read_text(), re.MULTILINE)
+
+    _, calls = record(start(lab, program))
+    moments = [number for number, call in enumerate(calls, 1) if call == "PTRACE_CONT"]
+    assert len(moments) >= 5
+    for moment in moments:
+        service = start(lab, program)
+        folder, _ = record(service, "-e", f"inject=ptrace:delay_exit=800000:when={moment}")
+
+        recording = forktail.open(folder)
+        is_seen = recording.tree()[0].heap == "recorded" and recording.held("lost") == (1001, 1)
+        assert is_seen or recording.gaps(), moment
+        service.tell("unhooked")
+        assert changed_code(service.pid) <= ({"libc.so.6"} if moment in moments[:2] else set())
+        assert service.finish() == (0, "", "")

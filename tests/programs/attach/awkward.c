@@ -1,0 +1,156 @@
+/* Programs that are hard to attach to or to scan. Each prints its pid, and then goes on at each
+ * line of its input, and answers. None of them leaks. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <forktail.h>
+#include <link.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <ucontext.h>
+
+#include "heap/common.h"
+
+#define COUNT 4096
+
+static void *blocks[COUNT], *volatile spare;
+
+static void say_ready(void) {
+    dprintf(1, "%d\n", getpid());
+}
+
+static int await_line(void) {
+    char byte;
+    return read(0, &byte, 1) == 1;
+}
+
+static void answer(void) {
+    CHECK(write(1, "ok\n", 3) == 3);
+}
+
+static void idle(void) {
+    say_ready();
+    while (await_line())
+        answer();
+}
+
+static int stay_in_loader(struct dl_phdr_info *object, size_t size, void *inside) {
+    sem_post(inside);
+    pause();
+    return object && size;
+}
+
+static void *list_objects(void *inside) {
+    dl_iterate_phdr(stay_in_loader, inside);
+    return NULL;
+}
+
+/* The child has a lock of the loader's that nobody will ever give back. */
+static void fork_beside_loader(void) {
+    sem_t inside;
+    sem_init(&inside, 0, 0);
+    start(list_objects, &inside);
+    sem_wait(&inside);
+    int status, pid = fork();
+    if (!pid)
+        idle(), _exit(0);
+    CHECK(waitpid(pid, &status, 0) == pid);
+    _exit(status != 0);
+}
+
+APART void switch_to(ucontext_t *own, ucontext_t *other) {
+    char live[8192];
+    memset(use(live), 7, sizeof live);
+    swapcontext(own, other);
+    for (size_t i = 0; i < sizeof live; i++)
+        CHECK(live[i] == 7);
+}
+
+static void coroutine_in_a_frame(void) {
+    static ucontext_t own, other;
+    char stack[8192];
+    getcontext(&other);
+    other.uc_stack = (stack_t){stack, 0, sizeof stack};
+    other.uc_link = &own;
+    makecontext(&other, idle, 0);
+    switch_to(&own, &other);
+}
+
+static void *rotate(void *unused) {
+    for (;;) {
+        spare = blocks[0];
+        memmove(use(blocks), blocks + 1, sizeof blocks - sizeof *blocks);
+        blocks[COUNT - 1] = spare;
+    }
+    return unused;
+}
+
+static void pointers_in_vectors(void) {
+    say_ready();
+    await_line();
+    for (int i = 0; i < COUNT; i++)
+        blocks[i] = malloc(40);
+    start(rotate, NULL);
+    usleep(20000);
+    answer();
+    await_line();
+}
+
+/* It empties its queue as soon as there is a copy of it. */
+static void pointers_in_shared_memory(void) {
+    static void *volatile ballast[300000];
+    void *volatile *queue =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    say_ready();
+    await_line();
+    for (int i = 0; i < 100; i++)
+        queue[i] = malloc(100);
+    for (size_t i = 0; i < sizeof ballast / sizeof *ballast; i++)
+        ballast[i] = malloc(16);
+    answer();
+    while (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL))
+        usleep(200);
+    for (int i = 0; i < 100; i++)
+        free(queue[i]), queue[i] = NULL;
+    await_line();
+}
+
+static void early_pool_is_freed(void) {
+    spare = malloc(65536);
+    say_ready();
+    await_line();
+    for (int i = 1; i <= 100; i++)
+        FORKTAIL_ALLOC((char *)spare + 64 * i, 48);
+    free(spare);
+    spare = NULL;
+    answer();
+    await_line();
+}
+
+/* In place of a new memfd, its `syscall` gives a file that it may only read. */
+static void lie_about_memfd(const char *path) {
+    int fd = open(path, O_RDONLY);
+#ifdef __x86_64__
+    unsigned char code[] = {0xb8, fd, 0, 0, 0, 0xc3};
+#else
+    uint32_t code[] = {0xd503245f, 0xd2800000 | fd << 5, 0xd65f03c0};
+#endif
+    int memory = open("/proc/self/mem", O_RDWR);
+    CHECK(pwrite(memory, code, sizeof code, (off_t)dlsym(RTLD_DEFAULT, "syscall")) > 0);
+    CHECK(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+    CHECK(!mount("tmpfs", "/tmp", "tmpfs", 0, NULL));
+    idle();
+}
+
+int main(int argc, char **argv) {
+#define ON(name) if (argc > 1 && !strcmp(argv[1], name))
+    /* clang-format off */
+    ON("loader") fork_beside_loader();
+    ON("coroutine") coroutine_in_a_frame();
+    ON("vectors") pointers_in_vectors();
+    ON("shared") pointers_in_shared_memory();
+    ON("pool") early_pool_is_freed();
+    ON("liar") lie_about_memfd(argv[2]);
+    /* clang-format on */
+}

@@ -12,7 +12,7 @@
 
 /* For a thread that is in the kernel and will not be woken, while the others wait. */
 #define STOP_PATIENCE_NS (200 * MILLISECOND_NS)
-/* A tracer that has only just let go looks the same as a denial. */
+/* A tracer that has only just let go looks like a denial, and for a moment like the parent. */
 #define DENIALS_BELIEVED 8
 
 static struct hold *current;
@@ -80,13 +80,15 @@ static enum cause ask_to_stop(struct hold *hold, pid_t tid) {
     RESERVE(hold->threads, hold->capacity, hold->count + 1);
     struct call_note note = calling_take_note(tid);
     uint64_t now = now_ns();
+    pid_t tracer = 0;
     current = hold;
     /* It may be ours already: the sampler's, or one that was slow to stop last time. */
     int error;
     for (int denials = 0; (error = seize(tid, hold->count ? reap_the_killed : NULL)) == EPERM &&
                           ptrace(PTRACE_INTERRUPT, tid, 0, 0) && !has_left(hold->pid, tid);) {
-        pid_t tracer = procfs_status_number(tid, "TracerPid", 0);
-        if (tracer || ++denials == DENIALS_BELIEVED)
+        pid_t earlier = tracer;
+        tracer = procfs_status_number(tid, "TracerPid", 0);
+        if ((tracer && tracer == earlier) || ++denials == DENIALS_BELIEVED)
             return refusal(hold, tracer);
     }
     if (error == EIO) /* before Linux 3.4 */

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "options.h"
 #include "segment.h"
 #include "send/kernel_names.h"
 #include "send/send.h"
@@ -79,7 +80,7 @@ static uint32_t add_binary(int fd, char *path, const char *build_id, const struc
 
 uint32_t binary_add_special(const char *name, const char *version) {
     uint32_t id = add_binary(-1, (char *)name, version, &(struct stat){0});
-    if (sending.is_on && !strcmp(name, "[kernel]"))
+    if (options.read_elsewhere && !strcmp(name, "[kernel]"))
         streamed_kernel = id;
     return id;
 }
@@ -128,7 +129,7 @@ uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
     for (size_t i = 0; i < name.build_id_size; i++)
         sprintf(build_id + 2 * i, "%02x", name.build_id[i]);
     *id = add_binary(fd, path ? path : copy_string(name.path), build_id, &file);
-    if (sending.is_on && !name.build_id_size) /* no file of the reader's could be vouched for */
+    if (options.read_elsewhere && !name.build_id_size) /* no file there could be vouched for */
         keep_if_small(*id);
     return *id;
 }
@@ -162,7 +163,7 @@ static bool is_unchanged(const struct binary *binary, const struct stat *file) {
 void binary_keep(uint32_t id) {
     const char *path = binaries[id - 1].path;
     bool is_packaged = !strncmp(path, "/usr/", 5) || !strncmp(path, "/lib", 4);
-    if (!is_packaged && !sending.is_on)
+    if (!is_packaged && !options.read_elsewhere)
         keep_if_small(id);
 }
 
@@ -183,7 +184,8 @@ void binaries_rescue(void) {
         struct binary *binary = &binaries[i];
         struct stat file;
         bool is_in_place = is_elf(binary, &file) && leads_to(binary->path, &file);
-        if (binary->is_kept && !sending.is_on && is_in_place && is_unchanged(binary, &file))
+        if (binary->is_kept && !options.read_elsewhere && is_in_place &&
+            is_unchanged(binary, &file))
             unlinkat(recording_fd, binary_copy_name(i + 1), 0);
         close(binary->fd);
     }

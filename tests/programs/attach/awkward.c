@@ -14,7 +14,9 @@
 
 #define COUNT 4096
 
-static void *blocks[COUNT], *volatile spare;
+/* Not aligned, so that memmove keeps the first few in a register until its end. */
+static _Alignas(64) void *room[COUNT + 3];
+static void **const blocks = room + 3, *volatile spare;
 
 static void say_ready(void) {
     dprintf(1, "%d\n", getpid());
@@ -80,7 +82,7 @@ static void coroutine_in_a_frame(void) {
 static void *rotate(void *unused) {
     for (;;) {
         spare = blocks[0];
-        memmove(use(blocks), blocks + 1, sizeof blocks - sizeof *blocks);
+        memmove(use(blocks), blocks + 1, (COUNT - 1) * sizeof *blocks);
         blocks[COUNT - 1] = spare;
     }
     return unused;

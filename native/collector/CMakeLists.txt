@@ -6,8 +6,7 @@ file(GLOB others CONFIGURE_DEPENDS ../common/*.c ../common/arch/${FORKTAIL_ARCH}
 add_executable(forktail-collect ${sources} ${others})
 target_include_directories(forktail-collect PRIVATE . arch/${FORKTAIL_ARCH} ../common
                            ../common/arch/${FORKTAIL_ARCH} ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(forktail-collect PRIVATE _FILE_OFFSET_BITS=64)
-target_link_options(forktail-collect PRIVATE -pthread) # part of libc from glibc 2.34
+forktail_flags(forktail-collect)
 install(TARGETS forktail-collect DESTINATION forktail/native)
 
 # The names of the target's system calls, from its own headers.

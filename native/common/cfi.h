@@ -11,6 +11,7 @@ struct cfi_tables {
     const uint8_t *header; /* .eh_frame_hdr, or NULL */
     const uint8_t *begin;  /* readable bytes that hold it and .eh_frame */
     const uint8_t *end;
+    const uint8_t *entries; /* without a header: .eh_frame, to be searched from end to end */
 };
 
 enum cfi_how {

@@ -269,7 +269,9 @@ static bool run(struct machine *machine, struct cursor in, uintptr_t pc) {
 }
 
 enum cfi_result cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct cfi_row *row) {
-    const uint8_t *entry = tables->header ? search_header(tables, pc) : NULL;
+    const uint8_t *entry = tables->header    ? search_header(tables, pc)
+                           : tables->entries ? search_entries(tables, tables->entries, pc)
+                                             : NULL;
     if (!entry)
         return CFI_ABSENT;
     struct cursor in;

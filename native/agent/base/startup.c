@@ -14,6 +14,7 @@ static void note(uintptr_t type, uintptr_t value) {
     case AT_PHDR: startup.headers = (const void *)value; break;
     case AT_PHNUM: startup.header_count = value; break;
     case AT_BASE: startup.loader_base = value; break;
+    case AT_SYSINFO_EHDR: startup.vdso = value; break;
     case AT_HWCAP: startup.hardware = value; break;
     }
     /* clang-format on */
@@ -23,7 +24,7 @@ void startup_init(unsigned long (*ask)(unsigned long type)) {
     uintptr_t *stack = libc_first_stack_word();
     startup.stack_top = (uintptr_t)(stack + 1);
     startup.exec_path = "";
-    for (uintptr_t type = 1; ask && type <= AT_EXECFN; type++)
+    for (uintptr_t type = 1; ask && type <= AT_SYSINFO_EHDR; type++)
         note(type, ask(type));
     if (ask || !stack)
         return;

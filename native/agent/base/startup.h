@@ -13,6 +13,7 @@ extern struct startup {
     size_t header_count;
     uintptr_t loader_base; /* 0 if the loader was run as a command */
     uintptr_t hardware;
+    uintptr_t vdso; /* its ELF header, or 0 */
     uintptr_t stack_top;
     uintptr_t main_thread; /* its thread pointer */
 } startup;

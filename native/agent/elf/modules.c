@@ -11,6 +11,7 @@
 #include "heap/watch.h"
 #include "process/channel.h"
 #include "process/image.h"
+#include "sections.h"
 
 #define CLAIMED ((const struct link_map *)1)
 
@@ -50,12 +51,25 @@ static void describe(struct module *module, const struct link_map *object) {
             read_build_id(module, header);
         } else if (segment) {
             const uint8_t *begin = (const uint8_t *)(module->bias + segment->p_vaddr);
-            module->tables =
-                (struct cfi_tables){(const uint8_t *)address, begin, begin + segment->p_filesz};
+            module->tables = (struct cfi_tables){(const uint8_t *)address, begin,
+                                                 begin + segment->p_filesz, NULL};
         }
     }
     module->identity = hash_bytes(hash_bytes(1, object->l_name, strlen(object->l_name)),
                                   module->build_id, module->build_id_size);
+}
+
+static void find_bare_tables(struct module *module, const struct link_map *object) {
+    const char *path = object == object_first() ? PROC_SELF "exe" : object->l_name;
+    if (FRAMES_BY_EHABI || module->tables.header || *path != '/')
+        return;
+    struct range frames = sections_find_frames(path, module->entry - module->bias);
+    const ElfW(Phdr) *segment = object_segment_at(object, module->bias + frames.begin);
+    const uint8_t *begin = (const uint8_t *)(module->bias + frames.begin);
+    if (frames.begin < frames.end && segment && segment->p_flags & PF_R &&
+        frames.end <= segment->p_vaddr + segment->p_filesz)
+        module->tables =
+            (struct cfi_tables){NULL, begin, begin + (frames.end - frames.begin), begin};
 }
 
 /* The loader's name for an object may be empty, or relative to a folder long since left. */
@@ -79,8 +93,9 @@ static struct module *take_with_mapped_path(const struct link_map *object) {
 
 /* An empty path stands for the executable, which the collector already has open. */
 static struct module *take_with_path(const struct link_map *object) {
-    const char *name = object->l_name;
-    bool known = *name == '/' || (object == object_first() && startup.loader_base);
+    bool is_executed = object == object_first() && startup.loader_base;
+    const char *name = is_executed ? "" : object->l_name; /* musl gives it argv[0] */
+    bool known = *name == '/' || is_executed;
     struct module *module = known ? NULL : take_with_mapped_path(object);
     if (!module && (module = arena_take(sizeof *module + strlen(name) + 1)))
         memcpy(module->path, name, strlen(name));
@@ -103,6 +118,7 @@ static void announce(const struct module *module) {
 static const struct module *add(const struct link_map *object) {
     struct module found;
     describe(&found, object);
+    find_bare_tables(&found, object);
     if (PEEK(heap_mode) == HEAP_SAMPLED) /* or its free would not be looked at */
         heap_watch((uintptr_t)object, 1);
     /* Without a build id, the same name may be a different file by now. */
@@ -137,7 +153,8 @@ static bool is_current(const struct module *module, const struct link_map *objec
     struct module found;
     describe(&found, object);
     if (found.identity == module->identity && found.bias == module->bias &&
-        !memcmp(&found.tables, &module->tables, sizeof found.tables))
+        (module->tables.entries ? !found.tables.header
+                                : !memcmp(&found.tables, &module->tables, sizeof found.tables)))
         return true;
     modules_loader_freed((uintptr_t)object);
     return false;

@@ -48,19 +48,31 @@ const struct link_map *object_agent(void) {
     return agent;
 }
 
+/* Its code comes after its dynamic section, and old kernels link it at an address of its own. */
+static bool is_vdso(const struct link_map *object) {
+    return startup.vdso && (uintptr_t)object->l_ld - startup.vdso < page_size;
+}
+
 const struct link_map *object_at(uintptr_t address) {
     struct found_object found;
     if (find_object)
         return find_object((void *)address, &found) == 0 ? found.object : NULL;
 
-    /* Another thread may be unlinking an entry, so each is probed, and no object's own memory is
-     * read: linkers put code before the dynamic section, which is enough to tell. */
+    /* Another thread may be unlinking an entry that came after the start, so those are probed, and
+     * no object's own memory is read: linkers put code before the dynamic section, which is enough
+     * to tell. musl unloads nothing. */
     const struct link_map *object = object_first();
     if (range_has(object_range(object), address))
         return object;
-    for (int limit = 65536; limit && sys_readable((uintptr_t)(object = object->l_next)); limit--)
-        if (range_has((struct range){object->l_addr, (uintptr_t)object->l_ld}, address))
+    bool may_go = false;
+    for (int limit = 65536; limit; limit--) {
+        may_go |= object == last && !LIBC_IS_MUSL;
+        if (!(object = object->l_next) || (may_go && !sys_readable((uintptr_t)object)))
+            break;
+        struct range code = {object->l_addr, (uintptr_t)object->l_ld};
+        if (range_has(is_vdso(object) ? object_range(object) : code, address))
             return object;
+    }
     return NULL;
 }
 
@@ -71,6 +83,8 @@ struct object_headers object_headers(const struct link_map *object) {
     struct found_object found;
     if (find_object && find_object(object->l_ld, &found) == 0)
         header = found.begin;
+    else if (is_vdso(object))
+        header = (const void *)startup.vdso;
     else if (!sys_readable(object->l_addr))
         return (struct object_headers){0};
     if (memcmp(header->e_ident, ELFMAG, SELFMAG))

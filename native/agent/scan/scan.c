@@ -66,7 +66,7 @@ static NOINLINE void find_program_frame(struct scan *scan) {
         ;
     *registers = unwinder.registers;
     for (int i = 0; through && i < EXIT_FRAMES && unwinder_step(&unwinder, &rule); i++) {
-        if (unwinder.function == (uintptr_t)through) {
+        if (unwinder_has_left(&unwinder, through)) {
             *registers = unwinder.registers;
             break;
         }

@@ -6,6 +6,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "elf/modules.h"
+#include "libc/frames.h"
 
 #define FIRST_SLOTS 128
 #define WORD ((int32_t)sizeof(uintptr_t))
@@ -114,6 +115,8 @@ enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
     enum cfi_result found = FRAMES_BY_EHABI ? frames_find(module, pc, interrupted, row)
                             : module        ? cfi_find(&module->tables, call, row)
                                             : CFI_ABSENT;
+    if (found == CFI_ABSENT && module)
+        found = libc_find_row(module->object, pc, interrupted, row);
     if (range_has((struct range){(uintptr_t)__start_forktail_allocator_calls,
                                  (uintptr_t)__stop_forktail_allocator_calls},
                   call))

@@ -13,7 +13,8 @@
 #define LARGEST_STACK (1ul << 30)
 #define LARGEST_FOREIGN_FRAME (4ul << 20)
 #define SMALLEST_STACK (16ul << 10)
-#define DESCRIPTOR_WORDS 256
+/* musl's descriptor is short, and on x86 may be the last thing in its mapping. */
+#define DESCRIPTOR_WORDS (LIBC_IS_MUSL && !ARCH_DESCRIPTOR_OFFSET ? 20 : 256)
 
 static const uintptr_t one = 1;
 const struct check check_never_holds = {&one, 0};

@@ -76,7 +76,7 @@ long procfs_status_number(pid_t pid, const char *field, long otherwise) {
 bool procfs_runs_other_abi(pid_t tid) {
     char header[EI_NIDENT];
     return read_proc(tid, "exe", header, sizeof header) > EI_CLASS &&
-           header[EI_CLASS] == ELFCLASS32;
+           header[EI_CLASS] != (sizeof(long) == 8 ? ELFCLASS64 : ELFCLASS32);
 }
 
 bool procfs_shares_memory(pid_t pid, const struct proc_stat *stat) {

@@ -61,9 +61,12 @@ enum thread_state wait_begin(struct thread *thread, uint64_t since) {
         return THREAD_RUNNING;
     struct snapshot snapshot = {thread->tid, .is_still = true};
     long number = parse(text, &snapshot);
+    /* Another ABI numbers its calls otherwise. Only a low stack makes it worth asking. */
+    snapshot.is_other_abi =
+        !(snapshot.registers.value[REGISTER_SP] >> 31 >> 1) && procfs_runs_other_abi(thread->tid);
     stack.count = 0;
     stack.ending = ENDING_ROOT;
-    if (number >= 0)
+    if (number >= 0 && !snapshot.is_other_abi)
         stack.frames[stack.count++] = syscall_location(number);
     if (snapshot.registers.pc) /* a kernel thread has none */
         thread_walk(thread, &snapshot, &stack);

@@ -127,7 +127,7 @@ static uint8_t *read_tables(struct object *object, uint64_t begin, uint64_t end,
         return NULL;
     uint8_t *bytes = allocate(end - begin + spare);
     elf_file_read(&object->file, begin, bytes, end - begin);
-    object->tables = (struct cfi_tables){NULL, bytes, bytes + (end - begin)};
+    object->tables = (struct cfi_tables){.begin = bytes, .end = bytes + (end - begin)};
     object->tables_shift = (uintptr_t)bytes - begin;
     return bytes;
 }
@@ -153,7 +153,7 @@ static void index_entries(struct object *object, const Elf64_Shdr *entries) {
         rows[2 * *count + 1] = entry - header;
     }
     qsort(rows, *count, 2 * sizeof *rows, by_function);
-    object->tables = (struct cfi_tables){header, bytes, (uint8_t *)(rows + 2 * *count)};
+    object->tables = (struct cfi_tables){header, bytes, (uint8_t *)(rows + 2 * *count), NULL};
 }
 
 static void load_unwind_tables(struct object *object) {

@@ -2,6 +2,7 @@
 
 #include "arch/ehabi_frames.h"
 #include "binaries.h"
+#include "musl.h"
 
 /* A 32-bit machine is likely to be short of memory. */
 #define CACHE_SLOTS (sizeof(uintptr_t) == 4 ? 8192 : 32768)
@@ -118,6 +119,10 @@ static enum step_kind compile(struct step *step, struct object *object, uint64_t
     }
     if (found == CFI_MALFORMED)
         return STEP_MALFORMED;
+    if (musl_find_row(object, pc, interrupted, &row) == CFI_FOUND) {
+        step->cfa_offset = row.state.cfa_offset;
+        return row.signal_frame ? STEP_SIGNAL : from_row(step, &row);
+    }
     uint64_t entry = object->file.segments ? object->file.header.e_entry : 0;
     bool is_root = (entry && address - entry < ENTRY_CODE_BYTES && object->tables.header &&
                     !starts_function(object, entry)) ||

@@ -13,6 +13,14 @@
 enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
 enum { LEGACY_BYTES = 512, SOFTWARE_BYTES_AT = 464, HEADER_END = 576, DIRECTION_FLAG = 0x400 };
 
+/* The kernel's struct _fpx_sw_bytes and its marks, which musl's headers lack. */
+enum { FIRST_MARK = 0x46505853, LAST_MARK = 0x46505845, MARK_BYTES = 4 };
+struct software_bytes {
+    uint32_t mark, extended_size;
+    uint64_t xstate_bv;
+    uint32_t size, padding[7];
+};
+
 const bool calling_is_ported = true;
 const uint32_t calling_audit_arch = AUDIT_ARCH_X86_64;
 const size_t calling_red_zone = 128;
@@ -51,13 +59,13 @@ static size_t bytes_in_use(const struct extra_state *extra) {
 
 /* ptrace gives the features that are enabled where a frame has its first mark. */
 static void add_extra(uint8_t *place, size_t size, const struct extra_state *extra) {
-    struct _fpx_sw_bytes marks = {FP_XSTATE_MAGIC1, size + FP_XSTATE_MAGIC2_SIZE, 0, size, {0}};
+    struct software_bytes marks = {FIRST_MARK, size + MARK_BYTES, 0, size, {0}};
     memcpy(place, extra->bytes, size);
     memcpy(&marks.xstate_bv, place + SOFTWARE_BYTES_AT, sizeof marks.xstate_bv);
     if (size == LEGACY_BYTES)
         memset(&marks, 0, sizeof marks);
     memcpy(place + SOFTWARE_BYTES_AT, &marks, sizeof marks);
-    memcpy(place + size, &(uint32_t){FP_XSTATE_MAGIC2}, FP_XSTATE_MAGIC2_SIZE);
+    memcpy(place + size, &(uint32_t){LAST_MARK}, MARK_BYTES);
 }
 
 static bool is_to_restart(const struct user_regs_struct *registers) {
@@ -71,7 +79,7 @@ uint64_t calling_make_frame(uint8_t frame[CALLING_FRAME_BYTES], uint64_t top,
                             const struct extra_state *extra) {
     enum { KERNEL_CONTEXT_AND_INFO = 448, RESTORES_SS = 6, NO_STACK_MODE = 3 };
     size_t size = extra->size > LEGACY_BYTES ? bytes_in_use(extra) : LEGACY_BYTES;
-    uint64_t extra_at = ALIGN_DOWN(top - size - FP_XSTATE_MAGIC2_SIZE, 64);
+    uint64_t extra_at = ALIGN_DOWN(top - size - MARK_BYTES, 64);
     uint64_t address = extra_at - KERNEL_CONTEXT_AND_INFO;
     bool restarts = is_to_restart(r);
     /* An invalid mode leaves the thread's signal stack as it is. */

@@ -204,14 +204,21 @@ static void row_from_return(struct cfi_row *row, const struct path *path) {
                 (struct cfi_rule){CFI_AT_OFFSET, path->registers[i].source.offset - cfa.offset};
 }
 
-static bool is_true_return(const struct path *path, enum ending ending, bool interrupted) {
+/* call *%gs:16 */
+static bool is_in_kernel_call(struct code_place place) {
+    return WORD == 4 && place.pc - place.begin >= 7 && place.pc[-7] == 0x65 &&
+           place.pc[-6] == 0xff && place.pc[-5] == 0x15;
+}
+
+static bool is_true_return(const struct path *path, enum ending ending, struct code_place place) {
     struct slot sp = path->sp, call = path->highest_call;
     if (ending < ENDS_IN_RETURN || sp.base == NOWHERE || sp.offset < 0 ||
         (sp.base == call.base && sp.offset <= call.offset))
         return false;
-    /* Calls are made at multiples of 16 bytes, so a frame is one too. */
+    /* Calls are made at multiples of 16 bytes, so a frame is one too. Only i386's calls into the
+     * kernel are not. */
     bool is_whole = sp.base == REGISTER_FP || (sp.offset + WORD) % 16 == 0;
-    return interrupted ? ending == ENDS_IN_RETURN : is_whole;
+    return place.interrupted || is_in_kernel_call(place) ? ending == ENDS_IN_RETURN : is_whole;
 }
 
 static bool starts_with(struct code_place place, const char *code, size_t size) {
@@ -222,7 +229,7 @@ static bool starts_with(struct code_place place, const char *code, size_t size) 
 }
 
 /* The registers lie in the kernel's sigcontext, at `offset` from sp. */
-static bool find_signal_row(struct code_place place, struct cfi_row *row) {
+bool reading_find_signal_row(struct code_place place, struct cfi_row *row) {
     static const uint8_t order[2][17] = {
         {11, 10, 9, 8, 7, 6, 5, 4, 14}, {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16}};
     int32_t offset = WORD == 8 ? (starts_with(place, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9) ? 40 : 0)
@@ -236,15 +243,13 @@ static bool find_signal_row(struct code_place place, struct cfi_row *row) {
 }
 
 bool reading_find_row(struct code_place place, struct cfi_row *row) {
-    if (find_signal_row(place, row))
-        return true;
     struct path path;
     unsigned found = 0;
     for (uint32_t tries = 0, choices = 1, before = 0;
          tries < PATHS && choices != before && found < RETURNS_TO_COMPARE; tries++) {
         before = choices;
         path_init(&path, place.pc, !place.interrupted);
-        if (is_true_return(&path, follow(&path, place, NULL, &choices), place.interrupted) &&
+        if (is_true_return(&path, follow(&path, place, NULL, &choices), place) &&
             (!found++ || path.sp.offset + WORD > row->state.cfa_offset))
             row_from_return(row, &path);
     }
@@ -293,8 +298,10 @@ static bool passes_result_on(struct code_place place, const uint8_t *at) {
     return false;
 }
 
-bool reading_is_root(struct code_place place) {
+bool reading_find_root(struct code_place place, struct cfi_row *row) {
     enum { REACH = 20 };
+    row_init(row, (struct slot){REGISTER_SP, 0});
+    row->state.registers[REGISTER_RA].how = CFI_UNDEFINED;
     for (ptrdiff_t back = 0; back <= MIN(REACH, place.pc - place.begin); back++)
         if (passes_result_on(place, place.pc - back))
             return true;

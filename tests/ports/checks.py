@@ -38,7 +38,7 @@ def own_functions(stack, program):
     """Those of the program itself, less its start-up code, which may have no name."""
     stack = stack if stack[-1].function else stack[:-1]
     ours = [frame.function for frame in stack if Path(frame.module or "").name == program]
-    return [name for name in ours if not (name or "").startswith("_start")]
+    return [name for name in ours if not (name or "").startswith(("_start", "__libc_csu"))]
 
 
 def gap_codes(recording, allowed=()):

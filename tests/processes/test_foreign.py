@@ -29,8 +29,9 @@ def test_a_foreign_child_and_its_native_child(any_lab, build, steps, program, ki
     build.need(*flags, compiler=compiler)
     foreign = build("processes/foreign.c", *flags, compiler=compiler)
     script = f"leak 101 spawn-other [ {foreign} {program} leak 102 ]"
+    no_kits = {"XDG_CACHE_HOME": any_lab.folder / "cache"}
     for no_perf in ("", "1"):
-        run = any_lab.record(*steps(script), env={"FORKTAIL_NO_PERF": no_perf})
+        run = any_lab.record(*steps(script), env=no_kits | {"FORKTAIL_NO_PERF": no_perf})
 
         assert (run.status, run.stdout, run.stderr) == (0, "foreign\ncode 7\n", "")
         assert sorted(owners(run)) == [101, 102]

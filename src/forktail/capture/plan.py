@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 
 from forktail.capture import targets
 from forktail.capture.destination import Destination
-from forktail.capture.staging import COLLECTOR, native_file, stage_agent
+from forktail.capture.staging import stage_agent
 from forktail.capture.tracing import Tracing
 from forktail.errors import LaunchError
+from forktail.installation import COLLECTOR, native_file
 
 _DEFAULT_FREQUENCY = 999
 _FINEST_TIMER_HZ = 100_000

@@ -8,42 +8,36 @@ from __future__ import annotations
 
 import os
 import stat
-import sys
 import zlib
 
-import forktail
+from forktail import kit
 from forktail.capture.stub import empty_library
 from forktail.errors import LaunchError
-
-AGENT = "forktail-agent.so"
-COLLECTOR = "forktail-collect"
+from forktail.installation import AGENT, native_file
+from forktail.model.targets import family_of, target_of
 
 _EM_386, _EM_ARM, _EM_X86_64 = 3, 40, 62
 _ARM_EABI5 = 0x05000000
 
-# What the loaders of the other ABIs replace $LIB with. musl passes over the entry in silence.
+# What each target's loaders replace $LIB with.
+_GLIBC_FOLDERS = {
+    "x86_64-gnu": ["lib64", "lib/x86_64-linux-gnu"],
+    "i386-gnu": ["lib", "lib32", "lib/i386-linux-gnu"],
+    "x32-gnu": ["libx32"],
+    "aarch64-gnu": ["lib64", "lib/aarch64-linux-gnu"],
+    "armv7-gnu": ["lib", "lib/arm-linux-gnueabihf"],
+    "armv5-gnu": ["lib/arm-linux-gnueabi"],
+}
 _STUBS = {
-    "x86_64": {
-        "lib": (_EM_386, 0),
-        "lib32": (_EM_386, 0),
-        "lib/i386-linux-gnu": (_EM_386, 0),
-        "libx32": (_EM_X86_64, 0),
-    },
-    "aarch64": {
-        "lib": (_EM_ARM, _ARM_EABI5),
-        "lib/arm-linux-gnueabi": (_EM_ARM, _ARM_EABI5),
-        "lib/arm-linux-gnueabihf": (_EM_ARM, _ARM_EABI5),
-    },
+    "i386-gnu": (_EM_386, 0),
+    "x32-gnu": (_EM_X86_64, 0),
+    "armv7-gnu": (_EM_ARM, _ARM_EABI5),
+    "armv5-gnu": (_EM_ARM, _ARM_EABI5),
 }
 
-
-def native_file(name: str) -> str:
-    """An editable install keeps the built files apart from the sources, so look in both."""
-    for folder in (*forktail.__path__, *(os.path.join(entry, "forktail") for entry in sys.path)):
-        path = os.path.join(folder, "native", name)
-        if os.path.isfile(path):
-            return path
-    raise LaunchError(f"{name} is missing from this installation; install forktail again")
+# musl takes these as they are, and passes over a file that is missing or of another word size.
+# To glibc they are one and the same.
+_MUSL_FOLDERS = {"x86_64": "$LIB", "aarch64": "$LIB", "i386": "${LIB}", "armv7": "${LIB}"}
 
 
 def _libc_is_in_plain_lib() -> bool:
@@ -52,11 +46,28 @@ def _libc_is_in_plain_lib() -> bool:
         return b"/lib/libc.so.6" in maps.read()
 
 
-def _files(agent: bytes) -> dict[str, bytes]:
-    machine = os.uname().machine
-    files = {name: empty_library(*abi) for name, abi in _STUBS.get(machine, {}).items()}
-    native = ["lib64", f"lib/{machine}-linux-gnu", *["lib"] * _libc_is_in_plain_lib()]
-    return files | dict.fromkeys(native, agent)
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _files() -> dict[str, bytes]:
+    """What goes in each folder: an agent where one is built, and otherwise a stub."""
+    agent = _read(native_file(AGENT))
+    own = target_of(agent) or ""
+    kits = kit.built()
+    files: dict[str, bytes] = {}
+    for arch in family_of(own):
+        for target in (f"{arch}-gnu", f"{arch}-musl"):
+            is_glibc = target in _GLIBC_FOLDERS
+            folders = _GLIBC_FOLDERS[target] if is_glibc else _MUSL_FOLDERS.get(arch, "").split()
+            if target == own:
+                files |= dict.fromkeys(folders, agent)
+            elif target in kits:
+                files |= dict.fromkeys(folders, _read(os.path.join(kits[target], AGENT)))
+            elif target in _STUBS:
+                files |= dict.fromkeys(folders, empty_library(*_STUBS[target]))
+    return files | ({"lib": agent} if _libc_is_in_plain_lib() else {})
 
 
 def _own_folder(path: str) -> bool:
@@ -86,18 +97,19 @@ def _fill(folder: str, files: dict[str, bytes]) -> None:
 
 
 def stage_agent() -> str:
-    """Returns the entry for LD_PRELOAD. Each loader's $LIB picks the file for its own ABI."""
-    with open(native_file(AGENT), "rb") as file:
-        agent = file.read()
-    name = f"forktail-agent-{os.geteuid()}-{zlib.crc32(agent):08x}{zlib.adler32(agent):08x}"
+    """Returns the entries for LD_PRELOAD. Each loader's $LIB picks the file for its own ABI."""
+    files = _files()
+    whole = b"".join(dict.fromkeys(files.values()))
+    name = f"forktail-agent-{os.geteuid()}-{zlib.crc32(whole):08x}{zlib.adler32(whole):08x}"
+    entries = ["$LIB", *["${LIB}"] * ("${LIB}" in files)]
     for base in ("/tmp", "/var/tmp", "/dev/shm", os.environ.get("TMPDIR", "")):
         folder = os.path.join(base, name)
         try:
             if not base.startswith("/") or set(base) & set(" :;$"):
                 continue
             if not os.statvfs(base).f_flag & os.ST_NOEXEC and _own_folder(folder):
-                _fill(folder, _files(agent))
-                return os.path.join(folder, "$LIB", AGENT)
+                _fill(folder, files)
+                return ":".join(os.path.join(folder, entry, AGENT) for entry in entries)
         except OSError:
             continue
     raise LaunchError(

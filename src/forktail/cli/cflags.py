@@ -7,8 +7,8 @@ import sys
 
 import click
 
-from forktail.capture.staging import native_file
 from forktail.cli.output import write
+from forktail.installation import native_file
 
 
 @click.command("cflags")

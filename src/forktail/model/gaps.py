@@ -37,12 +37,15 @@ class Gap:
 
 _SKIP = "or leave the process out with --skip"
 _LATER = "use Linux 4.1 or later, built with CONFIG_PERF_EVENTS"
-_OTHER_ABI = f"build it for x86 or ARM, {_SKIP}"
+_OTHER_ABI = f"build it for this machine, {_SKIP}"
 
 _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "static": ("it is statically linked", f"link it dynamically, {_SKIP}"),
     "other-abi": ("there is no agent for its architecture", _OTHER_ABI),
-    "musl": ("there is no agent for musl", f"build one with forktail kit, {_SKIP}"),
+    "musl": (
+        "it uses musl, whose agent is built apart and cannot be attached",
+        "build that with forktail kit, and launch it under forktail",
+    ),
     "not-ported": (
         "forktail cannot call into a running process of its architecture",
         "launch it under forktail, and let it end by exit or _exit",
@@ -100,7 +103,8 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "raise ulimit -v and ulimit -f, or record a shorter run",
     ),
     "late-entry": (
-        "the agent could enter it only once it was running, so earlier allocations were not recorded",
+        "the agent could enter it only once it was running, so earlier allocations were not "
+        "recorded",
         "launch it under forktail",
     ),
     "yama": (
@@ -121,7 +125,8 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "attach again, or launch it under forktail",
     ),
     "unresponsive": (
-        "one of its threads did not stop or answer in time, as when it is frozen or waits for a disk",
+        "one of its threads did not stop or answer in time, as when it is frozen or waits for a "
+        "disk",
         "try again",
     ),
     "cannot-load": ("its loader could not load the agent", "launch it under forktail"),
@@ -290,7 +295,7 @@ def explain(
     reason, remedy = variant or _EXPLANATIONS.get(code, (code, "upgrade forktail"))
     if target and not variant:
         reason = f"the agent for {target} is not built"
-        remedy = f"run forktail kit --target {target} and record again, {_SKIP}"
+        remedy = f"build it with forktail kit --target {target} --agent-only, {_SKIP}"
     if code == "spool-full" and count:
         unit = {"cpu": "sample", "events": "tracepoint event"}.get(what, "record")
         detail = f"{count:,} {unit}{'s' * (count != 1)} left out"

@@ -7,13 +7,14 @@ import shutil
 import stat
 import struct
 
-_MACHINES = {"x86_64": 62, "aarch64": 183}
-_ELF64 = 2
-_PT_INTERP = 3
+from forktail import kit
+from forktail.errors import LaunchError
+from forktail.installation import AGENT, native_file
+from forktail.model.targets import family_of, interpreter_of, target_of
 
 
 def diagnose(path: str) -> str:
-    """A gap code. A path that is not absolute is looked up as from here, which is a fair guess."""
+    """A code for `explain`. A relative path is looked up as from here, which is a fair guess."""
     path = shutil.which(path) or path
     try:
         mode = os.stat(path).st_mode
@@ -22,7 +23,7 @@ def diagnose(path: str) -> str:
         if stat.S_ISREG(mode):
             with open(path, "rb") as file:
                 return _from_headers(file.read(1 << 16))
-    except (OSError, struct.error):
+    except (OSError, struct.error, LaunchError):
         pass
     return "no-agent"
 
@@ -30,12 +31,13 @@ def diagnose(path: str) -> str:
 def _from_headers(data: bytes) -> str:
     if not data.startswith(b"\x7fELF"):
         return "no-agent"
-    width, machine = struct.unpack_from("<4xB13xH", data)
-    if width != _ELF64 or machine != _MACHINES.get(os.uname().machine):
+    with open(native_file(AGENT), "rb") as agent:
+        own = target_of(agent.read()) or ""
+    target = target_of(data)
+    if not target or family_of(target) != family_of(own):
         return "other-abi"
-    table, entry_size, count = struct.unpack_from("<32xQ14xHH", data)
-    for index in range(count):
-        kind, offset, size = struct.unpack_from("<I4xQ16xQ", data, table + index * entry_size)
-        if kind == _PT_INTERP:
-            return "musl" if b"musl" in data[offset : offset + size] else "no-agent"
-    return "static"
+    if not interpreter_of(data):
+        return "static"
+    if target == own or target in kit.built():
+        return "no-agent"
+    return f"{'musl' if target.endswith('musl') else 'other-abi'}:{target}"

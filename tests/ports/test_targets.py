@@ -1,0 +1,219 @@
+"""Programs for i386, for musl and for glibc 2.17, which an x86-64 machine runs natively."""
+
+import os
+import platform
+import shlex
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from ports.checks import FLAGS, check_tracepoints, check_tree, own_functions
+from ports.tools import EVENTS, HEAP, record, record_quietly
+from processes.tools import owners, state
+from support.kits import build_kit, install_kit, zig_cc
+from support.lab import Run, wait_until
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.timeout(600),
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="they are x86 programs"),
+]
+
+KITS = ["i386-gnu", "x86_64-musl", "i386-musl"]
+TARGETS = [*KITS, "glibc-2.17"]
+
+
+def other_libc(name):
+    path = Path(os.environ.get("OTHER_LIBCS", "/nonexistent"), name)
+    if not path.exists():
+        pytest.skip(f"missing tool: {name} in OTHER_LIBCS, as from .ci/fetch-libcs")
+    return path
+
+
+@pytest.fixture(scope="module")
+def build_for(build, workshop):
+    def compile_for(target, source, *flags):
+        compiler = "musl-gcc" if target == "x86_64-musl" else None
+        if target == "i386-gnu":
+            build.need("-m32")
+            flags += ("-m32",)
+        elif target == "i386-musl":
+            loader = other_libc("ld-musl-i386.so.1")
+            flags += ("-dynamic", f"-Wl,--dynamic-linker={loader}", "-fno-sanitize=all")
+            if not (compiler := workshop / "zig-i386-musl").exists():
+                compiler.write_text(f'#!/bin/sh\nexec {shlex.join(zig_cc(target))} "$@"\n')
+                compiler.chmod(0o755)
+        elif target == "glibc-2.17":
+            root = other_libc(target)
+            flags += (f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64")
+            flags += (f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2",)
+            flags += (f"-Wl,--disable-new-dtags,-rpath={root}/lib64",)
+        return build(source, *FLAGS, *flags, compiler=compiler)
+
+    return compile_for
+
+
+@pytest.fixture
+def bare_lab(lab):
+    """With a cache of its own, and so no kit."""
+    lab.env["XDG_CACHE_HOME"] = str(lab.folder / "cache")
+    return lab
+
+
+@pytest.fixture
+def kit_lab(bare_lab):
+    for target in KITS:
+        install_kit(target, bare_lab.env["XDG_CACHE_HOME"], agent_only=True)
+    return bare_lab
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_tree_is_exact(kit_lab, build_for, target):
+    check_tree(record_quietly(kit_lab, HEAP, build_for(target, "ports/tree.c")))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_tracepoints_are_exact(kit_lab, build_for, target):
+    check_tracepoints(record_quietly(kit_lab, EVENTS, build_for(target, "ports/events.c")))
+
+
+@pytest.mark.parametrize("target", ["i386-gnu", "i386-musl", "x86_64-musl"])
+def test_on_an_old_kernel(old_kernel, kit_lab, build_for, target):
+    check_tree(record_quietly(old_kernel.lab("3.4"), HEAP, build_for(target, "ports/tree.c")))
+    assert ("i386-sockets" in old_kernel.refused) == target.startswith("i386")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_rest_of_libc(kit_lab, build_for, target):
+    run = record(kit_lab, HEAP, build_for(target, "ports/libc.c"))
+
+    assert (run.status, run.stdout, run.stderr, run.gap_codes()) == (3, "", "", [])
+    ours = {x.bytes: own_functions(x.stack, "libc") for x in run.leaks() if x.bytes > 3000}
+    assert ours == {
+        3001: ["lose", "before_main"],
+        3002: ["formatted", "main"],
+        3003: ["aligned", "main"],
+        3004: ["lose", "once", "main"],
+        3005: ["lose", "on_thread_exit"],
+        3006: ["lose", "at_exit"],
+        3007: ["lose", "on_signal", "main"],
+    }
+    assert all(site.complete for site in run.recording.heap("libc"))
+    assert [leak.bytes for leak in run.leaks("reachable")].count(3008) == 1
+    assert [process.end.code for process in run.recording.tree() if not process.end.exec] == [3, 5]
+
+
+def test_operator_new_on_i386(kit_lab, build_for):
+    if not Path("/usr/lib32/libstdc++.so.6").exists():
+        pytest.skip("missing tool: g++-multilib")
+    recording = record_quietly(kit_lab, HEAP, build_for("i386-gnu", "ports/operators.cpp"))
+
+    leaks = recording.leaks(kinds=["lost", "indirect", "possible"])
+    lost = {leak.bytes: (leak.allocator, leak.stack[0].function) for leak in leaks}
+    assert lost == {101: ("_Znwm", "main"), 102: ("_Znam", "main")}
+
+
+def test_a_mixed_tree(kit_lab, build_for):
+    """Each starts the next with an empty environment."""
+    order = ["x86_64-gnu", *KITS, "glibc-2.17", "i386-musl", "i386-gnu", "x86_64-gnu"]
+    command = []
+    for number, target in enumerate(order):
+        command += [build_for(target, "ports/relay.c"), 101 + number]
+    run = record(kit_lab, HEAP, *command)
+
+    assert (run.status, run.stdout, run.stderr, run.gap_codes()) == (0, "", "", [])
+    found = {size: process.exe for size, process in owners(run).items()}
+    assert found == dict(zip(command[1::2], map(str, command[::2]), strict=True))
+
+
+@pytest.mark.parametrize("target", KITS)
+def test_without_its_kit_a_child_is_a_gap(bare_lab, build_for, target):
+    """The other agents are there, and must not disturb it."""
+    for other in set(KITS) - {target}:
+        install_kit(other, bare_lab.env["XDG_CACHE_HOME"], agent_only=True)
+    native, foreign = (build_for(each, "ports/relay.c") for each in ("x86_64-gnu", target))
+    run = record(bare_lab, HEAP, native, 101, foreign, 102)
+
+    assert (run.status, run.stdout, run.stderr, run.sizes()) == (0, "", "", {101: 1})
+    (gap,) = (gap for gap in run.recording.gaps() if gap.process)
+    assert f"forktail kit --target {target} " in gap.remedy
+
+
+@pytest.mark.parametrize(
+    ("target", "gaps", "lost"), [("x86_64-musl", [], {101: 1}), ("i386-gnu", ["not-ported"], {})]
+)
+def test_a_scan_of_a_running_process(kit_lab, build_for, target, gaps, lost):
+    run = record(kit_lab, [*HEAP, "--duration=0.5"], build_for(target, "ports/relay.c"), 101, "-")
+
+    assert (run.status, run.stderr, run.gap_codes(), run.sizes()) == (0, "", gaps, lost)
+
+
+@pytest.mark.parametrize(("target", "gaps"), [("x86_64-musl", []), ("i386-gnu", ["cannot-hook"])])
+def test_an_allocator_in_the_executable(kit_lab, build_for, target, gaps):
+    run = record(kit_lab, HEAP, build_for(target, "ports/relay.c", "-DOWN_MALLOC"), 101)
+
+    assert (run.status, run.stdout, run.stderr, run.gap_codes()) == (0, "", "", gaps)
+    assert [site.allocated_bytes for site in run.recording.heap()] == ([] if gaps else [101])
+
+
+@pytest.fixture
+def blocked(build_for):
+    started = []
+
+    def start(target):
+        started.append(subprocess.Popen([build_for(target, "ports/busy.c"), "0"]))
+        wait_until(lambda: state(started[-1].pid) == "S")
+        return started[-1].pid
+
+    yield start
+    for process in started:
+        assert process.poll() is None
+        process.kill()
+        process.wait()
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"), [("i386-gnu", "architecture"), ("x86_64-musl", "musl")]
+)
+def test_an_attach_of_the_agent_is_refused(kit_lab, root_lab, blocked, target, cause):
+    done = kit_lab.forktail("record", "--heap", "-p", blocked(target), "--duration=1")
+
+    assert done.returncode == 125
+    assert cause in done.stderr and "launch it under forktail" in done.stderr
+
+
+def assert_samples_are_whole(recording):
+    samples = Counter()
+    for row in recording.hotspots():
+        samples[row.quality, *own_functions(row.stack, "busy")[-2:]] += row.samples
+    whole = samples["complete", "spin", "main"], samples["complete", "spin", "in_thread"]
+    assert min(whole) > 0.4 * samples.total() and sum(whole) > 0.97 * samples.total(), samples
+
+
+def test_samples_of_musl(lab, build_for):
+    assert_samples_are_whole(
+        record_quietly(lab, ["--cpu"], build_for("x86_64-musl", "ports/busy.c"))
+    )
+
+
+def collect(lab, target, *arguments):
+    """With the kit alone, as on a device."""
+    path = lab.new_path()
+    done = lab.run(build_kit(target) / "forktail-collect", "-o", path, *arguments)
+    return Run(done.returncode, done.stdout, done.stderr, path)
+
+
+@pytest.mark.parametrize("target", ["i386-gnu", "i386-musl"])
+def test_the_collector_for_i386(lab, build_for, target):
+    tree, events, busy = (build_for(target, f"ports/{x}.c") for x in ("tree", "events", "busy"))
+
+    check_tree(collect(lab, target, *HEAP, "--", tree).recording)
+    check_tracepoints(collect(lab, target, *EVENTS, "--", events).recording)
+    assert_samples_are_whole(collect(lab, target, "--cpu", "--", busy).recording)
+
+
+def test_the_collector_for_i386_cannot_attach_the_agent(root_lab, blocked):
+    run = collect(root_lab, "i386-gnu", "--heap", "-p", blocked("i386-gnu"), "--duration=1")
+
+    assert run.status == 125 and "not-ported" in run.stderr

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from forktail.errors import InputError
 
 _OLDEST_GLIBC = "2.17"
-_THUMB = "baseline-neon-d32+thumb_mode"  # every ARMv7 board has this much
+_ANY_ARMV7 = "baseline-neon-d32"  # every board has this much
+THUMB_FLAGS = ("-mthumb", "-Xclang", "-target-feature", "-Xclang", "+thumb-mode")
+"""zig undoes all of -mthumb but its macro, and cannot build its own libraries with thumb_mode."""
 
 
 class _Architecture(NamedTuple):
@@ -25,7 +27,7 @@ _ARCHITECTURES = {
     "i386": _Architecture("i[3-6]86|x86", "i386", "x86", zig_cpu="i686"),
     "armv5": _Architecture("armv5[a-z]*|armel", "arm", "arm", "eabi", "arm926ej_s"),
     "armv7": _Architecture(
-        "armv7[a-z]*|armv8l|thumbv7[a-z]*|armhf", "arm", "arm", "eabihf", _THUMB
+        "armv7[a-z]*|armv8l|thumbv7[a-z]*|armhf", "arm", "arm", "eabihf", _ANY_ARMV7
     ),
 }
 NAMES = [f"{arch}-{libc}" for arch in _ARCHITECTURES for libc in ("gnu", "musl")]
@@ -48,7 +50,8 @@ class Target(NamedTuple):
         arch = _ARCHITECTURES[self.arch]
         version = f".{_OLDEST_GLIBC}" if self.libc == "gnu" else ""
         triple = f"{arch.zig_name}-linux-{self.libc}{arch.zig_abi}{version}"
-        return ["-target", triple, f"-mcpu={arch.zig_cpu}"]
+        thumb = THUMB_FLAGS if self.arch == "armv7" else ()
+        return ["-target", triple, f"-mcpu={arch.zig_cpu}", *thumb]
 
 
 def parse_target(text: str) -> Target:

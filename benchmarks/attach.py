@@ -22,6 +22,7 @@ BLOCKS = 10_000_000
 SAMPLE_BYTES = 512 << 10
 SITE_SAMPLES = 1000
 TRIALS = 200
+LOOP_CALLS = 50_000_000
 STEADY_SECONDS = 6
 
 
@@ -110,6 +111,23 @@ def sampling(bench: Bench) -> None:
     table("CPU time with `--heap-sample 512K`, collector included", heading, rows)
 
 
+def sampled_call(bench: Bench) -> None:
+    """The noise is smaller here than in whole programs. This times their calls gives their cost."""
+    loop = bench.build("loop")
+    ways = {"plain": bench.run, "sampled": partial(bench.collector, sample_bytes=SAMPLE_BYTES)}
+    cpu = bench.least_cpu(
+        {
+            f"{name} {count}": partial(way, [loop, "1", str(count)])
+            for name, way in ways.items()
+            for count in (1, LOOP_CALLS)
+        }
+    )
+    fixed = cpu["sampled 1"] - cpu["plain 1"]
+    each = (cpu[f"sampled {LOOP_CALLS}"] - cpu[f"plain {LOOP_CALLS}"] - fixed) / LOOP_CALLS
+    row = [f"{fixed * 1e3:.1f} ms", f"{each * 1e9:.1f} ns"]
+    table("CPU time that sampling adds", ["To start and end", "To a malloc and free"], [row])
+
+
 def estimates(bench: Bench) -> None:
     """The program's blocks are all of one site, so its true total is known."""
     program, mean, size = bench.build("hold"), 4096, 48
@@ -152,4 +170,4 @@ def steady(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, [pause, scan, sampling, estimates, steady]))
+    sys.exit(main(__doc__, [pause, scan, sampling, sampled_call, estimates, steady]))

@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 from attach.tools import Attach, changed_code, descriptors
+from heap.allocators import private_ptmalloc
 from heap.tallies import SHARED, clean, each
 from support.lab import wait_until
 
@@ -35,15 +36,18 @@ def test_leaks_after_the_attach_are_found_without_an_exit(any_lab, start, attach
 
 
 @pytest.mark.parametrize(
-    "flags", ["", "-ljemalloc", "-ltcmalloc", "-lmimalloc", "-l:libjemalloc.a -lm", "private"]
+    "flags",
+    ["", "-ljemalloc", "-ltcmalloc", "-lmimalloc", "-l:libjemalloc.a -lm", "private", "ptmalloc"],
 )
 def test_earlier_blocks_and_pointers_cause_no_false_leak(
     lab, build, build_service, start, attach, flags
 ):
-    own = build("heap/own_malloc.c", "-c", "-DMAPPED_ARENA", name="own.o")
-    if flags != "private":
-        build.need(*flags.split())
-    flags = [str(own)] if flags == "private" else flags.split()
+    if flags == "private":
+        flags = [build("heap/own_malloc.c", "-c", "-DMAPPED_ARENA", name="own.o")]
+    elif flags == "ptmalloc":
+        flags = private_ptmalloc(lab, build)
+    else:
+        build.need(*(flags := flags.split()))
     service = start(lab, build_service("-Wl,--no-as-needed", *flags))
     service.tell("keep 901")
     recorder = attach(lab, service.pid)

@@ -4,6 +4,7 @@ import subprocess
 from collections import Counter
 
 import pytest
+from heap.allocators import private_ptmalloc
 from heap.tallies import clean, each, made, verdicts
 from heap.test_allocators import STANDARD, STANDARD_LOST
 from support.lab import need
@@ -39,6 +40,13 @@ def test_a_private_allocator(lab, build, kind, level):
     assert made(run) == Counter(STANDARD)
     assert verdicts(run) == STANDARD_LOST
     assert run.recording.mappings() == []
+
+
+def test_a_private_ptmalloc(lab, build):
+    run = clean(lab.record(build("heap/family.cpp", *private_ptmalloc(lab, build)), "everything"))
+
+    assert made(run) == Counter(STANDARD)
+    assert verdicts(run) == STANDARD_LOST
 
 
 def test_fork_children_and_a_fixed_address(any_lab, build):

@@ -41,15 +41,12 @@ def shape(line):
     return re.sub(r"-{3,}|cpu-clock|cycles", "#", " ".join(line.split()))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", TOOLS)
-def test_a_guide_runs_as_written(root_lab, name):
-    need("bash", *TOOLS[name])
-    shutil.copytree(ROOT / "examples", root_lab.folder / "examples")
+def check_guide(lab, name, *first_in_path):
+    shutil.copytree(ROOT / "examples", lab.folder / "examples")
     written = steps(ROOT / "docs" / "guides" / f"{name}.md")
     script = "exec 2>&1\n" + "".join(f'{command}\necho "{MARK} $?"\n' for command, _ in written)
-    path = f"{os.path.dirname(FORKTAIL)}:{os.environ['PATH']}"
-    text = root_lab.run("bash", "-c", script, env={"PATH": path}).stdout
+    path = ":".join(map(str, [*first_in_path, os.path.dirname(FORKTAIL), os.environ["PATH"]]))
+    text = lab.run("bash", "-c", script, env={"PATH": path}).stdout
     results = re.findall(rf"(.*?){MARK} (\d+)\n", text, re.DOTALL)
     for (command, shown), (output, status) in zip(written, results, strict=True):
         assert status == "0" and bool(output) == bool(shown), f"{command}\n{output}"
@@ -57,6 +54,13 @@ def test_a_guide_runs_as_written(root_lab, name):
         for line in shown:
             pattern = ".*".join(re.escape(part.strip()) for part in shape(line).split("..."))
             assert any(re.fullmatch(pattern, each) for each in lines), f"{line}\nin\n{output}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TOOLS)
+def test_a_guide_runs_as_written(root_lab, name):
+    need("bash", *TOOLS[name])
+    check_guide(root_lab, name)
 
 
 def test_the_table_of_equivalents_has_only_commands_that_parse():

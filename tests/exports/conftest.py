@@ -2,6 +2,7 @@ import os
 import subprocess
 
 import pytest
+from exports import readers
 from support.lab import FORKTAIL, Lab
 
 import forktail
@@ -34,15 +35,6 @@ def later(studio, build, include):
 
 @pytest.fixture(scope="session")
 def reported(studio, service):
-    """By view, the total that the reporting commands give."""
-    usage = studio.json("heap", service.path)["usage"]
-    leaks = studio.json("leaks", service.path)["leaks"]
-    totals = {
-        "cpu": studio.json("hotspots", service.path)["cpu_ns"],
-        "off-cpu": studio.json("hotspots", "--off-cpu", service.path)["cpu_ns"],
-        "allocated": sum(each["allocated_bytes"] for each in usage),
-        "peak": sum(each["peak_bytes"] for each in usage),
-        "leaks": sum(each["bytes"] for each in leaks if each["kind"] != "reachable"),
-    }
+    totals = readers.reported(studio, service.path)
     assert all(totals.values()) and totals["leaks"] == 6000
     return totals

@@ -8,6 +8,18 @@ from collections import Counter
 from support.lab import need
 
 
+def reported(lab, path):
+    """By view, the total that the reporting commands give."""
+    usage, leaks = lab.json("heap", path)["usage"], lab.json("leaks", path)["leaks"]
+    return {
+        "cpu": lab.json("hotspots", path)["cpu_ns"],
+        "off-cpu": lab.json("hotspots", "--off-cpu", path)["cpu_ns"],
+        "allocated": sum(each["allocated_bytes"] for each in usage),
+        "peak": sum(each["peak_bytes"] for each in usage),
+        "leaks": sum(each["bytes"] for each in leaks if each["kind"] != "reachable"),
+    }
+
+
 def folded(path):
     """Values by stack, outermost first."""
     rows = (line.rpartition(" ") for line in path.read_text().split("\n")[:-1])

@@ -1,10 +1,11 @@
-"""Recordings whose figures need a word beside them: attached, in progress, scanned and sampled."""
+"""Recordings of other kinds: attached, in progress, scanned, sampled, and of a 32-bit device."""
 
 import json
 from xml.etree import ElementTree
 
 import pytest
 from exports import readers
+from support.kits import build_kit
 from support.stepper import KEPT, LOST, attached_stepper
 
 import forktail
@@ -92,3 +93,26 @@ def test_a_sampled_heap_is_marked_everywhere(lab, build, include, later, forktai
         run.assert_peak_below("100K")
     with pytest.raises(forktail.InputError, match="cannot be checked for leaks"):
         run.assert_no_leaks()
+
+
+@pytest.mark.timeout(600)
+def test_a_32_bit_collectors_recording(lab, build, include, later):
+    build.need("-m32")
+    collector, path = build_kit("i386-gnu") / "forktail-collect", lab.new_path()
+    parts = ["--heap", "--cpu", "--off-cpu", "--trace", "app:*"]
+    program = build("exports/service.c", include, "-m32")
+    assert lab.run(collector, *parts, "-o", path, "--", program).returncode == 0
+    totals = readers.reported(lab, path)
+    assert all(totals.values()) and totals["leaks"] == 6000
+    for view, total in totals.items():
+        forktail.export(path, out := lab.folder / "a.pprof", view=view)
+        assert readers.pprof_total(out, "ns" if "cpu" in view else "B") == total
+    forktail.export(path, out := lab.folder / "a.pftrace")
+    assert (
+        sum(each["fields"].get("leaks_bytes", 0) for each in readers.Perfetto(out).slices()) == 6000
+    )
+    assert forktail.query('SELECT DISTINCT big FROM "app:done"', path).rows == [(2**64 - 1,)]
+    # Functions are matched across architectures too.
+    (stack,) = forktail.diff(path, later, "leaks")["leaks"].stacks
+    assert (stack.functions, stack.before, stack.after) == (("lose_receipts", "main"), 6000, 10000)
+    assert lab.forktail("html", path, "-o", "a.html").returncode == 0

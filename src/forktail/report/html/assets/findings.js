@@ -148,7 +148,10 @@ function hottest({ stacks }, view) {
 function longestWaits({ stacks }, view) {
   const isCaller = (fn, frame) =>
     stacks.kind(fn) === KIND.program ||
-    (stacks.kind(fn) <= KIND.own && stacks.frames.suspicion[frame] > 0 && !stacks.isNameless(fn));
+    (stacks.kind(fn) <= KIND.own &&
+      stacks.frames.suspicion[frame] > 0 &&
+      stacks.module(fn) !== "[vdso]" &&
+      !stacks.isNameless(fn));
   const found = leaders((add) =>
     view.add((node, value) => {
       const pair = [node, stacks.above(node, isCaller)].map((at) => stacks.functionAt[at]);

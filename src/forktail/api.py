@@ -28,6 +28,10 @@ def _several(values: PathName | Iterable[PathName]) -> list[str]:
     return [os.fspath(v) for v in ([values] if isinstance(values, str | os.PathLike) else values)]
 
 
+def _path(path: PathName | None) -> str | None:
+    return os.fspath(path) if path else None
+
+
 def open(
     path: PathName | None = None,
     *,
@@ -65,6 +69,8 @@ def record(
     wait_timeout: float | None = None,
     debug_dirs: PathName | Iterable[PathName] = (),
     sysroot: PathName | None = None,
+    ssh: str | None = None,
+    ssh_command: str | None = None,
     cwd: PathName | None = None,
     env: Mapping[str, str] | None = None,
     stdin: Stream = None,
@@ -77,7 +83,8 @@ def record(
     attach lasts for `duration`, or until its processes have ended. Sizes are in bytes.
 
     A command that fails is no error: see `Recording.status`. The last five arguments are those of
-    `subprocess.run`, except that nothing reads a PIPE: give a file.
+    `subprocess.run`, except that nothing reads a PIPE: give a file. With `ssh`, it records on that
+    machine, and takes no `cwd` or `env`.
     """
     globs = [] if trace is None or isinstance(trace, bool) else _several(trace)
     if -1 in (stdin, stdout, stderr):
@@ -109,6 +116,14 @@ def record(
         duration=duration,
         wait_timeout=wait_timeout,
     )
+    if ssh is not None:
+        from forktail.remote import RemoteSession
+
+        if cwd is not None or env is not None:
+            raise InputError("cwd and env do not reach a device; start the command by sh -c or env")
+        with RemoteSession(plan, ssh, ssh_command=ssh_command) as remote:
+            streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+            return remote.run(_several(debug_dirs), _path(sysroot), **streams)
     session = new_session(plan)
     session.start(cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
     try:
@@ -124,12 +139,16 @@ def record(
 
 
 def stacks(
-    pid: int, *, debug_dirs: PathName | Iterable[PathName] = (), sysroot: PathName | None = None
+    pid: int, *, debug_dirs: PathName | Iterable[PathName] = (), sysroot: PathName | None = None, ssh: str | None = None, ssh_command: str | None = None,
 ) -> Recording:
     """Where each thread of a live tree is now: see `threads`, `tree` and `gaps` of the result."""
     from forktail.analysis.snapshot import take_snapshot
 
-    return take_snapshot([pid], _several(debug_dirs), os.fspath(sysroot) if sysroot else None)
+    if ssh is None:
+        return take_snapshot([pid], _several(debug_dirs), _path(sysroot))
+    from forktail.remote import remote_snapshot
+
+    return remote_snapshot(ssh, [pid], _several(debug_dirs), _path(sysroot), ssh_command=ssh_command)
 
 
 def control(path: PathName, action: str, glob: str | None = None) -> bool:

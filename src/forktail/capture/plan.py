@@ -62,7 +62,7 @@ class Plan:
         return self._by_default or self.off_cpu if self.cpu is None else self.cpu
 
     @property
-    def _needs_agent(self) -> bool:
+    def needs_agent(self) -> bool:
         for_trace = self.records_trace and (bool(self.command) or self.tracing.needs_agent)
         return self.records_heap or for_trace
 
@@ -73,13 +73,13 @@ class Plan:
             return targets.process_status(self.pids[0])["Name"]
         return self.command[0] if self.command else (self.cgroup or "machine").rstrip("/")
 
-    def _check(self) -> None:
+    def check(self) -> None:
         named = sum(map(bool, (self.command, self.pids, self.cgroup is not None, self.machine)))
         if not named:
             raise LaunchError("there is no command to record; put it after --, or give -p PID")
         if named > 1:
             raise LaunchError("give only one of a command, -p, --cgroup and --all")
-        if self.machine and self._needs_agent:
+        if self.machine and self.needs_agent:
             raise LaunchError(
                 "--all loads nothing into processes; for --heap and --trace, give -p or --cgroup"
             )
@@ -116,12 +116,12 @@ class Plan:
 
     def collector_arguments(self) -> list[str]:
         """All but the output folder, the report descriptor and the command."""
-        self._check()
+        self.check()
         arguments = [native_file(COLLECTOR), *self._target_arguments()]
         arguments += self._frequency_arguments() if self.records_cpu else []
         arguments += self.tracing.collector_arguments() if self.records_trace else []
         arguments += self.destination.collector_arguments() if self.destination else []
-        arguments += [f"--preload={stage_agent()}"] if self._needs_agent else []
+        arguments += [f"--preload={stage_agent()}"] if self.needs_agent else []
         arguments += [f"--heap-sample={self.heap_sample}"] if self.heap_sample else []
         arguments += [f"--only={selector}" for selector in self.only]
         arguments += [f"--skip={selector}" for selector in self.skip]

@@ -24,10 +24,6 @@ def _words(_context: click.Context, _option: click.Parameter, text: str | None) 
         raise click.BadParameter(f"{text!r}: {str(error).lower()}") from None
 
 
-def say_compiling(what: str) -> None:
-    complain(f"building {what}; it is kept for next time")
-
-
 def _copy(source: str, folder: str) -> None:
     """By a rename, as a program may be running from the file that it replaces."""
     path = os.path.join(folder, os.path.basename(source))
@@ -71,7 +67,7 @@ def command(
     name = str(Compiler(cc, cflags).target if target is None else parse_target(target))
     if output is not None and os.path.exists(output) and not os.path.isdir(output):
         raise InputError(f"{output} is not a folder; give another -o")
-    folder = kit.build(name, cc=cc, cflags=cflags, agent_only=agent_only, on_compile=say_compiling)
+    folder = kit.build(name, cc=cc, cflags=cflags, agent_only=agent_only, on_compile=complain)
     if output is not None or not agent_only:
         output = output or f"forktail-kit-{name}"
         try:

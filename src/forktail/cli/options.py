@@ -135,6 +135,15 @@ tracing = _together(
     ),
 )
 
+ssh = _together(
+    click.option("--ssh", "host", metavar="[USER@]HOST", help="Do it on that machine, through ssh."),
+    click.option(
+        "--ssh-command",
+        metavar="COMMAND",
+        help="ssh with its options, such as 'ssh -p 2222'; by default FORKTAIL_SSH, or ssh.",
+    ),
+)
+
 gate = _together(
     click.option(
         "--fail-on-leak", is_flag=True, help="Fail on a leak, or if a process could not be checked."

@@ -29,6 +29,7 @@ from forktail.report.page import counted, shorten, size
 if TYPE_CHECKING:
     from forktail.analysis.gate import LeakCheck
     from forktail.analysis.suppressions import Rule
+    from forktail.recording import Recording
 
 _LEAK_FOUND, _NOT_CHECKED = 23, 24
 _NAMED_WHILE_WAITING = 3
@@ -76,6 +77,10 @@ def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int
     except ForktailError as error:  # the program may have removed the folder
         complain(str(error))
         return _NOT_CHECKED if given["fail_on_leak"] else 0
+    return _summarise(recording, rules, given)
+
+
+def _summarise(recording: Recording, rules: list[Rule], given: dict[str, Any]) -> int:
     if given["quiet"] and not given["fail_on_leak"]:
         return 0
 
@@ -135,6 +140,13 @@ def _plan(given: dict[str, Any]) -> Plan:
         duration=given["duration"],
         wait_timeout=0 if given["no_wait"] else given["wait_timeout"],
     )
+    if given["host"] is not None and (given["to"] or given["background"]):
+        raise click.UsageError(
+            "--ssh records here, in the foreground; for --to and --background, "
+            "run forktail-collect on the device"
+        )
+    if given["host"] is None and given["ssh_command"]:
+        raise click.UsageError("--ssh-command needs --ssh")
     if given["background"] and given["fail_on_leak"]:
         raise click.UsageError(
             "with --background the exit status is the command's own; "
@@ -212,6 +224,7 @@ def _record_running(session: Session, plan: Plan, rules: list[Rule], given: dict
 @click.option("--no-wait", is_flag=True, help="The same as --wait-timeout 0.")
 @click.option("--background", is_flag=True, help="The command keeps forktail's pid.")
 @streaming.flags
+@options.ssh
 @options.gate
 @options.symbols
 @options.as_json
@@ -227,6 +240,7 @@ def command(**given: Any) -> int:
     forktail record --heap -- ./app --port 8080
     forktail record -p 4211 --duration 30s
     forktail record -p 4211 --heap --duration 5m
+    forktail record --ssh root@board -- ./app
     forktail record --heap --fail-on-leak --only 'test_*' -- ctest -j4
     """
     plan = _plan(given)
@@ -235,6 +249,10 @@ def command(**given: Any) -> int:
         from forktail.analysis.suppressions import load
 
         rules = load(given["suppressions"])
+    if given["host"] is not None:
+        from forktail.cli.remote import record_there
+
+        return record_there(plan, given, lambda recording: _summarise(recording, rules, given))
     session = new_session(plan)
     session.on_relay = streaming.teller(given["quiet"])
     if not plan.command:

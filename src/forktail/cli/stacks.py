@@ -7,16 +7,17 @@ import sys
 import click
 
 from forktail.cli import options
-from forktail.cli.output import new_page, show, write
+from forktail.cli.output import complain, new_page, show, write
 from forktail.cli.progress import Progress
 
 
 @click.command("stacks")
 @click.argument("pids", metavar="PID", nargs=-1, required=True, callback=options.parse_pids)
+@options.ssh
 @options.as_json
 @options.symbols
 def command(
-    pids: list[int], as_json: bool, debug_dirs: tuple[str, ...], sysroot: str | None
+    pids: list[int], host: str | None, ssh_command: str | None, as_json: bool, debug_dirs: tuple[str, ...], sysroot: str | None
 ) -> int:
     """Show where each thread of a live process and its descendants is now.
 
@@ -24,14 +25,24 @@ def command(
 
     \b
     forktail stacks $(pidof server)
+    forktail stacks --ssh root@board 412
     """
     from forktail.analysis.snapshot import take_snapshot
     from forktail.report import documents
     from forktail.report.gaps import add_gaps
     from forktail.report.threads import add_threads
 
-    with Progress("Naming the stacks"):
-        recording = take_snapshot(pids, debug_dirs, sysroot)
+    if host is not None:
+        from forktail.remote import remote_snapshot
+
+        recording = remote_snapshot(
+            host, pids, debug_dirs, sysroot, ssh_command=ssh_command, tell=complain
+        )
+    elif ssh_command:
+        raise click.UsageError("--ssh-command needs --ssh")
+    else:
+        with Progress("Naming the stacks"):
+            recording = take_snapshot(pids, debug_dirs, sysroot)
     threads, gaps = recording.threads(), recording.gaps()
     if as_json:
         content = documents.document(None, gaps, processes=recording.tree(), threads=threads)

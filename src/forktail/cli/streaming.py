@@ -58,7 +58,8 @@ def flags(function: options.Function) -> options.Function:
 def destination(given: dict[str, Any]) -> Destination | None:
     settings = given["token_file"], given["spool"], given["relay_timeout"]
     if not given["to"]:
-        if any(setting is not None for setting in settings):
+        unused = settings if given["host"] is None else settings[:1]
+        if any(setting is not None for setting in unused):
             raise click.UsageError("--token-file, --spool and --relay-timeout need --to")
         return None
     for name, flag in (

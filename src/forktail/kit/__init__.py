@@ -18,11 +18,12 @@ def build(
     cc: Sequence[str] = (),
     cflags: Sequence[str] = (),
     agent_only: bool = False,
-    on_compile: Callable[[str], None] = lambda _what: None,
+    on_compile: Callable[[str], None] = lambda _line: None,
 ) -> str:
     """Returns the cached folder that holds `forktail-collect` and `forktail-agent.so`.
 
-    `cc` is a cross compiler's command; without it, zig is used.
+    `cc` is a cross compiler's command; without it, zig is used. `on_compile` gets a line for the
+    user before each file that is not in the cache.
     """
     from forktail.kit.building import build_kit
 

@@ -60,7 +60,7 @@ def _work(folder: Path, name: str) -> Path:
 
 def _collector(target: Target, compiler: Compiler, on_compile: Callable[[str], None]) -> Path:
     def make(draft: Path) -> None:
-        on_compile(f"the collector for {target.arch}")
+        on_compile(f"building the collector for {target.arch}, once; it may take a minute")
         compile_collector(target, compiler, draft, draft.parent)
 
     folder = _folder(target, compiler)
@@ -82,7 +82,7 @@ def build_kit(
         )
 
     def make_agent(draft: Path) -> None:
-        on_compile(f"the agent for {target}")
+        on_compile(f"building the agent for {target}, once")
         compile_agent(target, compiler, draft)
 
     folder = _folder(target, compiler)

@@ -1,0 +1,51 @@
+"""Fetches the binaries that this machine lacks, so that even without a sysroot there are names."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+from collections.abc import Callable, Sequence
+
+from forktail.recording import Recording
+from forktail.recording.folder import open_recorded_trace
+from forktail.remote.connection import Connection, Dropped
+
+_WORTH_A_LINE_BYTES = 16 << 20
+
+
+def _fetch(connection: Connection, path: str, copy: str) -> bool:
+    """The reader checks its build id, as it does of any copy."""
+    draft, name = f"{copy}.part", shlex.quote(path)
+    try:
+        os.makedirs(os.path.dirname(copy), 0o700, exist_ok=True)
+        with open(draft, "wb") as file:
+            is_whole = connection.ask_into(file, f"[ -f {name} ] && cat {name}")
+        if is_whole:
+            os.replace(draft, copy)
+        return is_whole
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+
+
+def open_with_names(
+    connection: Connection,
+    folder: str,
+    debug_dirs: Sequence[str],
+    sysroot: str | None,
+    tell: Callable[[str], None],
+) -> Recording:
+    recording = Recording(folder, debug_dirs=debug_dirs, sysroot=sysroot)
+    lacking = [gap.reason for gap in recording.gaps() if gap.code in ("missing", "mismatch")]
+    has_news = False
+    with contextlib.suppress(Dropped, OSError, KeyboardInterrupt):  # then the gaps stand
+        events = open_recorded_trace(folder).events("binary") if lacking else ()
+        for id, binary in {event.fields["id"]: event.fields for event in events}.items():
+            path, build_id = binary["path"], binary["build_id"]
+            if not (build_id and path[:1] == "/" and any(build_id in each for each in lacking)):
+                continue
+            if binary["size"] > _WORTH_A_LINE_BYTES:
+                tell(f"fetching {path} ({binary['size'] >> 20} MiB) for its names; Ctrl-C skips")
+            has_news |= _fetch(connection, path, os.path.join(folder, "binaries", str(int(id))))
+    return Recording(folder, debug_dirs=debug_dirs, sysroot=sysroot) if has_news else recording

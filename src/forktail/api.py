@@ -139,7 +139,12 @@ def record(
 
 
 def stacks(
-    pid: int, *, debug_dirs: PathName | Iterable[PathName] = (), sysroot: PathName | None = None, ssh: str | None = None, ssh_command: str | None = None,
+    pid: int,
+    *,
+    debug_dirs: PathName | Iterable[PathName] = (),
+    sysroot: PathName | None = None,
+    ssh: str | None = None,
+    ssh_command: str | None = None,
 ) -> Recording:
     """Where each thread of a live tree is now: see `threads`, `tree` and `gaps` of the result."""
     from forktail.analysis.snapshot import take_snapshot
@@ -148,7 +153,9 @@ def stacks(
         return take_snapshot([pid], _several(debug_dirs), _path(sysroot))
     from forktail.remote import remote_snapshot
 
-    return remote_snapshot(ssh, [pid], _several(debug_dirs), _path(sysroot), ssh_command=ssh_command)
+    return remote_snapshot(
+        ssh, [pid], _several(debug_dirs), _path(sysroot), ssh_command=ssh_command
+    )
 
 
 def control(path: PathName, action: str, glob: str | None = None) -> bool:

@@ -173,7 +173,8 @@ static bool agent_can_match(const char *selector) {
     return is_ascii && digits[strspn(digits, "0123456789")] && !strpbrk(selector, " :;");
 }
 
-static void add_selectors(struct words *plan) {
+/* Returns whether the agent can match them all. */
+static bool add_selectors(struct words *plan) {
     bool in_agent = true;
     EACH(selector, request.only) {
         add_text(plan, "only", *selector);
@@ -183,7 +184,7 @@ static void add_selectors(struct words *plan) {
         add_text(plan, "skip", *selector);
         in_agent &= agent_can_match(*selector);
     }
-    add_switch(plan, "--select-afterwards", !in_agent);
+    return in_agent;
 }
 
 void plan_make(struct words *plan) {
@@ -201,7 +202,7 @@ void plan_make(struct words *plan) {
     add_destination(plan);
     add_text(plan, "preload", heap || trace ? find_agent(*plan->items) : NULL);
     add_number(plan, "heap-sample", request.heap_sample);
-    add_selectors(plan);
+    bool selects_in_agent = add_selectors(plan);
     add_number(plan, "duration", request.duration);
     add_number(plan, "wait-timeout", request.no_wait ? 0 : request.wait_timeout);
     add_switch(plan, "--no-heap", !heap);
@@ -209,6 +210,7 @@ void plan_make(struct words *plan) {
     add_switch(plan, "--off-cpu", request.off_cpu);
     add_switch(plan, "--all", request.all);
     add_switch(plan, "--snapshot", request.snapshot);
+    add_switch(plan, "--select-afterwards", !selects_in_agent);
     add_switch(plan, "--no-follow-fork", request.no_follow_fork);
     add_switch(plan, "--no-follow-exec", request.no_follow_exec);
     add_switch(plan, "--no-perf", is_set("FORKTAIL_NO_PERF"));

@@ -136,7 +136,9 @@ tracing = _together(
 )
 
 ssh = _together(
-    click.option("--ssh", "host", metavar="[USER@]HOST", help="Do it on that machine, through ssh."),
+    click.option(
+        "--ssh", "host", metavar="[USER@]HOST", help="Do it on that machine, through ssh."
+    ),
     click.option(
         "--ssh-command",
         metavar="COMMAND",

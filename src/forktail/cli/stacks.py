@@ -17,7 +17,12 @@ from forktail.cli.progress import Progress
 @options.as_json
 @options.symbols
 def command(
-    pids: list[int], host: str | None, ssh_command: str | None, as_json: bool, debug_dirs: tuple[str, ...], sysroot: str | None
+    pids: list[int],
+    host: str | None,
+    ssh_command: str | None,
+    as_json: bool,
+    debug_dirs: tuple[str, ...],
+    sysroot: str | None,
 ) -> int:
     """Show where each thread of a live process and its descendants is now.
 

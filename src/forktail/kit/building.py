@@ -88,7 +88,7 @@ def build_kit(
     folder = _folder(target, compiler)
     _forget_old_sources(folder.parent)
     _once(folder / AGENT, _work(folder, "agent"), make_agent)
-    if agent_only:
+    if agent_only or (folder / COLLECTOR).exists():
         return str(folder)
     if cc or target.libc == "musl":
         _collector(target, compiler, on_compile)

@@ -40,7 +40,7 @@ def open_with_names(
     lacking = [gap.reason for gap in recording.gaps() if gap.code in ("missing", "mismatch")]
     has_news = False
     with contextlib.suppress(Dropped, OSError, KeyboardInterrupt):  # then the gaps stand
-        events = open_recorded_trace(folder).events("binary") if lacking else ()
+        events = open_recorded_trace(folder).events("forktail:binary") if lacking else ()
         for id, binary in {event.fields["id"]: event.fields for event in events}.items():
             path, build_id = binary["path"], binary["build_id"]
             if not (build_id and path[:1] == "/" and any(build_id in each for each in lacking)):

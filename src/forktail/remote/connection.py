@@ -95,7 +95,9 @@ class Connection:
             self.ask(":")  # which also passes over what the account's start-up files print
         except Dropped:
             tried = shlex.join([*self._ssh, self.host, "sh"])
-            raise LaunchError(f"cannot get a shell on {self.host}; see that {tried} works") from None
+            raise LaunchError(
+                f"cannot get a shell on {self.host}; see that {tried} works"
+            ) from None
         self.streams.restore_blocking()
 
     def _spawn(self, flags: Sequence[str], command: str, **popen: Any) -> subprocess.Popen[bytes]:
@@ -108,11 +110,15 @@ class Connection:
         self._processes.append(process)
         return process
 
-    def start(self, script: str, *, terminal: bool = False, **popen: Any) -> subprocess.Popen[bytes]:
+    def start(
+        self, script: str, *, terminal: bool = False, **popen: Any
+    ) -> subprocess.Popen[bytes]:
         """`script` is a file on the device. Only its plain path goes through the account's own
         shell, whose quoting is not known."""
         flags = _options(ControlMaster="no", ClearAllForwardings="yes", EscapeChar="none")
-        return self._spawn(["-tt" if terminal else "-T", "-q", *flags], f"exec sh {script}", **popen)
+        return self._spawn(
+            ["-tt" if terminal else "-T", "-q", *flags], f"exec sh {script}", **popen
+        )
 
     @property
     def is_up(self) -> bool:

@@ -28,7 +28,7 @@ _HEAD_BYTES = 8192
 _FUNCTIONS = """\
 is_running() { read pid <$run/pid && grep -q $run/ /proc/$pid/cmdline; } 2>/dev/null
 send() { is_running && { kill -$1 $2$pid || kill -$1 $pid; }; } 2>/dev/null
-trap 'send HUP; true <>$run/in <>$run/out; rm -rf $run' EXIT
+trap 'send HUP -; true <>$run/in <>$run/out; rm -rf $run' EXIT
 trap exit HUP PIPE TERM"""
 
 
@@ -77,7 +77,7 @@ def choose_target(connection: Connection, plan: Plan) -> str:
         files.insert(0, f"/proc/{plan.pids[0]}/exe")
     static = None
     for file in files:
-        head = connection.ask(f"f={file}; [ -f \"$f\" ] && dd bs={_HEAD_BYTES} count=1 <\"$f\"")
+        head = connection.ask(f'f={file}; [ -f "$f" ] && dd bs={_HEAD_BYTES} count=1 <"$f"')
         if not head or not head.startswith(b"\x7fELF"):
             continue
         try:
@@ -126,6 +126,13 @@ def _copy(connection: Connection, run: str, content: bytes, path: str) -> bool:
     return process.returncode == 0
 
 
+def _allows_programs(connection: Connection, folder: str) -> bool:
+    """By a trial, as BusyBox's `test -x` knows nothing of noexec."""
+    trial = f"{folder}/trial.$$"
+    orders = f"echo '#!/bin/sh' >{trial} && chmod 700 {trial} && {trial} && echo yes; rm {trial}"
+    return bool(connection.ask(orders))
+
+
 def install(connection: Connection, run: str, folder: Path, target: str) -> str:
     """Returns the collector's path. The kit stays, because a daemon may exec long after recording,
     and all may read it, because a child may change its user."""
@@ -140,18 +147,16 @@ def install(connection: Connection, run: str, folder: Path, target: str) -> str:
         is_ours = f"mkdir -m 755 {there}; [ ! -h {there} ] && [ -d {there} ] && [ -O {there} ]"
         if connection.ask(is_ours) is None:
             continue
-        if all(
+        if _allows_programs(connection, there) and all(
             connection.ask(f"[ -f {there}/{name} ]") is not None
             or _copy(connection, run, content, f"{there}/{name}")
             for name, content in files.items()
         ):
-            if connection.ask(f"{there}/{COLLECTOR} --version"):
-                return f"{there}/{COLLECTOR}"
-            if connection.ask(f"[ -x {there}/{COLLECTOR} ]") is not None:  # not so on noexec
-                connection.ask(f"rm -rf {there}")
+            if connection.ask(f"{there}/{COLLECTOR} --version || ! rm -rf {there}") is None:
                 raise LaunchError(
                     f"the kit for {target} does not run on {connection.host}; "
                     "build one with the device's compiler: forktail kit --cc"
                 )
-        connection.ask(f"rm -rf {there}")
+            return f"{there}/{COLLECTOR}"
+        connection.ask(f"[ -f {there}/{COLLECTOR} ] || rm -rf {there}")
     raise _no_room(connection)

@@ -1,0 +1,245 @@
+"""forktail-collect by itself, as on a device."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+
+import click
+import pytest
+from processes.tools import children, state
+from relay.tools import Relay, assert_whole, gap_codes, named
+from support.lab import wait_until
+
+import forktail
+from forktail.cli import record
+from forktail.errors import LaunchError
+from forktail.installation import AGENT, COLLECTOR, native_file
+from forktail.remote.arguments import device_arguments
+
+COLLECT = native_file(COLLECTOR)
+NEED_PYTHON = {
+    *("--fail-on-leak", "--leak-kinds", "--suppressions", "--debug-dir", "--sysroot", "--json"),
+    *("--usdt-binary", "--ssh", "--ssh-command"),
+}
+
+
+def plan_of_record(arguments):
+    return record._plan(record.command.make_context("record", list(arguments)).params)
+
+
+def comparable(words):
+    """Each finds the agent in its own way, and writes numbers in its own."""
+    pairs = [word.partition("=")[::2] for word in words]
+    return [
+        (name, name == "--preload" or (float(value) if re.fullmatch(r"[\d.]+", value) else value))
+        for name, value in pairs
+    ]
+
+
+def plan_of_collect(lab, *arguments):
+    done = lab.run(COLLECT, "--print-plan", *arguments)
+    assert done.returncode == 0, done.stderr
+    return comparable(done.stdout.splitlines())
+
+
+def test_it_takes_or_refuses_every_option_of_record(lab):
+    options = [p for p in record.command.params if isinstance(p, click.Option)]
+    names = {name for option in options for name in (*option.opts, *option.secondary_opts)}
+    listed = lab.run(COLLECT, "--help").stdout.partition("Options:")[2]
+    offered = {
+        name for line in re.findall(r"^  (?:-\w, )?\S+", listed, re.M) for name in line.split()
+    }
+    assert {name.rstrip(",") for name in offered} - {"-h", "--help", "--version"} == (
+        names - NEED_PYTHON
+    )
+    for name in NEED_PYTHON:
+        done = lab.run(COLLECT, name, "true")
+        assert done.returncode == 125 and re.search(r"needs Python; \w+", done.stderr), name
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "true",
+        "--heap true --cpu",
+        "-qF99 --off-cpu -- true",
+        "--heap-sample 1.5KiB --only 'a*' --skip p12 --no-follow-fork --no-follow-exec true",
+        "--heap --only 'nginx: worker' --no-follow-fork --follow-fork --no-wait true",
+        "--heap --skip=é --duration 500ms --wait-timeout ' 1.5 m' true",
+        "--trace '!a:*' --trace-level WARNING --trace-stacks 'b:*' --trace-buffer 64M true",
+        "--trace a:* --trace b --flight-recorder 1g --off-cpu --duration 2h true",
+        "--trace-buffer=128k --frequency 50 true",
+        "--to [::1]:9 --token-file f --spool 1M --relay-timeout .5 true",
+        "--to 9 --cpu true",
+        "-p PID",
+        "-p PID,PID --pid ' PID PID' --heap --duration 10",
+        "-a --off-cpu",
+    ],
+)
+def test_it_makes_the_plan_that_record_makes(lab, line):
+    arguments = shlex.split(line.replace("PID", str(os.getpid())))
+    plan = plan_of_record(arguments)
+    expected = comparable(plan.collector_arguments()[1:])
+    assert plan_of_collect(lab, *arguments) == expected
+    if not plan.destination:  # and so does --ssh
+        assert plan_of_collect(lab, *device_arguments(plan), "--", *plan.command) == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "",
+        "-p 1 true",
+        "-p 99999999",
+        "-p 12x",
+        "-p 0",
+        "--cgroup /no/such",
+        "-a --heap",
+        "-a --background",
+        "--heap-sample 0 true",
+        "--heap-sample 2G true",
+        "--heap-sample 1e3 true",
+        "--heap --trace-buffer 1M true",
+        "--trace-buffer 1K true",
+        "--flight-recorder 1 true",
+        "--trace 'a;b' true",
+        "--trace ! true",
+        "--cpu --only a true",
+        "--heap -F 99 true",
+        "-F 0 true",
+        "-F 10000000 true",
+        "--duration -1 true",
+        "--duration 1.2.3 true",
+        "--duration 5M true",
+        "--spool 1M true",
+        "--to host true",
+        "--to ::1:9 true",
+        "--to host:0 true",
+        "--to host:65536 true",
+        "--to host:9 --spool 1K true",
+    ],
+)
+def test_it_refuses_what_record_refuses_in_the_same_words(lab, line):
+    with pytest.raises((click.UsageError, LaunchError)) as refusal:
+        plan_of_record(shlex.split(line)).collector_arguments()
+    done = lab.run(COLLECT, "--print-plan", *shlex.split(line))
+    assert done.returncode == 125 and done.stderr.endswith(f" {refusal.value}\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("nothing-like-it", 127, "nothing-like-it: command not found"),
+        ("/etc/passwd", 126, "/etc/passwd: cannot be run: Permission denied"),
+        ("-o . true", 125, ". already exists, and forktail never overwrites"),
+        ("-o no/such true", 125, "cannot create no/such"),
+        ("--hea true", 125, "there is no option --hea"),
+        ("-z true", 125, "there is no option -z"),
+        ("--heap=1 true", 125, "--heap takes no value"),
+        ("--duration", 125, "--duration needs a value"),
+        ("--trace-level loud true", 125, "'loud' is no level"),
+        ("--trace kernel:sched:* true", 125, "needs Python"),
+    ],
+)
+def test_bad_input_leaves_nothing(lab, line, status, words):
+    done = lab.run(COLLECT, *line.split())
+    assert done.returncode == status and words in done.stderr
+    assert not list(lab.folder.iterdir())
+
+
+def test_a_recording_is_carried_to_the_workstation(lab, device):
+    (root := lab.folder / "root").mkdir()
+    program = shutil.copy(device(), lab.folder)
+    done = lab.run(*named(lab, "board"), COLLECT, program, input="leak\ntick 100\n")
+    (path,) = lab.folder.glob("forktail-device-2*")
+    assert (done.returncode, done.stdout) == (0, "ok\nok\n") and path.name in done.stderr
+    shutil.move(program, root)
+    assert "missing" in gap_codes(path)
+    assert "lose_block" in lab.forktail("report", path, "--sysroot", root).stdout
+    assert_whole(path, 100)
+
+
+def test_the_agent_is_the_one_beside_it(lab):
+    (kit := lab.folder / "kit").mkdir()
+    (lab.folder / "link").symlink_to(shutil.copy(COLLECT, kit))
+    done = lab.run("./link", "true")
+    assert done.returncode == 125 and "keep the kit's two files in one folder" in done.stderr
+    assert lab.run("./link", "--cpu", "true").returncode == 0
+    shutil.copy(native_file(AGENT), kit)
+    done = lab.run("./link", "-q", "-o", "r%%-%p", "sh", "-c", "exit 0")
+    (path,) = lab.folder.glob("r%-[0-9]*")
+    assert (done.returncode, done.stderr) == (0, "") and forktail.open(path).heap()
+
+
+def test_it_streams_to_a_relay(lab, device):
+    relay = Relay(lab)
+    try:
+        done = lab.run(COLLECT, "--to", relay.address, "-o", "r", device(), input="tick 1000\n")
+    finally:
+        relay.stop()
+    assert "has the recording as" in done.stderr and not (lab.folder / "r").exists()
+    assert_whole(next(relay.folder.glob("*/r")), 1000)
+
+
+@pytest.fixture
+def start(lab):
+    started = []
+
+    def start_collector(*arguments):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        argv = lab.argv(COLLECT, "-o", "r", *arguments)
+        started.append(subprocess.Popen(argv, process_group=0, **lab.options(**pipes)))
+        return started[-1]
+
+    yield start_collector
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_reaches_the_command_once(start, send):
+    process = start("--heap", "sh", "-c", "trap 'echo got' TERM; echo $$; until read x; do :; done")
+    process.stdout.readline()
+    send(process.pid, signal.SIGTERM)
+    assert process.stdout.readline() == "got\n"
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.2)
+    assert process.communicate("\n")[0] == "" and process.returncode == 0
+
+
+def test_it_stops_and_goes_on_with_the_command(start):
+    process = start("--heap", "sh", "-c", "kill -STOP $$; exit 4")
+    wait_until(lambda: state(process.pid) == "T")
+    os.killpg(process.pid, signal.SIGCONT)
+    assert process.wait() == 4
+
+
+def test_the_status_outlives_a_collector_that_is_killed(start):
+    process = start("--heap", "sh", "-c", "echo ready; read line; exit 5")
+    process.stdout.readline()
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.2)  # for it to have said that the command runs
+    os.kill(children(process.pid)[0], signal.SIGKILL)
+    assert "the collector was killed" in process.stderr.readline()
+    process.communicate("\n")
+    assert process.returncode == 5
+
+
+def test_in_the_background_the_command_keeps_the_pid(lab, start):
+    process = start("--background", "--heap", "sh", "-c", "echo $$")
+    stdout, stderr = process.communicate()
+    assert int(stdout) == process.pid and "recorded r;" in stderr
+    assert forktail.open(lab.folder / "r").ended_by == "ended"
+
+
+def test_ctrl_c_ends_an_attach(lab, start):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as target:
+        process = start("-p", target.pid)
+        wait_until((lab.folder / "r" / "control").exists)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0 and target.poll() is None
+    assert forktail.open(lab.folder / "r").ended_by == "signal"

@@ -163,7 +163,7 @@ def test_a_recording_is_carried_to_the_workstation(lab, device):
 
 
 def test_the_agent_is_the_one_beside_it(lab):
-    (kit := lab.folder / "kit").mkdir()
+    (kit := lab.folder / "a private: kit").mkdir(0o700)
     (lab.folder / "link").symlink_to(shutil.copy(COLLECT, kit))
     done = lab.run("./link", "true")
     assert done.returncode == 125 and "keep the kit's two files in one folder" in done.stderr
@@ -172,6 +172,18 @@ def test_the_agent_is_the_one_beside_it(lab):
     done = lab.run("./link", "-q", "-o", "r%%-%p", "sh", "-c", "exit 0")
     (path,) = lab.folder.glob("r%-[0-9]*")
     assert (done.returncode, done.stderr) == (0, "") and forktail.open(path).heap()
+
+
+@pytest.mark.parametrize("other", ["-m32", "musl-gcc"])
+def test_a_child_of_another_abi_runs_unchanged(lab, build, device, other):
+    flags, compiler = ([other], "cc") if other.startswith("-") else ([], other)
+    build.need(*flags, compiler=compiler)
+    script = f"echo leak | {device(*flags, compiler=compiler)}; echo leak | {device()}"
+    done = lab.run(COLLECT, "-q", "--heap", "-o", "r", "sh", "-c", script)
+    assert (done.stdout, done.stderr) == ("ok\nok\n", "")
+    recording = forktail.open(lab.folder / "r")
+    assert [leak.bytes for leak in recording.leaks(kinds=["lost"])].count(1234) == 1
+    assert any(gap.what == "heap" for gap in recording.gaps())
 
 
 def test_it_streams_to_a_relay(lab, device):

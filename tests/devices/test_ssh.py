@@ -12,7 +12,7 @@ import subprocess
 import pytest
 from exports.test_guides import check_guide
 from processes.tools import state
-from relay.tools import assert_whole, gap_codes, ticks
+from relay.tools import gap_codes, ticks
 from support.kits import install_kit
 from support.lab import FORKTAIL, wait_until
 
@@ -39,7 +39,8 @@ def test_one_command_one_login_and_names_from_the_devices_own_files(lab, board, 
     assert "lose_block" in done.stderr
     assert board.log.count("Accepted") == logins + 1
     assert lost(path) == [(1234, "lose_block")]
-    assert_whole(path, 200_000)
+    assert list(ticks(path)) == list(range(200_000))
+    assert set(gap_codes(path)) <= {"stripped"}  # as the loader may be
     assert "spin" in {f.function for h in forktail.open(path).hotspots() for f in h.stack}
     wait_until(board.is_tidy)
 
@@ -207,6 +208,14 @@ def test_the_kit_is_picked_by_the_program(lab, board, device, build):
     program = board.put(device(compiler="musl-gcc", name="on-musl"))
     path, done = board.record(lab, "--heap", program, input="leak\n")
     assert lost(path) == [(1234, "lose_block")] and "building" not in done.stderr
+    # BusyBox is linked with glibc here, and must run unchanged under musl's kit.
+    (collector,) = (
+        f"/tmp/{agent.parent.name}/forktail-collect"
+        for agent in board.tmp.glob("*kit*/*.so")
+        if b"GLIBC_2." not in agent.read_bytes()
+    )
+    done = lab.run(*board.ssh, "board", f"{collector} -q --heap -o /tmp/mixed echo unharmed")
+    assert (done.stdout, done.stderr) == ("unharmed\n", "")
 
 
 def test_a_place_that_is_noexec_or_another_users_is_passed_over(lab, board, new_board):
@@ -215,7 +224,7 @@ def test_a_place_that_is_noexec_or_another_users_is_passed_over(lab, board, new_
     for folder in board.tmp.glob("*kit*"):
         (other.var / folder.name).mkdir()
         os.chown(other.var / folder.name, 65534, 65534)
-    path, done = other.record(lab, "--heap", "-q", "sh", "-c", "echo $LD_PRELOAD")
+    path, done = other.record(lab, "--heap", "-q", "sh", "-c", "exit 0")
     assert done.returncode == 0 and forktail.open(path).heap()
     assert not list(other.tmp.glob("*kit*")) and not list(other.var.glob("*kit*/*"))
 

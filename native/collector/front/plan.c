@@ -1,10 +1,9 @@
 #include "plan.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "segment.h"
+#include "staging.h"
 #include "targets.h"
 
 #define DEFAULT_FREQUENCY 999
@@ -152,18 +151,6 @@ static void add_destination(struct words *plan) {
     add_number(plan, "relay-timeout", request.relay_timeout);
 }
 
-static const char *find_agent(const char *own_name) {
-    char *own = realpath("/proc/self/exe", NULL);
-    if (!own && !(own = realpath(own_name, NULL)))
-        REFUSE("cannot tell where forktail-collect is; mount /proc");
-    char *path = formatted("%.*s/" AGENT_FILE, (int)(strrchr(own, '/') - own), own);
-    if (access(path, R_OK))
-        REFUSE("%s: %s; keep the kit's two files in one folder", path, strerror(errno));
-    if (strpbrk(path, " :;$"))
-        REFUSE("LD_PRELOAD cannot name %s; move the kit to a path without space, :, ; or $", path);
-    return path;
-}
-
 /* Not ids, nor titles such as "nginx: worker", which only the collector sees. */
 static bool agent_can_match(const char *selector) {
     const char *digits = selector + (*selector == 'p');
@@ -200,7 +187,8 @@ void plan_make(struct words *plan) {
     if (trace)
         add_tracing(plan);
     add_destination(plan);
-    add_text(plan, "preload", heap || trace ? find_agent(*plan->items) : NULL);
+    if (heap || trace)
+        add_text(plan, "preload", staging_preload(*plan->items, !*request.command));
     add_number(plan, "heap-sample", request.heap_sample);
     bool selects_in_agent = add_selectors(plan);
     add_number(plan, "duration", request.duration);

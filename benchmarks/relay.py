@@ -1,4 +1,4 @@
-"""What the relay takes, beside lttng-relayd. Everything is on the loopback."""
+"""What a kit needs, and what the relay takes beside lttng-relayd. All is on the loopback."""
 
 from __future__ import annotations
 
@@ -15,12 +15,15 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from harness import FORKTAIL, Bench, Command, main, table
+from harness import FORKTAIL, HERE, Bench, Command, main, table
 from lttng_peer import BLOCKING, LARGE_BUFFERS
 from tracepoints import build, peer
 
 import forktail
+from forktail import kit
 from forktail.capture.plan import Plan
+from forktail.installation import AGENT, COLLECTOR
+from forktail.kit.targets import NAMES
 
 EVENTS = 30_000_000
 SENDERS, EVENTS_OF_EACH = 100, 200_000
@@ -179,20 +182,53 @@ def many(bench: Bench) -> None:
     table(title, heading, [[str(connected), *figures, f"{run.lost:,}"]])
 
 
+def sizes(_bench: Bench) -> None:
+    """The first run builds them, which takes some minutes."""
+    rows = []
+    for target in (name for name in NAMES if name.endswith("-gnu")):
+        files = [Path(kit.build(target), name).stat().st_size for name in (COLLECTOR, AGENT)]
+        rows.append([target, *(f"{each / 1e3:.0f} kB" for each in (*files, sum(files)))])
+    table("The kits", ["Target", "Collector", "Agent", "Both"], rows)
+
+
+def family(pid: int) -> list[int]:
+    """forktail-collect's own processes: the one that was started, the collector and its witness."""
+    children = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+    own = (c for c in children if os.readlink(f"/proc/{c}/exe").endswith(COLLECTOR))
+    return [pid, *(each for child in own for each in family(child))]
+
+
 def memory(bench: Bench) -> None:
-    """The peak includes what the collector has mapped of the program's buffer."""
-    script, rows = f"{build(bench, 'ticks')} 1 {EVENTS}; read go", []
-    flags = f"--spool={1 << 20}", f"--trace-buffer={1 << 20}", "--relay-timeout=0"
+    """A peak includes what the collector has mapped of the program's and the kernel's buffers."""
+    collect = Path(kit.build(f"{os.uname().machine}-gnu"), COLLECTOR)
+    ticks, small = f"{build(bench, 'ticks')} 1 {EVENTS}", ["--trace-buffer=1M"]
+    perl = f"perl {HERE / 'workloads' / 'hashes.pl'} >/dev/null; echo"
+    cases = [
+        (f"{EVENTS:,} events", ticks, ["--trace=*", *small], signal.SIGCONT),
+        ("The same, with the relay stopped", ticks, ["--trace=*", *small], signal.SIGSTOP),
+        ("perl's heap", perl, ["--heap"], signal.SIGCONT),
+        ("perl's CPU", perl, ["--cpu"], signal.SIGCONT),
+        ("All three of perl", perl, small, signal.SIGCONT),
+    ]
+    rows = []
     with our_relay(bench) as relay:
-        for state, number in (("Running", signal.SIGCONT), ("Stopped", signal.SIGSTOP)):
-            os.kill(relay.pid, number)
-            sender = start_sender(bench, relay, state, script, *flags)
+        for title, script, flags, relays_state in cases:
+            os.kill(relay.pid, relays_state)
+            where = [f"--to={relay.address}", "--spool=1M", "--relay-timeout=0"]
+            command: Command = [collect, *where, *flags, "sh", "-c", f"{script}; read go"]
+            pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+            sender = subprocess.Popen(
+                command, cwd=bench.folder, stdin=pipe, stdout=pipe, stderr=nowhere
+            )
             await_line(sender)
-            rows.append([state, f"{peak_bytes(sender.pid) / 1e6:.1f} MB"])
+            time.sleep(0.5)  # for the collector to have taken it all
+            peaks = list(map(peak_bytes, family(sender.pid)))
+            rows.append([title, *(f"{each / 1e6:.1f} MB" for each in (max(peaks), sum(peaks)))])
             sender.communicate()
-        os.kill(relay.pid, signal.SIGCONT)
-    table("The collector with a spool and a trace buffer of 1M", ["Relay", "Peak RSS"], rows)
+            os.kill(relay.pid, signal.SIGCONT)
+    heading = ["Recorded", "Collector", "With its two helpers"]
+    table("Peak RSS of the kit, with a spool and a trace buffer of 1M", heading, rows)
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, [one, many, memory]))
+    sys.exit(main(__doc__, [one, many, sizes, memory]))

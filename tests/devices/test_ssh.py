@@ -254,10 +254,11 @@ def test_ctrl_c_while_the_device_does_not_answer(lab, board):
         ssh = " ".join([*board.ssh, "-p", str(silent.getsockname()[1])])
         path, process = board.start(lab, "--ssh-command", ssh, "true")
         connection, _ = silent.accept()
+        assert connection.recv(4) == b"SSH-"
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait() == 130 and not path.exists()
         with connection, connection.makefile("rb") as rest:
-            assert rest.read().startswith(b"SSH-")  # and has ended, with ssh
+            assert rest.read().endswith(b"\n")  # which returns only once ssh is gone
 
 
 def test_the_guide_runs_as_written(lab, board):

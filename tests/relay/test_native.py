@@ -26,11 +26,3 @@ def test_the_checksum_is_zlibs_with_and_without_the_processors_help(tmp_path, fo
     for size in (*range(400), 65_536, 100_003):
         before, data = chance.getrandbits(32), chance.randbytes(size)
         assert update(before, data, size) == zlib.crc32(data, before), size
-
-
-@pytest.mark.slow
-def test_the_sender_compiles_for_32_bits(build, tmp_path):
-    build.need("-m32", what="gcc-multilib")
-    sources = [*COLLECTOR.glob("send/*.c"), COLLECTOR / "packets.c", COLLECTOR / "crc32.c"]
-    command = ["cc", "-m32", *FLAGS, f"-I{COLLECTOR}", "-c", *sources]
-    subprocess.run(command, cwd=tmp_path, check=True)

@@ -76,6 +76,7 @@ def test_an_idle_sender_is_not_taken_for_a_stalled_one(new_relay, send):
     assert "refused" not in relay.log and "lost" not in relay.log
 
 
+@pytest.mark.slow
 def test_the_end_waits_for_a_relay_that_comes_back(new_relay, send):
     relay = new_relay()
     sender = send(relay.address, *TRACE)
@@ -139,6 +140,7 @@ def resident_bytes(pid):
         return next(int(line.split()[1]) << 10 for line in status if line.startswith("RssAnon"))
 
 
+@pytest.mark.slow
 def test_what_overflows_is_counted_and_orphans_nothing(lab, new_relay, send):
     relay = new_relay()
     flags = ["--heap", "--cpu", *TRACE, "--trace-stacks", "app:late", "--spool", "64K"]

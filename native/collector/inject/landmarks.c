@@ -171,7 +171,7 @@ static enum cause find_libraries(struct landmarks *landmarks, pid_t pid) {
     const struct space *space = &landmarks->space;
     for (const struct code *code = space->items; code < space->items + space->count; code++) {
         const char *name = code->object ? file_name(code->object) : "";
-        if (starts_with(name, "ld-musl"))
+        if (starts_with(name, "ld-musl") || !strcmp(name, "libc.so"))
             return CAUSE_MUSL;
         if (starts_with(name, "libc.so.6") || starts_with(name, "libc-2."))
             landmarks->libc = code->object;
@@ -188,7 +188,7 @@ static enum cause find_libraries(struct landmarks *landmarks, pid_t pid) {
 enum cause landmarks_init(struct landmarks *landmarks, const struct hold *hold) {
     *landmarks = (struct landmarks){0};
     if (procfs_runs_other_abi(hold->live))
-        return CAUSE_OTHER_ABI;
+        return CAUSE_NOT_PORTED;
     struct space *space = &landmarks->space;
     space_read(space, hold->live);
     enum cause cause = find_libraries(landmarks, hold->live);

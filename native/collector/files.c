@@ -72,9 +72,8 @@ bool kernel_has_memfd(void) {
 }
 
 int open_scratch_file(const char *label) {
-    enum { CLOSE_ON_EXEC = 1 }; /* MFD_CLOEXEC, which older headers lack */
     char paths[][32] = {"/dev/shm/forktail-XXXXXX", "/tmp/forktail-XXXXXX"};
-    int fd = syscall(SYS_memfd_create, label, CLOSE_ON_EXEC);
+    int fd = syscall(SYS_memfd_create, label, MFD_CLOEXEC);
     for (size_t i = 0; fd < 0 && i < COUNT_OF(paths); i++)
         if ((fd = mkostemp(paths[i], O_CLOEXEC)) >= 0)
             unlink(paths[i]);

@@ -3,6 +3,7 @@
 import os
 import platform
 import shlex
+import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,9 @@ from ports.tools import EVENTS, HEAP, record, record_quietly
 from processes.tools import owners, state
 from support.kits import build_kit, install_kit, zig_cc
 from support.lab import Run, wait_until
+
+from forktail import kit
+from forktail.installation import COLLECTOR, native_file
 
 pytestmark = [
     pytest.mark.slow,
@@ -31,6 +35,10 @@ def other_libc(name):
     return path
 
 
+def sysroot_flags(root):
+    return (f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64")
+
+
 @pytest.fixture(scope="module")
 def build_for(build, workshop):
     def compile_for(target, source, *flags):
@@ -46,7 +54,7 @@ def build_for(build, workshop):
                 compiler.chmod(0o755)
         elif target == "glibc-2.17":
             root = other_libc(target)
-            flags += (f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64")
+            flags += sysroot_flags(root)
             flags += (f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2",)
             flags += (f"-Wl,--disable-new-dtags,-rpath={root}/lib64",)
         return build(source, *FLAGS, *flags, compiler=compiler)
@@ -197,10 +205,10 @@ def test_samples_of_musl(lab, build_for):
     )
 
 
-def collect(lab, target, *arguments):
+def collect(lab, folder, *arguments):
     """With the kit alone, as on a device."""
     path = lab.new_path()
-    done = lab.run(build_kit(target) / "forktail-collect", "-o", path, *arguments)
+    done = lab.run(Path(folder) / "forktail-collect", "-o", path, *arguments)
     return Run(done.returncode, done.stdout, done.stderr, path)
 
 
@@ -208,12 +216,42 @@ def collect(lab, target, *arguments):
 def test_the_collector_for_i386(lab, build_for, target):
     tree, events, busy = (build_for(target, f"ports/{x}.c") for x in ("tree", "events", "busy"))
 
-    check_tree(collect(lab, target, *HEAP, "--", tree).recording)
-    check_tracepoints(collect(lab, target, *EVENTS, "--", events).recording)
-    assert_samples_are_whole(collect(lab, target, "--cpu", "--", busy).recording)
+    check_tree(collect(lab, build_kit(target), *HEAP, "--", tree).recording)
+    check_tracepoints(collect(lab, build_kit(target), *EVENTS, "--", events).recording)
+    assert_samples_are_whole(collect(lab, build_kit(target), "--cpu", "--", busy).recording)
 
 
 def test_the_collector_for_i386_cannot_attach_the_agent(root_lab, blocked):
-    run = collect(root_lab, "i386-gnu", "--heap", "-p", blocked("i386-gnu"), "--duration=1")
+    run = collect(
+        root_lab, build_kit("i386-gnu"), "--heap", "-p", blocked("i386-gnu"), "--duration=1"
+    )
 
     assert run.status == 125 and "not-ported" in run.stderr
+
+
+def test_an_agent_from_a_toolchain_with_glibc_2_17(lab, build_for):
+    compiler = ["cc", *sysroot_flags(other_libc("glibc-2.17"))]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(lab.folder))
+        folder = kit.build("x86_64-gnu", cc=compiler, agent_only=True)
+    shutil.copy(native_file(COLLECTOR), folder)
+
+    check_tree(collect(lab, folder, *HEAP, "--", build_for("glibc-2.17", "ports/tree.c")).recording)
+
+
+def test_coroutines_on_i386(kit_lab, build_for):
+    """A coroutine's stack within the thread's own must not hide the frames below it."""
+    run = record(kit_lab, HEAP, build_for("i386-gnu", "heap/running.c", "-w"), "nested_in_thread")
+
+    assert (run.gap_codes(), run.sizes("reachable")[2001]) == ([], 1)
+
+
+@pytest.mark.parametrize("target", ["i386-gnu", "x86_64-musl"])
+def test_malloc_in_a_handler_that_interrupts_malloc(kit_lab, build_for, target):
+    run = record(kit_lab, HEAP, build_for(target, "heap/signals.c"), "own")
+
+    sites = [
+        site for site in run.recording.heap() if site.allocated_bytes == 701 * site.allocations
+    ]
+    assert sum(site.allocations for site in sites) == int(run.stdout.split()[1])
+    assert [site.stack for site in sites if not site.complete] == []

@@ -22,10 +22,6 @@
 #include "tracing/emit.h"
 #include "tracing/tracepoints.h"
 
-#ifndef MADV_WIPEONFORK
-#define MADV_WIPEONFORK 18
-#endif
-
 /* Stands in before the start, and after a detach. A fork does not wipe it. */
 static struct image idle;
 struct image *image = &idle;

@@ -11,7 +11,7 @@
 #define LARGEST_PLAIN_FILE (128u << 20)
 
 /* Older headers lack these. */
-enum { CLOSE_ON_EXEC = 1, ALLOW_SEALING = 2, ADD_SEALS = 1033, SEAL_ITSELF_AND_SIZE = 7 };
+enum { ALLOW_SEALING = 2, ADD_SEALS = 1033, SEAL_ITSELF_AND_SIZE = 7 };
 
 static long create_in(const char *folder) {
     char path[80];
@@ -26,7 +26,7 @@ static long create_in(const char *folder) {
 }
 
 struct shared_file shared_file_create(uint32_t size) {
-    long fd = SYS(memfd_create, SEGMENT_NAME, CLOSE_ON_EXEC | ALLOW_SEALING);
+    long fd = SYS(memfd_create, SEGMENT_NAME, MFD_CLOEXEC | ALLOW_SEALING);
     bool is_plain = fd == -ENOSYS;
     if (is_plain && (fd = create_in("/dev/shm")) < 0)
         fd = create_in("/tmp");

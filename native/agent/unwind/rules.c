@@ -94,6 +94,10 @@ static enum rule_kind without_tables(const struct module *module, uintptr_t ra, 
     if (module && (ra - module->entry < ENTRY_CODE_BYTES ||
                    (cfi_find(&module->tables, ra, &row) == CFI_FOUND && row.function == ra)))
         return RULE_ROOT;
+    /* On i386 it returns into makecontext itself, past the end of its tables. */
+    const ElfW(Sym) *maker = module ? object_lookup(module->object, "makecontext") : NULL;
+    if (maker && ra - module->bias - maker->st_value < maker->st_size)
+        return RULE_ROOT;
     if (module && !sets_frame_pointer(module, segment, ra))
         return RULE_FRAMELESS;
     rule->cfa_offset = 2 * WORD;

@@ -77,7 +77,7 @@ struct thread {
     uint64_t run_ns, switches, owed_ns; /* as last polled */
     bool is_seized;
     uint32_t refusals;
-    struct wait *wait;
+    struct blocked *wait;
 };
 
 extern struct process *processes;

@@ -12,7 +12,7 @@
 #define ARGUMENTS 6
 #define LONGEST_PIECE_NS (250 * MILLISECOND_NS)
 
-struct wait {
+struct blocked {
     uint64_t since;
     enum ending ending;
     size_t count;
@@ -76,13 +76,13 @@ enum thread_state wait_begin(struct thread *thread, uint64_t since) {
 
     size_t size = stack.count * sizeof *stack.frames;
     thread->wait = allocate(sizeof *thread->wait + size);
-    *thread->wait = (struct wait){since, stack.ending, stack.count};
+    *thread->wait = (struct blocked){since, stack.ending, stack.count};
     memcpy(thread->wait->frames, stack.frames, size);
     return THREAD_BLOCKED;
 }
 
 static void write_until(struct thread *thread, uint64_t at) {
-    struct wait *wait = thread->wait;
+    struct blocked *wait = thread->wait;
     stack.ending = wait->ending;
     stack.count = wait->count;
     memcpy(stack.frames, wait->frames, wait->count * sizeof *wait->frames);

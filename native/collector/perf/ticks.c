@@ -24,7 +24,7 @@ static void add_kernel_frames(struct stack *stack, const uint64_t *chain, size_t
     for (size_t i = 0; i < count; i++)
         if (chain[i] < PERF_CONTEXT_MAX)
             stack->frames[stack->count] =
-                location_id(kernel_binary(), call_address(chain[i], !stack->count)),
+                location_id(kernel_binary(), chain[i] - (stack->count > 0)),
             stack->count++;
 }
 

@@ -2,7 +2,7 @@
 
 #include "arch/ehabi_frames.h"
 #include "binaries.h"
-#include "musl.h"
+#include "code_frames.h"
 
 /* A 32-bit machine is likely to be short of memory. */
 #define CACHE_SLOTS (sizeof(uintptr_t) == 4 ? 8192 : 32768)
@@ -109,6 +109,8 @@ static enum step_kind compile(struct step *step, struct object *object, uint64_t
     if (found == CFI_FOUND) {
         if (is_first_sight(step->location))
             location_set_function(step->location, address - row.function);
+        if (interrupted)
+            code_correct_leaf(object, pc, &row);
         return from_row(step, &row);
     }
     if (go_find_frame(&object->go, address, &go)) {
@@ -119,7 +121,7 @@ static enum step_kind compile(struct step *step, struct object *object, uint64_t
     }
     if (found == CFI_MALFORMED)
         return STEP_MALFORMED;
-    if (musl_find_row(object, pc, interrupted, &row) == CFI_FOUND) {
+    if (code_find_row(object, pc, interrupted, &row) == CFI_FOUND) {
         step->cfa_offset = row.state.cfa_offset;
         return row.signal_frame ? STEP_SIGNAL : from_row(step, &row);
     }

@@ -26,7 +26,6 @@ static const int needed[] = {SYS_read,
                              SYS_openat,
                              SYS_close,
                              SYS_pread64,
-                             SYS_newfstatat,
                              SYS_fstat,
                              SYS_faccessat,
                              SYS_prlimit64,
@@ -36,6 +35,14 @@ static const int needed[] = {SYS_read,
                              SYS_getrandom,
                              SYS_readlinkat,
                              SYS_waitid,
+#ifdef SYS_newfstatat
+                             SYS_newfstatat,
+#else
+                             SYS_mmap2,
+                             SYS_statx,
+                             SYS_set_thread_area,
+                             SYS_ugetrlimit,
+#endif
 #ifdef SYS_arch_prctl
                              SYS_arch_prctl,
                              SYS_access,

@@ -11,6 +11,10 @@
 #include "arch/word64.h"
 #include "cfi.h"
 
+#ifndef __NR_execveat /* CentOS 7's headers have all else that we need */
+#define __NR_execveat 322
+#endif
+
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
 /* Bytes below the stack pointer that a leaf function may use. */
 #define ARCH_RED_ZONE 128

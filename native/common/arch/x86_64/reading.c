@@ -147,6 +147,10 @@ static void follow_call(struct path *path, struct code_place place,
         path->highest_call = path->sp;
 }
 
+static bool is_trap(struct code_place place, const uint8_t *at) {
+    return at < place.begin || at >= place.end || *at == 0xf4 || *at == 0xcc;
+}
+
 enum ending { ENDS_NOWHERE, ENDS_AT_GOAL, ENDS_IN_RETURN, ENDS_IN_JUMP };
 
 static enum ending ending_at(const uint8_t *code, const struct instruction *last) {
@@ -165,13 +169,15 @@ static enum ending follow(struct path *path, struct code_place place, const uint
     for (int steps = 0; steps < STEPS_PER_PATH; steps++) {
         if (path->at == goal)
             return ENDS_AT_GOAL;
-        if (!decode(place, path->at, &next) || *path->at == 0xf4 || *path->at == 0xcc)
+        if (is_trap(place, path->at) || !decode(place, path->at, &next))
             break;
         if (next.flow == FLOW_END)
             return ending_at(path->at, &next);
         bool jumps = next.flow == FLOW_JUMP;
-        if (next.flow == FLOW_BRANCH)
-            jumps = (*choices = *choices * 1664525 + 1013904223) >> 31;
+        if (next.flow == FLOW_BRANCH) /* musl's allocator is full of branches round a trap */
+            jumps = is_trap(place, path->at + next.size) ||
+                    (!is_trap(place, (const uint8_t *)next.target) &&
+                     (*choices = *choices * 1664525 + 1013904223) >> 31);
         else if (next.flow == FLOW_CALL || next.flow == FLOW_INDIRECT_CALL)
             follow_call(path, place, &next);
         else

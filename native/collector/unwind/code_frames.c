@@ -1,4 +1,4 @@
-#include "musl.h"
+#include "code_frames.h"
 
 #if __has_include("reading.h")
 #include <string.h>
@@ -24,7 +24,7 @@ static void look_at_symbol(const char *name, const Elf64_Sym *symbol, void *cont
             search->function = symbol->st_value;
 }
 
-enum cfi_result musl_find_row(struct object *object, uint64_t pc, bool interrupted,
+enum cfi_result code_find_row(struct object *object, uint64_t pc, bool interrupted,
                               struct cfi_row *row) {
     uint8_t few[16];
     size_t size = elf_file_read(&object->file, pc, few, sizeof few);
@@ -52,8 +52,24 @@ enum cfi_result musl_find_row(struct object *object, uint64_t pc, bool interrupt
                      : reading_find_root(place, row);
     return found ? CFI_FOUND : CFI_ABSENT;
 }
+
+void code_correct_leaf(const struct object *object, uint64_t pc, struct cfi_row *row) {
+    uint8_t code[64];
+    struct cfi_row read;
+    if (sizeof(long) != 4 || row->state.cfa.how != CFI_IN_REGISTER ||
+        row->state.cfa.value != REGISTER_SP || row->state.cfa_offset != 4)
+        return;
+    size_t size = elf_file_read(&object->file, pc, code, sizeof code);
+    if (reading_find_row((struct code_place){code, code + size, code, true}, &read) &&
+        read.state.cfa.value == REGISTER_SP && read.state.cfa_offset > 4)
+        row->state = read.state;
+}
 #else
-enum cfi_result musl_find_row(struct object *object, uint64_t pc, bool interrupted,
+void code_correct_leaf(const struct object *object, uint64_t pc, struct cfi_row *row) {
+    (void)object, (void)pc, (void)row;
+}
+
+enum cfi_result code_find_row(struct object *object, uint64_t pc, bool interrupted,
                               struct cfi_row *row) {
     (void)object, (void)pc, (void)interrupted, (void)row;
     return CFI_ABSENT;

@@ -14,7 +14,9 @@ demo: build
 	@echo
 	$(BIN)/forktail tree build/demo/recording
 
+# Tests start forktail thousands of times, and the environment may forbid it to keep bytecode.
 build: .venv/.built
+	@$(BIN)/python -m compileall -q src
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -8,12 +8,12 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median, pstdev
 
-from harness import FORKTAIL, Bench, main, table, workloads
+from harness import FORKTAIL, Bench, Command, Result, main, table, workloads
 
 import forktail
 from forktail.capture.control import refresh, request_scan
@@ -56,7 +56,7 @@ def attached(bench: Bench, pid: int, *flags: str) -> Iterator[int]:
     shutil.rmtree(bench.recording, ignore_errors=True)
     command = [FORKTAIL, "record", "-q", "--heap", *flags, "-o", str(bench.recording)]
     with subprocess.Popen([*command, "-p", str(pid)]) as child:
-        while child.poll() is None and not refresh(bench.recording, with_totals=False):
+        while child.poll() is None and not refresh(str(bench.recording), with_totals=False):
             time.sleep(0.01)
         yield int(Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split()[0])
         child.send_signal(signal.SIGINT)
@@ -86,7 +86,7 @@ def scan(bench: Bench) -> None:
             service.ask("fill")
             walk = "" if shape == "lost" else f"{service.ask('walk') / 1000:.2f} s"
             for _ in range(min(bench.rounds, 3) - 1):  # the detach makes the last
-                request_scan(bench.recording)
+                request_scan(str(bench.recording))
         recording = forktail.open(bench.recording)
         scans = recording.scans()
         assert not any(each.cause for each in scans)
@@ -114,7 +114,8 @@ def sampling(bench: Bench) -> None:
 def sampled_call(bench: Bench) -> None:
     """The noise is smaller here than in whole programs. This times their calls gives their cost."""
     loop = bench.build("loop")
-    ways = {"plain": bench.run, "sampled": partial(bench.collector, sample_bytes=SAMPLE_BYTES)}
+    sampled = partial(bench.collector, sample_bytes=SAMPLE_BYTES)
+    ways: dict[str, Callable[[Command], Result]] = {"plain": bench.run, "sampled": sampled}
     cpu = bench.least_cpu(
         {
             f"{name} {count}": partial(way, [loop, "1", str(count)])
@@ -163,7 +164,7 @@ def steady(bench: Bench) -> None:
             time.sleep(began + seconds - time.monotonic())
             agent = resident_mib(recorded.pid) - resident_mib(plain.pid)
             sizes = [f"{each:.2f} MiB" for each in (agent, resident_mib(collector))]
-            refresh(bench.recording)
+            refresh(str(bench.recording))
             count = forktail.open(bench.recording).usage()[0].allocations
             rows.append([f"{seconds} s", f"{count / 1e6:.0f}M", *sizes])
     table("Memory with a steady heap", ["After", "Allocations", "Agent", "Collector"], rows)

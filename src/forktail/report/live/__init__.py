@@ -1,1 +1,1 @@
-"""The live view. Only `app` and `table` import textual; only `feed`'s thread touches the recording."""
+"""The live view. Only `app` and `table` import textual; only `feed` reads the recording."""

@@ -11,14 +11,13 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import chain
 from operator import add
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from forktail.ctf import Event
 from forktail.errors import InputError
 from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap
-from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
 from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
@@ -26,13 +25,16 @@ from forktail.recording.census import Census, recording_gaps
 from forktail.recording.contents import Contents
 from forktail.recording.cpu import Profile
 from forktail.recording.folder import bring_up_to_date, open_recorded_trace
-from forktail.recording.growth import ChangeOrder, Course
 from forktail.recording.heap import COLUMNS, ImageHeap, Origin, Totals
 from forktail.recording.hidden_allocators import hidden_allocator_gap
 from forktail.recording.leaks import Leaks
 from forktail.recording.names import Names
 from forktail.recording.samples import ALWAYS, Span
 from forktail.recording.tracepoints import Tracepoints
+
+if TYPE_CHECKING:  # most commands do without, and start sooner
+    from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
+    from forktail.recording.growth import ChangeOrder, Course
 
 Selectors = str | int | Iterable[str | int | Process] | None
 SiteOrder = Literal["peak_bytes", "allocations", "allocated_bytes", "live_bytes", "temporary"]
@@ -358,6 +360,8 @@ class Recording:
         return sites
 
     def _course(self, process: Selectors, begin_ns: int | None, end_ns: int | None) -> Course:
+        from forktail.recording.growth import Course
+
         heaps, alive = self._heaps(process), self.tree(begin_ns=begin_ns, end_ns=end_ns)
         chosen = {each: heaps[each.id] for each in alive if each.id in heaps}
         return Course(chosen, self._span(begin_ns, end_ns), self._contents, self._stack)

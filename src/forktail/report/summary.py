@@ -8,12 +8,10 @@ from collections import Counter
 from forktail.analysis.blame import blamed, group_by_line
 from forktail.analysis.gate import LeakCheck
 from forktail.analysis.hotspots import flat
-from forktail.model.growth import RISING
 from forktail.model.heap import Usage
 from forktail.recording import Recording
 from forktail.report import cpu
 from forktail.report.gaps import add_gaps
-from forktail.report.growth import SHAPES, mark_of, rate
 from forktail.report.labels import commands, one_line, quoted, source_line
 from forktail.report.leaks import add_suppressions, add_verdict, amount
 from forktail.report.notes import about, add_heap_notes, heap_size
@@ -126,7 +124,12 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
 def _add_growth(page: Page, recording: Recording) -> None:
     """Of the processes that run on. While a program that ends is at work, most of it grows."""
     running = recording.running()
-    for site in recording.growth(running, top=1) if running else ():
+    if not running:
+        return
+    from forktail.model.growth import RISING
+    from forktail.report.growth import SHAPES, mark_of, rate
+
+    for site in recording.growth(running, top=1):
         if site.shape in RISING:
             (words, style), mark = SHAPES[site.shape], mark_of(recording, site)
             heading = f"{words.capitalize()} at {rate(site.bytes_per_second, mark)}"

@@ -1,7 +1,8 @@
 """A recording made by any release opens, whole, in this one.
 
 Each sample is of `tests/programs/format/sample.c`, recorded with every part by an ordinary user.
-Its binaries are long gone, so this also shows that a recording has its own names.
+Beside it are an attach to `growth/service.c`, with a scan on the way, and a sampled heap.
+Their binaries are long gone, so this also shows that a recording has its own names.
 """
 
 import tarfile
@@ -15,13 +16,17 @@ from forktail.recording.folder import FORMAT_VERSION
 SAMPLES = Path(__file__).with_name("samples")
 
 
+def unpack(name, folder):
+    with tarfile.open(SAMPLES / f"{name}.tar.gz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return folder
+
+
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def recording(request, tmp_path):
-    with tarfile.open(SAMPLES / f"version-{request.param}.tar.gz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    return forktail.open(tmp_path / "recording")
+    return forktail.open(unpack(f"version-{request.param}", tmp_path) / "recording")
 
 
 def test_it_is_whole(recording):
@@ -54,3 +59,23 @@ def test_its_tracepoints(recording):
     assert [row.max_ns for row in recording.tracepoints() if row.kind == "span"] == [
         end.fields["duration_ns"]
     ]
+
+
+def test_an_attach_with_its_scans_and_growth(tmp_path):
+    recording = forktail.open(unpack("version-1-running", tmp_path) / "attached")
+
+    assert (recording.attach_pause_ns, recording.gaps()) == (17857476, [])
+    assert [(scan.cause, scan.stands) for scan in recording.scans()] == [
+        (None, False),
+        (None, True),
+    ]
+    assert recording.held("lost") == (19200, 400)
+    [leak] = [each for each in recording.growth() if each.stack[0].function == "remember_session"]
+    assert leak.bytes_per_second == pytest.approx(4800, rel=0.05)
+
+
+def test_a_sampled_heap(tmp_path):
+    recording = forktail.open(unpack("version-1-running", tmp_path) / "sampled")
+
+    assert (recording.heap_sample_bytes, recording.usage()[0].allocations) == (4096, 33245)
+    assert [gap.code for gap in recording.gaps()] == ["sampled"]

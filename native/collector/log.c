@@ -180,5 +180,9 @@ uint64_t log_live_bytes(const struct log *log) {
     for (size_t i = 0; i < log->thread_count; i++)
         total += PEEK(
             ((const struct thread_record *)log_at(log, log->threads[i].offset))->pending_bytes);
+    /* Pending bytes pass through zero all the time, and a read between the halves is 4 GiB out. */
+    if (PEEK(log->segment->is_narrow) &&
+        ((int64_t)total < INT32_MIN || (int64_t)total > UINT32_MAX))
+        return (uint32_t)total;
     return MAX((int64_t)total, 0);
 }

@@ -130,6 +130,7 @@ struct segment {
     uint32_t free_chunks;
     uint8_t rules_changed; /* by the collector: those in the environment are out of date */
     uint8_t has_lttng;
+    uint8_t is_narrow; /* a 32-bit process, which writes a counter's halves one after the other */
 
     /* Read on every allocation, so kept off the cache lines that every batch writes. */
     _Alignas(64) uint64_t peak_epoch;

@@ -59,6 +59,17 @@ def test_an_orphan_is_waited_for_without_a_subreaper(old_kernel, steps):
     assert (run.sizes(process="steps"), run.recording.ended_by) == ({101: 1}, "ended")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("version", "gaps", "lost"), [("3.4", [], {101: 1}), ("3.2", ["old-kernel"], {})]
+)
+def test_a_scan_of_a_running_process(old_kernel, build, version, gaps, lost):
+    command = [build("ports/relay.c", *FLAGS), 101, "-"]
+    run = record(old_kernel.lab(version), [*HEAP, "--duration=0.5"], *command)
+
+    assert (run.status, run.stderr, run.gap_codes(), run.sizes()) == (0, "", gaps, lost)
+
+
 def test_forks_that_run_no_handler_are_noticed(old_kernel, steps):
     script = "leak 100 _Fork [ leak 101 ] clone [ leak 102 ] raw-clone [ leak 103 ]"
     run = record(old_kernel.lab("4.4"), HEAP, *steps(script))

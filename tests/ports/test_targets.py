@@ -92,6 +92,16 @@ def test_on_an_old_kernel(old_kernel, kit_lab, build_for, target):
     assert ("i386-sockets" in old_kernel.refused) == target.startswith("i386")
 
 
+def test_on_a_kernel_with_only_64_bit_time(old_kernel, kit_lab, build_for):
+    """Without threads, since this glibc itself needs the old futex."""
+    command = [build_for("i386-gnu", "ports/relay.c"), 101]
+    run = record(old_kernel.lab("99.0"), HEAP, *command, *command)
+
+    assert (run.status, run.gap_codes(), sum(run.sizes().values())) == (0, [], 2)
+    assert all(process.start_ns >= run.recording.start_ns for process in run.recording.tree())
+    assert old_kernel.refused == {"time32"}
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_rest_of_libc(kit_lab, build_for, target):
     run = record(kit_lab, HEAP, build_for(target, "ports/libc.c"))

@@ -6,6 +6,9 @@
 #include "sandbox.h"
 #include "text.h"
 
+/* A 32-bit kernel may be built with only these. Their numbers are the same everywhere. */
+enum { CLOCK_GETTIME64 = 403, CLOCK_NANOSLEEP64 = 407 };
+
 size_t page_size = 4096;
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f) {
@@ -16,13 +19,18 @@ long sys_call(long number, long a, long b, long c, long d, long e, long f) {
 
 uint64_t sys_now_ns(void) {
     struct sys_time now = {0};
-    SYS(clock_gettime, CLOCK_MONOTONIC, &now);
+    int64_t wide[2] = {0};
+    if (SYS(clock_gettime, CLOCK_MONOTONIC, &now) == -ENOSYS && ARCH_HAS_TIME64_NAMES &&
+        sys_call(CLOCK_GETTIME64, CLOCK_MONOTONIC, (long)wide, 0, 0, 0, 0) == 0)
+        return wide[0] * SECOND_NS + wide[1];
     return now.seconds * SECOND_NS + now.nanoseconds;
 }
 
 void sys_sleep_us(long microseconds) {
     struct sys_time pause = {.nanoseconds = microseconds * 1000};
-    SYS(nanosleep, &pause);
+    int64_t wide[2] = {0, pause.nanoseconds};
+    if (SYS(nanosleep, &pause) == -ENOSYS && ARCH_HAS_TIME64_NAMES)
+        sys_call(CLOCK_NANOSLEEP64, CLOCK_MONOTONIC, 0, (long)wide, 0, 0, 0);
 }
 
 static int open_as(const char *path, int access) {

@@ -210,6 +210,7 @@ static uint32_t describe_image(struct segment *fresh, size_t room, const char *n
     record->pid = SYS(getpid);
     record->parent_pid = parent_pid;
     record->length = text.length;
+    fresh->is_narrow = sizeof(long) == 4;
     fresh->blind_cause = channel_blind;
     fresh->scan_cause = sandbox_active() ? CAUSE_SECCOMP : CAUSE_NONE;
     return record->header.size;

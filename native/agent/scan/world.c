@@ -33,10 +33,14 @@ static void enter_phase(struct world *world, uint32_t phase) {
 
 static bool await_phase(struct world *world, uint32_t wanted, uint64_t deadline) {
     uint32_t phase;
-    while ((phase = LOAD(world->phase)) < wanted && sys_now_ns() < deadline)
-        if (SYS(futex, &world->phase, FUTEX_WAIT_PRIVATE, phase,
-                &(struct sys_time){.nanoseconds = SECOND_NS / 10}) == -EPERM)
+    while ((phase = LOAD(world->phase)) < wanted && sys_now_ns() < deadline) {
+        long result = SYS(futex, &world->phase, FUTEX_WAIT_PRIVATE, phase,
+                          &(struct sys_time){.nanoseconds = SECOND_NS / 10});
+        if (result == -EPERM)
             break;
+        if (result == -ENOSYS) /* a 32-bit kernel that has only 64-bit time */
+            sys_sleep_us(200);
+    }
     return phase >= wanted;
 }
 

@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -19,6 +20,8 @@
 #include "heap/common.h"
 
 #define V(major, minor) ((major) * 100 + (minor))
+
+#define ONLY_TIME64 V(99, 0) /* no version, but a new kernel without the calls for 32-bit time */
 
 typedef const struct seccomp_notif *call;
 
@@ -129,13 +132,18 @@ static const struct feature {
     {"perf-losses", V(6, 0), SYS_perf_event_open, 336, EINVAL, counts_losses},
     {"peer-pidfd", V(6, 5), SYS_getsockopt, 0, ENOPROTOOPT, is_peer_pidfd},
     {"new-ioctls", V(6, 7), SYS_ioctl, 54, ENOTTY, is_new_ioctl},
+    {"time32", ONLY_TIME64, 0, 162, ENOSYS, NULL},
+    {"time32", ONLY_TIME64, 0, 240, ENOSYS, NULL},
+    {"time32", ONLY_TIME64, 0, 265, ENOSYS, NULL},
 };
 #define FEATURES (sizeof features / sizeof *features)
 
 static int version;
 
 static int number_of(const struct feature *feature, int is_i386) {
-    return feature->since <= version ? 0 : is_i386 ? feature->i386_number : feature->number;
+    bool is_absent =
+        feature->since == ONLY_TIME64 ? version == ONLY_TIME64 : feature->since > version;
+    return !is_absent ? 0 : is_i386 ? feature->i386_number : feature->number;
 }
 
 static int install_filter(void) {

@@ -81,7 +81,9 @@ struct object_headers object_headers(const struct link_map *object) {
         return (struct object_headers){startup.headers, startup.header_count};
     const ElfW(Ehdr) *header = (const void *)object->l_addr;
     struct found_object found;
-    if (find_object && find_object(object->l_ld, &found) == 0)
+    /* For a loader with gaps between its segments, newer glibc gives only the one segment. */
+    if (find_object && find_object(object->l_ld, &found) == 0 &&
+        !memcmp(found.begin, ELFMAG, SELFMAG))
         header = found.begin;
     else if (is_vdso(object))
         header = (const void *)startup.vdso;

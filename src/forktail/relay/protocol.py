@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import struct
-import zlib
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 from forktail.errors import ForktailError
+from forktail.relay._checksum import crc32
 
 VERSION = 1
 LARGEST_PAYLOAD = 16 << 20
@@ -60,8 +60,8 @@ class Frame(NamedTuple):
 
 
 def encode(kind: Kind, number: int, payload: bytes = b"") -> bytes:
-    head = _HEAD.pack(_MAGIC, VERSION, kind, len(payload), number, zlib.crc32(payload), 0)[:-4]
-    return head + zlib.crc32(head).to_bytes(4, "little") + payload
+    head = _HEAD.pack(_MAGIC, VERSION, kind, len(payload), number, crc32(payload), 0)[:-4]
+    return head + crc32(head).to_bytes(4, "little") + payload
 
 
 def frame_size(data: memoryview, limit: int) -> int:
@@ -74,7 +74,7 @@ def frame_size(data: memoryview, limit: int) -> int:
     if len(data) < HEAD_BYTES:
         return HEAD_BYTES
     _, version, _, size, _, _, checksum = _HEAD.unpack_from(data)
-    if checksum != zlib.crc32(data[: HEAD_BYTES - 4]):
+    if checksum != crc32(data[: HEAD_BYTES - 4]):
         raise Refusal("a frame's head failed its checksum", Severity.PASSING)
     if version != VERSION:
         raise Refusal(
@@ -89,7 +89,7 @@ def frame_size(data: memoryview, limit: int) -> int:
 def decode(data: memoryview) -> Frame:
     """`data` is exactly one frame, as `frame_size` measured it."""
     _, _, kind, _, number, checksum, _ = _HEAD.unpack_from(data)
-    if checksum != zlib.crc32(data[HEAD_BYTES:]):
+    if checksum != crc32(data[HEAD_BYTES:]):
         raise Refusal("a frame failed its checksum", Severity.PASSING)
     return Frame(kind, number, data[HEAD_BYTES:])
 

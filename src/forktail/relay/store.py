@@ -19,6 +19,7 @@ _STREAM = re.compile(r"(trace|events)/(?!metadata\Z)([a-z][a-z0-9_]{0,31})")
 _METADATA_COPIES = {"trace": "metadata.copy", "events": "events.copy"}
 _BINARIES, _DRAFT, _UNFINISHED = "binaries", "incomplete", ".part"
 _MOST_STREAMS = 512
+_BULK_BYTES = 1 << 20
 
 
 class Store:
@@ -33,6 +34,7 @@ class Store:
         self._streams: set[str] = set()
         # Open until the next sync, by path. A folder is here if one of its entries may be new.
         self._unsynced: dict[str, int] = {}
+        self._unsynced_bytes = 0
 
     def write(self, frame: Frame) -> None:
         if frame.number != self.written + 1 or self.has_ended:
@@ -52,16 +54,20 @@ class Store:
             elif frame.kind != Kind.ANSWER:
                 raise Refusal(f"there is no frame of type {frame.kind} in a recording")
             self.written = frame.number
+            self._unsynced_bytes += len(frame.payload)
 
     def sync(self) -> int:
         """Returns the number of the last frame that would now survive a power cut."""
         with self._lock:
             number, files, self._unsynced = self.written, self._unsynced, {}
+            is_bulk, self._unsynced_bytes = self._unsynced_bytes >= _BULK_BYTES, 0
         with contextlib.ExitStack() as stack:
             for fd in files.values():
                 stack.callback(os.close, fd)
             for path, fd in files.items():
                 (os.fdatasync if "/" in path else os.fsync)(fd)
+                if is_bulk:  # frees its pages for the next writes, and starts those on their way
+                    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
         return number
 
     def close(self) -> None:

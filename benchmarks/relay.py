@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -198,8 +199,14 @@ def family(pid: int) -> list[int]:
     return [pid, *(each for child in own for each in family(child))]
 
 
+def kernel_bytes(pid: int) -> int:
+    """Of its perf buffers, which RSS may leave out."""
+    rings = re.findall(r"^(\w+)-(\w+) .*perf_event", Path(f"/proc/{pid}/maps").read_text(), re.M)
+    return sum(int(end, 16) - int(start, 16) for start, end in rings)
+
+
 def memory(bench: Bench) -> None:
-    """A peak includes what the collector has mapped of the program's and the kernel's buffers."""
+    """A peak includes what the collector has mapped of the program's buffer."""
     collect = Path(kit.build(f"{os.uname().machine}-gnu"), COLLECTOR)
     ticks, small = f"{build(bench, 'ticks')} 1 {EVENTS}", ["--trace-buffer=1M"]
     perl = f"perl {HERE / 'workloads' / 'hashes.pl'} >/dev/null; echo"
@@ -207,8 +214,8 @@ def memory(bench: Bench) -> None:
         (f"{EVENTS:,} events", ticks, ["--trace=*", *small], signal.SIGCONT),
         ("The same, with the relay stopped", ticks, ["--trace=*", *small], signal.SIGSTOP),
         ("perl's heap", perl, ["--heap"], signal.SIGCONT),
-        ("perl's CPU", perl, ["--cpu"], signal.SIGCONT),
-        ("All three of perl", perl, small, signal.SIGCONT),
+        ("perl's CPU", perl, ["--cpu", "--sample-buffer=512K"], signal.SIGCONT),
+        ("All three of perl", perl, [*small, "--sample-buffer=512K"], signal.SIGCONT),
     ]
     rows = []
     with our_relay(bench) as relay:
@@ -222,12 +229,13 @@ def memory(bench: Bench) -> None:
             )
             await_line(sender)
             time.sleep(0.5)  # for the collector to have taken it all
-            peaks = list(map(peak_bytes, family(sender.pid)))
-            rows.append([title, *(f"{each / 1e6:.1f} MB" for each in (max(peaks), sum(peaks)))])
+            *helpers, own = sorted(map(peak_bytes, family(sender.pid)))
+            parts = own, sum(helpers), max(map(kernel_bytes, family(sender.pid)))
+            rows.append([title, *(f"{each / 1e6:.1f} MB" for each in (*parts, sum(parts)))])
             sender.communicate()
             os.kill(relay.pid, signal.SIGCONT)
-    heading = ["Recorded", "Collector", "With its two helpers"]
-    table("Peak RSS of the kit, with a spool and a trace buffer of 1M", heading, rows)
+    heading = ["Recorded", "Collector's peak RSS", "Its two helpers'", "Perf buffers", "In all"]
+    table("Memory, with --spool 1M, --trace-buffer 1M and --sample-buffer 512K", heading, rows)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,10 @@ static uint64_t parse_seconds(const char *text) {
     return seconds >= 0 && seconds < 1e9 ? (uint64_t)(seconds * 1e9) : NEVER;
 }
 
+static size_t power_of_two_in(unsigned bytes) {
+    return 1u << (31 - __builtin_clz(bytes | 1));
+}
+
 void options_parse(char **argv) {
     static const struct option known[] = {
         {"output", required_argument, NULL, 'o'},
@@ -40,6 +44,7 @@ void options_parse(char **argv) {
         {"cpu", no_argument, NULL, 'c'},
         {"off-cpu", no_argument, NULL, 'O'},
         {"frequency", required_argument, NULL, 'F'},
+        {"sample-buffer", required_argument, NULL, 'U'},
         {"pid", required_argument, NULL, 'P'},
         {"cgroup", required_argument, NULL, 'G'},
         {"all", no_argument, NULL, 'A'},
@@ -85,6 +90,7 @@ void options_parse(char **argv) {
         case 'O': options.cpu = options.off_cpu = true; break;
         case 'S': options.cpu = options.snapshot = true; break;
         case 'F': options.frequency = atoi(optarg); options.frequency_is_given = true; break;
+        case 'U': options.sample_ring_bytes = power_of_two_in(atoi(optarg)); break;
         case 'P': *pid++ = atoi(optarg); break;
         case 'G': options.cgroup = optarg; break;
         case 'A': all = true; break;

@@ -20,8 +20,9 @@ extern struct options {
     bool snapshot; /* one look at each thread, and no more */
     uint32_t frequency;
     bool frequency_is_given;
-    char **rules;  /* for tracepoints, each after its sign; ends with NULL */
-    char **probes; /* see perf/probes.h */
+    size_t sample_ring_bytes; /* for each CPU: a power of two, or 0 for the default */
+    char **rules;             /* for tracepoints, each after its sign; ends with NULL */
+    char **probes;            /* see perf/probes.h */
     bool rules_by_default;
     bool use_ticks;
     uint64_t buffer_bytes;

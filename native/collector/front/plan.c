@@ -41,6 +41,9 @@ static void check(void) {
         REFUSE("--only and --skip choose heaps; read one process with --process");
     if (!cpu && GIVEN(request.frequency))
         REFUSE("-F and --off-cpu are for CPU samples; add --cpu");
+    double ring = request.sample_buffer;
+    if (GIVEN(ring) && (!cpu || ring < 64 << 10 || ring > 256 << 20))
+        REFUSE("--sample-buffer goes with --cpu, and takes a size from 64K to 256M");
     if (!request.to && !request.to_fds &&
         (request.token_file || GIVEN(request.spool) || GIVEN(request.relay_timeout)))
         REFUSE("--token-file, --spool and --relay-timeout need --to");
@@ -184,6 +187,7 @@ void plan_make(struct words *plan) {
     }
     if (cpu)
         add_frequency(plan);
+    add_number(plan, "sample-buffer", request.sample_buffer);
     if (trace)
         add_tracing(plan);
     add_destination(plan);

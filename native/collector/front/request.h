@@ -9,7 +9,8 @@ extern struct request {
     char **command;
     struct words pids, globs, stack_globs, only, skip;
     const char *cgroup, *output, *level, *to, *to_fds, *token_file;
-    double heap_sample, frequency, trace_buffer, flight_recorder, spool; /* or NOT_GIVEN */
+    double heap_sample, frequency, sample_buffer, trace_buffer, flight_recorder,
+        spool; /* or NOT_GIVEN */
     double duration, wait_timeout, relay_timeout;
     bool all, heap, cpu, off_cpu, no_follow_fork, no_follow_exec, no_wait, background, quiet;
     bool snapshot, print_plan;

@@ -10,6 +10,7 @@
 #define NOT_EXECUTABLE 126
 #define NOT_FOUND 127
 #define MOST_REFUSALS 3
+#define LAUNCH_IT "launch it under forktail, or record it with --cpu"
 
 struct session session = {.status = -1};
 static struct words refusals;
@@ -20,9 +21,17 @@ static const char *refusal(char *line) {
         {"static", "it is statically linked; record it with --cpu, or link it dynamically"},
         {"ptrace-denied", "ptrace is denied; run forktail with sudo, or give it CAP_SYS_PTRACE"},
         {"seccomp", "its seccomp filter forbids it; record it with --cpu"},
+        {"yama", "Yama forbids it; run forktail with sudo"},
+        {"debugger", "a debugger or a tracer has it; detach that first"},
+        {"not-ported", "forktail cannot call into a process of its architecture; " LAUNCH_IT},
+        {"musl", "it uses musl; " LAUNCH_IT},
+        {"old-kernel", "the kernel is too old; " LAUNCH_IT},
+        {"no-safe-point", "no thread was at a safe point; attach again, or " LAUNCH_IT},
+        {"unresponsive", "one of its threads did not stop in time; try again"},
     };
     const char *pid = strsep(&line, " "), *code = line ? strsep(&line, " ") : "";
-    const char *cause = formatted("%s%s%s", code, line && *line ? ": " : "", line ? line : "");
+    const char *cause =
+        formatted("%s%s%s; " LAUNCH_IT, code, line && *line ? ": " : "", line ? line : "");
     for (size_t i = 0; i < COUNT_OF(causes); i++)
         cause = strcmp(code, causes[i][0]) ? cause : causes[i][1];
     return formatted("the agent cannot enter process %s (%s): %s", pid, targets_name(pid), cause);

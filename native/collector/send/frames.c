@@ -31,15 +31,27 @@ void wire_take_text(const uint8_t **at, char text[256]) {
     *at += length;
 }
 
-void frame_seal(uint8_t *frame, enum frame_type type, uint64_t number, size_t size) {
+static void write_head(uint8_t *frame, enum frame_type type, uint64_t number, size_t size,
+                       uint32_t crc) {
     uint8_t *at = frame;
     wire_put(&at, MAGIC, 4);
     wire_put(&at, PROTOCOL_VERSION, 2);
     wire_put(&at, type, 2);
     wire_put(&at, size, 4);
     wire_put(&at, number, 8);
-    wire_put(&at, crc32_update(0, frame + FRAME_HEAD_BYTES, size), 4);
+    wire_put(&at, crc, 4);
     wire_put(&at, crc32_update(0, frame, CHECKED_BYTES), 4);
+}
+
+void frame_seal(uint8_t *frame, enum frame_type type, uint64_t number, size_t size) {
+    write_head(frame, type, number, size, crc32_update(0, frame + FRAME_HEAD_BYTES, size));
+}
+
+void frame_extend(uint8_t *frame, size_t more) {
+    struct frame_head head;
+    frame_read_head(frame, &head);
+    write_head(frame, head.type, head.number, head.size + more,
+               crc32_update(head.payload_crc, frame + FRAME_HEAD_BYTES + head.size, more));
 }
 
 bool frame_read_head(const uint8_t *frame, struct frame_head *head) {

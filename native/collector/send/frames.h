@@ -41,5 +41,8 @@ void wire_take_text(const uint8_t **at, char text[256]);
 /* Writes the head in front of a payload of `size` bytes that is in place already. */
 void frame_seal(uint8_t *frame, enum frame_type type, uint64_t number, size_t size);
 
+/* The same for a sealed frame, after whose payload `more` bytes have been put. */
+void frame_extend(uint8_t *frame, size_t more);
+
 /* False if the bytes are no head, or a damaged one. */
 bool frame_read_head(const uint8_t *frame, struct frame_head *head);

@@ -16,6 +16,7 @@
 #include "spool.h"
 
 #define PROMPT_BYTES (32u << 10)
+#define JOINED_BYTES (320u << 10)
 #define PIECE_BYTES (32u << 10)
 #define BACKLOG_FOR_PIECES (1u << 20)
 #define TIMEOUT_NS (10 * SECOND_NS)
@@ -75,12 +76,28 @@ void send_open(const char *folder) {
     link_init(name, refill);
 }
 
+/* A receiver that is behind catches up sooner on fewer and larger frames. */
+static bool join_newest(const char *file, uint64_t offset, const void *bytes, size_t size,
+                        uint32_t events) {
+    struct frame *frame = spool.newest;
+    if (!frame || frame->type != FRAME_PACKETS || frame->number <= spool.begun ||
+        frame->size + size > MIN(JOINED_BYTES, sending.spool_bytes / 16))
+        return false;
+    char name[256];
+    const uint8_t *at = frame->bytes + FRAME_HEAD_BYTES;
+    uint64_t start = wire_take(&at, 8);
+    wire_take_text(&at, name);
+    return !strcmp(name, file) && start + (frame->bytes + frame->size - at) == offset &&
+           spool_extend(frame, bytes, size, events);
+}
+
 bool send_packets(const char *file, uint64_t offset, const void *bytes, size_t size,
                   uint32_t events) {
     uint8_t fields[8 + 256], *at = fields;
     wire_put(&at, offset, 8);
     wire_put_text(&at, file);
-    if (!spool_add(FRAME_PACKETS, (struct payload){fields, at - fields, bytes, size}, events))
+    if (!join_newest(file, offset, bytes, size, events) &&
+        !spool_add(FRAME_PACKETS, (struct payload){fields, at - fields, bytes, size}, events))
         return false;
     if (size >= PROMPT_BYTES)
         link_advance();

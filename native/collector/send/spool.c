@@ -42,6 +42,18 @@ struct frame *spool_add(enum frame_type type, struct payload payload, uint32_t e
     return spool.newest = frame;
 }
 
+bool spool_extend(struct frame *frame, const void *bytes, size_t size, uint32_t events) {
+    uint8_t *larger = realloc(frame->bytes, frame->size + size);
+    if (!larger)
+        return false;
+    memcpy(larger + frame->size, bytes, size);
+    frame_extend(frame->bytes = larger, size);
+    frame->size += size;
+    frame->events += events;
+    spool.bytes += size;
+    return true;
+}
+
 void spool_acknowledge(uint64_t number) {
     for (struct frame *frame; (frame = spool.oldest) && frame->number <= number;) {
         if (spool.unsent == frame)

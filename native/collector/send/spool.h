@@ -34,5 +34,8 @@ struct frame *spool_add(enum frame_type type, struct payload payload, uint32_t e
 /* Only for a frame whose number is above `begun`: a number must never stand for two things. */
 bool spool_rewrite(struct frame *frame, struct payload payload);
 
+/* Adds to the end of its payload, under the same condition. False if memory is short. */
+bool spool_extend(struct frame *frame, const void *bytes, size_t size, uint32_t events);
+
 /* Lets go of the frames up to `number`. */
 void spool_acknowledge(uint64_t number);

@@ -17,6 +17,7 @@ from forktail.installation import COLLECTOR, native_file
 _DEFAULT_FREQUENCY = 999
 _FINEST_TIMER_HZ = 100_000
 _COARSEST_SAMPLE = 1 << 30
+_SAMPLE_BUFFERS = range(64 << 10, (256 << 20) + 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,7 @@ class Plan:
     off_cpu: bool = False
     snapshot: bool = False
     frequency: int | None = None
+    sample_buffer: int | None = None
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     follow_fork: bool = True
@@ -95,6 +97,10 @@ class Plan:
             raise LaunchError("--only and --skip choose heaps; read one process with --process")
         if not self.records_cpu and (self.frequency is not None or self.off_cpu):
             raise LaunchError("-F and --off-cpu are for CPU samples; add --cpu")
+        if self.sample_buffer is not None and not (
+            self.records_cpu and self.sample_buffer in _SAMPLE_BUFFERS
+        ):
+            raise LaunchError("--sample-buffer goes with --cpu, and takes a size from 64K to 256M")
 
     def _target_arguments(self) -> list[str]:
         if self.cgroup is not None:
@@ -119,6 +125,7 @@ class Plan:
         self.check()
         arguments = [native_file(COLLECTOR), *self._target_arguments()]
         arguments += self._frequency_arguments() if self.records_cpu else []
+        arguments += [f"--sample-buffer={self.sample_buffer}"] if self.sample_buffer else []
         arguments += self.tracing.collector_arguments() if self.records_trace else []
         arguments += self.destination.collector_arguments() if self.destination else []
         arguments += [f"--preload={stage_agent()}"] if self.needs_agent else []

@@ -133,6 +133,7 @@ def _plan(given: dict[str, Any]) -> Plan:
         ),
         off_cpu=given["off_cpu"],
         frequency=given["frequency"],
+        sample_buffer=given["sample_buffer"],
         only=given["only"],
         skip=given["skip"],
         follow_fork=given["follow_fork"],
@@ -200,6 +201,12 @@ def _record_running(session: Session, plan: Plan, rules: list[Rule], given: dict
 @click.option("--cpu", is_flag=True, help="Sample stacks from outside, with nothing injected.")
 @click.option("--off-cpu", is_flag=True, help="Also record where threads wait.")
 @click.option("-F", "--frequency", type=int, metavar="HZ", help="Samples a second; 999 by default.")
+@click.option(
+    "--sample-buffer",
+    metavar="SIZE",
+    callback=options.parse_size,
+    help="The kernel's buffer of samples for each CPU; 4M by default.",
+)
 @options.tracing
 @click.option(
     "--only", metavar="SELECTOR", multiple=True, help="Record only these heaps. Repeatable."

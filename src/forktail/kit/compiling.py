@@ -72,7 +72,8 @@ def compile_collector(target: Target, compiler: Compiler, output: Path, headers:
     """`headers` keeps its place from one build to the next, so that zig can reuse its objects."""
     calls = {macro.removeprefix("__NR_") for macro in compiler.macros if macro.startswith("__NR_")}
     calls = {name for name in calls if name.islower()} - {"syscalls", "arch_specific_syscall"}
-    table = "".join(f'[__NR_{name}] = "{name}",\n' for name in sorted(calls))
+    # A 32-bit musl's headers have renamed some.
+    table = "".join(f'[__NR_{n}] = "{n.removesuffix("_time32")}",\n' for n in sorted(calls))
     (headers / "syscall_names.h").write_text(table)
     arguments = ["-static", f"-I{headers}", *_arguments("collector", target, compiler)]
     compiler.run([*arguments, "-o", str(output)], f"build the collector for {target.arch}")

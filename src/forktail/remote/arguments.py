@@ -29,6 +29,7 @@ def device_arguments(plan: Plan) -> list[str]:
         "cgroup": plan.cgroup,
         "heap-sample": plan.heap_sample,
         "frequency": plan.frequency,
+        "sample-buffer": plan.sample_buffer,
         "trace-level": tracing.level,
         "trace-buffer": tracing.buffer_bytes,
         "flight-recorder": tracing.flight_bytes,

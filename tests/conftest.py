@@ -57,9 +57,11 @@ def user_lab(request, workshop):
     return Lab(_open_folder(workshop), AS_NOBODY, request.getfixturevalue("nobodys_cache"))
 
 
-@pytest.fixture(params=["root", "user"])
+@pytest.fixture(
+    params=["root", pytest.param("user", marks=[pytest.mark.slow] * (not os.geteuid()))]
+)
 def any_lab(request):
-    """Once as root and once as an ordinary user."""
+    """Once as root and once as an ordinary user. Root's quick run leaves out the second."""
     return request.getfixturevalue(f"{request.param}_lab")
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from ports.checks import FLAGS, check_tracepoints, check_tree, own_functions
@@ -130,6 +131,16 @@ def test_before_3_4_sampling_is_a_gap(old_kernel, build):
 
     assert (run.status, run.stdout) == (0, "")
     assert run.gap_codes() == ["old-kernel", "polled"]
+
+
+def test_before_4_1_probes_are_a_gap(old_kernel, root_lab, build):
+    if "tracefs" not in Path("/proc/filesystems").read_text():
+        pytest.skip("this kernel has no tracefs")
+    flags = ["--trace", "kernel:sched:sched_switch", "--trace", "app:*"]
+    run = record(old_kernel.lab("3.10"), flags, build("ports/events.c", *FLAGS), "alone")
+
+    assert (run.status, run.stderr, run.gap_codes()) == (0, "", ["no-probes", "unmatched"])
+    assert [row.count for row in run.recording.tracepoints()] == [3000]
 
 
 def test_a_blocked_stack_without_process_vm_readv(old_kernel, root_lab, build):

@@ -122,6 +122,14 @@ def test_the_rest_of_libc(kit_lab, build_for, target):
     assert [process.end.code for process in run.recording.tree() if not process.end.exec] == [3, 5]
 
 
+def test_musls_loader_as_the_command(kit_lab, build_for):
+    program = build_for("i386-musl", "ports/relay.c")
+    run = record(kit_lab, HEAP, other_libc("ld-musl-i386.so.1"), program, 101)
+
+    (leak,) = run.leaks()
+    assert (leak.complete, own_functions(leak.stack, "relay")) == (True, ["lose", "main"])
+
+
 def test_operator_new_on_i386(kit_lab, build_for):
     if not Path("/usr/lib32/libstdc++.so.6").exists():
         pytest.skip("missing tool: g++-multilib")

@@ -20,6 +20,13 @@ static void note(uintptr_t type, uintptr_t value) {
     /* clang-format on */
 }
 
+static int note_headers(struct dl_phdr_info *first, size_t size, void *unused) {
+    (void)size, (void)unused;
+    startup.headers = first->dlpi_phdr;
+    startup.header_count = first->dlpi_phnum;
+    return 1;
+}
+
 void startup_init(unsigned long (*ask)(unsigned long type)) {
     uintptr_t *stack = libc_first_stack_word();
     startup.stack_top = (uintptr_t)(stack + 1);
@@ -39,4 +46,8 @@ void startup_init(unsigned long (*ask)(unsigned long type)) {
         end++;
     for (const ElfW(auxv_t) *entry = (void *)end; entry->a_type != AT_NULL; entry++)
         note(entry->a_type, entry->a_un.a_val);
+    /* Run as a command, musl's loader leaves its own headers there. It takes no lock for the first.
+     */
+    if (LIBC_IS_MUSL && !startup.loader_base)
+        dl_iterate_phdr(note_headers, NULL);
 }

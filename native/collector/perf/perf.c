@@ -38,6 +38,7 @@ static struct family {
 } tasks, samples, exits;
 static struct id_map owners;
 static int cpu_count;
+static bool is_too_old;
 static size_t tasks_gone, tasks_in_total = SIZE_MAX;
 
 static void remember(struct descriptors *list, int fd) {
@@ -149,6 +150,10 @@ static int open_all_rings(void) {
     return 0;
 }
 
+bool perf_is_too_old(void) {
+    return is_too_old;
+}
+
 int perf_open(void) {
     cpu_count = sysconf(_SC_NPROCESSORS_CONF);
     int error = options.use_perf ? choose_task_records() : ENOTSUP;
@@ -159,6 +164,7 @@ int perf_open(void) {
             error = choose_sampling(false);
         }
     }
+    is_too_old = error == ENOSYS || error == EINVAL || error == E2BIG;
     if (error || (error = open_all_rings()))
         perf_close();
     return error;

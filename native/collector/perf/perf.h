@@ -25,6 +25,8 @@ int perf_watch_cpus(int cgroup_fd);
 void perf_close_total(void);
 
 bool perf_is_open(void);
+/* Whether it failed because the kernel is before 4.1, or has no perf events. */
+bool perf_is_too_old(void);
 void perf_close(void);
 
 /* Whether the kernel is still following any process. */

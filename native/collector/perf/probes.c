@@ -204,6 +204,10 @@ static void open_all_on(pid_t pid, const int *rings) {
 }
 
 void probes_open(pid_t pid) {
+    if (*options.probes && perf_is_too_old()) {
+        send_events_loss(0, 0, "no-probes", 1);
+        return;
+    }
     while (options.probes[probe_count])
         probe_count++;
     if (!probe_count)

@@ -229,6 +229,7 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "the kernel's buffers for probes were full, and events were dropped",
         "leave busy probes out",
     ),
+    "no-probes": ("this kernel has no usable perf events, so probes were not recorded", _LATER),
     "fields-cut": (
         "strings or arrays of over 4,096 bytes were cut, and their events marked",
         "record less of them",
@@ -294,8 +295,8 @@ def explain(
     code, _, target = code.partition(":")
     reason, remedy = variant or _EXPLANATIONS.get(code, (code, "upgrade forktail"))
     if target and not variant:
-        reason = f"the agent for {target} is not built"
-        remedy = f"build it with forktail kit --target {target} --agent-only, {_SKIP}"
+        reason = f"there is no {target} agent"
+        remedy = f"run forktail kit --target {target} --agent-only, {_SKIP}"
     if code == "spool-full" and count:
         unit = {"cpu": "sample", "events": "tracepoint event"}.get(what, "record")
         detail = f"{count:,} {unit}{'s' * (count != 1)} left out"

@@ -136,7 +136,7 @@ static int open_all_rings(void) {
     getrlimit(RLIMIT_MEMLOCK, &locked);
     bool is_tight = options.cpu && geteuid() && locked.rlim_cur / cpu_count < SAMPLE_RING_BYTES / 4;
     size_t task_bytes = MAX(TASK_RING_BYTES >> is_tight, getpagesize() + 0u);
-    size_t sample_bytes = SAMPLE_RING_BYTES;
+    size_t sample_bytes = options.sample_ring_bytes ? options.sample_ring_bytes : SAMPLE_RING_BYTES;
     int error = open_rings(&tasks, &task_bytes, &task_reader);
     if (error || !options.cpu || (error = open_rings(&samples, &sample_bytes, &tick_reader)))
         return error;

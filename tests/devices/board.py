@@ -15,7 +15,11 @@ _SETUP = """\
 hostname board && cd "$0" && mount --bind passwd /etc/passwd && mount --bind home /mnt &&
 mount -t tmpfs none /run && mkdir /run/sshd && mount -t tmpfs none /dev/shm &&
 mount --bind var /var/tmp && mount --bind tmp /tmp && {extra} && cd / &&
-exec {sshd} -D -e -f /mnt/sshd_config"""
+exec {server}"""
+_OPENSSH = f"{SSHD} -D -e -f /mnt/sshd_config"
+DROPBEAR = """sh -c 'dropbearconvert openssh dropbear /mnt/host_key /run/key &&
+install -D /mnt/key.pub /mnt/.ssh/authorized_keys && echo /mnt/bin/sh >/run/shells &&
+mount --bind /run/shells /etc/shells && exec dropbear -FEsm -P /run/pid -r /run/key -p {address}'"""
 _SERVER = """\
 ListenAddress 127.0.0.1:{port}
 HostKey /mnt/host_key
@@ -41,10 +45,15 @@ Host *
 """
 
 
+def _is_open(port):
+    with socket.socket() as trial:
+        return trial.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Board:
     """Its /mnt, which is also the account's home, is `home` here, and its /tmp is `tmp`."""
 
-    def __init__(self, folder, extra="true"):
+    def __init__(self, folder, extra="true", server=_OPENSSH):
         self.home, self.tmp, self.var = folder / "home", folder / "tmp", folder / "var"
         for each in (self.home / "bin", self.tmp, self.var):
             each.mkdir(parents=True)
@@ -52,7 +61,7 @@ class Board:
         busybox = shutil.which("busybox")
         for applet in subprocess.check_output([busybox, "--list"], text=True).split():
             (self.home / "bin" / applet).symlink_to(busybox)
-        (folder / "passwd").write_text("root::0:0::/mnt:/mnt/bin/sh\nsshd:*:100:65534::/run:/\n")
+        (folder / "passwd").write_text("root:*:0:0::/mnt:/mnt/bin/sh\nsshd:*:100:65534::/run:/\n")
         for key in ("key", "host_key"):
             subprocess.run(
                 ["ssh-keygen", "-qN", "", "-ted25519", "-f", self.home / key], check=True
@@ -65,11 +74,11 @@ class Board:
         (folder / "config").write_text(_CLIENT.format(port=port, home=self.home))
         self.ssh = [shutil.which("ssh"), "-F", str(folder / "config")]
         self._log = folder / "log"
-        script = _SETUP.format(extra=extra, sshd=SSHD)
+        script = _SETUP.format(extra=extra, server=server.format(address=f"127.0.0.1:{port}"))
         with open(self._log, "w") as log:
             command = ["unshare", "--mount", "--uts", "sh", "-c", script, folder]
             self._server = subprocess.Popen(command, stderr=log)
-        wait_until(lambda: "listening" in self.log or self._server.poll() is not None)
+        wait_until(lambda: _is_open(port) or self._server.poll() is not None)
         assert self._server.poll() is None, self.log
 
     @property

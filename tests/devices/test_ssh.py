@@ -10,11 +10,12 @@ import socket
 import subprocess
 
 import pytest
+from devices.board import DROPBEAR
 from exports.test_guides import check_guide
 from processes.tools import state
 from relay.tools import gap_codes, ticks
 from support.kits import install_kit
-from support.lab import FORKTAIL, wait_until
+from support.lab import FORKTAIL, need, wait_until
 
 import forktail
 
@@ -43,6 +44,16 @@ def test_one_command_one_login_and_names_from_the_devices_own_files(lab, board, 
     assert set(gap_codes(path)) <= {"stripped"}  # as the loader may be
     assert "spin" in {f.function for h in forktail.open(path).hotspots() for f in h.stack}
     wait_until(board.is_tidy)
+
+
+def test_with_dropbear(lab, board, new_board, device):
+    need("dropbear")
+    other = new_board(server=DROPBEAR)
+    script = f"{other.put(device())}; exit 3"
+    path, done = other.record(lab, "sh", "-c", script, input="leak\ntick 200000\n")
+    assert (done.returncode, done.stdout) == (3, "ok\nok\n"), done.stderr
+    assert (1234, "lose_block") in lost(path) and len(ticks(path)) == 200_000
+    wait_until(other.is_tidy)
 
 
 def test_the_kit_is_copied_once(lab, board):

@@ -27,6 +27,7 @@ def install_and_record(lab, build, requirement):
     assert "char *receipt = malloc(512);" in done.stderr
     leaks = json.loads(lab.run(forktail, "leaks", "--json").stdout)["leaks"]
     assert [leak["bytes"] for leak in leaks if leak["kind"] == "lost"][:8] == [100 * 512] * 8
+    return forktail
 
 
 def test_from_a_wheel(lab, build):
@@ -39,7 +40,15 @@ def test_from_a_wheel(lab, build):
     ]
     subprocess.run([sys.executable, "-m", "pip", "wheel", *options, CHECKOUT], check=True)
     (wheel,) = lab.folder.glob("forktail-*-abi3-*.whl")
-    install_and_record(lab, build, wheel)
+    forktail = install_and_record(lab, build, wheel)
+
+    cache = {"XDG_CACHE_HOME": lab.folder / "cache"}
+    done = lab.run(forktail, "kit", "--target", "armv7", env=cache | {"PATH": lab.folder})
+    assert done.returncode == 2 and "pip install ziglang" in done.stderr
+    done = lab.run(forktail, "kit", "--cc=cc", "--cflags=-O0", "-o", "kit", env=cache, timeout=400)
+    assert done.returncode == 0, done.stderr
+    lab.run("kit/forktail-collect", "--heap", "-o", "by-kit", build("../../examples/shop.c"))
+    assert "char *receipt = malloc(512);" in lab.run(forktail, "leaks", "by-kit").stdout
 
 
 def test_from_a_git_url(lab, build):

@@ -39,6 +39,7 @@ def record_there(plan: Plan, given: dict[str, Any], summarise: Callable[[Recordi
         host,
         ssh_command=given["ssh_command"],
         flags=_flags(given),
+        forwards_signals=True,
         tell=(lambda _line: None) if is_quiet else complain,
     ) as session:
         result = session.record(terminal=terminal, on_start=on_start)

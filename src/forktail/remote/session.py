@@ -14,7 +14,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -60,9 +59,11 @@ class RemoteSession:
         *,
         ssh_command: str | None = None,
         flags: Sequence[str] = (),
+        forwards_signals: bool = False,
         tell: Callable[[str], None] = lambda _line: None,
     ) -> None:
         self._plan, self._tell = plan, tell
+        self._forwarded = FORWARDED if forwards_signals else ()
         self._arguments = [*device_arguments(plan), f"--relay-timeout={_RECEIVER_TIMEOUT}", *flags]
         self._program: subprocess.Popen[bytes] | None = None
         self.signals: list[int] = []
@@ -145,7 +146,7 @@ class RemoteSession:
     @contextlib.contextmanager
     def _forwarding_signals(self) -> Iterator[None]:
         before = {}
-        for number in FORWARDED if threading.current_thread() is threading.main_thread() else ():
+        for number in self._forwarded:
             ends_an_attach = not self._plan.command and number in (signal.SIGINT, signal.SIGTERM)
             if ends_an_attach or signal.getsignal(number) != signal.SIG_IGN:
                 before[number] = signal.signal(number, self._forward)

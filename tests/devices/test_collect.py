@@ -188,6 +188,16 @@ def test_a_child_of_another_abi_runs_unchanged(lab, build, device, other):
     assert any(gap.what == "heap" for gap in recording.gaps())
 
 
+def test_the_kernels_buffers_can_be_made_small(root_lab):
+    flags = ["-q", "--cpu", "-o", "r", "--sample-buffer", "600K"]
+    maps = root_lab.run(COLLECT, *flags, "sh", "-c", "cat /proc/$PPID/maps").stdout
+    rings = re.findall(r"^(\w+)-(\w+) .*perf_event", maps, re.M)
+    if not rings:
+        pytest.skip("this machine denies perf events")
+    largest = max(int(end, 16) - int(start, 16) for start, end in rings)
+    assert largest == (512 << 10) + os.sysconf("SC_PAGESIZE")
+
+
 def test_it_streams_to_a_relay(lab, device):
     relay = Relay(lab)
     try:

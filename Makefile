@@ -50,9 +50,10 @@ format: .venv/.with-lint
 	$(BIN)/ruff format --quiet .
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports
+bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \
+	bench-relay
 
-bench-pages: .venv/.with-test
+bench-pages bench-relay: .venv/.with-test
 
 bench-%: build
 	$(BIN)/python benchmarks/$*.py $(ARGS)

@@ -42,6 +42,7 @@ class Builder:
     def __init__(self, folder):
         self._folder = folder
         self._built = {}
+        self._numbers = itertools.count()
 
     def __call__(self, source, *flags, compiler=None, name=None):
         """`source` is below tests/programs. Flags come last, so they may override -O0."""
@@ -49,7 +50,7 @@ class Builder:
         if key not in self._built:
             compiler = compiler or ("c++" if source.endswith(".cpp") else "cc")
             need(compiler)
-            folder = self._folder / str(len(list(self._folder.iterdir())))
+            folder = self._folder / str(next(self._numbers))
             folder.mkdir()
             folder.chmod(0o755)
             output = folder / (name or Path(source).stem)

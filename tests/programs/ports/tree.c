@@ -88,6 +88,7 @@ APART void await(pid_t child) {
 }
 
 APART void grandchild(void) {
+    table[0] = malloc(2009);
     lose(2002);
     STAY();
 }
@@ -96,7 +97,6 @@ APART void child(void) {
     lose(2001);
     scrub();
     free(global);
-    table[0] = malloc(2009);
     in_child(grandchild);
     STAY();
 }

@@ -244,7 +244,7 @@ def test_the_collector_for_i386_cannot_attach_the_agent(root_lab, blocked):
         root_lab, build_kit("i386-gnu"), "--heap", "-p", blocked("i386-gnu"), "--duration=1"
     )
 
-    assert run.status == 125 and "not-ported" in run.stderr
+    assert run.status == 125 and "its architecture" in run.stderr
 
 
 def test_an_agent_from_a_toolchain_with_glibc_2_17(lab, build_for):

@@ -140,7 +140,8 @@ uint64_t rounds_poll(uint64_t now) {
 }
 
 void rounds_snapshot(void) {
-    static struct stack none = {ENDING_NO_ACCESS, 0, {0}};
+    static struct stack none; /* with an initialiser, all of it would be in the file */
+    none.ending = ENDING_NO_ACCESS;
     uint64_t now = now_ns();
     for (struct process *process = processes; process; process = process->next) {
         for (struct thread *thread = process->threads; thread; thread = thread->next) {

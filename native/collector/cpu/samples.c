@@ -81,7 +81,8 @@ static uint16_t thread_row(struct batch *batch, enum view view, struct thread *t
 }
 
 static uint16_t stack_row(struct batch *batch, const struct stack *stack) {
-    static uint64_t outer[STACK_MAX_FRAMES + 1] = {1}; /* by number of frames */
+    static uint64_t outer[STACK_MAX_FRAMES + 1]; /* by number of frames */
+    outer[0] = 1; /* with an initialiser, all of it would be in the file */
     size_t count = stack->count, kept = count;
     for (size_t i = 0; i < count; i++)
         outer[i + 1] = hash_step(outer[i], stack->frames[count - 1 - i]) | 1;

@@ -88,7 +88,7 @@ APART void await(pid_t child) {
 }
 
 APART void grandchild(void) {
-    table[0] = malloc(2009);
+    table[1 << 13] = malloc(2009);
     lose(2002);
     STAY();
 }

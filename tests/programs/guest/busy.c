@@ -1,6 +1,7 @@
 /* Spends CPU time in known places. With "mix" it also waits, and fails if a wait is broken off;
- * with "block" it only waits. */
+ * with "block" it only waits, in several threads; with "forever" it only spins. */
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,11 +42,32 @@ APART void mix(void) {
     }
 }
 
+static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+
+APART void *block_on_lock(void *unused) {
+    pthread_mutex_lock(&held);
+    return unused;
+}
+
+/* The array makes its frame count from a register that /proc does not give. */
+APART void *block_with_array(void *size) {
+    char array[(size_t)size];
+    __asm__ volatile("" : : "r"(array) : "memory");
+    pause();
+    return NULL;
+}
+
 APART void block(void) {
+    pthread_t thread;
+    pthread_mutex_lock(&held);
+    pthread_create(&thread, NULL, block_on_lock, NULL);
+    pthread_create(&thread, NULL, block_with_array, (void *)1000);
     sleep(1000);
 }
 
 int main(int argc, char **argv) {
+    while (argc > 1 && !strcmp(argv[1], "forever"))
+        spin(300);
     if (argc > 1) {
         strcmp(argv[1], "mix") ? block() : mix();
         return 0;

@@ -1,0 +1,122 @@
+"""A whole emulated machine, with Debian's kernel, C library and shell, and forktail's kit."""
+
+import base64
+import importlib.util
+import io
+import os
+import shlex
+import shutil
+import stat
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from support.lab import PROGRAMS, need
+
+import forktail
+from forktail import kit
+
+DOWNLOADS = Path(__file__).parents[2] / "build/guests"
+_VIRT = "-M virt -append 'quiet console=ttyAMA0 panic=-1'"
+_ARM = f"qemu-system-arm {_VIRT} -cpu cortex-a15"
+
+
+@dataclass(frozen=True)
+class Model:
+    debian: str
+    kernel: str
+    emulator: str
+    triple: str
+    flags: str = ""
+
+
+MODELS = {
+    "armv5": Model("armel", "armhf", _ARM, "arm-linux-{}eabi", "-mcpu=arm926ej_s"),
+    "armv7": Model("armhf", "armhf", _ARM, "arm-linux-{}eabihf", "-mthumb"),
+    "aarch64": Model(
+        "arm64",
+        "arm64",
+        f"qemu-system-aarch64 {_VIRT} -cpu max,pauth-impdef=on",
+        "aarch64-linux-{}",
+        "-mbranch-protection=standard",
+    ),
+    "x86_64": Model(
+        "amd64",
+        "amd64",
+        "qemu-system-x86_64 -cpu max -append 'quiet console=ttyS0 panic=-1'",
+        "x86_64-linux-{}",
+    ),
+}
+
+
+def downloaded(debian):
+    if not (DOWNLOADS / debian / "done").exists():
+        pytest.skip("missing tool: the guests' files; run tests/guests/fetch.sh build/guests")
+    return DOWNLOADS / debian
+
+
+def _cpio(root):
+    """The kernel's "newc" archive."""
+    entries = [(str(path.relative_to(root)), path) for path in sorted(root.rglob("*"))]
+    parts = []
+    for number, (name, path) in enumerate([*entries, ("TRAILER!!!", root)]):
+        mode = path.lstat().st_mode
+        content = os.readlink(path).encode() if stat.S_ISLNK(mode) else b""
+        content = path.read_bytes() if stat.S_ISREG(mode) else content
+        fields = [number, mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name) + 1, 0]
+        for part in (b"070701%s%s\0" % (b"%08x" * 13 % tuple(fields), name.encode()), content):
+            parts += [part, bytes(-len(part) % 4)]
+    return b"".join(parts)
+
+
+class Guest:
+    """Is given its programs, boots once, and then has the recordings that its script made."""
+
+    def __init__(self, arch, lab, build):
+        self.arch, self._model, self._lab, self._build = arch, MODELS[arch], lab, build
+        need(self._model.emulator.split()[0])
+        if not (ziglang := importlib.util.find_spec("ziglang")):
+            pytest.skip("missing tool: ziglang")
+        self._compiler = lab.folder / "cc"
+        self._compiler.write_text(f'#!/bin/sh\nexec {Path(ziglang.origin).parent}/zig cc "$@"\n')
+        self._compiler.chmod(0o755)
+        self.root = lab.folder / "root"
+        for folder in ("bin", "lib", "lib64"):
+            if (source := downloaded(self._model.debian) / "root" / folder).exists():
+                shutil.copytree(source, self.root / folder, symlinks=True)
+        for script in (PROGRAMS / "guest").glob("*.sh"):
+            shutil.copy(script, self.root)
+        (self.root / "init").symlink_to("init.sh")
+
+    def add_kit(self, libc):
+        shutil.copytree(kit.build(f"{self.arch}-{libc}"), self.root / f"kit-{libc}")
+
+    def compile(self, source, *flags, libc="gnu"):
+        target = ["-target", self._model.triple.format(libc), *self._model.flags.split()]
+        linking = [] if "-c" in flags else ["-dynamic", "-Wl,--build-id"]
+        return self._build(source, *target, *linking, *flags, compiler=str(self._compiler))
+
+    def add(self, path, source, *flags, libc="gnu"):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(self.compile(source, *flags, libc=libc), self.root / path)
+
+    def boot(self, *scripts):
+        (self.root / "scripts").write_text(" ".join(scripts))
+        (self._lab.folder / "initrd").write_bytes(_cpio(self.root))
+        files = ["-kernel", downloaded(self._model.kernel) / "vmlinuz", "-initrd", "initrd"]
+        alone = ["-smp", "2", "-m", "512", "-nic", "none", "-nographic", "-no-reboot"]
+        done = self._lab.run(*shlex.split(self._model.emulator), *files, *alone, timeout=500)
+        said, _, packed = done.stdout.partition("RESULTS")
+        assert packed, said + done.stderr
+        archive = io.BytesIO(base64.b64decode(packed.partition("END.")[0]))
+        with tarfile.open(fileobj=archive) as results:
+            results.extractall(self._lab.folder)
+
+    def said(self, name):
+        return (self._lab.folder / "out" / f"{name}.txt").read_text()
+
+    def open(self, name):
+        path = self._lab.folder / "out" / name
+        assert (path / "trace").exists(), self.said(name)
+        return forktail.open(path, sysroot=self.root)

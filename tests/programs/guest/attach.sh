@@ -1,0 +1,36 @@
+# The agent enters a running service. What the service answers goes to NAME-service.txt.
+tell() {
+    for line in "$@"; do
+        echo "$line" >&3
+        read -r answer <&4
+        echo "$answer" >>"$log"
+    done
+}
+
+attach_to() {
+    log=/out/$1-service.txt
+    rm -f /tmp/requests /tmp/answers
+    mkfifo /tmp/requests /tmp/answers
+    "/$1" </tmp/requests >/tmp/answers 2>>"$log" &
+    exec 3>/tmp/requests 4</tmp/answers
+    read -r service <&4
+    tell threads
+    collect "$1" --preload=$KIT/forktail-agent.so --pid="$service" 3>&- 4<&- &
+    collector=$!
+    /ask "/out/$1" refresh
+    tell "leak 1001" "keep 2001" "keep 2002" "hang 2003" "thread 1002"
+    /ask "/out/$1" scan >"/out/$1-scan.txt"
+    tell drop
+    kill -INT $collector
+    wait $collector
+    tell "leak 1003" children
+    exec 3>&- 4<&-
+    wait "$service"
+    echo "status $?" >>"$log"
+}
+
+for service in /service*; do
+    attach_to "${service#/}"
+done
+with_agent built-in /built-in
+/built-in >/out/built-in-alone.txt

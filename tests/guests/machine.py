@@ -1,23 +1,25 @@
 """A whole emulated machine, with Debian's kernel, C library and shell, and forktail's kit."""
 
 import base64
-import importlib.util
 import io
 import os
 import shlex
 import shutil
 import stat
+import struct
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from support.kits import build_kit, zig_cc
 from support.lab import PROGRAMS, need
 
 import forktail
-from forktail import kit
+from forktail.kit.targets import THUMB_FLAGS
 
 DOWNLOADS = Path(__file__).parents[2] / "build/guests"
+_EXIDX = struct.pack("<I", 0x70000001)
 _VIRT = "-M virt -append 'quiet console=ttyAMA0 panic=-1'"
 _ARM = f"qemu-system-arm {_VIRT} -cpu cortex-a15"
 
@@ -27,25 +29,20 @@ class Model:
     debian: str
     kernel: str
     emulator: str
-    triple: str
-    flags: str = ""
 
 
 MODELS = {
-    "armv5": Model("armel", "armhf", _ARM, "arm-linux-{}eabi", "-mcpu=arm926ej_s"),
-    "armv7": Model("armhf", "armhf", _ARM, "arm-linux-{}eabihf", "-mthumb"),
+    "armv5": Model("armel", "armhf", _ARM),
+    "armv7": Model("armhf", "armhf", _ARM),
     "aarch64": Model(
         "arm64",
         "arm64",
         f"qemu-system-aarch64 {_VIRT} -cpu max,pauth-impdef=on",
-        "aarch64-linux-{}",
-        "-mbranch-protection=standard",
     ),
     "x86_64": Model(
         "amd64",
         "amd64",
         "qemu-system-x86_64 -cpu max -append 'quiet console=ttyS0 panic=-1'",
-        "x86_64-linux-{}",
     ),
 }
 
@@ -76,11 +73,11 @@ class Guest:
     def __init__(self, arch, lab, build):
         self.arch, self._model, self._lab, self._build = arch, MODELS[arch], lab, build
         need(self._model.emulator.split()[0])
-        if not (ziglang := importlib.util.find_spec("ziglang")):
-            pytest.skip("missing tool: ziglang")
-        self._compiler = lab.folder / "cc"
-        self._compiler.write_text(f'#!/bin/sh\nexec {Path(ziglang.origin).parent}/zig cc "$@"\n')
-        self._compiler.chmod(0o755)
+        for libc in ("gnu", "musl"):
+            # The instruction set is left to each program.
+            command = shlex.join(x for x in zig_cc(f"{arch}-{libc}") if x not in THUMB_FLAGS)
+            (lab.folder / f"{libc}-cc").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+            (lab.folder / f"{libc}-cc").chmod(0o755)
         self.root = lab.folder / "root"
         for folder in ("bin", "lib", "lib64"):
             if (source := downloaded(self._model.debian) / "root" / folder).exists():
@@ -90,16 +87,24 @@ class Guest:
         (self.root / "init").symlink_to("init.sh")
 
     def add_kit(self, libc):
-        shutil.copytree(kit.build(f"{self.arch}-{libc}"), self.root / f"kit-{libc}")
+        shutil.copytree(build_kit(f"{self.arch}-{libc}"), self.root / f"kit-{libc}")
 
     def compile(self, source, *flags, libc="gnu"):
-        target = ["-target", self._model.triple.format(libc), *self._model.flags.split()]
-        linking = [] if "-c" in flags else ["-dynamic", "-Wl,--build-id"]
-        return self._build(source, *target, *linking, *flags, compiler=str(self._compiler))
+        if "-marm" not in flags and self.arch == "armv7":
+            flags += THUMB_FLAGS
+        return self._build(source, "-dynamic", "-Wl,--build-id", *flags, compiler=f"{self._lab.folder}/{libc}-cc")
 
     def add(self, path, source, *flags, libc="gnu"):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(self.compile(source, *flags, libc=libc), self.root / path)
+
+    def drop_unwind_index(self, path):
+        """As if GCC had built it from C without -funwind-tables."""
+        data = bytearray((self.root / path).read_bytes())
+        table, size, count = struct.unpack_from("<28xI10xHH", data)
+        (at,) = (at for at in range(table, table + size * count, size) if data[at : at + 4] == _EXIDX)
+        data[at : at + 4] = bytes(4)
+        (self.root / path).write_bytes(data)
 
     def boot(self, *scripts):
         (self.root / "scripts").write_text(" ".join(scripts))
@@ -107,6 +112,7 @@ class Guest:
         files = ["-kernel", downloaded(self._model.kernel) / "vmlinuz", "-initrd", "initrd"]
         alone = ["-smp", "2", "-m", "512", "-nic", "none", "-nographic", "-no-reboot"]
         done = self._lab.run(*shlex.split(self._model.emulator), *files, *alone, timeout=500)
+        (self._lab.folder / "console").write_text(done.stdout)
         said, _, packed = done.stdout.partition("RESULTS")
         assert packed, said + done.stderr
         archive = io.BytesIO(base64.b64decode(packed.partition("END.")[0]))
@@ -115,6 +121,10 @@ class Guest:
 
     def said(self, name):
         return (self._lab.folder / "out" / f"{name}.txt").read_text()
+
+    def report(self, command, name):
+        path = self._lab.folder / "out" / name
+        return self._lab.forktail(command, path, "--sysroot", self.root).stdout
 
     def open(self, name):
         path = self._lab.folder / "out" / name

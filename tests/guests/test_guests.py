@@ -9,21 +9,23 @@ from pathlib import Path
 import pytest
 from guests.machine import MODELS, Guest
 from ports.checks import FLAGS, check_tracepoints, check_tree, gap_codes, own_functions
-from support.lab import Lab
+from support.lab import PROGRAMS, Lab
+
+from forktail.kit.targets import THUMB_FLAGS
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
-TABLES = "-fasynchronous-unwind-tables"
-NO_TABLES = ("-fno-unwind-tables", "-fno-asynchronous-unwind-tables")
-WAYS = {"tables": [TABLES], "musl": [TABLES], "no-tables": NO_TABLES}
 # The instruction set that the agent and libc are not in, and so the other frame pointer.
-OTHER_SET = {"armv5": "-mthumb", "armv7": "-marm"}
+OTHER_SET = {"armv5": THUMB_FLAGS, "armv7": ("-marm",)}
 
 
 def ways(arch):
-    if arch not in OTHER_SET:
-        return {"tables": WAYS["tables"], "musl": WAYS["musl"]}
-    return WAYS | {"other-set": [*NO_TABLES, OTHER_SET[arch], "-fno-omit-frame-pointer"]}
+    """For each, whether the program keeps its unwind tables, and its further flags."""
+    found = {"tables": (True, []), "musl": (True, [])}
+    if arch in OTHER_SET:
+        found["no-tables"] = (False, [])
+        found["other-set"] = (False, [*OTHER_SET[arch], "-fno-omit-frame-pointer"])
+    return found
 
 
 ARCHES = [arch for arch in MODELS if arch != platform.machine()]
@@ -40,18 +42,24 @@ on_64_bits = pytest.mark.parametrize(
 def prepare(guest):
     guest.add_kit("gnu")
     guest.add_kit("musl")
-    for way, flags in ways(guest.arch).items():
+    usual = [*FLAGS, "-fasynchronous-unwind-tables"]
+    usual += ["-mbranch-protection=standard"] if guest.arch == "aarch64" else []
+    for way, (has_tables, flags) in ways(guest.arch).items():
         for name in ("tree", "events"):
             libc = "musl" if way == "musl" else "gnu"
-            guest.add(f"ways/{way}/{name}", f"ports/{name}.c", *FLAGS, *flags, libc=libc)
-    usual = [*FLAGS, *(NO_TABLES if guest.arch in OTHER_SET else [TABLES])]
+            guest.add(f"ways/{way}/{name}", f"ports/{name}.c", *usual, *flags, libc=libc)
+            if not has_tables:
+                guest.drop_unwind_index(f"ways/{way}/{name}")
     for name in ("subject", "busy", "ask"):
         guest.add(name, f"guest/{name}.c", *usual)
+    if guest.arch in OTHER_SET:
+        guest.drop_unwind_index("busy")
+        guest.add("no-way-back", "guest/no_way_back.c", *FLAGS, "-fno-unwind-tables")
     guest.add("service", "guest/service.c", *usual)
     guest.add("built-in", "heap/leaf_malloc.c", *usual, "-fno-builtin", "-rdynamic")
     if guest.arch not in OTHER_SET:
-        own = guest.compile("heap/own_malloc.c", *usual, "-c", "-DMAPPED_ARENA", "-fno-builtin")
-        guest.add("service-own", "guest/service.c", *usual, str(own), "-rdynamic")
+        own = [f"{PROGRAMS}/heap/own_malloc.c", "-DMAPPED_ARENA", "-fno-builtin"]
+        guest.add("service-own", "guest/service.c", *usual, *own, "-rdynamic")
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +108,7 @@ def test_debians_own_programs_have_whole_stacks(guest):
 
 
 def own_frames(row):
-    return tuple(own_functions(row.stack, "busy"))
+    return tuple(own_functions(row.stack, "busy")) if row.stack else ()
 
 
 @on_every_guest
@@ -160,7 +168,7 @@ def test_the_ptrace_sampler_breaks_off_no_wait(guest):
 @on_every_guest
 def test_blocked_threads(guest):
     threads = guest.open("snapshot").threads()
-    assert {(thread.syscall.removesuffix("_time64"), own_frames(thread)) for thread in threads} == {
+    assert {(thread.syscall, own_frames(thread)) for thread in threads} == {
         ("clock_nanosleep", ("block", "main")),
         ("futex", ("block_on_lock",)),
         ("ppoll" if guest.arch == "aarch64" else "pause", ("block_with_array",)),
@@ -200,7 +208,7 @@ def test_an_attach_with_a_live_scan(guest, name):
 @on_32_bits
 def test_an_attach_of_the_agent_is_refused(guest):
     check_service_is_unharmed(guest, "service")
-    assert gap_codes(guest.open("service")) == ["not-ported"]
+    assert "the agent cannot enter" in guest.said("service")
 
 
 @on_every_guest
@@ -209,5 +217,13 @@ def test_an_allocator_in_the_executable(guest):
     assert recording.status == 0 and guest.said("built-in-alone") in guest.said("built-in")
     made = sum(site.allocations for site in recording.heap() if site.allocated_bytes == 100 * 1000)
     assert (made, gap_codes(recording)) == (
-        (0, ["own-allocator"]) if guest.arch in OTHER_SET else (1000, [])
+        (0, ["cannot-hook"]) if guest.arch in OTHER_SET else (1000, [])
     )
+
+
+@on_32_bits
+def test_a_function_that_keeps_no_return_address_cuts_its_stack(guest):
+    recording = guest.open("no-way-back")
+    (site,) = [site for site in recording.heap() if site.allocated_bytes == 1001]
+    assert (site.complete, [frame.function for frame in site.stack]) == (False, ["last"])
+    assert "-funwind-tables" in guest.report("heap", "no-way-back")

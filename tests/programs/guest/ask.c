@@ -1,6 +1,8 @@
-/* `forktail control` for a machine without Python: ask FOLDER REQUEST. It waits for the collector to
- * listen, and prints each answer on a line. */
+/* `forktail control` for a machine without Python: ask FOLDER REQUEST COLLECTOR. While that process
+ * lives, it waits for it to listen. It prints each answer on a line. */
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -9,10 +11,12 @@
 int main(int argc, char **argv) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_SEQPACKET, 0);
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/control", argv[argc - 2]);
-    for (int tries = 200; tries && connect(fd, (struct sockaddr *)&address, sizeof address); tries--)
+    if (argc != 4)
+        return 2;
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/control", argv[1]);
+    while (connect(fd, (struct sockaddr *)&address, sizeof address) && !kill(atoi(argv[3]), 0))
         usleep(50000);
-    send(fd, argv[argc - 1], strlen(argv[argc - 1]), MSG_NOSIGNAL);
+    send(fd, argv[2], strlen(argv[2]), MSG_NOSIGNAL);
     char answer[1024];
     for (int size; (size = recv(fd, answer, sizeof answer, 0)) > 0;)
         printf("%.*s\n", size, answer);

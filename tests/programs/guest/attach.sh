@@ -15,11 +15,11 @@ attach_to() {
     exec 3>/tmp/requests 4</tmp/answers
     read -r service <&4
     tell threads
-    collect "$1" --preload=$KIT/forktail-agent.so --pid="$service" 3>&- 4<&- &
+    collect "$1" --heap -p "$service" 3>&- 4<&- &
     collector=$!
-    /ask "/out/$1" refresh
+    /ask "/out/$1" refresh $collector
     tell "leak 1001" "keep 2001" "keep 2002" "hang 2003" "thread 1002"
-    /ask "/out/$1" scan >"/out/$1-scan.txt"
+    /ask "/out/$1" scan $collector >"/out/$1-scan.txt"
     tell drop
     kill -INT $collector
     wait $collector
@@ -32,5 +32,5 @@ attach_to() {
 for service in /service*; do
     attach_to "${service#/}"
 done
-with_agent built-in /built-in
+record built-in --heap -- /built-in
 /built-in >/out/built-in-alone.txt

@@ -32,10 +32,10 @@ APART void recurse(int depth) {
 }
 
 APART void mix(void) {
-    int poller = epoll_create1(0);
+    int poller = epoll_create1(0), turn = 0;
     struct epoll_event event;
     for (clock_t end = clock() + 2 * CLOCKS_PER_SEC; clock() < end;) {
-        for (volatile int i = 0; i < 20000; i++)
+        for (volatile int i = 0, rounds = ++turn % 8 ? 20000 : 2000000; i < rounds; i++)
             ;
         if (epoll_wait(poller, &event, 1, 1) != 0)
             exit(errno);

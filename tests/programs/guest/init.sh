@@ -12,23 +12,18 @@ KIT=/kit-gnu
 # NAME ARGUMENTS...: becomes the collector, so that after `collect ... &` it is $!.
 collect() {
     name=$1 && shift
-    mkdir -m 700 "/out/$name"
-    exec $KIT/forktail-collect "--output=/out/$name" "$@" >"/out/$name.txt" 2>&1
+    exec $KIT/forktail-collect -o "/out/$name" "$@" >"/out/$name.txt" 2>&1
 }
 
 record() {
     (collect "$@")
 }
 
-with_agent() {
-    name=$1 && shift
-    record "$name" "--preload=$KIT/forktail-agent.so" "$@"
-}
-
 for script in $(cat /scripts); do
     . "/$script.sh"
 done
+dmesg -n 1
 echo RESULTS
-tar -cz out | base64
+tar -cz out 2>/dev/null | base64
 echo END.
 reboot -f

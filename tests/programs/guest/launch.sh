@@ -1,9 +1,10 @@
 # Programs that start under the agent. Each folder has them as built in another way.
 for way in $(ls /ways); do
     [ "$way" = musl ] && KIT=/kit-musl
-    with_agent "tree-$way" "/ways/$way/tree"
-    with_agent "events-$way" --no-heap '--rule=T*' '--rule=Sapp:*' "/ways/$way/events"
+    record "tree-$way" --heap -- "/ways/$way/tree"
+    record "events-$way" --trace '*' --trace-stacks 'app:*' -- "/ways/$way/events"
     KIT=/kit-gnu
 done
-with_agent subject /subject
-with_agent shell sh -c 'seq 200 | sort -r | awk "{ seen[\$1] = \$1 } END { print NR }"'
+record subject --heap -- /subject
+[ -e /no-way-back ] && record no-way-back --heap -- /no-way-back
+record shell --heap -- sh -c 'seq 200 | sort -r | awk "{ seen[\$1] = \$1 } END { print NR }"'

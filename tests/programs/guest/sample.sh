@@ -1,17 +1,18 @@
-record cpu --cpu --frequency=199 /busy
-record ptrace --cpu --no-perf --frequency=500 /busy mix
-record shell-cpu --cpu --frequency=199 awk 'BEGIN { while (i++ < 20000) s = sprintf("%d %s", i, substr(s, 1, 50)) }'
+record cpu --cpu -F 199 -- /busy
+(export FORKTAIL_NO_PERF=1 && collect ptrace --cpu -F 500 -- /busy mix)
+record shell-cpu --cpu -F 199 -- \
+    awk 'BEGIN { while (i++ < 20000) s = sprintf("%d %s", i, substr(s, 1, 50)) }'
 
 /busy block &
 blocked=$!
-collect machine --cpu --frequency=199 --all &
+collect machine --cpu -F 199 --all &
 collector=$!
-/ask /out/machine refresh
+/ask /out/machine refresh $collector
 /busy
 kill -INT $collector
 wait $collector
-record snapshot --snapshot --pid=$blocked
+record snapshot --snapshot -p $blocked
 
 /busy forever &
-record attached-cpu --cpu --frequency=199 --duration=1.5 --pid=$!
+record attached-cpu --cpu -F 199 --duration 1.5s -p $!
 kill $! $blocked

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,7 +41,7 @@ APART static void recurse(int depth) {
 static void *wait_for_nothing(void *unused) {
     void *volatile held = malloc(1004);
     int poller = epoll_create(1);
-    waiter = gettid();
+    waiter = syscall(SYS_gettid);
     epoll_wait(poller, &(struct epoll_event){0}, 1, -1);
     _exit(held ? 7 : 8); /* the scan's stop showed through */
     return unused;

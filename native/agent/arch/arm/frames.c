@@ -95,6 +95,9 @@ enum cfi_result frames_find(const struct module *module, uintptr_t pc, bool inte
 }
 
 bool frames_is_in(uintptr_t return_address, uintptr_t function) {
+#ifdef __thumb__ /* zig's -mthumb alone leaves the code ARM, and REGISTER_FP would be wrong */
+    __asm__(".inst.n 0x46c0");
+#endif
     struct memory_image self = image_of(NULL);
     return ehabi_is_in(&self.image, return_address, function);
 }

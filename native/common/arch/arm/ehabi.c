@@ -3,6 +3,7 @@
 #include "paths.h"
 
 #define LARGEST_FUNCTION (32u << 10)
+#define LITERAL_REACH 4100
 #define MAX_PROLOGUES 6
 #define ENTRY_CODE_BYTES 160
 #define KERNEL_HELPERS 0xffff0f60u
@@ -36,8 +37,8 @@ bool ehabi_follows_call(struct ehabi_image *image, uint32_t pc) {
     return pc & 1 ? other.kind == EFFECT_CALL && other.size == 2 : other.kind == EFFECT_LINK;
 }
 
-/* Most ARM instructions have the condition "always" in their top four bits. In Thumb code, about
- * one word in ten happens to look so. */
+/* Most ARM instructions have the condition "always" in their top four bits, and next to none have
+ * the conditions 4 to 7, which is how Thumb's commonest ones begin. */
 static uint32_t with_mode(struct ehabi_image *image, uint32_t pc, bool interrupted) {
     uint32_t word;
     if (!interrupted || !image->guesses_mode || pc & 1)
@@ -48,10 +49,35 @@ static uint32_t with_mode(struct ehabi_image *image, uint32_t pc, bool interrupt
     int score = 0;
     for (int i = -6; i < 10; i++) {
         image_word(image, pc + 4 * i, &word);
-        bool is_wide_thumb = (word & 0xffff) >= 0xe800 && (word & 0xffff) < 0xff00;
-        score += word >> 28 == ALWAYS ? (word >> 27 & 1 ? 1 : 3) : is_wide_thumb ? -2 : -1;
+        bool starts_wide_thumb = (word & 0xffff) >= 0xe800 && (word & 0xffff) < 0xff00;
+        if (word >> 28 == ALWAYS)
+            score += word >> 27 & 1 ? 1 : 3;
+        else if (word >> 30 == 1 || starts_wide_thumb)
+            score -= 3;
     }
-    return pc | (score < 0);
+    return pc | (score < 3);
+}
+
+/* Whether some Thumb instruction loads the word at `address`. ARM's data seldom looks like a push.
+ */
+static bool is_data(struct ehabi_image *image, uint32_t address) {
+    uint16_t code;
+    for (uint32_t at = address - 2; address - at < LITERAL_REACH && image->read(image, at - 1, &code);
+         at -= 2) {
+        if (code >> 11 != 9 && (code & 0xe80f) != 0xe80f)
+            continue;
+        struct effect effect = effect_at(image, at);
+        if (effect.kind == EFFECT_LITERAL && address - 1 - effect.address < (uint32_t)effect.amount)
+            return true;
+    }
+    return false;
+}
+
+/* A load or store of r11 with a large offset ends like a push. So may a call end like its start. */
+static bool is_second_half(struct ehabi_image *image, uint32_t address) {
+    uint32_t before;
+    image_word(image, address - 5, &before);
+    return (before >> 16 & 0xff00) == 0xf800 && (before & 0xf800) != 0xf000;
 }
 
 static bool is_push(const struct effect *effect) {
@@ -83,6 +109,8 @@ static enum certainty next_prologue(struct ehabi_image *image, uint32_t pc, bool
             continue;
         struct effect effect = effect_at(image, *push);
         if (!is_push(&effect) || !(effect.registers & (BIT(4) | BIT(7) | BIT(11) | BIT(LR))))
+            continue;
+        if (pc & 1 && (is_second_half(image, *push) || is_data(image, *push)))
             continue;
         --*tries;
         enum certainty found =
@@ -167,7 +195,8 @@ static enum cfi_result at_call(struct ehabi_image *image, uint32_t pc, struct cf
     enum cfi_result found = exidx_find(image, call_address(pc, false), row);
     if (found == CFI_MALFORMED || (found == CFI_FOUND && row->state.registers[LR].how != CFI_SAME))
         return found;
-    enum certainty ahead = path_to_return(image, pc, false, row);
+    bool never_returns = pc & 1 && is_data(image, ALIGN_UP(pc - 1, 4) + 1);
+    enum certainty ahead = never_returns ? PATH_NONE : path_to_return(image, pc, false, row);
     return with_prologue(image, pc, ahead, false, row) > PATH_LIKELY ? CFI_FOUND : CFI_ABSENT;
 }
 

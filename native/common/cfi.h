@@ -12,6 +12,7 @@ struct cfi_tables {
     const uint8_t *begin;  /* readable bytes that hold it and .eh_frame */
     const uint8_t *end;
     const uint8_t *entries; /* without a header: .eh_frame, to be searched from end to end */
+    uintptr_t narrow_ra;    /* for a 32-bit file in a 64-bit reader, its REGISTER_RA; else 0 */
 };
 
 enum cfi_how {

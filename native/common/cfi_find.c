@@ -44,6 +44,11 @@ static struct cursor open_entry(const struct cfi_tables *tables, const uint8_t *
     return (struct cursor){body, in.at, in.failed};
 }
 
+/* An encoding that says "an address" has the size of the file's. */
+static uint8_t sized(const struct cfi_tables *tables, uint8_t encoding) {
+    return tables->narrow_ra && !(encoding & 7) ? encoding | 3 : encoding;
+}
+
 static bool read_cie(const struct cfi_tables *tables, const uint8_t *at, struct cie *cie) {
     struct cursor in = open_entry(tables, at);
     if (cursor_unsigned(&in, 4) != 0)
@@ -65,13 +70,15 @@ static bool read_cie(const struct cfi_tables *tables, const uint8_t *at, struct 
             else if (*augmentation == 'L')
                 cursor_take(&data, 1);
             else if (*augmentation == 'P')
-                read_encoded(&data, cursor_unsigned(&data, 1));
+                read_encoded(&data, sized(tables, cursor_unsigned(&data, 1)));
             else if (*augmentation == 'S')
                 cie->signal_frame = true;
         }
     }
     cie->program = in;
-    return !in.failed && !*augmentation && return_column == REGISTER_RA;
+    cie->address_encoding = sized(tables, cie->address_encoding);
+    return !in.failed && !*augmentation &&
+           return_column == (tables->narrow_ra ? tables->narrow_ra : REGISTER_RA);
 }
 
 /* Opens the FDE at `at`, and leaves `in` after the addresses that it covers. */

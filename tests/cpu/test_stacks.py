@@ -139,14 +139,15 @@ def test_node(lab):
     assert complete_share(hotspots) > 0.9
 
 
-def test_a_32_bit_child_is_marked(any_lab, build, script, sampler):
+def test_a_32_bit_child_has_whole_stacks(any_lab, build, script, sampler):
     build.need("-m32")
     foreign = build("cpu/version.c", "-m32", "-DNAME=work")
     run = record(any_lab, *script(f"fork [ exec [ {foreign} ] ] join"), env=sampler)
     (child,) = run.recording.tree("version")
     hotspots = run.recording.hotspots(child.id)
     assert (run.status, run.stderr, ending(child)) == (0, "", "code 7")
-    assert share([each for each in hotspots if each.reason == "other-abi"], hotspots) > 0.9
+    work = under(hotspots, "work", "main", "_start")
+    assert share(work, hotspots) > 0.8 and qualities(work) == {"complete"}
 
 
 def test_a_setuid_child_keeps_its_privilege_and_is_a_gap(any_lab, program, script, sampler):

@@ -8,6 +8,7 @@
 #include "procfs.h"
 #include "samples.h"
 #include "seize.h"
+#include "unwind/narrow.h"
 
 #define COPIED_BYTES (64u << 10)
 
@@ -33,7 +34,7 @@ int stop_request(struct thread *thread) {
     if (thread->is_seized)
         return 0;
     /* We could neither unwind its stack nor restart a call that the stop broke off. */
-    if (procfs_runs_other_abi(thread->tid)) {
+    if (!WALKS_NARROW && procfs_runs_other_abi(thread->tid)) {
         add_other_abi_sample(thread, thread->owed_ns);
     } else {
         if (request_count && seized_wait(0))
@@ -72,12 +73,14 @@ static void sample_and_release(size_t index, int stop) {
     struct snapshot snapshot = {request.tid, .stack = copy};
     bool has_registers = !ptrace(PTRACE_GETREGSET, request.tid, NT_PRSTATUS, &buffer);
     bool is_native = has_registers && buffer.iov_len == sizeof registers;
-    if (is_native) {
+    /* A stop by job control breaks off calls with or without us. */
+    bool restarts = stop == (PTRACE_EVENT_STOP << 8 | SIGTRAP) || !(stop >> 8);
+    snapshot.is_other_abi = WALKS_NARROW && has_registers && !is_native &&
+                            narrow_read_stopped(request.tid, &registers, restarts);
+    if (is_native || snapshot.is_other_abi) {
         snapshot_set_stopped(&snapshot, &registers);
-        /* A stop by job control breaks off calls with or without us. */
-        if (stop == (PTRACE_EVENT_STOP << 8 | SIGTRAP) || !(stop >> 8))
-            if (machine_restart_syscall(request.tid, &registers))
-                ptrace(PTRACE_SETREGSET, request.tid, NT_PRSTATUS, &buffer);
+        if (is_native && restarts && machine_restart_syscall(request.tid, &registers))
+            ptrace(PTRACE_SETREGSET, request.tid, NT_PRSTATUS, &buffer);
         snapshot.size =
             read_memory(request.tid, snapshot.registers.value[REGISTER_SP], copy, sizeof copy);
     }
@@ -85,7 +88,7 @@ static void sample_and_release(size_t index, int stop) {
         return;
 
     struct thread *thread = forget(index);
-    if (thread && is_native) {
+    if (thread && (is_native || snapshot.is_other_abi)) {
         stack.count = 0;
         thread_walk(thread, &snapshot, &stack);
         samples_add(VIEW_CPU, thread, now_ns(), request.weight, &stack);

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "machine.h"
+#include "narrow.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_IMAGE_BYTES (1u << 30)
@@ -13,8 +13,11 @@
 #define MAX_DRIFT (256u << 10)
 
 static bool is_native(const Elf64_Ehdr *header) {
-    return !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_machine == MACHINE_ELF &&
-           header->e_ident[EI_CLASS] == (sizeof(uintptr_t) == 4 ? ELFCLASS32 : ELFCLASS64);
+    bool is_narrow = WALKS_NARROW && header->e_machine == MACHINE_NARROW_ELF;
+    return !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
+           (is_narrow || header->e_machine == MACHINE_ELF) &&
+           header->e_ident[EI_CLASS] ==
+               (is_narrow || sizeof(uintptr_t) == 4 ? ELFCLASS32 : ELFCLASS64);
 }
 
 static void widen_header(Elf64_Ehdr *header) {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "binaries.h"
+#include "narrow.h"
 
 #define MAX_TABLE_BYTES (256u << 20)
 /* The kernel reports no more of a build id than this. */
@@ -128,6 +129,7 @@ static uint8_t *read_tables(struct object *object, uint64_t begin, uint64_t end,
     uint8_t *bytes = allocate(end - begin + spare);
     elf_file_read(&object->file, begin, bytes, end - begin);
     object->tables = (struct cfi_tables){.begin = bytes, .end = bytes + (end - begin)};
+    object->tables.narrow_ra = elf_file_word(&object->file) == 4 ? MACHINE_NARROW_RA : 0;
     object->tables_shift = (uintptr_t)bytes - begin;
     return bytes;
 }
@@ -153,7 +155,8 @@ static void index_entries(struct object *object, const Elf64_Shdr *entries) {
         rows[2 * *count + 1] = entry - header;
     }
     qsort(rows, *count, 2 * sizeof *rows, by_function);
-    object->tables = (struct cfi_tables){header, bytes, (uint8_t *)(rows + 2 * *count), NULL};
+    object->tables.header = header;
+    object->tables.end = (uint8_t *)(rows + 2 * *count);
 }
 
 static void load_unwind_tables(struct object *object) {

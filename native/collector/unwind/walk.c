@@ -6,6 +6,7 @@
 #include "binaries.h"
 #include "inject/moved_code.h"
 #include "memory.h"
+#include "narrow.h"
 #include "steps.h"
 
 #define WORD sizeof(uintptr_t)
@@ -90,7 +91,7 @@ static bool infer_frame_pointer(struct walk *walk, const struct step *step,
 /* The same where frames have no fixed layout: the return address is looked for instead. */
 static bool infer_base(struct walk *walk, const struct step *step, const struct code *code) {
     struct registers *registers = &walk->registers;
-    struct cfi_row row;
+    struct cfi_row row = {0};
     uintptr_t lowest = registers->value[REGISTER_SP], gap = WORD;
     for (unsigned i = 0; i < step->count; i++)
         gap = step->registers[i] == REGISTER_RA ? -step->slots[i] * WORD : gap;
@@ -296,14 +297,20 @@ void walk_stack(struct stack *stack, const struct snapshot *snapshot, const stru
                       snapshot->stack, snapshot->size);
     size_t leaf = stack->count + 1, certain = leaf;
     uintptr_t certain_slot = 0;
-    while (advance(&walk, stack, map) && !snapshot->is_other_abi) {
+    bool is_narrow = WALKS_NARROW && snapshot->is_other_abi;
+    if (WALKS_NARROW && is_narrow)
+        walk.registers = narrow_registers(snapshot);
+    while (WALKS_NARROW && unlikely(is_narrow)
+               ? narrow_advance(&walk.registers, &walk.memory, stack, map, &walk.last_slot,
+                                &walk.guessed)
+               : advance(&walk, stack, map) && !snapshot->is_other_abi) {
         if (!walk.memory.left_copy) {
             certain = stack->count + 1;
             certain_slot = walk.last_slot;
         }
     }
     bool read_late = walk.memory.left_copy && !snapshot->is_still;
-    if (snapshot->is_other_abi) {
+    if (snapshot->is_other_abi && !is_narrow) {
         stack->ending = ENDING_OTHER_ABI;
     } else if (read_late && (stack->ending != ENDING_ROOT || has_moved_on(&walk, certain_slot))) {
         bool lacks_tables = stack->ending == ENDING_NO_UNWIND_INFO && stack->count <= certain;

@@ -11,6 +11,9 @@
 #include "cfi.h"
 
 #define MACHINE_ELF EM_X86_64
+/* The 32-bit processes that narrow.c walks. */
+#define MACHINE_NARROW_ELF EM_386
+#define MACHINE_NARROW_RA 8
 /* A call leaves its return address on the stack, not in a register. */
 #define MACHINE_CALL_PUSHES 1
 #define MACHINE_SAVED_REGISTERS 7

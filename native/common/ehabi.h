@@ -21,8 +21,9 @@ struct ehabi_image {
 enum cfi_result ehabi_find(struct ehabi_image *image, uint32_t pc, bool interrupted,
                            struct cfi_row *row);
 
-/* Returns where the function at `pc` makes its first push, or 0. `row` counts from sp as the
- * prologue leaves it, which serves where the frame pointer's value is not to be had. */
+/* Returns where the function at `pc` makes its first push, or 0. `row` comes from ehabi_find, or
+ * zeroed. It is made to count from sp as the prologue leaves it, which serves where the frame
+ * pointer's value is not to be had. */
 uint32_t ehabi_find_prologue(struct ehabi_image *image, uint32_t pc, bool interrupted,
                              struct cfi_row *row);
 

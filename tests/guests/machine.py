@@ -19,6 +19,7 @@ import forktail
 from forktail.kit.targets import THUMB_FLAGS
 
 DOWNLOADS = Path(__file__).parents[2] / "build/guests"
+_COMMON = Path(__file__).parents[2] / "native/common"
 _EXIDX = struct.pack("<I", 0x70000001)
 _VIRT = "-M virt -append 'quiet console=ttyAMA0 panic=-1'"
 _ARM = f"qemu-system-arm {_VIRT} -cpu cortex-a15"
@@ -90,9 +91,13 @@ class Guest:
         shutil.copytree(build_kit(f"{self.arch}-{libc}"), self.root / f"kit-{libc}")
 
     def compile(self, source, *flags, libc="gnu"):
+        if self.arch == "armv5":  # zig has nothing in place of libgcc's
+            flags += (f"-I{_COMMON}", f"{_COMMON}/arch/arm/atomics.c")
         if "-marm" not in flags and self.arch == "armv7":
             flags += THUMB_FLAGS
-        return self._build(source, "-dynamic", "-Wl,--build-id", *flags, compiler=f"{self._lab.folder}/{libc}-cc")
+        return self._build(
+            source, "-dynamic", "-Wl,--build-id", *flags, compiler=f"{self._lab.folder}/{libc}-cc"
+        )
 
     def add(self, path, source, *flags, libc="gnu"):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -102,7 +107,9 @@ class Guest:
         """As if GCC had built it from C without -funwind-tables."""
         data = bytearray((self.root / path).read_bytes())
         table, size, count = struct.unpack_from("<28xI10xHH", data)
-        (at,) = (at for at in range(table, table + size * count, size) if data[at : at + 4] == _EXIDX)
+        (at,) = (
+            at for at in range(table, table + size * count, size) if data[at : at + 4] == _EXIDX
+        )
         data[at : at + 4] = bytes(4)
         (self.root / path).write_bytes(data)
 

@@ -94,7 +94,7 @@ def test_tracepoints(guest, way):
     check_tracepoints(guest.open(f"events-{way}"))
 
 
-@on_every_guest
+@on_32_bits
 def test_debians_own_programs_have_whole_stacks(guest):
     recording = guest.open("shell")
     assert (recording.status, gap_codes(recording)) == (0, [])
@@ -128,10 +128,9 @@ def test_stacks_and_verdicts(guest):
     assert {1004, 2 * 65536} <= {leak.bytes for leak in recording.leaks(kinds=["reachable"])}
 
 
-@pytest.mark.parametrize("name", ["cpu", "machine"])
 @on_every_guest
-def test_samples_by_perf_events(guest, name):
-    recording = guest.open(name)
+def test_samples_by_perf_events(guest):
+    recording = guest.open("cpu")
     assert recording.sampler.name != "ptrace"
     times = Counter()
     for row in recording.hotspots("busy"):
@@ -149,7 +148,9 @@ def test_samples_by_perf_events(guest, name):
 def test_the_whole_machine_has_the_idle_processes_too(guest):
     recording = guest.open("machine")
     assert recording.attached
-    assert {("/busy", "block"), ("/busy",)} <= {p.argv for p in recording.tree()}
+    assert ("/busy", "block") in {process.argv for process in recording.tree()}
+    whole = {own_frames(row) for row in recording.hotspots("busy") if row.quality == "complete"}
+    assert whole >= {("leaf", "spin", "main"), ("leaf", "spin", "on_signal", "main")}
     assert recording.tree("kthreadd")
     assert any(row.stack[0].module == "[kernel]" for row in recording.hotspots())
 

@@ -53,7 +53,8 @@ static hook_entry *hook_for(enum hook hook) {
         TCMALLOC_HOOKS(X)
         MIMALLOC_HOOKS(X)
 #undef X
-            default : return NULL;
+    default:
+        return NULL;
     }
 }
 

@@ -85,6 +85,7 @@ static enum step_kind compile_by_ehabi(struct step *step, const struct object *o
     step->location = location_id(object->binary, address);
     if (found != CFI_FOUND)
         return found == CFI_ABSENT ? STEP_NO_TABLES : STEP_MALFORMED;
+    from_sp = row;
     if (row.state.cfa_offset && is_first_sight(step->location) &&
         (function = ehabi_find_prologue(image, pc, interrupted, &from_sp)))
         location_set_function(step->location, address - function);

@@ -1,11 +1,9 @@
 record cpu --cpu -F 199 -- /busy
 (export FORKTAIL_NO_PERF=1 && collect ptrace --cpu -F 500 -- /busy mix)
-record shell-cpu --cpu -F 199 -- \
-    awk 'BEGIN { while (i++ < 20000) s = sprintf("%d %s", i, substr(s, 1, 50)) }'
 
 /busy block &
 blocked=$!
-collect machine --cpu -F 199 --all &
+collect machine --cpu -F 99 --all &
 collector=$!
 /ask /out/machine refresh $collector
 /busy

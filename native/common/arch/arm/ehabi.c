@@ -62,8 +62,8 @@ static uint32_t with_mode(struct ehabi_image *image, uint32_t pc, bool interrupt
  */
 static bool is_data(struct ehabi_image *image, uint32_t address) {
     uint16_t code;
-    for (uint32_t at = address - 2; address - at < LITERAL_REACH && image->read(image, at - 1, &code);
-         at -= 2) {
+    for (uint32_t at = address - 2;
+         address - at < LITERAL_REACH && image->read(image, at - 1, &code); at -= 2) {
         if (code >> 11 != 9 && (code & 0xe80f) != 0xe80f)
             continue;
         struct effect effect = effect_at(image, at);
@@ -99,34 +99,44 @@ static uint32_t with_preamble(struct ehabi_image *image, uint32_t push) {
     return start;
 }
 
-/* Looks back from `*push` for the next push from which a path leads to `pc`. */
-static enum certainty next_prologue(struct ehabi_image *image, uint32_t pc, bool from_sp,
-                                    uint32_t *push, int *tries, struct cfi_row *row) {
-    uint16_t high;
-    while (*tries && pc - (*push -= pc & 1 ? 2 : 4) < LARGEST_FUNCTION &&
-           image->read(image, pc & 1 ? *push - 1 : *push + 2, &high)) {
-        if ((high & 15) != SP && (high & 0xfe00) != 0xb400) /* a quick way past most */
-            continue;
-        struct effect effect = effect_at(image, *push);
-        if (!is_push(&effect) || !(effect.registers & (BIT(4) | BIT(7) | BIT(11) | BIT(LR))))
-            continue;
-        if (pc & 1 && (is_second_half(image, *push) || is_data(image, *push)))
-            continue;
-        --*tries;
-        enum certainty found =
-            path_from_start(image, with_preamble(image, *push), pc, from_sp, row);
-        if (found)
-            return found;
-    }
-    *tries = 0;
-    return PATH_NONE;
-}
-
 static bool agree(const struct cfi_state *a, const struct cfi_state *b) {
     for (unsigned reg = 4; reg <= LR; reg++)
         if (reg != SP && a->registers[reg].value != b->registers[reg].value)
             return false;
     return a->cfa.value != b->cfa.value || a->cfa_offset == b->cfa_offset;
+}
+
+struct prologues {
+    uint32_t pc, push; /* the latest that was tried */
+    int tries;
+    bool from_sp;
+    const struct cfi_state *expected; /* or NULL; a push that bears it out needs no closer look */
+};
+
+/* Looks back for the next push from which a path leads to the pc. */
+static enum certainty next_prologue(struct ehabi_image *image, struct prologues *search,
+                                    struct cfi_row *row) {
+    uint32_t pc = search->pc, at;
+    uint16_t high;
+    while (search->tries && pc - (at = search->push -= pc & 1 ? 2 : 4) < LARGEST_FUNCTION &&
+           image->read(image, pc & 1 ? at - 1 : at + 2, &high)) {
+        if ((high & 15) != SP && (high & 0xfe00) != 0xb400) /* a quick way past most */
+            continue;
+        struct effect effect = effect_at(image, at);
+        if (!is_push(&effect) || !(effect.registers & (BIT(4) | BIT(7) | BIT(11) | BIT(LR))) ||
+            (pc & 1 && is_second_half(image, at)))
+            continue;
+        enum certainty found =
+            path_from_start(image, with_preamble(image, at), pc, search->from_sp, row);
+        bool is_expected = found && search->expected && agree(search->expected, &row->state);
+        if (pc & 1 && !is_expected && is_data(image, at))
+            continue;
+        search->tries--;
+        if (found)
+            return found;
+    }
+    search->tries = 0;
+    return PATH_NONE;
 }
 
 /* Data may look like a push, and a path onwards may stray past a call that never returns. So a
@@ -135,9 +145,8 @@ static bool agree(const struct cfi_state *a, const struct cfi_state *b) {
 static enum certainty with_prologue(struct ehabi_image *image, uint32_t pc, enum certainty ahead,
                                     bool interrupted, struct cfi_row *row) {
     struct cfi_row nearest, other;
-    uint32_t push = pc;
-    int tries = MAX_PROLOGUES;
-    enum certainty behind = next_prologue(image, pc, false, &push, &tries, &nearest);
+    struct prologues search = {pc, pc, MAX_PROLOGUES, false, ahead ? &row->state : NULL};
+    enum certainty behind = next_prologue(image, &search, &nearest);
     if (!behind)
         return ahead;
     other = nearest;
@@ -147,7 +156,7 @@ static enum certainty with_prologue(struct ehabi_image *image, uint32_t pc, enum
                 *row = other;
             return PATH_CERTAIN;
         }
-        if (next_prologue(image, pc, false, &push, &tries, &other) < behind)
+        if (next_prologue(image, &search, &other) < behind)
             break;
     }
     /* An interrupted function may not have come to its own push, if it has one at all. */
@@ -160,8 +169,12 @@ static enum certainty with_prologue(struct ehabi_image *image, uint32_t pc, enum
 /* Whether a short run of instructions without a jump leads from `start` to `pc`, and saves lr no
  * more often than `saves`. */
 static bool runs_on_to(struct ehabi_image *image, uint32_t start, uint32_t pc, int saves) {
-    for (uint32_t at = start; pc - at < ENTRY_CODE_BYTES;) {
+    /* Its literals mark the end of a function whose last call never returns. */
+    for (uint32_t at = start, end = UINT32_MAX;
+         pc - at < ENTRY_CODE_BYTES && (at < end || at == pc);) {
         struct effect effect = effect_at(image, at);
+        if (effect.kind == EFFECT_LITERAL && effect.address > at)
+            end = MIN(end, effect.address);
         bool leaves = effect.kind == EFFECT_JUMP || effect.kind == EFFECT_INVALID ||
                       effect.to == PC || effect.registers & BIT(PC);
         if (at == pc || (leaves && effect.condition == ALWAYS) ||
@@ -228,7 +241,8 @@ enum cfi_result ehabi_find(struct ehabi_image *image, uint32_t pc, bool interrup
 
 uint32_t ehabi_find_prologue(struct ehabi_image *image, uint32_t pc, bool interrupted,
                              struct cfi_row *row) {
-    uint32_t push = pc = with_mode(image, pc, interrupted);
-    int tries = MAX_PROLOGUES;
-    return next_prologue(image, pc, true, &push, &tries, row) ? push & ~1u : 0;
+    struct cfi_state expected = row->state;
+    pc = with_mode(image, pc, interrupted);
+    struct prologues search = {pc, pc, MAX_PROLOGUES, true, &expected};
+    return next_prologue(image, &search, row) ? search.push & ~1u : 0;
 }

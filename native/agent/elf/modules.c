@@ -52,7 +52,7 @@ static void describe(struct module *module, const struct link_map *object) {
         } else if (segment) {
             const uint8_t *begin = (const uint8_t *)(module->bias + segment->p_vaddr);
             module->tables = (struct cfi_tables){(const uint8_t *)address, begin,
-                                                 begin + segment->p_filesz, NULL};
+                                                 begin + segment->p_filesz, NULL, 0};
         }
     }
     module->identity = hash_bytes(hash_bytes(1, object->l_name, strlen(object->l_name)),
@@ -69,7 +69,7 @@ static void find_bare_tables(struct module *module, const struct link_map *objec
     if (frames.begin < frames.end && segment && segment->p_flags & PF_R &&
         frames.end <= segment->p_vaddr + segment->p_filesz)
         module->tables =
-            (struct cfi_tables){NULL, begin, begin + (frames.end - frames.begin), begin};
+            (struct cfi_tables){NULL, begin, begin + (frames.end - frames.begin), begin, 0};
 }
 
 /* The loader's name for an object may be empty, or relative to a folder long since left. */

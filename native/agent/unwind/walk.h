@@ -20,7 +20,9 @@ struct caller {
     uintptr_t fp;
 };
 
-#ifndef ARCH_CALLER_FP
+#ifdef ARCH_RESERVE_FP
+ARCH_RESERVE_FP
+#else
 #define ARCH_CALLER_FP() (*(uintptr_t *)__builtin_frame_address(0))
 #endif
 #define CALLER() \

@@ -28,11 +28,12 @@
 #define ARCH_CALLER_SP() ((uintptr_t)__builtin_sponentry())
 #else
 #define ARCH_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
-/* GCC's frame pointer does not point to the caller's. Reserving the register leaves that in it. */
+/* GCC's frame pointer does not point to the caller's. Reserving the register leaves that in it,
+ * but rules out arrays of variable length in the files that include walk.h. */
 #ifdef __thumb__
-register uintptr_t arch_frame_pointer __asm__("r7");
+#define ARCH_RESERVE_FP register uintptr_t arch_frame_pointer __asm__("r7");
 #else
-register uintptr_t arch_frame_pointer __asm__("r11");
+#define ARCH_RESERVE_FP register uintptr_t arch_frame_pointer __asm__("r11");
 #endif
 #define ARCH_CALLER_FP() arch_frame_pointer
 #endif

@@ -60,7 +60,7 @@ def _work(folder: Path, name: str) -> Path:
 
 def _collector(target: Target, compiler: Compiler, on_compile: Callable[[str], None]) -> Path:
     def make(draft: Path) -> None:
-        on_compile(f"building the collector for {target.arch}, once; it may take a minute")
+        on_compile(f"building the collector for {target.arch}, once; it may take minutes")
         compile_collector(target, compiler, draft, draft.parent)
 
     folder = _folder(target, compiler)

@@ -1,11 +1,11 @@
-/* The whole detour_code.c of an architecture that has no detours, and so no door. An allocator in
- * the executable is then a gap, and the collector finds no entry to knock at. */
+/* The whole detour_code.c of an architecture that has no detours. An allocator in the executable
+ * is then a gap. */
 #pragma once
 
 #include "arch/detour_code.h"
 #include "arch/stubs.h"
 
-const char arch_preserve_all[1], arch_preserve_but_result[1], arch_door_entry[1];
+const char arch_preserve_all[1], arch_preserve_but_result[1];
 
 bool arch_make_detour(struct detour_code *detour, uintptr_t function, const void *hook,
                       const void *preserver) {

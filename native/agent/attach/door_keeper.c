@@ -21,7 +21,7 @@ void door_init(void) {
     forktail_door.room_bytes = sizeof first_room;
     forktail_door.stack_begin = (uintptr_t)stack;
     forktail_door.stack_end = (uintptr_t)stack + sizeof stack;
-    STORE(forktail_door.entry, ARCH_HAS_DETOURS ? (uintptr_t)arch_door_entry : 0);
+    STORE(forktail_door.entry, (uintptr_t)arch_door_entry);
 }
 
 static enum cause make_room(size_t size) {

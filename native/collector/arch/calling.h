@@ -76,7 +76,7 @@ bool calling_resume(pid_t tid, struct user_regs_struct *registers, struct call_n
 /* With one, a return that no call has prepared ends the process. */
 bool calling_has_shadow_stack(pid_t tid);
 
-extern const bool calling_is_ported; /* see no_calling.h */
+extern const bool calling_has_stub; /* without it, only an agent that is there can be called */
 extern const uint32_t calling_audit_arch;
 extern const size_t calling_red_zone;
 #endif

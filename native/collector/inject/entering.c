@@ -54,6 +54,8 @@ static enum cause call_attach(struct visit *visit, struct entering *entry) {
 }
 
 static enum cause take_turn(struct visit *visit, struct entering *entry) {
+    if (!calling_has_stub)
+        return CAUSE_NOT_PORTED;
     struct landmarks landmarks = {0};
     struct hold *hold = &visit->hold;
     enum cause cause = visit->door_address ? CAUSE_NONE : landmarks_init(&landmarks, hold);

@@ -21,8 +21,6 @@ bool visit_find_door(struct visit *visit) {
 enum cause visit_init(struct visit *visit, pid_t pid) {
     *visit = (struct visit){0};
     enum cause cause = hold_init(&visit->hold, pid);
-    if (!cause && !calling_is_ported)
-        cause = CAUSE_NOT_PORTED;
     if (!cause)
         visit_find_door(visit);
     return cause;

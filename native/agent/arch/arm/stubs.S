@@ -53,7 +53,15 @@ private arch_syscall
     mov r1, r2
     mov r2, r3
     ldm ip, {r3-r5}
+    /* The door's wait has an instruction of its own. If a thread were put back at the one where it
+     * is stopped, the kernel would restart the door's call in place of the thread's. */
+    cmp r7, #__NR_ppoll
+    subne ip, r7, #400
+    cmpne ip, #14 /* ppoll_time64 */
+    beq 1f
     svc 0
+    pop {r4, r5, r7, pc}
+1:  svc 0
     pop {r4, r5, r7, pc}
 end arch_syscall
 
@@ -83,6 +91,12 @@ private arch_signal_return
     mov r7, #__NR_rt_sigreturn
     svc 0
 end arch_signal_return
+
+private arch_door_entry
+    .cantunwind
+    bl door_serve
+    b arch_signal_return
+end arch_door_entry
 
 private arch_call_on
     push {r4, lr}

@@ -100,6 +100,12 @@ private arch_signal_return
     int $0x80
 end arch_signal_return
 
+private arch_door_entry
+    .cfi_undefined eip
+    call door_serve
+    jmp arch_signal_return
+end arch_door_entry
+
 private arch_call_on
     save ebp
     mov %esp, %ebp

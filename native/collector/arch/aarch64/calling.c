@@ -6,7 +6,7 @@
 #include "machine.h"
 #include "register_sets.h"
 
-const bool calling_is_ported = true;
+const bool calling_has_stub = true;
 const uint32_t calling_audit_arch = AUDIT_ARCH_AARCH64;
 const size_t calling_red_zone = 0;
 

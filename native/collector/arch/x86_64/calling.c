@@ -1,27 +1,16 @@
 /* The frame is the kernel's struct rt_sigframe, less the return address that a handler pops. */
 #include "arch/calling.h"
 
-#include <cpuid.h>
 #include <linux/audit.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/ucontext.h>
 
+#include "arch/x86_frames.h"
 #include "machine.h"
 #include "register_sets.h"
 
-enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
-enum { LEGACY_BYTES = 512, SOFTWARE_BYTES_AT = 464, HEADER_END = 576, DIRECTION_FLAG = 0x400 };
-
-/* The kernel's struct _fpx_sw_bytes and its marks, which musl's headers lack. */
-enum { FIRST_MARK = 0x46505853, LAST_MARK = 0x46505845, MARK_BYTES = 4 };
-struct software_bytes {
-    uint32_t mark, extended_size;
-    uint64_t xstate_bv;
-    uint32_t size, padding[7];
-};
-
-const bool calling_is_ported = true;
+const bool calling_has_stub = true;
 const uint32_t calling_audit_arch = AUDIT_ARCH_X86_64;
 const size_t calling_red_zone = 128;
 
@@ -40,45 +29,15 @@ void calling_read_roots(struct stopped_thread *thread) {
     thread->thread_pointer = thread->registers.fs_base;
 }
 
-/* The kernel refuses a frame that is larger than the thread's own, as with AMX it may be. */
-static size_t bytes_in_use(const struct extra_state *extra) {
-    static uint32_t ends[64];
-    uint64_t in_use;
-    memcpy(&in_use, extra->bytes + LEGACY_BYTES, sizeof in_use);
-    size_t size = HEADER_END;
-    for (unsigned feature = 2; feature < 64; feature++) {
-        unsigned length = 0, offset = 0, unused;
-        if (!(in_use >> feature & 1))
-            continue;
-        if (!ends[feature] && __get_cpuid_count(0xd, feature, &length, &offset, &unused, &unused))
-            ends[feature] = offset + length;
-        size = MAX(size, ends[feature]);
-    }
-    return MIN(size, extra->size);
-}
-
-/* ptrace gives the features that are enabled where a frame has its first mark. */
-static void add_extra(uint8_t *place, size_t size, const struct extra_state *extra) {
-    struct software_bytes marks = {FIRST_MARK, size + MARK_BYTES, 0, size, {0}};
-    memcpy(place, extra->bytes, size);
-    memcpy(&marks.xstate_bv, place + SOFTWARE_BYTES_AT, sizeof marks.xstate_bv);
-    if (size == LEGACY_BYTES)
-        memset(&marks, 0, sizeof marks);
-    memcpy(place + SOFTWARE_BYTES_AT, &marks, sizeof marks);
-    memcpy(place + size, &(uint32_t){LAST_MARK}, MARK_BYTES);
-}
-
 static bool is_to_restart(const struct user_regs_struct *registers) {
-    long error = -registers->rax;
-    return (long)registers->orig_rax >= 0 &&
-           ((error >= ERESTARTSYS && error <= ERESTARTNOHAND) || error == ERESTART_RESTARTBLOCK);
+    return (long)registers->orig_rax >= 0 && asks_for_restart(registers->rax);
 }
 
 uint64_t calling_make_frame(uint8_t frame[CALLING_FRAME_BYTES], uint64_t top,
                             const struct user_regs_struct *r, uint64_t mask,
                             const struct extra_state *extra) {
     enum { KERNEL_CONTEXT_AND_INFO = 448, RESTORES_SS = 6, NO_STACK_MODE = 3 };
-    size_t size = extra->size > LEGACY_BYTES ? bytes_in_use(extra) : LEGACY_BYTES;
+    size_t size = bytes_in_use(extra);
     uint64_t extra_at = ALIGN_DOWN(top - size - MARK_BYTES, 64);
     uint64_t address = extra_at - KERNEL_CONTEXT_AND_INFO;
     bool restarts = is_to_restart(r);

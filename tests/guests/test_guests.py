@@ -206,6 +206,18 @@ def test_an_attach_with_a_live_scan(guest, name):
     }
 
 
+@on_every_guest
+def test_live_scans_of_a_launched_process(guest):
+    check_service_is_unharmed(guest, "launched")
+    recording = guest.open("launched")
+    assert [scan.cause for scan in recording.scans()] == [None, None]
+    leaks = recording.leaks(kinds=["lost", "reachable"])
+    assert {(leak.bytes, leak.kind) for leak in leaks if leak.bytes > 999} == {
+        *((size, "lost") for size in (1001, 1002, 2002)),
+        *((size, "reachable") for size in (2001, 2003)),
+    }
+
+
 @on_32_bits
 def test_an_attach_of_the_agent_is_refused(guest):
     check_service_is_unharmed(guest, "service")

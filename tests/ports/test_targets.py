@@ -1,20 +1,25 @@
 """Programs for i386, for musl and for glibc 2.17, which an x86-64 machine runs natively."""
 
+import contextlib
 import os
 import platform
+import re
 import shlex
 import shutil
+import signal
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from attach.tools import Service, tracer
 from ports.checks import FLAGS, check_tracepoints, check_tree, own_functions
 from ports.tools import EVENTS, HEAP, record, record_quietly
 from processes.tools import owners, state
 from support.kits import build_kit, install_kit, zig_cc
-from support.lab import Run, wait_until
+from support.lab import Run, need, wait_until
 
+import forktail
 from forktail import kit
 from forktail.installation import COLLECTOR, native_file
 
@@ -237,6 +242,51 @@ def test_the_collector_for_i386(lab, build_for, target):
     check_tree(collect(lab, build_kit(target), *HEAP, "--", tree).recording)
     check_tracepoints(collect(lab, build_kit(target), *EVENTS, "--", events).recording)
     assert_samples_are_whole(collect(lab, build_kit(target), "--cpu", "--", busy).recording)
+
+
+def scan_storm(lab, build_for, mode, count, *strace):
+    """Returns the causes for which its scans failed."""
+    maker = build_for("i386-gnu", "attach/maker.c", "-shared", "-fPIC")
+    flags = ["-msse2", "-mfpmath=sse", "-ffloat-store", "-Wno-psabi"]
+    storm, path = build_for("i386-gnu", "attach/storm.c", *flags), lab.new_path()
+    collector = [build_kit("i386-gnu") / "forktail-collect", "--heap", "-o", path]
+    with contextlib.closing(Service(lab, *collector, "--", storm, mode, maker)) as service:
+        if strace:
+            stat = Path(f"/proc/{service.own_pid}/stat").read_text()
+            parent = int(stat.rpartition(")")[2].split()[1])
+            tracing = subprocess.Popen([*strace, "-p", str(parent)])
+            wait_until(lambda: tracer(parent))
+        for _ in range(count):
+            forktail.control(path, "scan")
+        if mode == "sums":
+            os.kill(service.own_pid, signal.SIGTERM)
+        assert service.finish()[0] == 0
+    assert not strace or tracing.wait() == 0
+    recording = forktail.open(path)
+    assert recording.leaks(service.own_pid, kinds=["lost"]) == []
+    return [scan.cause for scan in recording.scans(service.own_pid)]
+
+
+def test_the_collector_for_i386_scans_a_running_process(lab, build_for):
+    assert scan_storm(lab, build_for, "threads", 5) == [None] * 5
+
+
+def test_an_i386_thread_goes_back_by_itself_if_the_collector_stalls(lab, build_for):
+    need("strace")
+    tracing = ["strace", "-qqo", lab.folder / "calls", "-etrace=ptrace"]
+    scan_storm(lab, build_for, "sums", 1, *tracing)
+    calls = re.findall(r"^ptrace\((\w+)", (lab.folder / "calls").read_text(), re.MULTILINE)
+    stall = f"-einject=ptrace:delay_exit=800000:when={calls.index('PTRACE_CONT') + 1}"
+
+    scan_storm(lab, build_for, "sums", 1, *tracing, stall)
+    assert re.search(r"PTRACE_CONT.*DELAYED", (lab.folder / "calls").read_text())
+
+
+def test_the_collector_for_i386_scans_at_the_end(lab, build_for):
+    command = build_for("i386-gnu", "ports/relay.c"), 101, "-"
+    run = collect(lab, build_kit("i386-gnu"), *HEAP, "--duration=0.5", "--", *command)
+
+    assert (run.status, run.gap_codes(), run.sizes()) == (0, [], {101: 1})
 
 
 def test_the_collector_for_i386_cannot_attach_the_agent(root_lab, blocked):

@@ -12,7 +12,7 @@ from forktail.model.frames import Frame, Stack, down_to_entry
 
 TRUNCATED = Frame("[truncated]", None, None, None, None)
 REASONS = {
-    "no-unwind-info": "code with no unwind tables and no frame pointers",
+    "no-unwind-info": "code with no unwind tables; build it with -funwind-tables",
     "bad-unwind-info": "unwind tables that cannot be understood",
     "bad-frame": "a frame that leads nowhere",
     "stack-gone": "deeper than the copy, and changed before the rest was read",

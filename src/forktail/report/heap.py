@@ -76,3 +76,4 @@ def add_heap(
         total = sum(each.allocations for each in usage)
         text = f"{mark}{truncated:,} of {mark}{total:,} allocations have a truncated stack"
         page.add((text, "warning"))
+        page.add("  build code that has no unwind tables with -funwind-tables")

@@ -120,13 +120,13 @@ static void end_soon(int number) {
     is_over = number;
 }
 
-/* `alone` has one thread, which never waits. */
+/* `alone` has one thread, which allocates and never waits. That of `sums` computes. */
 int main(int argc, char **argv) {
     plugin_path = argv[argc - 1];
-    if (!strcmp(argv[1], "alone")) {
+    if (strcmp(argv[1], "threads")) {
         signal(SIGTERM, end_soon);
         dprintf(1, "%d\n", getpid());
-        allocate(NULL);
+        (strcmp(argv[1], "sums") ? allocate : compute)(NULL);
     } else {
         run_all(NULL);
     }

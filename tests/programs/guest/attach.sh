@@ -29,6 +29,26 @@ attach_to() {
     echo "status $?" >>"$log"
 }
 
+scan_launched() {
+    log=/out/launched-service.txt
+    rm -f /tmp/requests /tmp/answers
+    mkfifo /tmp/requests /tmp/answers
+    $KIT/forktail-collect -o /out/launched --heap -- /service \
+        </tmp/requests >/tmp/answers 2>/out/launched.txt &
+    collector=$!
+    exec 3>/tmp/requests 4</tmp/answers
+    read -r service <&4
+    tell "leak 1001" "keep 2001" "keep 2002" "hang 2003"
+    /ask /out/launched scan $collector >/out/launched-scan.txt
+    tell threads "thread 1002" drop
+    /ask /out/launched stop $collector >>/out/launched-scan.txt
+    tell "leak 1003" children
+    exec 3>&- 4<&-
+    wait $collector
+    echo "status $?" >>"$log"
+}
+
+scan_launched
 for service in /service*; do
     attach_to "${service#/}"
 done

@@ -177,3 +177,17 @@ def test_what_overflows_is_counted_and_orphans_nothing(lab, new_relay, send):
     assert not forktail.check_leaks(recording, kinds=["possible"]).passed
     for command in ("report", "tree", "leaks", "heap", "hotspots"):
         assert "spool was full" in lab.forktail(command, path).stdout, command
+
+
+def test_a_backlog_on_a_sound_link_arrives_whole(new_relay, send):
+    """It goes in joined frames."""
+    relay = new_relay()
+    sender = send(relay.address, *TRACE).tell("tick 1000000")
+    wait_until(lambda: len(ticks(relay.path(sender))) == 1_000_000)
+    relay.process.send_signal(signal.SIGSTOP)
+    sender.tell("tick 2000000")
+    forktail.control(sender.path, "snapshot")
+    relay.process.send_signal(signal.SIGCONT)
+    sender.finish()
+    assert_whole(relay.path(sender), 3_000_000)
+    assert "refused" not in relay.log

@@ -54,6 +54,7 @@ static void hang_up(void) {
     if (in_fd >= 0)
         close(in_fd);
     in_fd = out_fd = -1;
+    link_status.clean_bytes = 0;
 }
 
 static void mention(void) {
@@ -144,7 +145,9 @@ static void check_connection(void) {
 
 static void acknowledge(uint64_t number) {
     if (number > spool.acknowledged) {
+        size_t held = spool.bytes;
         spool_acknowledge(number);
+        link_status.clean_bytes += held - spool.bytes;
         if (was_mentioned && !is_hurried)
             report("relay %s takes the recording now", sending.label);
         link_status.progress_at = now_ns();

@@ -7,6 +7,7 @@
 extern struct link_status {
     bool has_given_up;    /* after a refusal that is final, or when descriptors have failed */
     uint64_t progress_at; /* when the relay last acknowledged something new */
+    uint64_t clean_bytes; /* acknowledged since the connection last broke */
     char folder[512];     /* the relay's name for the recording; empty until it has taken it */
     char trouble[1024];   /* why the latest attempt failed; empty once there is progress */
 } link_status;

@@ -17,6 +17,7 @@
 
 #define PROMPT_BYTES (32u << 10)
 #define JOINED_BYTES (320u << 10)
+#define PROVEN_BYTES (4u << 20)
 #define PIECE_BYTES (32u << 10)
 #define BACKLOG_FOR_PIECES (1u << 20)
 #define TIMEOUT_NS (10 * SECOND_NS)
@@ -76,11 +77,13 @@ void send_open(const char *folder) {
     link_init(name, refill);
 }
 
-/* A receiver that is behind catches up sooner on fewer and larger frames. */
+/* A receiver that is behind catches up sooner on fewer and larger frames. But a link that damages
+ * them lets few large ones through, so it must have proved itself. */
 static bool join_newest(const char *file, uint64_t offset, const void *bytes, size_t size,
                         uint32_t events) {
     struct frame *frame = spool.newest;
-    if (!frame || frame->type != FRAME_PACKETS || frame->number <= spool.begun ||
+    if (link_status.clean_bytes < PROVEN_BYTES || !frame || frame->type != FRAME_PACKETS ||
+        frame->number <= spool.begun ||
         frame->size + size > MIN(JOINED_BYTES, sending.spool_bytes / 16))
         return false;
     char name[256];

@@ -104,9 +104,7 @@ def one(bench: Bench) -> None:
     theirs = lttng.home / "relayed"
 
     def live() -> Run:
-        # LTTng blocks the program when it is behind. forktail would drop, so it gets room instead.
-        flags = f"--trace-buffer={1 << 30}", f"--spool={1 << 30}"
-        sender = start_sender(bench, relay, "live", f"echo; read go; {ticks}", *flags)
+        sender = start_sender(bench, relay, "live", f"echo; read go; {ticks}")
         await_line(sender)
         return timed(relay.pid, relay.folder, EVENTS, sender.communicate)
 

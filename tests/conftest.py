@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -81,6 +82,16 @@ def group():
     yield folder
     wait_until(lambda: "populated 0" in (folder / "cgroup.events").read_text())
     folder.rmdir()
+
+
+def pytest_configure():
+    """A script's background job ignores these, and so would every program that a test starts."""
+    for number, handler in (
+        (signal.SIGINT, signal.default_int_handler),
+        (signal.SIGQUIT, signal.SIG_DFL),
+    ):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 def pytest_addoption(parser):

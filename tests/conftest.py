@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from support.lab import AS_NOBODY, FORKTAIL, Builder, Lab, wait_until
 
+pytest.register_assert_rewrite("ports.checks")
+
 
 def _open_folder(parent=None):
     """pytest's own folders are closed to other users."""

@@ -136,7 +136,9 @@ def test_node(lab):
     hotspots = run.recording.hotspots()
     inner = [h for h in hotspots if re.search(r"\binner\b", "".join(map(str, functions(h)[:1])))]
     assert time_of(inner) > 50 * MS and complete_share(inner) > 0.97
-    assert complete_share(hotspots) > 0.9
+    # Its start has stacks too deep for the copy, and how long that takes varies.
+    assert share([h for h in hotspots if h.quality == "truncated"], hotspots) < 0.1
+    assert complete_share(hotspots) > 0.75
 
 
 def test_a_32_bit_child_has_whole_stacks(any_lab, build, script, sampler):

@@ -3,8 +3,6 @@ import platform
 import pytest
 from ports.tools import OldKernel
 
-pytest.register_assert_rewrite("ports.checks")
-
 
 @pytest.fixture
 def old_kernel(build, lab):

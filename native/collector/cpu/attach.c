@@ -125,6 +125,7 @@ int attach(void) {
     }
     if (!refusal && !sampling.watches_cpus)
         follow_tree();
+    survey_is_complete = true;
     return refusal;
 }
 

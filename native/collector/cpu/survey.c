@@ -18,6 +18,9 @@
 /* One library may take another's place without changing the size of the address space. */
 #define MAPS_AGE_NS SECOND_NS
 #define SURVEY_AGE_NS (250 * MILLISECOND_NS)
+#define START_STEP_NS (10 * MILLISECOND_NS)
+
+bool survey_is_complete;
 
 static void send_seen(struct process *process, const struct proc_stat *stat, uint64_t at,
                       bool execed) {
@@ -31,6 +34,7 @@ static void send_seen(struct process *process, const struct proc_stat *stat, uin
     process->lacks_arguments = length <= 0 && *exe; /* its exec is still under way */
     while (length > 0 && !arguments[length - 1])    /* what is left of a longer title */
         length--;
+    strcpy(process->told_name, stat->name);
     event_begin_task(EVENT_task_seen, at, 0, process->pid);
     PUT(int32_t, procfs_status_number(process->pid, "NSpid", process->pid));
     PUT(int32_t, stat->parent);
@@ -48,7 +52,9 @@ void survey_describe(struct process *process, bool execed) {
     uint64_t at = now_ns();
     struct proc_stat stat;
     process->lacks_arguments = false;
-    if (procfs_stat(process->pid, 0, &stat) && !procfs_has_ended(&stat))
+    /* A first exec that polling has yet to notice is left to it. */
+    if (procfs_stat(process->pid, 0, &stat) && !procfs_has_ended(&stat) &&
+        (!process->is_polled || process->has_execed || !stat.has_execed))
         send_seen(process, &stat, at, execed);
 }
 
@@ -78,6 +84,9 @@ struct process *survey_process(pid_t pid, uint64_t at) {
     struct proc_stat stat;
     if (!procfs_stat(pid, 0, &stat) || procfs_has_ended(&stat))
         return NULL;
+    /* Its start is rounded down. If it had been there before the attach, it would be known. */
+    if (survey_is_complete && stat.started + START_STEP_NS > recording_began)
+        stat.started = MAX(stat.started, recording_began);
     struct process *process = process_add(pid, at);
     process->is_polled = !perf_is_open();
     process->layout = stat.layout;
@@ -184,7 +193,7 @@ void survey_changes(struct process *process) {
     bool renamed = strcmp(leader->name, stat.name), execed = shows_exec(process, &stat, renamed);
     if (execed)
         process_execed(process, leader, now);
-    if (execed || renamed) {
+    if (execed || renamed || (*process->told_name && strcmp(process->told_name, stat.name))) {
         thread_rename(leader, stat.name);
         send_seen(process, &stat, now, execed);
     }

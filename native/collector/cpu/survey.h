@@ -26,3 +26,6 @@ void survey_changes(struct process *process);
 bool survey_is_due(void);
 
 bool survey_is_forktail(pid_t pid);
+
+/* Set once an attach has found all that were there before it. */
+extern bool survey_is_complete;

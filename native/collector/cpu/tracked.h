@@ -29,6 +29,7 @@ struct process {
     struct space space;
     struct account account;
     int pidfd;
+    char told_name[NAME_BYTES]; /* its main thread may have been given a newer one */
     bool lacks_arguments;
     bool is_newly_followed;
 

@@ -34,6 +34,8 @@ def command(path: str | None, debug_dirs: tuple[str, ...], sysroot: str | None) 
     from forktail.recording.watch import Watch
     from forktail.report.live.app import show_live
 
+    for name in ("COLUMNS", "LINES"):  # they would stand for the terminal's size, even once stale
+        os.environ.pop(name, None)
     with Progress("Reading"):
         watch = Watch(path or newest_recording(), debug_dirs=debug_dirs, sysroot=sysroot)
     gc.enable()  # unlike the other commands, this one runs for long enough to leave garbage

@@ -188,6 +188,13 @@ static void forget_mimalloc_heap(word heap) {
         shape(__VA_ARGS__)                                \
     }
 
+/* These four are made under other names, and get a front below. */
+#define hook_malloc whole_malloc
+#define hook_free whole_free
+#define detour_hook_malloc whole_detour_malloc
+#define detour_hook_free whole_detour_free
+static NOINLINE hook_entry whole_malloc, whole_free, whole_detour_malloc, whole_detour_free;
+
 #define X(name, ...) HOOK(hook_##name, HOOK_##name, false, __VA_ARGS__)
 ALLOCATOR_HOOKS(X)
 #undef X
@@ -195,6 +202,29 @@ ALLOCATOR_HOOKS(X)
 #define X(name, ...) HOOK(detour_hook_##name, HOOK_##name, true, __VA_ARGS__)
 LIBC_HOOKS(X)
 #undef X
+
+#undef hook_malloc
+#undef hook_free
+#undef detour_hook_malloc
+#undef detour_hook_free
+
+/* In a sampled heap, nearly every call goes straight on, with no frame. But the agent's frame is
+ * how an allocator's calls to itself and to mmap are known, and only glibc's malloc makes none. */
+#define FRONT(function, whole, behind, is_passed_over) \
+    word function(ARCH_HOOK_PARAMETERS) {              \
+        if (PEEK(heap_mode) == HEAP_SAMPLED) {         \
+            hook_function *next = PEEK(behind);        \
+            if (likely(next && (is_passed_over)))      \
+                return ARCH_HOOK_PASS_ON(next);        \
+        }                                              \
+        return ARCH_HOOK_PASS_ON(whole);               \
+    }
+#define IS_SPARED allocator.is_glibc &&sampling_will_pass_over(a)
+
+FRONT(hook_malloc, whole_malloc, allocator.real[HOOK_malloc], IS_SPARED)
+FRONT(hook_free, whole_free, allocator.real[HOOK_free], !heap_is_watched(a))
+FRONT(detour_hook_malloc, whole_detour_malloc, allocator.detoured[HOOK_malloc], IS_SPARED)
+FRONT(detour_hook_free, whole_detour_free, allocator.detoured[HOOK_free], !heap_is_watched(a))
 
 #define X(name, ...) EXPORT hook_entry name __attribute__((alias("hook_" #name)));
 LIBC_HOOKS(X)

@@ -12,9 +12,20 @@ extern uint32_t sampling_mean;
 /* A multiplicative generator. It stays at 0, which draws every block, until it is seeded. */
 extern __thread uint64_t sampling_state __attribute__((tls_model("initial-exec")));
 
-ALWAYS_INLINE bool sampling_passes_over(size_t size) {
-    uint64_t state = sampling_state *= 0xf1357aea2e62a9c5u;
+#define SAMPLING_MULTIPLIER 0xf1357aea2e62a9c5u
+
+ALWAYS_INLINE bool sampling_spares(uint64_t state, size_t size) {
     return likely((state >> 32) * sampling_mean >> 32 >= size);
+}
+
+ALWAYS_INLINE bool sampling_passes_over(size_t size) {
+    return sampling_spares(sampling_state *= SAMPLING_MULTIPLIER, size);
+}
+
+/* The same, before the block is made. If it is to be sampled, the draw is left to be made again. */
+ALWAYS_INLINE bool sampling_will_pass_over(size_t size) {
+    uint64_t state = sampling_state * SAMPLING_MULTIPLIER;
+    return sampling_spares(state, size) && (sampling_state = state, true);
 }
 
 /* Returns `block`. */

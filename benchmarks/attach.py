@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median, pstdev
@@ -99,20 +101,27 @@ def scan(bench: Bench) -> None:
 
 
 def sampling(bench: Bench) -> None:
-    rows = []
-    for name, command in workloads(bench).items():
-        sampled = partial(bench.collector, command, sample_bytes=SAMPLE_BYTES)
-        ways = {"plain": partial(bench.run, command), "sampled": sampled}
-        rounds = [{way: run().cpu for way, run in ways.items()} for _ in range(4 * bench.rounds)]
-        plain, least = (min(each[way] for each in rounds) for way in ways)
-        paired = median(each["sampled"] / each["plain"] for each in rounds)
-        rows.append([name, f"{plain:.2f} s", f"{least / plain - 1:+.1%}", f"{paired - 1:+.1%}"])
-    heading = ["Workload", "Plain", "Added, least to least", "Added, median of pairs"]
+    """The machine's speed drifts by more than the effect, so each pair shares one core at once."""
+    rows, cores = [], os.sched_getaffinity(0)
+    programs = workloads(bench)
+    beside = Bench(bench.folder / "beside", bench.rounds)
+    shutil.copytree(bench.folder, beside.folder, ignore=lambda *_: ["beside"])
+    os.sched_setaffinity(0, {max(cores)})
+    with ThreadPoolExecutor(1) as pool:
+        for name, command in programs.items():
+            added = []
+            for _ in range(bench.rounds):
+                plain = pool.submit(beside.run, command)
+                sampled = bench.collector(command, sample_bytes=SAMPLE_BYTES)
+                added.append(sampled.cpu / plain.result().cpu - 1)
+            figures = median(added), min(added), max(added)
+            rows.append([name, *(f"{each:+.1%}" for each in figures)])
+    os.sched_setaffinity(0, cores)
+    heading = ["Workload", "Added, median", "Least", "Most"]
     table("CPU time with `--heap-sample 512K`, collector included", heading, rows)
 
 
 def sampled_call(bench: Bench) -> None:
-    """The noise is smaller here than in whole programs. This times their calls gives their cost."""
     loop = bench.build("loop")
     sampled = partial(bench.collector, sample_bytes=SAMPLE_BYTES)
     ways: dict[str, Callable[[Command], Result]] = {"plain": bench.run, "sampled": sampled}

@@ -149,8 +149,8 @@ def one(bench: Bench) -> None:
             rates = []
             for name in ways:
                 runs = [each[name] for each in rounds]
-                seconds, cpu, size, _ = map(median, zip(*runs, strict=True))
-                rates.append(EVENTS / seconds)
+                seconds, cpu, size, lost = map(median, zip(*runs, strict=True))
+                rates.append((EVENTS - lost) / seconds)
                 speed = [f"{rates[-1] / 1e6:.1f}M", f"{size / seconds / 1e6:.0f}"]
                 cost = [f"{cpu:.2f} s", f"{max(run.lost for run in runs):,}"]
                 rows.append([title, name, *speed, f"{rates[-1] / rates[0]:.2f}", *cost])

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from cpu.tools import record
-from support.lab import need
+from support.readers import events_read_by
 
 import forktail
 
@@ -27,11 +27,7 @@ def samples_by_pid(recording):
 
 @pytest.mark.parametrize("reader", ["babeltrace", "babeltrace2"])
 def test_babeltrace_reads_every_event(lab, run, reader):
-    need(reader)
-    done = lab.run(reader, run.path)
-    assert (done.returncode, done.stderr) == (0, "")
-    ours = sorted(event.name for event in forktail.open_trace(run.path / "trace").events())
-    assert sorted(line.split(": {")[0].split()[-1] for line in done.stdout.splitlines()) == ours
+    ours = events_read_by(lab, run, reader)
     assert {"forktail:samples", "forktail:cpu_time"} <= set(ours)
 
 

@@ -4,7 +4,7 @@ import random
 import shutil
 
 import pytest
-from support.lab import need
+from support.readers import events_read_by
 
 import forktail
 
@@ -22,11 +22,7 @@ def facts(recording):
 
 @pytest.mark.parametrize("reader", ["babeltrace", "babeltrace2"])
 def test_babeltrace_reads_every_event(lab, run, reader):
-    need(reader)
-    done = lab.run(reader, run.path)
-    assert (done.returncode, done.stderr) == (0, "")
-    ours = sorted(event.name for event in forktail.open_trace(run.path / "trace").events())
-    assert sorted(line.split(": {")[0].split()[-1] for line in done.stdout.splitlines()) == ours
+    ours = events_read_by(lab, run, reader)
     assert "forktail:verdicts" in ours
 
 

@@ -7,6 +7,8 @@ import threading
 import zlib
 from contextlib import suppress
 
+from forktail.installation import cache_folder
+
 MAX_BYTES = 256 << 20
 _ENTRY_OVERHEAD = 64 << 10
 """Charged to each entry, which also bounds their number and so the cost of eviction."""
@@ -21,7 +23,7 @@ class Entry:
 
     def load(self) -> bytes | None:
         try:
-            path = os.path.join(_folder(), self._name)
+            path = os.path.join(cache_folder("symbols"), self._name)
             with open(path, "rb", opener=_open_without_blocking) as file:
                 checksum, key, value = file.read(4), file.read(len(self._key)), file.read()
         except OSError:
@@ -36,7 +38,7 @@ class Entry:
         if len(value) > MAX_BYTES // 2:
             return
         with suppress(OSError):
-            folder = _folder(create=True)
+            folder = cache_folder("symbols", create=True)
             draft = os.path.join(folder, f"{self._name}.{os.getpid()}.{threading.get_ident()}")
             try:
                 # No fsync: the checksum catches what a crash leaves behind.
@@ -55,23 +57,6 @@ def _checksum(value: bytes) -> bytes:
 
 def _open_without_blocking(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NONBLOCK | os.O_NOFOLLOW, 0o600)
-
-
-def _folder(create: bool = False) -> str:
-    home = os.environ.get("XDG_CACHE_HOME", "")
-    if not os.path.isabs(home):
-        home = os.path.expanduser("~/.cache")
-    if not os.path.isabs(home):
-        raise FileNotFoundError("no home folder")
-    folder = os.path.join(home, "forktail", "symbols")
-    if create:
-        for path in (home, os.path.dirname(folder), folder):
-            os.makedirs(path, mode=0o700, exist_ok=True)
-    # Under sudo the folder may be another user's, whose entries root must not believe.
-    status = os.stat(folder)
-    if status.st_uid != os.geteuid() or status.st_mode & 0o022:
-        raise PermissionError(f"{folder} is not private")
-    return folder
 
 
 def _evict(folder: str) -> None:

@@ -40,7 +40,10 @@ def test_rounds_on_threads_that_malloc_fork_and_dlopen(lab, build, start, storm,
     build.need(*flags)
     command = storm("threads", *flags)
     service = start(lab, *command)
-    allocations = [one_round(lab, service.pid) for _ in range(rounds)]
+    try:
+        allocations = [one_round(lab, service.pid) for _ in range(rounds)]
+    except forktail.LaunchError as error:
+        pytest.fail(f"{error}: {service.finish()}")
 
     assert sum(allocations) > 100 * rounds
     assert changed_code(service.pid) <= {"maker.so"}  # which may go while it is looked at

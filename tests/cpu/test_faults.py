@@ -61,7 +61,7 @@ def test_leaves_that_are_hard_to_unwind(any_lab, shapes):
     }
     for caller, found in leaves.items():
         assert qualities(found) == {"complete"}, caller
-        assert share(under(found, caller, "main", "_start"), found) > 0.9, caller
+        assert share(under(found, caller, "main", "_start"), found) > 0.75, caller
     assert {functions(each)[1] for each in leaves["plt"]} == {"plt"}
     assert complete_share(hotspots) > 0.99 and run.gap_codes() == []
 

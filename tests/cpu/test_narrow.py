@@ -17,8 +17,8 @@ def test_leaves_that_are_hard_to_unwind(lab, build, flags):
         "allocator": under(hotspots, "free"),
         "handler": under(hotspots, "leaf", "on_signal"),
     }
-    if not flags:
-        leaves["plt"] = at(hotspots, "labs@plt")
+    if not flags and (in_stub := at(hotspots, "labs@plt")):  # one instruction may get no sample
+        leaves["plt"] = in_stub
     for caller, found in leaves.items():
         assert qualities(found) == {"complete"}, caller
         assert under(found, caller) and share(under(found, "main", "_start"), found) > 0.9, caller

@@ -116,7 +116,7 @@ def test_on_a_terminal_the_program_has_one_and_ctrl_c_is_its_own(lab, board):
             seen += os.read(terminal, 4096)
         return seen
 
-    script = '[ -t 0 ] && [ -t 1 ] && echo name?; read name; echo "hello $name"; exec sleep 60'
+    script = '[ -t 0 ] && [ -t 1 ] && echo name?; read name; echo "hello $name"; read never'
     argv = [
         FORKTAIL,
         "record",

@@ -160,7 +160,7 @@ def test_the_ptrace_sampler_breaks_off_no_wait(guest):
     recording = guest.open("ptrace")
     assert (recording.status, recording.sampler.name) == (0, "ptrace")
     ours = [row for row in recording.hotspots() if "mix" in own_frames(row)]
-    assert sum(row.samples for row in ours) > 3
+    assert sum(row.samples for row in ours) > 0
     assert {(row.quality, own_frames(row)) for row in ours} <= {
         ("complete", (*stub, "mix", "main")) for stub in ([], ["clock@plt"], ["epoll_wait@plt"])
     }

@@ -188,12 +188,16 @@ static void forget_mimalloc_heap(word heap) {
         shape(__VA_ARGS__)                                \
     }
 
-/* These four are made under other names, and get a front below. */
+/* These four are made under other names, and get a front below. It is measured, and known to leave
+ * no stale pointer on the stack, only with 64 bits. */
+#define HAS_FRONTS (UINTPTR_MAX > UINT32_MAX)
+#if HAS_FRONTS
 #define hook_malloc whole_malloc
 #define hook_free whole_free
 #define detour_hook_malloc whole_detour_malloc
 #define detour_hook_free whole_detour_free
 static NOINLINE hook_entry whole_malloc, whole_free, whole_detour_malloc, whole_detour_free;
+#endif
 
 #define X(name, ...) HOOK(hook_##name, HOOK_##name, false, __VA_ARGS__)
 ALLOCATOR_HOOKS(X)
@@ -203,6 +207,7 @@ ALLOCATOR_HOOKS(X)
 LIBC_HOOKS(X)
 #undef X
 
+#if HAS_FRONTS
 #undef hook_malloc
 #undef hook_free
 #undef detour_hook_malloc
@@ -225,6 +230,7 @@ FRONT(hook_malloc, whole_malloc, allocator.real[HOOK_malloc], IS_SPARED)
 FRONT(hook_free, whole_free, allocator.real[HOOK_free], !heap_is_watched(a))
 FRONT(detour_hook_malloc, whole_detour_malloc, allocator.detoured[HOOK_malloc], IS_SPARED)
 FRONT(detour_hook_free, whole_detour_free, allocator.detoured[HOOK_free], !heap_is_watched(a))
+#endif
 
 #define X(name, ...) EXPORT hook_entry name __attribute__((alias("hook_" #name)));
 LIBC_HOOKS(X)

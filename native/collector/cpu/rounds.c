@@ -80,6 +80,11 @@ static void visit(struct thread *thread, const struct round *round) {
         wait_continue(thread, round->now);
     } else if (options.off_cpu && !thread->is_seized) {
         wait_end(thread, round->before);
+        struct proc_stat stat; /* it may have named itself, and never be seen running */
+        if (thread->process->is_polled && thread->tid != thread->process->pid &&
+            procfs_stat(thread->process->pid, thread->tid, &stat) &&
+            strcmp(stat.name, thread->name))
+            thread_rename(thread, stat.name);
         if (wait_begin(thread, MAX(round->before, thread->process->born)) == THREAD_UNREADABLE &&
             (errno == EPERM || errno == EACCES) && ++thread->refusals == OWED_ROUNDS)
             note_refusal(thread, round->now, EPERM);

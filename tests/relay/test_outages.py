@@ -90,10 +90,12 @@ def test_the_end_waits_for_a_relay_that_comes_back(new_relay, send):
 
 
 @pytest.mark.parametrize("end", ["timeout", pytest.param("interrupt", marks=pytest.mark.slow)])
-def test_but_not_for_ever(new_relay, send, end):
-    relay = new_relay()
-    sender = send(relay.address, *TRACE, "--relay-timeout", "100ms" if end == "timeout" else "1h")
+def test_but_not_for_ever(new_relay, proxy, send, end):
+    between = proxy(relay := new_relay(), harms=())
+    sender = send(between.address, *TRACE, "--relay-timeout", "100ms" if end == "timeout" else "1h")
     await_arrival(relay, sender)
+    # Until then the sender has all of it, and would keep it.
+    wait_until(lambda: between.has_passed_an_acknowledgement)
     relay.stop()
     sender.tell("tick 5000").process.stdin.close()
     if end == "interrupt":

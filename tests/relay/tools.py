@@ -178,11 +178,17 @@ class Proxy:
         self.is_mute = False
         """Connections that are open when this is set stay open, and pass nothing any more."""
         self._relay, self._every, self._harms = relay, every, harms
+        self._replies = b""
         self._random = random.Random(seed)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self._sockets = [self._listener]
         threading.Thread(target=self._accept, daemon=True).start()
+
+    @property
+    def has_passed_an_acknowledgement(self):
+        found = re.findall(b"FTRL..%c.{5}(.{8})" % ACK, self._replies, re.DOTALL)
+        return any(any(number) for number in found)
 
     def close(self):
         for each in self._sockets:
@@ -199,11 +205,11 @@ class Proxy:
                     near.close()
                     continue
                 # Little comes back, so there the harm is closer together.
-                for ends in ((near, far, self._every), (far, near, 400)):
+                for ends in ((near, far, self._every, False), (far, near, 400, True)):
                     arguments = (*ends, not self.is_mute)
                     threading.Thread(target=self._pass, args=arguments, daemon=True).start()
 
-    def _pass(self, source, target, every, can_be_muted):
+    def _pass(self, source, target, every, is_reply, can_be_muted):
         with contextlib.suppress(OSError):
             while data := source.recv(16384):
                 if self.is_mute and can_be_muted:
@@ -225,6 +231,8 @@ class Proxy:
                 elif harm == "repeat":
                     data += data[at:]
                 target.sendall(data)
+                if is_reply:
+                    self._replies += data
         for each in (source, target):
             with contextlib.suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)

@@ -4,8 +4,9 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "cpu/procfs.h"
+
 static void (*reaper)(void);
-static int signal_flags;
 
 /* Before Linux 4.7, waitid knows only of main threads. Only a stopped one has a signal to tell. */
 static siginfo_t peek_without_waitid(pid_t tid, pid_t pid) {
@@ -54,25 +55,17 @@ bool seized_wait(uint64_t patience_ns) {
     return sigtimedwait(&child, NULL, &patience) > 0;
 }
 
-static void handle_child_signal(void) {
-    struct sigaction action = {.sa_handler = on_child_signal, .sa_flags = signal_flags};
-    sigaction(SIGCHLD, &action, NULL);
-}
-
-void seize_silently(bool is_on) {
-    signal_flags = is_on ? SA_NOCLDSTOP : 0;
-    handle_child_signal();
+bool seized_stop_is_our_doing(pid_t tid, int stop) {
+    return stop >> 8 ? (stop & 0xff) == SIGTRAP : !procfs_has_handler(tid, stop);
 }
 
 int seize(pid_t tid, void (*reap)(void)) {
     sigset_t child = child_signal();
     if ((reaper = reap)) {
-        handle_child_signal();
+        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child_signal}, NULL);
         sigprocmask(SIG_UNBLOCK, &child, NULL);
     }
     int error = ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;
-    if (!error)
-        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
     if (reap)
         sigprocmask(SIG_BLOCK, &child, NULL);
     return error;

@@ -1,12 +1,11 @@
 """Programs, and moments, that an attach could harm or misjudge."""
 
-import re
 import subprocess
 
 import pytest
 from attach.tools import INCLUDE, changed_code
 from heap.tallies import clean
-from support.lab import FORKTAIL, need, wait_until
+from support.lab import FORKTAIL, wait_until
 
 import forktail
 from forktail.capture.control import refresh
@@ -65,31 +64,28 @@ def test_filters_as_many_as_ours_need_not_be_ours(lab, build, start, program):
 
 
 @pytest.mark.slow
-def test_a_collector_that_stalls_at_any_call(lab, start, program):
+def test_a_collector_that_stalls_at_any_call(lab, build, start, program):
     """After half a second without an answer, the borrowed thread goes back by itself."""
-    need("strace")
+    stall = build("attach/stall.c", "-shared", "-fPIC", "-ldl")
 
-    def record(service, *flags):
-        folder, log = lab.new_path(), lab.folder / "calls"
-        folder.mkdir()
-        tracing = ["strace", "-qq", "-o", log, "-e", "trace=ptrace", *flags]
+    def record(service, moment):
+        (folder := lab.new_path()).mkdir()
         argv = Plan(pids=[service.pid], heap=True).collector_arguments()
+        stalling = ["env", f"LD_PRELOAD={stall}", f"STALL_AT={moment}"]
         with subprocess.Popen(
-            [*tracing, *argv, f"--output={folder}"], stderr=subprocess.PIPE
+            [*stalling, *argv, f"--output={folder}"], stderr=subprocess.PIPE
         ) as it:
             wait_until(lambda: it.poll() is not None or refresh(folder))
             service.tell("leak 1001")
             if it.poll() is None:
                 forktail.control(folder, "stop")
-            it.communicate()
-        return folder, re.findall(r"^ptrace\((\w+)", log.read_text(), re.MULTILINE)
+            return folder, it.communicate()[1].count(b"set going")
 
-    _, calls = record(start(lab, program))
-    moments = [number for number, call in enumerate(calls, 1) if call == "PTRACE_CONT"]
+    moments = range(1, record(start(lab, program), 0)[1] + 1)
     assert len(moments) >= 5
     for moment in moments:
         service = start(lab, program)
-        folder, _ = record(service, "-e", f"inject=ptrace:delay_exit=800000:when={moment}")
+        folder, _ = record(service, moment)
 
         recording = forktail.open(folder)
         is_seen = recording.tree()[0].heap == "recorded" and recording.held("lost") == (1001, 1)

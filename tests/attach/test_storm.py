@@ -50,6 +50,16 @@ def test_rounds_on_threads_that_malloc_fork_and_dlopen(lab, build, start, storm,
     assert service.finish() == (0, undisturbed_output(lab, command), "")
 
 
+@pytest.mark.parametrize("loads", [False, True], ids=["idle loader", "busy loader"])
+@pytest.mark.parametrize("source", ["children", "terminal"])
+def test_ignored_signals_break_off_no_wait(lab, build, start, storm, source, loads):
+    service = start(lab, build("attach/hail.c"), source, *storm("threads")[2:] * loads)
+    for _ in range(2):
+        forktail.record(pids=service.pid, heap=True, duration=0.01, output=lab.new_path())
+
+    assert service.finish() == (0, "0 interruptions\n", "")
+
+
 @pytest.mark.parametrize("flags", ALLOCATORS)
 def test_a_lone_thread_that_is_busy_in_malloc(lab, build, start, storm, flags):
     build.need(*flags)

@@ -273,9 +273,9 @@ def test_the_collector_for_i386_scans_a_running_process(lab, build_for):
 
 def test_an_i386_thread_goes_back_by_itself_if_the_collector_stalls(lab, build_for):
     need("strace")
-    tracing = ["strace", "-qqo", lab.folder / "calls", "-etrace=ptrace"]
+    tracing = ["strace", "-fqqo", lab.folder / "calls", "-bexecve", "-etrace=ptrace"]
     scan_storm(lab, build_for, "sums", 1, *tracing)
-    calls = re.findall(r"^ptrace\((\w+)", (lab.folder / "calls").read_text(), re.MULTILINE)
+    calls = re.findall(r"^\d+ +ptrace\((\w+)", (lab.folder / "calls").read_text(), re.MULTILINE)
     stall = f"-einject=ptrace:delay_exit=800000:when={calls.index('PTRACE_CONT') + 1}"
 
     scan_storm(lab, build_for, "sums", 1, *tracing, stall)

@@ -63,14 +63,29 @@ pid_t procfs_live_id(const struct process *process) {
     return oldest;
 }
 
-long procfs_status_number(pid_t pid, const char *field, long otherwise) {
+static const char *last_status_word(pid_t pid, const char *field) {
     static char text[16384];
     char start[32];
     snprintf(start, sizeof start, "\n%s:", field);
     read_proc(pid, "status", text, sizeof text);
     char *line = strstr(text, start), *end = line ? strchr(line + 1, '\n') : NULL;
-    char *last = end ? memrchr(line, '\t', end - line) : NULL;
-    return last ? atol(last) : otherwise;
+    return end ? memrchr(line, '\t', end - line) : NULL;
+}
+
+long procfs_status_number(pid_t pid, const char *field, long otherwise) {
+    const char *word = last_status_word(pid, field);
+    return word ? atol(word) : otherwise;
+}
+
+bool procfs_has_handler(pid_t pid, int signal) {
+    const char *mask = last_status_word(pid, "SigCgt");
+    return mask && strtoull(mask, NULL, 16) >> (signal - 1) % 64 & 1;
+}
+
+bool procfs_has_children(pid_t pid, pid_t tid) {
+    char name[40], text[2];
+    snprintf(name, sizeof name, "task/%d/children", tid);
+    return read_proc(pid, name, text, sizeof text) > 0;
 }
 
 bool procfs_runs_other_abi(pid_t tid) {

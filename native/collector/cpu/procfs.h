@@ -38,6 +38,11 @@ pid_t procfs_live_id(const struct process *process);
 /* The last number on a line of `status`. */
 long procfs_status_number(pid_t pid, const char *field, long otherwise);
 
+bool procfs_has_handler(pid_t pid, int signal);
+
+/* Of this very thread. Some kernels do not say, and then it has none. */
+bool procfs_has_children(pid_t pid, pid_t tid);
+
 /* Whether it is a vfork child. Where the kernel will not say, whether it may be one. */
 bool procfs_shares_memory(pid_t pid, const struct proc_stat *stat);
 

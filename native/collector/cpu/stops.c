@@ -42,6 +42,7 @@ int stop_request(struct thread *thread) {
         int error = seize(thread->tid, request_count ? reap_the_killed : NULL);
         if (error)
             return error;
+        ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
         RESERVE(requests, request_capacity, request_count + 1);
         requests[request_count++] =
             (struct request){thread->tid, thread->process->pid, thread->owed_ns};
@@ -73,8 +74,7 @@ static void sample_and_release(size_t index, int stop) {
     struct snapshot snapshot = {request.tid, .stack = copy};
     bool has_registers = !ptrace(PTRACE_GETREGSET, request.tid, NT_PRSTATUS, &buffer);
     bool is_native = has_registers && buffer.iov_len == sizeof registers;
-    /* A stop by job control breaks off calls with or without us. */
-    bool restarts = stop == (PTRACE_EVENT_STOP << 8 | SIGTRAP) || !(stop >> 8);
+    bool restarts = seized_stop_is_our_doing(request.tid, stop);
     snapshot.is_other_abi = WALKS_NARROW && has_registers && !is_native &&
                             narrow_read_stopped(request.tid, &registers, restarts);
     if (is_native || snapshot.is_other_abi) {
@@ -137,10 +137,4 @@ bool stop_claim(pid_t tid, int stop) {
         }
     }
     return release(tid, stop); /* under a number that it took in an exec */
-}
-
-void stops_release_strays(void) {
-    for (siginfo_t next = {0}; !waitid(P_ALL, 0, &next, WSTOPPED | WNOHANG | WNOWAIT | __WALL) &&
-                               next.si_pid && stop_claim(next.si_pid, next.si_status);)
-        next.si_pid = 0;
 }

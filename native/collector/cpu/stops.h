@@ -13,6 +13,3 @@ bool stops_collect(uint64_t patience);
 
 /* For whoever else waits for children. `stop` is as in si_status. Returns whether it was ours. */
 bool stop_claim(pid_t tid, int stop);
-
-/* Lets go of the threads that stopped after whoever had seized them had given up. */
-void stops_release_strays(void);

@@ -53,31 +53,41 @@ static enum cause call_attach(struct visit *visit, struct entering *entry) {
     return cause;
 }
 
+struct turn {
+    struct visit *visit;
+    struct entering *entry;
+    struct landmarks landmarks;
+};
+
+static enum cause load_and_attach(void *context) {
+    struct turn *turn = context;
+    struct visit *visit = turn->visit;
+    bool is_loaded = visit->door_address;
+    enum cause cause =
+        is_loaded ? CAUSE_NONE : loading_try(&visit->hold, &visit->filters, &turn->landmarks);
+    if (cause)
+        return cause;
+    /* A thread that has gone back by itself is no longer held. */
+    if (!visit_find_door(visit) || (!is_loaded && visit->hold.threads->is_gone))
+        return TRY_AGAIN;
+    return call_attach(visit, turn->entry);
+}
+
 static enum cause take_turn(struct visit *visit, struct entering *entry) {
     if (!calling_has_stub)
         return CAUSE_NOT_PORTED;
-    struct landmarks landmarks = {0};
+    struct turn turn = {.visit = visit, .entry = entry};
     struct hold *hold = &visit->hold;
-    enum cause cause = visit->door_address ? CAUSE_NONE : landmarks_init(&landmarks, hold);
+    enum cause cause = visit->door_address ? CAUSE_NONE : landmarks_init(&turn.landmarks, hold);
     if (!cause) {
         listener_reach(hold->live);
         visit_count_filters(visit);
+        uint64_t deadline = now_ns() + TURN_NS;
+        while ((cause = hold_during(hold, load_and_attach, &turn)) == TRY_AGAIN &&
+               now_ns() <= deadline)
+            nanosleep(&(struct timespec){.tv_nsec = BREAK_NS}, NULL);
     }
-    for (uint64_t deadline = now_ns() + TURN_NS; !cause;) {
-        if (!visit->door_address)
-            cause = loading_try(hold, &visit->filters, &landmarks);
-        /* A thread that has gone back by itself is no longer held. */
-        if (!cause && hold->count && hold->threads->is_gone)
-            hold_release(hold);
-        if (!cause)
-            cause = visit_find_door(visit) ? call_attach(visit, entry) : TRY_AGAIN;
-        hold_release(hold);
-        if (cause != TRY_AGAIN || now_ns() > deadline)
-            break;
-        nanosleep(&(struct timespec){.tv_nsec = BREAK_NS}, NULL);
-        cause = CAUSE_NONE;
-    }
-    landmarks_deinit(&landmarks);
+    landmarks_deinit(&turn.landmarks);
     return cause;
 }
 

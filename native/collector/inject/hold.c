@@ -2,16 +2,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cpu/procfs.h"
+#include "cpu/stops.h"
 #include "register_sets.h"
 #include "seize.h"
 
 /* For a thread that is in the kernel and will not be woken, while the others wait. */
 #define STOP_PATIENCE_NS (200 * MILLISECOND_NS)
+/* For one that only lacks a CPU. Let go of unstopped, it would find its call broken off. */
+#define RUNNABLE_PATIENCE_NS (2 * SECOND_NS)
+#define SAMPLER_PATIENCE_NS (5 * MILLISECOND_NS)
+#define TRACER_STACK_BYTES (1u << 20)
 /* A tracer that has only just let go looks like a denial, and for a moment like the parent. */
 #define DENIALS_BELIEVED 8
 
@@ -45,7 +53,6 @@ enum cause hold_init(struct hold *hold, pid_t pid) {
 }
 
 void hold_deinit(struct hold *hold) {
-    hold_release(hold);
     if (hold->memory >= 0)
         close(hold->memory);
     free(hold->threads);
@@ -70,32 +77,47 @@ static enum cause refusal(struct hold *hold, pid_t tracer) {
     struct proc_stat stat;
     if (!tracer)
         return denial();
-    if (!procfs_stat(tracer, 0, &stat) || !strncmp(stat.name, "forktail-", 9))
+    if (tracer == getpid() || !procfs_stat(tracer, 0, &stat) || !strncmp(stat.name, "forktail-", 9))
         return TRY_AGAIN;
     snprintf(hold->detail, sizeof hold->detail, "%s (pid %d)", stat.name, tracer);
     return CAUSE_DEBUGGER;
 }
 
-static enum cause ask_to_stop(struct hold *hold, pid_t tid) {
-    RESERVE(hold->threads, hold->capacity, hold->count + 1);
-    struct call_note note = calling_take_note(tid);
-    uint64_t now = now_ns();
-    pid_t tracer = 0;
-    current = hold;
-    /* It may be ours already: the sampler's, or one that was slow to stop last time. */
+static enum cause trace(struct hold *hold, struct held *thread) {
+    pid_t tid = thread->state.tid, tracer = 0;
     int error;
-    for (int denials = 0; (error = seize(tid, hold->count ? reap_the_killed : NULL)) == EPERM &&
-                          ptrace(PTRACE_INTERRUPT, tid, 0, 0) && !has_left(hold->pid, tid);) {
+    current = hold;
+    for (int denials = 0;
+         (error = seize(tid, reap_the_killed)) == EPERM && !has_left(hold->pid, tid);) {
         pid_t earlier = tracer;
         tracer = procfs_status_number(tid, "TracerPid", 0);
         if ((tracer && tracer == earlier) || ++denials == DENIALS_BELIEVED)
             return refusal(hold, tracer);
     }
-    if (error == EIO) /* before Linux 3.4 */
-        return CAUSE_OLD_KERNEL;
-    hold->since = hold->count ? hold->since : now;
-    hold->threads[hold->count++] = (struct held){.state.tid = tid, .note = note};
-    return CAUSE_NONE;
+    thread->is_gone = error;
+    return error == EIO ? CAUSE_OLD_KERNEL : CAUSE_NONE; /* before Linux 3.4 */
+}
+
+/* Those that signals are addressed to come last, and the main thread after them. The kernel lets go
+ * of them in the opposite order. */
+static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
+    size_t first = hold->count;
+    DIR *list = procfs_list(hold->pid);
+    for (pid_t tid; (tid = procfs_next(list));) {
+        if ((*id_map_slot(known, tid))++)
+            continue;
+        RESERVE(hold->threads, hold->capacity, hold->count + 1);
+        hold->threads[hold->count++] =
+            (struct held){.state.tid = tid,
+                          .is_gone = true,
+                          .is_addressed = tid == hold->pid || procfs_has_children(hold->pid, tid)};
+    }
+    enum cause cause = CAUSE_NONE;
+    for (int is_addressed = 0; is_addressed < 2; is_addressed++)
+        for (size_t i = hold->count; !cause && i-- > first;)
+            if (hold->threads[i].is_addressed == is_addressed)
+                cause = trace(hold, &hold->threads[i]);
+    return cause;
 }
 
 static void take_stop(const struct hold *hold, struct held *thread, int stop) {
@@ -109,9 +131,9 @@ static void take_stop(const struct hold *hold, struct held *thread, int stop) {
         return;
     }
     calling_read_roots(state);
-    /* A stop by job control breaks off calls with or without us. */
-    if (!thread->by_job_control &&
-        calling_resume(state->tid, registers, thread->note, hold->afresh))
+    thread->is_restarted = seized_stop_is_our_doing(state->tid, stop) &&
+                           calling_resume(state->tid, registers, thread->note, hold->afresh);
+    if (thread->is_restarted)
         registers_set(state->tid, NT_PRSTATUS, registers, sizeof *registers);
 }
 
@@ -128,8 +150,13 @@ static bool has_settled(const struct hold *hold, struct held *thread, bool is_sl
     return thread->state.stopped || thread->is_gone;
 }
 
+static bool is_runnable(const struct hold *hold, const struct held *thread) {
+    struct proc_stat stat;
+    return procfs_stat(hold->pid, thread->state.tid, &stat) && strchr("Rt", stat.state);
+}
+
 static enum cause await_stops(struct hold *hold) {
-    uint64_t deadline = now_ns() + STOP_PATIENCE_NS;
+    uint64_t began = now_ns();
     size_t settled = 0;
     for (bool is_slow = false;; is_slow = !seized_wait(MILLISECOND_NS / 2)) {
         /* An exec goes on only once we have reaped all of its other threads. */
@@ -139,16 +166,30 @@ static enum cause await_stops(struct hold *hold) {
             settled++;
         if (settled == hold->count)
             return CAUSE_NONE;
-        if (now_ns() > deadline)
+        uint64_t waited = now_ns() - began;
+        if (waited > RUNNABLE_PATIENCE_NS ||
+            (waited > STOP_PATIENCE_NS && !is_runnable(hold, &hold->threads[settled])))
             return CAUSE_UNRESPONSIVE;
     }
 }
 
-enum cause hold_one(struct hold *hold, pid_t tid) {
-    enum cause cause = ask_to_stop(hold, tid);
-    if (!cause && !(cause = await_stops(hold)) && hold->threads[hold->count - 1].is_gone)
-        return TRY_AGAIN;
-    return cause;
+static bool ask_to_stop(struct held *thread) {
+    if (thread->is_gone || thread->is_asked || thread->state.stopped)
+        return false;
+    thread->note = calling_take_note(thread->state.tid);
+    ptrace(PTRACE_INTERRUPT, thread->state.tid, 0, 0);
+    return thread->is_asked = true;
+}
+
+/* Until it stops, a thread takes its own signals, and they wake no other. */
+static enum cause stop_the_traced(struct hold *hold) {
+    bool has_asked = false;
+    hold->since = hold->since ? hold->since : now_ns();
+    for (int is_addressed = 0; is_addressed < 2; is_addressed++)
+        for (size_t i = 0; i < hold->count; i++)
+            if (hold->threads[i].is_addressed == is_addressed)
+                has_asked |= ask_to_stop(&hold->threads[i]);
+    return has_asked ? await_stops(hold) : CAUSE_NONE;
 }
 
 /* A listing may pass over threads while others exit, so the kernel's count has the last word. */
@@ -166,38 +207,69 @@ enum cause hold_all(struct hold *hold) {
         *id_map_slot(&known, hold->threads[i].state.tid) = 1;
     enum cause cause = CAUSE_NONE;
     for (uint64_t deadline = now_ns() + STOP_PATIENCE_NS; !cause && !has_all(hold);) {
-        DIR *list = procfs_list(hold->pid);
-        seize_silently(true);
-        for (pid_t tid; (tid = procfs_next(list));)
-            if (!cause && !(*id_map_slot(&known, tid))++)
-                cause = ask_to_stop(hold, tid);
-        seize_silently(false);
-        if (!cause && !(cause = await_stops(hold)) && now_ns() > deadline && !has_all(hold))
+        if (!(cause = trace_the_new(hold, &known)) && !(cause = stop_the_traced(hold)) &&
+            now_ns() > deadline && !has_all(hold))
             cause = TRY_AGAIN;
     }
     free(known.entries);
     return cause;
 }
 
-/* One that has not stopped yet cannot be let go of. The loop that reaps will see to it. */
-static void release_from(struct hold *hold, size_t first) {
-    for (size_t i = first; i < hold->count; i++) {
-        struct held *thread = &hold->threads[i];
-        if (has_settled(hold, thread, false) && thread->state.stopped &&
-            ptrace(PTRACE_DETACH, thread->state.tid, 0, (long)thread->state.signal))
-            seized_peek(thread->state.tid, hold->pid);
+void hold_let_others_run(struct hold *hold, bool waiters_too) {
+    for (struct held *thread = hold->threads + 1; thread < hold->threads + hold->count; thread++) {
+        if (!has_settled(hold, thread, false) || thread->is_gone || thread->by_job_control ||
+            (thread->is_restarted && !waiters_too))
+            continue;
+        ptrace(PTRACE_CONT, thread->state.tid, 0, (long)thread->state.signal);
+        *thread =
+            (struct held){.state.tid = thread->state.tid, .is_addressed = thread->is_addressed};
     }
-    if (hold->count)
+}
+
+struct errand {
+    struct hold *hold;
+    enum cause (*work)(void *context);
+    void *context;
+    enum cause cause;
+    pid_t tracer;
+};
+
+static void *be_tracer(void *context) {
+    struct errand *errand = context;
+    errand->tracer = syscall(SYS_gettid);
+    if (!(errand->cause = hold_all(errand->hold)))
+        errand->cause = errand->work(errand->context);
+    stop_the_traced(errand->hold); /* a signal may have woken one */
+    return NULL;
+}
+
+/* The tracer is a thread of its own, since only its exit lets go of all threads in one step, and of
+ * those that never stopped. We do nothing meanwhile. */
+enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), void *context) {
+    struct errand errand = {hold, work, context, TRY_AGAIN, 0};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    stops_collect(SAMPLER_PATIENCE_NS);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, TRACER_STACK_BYTES);
+    if (pthread_create(&thread, &attributes, be_tracer, &errand)) {
+        snprintf(hold->detail, sizeof hold->detail, "forktail could not start a thread");
+    } else {
+        pthread_join(thread, NULL);
+        while (!syscall(SYS_tgkill, getpid(), errand.tracer, 0)) /* the join comes before the end */
+            sched_yield();
+    }
+    pthread_attr_destroy(&attributes);
+    if (hold->since)
         hold->longest_ns = MAX(hold->longest_ns, now_ns() - hold->since);
-    hold->count = MIN(hold->count, first);
+    hold->count = hold->since = 0;
+    return errand.cause;
 }
 
-void hold_release(struct hold *hold) {
-    release_from(hold, 0);
-}
-
-void hold_release_others(struct hold *hold) {
-    release_from(hold, 1);
+void hold_put_first(struct hold *hold, struct held *thread) {
+    struct held first = *hold->threads;
+    *hold->threads = *thread;
+    *thread = first;
 }
 
 void hold_forget_first(struct hold *hold) {

@@ -1,6 +1,10 @@
 /* Holding a process's threads still. Should we die, the kernel lets them go, and a system call that
  * the stop broke off goes on.
  *
+ * The kernel drops a signal that the process ignores, unless the thread that it is addressed to is
+ * traced. Then it is queued, and may break off the wait of any other thread. Only a traced one's
+ * call can be restarted. So all are traced before any is stopped, and all are let go of at once.
+ *
  * A function that returns a cause gives CAUSE_BUSY_IN_ALLOCATOR, here called TRY_AGAIN, for
  * whatever may be different in a moment. */
 #pragma once
@@ -13,7 +17,10 @@
 struct held {
     struct stopped_thread state;
     struct call_note note;
-    bool is_gone;
+    bool is_gone;        /* or not ours */
+    bool is_asked;       /* to stop */
+    bool is_addressed;   /* by the process's signals: it is the main thread, or has children */
+    bool is_restarted;   /* its call, by us */
     bool by_job_control; /* it was stopped already */
 };
 
@@ -32,14 +39,22 @@ struct hold {
 enum cause hold_init(struct hold *hold, pid_t pid);
 void hold_deinit(struct hold *hold);
 
-enum cause hold_one(struct hold *hold, pid_t tid);
+/* Stops every thread, calls `work`, and lets them go. */
+enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), void *context);
+
+/* These four are for the work. */
+
+void hold_put_first(struct hold *hold, struct held *thread);
+
+/* Lets the others run, still traced. One that meets a signal waits for the next call. Those whose
+ * waits we restarted are better left still: a signal can wake one without a stop, if another thread
+ * is quicker to take it. */
+void hold_let_others_run(struct hold *hold, bool waiters_too);
+
+/* Stops those again, and any that they have started. */
 enum cause hold_all(struct hold *hold);
 
-/* Lets go of all threads, or of all but the first. */
-void hold_release(struct hold *hold);
-void hold_release_others(struct hold *hold);
-
-/* The first thread is running, and will be let go of whenever it stops. */
+/* The first thread is running, and is left to do so. */
 void hold_forget_first(struct hold *hold);
 
 /* A write needs no write permission. */

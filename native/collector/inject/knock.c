@@ -55,9 +55,7 @@ static enum cause choose_thread(struct visit *visit) {
     }
     if (!chosen)
         return TRY_AGAIN;
-    struct held first = *hold->threads;
-    *hold->threads = *chosen;
-    *chosen = first;
+    hold_put_first(hold, chosen);
     return calling_has_shadow_stack(hold->threads->state.tid) ? CAUSE_SHADOW_STACK : CAUSE_NONE;
 }
 

@@ -11,7 +11,7 @@ struct visit {
     bool has_filters;
 };
 
-/* Stops nothing. Whatever the result, call visit_deinit, which lets go of the process. */
+/* Stops nothing. Whatever the result, call visit_deinit. */
 enum cause visit_init(struct visit *visit, pid_t pid);
 void visit_deinit(struct visit *visit);
 

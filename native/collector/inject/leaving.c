@@ -12,7 +12,6 @@
 
 #include "agent_file.h"
 #include "cpu/procfs.h"
-#include "cpu/stops.h"
 #include "knock.h"
 #include "launch.h"
 #include "listener.h"
@@ -50,6 +49,15 @@ static bool is_ours(const struct door *door) {
     return (door->token ? door->token : door->unfinished) == own_token;
 }
 
+/* Another recording may have taken it over while it was being stopped. */
+static enum cause call_detach(void *context) {
+    struct visit *visit = context;
+    filters_read(&visit->filters, &visit->hold);
+    return visit_find_door(visit) && is_ours(&visit->door)
+               ? knock(visit, &(struct door_call){.command = DOOR_DETACH}, NULL)
+               : CAUSE_NONE;
+}
+
 /* Returns whether it had the hooks, and there is any point in looking again. */
 static bool leave(pid_t pid) {
     struct visit visit;
@@ -62,12 +70,8 @@ static bool leave(pid_t pid) {
         leaving_note(pid);
         visit_count_filters(&visit);
         /* A vfork child's hooks are its parent's, whose other threads are running. */
-        if (!(cause = procfs_shares_memory(pid, &stat) ? TRY_AGAIN : hold_all(&visit.hold))) {
-            filters_read(&visit.filters, &visit.hold);
-            /* Another recording may have taken it over while it was being stopped. */
-            if (visit_find_door(&visit) && is_ours(&visit.door))
-                cause = knock(&visit, &(struct door_call){.command = DOOR_DETACH}, NULL);
-        }
+        cause = procfs_shares_memory(pid, &stat) ? TRY_AGAIN
+                                                 : hold_during(&visit.hold, call_detach, &visit);
     }
     visit_deinit(&visit);
     return has_hooks && (!cause || cause == TRY_AGAIN || cause == CAUSE_UNRESPONSIVE);
@@ -81,7 +85,6 @@ void leaving_now(void) {
         DIR *list = procfs_list(0);
         for (pid_t pid; (pid = procfs_next(list));)
             found |= pid != getpid() && is_of_tree(pid) && leave(pid);
-        stops_release_strays();
     }
     notes->are_done = true;
 }

@@ -17,10 +17,13 @@
 #include "loan.h"
 #include "register_sets.h"
 #include "safe_point.h"
+#include "seize.h"
 
 #define LOOK_NS MILLISECOND_NS
 #define LOCK_PATIENCE_NS (30 * MILLISECOND_NS)
+#define WAITERS_PATIENCE_NS (100 * MILLISECOND_NS)
 #define CALL_PATIENCE_NS (2 * SECOND_NS)
+#define SEARCH_NS (10 * MILLISECOND_NS)
 #define LARGEST_STUB 128
 #define NOW 2 /* RTLD_NOW */
 
@@ -38,6 +41,7 @@ struct session {
     uint64_t address;
     struct desk desk;
     enum cause cause;
+    bool others_run;
 };
 
 static bool has_lock_of_loader(const struct session *session) {
@@ -65,19 +69,28 @@ static bool take_back(struct session *session) {
     return false;
 }
 
+/* Others that run are attended to as soon as they stop, or frequent signals would keep them still.
+ */
+static enum loan_outcome look(struct session *session) {
+    if (session->others_run)
+        seized_wait(LOOK_NS / 10);
+    return loan_await(&session->loan, session->address + MAILBOX_DONE,
+                      session->others_run ? 0 : LOOK_NS);
+}
+
 /* The other threads stand still, so that none forks or opens a file in the middle. If one of them
- * has a lock that is needed, they are let go. */
+ * has a lock that is needed, they run on. */
 static bool await_call(struct session *session) {
     struct loan *loan = &session->loan;
     struct hold *hold = session->hold;
     enum loan_outcome outcome;
-    for (uint64_t began = now_ns();
-         (outcome = loan_await(loan, session->address + MAILBOX_DONE, LOOK_NS)) == LOAN_WAITING;) {
+    for (uint64_t began = now_ns(); (outcome = look(session)) == LOAN_WAITING;) {
         struct proc_stat stat;
         uint64_t waited = now_ns() - began;
-        if (waited > LOCK_PATIENCE_NS ||
-            (procfs_stat(hold->pid, loan->tid, &stat) && stat.state == 'S'))
-            hold_release_others(hold);
+        session->others_run = session->others_run || waited > LOCK_PATIENCE_NS ||
+                              (procfs_stat(hold->pid, loan->tid, &stat) && stat.state == 'S');
+        if (session->others_run)
+            hold_let_others_run(hold, waited > WAITERS_PATIENCE_NS);
         if (waited > LOCK_PATIENCE_NS && take_back(session)) {
             snprintf(hold->detail, sizeof hold->detail, "waiting for the loader's lock");
             session->cause = TRY_AGAIN;
@@ -244,39 +257,42 @@ static enum cause load_here(struct hold *hold, struct filters *filters,
     bool by_path = sees_file(hold->live, agent_file_path());
     if (!by_path && !sees_proc(hold->live))
         return CAUSE_NO_PROC;
-    enum cause cause = hold_all(hold);
-    if (cause)
-        return cause;
     if (loader_is_abandoned(landmarks, hold)) {
         snprintf(hold->detail, sizeof hold->detail, "its loader is busy, or was at its fork");
         return TRY_AGAIN;
     }
-    filters_read(filters, hold);
     bool by_memfd = !filters_judge_loading(filters, hold, true);
     *hold->detail = 0;
-    cause = filters_judge_loading(filters, hold, !by_path);
+    enum cause cause = filters_judge_loading(filters, hold, !by_path);
     return cause ? cause : borrow_and_load(hold, landmarks, by_path, by_memfd);
+}
+
+/* All threads wait meanwhile, so a long search is broken off, and the next goes on from there. */
+static struct held *find_safe_thread(struct hold *hold, const struct landmarks *landmarks) {
+    static size_t passed;
+    uint64_t deadline = now_ns() + SEARCH_NS;
+    for (size_t i = 0; i < hold->count && (!i || now_ns() < deadline); i++) {
+        struct held *thread = &hold->threads[passed++ % hold->count];
+        if (thread->is_gone)
+            continue;
+        const char *objection = safe_point_objection(landmarks, thread);
+        snprintf(hold->detail, sizeof hold->detail, "%s", objection ? objection : "");
+        if (!objection) {
+            passed = 0;
+            return thread;
+        }
+    }
+    return NULL;
 }
 
 enum cause loading_try(struct hold *hold, struct filters *filters,
                        const struct landmarks *landmarks) {
-    enum cause cause = TRY_AGAIN;
-    bool is_found = false;
-    DIR *list = procfs_list(hold->pid);
-    for (pid_t tid; (tid = procfs_next(list));) {
-        if (is_found || cause != TRY_AGAIN)
-            continue;
-        if (!(cause = hold_one(hold, tid))) {
-            filters_read(filters, hold);
-            const char *objection = safe_point_objection(landmarks, hold->threads);
-            snprintf(hold->detail, sizeof hold->detail, "%s", objection ? objection : "");
-            is_found = !objection;
-            cause = !filters->are_known ? filters_judge_loading(filters, hold, false)
-                    : is_found          ? load_here(hold, filters, landmarks)
-                                        : TRY_AGAIN;
-        }
-        if (cause)
-            hold_release(hold);
-    }
-    return cause;
+    filters_read(filters, hold);
+    if (!filters->are_known)
+        return filters_judge_loading(filters, hold, false);
+    struct held *thread = find_safe_thread(hold, landmarks);
+    if (!thread)
+        return TRY_AGAIN;
+    hold_put_first(hold, thread);
+    return load_here(hold, filters, landmarks);
 }

@@ -4,7 +4,7 @@
 #include "filters.h"
 #include "landmarks.h"
 
-/* Looks at each thread once. On success that thread is the first of `hold`, back as it was, and the
- * others may be held too. With TRY_AGAIN, the detail says where the last thread was. */
+/* Looks for a safe thread among the held. On success that is the first of `hold`, back as it was,
+ * and the others may be running. With TRY_AGAIN, the detail says where the last thread was. */
 enum cause loading_try(struct hold *hold, struct filters *filters,
                        const struct landmarks *landmarks);

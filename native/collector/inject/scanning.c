@@ -71,45 +71,62 @@ static enum cause open_visit(struct visit *visit, pid_t pid) {
     return visit->filters.is_strict ? CAUSE_SECCOMP : CAUSE_NONE;
 }
 
-static enum cause start(struct scanning *scanning, pid_t pid, struct door_call *call) {
+struct errand {
     struct visit visit;
-    struct kernel_roots roots = {0};
-    enum cause cause = open_visit(&visit, pid);
+    struct door_call call;
+    struct kernel_roots roots;
+    uint64_t stopped_at;
+};
+
+static enum cause call_scan(void *context) {
+    struct errand *errand = context;
+    struct visit *visit = &errand->visit;
+    struct kernel_roots *roots = &errand->roots;
+    errand->stopped_at = now_ns();
+    filters_read(&visit->filters, &visit->hold);
+    kernel_roots_read(roots, &visit->hold);
+    errand->call.payload_bytes = roots->word_count * sizeof *roots->words;
+    errand->call.may_copy = roots->may_copy;
+    errand->call.unforked_count = roots->unforked_count;
+    return knock(visit, &errand->call, roots->words);
+}
+
+static enum cause start(struct scanning *scanning, pid_t pid, struct door_call *answer) {
+    struct errand errand = {
+        .call = {.command = DOOR_SCAN, .insists = scanning->tries >= TRIES_BEFORE_INSISTING}};
+    struct visit *visit = &errand.visit;
+    enum cause cause = open_visit(visit, pid);
     if (!cause) {
-        kernel_roots_init(&roots, visit.hold.live, visit.door.wiped_page);
-        cause = hold_all(&visit.hold);
+        kernel_roots_init(&errand.roots, visit->hold.live, visit->door.wiped_page);
+        cause = hold_during(&visit->hold, call_scan, &errand);
     }
-    scanning->at = now_ns();
-    if (!cause) {
-        filters_read(&visit.filters, &visit.hold);
-        kernel_roots_read(&roots, &visit.hold);
-        *call = (struct door_call){
-            DOOR_SCAN, .payload_bytes = roots.word_count * sizeof *roots.words,
-            .may_copy = roots.may_copy, .insists = ++scanning->tries > TRIES_BEFORE_INSISTING};
-        call->unforked_count = roots.unforked_count;
-        cause = knock(&visit, call, roots.words);
-    }
-    visit_deinit(&visit);
-    kernel_roots_deinit(&roots);
-    scanning->pause_ns = MAX(scanning->pause_ns, visit.hold.longest_ns);
+    visit_deinit(visit);
+    kernel_roots_deinit(&errand.roots);
+    scanning->tries += errand.stopped_at != 0;
+    scanning->at = errand.stopped_at ? errand.stopped_at : now_ns();
+    scanning->pause_ns = MAX(scanning->pause_ns, visit->hold.longest_ns);
+    *answer = errand.call;
     return cause;
 }
 
-/* Any one thread will do. Returns whether the copy is still there, and may yet be reaped. */
+static enum cause call_reap(void *context) {
+    struct errand *errand = context;
+    filters_read(&errand->visit.filters, &errand->visit.hold);
+    return knock(&errand->visit, &errand->call, NULL);
+}
+
+/* Returns whether the copy is still there, and may yet be reaped. */
 static bool try_to_reap(pid_t pid) {
-    struct visit visit;
-    struct door_call call = {.command = DOOR_REAP};
-    enum cause cause = open_visit(&visit, pid);
-    if (!cause && !(cause = hold_one(&visit.hold, visit.hold.live))) {
-        filters_read(&visit.filters, &visit.hold);
-        cause = knock(&visit, &call, NULL);
-    }
-    visit_deinit(&visit);
-    return cause ? cause == TRY_AGAIN || cause == CAUSE_UNRESPONSIVE : call.has_copy;
+    struct errand errand = {.call.command = DOOR_REAP};
+    enum cause cause = open_visit(&errand.visit, pid);
+    if (!cause)
+        cause = hold_during(&errand.visit.hold, call_reap, &errand);
+    visit_deinit(&errand.visit);
+    return cause ? cause == TRY_AGAIN || cause == CAUSE_UNRESPONSIVE : errand.call.has_copy;
 }
 
 static void begin(struct scanning *scanning, const struct log *log) {
-    struct door_call call = {0};
+    struct door_call call;
     if (copies >= COPIES_AT_ONCE) {
         scanning->since = now_ns();
         return;
@@ -130,7 +147,8 @@ static void await_verdicts(struct scanning *scanning, struct log *log) {
     uint64_t now = now_ns();
     if (LOAD(log->segment->live_scan) != scanning->serial && now >= scanning->next_knock) {
         scanning->has_copy = scanning->has_copy && try_to_reap(log->pid);
-        scanning->next_knock = now + ALIVE_CHECK_NS;
+        scanning->next_knock =
+            now + MAX(ALIVE_CHECK_NS, now - scanning->since); /* each is a pause */
     }
     if (LOAD(log->segment->live_scan) == scanning->serial) {
         log_drain(log, false);

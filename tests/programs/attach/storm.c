@@ -105,12 +105,6 @@ static void *run_all(void *unused) {
     void *(*const jobs[])(void *) = {allocate, allocate,     fork_children, load,
                                      compute,  wait_in_turn, start_threads};
     pthread_t threads[7];
-    /* While a thread is traced the kernel queues an ignored signal, which breaks off another's
-     * wait. That is a known limit; these checks are for what the stops themselves do. */
-    sigset_t child;
-    sigemptyset(&child);
-    sigaddset(&child, SIGCHLD);
-    pthread_sigmask(SIG_BLOCK, &child, NULL);
     for (int i = 0; i < 7; i++)
         threads[i] = start(jobs[i], NULL);
     char byte;

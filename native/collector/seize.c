@@ -7,6 +7,7 @@
 #include "cpu/procfs.h"
 
 static void (*reaper)(void);
+static int signal_flags;
 
 /* Before Linux 4.7, waitid knows only of main threads. Only a stopped one has a signal to tell. */
 static siginfo_t peek_without_waitid(pid_t tid, pid_t pid) {
@@ -59,10 +60,20 @@ bool seized_stop_is_our_doing(pid_t tid, int stop) {
     return stop >> 8 ? (stop & 0xff) == SIGTRAP : !procfs_has_handler(tid, stop);
 }
 
+static void handle_child_signal(void) {
+    struct sigaction action = {.sa_handler = on_child_signal, .sa_flags = signal_flags};
+    sigaction(SIGCHLD, &action, NULL);
+}
+
+void seize_silently(bool is_on) {
+    signal_flags = is_on ? SA_NOCLDSTOP : 0;
+    handle_child_signal();
+}
+
 int seize(pid_t tid, void (*reap)(void)) {
     sigset_t child = child_signal();
     if ((reaper = reap)) {
-        sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child_signal}, NULL);
+        handle_child_signal();
         sigprocmask(SIG_UNBLOCK, &child, NULL);
     }
     int error = ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;

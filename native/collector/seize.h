@@ -20,6 +20,9 @@ siginfo_t seized_peek(pid_t tid, pid_t pid);
 /* Waits for news of any child or tracee, and returns whether there was some. */
 bool seized_wait(uint64_t patience_ns);
 
+/* While this is on, a stop raises no SIGCHLD, so that `reap` does not run once for each thread. */
+void seize_silently(bool is_on);
+
 /* Whether a call that this stop broke off would have gone on without us. Job control, and a signal
  * with a handler, break it off anyway. `stop` is as in si_status. */
 bool seized_stop_is_our_doing(pid_t tid, int stop);

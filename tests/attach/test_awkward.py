@@ -28,6 +28,35 @@ def test_where_dlopen_would_do_harm(lab, start, attach, awkward, mode, words):
     assert service.finish() == (0, "", "")
 
 
+def test_a_child_whose_exit_handlers_are_locked_for_good(lab, start, attach, awkward):
+    service = start(lab, awkward, "handlers")
+
+    assert clean(attach(lab, service.own_pid).stop()).leaks("lost") == []
+    service.tell("")
+    assert service.finish() == (0, "", "")
+
+
+def test_a_fault_while_loading_is_not_the_programs(lab, start, attach, awkward):
+    service = start(lab, awkward, "spoilt")
+    run = attach(lab, service.pid).finish()
+
+    assert run.status == 125 and "could not load" in run.stderr, run.stderr
+    service.tell("")
+    assert service.finish() == (0, "", "")
+
+
+def test_a_collector_that_may_start_no_thread(lab, build, start, program):
+    service = start(lab, program)
+    (folder := lab.new_path()).mkdir()
+    argv = Plan(pids=[service.pid], heap=True, duration=0.01).collector_arguments()
+    limit = build("attach/no_threads.c", "-shared", "-fPIC", "-w")
+    lab.run("env", f"LD_PRELOAD={limit}", *argv, f"--output={folder}")
+
+    assert [scan.cause for scan in forktail.open(folder).scans()] == [None]
+    service.tell("unhooked")
+    assert changed_code(service.pid) == set()
+
+
 @pytest.mark.parametrize(("mode", "count"), [("vectors", 4096), ("shared", 100), ("pool", 100)])
 def test_no_false_leak_in_a_live_scan(lab, start, attach, awkward, mode, count):
     service = start(lab, awkward, mode)

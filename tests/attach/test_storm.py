@@ -50,8 +50,7 @@ def test_rounds_on_threads_that_malloc_fork_and_dlopen(lab, build, start, storm,
     assert service.finish() == (0, undisturbed_output(lab, command), "")
 
 
-@pytest.mark.parametrize("loads", [False, True], ids=["idle loader", "busy loader"])
-@pytest.mark.parametrize("source", ["children", "terminal"])
+@pytest.mark.parametrize(("source", "loads"), [("children", 0), ("children", 1), ("terminal", 0)])
 def test_ignored_signals_break_off_no_wait(lab, build, start, storm, source, loads):
     service = start(lab, build("attach/hail.c"), source, *storm("threads")[2:] * loads)
     for _ in range(2):

@@ -1,10 +1,12 @@
 """Each newer system call is made to fail as it did before Linux had it."""
 
+import contextlib
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from attach.tools import INCLUDE, Service
 from ports.checks import FLAGS, check_tracepoints, check_tree, own_functions
 from ports.tools import EVENTS, HEAP, record, record_quietly
 from processes.tools import owners, state
@@ -69,6 +71,17 @@ def test_a_scan_of_a_running_process(old_kernel, build, version, gaps, lost):
     run = record(old_kernel.lab(version), [*HEAP, "--duration=0.5"], *command)
 
     assert (run.status, run.stderr, run.gap_codes(), run.sizes()) == (0, "", gaps, lost)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["4.4", "4.7"])
+def test_an_attach_loses_no_signal(old_kernel, lab, build, version):
+    with contextlib.closing(Service(lab, build("attach/awkward.c", INCLUDE), "signals")) as service:
+        for _ in range(3):
+            flags = "--heap", "--duration=0.01", "-o", lab.new_path(), "-p", service.pid
+            done = old_kernel.lab(version).forktail("record", *flags)
+            assert done.returncode == 0, done.stderr
+        assert service.finish() == (0, "", "")
 
 
 def test_forks_that_run_no_handler_are_noticed(old_kernel, steps):

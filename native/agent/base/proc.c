@@ -78,6 +78,22 @@ int proc_read_status(const char *path, struct proc_status *status) {
     return lines.error;
 }
 
+bool proc_has_execed(void) {
+    enum { FIELDS_BEFORE_FLAGS = 7, FORKED_WITHOUT_EXEC = 0x40 };
+    char text[160] = "";
+    int fd = sys_open("/proc/self/stat");
+    if (fd < 0)
+        return false;
+    SYS(read, fd, text, sizeof text - 1);
+    SYS(close, fd);
+    const char *at = text + strlen(text);
+    while (at > text && *at != ')')
+        at--;
+    for (int blanks = 0; *at && blanks < FIELDS_BEFORE_FLAGS; at++)
+        blanks += *at == ' ';
+    return *at && !(text_number(&at, 10) & FORKED_WITHOUT_EXEC);
+}
+
 bool proc_next_mapping(struct lines *maps, struct proc_mapping *mapping) {
     const char *at = lines_next(maps);
     if (!at)

@@ -33,6 +33,9 @@ struct proc_status {
 /* Returns 0 or -errno. */
 int proc_read_status(const char *path, struct proc_status *status);
 
+/* Whether this process has made an exec since its fork. False if there is no telling. */
+bool proc_has_execed(void);
+
 struct proc_mapping {
     uintptr_t begin;
     uintptr_t end;

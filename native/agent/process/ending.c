@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/proc.h"
 #include "channel.h"
 #include "elf/object.h"
 #include "image.h"
@@ -32,6 +33,9 @@ static void after_quick_exit_handlers(void) {
 }
 
 void ending_init(void) {
+    /* A fork leaves the handlers' lock as it was, perhaps with a thread that is no longer there. */
+    if (agent_came_late && !proc_has_execed())
+        return;
     has_last_handler = libc_watch_exit(after_exit_handlers) && !agent_came_late;
     libc_watch_quick_exit(after_quick_exit_handlers);
 }

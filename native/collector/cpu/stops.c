@@ -19,7 +19,7 @@ static struct request {
 static size_t request_count, request_capacity;
 static struct stack stack;
 
-static void reap_the_killed(void) {
+void stops_reap_the_killed(void) {
     for (size_t i = 0; i < request_count; i++)
         seized_peek(requests[i].tid, requests[i].pid);
 }
@@ -39,7 +39,7 @@ int stop_request(struct thread *thread) {
     } else {
         if (request_count && seized_wait(0))
             stops_collect(0);
-        int error = seize(thread->tid, request_count ? reap_the_killed : NULL);
+        int error = seize(thread->tid, request_count ? stops_reap_the_killed : NULL);
         if (error)
             return error;
         ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);

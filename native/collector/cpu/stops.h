@@ -11,5 +11,8 @@ int stop_request(struct thread *thread);
  * the kernel is dealt with by a later call. Returns whether any is left. */
 bool stops_collect(uint64_t patience);
 
+/* For whoever else seizes threads. Safe in a signal handler. */
+void stops_reap_the_killed(void);
+
 /* For whoever else waits for children. `stop` is as in si_status. Returns whether it was ours. */
 bool stop_claim(pid_t tid, int stop);

@@ -67,8 +67,9 @@ bool hold_write(const struct hold *hold, uint64_t address, const void *bytes, si
 }
 
 static void reap_the_killed(void) {
+    stops_reap_the_killed();
     for (size_t i = 0; i < current->count; i++)
-        if (!current->threads[i].is_gone)
+        if (current->threads[i].is_traced)
             seized_peek(current->threads[i].state.tid, current->pid);
 }
 
@@ -86,7 +87,6 @@ static enum cause refusal(struct hold *hold, pid_t tracer) {
 static enum cause trace(struct hold *hold, struct held *thread) {
     pid_t tid = thread->state.tid, tracer = 0;
     int error;
-    current = hold;
     for (int denials = 0;
          (error = seize(tid, reap_the_killed)) == EPERM && !has_left(hold->pid, tid);) {
         pid_t earlier = tracer;
@@ -95,6 +95,7 @@ static enum cause trace(struct hold *hold, struct held *thread) {
             return refusal(hold, tracer);
     }
     thread->is_gone = error;
+    thread->is_traced = !error;
     return error == EIO ? CAUSE_OLD_KERNEL : CAUSE_NONE; /* before Linux 3.4 */
 }
 
@@ -102,6 +103,7 @@ static enum cause trace(struct hold *hold, struct held *thread) {
  * of them in the opposite order. */
 static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
     size_t first = hold->count;
+    reap_the_killed(); /* a wait for stops may have taken their signal */
     DIR *list = procfs_list(hold->pid);
     for (pid_t tid; (tid = procfs_next(list));) {
         if ((*id_map_slot(known, tid))++)
@@ -113,10 +115,12 @@ static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
                           .is_addressed = tid == hold->pid || procfs_has_children(hold->pid, tid)};
     }
     enum cause cause = CAUSE_NONE;
+    seize_silently(true);
     for (int is_addressed = 0; is_addressed < 2; is_addressed++)
         for (size_t i = hold->count; !cause && i-- > first;)
             if (hold->threads[i].is_addressed == is_addressed)
                 cause = trace(hold, &hold->threads[i]);
+    seize_silently(false);
     return cause;
 }
 
@@ -124,17 +128,20 @@ static void take_stop(const struct hold *hold, struct held *thread, int stop) {
     struct stopped_thread *state = &thread->state;
     state->stopped = true;
     state->signal = stop >> 8 ? 0 : stop;
-    thread->by_job_control = stop >> 8 && (stop & 0xff) != SIGTRAP;
     struct user_regs_struct *registers = &state->registers;
     if (registers_get(state->tid, NT_PRSTATUS, registers, sizeof *registers) != sizeof *registers) {
         memset(registers, 0, sizeof *registers); /* killed, or of another ABI */
         return;
     }
     calling_read_roots(state);
-    thread->is_restarted = seized_stop_is_our_doing(state->tid, stop) &&
-                           calling_resume(state->tid, registers, thread->note, hold->afresh);
-    if (thread->is_restarted)
+    bool restarts = seized_stop_is_our_doing(state->tid, stop) &&
+                    calling_resume(state->tid, registers, thread->note, hold->afresh);
+    if (restarts)
         registers_set(state->tid, NT_PRSTATUS, registers, sizeof *registers);
+    /* It may not have run since the last hold restarted its call. */
+    struct stopped_call call = calling_stopped_in(state->tid, registers);
+    thread->is_waiter =
+        restarts || (call.was_waiting && call.number != SYS_futex && !thread->is_addressed);
 }
 
 /* A main thread that exits is reported only once all the others have. */
@@ -204,7 +211,8 @@ static bool has_all(const struct hold *hold) {
 enum cause hold_all(struct hold *hold) {
     struct id_map known = {0};
     for (size_t i = 0; i < hold->count; i++)
-        *id_map_slot(&known, hold->threads[i].state.tid) = 1;
+        if (hold->threads[i].is_traced)
+            *id_map_slot(&known, hold->threads[i].state.tid) = 1;
     enum cause cause = CAUSE_NONE;
     for (uint64_t deadline = now_ns() + STOP_PATIENCE_NS; !cause && !has_all(hold);) {
         if (!(cause = trace_the_new(hold, &known)) && !(cause = stop_the_traced(hold)) &&
@@ -215,14 +223,35 @@ enum cause hold_all(struct hold *hold) {
     return cause;
 }
 
-void hold_let_others_run(struct hold *hold, bool waiters_too) {
-    for (struct held *thread = hold->threads + 1; thread < hold->threads + hold->count; thread++) {
-        if (!has_settled(hold, thread, false) || thread->is_gone || thread->by_job_control ||
-            (thread->is_restarted && !waiters_too))
-            continue;
-        ptrace(PTRACE_CONT, thread->state.tid, 0, (long)thread->state.signal);
-        *thread =
-            (struct held){.state.tid = thread->state.tid, .is_addressed = thread->is_addressed};
+static void release(struct held *thread) {
+    if (!thread->state.stopped)
+        return;
+    /* One that has been killed stays ours, to be reaped. */
+    thread->is_traced = ptrace(PTRACE_DETACH, thread->state.tid, 0, (long)thread->state.signal);
+    thread->state.stopped = false;
+    thread->is_gone = true;
+}
+
+/* They must not run while traced: by an exec, one could take the place of the first, with
+ * privileges and still in our hands. */
+void hold_release_others(struct hold *hold, bool waiters_too) {
+    for (int is_addressed = 1; is_addressed >= 0; is_addressed--)
+        for (struct held *thread = hold->threads + 1; thread < hold->threads + hold->count;
+             thread++)
+            if (thread->is_addressed == is_addressed && (waiters_too || !thread->is_waiter))
+                release(thread);
+    reap_the_killed();
+}
+
+/* Before Linux 4.7, our look at a thread took its signal from it. The stop that is asked for keeps
+ * it from running ahead of the rest. */
+static void give_signals_back(const struct hold *hold) {
+    for (const struct held *thread = hold->threads; thread < hold->threads + hold->count;
+         thread++) {
+        if (thread->state.stopped && thread->state.signal && thread->state.tid != hold->pid) {
+            ptrace(PTRACE_INTERRUPT, thread->state.tid, 0, 0);
+            ptrace(PTRACE_CONT, thread->state.tid, 0, (long)thread->state.signal);
+        }
     }
 }
 
@@ -234,12 +263,18 @@ struct errand {
     pid_t tracer;
 };
 
+static void run(struct errand *errand) {
+    current = errand->hold;
+    if (!(errand->cause = hold_all(current)))
+        errand->cause = errand->work(errand->context);
+    stop_the_traced(current); /* after a refusal, a signal may have woken one */
+}
+
 static void *be_tracer(void *context) {
     struct errand *errand = context;
     errand->tracer = syscall(SYS_gettid);
-    if (!(errand->cause = hold_all(errand->hold)))
-        errand->cause = errand->work(errand->context);
-    stop_the_traced(errand->hold); /* a signal may have woken one */
+    run(errand);
+    give_signals_back(errand->hold);
     return NULL;
 }
 
@@ -253,7 +288,9 @@ enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), voi
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, TRACER_STACK_BYTES);
     if (pthread_create(&thread, &attributes, be_tracer, &errand)) {
-        snprintf(hold->detail, sizeof hold->detail, "forktail could not start a thread");
+        run(&errand); /* at a limit on processes, a detach must still work */
+        for (size_t i = 0; i < hold->count; i++)
+            release(&hold->threads[i]);
     } else {
         pthread_join(thread, NULL);
         while (!syscall(SYS_tgkill, getpid(), errand.tracer, 0)) /* the join comes before the end */

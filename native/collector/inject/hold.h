@@ -17,11 +17,11 @@
 struct held {
     struct stopped_thread state;
     struct call_note note;
-    bool is_gone;        /* or not ours */
-    bool is_asked;       /* to stop */
-    bool is_addressed;   /* by the process's signals: it is the main thread, or has children */
-    bool is_restarted;   /* its call, by us */
-    bool by_job_control; /* it was stopped already */
+    bool is_gone;      /* or not ours */
+    bool is_traced;    /* by us, alive or not */
+    bool is_asked;     /* to stop */
+    bool is_addressed; /* by the process's signals: it is the main thread, or has children */
+    bool is_waiter;    /* in a call that a signal may break off for good */
 };
 
 struct hold {
@@ -46,10 +46,8 @@ enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), voi
 
 void hold_put_first(struct hold *hold, struct held *thread);
 
-/* Lets the others run, still traced. One that meets a signal waits for the next call. Those whose
- * waits we restarted are better left still: a signal can wake one without a stop, if another thread
- * is quicker to take it. */
-void hold_let_others_run(struct hold *hold, bool waiters_too);
+/* Waiters are better left still, since a signal for the first could wake them. */
+void hold_release_others(struct hold *hold, bool waiters_too);
 
 /* Stops those again, and any that they have started. */
 enum cause hold_all(struct hold *hold);

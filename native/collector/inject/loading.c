@@ -17,7 +17,6 @@
 #include "loan.h"
 #include "register_sets.h"
 #include "safe_point.h"
-#include "seize.h"
 
 #define LOOK_NS MILLISECOND_NS
 #define LOCK_PATIENCE_NS (30 * MILLISECOND_NS)
@@ -41,7 +40,6 @@ struct session {
     uint64_t address;
     struct desk desk;
     enum cause cause;
-    bool others_run;
 };
 
 static bool has_lock_of_loader(const struct session *session) {
@@ -69,28 +67,19 @@ static bool take_back(struct session *session) {
     return false;
 }
 
-/* Others that run are attended to as soon as they stop, or frequent signals would keep them still.
- */
-static enum loan_outcome look(struct session *session) {
-    if (session->others_run)
-        seized_wait(LOOK_NS / 10);
-    return loan_await(&session->loan, session->address + MAILBOX_DONE,
-                      session->others_run ? 0 : LOOK_NS);
-}
-
 /* The other threads stand still, so that none forks or opens a file in the middle. If one of them
- * has a lock that is needed, they run on. */
+ * has a lock that is needed, they are let go. */
 static bool await_call(struct session *session) {
     struct loan *loan = &session->loan;
     struct hold *hold = session->hold;
     enum loan_outcome outcome;
-    for (uint64_t began = now_ns(); (outcome = look(session)) == LOAN_WAITING;) {
+    for (uint64_t began = now_ns();
+         (outcome = loan_await(loan, session->address + MAILBOX_DONE, LOOK_NS)) == LOAN_WAITING;) {
         struct proc_stat stat;
         uint64_t waited = now_ns() - began;
-        session->others_run = session->others_run || waited > LOCK_PATIENCE_NS ||
-                              (procfs_stat(hold->pid, loan->tid, &stat) && stat.state == 'S');
-        if (session->others_run)
-            hold_let_others_run(hold, waited > WAITERS_PATIENCE_NS);
+        if (waited > LOCK_PATIENCE_NS ||
+            (procfs_stat(hold->pid, loan->tid, &stat) && stat.state == 'S'))
+            hold_release_others(hold, waited > WAITERS_PATIENCE_NS);
         if (waited > LOCK_PATIENCE_NS && take_back(session)) {
             snprintf(hold->detail, sizeof hold->detail, "waiting for the loader's lock");
             session->cause = TRY_AGAIN;

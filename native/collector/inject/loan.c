@@ -57,6 +57,7 @@ bool loan_begin(struct loan *loan, struct hold *hold, uint64_t top) {
 /* The registers change first and go back last, so the frame covers every moment in between. */
 bool loan_start(struct loan *loan, uint64_t pc, uint64_t mailbox, const uint64_t arguments[3]) {
     struct user_regs_struct registers = loan->hold->threads->state.registers;
+    loan->has_faulted = false;
     calling_aim(&registers, pc, loan->frame, mailbox, arguments);
     if (loan->state != LOAN_STOPPED ||
         !registers_set(loan->tid, NT_PRSTATUS, &registers, sizeof registers) ||
@@ -83,8 +84,8 @@ static bool is_own_fault(const struct loan *loan, int signal) {
     return signal != SIGSTOP && info.si_code > 0 && !loan->handles_faults && is_still_ours(loan);
 }
 
-/* Deals with a stop or an exit, if there has been one. A fault of our code's leaves the thread
- * stopped; whatever else comes is passed on. */
+/* Deals with a stop or an exit, if there has been one. A fault of our code's is exchanged for a
+ * plain stop, since the tracer's exit would deliver it; whatever else comes is passed on. */
 static void attend(struct loan *loan, bool wants_stop) {
     siginfo_t info = seized_peek(loan->tid, loan->hold->pid);
     if (!info.si_pid)
@@ -95,7 +96,11 @@ static void attend(struct loan *loan, bool wants_stop) {
     } else if (info.si_status >> 8 == PTRACE_EVENT_EXEC) {
         loan->state = LOAN_STOPPED;
         loan_abandon(loan);
-    } else if (signal ? is_own_fault(loan, signal) : wants_stop) {
+    } else if (signal && is_own_fault(loan, signal)) {
+        loan->has_faulted = true;
+        ptrace(PTRACE_INTERRUPT, loan->tid, 0, 0);
+        ptrace(PTRACE_CONT, loan->tid, 0, 0);
+    } else if (!signal && (wants_stop || loan->has_faulted)) {
         loan->state = LOAN_STOPPED;
     } else {
         ptrace(PTRACE_CONT, loan->tid, 0, (long)signal);

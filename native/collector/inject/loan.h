@@ -14,6 +14,7 @@ struct loan {
     uint64_t frame;
     uint64_t mask;
     bool handles_faults; /* the code has a handler of its own for them */
+    bool has_faulted;
     enum { LOAN_STOPPED, LOAN_RUNNING, LOAN_LOST } state;
     struct extra_state extra;
 };

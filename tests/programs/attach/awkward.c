@@ -61,6 +61,34 @@ static void fork_beside_loader(void) {
     _exit(status != 0);
 }
 
+/* As dlclose does, with the lock of the exit handlers. */
+static void *finalize_objects(void *unused) {
+    void __cxa_finalize(void *object);
+    for (;;)
+        __cxa_finalize(&unused);
+    return NULL;
+}
+
+static int atexit_hangs(void) {
+    int status, pid = fork();
+    if (!pid)
+        ualarm(200000, 0), atexit(answer), _exit(0);
+    return waitpid(pid, &status, 0) == pid && status;
+}
+
+static void fork_beside_exit_handlers(void) {
+    start(finalize_objects, NULL);
+    for (int status, pid;;) {
+        if (!(pid = fork()) && !atexit_hangs())
+            _exit(2);
+        if (!pid)
+            idle(), _exit(0);
+        CHECK(waitpid(pid, &status, 0) == pid);
+        if (status != 2 << 8)
+            _exit(status != 0);
+    }
+}
+
 APART void switch_to(ucontext_t *own, ucontext_t *other) {
     char live[8192];
     memset(use(live), 7, sizeof live);
@@ -145,14 +173,48 @@ static void lie_about_memfd(const char *path) {
     idle();
 }
 
+/* Only a dlopen trips on it. */
+static void spoil_the_loaders_list(void) {
+    struct link_map *last = _r_debug.r_map;
+    while (last->l_next)
+        last = last->l_next;
+    last->l_name = (char *)8;
+    idle();
+    _exit(0);
+}
+
+static _Thread_local volatile int signals_taken;
+
+static void take_signal(int number) {
+    signals_taken += number == SIGUSR1;
+}
+
+static void *raise_signals(void *unused) {
+    for (int sent = 1;; sent++) {
+        raise(SIGUSR1);
+        CHECK(signals_taken == sent);
+    }
+    return unused;
+}
+
+static void count_signals(void) {
+    signal(SIGUSR1, take_signal);
+    for (int i = 0; i < 2; i++)
+        start(raise_signals, NULL);
+    idle();
+}
+
 int main(int argc, char **argv) {
 #define ON(name) if (argc > 1 && !strcmp(argv[1], name))
     /* clang-format off */
     ON("loader") fork_beside_loader();
+    ON("handlers") fork_beside_exit_handlers();
     ON("coroutine") coroutine_in_a_frame();
     ON("vectors") pointers_in_vectors();
     ON("shared") pointers_in_shared_memory();
     ON("pool") early_pool_is_freed();
+    ON("spoilt") spoil_the_loaders_list();
+    ON("signals") count_signals();
     ON("liar") lie_about_memfd(argv[2]);
     /* clang-format on */
 }

@@ -273,13 +273,16 @@ def test_the_collector_for_i386_scans_a_running_process(lab, build_for):
 
 def test_an_i386_thread_goes_back_by_itself_if_the_collector_stalls(lab, build_for):
     need("strace")
-    tracing = ["strace", "-fqqo", lab.folder / "calls", "-bexecve", "-etrace=ptrace"]
-    scan_storm(lab, build_for, "sums", 1, *tracing)
-    calls = re.findall(r"^\d+ +ptrace\((\w+)", (lab.folder / "calls").read_text(), re.MULTILINE)
-    stall = f"-einject=ptrace:delay_exit=800000:when={calls.index('PTRACE_CONT') + 1}"
-
-    scan_storm(lab, build_for, "sums", 1, *tracing, stall)
-    assert re.search(r"PTRACE_CONT.*DELAYED", (lab.folder / "calls").read_text())
+    log, stall = lab.folder / "calls", []
+    for _ in range(6):  # each run stalls at the call that set the thread going in the one before
+        scan_storm(lab, build_for, "sums", 1, "strace", "-fqqo", log, "-etrace=ptrace", *stall)
+        if re.search(r"PTRACE_CONT.*DELAYED", log.read_text()):
+            return
+        calls = re.findall(r"^(\d+) +ptrace\((\w+)", log.read_text(), re.MULTILINE)
+        caller = next(thread for thread, call in calls if call == "PTRACE_CONT")
+        number = [call for thread, call in calls if thread == caller].index("PTRACE_CONT") + 1
+        stall = [f"-einject=ptrace:delay_exit=800000:when={number}"]
+    pytest.fail("it never stalled there")
 
 
 def test_the_collector_for_i386_scans_at_the_end(lab, build_for):

@@ -28,8 +28,6 @@ ALWAYS_INLINE void batch_prefetch_slot(uintptr_t pointer) {
 
 /* Returns whether there is room for another. */
 ALWAYS_INLINE bool batch_add(struct batch *batch, uintptr_t pointer) {
-    if (!batch->count) /* in a list, the wait for the block would come after the slot's */
-        __builtin_prefetch((const void *)pointer);
     if (batch->count < BATCH_AHEAD)
         batch_prefetch_slot(pointer);
     batch->pointers[batch->count++] = pointer;

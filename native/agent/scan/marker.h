@@ -5,13 +5,13 @@
  *   indirect   only lost blocks lead to it
  *   lost       nothing does; of a cycle, the block with the lowest address
  *
- * Marks live in the block table and are cleared by marker_tally. Call with the other threads
+ * Marks live in the block table and are cleared by tally_marks. Call with the other threads
  * stopped, and scan only inside memory_guarded. */
 #pragma once
 
 #include "batch.h"
-
-#define EVERYWHERE ((struct range){0, UINTPTR_MAX})
+#include "lists.h"
+#include "marks.h"
 
 /* Which words of a root count. Those inside this image's own blocks never do. */
 enum root_kind {
@@ -36,6 +36,7 @@ struct marker {
     struct block leader; /* the lost block being scanned */
 
     struct batch batch;
+    struct lists lists;
     struct range *work; /* blocks marked but not yet scanned */
     size_t work_count;
     uintptr_t *addresses;
@@ -51,12 +52,7 @@ bool marker_init(struct marker *marker);
 void marker_deinit(struct marker *marker);
 
 void marker_scan_word(struct marker *marker, uintptr_t value);
+void marker_scan_block(struct marker *marker, const struct block *block);
 
 /* Returns false once more roots could change nothing. */
 bool marker_scan_root(struct marker *marker, struct range range, enum root_kind kind, bool shared);
-
-/* After the roots: tells possible, indirect and lost apart. */
-void marker_judge_the_rest(struct marker *marker);
-
-/* Sums the marks by site into `tallies`, and clears them. */
-void marker_tally(struct marker *marker);

@@ -10,6 +10,8 @@
 #include "memory.h"
 #include "process/channel.h"
 #include "roots.h"
+#include "tally.h"
+#include "unreached.h"
 #include "unwind/full.h"
 #include "world.h"
 
@@ -129,7 +131,7 @@ static void judge(void *context) {
         find_live_stack(&scan->world.threads[i]);
     scan->cause = roots_scan(marker, &scan->world, scan->lowest_live);
     if (!scan->cause)
-        marker_judge_the_rest(marker);
+        unreached_judge(marker);
     if (!scan->cause && marker->out_of_time)
         scan->cause = CAUSE_SCAN_TIMEOUT;
 }
@@ -159,7 +161,7 @@ static enum cause scan_stopped(struct scan *scan, bool swapped) {
     if (!marker_init(marker))
         return CAUSE_MEMORY_LIMIT;
     enum cause cause = memory_guarded(judge, scan, swapped);
-    marker_tally(marker);
+    tally_marks(marker);
     if (!cause)
         cause =
             scan->cause ? scan->cause : publish(scan->serial, marker->tallies, marker->tally_count);

@@ -113,7 +113,10 @@ def test_on_a_terminal_the_program_has_one_and_ctrl_c_is_its_own(lab, board):
         seen = b""
         while text not in seen:
             assert select.select([terminal], [], [], 30)[0], seen
-            seen += os.read(terminal, 4096)
+            try:
+                seen += os.read(terminal, 4096)
+            except OSError:
+                pytest.fail(f"it ended after {seen!r}")
         return seen
 
     script = '[ -t 0 ] && [ -t 1 ] && echo name?; read name; echo "hello $name"; read never'

@@ -89,6 +89,25 @@ def test_the_end_waits_for_a_relay_that_comes_back(new_relay, send):
     assert_whole(relay.path(sender), 1000)
 
 
+@pytest.mark.slow
+def test_late_word_of_the_ctrl_c_that_ended_the_program_does_not_give_up(relay, send):
+    sender = send(relay.address, *TRACE)
+    await_arrival(relay, sender)
+    relay.process.send_signal(signal.SIGSTOP)
+    try:
+        began = time.monotonic()
+        sender.tell("tick 998").process.stdin.close()
+        time.sleep(0.3)
+        os.killpg(sender.process.pid, signal.SIGINT)
+        if time.monotonic() - began > 0.8:
+            pytest.skip("the machine stalled until a Ctrl-C counts")
+        sender.hear("Ctrl-C gives up")
+    finally:
+        relay.process.send_signal(signal.SIGCONT)
+    assert "has the recording" in sender.finish().stderr
+    assert_whole(relay.path(sender), 1000)
+
+
 @pytest.mark.parametrize("end", ["timeout", pytest.param("interrupt", marks=pytest.mark.slow)])
 def test_but_not_for_ever(new_relay, proxy, send, end):
     between = proxy(relay := new_relay(), harms=())

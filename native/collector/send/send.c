@@ -178,24 +178,26 @@ static bool is_delivered(void) {
     return has_end && !spool.oldest;
 }
 
+/* Word of the Ctrl-C that ended the command may come after its exit. So one counts only from the
+ * time when it is offered. */
 static void wait_for_relay(void) {
-    uint64_t began = now_ns();
+    uint64_t began = now_ns(), offer_at = began + SAY_WAITING_NS;
     bool has_said = false;
-    while (!is_delivered() && !link_status.has_given_up && signals_interrupted_at < began) {
+    while (!is_delivered() && !link_status.has_given_up && signals_interrupted_at < offer_at) {
         uint64_t limit = sending.timeout_ns != NEVER ? sending.timeout_ns
                          : *link_status.folder       ? TIMEOUT_NS
                                                      : UNREACHED_TIMEOUT_NS;
         uint64_t now = now_ns(), deadline = MAX(began, link_status.progress_at) + limit;
         if (now >= deadline)
             return;
-        if (!has_said && now >= began + SAY_WAITING_NS) {
+        if (!has_said && now >= offer_at) {
             has_said = true;
             report("relay waiting for %s to take the last %zu KiB, until it has made no progress "
                    "for %g s; Ctrl-C gives up, and --relay-timeout sets the limit",
                    sending.label, (spool.bytes + 1023) / 1024, limit / 1e9);
         }
         uint64_t next_signal = signals_forward();
-        loop_run(MIN(MIN(deadline, next_signal), has_said ? NEVER : began + SAY_WAITING_NS));
+        loop_run(MIN(MIN(deadline, next_signal), has_said ? NEVER : offer_at));
     }
 }
 

@@ -41,19 +41,34 @@ def test_a_fault_while_loading_is_not_the_programs(lab, start, attach, awkward):
     run = attach(lab, service.pid).finish()
 
     assert run.status == 125 and "could not load" in run.stderr, run.stderr
+    assert "dlopen crashed" in run.stderr and "restart" not in run.stderr
     service.tell("")
     assert service.finish() == (0, "", "")
 
 
-def test_a_collector_that_may_start_no_thread(lab, build, start, program):
-    service = start(lab, program)
+def attach_without_threads(lab, build, service):
+    """Returns the causes for which its scans failed."""
     (folder := lab.new_path()).mkdir()
     argv = Plan(pids=[service.pid], heap=True, duration=0.01).collector_arguments()
     limit = build("attach/no_threads.c", "-shared", "-fPIC", "-w")
     lab.run("env", f"LD_PRELOAD={limit}", *argv, f"--output={folder}")
+    return [scan.cause for scan in forktail.open(folder).scans(service.pid)]
 
-    assert [scan.cause for scan in forktail.open(folder).scans()] == [None]
+
+def test_a_collector_that_may_start_no_thread(lab, build, start, program):
+    service = start(lab, program)
+
+    assert attach_without_threads(lab, build, service) == [None]
     service.tell("unhooked")
+    assert changed_code(service.pid) == set()
+
+
+@pytest.mark.slow
+def test_such_a_collector_lets_go_of_a_thread_that_is_slow_to_stop(lab, build, start, awkward):
+    service = start(lab, awkward, "slow")
+    service.tell("")
+
+    assert attach_without_threads(lab, build, service) == [None]
     assert changed_code(service.pid) == set()
 
 

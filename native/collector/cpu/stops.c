@@ -30,6 +30,16 @@ static void add_other_abi_sample(struct thread *thread, uint64_t weight) {
     samples_add(VIEW_CPU, thread, now_ns(), weight, &stack);
 }
 
+static void add_request(struct request request) {
+    ptrace(PTRACE_INTERRUPT, request.tid, 0, 0);
+    RESERVE(requests, request_capacity, request_count + 1);
+    requests[request_count++] = request;
+}
+
+void stop_adopt(pid_t tid, pid_t pid) {
+    add_request((struct request){tid, pid, 0});
+}
+
 int stop_request(struct thread *thread) {
     if (thread->is_seized)
         return 0;
@@ -42,10 +52,7 @@ int stop_request(struct thread *thread) {
         int error = seize(thread->tid, request_count ? stops_reap_the_killed : NULL);
         if (error)
             return error;
-        ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
-        RESERVE(requests, request_capacity, request_count + 1);
-        requests[request_count++] =
-            (struct request){thread->tid, thread->process->pid, thread->owed_ns};
+        add_request((struct request){thread->tid, thread->process->pid, thread->owed_ns});
         thread->is_seized = true;
         thread->refusals = 0;
     }

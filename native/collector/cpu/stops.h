@@ -11,6 +11,9 @@ int stop_request(struct thread *thread);
  * the kernel is dealt with by a later call. Returns whether any is left. */
 bool stops_collect(uint64_t patience);
 
+/* Takes over a thread that is seized and slow to stop, to release it when it does. */
+void stop_adopt(pid_t tid, pid_t pid);
+
 /* For whoever else seizes threads. Safe in a signal handler. */
 void stops_reap_the_killed(void);
 

@@ -289,8 +289,11 @@ enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), voi
     pthread_attr_setstacksize(&attributes, TRACER_STACK_BYTES);
     if (pthread_create(&thread, &attributes, be_tracer, &errand)) {
         run(&errand); /* at a limit on processes, a detach must still work */
-        for (size_t i = 0; i < hold->count; i++)
+        for (size_t i = 0; i < hold->count; i++) {
             release(&hold->threads[i]);
+            if (hold->threads[i].is_traced)
+                stop_adopt(hold->threads[i].state.tid, hold->pid);
+        }
     } else {
         pthread_join(thread, NULL);
         while (!syscall(SYS_tgkill, getpid(), errand.tracer, 0)) /* the join comes before the end */

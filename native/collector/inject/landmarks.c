@@ -96,6 +96,8 @@ static void note_libc_symbol(struct reading *reading, const char *name, const El
         landmarks->errno_location = address;
     else if (!strcmp(name, "syscall"))
         landmarks->syscall = address;
+    else if (!strcmp(name, "pthread_mutex_unlock"))
+        landmarks->mutex_unlock = address;
     else if (!strcmp(name, "errno"))
         reading->errno_offset = symbol->st_value + 1;
     else if (!strcmp(name, "__libc_dlerror_result"))

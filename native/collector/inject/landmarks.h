@@ -10,6 +10,7 @@ struct landmarks {
     const struct object *libc, *threads_library, *loader;
 
     uint64_t dlopen, dlerror, errno_location, syscall; /* dlerror may be 0 */
+    uint64_t mutex_unlock;
     int64_t dlerror_from_errno; /* where the thread's last dlerror is kept; 0 if dlopen leaves it */
     uint64_t loader_data, loader_data_size;
     uint64_t loader_state; /* its r_debug */

@@ -22,17 +22,23 @@ static bool is_taken(const struct mutex *mutex) {
            !memcmp(mutex->unused, (uint32_t[5]){0}, sizeof mutex->unused);
 }
 
-/* Returns how many there are, or -1. The ids are those of the process's own pid namespace. */
-static int read_owners(const struct landmarks *landmarks, const struct hold *hold,
-                       pid_t owners[MOST_LOCKS]) {
+struct taken_lock {
+    uint64_t address;
+    pid_t owner; /* in the process's own pid namespace */
+};
+
+/* Returns how many there are, or -1. */
+static int read_locks(const struct landmarks *landmarks, const struct hold *hold,
+                      struct taken_lock locks[MOST_LOCKS]) {
+    uint64_t begin = ALIGN_DOWN(landmarks->loader_data, 8);
     size_t size = landmarks->loader_data_size;
     char *data = allocate(size + 1);
-    int count = hold_read(hold, ALIGN_DOWN(landmarks->loader_data, 8), data, size) ? 0 : -1;
+    int count = hold_read(hold, begin, data, size) ? 0 : -1;
     for (size_t at = 0; at + sizeof(struct mutex) <= size && count >= 0 && count < MOST_LOCKS;
          at += 8) {
         const struct mutex *mutex = (const struct mutex *)(data + at);
         if (is_taken(mutex))
-            owners[count++] = mutex->owner;
+            locks[count++] = (struct taken_lock){begin + at, mutex->owner};
     }
     free(data);
     return count;
@@ -42,12 +48,20 @@ static pid_t inner_id(pid_t tid) {
     return procfs_status_number(tid, "NSpid", tid);
 }
 
-bool loader_is_held_by(const struct landmarks *landmarks, const struct hold *hold, pid_t tid) {
-    pid_t owners[MOST_LOCKS], id = inner_id(tid);
-    int count = read_owners(landmarks, hold, owners);
-    while (count > 0 && owners[count - 1] != id)
-        count--;
-    return count;
+uint64_t loader_lock_of(const struct landmarks *landmarks, const struct hold *hold, pid_t tid) {
+    struct taken_lock locks[MOST_LOCKS];
+    pid_t id = inner_id(tid);
+    int count = read_locks(landmarks, hold, locks);
+    for (int i = 0; i < count; i++)
+        if (locks[i].owner == id)
+            return locks[i].address;
+    return count < 0 ? LOADER_UNREADABLE : 0;
+}
+
+bool loader_is_consistent(const struct landmarks *landmarks, const struct hold *hold) {
+    struct r_debug state = {.r_state = RT_CONSISTENT};
+    hold_read(hold, landmarks->loader_state, &state, sizeof state);
+    return state.r_state == RT_CONSISTENT;
 }
 
 static bool is_alive(const struct hold *hold, pid_t id) {
@@ -61,12 +75,10 @@ static bool is_alive(const struct hold *hold, pid_t id) {
 }
 
 bool loader_is_abandoned(const struct landmarks *landmarks, const struct hold *hold) {
-    pid_t owners[MOST_LOCKS];
-    int count = read_owners(landmarks, hold, owners);
+    struct taken_lock locks[MOST_LOCKS];
+    int count = read_locks(landmarks, hold, locks);
     for (int i = 0; i < count; i++)
-        if (!is_alive(hold, owners[i]))
+        if (!is_alive(hold, locks[i].owner))
             return true;
-    struct r_debug state = {.r_state = RT_CONSISTENT};
-    hold_read(hold, landmarks->loader_state, &state, sizeof state);
-    return count < 0 || (!count && state.r_state != RT_CONSISTENT);
+    return count < 0 || (!count && !loader_is_consistent(landmarks, hold));
 }

@@ -4,7 +4,13 @@
 
 #include "landmarks.h"
 
-bool loader_is_held_by(const struct landmarks *landmarks, const struct hold *hold, pid_t tid);
+#define LOADER_UNREADABLE UINT64_MAX
+
+/* The address of a lock that the thread has, or 0, or LOADER_UNREADABLE. */
+uint64_t loader_lock_of(const struct landmarks *landmarks, const struct hold *hold, pid_t tid);
+
+/* Whether no object is half loaded or half unloaded. */
+bool loader_is_consistent(const struct landmarks *landmarks, const struct hold *hold);
 
 /* Whether it is locked or half changed, with no thread left to finish. So it stays in the child of
  * a fork that came while another thread was in it. Call with all threads held. */

@@ -24,6 +24,7 @@
 #define CALL_PATIENCE_NS (2 * SECOND_NS)
 #define SEARCH_NS (10 * MILLISECOND_NS)
 #define LARGEST_STUB 128
+#define MOST_UNLOCKS 8
 #define NOW 2 /* RTLD_NOW */
 
 /* It lies on the thread's stack, above the frame. */
@@ -43,7 +44,7 @@ struct session {
 };
 
 static bool has_lock_of_loader(const struct session *session) {
-    return loader_is_held_by(session->landmarks, session->hold, session->loan.tid);
+    return loader_lock_of(session->landmarks, session->hold, session->loan.tid);
 }
 
 /* A dlopen that is still waiting for its first lock has changed nothing, and can be taken back. */
@@ -142,10 +143,32 @@ static void restore_thread_state(const struct session *session) {
     hold_write(session->hold, mailbox->loader_error.address, &mailbox->loader_error.value, 8);
 }
 
+/* A dlopen that has faulted leaves its locks with the thread, and no other could start a thread. */
+static void unlock_loader(struct session *session) {
+    struct hold *hold = session->hold;
+    const struct landmarks *landmarks = session->landmarks;
+    session->cause = CAUSE_NONE;
+    for (int i = 0; i < MOST_UNLOCKS && landmarks->mutex_unlock; i++) {
+        uint64_t lock = loader_lock_of(landmarks, hold, session->loan.tid);
+        if (!lock || lock == LOADER_UNREADABLE ||
+            call(session, landmarks->mutex_unlock, lock, 0, 0))
+            break;
+    }
+    bool is_sound = !has_lock_of_loader(session) && loader_is_consistent(landmarks, hold);
+    snprintf(hold->detail, sizeof hold->detail, "dlopen crashed%s",
+             is_sound ? "" : " half way, so restart the process");
+    session->cause = CAUSE_CANNOT_LOAD;
+}
+
 static bool load(struct session *session, const char *path) {
     struct hold *hold = session->hold;
     const struct landmarks *landmarks = session->landmarks;
-    if (call(session, landmarks->dlopen, text_address(session, path), NOW, 0) || session->cause)
+    if (session->cause)
+        return false;
+    long handle = call(session, landmarks->dlopen, text_address(session, path), NOW, 0);
+    if (session->loan.has_faulted)
+        unlock_loader(session);
+    if (handle || session->cause)
         return !session->cause;
     long text = landmarks->dlerror ? call(session, landmarks->dlerror, 0, 0, 0) : 0;
     memset(hold->detail, 0, sizeof hold->detail);

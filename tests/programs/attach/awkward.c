@@ -8,6 +8,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "heap/common.h"
@@ -174,13 +175,41 @@ static void lie_about_memfd(const char *path) {
 }
 
 /* Only a dlopen trips on it. */
+static int stop_listing(struct dl_phdr_info *object, size_t size, void *unused) {
+    return use(object) && size && !unused;
+}
+
+/* The start of a thread takes one of the loader's locks, and the listing another. */
+static void *begin_listing(void *unused) {
+    dl_iterate_phdr(stop_listing, NULL);
+    return unused;
+}
+
 static void spoil_the_loaders_list(void) {
     struct link_map *last = _r_debug.r_map;
     while (last->l_next)
         last = last->l_next;
     last->l_name = (char *)8;
     idle();
+    CHECK(!pthread_join(start(begin_listing, NULL), NULL));
     _exit(0);
+}
+
+/* The parent of a vfork cannot be stopped. */
+static void *be_slow_to_stop(void *unused) {
+    if (!vfork()) {
+        syscall(SYS_nanosleep, &(struct timespec){1, 0}, NULL);
+        syscall(SYS_exit, 0);
+    }
+    return unused;
+}
+
+static void slow_thread_at_each_line(void) {
+    say_ready();
+    while (await_line()) {
+        start(be_slow_to_stop, NULL);
+        answer();
+    }
 }
 
 static _Thread_local volatile int signals_taken;
@@ -214,6 +243,7 @@ int main(int argc, char **argv) {
     ON("shared") pointers_in_shared_memory();
     ON("pool") early_pool_is_freed();
     ON("spoilt") spoil_the_loaders_list();
+    ON("slow") slow_thread_at_each_line();
     ON("signals") count_signals();
     ON("liar") lie_about_memfd(argv[2]);
     /* clang-format on */

@@ -28,7 +28,7 @@
     X(malloc, RAW, a) \
     X(calloc, FILLED, a * b) \
     X(realloc, RESIZE, a, b) \
-    X(reallocarray, RESIZE, a, product(b, c)) \
+    X(reallocarray, RESIZE, a, allocator_product(b, c)) \
     X(free, FREE, a) \
     X(memalign, RAW, b) \
     X(aligned_alloc, RAW, b) \
@@ -239,3 +239,6 @@ enum hook {
     LIBC_HOOK_COUNT = HOOK_free_sized,
 };
 /* clang-format on */
+
+/* Only mimalloc's functions that allocate have more than four arguments. */
+#define HOOK_MAY_TAKE_SIX(hook) ((hook) >= HOOK_mi_malloc && (hook) < HOOK_mi_usable_size)

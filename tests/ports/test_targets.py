@@ -4,7 +4,6 @@ import contextlib
 import os
 import platform
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -13,10 +12,10 @@ from pathlib import Path
 
 import pytest
 from attach.tools import Service, tracer
-from ports.checks import FLAGS, check_tracepoints, check_tree, own_functions
-from ports.tools import EVENTS, HEAP, record, record_quietly
+from ports.checks import check_tracepoints, check_tree, own_functions
+from ports.tools import EVENTS, HEAP, KITS, other_libc, record, record_quietly, sysroot_flags
 from processes.tools import owners, state
-from support.kits import build_kit, install_kit, zig_cc
+from support.kits import build_kit, install_kit
 from support.lab import Run, need, wait_until
 
 import forktail
@@ -29,56 +28,7 @@ pytestmark = [
     pytest.mark.skipif(platform.machine() != "x86_64", reason="they are x86 programs"),
 ]
 
-KITS = ["i386-gnu", "x86_64-musl", "i386-musl"]
 TARGETS = [*KITS, "glibc-2.17"]
-
-
-def other_libc(name):
-    path = Path(os.environ.get("OTHER_LIBCS", "/nonexistent"), name)
-    if not path.exists():
-        pytest.skip(f"missing tool: {name} in OTHER_LIBCS, as from .ci/fetch-libcs")
-    return path
-
-
-def sysroot_flags(root):
-    return (f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64")
-
-
-@pytest.fixture(scope="module")
-def build_for(build, workshop):
-    def compile_for(target, source, *flags):
-        compiler = "musl-gcc" if target == "x86_64-musl" else None
-        if target == "i386-gnu":
-            build.need("-m32")
-            flags += ("-m32",)
-        elif target == "i386-musl":
-            loader = other_libc("ld-musl-i386.so.1")
-            flags += ("-dynamic", f"-Wl,--dynamic-linker={loader}", "-fno-sanitize=all")
-            if not (compiler := workshop / "zig-i386-musl").exists():
-                compiler.write_text(f'#!/bin/sh\nexec {shlex.join(zig_cc(target))} "$@"\n')
-                compiler.chmod(0o755)
-        elif target == "glibc-2.17":
-            root = other_libc(target)
-            flags += sysroot_flags(root)
-            flags += (f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2",)
-            flags += (f"-Wl,--disable-new-dtags,-rpath={root}/lib64",)
-        return build(source, *FLAGS, *flags, compiler=compiler)
-
-    return compile_for
-
-
-@pytest.fixture
-def bare_lab(lab):
-    """With a cache of its own, and so no kit."""
-    lab.env["XDG_CACHE_HOME"] = str(lab.folder / "cache")
-    return lab
-
-
-@pytest.fixture
-def kit_lab(bare_lab):
-    for target in KITS:
-        install_kit(target, bare_lab.env["XDG_CACHE_HOME"], agent_only=True)
-    return bare_lab
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -1,9 +1,25 @@
 """Recording the programs of checks.py, and under the likeness of an old kernel."""
 
+import os
+from pathlib import Path
+
+import pytest
 from support.lab import Lab, Run
 
 HEAP = ("--heap",)
 EVENTS = ("--trace", "*", "--trace-stacks", "app:*")
+KITS = ["i386-gnu", "x86_64-musl", "i386-musl"]
+
+
+def other_libc(name):
+    path = Path(os.environ.get("OTHER_LIBCS", "/nonexistent"), name)
+    if not path.exists():
+        pytest.skip(f"missing tool: {name} in OTHER_LIBCS, as from .ci/fetch-libcs")
+    return path
+
+
+def sysroot_flags(root):
+    return (f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64")
 
 
 def record(lab, flags, *command):

@@ -3,7 +3,7 @@
  *
  * A function owns the stack slots of the parameters that it declares, and may write to them. So a
  * hook declares only those that every caller passes, and reads the rest with ARCH_STACK_ARGUMENT.
- */
+ * A coroutine that ends in a jump to free leaves room for just four below the top of its stack. */
 #pragma once
 
 #include <asm/unistd.h>

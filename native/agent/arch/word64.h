@@ -29,5 +29,5 @@ typedef Elf64_Rela arch_relocation;
  * with ARCH_HOOK_REST, and ARCH_HOOK_PASS_ON is a call that can be made as a jump. */
 #define ARCH_HOOK_PARAMETERS \
     uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f
-#define ARCH_HOOK_REST
+#define ARCH_HOOK_REST(has_six)
 #define ARCH_HOOK_PASS_ON(function) function(a, b, c, d, e, f)

@@ -59,8 +59,8 @@ const struct link_map *object_at(uintptr_t address) {
         return find_object((void *)address, &found) == 0 ? found.object : NULL;
 
     /* Another thread may be unlinking an entry that came after the start, so those are probed, and
-     * no object's own memory is read: linkers put code before the dynamic section, which is enough
-     * to tell. musl unloads nothing. */
+     * an object's own memory is read only if it fits: linkers put code before the dynamic section,
+     * and only a prelinked object begins far above its bias. musl unloads nothing. */
     const struct link_map *object = object_first();
     if (range_has(object_range(object), address))
         return object;
@@ -70,16 +70,33 @@ const struct link_map *object_at(uintptr_t address) {
         if (!(object = object->l_next) || (may_go && !sys_readable((uintptr_t)object)))
             break;
         struct range code = {object->l_addr, (uintptr_t)object->l_ld};
-        if (range_has(is_vdso(object) ? object_range(object) : code, address))
+        if ((is_vdso(object) || range_has(code, address)) &&
+            range_has(object_range(object), address))
             return object;
     }
     return NULL;
 }
 
+static bool is_header(uintptr_t address) {
+    return sys_readable(address) && !memcmp((const void *)address, ELFMAG, SELFMAG);
+}
+
+/* A prelinked object begins above its bias. Linkers put one of these tables in its first page. */
+static const ElfW(Ehdr) * find_header(const struct link_map *object) {
+    static const long tags[] = {DT_HASH, DT_GNU_HASH, DT_SYMTAB};
+    uintptr_t address = object->l_addr;
+    for (size_t i = 0; !is_header(address); i++) {
+        if (i == COUNT_OF(tags))
+            return NULL;
+        address = ALIGN_DOWN((uintptr_t)object_table(object, tags[i]), page_size);
+    }
+    return (const void *)address;
+}
+
 struct object_headers object_headers(const struct link_map *object) {
     if (object == object_first())
         return (struct object_headers){startup.headers, startup.header_count};
-    const ElfW(Ehdr) *header = (const void *)object->l_addr;
+    const ElfW(Ehdr) * header;
     struct found_object found;
     /* For a loader with gaps between its segments, newer glibc gives only the one segment. */
     if (find_object && find_object(object->l_ld, &found) == 0 &&
@@ -87,9 +104,7 @@ struct object_headers object_headers(const struct link_map *object) {
         header = found.begin;
     else if (is_vdso(object))
         header = (const void *)startup.vdso;
-    else if (!sys_readable(object->l_addr))
-        return (struct object_headers){0};
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG))
+    else if (!(header = find_header(object)))
         return (struct object_headers){0};
     const ElfW(Phdr) *first = (const void *)((const char *)header + header->e_phoff);
     uintptr_t end = (uintptr_t)(first + header->e_phnum);
@@ -128,8 +143,10 @@ uintptr_t object_value(const struct link_map *object, long tag) {
 
 void *object_table(const struct link_map *object, long tag) {
     uintptr_t value = object_value(object, tag);
-    /* The loader relocates these in place, except where the section is read-only. */
-    return (void *)(value && value < object->l_addr ? value + object->l_addr : value);
+    /* The loader relocates these in place, except where the section is read-only. Before Linux
+     * 3.16, x86-64's vDSO is linked in the kernel's half of the addresses, which counts as less. */
+    bool is_as_linked = value && (int64_t)value < (int64_t)object->l_addr;
+    return (void *)(is_as_linked ? value + object->l_addr : value);
 }
 
 static ElfW(Sym) * defined_as(const struct link_map *object, uint32_t index, const char *name) {
@@ -232,4 +249,28 @@ void *next_function(void **cache, const char *name) {
         POKE(*cache, function);
     }
     return function;
+}
+
+struct late_search {
+    const char *name;
+    void *function;
+};
+
+static int search_late(struct dl_phdr_info *info, size_t size, void *context) {
+    struct late_search *search = context;
+    (void)info, (void)size;
+    for (const struct link_map *object = last; !search->function && (object = object->l_next);) {
+        ElfW(Sym) *symbol = object == agent ? NULL : object_lookup(object, search->name);
+        if (symbol)
+            search->function = definition_address((struct definition){object, symbol});
+    }
+    return 1;
+}
+
+/* No object is unloaded during dl_iterate_phdr. */
+void *next_function_or_late(void **cache, const char *name) {
+    struct late_search search = {name, next_function(cache, name)};
+    if (!search.function)
+        NEXT(dl_iterate_phdr)(search_late, &search);
+    return search.function;
 }

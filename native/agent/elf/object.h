@@ -63,6 +63,10 @@ void *definition_address(struct definition definition);
 /* The function that a hook forwards to. */
 void *next_function(void **cache, const char *name);
 
+/* The same for libdl and libpthread, which before glibc 2.34 may come after the start. If they do,
+ * it takes the loader's lock. */
+void *next_function_or_late(void **cache, const char *name);
+
 #define NEXT(name)                                       \
     ({                                                   \
         static void *cache;                              \

@@ -20,7 +20,18 @@ struct family {
     struct rebinding members[LARGEST_FAMILY];
 };
 
+/* A library that is loaded later binds to our reallocarray, even where libc has none and it brings
+ * its own. An overflow is left to realloc to refuse. */
+static void *own_reallocarray(void *block, size_t count, size_t size) {
+    struct definition own = definition_before_agent("realloc");
+    void *(*resize)(void *, size_t) =
+        own.object ? definition_address(own) : allocator_resolve(HOOK_realloc);
+    return resize(block, allocator_product(count, size));
+}
+
 void *allocator_resolve(enum hook hook) {
+    if (hook == HOOK_reallocarray && !next_function(&allocator.real[hook], "reallocarray"))
+        POKE(allocator.real[hook], (void *)own_reallocarray);
     switch (hook) {
 #define X(name, ...)  \
     case HOOK_##name: \
@@ -180,6 +191,11 @@ enum cause allocator_init(void) {
 /* musl's headers lack these, since its loader has neither. */
 enum { DEEPBIND = LIBC_IS_MUSL ? 0 : 8, BASE_NAMESPACE = 0 };
 
+static bool overrides_libc(const char *name) {
+    return object_lookup(allocator.libc, name) &&
+           definition_after_agent(name).object != allocator.libc;
+}
+
 /* An RTLD_DEEPBIND library binds straight to libc, so libc's own symbols must lead to the hooks.
  * With another allocator in front, that library's heap is a separate one, and stays unseen. */
 static void prepare_for_deepbind(void) {
@@ -189,7 +205,7 @@ static void prepare_for_deepbind(void) {
     struct family family;
     family.count = 0;
     bool all_libc = !allocator.detoured[HOOK_malloc];
-#define X(name, ...) all_libc &= definition_after_agent(#name).object == allocator.libc;
+#define X(name, ...) all_libc &= !overrides_libc(#name);
     LIBC_HOOKS(X)
 #undef X
     LIBC_HOOKS(ADD_MEMBER)
@@ -215,13 +231,13 @@ static void before_loading(long space, int flags) {
 void *route_dlopen(const uintptr_t *arguments) {
     static void *real;
     before_loading(BASE_NAMESPACE, arguments[1]);
-    return next_function(&real, "dlopen");
+    return next_function_or_late(&real, "dlopen");
 }
 
 void *route_dlmopen(const uintptr_t *arguments) {
     static void *real;
     before_loading(arguments[0], arguments[2]);
-    return next_function(&real, "dlmopen");
+    return next_function_or_late(&real, "dlmopen");
 }
 
 /* AddressSanitizer refuses to start unless it is the first library. This is its own way to say that

@@ -42,6 +42,11 @@ void *allocator_resolve(enum hook hook);
 /* Whether code or data at `address` is in one of the allocator's own libraries or helpers. */
 bool allocator_owns(uintptr_t address);
 
+static inline size_t allocator_product(size_t count, size_t size) {
+    size_t result;
+    return __builtin_mul_overflow(count, size, &result) ? SIZE_MAX : result;
+}
+
 /* What the chunk header of one of glibc's blocks says that the program may use. */
 static inline size_t glibc_usable_size(uintptr_t block) {
     enum { WORD = sizeof(size_t), IS_MAPPED = 2, FLAGS = 7 };

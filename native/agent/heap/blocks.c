@@ -223,7 +223,7 @@ bool blocks_find_around(uintptr_t address, struct block *block) {
 static bool each_in_span(const struct region *region, uint32_t offset, struct range range,
                          block_visitor *visit, void *context) {
     range.begin = MAX(range.begin, region->base + offset);
-    range.end = MIN(range.end, region->base + offset + (1u << SPAN_BITS));
+    range.end = MIN(range.end, blocks_span(region->base + offset).end);
     for (unsigned level = 0; level < LEVELS && range.begin < range.end; level++) {
         uint32_t *slots = PEEK(region->levels[level]);
         uint32_t last = (range.end - 1) % REGION_BYTES >> slot_bits[level];
@@ -240,7 +240,8 @@ static bool each_in_span(const struct region *region, uint32_t offset, struct ra
 bool blocks_each(struct range range, block_visitor *visit, void *context) {
     enum { SPAN = 1 << SPAN_BITS };
     if (range.end - range.begin <= REGION_BYTES) { /* quicker than the list of all regions */
-        for (uintptr_t at = ALIGN_DOWN(range.begin, SPAN); at < range.end; at += SPAN) {
+        for (uintptr_t at = ALIGN_DOWN(range.begin, SPAN); at < range.end;
+             at = blocks_span(at).end) {
             const struct region *region = blocks_region(at);
             if (region && PEEK(region->spans) & blocks_span_bit(at) &&
                 !each_in_span(region, at % REGION_BYTES, range, visit, context))
@@ -249,7 +250,7 @@ bool blocks_each(struct range range, block_visitor *visit, void *context) {
         return true;
     }
     for (const struct region *region = LOAD(block_regions); region; region = region->next) {
-        if (region->base >= range.end || region->base + REGION_BYTES <= range.begin)
+        if (region->base >= range.end || region->base + (REGION_BYTES - 1) < range.begin)
             continue;
         for (uint64_t spans = PEEK(region->spans); spans; spans &= spans - 1)
             if (!each_in_span(region, __builtin_ctzll(spans) << SPAN_BITS, range, visit, context))

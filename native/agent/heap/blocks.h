@@ -93,6 +93,11 @@ ALWAYS_INLINE uint64_t blocks_span_bit(uintptr_t address) {
     return 1ull << (address >> SPAN_BITS) % 64;
 }
 
+/* With 32 bits, the main stack may be in the very last, whose end would wrap round. */
+ALWAYS_INLINE struct range blocks_span(uintptr_t begin) {
+    return (struct range){begin, begin + MIN((uintptr_t)1 << SPAN_BITS, UINTPTR_MAX - begin)};
+}
+
 /* The slot of a small, 16-byte aligned block, or NULL. */
 ALWAYS_INLINE uint32_t *blocks_common_slot(const struct region *region, uintptr_t start) {
     uint32_t *level = PEEK(region->levels[0]);

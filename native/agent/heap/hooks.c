@@ -65,11 +65,6 @@ ALWAYS_INLINE size_t filled_size(const struct move *move, enum hook hook) {
     return move->taken.site && is_glibcs ? glibc_usable_size(move->block) : SIZE_MAX;
 }
 
-static size_t product(size_t left, size_t right) {
-    size_t result;
-    return __builtin_mul_overflow(left, right, &result) ? SIZE_MAX : result;
-}
-
 static size_t whole_pages(size_t size) {
     return ALIGN_UP(size, page_size);
 }
@@ -180,7 +175,7 @@ static void forget_mimalloc_heap(word heap) {
 
 #define HOOK(function, name, detoured, shape, ...)        \
     CALLS_ALLOCATOR word function(ARCH_HOOK_PARAMETERS) { \
-        ARCH_HOOK_REST                                    \
+        ARCH_HOOK_REST(HOOK_MAY_TAKE_SIX(name))           \
         const enum hook hook = name;                      \
         const bool is_detour = detoured;                  \
         if (unlikely(!recording()))                       \

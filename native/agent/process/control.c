@@ -62,8 +62,8 @@ EXPORT int __prctl_time64(int option, ...) __attribute__((alias("prctl"), nothro
 #endif
 
 EXPORT int pthread_setname_np(pthread_t thread, const char *name) {
-    /* Before glibc 2.34 it is in libpthread, which may have come after the start. */
-    __typeof__(pthread_setname_np) *real = NEXT(pthread_setname_np);
+    static void *cache;
+    __typeof__(pthread_setname_np) *real = next_function_or_late(&cache, "pthread_setname_np");
     int error = real ? real(thread, name) : ENOSYS;
     if (!error)
         image_renamed();

@@ -29,8 +29,7 @@ static void list_in_order(struct marker *marker) {
     for (size_t i = 0; i < count; i++) {
         for (uintptr_t offset = 0; offset < REGION_BYTES; offset += 1u << SPAN_BITS) {
             size_t first = marker->address_count;
-            uintptr_t begin = bases[i] + offset;
-            blocks_each((struct range){begin, begin + (1u << SPAN_BITS)}, list_marked, marker);
+            blocks_each(blocks_span(bases[i] + offset), list_marked, marker);
             sort_words(marker->addresses + first, marker->address_count - first);
         }
     }

@@ -39,7 +39,9 @@
 #endif
 
 #define ARCH_HOOK_PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d
-#define ARCH_HOOK_REST const uintptr_t e = ARCH_STACK_ARGUMENT(0), f = ARCH_STACK_ARGUMENT(1);
+#define ARCH_HOOK_REST(has_six)                                  \
+    const uintptr_t e = !(has_six) ? 0 : ARCH_STACK_ARGUMENT(0), \
+                    f = !(has_six) ? 0 : ARCH_STACK_ARGUMENT(1);
 #define ARCH_HOOK_PASS_ON(function) \
     ((uintptr_t (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t))(void *)function)(a, b, c, d)
 

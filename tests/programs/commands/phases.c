@@ -7,8 +7,8 @@
 
 static void spin(long milliseconds) {
     for (clock_t end = clock() + milliseconds * 1000; clock() < end;)
-        for (volatile int i = 0; i < 200000; i++) /* the hot line */
-            continue;
+        for (volatile int i = 0; i < 200000; i++) { /* the hot line */
+        }
 }
 
 static void descend(int depth) {

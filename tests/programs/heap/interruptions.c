@@ -1,4 +1,6 @@
 /* Handlers that run at awkward moments, or never return. */
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/time.h>
@@ -7,20 +9,36 @@
 
 static sigjmp_buf timed_out;
 static volatile int jumps;
+static const struct itimerval shortly = {.it_value = {0, 300}};
 
-static void jump(int signal) {
-    (void)signal;
+static void *library_at(const void *address) {
+    Dl_info found;
+    return dladdr(address, &found) ? found.dli_fbase : NULL;
+}
+
+/* A jump out of glibc's own malloc would corrupt its thread cache, recorded or not. */
+static void jump(int signal, siginfo_t *info, void *context) {
+    (void)signal, (void)info;
+    mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
+#ifdef __x86_64__
+    void *interrupted = (void *)registers->gregs[REG_RIP];
+#else
+    void *interrupted = (void *)registers->pc;
+#endif
+    if (library_at(interrupted) == library_at(gnu_get_libc_version())) {
+        setitimer(ITIMER_REAL, &shortly, NULL);
+        return;
+    }
     jumps++;
     siglongjmp(timed_out, 1);
 }
 
-/* A jump out of glibc's thread cache can lose a block, but leaves the heap sound. */
 static void jumping(void) {
     free(use(malloc(33)));
-    signal(SIGALRM, jump);
+    sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = jump, .sa_flags = SA_SIGINFO}, NULL);
     sigsetjmp(timed_out, 1);
     if (jumps < 100) {
-        setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 300}}, NULL);
+        setitimer(ITIMER_REAL, &shortly, NULL);
         for (;;)
             free(use(malloc(33)));
     }

@@ -126,7 +126,7 @@ static const char *record(uint64_t start) {
         uint64_t now = now_ns();
         const char *reason = reason_to_end(waiting, start, now);
         if (reason &&
-            !(options.background && loop_run(now + IDLE_POLL_NS) && !strcmp(reason, "ended")))
+            !(waiting->loses_orphans && loop_run(now + IDLE_POLL_NS) && !strcmp(reason, "ended")))
             return reason;
         next_cpu = cpu_poll(now);
         if (busy || now >= next_poll) {

@@ -18,7 +18,6 @@
 
 static struct waiting state;
 static pid_t command;
-static int adopts_orphans; /* which needs Linux 3.4 */
 
 /* Where the processes are not all our children, each that we hear of is watched. */
 static struct stranger {
@@ -109,19 +108,21 @@ static void poll_children(bool recording) {
 
 void waiting_init(pid_t pid) {
     command = pid;
+    int adopts_orphans = 0; /* which needs Linux 3.4 */
     prctl(PR_GET_CHILD_SUBREAPER, &adopts_orphans);
+    state.loses_orphans = options.background || !adopts_orphans;
     if (options.background)
         watch_stranger(pid);
     /* The kernel's word is better, where there is one: a notice may name a pid of another
      * namespace. */
-    if ((options.background || !adopts_orphans) && !perf_alive())
+    if (state.loses_orphans && !perf_alive())
         notices_on_child = watch_stranger;
 }
 
 const struct waiting *waiting_poll(bool recording) {
     if (!options.background) {
         poll_children(recording);
-        if (command && !adopts_orphans)
+        if (state.loses_orphans)
             poll_strangers();
         return &state;
     }

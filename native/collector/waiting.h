@@ -7,6 +7,7 @@ struct waiting {
     uint64_t command_ended_at; /* 0 while it runs */
     int status;                /* as a shell would give it */
     bool descendants_alive;
+    bool loses_orphans; /* so one may be alive that has yet to tell us */
 };
 
 void waiting_init(pid_t command);

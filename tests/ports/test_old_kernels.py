@@ -62,6 +62,14 @@ def test_an_orphan_is_waited_for_without_a_subreaper(old_kernel, steps):
     assert (run.sizes(process="steps"), run.recording.ended_by) == ({101: 1}, "ended")
 
 
+def test_a_daemon_that_first_runs_after_its_parent_has_ended(old_kernel, steps):
+    command = steps("late-children daemon leak 101")
+    # A stall of the machine can outlast the collector's wait.
+    runs = (record(old_kernel.lab("3.2"), HEAP, *command) for _ in range(3))
+
+    assert ({101: 1}, []) in ((run.sizes(), run.gap_codes()) for run in runs)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "gaps", "lost"), [("3.4", [], {101: 1}), ("3.2", ["old-kernel"], {})]

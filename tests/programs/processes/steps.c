@@ -177,6 +177,10 @@ static void limit(const char *word, rlim_t value) {
     CHECK(!setrlimit(resource, &(struct rlimit){value, value}));
 }
 
+static void dawdle(void) {
+    usleep(15000);
+}
+
 static bool without_operand(const char *word) {
     pthread_t thread;
     if (IS("clearenv"))
@@ -185,6 +189,8 @@ static bool without_operand(const char *word) {
         free(held), held = NULL;
     else if (IS("daemon"))
         CHECK(!daemon(1, 1));
+    else if (IS("late-children"))
+        CHECK(!pthread_atfork(NULL, NULL, dawdle));
     else if (IS("setsid"))
         CHECK(setsid() > 0);
     else if (IS("close-each"))

@@ -2,6 +2,7 @@
  * record, and writes the trace. It reports on one descriptor, a line at a time:
  *
  *   socket PATH        a file to remove if the collector is killed
+ *   starting PID       stands for `started` if the collector is killed before it can say that
  *   started PID OWN    the command is running; PID is 0 for an attach
  *   refused PID CAUSE DETAIL   the agent could not be put into a process of an attach
  *   exited STATUS
@@ -233,6 +234,7 @@ static int record_command(char **argv) {
     uint64_t start = now_ns();
     send_start(start, launch.pid, follow_command(launch.pid));
     waiting_init(launch.pid);
+    report("starting %d", launch.pid);
     int error = launch_release(&launch);
     if (error) {
         if (options.preload)

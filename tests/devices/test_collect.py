@@ -245,8 +245,6 @@ def test_it_stops_and_goes_on_with_the_command(start):
 def test_the_status_outlives_a_collector_that_is_killed(start):
     process = start("--heap", "sh", "-c", "echo ready; read line; exit 5")
     process.stdout.readline()
-    with pytest.raises(subprocess.TimeoutExpired):
-        process.wait(0.2)  # for it to have said that the command runs
     os.kill(children(process.pid)[0], signal.SIGKILL)
     assert "the collector was killed" in process.stderr.readline()
     process.communicate("\n")

@@ -8,6 +8,8 @@ import pytest
 from processes.tools import owners
 from support.lab import FORKTAIL, Run, need
 
+from forktail.installation import COLLECTOR, native_file
+
 BURST = " ".join(f"fork [ leak {n} ] spawn [ leak {n + 1} ]" for n in range(1000, 1400, 2))
 
 
@@ -40,6 +42,20 @@ def test_a_killed_collector(lab, launch, steps):
     assert (run.status, run.stdout) == (3, "done\n")
     assert "the collector was killed" in run.stderr
     assert "cut-short" in run.gap_codes()
+
+
+@pytest.mark.parametrize(
+    "front", [[FORKTAIL, "record"], [native_file(COLLECTOR)]], ids=["cli", "kit"]
+)
+def test_a_collector_that_is_killed_as_the_command_starts(lab, front):
+    """On one CPU, and with no preemption at a wake-up, the command gets ahead of the collector."""
+    need("taskset", "chrt")
+    ahead = ["taskset", "-c", min(os.sched_getaffinity(0)), "chrt", "--batch", 0]
+    for path in [lab.new_path() for _ in range(3)]:
+        done = lab.run(*ahead, *front, "--heap", "-o", path, "sh", "-c", "kill -9 $PPID; exit 3")
+
+        assert done.returncode == 3 and "the collector was killed" in done.stderr
+        assert "cut-short" in Run(3, "", "", path).gap_codes()
 
 
 def test_a_full_disk(lab, steps):

@@ -94,7 +94,9 @@ static void conclude(void) {
 static void take_line(char *rest) {
     const char *word = strsep(&rest, " ");
     rest = rest ? rest : "";
-    if (!strcmp(word, "started")) {
+    if (!strcmp(word, "starting")) {
+        session.command = atoi(rest);
+    } else if (!strcmp(word, "started")) {
         begin(rest);
     } else if (!strcmp(word, "exited")) {
         session.status = atoi(rest);
@@ -134,6 +136,7 @@ bool session_read(int fd) {
     }
     if (size > 0)
         return true;
+    session.has_started |= session.command != 0;
     if (!session.has_started)
         abandon(STATUS_CANNOT_RECORD, "the collector ended before the command could start");
     if (!session.has_finished && socket_path)

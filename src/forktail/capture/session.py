@@ -50,6 +50,7 @@ class Session:
         self.refusals: list[str] = []
         """A sentence for each process of an attach that the agent could not enter."""
         self._socket: str | None = None
+        self._starting: int | None = None
         self._collector: subprocess.Popen[bytes] | None = None
         read_end, self._write_end = map(_above_standard_streams, os.pipe())
         self._reports = os.fdopen(read_end, errors="replace")
@@ -95,8 +96,11 @@ class Session:
 
     def _await_start(self) -> None:
         while self.command_pid is None:
-            if not self._read():
+            if self._read():
+                continue
+            if self._starting is None:
                 raise self._abandon("the collector ended before the command could start")
+            self.command_pid = self._starting
 
     def wait_for_recording(self, on_waiting: Callable[[], None] | None = None) -> None:
         """Returns when the recording is whole, or the collector has died."""
@@ -113,7 +117,9 @@ class Session:
 
     def _read(self) -> str:
         word, _, rest = self._reports.readline().rstrip("\n").partition(" ")
-        if word == "started":
+        if word == "starting":
+            self._starting = int(rest)
+        elif word == "started":
             self.command_pid, self.collector_pid = map(int, rest.split())
         elif word == "exited":
             self.status = int(rest)

@@ -163,6 +163,20 @@ def test_a_dropped_connection_leaves_a_readable_recording_and_a_tidy_device(
     wait_until(lambda: board.is_tidy() and not state(pid))
 
 
+def test_a_recording_that_cannot_be_written_here_stays_on_the_device(lab, board, device):
+    program = board.put(device())
+    assert board.record(lab, "-q", "true")[1].returncode == 0  # which builds the kit
+    record = [FORKTAIL, "record", *board.flags, "--relay-timeout=2", "--trace=*", program]
+    done = lab.run("sh", "-c", 'ulimit -f 1; exec "$@"', "sh", *record, input="tick 1000\n")
+    assert done.returncode == 125 and "File too large" in done.stderr, done.stderr
+    (kept,) = board.tmp.glob("forktail-run-*/recording")
+    try:
+        assert f"is in /tmp/{kept.relative_to(board.tmp)} instead, on the device" in done.stderr
+        assert list(ticks(kept)) == list(range(1000))
+    finally:
+        shutil.rmtree(kept.parent)
+
+
 def test_it_is_controlled_from_here_and_the_command_outlives_it(lab, board, device):
     path, process = board.start(lab, "--trace", "*", board.put(device()))
     tell(process, "tick 10")

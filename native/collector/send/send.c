@@ -213,7 +213,8 @@ static void report_failure(void) {
                "waits for a relay that comes back",
                trouble, events, link_status.folder);
     else if (keep_here())
-        report("relay %s; the recording is in %s instead", trouble, local_folder);
+        report("relay %s; the recording is in %s instead%s", trouble, local_folder,
+               sending.host ? "" : ", on the device");
     else
         report("relay %s; nor could the recording be kept in %s: %s", trouble, local_folder,
                strerror(errno));

@@ -25,10 +25,11 @@ _HEAD_BYTES = 8192
 
 # A pid may have been reused, so it counts only while its command line names this run's folder.
 # Opening the pipes both ways frees whatever still waits for their other ends.
+# There is a trace in the folder only if none of it reached us, and then it is the only copy.
 _FUNCTIONS = """\
 is_running() { read pid <$run/pid && grep -q $run/ /proc/$pid/cmdline; } 2>/dev/null
 send() { is_running && { kill -$1 $2$pid || kill -$1 $pid; }; } 2>/dev/null
-trap 'send HUP -; true <>$run/in <>$run/out; rm -rf $run' EXIT
+trap 'send HUP -; true <>$run/in <>$run/out; [ -d $run/recording/trace ] || rm -rf $run' EXIT
 trap exit HUP PIPE TERM"""
 
 
@@ -45,7 +46,7 @@ def _no_room(connection: Connection) -> LaunchError:
 
 
 def make_run_folder(connection: Connection) -> str:
-    """Private, with the recording's two pipes in it. The shell removes it as it ends."""
+    """Private, with the recording's two pipes in it. The shell tidies up as it ends."""
     if lacking := connection.ask(f"for t in {_TOOLS}; do type $t >/dev/null || echo $t; done"):
         raise LaunchError(
             f"{connection.host} has no {' or '.join(os.fsdecode(lacking).split())}; "

@@ -8,6 +8,7 @@
 static pthread_mutex_t accounts = PTHREAD_MUTEX_INITIALIZER, ledger = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t both_hold_one;
 static int silent[2];
+static volatile int is_looping;
 
 KEPT static void take_both(pthread_mutex_t *first, pthread_mutex_t *second) {
     pthread_mutex_lock(first);
@@ -42,7 +43,7 @@ KEPT static void poll_clients(void) {
 /* A leaf keeps its locals below the stack pointer, and the next function does not. */
 KEPT static void loop_forever(void) {
     for (volatile int turns = 0; turns >= 0;)
-        turns = 1;
+        is_looping = turns = 1;
 }
 
 KEPT static void compute(void) {
@@ -79,6 +80,8 @@ int main(void) {
     pthread_t thread;
     for (size_t i = 0; i < sizeof tasks / sizeof *tasks; i++)
         pthread_create(&thread, NULL, serve, (void *)&tasks[i]);
+    while (!is_looping) /* it may lose the CPU between its "ready" and the loop */
+        usleep(1000);
     await_input();
     return 0;
 }

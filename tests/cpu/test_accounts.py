@@ -1,7 +1,9 @@
 """Samples and remainders add up to the CPU time that the kernel accounted."""
 
 import os
+import re
 import signal
+from pathlib import Path
 
 import pytest
 from cpu.tools import MS, is_sampled, record, remainder, time_of, under
@@ -32,8 +34,21 @@ def test_system_time_is_a_row_for_an_ordinary_user(user_lab, script):
     assert remainder(run.recording, "system", "p1") < 20 * MS and "[system time]" in run.stderr
 
 
+def test_a_higher_rate_gets_a_larger_buffer(root_lab, stage, script):
+    live, target = stage.launch(root_lab, *script("await"), flags=("-F", 4000))
+    target.ready()
+    maps = Path(f"/proc/{live.collector()}/maps").read_text()
+    target.go()
+    live.finish()
+    rings = re.findall(r"(?m)^(\w+)-(\w+) .*\[perf_event\]", maps)
+    if not rings or os.cpu_count() > 8:
+        pytest.skip("needs perf events, and no more than eight CPUs")
+    assert max(int(end, 16) - int(begin, 16) for begin, end in rings) >> 20 == 16
+
+
 def test_samples_lost_while_the_collector_was_stopped(any_lab, stage, script):
-    live, target = stage.launch(any_lab, *script("await spin 200 await clock"), flags=("-F", 4000))
+    flags = ("-F", 4000, "--sample-buffer", "4M")
+    live, target = stage.launch(any_lab, *script("await spin 200 await clock"), flags=flags)
     target.ready()
     os.kill(live.collector(), signal.SIGSTOP)
     try:

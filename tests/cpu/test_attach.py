@@ -57,7 +57,7 @@ def test_existing_and_future_threads_and_descendants(any_lab, stage, script, sam
 @pytest.mark.parametrize("attempt", range(3))
 def test_threads_born_during_the_attach_are_sampled_once(lab, stage, build, attempt):
     target = stage.start(lab, build("cpu/churn.c", *OPTIMISED)).ready()
-    live = stage.attach(lab, target)
+    live = stage.attach(lab, target, "-F", 1000, "--sample-buffer", "16M")  # events may be doubled
     target.go().ready()
     run = interrupt(live)
 

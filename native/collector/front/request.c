@@ -28,7 +28,7 @@ static const struct option {
     {0, "cpu", FLAG, &request.cpu, NULL, "Sample stacks from outside, with nothing injected."},
     {0, "off-cpu", FLAG, &request.off_cpu, NULL, "Also record where threads wait."},
     {'F', "frequency", NUMBER, &request.frequency, "HZ", "Samples a second; 999 by default."},
-    {0, "sample-buffer", SIZE, &request.sample_buffer, "SIZE", "The kernel's buffer for each CPU; 4M by default."},
+    {0, "sample-buffer", SIZE, &request.sample_buffer, "SIZE", "The kernel's buffer for each CPU; 4M by default, more with a high -F."},
     {0, "trace", LIST, &request.globs, "GLOB", "Record these tracepoints; a leading ! leaves them out."},
     {0, "trace-level", TEXT, &request.level, "LEVEL", "From debug, info, warning or error upwards."},
     {0, "trace-stacks", LIST, &request.stack_globs, "GLOB", "Give these tracepoints' events a stack."},

@@ -16,7 +16,11 @@
 
 #define TASK_RING_BYTES (256u << 10)
 #define EXIT_RING_BYTES (32u << 10)
+/* At RING_FREQUENCY, this lasts a collector that is held up for an eighth of a second. */
 #define SAMPLE_RING_BYTES (4u << 20)
+#define RING_FREQUENCY 1000u
+#define GROWN_RING_BYTES (16u << 20)
+#define ALL_GROWN_RINGS_BYTES (128u << 20)
 /* This covers all but a few in a thousand of real programs' stacks. */
 #define STACK_BYTES (32u << 10)
 #define SAMPLES_IN_A_RING 16
@@ -131,12 +135,23 @@ static int open_rings(struct family *family, size_t *size, const struct ring_rea
     return 0;
 }
 
+/* A higher rate gets a larger ring, so that it lasts as long. */
+static size_t wanted_sample_bytes(void) {
+    if (options.sample_ring_bytes)
+        return options.sample_ring_bytes;
+    size_t size = SAMPLE_RING_BYTES;
+    size_t most = MIN(GROWN_RING_BYTES, ALL_GROWN_RINGS_BYTES / cpu_count);
+    for (unsigned rate = RING_FREQUENCY; rate < options.frequency && 2 * size <= most; rate *= 2)
+        size *= 2;
+    return size;
+}
+
 static int open_all_rings(void) {
     struct rlimit locked = {0, 0};
     getrlimit(RLIMIT_MEMLOCK, &locked);
     bool is_tight = options.cpu && geteuid() && locked.rlim_cur / cpu_count < SAMPLE_RING_BYTES / 4;
     size_t task_bytes = MAX(TASK_RING_BYTES >> is_tight, getpagesize() + 0u);
-    size_t sample_bytes = options.sample_ring_bytes ? options.sample_ring_bytes : SAMPLE_RING_BYTES;
+    size_t sample_bytes = wanted_sample_bytes();
     int error = open_rings(&tasks, &task_bytes, &task_reader);
     if (error || !options.cpu || (error = open_rings(&samples, &sample_bytes, &tick_reader)))
         return error;

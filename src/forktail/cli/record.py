@@ -205,7 +205,7 @@ def _record_running(session: Session, plan: Plan, rules: list[Rule], given: dict
     "--sample-buffer",
     metavar="SIZE",
     callback=options.parse_size,
-    help="The kernel's buffer of samples for each CPU; 4M by default.",
+    help="The kernel's buffer of samples for each CPU; 4M by default, more with a high -F.",
 )
 @options.tracing
 @click.option(

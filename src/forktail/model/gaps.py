@@ -189,7 +189,7 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     "samples-lost": (
         "the collector fell behind, and samples were lost",
-        "lower -F, or raise ulimit -l for larger buffers",
+        "lower -F, or raise --sample-buffer (and ulimit -l, unless root)",
     ),
     "throttled": ("the kernel paused sampling, which it found too costly", "lower -F"),
     "privileged": (

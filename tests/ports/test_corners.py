@@ -24,12 +24,18 @@ def test_a_vdso_that_is_linked_in_the_kernels_half(lab, build, build_for):
     assert (run.status, run.stderr, run.sizes()) == (0, "", {101: 1})
 
 
-@pytest.mark.parametrize("address", ["0", "0x3000000000"], ids=["plain", "prelinked"])
-def test_libraries_that_come_after_the_start_on_glibc_2_17(lab, build_for, address):
+@pytest.mark.parametrize(
+    ("address", "arguments"),
+    [("0", []), ("0x3000000000", []), ("0", ["gap"])],
+    ids=["plain", "prelinked", "inside-the-loader"],
+)
+def test_libraries_that_come_after_the_start_on_glibc_2_17(lab, build_for, address, arguments):
     shared = "glibc-2.17", "ports/plugins.c", "-shared", "-fPIC"
     lab.env["LIBRARY"] = str(build_for(*shared, "-DLIBRARY", f"-Wl,-Ttext-segment={address}"))
     program = build_for("glibc-2.17", "ports/plugins.c", "-Wl,--as-needed")
-    run = record(lab, HEAP, program, build_for(*shared, "-DMODULE", "-ldl"))
+    module = build_for(*shared, "-DMODULE", "-ldl")
+    runs = (record(lab, HEAP, program, module, *arguments) for _ in range(30))
+    run = next(run for run in runs if run.status != 77)  # the layout is random
 
     assert b"libdl" not in subprocess.check_output(["readelf", "-d", program])
     assert (run.status, run.stderr, run.gap_codes()) == (0, "", [])

@@ -53,16 +53,22 @@ static bool is_vdso(const struct link_map *object) {
     return startup.vdso && (uintptr_t)object->l_ld - startup.vdso < page_size;
 }
 
+/* The kernel leaves the gaps between the loader's segments free, so another object may lie there.
+ * Only the newest glibc allows for that. */
 const struct link_map *object_at(uintptr_t address) {
-    struct found_object found;
-    if (find_object)
-        return find_object((void *)address, &found) == 0 ? found.object : NULL;
+    if (find_object) {
+        struct found_object found;
+        if (find_object((void *)address, &found))
+            return NULL;
+        if (found.object->l_addr != startup.loader_base || object_segment_at(found.object, address))
+            return found.object;
+    }
 
     /* Another thread may be unlinking an entry that came after the start, so those are probed, and
      * an object's own memory is read only if it fits: linkers put code before the dynamic section,
      * and only a prelinked object begins far above its bias. musl unloads nothing. */
     const struct link_map *object = object_first();
-    if (range_has(object_range(object), address))
+    if (object_segment_at(object, address))
         return object;
     bool may_go = false;
     for (int limit = 65536; limit; limit--) {
@@ -70,8 +76,7 @@ const struct link_map *object_at(uintptr_t address) {
         if (!(object = object->l_next) || (may_go && !sys_readable((uintptr_t)object)))
             break;
         struct range code = {object->l_addr, (uintptr_t)object->l_ld};
-        if ((is_vdso(object) || range_has(code, address)) &&
-            range_has(object_range(object), address))
+        if ((is_vdso(object) || range_has(code, address)) && object_segment_at(object, address))
             return object;
     }
     return NULL;

@@ -123,9 +123,9 @@ def test_a_long_table_is_scrolled_and_clicked(lab, build, terminal):
     terminal.expect("▼PID")
     click(2, heading)
     terminal.expect("▼ID")
-    screen = terminal.expect(r"COMMAND *\S?\n(?!p1 )", "End")
-    last = re.findall(r"^p\d+", screen, re.MULTILINE)[-1]
-    assert last in ids[1:]
+    last = ids[-1]
+    assert f"\n{last} " not in terminal.expect(r"\np1 ")
+    terminal.expect(f"\n{last} ", "End")
     terminal.expect(f"Only {last} .*lose_one", "Enter")
 
 

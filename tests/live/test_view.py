@@ -111,7 +111,9 @@ def test_a_leak_rises_to_the_top_of_growth(lab, build, terminal):
 @pytest.mark.slow
 def test_a_long_table_is_scrolled_and_clicked(lab, build, terminal):
     run = lab.record(build("commands/leaks.c"), "workers")
-    ids = [each.id for each in run.recording.tree() if each.origin == "exec"]
+    tree = run.recording.tree()
+    last_fork = [each.id for each in tree if each.origin == "fork"][-1]
+    (last,) = (each.id for each in tree if each.parent == last_fork)
     terminal.open(run.path, size=(100, 20))
     rows = terminal.expect(r"\np1 ").splitlines()
     heading = next(number for number, row in enumerate(rows, 1) if "COMMAND" in row)
@@ -123,7 +125,6 @@ def test_a_long_table_is_scrolled_and_clicked(lab, build, terminal):
     terminal.expect("▼PID")
     click(2, heading)
     terminal.expect("▼ID")
-    last = ids[-1]
     assert f"\n{last} " not in terminal.expect(r"\np1 ")
     terminal.expect(f"\n{last} ", "End")
     terminal.expect(f"Only {last} .*lose_one", "Enter")

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -26,8 +27,10 @@ static inline long long cpu_us(clockid_t clock) {
 #define REPEAT(count) for (volatile long i_ = 0; i_ < (count); i_++)
 #define SPIN(ms) FOR_CPU_MS(ms) REPEAT(100000) STAY()
 
+/* Not dprintf: a child that another thread forks meanwhile would print the line again at exit. */
 static inline void say(const char *line) {
-    CHECK(dprintf(STDOUT_FILENO, "%s\n", line) > 0);
+    struct iovec parts[] = {{(char *)line, strlen(line)}, {(char *)"\n", 1}};
+    CHECK(writev(STDOUT_FILENO, parts, 2) > 0);
 }
 
 /* Says "ready", and goes on at a byte of input or its end. */

@@ -182,7 +182,10 @@ def test_samples_of_a_running_process(guest):
     rows = guest.open("attached-cpu").hotspots()
     ours = [row for row in rows if own_frames(row) == ("leaf", "spin", "main")]
     assert {row.quality for row in ours} == {"complete"}
-    assert sum(row.samples for row in ours) > max(10, 0.8 * sum(row.samples for row in rows))
+    assert sum(row.samples for row in ours) > 10
+    # Under emulation, a share that varies is in spin's calls of clock.
+    in_spin = sum(row.samples for row in rows if own_frames(row)[-2:] == ("spin", "main"))
+    assert in_spin > 0.8 * sum(row.samples for row in rows)
 
 
 def check_service_is_unharmed(guest, name):

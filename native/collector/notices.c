@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cpu/samples.h"
 #include "trace.h"
 
 void (*notices_on_child)(pid_t pid);
@@ -47,6 +48,9 @@ static void translate(struct notice_reader *reader, struct notice *notice) {
         break;
     case NOTICE_NAME:
         send_text(EVENT_task_name, at, reader->image, notice->pid, notice->text);
+        break;
+    case NOTICE_CALLS_CUT:
+        samples_note_loss(at, reader->pid, "call-cut", (uint32_t)notice->value);
         break;
     case NOTICE_UNRECORDED:
         send_text(EVENT_task_unrecorded, at, reader->image, notice->pid, cause_name(notice->value));

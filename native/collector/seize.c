@@ -57,7 +57,7 @@ bool seized_wait(uint64_t patience_ns) {
 }
 
 bool seized_stop_is_our_doing(pid_t tid, int stop) {
-    return stop >> 8 ? (stop & 0xff) == SIGTRAP : !procfs_has_handler(tid, stop);
+    return stop >> 8 ? (stop & 0xff) == SIGTRAP : !(procfs_signals(tid).caught & SIGNAL_BIT(stop));
 }
 
 static void handle_child_signal(void) {
@@ -72,7 +72,8 @@ void seize_silently(bool is_on) {
 
 int seize(pid_t tid, void (*reap)(void)) {
     sigset_t child = child_signal();
-    if ((reaper = reap)) {
+    if (reap) {
+        reaper = reap;
         handle_child_signal();
         sigprocmask(SIG_UNBLOCK, &child, NULL);
     }

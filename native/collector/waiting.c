@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cpu/cpu.h"
+#include "cpu/escorts.h"
 #include "cpu/stops.h"
 #include "departed.h"
 #include "images.h"
@@ -73,7 +74,7 @@ static pid_t next_change(int *status) {
         int continued = 0;
         if (!next.si_pid && command && !options.background && !state.command_ended_at)
             waitid(P_PID, command, &next, (continued = WCONTINUED) | WNOHANG | WNOWAIT);
-        if (!next.si_pid)
+        if (!next.si_pid || escorts_have(next.si_pid))
             return 0;
         if (next.si_code == CLD_TRAPPED && stop_claim(next.si_pid, next.si_status))
             continue;

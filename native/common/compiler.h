@@ -21,6 +21,8 @@
 #define ALIGN_DOWN(x, unit) ((x) & ~((__typeof__(x))(unit) - 1))
 #define ALIGN_UP(x, unit) ALIGN_DOWN((x) + (unit) - 1, unit)
 
+#define SIGNAL_BIT(signal) (1ull << ((signal) - 1) % 64)
+
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 /* These two take what is wider than a word in halves: a whole access may cost a call into the

@@ -33,6 +33,8 @@ struct stopped_thread {
     int tid;
     int signal; /* one that was about to be delivered */
     bool stopped;
+    bool is_traced;    /* by us, alive or not */
+    bool is_addressed; /* by the process's signals: it is the main thread, or has children */
 };
 
 /* A change to code or to a table that the agent leaves to the collector, whose writes need no

@@ -93,6 +93,7 @@ enum notice_type {
     NOTICE_NAME,        /* text: the new name of `pid` */
     NOTICE_UNRECORDED,  /* `pid` allocates but has no segment; value: a cause */
     NOTICE_REAPED,      /* `pid` was waited for; value: its wait status */
+    NOTICE_CALLS_CUT,   /* a scan of `pid` cut calls short for good; value: how many */
 };
 
 enum { NOTICE_FREE, NOTICE_WRITING, NOTICE_READY };

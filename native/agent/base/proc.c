@@ -67,6 +67,14 @@ int proc_read_status(const char *path, struct proc_status *status) {
             status->swapped = text_number(&value, 10) != 0;
         else if ((value = text_after(line, "Threads:")))
             status->threads = text_number(&value, 10);
+        else if ((value = text_after(line, "SigPnd:")) || (value = text_after(line, "ShdPnd:")))
+            status->pending |= text_number(&value, 16);
+        else if ((value = text_after(line, "SigBlk:")))
+            status->blocked = text_number(&value, 16);
+        else if ((value = text_after(line, "SigIgn:")))
+            status->ignored = text_number(&value, 16);
+        else if ((value = text_after(line, "SigCgt:")))
+            status->caught = text_number(&value, 16);
         else if ((value = text_after(line, "Seccomp:"))) /* the only witness before Linux 5.9 */
             status->seccomp_filters = text_number(&value, 10) != 0;
         else if ((value = text_after(line, "Seccomp_filters:")))

@@ -24,6 +24,7 @@ struct proc_status {
     long descriptor_room;
     long seccomp_filters;
     uint64_t rss;
+    uint64_t pending, blocked, ignored, caught; /* signals */
     bool swapped;
     bool dead;
     bool traced;

@@ -14,6 +14,8 @@
 #include "base/text.h"
 #include "memory.h"
 #include "process/image.h"
+#include "resume.h"
+#include "tracee.h"
 
 #define HELPER_STACK (32u << 10)
 #define WIDE_BYTES 2688 /* of one thread, up to the last of AVX-512's registers */
@@ -44,19 +46,20 @@ static bool await_phase(struct world *world, uint32_t wanted, uint64_t deadline)
     return phase >= wanted;
 }
 
-static const char *task_file(struct text *path, int tid, const char *name) {
-    text_add(path, "/proc/");
-    text_add_number(path, image->pid);
-    text_add(path, "/task/");
-    text_add_number(path, tid);
-    text_add(path, name);
-    return path->bytes;
+const char *world_task_file(char path[TASK_PATH_BYTES], int tid, const char *name) {
+    struct text text = {path, TASK_PATH_BYTES, 0};
+    text_add(&text, "/proc/");
+    text_add_number(&text, image->pid);
+    text_add(&text, "/task/");
+    text_add_number(&text, tid);
+    text_add(&text, "/");
+    text_add(&text, name);
+    return path;
 }
 
 static int read_status(int tid, struct proc_status *status) {
-    char path[64];
-    return proc_read_status(task_file(&(struct text){path, sizeof path, 0}, tid, "/status"),
-                            status);
+    char path[TASK_PATH_BYTES];
+    return proc_read_status(world_task_file(path, tid, "status"), status);
 }
 
 /* The ptrace sampler has a thread for a moment, which on a busy machine may be long. One more try
@@ -78,39 +81,22 @@ static bool runs_no_code(int tid) {
     return error == -ENOENT || error == -ESRCH || (!error && (status.dead || status.kernel_worker));
 }
 
-/* The file holds the call's number, six arguments, sp and pc. */
-static void read_blocked_call(int tid, uintptr_t *first_argument, uintptr_t *pc) {
-    char path[64], buffer[256];
-    struct lines lines;
-    if (!lines_open(&lines, task_file(&(struct text){path, sizeof path, 0}, tid, "/syscall"),
-                    buffer, sizeof buffer))
-        return;
-    const char *at = lines_next(&lines);
-    lines_close(&lines);
-    if (!at || *at < '0' || *at > '9')
-        return;
-    text_number(&at, 10);
-    for (int field = 0; field < 8 && (at = text_after(at, " 0x")); field++) {
-        uintptr_t value = text_number(&at, 16);
-        if (field == 0 || field == 7)
-            *(field ? pc : first_argument) = value;
-    }
-}
-
 static long register_set(int request, int tid, int set, void *bytes, size_t size) {
     struct iovec buffer = {bytes, size};
     return SYS(ptrace, request, tid, set, &buffer);
 }
 
-static long stop_thread(struct stopped_thread *thread) {
+/* Job control, and a signal with a handler, would have broken its call off anyway. */
+static bool is_our_doing(int tid, int wait_status) {
+    struct proc_status status;
+    int signal = WSTOPSIG(wait_status);
+    return wait_status >> 16 ? signal == SIGTRAP
+                             : !read_status(tid, &status) && !(status.caught & SIGNAL_BIT(signal));
+}
+
+static long await_stop(struct world *world, struct stopped_thread *thread) {
     int tid = thread->tid, status = 0;
-    long result = seize(tid);
-    if (result < 0)
-        return result == -ESRCH || runs_no_code(tid) ? 0 : result;
-    uintptr_t first_argument = 0, blocked_pc = 0;
-    if (ARCH_SYSCALL_LOSES_ARGUMENT)
-        read_blocked_call(tid, &first_argument, &blocked_pc);
-    SYS(ptrace, PTRACE_INTERRUPT, tid);
+    long result;
     /* A main thread that exits now is reported only once all the others have. */
     for (long pause = 1; !(result = SYS(wait4, tid, &status, __WALL | WNOHANG)); pause++) {
         if (pause % 64 == 0 && runs_no_code(tid))
@@ -121,6 +107,8 @@ static long stop_thread(struct stopped_thread *thread) {
         return MIN(result, 0);
     thread->stopped = true;
     thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
+    world->cut_calls +=
+        is_our_doing(tid, status) && resume_call(tid, &(struct call){0}) == RESUMED_CUT;
 
     struct user_regs_struct *registers = &thread->registers;
     result = register_set(PTRACE_GETREGSET, tid, NT_PRSTATUS, registers, sizeof *registers);
@@ -129,9 +117,6 @@ static long stop_thread(struct stopped_thread *thread) {
     if (ARCH_THREAD_POINTER_SET)
         register_set(PTRACE_GETREGSET, tid, ARCH_THREAD_POINTER_SET, &thread->thread_pointer,
                      sizeof thread->thread_pointer);
-    /* epoll_wait and its like would otherwise fail with EINTR. */
-    if (!result && !thread->signal && arch_restart_syscall(registers, blocked_pc, first_argument))
-        register_set(PTRACE_SETREGSET, tid, NT_PRSTATUS, registers, sizeof *registers);
     return result;
 }
 
@@ -144,7 +129,7 @@ static void read_wide_registers(struct world *world, const struct stopped_thread
         world->word_count += WIDE_BYTES / sizeof *world->words;
 }
 
-static long stop_if_new(struct world *world, int tid) {
+static long add_if_new(struct world *world, int tid) {
     for (size_t i = 0; i < world->count; i++)
         if (world->threads[i].tid == tid)
             return 0;
@@ -153,14 +138,14 @@ static long stop_if_new(struct world *world, int tid) {
         return 0;
     if (world->count == world->capacity)
         return -ENOMEM;
-    struct stopped_thread *thread = &world->threads[world->count++];
-    thread->tid = tid;
-    long result = stop_thread(thread);
-    read_wide_registers(world, thread);
-    return result;
+    char child[2];
+    tracee_read_proc(tid, "children", child, sizeof child);
+    world->threads[world->count++] =
+        (struct stopped_thread){.tid = tid, .is_addressed = tid == image->pid || *child};
+    return 0;
 }
 
-static long stop_listed(struct world *world) {
+static long add_listed(struct world *world) {
     struct entry {
         uint64_t inode, offset;
         uint16_t size;
@@ -175,12 +160,38 @@ static long stop_listed(struct world *world) {
             const char *name = ((struct entry *)at)->name;
             int tid = text_number(&name, 10);
             found_caller |= tid == world->caller;
-            long result = tid && tid != world->caller ? stop_if_new(world, tid) : 0;
+            long result = tid && tid != world->caller ? add_if_new(world, tid) : 0;
             if (result < 0)
                 return result;
         }
     }
     return size < 0 || found_caller ? size : -ENOENT;
+}
+
+/* While a thread is traced, a signal to it that the process ignores is not dropped, and may wake
+ * another. So all are traced before any is stopped, and the addressed ones come last. */
+static long stop_from(struct world *world, size_t first) {
+    struct stopped_thread *begin = world->threads + first, *end = world->threads + world->count;
+    long error = 0;
+    for (int is_addressed = 0; is_addressed < 2; is_addressed++) {
+        for (struct stopped_thread *thread = begin; !error && thread < end; thread++) {
+            if (thread->is_addressed != is_addressed)
+                continue;
+            long result = seize(thread->tid);
+            thread->is_traced = !result;
+            error = !result || result == -ESRCH || runs_no_code(thread->tid) ? 0 : result;
+        }
+    }
+    for (int is_addressed = 0; is_addressed < 2; is_addressed++)
+        for (struct stopped_thread *thread = begin; thread < end; thread++)
+            if (thread->is_traced && thread->is_addressed == is_addressed)
+                SYS(ptrace, PTRACE_INTERRUPT, thread->tid);
+    for (struct stopped_thread *thread = begin; thread < end; thread++) {
+        long result = thread->is_traced ? await_stop(world, thread) : 0;
+        read_wide_registers(world, thread);
+        error = error ? error : result;
+    }
+    return error;
 }
 
 static void run_helper(void *context) {
@@ -192,14 +203,16 @@ static void run_helper(void *context) {
     /* A running thread may start another, so go on until a whole pass finds none. */
     for (size_t before = SIZE_MAX; !world->error && before != world->count;) {
         before = world->count;
-        world->error = stop_listed(world);
+        if (!(world->error = add_listed(world)))
+            world->error = stop_from(world, before);
     }
     enter_phase(world, PHASE_STOPPED);
     if (!world->error)
         await_phase(world, PHASE_RELEASED, UINT64_MAX);
-    for (size_t i = 0; i < world->count; i++)
-        if (world->threads[i].stopped)
-            SYS(ptrace, PTRACE_DETACH, world->threads[i].tid, 0, world->threads[i].signal);
+    for (int is_addressed = 1; is_addressed >= 0; is_addressed--)
+        for (size_t i = 0; i < world->count; i++)
+            if (world->threads[i].stopped && world->threads[i].is_addressed == is_addressed)
+                SYS(ptrace, PTRACE_DETACH, world->threads[i].tid, 0, world->threads[i].signal);
 }
 
 static bool sandbox_permits_helper(long flags) {
@@ -277,6 +290,8 @@ void world_resume(struct world *world) {
     }
     if (world->made_traceable)
         SYS(prctl, PR_SET_PTRACER, 0);
+    if (world->cut_calls)
+        image_post(NOTICE_CALLS_CUT, world->cut_calls, NULL, NULL);
     if (world->tasks >= 0)
         SYS(close, world->tasks);
     SYS(munmap, world->memory.begin, world->memory.end - world->memory.begin);

@@ -20,6 +20,7 @@ struct world {
     int helper;
     int error;
     uint32_t phase;
+    uint32_t cut_calls; /* that could not be finished */
     bool made_traceable;
     bool made_dumpable;
 };
@@ -27,6 +28,11 @@ struct world {
 /* `world` starts zeroed. Whatever the result, call world_resume. */
 enum cause world_stop(struct world *world, long thread_count);
 void world_resume(struct world *world);
+
+#define TASK_PATH_BYTES 64
+
+/* The path of one of a thread's files in /proc, as the helper must name it. */
+const char *world_task_file(char path[TASK_PATH_BYTES], int tid, const char *name);
 
 /* After unshare, a helper could not see our threads. It might also be the first process of the new
  * pid namespace, which would end with it. */

@@ -24,6 +24,7 @@ struct mailbox {
 };
 
 extern const uint8_t calling_stub[], calling_stub_end[];
+#define CALLING_LARGEST_STUB 128
 
 /* The registers other than the general ones. */
 struct extra_state {
@@ -61,17 +62,9 @@ struct stopped_call {
 
 struct stopped_call calling_stopped_in(pid_t tid, const struct user_regs_struct *registers);
 
-/* What a stop would destroy of the call that a thread is waiting in. */
-struct call_note {
-    uint64_t pc, first_argument;
-};
-
-struct call_note calling_take_note(pid_t tid);
-
-/* Makes a call that the stop broke off go on. `afresh` avoids restart_syscall, which a filter may
- * forbid. Returns whether the registers changed. */
-bool calling_resume(pid_t tid, struct user_regs_struct *registers, struct call_note note,
-                    bool afresh);
+/* Makes a call begin again that would go on by restart_syscall, which a filter may forbid. Returns
+ * whether the registers changed. */
+bool calling_restart_afresh(struct user_regs_struct *registers);
 
 /* With one, a return that no call has prepared ends the process. */
 bool calling_has_shadow_stack(pid_t tid);

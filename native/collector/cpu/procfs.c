@@ -9,6 +9,7 @@
 
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
+#define STATUS_BYTES 16384
 
 /* The numbers of proc_pid_stat(5). */
 enum { PARENT = 4, FLAGS = 9, USER = 14, SYSTEM, THREADS = 20, START = 22, EXTENT };
@@ -38,6 +39,7 @@ bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
     stat->has_execed = !(field[FLAGS] & PF_FORKNOEXEC);
     stat->threads = field[THREADS];
     stat->cpu_ns = (field[USER] + field[SYSTEM]) * tick;
+    stat->system_ns = field[SYSTEM] * tick + tick / 2; /* the field is rounded down */
     stat->started = age < now ? now - age : 1;
     stat->extent = field[EXTENT];
     stat->exits_silently = !field[EXIT_SIGNAL];
@@ -63,23 +65,31 @@ pid_t procfs_live_id(const struct process *process) {
     return oldest;
 }
 
-static const char *last_status_word(pid_t pid, const char *field) {
-    static char text[16384];
+static const char *last_word(const char *status, const char *field) {
     char start[32];
     snprintf(start, sizeof start, "\n%s:", field);
-    read_proc(pid, "status", text, sizeof text);
-    char *line = strstr(text, start), *end = line ? strchr(line + 1, '\n') : NULL;
+    const char *line = strstr(status, start), *end = line ? strchr(line + 1, '\n') : NULL;
     return end ? memrchr(line, '\t', end - line) : NULL;
 }
 
 long procfs_status_number(pid_t pid, const char *field, long otherwise) {
-    const char *word = last_status_word(pid, field);
+    char status[STATUS_BYTES];
+    read_proc(pid, "status", status, sizeof status);
+    const char *word = last_word(status, field);
     return word ? atol(word) : otherwise;
 }
 
-bool procfs_has_handler(pid_t pid, int signal) {
-    const char *mask = last_status_word(pid, "SigCgt");
-    return mask && strtoull(mask, NULL, 16) >> (signal - 1) % 64 & 1;
+static uint64_t signal_set(const char *status, const char *field) {
+    const char *word = last_word(status, field);
+    return word ? strtoull(word, NULL, 16) : 0;
+}
+
+struct proc_signals procfs_signals(pid_t tid) {
+    char status[STATUS_BYTES];
+    read_proc(tid, "status", status, sizeof status);
+    return (struct proc_signals){signal_set(status, "SigPnd") | signal_set(status, "ShdPnd"),
+                                 signal_set(status, "SigBlk"), signal_set(status, "SigIgn"),
+                                 signal_set(status, "SigCgt")};
 }
 
 bool procfs_has_children(pid_t pid, pid_t tid) {

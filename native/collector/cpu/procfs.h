@@ -16,7 +16,7 @@ struct proc_stat {
     bool has_execed;     /* since its fork */
     bool exits_silently; /* its parent gets no signal */
     long threads;
-    uint64_t cpu_ns;
+    uint64_t cpu_ns, system_ns;
     uint64_t started; /* on our clock, to 10 ms */
     uint64_t extent;  /* of its address space */
     uint64_t layout;  /* a hash of where its code and stack are */
@@ -38,7 +38,12 @@ pid_t procfs_live_id(const struct process *process);
 /* The last number on a line of `status`. */
 long procfs_status_number(pid_t pid, const char *field, long otherwise);
 
-bool procfs_has_handler(pid_t pid, int signal);
+/* Sets of signals, as of one thread. */
+struct proc_signals {
+    uint64_t pending, blocked, ignored, caught;
+};
+
+struct proc_signals procfs_signals(pid_t tid);
 
 /* Of this very thread. Some kernels do not say, and then it has none. */
 bool procfs_has_children(pid_t pid, pid_t tid);

@@ -11,17 +11,20 @@
 #include "perf/perf.h"
 #include "procfs.h"
 #include "samples.h"
+#include "stopped.h"
 #include "stops.h"
 #include "survey.h"
 #include "trace.h"
 #include "waits.h"
 
 #define STOP_PATIENCE_NS (5 * MILLISECOND_NS)
+#define SNAPSHOT_PATIENCE_NS (100 * MILLISECOND_NS)
 #define LAST_PATIENCE_NS (500 * MILLISECOND_NS)
 /* With many threads, rounds are spaced out so as to take at most this part of a core. */
 #define BUSY_PART 8
 /* A sample that stood for more rounds than this would say too much. The rest stays unsampled. */
 #define OWED_ROUNDS 8
+#define SYSTEM_SAVED_NS (50 * MILLISECOND_NS)
 
 struct round {
     uint64_t before, now; /* when the last one and this one began */
@@ -52,24 +55,23 @@ static bool update_run_time(struct thread *thread, const struct round *round) {
     return moved;
 }
 
-/* EIO is the answer to PTRACE_SEIZE before Linux 3.4. */
-static void note_refusal(struct thread *thread, uint64_t now, int error) {
-    if (!thread->process->refused && !thread->exited_at)
-        samples_note_loss(now, thread->process->pid, error == EIO ? "old-kernel" : "ptrace-denied",
-                          0);
-    thread->process->refused = true;
+/* The kernel counts it by ticks, so some is saved up to even those out. */
+static void update_system_time(struct thread *thread, const struct proc_stat *stat) {
+    uint64_t used = stat->system_ns - MIN(thread->system_ns, stat->system_ns);
+    uint64_t most = thread->owed_ns + (thread->system_ns ? SYSTEM_SAVED_NS : 0);
+    thread->system_owed_ns = MIN(thread->system_owed_ns + used, most);
+    thread->system_ns = stat->system_ns;
 }
 
-static void sample_if_running(struct thread *thread, uint64_t now) {
+static void sample_if_running(struct thread *thread) {
     struct proc_stat stat;
     if (!procfs_stat(thread->process->pid, thread->tid, &stat) || stat.is_exiting)
         return;
     if (strcmp(stat.name, thread->name) && thread->tid != thread->process->pid)
         thread_rename(thread, stat.name);
-    /* A leak scan is a tracer too, for a moment, so one refusal means nothing. */
-    int error = stat.state == 'R' ? stop_request(thread) : 0;
-    if (error == EIO || (error == EPERM && ++thread->refusals == OWED_ROUNDS))
-        note_refusal(thread, now, error);
+    update_system_time(thread, &stat);
+    if (stat.state == 'R')
+        stop_mark(thread);
 }
 
 static void visit(struct thread *thread, const struct round *round) {
@@ -86,12 +88,12 @@ static void visit(struct thread *thread, const struct round *round) {
             strcmp(stat.name, thread->name))
             thread_rename(thread, stat.name);
         if (wait_begin(thread, MAX(round->before, thread->process->born)) == THREAD_UNREADABLE &&
-            (errno == EPERM || errno == EACCES) && ++thread->refusals == OWED_ROUNDS)
-            note_refusal(thread, round->now, EPERM);
+            (errno == EPERM || errno == EACCES))
+            stopped_note_seizure(thread, EPERM);
     }
     if (round->stops_threads && !thread->wait &&
         thread->owed_ns >= (round->now - round->before) / 2)
-        sample_if_running(thread, round->now);
+        sample_if_running(thread);
 }
 
 static void make_round(const struct round *round) {
@@ -116,6 +118,8 @@ static void make_round(const struct round *round) {
             else
                 wait_continue(thread, round->now);
         }
+        if (round->stops_threads && (has_run || options.off_cpu))
+            stops_request(process);
     }
 }
 
@@ -144,28 +148,37 @@ uint64_t rounds_poll(uint64_t now) {
     return next_round;
 }
 
+static void look_at(struct thread *thread, uint64_t now) {
+    struct proc_stat stat;
+    if (!procfs_stat(thread->process->pid, thread->tid, &stat))
+        return;
+    thread->owed_ns = thread->system_owed_ns = 1;
+    enum thread_state state = wait_begin(thread, now - 1);
+    wait_end(thread, now);
+    thread->refusals = state == THREAD_UNREADABLE;
+    if (state == THREAD_RUNNING)
+        stop_mark(thread);
+    event_begin_task(EVENT_thread_state, now, 0, thread->process->pid);
+    PUT(int32_t, thread->tid);
+    put_string(stat.name);
+    put_string((char[]){stat.state, 0});
+    event_send(STREAM_CPU);
+}
+
 void rounds_snapshot(void) {
     static struct stack none; /* with an initialiser, all of it would be in the file */
     none.ending = ENDING_NO_ACCESS;
     uint64_t now = now_ns();
     for (struct process *process = processes; process; process = process->next) {
+        for (struct thread *thread = process->threads; thread; thread = thread->next)
+            look_at(thread, now);
+        stops_request(process);
+        stops_collect(SNAPSHOT_PATIENCE_NS);
         for (struct thread *thread = process->threads; thread; thread = thread->next) {
-            struct proc_stat stat = {.state = '?'};
-            if (!procfs_stat(process->pid, thread->tid, &stat))
-                continue;
-            thread->owed_ns = 1;
-            enum thread_state state = wait_begin(thread, now - 1);
-            wait_end(thread, now);
-            if (state == THREAD_UNREADABLE || (state == THREAD_RUNNING && stop_request(thread))) {
-                note_refusal(thread, now, EPERM);
+            if (thread->refusals) {
+                stopped_note_refusal(thread, EPERM);
                 samples_add(VIEW_CPU, thread, now, 1, &none);
             }
-            stops_collect(STOP_PATIENCE_NS);
-            event_begin_task(EVENT_thread_state, now, 0, process->pid);
-            PUT(int32_t, thread->tid);
-            put_string(stat.name);
-            put_string((char[]){stat.state, 0});
-            event_send(STREAM_CPU);
         }
     }
 }

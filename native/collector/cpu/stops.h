@@ -4,8 +4,11 @@
 
 #include "tracked.h"
 
-/* Asks it to stop, for a sample that stands for its `owed_ns`. Returns 0, or ptrace's errno. */
-int stop_request(struct thread *thread);
+/* Marks it for a sample that stands for its `owed_ns`, if it can have one now. */
+void stop_mark(struct thread *thread);
+
+/* Asks those of its threads that are marked to stop. */
+void stops_request(struct process *process);
 
 /* Samples and releases each thread as it stops, for at most `patience`. One that is slow to leave
  * the kernel is dealt with by a later call. Returns whether any is left. */

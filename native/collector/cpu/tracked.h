@@ -37,8 +37,9 @@ struct process {
     uint64_t layout, extent; /* when last polled: one changes at an exec, one at a new mapping */
     bool has_execed;         /* since its fork */
     uint64_t mapped_at, next_remap;
-    uint64_t visited; /* its CPU time at the last round */
-    bool refused;     /* a gap says that we may not look at it */
+    uint64_t visited;                       /* its CPU time at the last round */
+    bool refused;                           /* a gap says that we may not look at it */
+    bool has_escort, takes_ignored_signals; /* see escorts.h */
 
     struct entering {   /* of the agent, for an attach */
         uint64_t since; /* the process's, when this was begun */
@@ -75,7 +76,9 @@ struct thread {
         uint16_t row;
     } listed[VIEWS];
 
-    uint64_t run_ns, switches, owed_ns; /* as last polled */
+    uint64_t run_ns, switches, owed_ns;               /* as last polled */
+    uint64_t system_ns, system_owed_ns;               /* the same of its time in the kernel */
+    enum { NOT_DUE, DUE_ALONE, DUE_WITH_ESCORT } due; /* for a stop */
     bool is_seized;
     uint32_t refusals;
     struct blocked *wait;

@@ -15,7 +15,7 @@
 #define GENERATIONS 32
 #define SOMEWHERE 0x7f0000000000
 
-struct call {
+struct needed_call {
     const char *name;
     long number;
     bool may_fail;
@@ -37,7 +37,7 @@ struct call {
 #define LOADER_MAPS (MAP_PRIVATE | MAP_DENYWRITE)
 
 /* What glibc's loader, its malloc, and our stub ask for. The first is only for a memfd. */
-static const struct call loading_calls[] = {
+static const struct needed_call loading_calls[] = {
     CALL(memfd_create, false, SOMEWHERE, MFD_CLOEXEC),
     CALL(openat, false, (uint32_t)AT_FDCWD, SOMEWHERE, O_RDONLY | O_CLOEXEC),
     CALL(read, false, 3, SOMEWHERE, 832),
@@ -84,6 +84,11 @@ static bool are_ours_too(long count, pid_t pid) {
     return count <= filters_count(getpid()) && count <= filters_count(common_ancestor(pid));
 }
 
+bool filters_are_only_ours(pid_t tid) {
+    long count = filters_count(tid);
+    return !count || (count > 0 && are_ours_too(count, tid));
+}
+
 void filters_init(struct filters *filters, struct hold *hold) {
     *filters = (struct filters){0};
     DIR *list = procfs_list(hold->pid);
@@ -102,7 +107,7 @@ void filters_deinit(struct filters *filters) {
 }
 
 /* The worst that any filter says. */
-static uint32_t action_for(const struct filters *filters, const struct call *call) {
+static uint32_t action_for(const struct filters *filters, const struct needed_call *call) {
     struct seccomp_data data = {call->number, calling_audit_arch, SOMEWHERE, {0}};
     memcpy(data.args, call->arguments, sizeof data.args);
     uint32_t worst = SECCOMP_RET_ALLOW;
@@ -138,8 +143,8 @@ void filters_read(struct filters *filters, struct hold *hold) {
     }
     if (filters->word_count && !filters->is_strict) {
         filters->are_known = true;
-        hold->afresh =
-            !bpf_lets_through(action_for(filters, &(struct call)CALL(restart_syscall, false, 0)));
+        hold->afresh = !bpf_lets_through(
+            action_for(filters, &(struct needed_call)CALL(restart_syscall, false, 0)));
     }
 }
 

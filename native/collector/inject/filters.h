@@ -15,6 +15,9 @@ struct filters {
 /* How many filters a thread has. */
 long filters_count(pid_t tid);
 
+/* Whether it has none but those that we run under ourselves. */
+bool filters_are_only_ours(pid_t tid);
+
 /* Looks before any thread is stopped, and tells `hold` how to resume their calls. */
 void filters_init(struct filters *filters, struct hold *hold);
 void filters_deinit(struct filters *filters);

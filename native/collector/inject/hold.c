@@ -12,6 +12,7 @@
 #include "cpu/procfs.h"
 #include "cpu/stops.h"
 #include "register_sets.h"
+#include "resume.h"
 #include "seize.h"
 
 /* For a thread that is in the kernel and will not be woken, while the others wait. */
@@ -69,7 +70,7 @@ bool hold_write(const struct hold *hold, uint64_t address, const void *bytes, si
 static void reap_the_killed(void) {
     stops_reap_the_killed();
     for (size_t i = 0; i < current->count; i++)
-        if (current->threads[i].is_traced)
+        if (current->threads[i].state.is_traced)
             seized_peek(current->threads[i].state.tid, current->pid);
 }
 
@@ -95,7 +96,7 @@ static enum cause trace(struct hold *hold, struct held *thread) {
             return refusal(hold, tracer);
     }
     thread->is_gone = error;
-    thread->is_traced = !error;
+    thread->state.is_traced = !error;
     return error == EIO ? CAUSE_OLD_KERNEL : CAUSE_NONE; /* before Linux 3.4 */
 }
 
@@ -109,43 +110,52 @@ static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
         if ((*id_map_slot(known, tid))++)
             continue;
         RESERVE(hold->threads, hold->capacity, hold->count + 1);
-        hold->threads[hold->count++] =
-            (struct held){.state.tid = tid,
-                          .is_gone = true,
-                          .is_addressed = tid == hold->pid || procfs_has_children(hold->pid, tid)};
+        hold->threads[hold->count++] = (struct held){
+            .state.tid = tid,
+            .is_gone = true,
+            .state.is_addressed = tid == hold->pid || procfs_has_children(hold->pid, tid)};
     }
     enum cause cause = CAUSE_NONE;
     seize_silently(true);
     for (int is_addressed = 0; is_addressed < 2; is_addressed++)
         for (size_t i = hold->count; !cause && i-- > first;)
-            if (hold->threads[i].is_addressed == is_addressed)
+            if (hold->threads[i].state.is_addressed == is_addressed)
                 cause = trace(hold, &hold->threads[i]);
     seize_silently(false);
     return cause;
 }
 
-static void take_stop(const struct hold *hold, struct held *thread, int stop) {
+bool hold_resume_call(struct hold *hold, pid_t tid) {
+    struct user_regs_struct registers;
+    enum resumed resumed = resume_call(tid, &(struct call){0});
+    hold->cut_calls += resumed == RESUMED_CUT;
+    if (hold->afresh &&
+        registers_get(tid, NT_PRSTATUS, &registers, sizeof registers) == sizeof registers &&
+        calling_restart_afresh(&registers))
+        return registers_set(tid, NT_PRSTATUS, &registers, sizeof registers);
+    return resumed == RESUMED_AGAIN;
+}
+
+static void take_stop(struct hold *hold, struct held *thread, int stop) {
     struct stopped_thread *state = &thread->state;
     state->stopped = true;
     state->signal = stop >> 8 ? 0 : stop;
     struct user_regs_struct *registers = &state->registers;
+    bool restarts =
+        seized_stop_is_our_doing(state->tid, stop) && hold_resume_call(hold, state->tid);
     if (registers_get(state->tid, NT_PRSTATUS, registers, sizeof *registers) != sizeof *registers) {
         memset(registers, 0, sizeof *registers); /* killed, or of another ABI */
         return;
     }
     calling_read_roots(state);
-    bool restarts = seized_stop_is_our_doing(state->tid, stop) &&
-                    calling_resume(state->tid, registers, thread->note, hold->afresh);
-    if (restarts)
-        registers_set(state->tid, NT_PRSTATUS, registers, sizeof *registers);
     /* It may not have run since the last hold restarted its call. */
     struct stopped_call call = calling_stopped_in(state->tid, registers);
     thread->is_waiter =
-        restarts || (call.was_waiting && call.number != SYS_futex && !thread->is_addressed);
+        restarts || (call.was_waiting && call.number != SYS_futex && !thread->state.is_addressed);
 }
 
 /* A main thread that exits is reported only once all the others have. */
-static bool has_settled(const struct hold *hold, struct held *thread, bool is_slow) {
+static bool has_settled(struct hold *hold, struct held *thread, bool is_slow) {
     pid_t tid = thread->state.tid;
     if (thread->state.stopped || thread->is_gone)
         return true;
@@ -183,7 +193,6 @@ static enum cause await_stops(struct hold *hold) {
 static bool ask_to_stop(struct held *thread) {
     if (thread->is_gone || thread->is_asked || thread->state.stopped)
         return false;
-    thread->note = calling_take_note(thread->state.tid);
     ptrace(PTRACE_INTERRUPT, thread->state.tid, 0, 0);
     return thread->is_asked = true;
 }
@@ -194,7 +203,7 @@ static enum cause stop_the_traced(struct hold *hold) {
     hold->since = hold->since ? hold->since : now_ns();
     for (int is_addressed = 0; is_addressed < 2; is_addressed++)
         for (size_t i = 0; i < hold->count; i++)
-            if (hold->threads[i].is_addressed == is_addressed)
+            if (hold->threads[i].state.is_addressed == is_addressed)
                 has_asked |= ask_to_stop(&hold->threads[i]);
     return has_asked ? await_stops(hold) : CAUSE_NONE;
 }
@@ -211,7 +220,7 @@ static bool has_all(const struct hold *hold) {
 enum cause hold_all(struct hold *hold) {
     struct id_map known = {0};
     for (size_t i = 0; i < hold->count; i++)
-        if (hold->threads[i].is_traced)
+        if (hold->threads[i].state.is_traced)
             *id_map_slot(&known, hold->threads[i].state.tid) = 1;
     enum cause cause = CAUSE_NONE;
     for (uint64_t deadline = now_ns() + STOP_PATIENCE_NS; !cause && !has_all(hold);) {
@@ -227,7 +236,8 @@ static void release(struct held *thread) {
     if (!thread->state.stopped)
         return;
     /* One that has been killed stays ours, to be reaped. */
-    thread->is_traced = ptrace(PTRACE_DETACH, thread->state.tid, 0, (long)thread->state.signal);
+    thread->state.is_traced =
+        ptrace(PTRACE_DETACH, thread->state.tid, 0, (long)thread->state.signal);
     thread->state.stopped = false;
     thread->is_gone = true;
 }
@@ -238,7 +248,7 @@ void hold_release_others(struct hold *hold, bool waiters_too) {
     for (int is_addressed = 1; is_addressed >= 0; is_addressed--)
         for (struct held *thread = hold->threads + 1; thread < hold->threads + hold->count;
              thread++)
-            if (thread->is_addressed == is_addressed && (waiters_too || !thread->is_waiter))
+            if (thread->state.is_addressed == is_addressed && (waiters_too || !thread->is_waiter))
                 release(thread);
     reap_the_killed();
 }
@@ -291,7 +301,7 @@ enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), voi
         run(&errand); /* at a limit on processes, a detach must still work */
         for (size_t i = 0; i < hold->count; i++) {
             release(&hold->threads[i]);
-            if (hold->threads[i].is_traced)
+            if (hold->threads[i].state.is_traced)
                 stop_adopt(hold->threads[i].state.tid, hold->pid);
         }
     } else {

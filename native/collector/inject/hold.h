@@ -1,5 +1,5 @@
 /* Holding a process's threads still. Should we die, the kernel lets them go, and a system call that
- * the stop broke off goes on.
+ * the stop broke off or cut short goes on.
  *
  * The kernel drops a signal that the process ignores, unless the thread that it is addressed to is
  * traced. Then it is queued, and may break off the wait of any other thread. Only a traced one's
@@ -16,23 +16,21 @@
 
 struct held {
     struct stopped_thread state;
-    struct call_note note;
-    bool is_gone;      /* or not ours */
-    bool is_traced;    /* by us, alive or not */
-    bool is_asked;     /* to stop */
-    bool is_addressed; /* by the process's signals: it is the main thread, or has children */
-    bool is_waiter;    /* in a call that a signal may break off for good */
+    bool is_gone;   /* or not ours */
+    bool is_asked;  /* to stop */
+    bool is_waiter; /* in a call that a signal may break off for good */
 };
 
 struct hold {
     pid_t pid;
     pid_t live;  /* a thread under which /proc shows the process's memory */
     int memory;  /* /proc/PID/mem, which fails once the process has made an exec */
-    bool afresh; /* see calling_resume */
+    bool afresh; /* see calling_restart_afresh */
     struct held *threads;
     size_t count, capacity;
     uint64_t since;      /* when the first of the present ones was asked to stop */
     uint64_t longest_ns; /* of the pauses so far */
+    uint32_t cut_calls;  /* that could not be finished */
     char detail[160];    /* more about a failure */
 };
 
@@ -42,7 +40,10 @@ void hold_deinit(struct hold *hold);
 /* Stops every thread, calls `work`, and lets them go. */
 enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), void *context);
 
-/* These four are for the work. */
+/* These five are for the work. */
+
+/* Undoes what a stop did to a thread's call. Returns whether that will now go on. */
+bool hold_resume_call(struct hold *hold, pid_t tid);
 
 void hold_put_first(struct hold *hold, struct held *thread);
 

@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "agent_file.h"
+#include "cpu/samples.h"
+#include "leaving.h"
 #include "loan.h"
 
 #define MOST_POKES 1000000
@@ -33,6 +36,8 @@ void visit_count_filters(struct visit *visit) {
 }
 
 void visit_deinit(struct visit *visit) {
+    if (visit->hold.cut_calls && !leaving_is_guard(getpid()))
+        samples_note_loss(now_ns(), visit->hold.pid, "call-cut", visit->hold.cut_calls);
     hold_deinit(&visit->hold);
     filters_deinit(&visit->filters);
 }

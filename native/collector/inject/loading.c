@@ -23,7 +23,6 @@
 #define WAITERS_PATIENCE_NS (100 * MILLISECOND_NS)
 #define CALL_PATIENCE_NS (2 * SECOND_NS)
 #define SEARCH_NS (10 * MILLISECOND_NS)
-#define LARGEST_STUB 128
 #define MOST_UNLOCKS 8
 #define NOW 2 /* RTLD_NOW */
 
@@ -245,7 +244,7 @@ static enum cause borrow_and_load(struct hold *hold, const struct landmarks *lan
         hold, landmarks, .address = address,
         .desk.mailbox = {.patience = {0, DOOR_PATIENCE_NS}, {spare, 0}, {spare, 0}}};
     size_t size = calling_stub_end - calling_stub;
-    uint8_t cave[LARGEST_STUB];
+    uint8_t cave[CALLING_LARGEST_STUB];
     if (!hold_read(hold, landmarks->cave, cave, size) ||
         !loan_begin(&session.loan, hold, address) ||
         !hold_write(hold, landmarks->cave, calling_stub, size))

@@ -7,12 +7,11 @@
 #include "register_sets.h"
 #include "seize.h"
 
-#define BIT(signal) (1ull << ((signal) - 1))
 /* A fault that is blocked would reset its handler. No program has this very mask, so it also tells
  * whether the thread is still in our code. */
 #define OUR_MASK                                                                             \
-    ~(BIT(SIGKILL) | BIT(SIGSTOP) | BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | \
-      BIT(SIGSYS))
+    ~(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | \
+      SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSYS))
 #define GET_RSEQ_CONFIGURATION 0x420f /* missing from older headers */
 #define SPIN_NS (MILLISECOND_NS / 5)
 #define INTERRUPT_PATIENCE_NS (2 * SECOND_NS)
@@ -118,10 +117,7 @@ bool loan_interrupt(struct loan *loan) {
          attend(loan, true), loan->state == LOAN_RUNNING && now_ns() < deadline;)
         seized_wait(MILLISECOND_NS);
     if (loan->state == LOAN_STOPPED && !is_still_ours(loan)) {
-        struct user_regs_struct registers;
-        if (registers_get(loan->tid, NT_PRSTATUS, &registers, sizeof registers) &&
-            calling_resume(loan->tid, &registers, (struct call_note){0, 0}, loan->hold->afresh))
-            registers_set(loan->tid, NT_PRSTATUS, &registers, sizeof registers);
+        hold_resume_call(loan->hold, loan->tid);
         loan_abandon(loan);
     }
     return loan->state == LOAN_STOPPED;

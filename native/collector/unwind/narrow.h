@@ -2,8 +2,6 @@
  * their stacks end at the first frame, and say so. */
 #pragma once
 
-#include <sys/user.h>
-
 #include "machine.h"
 #include "memory.h"
 #include "walk.h"
@@ -14,10 +12,6 @@
 #define MACHINE_NARROW_RA 0
 #endif
 #define WALKS_NARROW (MACHINE_NARROW_ELF != EM_NONE)
-
-/* Gives a stopped thread's registers in the 64-bit layout. With `restarts`, a system call that the
- * stop broke off will begin again. */
-bool narrow_read_stopped(pid_t tid, struct user_regs_struct *registers, bool restarts);
 
 /* Renumbers a snapshot's registers for narrow_advance. */
 struct registers narrow_registers(const struct snapshot *snapshot);

@@ -4,6 +4,7 @@
 
 #include "arch/ehabi_frames.h"
 #include "binaries.h"
+#include "finishing.h"
 #include "inject/moved_code.h"
 #include "memory.h"
 #include "narrow.h"
@@ -291,7 +292,8 @@ static bool has_moved_on(struct walk *walk, uintptr_t slot) {
            (!stack_memory_read_live(&walk->memory, slot, &now) || now != then);
 }
 
-void walk_stack(struct stack *stack, const struct snapshot *snapshot, const struct code_map *map) {
+void walk_stack(struct stack *stack, const struct snapshot *given, const struct code_map *map) {
+    const struct snapshot unwrapped = finishing_left_out(given), *snapshot = &unwrapped;
     struct walk walk = {map->space, .registers = snapshot->registers, .known = snapshot->known};
     stack_memory_init(&walk.memory, snapshot->tid, snapshot->registers.value[REGISTER_SP],
                       snapshot->stack, snapshot->size);

@@ -118,15 +118,3 @@ static inline uintptr_t arch_stopped_thread_pointer(int tid,
     (void)registers;
     return 0;
 }
-
-/* The result overwrites x0, and ptrace does not show the kernel's copy. */
-#define ARCH_SYSCALL_LOSES_ARGUMENT 1
-
-static inline bool arch_restart_syscall(struct user_regs_struct *registers, uintptr_t blocked_pc,
-                                        uintptr_t first_argument) {
-    if (registers->pc != blocked_pc || (long)registers->regs[0] != -EINTR)
-        return false;
-    registers->regs[0] = first_argument;
-    registers->pc -= 4;
-    return true;
-}

@@ -100,7 +100,7 @@ static inline uintptr_t *arch_context_pc(ucontext_t *context) {
 }
 
 /* Where ptrace and a signal frame have these, after r0 to r14; and the status bit for Thumb. */
-enum { SAVED_PC = 15, SAVED_STATUS, SAVED_FIRST_ARGUMENT, STATUS_THUMB = 0x20 };
+enum { SAVED_PC = 15, SAVED_STATUS, STATUS_THUMB = 0x20 };
 
 static inline struct registers arch_stopped_registers(const struct user_regs *stopped) {
     bool is_thumb = stopped->uregs[SAVED_STATUS] & STATUS_THUMB;
@@ -118,18 +118,4 @@ static inline uintptr_t arch_stopped_thread_pointer(int tid, const struct user_r
     (void)registers;
     arch_syscall(__NR_ptrace, GET_THREAD_AREA, tid, 0, (long)&pointer, 0, 0);
     return pointer;
-}
-
-/* ptrace does show the first argument. But only /proc says that the thread was in a call at all. */
-#define ARCH_SYSCALL_LOSES_ARGUMENT 1
-
-static inline bool arch_restart_syscall(struct user_regs *registers, uintptr_t blocked_pc,
-                                        uintptr_t first_argument) {
-    unsigned long *saved = registers->uregs;
-    (void)first_argument;
-    if (saved[SAVED_PC] != blocked_pc || (long)saved[0] != -EINTR)
-        return false;
-    saved[0] = saved[SAVED_FIRST_ARGUMENT];
-    saved[SAVED_PC] -= saved[SAVED_STATUS] & STATUS_THUMB ? 2 : 4;
-    return true;
 }

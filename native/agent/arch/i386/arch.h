@@ -110,16 +110,3 @@ static inline uintptr_t arch_stopped_thread_pointer(int tid,
                  0, 0);
     return segment.base;
 }
-
-#define ARCH_SYSCALL_LOSES_ARGUMENT 0
-
-static inline bool arch_restart_syscall(struct user_regs_struct *registers, uintptr_t blocked_pc,
-                                        uintptr_t first_argument) {
-    enum { ERESTARTNOHAND = 514 };
-    (void)blocked_pc;
-    (void)first_argument;
-    if (registers->orig_eax < 0 || registers->eax != -EINTR)
-        return false;
-    registers->eax = -ERESTARTNOHAND;
-    return true;
-}

@@ -117,18 +117,3 @@ static inline uintptr_t arch_stopped_thread_pointer(int tid,
     (void)tid;
     return registers->fs_base;
 }
-
-/* Whether a restart needs the first argument from before the stop. */
-#define ARCH_SYSCALL_LOSES_ARGUMENT 0
-
-/* Makes a system call that our stop interrupted begin again, unless a handler is due to run. */
-static inline bool arch_restart_syscall(struct user_regs_struct *registers, uintptr_t blocked_pc,
-                                        uintptr_t first_argument) {
-    enum { ERESTARTNOHAND = 514 };
-    (void)blocked_pc;
-    (void)first_argument;
-    if ((long)registers->orig_rax < 0 || (long)registers->rax != -EINTR)
-        return false;
-    registers->rax = -ERESTARTNOHAND;
-    return true;
-}

@@ -86,24 +86,10 @@ struct stopped_call calling_stopped_in(pid_t tid, const struct user_regs_struct 
     return (struct stopped_call){number, registers->regs[1], restarts && number != SYS_clone};
 }
 
-/* The file holds the call's number, six arguments, sp and pc. */
-struct call_note calling_take_note(pid_t tid) {
-    char text[256];
-    struct call_note note = {0, 0};
-    read_proc(tid, "syscall", text, sizeof text);
-    sscanf(text, "%*u %lx %*x %*x %*x %*x %*x %*x %lx", &note.first_argument, &note.pc);
-    return note;
-}
-
-bool calling_resume(pid_t tid, struct user_regs_struct *registers, struct call_note note,
-                    bool afresh) {
-    (void)afresh; /* the kernel decides after the stop */
-    if (registers->pc != note.pc || (long)registers->regs[0] != -EINTR ||
-        registers->regs[8] == SYS_close)
-        return machine_restart_syscall(tid, registers);
-    registers->regs[0] = note.first_argument;
-    registers->pc -= 4;
-    return true;
+/* The kernel decides after the stop. */
+bool calling_restart_afresh(struct user_regs_struct *registers) {
+    (void)registers;
+    return false;
 }
 
 bool calling_has_shadow_stack(pid_t tid) {

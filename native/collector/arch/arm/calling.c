@@ -82,15 +82,10 @@ struct stopped_call calling_stopped_in(pid_t tid, const struct user_regs_struct 
                                  restarts && saved[NUMBER] != SYS_clone};
 }
 
-struct call_note calling_take_note(pid_t tid) {
-    (void)tid;
-    return (struct call_note){0, 0};
-}
-
-bool calling_resume(pid_t tid, struct user_regs_struct *registers, struct call_note note,
-                    bool afresh) {
-    (void)note, (void)afresh; /* the kernel decides after the stop */
-    return machine_restart_syscall(tid, registers);
+/* The kernel decides after the stop. */
+bool calling_restart_afresh(struct user_regs_struct *registers) {
+    (void)registers;
+    return false;
 }
 
 bool calling_has_shadow_stack(pid_t tid) {

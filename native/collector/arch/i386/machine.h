@@ -2,7 +2,6 @@
 #pragma once
 
 #include <elf.h>
-#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
@@ -10,6 +9,7 @@
 
 #include "cfi.h"
 
+#define MACHINE_ABI ABI_I386
 #define MACHINE_ELF EM_386
 #define MACHINE_CALL_PUSHES 1
 #define MACHINE_SAVED_REGISTERS 5
@@ -60,13 +60,4 @@ static inline uintptr_t machine_locals_size(const uint8_t *code, size_t size) {
             return 128;
     }
     return 0;
-}
-
-static inline bool machine_restart_syscall(pid_t tid, struct user_regs_struct *registers) {
-    enum { ERESTARTNOHAND = 514 };
-    (void)tid;
-    if (registers->orig_eax < 0 || registers->orig_eax == SYS_close || registers->eax != -EINTR)
-        return false;
-    registers->eax = -ERESTARTNOHAND;
-    return true;
 }

@@ -85,16 +85,9 @@ struct stopped_call calling_stopped_in(pid_t tid, const struct user_regs_struct 
                                      (long)registers->rax != -ERESTARTNOINTR};
 }
 
-struct call_note calling_take_note(pid_t tid) {
-    (void)tid;
-    return (struct call_note){0, 0};
-}
-
-bool calling_resume(pid_t tid, struct user_regs_struct *registers, struct call_note note,
-                    bool afresh) {
-    (void)note;
-    if (!afresh || !is_to_restart(registers) || (long)registers->rax != -ERESTART_RESTARTBLOCK)
-        return machine_restart_syscall(tid, registers);
+bool calling_restart_afresh(struct user_regs_struct *registers) {
+    if (!is_to_restart(registers) || (long)registers->rax != -ERESTART_RESTARTBLOCK)
+        return false;
     registers->rax = -ERESTARTNOHAND;
     return true;
 }

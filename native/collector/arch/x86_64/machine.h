@@ -2,7 +2,6 @@
 #pragma once
 
 #include <elf.h>
-#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
@@ -10,6 +9,7 @@
 
 #include "cfi.h"
 
+#define MACHINE_ABI ABI_X86_64
 #define MACHINE_ELF EM_X86_64
 /* The 32-bit processes that narrow.c walks. */
 #define MACHINE_NARROW_ELF EM_386
@@ -66,16 +66,4 @@ static inline uintptr_t machine_locals_size(const uint8_t *code, size_t size) {
             return 128;
     }
     return 0;
-}
-
-/* Makes a system call that our stop broke off begin again, unless a handler is due to run. Returns
- * whether the registers changed. */
-static inline bool machine_restart_syscall(pid_t tid, struct user_regs_struct *registers) {
-    enum { ERESTARTNOHAND = 514 };
-    (void)tid;
-    long call = registers->orig_rax;
-    if (call < 0 || call == SYS_close || (long)registers->rax != -EINTR)
-        return false;
-    registers->rax = -ERESTARTNOHAND;
-    return true;
 }

@@ -2,23 +2,11 @@
  * which knows only those of x86-64. No step is cached. */
 #include "unwind/narrow.h"
 
-#include <sys/ptrace.h>
-
 #include "binaries.h"
 
 #define ENTRY_CODE_BYTES 128
 
 enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
-
-bool narrow_read_stopped(pid_t tid, struct user_regs_struct *registers, bool restarts) {
-    enum { ERESTARTNOHAND = 514, CALL_CLOSE = 6 };
-    if (ptrace(PTRACE_GETREGS, tid, 0, registers)) /* in the tracer's layout, unlike a regset */
-        return false;
-    int32_t call = registers->orig_rax;
-    if (restarts && call >= 0 && call != CALL_CLOSE && (int32_t)registers->rax == -EINTR)
-        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-ERESTARTNOHAND);
-    return true;
-}
 
 struct registers narrow_registers(const struct snapshot *snapshot) {
     static const uint8_t wide[] = {0, 2, 1, 3, 7, 6, 4, 5};

@@ -1,0 +1,103 @@
+#include "stopped.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "calls.h"
+#include "procfs.h"
+#include "register_sets.h"
+#include "resume.h"
+#include "samples.h"
+#include "seize.h"
+#include "unwind/finishing.h"
+#include "unwind/narrow.h"
+
+#define REFUSALS_BELIEVED 8
+
+/* The kernel withholds a file's privileges from a thread that an ordinary user traces. With them,
+ * it could not have been seized. */
+static bool has_lost_privilege(pid_t tid) {
+    char path[32];
+    struct stat file;
+    struct statvfs mount;
+    snprintf(path, sizeof path, "/proc/%d/exe", tid);
+    return geteuid() && !stat(path, &file) &&
+           ((file.st_mode & S_ISUID && file.st_uid != geteuid()) ||
+            (file.st_mode & S_ISGID && file.st_gid != getegid())) &&
+           !statvfs(path, &mount) && !(mount.f_flag & ST_NOSUID) &&
+           !procfs_status_number(tid, "NoNewPrivs", 0);
+}
+
+void stopped_take(struct stopped_sample *sample, pid_t tid, int stop) {
+    struct user_regs_struct registers = {0};
+    struct call call = {.number = -1};
+    struct snapshot *snapshot = &sample->snapshot;
+    size_t size = registers_get(tid, NT_PRSTATUS, &registers, sizeof registers);
+    *snapshot = (struct snapshot){tid, .stack = sample->copy};
+    snapshot->is_other_abi =
+        WALKS_NARROW && size && size != sizeof registers && calls_get_registers(tid, &registers);
+    sample->has_registers = size;
+    sample->can_walk = size == sizeof registers || snapshot->is_other_abi;
+    bool resumes = sample->can_walk && seized_stop_is_our_doing(tid, stop);
+    sample->cut_calls = resumes && resume_call(tid, &call) == RESUMED_CUT;
+    sample->is_in_call = call.number >= 0;
+    sample->has_lost_privilege =
+        (!CALLS_ARE_CERTAIN || call_name(call.abi, call.number) == CALL_EXEC) &&
+        has_lost_privilege(tid);
+    if (!sample->can_walk)
+        return;
+    if (sample->is_in_call) /* it may have been sent to a finisher, or on in one */
+        calls_get_registers(tid, &registers);
+    snapshot_set_stopped(snapshot, &registers);
+    snapshot->size =
+        read_memory(tid, snapshot->registers.value[REGISTER_SP], sample->copy, sizeof sample->copy);
+    *snapshot = finishing_left_out(snapshot);
+}
+
+bool stopped_release(pid_t tid, int stop) {
+    return !ptrace(PTRACE_DETACH, tid, 0, (long)(stop >> 8 ? 0 : stop));
+}
+
+/* A thread that waits for a CPU is mostly where it last slept or woke another, at the end of a
+ * call. So samples in calls share only the time that the kernel has counted as its own, and the
+ * rest is left for the next sample. */
+static uint64_t fair_weight(const struct stopped_sample *sample, struct thread *thread,
+                            uint64_t weight) {
+    uint64_t fair = sample->is_in_call ? MIN(weight, thread->system_owed_ns) : weight;
+    thread->system_owed_ns -= sample->is_in_call ? fair : 0;
+    thread->owed_ns += weight - fair;
+    return fair;
+}
+
+void stopped_record(const struct stopped_sample *sample, struct thread *thread, uint64_t weight) {
+    static struct stack stack;
+    pid_t pid = thread->process->pid;
+    if (sample->cut_calls)
+        samples_note_loss(now_ns(), pid, "call-cut", sample->cut_calls);
+    if (sample->has_lost_privilege)
+        samples_note_loss(now_ns(), pid, "privilege-lost", 0);
+    if (!sample->has_registers || !(weight = fair_weight(sample, thread, weight)))
+        return;
+    stack.count = 0;
+    stack.ending = ENDING_OTHER_ABI;
+    if (sample->can_walk)
+        thread_walk(thread, &sample->snapshot, &stack);
+    samples_add(VIEW_CPU, thread, now_ns(), weight, &stack);
+}
+
+/* EIO is the answer to PTRACE_SEIZE before Linux 3.4. */
+void stopped_note_refusal(struct thread *thread, int error) {
+    if (!thread->process->refused && !thread->exited_at)
+        samples_note_loss(now_ns(), thread->process->pid,
+                          error == EIO ? "old-kernel" : "ptrace-denied", 0);
+    thread->process->refused = true;
+}
+
+/* A leak scan is a tracer too, for a moment, so one refusal means nothing. */
+void stopped_note_seizure(struct thread *thread, int error) {
+    thread->refusals = error ? thread->refusals + (error != ESRCH) : 0;
+    if (error == EIO || thread->refusals == REFUSALS_BELIEVED)
+        stopped_note_refusal(thread, error);
+}

@@ -1,5 +1,6 @@
 /* Finds a finisher in another process, or puts one where no code is: at the end of the last page of
- * a file's code. It stays there, since nobody will know when the last thread has left it. */
+ * the vDSO, or of a file's code. It stays there, since nobody will know when the last thread has
+ * left it. */
 #include <elf.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,8 +20,9 @@ struct text {
     uintptr_t start, end;
 };
 
-/* From the worst to the best. The call's own file cannot be unloaded under it. */
-enum merit { NO_PLACE, ANY_FILE, VDSO, OWN_FILE, AGENT };
+/* From the worst to the best. The last three cannot be unloaded under the call, and the last two
+ * leave every file's pages as they are. */
+enum merit { NO_PLACE, ANY_FILE, OWN_FILE, VDSO, AGENT };
 
 static const uint8_t *code_for(const struct call *call) {
     return WALKS_NARROW && call_word_bytes(call) < sizeof(long) ? narrow_finisher : own_finisher;
@@ -100,8 +102,8 @@ static uintptr_t search(const struct call *call) {
         if (!offset)
             text.base = text.start, base_inode = inode;
         enum merit merit = strstr(line, "/" AGENT_FILE)                    ? AGENT
-                           : call->pc - text.start < text.end - text.start ? OWN_FILE
                            : strstr(line, " [vdso]")                       ? VDSO
+                           : call->pc - text.start < text.end - text.start ? OWN_FILE
                                                                            : ANY_FILE;
         if (strcmp(access, "r-xp") || inode != base_inode || merit <= best)
             continue;

@@ -266,7 +266,8 @@ static int record_running(char **argv) {
     listen_for_agents(&address);
     send_start(recording_began, 0, attach());
     probes_open(0);
-    if (options.preload && !entering_begin(&address) && !options.cpu && !*options.probes) {
+    uint64_t start = now_ns();
+    if (options.preload && !entering_begin(&address, &start) && !options.cpu && !*options.probes) {
         entering_finish();
         listener_close();
         errno = EPERM;
@@ -275,7 +276,7 @@ static int record_running(char **argv) {
     report("started 0 %d", getpid());
     if (options.snapshot)
         rounds_snapshot();
-    finish(options.snapshot ? "snapshot" : record(now_ns()));
+    finish(options.snapshot ? "snapshot" : record(start));
     return 0;
 }
 

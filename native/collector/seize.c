@@ -1,8 +1,10 @@
 #include "seize.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "cpu/procfs.h"
 
@@ -54,6 +56,12 @@ bool seized_wait(uint64_t patience_ns) {
     sigset_t child = child_signal();
     struct timespec patience = {patience_ns / SECOND_NS, patience_ns % SECOND_NS};
     return sigtimedwait(&child, NULL, &patience) > 0;
+}
+
+bool seized_only_briefly_by(pid_t tracer) {
+    struct proc_stat stat;
+    return tracer == getpid() || !procfs_stat(tracer, 0, &stat) ||
+           !strncmp(stat.name, "forktail-", 9);
 }
 
 bool seized_stop_is_our_doing(pid_t tid, int stop) {

@@ -23,6 +23,9 @@ bool seized_wait(uint64_t patience_ns);
 /* While this is on, a stop raises no SIGCHLD, so that `reap` does not run once for each thread. */
 void seize_silently(bool is_on);
 
+/* Whether a tracer is one of forktail's, such as a leak scan's helper, or has gone. */
+bool seized_only_briefly_by(pid_t tracer);
+
 /* Whether a call that this stop broke off would have gone on without us. Job control, and a signal
  * with a handler, break it off anyway. `stop` is as in si_status. */
 bool seized_stop_is_our_doing(pid_t tid, int stop);

@@ -53,6 +53,9 @@ enum call_name {
 enum call_name call_name(enum abi abi, long number);
 long call_number(enum abi abi, enum call_name name);
 
+/* Which argument is the timeout, of a wait that a restart makes longer; otherwise 0. */
+int call_timeout_argument(enum abi abi, long number);
+
 static inline size_t call_word_bytes(const struct call *call) {
     return call->abi == ABI_X86_64 || call->abi == ABI_AARCH64 ? 8 : 4;
 }

@@ -4,10 +4,10 @@
  *
  * A thread enters at the first instruction, which makes a call, with sp at a job: a row of words
  * just below its own stack. What a call returns above 0 is added to the total. If it returns what
- * is wanted, one more call follows. */
+ * is wanted, one more call follows. With a total of 0, the program gets the call's own result. */
 #pragma once
 
-#define FINISHER_BYTES 192
+#define FINISHER_BYTES 208
 
 /* The words before the mark are for what the calls' arguments point to. */
 #define JOB_MARK 28 /* the finisher's address, xor JOB_MAGIC */

@@ -260,16 +260,50 @@ static enum rest plan_call(struct plan *plan) {
     }
 }
 
+static struct plan begin_plan(struct remainder *rest, const struct call *call) {
+    rest->first_word = JOB_MARK;
+    rest->job[JOB_WANTED] = rest->job[JOB_PASSED] = NO_RESULT;
+    return (struct plan){rest, *call, call_name(call->abi, call->number), .done = call->result};
+}
+
 enum rest remainder_plan(struct remainder *rest, const struct call *call) {
-    struct plan plan = {rest, *call, call_name(call->abi, call->number), .done = call->result};
+    struct plan plan = begin_plan(rest, call);
     if (plan.name == CALL_SOCKETCALL) {
         plan.call.abi = ABI_SOCKETCALL;
         plan.name = call_name(ABI_SOCKETCALL, plan.call.number = call->arguments[0]);
         if (!call_read_words(call, call->arguments[1], plan.call.arguments, CALL_ARGUMENTS))
             return REST_NONE;
     }
-    rest->first_word = JOB_MARK;
-    rest->job[JOB_TOTAL] = call->result;
-    rest->job[JOB_WANTED] = rest->job[JOB_PASSED] = NO_RESULT;
     return plan_call(&plan);
+}
+
+/* A timespec has two words, or four where a 32-bit machine has 64-bit time. */
+static bool shorten_timespec(struct plan *plan, uintptr_t *address, uint64_t waited_ns) {
+    enum { FIRST_WITH_WIDE_TIME = 403, SECOND_NS = 1000000000 };
+    size_t step =
+        call_word_bytes(&plan->call) == 4 && plan->call.number >= FIRST_WITH_WIDE_TIME ? 2 : 1;
+    uintptr_t words[4] = {0};
+    if (!*address || !call_read_words(&plan->call, *address, words, 2 * step) ||
+        words[0] > INT32_MAX || (step == 2 && words[1]))
+        return false;
+    uint64_t left = words[0] * (uint64_t)SECOND_NS + words[step];
+    left -= MIN(left, waited_ns);
+    words[0] = left / SECOND_NS;
+    words[step] = left % SECOND_NS;
+    *address = keep(plan, words, 2 * step);
+    return true;
+}
+
+bool remainder_plan_wait(struct remainder *rest, const struct call *call, uint64_t waited_ns) {
+    enum { EPOLL_PWAIT2 = 441 };
+    struct plan plan = begin_plan(rest, call);
+    int argument = call_timeout_argument(call->abi, call->number);
+    uintptr_t *timeout = &plan.call.arguments[argument];
+    bool is_in_ms = plan.name == CALL_EPOLL_WAIT && call->number != EPOLL_PWAIT2;
+    if (!argument || (is_in_ms ? (int)*timeout <= 0 : !shorten_timespec(&plan, timeout, waited_ns)))
+        return false;
+    if (is_in_ms)
+        *timeout = (int)*timeout - MIN((uint32_t)*timeout, waited_ns / 1000000);
+    begin_with(&plan, plan.call);
+    return true;
 }

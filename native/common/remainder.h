@@ -10,7 +10,7 @@
 
 struct remainder {
     uintptr_t address;        /* where the job is to lie */
-    uintptr_t job[JOB_WORDS]; /* up to the end of JOB_NEXT, but for the mark */
+    uintptr_t job[JOB_WORDS]; /* from JOB_WANTED to the end of JOB_NEXT, and what those need */
     size_t first_word;        /* of those that are used */
     struct call first;
 };
@@ -24,3 +24,6 @@ enum rest {
 
 /* `rest` starts with only its address set. */
 enum rest remainder_plan(struct remainder *rest, const struct call *call);
+
+/* For a wait that has failed with EINTR after `waited_ns`: the same with less of its timeout. */
+bool remainder_plan_wait(struct remainder *rest, const struct call *call, uint64_t waited_ns);

@@ -65,12 +65,10 @@ static bool is_broken_by_stops(const struct call *call, enum call_name name) {
     return name == CALL_WAIT || name == CALL_IO_GETEVENTS || name == CALL_IO_URING_ENTER;
 }
 
-static enum resumed restart(const struct call *call, struct user_regs_struct *registers) {
+static bool may_restart(const struct call *call) {
     enum call_name name = call_name(call->abi, call->number);
-    if (name == CALL_CLOSE ||
-        (!CALLS_ARE_CERTAIN && (!is_broken_by_stops(call, name) || is_signals_doing(call))))
-        return RESUMED_AS_IT_WAS;
-    return put(call, registers, true) ? RESUMED_AGAIN : RESUMED_AS_IT_WAS;
+    return name != CALL_CLOSE &&
+           (CALLS_ARE_CERTAIN || (is_broken_by_stops(call, name) && !is_signals_doing(call)));
 }
 
 /* The stack may end just below sp, and a tracer's writes would not notice. A tracer's read makes
@@ -88,6 +86,7 @@ static bool start_finisher(const struct call *call, struct remainder *rest,
     uintptr_t finisher = tracee_find_finisher(call), *job = rest->job;
     size_t first_word = ALIGN_DOWN(rest->first_word, 2);
     job[JOB_MARK] = finisher ^ JOB_MAGIC;
+    job[JOB_TOTAL] = MAX(call->result, 0);
     job[JOB_CALL] = call->number;
     for (int i = 0; i < CALL_ARGUMENTS; i++)
         job[JOB_CALL + 1 + i] = call->arguments[i];
@@ -104,7 +103,19 @@ static bool start_finisher(const struct call *call, struct remainder *rest,
     return put(&rest->first, registers, true);
 }
 
-enum resumed resume_call(int tid, struct call *call) {
+/* `latest` is the program's own `call`, or what a finisher was making of it. */
+static bool restart(struct call call, const struct call *latest, uint64_t waited_ns,
+                    struct user_regs_struct *registers) {
+    struct remainder rest = {.address = call.sp - job_bytes(&call)};
+    struct user_regs_struct untouched = *registers;
+    call.result = call.result ? call.result : -EINTR;
+    if (waited_ns && remainder_plan_wait(&rest, latest, waited_ns) &&
+        start_finisher(&call, &rest, registers))
+        return true;
+    return put(latest, &untouched, true);
+}
+
+enum resumed resume_call(int tid, uint64_t waited_ns, struct call *call) {
     struct user_regs_struct registers;
     *call = (struct call){.tid = tid, .number = -1};
     if (!calls_get_registers(tid, &registers) || !calls_read(call, &registers)) {
@@ -113,8 +124,9 @@ enum resumed resume_call(int tid, struct call *call) {
     }
     struct call latest = *call;
     bool is_finishing = resume_unwrap(call);
-    if (latest.result == -EINTR)
-        return restart(&latest, &registers);
+    if (latest.result == -EINTR && may_restart(&latest) &&
+        restart(*call, &latest, waited_ns, &registers))
+        return RESUMED_AGAIN;
     if (latest.result < 0)
         return RESUMED_AS_IT_WAS;
     call->result += is_finishing ? latest.result : 0;

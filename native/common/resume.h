@@ -16,8 +16,9 @@ enum resumed {
 };
 
 /* For a thread whose stop is not for a signal that would have broken the call off anyway. `call`
- * gets the program's own call, with a number of -1 if the thread was in none. */
-enum resumed resume_call(int tid, struct call *call);
+ * gets the program's own call, with a number of -1 if the thread was in none. `waited_ns` is
+ * taken off the timeout of a wait that begins again. */
+enum resumed resume_call(int tid, uint64_t waited_ns, struct call *call);
 
 /* If the thread is in a finisher, makes `call` the program's own, with the total so far as its
  * result. It needs `tid`, `abi`, `pc` and `sp`. */

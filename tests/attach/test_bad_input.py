@@ -111,7 +111,7 @@ def test_a_process_that_another_recording_has(lab, start, attach, program):
 
 
 @pytest.mark.slow
-def test_no_entry_inside_a_signal_handler(lab, start, attach, program):
+def test_no_entry_inside_a_signal_handler_that_has_interrupted_libc(lab, start, attach, program):
     service = start(lab, program)
     assert service.ask("handler") == "inside"
 

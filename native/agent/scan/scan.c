@@ -222,12 +222,28 @@ static enum cause scan_alone(struct departure departure) {
     return request.cause;
 }
 
+/* A signal that is ignored is dropped only while it is not blocked. Otherwise it would wake another
+ * thread, and break off its call. Returns the mask to put back. */
+static uint64_t block_signals_with_effect(void) {
+    uint64_t harmless = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) |
+                        SIGNAL_BIT(SIGCONT),
+             blocked = ~0ull, before = 0;
+    for (int signal = 1; signal < 32; signal++) {
+        uintptr_t action[6] = {~0ul}; /* the handler comes first */
+        SYS(rt_sigaction, signal, NULL, action, sizeof blocked);
+        if (*action == (uintptr_t)SIG_IGN || (!*action && harmless & SIGNAL_BIT(signal)))
+            blocked &= ~SIGNAL_BIT(signal);
+    }
+    SYS(rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof blocked);
+    return before;
+}
+
 void scan_for_leaks(struct departure departure) {
     if (!image_is_mine() || LOAD(image->ticket) == TICKET_OFF || LOAD(segment->closed) ||
         heap_mode == HEAP_SAMPLED)
         return;
     live_scan_reap(true); /* after an exec, its end would raise SIGCHLD */
-    uint64_t mask = sys_block_signals(), began = sys_now_ns();
+    uint64_t mask = block_signals_with_effect(), began = sys_now_ns();
     /* A second thread that ends the process waits here, so as not to cut the first one's scan. */
     if (lock_take(&image->scan_lock, 60 * SECOND_NS)) {
         image->scanning = true;

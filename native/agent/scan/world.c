@@ -108,7 +108,7 @@ static long await_stop(struct world *world, struct stopped_thread *thread) {
     thread->stopped = true;
     thread->signal = status >> 16 ? 0 : WSTOPSIG(status);
     world->cut_calls +=
-        is_our_doing(tid, status) && resume_call(tid, &(struct call){0}) == RESUMED_CUT;
+        is_our_doing(tid, status) && resume_call(tid, 0, &(struct call){0}) == RESUMED_CUT;
 
     struct user_regs_struct *registers = &thread->registers;
     result = register_set(PTRACE_GETREGSET, tid, NT_PRSTATUS, registers, sizeof *registers);

@@ -65,8 +65,9 @@ static void release(struct member *member) {
 }
 
 static void resume(struct escort *escort, pid_t tid, int stop) {
-    enum resumed resumed = seized_stop_is_our_doing(tid, stop) ? resume_call(tid, &(struct call){0})
-                                                               : RESUMED_AS_IT_WAS;
+    enum resumed resumed = seized_stop_is_our_doing(tid, stop)
+                               ? resume_call(tid, 0, &(struct call){0})
+                               : RESUMED_AS_IT_WAS;
     escort->has_resumed |= resumed != RESUMED_AS_IT_WAS && stop != SIGSTOP && stop != SIGPIPE;
     escort->cut_calls += resumed == RESUMED_CUT;
 }

@@ -9,11 +9,12 @@
 
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
+#define PF_KTHREAD 0x200000
 #define STATUS_BYTES 16384
 
 /* The numbers of proc_pid_stat(5). */
 enum { PARENT = 4, FLAGS = 9, USER = 14, SYSTEM, THREADS = 20, START = 22, EXTENT };
-enum { CODE_START = 26, CODE_END, STACK_START, EXIT_SIGNAL = 38, FIELDS };
+enum { CODE_START = 26, CODE_END, STACK_START, EXIT_SIGNAL = 38, PROCESSOR, FIELDS };
 
 bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
     char name[40] = "stat", text[1024];
@@ -36,11 +37,13 @@ bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
     uint64_t age = boot.tv_sec * SECOND_NS + boot.tv_nsec - field[START] * tick;
     stat->parent = field[PARENT];
     stat->is_exiting = field[FLAGS] & PF_EXITING;
+    stat->is_kernels = field[FLAGS] & PF_KTHREAD;
     stat->has_execed = !(field[FLAGS] & PF_FORKNOEXEC);
     stat->threads = field[THREADS];
     stat->cpu_ns = (field[USER] + field[SYSTEM]) * tick;
     stat->system_ns = field[SYSTEM] * tick + tick / 2; /* the field is rounded down */
     stat->started = age < now ? now - age : 1;
+    stat->cpu = field[PROCESSOR];
     stat->extent = field[EXTENT];
     stat->exits_silently = !field[EXIT_SIGNAL];
     stat->layout = field[CODE_START];

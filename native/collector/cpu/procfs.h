@@ -13,9 +13,11 @@ struct proc_stat {
     char state;
     pid_t parent;
     bool is_exiting;
+    bool is_kernels;     /* it runs no program */
     bool has_execed;     /* since its fork */
     bool exits_silently; /* its parent gets no signal */
     long threads;
+    unsigned cpu; /* that it last ran on */
     uint64_t cpu_ns, system_ns;
     uint64_t started; /* on our clock, to 10 ms */
     uint64_t extent;  /* of its address space */

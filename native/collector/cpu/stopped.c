@@ -41,7 +41,7 @@ void stopped_take(struct stopped_sample *sample, pid_t tid, int stop) {
     sample->has_registers = size;
     sample->can_walk = size == sizeof registers || snapshot->is_other_abi;
     bool resumes = sample->can_walk && seized_stop_is_our_doing(tid, stop);
-    sample->cut_calls = resumes && resume_call(tid, &call) == RESUMED_CUT;
+    sample->cut_calls = resumes && resume_call(tid, 0, &call) == RESUMED_CUT;
     sample->is_in_call = call.number >= 0;
     sample->has_lost_privilege =
         (!CALLS_ARE_CERTAIN || call_name(call.abi, call.number) == CALL_EXEC) &&
@@ -95,9 +95,13 @@ void stopped_note_refusal(struct thread *thread, int error) {
     thread->process->refused = true;
 }
 
-/* A leak scan is a tracer too, for a moment, so one refusal means nothing. */
+/* A leak scan is a tracer too, for a moment, and may have let go by now. So one refusal means
+ * nothing. */
 void stopped_note_seizure(struct thread *thread, int error) {
-    thread->refusals = error ? thread->refusals + (error != ESRCH) : 0;
+    pid_t tracer = error ? procfs_status_number(thread->tid, "TracerPid", 0) : 0;
+    if (error == ESRCH || (tracer && seized_only_briefly_by(tracer)))
+        return;
+    thread->refusals = error ? thread->refusals + 1 : 0;
     if (error == EIO || thread->refusals == REFUSALS_BELIEVED)
         stopped_note_refusal(thread, error);
 }

@@ -45,6 +45,8 @@ struct process {
         uint64_t since; /* the process's, when this was begun */
         uint64_t next_try, deadline, pause_ns;
         uint32_t knocks, heap_cause;
+        uint32_t cause;   /* of the last try's failure */
+        char detail[160]; /* and more about it */
         bool is_settled;
     } entering;
 

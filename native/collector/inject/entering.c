@@ -91,8 +91,10 @@ static enum cause take_turn(struct visit *visit, struct entering *entry) {
     return cause;
 }
 
-static void conclude(struct process *process, enum cause cause, const char *detail) {
+static void conclude(struct process *process) {
     struct entering *entry = &process->entering;
+    enum cause cause = entry->cause;
+    const char *detail = entry->detail;
     entry->is_settled = true;
     if (cause == CAUSE_GONE)
         return;
@@ -113,7 +115,7 @@ static void enter(struct process *process) {
     struct entering *entry = &process->entering;
     struct proc_stat stat;
     if (survey_is_forktail(process->pid) || !procfs_stat(process->pid, 0, &stat) ||
-        stat.exits_silently || !stat.extent) { /* a scan's helper, or a kernel thread */
+        stat.exits_silently || stat.is_kernels) { /* the first is a scan's helper */
         entry->is_settled = true;
         return;
     }
@@ -127,10 +129,22 @@ static void enter(struct process *process) {
     uint64_t now = now_ns();
     entry->deadline = entry->deadline ? entry->deadline : now + PATIENCE_NS;
     entry->next_try = now + TURN_NS;
+    entry->cause = cause == TRY_AGAIN ? CAUSE_NO_SAFE_POINT : cause;
+    snprintf(entry->detail, sizeof entry->detail, "%s", visit.hold.detail);
     /* A thread that will not stop now, such as a vfork parent, may do so later. */
     if (!entry->is_settled &&
         ((cause != TRY_AGAIN && cause != CAUSE_UNRESPONSIVE) || now > entry->deadline))
-        conclude(process, cause == TRY_AGAIN ? CAUSE_NO_SAFE_POINT : cause, visit.hold.detail);
+        conclude(process);
+}
+
+static bool is_being_tried(const struct process *process) {
+    return !process->entering.is_settled && !process->exited_at && process->entering.deadline;
+}
+
+static void give_up_the_rest(void) {
+    for (struct process *process = processes; process; process = process->next)
+        if (is_being_tried(process))
+            conclude(process);
 }
 
 static bool is_wanted(const struct process *process, bool is_first) {
@@ -151,22 +165,26 @@ static bool make_round(bool is_first) {
             enter(process);
             listener_poll();
         }
-        some_wait |= !entry->is_settled && !process->exited_at && entry->deadline;
+        some_wait |= is_being_tried(process);
     }
     return some_wait;
 }
 
-bool entering_begin(const struct listener_address *address) {
+bool entering_begin(const struct listener_address *address, uint64_t *began) {
     variable = launch_configuration(address);
     leaving_guard(token = address->token);
-    uint64_t deadline = now_ns() + 2 * PATIENCE_NS;
-    for (bool is_first = true; make_round(is_first) && now_ns() < deadline; is_first = false) {
+    bool some_wait = make_round(true);
+    *began = now_ns();
+    for (uint64_t patience = MIN(2 * PATIENCE_NS, options.duration_ns);
+         some_wait && now_ns() - *began < patience; some_wait = make_round(false)) {
         /* Not the event loop: an answer to a request tells that the attach is over. */
         nanosleep(&(struct timespec){.tv_nsec = TURN_NS / 4}, NULL);
         listener_poll();
         images_poll();
         rings_drain();
     }
+    if (now_ns() - *began >= options.duration_ns)
+        give_up_the_rest();
     return successes || !failures;
 }
 
@@ -180,6 +198,7 @@ void entering_poll(void) {
 void entering_finish(void) {
     if (!variable)
         return;
+    give_up_the_rest();
     for (struct process *process = processes; process; process = process->next)
         leaving_note(process->pid);
     leaving_now();

@@ -74,12 +74,11 @@ static void reap_the_killed(void) {
             seized_peek(current->threads[i].state.tid, current->pid);
 }
 
-/* A leak scan's helper, and another forktail, trace a thread only for a moment. */
 static enum cause refusal(struct hold *hold, pid_t tracer) {
     struct proc_stat stat;
     if (!tracer)
         return denial();
-    if (tracer == getpid() || !procfs_stat(tracer, 0, &stat) || !strncmp(stat.name, "forktail-", 9))
+    if (seized_only_briefly_by(tracer) || !procfs_stat(tracer, 0, &stat))
         return TRY_AGAIN;
     snprintf(hold->detail, sizeof hold->detail, "%s (pid %d)", stat.name, tracer);
     return CAUSE_DEBUGGER;
@@ -105,6 +104,7 @@ static enum cause trace(struct hold *hold, struct held *thread) {
 static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
     size_t first = hold->count;
     reap_the_killed(); /* a wait for stops may have taken their signal */
+    sleeps_begin();
     DIR *list = procfs_list(hold->pid);
     for (pid_t tid; (tid = procfs_next(list));) {
         if ((*id_map_slot(known, tid))++)
@@ -112,6 +112,7 @@ static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
         RESERVE(hold->threads, hold->capacity, hold->count + 1);
         hold->threads[hold->count++] = (struct held){
             .state.tid = tid,
+            .sleep = sleep_of(hold->pid, tid),
             .is_gone = true,
             .state.is_addressed = tid == hold->pid || procfs_has_children(hold->pid, tid)};
     }
@@ -125,9 +126,9 @@ static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
     return cause;
 }
 
-bool hold_resume_call(struct hold *hold, pid_t tid) {
+bool hold_resume_call(struct hold *hold, pid_t tid, uint64_t waited_ns) {
     struct user_regs_struct registers;
-    enum resumed resumed = resume_call(tid, &(struct call){0});
+    enum resumed resumed = resume_call(tid, waited_ns, &(struct call){0});
     hold->cut_calls += resumed == RESUMED_CUT;
     if (hold->afresh &&
         registers_get(tid, NT_PRSTATUS, &registers, sizeof registers) == sizeof registers &&
@@ -141,8 +142,8 @@ static void take_stop(struct hold *hold, struct held *thread, int stop) {
     state->stopped = true;
     state->signal = stop >> 8 ? 0 : stop;
     struct user_regs_struct *registers = &state->registers;
-    bool restarts =
-        seized_stop_is_our_doing(state->tid, stop) && hold_resume_call(hold, state->tid);
+    bool restarts = seized_stop_is_our_doing(state->tid, stop) &&
+                    hold_resume_call(hold, state->tid, sleep_length(state->tid, thread->sleep));
     if (registers_get(state->tid, NT_PRSTATUS, registers, sizeof *registers) != sizeof *registers) {
         memset(registers, 0, sizeof *registers); /* killed, or of another ABI */
         return;

@@ -11,11 +11,13 @@
 
 #include "arch/calling.h"
 #include "segment.h"
+#include "sleeps.h"
 
 #define TRY_AGAIN CAUSE_BUSY_IN_ALLOCATOR
 
 struct held {
     struct stopped_thread state;
+    struct sleep sleep;
     bool is_gone;   /* or not ours */
     bool is_asked;  /* to stop */
     bool is_waiter; /* in a call that a signal may break off for good */
@@ -43,7 +45,7 @@ enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), voi
 /* These five are for the work. */
 
 /* Undoes what a stop did to a thread's call. Returns whether that will now go on. */
-bool hold_resume_call(struct hold *hold, pid_t tid);
+bool hold_resume_call(struct hold *hold, pid_t tid, uint64_t waited_ns);
 
 void hold_put_first(struct hold *hold, struct held *thread);
 

@@ -84,9 +84,53 @@ static bool holds_lock_of_libc(const char *name) {
     return false;
 }
 
+/* These take no lock, and are where a signal mostly finds a thread. */
+static bool is_lock_free(const char *name) {
+    static const char *const names[] = {"accept",
+                                        "accept4",
+                                        "clock_nanosleep",
+                                        "epoll_pwait",
+                                        "epoll_pwait2",
+                                        "epoll_wait",
+                                        "kill",
+                                        "nanosleep",
+                                        "pause",
+                                        "poll",
+                                        "ppoll",
+                                        "pselect",
+                                        "pthread_kill",
+                                        "pthread_sigmask",
+                                        "raise",
+                                        "read",
+                                        "recv",
+                                        "recvfrom",
+                                        "recvmsg",
+                                        "select",
+                                        "sem_wait",
+                                        "sigprocmask",
+                                        "sigqueue",
+                                        "sigsuspend",
+                                        "sigtimedwait",
+                                        "sigwait",
+                                        "sigwaitinfo",
+                                        "sleep",
+                                        "syscall",
+                                        "usleep",
+                                        "wait4",
+                                        "waitid",
+                                        "waitpid",
+                                        "write"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (*name == *names[i] && !strcmp(name, names[i]))
+            return true;
+    return false;
+}
+
 static void note_libc_symbol(struct reading *reading, const char *name, const Elf64_Sym *symbol) {
     struct landmarks *landmarks = reading->landmarks;
     uint64_t address = reading->code->bias + symbol->st_value;
+    if (is_lock_free(name))
+        *id_map_slot(&landmarks->lock_free, address) = 1;
     /* Before glibc 2.34, dlopen is in a library that the program may lack. */
     if (!strcmp(name, "dlopen") || !strcmp(name, "__libc_dlopen_mode"))
         landmarks->dlopen = address;
@@ -215,5 +259,6 @@ enum cause landmarks_init(struct landmarks *landmarks, const struct hold *hold) 
 void landmarks_deinit(struct landmarks *landmarks) {
     space_deinit(&landmarks->space);
     free(landmarks->forbidden.entries);
+    free(landmarks->lock_free.entries);
     free(landmarks->allocators.entries);
 }

@@ -19,6 +19,7 @@ struct landmarks {
     /* The starts of the functions that may hold a lock which dlopen needs, and the objects of
      * which any may: an allocator's library has threads and destructors of its own. */
     struct id_map forbidden, allocators;
+    struct id_map lock_free; /* the starts of some functions of libc that take no lock */
 };
 
 enum cause landmarks_init(struct landmarks *landmarks, const struct hold *hold);

@@ -117,7 +117,7 @@ bool loan_interrupt(struct loan *loan) {
          attend(loan, true), loan->state == LOAN_RUNNING && now_ns() < deadline;)
         seized_wait(MILLISECOND_NS);
     if (loan->state == LOAN_STOPPED && !is_still_ours(loan)) {
-        hold_resume_call(loan->hold, loan->tid);
+        hold_resume_call(loan->hold, loan->tid, 0);
         loan_abandon(loan);
     }
     return loan->state == LOAN_STOPPED;

@@ -19,6 +19,9 @@ struct inspection {
     uint64_t sp, caller_sp;
     const struct code *outermost;
     uint64_t outermost_address;
+    uint64_t last_sp;
+    bool is_below_signal; /* and all frames since have been libc's */
+    bool may_hold_lock;   /* the last of those */
 };
 
 static uint32_t no_binary(void *context) {
@@ -42,22 +45,46 @@ static const char *objection_to(const struct landmarks *landmarks, const struct 
     return NULL;
 }
 
+static bool is_lock_free(const struct landmarks *landmarks, const struct code *code,
+                         uint64_t address) {
+    struct cfi_row row;
+    return object_find_row(code->object, address - code->bias, &row) == CFI_FOUND &&
+           id_map_find(&landmarks->lock_free, code->bias + row.function);
+}
+
+/* A handler is as safe as the place that its signal found, and some never return: PostgreSQL forks
+ * in one. In libc, that place is judged by the function that the program called. */
+static const char *objection_below_signal(struct inspection *inspection, const struct code *code,
+                                          uint64_t address, uint64_t sp, bool is_libc) {
+    if (sp < inspection->last_sp)
+        return "in a signal handler, on a stack of its own";
+    if (is_libc) {
+        inspection->may_hold_lock = !is_lock_free(inspection->landmarks, code, address);
+        return NULL;
+    }
+    inspection->is_below_signal = false;
+    return inspection->may_hold_lock ? "in a signal handler that has interrupted libc" : NULL;
+}
+
 static void visit(void *context, const struct code *code, uint64_t address, uint64_t sp,
                   bool is_signal) {
     struct inspection *inspection = context;
     const struct landmarks *landmarks = inspection->landmarks;
     const struct object *object = code ? code->object : NULL;
-    if (object && (object == landmarks->libc || object == landmarks->threads_library) &&
-        inspection->innermost_in_libc == inspection->frames)
+    bool is_libc = object && (object == landmarks->libc || object == landmarks->threads_library);
+    if (is_libc && inspection->innermost_in_libc == inspection->frames)
         inspection->innermost_in_libc++;
     inspection->outermost = object ? code : NULL;
     inspection->outermost_address = address;
     if (inspection->frames++ == 1)
         inspection->caller_sp = sp;
-    if (!inspection->objection)
-        inspection->objection = is_signal ? "in a signal handler"
-                                : object  ? objection_to(landmarks, code, address)
-                                          : NULL;
+    if (!inspection->objection && inspection->is_below_signal)
+        inspection->objection =
+            objection_below_signal(inspection, code, address, sp, is_libc && !is_signal);
+    if (!inspection->objection && object)
+        inspection->objection = objection_to(landmarks, code, address);
+    inspection->is_below_signal |= is_signal;
+    inspection->last_sp = sp;
 }
 
 /* libc's inner functions have no names, so it must be plain that the thread holds none of its
@@ -127,7 +154,8 @@ const char *safe_point_objection(const struct landmarks *landmarks, const struct
         return inspection.objection;
     if (stack.ending > ENDING_INFERRED)
         return "on a stack that cannot be followed";
-    if (inspection.innermost_in_libc && !is_idle_in_libc(&inspection, state))
+    if (inspection.may_hold_lock ||
+        (inspection.innermost_in_libc && !is_idle_in_libc(&inspection, state)))
         return "busy in libc, or waiting for a lock";
     if (!is_on_own_stack(&inspection, state->tid))
         return "in a coroutine";

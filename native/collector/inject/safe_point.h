@@ -1,5 +1,6 @@
 /* Whether a stopped thread could call dlopen where it is. Its whole stack must be known, and show
- * that it is not in the allocator, the loader, a signal handler or a busy part of libc. */
+ * that it is not in the allocator, the loader or a busy part of libc, nor was when a signal came.
+ */
 #pragma once
 
 #include "landmarks.h"

@@ -8,6 +8,10 @@ from typing import Literal
 Subject = Literal["heap", "leak-scan", "cpu", "events", "symbols", "processes"]
 
 
+HARM = frozenset({"call-cut", "privilege-lost"})
+"""Codes that tell of what recording did to the program, and not of what it missed."""
+
+
 @dataclass(frozen=True, slots=True)
 class Gap:
     process: str | None
@@ -24,7 +28,7 @@ class Gap:
         The lack of perf events is the rule in containers, and hides only processes started by
         programs that are gaps themselves.
         """
-        return self.what not in ("symbols", "cpu", "events") and self.code != "no-perf"
+        return self.what not in ("symbols", "cpu", "events") and self.code not in {"no-perf", *HARM}
 
     @property
     def concerns_cpu(self) -> bool:
@@ -212,6 +216,21 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "ptrace-denied": (
         "its threads could not be looked at (ptrace is denied, or a debugger has them)",
         "run forktail doctor",
+    ),
+    "ignored-signals": (
+        "it is sent signals that it ignores, and during a sample one of those could break off "
+        "another thread's call, so its main thread and threads with children were left unsampled",
+        "allow perf events; forktail doctor says how",
+    ),
+    "call-cut": (
+        "forktail stopped a thread in a system call that it could not finish, so that call may "
+        "have returned short",
+        "check the program's output; perf events, and --heap-sample, need no stop while it runs",
+    ),
+    "privilege-lost": (
+        "it made an exec of a setuid or setgid program during a sample, and ran without the "
+        "privilege",
+        "run it again, and allow perf events or leave --cpu out",
     ),
     "no-kernel-names": (
         "the kernel's symbols are hidden, or are those of another boot",

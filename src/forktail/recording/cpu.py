@@ -8,7 +8,7 @@ from itertools import chain
 
 from forktail.model.cpu import KERNEL, SYSCALL, Hotspot, Quality, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
-from forktail.model.gaps import Gap, explain
+from forktail.model.gaps import HARM, Gap, explain
 from forktail.recording.accounts import Account, reconcile
 from forktail.recording.census import Census
 from forktail.recording.contents import Contents
@@ -163,10 +163,15 @@ class Profile:
             threads.append(ThreadStack(*who, state, call, found.quality, stack, found.reason))
         return sorted(threads, key=lambda thread: (int(thread.process[1:]), thread.tid))
 
-    def gaps(self) -> list[Gap]:
-        counts: Counter[tuple[str | None, str]] = Counter()
-        for loss in self._contents.cpu_losses:
-            node = self._census.lineage.node_at(loss["pid"], loss["at"])
-            if not loss["pid"] or node in self._census.ids:
-                counts[self._census.ids[node] if node else None, loss["cause"]] += loss["count"]
-        return [explain(id, "cpu", code, count or None) for (id, code), count in counts.items()]
+
+def sampling_gaps(contents: Contents, census: Census, has_sampler: bool) -> list[Gap]:
+    """Scans and attaches stop threads too, so harm is told of with or without a sampler."""
+    counts: Counter[tuple[str | None, str]] = Counter()
+    for loss in contents.cpu_losses:
+        node = census.lineage.node_at(loss["pid"], loss["at"])
+        if (has_sampler or loss["cause"] in HARM) and (not loss["pid"] or node in census.ids):
+            counts[census.ids[node] if node else None, loss["cause"]] += loss["count"]
+    return [
+        explain(id, "processes" if code in HARM else "cpu", code, count or None)
+        for (id, code), count in counts.items()
+    ]

@@ -23,7 +23,7 @@ from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
 from forktail.recording.census import Census, recording_gaps
 from forktail.recording.contents import Contents
-from forktail.recording.cpu import Profile
+from forktail.recording.cpu import Profile, sampling_gaps
 from forktail.recording.folder import bring_up_to_date, open_recorded_trace
 from forktail.recording.heap import COLUMNS, ImageHeap, Origin, Totals
 from forktail.recording.hidden_allocators import hidden_allocator_gap
@@ -179,7 +179,9 @@ class Recording:
     def gaps(self, process: Selectors = None) -> list[Gap]:
         """Those of the chosen processes, and those of the recording as a whole."""
         chosen = {p.id for p in self.tree(process)}
-        all_gaps = self._census.gaps + (self._profile.gaps() if self.sampler else [])
+        all_gaps = self._census.gaps + sampling_gaps(
+            self._contents, self._census, bool(self.sampler)
+        )
         all_gaps += self._tracepoints.gaps() + self._allocator_gaps + self._unscanned_in_span
         own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
         gaps = recording_gaps(self._contents) + own + self._names.gaps()

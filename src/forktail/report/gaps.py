@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from forktail.model.gaps import Gap
+from forktail.model.gaps import HARM, Gap
 from forktail.recording import Recording
 from forktail.report.labels import commands
 from forktail.report.page import Page, counted
@@ -17,13 +17,15 @@ _HEADLINES = {
     "processes": "Children missing",
 }
 _PARTIAL = frozenset({"table-full", "late-start", "late-entry", "deepbind"})
-_COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut"})
+_COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut", "call-cut"})
 
 
 def headline(gap: Gap) -> str:
     """Empty for a gap of the whole recording."""
     if gap.code == "fields-cut":
         return "Events cut"
+    if gap.code in HARM:
+        return "Program disturbed"
     if gap.code in _PARTIAL:
         return "Heap partly recorded"
     return _HEADLINES[gap.what] if gap.process else ""

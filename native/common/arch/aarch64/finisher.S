@@ -32,7 +32,8 @@ own_finisher:
     ldp x2, x3, JOB(JOB_NEXT + 3)
     ldp x4, x5, JOB(JOB_NEXT + 5)
     b 1b
-2:  mov x0, x1
+2:  cmp x1, 0
+    csel x0, x1, x0, ne
 3:  str x0, JOB(JOB_WORDS + FRAME_REGISTERS)
     mov x0, -1 /* for a stop at the end of this call, which looks like the program's own */
     mov x8, SYS_rt_sigreturn

@@ -23,8 +23,7 @@ own_finisher:
     str r1, JOB(JOB_TOTAL)
     ldr r2, JOB(JOB_WANTED)
     cmp r0, r2
-    movne r0, r1
-    bne 2f
+    bne 3f
     mov r2, #-NO_RESULT
     rsb r2, r2, #0
     str r2, JOB(JOB_WANTED)
@@ -32,6 +31,8 @@ own_finisher:
     add r0, sp, #(JOB_NEXT + 1) * 4
     ldm r0, {r0-r5}
     b 1b
+3:  cmp r1, #0
+    movne r0, r1
 2:  ldr r1, JOB(JOB_FLAGS)
     msr APSR_nzcvq, r1
     ldr r7, JOB(JOB_CALL)

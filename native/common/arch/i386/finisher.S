@@ -45,7 +45,9 @@ NAME:
     mov JOB(JOB_NEXT), %eax
     load_narrow_arguments JOB_NEXT
     jmp 1b
-3:  mov JOB(JOB_TOTAL), %eax
+3:  cmpl $0, JOB(JOB_TOTAL)
+    je 4f
+    mov JOB(JOB_TOTAL), %eax
 4:  load_narrow_arguments JOB_CALL
     add $JOB_FLAGS * 4, %esp
     UNWIND(.cfi_def_cfa_offset 8)

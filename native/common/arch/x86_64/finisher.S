@@ -36,7 +36,9 @@ own_finisher:
     mov JOB(JOB_NEXT), %rax
     load_arguments JOB_NEXT
     jmp 1b
-3:  mov JOB(JOB_TOTAL), %rax
+3:  mov JOB(JOB_TOTAL), %rcx
+    test %rcx, %rcx
+    cmovnz %rcx, %rax
 4:  load_arguments JOB_CALL
     add $JOB_FLAGS * 8, %rsp
     .cfi_def_cfa_offset 16 + RED_ZONE

@@ -1,0 +1,87 @@
+"""A call that a stop has touched ends as it would have ended, and an attach finds its moment."""
+
+import os
+import signal
+
+import pytest
+from attach.tools import changed_code
+from cpu.tools import PTRACE, thread_states
+from processes.tools import state
+from support.lab import wait_until
+
+
+@pytest.fixture(scope="session")
+def moments(build):
+    return build("harm/moments.c", "-O2", "-fexceptions")
+
+
+@pytest.mark.parametrize("ending", ["drained", "signalled", "closed", "cancelled"])
+def test_a_blocked_write_after_a_scan(lab, stage, moments, ending):
+    live, target = stage.launch(lab, moments, ending, flags=("--heap", "--off-cpu"))
+    pid = int(target.line())
+    assert lab.forktail("control", live.path, "scan").returncode == 0
+    (writer,) = [each for each in lab.json("stacks", pid)["threads"] if each["tid"] != pid]
+    assert "write_all" in [frame["function"] for frame in writer["stack"]]
+    assert target.go().line() == "0"
+    run = live.finish()
+    assert (run.status, run.gap_codes()) == (0, [])
+
+
+def test_a_blocked_write_outlasts_an_attach(lab, start, attach, moments):
+    service = start(lab, moments, "drained")
+    run = attach(lab, service.pid, "--heap", "-q", "--duration", "10ms").finish()
+    assert (run.status, run.gap_codes()) == (0, [])
+    assert changed_code(service.pid) == set()
+    assert service.ask("") == "0"
+
+
+def test_a_call_that_cannot_be_finished_is_told_of(lab, start, attach, moments):
+    service = start(lab, moments, "descriptors")
+    run = attach(lab, service.pid, "--heap", "--duration", "10ms", "--fail-on-leak").finish()
+    assert service.ask("") == "10"
+    assert (run.status, run.gap_codes()) == (0, ["call-cut"])
+    assert "Program disturbed" in run.stderr and "may have returned short" in run.stderr
+
+
+@pytest.mark.slow
+def test_stops_do_not_start_a_timeout_again(lab, start, attach, moments):
+    """They go on for longer than the waits, which a fresh timeout at each would outlast."""
+    service = start(lab, moments, "timeouts")
+    attached = attach(lab, service.pid)
+
+    def has_one_thread_left():
+        assert lab.forktail("control", attached.path, "scan").returncode == 0
+        return len(thread_states(service.pid)) == 1
+
+    wait_until(has_one_thread_left)
+    assert min(int(service.line()), int(service.line())) >= 3000
+
+
+def test_an_ignored_signal_during_a_sample_breaks_off_no_wait(lab, stage, start, moments):
+    service = start(lab, moments, "beside")
+    live = stage.attach(lab, service, "-F", 500, env=PTRACE)
+    collector = live.collector()
+
+    def is_sent_during_a_sample():
+        os.kill(collector, signal.SIGSTOP)
+        wait_until(lambda: all(each == "T" for each, _ in thread_states(collector)))
+        if is_held := state(service.pid) == "t":
+            os.kill(service.pid, signal.SIGWINCH)
+            wait_until(lambda: "R" not in [each for each, _ in thread_states(service.pid)])
+        os.kill(collector, signal.SIGCONT)
+        return is_held
+
+    wait_until(is_sent_during_a_sample)
+    assert service.ask("") == "0"
+    assert live.finish().gap_codes() == ["ignored-signals", "polled"]
+
+
+@pytest.mark.parametrize("mode", ["handler", "leaves"])
+def test_an_attach_inside_a_handler_or_without_a_main_thread(lab, start, attach, moments, mode):
+    service = start(lab, moments, mode)
+    attached = attach(lab, service.own_pid)
+    assert service.ask("") == "0"
+    run = attached.stop()
+    assert (run.status, run.gap_codes()) == (0, [])
+    assert sorted(site.allocated_bytes for site in run.recording.heap()) == [1, 901]
+    assert all(usage.peak_rss_bytes for usage in run.recording.usage())

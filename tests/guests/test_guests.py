@@ -55,6 +55,7 @@ def prepare(guest):
     if guest.arch in OTHER_SET:
         guest.drop_unwind_index("busy")
         guest.add("no-way-back", "guest/no_way_back.c", *FLAGS, "-fno-unwind-tables")
+    guest.add("calls", "harm/calls.c", *usual)
     guest.add("service", "guest/service.c", *usual)
     guest.add("built-in", "heap/leaf_malloc.c", *usual, "-fno-builtin", "-rdynamic")
     if guest.arch not in OTHER_SET:
@@ -78,7 +79,7 @@ def guest(request, booted, workshop, build):
         except pytest.skip.Exception:
             del booted[request.param]
             raise
-        guest.boot("launch", "sample", "attach")
+        guest.boot("launch", "sample", "attach", "harm")
         booted[request.param] = guest
     assert booted[request.param], "it failed to boot for an earlier test"
     return booted[request.param]
@@ -165,6 +166,15 @@ def test_the_ptrace_sampler_breaks_off_no_wait(guest):
     assert {(row.quality, own_frames(row)) for row in ours} <= {
         ("complete", (*stub, "mix", "main")) for stub in ([], ["clock@plt"], ["epoll_wait@plt"])
     }
+
+
+@on_every_guest
+@pytest.mark.parametrize("name", ["calls-sampled", "calls-exec", "calls-scanned"])
+def test_no_stop_cuts_a_call_short(guest, name):
+    recording = guest.open(name)
+    assert [line for line in guest.said(name).splitlines() if "wrong" in line] == []
+    assert "done" in guest.said(name).splitlines() and "call-cut" not in gap_codes(recording)
+    assert recording.hotspots() if name == "calls-sampled" else recording.leaks(kinds=["reachable"])
 
 
 @on_every_guest

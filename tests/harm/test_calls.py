@@ -44,7 +44,9 @@ def test_scans_at_the_end_of_an_image(lab, calls, sampler, mode):
 
 @pytest.mark.slow
 def test_live_scans(lab, stage, calls, sampler):
-    live, target = stage.launch(lab, *POLITELY, calls, 100_000, "await", flags=("--heap",), env=sampler)
+    live, target = stage.launch(
+        lab, *POLITELY, calls, 100_000, "await", flags=("--heap",), env=sampler
+    )
     target.ready()
     for _ in range(10):
         assert lab.forktail("control", live.path, "scan").returncode == 0

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from attach.tools import changed_code
+from attach.tools import INCLUDE, changed_code
 from cpu.tools import PTRACE, thread_states
 from processes.tools import state
 from support.lab import wait_until
@@ -85,3 +85,11 @@ def test_an_attach_inside_a_handler_or_without_a_main_thread(lab, start, attach,
     assert (run.status, run.gap_codes()) == (0, [])
     assert sorted(site.allocated_bytes for site in run.recording.heap()) == [1, 901]
     assert all(usage.peak_rss_bytes for usage in run.recording.usage())
+
+
+@pytest.mark.slow
+def test_a_child_that_cannot_be_entered_does_not_prolong_the_duration(lab, start, attach, build):
+    service = start(lab, build("attach/awkward.c", INCLUDE, "-Wl,-z,now"), "loader")
+    run = attach(lab, service.pid, "--heap", "-q", "--duration", "600ms").finish()
+    assert run.gap_codes(service.own_pid) == ["no-safe-point"]
+    assert run.recording.duration_ns < 3_000_000_000  # for which it would otherwise be tried

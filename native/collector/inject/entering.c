@@ -21,6 +21,7 @@
 /* A new process has this long to be entered by its parent's agent, or to end. */
 #define GRACE_NS (30 * MILLISECOND_NS)
 #define PATIENCE_NS (3 * SECOND_NS)
+#define LEAST_PATIENCE_NS (SECOND_NS / 2) /* under a short --duration */
 /* One process is tried for so long at a time, with breaks in which it moves on. */
 #define TURN_NS (20 * MILLISECOND_NS)
 #define BREAK_NS (MILLISECOND_NS / 10)
@@ -141,6 +142,13 @@ static bool is_being_tried(const struct process *process) {
     return !process->entering.is_settled && !process->exited_at && process->entering.deadline;
 }
 
+static bool is_any_named_being_tried(void) {
+    for (pid_t *pid = options.pids; options.target == PIDS && *pid; pid++)
+        if (process_find(*pid) && is_being_tried(process_find(*pid)))
+            return true;
+    return false;
+}
+
 static void give_up_the_rest(void) {
     for (struct process *process = processes; process; process = process->next)
         if (is_being_tried(process))
@@ -173,18 +181,22 @@ static bool make_round(bool is_first) {
 bool entering_begin(const struct listener_address *address, uint64_t *began) {
     variable = launch_configuration(address);
     leaving_guard(token = address->token);
-    bool some_wait = make_round(true);
-    *began = now_ns();
-    for (uint64_t patience = MIN(2 * PATIENCE_NS, options.duration_ns);
-         some_wait && now_ns() - *began < patience; some_wait = make_round(false)) {
+    uint64_t deadline = now_ns() + 2 * PATIENCE_NS;
+    for (bool is_first = true;; is_first = false) {
+        bool has_begun = !is_first && (options.cpu || (successes && !is_any_named_being_tried()));
+        bool some_wait = make_round(is_first);
+        uint64_t now = now_ns();
+        *began = has_begun ? *began : now;
+        if (has_begun && now - *began >= MAX(options.duration_ns, LEAST_PATIENCE_NS))
+            give_up_the_rest();
+        if (!some_wait || now > deadline)
+            break;
         /* Not the event loop: an answer to a request tells that the attach is over. */
         nanosleep(&(struct timespec){.tv_nsec = TURN_NS / 4}, NULL);
         listener_poll();
         images_poll();
         rings_drain();
     }
-    if (now_ns() - *began >= options.duration_ns)
-        give_up_the_rest();
     return successes || !failures;
 }
 

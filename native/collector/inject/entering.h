@@ -5,7 +5,7 @@
 #include "listener.h"
 
 /* Enters the processes that are there now. Each failure is reported too. Returns false if there
- * were some, and no success. `began` is when each had been tried once. */
+ * were some, and no success. `began` is when what was asked for could first be recorded. */
 bool entering_begin(const struct listener_address *address, uint64_t *began);
 
 void entering_poll(void);

@@ -125,7 +125,7 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "launch it under forktail, or without the shadow stack",
     ),
     "no-safe-point": (
-        "for 3 s, none of its threads was at a point where it could safely load the agent",
+        "none of its threads came to a point where it could safely load the agent",
         "attach again, or launch it under forktail",
     ),
     "unresponsive": (

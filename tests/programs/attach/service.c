@@ -146,7 +146,7 @@ static void obey(const char *word, char *rest) {
     ON("tick") tick();
     ON("pool") from_pool(size);
     ON("filter") install_filter(rest);
-    ON("handler") signal(SIGUSR1, wait_in_handler), CHECK(!system("kill -USR1 $PPID"));
+    ON("handler") CHECK(!signal(SIGUSR1, wait_in_handler) && !system("kill -USR1 $PPID"));
     ON("bad-dlopen") CHECK(!dlopen("/no/such/library", RTLD_NOW));
     ON("dlerror") CHECK(strstr(dlerror(), "/no/such/library"));
     ON("children") CHECK(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD);

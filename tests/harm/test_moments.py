@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from attach.tools import INCLUDE, changed_code
-from cpu.tools import PTRACE, thread_states
+from cpu.tools import PTRACE, record, remainder, thread_states, time_of
 from processes.tools import state
 from support.lab import wait_until
 
@@ -89,7 +89,18 @@ def test_an_attach_inside_a_handler_or_without_a_main_thread(lab, start, attach,
 
 @pytest.mark.slow
 def test_a_child_that_cannot_be_entered_does_not_prolong_the_duration(lab, start, attach, build):
-    service = start(lab, build("attach/awkward.c", INCLUDE, "-Wl,-z,now"), "loader")
+    awkward = build("attach/awkward.c", INCLUDE, "-Wl,-z,now")
+    service = start(lab, "sh", "-c", '"$0" coroutine; true', awkward)
     run = attach(lab, service.pid, "--heap", "-q", "--duration", "600ms").finish()
     assert run.gap_codes(service.own_pid) == ["no-safe-point"]
-    assert run.recording.duration_ns < 3_000_000_000  # for which it would otherwise be tried
+    length_ns = run.recording.end_ns - run.recording.start_ns
+    assert length_ns < 3_000_000_000  # for which the child would otherwise be tried
+
+
+@pytest.mark.parametrize("compiler", ["cc", pytest.param("clang", marks=pytest.mark.slow)])
+def test_a_program_that_traces_itself_at_its_exit_is_not_stopped(lab, build, compiler):
+    build.need("-fsanitize=address", compiler=compiler)
+    program = build("cpu/script.c", "-fsanitize=address", compiler=compiler)
+    run = record(lab, program, "spin", 100, env=PTRACE)
+    assert (run.status, run.gap_codes()) == (0, ["leak-sanitizer", "polled"])
+    assert remainder(run.recording, "unsampled") > time_of(run.recording.hotspots())

@@ -11,6 +11,7 @@
 #include "perf/perf.h"
 #include "procfs.h"
 #include "samples.h"
+#include "self_tracers.h"
 #include "stopped.h"
 #include "stops.h"
 #include "survey.h"
@@ -70,7 +71,7 @@ static void sample_if_running(struct thread *thread) {
     if (strcmp(stat.name, thread->name) && thread->tid != thread->process->pid)
         thread_rename(thread, stat.name);
     update_system_time(thread, &stat);
-    if (stat.state == 'R')
+    if (stat.state == 'R' && !process_traces_itself(thread->process))
         stop_mark(thread);
 }
 

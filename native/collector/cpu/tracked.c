@@ -119,6 +119,7 @@ void process_execed(struct process *process, struct thread *leader, uint64_t at)
     process->live_threads = 1;
     process->since = at;
     process->has_execed = true;
+    process->traces_itself = process->takes_ignored_signals = false;
     process->layout = LAYOUT_UNKNOWN;
     process->lacks_arguments = !options.preload || options.target != LAUNCH;
     generated_code_finish(process);

@@ -37,8 +37,9 @@ struct process {
     uint64_t layout, extent; /* when last polled: one changes at an exec, one at a new mapping */
     bool has_execed;         /* since its fork */
     uint64_t mapped_at, next_remap;
-    uint64_t visited;                       /* its CPU time at the last round */
-    bool refused;                           /* a gap says that we may not look at it */
+    uint64_t visited; /* its CPU time at the last round */
+    bool refused;     /* a gap says that we may not look at it */
+    bool traces_itself;
     bool has_escort, takes_ignored_signals; /* see escorts.h */
 
     struct entering {   /* of the agent, for an attach */

@@ -222,6 +222,10 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "another thread's call, so its main thread and threads with children were left unsampled",
         "allow perf events; forktail doctor says how",
     ),
+    "leak-sanitizer": (
+        "its LeakSanitizer would fail if a sample by ptrace came at its exit, so none was taken",
+        "allow perf events, or record a build without the sanitizer",
+    ),
     "call-cut": (
         "forktail stopped a thread in a system call that it could not finish, so that call may "
         "have returned short",

@@ -1,0 +1,55 @@
+"""CPython's own tests of the system's calls have the same results recorded as plain."""
+
+import importlib.util
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from cpu.tools import PTRACE
+from support.lab import FORKTAIL, Lab, need
+
+import forktail
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
+
+MODULES = {
+    "processes": "subprocess os posix fork1 wait3 wait4 popen",
+    "signals": "signal eintr threadsignals faulthandler",
+    "threads": "threading thread",
+    "sockets": "socket select poll epoll selectors",
+    "I/O": "io fileio pty mmap fcntl",
+}
+# Some of them look up names, so they get a network of their own with only the loopback.
+APART = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "sh"]
+
+
+def outcomes(lab, *recorder, **options):
+    """Each test's name, and whatever is said of it but its output."""
+    report = lab.new_path().with_suffix(".xml")
+    modules = [f"test_{name}" for names in MODULES.values() for name in names.split()]
+    suite = [sys.executable, "-m", "test", "-j6", "--timeout=400", "--junit-xml", report, *modules]
+    done = lab.run(*recorder, *suite, timeout=450, **options)
+    assert report.exists(), done.stdout + done.stderr
+    return {
+        case.get("name"): {each.tag for each in case} & {"failure", "error", "skipped", "output"}
+        for case in ElementTree.parse(report).iter("testcase")
+    }
+
+
+def test_the_results_are_the_same(any_lab):
+    need("unshare", "busybox")
+    if not importlib.util.find_spec("test.test_subprocess"):
+        pytest.skip("missing tool: CPython's test package")
+    lab = Lab(any_lab.folder, [*APART, *any_lab.prefix], any_lab.env["XDG_CACHE_HOME"])
+    if lab.run("true").returncode:
+        pytest.skip("needs the right to make a network namespace")
+    plain = outcomes(lab)
+    assert sum(not each for each in plain.values()) > 1500
+
+    for env in ({}, PTRACE):
+        path = lab.new_path()
+        assert outcomes(lab, FORKTAIL, "record", "-q", "-o", path, "--", env=env) == plain
+        recording = forktail.open(path)
+        assert len(recording.tree()) > 500 and recording.hotspots()
+        assert recording.sampler.name == "ptrace" or not env
+        assert not {"call-cut", "privilege-lost"} & {gap.code for gap in recording.gaps()}

@@ -57,7 +57,7 @@ void packet_seal(struct packet_head *head, uint8_t *bytes, size_t size) {
     memcpy(bytes, head, sizeof *head);
 }
 
-static bool write_at(int fd, const void *bytes, size_t size, off_t offset) {
+bool write_at(int fd, const void *bytes, size_t size, off_t offset) {
     for (size_t done = 0; done < size;) {
         ssize_t written = pwrite(fd, (const char *)bytes + done, size - done, offset + done);
         if (written <= 0)

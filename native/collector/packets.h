@@ -48,6 +48,9 @@ bool packets_append(struct packet_file *file, const void *bytes, size_t size, ui
 bool metadata_write(const char *trace, const char *copy, const uint8_t uuid[16],
                     const char *declarations);
 
+/* All of it, or false with errno set. */
+bool write_at(int fd, const void *bytes, size_t size, off_t offset);
+
 /* These two write into the folder even if the recording is being streamed. */
 bool folder_write(const char *name, uint64_t offset, const void *bytes, size_t size);
 bool folder_write_metadata(const char *trace, const char *copy, const void *text, size_t size);

@@ -52,9 +52,8 @@ def test_it_takes_or_refuses_every_option_of_record(lab):
     offered = {
         name for line in re.findall(r"^  (?:-\w, )?\S+", listed, re.M) for name in line.split()
     }
-    assert {name.rstrip(",") for name in offered} - {"-h", "--help", "--version"} == (
-        names - NEED_PYTHON
-    )
+    own = {"-h", "--help", "--version", "--resume"}
+    assert {name.rstrip(",") for name in offered} - own == names - NEED_PYTHON
     for name in NEED_PYTHON:
         done = lab.run(COLLECT, name, "true")
         assert done.returncode == 125 and re.search(r"needs Python; \w+", done.stderr), name

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import resource
 import select
 import shutil
 import signal
@@ -13,7 +14,7 @@ import pytest
 from devices.board import DROPBEAR
 from exports.test_guides import check_guide
 from processes.tools import state
-from relay.tools import gap_codes, ticks
+from relay.tools import assert_whole, gap_codes, paste, ticks
 from support.kits import install_kit
 from support.lab import FORKTAIL, need, wait_until
 
@@ -155,12 +156,38 @@ def test_a_dropped_connection_leaves_a_readable_recording_and_a_tidy_device(
     if end == "cut":
         board.cut_connections()
         assert process.wait() == 255
-        assert f"{path} has what came until then" in process.stderr.read()
+        assert f"{path} has what came until then" in (said := process.stderr.read())
     else:
         process.kill()
         process.wait()
     assert "cut-short" in gap_codes(path) and len(ticks(path)) == 1000
-    wait_until(lambda: board.is_tidy() and not state(pid))
+    (kept,) = board.tmp.glob("forktail-run-*/recording")
+    wait_until(lambda: not state(pid) and os.listdir(kept) == ["unsent"] and is_unlocked(kept))
+    if end == "cut":
+        done = paste(lab, said)
+    else:
+        there = f"/tmp/{kept.relative_to(board.tmp)}"
+        done = lab.forktail("resume", there, *board.flags, "--into", path)
+    assert done.returncode == 0 and "cut-short" not in gap_codes(path), done.stderr
+    assert board.is_tidy()
+
+
+def is_unlocked(kept):
+    return not subprocess.run(["flock", "-n", kept / "unsent", "true"]).returncode
+
+
+def test_the_rest_is_fetched_after_the_disk_here_has_filled(lab, board, device):
+    assert board.record(lab, "-q", "true")[1].returncode == 0  # which builds the kit
+    path, process = board.start(lab, "--heap", "--trace", "*", board.put(device()))
+    tell(process, "tick 1000")
+    wait_until(lambda: len(ticks(path)) == 1000)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (200_000, 200_000))
+    said = process.communicate("tick 99000\nleak\n")[1]
+    assert process.returncode == 0 and "cut-short" in gap_codes(path), said
+
+    assert paste(lab, said).returncode == 0 and board.is_tidy()
+    assert_whole(path, 100_000)
+    assert lost(path) == [(1234, "lose_block")]
 
 
 def test_a_recording_that_cannot_be_written_here_stays_on_the_device(lab, board, device):

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy
 import pytest
@@ -108,23 +109,6 @@ def test_late_word_of_the_ctrl_c_that_ended_the_program_does_not_give_up(relay, 
     assert_whole(relay.path(sender), 1000)
 
 
-@pytest.mark.parametrize("end", ["timeout", pytest.param("interrupt", marks=pytest.mark.slow)])
-def test_but_not_for_ever(new_relay, proxy, send, end):
-    between = proxy(relay := new_relay(), harms=())
-    sender = send(between.address, *TRACE, "--relay-timeout", "100ms" if end == "timeout" else "1h")
-    await_arrival(relay, sender)
-    # Until then the sender has all of it, and would keep it.
-    wait_until(lambda: between.has_passed_an_acknowledgement)
-    relay.stop()
-    sender.tell("tick 5000").process.stdin.close()
-    if end == "interrupt":
-        sender.hear("Ctrl-C gives up")
-        os.killpg(sender.process.pid, signal.SIGINT)
-    run = sender.finish()
-    assert run.status == 0 and "up to 5" in run.stderr and "are lost" in run.stderr
-    assert "cut-short" in gap_codes(relay.path(sender))
-
-
 @pytest.mark.parametrize(
     ("host", "listens", "cause"),
     [
@@ -165,7 +149,7 @@ def resident_bytes(pid):
 def test_what_overflows_is_counted_and_orphans_nothing(lab, new_relay, send):
     relay = new_relay()
     flags = ["--heap", "--cpu", *TRACE, "--trace-stacks", "app:late", "--spool", "64K"]
-    sender = send(relay.address, *flags)
+    sender = send(relay.address, *flags, parent=Path("/dev/shm"))  # where nothing is spilled
     path = relay.path(sender)
     await_arrival(relay, sender)
     relay.stop()

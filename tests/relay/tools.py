@@ -81,8 +81,8 @@ class Sender(Live):
     """device.c under `record --to`. `path` is its local folder."""
 
     @classmethod
-    def start(cls, lab, program, address, *flags, prefix=(), env=None):
-        path = lab.new_path()
+    def start(cls, lab, program, address, *flags, prefix=(), env=None, parent=None):
+        path = (parent or lab.folder) / lab.new_path().name
         record = [FORKTAIL, "record", "--to", address, "-o", path, *flags]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         argv = lab.argv(*prefix, *record, "--", program)
@@ -98,6 +98,18 @@ class Sender(Live):
         while text not in (line := self.process.stderr.readline()):
             assert line, f"it ended without saying {text!r}"
         return line
+
+
+def await_acknowledgement(proxy):
+    """Until then a sender has all of its recording, and would keep it as an ordinary one."""
+    wait_until(lambda: proxy.has_passed_an_acknowledgement)
+
+
+def paste(lab, said):
+    """Runs the command that was offered, in a shell and in another folder."""
+    (command,) = re.findall(r", run: (.*)", said)
+    path = f"{os.path.dirname(FORKTAIL)}:{os.environ['PATH']}"
+    return lab.run("sh", "-c", f"cd / && {command}", env={"PATH": path})
 
 
 def ticks(path):

@@ -6,6 +6,7 @@
 
 #include "folder.h"
 #include "plan.h"
+#include "resume.h"
 #include "standin.h"
 
 /* Every plan has one of these, and `record` has none. */
@@ -21,6 +22,8 @@ char **front_run(char **argv) {
     if (is_a_plan(argv))
         return argv;
     request_parse(argv);
+    if (request.resume)
+        resume_run();
     struct words plan = {0};
     words_add(&plan, *argv);
     plan_make(&plan);

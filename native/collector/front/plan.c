@@ -131,8 +131,7 @@ static void add_tracing(struct words *plan) {
     add_switch(plan, "--rules-by-default", !request.globs.count);
 }
 
-/* Without a host, it is the loopback. */
-static const char *checked_address(const char *text) {
+const char *plan_checked_address(const char *text) {
     const char *colon = strrchr(text, ':'), *port = colon ? colon + 1 : text;
     int length = colon ? colon - text : 0, digits = strspn(port, "0123456789");
     bool is_bracketed = length > 2 && *text == '[' && colon[-1] == ']';
@@ -147,7 +146,7 @@ static const char *checked_address(const char *text) {
 static void add_destination(struct words *plan) {
     if (GIVEN(request.spool) && request.spool < 64 << 10)
         REFUSE("--spool is too small for a packet; give at least 64K");
-    add_text(plan, "to", request.to ? checked_address(request.to) : NULL);
+    add_text(plan, "to", request.to ? plan_checked_address(request.to) : NULL);
     add_text(plan, "to-fds", request.to_fds);
     add_text(plan, "token-file", request.token_file);
     add_number(plan, "spool", request.spool);

@@ -6,3 +6,6 @@
 
 /* All but the output folder, the report descriptor and the command. */
 void plan_make(struct words *plan);
+
+/* The value of --to, as the collector takes it. Without a host, it is the loopback. */
+const char *plan_checked_address(const char *text);

@@ -8,7 +8,7 @@
 extern struct request {
     char **command;
     struct words pids, globs, stack_globs, only, skip;
-    const char *cgroup, *output, *level, *to, *to_fds, *token_file;
+    const char *cgroup, *output, *level, *to, *to_fds, *token_file, *resume;
     double heap_sample, frequency, sample_buffer, trace_buffer, flight_recorder,
         spool; /* or NOT_GIVEN */
     double duration, wait_timeout, relay_timeout;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "folder.h"
+#include "resume.h"
 #include "targets.h"
 
 #define NOT_EXECUTABLE 126
@@ -77,11 +78,11 @@ static void begin(const char *pids) {
 static void conclude(void) {
     const char *folder = session.folder;
     if ((request.to || request.to_fds) && access(formatted("%s/trace", folder), F_OK)) {
-        if (session.has_finished)
-            return;
-        folder_remove(folder);
-        say(formatted("the collector has ended early: %s; what was sent until then can be read",
-                      unwritten ? unwritten : "it was killed"));
+        if (!session.has_finished)
+            say(formatted("the collector has ended early: %s; what was sent until then can be read",
+                          unwritten ? unwritten : "it was killed"));
+        if (!resume_offer(folder) && !session.has_finished)
+            folder_remove(folder);
     } else if (unwritten) {
         say(formatted("part of %s could not be written: %s", folder, unwritten));
     } else if (!session.has_finished) {

@@ -54,6 +54,31 @@ void frame_extend(uint8_t *frame, size_t more) {
                crc32_update(head.payload_crc, frame + FRAME_HEAD_BYTES + head.size, more));
 }
 
+size_t frame_hello(uint8_t frame[LARGEST_HELLO_BYTES], const struct identity *identity,
+                   const char *token, uint64_t acknowledged) {
+    uint8_t *at = mempcpy(frame + FRAME_HEAD_BYTES, identity->id, sizeof identity->id);
+    wire_put_text(&at, token);
+    wire_put_text(&at, identity->host);
+    wire_put_text(&at, identity->name);
+    frame_seal(frame, FRAME_HELLO, acknowledged, at - frame - FRAME_HEAD_BYTES);
+    return at - frame;
+}
+
+bool frame_read_hello(const uint8_t *frame, struct identity *identity) {
+    struct frame_head head;
+    uint8_t payload[LARGEST_HELLO_BYTES] = {0}; /* so that no text reaches past it */
+    char token[256];
+    frame_read_head(frame, &head);
+    memcpy(payload, frame + FRAME_HEAD_BYTES, MIN(head.size, sizeof payload));
+    memcpy(identity->id, payload, sizeof identity->id);
+    const uint8_t *at = payload + sizeof identity->id;
+    wire_take_text(&at, token);
+    wire_take_text(&at, identity->host);
+    wire_take_text(&at, identity->name);
+    return head.type == FRAME_HELLO && head.version == PROTOCOL_VERSION &&
+           at == payload + head.size;
+}
+
 bool frame_read_head(const uint8_t *frame, struct frame_head *head) {
     const uint8_t *at = frame;
     uint32_t magic = wire_take(&at, 4);

@@ -8,6 +8,7 @@
 #define LARGEST_PAYLOAD_BYTES (16u << 20)
 #define LARGEST_REPLY_BYTES 2048u
 #define RECORDING_ID_BYTES 16
+#define LARGEST_HELLO_BYTES (FRAME_HEAD_BYTES + RECORDING_ID_BYTES + 3 * 256)
 
 enum frame_type {
     FRAME_HELLO = 1,
@@ -31,6 +32,12 @@ struct frame_head {
     uint32_t payload_crc;
 };
 
+/* What the relay knows a recording by. */
+struct identity {
+    uint8_t id[RECORDING_ID_BYTES];
+    char host[256], name[256];
+};
+
 /* Each of these moves `*at` past what it has written or read. */
 void wire_put(uint8_t **at, uint64_t value, size_t size);
 uint64_t wire_take(const uint8_t **at, size_t size);
@@ -43,6 +50,13 @@ void frame_seal(uint8_t *frame, enum frame_type type, uint64_t number, size_t si
 
 /* The same for a sealed frame, after whose payload `more` bytes have been put. */
 void frame_extend(uint8_t *frame, size_t more);
+
+/* Makes a whole hello, and returns its size. */
+size_t frame_hello(uint8_t frame[LARGEST_HELLO_BYTES], const struct identity *identity,
+                   const char *token, uint64_t acknowledged);
+
+/* False if a frame that is whole and sound is no hello of this version. */
+bool frame_read_hello(const uint8_t *frame, struct identity *identity);
 
 /* False if the bytes are no head, or a damaged one. */
 bool frame_read_head(const uint8_t *frame, struct frame_head *head);

@@ -5,14 +5,11 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "alarms.h"
 #include "crc32.h"
 #include "dial.h"
-#include "packets.h"
 #include "requests.h"
 #include "settings.h"
 #include "spool.h"
@@ -28,22 +25,18 @@
 /* Trouble that is over sooner is not worth a line, and the lines must not fill their pipe. */
 #define MENTION_NS (3 * SECOND_NS)
 #define MOST_MENTIONS 20
-#define FRAMES_PER_WRITE 16
 
 struct link_status link_status;
 
 static enum { UNSTARTED, PAUSED, CONNECTING, GREETING, SENDING, CLOSED } state;
 static int in_fd = -1, out_fd = -1;
 static uint64_t deadline, pause_ns, patience_ns = FIRST_PATIENCE_NS, troubled_since;
-static bool is_owed, is_hurried, was_mentioned;
+static bool is_owed, is_hurried;
 static void (*refill_spool)(void);
 
-static uint8_t id[RECORDING_ID_BYTES];
-static char name[256];
-
 /* A frame that is not in the spool. It goes out between two of those that are. */
-static uint8_t aside[FRAME_HEAD_BYTES + RECORDING_ID_BYTES + 3 * 256];
-static size_t aside_size, aside_done, frame_done;
+static uint8_t aside[LARGEST_HELLO_BYTES];
+static size_t aside_size, aside_done;
 static uint8_t replies[FRAME_HEAD_BYTES + LARGEST_REPLY_BYTES];
 static size_t reply_size;
 
@@ -59,10 +52,11 @@ static void hang_up(void) {
 
 static void mention(void) {
     static unsigned count;
-    if (!is_hurried && (link_status.has_given_up || (!was_mentioned && count++ < MOST_MENTIONS)))
+    if (!is_hurried &&
+        (link_status.has_given_up || (!link_status.is_troubled && count++ < MOST_MENTIONS)))
         report("relay %s; the program runs on%s", link_status.trouble,
                link_status.has_given_up ? "" : ", and forktail keeps trying");
-    was_mentioned = true;
+    link_status.is_troubled = true;
 }
 
 enum severity { PASSING, SERIOUS, FINAL };
@@ -88,12 +82,6 @@ __attribute__((format(printf, 2, 3))) static void break_off(enum severity severi
     deadline = state == CLOSED ? NEVER : now + (tries_next ? 0 : pause_ns);
 }
 
-static void put_aside(enum frame_type type, const uint8_t *end) {
-    frame_seal(aside, type, spool.acknowledged, end - aside - FRAME_HEAD_BYTES);
-    aside_size = end - aside;
-    aside_done = 0;
-}
-
 /* ssh may take any time to start, and a pipe cannot be opened again, so only TCP has deadlines. */
 static void expect(bool answer) {
     is_owed = answer;
@@ -101,15 +89,8 @@ static void expect(bool answer) {
 }
 
 static void greet(void) {
-    struct utsname system = {0};
-    uname(&system);
-    uint8_t *at = mempcpy(aside + FRAME_HEAD_BYTES, id, sizeof id);
-    wire_put_text(&at, sending.token);
-    wire_put_text(&at, *system.nodename ? system.nodename : "unnamed");
-    wire_put_text(&at, name);
-    put_aside(FRAME_HELLO, at);
-    spool.unsent = spool.oldest;
-    frame_done = reply_size = 0;
+    aside_size = frame_hello(aside, &sending.identity, sending.token, spool.acknowledged);
+    aside_done = reply_size = 0;
     state = GREETING;
     expect(true);
 }
@@ -148,14 +129,14 @@ static void acknowledge(uint64_t number) {
         size_t held = spool.bytes;
         spool_acknowledge(number);
         link_status.clean_bytes += held - spool.bytes;
-        if (was_mentioned && !is_hurried)
+        if (link_status.is_troubled && !is_hurried)
             report("relay %s takes the recording now", sending.label);
         link_status.progress_at = now_ns();
-        *link_status.trouble = was_mentioned = false;
+        *link_status.trouble = link_status.is_troubled = false;
         troubled_since = pause_ns = 0;
         patience_ns = FIRST_PATIENCE_NS;
     }
-    expect(spool.oldest);
+    expect(!spool_is_empty());
 }
 
 /* What the relay says ends up on a terminal, and in a protocol of lines. */
@@ -181,6 +162,7 @@ static void obey(const struct frame_head *head, const uint8_t *payload) {
         dial_succeeded();
         state = SENDING;
         acknowledge(head->number);
+        spool_rewind();
     } else if (head->type == FRAME_ACK && state == SENDING && head->number <= sent) {
         acknowledge(head->number);
     } else if (head->type == FRAME_REQUEST && state == SENDING) {
@@ -226,35 +208,14 @@ static void receive(void) {
 }
 
 static bool has_output(void) {
-    return is_open() && (aside_done < aside_size || (state == SENDING && spool.unsent));
-}
-
-static ssize_t write_frames(void) {
-    struct iovec parts[FRAMES_PER_WRITE];
-    int count = 0;
-    for (struct frame *frame = spool.unsent; frame && count < FRAMES_PER_WRITE;
-         frame = frame->next, count++) {
-        size_t done = count ? 0 : frame_done;
-        parts[count] = (struct iovec){frame->bytes + done, frame->size - done};
-    }
-    ssize_t size = writev(out_fd, parts, count);
-    for (size_t left = MAX(size, 0); left;) {
-        size_t part = MIN(left, spool.unsent->size - frame_done);
-        spool.begun = MAX(spool.begun, spool.unsent->number);
-        left -= part;
-        if ((frame_done += part) == spool.unsent->size) {
-            spool.unsent = spool.unsent->next;
-            frame_done = 0;
-        }
-    }
-    return size;
+    return is_open() && (aside_done < aside_size || (state == SENDING && spool_has_output()));
 }
 
 static void transmit(void) {
     for (int writes = 0; writes < 4 && has_output(); writes++) {
         bool is_aside = aside_done < aside_size;
-        ssize_t size =
-            is_aside ? write(out_fd, aside + aside_done, aside_size - aside_done) : write_frames();
+        ssize_t size = is_aside ? write(out_fd, aside + aside_done, aside_size - aside_done)
+                                : spool_write(out_fd);
         int error = errno;
         if (!is_owed)
             expect(true);
@@ -277,8 +238,10 @@ static void meet_deadline(void) {
         if (state != CONNECTING)
             patience_ns = MIN(2 * patience_ns, LONGEST_PATIENCE_NS);
         break_off(PASSING, "has not answered for %u s", seconds);
-    } else if (!spool.unsent) {
-        put_aside(FRAME_PING, aside + FRAME_HEAD_BYTES);
+    } else if (!spool_has_output()) {
+        frame_seal(aside, FRAME_PING, spool.acknowledged, 0);
+        aside_size = FRAME_HEAD_BYTES;
+        aside_done = 0;
     }
 }
 
@@ -305,9 +268,7 @@ static void wake(void) {
     link_advance();
 }
 
-void link_init(const char *recording, void (*refill)(void)) {
-    random_bytes(id, sizeof id);
-    snprintf(name, sizeof name, "%s", recording);
+void link_init(void (*refill)(void)) {
     refill_spool = refill;
     in_fd = sending.in_fd;
     out_fd = sending.out_fd;

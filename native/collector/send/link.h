@@ -6,6 +6,7 @@
 
 extern struct link_status {
     bool has_given_up;    /* after a refusal that is final, or when descriptors have failed */
+    bool is_troubled;     /* for long enough that the user has been told */
     uint64_t progress_at; /* when the relay last acknowledged something new */
     uint64_t clean_bytes; /* acknowledged since the connection last broke */
     char folder[512];     /* the relay's name for the recording; empty until it has taken it */
@@ -13,7 +14,7 @@ extern struct link_status {
 } link_status;
 
 /* `refill` is called whenever the spool may have gained room. */
-void link_init(const char *recording, void (*refill)(void));
+void link_init(void (*refill)(void));
 
 /* Does what can be done now. It does nothing before the collector's loop has run once, so that a
  * command which cannot be started leaves nothing at the relay. */

@@ -28,6 +28,8 @@ static bool is_below(size_t limit) {
         link_advance();
         looked_at = now_ns();
     }
+    if (spool.bytes >= limit)
+        spool_spill();
     return spool.bytes < limit;
 }
 

@@ -1,4 +1,4 @@
-/* What gives way when the spool fills, and the count of it.
+/* What gives way when the spool fills and the disk takes no more of it, and the count of that.
  *
  * Tracepoints' packets and CPU samples may fill three quarters of the spool, and the collector's
  * other events all of it. What later events refer to never gives way. Binaries, locations and

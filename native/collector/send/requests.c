@@ -49,7 +49,7 @@ void requests_pass_on(uint64_t number, const uint8_t *text, size_t size) {
         return;
     }
     close(fd);
-    if (!spool.newest || spool.newest->type != FRAME_END)
+    if (!spool.is_closed)
         answer(number, NULL, 0);
 }
 

@@ -1,5 +1,5 @@
-/* Streams a recording instead of writing it. The local folder holds only the control socket, and
- * is removed at the end; but if no relay has taken any of the recording, it is written there.
+/* Streams a recording instead of writing it. The local folder holds the control socket and what
+ * has to wait on the disk. It is removed at the end, unless the relay has not taken everything.
  *
  * Two kinds of line are reported, each with a sentence for the user:
  *
@@ -25,5 +25,6 @@ void send_binary_bytes(uint32_t id, const void *bytes, size_t size);
 /* Small frames wait for this, to go out together. */
 void send_flush(void);
 
-/* Waits for the rest to be acknowledged, for as long as the relay makes progress. */
+/* Waits for the rest to be acknowledged, for as long as the relay makes progress, and keeps what
+ * is not. */
 void send_finish(void);

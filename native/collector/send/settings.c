@@ -58,7 +58,10 @@ bool send_option(int option, const char *value) {
 }
 
 static _Noreturn void refuse(const char *source, const char *cause) {
-    report("error %d token: %s %s", STATUS_CANNOT_RECORD, source, cause);
+    if (report_fd == STDERR_FILENO) /* as for --resume, where only the user listens */
+        report("forktail: %s %s", source, cause);
+    else
+        report("error %d token: %s %s", STATUS_CANNOT_RECORD, source, cause);
     _exit(STATUS_CANNOT_RECORD);
 }
 

@@ -7,7 +7,7 @@
  *   --relay-timeout SECONDS */
 #pragma once
 
-#include "support.h"
+#include "frames.h"
 
 enum { OPTION_TO = 0x200, OPTION_TO_FDS, OPTION_TOKEN_FILE, OPTION_SPOOL, OPTION_RELAY_TIMEOUT };
 
@@ -27,6 +27,7 @@ extern struct send_settings {
     int in_fd, out_fd; /* -1 with a host */
     char label[300];   /* what messages call the other end */
     char token[256];
+    struct identity identity;
     size_t spool_bytes;
     uint64_t timeout_ns; /* NEVER if none was given */
 } sending;

@@ -1,5 +1,6 @@
-/* The frames that the relay has not acknowledged yet, oldest first. It takes memory only for what
- * it holds; overflow.h keeps it within its size. */
+/* The frames that the relay has not acknowledged yet, and how far this connection has got with
+ * them. The oldest may be on the disk, in unsent.h's file; the rest are in memory. It takes memory
+ * only for what it holds; overflow.h keeps that within its size. */
 #pragma once
 
 #include "frames.h"
@@ -9,6 +10,7 @@ struct frame {
     uint64_t number;
     enum frame_type type;
     uint32_t events; /* how many are in it */
+    uint64_t added_at;
     size_t size;
     uint8_t *bytes; /* the head, then the payload */
 };
@@ -22,10 +24,12 @@ struct payload {
 };
 
 extern struct spool {
-    struct frame *oldest, *newest;
-    struct frame *unsent; /* the first that this connection has not had all of */
-    size_t bytes;
-    uint64_t acknowledged, begun; /* the highest numbers; `begun` is over all connections */
+    struct frame *oldest, *newest; /* of those in memory */
+    struct frame *unsent;          /* the first of them that this connection has not had all of */
+    size_t bytes;                  /* of memory */
+    uint64_t last, acknowledged;   /* the highest numbers */
+    uint64_t begun;                /* the highest that has gone to any connection, or to the disk */
+    bool is_closed;                /* no frame may follow */
 } spool;
 
 /* NULL with errno set, if it is too large or memory is short. */
@@ -39,3 +43,22 @@ bool spool_extend(struct frame *frame, const void *bytes, size_t size, uint32_t 
 
 /* Lets go of the frames up to `number`. */
 void spool_acknowledge(uint64_t number);
+
+bool spool_is_empty(void);
+
+/* How many bytes are not acknowledged. */
+uint64_t spool_backlog(void);
+
+/* For a new connection: goes back to the first frame that is not acknowledged. */
+void spool_rewind(void);
+bool spool_has_output(void);
+/* Writes what comes next, and returns as write does. */
+ssize_t spool_write(int fd);
+
+/* Moves the frames from memory to the disk. False with errno set, if some had to stay. */
+bool spool_save(void);
+/* The same while the program runs, as far as unsent_allowance goes. */
+void spool_spill(void);
+
+/* The file that unsent_open has opened is all that there is to send. */
+void spool_adopt_file(void);

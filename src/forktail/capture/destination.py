@@ -12,6 +12,8 @@ from forktail.errors import InputError, LaunchError
 
 TOKEN_VARIABLE = "FORKTAIL_TOKEN"
 LOOPBACK = "127.0.0.1"
+UNSENT_FILE = "unsent"
+"""In the sender's folder: the frames that the relay has not taken."""
 _SMALLEST_SPOOL = 64 << 10
 
 
@@ -73,3 +75,8 @@ class Destination:
             "relay-timeout": self.timeout,
         }
         return [f"--{name}={value}" for name, value in values.items() if value is not None]
+
+    def resume_command(self, folder: str) -> list[str]:
+        """What sends the rest later, from any current folder."""
+        token = ["--token-file", os.path.abspath(self.token_file)] if self.token_file else []
+        return ["forktail", "resume", os.path.abspath(folder), "--to", str(self.address), *token]

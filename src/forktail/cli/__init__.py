@@ -35,6 +35,7 @@ _COMMANDS = (
     "repair",
     "control",
     "relay",
+    "resume",
     "kit",
     "cflags",
     "completion",

@@ -61,7 +61,7 @@ def _gate_status(check: LeakCheck) -> int:
 
 def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int:
     """Resolves names, prints the summary, and returns the gate's status."""
-    if given["to"] and streaming.has_left(session):
+    if (relay := streaming.destination(given)) and streaming.has_left(session, relay):
         return 0
     if session.unwritten:
         complain(f"part of {session.folder} could not be written: {session.unwritten}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import ipaddress
 import resource
 import signal
 from typing import TYPE_CHECKING
@@ -25,6 +26,11 @@ async def _serve(server: Server, folder: str) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     complain(f"listening on {' and '.join(map(str, server.addresses))}; recordings go to {folder}")
+    if not all(ipaddress.ip_address(each.host).is_loopback for each in server.addresses):
+        complain(
+            "the token and the recordings cross the network unencrypted; if you do not trust it, "
+            f"listen on {LOOPBACK} and forward the port with ssh -R"
+        )
     await server.serve(stop)
 
 

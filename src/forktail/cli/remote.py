@@ -51,9 +51,14 @@ def record_there(plan: Plan, given: dict[str, Any], summarise: Callable[[Recordi
             status = session.wait_for_command()
             if status is None:
                 complain(f"the connection to {host} was lost before anything was recorded")
+            elif session.has_kept_frames():
+                complain(session.remedy())
             return status or _CANNOT_RECORD
         if result.problem:
             complain(f"{result.problem}; {session.folder} has what came until then")
+            session.wait_for_command()  # until then the device goes on recording
+            if session.has_kept_frames():
+                complain(session.remedy())
         with Progress("Naming the stacks", not is_quiet and session.command_has_ended()):
             recording = session.open(given["debug_dirs"], given["sysroot"])
         verdict = summarise(recording)

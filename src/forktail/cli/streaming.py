@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from forktail.capture.destination import Address, Destination, parse_address
+from forktail.capture.destination import UNSENT_FILE, Address, Destination, parse_address
 from forktail.cli import options
 from forktail.cli.output import complain
 from forktail.errors import InputError
@@ -29,7 +30,7 @@ _OPTIONS = (
         "--to",
         metavar="HOST:PORT",
         callback=address,
-        help="Stream to a forktail relay, and keep nothing here. -o names the recording there.",
+        help="Stream to a relay, and keep only what it does not take. -o names the recording.",
     ),
     click.option(
         "--token-file", metavar="FILE", help="The relay's token; by default FORKTAIL_TOKEN."
@@ -38,7 +39,7 @@ _OPTIONS = (
         "--spool",
         metavar="SIZE",
         callback=options.parse_size,
-        help="How much may wait for the relay; by default 256M, or an eighth of the memory.",
+        help="How much may wait in memory for the relay; by default 256M, or an eighth of it.",
     ),
     click.option(
         "--relay-timeout",
@@ -93,14 +94,17 @@ def teller(quiet: bool) -> Callable[[str, str], None]:
     return tell
 
 
-def has_left(session: Session) -> bool:
+def has_left(session: Session, relay: Destination) -> bool:
     """Whether nothing is here to report on. If no relay took the recording, it is."""
     if os.path.isdir(os.path.join(session.folder, "trace")):
         return False
     if not session.finished:
+        cause = session.unwritten or "it was killed"
+        complain(f"the collector has ended early: {cause}; the relay has what was sent until then")
+    if os.path.exists(os.path.join(session.folder, UNSENT_FILE)):
+        complain(f"to send the rest, run: {shlex.join(relay.resume_command(session.folder))}")
+    elif not session.finished:
         import shutil
 
         shutil.rmtree(session.folder, ignore_errors=True)
-        cause = session.unwritten or "it was killed"
-        complain(f"the collector has ended early: {cause}; the relay has what was sent until then")
     return True

@@ -262,12 +262,12 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "cut-short": (
         "the recording has no end: it is still being made, the collector was killed or lost its "
         "relay, or the disk was full",
-        "wait for it, or record again",
+        "wait for it; run forktail resume if its sender kept the rest; or record again",
     ),
     "unwritten": ("some events could not be written", "free disk space and record again"),
     "spool-full": (
         "the relay was away or too slow, and the sender's spool was full",
-        "raise --spool, or record less",
+        "raise --spool, give the sender's -o a disk with room, or record less",
     ),
     "damaged": ("part of the recording is damaged", "record again, or copy the folder again"),
     "missing": ("a binary was not found", "give its folder with --debug-dir or --sysroot"),

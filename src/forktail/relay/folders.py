@@ -62,6 +62,18 @@ def open_recording_folder(root: str, hello: Hello) -> tuple[int, str]:
         return open_folder(host, name, create=False), f"{hello.host}/{name}"
 
 
+def open_own_folder(path: str, hello: Hello) -> int:
+    """For a folder that the user has named: an empty one, or this recording's."""
+    with closing(os.open(path, os.O_RDONLY | os.O_DIRECTORY)) as folder:
+        if not hello.acknowledged and not os.listdir(folder):
+            _write_id(folder, hello)
+        elif _id_in(folder, ".") != hello.id.hex():
+            raise Refusal(
+                f"{path} is not the beginning of {hello.host}/{hello.name}; give that one"
+            )
+        return os.dup(folder)
+
+
 def _id_in(host: int, name: str) -> str | None:
     try:
         with (
@@ -73,21 +85,28 @@ def _id_in(host: int, name: str) -> str | None:
         return None
 
 
+def _write_id(folder: int, hello: Hello) -> None:
+    try:
+        with open(open_file(folder, _ID_FILE, os.O_WRONLY | os.O_CREAT), "w") as file:
+            print(hello.id.hex(), file=file, flush=True)
+            os.fsync(file.fileno())
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(_ID_FILE, dir_fd=folder)
+        raise
+    os.fsync(folder)
+
+
 def _create(host: int, hello: Hello) -> str:
     """Under another name first, so that no folder is ever without its id."""
     draft = f".{hello.id.hex()}"
     with closing(open_folder(host, draft)) as folder:
         try:
-            with open(open_file(folder, _ID_FILE, os.O_WRONLY | os.O_CREAT), "w") as file:
-                print(hello.id.hex(), file=file, flush=True)
-                os.fsync(file.fileno())
+            _write_id(folder, hello)
         except OSError:
-            with contextlib.suppress(OSError):
-                os.unlink(_ID_FILE, dir_fd=folder)
             with contextlib.suppress(OSError):
                 os.rmdir(draft, dir_fd=host)
             raise
-        os.fsync(folder)
     with _naming:
         taken = set(os.listdir(host))
         names = itertools.chain([hello.name], (f"{hello.name}-{n}" for n in itertools.count(2)))

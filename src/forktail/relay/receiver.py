@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from forktail.relay.channel import Channel, Lost
 from forktail.relay.control import Control
-from forktail.relay.folders import check_names, open_recording_folder
+from forktail.relay.folders import check_names, open_own_folder, open_recording_folder
 from forktail.relay.protocol import LARGEST_HELLO, Hello, Kind, Refusal, Severity, encode
 from forktail.relay.store import Store
 from forktail.relay.transfer import Transfer, cannot_write
@@ -152,7 +152,7 @@ class Receiver:
     def _open(self, hello: Hello) -> tuple[int, str]:
         try:
             if self._single:
-                return os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY), self._folder
+                return open_own_folder(self._folder, hello), self._folder
             return open_recording_folder(self._folder, hello)
         except OSError as error:
             raise cannot_write(error) from None

@@ -120,6 +120,14 @@ class Connection:
             ["-tt" if terminal else "-T", "-q", *flags], f"exec sh {script}", **popen
         )
 
+    def start_reading(self, orders: str) -> IO[bytes]:
+        """Their output as it comes. Unlike `start`, this needs no room on the device."""
+        process = self.start("-s", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert process.stdin and process.stdout
+        with process.stdin:
+            process.stdin.write(os.fsencode(f"{orders}\n"))
+        return process.stdout
+
     @property
     def is_up(self) -> bool:
         try:

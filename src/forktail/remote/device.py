@@ -25,11 +25,13 @@ _HEAD_BYTES = 8192
 
 # A pid may have been reused, so it counts only while its command line names this run's folder.
 # Opening the pipes both ways frees whatever still waits for their other ends.
-# There is a trace in the folder only if none of it reached us, and then it is the only copy.
+# While `keep` is set, we do not have the whole recording, and the collector may be saving the rest.
 _FUNCTIONS = """\
 is_running() { read pid <$run/pid && grep -q $run/ /proc/$pid/cmdline; } 2>/dev/null
 send() { is_running && { kill -$1 $2$pid || kill -$1 $pid; }; } 2>/dev/null
-trap 'send HUP -; true <>$run/in <>$run/out; [ -d $run/recording/trace ] || rm -rf $run' EXIT
+tidy() { if [ "$keep" ] && [ -d $run/recording ]; then rm -f $run/[!r]*; else rm -rf $run; fi; }
+keep=
+trap 'send HUP -; true <>$run/in <>$run/out; tidy' EXIT
 trap exit HUP PIPE TERM"""
 
 

@@ -14,9 +14,11 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from forktail.capture.destination import UNSENT_FILE
 from forktail.capture.output import create_folder
 from forktail.capture.plan import Plan
 from forktail.errors import InputError, LaunchError
@@ -66,6 +68,8 @@ class RemoteSession:
         self._forwarded = FORWARDED if forwards_signals else ()
         self._arguments = [*device_arguments(plan), f"--relay-timeout={_RECEIVER_TIMEOUT}", *flags]
         self._program: subprocess.Popen[bytes] | None = None
+        self._ssh_command = ssh_command
+        self._folder_there = ""
         self.signals: list[int] = []
         """Those that have been passed on."""
         self.folder = create_folder(plan.output, plan.command[0] if plan.command else host)
@@ -90,7 +94,8 @@ class RemoteSession:
         run = device.make_run_folder(connection)
         target = device.choose_target(connection, self._plan)
         collector = device.install(connection, run, device.local_kit(target, self._tell), target)
-        where = ["--to-fds=3,4", f"--output={run}/recording"]
+        self._folder_there = f"{run}/recording"
+        where = ["--to-fds=3,4", f"--output={self._folder_there}"]
         command = shlex.join([collector, *self._arguments, *where, "--", *self._plan.command])
         script = f"echo $$ >{run}/pid\nexec {command} 3<{run}/in 4>{run}/out"
         return (
@@ -115,11 +120,29 @@ class RemoteSession:
         self._connection.streams.restore_blocking()
         if not self._plan.command:
             streams |= {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+        if not self._plan.snapshot:  # which is simply taken again
+            self._connection.tell("keep=1")
         with self._forwarding_signals():
             self._program = self._connection.start(command_script, terminal=terminal, **streams)
             receiving = self._receive(channel.stdout.fileno(), channel.stdin.fileno(), on_start)
             outcome = asyncio.run(receiving)
+        if not outcome.problem:
+            self._connection.tell("keep=")
         return Result(os.path.isdir(os.path.join(self.folder, "trace")), outcome.problem)
+
+    def remedy(self) -> str:
+        """For a recording that is not whole."""
+        client = ["--ssh-command", self._ssh_command] if self._ssh_command else []
+        words = ["forktail", "resume", self._folder_there, "--ssh", self._connection.host, *client]
+        command = shlex.join([*words, "--into", os.path.abspath(self.folder)])
+        return f"to fetch the rest from the device, run: {command}"
+
+    def has_kept_frames(self) -> bool:
+        """Whether the device says so. If it cannot be asked, it may have."""
+        try:
+            return self._connection.ask(f"[ -f {self._folder_there}/{UNSENT_FILE} ]") is not None
+        except Dropped:
+            return True
 
     async def _receive(self, read_fd: int, write_fd: int, on_start: Callable[[], None]) -> Outcome:
         receiver = Receiver(self.folder, single=True)
@@ -193,6 +216,8 @@ class RemoteSession:
         if not result.has_begun:
             host = self._connection.host
             raise LaunchError(f"nothing was recorded on {host}; stderr says why", status or 125)
+        if result.problem and self.has_kept_frames():
+            warnings.warn(f"{result.problem}; {self.remedy()}", stacklevel=3)
         recording = self.open(debug_dirs, sysroot)
         if status is not None and self._plan.command:
             recording.status = status

@@ -10,10 +10,12 @@
 #include "cpu/cpu.h"
 #include "images.h"
 #include "inject/scanning.h"
+#include "leftovers.h"
 #include "listener.h"
 #include "options.h"
 #include "perf/probes.h"
 #include "perf/rings.h"
+#include "send/settings.h"
 #include "trace.h"
 #include "tracing/drain.h"
 #include "tracing/sources.h"
@@ -72,6 +74,14 @@ static bool is_for_a_reader(const char *request) {
     return !strcmp(request, "refresh") || !strcmp(request, "glance");
 }
 
+void control_write_news(void) {
+    drain_all_events();
+    rings_drain();
+    cpu_refresh();
+    streams_flush();
+    binaries_save_unreachable();
+}
+
 static const char *obey(const char *request) {
     if (!strncmp(request, "enable ", 7))
         return change_rules(RULE_ENABLE, request + 7);
@@ -79,13 +89,10 @@ static const char *obey(const char *request) {
         return change_rules(RULE_DISABLE, request + 8);
     if (is_for_a_reader(request)) {
         catch_up();
-        rings_drain();
-        cpu_refresh();
         images_refresh();
         if (!strcmp(request, "refresh"))
             images_write_totals();
-        streams_flush();
-        binaries_save_unreachable();
+        control_write_news();
         return "ok";
     }
     if (!strcmp(request, "scan"))
@@ -148,6 +155,8 @@ void control_open(void) {
     if (!bind(listening.fd, (struct sockaddr *)&address, sizeof address) &&
         !listen(listening.fd, 16))
         loop_watch(&listening);
+    leftovers_open();
+    leftovers_add(address.sun_path, sending.is_on);
 }
 
 static void answer_and_hang_up(struct callers *callers, const char *answer) {
@@ -177,6 +186,7 @@ bool control_wants_stop(void) {
 void control_close(void) {
     unlinkat(recording_fd, SOCKET_NAME, 0);
     close(listening.fd);
+    leftovers_close();
     control_poll();
     answer_and_hang_up(&stoppers, NULL);
 }

@@ -13,6 +13,7 @@
 #include "inject/scanning.h"
 #include "notices.h"
 #include "options.h"
+#include "questions.h"
 #include "totals.h"
 #include "trace.h"
 #include "tracing/drain.h"
@@ -243,6 +244,7 @@ bool images_poll(void) {
         news |= notices_drain(&image->notices, image->log.segment);
         log_drain(&image->log, false);
         scanning_poll(&image->scanning, &image->log);
+        questions_poll(&image->log);
         if (now >= image->next_sample)
             sample(image, now);
         totals_poll(&image->log, &image->written, now - image->start);

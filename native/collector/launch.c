@@ -3,16 +3,20 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "chunks.h"
 #include "inject/filters.h"
+#include "leftovers.h"
 #include "options.h"
 #include "send/settings.h"
 #include "tracing/clock.h"
@@ -30,7 +34,8 @@ char *launch_configuration(const struct listener_address *address) {
             geteuid(), labs(filters_count(getpid())),
             options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC |
                 options.heap * CONFIG_HEAP | (*options.rules ? CONFIG_EVENTS : 0) |
-                clock_uses_ticks() * CONFIG_TICKS,
+                clock_uses_ticks() * CONFIG_TICKS |
+                (options.background && getpid() == 1) * CONFIG_IS_INIT,
             (unsigned long)(MIN(options.buffer_bytes, SEGMENT_MAX_BYTES) / CHUNK_BYTES),
             options.sample_bytes, address->path, options.preload);
     add_selectors(out, '+', options.only);
@@ -58,6 +63,16 @@ static void add_agent_to_environment(const struct listener_address *address) {
         fail(STATUS_CANNOT_RECORD, "cannot set the environment");
 }
 
+/* systemd-tmpfiles passes over a folder that is locked. This one stays so until we exit. */
+static void lock_agent_folder(void) {
+    const char *name = options.preload ? strstr(options.preload, "/forktail-agent-") : NULL;
+    if (!name)
+        return;
+    char *folder = strndup(options.preload, strchrnul(name + 1, '/') - options.preload);
+    flock(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), LOCK_SH | LOCK_NB);
+    free(folder);
+}
+
 int launch_failure_status(int error) {
     return error == ENOENT || error == ENOTDIR ? 127 : 126;
 }
@@ -75,20 +90,40 @@ static _Noreturn void become_command(int go_fd, int failure_fd, const sigset_t *
                                                       : launch_failure_status(error));
 }
 
-/* Forks twice, so that the command has no child that it does not know of. Returns true in the
- * command. */
-static bool detach_collector(void) {
+static int resume_at(void *place) {
+    longjmp(*(jmp_buf *)place, 1);
+}
+
+/* A child that sends no signal at its exit is passed over by wait. libc's clone, unlike the system
+ * call, keeps libc's idea of the pid right; the child then jumps back to its copy of our stack. */
+static NOINLINE pid_t fork_unseen(void) {
+    _Alignas(16) char stack[16384];
+    jmp_buf place;
+    return setjmp(place) ? 0 : clone(resume_at, stack + sizeof stack, 0, &place);
+}
+
+pid_t launch_fork_detached(void) {
+    if (getpid() == 1) /* which adopts every orphan */
+        return fork_unseen();
     pid_t middle = fork();
-    if (middle > 0) {
+    if (middle > 0)
         waitpid(middle, NULL, 0);
-        return true;
-    }
-    pid_t collector = middle < 0 ? -1 : fork();
-    if (collector < 0)
+    if (middle)
+        return middle;
+    pid_t child = fork();
+    if (child < 0)
         fail(STATUS_CANNOT_RECORD, "cannot start the collector");
-    if (collector > 0)
+    if (child)
         _exit(0);
-    return false;
+    return 0;
+}
+
+/* Returns true in the command. */
+static bool detach_collector(void) {
+    pid_t result = launch_fork_detached();
+    if (result < 0)
+        fail(STATUS_CANNOT_RECORD, "cannot start the collector");
+    return result;
 }
 
 void launch_prepare(struct launch *launch, const struct listener_address *address) {
@@ -114,6 +149,7 @@ void launch_prepare(struct launch *launch, const struct listener_address *addres
     *launch = (struct launch){pid, go[1], failure[0]};
     /* A pipe that we held open would keep its reader waiting after the program had closed it. */
     close_all_but((int[]){go[1], failure[0], report_fd, sending.in_fd, sending.out_fd}, 5);
+    lock_agent_folder();
 }
 
 int launch_release(struct launch *launch) {
@@ -122,6 +158,8 @@ int launch_release(struct launch *launch) {
         error = errno;
     close(launch->go_fd);
     close(launch->failure_fd);
+    if (error)
+        leftovers_close();
     return error;
 }
 

@@ -17,6 +17,10 @@ void launch_prepare(struct launch *launch, const struct listener_address *addres
 /* Lets the command exec. Returns 0, or the errno of its failure. */
 int launch_release(struct launch *launch);
 
+/* Forks a process that the caller's waits will never see, so that the command has no child that it
+ * does not know of. Returns 0 in that process, -1 on failure, and otherwise a positive number. */
+pid_t launch_fork_detached(void);
+
 /* What a shell would exit with for that errno. */
 int launch_failure_status(int error);
 

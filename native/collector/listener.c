@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "images.h"
+#include "leftovers.h"
 #include "packets.h"
 #include "segment.h"
 
@@ -136,6 +137,7 @@ void listener_open(const struct listener_address *address) {
     /* Without it, only children in other network namespaces are missed, and they become gaps. */
     if ((path_is_ours = listen_on(&sockets[1], new_socket(), false)))
         report("socket %s", own.path);
+    leftovers_add(own.path, false);
     spare_fd = dup(sockets[0].fd);
 }
 

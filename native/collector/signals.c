@@ -15,6 +15,7 @@
 /* How long to wait for the witness, and how much earlier its word may have come. */
 #define DELAY_NS (50 * MILLISECOND_NS)
 #define SAME_SIGNAL_NS (2 * SECOND_NS)
+#define FIRST_QUEUED 32
 #define WITNESS_NAME "ft-witness"
 
 uint64_t signals_terminated_at, signals_interrupted_at;
@@ -23,14 +24,18 @@ static pid_t command, witness, group;
 static struct watch own_signals, testimony;
 static uint64_t received_at[NSIG], witnessed_at[NSIG];
 static bool from_stand_in[NSIG];
+/* Real-time signals are queued, so there each one counts. */
+static uint32_t received[NSIG], witnessed[NSIG];
 static uint64_t stand_in_stopped_at;
 
 static void note(uint64_t *times, uint32_t signal) {
     uint64_t now = now_ns();
-    if (signal >= NSIG || signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ)
+    if (signal >= NSIG || signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ ||
+        signal == SIGXCPU)
         return; /* these are about the collector itself */
     if (times == witnessed_at || !times[signal])
         times[signal] = now;
+    (times == witnessed_at ? witnessed : received)[signal]++;
     if (signal == SIGTERM || signal == SIGHUP)
         signals_terminated_at = now;
     if (signal == SIGTERM || signal == SIGHUP || signal == SIGINT || signal == SIGQUIT)
@@ -111,12 +116,14 @@ uint64_t signals_forward(void) {
             next = MIN(next, at + DELAY_NS);
         } else if (at) {
             bool to_group = witnessed_at[signal] && witnessed_at[signal] + SAME_SIGNAL_NS > at;
-            if (command && !options.background && !(to_group && getpgid(command) == group))
+            uint32_t had = to_group && getpgid(command) == group ? MAX(witnessed[signal], 1) : 0;
+            uint32_t count = signal >= FIRST_QUEUED ? received[signal] : 1;
+            for (; command && !options.background && count > had; count--)
                 kill(command, signal);
             /* The stand-in passes each signal on once, so its next one is another. */
             if (from_stand_in[signal])
-                witnessed_at[signal] = 0;
-            received_at[signal] = from_stand_in[signal] = 0;
+                witnessed_at[signal] = witnessed[signal] = 0;
+            received_at[signal] = received[signal] = from_stand_in[signal] = 0;
         }
     }
     return next;

@@ -13,6 +13,7 @@
 #include "notices.h"
 #include "options.h"
 #include "perf/perf.h"
+#include "questions.h"
 #include "signals.h"
 #include "trace.h"
 
@@ -130,5 +131,7 @@ const struct waiting *waiting_poll(bool recording) {
         ;
     state.descendants_alive = false;
     poll_strangers();
+    if (questions_init_is_ending)
+        state = (struct waiting){.command_ended_at = now_ns()};
     return &state;
 }

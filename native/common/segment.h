@@ -22,8 +22,12 @@ enum {
     CONFIG_FOLLOW_EXEC = 2,
     CONFIG_HEAP = 4,
     CONFIG_EVENTS = 8,
-    CONFIG_TICKS = 16, /* events are stamped with the CPU's counter */
+    CONFIG_TICKS = 16,   /* events are stamped with the CPU's counter */
+    CONFIG_IS_INIT = 32, /* the command is pid 1, and the collector its child */
 };
+
+/* What an agent waits for: see agent/process/questions.h. The answer takes the question's place. */
+enum { QUESTION_FILTERS = 1, QUESTION_EXEC, QUESTION_END, ANSWERED = 1 << 30 };
 
 /* A bit of the socket's mode, the sticky one: the rules in the environment are out of date. */
 #define SOCKET_RULES_CHANGED 01000
@@ -68,6 +72,7 @@ enum {
     X(GONE, "gone")                               \
     X(NOT_PORTED, "not-ported")                   \
     X(OLD_KERNEL, "old-kernel")                   \
+    X(UNSEEN_FORK, "unseen-fork")                 \
     X(NO_SHARED_FILE, "no-shared-file")
 
 enum cause {
@@ -131,6 +136,7 @@ struct segment {
     uint8_t rules_changed; /* by the collector: those in the environment are out of date */
     uint8_t has_lttng;
     uint8_t is_narrow; /* a 32-bit process, which writes a counter's halves one after the other */
+    uint32_t question;
 
     /* Read on every allocation, so kept off the cache lines that every batch writes. */
     _Alignas(64) uint64_t peak_epoch;

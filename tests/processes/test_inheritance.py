@@ -5,6 +5,7 @@ import resource
 import signal
 
 import pytest
+from support.lab import FORKTAIL
 
 MODES = pytest.mark.parametrize("flags", [["-q"], ["-q", "--background"]], ids=["plain", "bg"])
 
@@ -55,6 +56,16 @@ def test_signal_state_umask_and_limits(lab, flags, unusual):
     run = lab.record(*command, flags=flags, **options)
 
     assert (run.status, run.stdout) == (0, lab.run(*command, **options).stdout)
+
+
+@MODES
+@pytest.mark.parametrize("trap", ["PIPE", "XFSZ"])
+def test_signals_that_python_ignores_too(lab, flags, trap):
+    shell = ["sh", "-c", f'trap "" {trap}; "$@"; exit', "sh"]
+    command = ["grep", "SigIgn", "/proc/self/status"]
+    recorded = lab.run(*shell, FORKTAIL, "record", "--heap", *flags, "--", *command)
+
+    assert recorded.stdout == lab.run(*shell, *command).stdout != lab.run(*command).stdout
 
 
 @MODES

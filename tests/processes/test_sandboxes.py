@@ -46,7 +46,7 @@ CASES = {
     "allow-list": (f"seccomp allow-list {ALL}", ["seccomp"] * 3),
     "deny-list": (f"seccomp deny-list {ALL}", ["seccomp", "seccomp", "lost"]),
     "errno": (f"seccomp errno {ALL}", ["seccomp", "seccomp", "lost"]),
-    "harmless": (f"seccomp harmless {ALL}", ["lost", "seccomp", "lost"]),
+    "harmless": (f"seccomp harmless {ALL}", ["lost"] * 3),
     "strict": ("hold 9 seccomp strict leak 103 end exit-thread 3", ["seccomp"]),
     "ulimit-f": (f"ulimit -f 0 {ALL}", ["file-size-limit"] * 3),
     "ulimit-n": (f"ulimit -n 4 {ALL}", ["descriptor-limit"] * 3),

@@ -1,14 +1,17 @@
 """When a recording ends, and what signals do to it."""
 
 import os
+import select
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from processes.tools import children, ending, owners, state
-from support.lab import wait_until
+from processes.tools import Live, children, ending, owners, state
+from support.lab import FORKTAIL, wait_until
 
 import forktail
+from forktail.installation import COLLECTOR, native_file
 
 LINGERS = "detach [ setsid leak 101 create ready close-each await go ] await ready end exit 3"
 
@@ -93,6 +96,24 @@ def test_a_signal_to_the_group_does_not_hide_the_next_to_forktail(build, launch)
     assert live.finish().stdout == ""
 
 
+@pytest.mark.parametrize("front", [FORKTAIL, native_file(COLLECTOR)], ids=["cli", "kit"])
+def test_rarer_signals_are_forwarded_too(lab, build, front):
+    argv = [front, *["record"] * (front == FORKTAIL), "-q", "--heap", build("processes/signals.c")]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    live = Live(subprocess.Popen(lab.argv(*argv), process_group=0, **lab.options(**pipes)), None)
+    pid = int(live.line())
+    try:
+        for number, name in (signal.SIGPWR, "PWR"), (signal.SIGABRT, "ABRT"), (40, "RT"):
+            for send in (os.kill, os.killpg):
+                send(live.process.pid, number)
+                os.kill(live.process.pid, signal.SIGWINCH)
+                assert select.select([live.process.stdout], [], [], 20)[0]
+                assert {live.line(), live.line()} == {name, "WINCH"}
+    finally:
+        os.kill(pid, signal.SIGRTMIN)
+    assert (live.finish().stdout, live.process.returncode) == ("", 0)
+
+
 def test_background_keeps_the_pid_and_follows_daemons(lab, launch, steps, witness):
     script = "leak 101 fork [ detach [ close-each await go leak 102 ] ] end exit 3"
     live = launch(*steps(script), flags=["-q", "--background"], env=witness)
@@ -120,3 +141,45 @@ def test_nothing_is_left_behind(lab, launch, victim):
 
     wait_until(lambda: not any(map(state, processes)))
     assert not socket.exists()
+
+
+def test_the_next_run_removes_what_a_kill_of_both_has_left(lab, launch):
+    runs = [launch("sh", "-c", 'echo "$FORKTAIL_AGENT"; read line') for _ in range(3)]
+    sockets = [Path(live.line().split(";")[6]) for live in runs]
+    sockets[1].unlink()
+    sockets[1].symlink_to(sockets[2])
+    for live in runs[:2]:
+        collector = live.collector()
+        live.process.kill()
+        live.process.wait()
+        os.kill(collector, signal.SIGKILL)
+        live.finish()
+        wait_until(lambda collector=collector: not state(collector))
+    lab.record("true")
+
+    try:
+        assert [os.path.lexists(socket) for socket in sockets] == [False, True, True]
+        assert [(live.path / "control").exists() for live in runs] == [False, False, True]
+    finally:
+        sockets[1].unlink()
+    assert runs[2].finish().gap_codes() == []
+
+
+def test_a_slow_child_of_daemon_is_waited_for(lab, launch, steps):
+    """In the background, as before Linux 3.4, orphans do not come to the collector."""
+    script = "late-children " * 20 + "daemon leak 101"
+    live = launch(*steps(script), flags=["-q", "--background"], env={"FORKTAIL_NO_PERF": "1"})
+    run = live.finish()
+    wait_until(lambda: forktail.open(live.path).ended_by)
+
+    assert (run.sizes("lost"), run.gap_codes()) == ({101: 1}, [])
+
+
+def test_a_daemon_that_outlives_its_recording_passes_no_agent_on(lab, launch, steps):
+    live = launch(*steps("say ready await go exec other env"))
+    live.line()
+    forktail.control(live.path, "stop")
+    (lab.folder / "go").touch()
+
+    names = {line.partition("=")[0] for line in live.finish().stdout.splitlines()}
+    assert "PATH" in names and not names & {"LD_PRELOAD", "FORKTAIL_AGENT"}

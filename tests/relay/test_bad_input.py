@@ -223,7 +223,7 @@ def test_a_sender_that_cannot_be_written_holds_up_no_other(new_relay, send):
     small = send(relay.address, *TRACE)
     small.tell("tick 100").finish()
     assert_whole(relay.path(small), 100)
-    assert "are lost" in large.finish().stderr
+    assert "are kept in" in large.finish().stderr
     wait_until(lambda: relay.log.count("File too large") == 1)
 
 

@@ -68,6 +68,7 @@ def test_every_leak_arrives_by_the_command_that_is_given(
     assert "holds nothing to send" in paste(lab, run.stderr).stderr
 
 
+@pytest.mark.slow
 def test_it_joins_a_copy_that_the_relay_has_lost_track_of(lab, cut_off):
     relay, sender = cut_off(*HASTY)
     relay.path(sender).rename(moved := lab.folder / "moved")

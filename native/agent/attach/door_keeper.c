@@ -3,6 +3,7 @@
 #include "arch/stubs.h"
 #include "attach.h"
 #include "base/arena.h"
+#include "base/sandbox.h"
 #include "base/sys.h"
 #include "elf/poke.h"
 #include "process/image.h"
@@ -67,6 +68,7 @@ static void wait_for_collector(void) {
 void door_serve(void) {
     struct door_call *call = &forktail_door.call;
     uint64_t token = forktail_door.token ? forktail_door.token : forktail_door.unfinished;
+    sandbox_set_doubt(NULL); /* the collector has looked, and could not answer now */
     pokes_list_in(call);
     call->cause = obey(call);
     call->has_copy = image->copy;

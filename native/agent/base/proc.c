@@ -70,12 +70,28 @@ int proc_read_status(const char *path, struct proc_status *status) {
         else if ((value = text_after(line, "Seccomp:"))) /* the only witness before Linux 5.9 */
             status->seccomp_filters = text_number(&value, 10) != 0;
         else if ((value = text_after(line, "Seccomp_filters:")))
-            status->seccomp_filters = text_number(&value, 10);
+            status->seccomp_filters = text_number(&value, 10), status->counts_filters = true;
         else if (text_after(line, "Cpus_allowed:"))
             break;
     }
     lines_close(&lines);
     return lines.error;
+}
+
+void proc_each_thread(void (*visit)(int tid)) {
+    enum { SIZE_AT = 16, NAME_AT = 19 }; /* in a linux_dirent64 */
+    _Alignas(8) char entries[512];
+    int fd = sys_open("/proc/self/task");
+    if (fd < 0)
+        return;
+    for (long size; (size = SYS(getdents64, fd, entries, sizeof entries)) > 0;) {
+        for (char *at = entries; at < entries + size; at += *(uint16_t *)(at + SIZE_AT)) {
+            const char *name = at + NAME_AT;
+            if (*name != '.')
+                visit(text_number(&name, 10));
+        }
+    }
+    SYS(close, fd);
 }
 
 bool proc_has_execed(void) {

@@ -24,6 +24,7 @@ struct proc_status {
     long descriptor_room;
     long seccomp_filters;
     uint64_t rss;
+    bool counts_filters; /* before Linux 5.9, any number of them is given as 1 */
     bool swapped;
     bool dead;
     bool traced;
@@ -32,6 +33,8 @@ struct proc_status {
 
 /* Returns 0 or -errno. */
 int proc_read_status(const char *path, struct proc_status *status);
+
+void proc_each_thread(void (*visit)(int tid));
 
 /* Whether this process has made an exec since its fork. False if there is no telling. */
 bool proc_has_execed(void);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <time.h>
 
+#include "arch/stubs.h"
 #include "sandbox.h"
 #include "text.h"
 
@@ -12,6 +13,8 @@ enum { CLOCK_GETTIME64 = 403, CLOCK_NANOSLEEP64 = 407 };
 size_t page_size = 4096;
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f) {
+    if (unlikely(PEEK(sandbox_doubt)))
+        sandbox_resolve_doubt();
     if (unlikely(sandbox_active()) && !sandbox_allows(number, (long[]){a, b, c, d, e, f}))
         return -EPERM;
     return arch_syscall(number, a, b, c, d, e, f);
@@ -101,6 +104,17 @@ uint64_t sys_block_signals(void) {
 
 void sys_set_signal_mask(uint64_t mask) {
     SYS(rt_sigprocmask, SIG_SETMASK, &mask, NULL, 8);
+}
+
+long sys_handle_signal(int signal, void (*handler)(int, siginfo_t *, void *)) {
+    enum { HAS_RESTORER = 0x04000000 };
+    struct {
+        void (*handler)(int, siginfo_t *, void *);
+        unsigned long flags;
+        void (*restorer)(void);
+        uint32_t mask[2];
+    } action = {handler, SA_SIGINFO | HAS_RESTORER, arch_signal_return, {~0u, ~0u}};
+    return SYS(rt_sigaction, signal, &action, NULL, 8);
 }
 
 bool lock_take(struct lock *lock, uint64_t patience_ns) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <errno.h>
+#include <signal.h>
 
 #include "arch.h"
 
@@ -60,6 +61,9 @@ bool sys_readable(uintptr_t address);
 /* Blocks every signal and returns the mask to put back. */
 uint64_t sys_block_signals(void);
 void sys_set_signal_mask(uint64_t mask);
+
+/* The handler runs with every signal blocked. */
+long sys_handle_signal(int signal, void (*handler)(int, siginfo_t *, void *));
 
 /* A lock that cannot deadlock: taking it fails if this thread has it already (a signal handler), or
  * if the holder does not let go in time (it died in a fork, or is stopped). */

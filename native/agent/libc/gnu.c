@@ -1,6 +1,7 @@
 #include "libc.h"
 
 #if !LIBC_IS_MUSL
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "elf/object.h"
@@ -31,5 +32,10 @@ bool libc_watch_exit(void (*handler)(int status, void *unused)) {
 
 void libc_watch_quick_exit(void (*handler)(void)) {
     NEXT(__cxa_at_quick_exit)(handler, NULL);
+}
+
+/* Despite its name, it is exit's own routine. */
+void libc_flush_at_exit(void) {
+    NEXT(fcloseall)();
 }
 #endif

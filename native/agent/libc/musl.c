@@ -2,6 +2,7 @@
 
 #if LIBC_IS_MUSL
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,5 +35,9 @@ bool libc_watch_exit(void (*handler)(int status, void *unused)) {
 
 void libc_watch_quick_exit(void (*handler)(void)) {
     at_quick_exit(handler);
+}
+
+void libc_flush_at_exit(void) {
+    fflush(NULL);
 }
 #endif

@@ -1,5 +1,6 @@
 /* Starting children and learning how they ended. The kernel tells the collector of both where perf
  * events are allowed, but it gives neither arguments nor exit statuses. */
+#include <sched.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +44,7 @@ EXPORT pid_t _Fork(void) {
 void *route_vfork(const uintptr_t *arguments) {
     (void)arguments;
     image_begin();
+    image->has_lent_memory = true;
     emit_before_vfork();
     return NEXT(vfork);
 }
@@ -51,6 +53,7 @@ void *route_clone(const uintptr_t *arguments) {
     static void *real;
     image_begin();
     image->has_forked = true;
+    image->has_lent_memory |= (arguments[2] & CLONE_VM) != 0;
     void *wrapper = raw_fork_for_clone(arguments);
     return wrapper ? wrapper : next_function(&real, "clone");
 }
@@ -64,6 +67,8 @@ static int spawn_with(__typeof__(posix_spawn) *real, pid_t *pid, const char *pat
     uint64_t before = sys_now_ns();
     pid_t child = 0;
     int error = real(&child, path, actions, attributes, argv, passage_build(&passage, room));
+    if (error == E2BIG && passage_lighten(&passage))
+        error = real(&child, path, actions, attributes, argv, passage_build(&passage, room));
     passage_release(&passage, room);
     if (!error && pid)
         *pid = child;
@@ -101,6 +106,9 @@ static struct stand_in stand_in_begin(void) {
     bool heard = image_can_tell();
     struct stand_in stand_in = {environ, NULL};
     struct passage passage = passage_plan(stand_in.original, true);
+    /* There is no second try here. Linux allows a quarter of the stack's limit for all strings. */
+    if (passage.filters.text_bytes > sys_limit(RLIMIT_STACK) / 8)
+        passage_lighten(&passage);
     /* We never learn the shell's pid, and without perf events nobody else would tell of it. */
     if (passage.preload && sys_limit(RLIMIT_FSIZE) < SEGMENT_FIRST_WINDOW)
         passage.cause = CAUSE_FILE_SIZE_LIMIT;

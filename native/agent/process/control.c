@@ -11,28 +11,33 @@
 #include "elf/object.h"
 #include "ending.h"
 #include "image.h"
+#include "questions.h"
 #include "raw_forks.h"
 #include "scan/memory.h"
 #include "tracing/emit.h"
 
 int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
 
-/* Connects first, while that is still allowed. A vfork child's filter is not its parent's. */
+/* Connects first, while that is still allowed. */
 static struct sandbox_filter *before_filter(bool strict, long program) {
+    sandbox_set_doubt(NULL); /* the filter that was expected comes through libc */
     image_begin();
     long pid = SYS(getpid);
-    if (pid > 0 && image->pid && pid != image->pid)
+    int vfork_child = pid > 0 && image->pid && pid != image->pid ? pid : 0;
+    if (!strict)
+        return sandbox_add((const void *)program, vfork_child);
+    if (vfork_child) /* it can neither exec nor call _exit */
         return NULL;
-    if (strict) /* which also forbids the CPU's counter */
-        emit_lose_clock();
-    return strict ? sandbox_add_strict() : sandbox_add((const void *)program);
+    emit_lose_clock(); /* strict mode also forbids the CPU's counter */
+    return sandbox_add_strict();
 }
 
 static void after_filter(struct sandbox_filter *filter, bool installed) {
     if (!filter)
         return;
     sandbox_settle(filter, installed);
-    if (installed && image->connected) /* it stands unless a scan gets far enough to say more */
+    /* It stands unless a scan gets far enough to say more. */
+    if (installed && image->connected && !filter->vfork_child)
         POKE(segment->scan_cause, CAUSE_SECCOMP);
 }
 
@@ -45,6 +50,8 @@ static long control(long option, long a, long b, long c, long d) {
     after_filter(filter, result == 0);
     if (option == PR_SET_NAME && result == 0)
         image_renamed();
+    if (option == PR_SET_NO_NEW_PRIVS && result == 0)
+        questions_expect_filter();
     return result;
 }
 

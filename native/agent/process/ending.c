@@ -7,6 +7,8 @@
 #include "channel.h"
 #include "elf/object.h"
 #include "image.h"
+#include "libc/libc.h"
+#include "questions.h"
 #include "scan/scan.h"
 
 static bool has_last_handler;
@@ -15,21 +17,35 @@ static void post_status(int code) {
     image_post(NOTICE_STATUS, (code & 0xff) << 8, NULL, NULL);
 }
 
+/* All that exit has left to do is to flush the streams, which must not wait behind the collector.
+ */
 static void after_exit_handlers(int code, void *unused) {
     (void)unused;
     post_status(code);
-    if (has_last_handler)
-        scan_for_leaks((struct departure){.through = NEXT(exit)});
+    if (!has_last_handler)
+        return;
+    scan_for_leaks((struct departure){.through = NEXT(exit)});
+    if (questions_is_init()) {
+        libc_flush_at_exit();
+        questions_before_end(true);
+        NEXT(_exit)(code);
+    }
 }
 
 /* A handler that is registered late runs early. Destructors run after all of the program's. */
 __attribute__((destructor)) static void after_late_exit_handlers(void) {
-    if (!has_last_handler)
-        scan_for_leaks((struct departure){.through = NEXT(exit)});
+    if (has_last_handler)
+        return;
+    scan_for_leaks((struct departure){.through = NEXT(exit)});
+    if (questions_is_init()) {
+        libc_flush_at_exit();
+        questions_before_end(false);
+    }
 }
 
 static void after_quick_exit_handlers(void) {
     scan_for_leaks((struct departure){.through = NEXT(quick_exit)});
+    questions_before_end(true);
 }
 
 void ending_init(void) {
@@ -43,6 +59,7 @@ void ending_init(void) {
 void ending_now(int code) {
     post_status(code);
     scan_for_leaks((struct departure){0});
+    questions_before_end(true);
 }
 
 EXPORT void _exit(int code) {
@@ -53,14 +70,4 @@ EXPORT void _exit(int code) {
 
 EXPORT void _Exit(int code) {
     _exit(code);
-}
-
-/* glibc ends the calling process from inside, where no hook sees it. */
-EXPORT int daemon(int keep_folder, int keep_files) {
-    ending_now(0);
-    int result = NEXT(daemon)(keep_folder, keep_files);
-    if (image_is_mine())
-        scan_retract();
-    image_begin();
-    return result;
 }

@@ -10,6 +10,7 @@
 #include "image.h"
 
 #define PRELOAD "LD_PRELOAD="
+#define OVERFLOW_UID 65534
 
 static const char *agent_path;
 
@@ -36,17 +37,40 @@ static const char *after_our_entry(const char *list) {
 }
 
 static bool is_ours(const char *variable) {
-    return text_after(variable, PRELOAD) || text_after(variable, CONFIG_VARIABLE "=");
+    return text_after(variable, PRELOAD) || text_after(variable, CONFIG_VARIABLE "=") ||
+           text_after(variable, FILTER_VARIABLE);
 }
 
-/* The loader would complain aloud about an agent that it cannot read, and a filter that the next
- * agent does not know might kill it for connecting. */
-static enum cause obstacle(void) {
-    if (sandbox_active())
-        return CAUSE_SECCOMP;
-    if (text_after(agent_path, "/proc/") || SYS(faccessat, AT_FDCWD, agent_path, R_OK) < 0)
-        return CAUSE_AGENT_UNREADABLE;
-    return CAUSE_NONE;
+/* A cleaner may have removed the agent's folder from /tmp, and anybody may then make another. */
+static bool agent_is_in_place(void) {
+    arch_stat file;
+    long error =
+        text_after(agent_path, "/proc/") ? -ENOENT : SYS(faccessat, AT_FDCWD, agent_path, R_OK);
+    if (error || !text_contains(agent_path, "/forktail-agent-"))
+        return !error;
+    /* A user namespace shows the owner as root or as nobody. */
+    return sys_stat(agent_path, &file, AT_SYMLINK_NOFOLLOW) < 0 || file.st_uid == config.uid ||
+           !file.st_uid || file.st_uid == OVERFLOW_UID || file.st_uid == sys_user();
+}
+
+/* A closed segment may be only an ancestor's, and the socket may be only out of sight. */
+static bool recording_is_over(void) {
+    if (!segment || !LOAD(segment->closed))
+        return false;
+    image_begin();
+    return LOAD(segment->closed) && SYS(faccessat, AT_FDCWD, config.socket, F_OK) == -ENOENT;
+}
+
+/* The loader would complain aloud about an agent that it cannot read. A daemon that outlives its
+ * recording passes nothing on, so that no later program depends on the agent's file. */
+static enum cause obstacle(struct carried_filters *filters) {
+    if (recording_is_over())
+        return CAUSE_NO_COLLECTOR;
+    if (!agent_is_in_place())
+        return sandbox_allows(__NR_faccessat, (long[6]){AT_FDCWD, (long)agent_path, R_OK})
+                   ? CAUSE_AGENT_UNREADABLE
+                   : CAUSE_SECCOMP;
+    return carried_filters_plan(filters) ? CAUSE_NONE : CAUSE_SECCOMP;
 }
 
 struct passage passage_plan(char *const *envp, bool new_process) {
@@ -54,11 +78,13 @@ struct passage passage_plan(char *const *envp, bool new_process) {
     bool followed = image_is_followed();
     if (!config.variable)
         return passage;
-    size_t count = 0;
+    size_t count = 0, filter_count = 0;
     const char *list = NULL, *variable = NULL;
     for (; envp && envp[count]; count++) {
         if (text_after(envp[count], PRELOAD))
             list = envp[count] + strlen(PRELOAD); /* the loader takes the last */
+        else if (text_after(envp[count], FILTER_VARIABLE))
+            filter_count++;
         else if (!variable && is_ours(envp[count]))
             variable = envp[count];
     }
@@ -67,14 +93,27 @@ struct passage passage_plan(char *const *envp, bool new_process) {
 
     uint32_t needed = CONFIG_FOLLOW_EXEC | (new_process ? CONFIG_FOLLOW_FORK : 0);
     if (followed && (config.flags & needed) == needed) {
-        passage.cause = obstacle();
+        passage.cause = obstacle(&passage.filters);
         passage.preload = !passage.cause;
     }
+    if (!passage.preload)
+        passage.filters = (struct carried_filters){0};
     if (!passage.preload || !variable || !text_equal(variable, config.variable) || !list ||
-        !after_our_entry(list))
-        passage.room = (count + 3) * sizeof(char *) + sizeof PRELOAD + strlen(config.preload) + 1 +
-                       (list ? strlen(list) : 0);
+        !after_our_entry(list) || !passage.filters.are_inherited ||
+        passage.filters.count != filter_count)
+        passage.room = (count + 3 + passage.filters.count) * sizeof(char *) + sizeof PRELOAD +
+                       strlen(config.preload) + 1 + (list ? strlen(list) : 0) +
+                       passage.filters.text_bytes;
     return passage;
+}
+
+bool passage_lighten(struct passage *passage) {
+    if (!passage->preload || !passage->room)
+        return false;
+    passage->cause = passage->filters.count ? CAUSE_SECCOMP : CAUSE_NONE;
+    passage->preload = false;
+    passage->filters = (struct carried_filters){0};
+    return true;
 }
 
 /* Ours goes first, so that an allocator which the program preloads is behind the hooks. */
@@ -96,22 +135,25 @@ static void add_preloads(struct text *text, bool with_ours, const char *list) {
 char *const *passage_build(const struct passage *passage, void *room) {
     if (!passage->room || !room)
         return passage->envp;
+    size_t added = 3 + passage->filters.count;
     char **copy = room, **end = (char **)((char *)room + passage->room);
     const char *list = "";
     /* The bound matters only if another thread is changing the environment. */
-    for (char *const *variable = passage->envp; variable && *variable && copy + 4 < end; variable++)
+    for (char *const *variable = passage->envp; variable && *variable && copy + added + 1 < end;
+         variable++)
         if (!is_ours(*variable))
             *copy++ = *variable;
         else if (text_after(*variable, PRELOAD))
             list = *variable + strlen(PRELOAD);
 
-    struct text text = {(char *)(copy + 3), (char *)end - (char *)(copy + 3), 0};
+    struct text text = {(char *)(copy + added), (char *)end - (char *)(copy + added), 0};
     add_preloads(&text, passage->preload, list);
     if (text.length > strlen(PRELOAD))
         *copy++ = text.bytes;
     if (passage->preload)
         *copy++ = (char *)config.variable;
-    *copy = NULL;
+    text_add_field(&text, "");
+    *carried_filters_write(&passage->filters, &text, copy) = NULL;
     return room;
 }
 

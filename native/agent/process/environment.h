@@ -2,13 +2,15 @@
  * Changes no state, so it is safe in a vfork child, in a signal handler and under threads. */
 #pragma once
 
+#include "carried_filters.h"
 #include "segment.h"
 
 struct passage {
     char *const *envp;
     bool preload;     /* whether the next program is to get the agent */
     enum cause cause; /* if not, why; none if that is what the user asked for */
-    size_t room;      /* bytes needed for a changed copy; 0 if `envp` will do as it is */
+    struct carried_filters filters;
+    size_t room; /* bytes needed for a changed copy; 0 if `envp` will do as it is */
 };
 
 /* Call once, at the start. */
@@ -16,6 +18,10 @@ void passage_init(void);
 
 /* `new_process` is for the spawn functions, which fork as well. */
 struct passage passage_plan(char *const *envp, bool new_process);
+
+/* After E2BIG, which our variables may have caused: changes the plan to do without them, in the
+ * same room. False if it had none. */
+bool passage_lighten(struct passage *passage);
 
 char *const *passage_build(const struct passage *passage, void *room);
 

@@ -9,6 +9,7 @@
 #include "elf/object.h"
 #include "environment.h"
 #include "image.h"
+#include "questions.h"
 #include "scan/scan.h"
 
 enum lookup { BY_PATH, BY_SEARCH, BY_DESCRIPTOR, BY_FOLDER };
@@ -49,9 +50,15 @@ static int execute(struct target target, char *const argv[], char *const envp[])
         if ((mine = image_is_mine()))
             STORE(segment->leaving, 1);
         scan_for_leaks((struct departure){NULL, target.path, argv, envp});
+        questions_before_exec();
     }
     void *room = PASSAGE_ROOM(passage);
     int result = call_libc(target, argv, passage_build(&passage, room));
+    if (errno == E2BIG && passage_lighten(&passage)) {
+        image_post(NOTICE_EXEC_FAILED, 0, NULL, NULL);
+        image_post(NOTICE_EXEC, passage.cause, target.path, argv);
+        result = call_libc(target, argv, passage_build(&passage, room));
+    }
     passage_release(&passage, room);
     if (mine) {
         scan_retract();

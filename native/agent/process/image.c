@@ -9,6 +9,7 @@
 #include "base/proc.h"
 #include "base/sandbox.h"
 #include "base/startup.h"
+#include "carried_filters.h"
 #include "config.h"
 #include "elf/detour.h"
 #include "ending.h"
@@ -41,8 +42,10 @@ bool image_knows_its_filters(long count) {
 
 static bool filters_are_known(void) {
     struct proc_status status;
-    return proc_read_status(PROC_SELF "status", &status) < 0 ||
-           image_knows_its_filters(status.seccomp_filters);
+    if (proc_read_status(PROC_SELF "status", &status) < 0)
+        return true;
+    carried_filters_confirm(status.seccomp_filters);
+    return image_knows_its_filters(status.seccomp_filters);
 }
 
 static void start_recording(void) {
@@ -135,7 +138,11 @@ static enum cause connect_and_start(const struct identity *identity) {
 }
 
 static void begin_from_environment(void) {
-    if (!config_init(startup.envp) || !filters_are_known() || !take_page(false))
+    if (!config_init(startup.envp))
+        return;
+    if (!carried_filters_adopt(startup.envp))
+        sandbox_add_strict();
+    if (!filters_are_known() || !take_page(false))
         return;
     struct identity identity;
     identify(&identity, false);
@@ -265,6 +272,10 @@ void image_post(enum notice_type type, int value, const char *first, char *const
     if (pid < 0 &&
         type != NOTICE_STATUS) /* forbidden by a filter; the parent will give the status */
         pid = image->pid;
+    /* Where the page is not wiped, the child of an inline fork has passed for its parent. */
+    if (!image_is_wiped_by_kernel && !image->has_lent_memory && image->connected && pid > 0 &&
+        pid != image->pid && !channel_pids_differ)
+        channel_post(NOTICE_UNRECORDED, pid, CAUSE_UNSEEN_FORK, 0, NULL, NULL);
     /* A child that has not begun borrows its parent's segment, while its pid makes sense there. */
     bool borrows = !LOAD(image->ticket);
     if (borrows && !channel_pids_differ && SYS(getppid) == ancestor_pid &&

@@ -24,6 +24,7 @@ struct image {
     bool is_copy; /* this process was made only to be scanned */
     int copy;     /* the pid of such a child, until it is reaped */
     bool has_forked;
+    bool has_lent_memory; /* to a child that has a pid of its own, as by vfork */
     bool scanning;
     bool missed_calls; /* to the allocator, while not recording */
     struct lock lock;

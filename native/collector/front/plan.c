@@ -190,7 +190,7 @@ void plan_make(struct words *plan) {
     if (trace)
         add_tracing(plan);
     add_destination(plan);
-    if (heap || trace)
+    if (heap || trace || (request.background && getpid() == 1)) /* to wait for us at its exit */
         add_text(plan, "preload", staging_preload(*plan->items, !*request.command));
     add_number(plan, "heap-sample", request.heap_sample);
     bool selects_in_agent = add_selectors(plan);

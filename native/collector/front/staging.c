@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/time.h>
 
 #include "segment.h"
 #include "stub.h"
@@ -114,6 +115,7 @@ static bool fill(const char *top, const char *name, const struct abi *other) {
     own_folder(formatted("%s/%s", top, name));
     if (other && access(path, F_OK))
         write_whole(path, stub, stub_make(stub, *other));
+    utimes(path, NULL);
     return (!other && !link(formatted("%s/" AGENT_FILE, top), path)) || !access(path, F_OK);
 }
 
@@ -121,6 +123,7 @@ static bool stage(const char *top, bool with_choice) {
     char *path = formatted("%s/" AGENT_FILE, top);
     bool is_done =
         own_folder(top) && (!access(path, F_OK) || write_whole(path, agent.bytes, agent.size));
+    utimes(path, NULL); /* for cleaners of /tmp, which go by age */
     if (!is_done || !with_choice)
         return is_done;
     for (struct glibc *each = glibcs; each < glibcs + glibc_count; each++)

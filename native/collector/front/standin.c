@@ -13,10 +13,19 @@
 #include "launch.h"
 #include "session.h"
 
-/* The first four end an attach. */
-static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-                                SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGCONT};
 static bool was_interrupted;
+
+/* To a command, all but those that are about this process itself. An attach ends at four. */
+static bool is_forwarded(int number) {
+    static const int own[] = {SIGKILL, SIGSTOP, SIGCHLD, SIGPIPE, SIGXFSZ, SIGXCPU,
+                              SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS,  SIGFPE,  SIGILL};
+    if (!*request.command)
+        return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (number == own[i])
+            return false;
+    return true;
+}
 
 static _Noreturn void give_up(void) {
     const char *cause = strerror(errno);
@@ -100,11 +109,12 @@ static void split(struct words *plan, int reports) {
     sigset_t blocked, before;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGCHLD);
-    for (size_t i = 0; i < (*request.command ? COUNT_OF(forwarded) : 4); i++) {
+    for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
-        sigaction(forwarded[i], NULL, &action);
-        if (action.sa_handler != SIG_IGN || (!*request.command && forwarded[i] != SIGHUP))
-            sigaddset(&blocked, forwarded[i]);
+        if (!is_forwarded(number) || sigaction(number, NULL, &action))
+            continue;
+        if (action.sa_handler != SIG_IGN || (!*request.command && number != SIGHUP))
+            sigaddset(&blocked, number);
     }
     words_add(plan, formatted("--stand-in=%d", getpid()));
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -119,17 +129,14 @@ static void split(struct words *plan, int reports) {
 
 /* This pid goes to the command, so it is a detached process that listens. */
 static void move_to_background(struct words *plan, int reports) {
-    pid_t middle = fork();
-    if (middle < 0)
+    pid_t result = launch_fork_detached();
+    if (result < 0)
         give_up();
-    if (middle) {
-        waitpid(middle, NULL, 0);
+    if (result) {
         words_add(plan, "--background");
         return;
     }
     setsid();
-    if (fork())
-        _exit(0);
     for (const int *number = (int[]){SIGHUP, SIGTERM, SIGPIPE, 0}; *number; number++)
         signal(*number, SIG_IGN); /* a service manager sends them to everybody */
     close_all_but((int[]){STDERR_FILENO, reports}, 2);

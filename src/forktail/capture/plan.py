@@ -44,6 +44,7 @@ class Plan:
     duration: float | None = None
     wait_timeout: float | None = None
     destination: Destination | None = None
+    background: bool = False
 
     @property
     def _by_default(self) -> bool:
@@ -128,7 +129,9 @@ class Plan:
         arguments += [f"--sample-buffer={self.sample_buffer}"] if self.sample_buffer else []
         arguments += self.tracing.collector_arguments() if self.records_trace else []
         arguments += self.destination.collector_arguments() if self.destination else []
-        arguments += [f"--preload={stage_agent()}"] if self.needs_agent else []
+        # The exit of pid 1 kills the collector, so an agent must be there to wait for it.
+        preloads = self.needs_agent or (self.background and os.getpid() == 1)
+        arguments += [f"--preload={stage_agent()}"] if preloads else []
         arguments += [f"--heap-sample={self.heap_sample}"] if self.heap_sample else []
         arguments += [f"--only={selector}" for selector in self.only]
         arguments += [f"--skip={selector}" for selector in self.skip]

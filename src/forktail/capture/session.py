@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
 import os
 import signal
 import subprocess
@@ -16,6 +17,8 @@ from forktail.capture.plan import Plan
 from forktail.errors import LaunchError
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
+_IGNORED_BY_PYTHON = frozenset({signal.SIGPIPE, signal.SIGXFSZ})
+_SHELLS = frozenset({"sh", "dash", "bash", "busybox", "zsh", "ksh93", "mksh"})
 
 
 class Probes(Protocol):
@@ -69,9 +72,10 @@ class Session:
             if stand_in:
                 os.set_inheritable(self._write_end, True)
                 argv = self._argv(f"--stand-in={os.getpid()}")
+                restore = functools.partial(_restore_signals, _found_ignored())
                 # With a preexec_fn it forks; posix_spawn would leave libc's own signals ignored.
                 self._collector = subprocess.Popen(
-                    argv, close_fds=False, preexec_fn=_restore_signals, **popen
+                    argv, close_fds=False, preexec_fn=restore, restore_signals=False, **popen
                 )
             else:
                 self._collector = subprocess.Popen(
@@ -87,7 +91,7 @@ class Session:
         """Replaces this process with the command. A fork of it calls `listen`."""
         os.set_inheritable(self._write_end, True)
         argv = self._argv("--background")
-        _restore_signals()
+        _restore_signals(_found_ignored())
         os.execve(argv[0], argv, environment)
 
     def listen(self) -> None:
@@ -181,9 +185,20 @@ class Session:
         return LaunchError(message, status)
 
 
-def _restore_signals() -> None:
-    """Python ignores these two, and keeps no record of how it found them."""
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+def _found_ignored() -> set[int]:
+    """Python ignores two signals, and keeps no record of how it found them. But a shell hands down
+    what it ignores, and systemd starts a service with SIGPIPE ignored unless told otherwise."""
+    if os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid()):
+        return {signal.SIGPIPE}
+    with contextlib.suppress(OSError, LaunchError):
+        if os.path.basename(os.readlink(f"/proc/{os.getppid()}/exe")) in _SHELLS:
+            mask = int(targets.process_status(os.getppid())["SigIgn"], 16)
+            return {number for number in _IGNORED_BY_PYTHON if mask >> (number - 1) & 1}
+    return set()
+
+
+def _restore_signals(ignored: set[int]) -> None:
+    for number in _IGNORED_BY_PYTHON - ignored:
         signal.signal(number, signal.SIG_DFL)
 
 

@@ -85,6 +85,7 @@ def _fill(folder: str, files: dict[str, bytes]) -> None:
     for name, content in files.items():
         path = os.path.join(folder, name, AGENT)
         if os.path.isfile(path) and os.path.getsize(path) == len(content):
+            os.utime(path)  # for cleaners of /tmp, which go by age
             continue
         parts = name.split("/")
         for depth in range(1, len(parts) + 1):

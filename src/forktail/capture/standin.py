@@ -5,23 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import sys
 from types import FrameType
 
 from forktail.capture.session import Session
 from forktail.capture.terminal import hand_terminal_to, in_foreground
 
-_FORWARDED = (
-    signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-    signal.SIGALRM,
-    signal.SIGWINCH,
-    signal.SIGTSTP,
-    signal.SIGCONT,
-)
+# All but those that are about this process itself.
+_FORWARDED = signal.valid_signals() - {
+    *(signal.SIGKILL, signal.SIGSTOP, signal.SIGCHLD, signal.SIGPIPE),
+    *(signal.SIGXFSZ, signal.SIGXCPU),
+    *(signal.SIGTTIN, signal.SIGTTOU, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL),
+}
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -105,15 +100,36 @@ def attach_until_interrupted(session: Session) -> None:
         end_recording(early[0], None)
 
 
-def move_to_background(session: Session, *, keep_stderr: bool) -> None:
-    """This pid goes to the command. Returns only in a detached process, which is to finish up."""
+def _fork_unseen() -> int:
+    """A child that sends no signal at its exit, and so is passed over by wait."""
+    import ctypes
+
+    clone = 120 if sys.maxsize < 1 << 32 else 56 if os.uname().machine == "x86_64" else 220
+    ctypes.pythonapi.PyOS_BeforeFork()
+    child: int = ctypes.PyDLL(None, use_errno=True).syscall(*map(ctypes.c_long, [clone] + [0] * 5))
+    (ctypes.pythonapi.PyOS_AfterFork_Parent if child else ctypes.pythonapi.PyOS_AfterFork_Child)()
+    if child < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return child
+
+
+def _fork_detached() -> bool:
+    """Returns True in a new process that the waits of this one will never see."""
+    if os.getpid() == 1:  # which adopts every orphan
+        return not _fork_unseen()
     if middle := os.fork():
         with contextlib.suppress(ChildProcessError):
             os.waitpid(middle, 0)
+    elif os.fork():
+        os._exit(0)
+    return not middle
+
+
+def move_to_background(session: Session, *, keep_stderr: bool) -> None:
+    """This pid goes to the command. Returns only in a detached process, which is to finish up."""
+    if not _fork_detached():
         session.become_collector(original_environment())
     os.setsid()
-    if os.fork():
-        os._exit(0)
     for number in (signal.SIGHUP, signal.SIGTERM):  # a service manager sends them to everybody
         signal.signal(number, signal.SIG_IGN)
     session.listen()

@@ -140,6 +140,7 @@ def _plan(given: dict[str, Any]) -> Plan:
         follow_exec=given["follow_exec"],
         duration=given["duration"],
         wait_timeout=0 if given["no_wait"] else given["wait_timeout"],
+        background=given["background"],
     )
     if given["host"] is not None and (given["to"] or given["background"]):
         raise click.UsageError(

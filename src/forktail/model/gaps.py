@@ -87,6 +87,10 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "its seccomp filter forbids, or may forbid, calls that the agent needs",
         f"run it without the filter, {_SKIP}",
     ),
+    "unseen-fork": (
+        "it was forked without libc, so what it allocated is counted as its parent's",
+        "use Linux 4.14 or later, and let the program call madvise",
+    ),
     "file-size-limit": ("its file size limit is under 256 KiB", "raise ulimit -f"),
     "descriptor-limit": ("it had no descriptors to spare", "raise ulimit -n"),
     "memory-limit": ("it had no memory to spare for the agent", "raise ulimit -v and ulimit -d"),
@@ -262,7 +266,8 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "cut-short": (
         "the recording has no end: it is still being made, the collector was killed or lost its "
         "relay, or the disk was full",
-        "wait for it; run forktail resume if its sender kept the rest; or record again",
+        "wait for it; run forktail resume if its sender kept the rest; or record again, and "
+        "without --background if the command was a container's pid 1",
     ),
     "unwritten": ("some events could not be written", "free disk space and record again"),
     "spool-full": (

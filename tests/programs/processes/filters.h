@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -50,6 +51,8 @@ static const int needed[] = {SYS_read,
 #endif
                              -1};
 static const int risky[] = {SYS_socket, SYS_memfd_create, SYS_ptrace, -1};
+/* Only the agent makes it, and then does as on a kernel that cannot wipe a page in a fork. */
+static const int dispensable[] = {SYS_madvise, -1};
 static const int irrelevant[] = {SYS_reboot, -1};
 
 static void install_list(const int *calls, unsigned listed, unsigned others, int by_prctl) {
@@ -67,6 +70,27 @@ static void install_list(const int *calls, unsigned listed, unsigned others, int
                    : !syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program));
 }
 
+/* As long as a filter may be, and it allows everything. */
+static void install_long(void) {
+    static struct sock_filter code[BPF_MAXINSNS];
+    for (unsigned i = 0; i < BPF_MAXINSNS; i++)
+        code[i] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_IMM, ~i);
+    code[BPF_MAXINSNS - 1] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){BPF_MAXINSNS, code}));
+}
+
+static void *confine_thread(void *calls) {
+    install_list(calls, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW, 0);
+    return NULL;
+}
+
+static void install_in_another_thread(const int *calls) {
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, confine_thread, (void *)calls));
+    pthread_join(thread, NULL);
+}
+
 static void install_filter(const char *kind) {
     if (!strcmp(kind, "allow-list"))
         install_list(needed, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS, 0);
@@ -76,6 +100,14 @@ static void install_filter(const char *kind) {
         install_list(risky, SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW, 0);
     else if (!strcmp(kind, "harmless"))
         install_list(irrelevant, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW, 1);
+    else if (!strcmp(kind, "dispensable"))
+        install_list(dispensable, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW, 0);
+    else if (!strcmp(kind, "long"))
+        install_long();
+    else if (!strcmp(kind, "other-thread"))
+        install_in_another_thread(risky);
+    else if (!strcmp(kind, "nothing-yet"))
+        CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     else
         CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
 }

@@ -1,4 +1,4 @@
-/* Names each signal that it gets, and ends at SIGRTMIN, which is delivered after all the others. */
+/* Names each signal that it gets, and ends at SIGRTMIN, which comes after all the ordinary ones. */
 #include <signal.h>
 #include <string.h>
 
@@ -11,5 +11,5 @@ int main(void) {
     dprintf(1, "%d\n", getpid());
     for (int number; (number = sigwaitinfo(&wanted, NULL)) != SIGRTMIN;)
         if (number > 0)
-            dprintf(1, "%s\n", sigabbrev_np(number));
+            dprintf(1, "%s\n", number > SIGRTMIN ? "RT" : sigabbrev_np(number));
 }

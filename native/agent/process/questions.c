@@ -1,0 +1,86 @@
+#include "questions.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/proc.h"
+#include "base/sandbox.h"
+#include "channel.h"
+#include "config.h"
+#include "image.h"
+
+/* No clock can be read without the risk of a system call. This is some tenths of a second. */
+#define FILTER_PATIENCE_SPINS (sizeof(long) == 8 ? 1u << 30 : 1u << 27)
+#define EXEC_PATIENCE_MS 2000
+#define END_PATIENCE_MS 30000
+/* glibc and musl keep it for themselves, and let no program block it. */
+#define PARKING_SIGNAL 33
+
+/* An unanswered question counts as a filter, which costs the recording but never the program. */
+static void ask_for_filters(void) {
+    if (!image->connected) /* a child, forked before the question was put */
+        return;
+    uint32_t word = QUESTION_FILTERS;
+    STORE(segment->question, word);
+    for (uint32_t spins = FILTER_PATIENCE_SPINS; spins && !(word & ANSWERED); spins--)
+        if (word = LOAD(segment->question), LOAD(segment->closed))
+            break;
+    if (image_knows_its_filters(word & ANSWERED ? word & ~ANSWERED : INT32_MAX))
+        return;
+    if (!PEEK(segment->heap_cause)) /* its tables could not grow */
+        POKE(segment->heap_cause, CAUSE_SECCOMP);
+    image_stop_recording();
+}
+
+void questions_expect_filter(void) {
+    if (image_begin() && image_is_mine() && !LOAD(segment->closed))
+        sandbox_set_doubt(ask_for_filters);
+}
+
+bool questions_is_init(void) {
+    return config.flags & CONFIG_IS_INIT && image->pid == 1 && !channel_pids_differ &&
+           image_is_mine();
+}
+
+/* The collector and its front are children that send no signal, which the program's own waits pass
+ * over. Returns a CLD_* code for one that has stopped or ended, 0 if all run, or -errno. */
+static int look_at_collector(int flags) {
+    siginfo_t news = {0};
+    long result = SYS(waitid, P_ALL, 0, &news, __WCLONE | WEXITED | WSTOPPED | WNOHANG | flags);
+    return result < 0 ? result : news.si_pid ? news.si_code : 0;
+}
+
+void questions_before_exec(void) {
+    if (!questions_is_init())
+        return;
+    STORE(segment->question, QUESTION_EXEC);
+    for (int waited = 0; waited < EXEC_PATIENCE_MS && !(LOAD(segment->question) & ANSWERED) &&
+                         !LOAD(segment->closed) && !look_at_collector(WNOWAIT);
+         waited++)
+        sys_sleep_us(1000);
+}
+
+static void park(int signal, siginfo_t *info, void *context) {
+    (void)signal, (void)info, (void)context;
+    for (;;)
+        sys_sleep_us(999999);
+}
+
+static void send_to_park(int tid) {
+    SYS(tgkill, 1, tid, PARKING_SIGNAL);
+}
+
+void questions_before_end(bool parks_threads) {
+    if (!questions_is_init())
+        return;
+    sys_block_signals();
+    /* The exit would have ended them by now, and what they use may have been destroyed. */
+    if (parks_threads && !sys_handle_signal(PARKING_SIGNAL, park))
+        proc_each_thread(send_to_park);
+    STORE(segment->question, QUESTION_END);
+    for (int waited = 0, news; waited < END_PATIENCE_MS; waited++) {
+        if ((news = look_at_collector(0)) < 0 || news == CLD_STOPPED)
+            return;
+        sys_sleep_us(1000);
+    }
+}

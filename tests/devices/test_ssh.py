@@ -145,9 +145,7 @@ def test_on_a_terminal_the_program_has_one_and_ctrl_c_is_its_own(lab, board):
 
 
 @pytest.mark.parametrize("end", ["cut", "killed"])
-def test_a_dropped_connection_leaves_a_readable_recording_and_a_tidy_device(
-    lab, board, device, end
-):
+def test_a_dropped_connection_leaves_the_rest_on_the_device_to_be_fetched(lab, board, device, end):
     script = f"echo $$; {board.put(device())}; exec sleep 60"
     path, process = board.start(lab, "--trace", "*", "sh", "-c", script)
     pid = int(process.stdout.readline())

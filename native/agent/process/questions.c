@@ -43,11 +43,11 @@ bool questions_is_init(void) {
 }
 
 /* The collector and its front are children that send no signal, which the program's own waits pass
- * over. Returns a CLD_* code for one that has stopped or ended, 0 if all run, or -errno. */
-static int look_at_collector(int flags) {
+ * over. Before Linux 4.7 there is no way to look without reaping. */
+static bool collector_may_answer(void) {
     siginfo_t news = {0};
-    long result = SYS(waitid, P_ALL, 0, &news, __WCLONE | WEXITED | WSTOPPED | WNOHANG | flags);
-    return result < 0 ? result : news.si_pid ? news.si_code : 0;
+    long result = SYS(waitid, P_ALL, 0, &news, __WCLONE | WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
+    return result == -EINVAL || (!result && !news.si_pid);
 }
 
 void questions_before_exec(void) {
@@ -55,7 +55,7 @@ void questions_before_exec(void) {
         return;
     STORE(segment->question, QUESTION_EXEC);
     for (int waited = 0; waited < EXEC_PATIENCE_MS && !(LOAD(segment->question) & ANSWERED) &&
-                         !LOAD(segment->closed) && !look_at_collector(WNOWAIT);
+                         !LOAD(segment->closed) && collector_may_answer();
          waited++)
         sys_sleep_us(1000);
 }
@@ -78,8 +78,8 @@ void questions_before_end(bool parks_threads) {
     if (parks_threads && !sys_handle_signal(PARKING_SIGNAL, park))
         proc_each_thread(send_to_park);
     STORE(segment->question, QUESTION_END);
-    for (int waited = 0, news; waited < END_PATIENCE_MS; waited++) {
-        if ((news = look_at_collector(0)) < 0 || news == CLD_STOPPED)
+    for (int waited = 0, status = 0; waited < END_PATIENCE_MS; waited++) {
+        if (SYS(wait4, -1, &status, __WCLONE | WUNTRACED | WNOHANG) < 0 || WIFSTOPPED(status))
             return;
         sys_sleep_us(1000);
     }

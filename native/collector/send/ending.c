@@ -131,15 +131,19 @@ void ending_deliver(const char *folder, void (*refill)(void)) {
     link_hurry();
     wait_for_relay();
     hang_up();
+    /* A receiver that was lost may have written more than it could acknowledge. */
+    bool has_none = !spool.acknowledged && (!*link_status.folder || link_status.was_refused);
     if (is_delivered())
         report("sent %s has the recording as %s", sending.label, link_status.folder);
     else if (!save_the_rest())
         report_loss(folder, errno, ended_at);
-    else if (!unsent.base && !spool.acknowledged && unpack_here(folder))
+    else if (has_none && unpack_here(folder))
         report("relay %s; the recording is in %s instead%s", link_status.trouble, folder, where);
     else
         report("relay %s; the last %llu KiB of the recording are kept in %s%s", link_status.trouble,
                (unsigned long long)(spool_backlog() + 1023) / 1024, folder, where);
+    if (unsent.last == unsent.base) /* not one frame fitted */
+        unsent_remove();
     if (unsent.fd >= 0) /* which unlocks it, though the command may run on */
         close(unsent.fd);
 }

@@ -152,6 +152,7 @@ static void obey(const struct frame_head *head, const uint8_t *payload) {
     uint64_t sent = spool.unsent ? spool.unsent->number - 1 : spool.begun;
     if (head->type == FRAME_REFUSAL && head->size) { /* the same in every version */
         copy_printable(text, sizeof text, payload + 1, head->size - 1);
+        link_status.was_refused = true;
         break_off(MIN(*payload, FINAL), "refused the recording: %s", text);
     } else if (head->version != PROTOCOL_VERSION) {
         break_off(FINAL, "speaks version %u of the protocol, and this forktail %u; use one release",

@@ -6,6 +6,7 @@
 
 extern struct link_status {
     bool has_given_up;    /* after a refusal that is final, or when descriptors have failed */
+    bool was_refused;     /* at any time */
     bool is_troubled;     /* for long enough that the user has been told */
     uint64_t progress_at; /* when the relay last acknowledged something new */
     uint64_t clean_bytes; /* acknowledged since the connection last broke */

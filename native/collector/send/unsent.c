@@ -96,7 +96,7 @@ bool unsent_open(void) {
     begin_after(head.number);
     while (read_frame(unsent.size, &head) && head.number == unsent.last + 1)
         count(&head);
-    return true;
+    return unsent.last > unsent.base;
 }
 
 uint64_t unsent_offset_after(uint64_t number) {

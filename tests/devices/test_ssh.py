@@ -154,7 +154,8 @@ def test_a_dropped_connection_leaves_the_rest_on_the_device_to_be_fetched(lab, b
     if end == "cut":
         board.cut_connections()
         assert process.wait() == 255
-        assert f"{path} has what came until then" in (said := process.stderr.read())
+        said = process.stderr.read()
+        assert f"{path} has what came until then" in said
     else:
         process.kill()
         process.wait()

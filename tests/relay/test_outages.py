@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy
 import pytest
-from relay.tools import Proxy, assert_whole, gap_codes, ticks
+from relay.tools import Proxy, assert_whole, gap_codes, need_a_disk, ticks
 from support.lab import wait_until
 
 import forktail
@@ -22,10 +22,10 @@ def await_arrival(relay, sender):
         wait_until(lambda count=count: len(ticks(relay.path(sender))) == count)
 
 
-def through_harm(new_relay, proxy, send, seed, rounds, harms):
+def through_harm(new_relay, proxy, send, seed, rounds, harms, *flags):
     relay = new_relay()
     between = proxy(relay, seed, harms=harms)
-    sender = send(between.address, "--heap", *TRACE, "--relay-timeout", "60")
+    sender = send(between.address, "--heap", *TRACE, "--relay-timeout", "60", *flags)
     stream = relay.path(sender) / "events" / "threads_0"
     for round in range(rounds):
         sender.tell("tick 200000")
@@ -54,6 +54,12 @@ def test_cuts_delays_damage_and_restarts_lose_and_double_nothing(new_relay, prox
 @pytest.mark.parametrize("seed", [2, 3])
 def test_nor_do_bytes_that_are_dropped_or_repeated(new_relay, proxy, send, seed):
     through_harm(new_relay, proxy, send, seed, 6, Proxy.HARMS)
+
+
+@pytest.mark.slow
+def test_nor_does_any_of_it_while_frames_wait_on_the_disk(lab, new_relay, proxy, send):
+    need_a_disk(lab)
+    through_harm(new_relay, proxy, send, 1, 3, ("cut", "delay", "flip"), "--spool", "64K")
 
 
 @pytest.mark.slow

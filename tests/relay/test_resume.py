@@ -9,7 +9,15 @@ import subprocess
 
 import pytest
 from processes.tools import Live
-from relay.tools import assert_whole, await_acknowledgement, gap_codes, paste, privately, ticks
+from relay.tools import (
+    assert_whole,
+    await_acknowledgement,
+    gap_codes,
+    need_a_disk,
+    paste,
+    privately,
+    ticks,
+)
 from support.lab import FORKTAIL, wait_until
 
 import forktail
@@ -123,10 +131,9 @@ def test_resuming_may_fail_or_be_interrupted(lab, cut_off, proxy):
     assert_whole(relay.path(sender), 2_000_000)
 
 
-def test_a_full_spool_goes_to_the_disk(cut_off):
+def test_a_full_spool_goes_to_the_disk(lab, cut_off):
+    need_a_disk(lab)
     relay, sender = cut_off("--spool", "64K")
-    if subprocess.check_output(["stat", "-fc%T", sender.path], text=True).strip() == "tmpfs":
-        pytest.skip("the temporary folder is in memory")
     sender.tell("tick 499999", "brood 50")
     forktail.control(sender.path, "snapshot")
     assert (sender.path / "unsent").stat().st_size > 4 << 20

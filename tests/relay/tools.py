@@ -105,6 +105,11 @@ def await_acknowledgement(proxy):
     wait_until(lambda: proxy.has_passed_an_acknowledgement)
 
 
+def need_a_disk(lab):
+    if lab.run("stat", "-fc%T", ".").stdout.strip() == "tmpfs":
+        pytest.skip("the temporary folder is in memory, where a spool does not spill")
+
+
 def paste(lab, said):
     """Runs the command that was offered, in a shell and in another folder."""
     (command,) = re.findall(r", run: (.*)", said)

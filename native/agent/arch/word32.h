@@ -19,7 +19,9 @@ typedef struct {
     uint32_t before[3];
     uint32_t st_ino;
     uint32_t st_mode;
-    uint64_t after[12];
+    uint32_t st_nlink, st_uid, st_gid;
+    uint64_t st_rdev;
+    uint64_t after[10];
 } arch_stat;
 
 #define ARCH_HAS_TIME64_NAMES 1

@@ -7,6 +7,8 @@
 #include "image.h"
 #include "libc/libc.h"
 
+#define FILE_TYPE 0170000
+#define CHARACTER_DEVICE 0020000
 #define NULL_DEVICE 0x103 /* major 1, minor 3 */
 #define CALL(name, a, b, c) with_errno(arch_syscall(__NR_##name, (long)(a), (long)(b), c, 0, 0, 0))
 
@@ -30,7 +32,7 @@ static bool silence_streams(void) {
     if (fd < 0)
         return false;
     if (!LIBC_IS_MUSL && !sys_stat("/dev/null", &file, 0) &&
-        (!S_ISCHR(file.st_mode) || file.st_rdev != NULL_DEVICE)) {
+        ((file.st_mode & FILE_TYPE) != CHARACTER_DEVICE || file.st_rdev != NULL_DEVICE)) {
         CALL(close, fd, 0, 0);
         errno = ENODEV;
         return false;

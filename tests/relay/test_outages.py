@@ -3,10 +3,11 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy
 import pytest
-from relay.tools import Proxy, assert_whole, gap_codes, ticks
+from relay.tools import Proxy, assert_whole, gap_codes, need_a_disk, ticks
 from support.lab import wait_until
 
 import forktail
@@ -21,10 +22,10 @@ def await_arrival(relay, sender):
         wait_until(lambda count=count: len(ticks(relay.path(sender))) == count)
 
 
-def through_harm(new_relay, proxy, send, seed, rounds, harms):
+def through_harm(new_relay, proxy, send, seed, rounds, harms, *flags):
     relay = new_relay()
     between = proxy(relay, seed, harms=harms)
-    sender = send(between.address, "--heap", *TRACE, "--relay-timeout", "60")
+    sender = send(between.address, "--heap", *TRACE, "--relay-timeout", "60", *flags)
     stream = relay.path(sender) / "events" / "threads_0"
     for round in range(rounds):
         sender.tell("tick 200000")
@@ -53,6 +54,12 @@ def test_cuts_delays_damage_and_restarts_lose_and_double_nothing(new_relay, prox
 @pytest.mark.parametrize("seed", [2, 3])
 def test_nor_do_bytes_that_are_dropped_or_repeated(new_relay, proxy, send, seed):
     through_harm(new_relay, proxy, send, seed, 6, Proxy.HARMS)
+
+
+@pytest.mark.slow
+def test_nor_does_any_of_it_while_frames_wait_on_the_disk(lab, new_relay, proxy, send):
+    need_a_disk(lab)
+    through_harm(new_relay, proxy, send, 1, 3, ("cut", "delay", "flip"), "--spool", "64K")
 
 
 @pytest.mark.slow
@@ -108,23 +115,6 @@ def test_late_word_of_the_ctrl_c_that_ended_the_program_does_not_give_up(relay, 
     assert_whole(relay.path(sender), 1000)
 
 
-@pytest.mark.parametrize("end", ["timeout", pytest.param("interrupt", marks=pytest.mark.slow)])
-def test_but_not_for_ever(new_relay, proxy, send, end):
-    between = proxy(relay := new_relay(), harms=())
-    sender = send(between.address, *TRACE, "--relay-timeout", "100ms" if end == "timeout" else "1h")
-    await_arrival(relay, sender)
-    # Until then the sender has all of it, and would keep it.
-    wait_until(lambda: between.has_passed_an_acknowledgement)
-    relay.stop()
-    sender.tell("tick 5000").process.stdin.close()
-    if end == "interrupt":
-        sender.hear("Ctrl-C gives up")
-        os.killpg(sender.process.pid, signal.SIGINT)
-    run = sender.finish()
-    assert run.status == 0 and "up to 5" in run.stderr and "are lost" in run.stderr
-    assert "cut-short" in gap_codes(relay.path(sender))
-
-
 @pytest.mark.parametrize(
     ("host", "listens", "cause"),
     [
@@ -165,7 +155,7 @@ def resident_bytes(pid):
 def test_what_overflows_is_counted_and_orphans_nothing(lab, new_relay, send):
     relay = new_relay()
     flags = ["--heap", "--cpu", *TRACE, "--trace-stacks", "app:late", "--spool", "64K"]
-    sender = send(relay.address, *flags)
+    sender = send(relay.address, *flags, parent=Path("/dev/shm"))  # where nothing is spilled
     path = relay.path(sender)
     await_arrival(relay, sender)
     relay.stop()

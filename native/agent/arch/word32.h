@@ -19,7 +19,7 @@ typedef struct {
     uint32_t before[3];
     uint32_t st_ino;
     uint32_t st_mode;
-    uint32_t links_and_owners[3];
+    uint32_t st_nlink, st_uid, st_gid;
     uint64_t st_rdev;
     uint64_t after[10];
 } arch_stat;

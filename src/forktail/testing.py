@@ -7,6 +7,8 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +16,19 @@ import click
 
 from forktail import api
 from forktail.analysis import gate
+from forktail.analysis.blame import is_own_source
 from forktail.cli.options import parse_size
 from forktail.errors import InputError
+from forktail.masking import Mask
 from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.recording import Recording
+from forktail.recording.masked import MaskedRecording, for_sharing, masked_gaps
 from forktail.recording.recording import Selectors
 from forktail.report.gaps import add_gaps
 from forktail.report.labels import commands, one_line
 from forktail.report.leaks import add_leaks
 from forktail.report.notes import about, add_notes, heap_size
-from forktail.report.page import Page, size
+from forktail.report.page import Page, counted, size
 
 __tracebackhide__ = True  # pytest then points at the test's own line
 
@@ -44,6 +49,13 @@ class Run:
     recording: Recording
     stdout: str = field(repr=False)
     stderr: str = field(repr=False)
+    _mask: Mask = field(default_factory=Mask, repr=False)
+
+    @cached_property
+    def _shown(self) -> MaskedRecording:
+        """For a failure's text, which goes into logs and into pytest's JUnit XML."""
+        self._mask.learn_text(self.stderr)
+        return for_sharing(self.recording, self._mask, is_own_source)
 
     @property
     def returncode(self) -> int | None:
@@ -52,7 +64,9 @@ class Run:
 
     def _failure(self, page: Page) -> AssertionError:
         page.space()
-        page.add("For more: forktail report ", shlex.quote(self.recording.path), cut=False)
+        if count := len(self._mask.masked):
+            page.add(f"Masked {counted(count, 'secret')}; keep_secrets=True turns that off")
+        page.add("For more: forktail report ", shlex.quote(self._shown.path), cut=False)
         return AssertionError(page.text())
 
     def assert_no_leaks(
@@ -64,16 +78,15 @@ class Run:
     ) -> None:
         """As --fail-on-leak, so a process that could not be checked fails too."""
         gate.require_whole_heap(self.recording)
-        check = api.check_leaks(
-            self.recording, kinds=kinds, suppressions=suppressions, process=process
-        )
-        if not check.passed:
-            page = Page()
+        files = [suppressions] if isinstance(suppressions, str | PathLike) else list(suppressions)
+        checked = partial(api.check_leaks, kinds=tuple(kinds), suppressions=files, process=process)
+        if not checked(self.recording).passed:
+            check, page = checked(self._shown), Page()
             page.add(
                 "The command leaked" if check.failing else "Not all could be checked for leaks"
             )
             page.space()
-            add_leaks(page, self.recording, check, process, _ROWS)
+            add_leaks(page, self._shown, check, process, _ROWS)
             raise self._failure(page)
 
     def _fullest(self, process: Selectors, rss: bool) -> dict[str, int]:
@@ -115,6 +128,7 @@ class Run:
             page.add(f"The peak {what} is not known, since not every heap was recorded")
         else:
             return
+        recording = self._shown
         for id in sorted(peaks, key=lambda id: -peaks[id])[:_ROWS]:
             page.add(
                 f"{mark + size(peaks[id]):>12}  in ", commands(recording, [id], page.width - 17)
@@ -123,7 +137,7 @@ class Run:
                 if site.peak_bytes:
                     page.add(f"{heap_size(recording, site.peak_bytes):>16}  ", one_line(site.stack))
         add_notes(page, recording)
-        add_gaps(page, recording, gaps)
+        add_gaps(page, recording, masked_gaps(gaps, self._mask))
         raise self._failure(page)
 
 
@@ -140,6 +154,7 @@ class Runner:
         *,
         check: bool = True,
         input: str | bytes | None = None,
+        keep_secrets: bool = False,
         **options: Any,
     ) -> Run:
         """With `check`, a command that fails, fails the test. `options` go to `forktail.record`."""
@@ -156,11 +171,14 @@ class Runner:
             defaults |= {"stdout": stdout, "stderr": stderr}
             recording = api.record(command, **defaults | options)
         texts = (paths[name].read_text(errors="replace") for name in ("stdout", "stderr"))
-        run = Run(recording, *texts)
+        stdout_text, stderr_text = texts
+        mask = Mask(keep_secrets)
+        mask.learn_arguments(["env", *(f"{k}={v}" for k, v in (options.get("env") or {}).items())])
+        run = Run(recording, stdout_text, stderr_text, mask)
         if check and run.returncode:
             page = Page()
             page.add(f"The command exited with {run.returncode}; give check=False if it may")
-            for line in run.stderr.splitlines()[-_STDERR_LINES:]:
+            for line in run._shown.mask.text(run.stderr).splitlines()[-_STDERR_LINES:]:
                 page.add("  ", line, cut=False)
             raise run._failure(page)
         return run

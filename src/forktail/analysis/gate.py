@@ -73,12 +73,13 @@ def check(
     used: set[Rule] = set()
     matched: set[tuple[str, str]] = set()
     for leak in leaks if rules else ():
-        if matching := [rule for rule in rules if rule.matches(leak)]:
+        recorded = recording.as_recorded(leak)
+        if matching := [rule for rule in rules if rule.matches(recorded)]:
             used.update(matching)
             matched.add((leak.process, leak.id))
     unused = [rule for rule in rules if rule not in used]
     if unused and "reachable" not in looked_at:  # a rule for reachable blocks is still in use
-        reachable = recording.leaks(process, kinds=["reachable"])
+        reachable = list(map(recording.as_recorded, recording.leaks(process, kinds=["reachable"])))
         unused = [rule for rule in unused if not any(map(rule.matches, reachable))]
 
     def is_suppressed(leak: Leak) -> bool:

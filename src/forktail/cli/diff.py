@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from forktail.cli import options
-from forktail.cli.output import complain, new_page, show, write
+from forktail.cli.output import complain, complain_of, new_page, show, write
 from forktail.model.views import VIEWS
 
 if TYPE_CHECKING:
     from forktail.analysis.diff import Comparison
+    from forktail.analysis.suppressions import Rule
     from forktail.analysis.views import View
+    from forktail.recording import Recording
 
 _ROWS_OF_ONE, _ROWS_OF_SEVERAL = 25, 5
 
@@ -34,18 +36,38 @@ def _worth_a_note(views: Sequence[View]) -> list[View]:
     return [each for each in views if each.name != "leaks" or each.rows or not views[1:]]
 
 
-def _write_graph(given: dict[str, Any], it: Comparison, notes: list[str]) -> None:
+def _write_graph(
+    given: dict[str, Any],
+    both: Sequence[Recording],
+    rules: Sequence[Rule],
+    it: Comparison,
+    notes: list[str],
+) -> list[str]:
+    """Returns what is to be said of its secrets."""
+    from forktail.analysis import diff
+    from forktail.masking import Mask
+    from forktail.recording.masked import MaskedRecording, learn
     from forktail.report.files import written_whole
     from forktail.report.html import diff_page
     from forktail.report.views import TITLES
 
+    mask = Mask(given["keep_secrets"])
+    for recording in both:
+        learn(mask, recording)
+    before, after = (MaskedRecording(recording, mask) for recording in both)
+    if before.has_masked_stacks or after.has_masked_stacks:
+        pairs = diff.view_pairs(before, after, [it.view], given["process"], rules)
+        (it,) = diff.compare_all(before, after, pairs)
+    notes = list(map(mask.path, notes))
+    notes = mask.notes() + notes
     rows = ((stack.functions[::-1], stack.before, stack.after) for stack in it.stacks)
     # A block is the share of the caller of an allocation wrapper, as in the text.
     own = [(f.function, f.before, f.after) for f in it.functions if it.unit == "bytes"]
-    sides = given["before"], given["after"]
+    sides = before.path, after.path
     page = diff_page(TITLES[it.view], *sides, it.unit, rows, notes, it.estimated, own)
-    with written_whole(given["graph"]) as file:
+    with written_whole(given["graph"], private=mask.keeps_secrets) as file:
         file.write(page.encode())
+    return mask.notes()
 
 
 @click.command("diff")
@@ -78,6 +100,7 @@ def _write_graph(given: dict[str, Any], it: Comparison, notes: list[str]) -> Non
     multiple=True,
     help="Leaks to leave out on both sides. Repeatable.",
 )
+@options.keep_secrets
 @options.process
 @options.top
 @options.as_json
@@ -115,7 +138,7 @@ def command(**given: Any) -> int:
         ]
         if given["graph"]:
             progress("Writing the flame graph")
-            _write_graph(given, comparisons[0], remarks)
+            masked = _write_graph(given, both, rules, comparisons[0], remarks)
 
     passed = limit is None or all(each.passes(limit) for each in comparisons)
     if given["as_json"]:
@@ -143,4 +166,5 @@ def command(**given: Any) -> int:
         show(sys.stdout, page)
     if given["graph"]:
         complain(f"wrote {given['graph']}, of the {comparisons[0].view} view")
+        complain_of(masked)
     return int(not passed) or max(map(options.reading_status, both))

@@ -37,7 +37,7 @@ def _parquet(given: dict[str, Any], paths: list[str], progress: Progress) -> Exp
     found = sources.opened(
         sources.find(paths), given["debug_dirs"], given["sysroot"], progress.over
     )
-    return parquet.write(found, given["output"])
+    return parquet.write(found, given["output"], given["keep_secrets"])
 
 
 def _one_file(
@@ -60,15 +60,16 @@ def _one_file(
         trace = open_trace(path)
         progress("Writing events")
         start = trace.start_ns or 0
-        ends = (given[name] and given[name](lambda: start, False) for name in ("begin", "end"))
-        return perfetto.write_trace(trace, file, *ends), False
+        begin, end = (given[at] and given[at](lambda: start, False) for at in ("begin", "end"))
+        return perfetto.write_trace(trace, file, begin, end, given["keep_secrets"]), False
     rules = gate.load_rules(given["suppressions"])
     recording = Recording(path, debug_dirs=given["debug_dirs"], sysroot=given["sysroot"])
     if given["fail_on_leak"]:
         gate.require_whole_heap(recording)
     span = period.resolve_within(given, recording)
     chosen = {"kinds": given["leak_kinds"], "rules": rules, "watch": progress.over}
-    job = Job(recording, given["view"], given["process"], **span, **chosen)
+    source = formats.source(format, recording, given["keep_secrets"])
+    job = Job(source, given["view"], given["process"], **span, **chosen)
     progress("Building stacks")
     failed = given["fail_on_leak"] and not job.check.passed
     return formats.write(format, job, file), failed or bool(options.reading_status(recording))
@@ -92,13 +93,15 @@ def _one_file(
 @options.process
 @period.options("Only samples and events from this moment.", "And until this one.")
 @options.gate
+@options.keep_secrets
 @options.symbols
 @click.option("-q", "--quiet", is_flag=True, help="Do not say what was written.")
 def command(**given: Any) -> int:
     """Write a recording in another tool's format.
 
     Perfetto gets every view and the events; SARIF and JUnit, the leaks. Parquet takes any number of
-    recordings, or a relay's folder. Perfetto and Parquet take any CTF trace too.
+    recordings, or a relay's folder. Perfetto and Parquet take any CTF trace too. Secrets are
+    masked.
 
     \b
     forktail export --format pprof --view allocated -o heap.pb.gz
@@ -125,7 +128,7 @@ def command(**given: Any) -> int:
         elif output == "-":
             exported, failed = _one_file(given, format, paths[0], progress, held := io.BytesIO())
         else:
-            with written_whole(output) as file:
+            with written_whole(output, private=given["keep_secrets"]) as file:
                 exported, failed = _one_file(given, format, paths[0], progress, file)
     if output == "-":
         write_bytes(sys.stdout, [held.getvalue()])

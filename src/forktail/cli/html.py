@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from forktail.cli import options
-from forktail.cli.output import complain, write_bytes
+from forktail.cli.output import complain, complain_of, write_bytes
 from forktail.errors import InputError
 from forktail.report.page import size
 
@@ -26,12 +26,13 @@ from forktail.report.page import size
     multiple=True,
     help="Leaks to leave out, as for forktail leaks. Repeatable.",
 )
+@options.keep_secrets
 @options.symbols
 def command(**given: Any) -> int:
     """Write one web page with the findings, a timeline and flame graphs.
 
-    It works offline. REC is a recording or any CTF trace, and defaults to the newest recording in
-    this folder.
+    It works offline, and secrets are masked. REC is a recording or any CTF trace, and defaults to
+    the newest recording in this folder.
 
     \b
     forktail html -o report.html
@@ -44,29 +45,35 @@ def command(**given: Any) -> int:
     from forktail.report.html import recording_page, trace_page
 
     path = traces.choose([] if given["path"] is None else [given["path"]])[0]
-    rules = load_rules(given["suppressions"])
+    rules, keep = load_rules(given["suppressions"]), given["keep_secrets"]
     with Progress(f"Reading {path}") as progress:
         if traces.is_recording([path]) or _has_lost_its_copy(path):
             recording = options.open_recording(path, given["debug_dirs"], given["sysroot"])
             with_source = not given["no_source"]
             page = recording_page(
-                recording, rules=rules, with_source=with_source, progress=progress
+                recording,
+                rules=rules,
+                with_source=with_source,
+                keep_secrets=keep,
+                progress=progress,
             )
             status = options.reading_status(recording)
         else:
             trace = traces.open_traces([path], in_progress=traces.is_in_progress([path]))
             if sum("forktail_format" in each.plan.env for each in trace.folders) > 1:
                 raise InputError(f"{path} holds recordings, and a page is of one; name its folder")
-            page = trace_page(trace, os.path.basename(os.path.abspath(path)), progress)
+            title = os.path.basename(os.path.abspath(path))
+            page = trace_page(trace, title, progress, keep_secrets=keep)
             status = int(bool(trace.damage))
     content = page.html.encode()
     if given["output"] == "-":
         write_bytes(sys.stdout, [content])
     else:
-        with written_whole(given["output"]) as file:
+        with written_whole(given["output"], private=keep) as file:
             file.write(content)
     damage = "; the input is damaged, and the page's gaps say where" * status
     complain(f"wrote {given['output']}: {size(len(content))}{damage}")
+    complain_of(page.notes)
     if page.why_empty:
         complain(f"{path} is empty. {page.why_empty}")
     return status

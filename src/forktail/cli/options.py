@@ -67,6 +67,12 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Functio
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
+keep_secrets = click.option(
+    "--keep-secrets",
+    is_flag=True,
+    help="Do not mask passwords, tokens and keys. The file is then private to you.",
+)
+
 process = click.option(
     "--process",
     metavar="SELECTOR",

@@ -81,6 +81,12 @@ class Trace:
         self._found_on_opening.append(damage)
         self._losses.note(damage)
 
+    def aside(self) -> Trace:
+        """The same trace, for a pass whose losses are not to count in this one's."""
+        other = object.__new__(type(self))
+        other.__dict__.update(self.__dict__, _losses=Losses())
+        return other
+
     def events(
         self,
         name: Globs = None,

@@ -45,6 +45,7 @@ def export(
     end_ns: int | None = None,
     kinds: Iterable[LeakKind] = GATE_KINDS,
     suppressions: PathName | Iterable[PathName] = (),
+    keep_secrets: bool = False,
 ) -> Exported:
     """As `forktail export`. Without a `format`, the ending of `path` tells it."""
     roots, format = _listed(recording), formats.choose_format(format, os.fspath(path))
@@ -56,9 +57,9 @@ def export(
         if view or process or suppressions or begin_ns or end_ns:
             raise InputError("Parquet holds whole recordings; leave the choice of rows to a query")
         found = sources.opened(sources.find(roots), (), None, unwatched)
-        return parquet.write(found, os.fspath(path))
+        return parquet.write(found, os.fspath(path), keep_secrets)
     rules = gate.load_rules(_listed(suppressions))
-    with written_whole(path) as file:
+    with written_whole(path, private=keep_secrets) as file:
         if (
             format == "perfetto"
             and isinstance(roots[0], str)
@@ -67,8 +68,9 @@ def export(
             from forktail.ctf import open_trace
             from forktail.exports.perfetto import write_trace
 
-            return write_trace(open_trace(roots[0]), file, begin_ns, end_ns)
-        job = Job(_opened(roots[0]), view, process, begin_ns, end_ns, tuple(kinds), rules)
+            return write_trace(open_trace(roots[0]), file, begin_ns, end_ns, keep_secrets)
+        source = formats.source(format, _opened(roots[0]), keep_secrets)
+        job = Job(source, view, process, begin_ns, end_ns, tuple(kinds), rules)
         return formats.write(format, job, file)
 
 

@@ -5,9 +5,13 @@ from __future__ import annotations
 import importlib
 from typing import BinaryIO
 
+from forktail.analysis.blame import is_own_source
 from forktail.errors import InputError
 from forktail.exports import FORMATS
 from forktail.exports.job import Exported, Job
+from forktail.masking import Mask
+from forktail.recording import Recording
+from forktail.recording.masked import MaskedRecording, for_sharing
 
 _ENDINGS = {
     "pprof": (".pprof", ".pb.gz"),
@@ -29,6 +33,11 @@ def choose_format(format: str | None, path: str) -> str:
         cause = f"{format!r} is no format" if format else f"{path} does not tell its format"
         raise InputError(f"{cause}; give --format, one of {', '.join(FORMATS)}")
     return chosen
+
+
+def source(format: str, recording: Recording, keep_secrets: bool) -> MaskedRecording:
+    """What a job reads. Only JUnit quotes source lines."""
+    return for_sharing(recording, Mask(keep_secrets), is_own_source if format == "junit" else None)
 
 
 def write(format: str, job: Job, file: BinaryIO) -> Exported:

@@ -11,7 +11,7 @@ from forktail.analysis import gate, views
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.model.views import ViewName
-from forktail.recording import Recording
+from forktail.recording.masked import MaskedRecording
 from forktail.recording.recording import Selectors
 from forktail.report.views import TITLES, amount, gap_notes, notes
 
@@ -39,11 +39,15 @@ class Exported:
     notes: list[str]
     """What a reader must know: that it is empty and why, estimates, and gaps."""
     gaps: list[Gap]
+    masked: int = 0
+    """How many different secrets were masked."""
 
 
 @dataclass
 class Job:
-    recording: Recording
+    """A format's writer is given only this, so it never sees a secret."""
+
+    recording: MaskedRecording
     view_name: ViewName | None = None
     process: Selectors = None
     begin_ns: int | None = None
@@ -74,14 +78,19 @@ class Job:
         return self.recording.process(id).name if id else "[processes too short to be seen]"
 
     def exported(self, *written: views.View, gaps: Sequence[Gap] = ()) -> Exported:
-        """`gaps` are those of anything else that was written."""
+        """For when all else has been read, so that every secret is counted.
+
+        `gaps` are those of anything else that was written.
+        """
         gaps = list(dict.fromkeys([*(gap for each in written for gap in each.gaps), *gaps]))
+        remarks = notes(self.recording, written) + gap_notes(gaps)
         return Exported(
             ", ".join(
                 f"{TITLES[each.name]} {amount(each.total, each.unit, each.estimated)}"
                 for each in written
             ),
             {each.name: each.total for each in written},
-            notes(self.recording, written) + gap_notes(gaps),
+            self.recording.mask.notes() + remarks,
             gaps,
+            len(self.recording.mask.masked),
         )

@@ -74,7 +74,7 @@ def _add_case(job: Job, suite: Element, name: str, case: _Case) -> None:
 
 
 def write(job: Job, file: BinaryIO) -> Exported:
-    recording, exported = job.recording, job.exported(job.view("leaks"))
+    recording, view = job.recording, job.view("leaks")
     began = datetime.datetime.fromtimestamp(recording.start_ns // 10**9, datetime.UTC)
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=_SUITE, timestamp=f"{began:%Y-%m-%dT%H:%M:%S}")
@@ -84,6 +84,8 @@ def write(job: Job, file: BinaryIO) -> Exported:
         SubElement(properties, "property", name=f"{kind}_bytes", value=str(value))
     for name, case in job.watch(_cases(job).items(), "Writing leaks"):
         _add_case(job, suite, name, case)
+    exported = job.exported(view)
+    SubElement(properties, "property", name="masked_secrets", value=str(exported.masked))
     SubElement(suite, "system-out").text = "\n".join(map(printable, exported.notes))
     counts = {"tests": "testcase", "failures": "testcase/failure", "errors": "testcase/error"}
     for element in (root, suite):

@@ -102,9 +102,9 @@ class _Profile:
 
 def write(job: Job, file: BinaryIO) -> Exported:
     view, profile = job.view(), _Profile(job)
-    exported = job.exported(view)
-    profile.add_header(view, exported.notes)
     for row in job.watch(view.rows, "Writing stacks"):
         profile.add_sample(row, view.counts is not None)
+    exported = job.exported(view)
+    profile.add_header(view, exported.notes)
     file.write(gzip.compress(b"".join(profile.parts), compresslevel=3, mtime=0))
     return exported

@@ -100,23 +100,29 @@ def _unchecked_results(job: Job) -> list[Json]:
 
 
 def write(job: Job, file: BinaryIO) -> Exported:
-    exported, frames = job.exported(job.view("leaks")), FrameMap(_frame)
+    view, frames = job.view("leaks"), FrameMap(_frame)
     rules = [
         {"id": f"leak/{kind}", "shortDescription": {"text": text}} for kind, text in _RULES.items()
     ]
-    notifications = [{"level": "note", "message": _message(note)} for note in exported.notes]
     groups = job.watch(by_id(job.check.leaks), "Writing leaks")
+    results = [_result(job, group, frames) for group in groups] + _unchecked_results(job)
+    root, exported = _artifact_root(job), job.exported(view)
+    notifications = [{"level": "note", "message": _message(note)} for note in exported.notes]
     run = {
         "tool": {"driver": {"name": "forktail", "version": __version__, "rules": rules}},
-        "originalUriBaseIds": {_ROOT: {"uri": _artifact_root()}},
+        "originalUriBaseIds": {_ROOT: {"uri": root}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": [_result(job, group, frames) for group in groups] + _unchecked_results(job),
-        "properties": {"suppressedBytes": LeakGroup(job.check.suppressed).bytes},
+        "results": results,
+        "properties": {
+            "suppressedBytes": LeakGroup(job.check.suppressed).bytes,
+            "maskedSecrets": exported.masked,
+        },
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     file.write(json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}).encode() + b"\n")
     return exported
 
 
-def _artifact_root() -> str:
-    return f"file://{quote(os.fsencode(os.getcwd().rstrip('/')))}/"
+def _artifact_root(job: Job) -> str:
+    folder = job.recording.mask.path(os.getcwd().rstrip("/"))
+    return f"file://{quote(os.fsencode(folder))}/"

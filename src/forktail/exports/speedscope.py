@@ -13,7 +13,7 @@ from forktail.analysis.frame_map import FrameMap
 from forktail.analysis.views import Row, function_name
 from forktail.exports.job import Exported, Job
 from forktail.report.labels import quoted
-from forktail.report.page import printable
+from forktail.report.page import counted, printable
 
 _LAST = 1 << 64
 
@@ -52,7 +52,9 @@ def write(job: Job, file: BinaryIO) -> Exported:
     ]
     samples = _in_order(view.rows, stacks)
     subject = quoted(job.recording.command) or job.recording.path
-    title = printable(f"{subject}: {view.name}{' (estimated)' * view.estimated}")
+    exported = job.exported(view)
+    masked = f" ({counted(exported.masked, 'secret')} masked)" * bool(exported.masked)
+    title = printable(f"{subject}: {view.name}{' (estimated)' * view.estimated}{masked}")
     head = {
         "$schema": "https://www.speedscope.app/file-format-schema.json",
         "exporter": f"forktail@{__version__}",
@@ -72,4 +74,4 @@ def write(job: Job, file: BinaryIO) -> Exported:
     file.write(f'{first},"profiles":[{second},"samples":['.encode())
     file.writelines(f"{',' * bool(n)}{stack}".encode() for n, (stack, _) in enumerate(samples))
     file.write(b"]}]}\n")
-    return job.exported(view)
+    return exported

@@ -260,6 +260,20 @@ class Recording:
         """What an event's `forktail_stack` stands for, and whether that is complete."""
         return self._tracepoints.stack(id)
 
+    def as_recorded(self, leak: Leak) -> Leak:
+        """With its true paths, even from a recording whose secrets are masked."""
+        return leak
+
+    def source_lines(self, path: str) -> Sequence[str]:
+        """None of them if the file has changed since, and its lines may have moved."""
+        try:
+            if not os.path.isfile(path) or os.stat(path).st_mtime_ns > self.end_ns:
+                return []
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                return [line.rstrip() for line in file]
+        except OSError:
+            return []
+
     def threads(self) -> list[ThreadStack]:
         """Of the snapshot that `forktail.stacks` returns."""
         return self._profile.threads()

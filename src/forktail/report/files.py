@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import BinaryIO
 
 from forktail.errors import InputError
@@ -29,10 +30,11 @@ def explained(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 @contextmanager
-def written_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def written_whole(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` if the block ends well, and else is removed.
 
-    A pipe or a device, such as /dev/stdout, is written to and never replaced.
+    A pipe or a device, such as /dev/stdout, is written to and never replaced. A `private` file is
+    closed to others from its first byte, whatever the one that it replaces allowed.
     """
     with explained(path):
         try:
@@ -47,8 +49,9 @@ def written_whole(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         target = os.path.realpath(path)
         draft = draft_beside(target)
         try:
-            with open(draft, "xb") as file:
-                if mode is not None:
+            first_mode = 0o666 if mode is None and not private else 0o600
+            with open(draft, "xb", opener=partial(os.open, mode=first_mode)) as file:
+                if mode is not None and not private:
                     os.fchmod(file.fileno(), stat.S_IMODE(mode))
                 yield file
                 file.flush()

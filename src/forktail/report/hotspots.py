@@ -18,7 +18,7 @@ from forktail.analysis.hotspots import (
 from forktail.model.cpu import KERNEL, SYSCALL, Hotspot
 from forktail.recording import Recording
 from forktail.report.cpu import Selection, function_label, percent, remainder_rows
-from forktail.report.labels import brief_name, command, relative, source_lines
+from forktail.report.labels import brief_name, command, relative
 from forktail.report.page import Page, Piece, counted, duration
 
 _DEEPEST_INDENT = 30
@@ -105,7 +105,7 @@ def add_call_tree(
 def _add_listing(page: Page, recording: Recording, listing: Listing, whole: int) -> None:
     frame, least = listing.frame, _LEAST_LINE_SHARE * max(listing.total.values())
     hot = [line for line, ns in listing.total.items() if ns >= least]
-    source = source_lines(recording, frame.file or "")
+    source = recording.source_lines(frame.file or "")
     around = range(-_CONTEXT_LINES, _CONTEXT_LINES + 1) if source else (0,)
     page.space()
     page.add((brief_name(frame), "bold"), (f"  {relative(frame.file or '')}", "dim"))

@@ -97,21 +97,10 @@ def one_line(stack: Stack) -> str:
     return " < ".join([head, *(re.sub(rf"^{re.escape(own_module)}(?=\+0x)", "", n) for n in names)])
 
 
-def source_lines(recording: Recording, path: str) -> list[str]:
-    """None of them if the file has changed since, and its lines may have moved."""
-    try:
-        if not os.path.isfile(path) or os.stat(path).st_mtime_ns > recording.end_ns:
-            return []
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return [line.rstrip() for line in file]
-    except OSError:
-        return []
-
-
 def source_line(recording: Recording, frame: Frame) -> str | None:
     if not (frame.file and frame.line and is_own_source(frame)):
         return None
-    words = "".join(source_lines(recording, frame.file)[frame.line - 1 : frame.line]).split()
+    words = "".join(recording.source_lines(frame.file)[frame.line - 1 : frame.line]).split()
     return f"{frame.line} | {' '.join(words)}" if words else None
 
 

@@ -11,6 +11,9 @@ from forktail.exports.job import Exported, Job
 from forktail.exports.perfetto import events, profile
 from forktail.exports.perfetto.packets import Packets
 from forktail.exports.tables.sources import trace_gaps
+from forktail.masking import Mask
+from forktail.masking.events import EventMask, learn_events
+from forktail.recording.masked import masked_gaps
 from forktail.report.page import counted
 from forktail.report.views import NO_EVENTS, gap_notes
 
@@ -46,11 +49,15 @@ def write(job: Job, file: BinaryIO) -> Exported:
     return replace(exported, summary=", ".join(filter(None, parts)))
 
 
-def write_trace(trace: Trace, file: BinaryIO, begin_ns: int | None, end_ns: int | None) -> Exported:
+def write_trace(
+    trace: Trace, file: BinaryIO, begin_ns: int | None, end_ns: int | None, keep_secrets: bool
+) -> Exported:
     """Of any CTF trace."""
+    learn_events(mask := Mask(keep_secrets), trace)
     packets = Packets(file, max(trace.start_ns or 0, 0))
-    count = events.add_events(packets, trace.events(begin=begin_ns, end=end_ns), {}, None)
-    gaps = trace_gaps(trace)
+    chosen = map(EventMask(mask), trace.events(begin=begin_ns, end=end_ns))
+    count = events.add_events(packets, chosen, {}, None)
+    gaps = masked_gaps(trace_gaps(trace), mask)
     notes = ["the export is empty: the trace has no events here"] * (not count) + gap_notes(gaps)
-    packets.add_notes(notes)
-    return Exported(counted(count, "event"), {"events": count}, notes, gaps)
+    packets.add_notes(notes := mask.notes() + notes)
+    return Exported(counted(count, "event"), {"events": count}, notes, gaps, len(mask.masked))

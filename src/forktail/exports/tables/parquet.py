@@ -17,6 +17,7 @@ from forktail.exports.tables.engine import Connection, connected, interruptible
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.exports.tables.sources import Source, State, caveats
 from forktail.exports.tables.staging import Staging
+from forktail.masking.mask import Mask, mask_notes
 from forktail.model.gaps import Gap
 from forktail.report.files import draft_beside, explained
 from forktail.report.page import counted
@@ -84,7 +85,15 @@ def _write_tables(
     return counts
 
 
-def _merge(draft: str, output: str, files: list[str]) -> None:
+def _close_to_others(draft: str) -> None:
+    """DuckDB makes its files by the umask, and they may be moved to a folder that is open."""
+    for folder, _, names in os.walk(draft):
+        os.chmod(folder, 0o700)
+        for name in names:
+            os.chmod(os.path.join(folder, name), 0o600)
+
+
+def _merge(draft: str, output: str, files: list[str], folder_mode: int) -> None:
     """Moves the files into an export that exists, and takes it all back if one cannot be."""
     with ExitStack() as undo:
         for number, name in enumerate(files):
@@ -93,7 +102,7 @@ def _merge(draft: str, output: str, files: list[str]) -> None:
                 os.path.dirname(name[: found.end()]) for found in re.finditer("/", name)
             ):
                 with suppress(FileExistsError):
-                    os.mkdir(made := os.path.join(output, folder))
+                    os.mkdir(made := os.path.join(output, folder), folder_mode)
                     undo.callback(os.rmdir, made)
             if os.path.exists(target):
                 os.rename(target, old := os.path.join(draft, f"old-{number}"))
@@ -103,8 +112,9 @@ def _merge(draft: str, output: str, files: list[str]) -> None:
         undo.pop_all()
 
 
-def write(sources: Iterable[Source], output: str) -> Exported:
+def write(sources: Iterable[Source], output: str, keep_secrets: bool) -> Exported:
     """Adds to an export that is there already. A recording that it has is written again."""
+    folder_mode = 0o700 if keep_secrets else 0o777
     exists = os.path.exists(output)
     if exists and not (os.path.isdir(output) and (is_export(output) or not os.listdir(output))):
         raise InputError(f"{output} exists, and is not a Parquet export; give a new folder with -o")
@@ -115,11 +125,12 @@ def write(sources: Iterable[Source], output: str) -> Exported:
     gaps: list[Gap] = []
     empty: list[str] = []
     states: list[State] = []
+    masked: set[str] = set()
     try:
         with explained(output):
-            os.mkdir(draft)
+            os.mkdir(draft, folder_mode)
         with connected() as (connection, scratch):
-            for source in sources:
+            for source in (each.masked(Mask(keep_secrets)) for each in sources):
                 if source.failure and os.path.exists(
                     os.path.join(target, _partition("gaps", source))
                 ):
@@ -133,12 +144,15 @@ def write(sources: Iterable[Source], output: str) -> Exported:
                 files += [_partition(name, source) for name in reversed(TABLES)]
                 gaps += source.gaps()
                 states.append(source.state)
+                masked |= source.mask.masked
         with explained(output):
-            _merge(draft, target, files) if exists else os.rename(draft, target)
+            if keep_secrets:
+                _close_to_others(draft)
+            _merge(draft, target, files, folder_mode) if exists else os.rename(draft, target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
     is_empty = not any(counts[name] for name in ("sites", "samples", "waits", "events"))
     notes = caveats(states, counts["memory"] > 0) + empty * is_empty + gap_notes(gaps)
     summary = f"{counted(counts['recordings'], 'recording')}, {counted(counts.total(), 'row')}"
-    return Exported(summary, dict(counts), notes, gaps)
+    return Exported(summary, dict(counts), mask_notes(len(masked)) + notes, gaps, len(masked))

@@ -7,15 +7,18 @@ import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from forktail.ctf import Trace, open_trace
 from forktail.errors import InputError
 from forktail.exports.job import Watcher
+from forktail.masking import Mask
+from forktail.masking.events import learn_events
 from forktail.model.gaps import Gap
 from forktail.recording import Recording
 from forktail.recording.folder import open_events_trace, open_recorded_trace
+from forktail.recording.masked import for_sharing, masked_gaps
 from forktail.report import losses
 from forktail.report.page import counted, valid
 from forktail.report.views import BEFORE_ATTACH
@@ -60,6 +63,17 @@ class Source:
     recording: Recording | None = None
     events: Trace | None = None
     failure: Gap | None = None
+    mask: Mask = field(default_factory=lambda: Mask(keep_secrets=True))
+
+    def masked(self, mask: Mask) -> Source:
+        recording = self.recording and for_sharing(self.recording, mask)
+        if self.events and not recording:
+            learn_events(mask, self.events)
+        host, name, path = map(mask.path, (self.host, self.name, self.path))
+        # Two names may differ only in their secrets.
+        name += f"-{self.uuid}" * (name != self.name and bool(self.uuid))
+        failure = self.failure and masked_gaps([self.failure], mask)[0]
+        return Source(host, name, path, self.uuid, recording, self.events, failure, mask)
 
     @property
     def parts(self) -> set[str]:
@@ -79,8 +93,10 @@ class Source:
             is_told = any(gap.what == "events" and gap.code == "damaged" for gap in found)
             is_growing = self.recording.in_progress
             late = trace_gaps(self.events, is_growing) if self.events and not is_told else []
-            return found + [gap for gap in late if gap.code == "damaged"]
-        return [self.failure] if self.failure else trace_gaps(self.events) if self.events else []
+            return found + masked_gaps((gap for gap in late if gap.code == "damaged"), self.mask)
+        if self.failure:
+            return [self.failure]
+        return masked_gaps(trace_gaps(self.events), self.mask) if self.events else []
 
 
 def trace_gaps(trace: Trace, is_growing: bool = False) -> list[Gap]:

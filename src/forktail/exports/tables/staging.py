@@ -13,6 +13,7 @@ from forktail.ctf.printing import Style, print_events
 from forktail.exports.tables import event_types, rows
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.exports.tables.sources import Source
+from forktail.masking.json_lines import JsonMask
 
 _WITH_STACKS = ("sites", "leaks", "samples", "waits")
 _LISTS = {"samples": ("time_ns", "cpu_ns"), "waits": ("time_ns", "wait_ns")}
@@ -97,10 +98,11 @@ class Staging:
             if self._wanted("gaps") and not source.recording:
                 trace.count()
             return
-        keyed = _keyer(source)
+        keyed, masked = _keyer(source), JsonMask(source.mask, trace)
         with open(self._path("events"), "ab") as file:
 
             def put(lines: bytes) -> None:
+                lines = masked(lines)
                 self._longest["events"] = max(self._longest["events"], 2 * len(lines))
                 file.write(_valid(keyed(b"\n" + lines)[1:]))
 

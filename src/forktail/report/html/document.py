@@ -11,6 +11,7 @@ from string import Template
 from typing import NamedTuple
 from urllib.parse import quote
 
+from forktail.masking import Mask
 from forktail.report.html.payload import Data, encode
 from forktail.report.page import printable, shorten
 
@@ -47,12 +48,14 @@ def _hash(text: str) -> str:
 class Written(NamedTuple):
     html: str
     why_empty: str | None
+    notes: list[str]
+    """Of what was masked."""
 
 
-def report(data: Data) -> Written:
-    return Written(
-        document("report", data), " ".join(data["absent"].values()) if data["empty"] else None
-    )
+def report(data: Data, mask: Mask) -> Written:
+    data["notices"] = [*mask.notes(), *data.get("notices", ())]
+    why_empty = " ".join(data["absent"].values()) if data["empty"] else None
+    return Written(document("report", data), why_empty, mask.notes())
 
 
 def document(entry: str, data: Data) -> str:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
+from functools import cache
 from typing import Any, NamedTuple
 
 from forktail.ctf import EnumValue, Event, Trace
 from forktail.ctf.trace import OnLoss
+from forktail.masking import Mask
+from forktail.masking.events import EventMask
 from forktail.report.html.frames import numbering, text
 from forktail.report.html.limits import Limits
 from forktail.report.html.payload import Data, column
@@ -50,8 +53,8 @@ def read(
     return thinned
 
 
-def rows(thinned: Thinned) -> list[Row]:
-    """In time order, with a span before those inside it."""
+def rows(thinned: Thinned, mask: Mask) -> list[Row]:
+    """Masked, and in time order, with a span before those inside it."""
     found = [
         Row(kept, name, lane, min(series.stride, series.count - index * series.stride))
         for (lane, name), series in thinned.series.items()
@@ -65,7 +68,11 @@ def rows(thinned: Thinned) -> list[Row]:
         time, duration, _ = row.kept
         return time, duration != UNFINISHED, -(duration or 0)
 
-    return sorted(found, key=place)
+    masked, masked_name = EventMask(mask), cache(mask.path)
+    return [
+        Row(Kept(time, duration, masked(event)), masked_name(name), lane, weight)
+        for (time, duration, event), name, lane, weight in sorted(found, key=place)
+    ]
 
 
 def _value(value: Any, is_hex: bool = False) -> str:

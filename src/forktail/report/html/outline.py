@@ -8,7 +8,7 @@ from forktail.model.heap import Usage
 from forktail.model.processes import Process
 from forktail.recording import Recording
 from forktail.recording.columns import process_index, reachable_bytes
-from forktail.recording.folder import open_recorded_trace
+from forktail.recording.masked import MaskedRecording
 from forktail.report import gaps, notes, summary
 from forktail.report.cpu import Selection, add_heading
 from forktail.report.html.frames import text
@@ -67,21 +67,17 @@ def _gaps(recording: Recording) -> list[Data]:
     ]
 
 
-def _host(recording: Recording) -> str:
-    trace = open_recorded_trace(recording.path, in_progress=recording.in_progress)
-    return text(f"on {trace.env['hostname']}", 100) if "hostname" in trace.env else ""
-
-
-def outline(recording: Recording, usage: list[Usage]) -> Data:
+def outline(recording: MaskedRecording, usage: list[Usage]) -> Data:
     facts = summary.headline_facts(recording, usage)
     if sampler := recording.sampler:
         facts.append(f"sampled at {sampler.frequency} Hz")
+    host = recording.host and text(f"on {recording.host}", 100)
     reachable = reachable_bytes(recording) if usage else {}
     figures = {each.process: _figures(each, reachable[each.process]) for each in usage}
     return {
         "subject": "recording",
         "title": text(summary.subject(recording), _LONGEST_COMMAND) or text(recording.path),
-        "facts": list(filter(None, [*facts, date(recording.start_ns), _host(recording)])),
+        "facts": list(filter(None, [*facts, date(recording.start_ns), host])),
         "duration": recording.end_ns - recording.start_ns,
         "processes": [
             _process(recording, each) | figures.get(each.id, {}) for each in recording.tree()

@@ -9,10 +9,13 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from forktail.analysis import gate
+from forktail.analysis.blame import is_own_source
 from forktail.errors import InputError
+from forktail.masking import Mask
 from forktail.model.processes import Process
 from forktail.recording import Recording
 from forktail.recording.columns import NOBODY, event_trace, process_index
+from forktail.recording.masked import MaskedRecording, for_sharing
 from forktail.report.html import cpu, events, heap, outline
 from forktail.report.html.document import Written, report
 from forktail.report.html.limits import USUAL, Limits
@@ -28,12 +31,12 @@ _NOTABLE_STEP_NS = 100_000
 
 
 def _event_table(
-    recording: Recording, stacks: Stacks, limits: Limits, progress: events.Progress
+    recording: MaskedRecording, stacks: Stacks, limits: Limits, progress: events.Progress
 ) -> Data | None:
     if not (trace := event_trace(recording)):
         return None
     thinned = events.read(trace, lambda event: event.context["pid"], limits.events, progress)
-    if not (rows := events.rows(thinned)):
+    if not (rows := events.rows(thinned, recording.mask)):
         return None
     by_pid: dict[object, list[Process]] = {}
     for process in recording.tree():
@@ -73,13 +76,15 @@ def _coarsened(data: Data) -> dict[str, str]:
 
 
 def recording_page(
-    recording: Recording,
+    whole: Recording,
     *,
     rules: Sequence[Rule] = (),
     with_source: bool = True,
+    keep_secrets: bool = False,
     progress: events.Progress = lambda *_: None,
     limits: Limits = USUAL,
 ) -> Written:
+    recording = for_sharing(whole, Mask(keep_secrets), is_own_source if with_source else None)
     usage = recording.usage() if "heap" in recording.recorded else []
     data = outline.outline(recording, usage)
     stacks = Stacks([*(process.name for process in recording.tree()), "[unseen processes]"])
@@ -109,4 +114,4 @@ def recording_page(
         if left_out:
             files = counted(left_out, "file")
             data["pruned"]["source"] = f"To keep the page small, the source of {files} is left out."
-    return report(data)
+    return report(data, recording.mask)

@@ -6,7 +6,6 @@ from collections import defaultdict
 
 from forktail.recording import Recording
 from forktail.report.html.frames import Frames, text
-from forktail.report.labels import source_lines
 
 _AROUND = 3
 _WIDEST = 200
@@ -27,7 +26,7 @@ def excerpts(recording: Recording, frames: Frames, budget: int) -> tuple[Excerpt
     found: Excerpts = {}
     left_out = 0
     for file, numbers in wanted.items():
-        lines = source_lines(recording, paths[file])
+        lines = recording.source_lines(paths[file])
         shown = {n: text(lines[n - 1].expandtabs(4), _WIDEST) for n in numbers if n <= len(lines)}
         if (cost := sum(map(len, shown.values()))) > budget:
             left_out += 1

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Hashable
+from functools import cache
 from typing import Any
 
 from forktail.ctf import Damage, Discard, Event, Trace
 from forktail.ctf.damage import Loss
+from forktail.masking import Mask
+from forktail.masking.events import learn_events
 from forktail.report import losses
 from forktail.report.html import events
 from forktail.report.html.document import Written, report
@@ -35,12 +38,13 @@ def _lane(event: Event) -> Hashable:
     return "stream", f"{event.trace}/{event.stream}".removeprefix("./").lstrip("/")
 
 
-def _lanes(rows: list[events.Row], first_ns: int, last_ns: int) -> dict[Hashable, Data]:
+def _lanes(rows: list[events.Row], first_ns: int, last_ns: int, mask: Mask) -> dict[Hashable, Data]:
     lanes: dict[Any, Data] = {}
+    path = cache(mask.path)
     for row in rows:
         kind, number = row.lane
         name = row.kept.event.context.get("procname") if kind == "pid" else None
-        label = text(number if kind == "stream" else f"{kind} {number}")
+        label = text(path(number) if kind == "stream" else f"{kind} {number}")
         lane = lanes.setdefault(row.lane, {"parent": -1, "start": 0, "end": last_ns - first_ns})
         lane["name"], lane["command"] = (
             (text(name), label) if isinstance(name, str) else (label, "")
@@ -48,7 +52,7 @@ def _lanes(rows: list[events.Row], first_ns: int, last_ns: int) -> dict[Hashable
     return {key: lanes[key] for key in sorted(lanes)}
 
 
-def _gaps(found: list[Loss], first_ns: int, last_ns: int) -> list[Data]:
+def _gaps(found: list[Loss], first_ns: int, last_ns: int, mask: Mask) -> list[Data]:
     """The first few of each kind have their times, and the rest are summed up."""
 
     def gap(is_damage: bool, reason: str, code: str) -> Data:
@@ -56,7 +60,12 @@ def _gaps(found: list[Loss], first_ns: int, last_ns: int) -> list[Data]:
             "Damage" if is_damage else "Events missing",
             losses.gap(code, 0, "")["remedy"],
         )
-        return {"title": title, "reason": text(reason), "remedy": remedy, "processes": []}
+        return {
+            "title": title,
+            "reason": text(mask.path(reason)),
+            "remedy": remedy,
+            "processes": [],
+        }
 
     def timed(loss: Loss) -> Data:
         told = losses.loss_gap(loss)
@@ -90,12 +99,15 @@ def trace_page(
     title: str,
     progress: events.Progress = lambda *_: None,
     limits: Limits = USUAL,
+    *,
+    keep_secrets: bool = False,
 ) -> Written:
+    learn_events(mask := Mask(keep_secrets), trace)
     found: list[Loss] = []
     thinned = events.read(trace, _lane, limits.events, progress, found.append)
     progress("Writing the page", 0, 0)
-    rows, first, last = events.rows(thinned), thinned.first_ns, thinned.last_ns
-    lanes = _lanes(rows, first, last)
+    rows, first, last = events.rows(thinned, mask), thinned.first_ns, thinned.last_ns
+    lanes = _lanes(rows, first, last, mask)
     numbers = {lane: number for number, lane in enumerate(lanes)}
     table = events.table(trace, rows, first, (), limits)
     table["process"] = column(numbers[row.lane] for row in rows)
@@ -103,18 +115,18 @@ def trace_page(
     facts = [counted(thinned.count, "event")]
     facts += [f"{trace.discarded:,} discarded"] if trace.discarded else []
     facts += [duration(last - first), date(first)] if thinned.timed else ["no clock"]
-    facts += [text(str(trace.env[key])) for key in ("hostname", "tracer_name") if key in trace.env]
+    facts += [text(mask.path(str(trace.env.get(key, "")))) for key in ("hostname", "tracer_name")]
     data = {
         "subject": "trace",
-        "title": text(title),
+        "title": text(mask.path(title)),
         "facts": list(filter(None, facts)),
         "duration": last - first,
         "clockless": not thinned.timed,
         "processes": list(lanes.values()),
         "events": table,
-        "gaps": _gaps(found, first, last),
+        "gaps": _gaps(found, first, last, mask),
         "absent": {} if rows else {"events": _why_empty(trace)},
         "empty": not rows,
         "pruned": {},
     }
-    return report(data)
+    return report(data, mask)

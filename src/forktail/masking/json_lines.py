@@ -1,0 +1,82 @@
+"""Masks events that are printed as JSON, and parses only the lines that may hold a secret."""
+
+from __future__ import annotations
+
+import json
+import re
+from functools import lru_cache
+
+from forktail.ctf import Trace
+from forktail.masking.events import EventMask
+from forktail.masking.fields import Types
+from forktail.masking.found import Words
+from forktail.masking.mask import Mask
+from forktail.masking.text import SIGNS
+
+_ESCAPE = "\1"
+"""Stands for each byte that may be part of a character which JSON spells in its own way."""
+_PROBE = bytes(1 if byte == ord("\\") or byte > 127 else byte for byte in range(256)).lower()
+_PLAIN = re.compile(r"[ !#-\[\]-~]*")
+_THREAD_NAME = re.compile(rb'(?:procname|comm)":("(?:[^"\\]|\\.){15,}+")')
+_REMEMBERED = 1 << 12
+
+
+def _probe(text: str) -> str:
+    return text.lower() if _PLAIN.fullmatch(text) else _ESCAPE
+
+
+def _encoded(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+class JsonMask:
+    def __init__(self, mask: Mask, trace: Trace) -> None:
+        self._mask = mask
+        self._events = EventMask(mask)
+        types = Types(trace)
+        # These are parsed whatever they hold.
+        always = {_probe(name) for name in types.structured | types.with_bytes}
+        always = {name if name == _ESCAPE else f',"name":"{name}","context"' for name in always}
+        self._always = len(always)
+        self._words = Words([*always, *{*SIGNS.words, *map(_probe, mask.known.heads.words)}])
+        self._is_harmless = lru_cache(_REMEMBERED)(self._judge)
+
+    def _judge(self, string: bytes) -> bool:
+        text = string.decode(errors="replace")
+        return "\\" not in text and self._mask.text(text) == text
+
+    def _line(self, line: bytes) -> bytes:
+        event = json.loads(line)
+        for part in ("context", "fields"):
+            event[part] = self._events.fields(event[part])
+        for part in ("name", "trace", "stream"):
+            event[part] = self._mask.path(event[part])
+        return _encoded(event)
+
+    def _with_thread_names(self, lines: bytes) -> bytes:
+        """One that is cut may have too little of a secret for the search to see."""
+        for name in set(_THREAD_NAME.findall(lines)):
+            if (masked := self._mask.name(text := json.loads(name))) != text:
+                lines = lines.replace(b":" + name, b":" + _encoded(masked))
+        return lines
+
+    def __call__(self, lines: bytes) -> bytes:
+        """Of whole lines."""
+        if self._mask.keeps_secrets:
+            return lines
+        lines = self._with_thread_names(lines) if self._mask.known.secrets else lines
+        pieces: list[bytes] = []
+        done = judged = 0
+        for index, at, _ in self._words.places(lines.translate(_PROBE)):
+            if at < done:
+                continue
+            if index >= self._always:
+                if at < judged:
+                    continue
+                start, judged = lines.rfind(b'"', 0, at), lines.find(b'"', at)
+                if lines[start - 1] != ord("\\") and self._is_harmless(lines[start + 1 : judged]):
+                    continue
+            start, end = lines.rfind(b"\n", 0, at) + 1, lines.index(b"\n", at)
+            pieces += lines[done:start], self._line(lines[start:end])
+            done = end
+        return b"".join([*pieces, lines[done:]])

@@ -1,0 +1,170 @@
+"""A recording as it may be shown to others. Everything that is made to be shared is made from one.
+
+It reads as any recording does, but each text that came from the program has been through a mask.
+"""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any
+
+from forktail.ctf import Event
+from forktail.errors import InputError
+from forktail.masking import Mask
+from forktail.masking.events import EventMask, learn_events
+from forktail.model.cpu import GENERATED
+from forktail.model.frames import Frame
+from forktail.model.gaps import Gap
+from forktail.model.heap import Leak
+from forktail.model.processes import Process
+from forktail.model.tracepoints import Tracepoint
+from forktail.recording.leaks import Leaks
+from forktail.recording.recording import Recording, Selectors
+
+
+def _frames(recording: Recording) -> Iterator[Frame]:
+    for location in recording._contents.locations:
+        yield from recording._names.frames(location)
+
+
+def masked_gaps(gaps: Iterable[Gap], mask: Mask) -> list[Gap]:
+    text = cache(mask.path)
+    return [replace(gap, reason=text(gap.reason), remedy=text(gap.remedy)) for gap in gaps]
+
+
+def learn(mask: Mask, recording: Recording, quoted: Callable[[Frame], bool] | None = None) -> None:
+    """`quoted` says which frames' source the output may quote."""
+    if mask.keeps_secrets:
+        return
+    processes = recording.tree()
+    for argv in dict.fromkeys([recording.command, *(each.argv for each in processes)]):
+        mask.learn_arguments(argv)
+    try:
+        if trace := recording._tracepoints.trace:
+            learn_events(mask, trace)
+    except InputError:
+        pass  # the recording has a gap that says so
+    if quoted:
+        for path, frame in {
+            frame.file: frame for frame in _frames(recording) if frame.line
+        }.items():
+            mask.learn_source(recording.source_lines(path) if path and quoted(frame) else ())
+    mask.spare(os.path.basename(each.exe) for each in processes if each.exe)
+
+
+class _Lines(Sequence[str]):
+    def __init__(self, lines: Sequence[str], mask: Mask) -> None:
+        self._indexes = range(len(lines))
+        self._line = mask.source(lines)
+
+    def __len__(self) -> int:
+        return len(self._indexes)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._indexes[index]
+        return list(map(self._line, chosen)) if isinstance(chosen, range) else self._line(chosen)
+
+
+class MaskedRecording(Recording):
+    """`mask` has learnt from the recording, and from any other that goes into the same output.
+
+    Processes are still chosen by their true names.
+    """
+
+    def __init__(self, whole: Recording, mask: Mask) -> None:
+        self.__dict__.update(whole.__dict__)
+        self.mask = mask
+        self.path = mask.path(whole.path)
+        self.target = mask.path(whole.target)
+        self.command = mask.arguments(whole.command)
+        self.only = tuple(map(mask.path, whole.only))
+        self._arguments, self._name = cache(mask.arguments), cache(mask.name)
+        self._processes: dict[str, Process] = {}
+        self._sources: dict[str, Sequence[str]] = {}
+        self._true_paths: dict[str, str] = {}
+        self._true_frames: dict[int, Frame] = {}
+        self.has_masked_stacks = not mask.keeps_secrets and self._mask_stacks(whole)
+
+    def _mask_stacks(self, whole: Recording) -> bool:
+        """What the whole recording has worked out is shared, unless a name in it has to change."""
+        frames, batches = list(_frames(whole)), self._contents.samples
+        paths = {frame.file for frame in frames} | {frame.module for frame in frames}
+        # Other functions are named by a symbol, and a JIT's by the program's own text.
+        paths |= {frame.function for frame in frames if frame.module == GENERATED}
+        new = {old: it for old in filter(None, paths) if (it := self.mask.path(old)) != old}
+        threads = {name for kind in batches for batch in kind for name in batch["name"]}
+        if not new and all(self._name(name) == name for name in threads):
+            return False
+
+        def masked(frame: Frame) -> Frame:
+            texts = frame.function, frame.file, frame.module
+            function, file, module = (old and new.get(old, old) for old in texts)
+            shown = replace(frame, function=function, file=file, module=module)
+            self._true_frames[id(shown)] = frame
+            return shown
+
+        self._true_paths = {path: old for old, path in new.items()}
+        self._names, self._contents = copy.copy(self._names), copy.copy(self._contents)
+        self._names.frames = cache(lambda at: tuple(map(masked, whole._names.frames(at))))
+        on_cpu, off_cpu = (
+            [batch | {"name": list(map(self._name, batch["name"]))} for batch in kind]
+            for kind in batches
+        )
+        self._contents.samples = on_cpu, off_cpu
+        self._stacks, self._leaks = {}, Leaks(self._census.heaps, self._stack)
+        self._tracepoints = copy.copy(self._tracepoints)
+        self._tracepoints._names = self._names
+        self.__dict__.pop("_profile", None)
+        return True
+
+    @cached_property
+    def host(self) -> str:
+        return self.mask.path(str(self._trace.env.get("hostname", "")))
+
+    def process(self, id: str) -> Process:
+        if id not in self._processes:
+            it = super().process(id)
+            names, exe = tuple(map(self._name, it.names)), it.exe and self.mask.path(it.exe)
+            self._processes[id] = replace(it, exe=exe, argv=self._arguments(it.argv), names=names)
+        return self._processes[id]
+
+    def tree(
+        self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
+    ) -> list[Process]:
+        found = super().tree(process, begin_ns=begin_ns, end_ns=end_ns)
+        return [self.process(each.id) for each in found]
+
+    def running(self) -> list[Process]:
+        return [self.process(each.id) for each in super().running()]
+
+    def gaps(self, process: Selectors = None) -> list[Gap]:
+        return masked_gaps(super().gaps(process), self.mask)
+
+    def tracepoints(self, process: Selectors = None) -> list[Tracepoint]:
+        found = super().tracepoints(process)
+        return [replace(each, name=self.mask.path(each.name)) for each in found]
+
+    def events(self, name: str | Iterable[str] | None = None) -> Iterator[Event]:
+        return map(EventMask(self.mask), super().events(name))
+
+    def as_recorded(self, leak: Leak) -> Leak:
+        if not self.has_masked_stacks:
+            return leak
+        return replace(leak, stack=tuple(self._true_frames[id(frame)] for frame in leak.stack))
+
+    def source_lines(self, path: str) -> Sequence[str]:
+        if path not in self._sources:
+            lines = super().source_lines(self._true_paths.get(path, path))
+            self._sources[path] = _Lines(lines, self.mask)
+        return self._sources[path]
+
+
+def for_sharing(
+    recording: Recording, mask: Mask, quoted: Callable[[Frame], bool] | None = None
+) -> MaskedRecording:
+    learn(mask, recording, quoted)
+    return MaskedRecording(recording, mask)

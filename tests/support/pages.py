@@ -1,6 +1,9 @@
 """Reads a page in the browser as its user would."""
 
+import base64
+import json
 import re
+import zlib
 from urllib.parse import parse_qsl, urlsplit
 
 FLAME_ROW = 19
@@ -57,3 +60,10 @@ def open_every_tab(page):
         tab.click()
         texts[tab.inner_text()] = page.get_by_role("tabpanel").inner_text()
     return texts
+
+
+def payload(path):
+    """The JSON of a page's data, which the file holds compressed."""
+    packed = re.search(r'id="payload"[^>]*>([^<]*)', path.read_text())[1]
+    whole = zlib.decompress(base64.b64decode(packed))
+    return json.loads(whole[4 : 4 + int.from_bytes(whole[:4], "little")])

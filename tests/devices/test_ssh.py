@@ -294,3 +294,9 @@ def test_the_guide_runs_as_written(lab, board):
     ssh.write_text(f'#!/bin/sh\nexec {" ".join(board.ssh)} "$@"\n')
     ssh.chmod(0o755)
     check_guide(lab, "device", ssh.parent)
+
+
+def test_the_recording_is_private_whatever_the_umask(lab, board, device):
+    path, done = board.record(lab, "--", board.put(device()), input="leak\n", umask=0)
+    assert done.returncode == 0, done.stderr
+    assert not any(each.stat().st_mode & 0o077 for each in (path, *path.rglob("*")))

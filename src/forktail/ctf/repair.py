@@ -20,13 +20,20 @@ from forktail.ctf.plan import Plan, StreamPlan
 from forktail.ctf.stream import StreamReader
 from forktail.ctf.trace import OnLoss, Trace
 from forktail.ctf.tsdl.writer import Declarations
-from forktail.ctf.writer import StreamWriter
+from forktail.ctf.writer import StreamWriter, open_privately
 from forktail.errors import InputError
 
 # babeltrace2 stops where time goes back in a stream, so such events go to a further file.
 _MAX_FILES_FOR_ONE = 64
 # Both babeltraces fail at a time past the year 2262.
 _LAST_NS = (1 << 63) - 1 - 10**9
+
+
+def _make_private_folders(path: str) -> None:
+    """makedirs gives its mode only to the last."""
+    if not os.path.isdir(path):
+        _make_private_folders(os.path.dirname(path))
+        os.mkdir(path, 0o700)
 
 
 class _Output:
@@ -38,8 +45,9 @@ class _Output:
         self._id = uuid.uuid4()
         self._timed = clock is not None
         self._names = {"metadata"}
-        os.makedirs(path, exist_ok=True)
-        with open(os.path.join(path, "metadata"), "x", encoding="utf-8") as file:
+        _make_private_folders(os.path.normpath(path))
+        metadata = os.path.join(path, "metadata")
+        with open(metadata, "x", encoding="utf-8", opener=open_privately) as file:
             file.write(declarations.metadata(self._id, clock))
 
     def writer(self, wanted_name: str, stream: StreamPlan | None) -> StreamWriter:
@@ -151,8 +159,7 @@ def _claim(trace: Trace, output: str) -> None:
             raise InputError(f"{output} is inside the trace, which is never changed; name another")
     try:
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        # What was private stays so.
-        os.mkdir(output, os.stat(trace.roots[0]).st_mode & 0o777 | 0o700)
+        os.mkdir(output, 0o700)
     except FileExistsError:
         raise InputError(f"{output} exists already; name a new folder") from None
     except OSError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import struct
 import zlib
 
@@ -10,6 +11,11 @@ from forktail.ctf.model import MAX_INTEGER, PACKET_MAGIC
 _HEADER = struct.Struct("<I16sIQ")
 _TIMES = struct.Struct("<2Q")
 _COUNTERS = struct.Struct("<4Q")
+
+
+def open_privately(path: str, flags: int) -> int:
+    """A copy of a trace is as whole as the original, secrets and all."""
+    return os.open(path, flags, 0o600)
 
 
 class StreamWriter:
@@ -64,7 +70,7 @@ class StreamWriter:
         if self._checksum_bytes:
             checksum = zlib.crc32(events, zlib.crc32(self._context, zlib.crc32(head)))
             head += checksum.to_bytes(self._checksum_bytes, "little")
-        with open(self._path, "ab" if self._started else "xb") as file:
+        with open(self._path, "ab" if self._started else "xb", opener=open_privately) as file:
             file.write(head + self._context)
             file.write(events)
         self._started, self.clock = True, end

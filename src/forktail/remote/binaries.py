@@ -7,6 +7,7 @@ import os
 import shlex
 from collections.abc import Callable, Sequence
 
+from forktail.ctf.writer import open_privately
 from forktail.recording import Recording
 from forktail.recording.folder import open_recorded_trace
 from forktail.remote.connection import Connection, Dropped
@@ -19,7 +20,7 @@ def _fetch(connection: Connection, path: str, copy: str) -> bool:
     draft, name = f"{copy}.part", shlex.quote(path)
     try:
         os.makedirs(os.path.dirname(copy), 0o700, exist_ok=True)
-        with open(draft, "wb") as file:
+        with open(draft, "wb", opener=open_privately) as file:
             is_whole = connection.ask_into(file, f"[ -f {name} ] && cat {name}")
         if is_whole:
             os.replace(draft, copy)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 from glob import escape
 
 from forktail.ctf.printing import Style, print_events
+from forktail.ctf.writer import open_privately
 from forktail.exports.tables import event_types, rows
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.exports.tables.sources import Source
@@ -71,7 +72,7 @@ class Staging:
         self._longest = dict.fromkeys(_FILES, 0)
         self.event_types: dict[str, event_types.Fields] = {}
         for name in _FILES:
-            with open(self._path(name), "wb"):
+            with open(self._path(name), "wb", opener=open_privately):
                 pass
 
     def _path(self, name: str) -> str:

@@ -1,9 +1,10 @@
 """Several traces under one folder, and streams that are spread over files."""
 
 import os
+import uuid
 
 import pytest
-from ctf.builder import Packets, numbers, patched, tick, write
+from ctf.builder import UUID, Packets, numbers, patched, tick, write
 from ctf.random_traces import RandomTrace, seen
 
 from forktail.ctf import open_trace
@@ -120,3 +121,20 @@ def test_what_is_no_trace(tmp_path):
     ):
         with pytest.raises(InputError, match=words):
             open_trace(tmp_path / path)
+
+
+def test_a_stream_is_read_whatever_its_name_ends_in_but_its_copy_is_not(tmp_path):
+    packets = Packets()
+    first, second, third = (packets.packet(0, [tick(n)]) for n in range(3))
+    files = {"app.log": first, "s": second, "s.bak": second, "t.tmp": third, "a.log": b"\1\2"}
+    trace = write(tmp_path, packets.metadata, **files)
+    assert (numbers(trace), trace.damage) == ([0, 1, 2], [])
+
+
+def test_a_trace_inside_anothers_folder_is_read_but_a_backup_is_not(tmp_path):
+    packets, other = Packets(checksummed=False), uuid.uuid4()
+    first, second = (packets.packet(0, [tick(n)]) for n in range(2))
+    metadata = packets.metadata.replace(str(UUID), str(other))
+    write(tmp_path / "inner", metadata, s=second.replace(UUID.bytes, other.bytes))
+    write(tmp_path / "backup", packets.metadata, s=first)
+    assert numbers(write(tmp_path, packets.metadata, s=first)) == [0, 1]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import errno
 import os
 
-_STRAY_ENDINGS = (".bak", ".json", ".log", ".md", ".orig", ".tmp", ".txt", "~")
+_COPY_ENDINGS = (".bak", ".orig", ".tmp", "~")
+_STRAY_ENDINGS = (".json", ".log", ".md", ".txt", *_COPY_ENDINGS)
 # Where packets have no magic number, only its name can give a file away.
 _FOREIGN_ENDINGS = (
     *(".c", ".csv", ".db", ".expect", ".gz", ".h", ".html", ".idx", ".ini", ".jpg", ".pdf"),
@@ -23,9 +24,15 @@ def stream_names(folder: str) -> list[str]:
             for entry in entries
             if entry.name != "metadata"
             and not entry.name.startswith((".", "metadata."))
-            and not entry.name.lower().endswith(_STRAY_ENDINGS)
             and entry.is_file()
+            and not _is_copy(entry.path)
         )
+
+
+def _is_copy(path: str) -> bool:
+    """Of a stream that is there too. Without that, it is all there is of its events."""
+    endings = (ending for ending in _COPY_ENDINGS if path.lower().endswith(ending))
+    return any(os.path.isfile(path[: -len(ending)]) for ending in endings)
 
 
 class StreamFile:
@@ -82,8 +89,10 @@ class StreamFile:
     def is_stray(self, signature: bytes) -> bool:
         """Whether this is some other file. In doubt it is a stream, so that its loss is told."""
         if not signature:
-            return self._path.lower().endswith(_FOREIGN_ENDINGS)
+            return self._path.lower().endswith(_FOREIGN_ENDINGS + _STRAY_ENDINGS)
         head = self.read(0, _FIRST_CHUNK)
+        if self._path.lower().endswith(_STRAY_ENDINGS):
+            return not head.startswith(signature)
         if signature.startswith(head[:4]):
             return False
         # Only the start is judged, because the chunk may end in the middle of a character.

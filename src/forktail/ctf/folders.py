@@ -91,9 +91,11 @@ class Folders:
             if has_metadata or _first_packet(path):
                 found = True
                 yield path
-            if not (has_metadata and _looks_like_a_trace(path)):
-                below = [n for n, is_folder in inside.items() if is_folder and n[0] != "."]
-                pending += [os.path.join(path, each) for each in sorted(below, reverse=True)]
+            names = [n for n, is_folder in inside.items() if is_folder and n[0] != "."]
+            below = [os.path.join(path, each) for each in sorted(names, reverse=True)]
+            if has_metadata and _looks_like_a_trace(path):
+                below = [each for each in below if _is_another_trace(each, path)]
+            pending += below
         if not found:
             yield root
 
@@ -149,6 +151,13 @@ def _first_packet(folder: str) -> bytes:
             if start.startswith(_MAGICS):
                 return start
     return b""
+
+
+def _is_another_trace(folder: str, parent: str) -> bool:
+    """A trace's folder may also hold its index, or a backup of it."""
+    if not os.path.isfile(os.path.join(folder, "metadata")):
+        return False
+    return _first_packet(folder) not in (b"", _first_packet(parent))
 
 
 def _looks_like_a_trace(folder: str) -> bool:

@@ -79,5 +79,5 @@ def test_failed_worker_is_survived_and_not_remembered(tmp_path, monkeypatch, pro
     with monkeypatch.context() as patch:
         patch.setattr(dwarf, "_WORKER", str(tmp_path / "worker.py"))
         patch.setattr(dwarf, "BASE_SECONDS", 0.2)
-        assert sample.calls() == NAME_ONLY
-    assert sample.calls() == WITH_LINES
+        assert (sample.resolve().problem, sample.calls()) == ("no-lines", NAME_ONLY)
+    assert (sample.resolve().problem, sample.calls()) == (None, WITH_LINES)

@@ -194,6 +194,32 @@ def _unlike(before: Recording, after: Recording, old: views.View) -> Iterator[Ga
         yield Gap(None, "leak-scan", "not-scanned", None, reason, "record it again")
 
 
+def _programs(recording: Recording, state: str) -> set[str]:
+    return {os.path.basename(p.exe or p.name) for p in recording.tree() if p.heap == state}
+
+
+def differences(before: Recording, after: Recording, names: Sequence[ViewName]) -> Iterator[str]:
+    """What changes the figures, or leaves some out, and is no change in the program's code.
+
+    `names` are the views that were asked for, if any were.
+    """
+    for one, other in ((before, after), (after, before)):
+        if not names and "leaks" in views.available(other) and one.heap_sample_bytes:
+            yield f"leaks are not compared, since {one.path} has only a sample of the heap"
+        for part in ("heap", "cpu", "off-cpu") if not names else ():
+            if part in one.recorded and part not in other.recorded:
+                yield f"only {one.path} was recorded with --{part}, so that is not compared"
+        skipped = _programs(other, "skipped") - _programs(other, "recorded")
+        if "heap" in other.recorded and (programs := sorted(_programs(one, "recorded") & skipped)):
+            some = ", ".join(programs[:5]) + ", ..." * bool(programs[5:])
+            yield f"only {one.path} has the heap of {some}; record both with one --only or --skip"
+    if None not in (before.status, after.status) and before.status != after.status:
+        yield (
+            f"the command exited with {before.status} in {before.path} and with {after.status} in "
+            f"{after.path}, so they may not have done the same work"
+        )
+
+
 def compare_all(
     before: Recording, after: Recording, pairs: Iterable[tuple[views.View, views.View]]
 ) -> list[Comparison]:

@@ -136,6 +136,8 @@ def command(**given: Any) -> int:
             for (recording, views), its_gaps in zip(sides, gaps, strict=True)
             for note in notes(recording, _worth_a_note(views)) + gap_notes(its_gaps)
         ]
+        unlike = list(diff.differences(both[0], both[1], given["views"]))
+        remarks += unlike
         if given["graph"]:
             progress("Writing the flame graph")
             masked = _write_graph(given, both, rules, comparisons[0], remarks)
@@ -152,6 +154,7 @@ def command(**given: Any) -> int:
         )
         del content["before"]["schema"]
         write(sys.stdout, documents.encode(content))
+        complain_of(unlike)
     else:
         page = new_page(sys.stdout)
         rows = _ROWS_OF_SEVERAL if comparisons[1:] else _ROWS_OF_ONE

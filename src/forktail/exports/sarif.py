@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
@@ -14,7 +16,7 @@ from forktail.analysis.views import function_name
 from forktail.exports.findings import by_id, unchecked
 from forktail.exports.job import Exported, Job
 from forktail.model.frames import Frame, down_to_entry
-from forktail.report.labels import commands, one_line, relative
+from forktail.report.labels import commands, one_line
 from forktail.report.leaks import amount
 from forktail.report.notes import about
 from forktail.report.page import printable
@@ -39,9 +41,16 @@ def _message(text: str) -> Json:
     return {"text": printable(text).translate(_MARKUP)}
 
 
+@lru_cache(maxsize=1)
+def _top_of(folder: str) -> str:
+    """Of the checkout that the folder is in, or else the folder. It ends in a slash."""
+    tops = (each for each in (Path(folder), *Path(folder).parents) if os.path.exists(each / ".git"))
+    return os.path.join(next(tops, folder), "")
+
+
 def _artifact(path: str) -> Json:
-    """Below the current folder a path is relative, so that it is found in the repository."""
-    uri = quote(os.fsencode(os.path.normpath(relative(path))))
+    """Code scanning takes a relative path to start at the top of the repository."""
+    uri = quote(os.fsencode(os.path.normpath(path).removeprefix(_top_of(os.getcwd()))))
     return {"uri": f"file://{uri}"} if uri.startswith("/") else {"uri": uri, "uriBaseId": _ROOT}
 
 
@@ -124,5 +133,5 @@ def write(job: Job, file: BinaryIO) -> Exported:
 
 
 def _artifact_root(job: Job) -> str:
-    folder = job.recording.mask.path(os.getcwd().rstrip("/"))
-    return f"file://{quote(os.fsencode(folder))}/"
+    folder = job.recording.mask.path(_top_of(os.getcwd()))
+    return f"file://{quote(os.fsencode(folder))}"

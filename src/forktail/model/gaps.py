@@ -283,6 +283,10 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "a binary on another machine has no build id, so no file here can stand for it",
         "link it with -Wl,--build-id, and record again",
     ),
+    "no-lines": (
+        "a binary's debug information could not be read, so its frames have no lines",
+        "read the recording again, or give a sound debug file with --debug-dir",
+    ),
     "unreadable": ("a binary could not be read", "give a readable copy with --debug-dir"),
 }
 

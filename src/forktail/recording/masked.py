@@ -156,9 +156,12 @@ class MaskedRecording(Recording):
             return leak
         return replace(leak, stack=tuple(self._true_frames[id(frame)] for frame in leak.stack))
 
+    def true_path(self, path: str) -> str:
+        return self._true_paths.get(path, path)
+
     def source_lines(self, path: str) -> Sequence[str]:
         if path not in self._sources:
-            lines = super().source_lines(self._true_paths.get(path, path))
+            lines = super().source_lines(self.true_path(path))
             self._sources[path] = _Lines(lines, self.mask)
         return self._sources[path]
 

@@ -264,6 +264,16 @@ class Recording:
         """With its true paths, even from a recording whose secrets are masked."""
         return leak
 
+    def true_path(self, path: str) -> str:
+        return path
+
+    def is_edited(self, source: str, module: str | None) -> bool:
+        """Whether the source file is newer than the binary, so that its lines may have moved."""
+        binaries, module = self._contents.binaries.values(), self.true_path(module or "")
+        built = max((each["mtime_ns"] for each in binaries if each["path"] == module), default=0)
+        path = self.true_path(source)
+        return bool(built) and os.path.isfile(path) and os.stat(path).st_mtime_ns > built
+
     def source_lines(self, path: str) -> Sequence[str]:
         """None of them if the file has changed since, and its lines may have moved."""
         try:

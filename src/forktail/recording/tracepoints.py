@@ -112,19 +112,24 @@ class Tracepoints:
                 yield explain(None, "events", "unmatched", None, detail)
 
     @cached_property
-    def _damage(self) -> list[Gap]:
-        """Every command asks for gaps, so a very large trace is left to `forktail check`."""
+    def _checked(self) -> Trace | InputError | None:
+        """Every command asks for gaps, so a very large trace has only the damage that was met."""
         if not self._contents.end or not self._exists():
-            return []
+            return None
         with os.scandir(os.path.join(self._folder, "events")) as files:
-            if sum(file.stat().st_size for file in files) > _CHECKED_BYTES:
-                return []
+            is_small = sum(file.stat().st_size for file in files) <= _CHECKED_BYTES
         try:
-            assert self.trace
-            self.trace.count()
+            if self.trace and is_small:
+                self.trace.count()
+            return self.trace
         except InputError as error:
-            return [explain(None, "events", "damaged", None, str(error))]
-        if not (damage := self.trace.damage):
+            return error
+
+    @property
+    def _damage(self) -> list[Gap]:
+        if isinstance(trace := self._checked, InputError):
+            return [explain(None, "events", "damaged", None, str(trace))]
+        if not (trace and (damage := trace.damage)):
             return []
         first = damage[0]
         where = f"events/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"

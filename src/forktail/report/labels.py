@@ -101,7 +101,10 @@ def source_line(recording: Recording, frame: Frame) -> str | None:
     if not (frame.file and frame.line and is_own_source(frame)):
         return None
     words = "".join(recording.source_lines(frame.file)[frame.line - 1 : frame.line]).split()
-    return f"{frame.line} | {' '.join(words)}" if words else None
+    if not words:
+        return None
+    doubt = " (edited since the build)" * recording.is_edited(frame.file, frame.module)
+    return f"{frame.line}{doubt} | {' '.join(words)}"
 
 
 def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, limit: int) -> None:

@@ -8,7 +8,13 @@ from typing import Literal
 from forktail.model.frames import Frame
 
 Problem = Literal[
-    "missing", "mismatch", "unreadable", "no-build-id", "no-kernel-names", "no-jit-names"
+    "missing",
+    "mismatch",
+    "unreadable",
+    "no-build-id",
+    "no-kernel-names",
+    "no-jit-names",
+    "no-lines",
 ]
 
 
@@ -36,6 +42,6 @@ class Resolution:
     frames: dict[int, tuple[Frame, ...]]
     """An entry for every offset asked: inlined frames, innermost first, then the real one."""
     problem: Problem | None = None
-    """Why no usable file was found, if none was."""
+    """Why no usable file was found, if none was; or "no-lines" if its DWARF could not be read."""
     has_lines: bool = False
     """Whether any of the frames has a source line."""

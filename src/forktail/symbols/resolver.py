@@ -47,7 +47,7 @@ def resolve(
         return (resolve_kernel if binary.path == KERNEL else resolve_generated)(binary, addresses)
     with closing(Sources(binary, debug_dirs, sysroot)) as sources:
         problem = sources.problem
-        rows = {} if problem else _cached_rows(sources, addresses)
+        rows, is_whole = ({}, True) if problem else _cached_rows(sources, addresses)
     frames = {
         address: tuple(
             [
@@ -58,10 +58,11 @@ def resolve(
         for address in addresses
     }
     has_lines = any(frame.line for chain in frames.values() for frame in chain)
-    return Resolution(frames, problem, has_lines)
+    return Resolution(frames, problem if is_whole else "no-lines", has_lines)
 
 
-def _cached_rows(sources: Sources, addresses: list[int]) -> _Rows:
+def _cached_rows(sources: Sources, addresses: list[int]) -> tuple[_Rows, bool]:
+    """Also whether the DWARF, if there is any, could be read."""
     # The search always runs and the key names what it found, so a debug file that turns up later
     # is never hidden by an older, poorer answer.
     symbolic = dwarf.symbolic_folder() if sources.dwarf else None
@@ -73,9 +74,9 @@ def _cached_rows(sources: Sources, addresses: list[int]) -> _Rows:
     known: _Rows = marshal.loads(stored) if stored else {}
     new = [address for address in addresses if address not in known]
     if not new:
-        return known
+        return known, True
 
-    calls: dwarf.Calls | None = {}
+    calls: dwarf.Calls | None = None if sources.dwarf else {}
     if symbolic and sources.dwarf:
         calls = dwarf.calls_at(sources.dwarf, new, Entry(f"{label}-table", key))
     names = stub_names(sources.files[0], new) | names_at(sources.files, new)
@@ -84,7 +85,7 @@ def _cached_rows(sources: Sources, addresses: list[int]) -> _Rows:
         known = {address: known[address] for address in addresses}
     if calls is not None:  # A worker that failed may succeed next time.
         entry.store(marshal.dumps(known))
-    return known
+    return known, calls is not None
 
 
 def _rows(addresses: list[int], names: dict[int, str], calls: dwarf.Calls) -> _Rows:

@@ -44,6 +44,8 @@ def write(job: Job, file: BinaryIO) -> Exported:
     exported = job.exported(*views, gaps=recording.gaps(job.process))
     if not views and not count and "trace" in recording.recorded:
         exported.notes.insert(0, f"the export is empty but for the processes: {NO_EVENTS}")
+    if not job.view_name and not is_skipped and len(names) < len(available(recording)):
+        exported.notes.append("the heap's views are left out, since they have no periods")
     packets.add_notes(exported.notes)
     parts = [counted(len(processes), "process"), exported.summary, counted(count, "event")]
     return replace(exported, summary=", ".join(filter(None, parts)))

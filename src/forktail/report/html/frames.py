@@ -45,6 +45,8 @@ def _brief(name: str) -> str:
 class Frames:
     def __init__(self) -> None:
         self.files = numbering("")
+        self.module_of: dict[str, str | None] = {}
+        """By source file, a binary that was built from it."""
         self._modules = numbering("")
         self._functions: defaultdict[tuple[str, int, bool], int] = numbering()
         self._kinds: dict[int, Kind] = {}
@@ -58,6 +60,7 @@ class Frames:
         self._kinds[function] = max(kind, self._kinds.get(function, kind))
         if not (frame and frame.file and frame.line):
             return self.rows[function, 0, 0, False, suspicion]
+        self.module_of[frame.file] = frame.module
         return self.rows[function, self.files[frame.file], frame.line, frame.inlined, suspicion]
 
     def data(self) -> Data:

@@ -20,7 +20,7 @@ from forktail.report.html import cpu, events, heap, outline
 from forktail.report.html.document import Written, report
 from forktail.report.html.limits import USUAL, Limits
 from forktail.report.html.payload import Data, column
-from forktail.report.html.sources import excerpts
+from forktail.report.html.sources import excerpts, staleness
 from forktail.report.html.stacks import NO_STACK, Stacks
 from forktail.report.page import counted, duration
 
@@ -86,7 +86,7 @@ def recording_page(
 ) -> Written:
     recording = for_sharing(whole, Mask(keep_secrets), is_own_source if with_source else None)
     usage = recording.usage() if "heap" in recording.recorded else []
-    data = outline.outline(recording, usage)
+    data: Data = {}
     stacks = Stacks([*(process.name for process in recording.tree()), "[unseen processes]"])
     if "heap" in recording.recorded:
         progress("Adding up the heap", 0, 0)
@@ -106,11 +106,13 @@ def recording_page(
     if "trace" in recording.recorded:
         data["events"] = _event_table(recording, stacks, limits, progress)
     progress("Writing the page", 0, 0)
+    data |= outline.outline(recording, usage)  # with any damage that reading the events has met
     tree, data["pruned"] = stacks.finish(limits.nodes)
     data["pruned"] |= _coarsened(data)
     data |= tree | outline.absences(recording, data)
     if with_source:
         data["sources"], left_out = excerpts(recording, stacks.frames, limits.source_bytes)
+        data["notices"] += staleness(recording, stacks.frames)
         if left_out:
             files = counted(left_out, "file")
             data["pruned"]["source"] = f"To keep the page small, the source of {files} is left out."

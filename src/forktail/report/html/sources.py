@@ -6,6 +6,8 @@ from collections import defaultdict
 
 from forktail.recording import Recording
 from forktail.report.html.frames import Frames, text
+from forktail.report.labels import relative
+from forktail.report.page import counted
 
 _AROUND = 3
 _WIDEST = 200
@@ -34,3 +36,16 @@ def excerpts(recording: Recording, frames: Frames, budget: int) -> tuple[Excerpt
             found[file] = shown
             budget -= cost
     return found, left_out
+
+
+def staleness(recording: Recording, frames: Frames) -> list[str]:
+    own = {file for _, file, _, _, suspicion in frames.rows if suspicion >= _OWN_SOURCE}
+    paths = (path for path, number in frames.files.items() if number and number in own)
+    edited = [path for path in paths if recording.is_edited(path, frames.module_of[path])]
+    if not edited:
+        return []
+    others = f" and {counted(len(edited) - 1, 'more file')}" * bool(edited[1:])
+    return [
+        f"{text(relative(edited[0]))}{others} changed after the program was built, so quoted lines "
+        "may be the wrong ones, or left out; build and record again"
+    ]

@@ -132,6 +132,14 @@ def test_a_plain_trace(lab, format):
     assert (done.returncode, "3 secrets are masked" in done.stderr) == (0, True)
 
 
+@pytest.mark.parametrize("format", ["perfetto", "parquet"])
+def test_text_deep_inside_a_field(tmp_path, format):
+    fields = builder.payload("struct { string line; } headers[2];")
+    builder.write(tmp_path / "trace", fields, s=f"Host: here\0X-Api-Key: {TOKEN}\0".encode())
+    forktail.export(tmp_path / "trace", tmp_path / "out", format)
+    assert "X-Api-Key: ***" in decoded(tmp_path / "out", format)
+
+
 def test_a_secret_that_only_a_message_gives_away_is_masked_in_other_events(tmp_path):
     texts = [f"r\u00e9essai {TOKEN}", "nothing", f'sent {{"api_key": "{TOKEN}"}}', "a key"]
     stream = "".join(f"{text}\0" for text in texts).encode()

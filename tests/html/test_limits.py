@@ -8,7 +8,6 @@ import pytest
 from support.pages import figure, open_every_tab, rows
 
 from forktail.ctf import Event
-from forktail.masking import Mask
 from forktail.report.html import events, recording_page, tree
 from forktail.report.html.limits import Limits
 from forktail.report.html.payload import column
@@ -42,7 +41,7 @@ def test_a_tree_has_every_stack_or_its_outer_part(budget):
 def thinned_rows(timed, most):
     thinned = Thinned(["job"], lambda event: 0, most)
     thinned.read((Event((name, at, fields, {}, "", "")) for at, name, fields in timed), print)
-    return events.rows(thinned, Mask())
+    return events.rows(thinned)
 
 
 def test_thinning_keeps_counts_rare_events_and_the_longest_span():

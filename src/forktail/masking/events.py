@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from glob import escape
+from itertools import chain, islice
 from typing import Any
 
 from forktail.ctf import Event, Trace
@@ -17,7 +19,7 @@ from forktail.masking.text import find
 
 _CHUNK, _OVERLAP = 1 << 20, 1 << 12
 _TEXTS_AT_ONCE = _REMEMBERED = 1 << 12
-_MOST_GLOBS = 100
+_EVENTS_AT_ONCE, _MOST_GLOBS = 256, 100
 _THREAD_NAMES = ("procname", "comm")
 _EVENT: Any = Event  # a C type, which takes one sequence
 
@@ -107,8 +109,10 @@ def learn_events(mask: Mask, trace: Trace) -> None:
 class EventMask:
     """For a mask that has learnt all that it will."""
 
-    def __init__(self, mask: Mask) -> None:
+    def __init__(self, mask: Mask, trace: Trace) -> None:
         self._mask = mask
+        types = Types(trace)
+        self._deep = types.structured | types.with_bytes | types.nested
         self._text = lru_cache(_REMEMBERED)(self._mask_text)
         self._path = cache(mask.path)
 
@@ -148,10 +152,29 @@ class EventMask:
                 masked[key] = self._value(name, value)
         return masked
 
-    def __call__(self, event: Event) -> Event:
-        if self._mask.keeps_secrets:
-            return event
+    def _event(self, event: Event) -> Event:
         name, time_ns, fields, context, stream, trace = event
         own = self._path(name), time_ns, self.fields(fields), self.fields(context)
         masked: Event = _EVENT((*own, self._path(stream), self._path(trace)))
         return masked
+
+    def _batch(self, events: list[Event]) -> list[Event]:
+        """One search through all their texts mostly shows that they can stay as they are."""
+        names, _, fields, contexts, streams, traces = zip(*events, strict=True)
+        values = chain.from_iterable(map(dict.values, fields + contexts))
+        texts = {*filter(str.__instancecheck__, values), *names, *streams, *traces}
+        changed = self._mask.affected(texts)
+        if not changed and self._deep.isdisjoint(names):
+            return events
+
+        def is_affected(event: Event) -> bool:
+            name, _, own, context, stream, trace = event
+            texts = filter(str.__instancecheck__, chain(own.values(), context.values()))
+            return name in self._deep or not changed.isdisjoint([name, stream, trace, *texts])
+
+        return [self._event(event) if is_affected(event) else event for event in events]
+
+    def __call__(self, events: Iterable[Event]) -> Iterator[Event]:
+        rest = iter(events)
+        batches = iter(lambda: list(islice(rest, _EVENTS_AT_ONCE)), [])
+        return rest if self._mask.keeps_secrets else chain.from_iterable(map(self._batch, batches))

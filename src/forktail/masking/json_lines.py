@@ -17,7 +17,8 @@ _ESCAPE = "\1"
 """Stands for each byte that may be part of a character which JSON spells in its own way."""
 _PROBE = bytes(1 if byte == ord("\\") or byte > 127 else byte for byte in range(256)).lower()
 _PLAIN = re.compile(r"[ !#-\[\]-~]*")
-_THREAD_NAME = re.compile(rb'(?:procname|comm)":("(?:[^"\\]|\\.){15,}+")')
+# Apart, since a pattern is found far more quickly if it has only one way to start.
+_THREAD_NAMES = [re.compile(key + rb'":("(?:[^"\\]|\\.){15,}+")') for key in (b"procname", b"comm")]
 _REMEMBERED = 1 << 12
 
 
@@ -32,7 +33,7 @@ def _encoded(value: object) -> bytes:
 class JsonMask:
     def __init__(self, mask: Mask, trace: Trace) -> None:
         self._mask = mask
-        self._events = EventMask(mask)
+        self._events = EventMask(mask, trace)
         types = Types(trace)
         # These are parsed whatever they hold.
         always = {_probe(name) for name in types.structured | types.with_bytes}
@@ -55,7 +56,7 @@ class JsonMask:
 
     def _with_thread_names(self, lines: bytes) -> bytes:
         """One that is cut may have too little of a secret for the search to see."""
-        for name in set(_THREAD_NAME.findall(lines)):
+        for name in set().union(*(each.findall(lines) for each in _THREAD_NAMES)):
             if (masked := self._mask.name(text := json.loads(name))) != text:
                 lines = lines.replace(b":" + name, b":" + _encoded(masked))
         return lines

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
@@ -17,6 +16,10 @@ _LONGEST_NAME = 15
 """The kernel's, for a thread, in bytes."""
 _SHORTEST_CUT_COMMAND = 400
 """Less than what is kept of the arguments of a program without an agent."""
+
+
+def _is_full(name: str) -> bool:
+    return len(name.encode(errors="replace")) >= _LONGEST_NAME
 
 
 class Mask:
@@ -84,7 +87,18 @@ class Mask:
 
     def name(self, text: str) -> str:
         """Of a process or a thread."""
-        return self.text(text, is_cut=len(os.fsencode(text)) >= _LONGEST_NAME)
+        return self.text(text, is_cut=_is_full(text))
+
+    def affected(self, texts: Iterable[str]) -> set[str]:
+        """Those that `text` or `name` may change, by one search through all."""
+        texts = list(texts)
+        whole = "\0".join(texts)
+        found = find(whole) + self.known.find(whole, as_words=True)
+        ends = list(accumulate(len(text) + 1 for text in texts)) if found else []
+        names = (text for text in texts if len(text) <= _LONGEST_NAME + 1 and self.known.secrets)
+        return {texts[bisect_right(ends, each.start)] for each in found} | {
+            name for name in names if _is_full(name) and self.known.find_cut(name)
+        }
 
     def arguments(self, argv: Sequence[str]) -> tuple[str, ...]:
         if self.keeps_secrets or not argv:

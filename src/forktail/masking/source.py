@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from forktail.masking import arguments
 from forktail.masking.found import Found, as_bytes, moved
-from forktail.masking.names import is_made_up, is_secret, kind_of
+from forktail.masking.names import STEMS, is_made_up, is_secret, kind_of
+from forktail.masking.pairs import name_at
 from forktail.masking.shapes import FINDERS
 from forktail.masking.text import SIGNS, find
 
@@ -40,7 +41,7 @@ _MESSAGE = re.compile(
 )
 _BYTES = re.compile(r"\s{0,200}+[{\[]\s{0,200}+((?:0x[\da-fA-F]{1,2},\s{0,200}+){7,}+\w*+)")
 _GOES_ON = re.compile(rf"{_LITERAL}|\s{{0,200}}+[+?:.]")
-_CODE = re.compile(r"[(\[]|->|::|^[*&]|^\D*$")
+_CODE = re.compile(r"[(\[,]|->|::|^[*&]|^0x|^\D*$")
 _MOST_TOKENS, _LONGEST_EXPRESSION = 24, 8192
 
 
@@ -118,6 +119,12 @@ def _in_line(text: str, start: int, end: int) -> Iterator[Found]:
             yield each
 
 
+def _is_in_a_name(text: str, at: int) -> bool:
+    """One that may be a secret's, unlike `unsigned` or `keyword`."""
+    start, end, _ = name_at(text, at)
+    return any(map(kind_of, [text[start:end], *text[start:end].replace("-", ".").split(".")]))
+
+
 def find_in_source(text: str) -> list[Found]:
     found: list[Found] = []
     end, shapes = 0, dict.fromkeys(FINDERS, 0)
@@ -126,7 +133,7 @@ def find_in_source(text: str) -> list[Found]:
             for each in FINDERS[word](text, at):
                 found.append(each)
                 shapes[word] = each.end
-        if at >= end:
+        if at >= end and (index >= len(STEMS) or _is_in_a_name(text, at)):
             end = text.find("\n", at)
             end = len(text) if end < 0 else end
             found += _in_line(text, text.rfind("\n", 0, at) + 1, end)

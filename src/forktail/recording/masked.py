@@ -149,7 +149,8 @@ class MaskedRecording(Recording):
         return [replace(each, name=self.mask.path(each.name)) for each in found]
 
     def events(self, name: str | Iterable[str] | None = None) -> Iterator[Event]:
-        return map(EventMask(self.mask), super().events(name))
+        events, trace = super().events(name), self._tracepoints.trace
+        return EventMask(self.mask, trace)(events) if trace else events
 
     def as_recorded(self, leak: Leak) -> Leak:
         if not self.has_masked_stacks:

@@ -57,7 +57,7 @@ def write_trace(
     """Of any CTF trace."""
     learn_events(mask := Mask(keep_secrets), trace)
     packets = Packets(file, max(trace.start_ns or 0, 0))
-    chosen = map(EventMask(mask), trace.events(begin=begin_ns, end=end_ns))
+    chosen = EventMask(mask, trace)(trace.events(begin=begin_ns, end=end_ns))
     count = events.add_events(packets, chosen, {}, None)
     gaps = masked_gaps(trace_gaps(trace), mask)
     notes = ["the export is empty: the trace has no events here"] * (not count) + gap_notes(gaps)

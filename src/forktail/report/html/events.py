@@ -53,8 +53,8 @@ def read(
     return thinned
 
 
-def rows(thinned: Thinned, mask: Mask) -> list[Row]:
-    """Masked, and in time order, with a span before those inside it."""
+def rows(thinned: Thinned) -> list[Row]:
+    """In time order, with a span before those inside it."""
     found = [
         Row(kept, name, lane, min(series.stride, series.count - index * series.stride))
         for (lane, name), series in thinned.series.items()
@@ -68,10 +68,18 @@ def rows(thinned: Thinned, mask: Mask) -> list[Row]:
         time, duration, _ = row.kept
         return time, duration != UNFINISHED, -(duration or 0)
 
-    masked, masked_name = EventMask(mask), cache(mask.path)
+    return sorted(found, key=place)
+
+
+def masked_rows(trace: Trace, thinned: Thinned, mask: Mask) -> list[Row]:
+    """Only the events that the page keeps are worth masking."""
+    found, name_of = rows(thinned), cache(mask.path)
+    masked = EventMask(mask, trace)(row.kept.event for row in found)
     return [
-        Row(Kept(time, duration, masked(event)), masked_name(name), lane, weight)
-        for (time, duration, event), name, lane, weight in sorted(found, key=place)
+        row
+        if event is row.kept.event
+        else row._replace(kept=row.kept._replace(event=event), name=name_of(row.name))
+        for row, event in zip(found, masked, strict=True)
     ]
 
 

@@ -36,7 +36,7 @@ def _event_table(
     if not (trace := event_trace(recording)):
         return None
     thinned = events.read(trace, lambda event: event.context["pid"], limits.events, progress)
-    if not (rows := events.rows(thinned, recording.mask)):
+    if not (rows := events.masked_rows(trace, thinned, recording.mask)):
         return None
     by_pid: dict[object, list[Process]] = {}
     for process in recording.tree():

@@ -106,7 +106,7 @@ def trace_page(
     found: list[Loss] = []
     thinned = events.read(trace, _lane, limits.events, progress, found.append)
     progress("Writing the page", 0, 0)
-    rows, first, last = events.rows(thinned, mask), thinned.first_ns, thinned.last_ns
+    rows, first, last = events.masked_rows(trace, thinned, mask), thinned.first_ns, thinned.last_ns
     lanes = _lanes(rows, first, last, mask)
     numbers = {lane: number for number, lane in enumerate(lanes)}
     table = events.table(trace, rows, first, (), limits)

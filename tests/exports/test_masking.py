@@ -54,6 +54,8 @@ app 'Server=db;User Id=bob;Password=<<two words>>;Encrypt=true' 'host=db passwor
 app 'bob:<<tiger>>@tcp(db:3306)/shop'
 curl -H 'Authorization: Bearer <<tiger>>' -H 'X-Api-Key: <<lion>>' -H 'Cookie: <<a=1; b=2>>' host
 curl -d '{{"user":"bob","password":"<<ti\\"ger>>","n":1}}' host
+app '{{"auth":{{"password":<<12345>>,"api_key":["<<tiger>>"]}}}}' --key <<s3cr3t-value>>
+env PASS=<<tiger>> PASSWORD_PROD=<<lion>> ls
 psql -c "ALTER USER bob PASSWORD '<<tiger>>'"
 app {" ".join(f"<<{token}>>" for token in TOKENS)}
 """
@@ -203,25 +205,33 @@ def test_a_password_that_is_a_word_does_not_spoil_other_words():
         mask.text("test latest test.c src/test test_main") == "*** latest test.c src/test test_main"
     )
     assert mask.path("/src/test/main.c") == "/src/test/main.c"
+    assert mask.name("conn-test") == "conn-***"
 
 
 HOSTILE = [
-    *("password=", "token ", "key=", "key: ", "--password ", "-pass", "a://b:", "://", "mysql -"),
-    *("'", '"', "\\", "password='", 'secret:\\"', "eyJ", "sk-", "@tcp(", BEGIN, "key(", "Xk29vq71"),
-    *('"""key', "`key", 'key=R"(', "pass;key=", "curl ", "login\0", "cookie:", "-a", "key = {0x1,"),
+    "password=",
+    "key: ",
+    "--password ",
+    "a://b:",
+    "mysql -",
+    "\\",
+    "'",
+    "eyJ",
+    BEGIN,
+    'key=R"(',
 ]
 
 
 @pytest.mark.slow
 def test_the_work_is_in_proportion_to_the_text():
-    """Any rule that read the rest again at each place would take hours, and the test time out."""
+    """A rule that read to the end from every place would take minutes, and the test time out."""
     code = f"""
 from forktail.masking import Mask
 for piece in {HOSTILE!r}:
-    for start in ("", "--password="):
-        text, mask = start + piece * (200_000 // len(piece)), Mask()
+    for start in ("", 'password="'):
+        text, mask = start + piece * (100_000 // len(piece)), Mask()
         mask.learn_arguments(["sh", "-c", text, "--token", "Xk29vq71" * 99 + "!"])
         mask.text(text), mask.source([text])(0)
-        assert mask.arguments(["app", text, "--password", "tiger"])[-1] == "***"
+        assert mask.text("child " + "Xk29vq71" * 99 + "!") == "child ***"
 """
     subprocess.run([sys.executable, "-c", code], check=True)

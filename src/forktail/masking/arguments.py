@@ -38,10 +38,11 @@ _RULES = (
     _Rule("sqlplus", r"\w+/([^@/\0]+)"),
     _Rule("htpasswd", r"[^-\0][^\0]*\0([^\0]+)\0"),
 )
-_PATTERNS: dict[str, list[re.Pattern[str]]] = {}
+_PATTERNS: dict[str, list[str]] = {}
+"""Each is compiled only if its program turns up."""
 for _rule in _RULES:
     for _start in _rule.programs.split():
-        _PATTERNS.setdefault(_start, []).append(re.compile(_rule.pattern))
+        _PATTERNS.setdefault(_start, []).append(_rule.pattern)
 
 SIGNS = (*_PATTERNS, "chpasswd", "sudo")
 """A text with none of these, and no secret's name, has no secret among its arguments."""
@@ -101,7 +102,7 @@ def _of_programs(argv: Sequence[str], suspects: Sequence[int]) -> Iterator[Place
         word = argv[index]
         pair = "\0".join(argv[index : index + 2]) + "\0" * (index + 2 == len(argv))
         for pattern in (each for program in programs for each in _PATTERNS[program]):
-            match = pattern.match(pair)
+            match = re.match(pattern, pair)
             if match and not is_placeholder(match[match.lastindex or 0]):
                 start, end = match.span(match.lastindex or 0)
                 if start < len(word):

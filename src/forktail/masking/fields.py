@@ -51,12 +51,14 @@ class Types:
         """Those whose texts cannot be judged one by one, as they lie in a file."""
         self.nested: set[str] = set()
         """Those with text below the top level."""
+        self.field_names: set[str] = set()
         plans = dict.fromkeys(folder.plan for folder in trace.folders)
         for stream in (stream for plan in plans for stream in plan.streams):
             shared = list(_walk(stream.context, stream.packet_context))
             shared = [node for node in shared if node.name != "procname" and not node.roles]
             for event in stream.events:
                 nodes = [*_walk(event.payload, event.context), *shared]
+                self.field_names.update(node.name for node in nodes)
                 scopes = event.payload, event.context, stream.context, stream.packet_context
                 fields = (field for scope in scopes if scope for field in scope.children)
                 if any(_text_unit(node) for field in fields for node in _walk(*field.children)):

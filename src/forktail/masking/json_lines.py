@@ -19,7 +19,7 @@ _PROBE = bytes(1 if byte == ord("\\") or byte > 127 else byte for byte in range(
 _PLAIN = re.compile(r"[ !#-\[\]-~]*")
 # Apart, since a pattern is found far more quickly if it has only one way to start.
 _THREAD_NAMES = [re.compile(key + rb'":("(?:[^"\\]|\\.){15,}+")') for key in (b"procname", b"comm")]
-_REMEMBERED = 1 << 12
+_REMEMBERED, _MOST_KEYS = 1 << 12, 8
 
 
 def _probe(text: str) -> str:
@@ -40,6 +40,9 @@ class JsonMask:
         always = {name if name == _ESCAPE else f',"name":"{name}","context"' for name in always}
         self._always = len(always)
         self._words = Words([*always, *{*SIGNS.words, *map(_probe, mask.known.heads.words)}])
+        # A field such as `tokens` would have every line looked at, though its type has been judged.
+        keys = (f'"{_probe(name)}":'.encode() for name in sorted(types.field_names))
+        self._keys = [key for key in keys if SIGNS.places(key)][:_MOST_KEYS]
         self._is_harmless = lru_cache(_REMEMBERED)(self._judge)
 
     def _judge(self, string: bytes) -> bool:
@@ -68,7 +71,10 @@ class JsonMask:
         lines = self._with_thread_names(lines) if self._mask.known.secrets else lines
         pieces: list[bytes] = []
         done = judged = 0
-        for index, at, _ in self._words.places(lines.translate(_PROBE)):
+        probe = lines.translate(_PROBE)
+        for key in self._keys:
+            probe = probe.replace(b"," + key, bytes(1 + len(key)))
+        for index, at, _ in self._words.places(probe):
             if at < done:
                 continue
             if index >= self._always:

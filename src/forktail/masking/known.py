@@ -11,8 +11,10 @@ from itertools import pairwise
 from urllib.parse import quote, unquote
 
 from forktail.masking.found import Found, Words, as_bytes
-from forktail.masking.names import is_made_up, is_path, is_random
+from forktail.masking.names import is_made_up, is_path, is_random, kind_of
 
+LONGEST_NAME = 15
+"""The kernel's, for a thread, in bytes."""
 _SHORTEST, _SHORTEST_NUMBER, _SHORTEST_CUT = 4, 6, 3
 _HEAD = 8
 _PIECE = 128
@@ -91,8 +93,8 @@ class Known:
             forms = (text[at : at + length] for length in lengths)
             if form := next(filter(self.secrets.__contains__, forms), None):
                 end = at + len(form)
-                is_alone = not _INSIDE_A_WORD.match(text, end) and not _is_joined(text, at)
-                if (as_words and is_alone) or len(form) >= _PIECE or is_distinct(form):
+                is_alone = as_words and _stands_alone(text, at, end)
+                if is_alone or len(form) >= _PIECE or is_distinct(form):
                     found.append(Found(at, end, form))
                     read[index] = end
             if cut := _CUT.search(text, at, at + lengths[0] + len("...")):
@@ -110,6 +112,10 @@ class Known:
         return []
 
 
-def _is_joined(text: str, at: int) -> bool:
-    before = text[at - 1 : at]
-    return before.isalnum() or before in ("_", "/", "-", ".")
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """A short word is not taken out of a path or an identifier, but is out of a thread's name."""
+    before, word = text[start - 1 : start], text[start:end]
+    if (len(word) >= _HEAD or len(text) <= LONGEST_NAME) and not kind_of(word):
+        return not (before.isalnum() or text[end : end + 1].isalnum())
+    is_joined = before.isalnum() or before in ("_", "/", "-", ".")
+    return not (is_joined or _INSIDE_A_WORD.match(text, end))

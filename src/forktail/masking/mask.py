@@ -7,19 +7,22 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 
 from forktail.masking.found import MARK, Found, merged
-from forktail.masking.known import Known, is_distinct
+from forktail.masking.known import LONGEST_NAME, Known, is_distinct
 from forktail.masking.names import is_made_up
-from forktail.masking.source import find_in_source
 from forktail.masking.text import find, find_in_arguments
 
-_LONGEST_NAME = 15
-"""The kernel's, for a thread, in bytes."""
 _SHORTEST_CUT_COMMAND = 400
 """Less than what is kept of the arguments of a program without an agent."""
 
 
+def _in_source(lines: Sequence[str]) -> list[Found]:
+    from forktail.masking.source import find_in_source  # slow to load, and most quote no source
+
+    return find_in_source("\n".join(lines))
+
+
 def _is_full(name: str) -> bool:
-    return len(name.encode(errors="replace")) >= _LONGEST_NAME
+    return len(name.encode(errors="replace")) >= LONGEST_NAME
 
 
 class Mask:
@@ -54,7 +57,7 @@ class Mask:
 
     def learn_source(self, lines: Sequence[str]) -> None:
         """Code is full of words that only might be secrets. Those are not looked for elsewhere."""
-        self.learn([each for each in find_in_source("\n".join(lines)) if is_distinct(each.value)])
+        self.learn([each for each in _in_source(lines) if is_distinct(each.value)])
 
     def spare(self, names: Iterable[str]) -> None:
         """Programs' names. To mask `postgres` everywhere would only tell what the password is."""
@@ -95,9 +98,12 @@ class Mask:
         whole = "\0".join(texts)
         found = find(whole) + self.known.find(whole, as_words=True)
         ends = list(accumulate(len(text) + 1 for text in texts)) if found else []
-        names = (text for text in texts if len(text) <= _LONGEST_NAME + 1 and self.known.secrets)
+        names = (text for text in texts if len(text) <= LONGEST_NAME + 1 and self.known.secrets)
         return {texts[bisect_right(ends, each.start)] for each in found} | {
-            name for name in names if _is_full(name) and self.known.find_cut(name)
+            name
+            for name in names
+            if self.known.find(name, as_words=True)
+            or (_is_full(name) and self.known.find_cut(name))
         }
 
     def arguments(self, argv: Sequence[str]) -> tuple[str, ...]:
@@ -109,7 +115,7 @@ class Mask:
 
     def source(self, lines: Sequence[str]) -> Callable[[int], str]:
         """Gives the line at an index. Only the secrets on lines that are asked for are counted."""
-        found = [] if self.keeps_secrets else merged(find_in_source("\n".join(lines)))
+        found = [] if self.keeps_secrets else merged(_in_source(lines))
         starts = [0, *accumulate(len(line) + 1 for line in lines)]
 
         def line_at(index: int) -> str:

@@ -32,8 +32,12 @@ _PASSWORD = re.compile(
     r"|(api|access|secret|private|auth|encryption|signing|master|licen[cs]e|account|app|client"
     r"|shared|subscription|application|hmac|aes)_?key)$"
 )
-_TOKEN = re.compile(r"(token|cookie|(^|_)(pwd|jwt|bearer|credentials?|creds|passwords|secrets))$")
-_DOUBTFUL = re.compile(r"(^|_)(pass|pw|auth|oauth)$|(^|_)(password|passwd|secret)_")
+_TOKEN = re.compile(
+    r"(token|cookie|(^|_)(pwd|jwt|bearer|credentials?|creds|passwords|secrets))$"
+    r"|(^|_)(password|passwd|secret)_"
+)
+_DOUBTFUL = re.compile(r"(^|_)(pass|pw|auth|oauth)$")
+_KEY_SETTING = re.compile(r"--key|([A-Z0-9_]+_)?KEY")
 _KEY = re.compile(r"(^|_)(key|sig|signature|session|session_id)$|sess(ion)?id$|(^|_)(token|key)_")
 _PUBLIC_KEY = re.compile(
     r"(cache|sort|primary|public|pub|foreign|stack|hash|partition|idempotency|object|map|row)_key$"
@@ -68,12 +72,12 @@ def kind_of(name: str) -> Kind:
         return Kind.ORDINARY
     if _ABOUT.fullmatch(words[-1]) and not joined.endswith("session_id"):
         return Kind.ORDINARY
-    if _PASSWORD.search(joined) or name.endswith("_PASS") or name == "--pass":
-        kind = Kind.PASSWORD if name != "--pass" else Kind.TOKEN
-    elif _TOKEN.search(joined):
+    if _PASSWORD.search(joined) or name.endswith("_PASS"):
+        kind = Kind.PASSWORD
+    elif _TOKEN.search(joined) or name in ("--pass", "PASS"):
         kind = Kind.TOKEN
     else:
-        is_doubtful = _DOUBTFUL.search(joined)
+        is_doubtful = _DOUBTFUL.search(joined) or _KEY_SETTING.fullmatch(name)
         return Kind.DOUBTFUL if is_doubtful else Kind.KEY if _KEY.search(joined) else Kind.ORDINARY
     return Kind.DOUBTFUL if _SWITCHES.fullmatch(words[0]) else kind
 
@@ -106,4 +110,7 @@ def is_secret(name: str, value: str, *, loosely: bool = False) -> bool:
         return " " not in value and (is_made_up(value) or len(value) >= 12) and not is_path(value)
     if kind == Kind.TOKEN:
         return not (value.isdigit() and len(value) < 6) and not is_path(value)
-    return is_made_up(value) and " " not in value if kind == Kind.DOUBTFUL else is_random(value)
+    if kind == Kind.DOUBTFUL:
+        value = value.removeprefix("Basic ").removeprefix("Bearer ")
+        return is_made_up(value) and " " not in value and "," not in value
+    return is_random(value)

@@ -16,11 +16,12 @@ _AFTER = re.compile(
     r"|(?P<colon>[ \t]*+:(?!:)[ \t]*+)|(?P<tag>>)|[ \t]++(?:is[ \t]++)?)",
     re.ASCII,
 )
-_QUOTE = re.compile(r"b?(\\{0,7}+)([\"'])|\{(?=[^\s{}\"'\0]{1,256}\};)")
+_QUOTE = re.compile(r"\[?b?(\\{0,7}+)([\"'])|\{(?=[^\s{}\"'\0]{1,256}\};)")
 _ESCAPED = re.compile(r"\\{1,7}([\"'/])|\\(\\)")
+_OBJECT = re.compile(r"""\{[\s"'\\]|\[[{\s]""")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot|negotiate|apikey)[ \t]+")
 # Punctuation inside a password does not end it, unless another setting follows.
-_WORD_END = re.compile(r"[\s\0]|[;&,][\w.%-]{1,64}+=|\\{0,7}+[\"'](?!\w)|\\[nr]|\Z")
+_WORD_END = re.compile(r"[\s\0]|[;&,][\w.%-]{1,64}+=|,\\{0,7}+[\"']|\\{0,7}+[\"'](?!\w)|\\[nr]|\Z")
 _SETTING_END = re.compile(r"[;\n\0]|\\{0,7}+[\"'](?!\w)|\Z")
 _LINE_END = re.compile(r"[\r\n\0]|(?<!=)\\{0,7}+\"(?![\w;])|'(?!\w)|\\[nr]|\Z")
 _TAG_END = re.compile(r"[<\n\0]|\Z")
@@ -61,6 +62,8 @@ def _value(text: str, start: int, name: str, after: re.Match[str]) -> Found:
         return _until(text, scheme.end(), _WORD_END)
     if quote:
         return _quoted(text, quote)
+    if _OBJECT.match(text, at):  # its members have names of their own
+        return Found(at, at, "")
     if after["tag"]:
         return _until(text, at, _TAG_END)
     before = text[max(start - _LONGEST_NAME, 0) : start]

@@ -43,8 +43,8 @@ _LONGEST_KEY = 1 << 14
 _LONGEST_PASSWORD = 256
 
 
-def _token(pattern: re.Pattern[str], text: str, at: int) -> Iterator[Found]:
-    if _APART.match(text, at) and (match := pattern.match(text, at)):
+def _token(pattern: str, text: str, at: int) -> Iterator[Found]:
+    if _APART.match(text, at) and (match := re.compile(pattern, re.ASCII).match(text, at)):
         start, end = match.span(match.lastindex or 0)
         start -= text.startswith("k_", at)
         yield Found(start, end, text[start:end])
@@ -84,9 +84,5 @@ FINDERS: dict[str, Finder] = {
     "@tcp(": _data_source,
     "@unix(": _data_source,
     "-----begin ": _private_key,
-} | {
-    word: partial(_token, re.compile(pattern, re.ASCII))
-    for words, pattern in _TOKENS.items()
-    for word in words.split()
-}
+} | {word: partial(_token, pattern) for words, pattern in _TOKENS.items() for word in words.split()}
 """By a word in lower case."""

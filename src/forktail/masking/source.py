@@ -119,8 +119,10 @@ def _in_line(text: str, start: int, end: int) -> Iterator[Found]:
             yield each
 
 
-def _is_in_a_name(text: str, at: int) -> bool:
-    """One that may be a secret's, unlike `unsigned` or `keyword`."""
+def _is_sign(text: str, at: int, word: str) -> bool:
+    """The `sig` of `unsigned` is none, nor is the `rar` of `library`."""
+    if word not in STEMS:
+        return word in FINDERS or not text[at - 1 : at].isalpha()
     start, end, _ = name_at(text, at)
     return any(map(kind_of, [text[start:end], *text[start:end].replace("-", ".").split(".")]))
 
@@ -133,7 +135,7 @@ def find_in_source(text: str) -> list[Found]:
             for each in FINDERS[word](text, at):
                 found.append(each)
                 shapes[word] = each.end
-        if at >= end and (index >= len(STEMS) or _is_in_a_name(text, at)):
+        if at >= end and _is_sign(text, at, word):
             end = text.find("\n", at)
             end = len(text) if end < 0 else end
             found += _in_line(text, text.rfind("\n", 0, at) + 1, end)

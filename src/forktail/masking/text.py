@@ -20,7 +20,7 @@ SIGNS = Words(dict.fromkeys([*STEMS, *FINDERS, *arguments.SIGNS]))
 """In lower case. A text with none of them gives nothing away."""
 
 _DEEPEST_QUOTING = 6
-_REREADINGS = 8
+_REREADINGS = 4
 _QUOTING = re.compile(r"""['"\\]""")
 # "login" alone is no reason to split a message into words.
 _HAS_ARGUMENTS = re.compile(r"""[\s"']-|(?i:auth) |chpasswd|sqlplus""")
@@ -34,7 +34,7 @@ class _Search:
         # How far each kind of rule has read.
         self._shapes: dict[str, int] = {}
         self._names = self._programs = self._commands = 0
-        self._allowance = _REREADINGS * len(text)
+        self._allowance = _REREADINGS * len(text) + 4096
 
     def shape(self, word: str, at: int) -> None:
         if at >= self._shapes.get(word, 0):
@@ -50,9 +50,9 @@ class _Search:
         name, secret, end = text[start : self._names], None, self._names
         if after and kind_of(name):
             secret, end = pairs.secret_after(text, start, after)
-            # A value that is no secret may have one inside, so it is read again, within reason.
+            # A value may have another name inside, so it is read again, within reason.
             self._allowance -= end - start
-            if secret or self._allowance < 0:
+            if self._allowance < 0:
                 self._names = max(end, self._names)
             self.found += [secret] if secret else []
         # Only a shell's rules can tell where a value with quotes about it starts and ends.

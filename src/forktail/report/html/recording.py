@@ -97,7 +97,7 @@ def recording_page(
         data["scans"] = heap.scan_list(recording)
         data["memory"] = heap.memory_table(recording, usage)
         data["estimated"] = bool(recording.heap_sample_bytes)
-        data["leakNotes"] = outline.leak_notes(check)
+        data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
     progress("Adding up samples", 0, 0)
     if "cpu" in recording.recorded:
         data["cpu"] = cpu.time_view(recording, "cpu", stacks, limits)

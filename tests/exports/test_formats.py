@@ -3,6 +3,7 @@ import os
 import re
 import sys
 from collections import Counter
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import pytest
@@ -128,8 +129,9 @@ def test_sarif_has_one_alert_for_a_line_that_leaks_in_two_workers(lab, service, 
         "error",
         6,
     )
+    top = unquote(run["originalUriBaseIds"]["%SRCROOT%"]["uri"]).removeprefix("file://")
     assert first["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": "exports/service.c", "uriBaseId": "%SRCROOT%"},
+        "artifactLocation": {"uri": os.path.relpath(source.file, top), "uriBaseId": "%SRCROOT%"},
         "region": {"startLine": source.line},
     }
     assert list(first["partialFingerprints"].values()) == [later.leaks(kinds=["lost"])[0].id]

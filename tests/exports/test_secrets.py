@@ -149,6 +149,7 @@ def test_a_secret_that_only_a_message_gives_away_is_masked_in_other_events(tmp_p
     assert [fields["text"] for (fields,) in rows] == [each.replace(TOKEN, "***") for each in texts]
 
 
+@pytest.mark.slow
 def test_parquet_with_secrets_stays_private_inside_an_open_export(lab, secretive, later):
     lab.forktail("export", later.path, "-o", "fleet.parquet", umask=0o022)
     assert modes(fleet := lab.folder / "fleet.parquet") == {0o644, 0o755}
@@ -199,6 +200,7 @@ def command():
 """
 
 
+@pytest.mark.slow
 def test_the_fixtures_failures_in_pytests_own_report(lab, program):
     (lab.folder / "test_it.py").write_text(SUITE)
     env = {"PROGRAM": program, "FIRST": f"--token={TOKEN}", "SECOND": PASSWORD}

@@ -271,8 +271,11 @@ class Recording:
         """Whether the source file is newer than the binary, so that its lines may have moved."""
         binaries, module = self._contents.binaries.values(), self.true_path(module or "")
         built = max((each["mtime_ns"] for each in binaries if each["path"] == module), default=0)
-        path = self.true_path(source)
-        return bool(built) and os.path.isfile(path) and os.stat(path).st_mtime_ns > built
+        # Another machine's clock says nothing of this one's files.
+        path, is_here = self.true_path(source), not self._contents.machine.is_elsewhere
+        return (
+            bool(built) and is_here and os.path.isfile(path) and os.stat(path).st_mtime_ns > built
+        )
 
     def source_lines(self, path: str) -> Sequence[str]:
         """None of them if the file has changed since, and its lines may have moved."""

@@ -262,6 +262,33 @@ class Recording:
         """What an event's `forktail_stack` stands for, and whether that is complete."""
         return self._tracepoints.stack(id)
 
+    def as_recorded(self, leak: Leak) -> Leak:
+        """With its true paths, even from a recording whose secrets are masked."""
+        return leak
+
+    def true_path(self, path: str) -> str:
+        return path
+
+    def is_edited(self, source: str, module: str | None) -> bool:
+        """Whether the source file is newer than the binary, so that its lines may have moved."""
+        binaries, module = self._contents.binaries.values(), self.true_path(module or "")
+        built = max((each["mtime_ns"] for each in binaries if each["path"] == module), default=0)
+        # Another machine's clock says nothing of this one's files.
+        path, is_here = self.true_path(source), not self._contents.machine.is_elsewhere
+        return (
+            bool(built) and is_here and os.path.isfile(path) and os.stat(path).st_mtime_ns > built
+        )
+
+    def source_lines(self, path: str) -> Sequence[str]:
+        """None of them if the file has changed since, and its lines may have moved."""
+        try:
+            if not os.path.isfile(path) or os.stat(path).st_mtime_ns > self.end_ns:
+                return []
+            with open(path, encoding="utf-8-sig", errors="replace") as file:
+                return [line.rstrip() for line in file]
+        except OSError:
+            return []
+
     def threads(self) -> list[ThreadStack]:
         """Of the snapshot that `forktail.stacks` returns."""
         return self._profile.threads()

@@ -10,9 +10,11 @@ from collections.abc import Callable, Collection, Iterable
 from glob import escape
 
 from forktail.ctf.printing import Style, print_events
+from forktail.ctf.writer import open_privately
 from forktail.exports.tables import event_types, rows
 from forktail.exports.tables.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.exports.tables.sources import Source
+from forktail.masking.json_lines import JsonMask
 
 _WITH_STACKS = ("sites", "leaks", "samples", "waits")
 _LISTS = {"samples": ("time_ns", "cpu_ns"), "waits": ("time_ns", "wait_ns")}
@@ -70,7 +72,7 @@ class Staging:
         self._longest = dict.fromkeys(_FILES, 0)
         self.event_types: dict[str, event_types.Fields] = {}
         for name in _FILES:
-            with open(self._path(name), "wb"):
+            with open(self._path(name), "wb", opener=open_privately):
                 pass
 
     def _path(self, name: str) -> str:
@@ -97,10 +99,11 @@ class Staging:
             if self._wanted("gaps") and not source.recording:
                 trace.count()
             return
-        keyed = _keyer(source)
+        keyed, masked = _keyer(source), JsonMask(source.mask, trace)
         with open(self._path("events"), "ab") as file:
 
             def put(lines: bytes) -> None:
+                lines = masked(lines)
                 self._longest["events"] = max(self._longest["events"], 2 * len(lines))
                 file.write(_valid(keyed(b"\n" + lines)[1:]))
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
+from functools import cache
 from typing import Any, NamedTuple
 
 from forktail.ctf import EnumValue, Event, Trace
 from forktail.ctf.trace import OnLoss
+from forktail.masking import Mask
+from forktail.masking.events import EventMask
 from forktail.report.html.frames import numbering, text
 from forktail.report.html.limits import Limits
 from forktail.report.html.payload import Data, column
@@ -66,6 +69,18 @@ def rows(thinned: Thinned) -> list[Row]:
         return time, duration != UNFINISHED, -(duration or 0)
 
     return sorted(found, key=place)
+
+
+def masked_rows(trace: Trace, thinned: Thinned, mask: Mask) -> list[Row]:
+    """Only the events that the page keeps are worth masking."""
+    found, name_of = rows(thinned), cache(mask.path)
+    masked = EventMask(mask, trace)(row.kept.event for row in found)
+    return [
+        row
+        if event is row.kept.event
+        else row._replace(kept=row.kept._replace(event=event), name=name_of(row.name))
+        for row, event in zip(found, masked, strict=True)
+    ]
 
 
 def _value(value: Any, is_hex: bool = False) -> str:

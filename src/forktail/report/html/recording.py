@@ -9,15 +9,18 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from forktail.analysis import gate
+from forktail.analysis.blame import is_own_source
 from forktail.errors import InputError
+from forktail.masking import Mask
 from forktail.model.processes import Process
 from forktail.recording import Recording
 from forktail.recording.columns import NOBODY, event_trace, process_index
+from forktail.recording.masked import MaskedRecording, for_sharing
 from forktail.report.html import cpu, events, heap, outline
 from forktail.report.html.document import Written, report
 from forktail.report.html.limits import USUAL, Limits
 from forktail.report.html.payload import Data, column
-from forktail.report.html.sources import excerpts
+from forktail.report.html.sources import excerpts, staleness
 from forktail.report.html.stacks import NO_STACK, Stacks
 from forktail.report.page import counted, duration
 
@@ -28,12 +31,12 @@ _NOTABLE_STEP_NS = 100_000
 
 
 def _event_table(
-    recording: Recording, stacks: Stacks, limits: Limits, progress: events.Progress
+    recording: MaskedRecording, stacks: Stacks, limits: Limits, progress: events.Progress
 ) -> Data | None:
     if not (trace := event_trace(recording)):
         return None
     thinned = events.read(trace, lambda event: event.context["pid"], limits.events, progress)
-    if not (rows := events.rows(thinned)):
+    if not (rows := events.masked_rows(trace, thinned, recording.mask)):
         return None
     by_pid: dict[object, list[Process]] = {}
     for process in recording.tree():
@@ -73,15 +76,17 @@ def _coarsened(data: Data) -> dict[str, str]:
 
 
 def recording_page(
-    recording: Recording,
+    whole: Recording,
     *,
     rules: Sequence[Rule] = (),
     with_source: bool = True,
+    keep_secrets: bool = False,
     progress: events.Progress = lambda *_: None,
     limits: Limits = USUAL,
 ) -> Written:
+    recording = for_sharing(whole, Mask(keep_secrets), is_own_source if with_source else None)
     usage = recording.usage() if "heap" in recording.recorded else []
-    data = outline.outline(recording, usage)
+    data: Data = {}
     stacks = Stacks([*(process.name for process in recording.tree()), "[unseen processes]"])
     if "heap" in recording.recorded:
         progress("Adding up the heap", 0, 0)
@@ -92,7 +97,7 @@ def recording_page(
         data["scans"] = heap.scan_list(recording)
         data["memory"] = heap.memory_table(recording, usage)
         data["estimated"] = bool(recording.heap_sample_bytes)
-        data["leakNotes"] = outline.leak_notes(check)
+        data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
     progress("Adding up samples", 0, 0)
     if "cpu" in recording.recorded:
         data["cpu"] = cpu.time_view(recording, "cpu", stacks, limits)
@@ -101,12 +106,14 @@ def recording_page(
     if "trace" in recording.recorded:
         data["events"] = _event_table(recording, stacks, limits, progress)
     progress("Writing the page", 0, 0)
+    data |= outline.outline(recording, usage)  # with any damage that reading the events has met
     tree, data["pruned"] = stacks.finish(limits.nodes)
     data["pruned"] |= _coarsened(data)
     data |= tree | outline.absences(recording, data)
     if with_source:
         data["sources"], left_out = excerpts(recording, stacks.frames, limits.source_bytes)
+        data["notices"] += staleness(recording, stacks.frames)
         if left_out:
             files = counted(left_out, "file")
             data["pruned"]["source"] = f"To keep the page small, the source of {files} is left out."
-    return report(data)
+    return report(data, recording.mask)

@@ -109,6 +109,7 @@
     X(tc_valloc, RAW, a) \
     X(tc_pvalloc, RAW, whole_pages(a)) \
     X(tc_malloc_size, SLACK, ) \
+    X(tc_nallocx, SLACK, ) \
     X(tc_free, FREE, a) \
     X(tc_free_sized, FREE, a) \
     X(tc_cfree, FREE, a) \
@@ -211,6 +212,8 @@
     X(mi_usable_size, SLACK, ) \
     X(mi_malloc_usable_size, SLACK, ) \
     X(mi_malloc_size, SLACK, ) \
+    X(mi_good_size, SLACK, ) \
+    X(mi_malloc_good_size, SLACK, ) \
     X(mi_free, FREE, a) \
     X(mi_cfree, FREE, a) \
     X(mi_free_size, FREE, a) \

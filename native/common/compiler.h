@@ -12,6 +12,8 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((noinline, cold))
+/* -fvisibility leaves out what is only declared, which then costs one more step to reach. */
+#define HIDDEN __attribute__((visibility("hidden")))
 /* i386 aligns a 64-bit member to 4 bytes, which an atomic access cannot count on. */
 #define WIDE_ALIGNED __attribute__((aligned(8)))
 

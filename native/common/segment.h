@@ -68,7 +68,9 @@ enum {
     X(GONE, "gone")                               \
     X(NOT_PORTED, "not-ported")                   \
     X(OLD_KERNEL, "old-kernel")                   \
-    X(NO_SHARED_FILE, "no-shared-file")
+    X(NO_SHARED_FILE, "no-shared-file")           \
+    X(MTRACE, "mtrace")                           \
+    X(CROWDED_OUT, "crowded-out")
 
 enum cause {
 #define X(name, text) CAUSE_##name,

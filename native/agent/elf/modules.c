@@ -4,6 +4,7 @@
 #include <linux/limits.h>
 
 #include "base/arena.h"
+#include "base/deep.h"
 #include "base/proc.h"
 #include "base/startup.h"
 #include "base/sys.h"
@@ -147,7 +148,7 @@ static const struct module *add(const struct link_map *object) {
 }
 
 /* Only the heap's hooks see an unload. Without them, a link map may be another file's by now. */
-static bool is_current(const struct module *module, const struct link_map *object) {
+static NOINLINE bool is_current(const struct module *module, const struct link_map *object) {
     if (PEEK(image->ticket) != TICKET_OFF || object == object_first() || object == object_agent())
         return true;
     struct module found;
@@ -160,6 +161,16 @@ static bool is_current(const struct module *module, const struct link_map *objec
     return false;
 }
 
+struct addition {
+    const struct link_map *object;
+    const struct module *module;
+};
+
+static void serve_addition(void *context) {
+    struct addition *addition = context;
+    addition->module = add(addition->object);
+}
+
 const struct module *module_at(uintptr_t address) {
     const struct link_map *object = object_at(address);
     if (!object)
@@ -167,7 +178,9 @@ const struct module *module_at(uintptr_t address) {
     for (const struct module *module = LOAD(modules); module; module = module->next)
         if (LOAD(module->object) == object && is_current(module, object))
             return module;
-    return add(object);
+    struct addition addition = {object, NULL};
+    deep_call(serve_addition, &addition);
+    return addition.module;
 }
 
 void modules_loader_freed(uintptr_t block) {

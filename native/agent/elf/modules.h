@@ -22,7 +22,7 @@ struct module {
 };
 
 /* Moves whenever a module is unloaded, which voids what was learnt about code addresses. */
-extern uint32_t modules_generation;
+extern HIDDEN uint32_t modules_generation;
 
 /* The module of a code address on the calling thread's stack, or NULL. */
 const struct module *module_at(uintptr_t address);

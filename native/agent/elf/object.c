@@ -4,8 +4,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "rebind.h"
-
-#define VERSION_HIDDEN 0x8000
+#include "versions.h"
 
 /* glibc 2.35's `struct dl_find_object`, spelled out so that older headers will do. */
 struct found_object {
@@ -19,19 +18,22 @@ struct found_object {
 extern ElfW(Dyn) _DYNAMIC[];
 
 bool agent_came_late;
-static const struct link_map *agent, *last;
+static const struct link_map *agent, *last, *libc;
 static int (*find_object)(void *address, struct found_object *found);
 
+/* libc comes before a preloaded agent only when it is itself the command. */
 void objects_init(void) {
     const struct link_map *object = object_first();
     for (; object && object->l_ld != _DYNAMIC; object = object->l_next) {
         bool is_libc = object_lookup(object, LIBC_MARK);
-        agent_came_late |= is_libc;
+        agent_came_late |= is_libc && object != object_first();
         if (is_libc || object_lookup(object, "__tls_get_addr"))
             last = object;
     }
     for (agent = object; object && !agent_came_late; object = object->l_next)
         last = object;
+    for (libc = object_first(); libc && !object_lookup(libc, LIBC_MARK);)
+        libc = object_next(libc);
     startup_init(agent_came_late ? definition_address(definition_after_agent("getauxval")) : NULL);
     find_object = definition_address(definition_after_agent("_dl_find_object"));
 }
@@ -154,16 +156,20 @@ void *object_table(const struct link_map *object, long tag) {
     return (void *)(is_as_linked ? value + object->l_addr : value);
 }
 
-static ElfW(Sym) * defined_as(const struct link_map *object, uint32_t index, const char *name) {
+static ElfW(Sym) * defined_as(const struct link_map *object, uint32_t index, const char *name,
+                              const ElfW(Sym) * *previous) {
     ElfW(Sym) *symbol = (ElfW(Sym) *)object_table(object, DT_SYMTAB) + index;
+    if (*previous) {
+        *previous = symbol == *previous ? NULL : *previous;
+        return NULL;
+    }
     const char *strings = object_table(object, DT_STRTAB);
-    const uint16_t *versions = object_table(object, DT_VERSYM);
-    bool usable = symbol->st_shndx != SHN_UNDEF && !(versions && versions[index] & VERSION_HIDDEN);
-    return usable && text_equal(strings + symbol->st_name, name) ? symbol : NULL;
+    return symbol->st_shndx != SHN_UNDEF && text_equal(strings + symbol->st_name, name) ? symbol
+                                                                                        : NULL;
 }
 
-static ElfW(Sym) *
-    lookup_gnu(const struct link_map *object, const uint32_t *table, const char *name) {
+static ElfW(Sym) * lookup_gnu(const struct link_map *object, const uint32_t *table,
+                              const char *name, const ElfW(Sym) * previous) {
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (uint8_t)*at;
@@ -174,17 +180,20 @@ static ElfW(Sym) *
         return NULL;
     for (uint32_t index = buckets[hash % table[0]]; index; index++) {
         uint32_t link = chain[index - table[1]];
-        ElfW(Sym) *symbol = (link | 1) == (hash | 1) ? defined_as(object, index, name) : NULL;
+        ElfW(Sym) *symbol =
+            (link | 1) == (hash | 1) ? defined_as(object, index, name, &previous) : NULL;
         if (symbol || link & 1)
             return symbol;
     }
     return NULL;
 }
 
-ElfW(Sym) * object_lookup(const struct link_map *object, const char *name) {
+/* Each version of `name` in turn, from NULL to NULL. */
+static ElfW(Sym) *
+    next_version(const struct link_map *object, const char *name, const ElfW(Sym) * previous) {
     const uint32_t *table = object_table(object, DT_GNU_HASH);
     if (table)
-        return lookup_gnu(object, table, name);
+        return lookup_gnu(object, table, name, previous);
     if (!(table = object_table(object, DT_HASH)) || !table[0])
         return NULL;
     uint32_t hash = 0;
@@ -195,12 +204,19 @@ ElfW(Sym) * object_lookup(const struct link_map *object, const char *name) {
     ElfW(Sym) *symbol = NULL;
     const uint32_t *chain = table + 2 + table[0];
     for (uint32_t index = table[2 + hash % table[0]]; index && !symbol; index = chain[index])
-        symbol = defined_as(object, index, name);
+        symbol = defined_as(object, index, name, &previous);
+    return symbol;
+}
+
+ElfW(Sym) * object_lookup(const struct link_map *object, const char *name) {
+    ElfW(Sym) *symbol = NULL;
+    while ((symbol = next_version(object, name, symbol)) && version_is_hidden(object, symbol))
+        ;
     return symbol;
 }
 
 /* Imports lie before the first symbol of the GNU hash table, which lists only definitions. */
-bool object_imports(const struct link_map *object, const char *name) {
+const ElfW(Sym) * object_imports(const struct link_map *object, const char *name) {
     const uint32_t *gnu = object_table(object, DT_GNU_HASH), *plain = object_table(object, DT_HASH);
     const ElfW(Sym) *symbols = object_table(object, DT_SYMTAB);
     const char *strings = object_table(object, DT_STRTAB);
@@ -214,14 +230,40 @@ bool object_imports(const struct link_map *object, const char *name) {
     for (size_t i = 1; i < count; i++)
         if (symbols[i].st_shndx == SHN_UNDEF && symbols[i].st_name < strings_size &&
             text_equal(strings + symbols[i].st_name, name))
-            return true;
-    return false;
+            return &symbols[i];
+    return NULL;
+}
+
+/* One hook stands for every reference to a name, so one version has to: the executable's, or else
+ * what a program that is linked today asks of libc, or of the first library that has the name. */
+static const char *wanted_version(const char *name) {
+    const struct link_map *object = object_first();
+    const ElfW(Sym) *symbol = object_imports(object, name);
+    if (!symbol && libc)
+        symbol = object_lookup(object = libc, name);
+    if (!symbol)
+        for (object = object_first(); object; object = object_next(object))
+            if (object != agent && (symbol = object_lookup(object, name)))
+                break;
+    return symbol ? version_of(object, symbol) : NULL;
+}
+
+/* Nearly always there is no choice, and the executable's imports need not be read. */
+static ElfW(Sym) * bound_in(const struct link_map *object, const char *name) {
+    ElfW(Sym) *symbol = next_version(object, name, NULL);
+    if (!symbol || LIBC_IS_MUSL || object == object_first() || !version_of(object, symbol) ||
+        (object == libc && !next_version(object, name, symbol)))
+        return symbol && version_is_hidden(object, symbol) ? object_lookup(object, name) : symbol;
+    const char *wanted = wanted_version(name);
+    while (symbol && !version_satisfies(object, symbol, wanted))
+        symbol = next_version(object, name, symbol);
+    return symbol || object != libc ? symbol : object_lookup(libc, name);
 }
 
 static struct definition first_definition(const struct link_map *object, const struct link_map *end,
                                           const char *name) {
     for (; object && object != end; object = object_next(object)) {
-        ElfW(Sym) *symbol = object_lookup(object, name);
+        ElfW(Sym) *symbol = bound_in(object, name);
         if (symbol)
             return (struct definition){object, symbol};
     }
@@ -229,11 +271,16 @@ static struct definition first_definition(const struct link_map *object, const s
 }
 
 struct definition definition_before_agent(const char *name) {
-    return first_definition(object_first(), agent_came_late ? object_first()->l_next : agent, name);
+    const struct link_map *first = object_first();
+    return first_definition(first == libc ? first->l_next : first,
+                            agent_came_late ? first->l_next : agent, name);
 }
 
 struct definition definition_after_agent(const char *name) {
-    return first_definition(object_next(agent_came_late ? object_first() : agent), NULL, name);
+    const struct link_map *first = object_first();
+    ElfW(Sym) *own = first == libc ? object_lookup(libc, name) : NULL;
+    return own ? (struct definition){libc, own}
+               : first_definition(object_next(agent_came_late ? first : agent), NULL, name);
 }
 
 void *definition_address(struct definition definition) {

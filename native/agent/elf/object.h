@@ -50,13 +50,14 @@ struct definition {
 /* The default version of `name`, if `object` defines it. */
 ElfW(Sym) * object_lookup(const struct link_map *object, const char *name);
 
-/* Whether `object` takes `name` from another. */
-bool object_imports(const struct link_map *object, const char *name);
+/* The symbol by which `object` takes `name` from another, or NULL. */
+const ElfW(Sym) * object_imports(const struct link_map *object, const char *name);
 
 /* The definition in the executable, or in a preload that comes before the agent. */
 struct definition definition_before_agent(const char *name);
 
-/* The definition that the program would get without the agent, leaving aside the executable. */
+/* The definition that the program would get without the agent, leaving aside the executable,
+ * unless that is libc. It is of the version that the program asks for. */
 struct definition definition_after_agent(const char *name);
 void *definition_address(struct definition definition);
 

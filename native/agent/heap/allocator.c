@@ -1,18 +1,17 @@
 #include "allocator.h"
 
-#include "arch/stubs.h"
 #include "base/startup.h"
+#include "base/sys.h"
 #include "base/text.h"
 #include "elf/poke.h"
 #include "elf/rebind.h"
-#include "process/channel.h"
-#include "process/image.h"
 #include "tracing/libc_events.h"
-#include "tracing/tracepoints.h"
 
 #define LARGEST_FAMILY 96
+#define GET_NEW_HANDLER "_ZSt15get_new_handlerv"
 
 struct allocator allocator;
+static const void *(*get_new_handler)(void);
 
 /* A family is bound as a whole or not at all: half of one would make false leaks. */
 struct family {
@@ -63,6 +62,11 @@ void allocator_add_library(const struct link_map *object) {
 
 bool allocator_is_cxx_runtime(const struct link_map *object) {
     return object_lookup(object, "_ZSt15set_new_handlerPFvvE");
+}
+
+const void *allocator_new_handler(void) {
+    const void *(*get)(void) = PEEK(get_new_handler);
+    return get ? get() : NULL;
 }
 
 static bool defined_before_agent(const char *name) {
@@ -159,6 +163,25 @@ static bool bind_libraries(void) {
     return bind_extensions() && (!has_operators || bind_operators());
 }
 
+static bool is_in_environment(const char *prefix) {
+    char **variable = startup.envp;
+    while (variable && *variable && !text_after(*variable, prefix))
+        variable++;
+    return variable && *variable;
+}
+
+/* Its log names the caller of each function, which would be a hook. Until glibc 2.34 it needed no
+ * library but libc. */
+static bool may_use_mtrace(const struct link_map *provider) {
+    bool is_debug = provider && text_after(text_basename(provider->l_name), "libc_malloc_debug.so");
+    const struct link_map *object = object_first();
+    if (!is_debug && !is_in_environment("MALLOC_TRACE="))
+        return false;
+    while (object && !object_imports(object, "mtrace"))
+        object = object_next(object);
+    return object && (is_debug || definition_after_agent("__malloc_hook").object);
+}
+
 static enum cause hook_allocator(void) {
     const struct link_map *provider = definition_after_agent("malloc").object;
     allocator.libc = definition_after_agent(LIBC_MARK).object;
@@ -169,6 +192,11 @@ static enum cause hook_allocator(void) {
     const char *sanitizer = "__sanitizer_get_allocated_size";
     if (defined_before_agent(sanitizer) || object_lookup(provider, sanitizer))
         return CAUSE_SANITIZER;
+    if (may_use_mtrace(provider))
+        return CAUSE_MTRACE;
+    struct definition getter = definition_before_agent(GET_NEW_HANDLER);
+    get_new_handler =
+        definition_address(getter.object ? getter : definition_after_agent(GET_NEW_HANDLER));
     allocator_add_library(provider);
     bool hooked = allocator_detour_executable() &&
                   (pokes_are_listed() ? allocator_detour_libraries() : bind_libraries());
@@ -188,56 +216,21 @@ enum cause allocator_init(void) {
     return cause;
 }
 
-/* musl's headers lack these, since its loader has neither. */
-enum { DEEPBIND = LIBC_IS_MUSL ? 0 : 8, BASE_NAMESPACE = 0 };
-
-static bool overrides_libc(const char *name) {
-    return object_lookup(allocator.libc, name) &&
-           definition_after_agent(name).object != allocator.libc;
-}
-
-/* An RTLD_DEEPBIND library binds straight to libc, so libc's own symbols must lead to the hooks.
- * With another allocator in front, that library's heap is a separate one, and stays unseen. */
-static void prepare_for_deepbind(void) {
-    static uint32_t prepared;
-    if (!SWAP_IF(prepared, 0, 1))
-        return;
+/* Each hook has its function first, since the symbols will no longer say. */
+bool allocator_rebind_definitions(void) {
+    static struct lock lock;
+    static bool is_done;
+    if (LOAD(is_done) || !lock_take(&lock, SECOND_NS))
+        return LOAD(is_done);
     struct family family;
     family.count = 0;
-    bool all_libc = !allocator.detoured[HOOK_malloc];
-#define X(name, ...) all_libc &= !overrides_libc(#name);
-    LIBC_HOOKS(X)
-#undef X
-    LIBC_HOOKS(ADD_MEMBER)
-    if (!all_libc || !rebind_symbols(family.members, family.count))
-        channel_note_blind(CAUSE_DEEPBIND);
-    libc_events_begin();
-}
-
-/* Any namespace but the program's has a libc and a heap of its own, and no agent. */
-static void before_loading(long space, int flags) {
-    bool apart = space != BASE_NAMESPACE;
-    if (!(apart || flags & DEEPBIND) || !image_begin())
-        return;
-    tracepoints_prepare_for_deepbind();
-    if (image->ticket == TICKET_OFF)
-        return;
-    if (apart)
-        channel_note_blind(CAUSE_DEEPBIND);
-    else
-        prepare_for_deepbind();
-}
-
-void *route_dlopen(const uintptr_t *arguments) {
-    static void *real;
-    before_loading(BASE_NAMESPACE, arguments[1]);
-    return next_function_or_late(&real, "dlopen");
-}
-
-void *route_dlmopen(const uintptr_t *arguments) {
-    static void *real;
-    before_loading(arguments[0], arguments[2]);
-    return next_function_or_late(&real, "dlmopen");
+    if (!is_done) {
+        LIBC_HOOKS(ADD_MEMBER)
+        STORE(is_done, rebind_symbols(family.members, family.count));
+        libc_events_begin();
+    }
+    lock_release(&lock);
+    return is_done;
 }
 
 /* AddressSanitizer refuses to start unless it is the first library. This is its own way to say that

@@ -6,7 +6,7 @@
 #include "elf/object.h"
 #include "segment.h"
 
-extern struct allocator {
+extern HIDDEN struct allocator {
     bool is_glibc;
     bool is_well_known;   /* jemalloc, tcmalloc or mimalloc: its library holds nothing else */
     bool new_is_malloc;   /* operator new is the C++ runtime's */
@@ -32,9 +32,16 @@ enum cause allocator_init(void);
 bool allocator_detour_executable(void);
 bool allocator_detour_libraries(void);
 
+/* Points the symbols of the functions behind the exported hooks at those hooks, for searches that
+ * do not come by the agent. Returns false if they are out of reach. */
+bool allocator_rebind_definitions(void);
+
 void allocator_add_library(const struct link_map *object);
 bool allocator_is_linked(const char *key);
 bool allocator_is_cxx_runtime(const struct link_map *object);
+
+/* The program's C++ new_handler, or NULL. Safe anywhere. */
+const void *allocator_new_handler(void);
 
 /* Finds the function behind an exported hook. Safe anywhere. */
 void *allocator_resolve(enum hook hook);
@@ -47,11 +54,16 @@ static inline size_t allocator_product(size_t count, size_t size) {
     return __builtin_mul_overflow(count, size, &result) ? SIZE_MAX : result;
 }
 
+/* Whether one of glibc's blocks has a mapping to itself, which is always a fresh one. */
+static inline bool glibc_is_mapped(uintptr_t block) {
+    return ((const size_t *)block)[-1] & 2;
+}
+
 /* What the chunk header of one of glibc's blocks says that the program may use. */
 static inline size_t glibc_usable_size(uintptr_t block) {
-    enum { WORD = sizeof(size_t), IS_MAPPED = 2, FLAGS = 7 };
+    enum { WORD = sizeof(size_t), FLAGS = 7 };
     size_t header = ((const size_t *)block)[-1];
-    return (header & ~(size_t)FLAGS) - (header & IS_MAPPED ? 2 * WORD : WORD);
+    return (header & ~(size_t)FLAGS) - (glibc_is_mapped(block) ? 2 * WORD : WORD);
 }
 
 /* The hooks, as the binder sees them. Each takes as many arguments as any allocator function has

@@ -1,6 +1,7 @@
 #include "blocks.h"
 
 #include "base/arena.h"
+#include "footprint.h"
 
 #define ZONE_REGIONS (1u << (ZONE_BITS - REGION_BITS))
 
@@ -72,13 +73,20 @@ static void list_region(struct region *region) {
     }
 }
 
+struct region *blocks_make_region(uintptr_t address) {
+    if ((uint64_t)address >> ADDRESS_BITS)
+        return NULL;
+    struct region **zone = &block_zones[(uint64_t)address >> ZONE_BITS];
+    if (!LOAD(*zone))
+        fill(zone, ZONE_REGIONS * sizeof(struct region));
+    return blocks_region(address);
+}
+
 static COLD struct region *open_span(uintptr_t start) {
-    if ((uint64_t)start >> ADDRESS_BITS)
+    struct region *region = blocks_make_region(start);
+    if (!region)
         return NULL;
-    struct region **zone = &block_zones[(uint64_t)start >> ZONE_BITS];
-    if (!LOAD(*zone) && !fill(zone, ZONE_REGIONS * sizeof(struct region)))
-        return NULL;
-    struct region *region = blocks_region(start);
+    footprint_add((struct range){start, start + 1});
     POKE(region->base, ALIGN_DOWN(start, REGION_BYTES));
     list_region(region);
     __atomic_fetch_or(&region->spans, blocks_span_bit(start), __ATOMIC_SEQ_CST);
@@ -91,7 +99,7 @@ ALWAYS_INLINE bool read_slot(const struct region *region, unsigned level, uint32
     if (!tag)
         return false;
     unsigned bits = slot_bits[level];
-    uint32_t extent = level < SMALL_LEVELS ? 0 : PEEK(slot[1]);
+    uint32_t extent = level < SMALL_LEVELS ? 0 : PEEK(slot[1]) & ~DOUBTED;
     block->tag = slot;
     block->start = region->base + (index << bits) + extent % (1u << bits);
     block->size =
@@ -105,6 +113,8 @@ bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale
     stale->site = 0;
     if (unlikely(fresh) && !(region = open_span(start)))
         return false;
+    if (unlikely((start ^ (start + size)) >> SPAN_BITS))
+        footprint_add((struct range){start, start + size});
     unsigned level = level_for(start, size), bits = slot_bits[level];
     uint32_t *slots = PEEK(region->levels[level]), index = start % REGION_BYTES >> bits;
     if (unlikely(!slots) && !(slots = fill(&region->levels[level], level_bytes(level))))

@@ -25,14 +25,17 @@
 #define HUGE_LEVEL (LEVELS - 1)
 
 /* A slot's first word is its tag: site, mark, and the low bits of the size. 0 is no block. The
- * second holds the rest of the size, above the block's offset in the slot's span of addresses. */
+ * second holds the rest of the size, above the block's offset in the slot's span of addresses. Its
+ * top bit is for blocks_doubt. */
+#define DOUBTED (1u << 31)
 #define MARK_SHIFT SMALL_BITS
 #define MARK_MASK (3u << MARK_SHIFT)
 #define SITE_SHIFT (MARK_SHIFT + 2)
 #define SMALL_MASK ((1u << SMALL_BITS) - 1)
 
 struct region {
-    uint64_t spans; /* a bit for each part in which this image has put a block */
+    uint64_t spans;     /* a bit for each part in which this image has put a block */
+    uint64_t footprint; /* the same for footprint.h */
     uint32_t *levels[LEVELS];
     size_t huge_size;
     uintptr_t base;
@@ -53,7 +56,7 @@ struct taken {
     uint32_t site;
 };
 
-extern struct region *block_zones[1u << (ADDRESS_BITS - ZONE_BITS)];
+extern HIDDEN struct region *block_zones[1u << (ADDRESS_BITS - ZONE_BITS)];
 extern struct region *block_regions;
 
 /* Call in a fork child, so that blocks_each passes over what it only inherited. */
@@ -80,6 +83,18 @@ typedef bool block_visitor(const struct block *block, void *context);
 bool blocks_each(struct range range, block_visitor *visit, void *context);
 
 bool blocks_huge(const struct region *region, struct block *block);
+
+/* As blocks_region, but NULL only if there is no room for it. */
+struct region *blocks_make_region(uintptr_t address);
+
+/* Marks a large block as one that may hold stale pointers, for as long as it lives. */
+ALWAYS_INLINE void blocks_doubt(const struct block *block) {
+    POKE(block->tag[1], block->tag[1] | DOUBTED);
+}
+
+ALWAYS_INLINE bool blocks_is_doubted(const struct block *block) {
+    return block->size > SMALL_MASK && unlikely(block->tag[1] & DOUBTED);
+}
 
 ALWAYS_INLINE struct region *blocks_region(uintptr_t address) {
     uint64_t index = (uint64_t)address >> ZONE_BITS;

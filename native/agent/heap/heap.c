@@ -2,6 +2,7 @@
 
 #include "allocator.h"
 #include "mappings.h"
+#include "refusals.h"
 #include "sampling.h"
 #include "sites.h"
 
@@ -114,12 +115,17 @@ ALWAYS_INLINE uintptr_t put_block(struct thread *thread, struct cell *cell, uint
     return put_any_block(thread, cell, block, size, site);
 }
 
-/* `thread` has been entered, or is NULL if that has to be done slowly. */
-static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
-                                       uintptr_t sp, uintptr_t fp, struct thread *thread) {
-    bool searched = thread;
-    if (!thread && !(thread = thread_enter()))
+/* In `hook`: the thread has been entered, and its memos searched. As an argument of its own, that
+ * would go on the stack, and the call could not be a jump. */
+#define SEARCHED (1u << 16)
+
+static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, unsigned hook, uintptr_t ra,
+                                       uintptr_t sp, uintptr_t fp) {
+    bool searched = hook & SEARCHED;
+    struct thread *thread = searched ? own_thread : thread_enter();
+    if (!thread)
         return block;
+    hook &= ~SEARCHED;
     const struct frame *top = walk(&thread->walker, &(struct caller){ra, sp, fp});
     if (unlikely(!top)) {
         thread_leave(thread);
@@ -129,7 +135,7 @@ static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, enum hook h
     struct cell *cell = likely(site) ? cell_for(thread, site) : NULL;
     if (thread_is_stale(thread)) {
         thread_leave(thread);
-        return walk_and_put(block, size, hook, ra, sp, fp, NULL);
+        return walk_and_put(block, size, hook, ra, sp, fp);
     }
     if (unlikely(!cell))
         return drop_and_leave(thread, block);
@@ -138,14 +144,43 @@ static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, enum hook h
     return put_block(thread, cell, block, size, site);
 }
 
-uintptr_t heap_allocated(uintptr_t block, size_t size, enum hook hook, uintptr_t ra, uintptr_t sp,
-                         uintptr_t fp) {
+ALWAYS_INLINE uintptr_t account_for_block(uintptr_t block, size_t size, enum hook hook,
+                                          struct caller caller) {
     struct thread *thread = thread_enter_if_ready();
-    const struct memo *memo =
-        likely(thread) ? memos_find(&thread->memos, (struct caller){ra, sp, fp}, hook) : NULL;
+    const struct memo *memo = likely(thread) ? memos_find(&thread->memos, caller, hook) : NULL;
     if (likely(memo))
         return put_block(thread, memo->cell, block, size, memo->site);
-    return walk_and_put(block, size, hook, ra, sp, fp, thread);
+    return walk_and_put(block, size, hook | (thread ? SEARCHED : 0), caller.ra, caller.sp,
+                        caller.fp);
+}
+
+NOINLINE uintptr_t heap_allocated(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
+                                  uintptr_t sp, uintptr_t fp) {
+    return account_for_block(block, size, hook, (struct caller){ra, sp, fp});
+}
+
+uintptr_t heap_allocated_large(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
+                               uintptr_t sp, uintptr_t fp) {
+    heap_allocated(block, size, hook, ra, sp, fp);
+    scrub_large(block, size, false);
+    return block;
+}
+
+static NOINLINE uintptr_t scrub_any_block(uintptr_t block, size_t size, enum hook hook,
+                                          uintptr_t ra, uintptr_t sp, uintptr_t fp) {
+    heap_allocated(block, size, hook, ra, sp, fp);
+    if (size > SCRUB_SMALL_BYTES)
+        scrub_large(block, size, true);
+    else
+        scrub_range((struct range){block, block + size});
+    return block;
+}
+
+uintptr_t heap_allocated_raw(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
+                             uintptr_t sp, uintptr_t fp) {
+    if (unlikely(!scrub_small(block, size)))
+        return scrub_any_block(block, size, hook, ra, sp, fp);
+    return account_for_block(block, size, hook, (struct caller){ra, sp, fp});
 }
 
 static NOINLINE void account_for_any_free(uintptr_t start, struct taken taken) {
@@ -248,4 +283,6 @@ void heap_move_end(const struct move *move, uintptr_t result, size_t size, bool 
     SIGNAL_FENCE();
     if (move->thread)
         POKE(move->thread->moving, move->thread->moving - 1);
+    if (unlikely(!result) && size > move->taken.size)
+        refusals_note(size - move->taken.size);
 }

@@ -13,6 +13,14 @@
 uintptr_t heap_allocated(uintptr_t block, size_t size, enum hook hook, uintptr_t ra, uintptr_t sp,
                          uintptr_t fp);
 
+/* The same for a block that is handed out uninitialised, which is scrubbed too. */
+uintptr_t heap_allocated_raw(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
+                             uintptr_t sp, uintptr_t fp);
+
+/* The same for a block of more than SCRUB_SMALL_BYTES that the allocator has filled. */
+uintptr_t heap_allocated_large(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
+                               uintptr_t sp, uintptr_t fp);
+
 /* A free is counted after the real one, so that the wait for the block's slot overlaps it. */
 ALWAYS_INLINE struct taken heap_take(uintptr_t block) {
     struct taken taken = blocks_take_common(arch_data_address(block));

@@ -3,11 +3,12 @@
 #include "allocator.h"
 #include "base/text.h"
 #include "heap.h"
+#include "process/channel.h"
 #include "process/image.h"
+#include "refusals.h"
 #include "sampling.h"
+#include "scrub.h"
 
-/* A pointer left in a recycled block would hide a leak, so blocks up to this size are cleared. */
-#define CLEAR_LIMIT 4096
 #define MALLOCX_ZERO 0x40
 
 typedef uintptr_t word;
@@ -25,44 +26,37 @@ ALWAYS_INLINE bool recording(void) {
     return false;
 }
 
-ALWAYS_INLINE void clear(word block, size_t size) {
-    typedef uint64_t pair __attribute__((vector_size(16), aligned(1), may_alias));
-    typedef uint64_t single __attribute__((aligned(1), may_alias));
-    if (size - 16 <= 32 - 16) {
-        *(pair *)block = *(pair *)(block + size - 16) = (pair){0};
-    } else if (size - 16 <= CLEAR_LIMIT - 16) {
-        pair *last = (pair *)(block + size - 32);
-        for (pair *at = (pair *)block; at < last; at += 2)
-            at[0] = at[1] = (pair){0};
-        last[0] = last[1] = (pair){0};
-    } else if (size >= 8) { /* of a large block, only the links of glibc's free lists */
-        *(single *)block = 0;
-        if (size > CLEAR_LIMIT)
-            ((single *)block)[1] = ((single *)block)[2] = ((single *)block)[3] = 0;
-    }
-}
-
 ALWAYS_INLINE word allocated(word block, size_t size, bool raw, enum hook hook,
                              struct caller caller) {
     if (unlikely(!block))
-        return 0;
+        return refusals_note(size);
     if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED))
         return sampling_passes_over(size)
                    ? block
                    : sampling_put(block, size, hook, caller.ra, caller.sp, caller.fp);
     if (raw)
-        clear(block, size);
+        return heap_allocated_raw(block, size, hook, caller.ra, caller.sp, caller.fp);
+    if (unlikely(size > SCRUB_SMALL_BYTES))
+        return heap_allocated_large(block, size, hook, caller.ra, caller.sp, caller.fp);
     return heap_allocated(block, size, hook, caller.ra, caller.sp, caller.fp);
 }
 
-/* Only glibc says safely how much of the old block the program may have filled. */
+/* How much of a block that is being resized the program may have filled. If it has asked how large
+ * blocks really are, or may have asked unseen, then only glibc's header can say. */
 ALWAYS_INLINE size_t filled_size(const struct move *move, enum hook hook) {
-#define X(name, ...) || hook == HOOK_##name
-    bool is_glibcs = (false LIBC_HOOKS(X)) && allocator.is_glibc;
-#undef X
-    if (!move->block)
-        return 0;
-    return move->taken.site && is_glibcs ? glibc_usable_size(move->block) : SIZE_MAX;
+    if (!move->taken.site || PEEK(heap_mode) == HEAP_SAMPLED)
+        return SIZE_MAX;
+    if (hook < (enum hook)LIBC_HOOK_COUNT && allocator.is_glibc)
+        return MAX(glibc_usable_size(move->block), move->taken.size);
+    if (PEEK(allocator.uses_slack) || allocator.is_built_in || PEEK(channel_blind))
+        return SIZE_MAX;
+    return ALIGN_UP(move->taken.size, 2 * sizeof(word));
+}
+
+ALWAYS_INLINE void scrub_tail(word block, size_t filled, size_t size, enum hook hook) {
+    bool is_glibcs = hook < (enum hook)LIBC_HOOK_COUNT && allocator.is_glibc;
+    if (block && filled < size && !(is_glibcs && glibc_is_mapped(block)))
+        scrub_range((struct range){block + filled, block + size});
 }
 
 static size_t whole_pages(size_t size) {
@@ -97,7 +91,10 @@ static void forget_mimalloc_heap(word heap) {
 
 #define BEHIND() \
     (is_detour ? (hook_function *)PEEK(allocator.detoured[hook % LIBC_HOOK_COUNT]) : real(hook))
-#define FORWARD() BEHIND()(a, b, c, d, e, f)
+/* The two busiest need not keep five more registers for the call. */
+#define FORWARD()                                                                     \
+    (hook == HOOK_malloc || hook == HOOK_free ? ((word (*)(word))(void *)BEHIND())(a) \
+                                              : BEHIND()(a, b, c, d, e, f))
 
 #define FILLED_IF(size, filled) \
     word result = FORWARD();    \
@@ -114,41 +111,32 @@ static void forget_mimalloc_heap(word heap) {
         return ARCH_HOOK_PASS_ON(BEHIND());                                                \
     return allocated(result, size, true, hook, CALLER());
 
-#define OUT(size)                                          \
-    word result = FORWARD();                               \
-    if ((int)result == 0)                                  \
-        allocated(*(word *)a, size, true, hook, CALLER()); \
+#define OUT(size)                                                        \
+    word result = FORWARD();                                             \
+    allocated((int)result ? 0 : *(word *)a, size, true, hook, CALLER()); \
     return result;
 
 #define PATH(buffer)         \
     word result = FORWARD(); \
     return buffer ? result : allocated(result, text_size(result), false, hook, CALLER());
 
-#define MOVE_IF(block, size, freed, raw)                                        \
-    if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED) && !heap_is_watched(block)) { \
-        FILLED(size)                                                            \
-    }                                                                           \
-    struct move move = heap_move_begin(block);                                  \
-    size_t filled = raw ? filled_size(&move, hook) : SIZE_MAX;                  \
-    word result = FORWARD();                                                    \
-    if (result && filled < (size))                                              \
-        clear(result + filled, (size) - filled);                                \
-    heap_move_end(&move, result, size, freed, hook, CALLER());                  \
-    return result;
-#define RESIZE(block, size) MOVE_IF(block, size, (size) == 0, true)
-#define MOVE(block, size) MOVE_IF(block, size, false, false)
-#define MOVE_OR_FREE(block, size) MOVE_IF(block, size, true, false)
+#define MOVE_IF(block, size, freed)                                                           \
+    if (!(block) || (unlikely(PEEK(heap_mode) == HEAP_SAMPLED) && !heap_is_watched(block))) { \
+        RAW(size)                                                                             \
+    }                                                                                         \
+    RESIZING(block, result, size, freed)
+#define RESIZE(block, size) MOVE_IF(block, size, (size) == 0)
+#define MOVE(block, size) MOVE_IF(block, size, false)
+#define MOVE_OR_FREE(block, size) MOVE_IF(block, size, true)
+#define MOVE_OUT(size) RESIZING(a ? *(word *)a : 0, (int)result ? 0 : *(word *)a, size, false)
+#define STRETCH(block, size) RESIZING(block, (size) ? block : 0, size, false)
 
-#define MOVE_OUT(size)                                                               \
-    struct move move = heap_move_begin(a ? *(word *)a : 0);                          \
-    word result = FORWARD();                                                         \
-    heap_move_end(&move, (int)result ? 0 : *(word *)a, size, false, hook, CALLER()); \
-    return result;
-
-#define STRETCH(block, size)                                               \
-    struct move move = heap_move_begin(block);                             \
-    word result = FORWARD();                                               \
-    heap_move_end(&move, (size) ? block : 0, size, false, hook, CALLER()); \
+#define RESIZING(before, after, size, freed)                  \
+    struct move move = heap_move_begin(before);               \
+    size_t filled = filled_size(&move, hook);                 \
+    word result = FORWARD();                                  \
+    scrub_tail(after, filled, size, hook);                    \
+    heap_move_end(&move, after, size, freed, hook, CALLER()); \
     return result;
 
 #define FREE(block)                                                                          \

@@ -6,8 +6,10 @@
 
 #include "allocator.h"
 #include "base/arena.h"
+#include "base/deep.h"
 #include "base/text.h"
 #include "heap.h"
+#include "refusals.h"
 #include "sites.h"
 
 static struct lock lock;
@@ -94,23 +96,37 @@ static struct mapping cut(struct thread *thread, struct range hole) {
     return found;
 }
 
-/* Replaces what the table holds for `range` with `mapping`, or with nothing. */
-static struct mapping replace(struct thread *thread, struct range range,
-                              const struct mapping *mapping, bool is_new) {
-    struct mapping old = {{0, 0}, 0, 0};
-    if (range.begin >= range.end)
-        return old;
+struct change {
+    struct thread *thread;
+    struct range range;
+    const struct mapping *mapping;
+    bool is_new;
+    struct mapping old;
+};
+
+static void make_change(void *context) {
+    struct change *change = context;
+    const struct mapping *mapping = change->mapping;
+    struct range range = change->range;
     if (!lock_take(&lock, SECOND_NS)) {
         channel_count_dropped();
-        return old;
+        return;
     }
-    old = cut(thread, range);
+    change->old = cut(change->thread, range);
     if (mapping && insert(search(range.begin), *mapping))
-        account(thread, mapping->site, range.end - range.begin, 1, is_new);
+        account(change->thread, mapping->site, range.end - range.begin, 1, change->is_new);
     else if (mapping)
         channel_count_dropped();
     lock_release(&lock);
-    return old;
+}
+
+/* Replaces what the table holds for `range` with `mapping`, or with nothing. */
+static NOINLINE struct mapping replace(struct thread *thread, struct range range,
+                                       const struct mapping *mapping, bool is_new) {
+    struct change change = {thread, range, mapping, is_new, {{0, 0}, 0, 0}};
+    if (range.begin < range.end)
+        deep_call(make_change, &change);
+    return change.old;
 }
 
 static struct mapping unmapped(struct range range) {
@@ -137,6 +153,9 @@ static NOINLINE void mapped(struct range range, enum hook hook, struct caller ca
         mapping.owner = hook == HOOK_pool ? MAPPED_AS_POOL : MAPPED_BY_PROGRAM;
         mapping.site = site_for(thread, top, hook);
     }
+    if (mapping.owner == MAPPED_BY_ALLOCATOR ||
+        (mapping.owner == MAPPED_BY_ITS_LIBRARY && allocator.is_well_known))
+        footprint_add(range);
     replace(thread, range, &mapping, true);
     thread_leave(thread);
 }
@@ -146,14 +165,19 @@ void mappings_add_chunk(struct range chunk, struct caller caller) {
     mapped(chunk, HOOK_pool, caller);
 }
 
-void mappings_release_chunk(uintptr_t start) {
-    struct range chunk = {0, 0};
+static void find_chunk(void *context) {
+    struct range *chunk = context;
     if (lock_take(&lock, SECOND_NS)) {
-        size_t i = search(start);
-        if (i < used && table[i].range.begin == start && table[i].owner == MAPPED_AS_POOL)
-            chunk = table[i].range;
+        size_t i = search(chunk->begin);
+        if (i < used && table[i].range.begin == chunk->begin && table[i].owner == MAPPED_AS_POOL)
+            *chunk = table[i].range;
         lock_release(&lock);
     }
+}
+
+void mappings_release_chunk(uintptr_t start) {
+    struct range chunk = {start, 0};
+    deep_call(find_chunk, &chunk);
     if (chunk.end) {
         heap_watch(start, -1);
         unmapped(chunk);
@@ -170,6 +194,8 @@ ALWAYS_INLINE void *after_mmap(void *address, size_t size, int protection, int f
         mapped(pages(address, size), protection == PROT_NONE ? HOOK_reserve : HOOK_mmap, caller);
     else if (address != MAP_FAILED && flags & MAP_FIXED)
         unmapped(pages(address, size));
+    else if (address == MAP_FAILED)
+        refusals_note(size);
     return address;
 }
 
@@ -213,6 +239,8 @@ EXPORT void *mremap(void *address, size_t size, size_t new_size, int flags, ...)
         mapped(pages(result, new_size), HOOK_mremap, CALLER());
     else if (result != MAP_FAILED)
         unmapped(pages(result, new_size));
+    else if (new_size > size)
+        refusals_note(new_size - size);
     return result;
 }
 
@@ -227,6 +255,8 @@ EXPORT void *sbrk(intptr_t change) {
     void *before = NEXT(sbrk)(change);
     if (before != (void *)-1)
         break_moved((uintptr_t)before, (uintptr_t)before + change, CALLER());
+    else if (change > 0)
+        refusals_note(change);
     return before;
 }
 

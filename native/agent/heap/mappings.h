@@ -1,8 +1,9 @@
 /* Anonymous memory that came through mmap, mremap or sbrk. The program's own is counted apart from
  * the heap; the allocator's is kept out of the leak scan's roots.
  *
- * The table is under a lock that gives up rather than hang, and a fork child drops a table that was
- * being changed. Forgetting a mapping makes it a root, which cannot cause a false leak. */
+ * The table is under a lock that is held only with signals blocked, and gives up rather than hang.
+ * A fork child drops a table that was being changed. Forgetting a mapping makes it a root, which
+ * cannot cause a false leak. */
 #pragma once
 
 #include "unwind/walk.h"

@@ -1,5 +1,6 @@
 #include "pools.h"
 
+#include "base/deep.h"
 #include "heap.h"
 #include "mappings.h"
 #include "process/config.h"
@@ -9,13 +10,20 @@ static bool is_pools(const struct block *block) {
     return site_is_of_pool(*block->tag >> SITE_SHIFT);
 }
 
+struct carving {
+    uintptr_t start;
+    struct caller caller;
+};
+
 /* Two threads may each carve their first block from one chunk. */
-static NOINLINE void make_way(uintptr_t start, struct caller caller) {
+static void make_way(void *context) {
+    const struct carving *carving = context;
     struct block block;
     bool locked = lock_take(&image->pool_lock, SECOND_NS);
-    if (blocks_find_around(start, &block)) {
+    if (blocks_find_around(carving->start, &block)) {
         if (!is_pools(&block))
-            mappings_add_chunk((struct range){block.start, block.start + block.size}, caller);
+            mappings_add_chunk((struct range){block.start, block.start + block.size},
+                               carving->caller);
         heap_freed(block.start, blocks_take(block.start));
     }
     if (locked)
@@ -35,8 +43,11 @@ static uint64_t on_alloc(const void *handle, const uint64_t *words) {
         return 0;
     if (unlikely(!PEEK(heap_mode)))
         POKE(heap_mode, HEAP_HAS_POOLS);
-    if (blocks_find_around(start, &block))
-        make_way(start, caller);
+    bool is_taken = blocks_find_around(start, &block);
+    if (is_taken && is_pools(&block))
+        heap_freed(block.start, blocks_take(block.start));
+    else if (is_taken)
+        deep_call(make_way, &(struct carving){start, caller});
     heap_free_all((struct range){start, start + words[1]});
     heap_allocated(start, words[1], HOOK_FORKTAIL_ALLOC, caller.ra, caller.sp, caller.fp);
     return 0;

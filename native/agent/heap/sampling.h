@@ -8,7 +8,7 @@
 #include "allocators.h"
 #include "blocks.h"
 
-extern uint32_t sampling_mean;
+extern HIDDEN uint32_t sampling_mean;
 /* A multiplicative generator. It stays at 0, which draws every block, until it is seeded. */
 extern __thread uint64_t sampling_state __attribute__((tls_model("initial-exec")));
 

@@ -2,6 +2,7 @@
 
 #include "allocator.h"
 #include "base/arena.h"
+#include "base/deep.h"
 #include "base/text.h"
 
 #define FIRST_SLOTS 64
@@ -18,14 +19,12 @@ struct site_table *site_table = &no_sites.table;
 uint32_t first_site = 1, next_site = 1;
 bool sites_pass_through_allocator;
 
-static struct lock lock;
 enum { FROM_ALLOCATOR = 1, FROM_ITS_CONSTRUCTOR = 2, FROM_POOL = 4, ORIGINS_PER_BYTE = 2 };
 static uint8_t *origins; /* those bits for each site */
 
 void sites_begin_image(void) {
     site_table = &no_sites.table;
     first_site = next_site;
-    lock_release(&lock);
 }
 
 void sites_forget(void) {
@@ -38,24 +37,53 @@ static size_t table_size(size_t slots) {
     return sizeof(struct site_table) + slots * sizeof(struct site_entry);
 }
 
-/* Returns the table to add to, or NULL. A signal handler that forks may replace `site_table` at any
- * moment, lock or no lock. */
-static struct site_table *make_room(void) {
-    struct site_table *old = LOAD(site_table);
-    if (old->count < old->mask / 2)
-        return old;
+/* A slot is taken by its number, and can be found once it has its hash. Returns the site that
+ * stands for the hash, which is another if some thread was quicker. */
+static uint32_t insert(struct site_table *table, uint64_t hash, uint32_t site) {
+    for (;;) {
+        struct site_entry *entry = site_slot(table, hash);
+        if (SWAP_IF(entry->site, 0, site)) {
+            POKE(entry->hash, hash);
+            return site;
+        }
+        uint32_t earlier = site_in(entry, hash);
+        if (earlier)
+            return earlier;
+    }
+}
+
+/* What other threads add to the old table meanwhile is lost. */
+static void grow(void *context) {
+    struct site_table *old = context;
     size_t slots = MAX(FIRST_SLOTS, 4 * (old->mask + 1));
-    struct site_table *table = arena_take(table_size(slots));
+    struct site_table *table = LOAD(site_table) == old ? arena_take(table_size(slots)) : NULL;
     if (!table)
-        return NULL;
+        return;
     table->mask = slots - 1;
-    table->count = old->count;
-    for (size_t i = 0; i <= old->mask; i++)
-        if (old->entries[i].hash)
-            *site_slot(table, old->entries[i].hash) = old->entries[i];
-    SWAP_IF(site_table, old, table);
-    arena_discard(old->entries, (old->mask + 1) * sizeof(struct site_entry));
-    return table;
+    for (const struct site_entry *entry = old->entries; entry <= old->entries + old->mask;
+         entry++) {
+        struct site_entry copy = {PEEK(entry->hash), PEEK(entry->site)};
+        if (copy.hash && copy.site) {
+            *site_slot(table, copy.hash) = copy;
+            table->count++;
+        }
+    }
+    struct site_table *unused = SWAP_IF(site_table, old, table) ? old : table;
+    arena_discard(unused->entries, (unused->mask + 1) * sizeof(struct site_entry));
+}
+
+/* Returns a table that has room for one more, or NULL. Whoever half fills it makes a larger one.
+ * That thread may be stopped or jump away, so every so often another tries too, and at last all. */
+static struct site_table *make_room(void) {
+    for (;;) {
+        struct site_table *table = LOAD(site_table);
+        size_t mask = table->mask, count = FETCH_ADD(table->count, 1);
+        bool is_full = count >= mask - mask / 8;
+        if (is_full || (count > mask / 2 && count % (mask / 8 + 1) == 0))
+            deep_call(grow, table);
+        if (LOAD(site_table) == table)
+            return is_full ? NULL : table;
+    }
 }
 
 /* Returns a larger copy of a thread's own array, with room for `wanted` items, or NULL. */
@@ -86,7 +114,8 @@ static void note_origin(uint32_t site, unsigned bits) {
                           __ATOMIC_RELAXED);
 }
 
-static void note_allocator_frames(const struct frame *frames, uint32_t count, uint32_t site) {
+static NOINLINE void note_allocator_frames(const struct frame *frames, uint32_t count,
+                                           uint32_t site) {
     const struct module *executable =
         allocator.helpers->end ? module_at(allocator.helpers->begin) : NULL;
     for (uint32_t i = 0; executable && i < count; i++)
@@ -157,22 +186,11 @@ static uint32_t log_site(struct thread *thread, const struct frame *top, enum ho
     return site;
 }
 
-/* Nobody waits long for the lock: without it, the stack gets a site that is not in the table, and
- * reports merge sites that have the same stack. */
+/* A stack that is missing from the table gets a second site later, and reports merge the two. */
 uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook) {
-    if (!lock_take(&lock, SECOND_NS / 200))
-        return log_site(thread, top, hook);
-    uint32_t site = site_known(hash);
-    struct site_table *table = site ? NULL : make_room();
-    if (table && (site = log_site(thread, top, hook))) {
-        struct site_entry *entry = site_slot(table, hash);
-        POKE(entry->site, site);
-        __atomic_thread_fence(__ATOMIC_RELEASE);
-        POKE(entry->hash, hash);
-        table->count++;
-    }
-    lock_release(&lock);
-    return site;
+    struct site_table *table = make_room();
+    uint32_t site = table ? log_site(thread, top, hook) : 0;
+    return site ? insert(table, hash, site) : 0;
 }
 
 static bool take_batch(struct thread *thread) {

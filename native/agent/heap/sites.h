@@ -3,8 +3,9 @@
  * A site is known by a 64-bit hash of its stack. Among a million sites, the odds that any two are
  * confused are about 1 in 30 million.
  *
- * Lookups take no lock. Numbers go on rising in a fork child, which is how it tells its own blocks
- * from inherited ones. Call only with the thread's state entered. */
+ * There is no lock, which a jump out of a signal handler could leave held. Numbers go on rising in
+ * a fork child, which is how it tells its own blocks from inherited ones. Call only with the
+ * thread's state entered. */
 #pragma once
 
 #include "allocators.h"
@@ -22,8 +23,8 @@ struct site_table {
     _Alignas(64) struct site_entry entries[];
 };
 
-extern struct site_table *site_table;
-extern uint32_t first_site, next_site;
+extern HIDDEN struct site_table *site_table;
+extern HIDDEN uint32_t first_site, next_site;
 
 void sites_begin_image(void);
 
@@ -45,19 +46,17 @@ bool site_sets_up_allocator(uint32_t site);
 /* Whether its blocks are a pool's, by FORKTAIL_ALLOC. */
 bool site_is_of_pool(uint32_t site);
 
-/* An outgrown table reads as zeros, which is a miss; site_add then looks again. */
+/* An outgrown table reads as zeros, which is a miss. */
 ALWAYS_INLINE struct site_entry *site_slot(struct site_table *table, uint64_t hash) {
     size_t mask = PEEK(table->mask);
     for (size_t index = hash;; index++) {
         struct site_entry *entry = &table->entries[index & mask];
-        uint64_t found = PEEK(entry->hash);
-        if (likely(found == hash) || !found)
+        if (likely(PEEK(entry->hash) == hash) || !PEEK(entry->site))
             return entry;
     }
 }
 
-ALWAYS_INLINE uint32_t site_known(uint64_t hash) {
-    struct site_entry *entry = site_slot(LOAD(site_table), hash);
+ALWAYS_INLINE uint32_t site_in(const struct site_entry *entry, uint64_t hash) {
     bool is_found = PEEK(entry->hash) == hash;
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return likely(is_found) ? PEEK(entry->site) : 0;
@@ -65,7 +64,7 @@ ALWAYS_INLINE uint32_t site_known(uint64_t hash) {
 
 ALWAYS_INLINE uint32_t site_for(struct thread *thread, const struct frame *top, enum hook hook) {
     uint64_t hash = top->hash + hook;
-    uint32_t site = site_known(hash);
+    uint32_t site = site_in(site_slot(LOAD(site_table), hash), hash);
     return likely(site) ? site : site_add(thread, top, hash, hook);
 }
 

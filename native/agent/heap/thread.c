@@ -1,6 +1,7 @@
 #include "thread.h"
 
 #include "base/arena.h"
+#include "base/deep.h"
 #include "process/channel.h"
 
 #define DEEPEST_NESTING 8
@@ -88,13 +89,17 @@ static bool join_image(struct thread *thread) {
     return true;
 }
 
-static struct thread *prepare(struct thread **place) {
-    uint64_t mask = sys_block_signals();
+struct preparation {
+    struct thread **place;
+    struct thread *thread;
+};
+
+static void prepare(void *context) {
+    struct preparation *preparation = context;
+    struct thread **place = preparation->place;
     struct thread *thread = *place ? *place : (*place = take_state(place != &own_thread));
-    if (thread && thread->ticket != LOAD(image->ticket) && !join_image(thread))
-        thread = NULL;
-    sys_set_signal_mask(mask);
-    return thread;
+    bool is_ready = thread && (thread->ticket == LOAD(image->ticket) || join_image(thread));
+    preparation->thread = is_ready ? thread : NULL;
 }
 
 struct thread *thread_enter_slowly(void) {
@@ -111,8 +116,11 @@ struct thread *thread_enter_slowly(void) {
         *place = NULL;
     }
     struct thread *thread = *place;
-    if (!thread || thread->ticket != image->ticket)
-        thread = prepare(place);
+    if (!thread || thread->ticket != image->ticket) {
+        struct preparation preparation = {place, NULL};
+        deep_call(prepare, &preparation);
+        thread = preparation.thread;
+    }
     if (!thread) {
         channel_count_dropped();
         return NULL;

@@ -7,6 +7,7 @@
 
 #include "memo.h"
 #include "process/image.h"
+#include "scrub.h"
 #include "unwind/walk.h"
 
 struct thread {
@@ -33,6 +34,7 @@ struct thread {
     struct thread *nested;
     struct thread *next;
     struct memos memos;
+    struct scrubber scrubber;
 };
 
 extern __thread struct thread *own_thread __attribute__((tls_model("initial-exec")));

@@ -10,8 +10,8 @@
 
 enum heap_mode { HEAP_PLAIN, HEAP_SAMPLED, HEAP_HAS_POOLS };
 
-extern uint8_t heap_mode;
-extern uint8_t heap_watched[WATCH_SLOTS];
+extern HIDDEN uint8_t heap_mode;
+extern HIDDEN uint8_t heap_watched[WATCH_SLOTS];
 
 /* Neighbouring blocks share a cache line. */
 ALWAYS_INLINE uint8_t *heap_watch_slot(uintptr_t block) {

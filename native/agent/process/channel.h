@@ -7,7 +7,7 @@
 #include "segment.h"
 
 /* This image's. In a fork child that has none yet, an ancestor's, good only for notices. */
-extern struct segment *segment;
+extern HIDDEN struct segment *segment;
 
 /* The collector is in another pid namespace, so our pids mean nothing to it. */
 extern bool channel_pids_differ;

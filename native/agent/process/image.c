@@ -6,6 +6,7 @@
 
 #include "attach/door_keeper.h"
 #include "base/arena.h"
+#include "base/deep.h"
 #include "base/proc.h"
 #include "base/sandbox.h"
 #include "base/startup.h"
@@ -20,6 +21,7 @@
 #include "heap/sampling.h"
 #include "heap/sites.h"
 #include "tracing/emit.h"
+#include "tracing/libc_events.h"
 #include "tracing/tracepoints.h"
 
 /* Stands in before the start, and after a detach. A fork does not wipe it. */
@@ -140,7 +142,8 @@ static void begin_from_environment(void) {
     struct identity identity;
     identify(&identity, false);
     select_by_name(&identity);
-    if ((!heap_cause || awaits_name) && !detours_install()) {
+    bool traces_allocator = libc_events_are_named() && !allocator_init();
+    if ((!heap_cause || awaits_name || traces_allocator) && !detours_install()) {
         heap_cause = CAUSE_CANNOT_HOOK;
         awaits_name = false;
     }
@@ -224,18 +227,20 @@ static void begin_after_fork(void) {
     STORE(image->pid, pid);
 }
 
+static void begin_once(void *unused) {
+    (void)unused;
+    if (lock_take(&image->lock, 10 * SECOND_NS)) {
+        if (!image->ticket)
+            begin_after_fork();
+        lock_release(&image->lock);
+    }
+}
+
 bool image_begin(void) {
     if (unlikely(!started))
         begin_after_exec();
-    if (unlikely(!LOAD(image->ticket))) {
-        uint64_t mask = sys_block_signals();
-        if (lock_take(&image->lock, 10 * SECOND_NS)) {
-            if (!image->ticket)
-                begin_after_fork();
-            lock_release(&image->lock);
-        }
-        sys_set_signal_mask(mask);
-    }
+    if (unlikely(!LOAD(image->ticket)))
+        deep_call(begin_once, NULL);
     return LOAD(image->ticket) && image->connected;
 }
 

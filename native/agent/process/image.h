@@ -33,7 +33,7 @@ struct image {
     uint32_t event_generation; /* 0 until begun; then differs from every ancestor's */
 };
 
-extern struct image *image;
+extern HIDDEN struct image *image;
 
 /* Begins the image if need be. Returns whether it has a segment. Safe anywhere but in a vfork child
  * of a process that has not begun, which is why the vfork hook calls it. */

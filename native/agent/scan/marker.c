@@ -93,6 +93,8 @@ ALWAYS_INLINE bool find_own(const struct marker *marker, uintptr_t address, stru
 
 ALWAYS_INLINE void push(struct marker *marker, const struct block *block) {
     size_t size = unlikely(allocator.uses_slack) ? interior_extent(block) : block->size;
+    if (blocks_is_doubted(block) && marker->marking == VERDICT_REACHABLE)
+        size = SCRUB_HEAD_BYTES; /* the rest has its turn with the possible ones */
     if (size >= WORD)
         marker->work[marker->work_count++] = (struct range){block->start, block->start + size};
 }

@@ -1,5 +1,6 @@
 #include "scan.h"
 
+#include "base/deep.h"
 #include "base/proc.h"
 #include "base/sandbox.h"
 #include "base/startup.h"
@@ -81,6 +82,9 @@ static void find_live_stack(struct stopped_thread *thread) {
     struct unwinder unwinder;
     unwinder_init(&unwinder);
     unwinder.registers = arch_stopped_registers(&thread->registers);
+    struct rule rule;
+    while (deep_stack_has(unwinder.registers.value[REGISTER_SP]) && unwinder_step(&unwinder, &rule))
+        ;
     uintptr_t lowest = lowest_live_address(&unwinder);
     thread->lowest_live = lowest ? lowest - ARCH_RED_ZONE : 0;
 }
@@ -206,17 +210,19 @@ static enum cause scan_blocks(const struct request *request) {
 
 static void serve(void *context) {
     struct request *request = context;
-    request->cause = scan_blocks(request);
+    if (!blocks_each(EVERYWHERE, is_inherited, NULL))
+        request->cause = scan_blocks(request);
 }
 
 /* The caller may be a crash handler, with too little stack left for the scan and its faults. */
 static enum cause scan_alone(struct departure departure) {
     static _Alignas(16) char stack[STACK_BYTES];
-    struct request request = {.departure = departure, .serial = scan_next_serial()};
-    if (!blocks_each(EVERYWHERE, is_inherited, NULL)) {
-        arch_capture(&request.registers);
-        arch_call_on(stack + sizeof stack, serve, &request);
-    }
+    static struct request request;
+    request.departure = departure;
+    request.serial = scan_next_serial();
+    request.cause = CAUSE_NONE;
+    arch_capture(&request.registers);
+    arch_call_on(stack + sizeof stack, serve, &request);
     if (!request.cause)
         STORE(segment->scan, request.serial);
     return request.cause;

@@ -13,7 +13,9 @@
 static bool list_marked(const struct block *block, void *context) {
     struct marker *marker = context;
     enum verdict wanted = marker->marking == VERDICT_POSSIBLE ? VERDICT_POSSIBLE : VERDICT_LOST;
-    if (mark_of(block) == wanted && image_owns(site_of(block)))
+    bool has_rest = wanted == VERDICT_POSSIBLE && mark_of(block) == VERDICT_REACHABLE &&
+                    blocks_is_doubted(block);
+    if ((mark_of(block) == wanted || has_rest) && image_owns(site_of(block)))
         marker->addresses[marker->address_count++] = block->start;
     return true;
 }

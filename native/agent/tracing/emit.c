@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "base/deep.h"
 #include "elf/object.h"
 #include "pool.h"
 #include "process/channel.h"
@@ -82,26 +83,28 @@ ALWAYS_INLINE uint64_t now(void) {
     return likely(!read_clock) ? ticks_now() : clock_now();
 }
 
+static void take_chunk(void *context) {
+    struct chunk **place = context;
+    if (writer.generation != image->event_generation)
+        writer = (struct writer){image->event_generation, writer.lender, .depth = writer.depth};
+    if (*place)
+        pool_seal(*place);
+    *place = NULL;
+    if (image->connected)
+        *place =
+            pool_take(SYS(getpid) == image->pid ? SYS(gettid) : writer.lender, !writer.has_written);
+    writer.has_written |= *place != NULL;
+}
+
 /* Signals are blocked, so that a handler's fork cannot leave this in its parent's segment. */
 static COLD struct chunk *next_chunk(unsigned depth) {
-    struct chunk *chunk = NULL;
     if (!image_begin() || PEEK(segment->closed) || read_clock == no_clock)
         return NULL;
     bool is_stale = writer.generation != image->event_generation;
     if (!is_stale && !writer.chunks[depth] && writer.has_written && pool_is_exhausted())
         return NULL;
-    uint64_t mask = sys_block_signals();
-    if (writer.generation != image->event_generation)
-        writer = (struct writer){image->event_generation, writer.lender, .depth = writer.depth};
-    if (writer.chunks[depth])
-        pool_seal(writer.chunks[depth]);
-    if (image->connected)
-        chunk =
-            pool_take(SYS(getpid) == image->pid ? SYS(gettid) : writer.lender, !writer.has_written);
-    writer.chunks[depth] = chunk;
-    writer.has_written |= chunk != NULL;
-    sys_set_signal_mask(mask);
-    return chunk;
+    deep_call(take_chunk, &writer.chunks[depth]);
+    return writer.chunks[depth];
 }
 
 static COLD void count_dropped(const struct tracepoint *tracepoint) {
@@ -161,18 +164,15 @@ ALWAYS_INLINE uint64_t emit_fixed(const struct tracepoint *tracepoint, unsigned 
     return ticks;
 }
 
-struct run {
-    const void *items;
-    uint16_t count;
-};
+#define NULL_TEXT "(null)"
 
-/* Adds to `cut` the bytes that do not fit in `room`. */
-static struct run measure(const struct field *field, const uint64_t *words, size_t room,
-                          uint64_t *cut) {
+/* How many items of a run are kept. Adds to `cut` the bytes that do not fit in `room`. */
+static uint16_t measure(const struct field *field, const uint64_t *words, size_t room,
+                        uint64_t *cut) {
     const char *items = (const char *)(uintptr_t)words[0];
     uint64_t most = words[1] > INT64_MAX ? 0 : words[1], count = most;
     if (!items)
-        return field->type == 's' ? (struct run){"(null)", 6} : (struct run){"", 0};
+        return field->type == 's' ? sizeof NULL_TEXT - 1 : 0;
     if (field->type == 's')
         for (count = 0; count < most && items[count];)
             count++;
@@ -180,10 +180,12 @@ static struct run measure(const struct field *field, const uint64_t *words, size
     for (int i = 0; i < 3 && field->type == 's' && kept && kept < count; i++)
         kept -= (items[kept] & 0xc0) == 0x80; /* not in the middle of a character */
     *cut += MIN(count - kept, UINT32_MAX) * field->size;
-    return (struct run){items, kept};
+    return kept;
 }
 
-static NOINLINE uint8_t *add_stack(uint8_t *at) {
+/* `context` points to where the frames go, and is moved past them. */
+static void add_stack(void *context) {
+    uint8_t *at = *(uint8_t **)context;
     struct unwinder unwinder;
     struct rule rule;
     UNWINDER_START(&unwinder);
@@ -195,20 +197,20 @@ static NOINLINE uint8_t *add_stack(uint8_t *at) {
     }
     if (more || unwinder.end != STACK_ROOT) /* a hidden frame at the end marks it as cut */
         *(loose_word *)at = FRAME_HIDDEN, at += WORD;
-    return at;
+    *(uint8_t **)context = at;
 }
 
 static NOINLINE uint64_t emit_any(const struct tracepoint *tracepoint, const uint64_t *words) {
     const struct description *description = &tracepoint->description;
     const struct field *fields = description->fields;
-    struct run runs[MAX_FIELDS];
+    uint16_t counts[MAX_FIELDS];
     uint64_t cut = 0;
     size_t size = 0;
     for (size_t i = 0, word = 0; i < description->field_count; word += 1 + fields[i++].is_run) {
         if (fields[i].is_run) {
-            runs[i] = measure(&fields[i], words + word,
-                              MAX_EVENT_RUN_BYTES - MIN(size, MAX_EVENT_RUN_BYTES), &cut);
-            size += sizeof runs[i].count + runs[i].count * fields[i].size;
+            counts[i] = measure(&fields[i], words + word,
+                                MAX_EVENT_RUN_BYTES - MIN(size, MAX_EVENT_RUN_BYTES), &cut);
+            size += sizeof counts[i] + counts[i] * fields[i].size;
         }
     }
     bool has_stack = PEEK(*tracepoint->on) & SWITCH_STACK;
@@ -221,16 +223,22 @@ static NOINLINE uint64_t emit_any(const struct tracepoint *tracepoint, const uin
         struct chunk_event *event = (struct chunk_event *)(chunk->events + chunk->used);
         uint8_t *at = (uint8_t *)(event + 1);
         for (size_t i = 0; i < description->field_count; words += 1 + fields[i++].is_run) {
-            size_t bytes = fields[i].is_run ? runs[i].count * fields[i].size : 0;
-            *(loose_word *)at = fields[i].is_run ? runs[i].count : *words;
-            at += fields[i].is_run ? sizeof runs[i].count : fields[i].size;
+            size_t bytes = fields[i].is_run ? counts[i] * fields[i].size : 0;
+            *(loose_word *)at = fields[i].is_run ? counts[i] : *words;
+            at += fields[i].is_run ? sizeof counts[i] : fields[i].size;
             if (bytes)
-                at = (uint8_t *)memcpy(at, runs[i].items, bytes) + bytes;
+                at = (uint8_t *)memcpy(
+                         at, (uintptr_t)*words ? (const char *)(uintptr_t)*words : NULL_TEXT,
+                         bytes) +
+                     bytes;
         }
         if (cut)
             *(loose_word *)at = MIN(cut, UINT32_MAX), at += sizeof(uint32_t);
         unsigned tag = tracepoint->number | (cut ? EVENT_IS_CUT : 0) | has_stack * EVENT_HAS_STACK;
-        commit(chunk, event, tag, ticks, has_stack ? add_stack(at) : at);
+        uint8_t *end = at;
+        if (has_stack)
+            deep_call(add_stack, &end);
+        commit(chunk, event, tag, ticks, end);
     }
     leave(depth);
     return ticks;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/arena.h"
+#include "base/deep.h"
 #include "elf/object.h"
 #include "elf/rebind.h"
 #include "emit.h"
@@ -144,10 +145,14 @@ static bool is_recording(void) {
     return image_begin() && config.flags & CONFIG_EVENTS && !PEEK(segment->closed);
 }
 
-bool tracepoints_answer(const struct forktail_question_1 *question) {
-    if (!is_recording())
-        return false;
-    uint64_t mask = sys_block_signals();
+struct request {
+    const struct forktail_question_1 *question;
+    bool is_answered;
+};
+
+static void serve(void *context) {
+    struct request *request = context;
+    const struct forktail_question_1 *question = request->question;
     bool locked = lock_take(&image->tracepoint_lock, PATIENCE_NS);
     struct tracepoint *tracepoint = locked ? find_or_add(question) : NULL;
     struct forktail_site_1 *site = question->site;
@@ -159,10 +164,16 @@ bool tracepoints_answer(const struct forktail_question_1 *question) {
     }
     if (locked)
         lock_release(&image->tracepoint_lock);
-    sys_set_signal_mask(mask);
     if (!tracepoint)
         FETCH_ADD(segment->sites_refused, 1);
-    return tracepoint || !locked;
+    request->is_answered = tracepoint || !locked;
+}
+
+bool tracepoints_answer(const struct forktail_question_1 *question) {
+    struct request request = {question, false};
+    if (is_recording())
+        deep_call(serve, &request);
+    return request.is_answered;
 }
 
 static __typeof__(&confstr) real_confstr(void) {

@@ -1,6 +1,7 @@
 #include "full.h"
 
 #include "arch/ehabi_frames.h"
+#include "base/deep.h"
 #include "base/sys.h"
 
 static bool read_word(struct word_reader *memory, uintptr_t address, uintptr_t *word) {
@@ -49,10 +50,12 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
     else if (found != CFI_FOUND)
         return false;
     unwinder->function = FRAMES_BY_EHABI ? registers->pc : row.function;
-    /* Only a signal frame may lead to another stack, and only a leaf may have no frame at all. */
+    /* Only a signal frame or the agent's may lead to another stack, and only a leaf may have no
+     * frame at all. */
     bool leaf = registers->interrupted;
     return cfi_step(&row, registers, &unwinder->memory) &&
-           (registers->interrupted || registers->value[REGISTER_SP] + leaf > sp);
+           (registers->interrupted || registers->value[REGISTER_SP] + leaf > sp ||
+            deep_stack_has(sp));
 }
 
 bool unwinder_has_left(const struct unwinder *unwinder, const void *function) {

@@ -3,6 +3,7 @@
 #include "arch.h"
 #include "arch/ehabi_frames.h"
 #include "base/arena.h"
+#include "base/deep.h"
 #include "base/sys.h"
 #include "base/text.h"
 #include "elf/modules.h"
@@ -137,7 +138,8 @@ enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
     return found;
 }
 
-static void grow(struct rules *rules) {
+static void grow(void *context) {
+    struct rules *rules = context;
     size_t slots = rules->mask + 1;
     struct rule *table = arena_take(4 * slots * sizeof *table);
     if (!table) {
@@ -152,14 +154,20 @@ static void grow(struct rules *rules) {
     rules->mask = 4 * slots - 1;
 }
 
+static void compile_in_place(void *context) {
+    struct rule *rule = context;
+    struct cfi_row row;
+    rule_compile(rule->ra, false, rule, &row);
+}
+
 const struct rule *rules_add(struct rules *rules, uintptr_t ra) {
     if (rules->count > rules->mask / 2) {
-        grow(rules);
+        deep_call(grow, rules);
         return NULL;
     }
-    struct cfi_row row;
     struct rule *rule = rules_slot(rules->table, rules->mask, ra);
-    rule_compile(ra, false, rule, &row);
+    rule->ra = ra;
+    deep_call(compile_in_place, rule);
     rules->count++;
     return rule;
 }

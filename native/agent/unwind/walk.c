@@ -3,9 +3,11 @@
 #include <sys/resource.h>
 
 #include "base/arena.h"
+#include "base/deep.h"
 #include "base/startup.h"
 #include "base/sys.h"
 #include "full.h"
+#include "heap/allocator.h"
 
 #define FIRST_CAPACITY 32
 #define CHECKS_PER_FRAME 3
@@ -93,23 +95,36 @@ static bool on_own_stack(struct walker *walker, uintptr_t sp) {
     return true;
 }
 
+/* A handler's own work may be in other functions that it jumps to, so its whole file counts, unless
+ * the allocator is there too. */
+static bool is_within(const struct unwinder *unwinder, const struct rule *rule,
+                      const void *handler) {
+    uintptr_t address = (uintptr_t)handler;
+    if (allocator.is_built_in || allocator_owns(address))
+        return unwinder_has_left(unwinder, handler);
+    return object_at(rule->ra) == object_at(address);
+}
+
 /* Starts from this very function, because a complex rule may need any preserved register. */
 static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t caller_sp,
                                              bool may_cut) {
     struct unwinder unwinder;
     UNWINDER_START(&unwinder);
     struct rule rule;
-    while (unwinder.registers.value[REGISTER_SP] < caller_sp && unwinder_step(&unwinder, &rule))
+    const uintptr_t *sp = &unwinder.registers.value[REGISTER_SP];
+    while ((*sp < caller_sp || deep_stack_has(*sp)) && unwinder_step(&unwinder, &rule))
         ;
 
     struct frame *frames = walker->frames;
     uint32_t count = 0;
+    const void *new_handler = allocator_new_handler();
     bool in_handler = false, more = true;
     for (; more && count < walker->capacity; count += rule.kind != RULE_NOT_CODE) {
         in_handler |= unwinder.registers.interrupted;
         more = unwinder_step(&unwinder, &rule);
         if (rule.kind == RULE_IN_ALLOCATOR && !in_handler)
             return WALK_IN_ALLOCATOR;
+        in_handler |= new_handler && more && is_within(&unwinder, &rule, new_handler);
         frames[walker->capacity - count].frame = rule.frame;
     }
     if (more && !may_cut)
@@ -126,6 +141,36 @@ static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t ca
     return WALK_DONE;
 }
 
+struct full_walk {
+    struct walker *walker;
+    uintptr_t caller_sp;
+    bool may_cut;
+    enum walk_outcome outcome;
+};
+
+static void serve_full_walk(void *context) {
+    struct full_walk *walk = context;
+    walk->outcome = walk_fully(walk->walker, walk->caller_sp, walk->may_cut);
+}
+
+static NOINLINE enum walk_outcome walk_deeply(struct walker *walker, uintptr_t sp, bool may_cut) {
+    struct full_walk walk = {walker, sp, may_cut, WALK_DONE};
+    deep_call(serve_full_walk, &walk);
+    return walk.outcome;
+}
+
+/* Whether the last walk, which ended in the allocator, passed through the file of a C++
+ * new_handler. What that allocates is the program's, though the allocator called it. */
+static NOINLINE bool may_be_in_new_handler(const struct walker *walker) {
+    const void *handler = allocator_new_handler();
+    const struct link_map *object = handler ? object_at((uintptr_t)handler) : NULL;
+    for (const struct step *step = walker->steps; object && step->rule->kind != RULE_IN_ALLOCATOR;
+         step++)
+        if (object_at(step->rule->ra) == object)
+            return true;
+    return false;
+}
+
 const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_t sp,
                                    uintptr_t fp) {
     uint32_t generation = LOAD(modules_generation);
@@ -140,7 +185,7 @@ const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_
     for (int restarts = 0;;) {
         if (foreign || complex || may_cut)
             walker_forget(walker);
-        switch (complex ? walk_fully(walker, sp, may_cut)
+        switch (complex ? walk_deeply(walker, sp, may_cut)
                         : walk_frames(walker, &caller, limit, foreign, may_cut)) {
         case WALK_DONE: {
             const struct frame *top = walker->top;
@@ -149,7 +194,10 @@ const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_
             return top;
         }
         case WALK_IN_ALLOCATOR:
-            return NULL;
+            if (complex || !may_be_in_new_handler(walker))
+                return NULL;
+            complex = true;
+            break;
         case WALK_AGAIN: /* a cache that cannot grow may be too small for this one stack */
             complex = ++restarts > 8;
             break;

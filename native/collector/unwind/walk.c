@@ -137,6 +137,8 @@ static bool step_simply(struct walk *walk, const struct step *step, const struct
               : step->cfa_register == REGISTER_FP && infer_frame_pointer(walk, step, code)))
         return false;
     uintptr_t cfa = value[step->cfa_register] + step->cfa_offset;
+    if (unlikely(cfa < sp) && strstr(code->object->path, "/" AGENT_FILE))
+        sp = value[step->cfa_register]; /* from a stack of the agent's, back to the program's */
     for (unsigned i = 0; i < step->count; i++) {
         uintptr_t slot = cfa + step->slots[i] * (intptr_t)WORD;
         unsigned reg = step->registers[i];

@@ -78,6 +78,18 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "a sanitizer has replaced its allocator",
         f"record a build without the sanitizer, {_SKIP}",
     ),
+    "loader": (
+        "it is the dynamic loader, which only listed libraries or ran a program without the agent",
+        f"run the program itself, {_SKIP}",
+    ),
+    "mtrace": (
+        "it uses glibc's mtrace, whose log would name the agent as every caller",
+        f"record it without libc_malloc_debug and MALLOC_TRACE, {_SKIP}",
+    ),
+    "crowded-out": (
+        "it was refused memory that it might have had without the agent's own",
+        "raise ulimit -v and ulimit -d, or use --heap-sample",
+    ),
     "cannot-hook": (
         "its allocator could not be hooked: a policy forbids it, a function is too short, or it is "
         "inside a 32-bit executable",

@@ -10,6 +10,7 @@ from forktail.model.gaps import Gap, Subject, explain
 from forktail.model.processes import End, HeapState, Process, selects, signal_name
 from forktail.model.tracepoints import is_served_by_kernel
 from forktail.recording.contents import Contents
+from forktail.recording.executables import loader_runs_nothing
 from forktail.recording.heap import ImageHeap
 from forktail.recording.lineage import Lineage, Node
 
@@ -114,6 +115,8 @@ class Census:
         inherited = self._obstacles.get(parent, "") if parent else ""
         if node.origin == "exec":
             code = self._diagnose(node.exe or node.path)
+            if code == "loader" and loader_runs_nothing(node.argv):
+                return ""
             return inherited if code == "no-agent" and inherited in _SURVIVE_EXEC else code
         # A fork child that never allocates has no segment. One that could not get a segment says so
         # in its parent's, unless that is gone.
@@ -171,7 +174,7 @@ def _heap_gaps(id: str, heap: ImageHeap) -> list[Gap]:
     gaps = []
     if heap.end and heap.end["dropped"]:
         gaps.append(explain(id, "heap", "table-full", heap.end["dropped"]))
-    if heap.end and heap.end["blind_cause"] in ("late-start", "deepbind"):
+    if heap.end and heap.end["blind_cause"] in ("late-start", "deepbind", "crowded-out"):
         gaps.append(explain(id, "heap", heap.end["blind_cause"]))
     return gaps
 

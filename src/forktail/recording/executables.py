@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import stat
 import struct
+from collections.abc import Sequence
+from itertools import takewhile
 
 from forktail import kit
 from forktail.errors import LaunchError
 from forktail.installation import AGENT, native_file
 from forktail.model.targets import family_of, interpreter_of, target_of
+
+_LOADER = re.compile(r"ld(-linux.*|-musl-.*|-[\d.]+)?\.so[.\d]*")
+_LOADERS_QUESTIONS = frozenset(
+    {"--help", "--version", "--verify", "--list", "--list-tunables", "--list-diagnostics"}
+)
+
+
+def loader_runs_nothing(argv: Sequence[str]) -> bool:
+    """Whether the dynamic loader, given these arguments, only prints something and ends."""
+    options = takewhile(lambda word: word.startswith("--"), argv[1:])
+    return len(argv) == 1 or not _LOADERS_QUESTIONS.isdisjoint(options)
 
 
 def diagnose(path: str) -> str:
@@ -22,10 +36,17 @@ def diagnose(path: str) -> str:
             return "setuid"
         if stat.S_ISREG(mode):
             with open(path, "rb") as file:
-                return _from_headers(file.read(1 << 16))
+                code = _from_headers(file.read(1 << 16))
+            return "loader" if code == "static" and _is_loader(path) else code
     except (OSError, struct.error, LaunchError):
         pass
     return "no-agent"
+
+
+def _is_loader(path: str) -> bool:
+    """It names no interpreter either. musl's is also its libc, and is known by where it is."""
+    folder, name = os.path.split(path)
+    return bool(_LOADER.fullmatch(name)) or (name == "libc.so" and "musl" in folder)
 
 
 def _from_headers(data: bytes) -> str:
@@ -36,7 +57,7 @@ def _from_headers(data: bytes) -> str:
     target = target_of(data)
     if not target or family_of(target) != family_of(own):
         return "other-abi"
-    if not interpreter_of(data):
+    if interpreter_of(data) is None:  # a library's name for it may lie beyond `data`
         return "static"
     if target == own or target in kit.built():
         return "no-agent"

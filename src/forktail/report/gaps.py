@@ -16,7 +16,7 @@ _HEADLINES = {
     "events": "Events missing",
     "processes": "Children missing",
 }
-_PARTIAL = frozenset({"table-full", "late-start", "late-entry", "deepbind"})
+_PARTIAL = frozenset({"table-full", "late-start", "late-entry", "deepbind", "crowded-out"})
 _COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut"})
 
 

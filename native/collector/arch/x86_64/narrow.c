@@ -2,6 +2,7 @@
  * which knows only those of x86-64. No step is cached. */
 #include "unwind/narrow.h"
 
+#include <string.h>
 #include <sys/ptrace.h>
 
 #include "binaries.h"
@@ -49,7 +50,8 @@ static bool read_word(struct word_reader *self, uintptr_t address, uintptr_t *wo
     return true;
 }
 
-static bool step(struct cfi_row *row, struct registers *registers, struct stack_memory *memory) {
+static bool step(struct cfi_row *row, struct registers *registers, struct stack_memory *memory,
+                 const struct object *object) {
     struct cfi_rule *rules = row->state.registers;
     uintptr_t sp = registers->value[ESP];
     rules[REGISTER_RA] = rules[EIP];
@@ -59,6 +61,8 @@ static bool step(struct cfi_row *row, struct registers *registers, struct stack_
         rules[REGISTER_SP] = (struct cfi_rule){CFI_IN_REGISTER, EDI};
     if (row->state.cfa.how == CFI_IN_REGISTER && (uint32_t)row->state.cfa.value < EIP) {
         uintptr_t cfa = registers->value[row->state.cfa.value] + row->state.cfa_offset;
+        if (cfa < sp && object && strstr(object->path, "/" AGENT_FILE))
+            sp = registers->value[row->state.cfa.value]; /* as in step_simply */
         for (unsigned i = 0; i < EIP; i++) /* an epilogue has restored what lies below sp */
             if (rules[i].how == CFI_AT_OFFSET && cfa + rules[i].value < sp && !row->signal_frame)
                 rules[i] = (struct cfi_rule){CFI_IN_REGISTER, i};
@@ -153,7 +157,7 @@ bool narrow_advance(struct registers *registers, struct stack_memory *memory, st
         row = by_frame_pointer();
         *guessed |= object && *object->path != '['; /* the vDSO is known to keep one */
     }
-    if (!step(&row, registers, memory))
+    if (!step(&row, registers, memory, object))
         return false;
     *slot =
         registers->interrupted ? 0 : registers->value[ESP] - 8; /* no argument is in that word */

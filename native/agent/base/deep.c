@@ -2,6 +2,7 @@
 
 #include "arch/stubs.h"
 #include "arena.h"
+#include "sandbox.h"
 #include "sys.h"
 
 #define STACK_BYTES (32u << 10)
@@ -36,13 +37,20 @@ static struct stack *take_stack(void) {
     return stack;
 }
 
+/* Without a filter to ask, it needs no frame. */
+ALWAYS_INLINE bool swap_mask(const uint64_t *mask, uint64_t *before) {
+    return !(sandbox_active() ? SYS(rt_sigprocmask, SIG_SETMASK, mask, before, sizeof *mask)
+                              : arch_syscall(__NR_rt_sigprocmask, SIG_SETMASK, (long)mask,
+                                             (long)before, sizeof *mask, 0, 0));
+}
+
 NOINLINE void deep_call(void (*work)(void *), void *context) {
     /* The program's registers go on its own stack, where a scan looks for its pointers. */
     __builtin_unwind_init();
     static const uint64_t all = UINT64_MAX;
     uint64_t mask;
     bool blocks = !deep_stack_has((uintptr_t)&mask) &&
-                  SYS(rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask) == 0;
+                  swap_mask(&all, &mask);
     struct stack *stack = blocks ? take_stack() : NULL;
     if (stack) {
         arch_call_on(stack->bytes + sizeof stack->bytes, work, context);
@@ -51,5 +59,5 @@ NOINLINE void deep_call(void (*work)(void *), void *context) {
         work(context);
     }
     if (blocks)
-        SYS(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+        swap_mask(&mask, NULL);
 }

@@ -1,5 +1,6 @@
 #include "object.h"
 
+#include "base/deep.h"
 #include "base/startup.h"
 #include "base/sys.h"
 #include "base/text.h"
@@ -292,24 +293,29 @@ void *definition_address(struct definition definition) {
     return agent_came_late ? rebind_original(address) : address;
 }
 
-void *next_function(void **cache, const char *name) {
-    void *function = PEEK(*cache);
-    if (unlikely(!function)) {
-        if (!agent)
-            objects_init();
-        function = definition_address(definition_after_agent(name));
-        POKE(*cache, function);
-    }
-    return function;
-}
-
-struct late_search {
+struct search {
     const char *name;
     void *function;
 };
 
+static void search_next(void *context) {
+    struct search *search = context;
+    if (!agent)
+        objects_init();
+    search->function = definition_address(definition_after_agent(search->name));
+}
+
+void *next_function(void **cache, const char *name) {
+    struct search search = {name, PEEK(*cache)};
+    if (unlikely(!search.function)) {
+        deep_call(search_next, &search);
+        POKE(*cache, search.function);
+    }
+    return search.function;
+}
+
 static int search_late(struct dl_phdr_info *info, size_t size, void *context) {
-    struct late_search *search = context;
+    struct search *search = context;
     (void)info, (void)size;
     for (const struct link_map *object = last; !search->function && (object = object->l_next);) {
         ElfW(Sym) *symbol = object == agent ? NULL : object_lookup(object, search->name);
@@ -321,7 +327,7 @@ static int search_late(struct dl_phdr_info *info, size_t size, void *context) {
 
 /* No object is unloaded during dl_iterate_phdr. */
 void *next_function_or_late(void **cache, const char *name) {
-    struct late_search search = {name, next_function(cache, name)};
+    struct search search = {name, next_function(cache, name)};
     if (!search.function)
         NEXT(dl_iterate_phdr)(search_late, &search);
     return search.function;

@@ -146,7 +146,7 @@ static NOINLINE void mapped(struct range range, enum hook hook, struct caller ca
     if (!thread)
         return;
     struct mapping mapping = {range, 0, MAPPED_BY_ALLOCATOR};
-    const struct frame *top = walk(&thread->walker, &caller);
+    const struct frame *top = walk_carefully(&thread->walker, caller.ra, caller.sp, caller.fp);
     if (top && allocator_owns(caller.ra)) {
         mapping.owner = MAPPED_BY_ITS_LIBRARY;
     } else if (top) {

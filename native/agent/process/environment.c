@@ -10,6 +10,7 @@
 #include "image.h"
 
 #define PRELOAD "LD_PRELOAD="
+#define STACK_ROOM_BYTES (16u << 10)
 
 static const char *agent_path;
 
@@ -49,6 +50,12 @@ static enum cause obstacle(void) {
     return CAUSE_NONE;
 }
 
+/* The caller's stack may be small. But a vfork child that maps memory leaves it behind in its
+ * parent, and a filter may refuse. */
+static bool may_map(void) {
+    return !sandbox_active() && (!image->pid || image->pid == SYS(getpid));
+}
+
 struct passage passage_plan(char *const *envp, bool new_process) {
     struct passage passage = {.envp = envp};
     bool followed = image_is_followed();
@@ -74,6 +81,7 @@ struct passage passage_plan(char *const *envp, bool new_process) {
         !after_our_entry(list))
         passage.room = (count + 3) * sizeof(char *) + sizeof PRELOAD + strlen(config.preload) + 1 +
                        (list ? strlen(list) : 0);
+    passage.is_mapped = passage.room && (passage.room > STACK_ROOM_BYTES || may_map());
     return passage;
 }
 
@@ -116,6 +124,6 @@ char *const *passage_build(const struct passage *passage, void *room) {
 }
 
 void passage_release(const struct passage *passage, void *room) {
-    if (room && passage->room > PASSAGE_STACK_LIMIT)
+    if (room && passage->is_mapped)
         SYS(munmap, room, passage->room);
 }

@@ -9,6 +9,7 @@ struct passage {
     bool preload;     /* whether the next program is to get the agent */
     enum cause cause; /* if not, why; none if that is what the user asked for */
     size_t room;      /* bytes needed for a changed copy; 0 if `envp` will do as it is */
+    bool is_mapped;   /* whether that room is, or is on the stack */
 };
 
 /* Call once, at the start. */
@@ -19,11 +20,8 @@ struct passage passage_plan(char *const *envp, bool new_process);
 
 char *const *passage_build(const struct passage *passage, void *room);
 
-/* Room for the copy, on the caller's stack where it fits: a vfork child that maps memory leaves it
- * behind in its parent. */
-#define PASSAGE_STACK_LIMIT (16u << 10)
-#define PASSAGE_ROOM(passage)                                                     \
-    ((passage).room <= PASSAGE_STACK_LIMIT ? __builtin_alloca((passage).room + 1) \
-                                           : arena_map((passage).room))
+/* Room for the copy. */
+#define PASSAGE_ROOM(passage) \
+ ((passage).is_mapped ? arena_map((passage).room) : __builtin_alloca((passage).room + 1))
 
 void passage_release(const struct passage *passage, void *room);

@@ -61,7 +61,7 @@ static void pool(void) {
 }
 
 static void trace(void) {
-    FORKTAIL_EVENT(small, step, FORKTAIL_STRING(text, "some"), FORKTAIL_INT(number, 1));
+    FORKTAIL_EVENT(small, step, FT_STR(text, "some"), FT_I32(number, 1));
 }
 
 static void rename_thread(void) {

@@ -33,3 +33,11 @@ def test_a_child_forked_by_a_handler_returns_into_the_agent(lab, build):
 
     _, *children = run.recording.tree()
     assert [verdicts(run, child.id) for child in children] == [each("lost", 2001)] * 20
+
+
+def test_a_jump_out_of_a_hook_leaves_no_lock_held(lab, build):
+    clean(lab.record(build("heap/interruptions.c"), "jumping_from_locks"))
+
+
+def test_no_handler_runs_on_a_stack_of_the_agents(lab, build):
+    clean(lab.record(build("heap/interruptions.c"), "handler_needs_its_stack"))

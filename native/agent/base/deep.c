@@ -49,8 +49,7 @@ NOINLINE void deep_call(void (*work)(void *), void *context) {
     __builtin_unwind_init();
     static const uint64_t all = UINT64_MAX;
     uint64_t mask;
-    bool blocks = !deep_stack_has((uintptr_t)&mask) &&
-                  swap_mask(&all, &mask);
+    bool blocks = !deep_stack_has((uintptr_t)&mask) && swap_mask(&all, &mask);
     struct stack *stack = blocks ? take_stack() : NULL;
     if (stack) {
         arch_call_on(stack->bytes + sizeof stack->bytes, work, context);

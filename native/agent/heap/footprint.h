@@ -24,8 +24,11 @@ ALWAYS_INLINE bool footprint_has(uintptr_t address) {
     return region && PEEK(region->footprint) & blocks_span_bit(address);
 }
 
-/* A bit for each word that may be in the footprint: two at `first`, and then two at `second`. */
-ALWAYS_INLINE unsigned footprint_may_have(const uintptr_t *first, const uintptr_t *second) {
+/* A bit for each word that may be in the footprint: two at `first`, and then two at `second`. A
+ * wide load would wait for a narrow store that has just been made, so where that is likely, ask
+ * `singly`. */
+ALWAYS_INLINE unsigned footprint_may_have(const uintptr_t *first, const uintptr_t *second,
+                                          bool singly) {
     typedef uint32_t lanes __attribute__((vector_size(16)));
     typedef int32_t signed_lanes __attribute__((vector_size(16)));
     const lanes *bounds = (const lanes *)footprint_enclosures;
@@ -33,10 +36,15 @@ ALWAYS_INLINE unsigned footprint_may_have(const uintptr_t *first, const uintptr_
     typedef uint64_t pair __attribute__((vector_size(16), aligned(1)));
     typedef float floats __attribute__((vector_size(16)));
     enum { EVEN_LANES = 0x88 };
-    lanes units = (lanes)__builtin_ia32_shufps((floats)(*(const pair *)first >> FOOTPRINT_SHIFT),
-                                               (floats)(*(const pair *)second >> FOOTPRINT_SHIFT),
-                                               EVEN_LANES);
+    pair low = *(const pair *)first, high = *(const pair *)second;
+    if (singly) {
+        __asm__("movq %1, %0; movhps %2, %0" : "=x"(low) : "m"(first[0]), "m"(first[1]));
+        __asm__("movq %1, %0; movhps %2, %0" : "=x"(high) : "m"(second[0]), "m"(second[1]));
+    }
+    lanes units = (lanes)__builtin_ia32_shufps((floats)(low >> FOOTPRINT_SHIFT),
+                                               (floats)(high >> FOOTPRINT_SHIFT), EVEN_LANES);
 #else
+    (void)singly;
     lanes units = {first[0] >> FOOTPRINT_SHIFT, first[1] >> FOOTPRINT_SHIFT,
                    second[0] >> FOOTPRINT_SHIFT, second[1] >> FOOTPRINT_SHIFT};
 #endif

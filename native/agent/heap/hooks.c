@@ -156,9 +156,11 @@ static void forget_mimalloc_heap(word heap) {
     forget_mimalloc_heap(a); \
     return FORWARD();
 
-#define SLACK(...)                        \
-    if (!PEEK(allocator.uses_slack))      \
-        POKE(allocator.uses_slack, true); \
+/* tcmalloc asks itself. */
+#define SLACK(...)                                                                       \
+    if (!PEEK(allocator.uses_slack) &&                                                   \
+        !(allocator.is_well_known && allocator_owns((word)__builtin_return_address(0)))) \
+        POKE(allocator.uses_slack, true);                                                \
     return FORWARD();
 
 #define HOOK(function, name, detoured, shape, ...)        \

@@ -23,24 +23,27 @@ static void start_afresh(struct memos *memos, uint32_t generation) {
 void memos_add(struct memos *memos, const struct walker *walker, enum hook hook, uint32_t site,
                struct cell *cell) {
     const struct frame *top = walker->top; /* the sentinel, unless the walk can be reused */
-    uint32_t count = ALIGN_UP(top->checks, 4);
+    uint32_t count = ALIGN_UP(top->checks, MEMO_GROUP);
+    uint32_t bytes = count / MEMO_GROUP * sizeof(struct memo_group);
+    uint32_t words = HEAD_WORDS + bytes / sizeof *memos->pool;
     if (!count || count > LONGEST_MEMO)
         return;
     if (!memos->used || memos->generation != walker->generation ||
-        memos->used + HEAD_WORDS + count > POOL_WORDS) {
+        memos->used + words > POOL_WORDS) {
         start_afresh(memos, walker->generation);
         return; /* the next search will say where it belongs */
     }
     struct memo *memo = (struct memo *)(memos->pool + memos->used);
     *memo = (struct memo){top->sp, top->ra, top->fp, top->needs_fp ? UINTPTR_MAX : 0,
-                          cell,    site,    hook,    count};
+                          cell,    site,    hook,    bytes};
     for (uint32_t i = 0; i < count; i++) { /* the outermost is repeated as padding */
         struct check check = walker->checks[top->checks - 1 - MIN(i, top->checks - 1)];
         uint64_t place = check.place - (const uintptr_t *)top->sp;
         if (place > UINT16_MAX)
             return;
-        memo->checks[i] = place << MEMO_PLACE_SHIFT | check.value % (1ull << MEMO_PLACE_SHIFT);
+        memo->groups[i / MEMO_GROUP].values[i % MEMO_GROUP] = check.value;
+        memo->groups[i / MEMO_GROUP].places[i % MEMO_GROUP] = place;
     }
     memos->slots[memos->vacancy] = memos->used;
-    memos->used += HEAD_WORDS + count;
+    memos->used += words;
 }

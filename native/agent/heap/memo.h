@@ -12,8 +12,13 @@
 
 #define MEMO_SLOTS 2048
 #define MEMO_TRIES 6
-/* A check is a word's distance from sp, in words, above the 48 bits of an address. */
-#define MEMO_PLACE_SHIFT 48
+#define MEMO_GROUP 4
+
+/* Checks come in groups, which leaves no padding, and a loop with few turns. */
+struct memo_group {
+    uintptr_t values[MEMO_GROUP];
+    uint16_t places[MEMO_GROUP]; /* from sp, in words */
+};
 
 struct memo {
     uintptr_t sp;
@@ -23,8 +28,8 @@ struct memo {
     struct cell *cell;
     uint32_t site;
     uint16_t hook;
-    uint16_t count;                 /* a multiple of 4 */
-    uint64_t checks[] WIDE_ALIGNED; /* innermost first */
+    uint16_t bytes;                          /* of the groups */
+    struct memo_group groups[] WIDE_ALIGNED; /* innermost first */
 };
 
 struct memos {
@@ -42,23 +47,17 @@ void memos_forget(struct memos *memos);
 void memos_add(struct memos *memos, const struct walker *walker, enum hook hook, uint32_t site,
                struct cell *cell);
 
-ALWAYS_INLINE uint64_t memo_difference(const uintptr_t *sp, uint64_t check) {
-    return (check ^ sp[check >> MEMO_PLACE_SHIFT]) << (64 - MEMO_PLACE_SHIFT);
-}
-
 /* Returns 0 if every check holds. The same sp means the same stack, so the words are mapped. */
-ALWAYS_INLINE uint64_t memo_first_difference(const struct memo *memo) {
-    const uintptr_t *sp = (const uintptr_t *)memo->sp;
-    const uint64_t *check = memo->checks, *end = check + memo->count;
-    uint64_t difference;
+ALWAYS_INLINE uintptr_t memo_first_difference(const struct memo *memo, const uintptr_t *sp) {
+    const struct memo_group *group = memo->groups, *end = (const void *)group + memo->bytes;
+    uintptr_t difference;
     do {
-        if ((difference = memo_difference(sp, check[0])) ||
-            (difference = memo_difference(sp, check[1])) ||
-            (difference = memo_difference(sp, check[2])) ||
-            (difference = memo_difference(sp, check[3])))
-            break;
-    } while ((check += 4) != end);
-    return difference;
+#pragma GCC unroll 4
+        for (int i = 0; i < MEMO_GROUP; i++)
+            if ((difference = sp[group->places[i]] ^ group->values[i]))
+                return difference;
+    } while (++group != end);
+    return 0;
 }
 
 ALWAYS_INLINE const struct memo *memos_find(struct memos *memos, struct caller caller,
@@ -73,7 +72,7 @@ ALWAYS_INLINE const struct memo *memos_find(struct memos *memos, struct caller c
         uint64_t difference = 1; /* pool word 0 starts a memo that matches no caller */
         if (likely(memo->sp == caller.sp && memo->ra == caller.ra && memo->hook == hook) &&
             !(difference = (memo->fp ^ caller.fp) & memo->fp_mask) &&
-            !(difference = memo_first_difference(memo)))
+            !(difference = memo_first_difference(memo, (const uintptr_t *)caller.sp)))
             return memo;
         if (!place || !--tries) {
             memos->vacancy = slot;

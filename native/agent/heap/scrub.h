@@ -44,9 +44,9 @@ ALWAYS_INLINE uintptr_t scrub_spoilt(uintptr_t pointer) {
     return sizeof pointer == 8 ? pointer ^ 1ull << 47 : (pointer & 0x03ffffff) | 0xf8000000;
 }
 
-ALWAYS_INLINE bool scrub_four(uintptr_t *first, uintptr_t *second) {
+ALWAYS_INLINE bool scrub_four(uintptr_t *first, uintptr_t *second, bool singly) {
     bool found = false;
-    for (unsigned words = footprint_may_have(first, second); words; words &= words - 1) {
+    for (unsigned words = footprint_may_have(first, second, singly); words; words &= words - 1) {
         size_t index = (unsigned)__builtin_ctz(words);
         uintptr_t *word = (index < 2 ? first : second - 2) + index;
         if (likely(footprint_has(arch_data_address(*word)))) {
@@ -60,10 +60,13 @@ ALWAYS_INLINE bool scrub_four(uintptr_t *first, uintptr_t *second) {
 /* `begin` is aligned, and there are two words or more. Returns whether any was a pointer. */
 ALWAYS_INLINE bool scrub_words(uintptr_t begin, size_t size) {
     uintptr_t *at = (uintptr_t *)begin, *last = at + size / sizeof *at - 2;
-    bool found = false;
-    for (; at + 2 < last; at += 4)
-        found |= scrub_four(at, at + 2);
-    return scrub_four(MIN(at, last), last) | found;
+    /* The allocator has just written its links at the start. */
+    bool found = scrub_four(at, MIN(at + 2, last), true);
+    if (at + 2 >= last)
+        return found;
+    for (at += 4, last -= 2; at < last; at += 4)
+        found |= scrub_four(at, at + 2, false);
+    return scrub_four(last, last + 2, false) | found;
 }
 
 ALWAYS_INLINE void scrub_word(uintptr_t *word) {

@@ -52,6 +52,7 @@ static const struct call loading_calls[] = {
     CALL(newfstatat, true, 3, SOMEWHERE, SOMEWHERE, AT_EMPTY_PATH),
     CALL(fstat, true, 3, SOMEWHERE),
     CALL(pread64, true, 3, SOMEWHERE, 784, 64),
+    CALL(rt_sigprocmask, true, 2, SOMEWHERE, SOMEWHERE, 8),
     CALL(brk, true, SOMEWHERE),
     CALL(futex, true, SOMEWHERE, 129, 1),
     CALL(madvise, true, SOMEWHERE, 4096, MADV_DONTNEED),

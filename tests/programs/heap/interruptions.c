@@ -3,6 +3,7 @@
 #include <gnu/libc-version.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #include "common.h"
@@ -112,9 +113,69 @@ static void forking(void) {
         lose(2001);
 }
 
+static volatile unsigned next_path;
+
+static void jump_often(void (*work)(void)) {
+    sigaction(SIGALRM, &(struct sigaction){.sa_sigaction = jump, .sa_flags = SA_SIGINFO}, NULL);
+    jumps = 0;
+    sigsetjmp(timed_out, 1);
+    if (jumps < 300) {
+        setitimer(ITIMER_REAL, &soon, NULL);
+        for (;;)
+            work();
+    }
+}
+
+static void new_site(void) {
+    descend(next_path++, 20);
+}
+
+static void new_mapping(void) {
+    munmap(map(4096), 4096);
+}
+
+/* A wait for a lock is a sleep, which the kernel counts. */
+static void *count_waits(void *unused) {
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    for (int i = 0; i < 20; i++)
+        new_site();
+    new_mapping();
+    getrusage(RUSAGE_THREAD, &after);
+    CHECK(after.ru_nvcsw - before.ru_nvcsw < 100);
+    return unused;
+}
+
+static void jumping_from_locks(void) {
+    new_site();
+    jump_often(new_site);
+    jump_often(new_mapping);
+    pthread_join(start(count_waits, NULL), NULL);
+}
+
+static uintptr_t main_frame;
+
+static void check_stack(int signal) {
+    char large[200000];
+    CHECK(main_frame - (uintptr_t)memset(use(large), signal, sizeof large) < 2 * sizeof large);
+    if (++handled < 300)
+        setitimer(ITIMER_REAL, &soon, NULL);
+}
+
+/* As a garbage collector's handler does, this one counts on being on its thread's stack. */
+static void handler_needs_its_stack(void) {
+    main_frame = (uintptr_t)__builtin_frame_address(0);
+    signal(SIGALRM, check_stack);
+    setitimer(ITIMER_REAL, &soon, NULL);
+    while (handled < 300)
+        new_mapping();
+}
+
 int main(int argc, char **argv) {
     MODE(jumping);
     MODE(signalled_at_birth);
     MODE(forking);
+    MODE(jumping_from_locks);
+    MODE(handler_needs_its_stack);
     return 2;
 }

@@ -1,0 +1,19 @@
+import pytest
+from heap.tallies import clean, each, verdicts
+
+
+@pytest.mark.parametrize("vendor", ["stdc++", pytest.param("jemalloc", marks=pytest.mark.slow)])
+def test_what_a_new_handler_allocates_is_recorded(lab, build, vendor):
+    build.need(f"-l{vendor}")
+    flags = [] if vendor == "stdc++" else ["-Wl,--no-as-needed", f"-l{vendor}"]
+    run = clean(lab.record(build("heap/shortage.cpp", *flags), "handler"))
+
+    assert verdicts(run) == each("lost", 1001, 1001) + each("reachable", 2001, 2002, 2002)
+
+
+@pytest.mark.parametrize("limit", ["-v", "-d"])
+def test_a_refusal_is_a_gap_if_the_agents_memory_may_have_caused_it(lab, build, limit):
+    command = ["sh", "-c", f'ulimit {limit} 200000; exec "$@"', "sh", build("heap/shortage.cpp")]
+
+    assert "crowded-out" in lab.record(*command, "fill_up").gap_codes("p2")
+    assert lab.record(*command, "ask_too_much").gap_codes("p2") == []

@@ -89,6 +89,14 @@ def test_functions_from_libcs_own_handle_are_recorded(lab, build):
     assert verdicts(run) == each("reachable", 2001, 2002)
 
 
+def test_the_free_that_a_library_finds_next_is_recorded(lab, build):
+    finder = build("heap/checked.c", *SHARED, "-DLIBRARY", "-Wl,-z,now", name="libfinder.so")
+    program = build("heap/checked.c", "-Wl,--no-as-needed", finder)
+    run = clean(lab.record(program, "freed_by_library"))
+
+    assert (made(run), verdicts(run)) == ({3001: 1}, {})
+
+
 @pytest.mark.parametrize("words", ["libc", "loader libc", "loader", "loader --version", "libcap"])
 def test_a_library_runs_as_a_command(lab, build, words):
     def find(word):

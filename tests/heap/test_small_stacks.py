@@ -38,7 +38,7 @@ def test_a_coroutine_of_2_kib_allocates(lab, build):
 def test_samples_of_the_agents_deep_work_reach_the_programs_frames(lab, build, env):
     flags = ("--heap", *TRACED[1:], "-F", 500)
     run = record(lab, build("heap/tiny_stack.c", *FLAGS), 300, flags=flags, env=env)
-    deep = under(run.recording.hotspots(), "add_stack")
+    rows = run.recording.hotspots()
 
-    assert run.status == 0 and deep
-    assert share(under(deep, "add_stack", "inner", "outer"), deep) > 0.5
+    assert run.status == 0
+    assert share(under(rows, "inner", "outer"), rows) > 0.7

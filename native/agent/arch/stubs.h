@@ -4,7 +4,7 @@
 /* These functions cannot be wrapped in an ordinary call: the loader's look at their return
  * address, and the others may return twice or on another stack. The stub for NAME calls route_NAME
  * with the arguments in an array, and jumps to the function that it returns. */
-#define ROUTED_HOOKS(X) X(dlopen) X(dlmopen) X(dlsym) X(dlvsym) X(vfork) X(clone) X(syscall)
+#define ROUTED_HOOKS(X) X(dlopen) X(dlmopen) X(vfork) X(clone) X(syscall)
 
 #ifndef __ASSEMBLER__
 #include "arch.h"

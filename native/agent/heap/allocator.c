@@ -157,8 +157,19 @@ static bool bind_extensions(void) {
     return bind(&family) && bound;
 }
 
+/* A library's search for the next definition begins behind the agent. dlsym itself cannot have a
+ * hook, since an ifunc resolver may call it before the agent is relocated. */
+static bool may_look_behind(void) {
+    const struct link_map *object = object_next(object_agent());
+    while (object && (object == allocator.libc || !object_imports(object, "dlsym")))
+        object = object_next(object);
+    return object;
+}
+
 static bool bind_libraries(void) {
     allocator_resolve(HOOK_malloc);
+    if (!allocator.detoured[HOOK_malloc] && may_look_behind())
+        allocator_rebind_definitions();
     bool has_operators = definition_after_agent(SYMBOL_OF(_Znwm)).object;
     return bind_extensions() && (!has_operators || bind_operators());
 }

@@ -54,6 +54,11 @@ static inline size_t allocator_product(size_t count, size_t size) {
     return __builtin_mul_overflow(count, size, &result) ? SIZE_MAX : result;
 }
 
+/* Whether every block is sure to have glibc's header. */
+static inline bool allocator_is_only_glibc(void) {
+    return allocator.is_glibc && !*allocator.libraries && !allocator.is_built_in;
+}
+
 /* Whether one of glibc's blocks has a mapping to itself, which is always a fresh one. */
 static inline bool glibc_is_mapped(uintptr_t block) {
     return ((const size_t *)block)[-1] & 2;

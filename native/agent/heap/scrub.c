@@ -64,7 +64,8 @@ void scrub_range(struct range range) {
     if (!thread)
         return;
     if (size <= SCRUB_SMALL_BYTES)
-        footprint_add((struct range){range.begin, range.end + 2 * SCRUB_SMALL_BYTES});
+        footprint_add((struct range){arch_data_address(range.begin),
+                                     arch_data_address(range.end) + 2 * SCRUB_SMALL_BYTES});
     scrub_resident(&thread->scrubber, range);
     if (size <= SCRUB_SMALL_BYTES)
         note_seen(range.begin, range.end);
@@ -110,15 +111,16 @@ static void scrub_buffer(struct scrubber *scrubber, struct buffer *buffer,
 
 void scrub_large(uintptr_t start, size_t size, bool raw) {
     struct block block;
-    if (allocator.is_glibc && glibc_is_mapped(start))
+    if (allocator_is_only_glibc() && glibc_is_mapped(start))
         return;
     /* One that is not in the table is the allocator's own. */
-    struct thread *thread = blocks_starting_at(start, &block) ? thread_enter() : NULL;
+    struct thread *thread =
+        blocks_starting_at(arch_data_address(start), &block) ? thread_enter() : NULL;
     if (!thread)
         return;
     struct buffer *buffer = buffer_for(&thread->scrubber, (struct range){start, start + size},
                                        *block.tag >> SITE_SHIFT);
-    block.size = size;
+    block.start = start; /* with its tag */
     if (raw)
         scrub_buffer(&thread->scrubber, buffer, &block);
     thread_leave(thread);

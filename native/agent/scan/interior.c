@@ -70,7 +70,7 @@ bool interior_is_next_chunk(const struct block *block, uintptr_t pointer) {
 size_t interior_extent(const struct block *block) {
     if (!allocator.uses_slack || site_is_of_pool(*block->tag >> SITE_SHIFT))
         return block->size;
-    if (allocator.is_glibc && !*allocator.libraries && !allocator.is_built_in) {
+    if (allocator_is_only_glibc()) {
         size_t usable = memory_touch(block->start - WORD) ? glibc_usable_size(block->start) : 0;
         return MIN(MAX(usable, block->size), block->size + page_size);
     }

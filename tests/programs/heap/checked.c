@@ -12,7 +12,19 @@ void *interposed(size_t size) {
     return use(__libc_malloc(size));
 }
 __asm__(".symver interposed, " INTERPOSER);
+#elif defined LIBRARY
+static int (*find_getpid(void))(void) {
+    return (int (*)(void))dlsym(RTLD_DEFAULT, "getpid");
+}
+
+static int own_getpid(void) __attribute__((ifunc("find_getpid")));
+
+void release_behind(void *block) {
+    CHECK(own_getpid() > 0);
+    ((void (*)(void *))dlsym(RTLD_NEXT, "free"))(block);
+}
 #else
+void release_behind(void *block) __attribute__((weak));
 static void *kept;
 
 static void overflow(void) {
@@ -40,10 +52,15 @@ static void freed_by_handle(void) {
     release(use(malloc(3001)));
 }
 
+static void freed_by_library(void) {
+    release_behind(malloc(3001));
+}
+
 int main(int argc, char **argv) {
     MODE(overflow);
     MODE(sound);
     MODE(freed_by_handle);
+    MODE(freed_by_library);
     return 2;
 }
 #endif

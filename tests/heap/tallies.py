@@ -2,9 +2,15 @@
 
 from collections import Counter
 
+import pytest
+
 from forktail.model.frames import down_to_entry
 
 SHARED = ("-shared", "-fPIC")
+
+
+def slowly(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def clean(run, *gaps):

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from heap.tallies import SHARED, clean, each, made, verdicts
+from heap.tallies import SHARED, clean, each, made, slowly, verdicts
 from support.lab import Run, need
 
 SOUND = each("lost", 1001) + each("reachable", 2001, 2002)
@@ -35,7 +35,7 @@ def preloading(path, variables, *command):
     return ["env", f"LD_PRELOAD={path}", *(f"{k}={v}" for k, v in variables.items()), *command]
 
 
-@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("check", ["variable", *slowly("tunable", "mcheck")])
 def test_glibcs_checks_stop_an_overflow_and_pass_a_sound_program(lab, build, check):
     flags, variables = CHECKS[check]
     program = build("heap/checked.c", *flags)
@@ -97,7 +97,9 @@ def test_the_free_that_a_library_finds_next_is_recorded(lab, build):
     assert (made(run), verdicts(run)) == ({3001: 1}, {})
 
 
-@pytest.mark.parametrize("words", ["libc", "loader libc", "loader", "loader --version", "libcap"])
+@pytest.mark.parametrize(
+    "words", ["libc", "loader --version", *slowly("loader libc", "loader", "libcap")]
+)
 def test_a_library_runs_as_a_command(lab, build, words):
     def find(word):
         if word == "libcap":  # which is installed without the right to be run

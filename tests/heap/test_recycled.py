@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 from attach.tools import Attach, Service
-from heap.tallies import clean, each, verdicts
+from heap.tallies import clean, each, slowly, verdicts
 
 WAYS = ["malloc", "new", "memalign", "posix_memalign", "realloc"]
 VENDORS = ["jemalloc", "tcmalloc", "mimalloc"]
@@ -27,7 +27,7 @@ def column(text, index):
     return [int(line.split()[index]) for line in text.splitlines()]
 
 
-@pytest.mark.parametrize("vendor", [None, *(pytest.param(each, marks=slow) for each in VENDORS)])
+@pytest.mark.parametrize("vendor", [None, *slowly(*VENDORS)])
 def test_recycled_bytes_are_as_in_a_plain_run(lab, recycled, vendor):
     rows = 3 * len(WAYS) if vendor == "jemalloc" else None  # it shifts large blocks at random
     plain = column(lab.run(recycled(vendor), "bytes").stdout, 0)[:rows]
@@ -85,7 +85,7 @@ def test_stale_pointers_hide_no_leak_and_are_not_null(lab, recycled, vendor, way
 
 
 @pytest.mark.parametrize("asks", [{}, {"ASKS": 1}], ids=["size", "usable-size"])
-@pytest.mark.parametrize("vendor", [None, *(pytest.param(each, marks=slow) for each in VENDORS)])
+@pytest.mark.parametrize("vendor", [None, *slowly(*VENDORS)])
 def test_what_is_copied_or_zeroed_is_never_changed(lab, recycled, vendor, asks):
     clean(lab.record(recycled(vendor), "untouched_parts", env=asks))
 
@@ -94,7 +94,7 @@ def test_an_address_in_48_bits_replaces_a_stale_one_wholly(lab, recycled):
     assert verdicts(clean(lab.record(recycled(), "narrow_field"))) == each("reachable", 40, 2001)
 
 
-@pytest.mark.parametrize("vendor", [None, pytest.param("jemalloc", marks=slow)])
+@pytest.mark.parametrize("vendor", [None, *slowly("jemalloc")])
 def test_fresh_pages_are_not_touched(lab, recycled, vendor):
     if lab.run(recycled(vendor), "fresh").stdout != "0\n":
         pytest.skip("this machine backs the heap with huge pages")

@@ -1,8 +1,8 @@
 import pytest
-from heap.tallies import clean, each, verdicts
+from heap.tallies import clean, each, slowly, verdicts
 
 
-@pytest.mark.parametrize("vendor", ["stdc++", pytest.param("jemalloc", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("vendor", ["stdc++", *slowly("jemalloc")])
 def test_what_a_new_handler_allocates_is_recorded(lab, build, vendor):
     build.need(f"-l{vendor}")
     flags = [] if vendor == "stdc++" else ["-Wl,--no-as-needed", f"-l{vendor}"]
@@ -11,7 +11,7 @@ def test_what_a_new_handler_allocates_is_recorded(lab, build, vendor):
     assert verdicts(run) == each("lost", 1001, 1001) + each("reachable", 2001, 2002, 2002)
 
 
-@pytest.mark.parametrize("limit", ["-v", "-d"])
+@pytest.mark.parametrize("limit", ["-v", *slowly("-d")])
 def test_a_refusal_is_a_gap_if_the_agents_memory_may_have_caused_it(lab, build, limit):
     command = ["sh", "-c", f'ulimit {limit} 200000; exec "$@"', "sh", build("heap/shortage.cpp")]
 

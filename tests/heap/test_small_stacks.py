@@ -3,7 +3,7 @@
 import pytest
 from attach.tools import INCLUDE
 from cpu.tools import PTRACE, record, share, under
-from heap.tallies import clean, each, functions, verdicts
+from heap.tallies import clean, each, functions, slowly, verdicts
 
 # Lazy binding takes kilobytes of its own, behind which the agent's would hide.
 FLAGS = (INCLUDE, "-Wl,-z,now")
@@ -15,7 +15,7 @@ def depths(text):
     return {name: int(depth) for name, depth in map(str.split, text.splitlines())}
 
 
-@pytest.mark.parametrize("place", ["thread", "handler", "coroutine"])
+@pytest.mark.parametrize("place", ["thread", *slowly("handler", "coroutine")])
 def test_no_hook_takes_much_stack(lab, build, place):
     program = build("heap/small_stacks.c", *FLAGS)
     plain = depths(lab.run(program, place).stdout)
@@ -34,6 +34,7 @@ def test_a_coroutine_of_2_kib_allocates(lab, build):
     assert functions(run.leaks("lost")[0])[:3] == ["lose", "inner", "outer"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", [PTRACE, {}], ids=["ptrace", "perf"])
 def test_samples_of_the_agents_deep_work_reach_the_programs_frames(lab, build, env):
     flags = ("--heap", *TRACED[1:], "-F", 500)

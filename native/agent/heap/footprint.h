@@ -24,13 +24,14 @@ ALWAYS_INLINE bool footprint_has(uintptr_t address) {
     return region && PEEK(region->footprint) & blocks_span_bit(address);
 }
 
-/* A bit for each word that may be in the footprint: two at `first`, and then two at `second`. A
+typedef int32_t footprint_lanes __attribute__((vector_size(16)));
+
+/* All ones for each word that may be in the footprint: two at `first`, and then two at `second`. A
  * wide load would wait for a narrow store that has just been made, so where that is likely, ask
  * `singly`. */
-ALWAYS_INLINE unsigned footprint_may_have(const uintptr_t *first, const uintptr_t *second,
-                                          bool singly) {
+ALWAYS_INLINE footprint_lanes footprint_may_have(const uintptr_t *first, const uintptr_t *second,
+                                                 bool singly) {
     typedef uint32_t lanes __attribute__((vector_size(16)));
-    typedef int32_t signed_lanes __attribute__((vector_size(16)));
     const lanes *bounds = (const lanes *)footprint_enclosures;
 #ifdef __x86_64__ /* by its built-ins, since their header declares malloc */
     typedef uint64_t pair __attribute__((vector_size(16), aligned(1)));
@@ -48,12 +49,17 @@ ALWAYS_INLINE unsigned footprint_may_have(const uintptr_t *first, const uintptr_
     lanes units = {first[0] >> FOOTPRINT_SHIFT, first[1] >> FOOTPRINT_SHIFT,
                    second[0] >> FOOTPRINT_SHIFT, second[1] >> FOOTPRINT_SHIFT};
 #endif
-    signed_lanes inside = ((signed_lanes)(units + bounds[0]) > (signed_lanes)bounds[1]) |
-                          ((signed_lanes)(units + bounds[2]) > (signed_lanes)bounds[3]);
+    return ((footprint_lanes)(units + bounds[0]) > (footprint_lanes)bounds[1]) |
+           ((footprint_lanes)(units + bounds[2]) > (footprint_lanes)bounds[3]);
+}
+
+/* The same as a bit for each. */
+ALWAYS_INLINE unsigned footprint_bits(footprint_lanes inside) {
 #ifdef __x86_64__
+    typedef float floats __attribute__((vector_size(16)));
     return __builtin_ia32_movmskps((floats)inside);
 #else
-    inside &= (signed_lanes){1, 2, 4, 8};
+    inside &= (footprint_lanes){1, 2, 4, 8};
     return inside[0] | inside[1] | inside[2] | inside[3];
 #endif
 }

@@ -213,6 +213,13 @@ void heap_freed(uintptr_t block, struct taken taken) {
     account_for_free(arch_data_address(block), taken);
 }
 
+CALLS_ALLOCATOR uintptr_t heap_free_with(uintptr_t block, void *free) {
+    struct taken taken = heap_take(block);
+    ((void (*)(uintptr_t))free)(block);
+    account_for_free(arch_data_address(block), taken);
+    return 0;
+}
+
 static bool free_block(const struct block *block, void *unused) {
     (void)unused;
     if (PEEK(heap_mode) == HEAP_SAMPLED)

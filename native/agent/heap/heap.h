@@ -29,6 +29,9 @@ ALWAYS_INLINE struct taken heap_take(uintptr_t block) {
 
 void heap_freed(uintptr_t block, struct taken taken);
 
+/* Both of those, around a call of `free`. It is the busiest, and needs few registers this way. */
+uintptr_t heap_free_with(uintptr_t block, void *free);
+
 /* Counts every block that starts in `range` as freed. */
 void heap_free_all(struct range range);
 

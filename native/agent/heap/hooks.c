@@ -34,7 +34,8 @@ ALWAYS_INLINE word allocated(word block, size_t size, bool raw, enum hook hook,
         return sampling_passes_over(size)
                    ? block
                    : sampling_put(block, size, hook, caller.ra, caller.sp, caller.fp);
-    if (raw)
+    bool is_busy = hook == HOOK_malloc || hook == HOOK__Znwm;
+    if (raw && !(is_busy && scrub_is_needless(block, size)))
         return heap_allocated_raw(block, size, hook, caller.ra, caller.sp, caller.fp);
     if (unlikely(size > SCRUB_SMALL_BYTES))
         return heap_allocated_large(block, size, hook, caller.ra, caller.sp, caller.fp);
@@ -147,6 +148,8 @@ static void forget_mimalloc_heap(word heap) {
         modules_loader_freed(block);                                                         \
     if (!block || (unlikely(PEEK(heap_mode)) && heap_free_watched(block)))                   \
         return FORWARD();                                                                    \
+    if (hook == HOOK_free)                                                                   \
+        return heap_free_with(block, BEHIND());                                              \
     struct taken taken = heap_take(block);                                                   \
     word result = FORWARD();                                                                 \
     heap_freed(block, taken);                                                                \

@@ -18,7 +18,10 @@ static NOINLINE bool scrub_part(uintptr_t begin, uintptr_t end) {
     return false;
 }
 
+/* glibc has written on both sides of each block, and so to all of one that is on two pages. */
 static bool is_all_seen(struct range range) {
+    if (allocator.is_glibc && range.end - ALIGN_DOWN(range.begin, page_size) <= 2 * page_size)
+        return true;
     for (uintptr_t at = range.begin; at < range.end; at += 1u << SCRUB_PAGE_BITS)
         if (!scrub_has_seen(at))
             return false;
@@ -56,7 +59,7 @@ static bool scrub_resident(struct scrubber *scrubber, struct range range) {
  * make a system call for each. Its first word may be a link to a neighbour that is yet unused. */
 void scrub_range(struct range range) {
     size_t size = range.end - range.begin;
-    if (size <= SCRUB_SMALL_BYTES && (size < WORD || allocator.is_glibc || is_all_seen(range))) {
+    if (size <= SCRUB_SMALL_BYTES && (size < WORD || is_all_seen(range))) {
         scrub_part(range.begin, range.end);
         return;
     }

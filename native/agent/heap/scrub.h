@@ -46,7 +46,8 @@ ALWAYS_INLINE uintptr_t scrub_spoilt(uintptr_t pointer) {
 
 ALWAYS_INLINE bool scrub_four(uintptr_t *first, uintptr_t *second, bool singly) {
     bool found = false;
-    for (unsigned words = footprint_may_have(first, second, singly); words; words &= words - 1) {
+    for (unsigned words = footprint_bits(footprint_may_have(first, second, singly)); words;
+         words &= words - 1) {
         size_t index = (unsigned)__builtin_ctz(words);
         uintptr_t *word = (index < 2 ? first : second - 2) + index;
         if (likely(footprint_has(arch_data_address(*word)))) {
@@ -84,6 +85,24 @@ ALWAYS_INLINE uint32_t scrub_seen_bit(uintptr_t address) {
 
 ALWAYS_INLINE bool scrub_has_seen(uintptr_t address) {
     return PEEK(*scrub_seen_word(address)) & scrub_seen_bit(address);
+}
+
+/* Whether a block of glibc's is a short one with nothing to scrub, which takes few registers to
+ * tell. */
+ALWAYS_INLINE bool scrub_is_needless(uintptr_t block, size_t size) {
+    enum { WORD = sizeof(uintptr_t) };
+    if (size - 2 * WORD > 14 * WORD || !allocator.is_glibc)
+        return false;
+    const uintptr_t *at = (const uintptr_t *)block, *end = at + size / WORD;
+    if (size < 5 * WORD)
+        return !footprint_bits(footprint_may_have(at, end - 2, true));
+    footprint_lanes inside =
+        footprint_may_have(at, at + 2, true) | footprint_may_have(end - 4, end - 2, false);
+    if (size >= 9 * WORD)
+        inside |= footprint_may_have(at + 4, at + 6, false);
+    if (size >= 13 * WORD)
+        inside |= footprint_may_have(at + 8, at + 10, false);
+    return !footprint_bits(inside);
 }
 
 /* Does the common case, and declines the rest. glibc has written on both sides of each block. */

@@ -75,11 +75,12 @@ void scrub_range(struct range range) {
     thread_leave(thread);
 }
 
-/* A newcomer may leave anything in the memory, so the buffers that share it start again. */
+/* A newcomer may leave anything in the memory, so the buffers that share it start again.
+ * jemalloc begins a large block anywhere in its first page. */
 static struct buffer *buffer_for(struct scrubber *scrubber, struct range range, uint32_t site) {
     struct buffer *first = scrubber->buffers, *end = first + COUNT_OF(scrubber->buffers), *buffer;
     for (buffer = first; buffer < end; buffer++)
-        if (buffer->range.begin == range.begin && buffer->site == site) {
+        if ((buffer->range.begin ^ range.begin) < page_size && buffer->site == site) {
             buffer->range.end = MAX(buffer->range.end, range.end);
             return buffer;
         }

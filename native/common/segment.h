@@ -73,7 +73,9 @@ enum { QUESTION_FILTERS = 1, QUESTION_EXEC, QUESTION_END, ANSWERED = 1 << 30 };
     X(NOT_PORTED, "not-ported")                   \
     X(OLD_KERNEL, "old-kernel")                   \
     X(UNSEEN_FORK, "unseen-fork")                 \
-    X(NO_SHARED_FILE, "no-shared-file")
+    X(NO_SHARED_FILE, "no-shared-file")           \
+    X(MTRACE, "mtrace")                           \
+    X(CROWDED_OUT, "crowded-out")
 
 enum cause {
 #define X(name, text) CAUSE_##name,

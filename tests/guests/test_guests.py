@@ -169,12 +169,17 @@ def test_the_ptrace_sampler_breaks_off_no_wait(guest):
 
 
 @on_every_guest
-@pytest.mark.parametrize("name", ["calls-sampled", "calls-exec", "calls-scanned"])
+@pytest.mark.parametrize("name", ["calls-exec", "calls-scanned"])
 def test_no_stop_cuts_a_call_short(guest, name):
     recording = guest.open(name)
     assert [line for line in guest.said(name).splitlines() if "wrong" in line] == []
     assert "done" in guest.said(name).splitlines() and "call-cut" not in gap_codes(recording)
-    assert recording.hotspots() if name == "calls-sampled" else recording.leaks(kinds=["reachable"])
+    assert recording.leaks(kinds=["reachable"])
+
+
+@on_every_guest
+def test_no_sample_cuts_a_read_short(guest):
+    assert "16+0 records out" in guest.said("dd") and guest.open("dd").hotspots()
 
 
 @on_every_guest

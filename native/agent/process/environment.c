@@ -11,6 +11,7 @@
 
 #define PRELOAD "LD_PRELOAD="
 #define OVERFLOW_UID 65534
+#define STACK_ROOM_BYTES (16u << 10)
 
 static const char *agent_path;
 
@@ -73,6 +74,12 @@ static enum cause obstacle(struct carried_filters *filters) {
     return carried_filters_plan(filters) ? CAUSE_NONE : CAUSE_SECCOMP;
 }
 
+/* The caller's stack may be small. But a vfork child that maps memory leaves it behind in its
+ * parent, and a filter may refuse. */
+static bool may_map(void) {
+    return !sandbox_active() && (!image->pid || image->pid == SYS(getpid));
+}
+
 struct passage passage_plan(char *const *envp, bool new_process) {
     struct passage passage = {.envp = envp};
     bool followed = image_is_followed();
@@ -104,6 +111,7 @@ struct passage passage_plan(char *const *envp, bool new_process) {
         passage.room = (count + 3 + passage.filters.count) * sizeof(char *) + sizeof PRELOAD +
                        strlen(config.preload) + 1 + (list ? strlen(list) : 0) +
                        passage.filters.text_bytes;
+    passage.is_mapped = passage.room && (passage.room > STACK_ROOM_BYTES || may_map());
     return passage;
 }
 
@@ -158,6 +166,6 @@ char *const *passage_build(const struct passage *passage, void *room) {
 }
 
 void passage_release(const struct passage *passage, void *room) {
-    if (room && passage->room > PASSAGE_STACK_LIMIT)
+    if (room && passage->is_mapped)
         SYS(munmap, room, passage->room);
 }

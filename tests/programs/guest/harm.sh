@@ -2,7 +2,7 @@
 mkdir -p /dev/pts
 mount -t devpts pts /dev/pts
 ip link set lo up
-(export FORKTAIL_NO_PERF=1 && collect calls-sampled --cpu -F 500 -- /calls 2000 run)
+(export FORKTAIL_NO_PERF=1 && collect dd --cpu -F 500 -- dd if=/dev/urandom of=/dev/null bs=4M count=16)
 record calls-exec --heap -- /calls 500 exec
 
 mkfifo /tmp/go

@@ -70,7 +70,10 @@
                  "verdict_count;")                                                                 \
     X(agent_attach, "u64 at; u32 image; s32 pid; string cause; string detail; u64 pause_ns;")      \
     X(levels, "u64 at; u32 image; u64 allocations; u64 slack; u32 count; u32 site[count]; u64 "    \
-              "live_bytes[count];")
+              "live_bytes[count];")                                                                \
+    X(moved_totals, TOTALS_FIELDS("s64"))                                                          \
+    X(heap_behind, "u64 at; u32 image;")                                                           \
+    X(cpu_online, "u64 at; u32 cpu;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -93,7 +93,16 @@ bool process_has_exited(pid_t pid) {
 
 int open_pidfd(pid_t pid) {
     enum { PIDFD_OPEN = 434 }; /* the same everywhere, and missing from older headers */
-    return syscall(PIDFD_OPEN, pid, 0);
+    return keep_if_plentiful(syscall(PIDFD_OPEN, pid, 0));
+}
+
+int keep_if_plentiful(int fd) {
+    struct rlimit files;
+    if (fd < 0 || getrlimit(RLIMIT_NOFILE, &files) || (rlim_t)fd < files.rlim_cur / 2)
+        return fd;
+    close(fd);
+    errno = EMFILE;
+    return -1;
 }
 
 bool leaves_spare_descriptors(int fd) {

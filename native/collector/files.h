@@ -28,8 +28,12 @@ int open_scratch_file(const char *label);
 /* By /proc, for want of a pidfd. */
 bool process_has_exited(pid_t pid);
 
-/* Returns -1 with errno set where the kernel has no pidfds. */
+/* Returns -1 with errno set where the kernel has no pidfds, or descriptors are not plentiful. */
 int open_pidfd(pid_t pid);
+
+/* For a descriptor that we can do without, and might have one of for each process. Closes it and
+ * returns -1 once half of the limit is in use. */
+int keep_if_plentiful(int fd);
 
 /* Whether keeping `fd` open leaves enough for binaries, /proc and the recording. */
 bool leaves_spare_descriptors(int fd);

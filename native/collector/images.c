@@ -8,41 +8,46 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "annex.h"
+#include "binaries.h"
 #include "departed.h"
 #include "inject/leaving.h"
 #include "inject/scanning.h"
-#include "notices.h"
 #include "options.h"
-#include "totals.h"
+#include "readings.h"
 #include "trace.h"
 #include "tracing/drain.h"
 #include "tracing/sources.h"
 #include "tracing/streams.h"
 
-/* Samples and totals come more rarely as an image ages, so that a recording grows with the
- * logarithm of its length, until these longest intervals are reached. */
-#define SAMPLE_MIN_NS (10 * MILLISECOND_NS)
-#define SAMPLE_MAX_NS (30 * SECOND_NS)
-#define TOTALS_MIN_NS (500 * MILLISECOND_NS)
-#define TOTALS_MAX_NS (600 * SECOND_NS)
-#define TITLE_CHANGES 4
+#define COLLECTOR_FULL "collector-full"
+#define PID_BUCKETS 4096
+/* Without a pidfd an exit must be looked for, and the more images there are, the less often. */
+#define EXIT_CHECK_NS_PER_IMAGE 100000ull
 
 struct image {
     struct watch watch; /* on its pidfd, or -1 */
-    struct image *next, **link;
+    struct image *next, **link, *next_in_bucket;
     struct log log;
-    struct notice_reader notices;
-    struct written_totals written;
+    struct readings readings;
     struct scanning scanning;
-    uint64_t start, next_sample, next_totals, rss;
-    uint64_t title; /* a hash of argv[0], which servers overwrite to say what they are */
-    int title_changes;
+    uint64_t began; /* by its own word */
+    uint64_t next_exit_check, activity_at_exit_check;
+    off_t room; /* its offset in the annex, or 0 */
 };
 
-static struct image *images;
+static struct image *images, *buckets[PID_BUCKETS];
+static size_t image_count;
 
 bool images_alive(void) {
     return images;
+}
+
+static struct image **place_of(pid_t pid) {
+    struct image **place = &buckets[(uint32_t)pid % PID_BUCKETS];
+    while (*place && (*place)->log.pid != pid)
+        place = &(*place)->next_in_bucket;
+    return place;
 }
 
 static bool has_exited(const struct image *image) {
@@ -51,40 +56,24 @@ static bool has_exited(const struct image *image) {
     return process_has_exited(image->log.pid);
 }
 
-static void send_memory(struct image *image, uint64_t at) {
-    event_begin(EVENT_memory);
-    PUT(uint64_t, at);
-    PUT(uint32_t, image->log.image);
-    PUT(uint64_t, log_live_bytes(&image->log));
-    PUT(uint64_t, MAX((int64_t)PEEK(image->log.segment->mapped_bytes), 0));
-    PUT(uint64_t, image->rss);
-    event_send(STREAM_HEAP);
+static bool has_exited_unwatched(struct image *image, uint64_t now) {
+    if (image->watch.fd >= 0 || now < image->next_exit_check)
+        return false;
+    image->next_exit_check = now + image_count * EXIT_CHECK_NS_PER_IMAGE;
+    uint64_t before = image->activity_at_exit_check;
+    image->activity_at_exit_check = readings_activity(&image->readings);
+    return image->activity_at_exit_check != before && has_exited(image);
 }
 
-static void sample(struct image *image, uint64_t now) {
-    char text[128], title[128] = "";
-    unsigned long pages = 0;
-    if (read_proc(image->log.pid, "statm", text, sizeof text) > 0)
-        sscanf(text, "%*u %lu", &pages);
-    if (image->title_changes < TITLE_CHANGES && now - image->start >= SAMPLE_MIN_NS)
-        read_proc(image->log.pid, "cmdline", title, sizeof title);
-    image->next_sample = now + MIN(MAX((now - image->start) / 16, SAMPLE_MIN_NS), SAMPLE_MAX_NS);
-    if (!pages || LOAD(image->log.segment->leaving))
-        return;
-    image->rss = (uint64_t)pages * getpagesize();
-    send_memory(image, now);
-
-    uint64_t hash = hash_bytes(1, title, strlen(title));
-    if (*title && hash != image->title) {
-        image->title = hash;
-        image->title_changes++;
-        send_text(EVENT_task_title, now, image->log.image, image->notices.pid, title);
-    }
+static bool drain(struct log *log, bool writers_gone) {
+    bool news = notices_drain(&log->notices, log->segment);
+    log_drain(log, writers_gone);
+    return news;
 }
 
 static void finish_tracing(struct image *image, bool running) {
     struct log *log = &image->log;
-    bool crashed = !running && !image->notices.status_known && !PEEK(log->segment->leaving);
+    bool crashed = !running && !log->notices.status_known && !PEEK(log->segment->leaving);
     if (log->source && running)
         source_switch_off(log->source);
     if (log->source || (crashed && options.flight_bytes))
@@ -98,31 +87,26 @@ static void finish_tracing(struct image *image, bool running) {
     send_events_loss(log->image, log->pid, "lttng", PEEK(log->segment->has_lttng));
 }
 
-static void write_totals(struct image *image) {
-    totals_write(&image->log, &image->written);
-    if (image->log.source)
-        source_write_totals(image->log.source);
-}
-
 static void finish(struct image *image, bool running) {
     struct log *log = &image->log;
     scanning_cancel(&image->scanning, log, running);
     __atomic_store_n(&log->segment->closed, 1, __ATOMIC_SEQ_CST);
-    notices_drain(&image->notices, log->segment);
     uint32_t scan = LOAD(log->segment->scan); /* before the log, which holds its verdicts by then */
-    log_drain(log, true);
+    drain(log, true);
+    /* A fork child that has yet to begin still reads the switches of these tracepoints. */
+    bool is_vacant = image->room && !running && !log->source;
     finish_tracing(image, running);
-    totals_write(log, &image->written);
+    totals_write(log, &image->readings.written);
     uint32_t verdicts = scan ? verdicts_write(log, scan) : 0;
 
     const struct segment *segment = log->segment;
     uint64_t now = now_ns();
-    image->rss = segment->final_rss ? segment->final_rss : image->rss;
-    send_memory(image, now);
+    image->readings.rss = segment->final_rss ? segment->final_rss : image->readings.rss;
+    readings_write_sample(&image->readings, log, now);
     event_begin_task(EVENT_image_end, now, log->image, log->pid);
     PUT(uint8_t, running);
     PUT(uint8_t, scan != 0);
-    put_string(cause_name(PEEK(segment->heap_cause)));
+    put_string(log->is_out_of_reach ? COLLECTOR_FULL : cause_name(PEEK(segment->heap_cause)));
     put_string(cause_name(PEEK(segment->blind_cause)));
     put_string(cause_name(PEEK(segment->scan_cause)));
     PUT(uint64_t, segment->dropped);
@@ -134,16 +118,21 @@ static void finish(struct image *image, bool running) {
         close(image->watch.fd);
     if ((*image->link = image->next))
         image->next->link = image->link;
+    if (*place_of(log->pid) == image)
+        *place_of(log->pid) = image->next_in_bucket;
+    image_count--;
     log_deinit(log);
-    totals_deinit(&image->written);
+    if (is_vacant)
+        annex_vacate(image->room);
+    readings_deinit(&image->readings);
     free(image);
 }
 
 static void on_exit_seen(struct watch *watch, uint32_t events) {
     (void)events;
     struct image *image = (struct image *)watch;
-    notices_drain(&image->notices, image->log.segment);
-    if (!image->notices.status_known && watch->fd >= 0) {
+    drain(&image->log, false);
+    if (!image->log.notices.status_known && watch->fd >= 0) {
         loop_unwatch(watch);
         departed_add(image->log.pid, watch->fd);
         watch->fd = -1;
@@ -151,13 +140,13 @@ static void on_exit_seen(struct watch *watch, uint32_t events) {
     finish(image, false);
 }
 
-static void send_start(struct image *image, const struct image_record *record) {
+static void start(struct image *image, const struct image_record *record) {
     const char *fields[3], *at = record->text, *end = at + record->length;
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         fields[i] = at;
         at = MIN(at + strlen(at) + 1, end);
     }
-    image->title = hash_bytes(1, at, strnlen(at, 127));
+    readings_init(&image->readings, image->log.pid, at);
     if (*fields[1])
         image->log.exe = copy_string(fields[1]);
     event_begin_task(EVENT_image_start, record->time_ns, image->log.image, image->log.pid);
@@ -176,80 +165,113 @@ static void finish_reaped(struct image *image, int connection) {
     enum { PEER_PIDFD = 77 }; /* SO_PEERPIDFD, which older headers lack */
     int pidfd;
     socklen_t size = sizeof pidfd;
-    notices_drain(&image->notices, image->log.segment);
-    if (!image->notices.status_known &&
-        !getsockopt(connection, SOL_SOCKET, PEER_PIDFD, &pidfd, &size))
+    drain(&image->log, false);
+    if (!image->log.notices.status_known &&
+        !getsockopt(connection, SOL_SOCKET, PEER_PIDFD, &pidfd, &size) &&
+        (pidfd = keep_if_plentiful(pidfd)) >= 0)
         departed_add(image->log.pid, pidfd);
     finish(image, false);
 }
 
-void images_add(int connection, pid_t pid, int segment_fd, int exe_fd) {
+void images_turn_away(pid_t pid) {
+    send_text(EVENT_task_unrecorded, now_ns(), 0, pid, COLLECTOR_FULL);
+}
+
+/* Each takes a mapping, and our own allocator must not be left without. */
+static bool has_room_for_another(void) {
+    static size_t limit;
+    char text[32];
+    if (!limit)
+        limit = read_file("/proc/sys/vm/max_map_count", text, sizeof text) > 0 ? atol(text) : 65530;
+    return image_count < limit - limit / 16;
+}
+
+/* Returns NULL, and leaves no trace but a gap, if the segment cannot be had. */
+static struct image_record *map_segment(struct image *image, const struct arrival *arrival) {
+    image->room = annex_offset(arrival->room);
+    int fd = image->room ? ANNEX_FD : arrival->segment_fd;
+    bool is_mapped = has_room_for_another() && log_init(&image->log, fd, image->room);
+    struct image_record *record = is_mapped ? log_read_image(&image->log) : NULL;
+    if (is_mapped && !record)
+        log_deinit(&image->log);
+    if (!record)
+        images_turn_away(arrival->pid);
+    return record;
+}
+
+/* Two queues do not keep the order in which one process's images came. */
+static bool is_overtaken(const struct image *image, const struct image *other) {
+    return other && (image->room || other->room) && image->began < other->began;
+}
+
+static void take_over_pid(struct image *image, bool by_exec) {
+    struct image *earlier = *place_of(image->log.pid);
+    if (earlier && earlier->watch.fd >= 0 && by_exec) { /* so the same pidfd */
+        loop_unwatch(&earlier->watch);
+        image->watch.fd = earlier->watch.fd;
+        earlier->watch.fd = -1;
+    }
+    if (earlier)
+        finish(earlier, false);
+    *place_of(image->log.pid) = image;
+}
+
+void images_add(const struct arrival *arrival) {
     static uint32_t last_id;
     struct image *image = allocate(sizeof *image);
-    bool mapped = log_init(&image->log, segment_fd);
-    struct image_record *record = mapped ? log_read_image(&image->log) : NULL;
+    struct image_record *record = map_segment(image, arrival);
     if (!record) {
-        if (mapped)
-            log_deinit(&image->log);
-        close(exe_fd);
+        close(arrival->exe_fd);
         free(image);
         return;
     }
+    struct log *log = &image->log;
     image->watch = (struct watch){-1, on_exit_seen};
-    for (struct image *earlier = images; earlier; earlier = earlier->next) {
-        if (earlier->log.pid != pid)
-            continue;
-        if (earlier->watch.fd >= 0 && record->origin == IMAGE_BY_EXEC) { /* so the same pidfd */
-            loop_unwatch(&earlier->watch);
-            image->watch.fd = earlier->watch.fd;
-            earlier->watch.fd = -1;
-        }
-        finish(earlier, false);
-        break;
-    }
-    image->log.image = image->notices.image = ++last_id;
-    image->log.pid = pid;
-    leaving_note(pid);
-    image->log.exe_fd = exe_fd;
+    image->began = record->time_ns;
+    log->image = log->notices.image = ++last_id;
+    log->pid = arrival->pid;
+    log->notices.pid = record->pid;
+    log->exe_fd = keep_if_plentiful(arrival->exe_fd);
+    bool has_ended = is_overtaken(image, *place_of(log->pid));
+    if (!has_ended)
+        take_over_pid(image, record->origin == IMAGE_BY_EXEC);
+    leaving_note(log->pid);
     if (sources_rules_changed())
-        POKE(image->log.segment->rules_changed, true);
-    image->notices.pid = record->pid;
-    image->start = now_ns();
-    image->next_sample = image->start + SAMPLE_MIN_NS / 4;
-    image->next_totals = image->start + TOTALS_MIN_NS;
+        POKE(log->segment->rules_changed, true);
     if ((image->next = images))
         images->link = &image->next;
     *(image->link = &images) = image;
-    send_start(image, record);
+    image_count++;
+    start(image, record);
     free(record);
-
+    if (has_ended) {
+        finish(image, false);
+        return;
+    }
     if (image->watch.fd < 0)
-        image->watch.fd = open_pidfd(pid);
+        image->watch.fd = open_pidfd(log->pid);
     if (image->watch.fd >= 0)
         loop_watch(&image->watch);
     else if (errno == ESRCH)
-        finish_reaped(image, connection);
+        finish_reaped(image, arrival->connection);
 }
 
 bool images_poll(void) {
     uint64_t now = now_ns();
-    bool news = false;
+    bool news = false, has_moved = false;
     for (struct image *image = images, *next; image; image = next) {
         next = image->next;
-        if (image->watch.fd < 0 && has_exited(image)) {
+        if (has_exited_unwatched(image, now)) {
             finish(image, false);
             continue;
         }
-        news |= notices_drain(&image->notices, image->log.segment);
-        log_drain(&image->log, false);
+        news |= drain(&image->log, false);
         scanning_poll(&image->scanning, &image->log);
-        if (now >= image->next_sample)
-            sample(image, now);
-        totals_poll(&image->log, &image->written, now - image->start);
-        if (now >= image->next_totals) {
-            write_totals(image);
-            image->next_totals = now + MIN(3 * (now - image->start), TOTALS_MAX_NS);
-        }
+        has_moved |= readings_poll(&image->readings, &image->log, now);
+    }
+    if (has_moved) { /* a kill may be near, and the sites will need their names */
+        trace_flush();
+        binaries_save_unreachable();
     }
     departed_poll(false);
     return news;
@@ -257,15 +279,12 @@ bool images_poll(void) {
 
 void images_write_totals(void) {
     for (struct image *image = images; image; image = image->next)
-        write_totals(image);
+        readings_write_totals(&image->readings, &image->log);
 }
 
 void images_refresh(void) {
-    for (struct image *image = images; image; image = image->next) {
-        sample(image, now_ns());
-        image->written.next_age = 0;
-        totals_poll(&image->log, &image->written, now_ns() - image->start);
-    }
+    for (struct image *image = images; image; image = image->next)
+        readings_refresh(&image->readings, &image->log);
 }
 
 void images_scan(void) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -12,18 +13,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "annex.h"
 #include "images.h"
 #include "packets.h"
 #include "segment.h"
 
 /* Descriptors in flight count against the user's limit, and each waiting agent has two. */
 #define BACKLOG 192
+#define ANNEX_BACKLOG 32768 /* over all its queues */
 #define SILENT_CALLERS 128
 #define OTHER_NAMESPACES 256
 
 static struct listener_address own;
-/* An abstract name, a path, and the abstract name again in each other network namespace. */
-static struct watch sockets[2 + OTHER_NAMESPACES];
+/* An abstract name, a path, the abstract name again in each other network namespace, and the
+ * annex's queues. */
+static struct watch sockets[2 + OTHER_NAMESPACES + ANNEX_QUEUES];
 static ino_t namespaces[1 + OTHER_NAMESPACES];
 static size_t namespace_count;
 static bool path_is_ours;
@@ -39,6 +43,12 @@ void listener_choose_address(struct listener_address *address) {
     snprintf(address->path, sizeof address->path, "/tmp/forktail-%016llx.sock",
              (unsigned long long)random[0]);
     address->token = random[1];
+}
+
+static pid_t caller_of(int connection) {
+    struct ucred peer = {0};
+    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
 }
 
 /* Returns false if nothing has come yet. */
@@ -61,11 +71,9 @@ static bool receive(int connection) {
     if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
         memcpy(fds, CMSG_DATA(rights), MIN(sizeof fds, rights->cmsg_len - CMSG_LEN(0)));
 
-    struct ucred peer;
-    socklen_t length = sizeof peer;
-    if (hello.version == SEGMENT_VERSION && hello.token == own.token &&
-        !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &length))
-        images_add(connection, peer.pid, fds[0], fds[1]);
+    if (hello.version == SEGMENT_VERSION && hello.token == own.token)
+        images_add(
+            &(struct arrival){connection, caller_of(connection), hello.room, fds[0], fds[1]});
     else
         close(fds[1]);
     close(fds[0]);
@@ -91,52 +99,88 @@ static void hear_the_silent(void) {
             on_message(&silent[i], 0);
 }
 
-static void on_caller(struct watch *watch, uint32_t events) {
-    (void)events;
-    for (int round = 0; round <= BACKLOG; round++) {
-        int connection = accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC);
-        if (connection < 0 && errno == EMFILE) { /* turn it away, or it would stay ready for ever */
-            close(spare_fd);
-            close(accept4(watch->fd, NULL, NULL, SOCK_CLOEXEC));
-            spare_fd = dup(watch->fd);
-        }
+/* What it has sent by now still counts. After this its send fails, and it calls again. */
+static void dismiss(struct watch *watch) {
+    if (watch->ready && !shutdown(watch->fd, SHUT_RD))
+        receive(watch->fd);
+    hang_up(watch);
+}
+
+static void await_message(int connection) {
+    for (size_t i = 0; i < SILENT_CALLERS && silent[next_silent % SILENT_CALLERS].ready; i++)
+        next_silent++;
+    struct watch *slot = &silent[next_silent++ % SILENT_CALLERS];
+    dismiss(slot);
+    *slot = (struct watch){connection, on_message};
+    loop_watch(slot);
+}
+
+/* The spare descriptor lets us learn who it is. Left in the queue, it would stay ready for ever. */
+static void take_without_descriptors(int socket) {
+    close(spare_fd);
+    int connection = accept4(socket, NULL, NULL, SOCK_CLOEXEC);
+    if (connection >= 0)
+        dismiss(&(struct watch){connection, on_message});
+    spare_fd = dup(socket);
+}
+
+static void take_callers(int socket, int most) {
+    for (int round = 0; round <= most; round++) {
+        int connection = accept4(socket, NULL, NULL, SOCK_CLOEXEC);
+        if (connection < 0 && errno == EMFILE)
+            take_without_descriptors(socket);
         if (connection < 0)
             return;
         hear_the_silent();
-        if (receive(connection)) {
+        if (receive(connection))
             close(connection);
-            continue;
-        }
-        struct watch *slot = &silent[next_silent++ % SILENT_CALLERS];
-        hang_up(slot);
-        *slot = (struct watch){connection, on_message};
-        loop_watch(slot);
+        else
+            await_message(connection);
     }
+}
+
+static void on_caller(struct watch *watch, uint32_t events) {
+    (void)events;
+    take_callers(watch->fd, BACKLOG);
 }
 
 static int new_socket(void) {
     return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-static bool listen_on(struct watch *watch, int fd, bool abstract) {
+/* `queue` is the letter of one of the annex's, or 0. */
+static bool listen_on(struct watch *watch, int fd, bool abstract, char queue) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    strcpy(address.sun_path + abstract, own.path);
-    socklen_t size = offsetof(struct sockaddr_un, sun_path) + strlen(own.path) + 1;
+    *stpcpy(address.sun_path + abstract, own.path) = queue;
+    socklen_t size = offsetof(struct sockaddr_un, sun_path) + strlen(own.path) + 1 + !!queue;
     *watch = (struct watch){fd, on_caller};
     mode_t mask = umask(0);
     bool bound = bind(watch->fd, (struct sockaddr *)&address, size) == 0;
     umask(mask);
-    return bound && listen(watch->fd, BACKLOG) == 0 && loop_watch(watch);
+    return bound && listen(watch->fd, queue ? ANNEX_BACKLOG : BACKLOG) == 0 && loop_watch(watch);
+}
+
+/* The kernel cuts each queue to somaxconn, which was 128 before Linux 5.4. */
+static void open_annex_queues(void) {
+    char text[32];
+    read_file("/proc/sys/net/core/somaxconn", text, sizeof text);
+    int length = MAX(atoi(text), 1);
+    struct watch *queues = &sockets[COUNT_OF(sockets) - ANNEX_QUEUES];
+    for (int i = 0; i < ANNEX_QUEUES && i <= (ANNEX_BACKLOG - 1) / length; i++)
+        if (!listen_on(&queues[i], new_socket(), true, 'A' + i))
+            hang_up(&queues[i]);
 }
 
 void listener_open(const struct listener_address *address) {
     own = *address;
-    if (!listen_on(&sockets[0], new_socket(), true))
+    if (!listen_on(&sockets[0], new_socket(), true, 0))
         fail(STATUS_CANNOT_RECORD, "cannot listen for the agent");
     /* Without it, only children in other network namespaces are missed, and they become gaps. */
-    if ((path_is_ours = listen_on(&sockets[1], new_socket(), false)))
+    if ((path_is_ours = listen_on(&sockets[1], new_socket(), false, 0)))
         report("socket %s", own.path);
     spare_fd = dup(sockets[0].fd);
+    if (annex_open(own.path))
+        open_annex_queues();
 }
 
 static int open_namespace(pid_t pid, const char *kind) {
@@ -178,7 +222,7 @@ void listener_reach(pid_t pid) {
     int user = open_namespace(pid, "user"), fd;
     note_namespace(own_network);
     if (note_namespace(network) && (fd = socket_in(network, user)) >= 0 &&
-        !listen_on(&sockets[namespace_count], fd, true))
+        !listen_on(&sockets[namespace_count], fd, true, 0))
         hang_up(&sockets[namespace_count]);
     close(own_network);
     close(network);
@@ -188,7 +232,7 @@ void listener_reach(pid_t pid) {
 void listener_poll(void) {
     for (size_t i = 0; i < COUNT_OF(sockets); i++)
         if (sockets[i].ready)
-            on_caller(&sockets[i], 0);
+            take_callers(sockets[i].fd, ANNEX_BACKLOG);
     hear_the_silent();
 }
 
@@ -206,11 +250,10 @@ void listener_close(void) {
     listener_remove_path();
     for (size_t i = 0; i < COUNT_OF(sockets); i++) {
         if (sockets[i].ready)
-            on_caller(&sockets[i], 0);
+            take_callers(sockets[i].fd, ANNEX_BACKLOG);
         hang_up(&sockets[i]);
     }
     close(spare_fd);
-    hear_the_silent();
     for (size_t i = 0; i < SILENT_CALLERS; i++)
-        hang_up(&silent[i]);
+        dismiss(&silent[i]);
 }

@@ -23,13 +23,14 @@ static bool cannot_shrink(int fd) {
            system.f_type == TMPFS_MAGIC;
 }
 
-bool log_init(struct log *log, int fd) {
+bool log_init(struct log *log, int fd, off_t offset) {
     struct stat file;
     /* Where there are no seals, the best to be had is a file that nobody can open by name. */
     if (fstat(fd, &file) || file.st_size < SEGMENT_FIRST_WINDOW ||
         !(cannot_shrink(fd) || (S_ISREG(file.st_mode) && !file.st_nlink && !kernel_has_memfd())))
         return false;
-    void *segment = mmap(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *segment =
+        mmap(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
     if (segment == MAP_FAILED)
         return false;
     *log = (struct log){.segment = segment,
@@ -59,6 +60,7 @@ static bool reach(struct log *log, uint64_t end) {
     size_t size = MIN(MAX(end, 4ull * log->mapped), log->file_size);
     void *moved =
         end <= size ? mremap(log->segment, log->mapped, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    log->is_out_of_reach = moved == MAP_FAILED && end <= size;
     if (moved == MAP_FAILED)
         return false;
     log->segment = moved;
@@ -95,7 +97,10 @@ struct image_record *log_read_image(struct log *log) {
 static const char *exe_path(struct log *log) {
     if (!log->exe) {
         char link[32];
-        snprintf(link, sizeof link, "/proc/self/fd/%d", log->exe_fd);
+        if (log->exe_fd >= 0)
+            snprintf(link, sizeof link, "/proc/self/fd/%d", log->exe_fd);
+        else
+            snprintf(link, sizeof link, "/proc/%d/exe", log->pid);
         if (readlink(link, log->exe = allocate(PATH_MAX), PATH_MAX - 1) > 0)
             strip_deleted(log->exe);
     }
@@ -110,7 +115,12 @@ static void read_module(struct log *log, uint32_t size) {
     struct binary_name name = {is_exe ? exe_path(log) : module->path, module->build_id,
                                MIN(module->build_id_size, BUILD_ID_MAX)};
     RESERVE(log->binaries, log->binary_capacity, module->id + 1u);
-    log->binaries[module->id] = binary_id(name, log->pid, is_exe ? log->exe_fd : -1);
+    if (is_exe && !log->exe_binary) {
+        log->exe_binary = binary_id(name, log->pid, log->exe_fd);
+        close(log->exe_fd);
+        log->exe_fd = -1;
+    }
+    log->binaries[module->id] = is_exe ? log->exe_binary : binary_id(name, log->pid, -1);
     free(module);
 }
 
@@ -159,6 +169,8 @@ void log_drain(struct log *log, bool writers_gone) {
             read_site(log, record.size);
         } else if (record.type == RECORD_MODULE) {
             read_module(log, record.size);
+        } else if (record.type == RECORD_NOTICE) {
+            notices_read_record(&log->notices, log_at(log, log->next), record.size);
         } else if (record.type == RECORD_CELLS) {
             remember(&log->cells, log->next, record.size);
         } else if (record.type == RECORD_VERDICTS &&

@@ -2,6 +2,7 @@
  * once and checked before it is used. */
 #pragma once
 
+#include "notices.h"
 #include "segment.h"
 #include "support.h"
 
@@ -22,8 +23,10 @@ struct log {
     uint32_t next; /* the first record not yet read */
     uint32_t image;
     pid_t pid;
-    int exe_fd;
+    int exe_fd; /* until the executable is among the binaries */
     char *exe;
+    uint32_t exe_binary;
+    struct notice_reader notices;
 
     uint32_t *binaries; /* by module id */
     size_t binary_capacity;
@@ -37,10 +40,12 @@ struct log {
     struct extents cells, verdicts;
     struct source *source; /* NULL until it has a tracepoint */
     bool is_stalled;       /* by a record that is still being written */
+    bool is_out_of_reach;  /* the rest could not be mapped */
 };
 
-/* Maps the segment. Returns false if `fd` is not one, or could be cut short under us. */
-bool log_init(struct log *log, int fd);
+/* Maps the segment, which is at `offset` in the annex, and otherwise at 0. Returns false if it
+ * cannot, or if `fd` could be cut short under us. */
+bool log_init(struct log *log, int fd, off_t offset);
 void log_deinit(struct log *log);
 
 /* Returns a copy of the first record, with a NUL after its text, or NULL. */

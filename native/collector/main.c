@@ -50,6 +50,7 @@
 #define GATHER_NS (2 * MILLISECOND_NS)
 #define FLUSH_NS (200 * MILLISECOND_NS)
 #define FLUSHES_PER_TOTAL 25
+#define FLUSHES_PER_CPU_LIST 5
 #define SAY_WAITING_NS (300 * MILLISECOND_NS)
 /* Descendants that got the same signal as the command have this long to follow it. */
 #define GRACE_NS SECOND_NS
@@ -111,6 +112,8 @@ static void flush(void) {
     static unsigned count;
     if (++count % FLUSHES_PER_TOTAL == 0)
         probes_write_totals();
+    if (count % FLUSHES_PER_CPU_LIST == 0)
+        perf_look_for_new_cpus();
     for (struct source *source = sources; source; source = source->next)
         source_count_drops(source);
     streams_flush();
@@ -181,6 +184,7 @@ static void finish(const char *reason) {
     probes_close();
     streams_finish();
     departed_poll(true);
+    perf_look_for_new_cpus();
     perf_close();
     event_begin(EVENT_recording_end);
     PUT(uint64_t, at);
@@ -195,7 +199,7 @@ static void finish(const char *reason) {
 }
 
 static void prepare(pid_t command, char **argv) {
-    struct rlimit files; /* two for each live image, one for each binary, and more to attach */
+    struct rlimit files; /* one for each live image, one for each binary, and more to attach */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     if (!loop_init())

@@ -55,6 +55,13 @@ static void translate(struct notice_reader *reader, struct notice *notice) {
         notices_on_child(notice->pid);
 }
 
+void notices_read_record(struct notice_reader *reader, const struct notice_record *record,
+                         size_t size) {
+    struct notice_record copy = {0};
+    memcpy(&copy, record, MIN(size, sizeof copy));
+    translate(reader, &copy.notice);
+}
+
 bool notices_drain(struct notice_reader *reader, struct segment *segment) {
     uint32_t dropped = PEEK(segment->notices_dropped);
     if (dropped != reader->seen_dropped) {

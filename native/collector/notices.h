@@ -15,6 +15,10 @@ struct notice_reader {
 /* Returns whether there were any. */
 bool notices_drain(struct notice_reader *reader, struct segment *segment);
 
+/* For one that was in the log. */
+void notices_read_record(struct notice_reader *reader, const struct notice_record *record,
+                         size_t size);
+
 const char *cause_name(uint32_t cause);
 
 /* Called with each child that a notice tells of, if set. */

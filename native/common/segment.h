@@ -76,15 +76,32 @@ enum cause {
 #undef X
 };
 
-/* The message that carries the segment's descriptor and the executable's. */
+/* The message that carries the segment's descriptor and the executable's, or else names a room. */
 struct hello {
     uint64_t version;
     uint64_t token;
+    uint64_t room;
 };
+
+/* Descriptors in flight count against their user's limit, so the queue for them is short. An agent
+ * that finds it full takes a room of the annex as its segment. That is a sparse file which the
+ * collector has as ANNEX_FD, and the agent opens through /proc. Its hello then needs no descriptor,
+ * and can wait in a long queue: an abstract name that is the socket's, and a letter from A on.
+ *
+ * This is the start of room 0. No room is used twice. */
+struct annex {
+    uint32_t rooms;
+    uint32_t room_bytes;
+    uint32_t last_taken;
+};
+
+#define ANNEX_FD 101
+#define ANNEX_QUEUES 32
 
 /* Notices are news of the process tree. Children that have no segment of their own post them in
  * their parent's. Each slot is claimed alone, so a killed writer blocks nobody. A seccomp filter
- * may hide the time, which is then 0, or a process's own pid, which is then not positive. */
+ * may hide the time, which is then 0, or a process's own pid, which is then not positive. While all
+ * the slots are taken, notices go to the log. */
 enum notice_type {
     NOTICE_CHILD = 1,   /* `pid` was started; value: its parent */
     NOTICE_EXEC,        /* `pid` is about to exec; text: path, then argv; value: a cause */
@@ -131,6 +148,7 @@ struct segment {
     uint8_t rules_changed; /* by the collector: those in the environment are out of date */
     uint8_t has_lttng;
     uint8_t is_narrow; /* a 32-bit process, which writes a counter's halves one after the other */
+    uint32_t logged_notice_bytes;
 
     /* Read on every allocation, so kept off the cache lines that every batch writes. */
     _Alignas(64) uint64_t peak_epoch;
@@ -152,11 +170,18 @@ enum record_type {
     RECORD_SWITCHES, /* these three are in chunks.h */
     RECORD_TRACEPOINT,
     RECORD_CHUNK,
+    RECORD_NOTICE,
 };
 
 struct record {
     uint32_t size; /* a multiple of 8, this header included */
     uint32_t type;
+};
+
+/* One that has no text ends before it. */
+struct notice_record {
+    struct record header;
+    struct notice notice;
 };
 
 enum image_origin { IMAGE_BY_FORK, IMAGE_BY_EXEC, IMAGE_BY_ATTACH };

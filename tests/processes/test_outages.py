@@ -27,8 +27,8 @@ def test_a_stopped_collector(lab, launch, steps, witness):
 
     assert (run.status, run.stdout, run.stderr) == (3, "", "")
     found = owners(run, "lost")
-    assert 101 in found and len(found) > 100
-    assert "notices-lost" in run.gap_codes()
+    assert sorted(found) == [101, *range(1000, 1400)]
+    assert set(run.gap_codes()) <= {"notices-lost"}  # the kernel's own ring may fill
 
 
 def test_a_killed_collector(lab, launch, steps):
@@ -92,4 +92,4 @@ finally:
     run = user_lab.record(sys.executable, "-IS", "-c", script)
 
     assert (run.status, run.stderr) == (0, "")
-    assert "notices-lost" in run.gap_codes()
+    assert run.sizes("lost", process="steps")[1] == 600

@@ -2,22 +2,21 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/proc.h"
 #include "base/sandbox.h"
 #include "base/startup.h"
 #include "base/sys.h"
-#include "config.h"
+#include "caller.h"
 #include "image.h"
 #include "shared_file.h"
 
 #define WINDOWS 14 /* enough for SEGMENT_MAX_BYTES */
-#define OVERFLOW_UID 65534
+#define CUT_MARK "[truncated]"
+/* The log never shrinks, and a collector that is dead never empties the slots. */
+#define LOGGED_NOTICE_BYTES (16u << 20)
 
 struct segment *segment;
-bool channel_pids_differ;
 enum cause channel_blind;
 
 /* The file is sparse and has its full size from the start. Each window maps twice as much of it as
@@ -81,6 +80,60 @@ uint32_t channel_log_end(void) {
 static void add_fields(struct text *text, char *const *fields) {
     for (; fields && *fields && text->length < text->capacity; fields++)
         text_add_field(text, *fields);
+    if (fields && text->length == text->capacity) { /* a last field says that there was more */
+        text->length -= sizeof CUT_MARK + 1;
+        text_add_field(text, "");
+        text_add_field(text, CUT_MARK);
+    }
+}
+
+struct notice_head {
+    enum notice_type type;
+    int pid, value;
+    uint64_t time_ns;
+};
+
+static void fill(struct notice *notice, struct notice_head head, const char *first,
+                 char *const *rest) {
+    struct text text = {notice->text, sizeof notice->text, 0};
+    if (first)
+        text_add_field(&text, first);
+    add_fields(&text, rest);
+    notice->type = head.type;
+    notice->length = text.length;
+    notice->pid = head.pid;
+    notice->value = head.value;
+    notice->time_ns = head.time_ns;
+}
+
+static bool post_in_slot(struct segment *target, struct notice_head head, const char *first,
+                         char *const *rest) {
+    for (size_t i = 0; i < COUNT_OF(target->notices); i++) {
+        struct notice *notice = &target->notices[i];
+        if (PEEK(notice->state) != NOTICE_FREE ||
+            !SWAP_IF(notice->state, NOTICE_FREE, NOTICE_WRITING))
+            continue;
+        fill(notice, head, first, rest);
+        STORE(notice->state, NOTICE_READY);
+        FETCH_ADD(target->notices_posted, 1);
+        return true;
+    }
+    return false;
+}
+
+/* A child that borrows the segment may claim in its log too, since claims go by the headers. */
+static COLD bool post_in_log(struct segment *target, struct notice_head head, const char *first,
+                             char *const *rest) {
+    size_t size =
+        first || rest ? sizeof(struct notice_record) : offsetof(struct notice_record, notice.text);
+    struct notice_record *record =
+        PEEK(target->logged_notice_bytes) < LOGGED_NOTICE_BYTES ? channel_claim(size, NULL) : NULL;
+    if (!record)
+        return false;
+    fill(&record->notice, head, first, rest);
+    channel_commit(&record->header, RECORD_NOTICE);
+    FETCH_ADD(target->logged_notice_bytes, size);
+    return true;
 }
 
 bool channel_post(enum notice_type type, int pid, int value, uint64_t time_ns, const char *first,
@@ -88,25 +141,10 @@ bool channel_post(enum notice_type type, int pid, int value, uint64_t time_ns, c
     struct segment *target = segment;
     if (!target || LOAD(target->closed))
         return false;
-    for (size_t i = 0; i < COUNT_OF(target->notices); i++) {
-        struct notice *notice = &target->notices[i];
-        if (!SWAP_IF(notice->state, NOTICE_FREE, NOTICE_WRITING))
-            continue;
-        struct text text = {notice->text, sizeof notice->text, 0};
-        if (first)
-            text_add_field(&text, first);
-        add_fields(&text, rest);
-        notice->type = type;
-        notice->length = text.length;
-        notice->pid = pid;
-        notice->value = value;
-        notice->time_ns = time_ns ? time_ns : sys_now_ns();
-        STORE(notice->state, NOTICE_READY);
-        /* The collector closes and then reads once more; we post and then look. One sees the other.
-         */
-        FETCH_ADD(target->notices_posted, 1);
+    struct notice_head head = {type, pid, value, time_ns ? time_ns : sys_now_ns()};
+    /* The collector closes and then reads once more; we post and then look. One sees the other. */
+    if (post_in_slot(target, head, first, rest) || post_in_log(target, head, first, rest))
         return !__atomic_load_n(&target->closed, __ATOMIC_SEQ_CST);
-    }
     FETCH_ADD(target->notices_dropped, 1);
     return false;
 }
@@ -130,74 +168,22 @@ static enum cause cause_of(long error) {
                                                                           : CAUSE_NO_COLLECTOR;
 }
 
-/* The abstract name works after chroot, and the path in another network namespace. */
-static long dial(int fd) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = MIN(strlen(config.socket), sizeof address.sun_path - 1);
-    socklen_t size = offsetof(struct sockaddr_un, sun_path) + length + 1;
-    memcpy(address.sun_path + 1, config.socket, length);
-    long result = SYS_SOCKET_CALL(connect, fd, (long)&address, size);
-    if (result < 0 && result != -EAGAIN) {
-        memcpy(address.sun_path, config.socket, length);
-        address.sun_path[length] = 0;
-        result = SYS_SOCKET_CALL(connect, fd, (long)&address, size);
-    }
-    struct ucred peer = {0};
-    size = sizeof peer;
-    if (result == 0)
-        result = SYS_SOCKET_CALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, (long)&peer, (long)&size);
-    if (result < 0)
-        return result;
-    channel_pids_differ = peer.pid == 0;
-    /* Anyone may take the name once the collector is gone. A user namespace shows its owner as root
-     * or as nobody. */
-    bool trusted = peer.uid == config.uid || peer.uid == 0 || peer.uid == OVERFLOW_UID ||
-                   peer.uid == sys_user();
-    return trusted ? 0 : -ECONNREFUSED;
-}
-
-static int new_socket(void) {
-    return SYS_SOCKET_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-}
-
 bool channel_is_heard(void) {
-    int socket = segment && !LOAD(segment->closed) ? new_socket() : -1;
-    if (socket < 0)
-        return false;
-    long result = dial(socket);
-    SYS(close, socket);
-    return result == 0 || result == -EAGAIN;
+    return segment && !LOAD(segment->closed) && caller_finds_collector();
 }
 
-/* The executable goes along, because it may be deleted before the collector could open it. */
-static long send_segment(int socket, int file) {
-    int fds[2] = {file, sys_open("/proc/self/exe")};
-    size_t size = sizeof(int) * (fds[1] < 0 ? 1 : 2);
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof fds)];
-    } control = {
-        .header = {.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), fds, size);
-    struct hello hello = {SEGMENT_VERSION, config.token};
-    struct iovec part = {&hello, sizeof hello};
-    struct msghdr message = {.msg_iov = &part,
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_SPACE(size)};
-    long result = SYS_SOCKET_CALL(sendmsg, socket, (long)&message, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (fds[1] >= 0)
-        SYS(close, fds[1]);
-    return result;
-}
+struct introduction {
+    const char *name, *exe;
+    int parent_pid;
+};
 
 /* Returns the size of the record. */
-static uint32_t describe_image(struct segment *fresh, size_t room, const char *name,
-                               const char *exe, int parent_pid) {
+static uint32_t describe_image(struct segment *fresh, size_t room,
+                               const struct introduction *self) {
     struct image_record *record = (struct image_record *)fresh->log;
     struct text text = {record->text, room / 2, 0};
-    text_add_field(&text, name);
-    text_add_field(&text, exe);
+    text_add_field(&text, self->name);
+    text_add_field(&text, self->exe);
     record->origin = image->by_fork     ? IMAGE_BY_FORK
                      : image->by_attach ? IMAGE_BY_ATTACH
                                         : IMAGE_BY_EXEC;
@@ -208,7 +194,7 @@ static uint32_t describe_image(struct segment *fresh, size_t room, const char *n
     record->header = (struct record){ALIGN_UP(sizeof *record + text.length, 8), RECORD_IMAGE};
     record->time_ns = sys_now_ns();
     record->pid = SYS(getpid);
-    record->parent_pid = parent_pid;
+    record->parent_pid = self->parent_pid;
     record->length = text.length;
     fresh->is_narrow = sizeof(long) == 4;
     fresh->blind_cause = channel_blind;
@@ -226,32 +212,37 @@ static long map_segment(struct shared_file file) {
     return -ENOSPC;
 }
 
+/* Returns the size of the log so far, or -errno. In that case the mapping is gone. */
+static long hand_over(long mapping, int fd, uint32_t room, const struct introduction *self) {
+    uint32_t used = offsetof(struct segment, log);
+    used += describe_image((void *)mapping, SEGMENT_FIRST_WINDOW - used, self);
+    long result = caller_deliver(fd, room);
+    if (result < 0)
+        SYS(munmap, mapping, SEGMENT_FIRST_WINDOW);
+    return result < 0 ? result : (long)used;
+}
+
 enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
     /* Going past the limit would raise SIGXFSZ. */
     uint32_t size = ALIGN_DOWN(MIN(sys_limit(RLIMIT_FSIZE), SEGMENT_MAX_BYTES), page_size);
     if (size < SEGMENT_FIRST_WINDOW)
         return CAUSE_FILE_SIZE_LIMIT;
-    int socket = new_socket();
-    if (socket < 0)
-        return cause_of(socket);
-
+    struct introduction self = {name, exe, parent_pid};
     struct shared_file file = shared_file_create(size);
-    long mapping = file.fd < 0 ? file.fd : map_segment(file), result = mapping;
-    uint32_t used = offsetof(struct segment, log);
-    if (!sys_failed(mapping)) {
-        used += describe_image((void *)mapping, SEGMENT_FIRST_WINDOW - used, name, exe, parent_pid);
-        if ((result = dial(socket)) == 0)
-            result = send_segment(socket, file.fd);
-        if (result < 0)
-            SYS(munmap, mapping, SEGMENT_FIRST_WINDOW);
-    }
+    long mapping = file.fd < 0 ? file.fd : map_segment(file);
+    long used = sys_failed(mapping) ? mapping : hand_over(mapping, file.fd, 0, &self);
     if (file.fd >= 0)
         SYS(close, file.fd);
-    SYS(close, socket);
     if (file.is_plain && sys_failed(mapping) && cause_of(mapping) == CAUSE_NO_COLLECTOR)
         return CAUSE_NO_SHARED_FILE;
-    if (sys_failed(result))
-        return cause_of(result);
+
+    struct room room;
+    if ((used == -EAGAIN || used == -ETOOMANYREFS) && caller_take_room(&room)) {
+        file = (struct shared_file){-1, MIN(room.size, SEGMENT_MAX_BYTES), false};
+        used = hand_over(mapping = room.mapping, -1, room.number, &self);
+    }
+    if (used < 0)
+        return cause_of(used);
 
     /* An ancestor's windows stay mapped: a fork from a signal handler may return into a write. */
     memset(windows, 0, sizeof windows);

@@ -32,7 +32,7 @@ static inline void channel_commit(struct record *record, enum record_type type) 
 }
 
 /* Posts a notice, with `first` and `rest` (either may be NULL) as its text. Returns false if the
- * collector will not see it. Changes no private state, so a vfork child may call it. */
+ * collector will not see it. A vfork child may call it. */
 bool channel_post(enum notice_type type, int pid, int value, uint64_t time_ns, const char *first,
                   char *const *rest);
 

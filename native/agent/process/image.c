@@ -214,8 +214,8 @@ static void begin_after_fork(void) {
         image->connected = true;
         start_recording();
     } else {
-        if (followed && !channel_pids_differ)
-            channel_post(NOTICE_UNRECORDED, pid, cause, 0, NULL, NULL);
+        if (followed)
+            channel_post(NOTICE_UNRECORDED, channel_pids_differ ? 0 : pid, cause, 0, NULL, NULL);
         heap_cause = heap_cause ? heap_cause : cause;
         awaits_name = false;
         tracepoints_switch_off();

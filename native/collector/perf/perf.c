@@ -8,8 +8,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "cpus.h"
 #include "machine.h"
 #include "options.h"
+#include "probes.h"
 #include "rings.h"
 #include "tasks.h"
 #include "ticks.h"
@@ -37,11 +39,10 @@ struct descriptors {
 
 static struct family {
     struct perf_event_attr attributes;
-    int *rings; /* by CPU; -1 for one that is offline */
+    int *rings; /* in the order of `cpus`; -1 for one that has just gone offline */
     struct descriptors events;
 } tasks, samples, exits;
 static struct id_map owners;
-static int cpu_count;
 static bool is_too_old;
 static size_t tasks_gone, tasks_in_total = SIZE_MAX;
 
@@ -120,9 +121,9 @@ static int choose_task_records(void) {
 /* Halves `size` until the locked memory that this user may have is enough for every CPU. */
 static int open_rings(struct family *family, size_t *size, const struct ring_reader *reader) {
     size_t before = rings_count();
-    family->rings = allocate(cpu_count * sizeof *family->rings);
-    for (int cpu = 0; cpu < cpu_count; cpu++) {
-        family->rings[cpu] = ring_open(cpu, *size, reader);
+    family->rings = allocate(cpus.count * sizeof *family->rings);
+    for (int cpu = 0; cpu < (int)cpus.count; cpu++) {
+        family->rings[cpu] = ring_open(cpus.numbers[cpu], *size, reader);
         int error = errno;
         if (family->rings[cpu] >= 0 || error == ENODEV)
             continue;
@@ -140,16 +141,18 @@ static size_t wanted_sample_bytes(void) {
     if (options.sample_ring_bytes)
         return options.sample_ring_bytes;
     size_t size = SAMPLE_RING_BYTES;
-    size_t most = MIN(GROWN_RING_BYTES, ALL_GROWN_RINGS_BYTES / cpu_count);
+    size_t most = MIN(GROWN_RING_BYTES, ALL_GROWN_RINGS_BYTES / cpus.count);
     for (unsigned rate = RING_FREQUENCY; rate < options.frequency && 2 * size <= most; rate *= 2)
         size *= 2;
     return size;
 }
 
 static int open_all_rings(void) {
+    cpus_choose();
     struct rlimit locked = {0, 0};
     getrlimit(RLIMIT_MEMLOCK, &locked);
-    bool is_tight = options.cpu && geteuid() && locked.rlim_cur / cpu_count < SAMPLE_RING_BYTES / 4;
+    bool is_tight =
+        options.cpu && geteuid() && locked.rlim_cur / cpus.count < SAMPLE_RING_BYTES / 4;
     size_t task_bytes = MAX(TASK_RING_BYTES >> is_tight, getpagesize() + 0u);
     size_t sample_bytes = wanted_sample_bytes();
     int error = open_rings(&tasks, &task_bytes, &task_reader);
@@ -158,7 +161,7 @@ static int open_all_rings(void) {
     sampling.stack_bytes = MIN(STACK_BYTES, sample_bytes / SAMPLES_IN_A_RING);
     samples.attributes.sample_stack_user = sampling.stack_bytes;
     size_t exit_bytes = MAX(EXIT_RING_BYTES, getpagesize() + 0u);
-    if (cpu_count <= ACCOUNTED_CPUS && open_rings(&exits, &exit_bytes, &exit_reader)) {
+    if (cpus.count <= ACCOUNTED_CPUS && open_rings(&exits, &exit_bytes, &exit_reader)) {
         free(exits.rings);
         exits.rings = NULL;
     }
@@ -170,7 +173,6 @@ bool perf_is_too_old(void) {
 }
 
 int perf_open(void) {
-    cpu_count = sysconf(_SC_NPROCESSORS_CONF);
     int error = options.use_perf ? choose_task_records() : ENOTSUP;
     if (!error && options.cpu) {
         sampling.ns_per_count = measure_ns_per_cycle();
@@ -188,15 +190,15 @@ int perf_open(void) {
 static int open_into(struct descriptors *list, struct perf_event_attr *attributes, pid_t pid,
                      int cpu, unsigned long flags, int ring) {
     int fd = event_open(attributes, pid, cpu, flags);
-    if (fd < 0)
-        return errno;
+    if (fd < 0) /* the CPU may have gone offline */
+        return errno == ENODEV ? 0 : errno;
     remember(list, fd);
     if (!leaves_spare_descriptors(fd))
         return EMFILE;
     uint64_t id;
     if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
         return errno;
-    *id_map_slot(&owners, id) = attributes->inherit ? pid : 0;
+    perf_note_owner(id, attributes->inherit ? pid : 0);
     return 0;
 }
 
@@ -205,10 +207,10 @@ static int open_on_every_cpu(pid_t pid, unsigned long flags) {
     int error = 0;
     for (struct family *family = &tasks; family && !error;
          family = family == &tasks && options.cpu ? &samples : NULL)
-        for (int cpu = 0; cpu < cpu_count && !error; cpu++)
+        for (int cpu = 0; cpu < (int)cpus.count && !error; cpu++)
             if (family->rings[cpu] >= 0)
-                error = open_into(&family->events, &family->attributes, pid, cpu, flags,
-                                  family->rings[cpu]);
+                error = open_into(&family->events, &family->attributes, pid, cpus.numbers[cpu],
+                                  flags, family->rings[cpu]);
     if (error) {
         close_from(&tasks.events, task_count);
         close_from(&samples.events, sample_count);
@@ -231,15 +233,18 @@ static void account_for_descendants(pid_t tid) {
         remember(&exits.events, fd);
     attributes.config = PERF_COUNT_SW_TASK_CLOCK;
     attributes.inherit = attributes.inherit_stat = 1;
-    for (int cpu = 0; cpu < cpu_count; cpu++)
+    for (int cpu = 0; cpu < (int)cpus.count; cpu++)
         if (exits.rings[cpu] >= 0 &&
-            open_into(&exits.events, &attributes, tid, cpu, 0, exits.rings[cpu]))
+            open_into(&exits.events, &attributes, tid, cpus.numbers[cpu], 0, exits.rings[cpu]))
             return;
 }
 
 int perf_follow(pid_t tid, bool is_main_thread) {
     tasks.attributes.inherit = samples.attributes.inherit = 1;
     samples.attributes.disabled = samples.attributes.enable_on_exec = options.target == LAUNCH;
+    /* First, so that a thread whose birth is reported is sure to have inherited them too. */
+    if (options.target != LAUNCH)
+        probes_follow(tid);
     int error = open_on_every_cpu(tid, 0);
     if (!error && is_main_thread && tasks_in_total == SIZE_MAX)
         account_for_descendants(tid);
@@ -250,6 +255,11 @@ int perf_watch_cpus(int cgroup_fd) {
     int error = open_on_every_cpu(cgroup_fd, cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP);
     sampling.watches_cpus = !error;
     return error;
+}
+
+void perf_look_for_new_cpus(void) {
+    if (perf_is_open())
+        cpus_poll(sampling.watches_cpus);
 }
 
 void perf_close_total(void) {
@@ -274,6 +284,10 @@ bool perf_alive(void) {
             return true;
     }
     return false;
+}
+
+void perf_note_owner(uint64_t event, pid_t tid) {
+    *id_map_slot(&owners, event) = tid;
 }
 
 pid_t perf_event_owner(uint64_t event) {

@@ -20,6 +20,8 @@ int perf_follow(pid_t tid, bool is_main_thread);
 /* Watches a cgroup's folder, or with -1, the machine. */
 int perf_watch_cpus(int cgroup_fd);
 
+void perf_look_for_new_cpus(void);
+
 /* Threads that are followed from now on may have inherited events too, so their time is left out
  * of the total. */
 void perf_close_total(void);
@@ -34,6 +36,7 @@ bool perf_alive(void);
 
 /* The thread that the event behind a record was opened on, or 0. */
 pid_t perf_event_owner(uint64_t event);
+void perf_note_owner(uint64_t event, pid_t tid);
 
 /* The CPU time of all that has been followed, or 0 if that is not known. */
 uint64_t perf_total_ns(void);

@@ -10,6 +10,7 @@
 
 #include "chunks.h"
 #include "cpu/tracked.h"
+#include "cpus.h"
 #include "options.h"
 #include "perf.h"
 #include "rings.h"
@@ -28,13 +29,15 @@ static struct probe {
         unsigned offset, size;
     } places[MAX_FIELDS];
     uint64_t id;
+    bool lacks_fields, is_off;
     int *fds;
     size_t fd_count, fd_capacity;
 } *probes;
 static size_t probe_count;
-static int cpu_count;
+static int *rings; /* in the order of `cpus` */
+static bool has_begun;
 static struct id_map probe_numbers, counter_numbers;
-static uint64_t lost;
+static uint64_t lost, cut_fields, partial_events; /* the last two since they were written */
 
 static struct counter {
     pid_t pid;
@@ -66,6 +69,7 @@ static uint8_t *copy_field(uint8_t *out, const struct field *field, struct place
         place.size = where >> 16;
     }
     size_t bytes = MIN(MIN(place.size, MAX_RUN_BYTES / 4), size - MIN(place.offset, size));
+    cut_fields += place.size > MAX_RUN_BYTES / 4 + (field->type == 's');
     const uint8_t *from = raw + MIN(place.offset, size);
     if (field->type == 's')
         return text_copy(out, from, bytes);
@@ -91,7 +95,7 @@ static void take_event(const uint64_t *words, const struct record_origin *origin
     uint32_t number = id_map_find(&probe_numbers, origin->event);
     const uint32_t *raw = (const uint32_t *)(words + 1);
     uint16_t id = number ? type_id(probes[number - 1].type, 0) : 0;
-    if (!id)
+    if (!id || thread_has_other_owner(origin->tid, perf_event_owner(origin->event), origin->time))
         return;
     const struct probe *probe = &probes[number - 1];
     struct event_stream *stream = stream_for(name_of(origin->pid, origin->tid), origin->time);
@@ -101,6 +105,7 @@ static void take_event(const uint64_t *words, const struct record_origin *origin
                          (const uint8_t *)(raw + 1), *raw);
     stream_commit(stream, id, origin->time, out);
     count_event(number - 1, origin);
+    partial_events += probe->lacks_fields;
 }
 
 static void note_lost(uint64_t count) {
@@ -128,6 +133,8 @@ static void take(const struct perf_event_header *record, const struct record_ori
 
 static bool parse(struct probe *probe, char *text, uint64_t *id) {
     *id = strtoull(text, &text, 10);
+    probe->lacks_fields = *text == '-';
+    text += probe->lacks_fields;
     size_t count = 0;
     for (text += *text == '|'; *text && *text != '|' && count < MAX_FIELDS; count++) {
         struct place *place = &probe->places[count];
@@ -160,7 +167,8 @@ static bool open_probe(size_t number, uint64_t id, pid_t pid, int cpu, int ring)
     attributes.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
     attributes.sample_period = 1;
     attributes.inherit = !sampling.watches_cpus;
-    attributes.disabled = attributes.enable_on_exec = options.target == LAUNCH;
+    attributes.enable_on_exec = options.target == LAUNCH;
+    attributes.disabled = attributes.enable_on_exec || probes[number].is_off;
     attributes.exclude_kernel = 0;
     attributes.comm = attributes.task = number == 0;
     attributes.read_format = FORMAT_LOST;
@@ -170,13 +178,14 @@ static bool open_probe(size_t number, uint64_t id, pid_t pid, int cpu, int ring)
         fd = event_open(&attributes, pid, cpu, flags);
     }
     if (fd < 0)
-        return errno == ESRCH;
+        return errno == ESRCH || errno == ENODEV;
     struct probe *probe = &probes[number];
     RESERVE(probe->fds, probe->fd_capacity, probe->fd_count + 1);
     probe->fds[probe->fd_count++] = fd;
     if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
         return false;
     *id_map_slot(&probe_numbers, id) = number + 1;
+    perf_note_owner(id, attributes.inherit ? pid : 0);
     return true;
 }
 
@@ -187,55 +196,65 @@ static void forbid_swapping(pid_t pid) {
     struct perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attributes.sample_type |= PERF_SAMPLE_READ;
     attributes.inherit = 1;
-    if (event_open(&attributes, pid, -1, 0) < 0) {
-        attributes.inherit = 0;
-        event_open(&attributes, pid, -1, 0);
-    }
-}
-
-/* `pid` is a thread, the descriptor of a cgroup's folder, or -1 for the machine. */
-static void open_all_on(pid_t pid, const int *rings) {
-    for (size_t i = 0; i < probe_count; i++)
-        for (int cpu = 0; cpu < cpu_count; cpu++)
-            if (rings[cpu] >= 0 && !open_probe(i, probes[i].id, pid, cpu, rings[cpu]))
-                fail(STATUS_CANNOT_RECORD, probes[i].type->description.name);
-    if (!sampling.watches_cpus)
-        forbid_swapping(pid);
-}
-
-void probes_open(pid_t pid) {
-    if (*options.probes && perf_is_too_old()) {
-        send_events_loss(0, 0, "no-probes", 1);
+    if (event_open(&attributes, pid, -1, 0) >= 0 || errno == ESRCH)
         return;
-    }
+    attributes.inherit = 0;
+    event_open(&attributes, pid, -1, 0);
+    for (size_t i = 0; i < probe_count; i++)
+        if (!strncmp(probes[i].type->description.name, "usdt:", 5))
+            send_events_loss(0, 0, "probes-may-stop", 1);
+}
+
+static void prepare(void) {
     while (options.probes[probe_count])
         probe_count++;
-    if (!probe_count)
-        return;
     errno = EACCES;
     if (!perf_is_open())
         fail(STATUS_CANNOT_RECORD, "kernel and USDT probes need perf events");
-    cpu_count = sysconf(_SC_NPROCESSORS_CONF);
     probes = allocate(probe_count * sizeof *probes);
-    int *rings = allocate(cpu_count * sizeof *rings);
-    for (int cpu = 0; cpu < cpu_count; cpu++)
-        if ((rings[cpu] = open_ring_for(cpu)) < 0 && errno != ENODEV)
+    rings = allocate(cpus.count * sizeof *rings);
+    for (size_t cpu = 0; cpu < cpus.count; cpu++)
+        if ((rings[cpu] = open_ring_for(cpus.numbers[cpu])) < 0 && errno != ENODEV)
             fail(STATUS_CANNOT_RECORD, "cannot make a buffer for probes");
     for (size_t i = 0; i < probe_count; i++) {
         errno = EINVAL;
         if (!parse(&probes[i], options.probes[i], &probes[i].id))
             fail(STATUS_CANNOT_RECORD, options.probes[i]);
     }
-    if (pid)
-        open_all_on(pid, rings);
+}
+
+/* `pid` is a thread, the descriptor of a cgroup's folder, or -1 for the machine. */
+void probes_follow(pid_t pid) {
+    if (!*options.probes)
+        return;
+    if (!probes)
+        prepare();
+    for (size_t i = 0; i < probe_count; i++) {
+        for (size_t cpu = 0; cpu < cpus.count; cpu++) {
+            if (rings[cpu] < 0 || open_probe(i, probes[i].id, pid, cpus.numbers[cpu], rings[cpu]))
+                continue;
+            if (!has_begun)
+                fail(STATUS_CANNOT_RECORD, probes[i].type->description.name);
+            send_events_loss(0, 0, "probes-refused", 1);
+            return;
+        }
+    }
+    if (!sampling.watches_cpus)
+        forbid_swapping(pid);
+}
+
+void probes_open(pid_t pid) {
+    if (!*options.probes)
+        return;
+    if (perf_is_too_old())
+        send_events_loss(0, 0, "no-probes", 1);
+    else if (pid)
+        probes_follow(pid);
     else if (sampling.watches_cpus)
-        open_all_on(options.cgroup ? open(options.cgroup, O_RDONLY | O_CLOEXEC) : -1, rings);
-    for (struct process *each = processes; !pid && !sampling.watches_cpus && each;
-         each = each->next)
-        for (struct thread *thread = each->threads; thread; thread = thread->next)
-            if (!thread->exited_at)
-                open_all_on(thread->tid, rings);
-    free(rings);
+        probes_follow(options.cgroup ? open(options.cgroup, O_RDONLY | O_CLOEXEC) : -1);
+    else if (!probes)
+        prepare();
+    has_begun = true;
 }
 
 bool probes_switch(const char *glob, bool on) {
@@ -244,6 +263,7 @@ bool probes_switch(const char *glob, bool on) {
         if (fnmatch(glob, probe->type->description.name, FNM_NOESCAPE))
             continue;
         found = true;
+        probe->is_off = !on;
         for (size_t i = 0; i < probe->fd_count; i++)
             ioctl(probe->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
@@ -251,6 +271,9 @@ bool probes_switch(const char *glob, bool on) {
 }
 
 void probes_write_totals(void) {
+    send_events_loss(0, 0, "probe-fields-cut", cut_fields);
+    send_events_loss(0, 0, "probe-fields-missing", partial_events);
+    cut_fields = partial_events = 0;
     for (size_t i = 0; i < counter_count; i++) {
         struct counter *counter = &counters[i];
         if (counter->written == counter->recorded)

@@ -4,7 +4,8 @@
  *   ID|KIND OFFSET SIZE;...|DESCRIPTION
  *
  * with one place for each field of the description. KIND is `v` for bytes that lie there, `d` for
- * a __data_loc and `r` for a __rel_loc. */
+ * a __data_loc and `r` for a __rel_loc. A - after the ID says that some of the probe's fields are
+ * left out. */
 #pragma once
 
 #include "support.h"
@@ -12,6 +13,10 @@
 /* Follows a command from its exec on, or with 0, what has been attached to. Ends the collector if
  * it cannot. */
 void probes_open(pid_t pid);
+
+/* Follows a thread of an attach, and all that it starts from now on. A failure ends the collector
+ * before `probes_open`, and is a gap after it. */
+void probes_follow(pid_t pid);
 
 /* Switches those whose names fit, and returns whether there were any. */
 bool probes_switch(const char *glob, bool on);

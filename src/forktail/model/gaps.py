@@ -22,9 +22,10 @@ class Gap:
         """Whether a leak gate must refuse to pass.
 
         The lack of perf events is the rule in containers, and hides only processes started by
-        programs that are gaps themselves.
+        programs that are gaps themselves. So does their lack on one CPU.
         """
-        return self.what not in ("symbols", "cpu", "events") and self.code != "no-perf"
+        is_of_perf = self.code in ("no-perf", "new-cpu")
+        return self.what not in ("symbols", "cpu", "events") and not is_of_perf
 
     @property
     def concerns_cpu(self) -> bool:
@@ -93,6 +94,14 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "no-collector": (
         "it could not reach the collector, which was stopped, too busy or out of its sight",
         "record again; in a new network namespace, keep /tmp visible",
+    ),
+    "collector-full": (
+        "the collector had no descriptor or mapping to spare for it",
+        "raise ulimit -n, ulimit -v or vm.max_map_count",
+    ),
+    "unconfirmed:lost": (
+        "nothing was heard of its heap, and the collector had fallen behind",
+        "record again, and do not stop the collector",
     ),
     "agent-unreadable": (
         "the agent's file was out of its reach, as after chroot",
@@ -230,6 +239,27 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "leave busy probes out",
     ),
     "no-probes": ("this kernel has no usable perf events, so probes were not recorded", _LATER),
+    "probes-may-stop": (
+        "this kernel may stop a USDT probe in a descendant once a thread or child of it exits",
+        "use Linux 6.12 or later, or record the tree's cgroup with --cgroup",
+    ),
+    "probes-refused": (
+        "probes could not be put on some threads that started during the attach",
+        "raise ulimit -n, and attach again",
+    ),
+    "probe-fields-cut": (
+        "strings or arrays of the kernel's tracepoints were cut at 1,024 bytes",
+        "take those fields as incomplete",
+    ),
+    "probe-fields-missing": (
+        "some probes' arguments were left out: the kernel cannot fetch one that is in a "
+        "floating-point register or is addressed by a symbol or an index, and 32 are kept",
+        "build with -DSTAP_SDT_ARG_CONSTRAINT=r; forktail events --list shows those that are kept",
+    ),
+    "new-cpu": (
+        "a CPU came online, and perf events did not see what ran on it",
+        "record again, now that it is online",
+    ),
     "fields-cut": (
         "strings or arrays of over 4,096 bytes were cut, and their events marked",
         "record less of them",

@@ -88,3 +88,5 @@ class Usage:
     mapped_bytes: int
     peak_rss_bytes: int | None
     timeline: tuple[MemorySample, ...]
+    as_of_ns: int | None = None
+    """If the recording was cut short while it ran, the moment up to which its sizes hold."""

@@ -24,14 +24,17 @@ def _type_of(declared: str, length: str, size: int, signed: bool) -> str:
     return f"{letter}{8 * size}" if size in _SIZES else "[x8"
 
 
-def probe_argument(name: str, text: str) -> str:
+def probe_argument(name: str, text: str, lacks_fields: bool = False) -> str:
     places: list[str] = []
     fields: list[str] = []
     for declared, field, length, offset, size, signed in _FIELD.findall(text):
-        if field.startswith(("common_", "__probe_")) or len(fields) == _MAX_FIELDS:
+        if field.startswith(("common_", "__probe_")):
             continue
+        if len(fields) == _MAX_FIELDS:
+            lacks_fields = True
+            break
         kind = {"__data_loc": "d", "__rel_loc": "r"}.get(declared.split()[0], "v")
         places.append(f"{kind} {offset} {size};")
         fields.append(f"{_type_of(declared, length, int(size), signed == '1')} {field};")
-    id = re.findall(r"^ID: (\d+)", text, re.M)[0]
+    id = re.findall(r"^ID: (\d+)", text, re.M)[0] + "-" * lacks_fields
     return f"--probe={id}|{''.join(places)}|FORKTAIL1|event|info|{name}|{''.join(fields)}"

@@ -110,8 +110,9 @@ class Probes:
             self.close()
             raise
 
-    def _add(self, name: str, folder: str) -> None:
-        self.arguments.append(probe_argument(name, self._tracefs.read(f"events/{folder}/format")))
+    def _add(self, name: str, folder: str, lacks_fields: bool = False) -> None:
+        text = self._tracefs.read(f"events/{folder}/format")
+        self.arguments.append(probe_argument(name, text, lacks_fields))
 
     def _add_kernel(self, globs: Sequence[str]) -> None:
         if any(glob.startswith("kernel:") for glob in globs):
@@ -129,7 +130,8 @@ class Probes:
             numbered = enumerate(probe.arguments)
             fetches = [f"arg{index}={fetch}:{type}" for index, (type, fetch) in numbered if fetch]
             try:
-                self._add(probe.name, self._tracefs.add_uprobe(path, probe.place, fetches))
+                folder = self._tracefs.add_uprobe(path, probe.place, fetches)
+                self._add(probe.name, folder, len(fetches) < len(probe.arguments))
             except OSError as error:
                 raise LaunchError(
                     f"the kernel refused {probe.name} in {path}: {error.strerror}; it needs root, "

@@ -121,6 +121,8 @@ class Census:
             return inherited
         if parent and parent.descendants_cause and not node.spoke:
             return parent.descendants_cause
+        if self._contents.tasks_lost and not node.successor:  # its word may be among the lost
+            return "unconfirmed:lost"
         parent_ended = parent and (
             parent.successor.start if parent.successor else parent.life.ended
         )
@@ -210,11 +212,17 @@ def recording_gaps(contents: Contents) -> list[Gap]:
         subject = "processes" if code == "spool-full" and what != "heap" else what
         gaps.append(explain(None, subject, code, contents.discarded))
     if not contents.whole:
-        gaps.append(explain(None, "processes", "cut-short"))
+        moments = filter(None, map(contents.heap_known_until, contents.heaps.values()))
+        seconds = max(min(moments, default=contents.last_ns) - contents.began, 0) / 1e9
+        detail = f"its figures hold up to +{seconds:.1f} s" if contents.start else ""
+        gaps.append(explain(None, "processes", "cut-short", None, detail))
     if contents.heap_sample_bytes:
         gaps.append(explain(None, "leak-scan", "sampled"))
     if contents.tasks_lost:
         gaps.append(explain(None, "processes", "notices-lost", contents.tasks_lost))
+    if contents.new_cpus:
+        numbers = "CPU " + ", ".join(map(str, sorted(contents.new_cpus)))
+        gaps.append(explain(None, "processes", "new-cpu", len(contents.new_cpus), numbers))
     if contents.start and contents.start["perf_error"] and not contents.thread_states:
         variant = ":old" * (contents.start["perf_error"] in _PERF_IS_TOO_OLD)
         if contents.start["sampler"]:

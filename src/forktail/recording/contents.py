@@ -51,6 +51,9 @@ class Contents:
         self.tracepoint_totals: dict[tuple[int, int, int], Fields] = {}
         self.event_stacks: dict[int, tuple[int, ...]] = {}
         self.event_losses: list[Fields] = []
+        self.new_cpus: set[int] = set()
+        """Those that came online, and were not watched."""
+        self._has_moves = "forktail:moved_totals" in trace.names
         self.machine = Machine.of(trace.env)
         self.last_ns = 0
         """The time of the last event, on the clock of the `at` fields."""
@@ -66,6 +69,14 @@ class Contents:
             batches[:] = [batch for batch in batches if max(batch["at"], default=0) >= oldest]
         before = {each["pid"]: each for each in self.cpu_times if each["at"] < oldest}
         self.cpu_times[:] = [*before.values(), *(t for t in self.cpu_times if t["at"] >= oldest)]
+
+    def heap_known_until(self, heap: ImageHeap) -> int | None:
+        """Up to when the sizes of a heap hold, if its end is not in the recording."""
+        if heap.end:
+            return None
+        if not self._has_moves:  # its collector wrote them only on a schedule
+            return heap.totals_at or self.began
+        return max(heap.behind_since, heap.totals_at or 0) if heap.behind_since else self.last_ns
 
     def read(self, trace: Trace) -> None:
         """Adds the events of one pass, which must be later than those that are here."""
@@ -111,6 +122,8 @@ class Contents:
                 self._other_tasks.append((name, fields))
             elif name == "tasks_lost":
                 self.tasks_lost += fields["count"]
+            elif name == "cpu_online":
+                self.new_cpus.add(fields["cpu"])
             elif name == "binary":
                 self.binaries[fields["id"]] = fields
             elif name == "locations":
@@ -130,7 +143,7 @@ class Contents:
         self._forget_old_samples(self.last_ns)
         self.whole = self._ended_streams >= _STREAMS
         self.kernel_saw_all = bool(
-            self.start and not self.start["perf_error"] and not self.tasks_lost
+            self.start and not self.start["perf_error"] and not (self.tasks_lost or self.new_cpus)
         )
         self.began: int = self.start["at"] if self.start else 0
         self.has_heap = bool(self.start["heap"] if self.start else self.heaps)

@@ -62,6 +62,8 @@ class ImageHeap:
             "stacks",
             "totals",
             "wide_totals",
+            "moved_totals",
+            "heap_behind",
             "levels",
             "verdicts",
             "heap_scan",
@@ -74,8 +76,12 @@ class ImageHeap:
         self.end: dict[str, Any] | None = None
         self.samples: list[dict[str, Any]] = []
         self._stacks: list[dict[str, Any]] = []
-        self.readings: list[dict[str, Any]] = []
-        """Levels and totals, in order. Each gives the live bytes of some sites at one moment."""
+        self._readings: list[dict[str, Any]] = []
+        self._latest_moves: list[dict[str, Any]] = []
+        self.totals_at: int | None = None
+        """When the last totals of all its sites were written."""
+        self.behind_since: int | None = None
+        """From when a large move is known to be unwritten."""
         self._new_totals: list[dict[str, Any]] = []
         self._totals: tuple[Totals, Totals] = {}, {}
         self._mappers: set[int] = set()
@@ -111,10 +117,27 @@ class ImageHeap:
             self._mappers.update(_sites_where(fields, "allocator", _MAPPERS, True))
         elif name == "verdicts":
             self._unclaimed_verdicts.append(fields)
+        elif name == "heap_behind":
+            self.behind_since = fields["at"]
+        elif name == "moved_totals":
+            self.behind_since = None
+            self._latest_moves.append(fields)
+            self._new_totals.append(fields)
         else:
-            self.readings.append(fields)
+            self._latest_moves = []
+            self._readings.append(fields)
             if name != "levels":
+                self.totals_at = fields["at"]
                 self._new_totals.append(fields)
+
+    @property
+    def readings(self) -> list[dict[str, Any]]:
+        """Levels and totals, in order. Each gives the live bytes of some sites at one moment.
+
+        Large moves count only after the last of the others. They are written when the program
+        chooses, and of few sites, so they would bend a trend.
+        """
+        return self._readings + self._latest_moves
 
     def _claim_verdicts(self, scan: dict[str, Any]) -> bool:
         """Those since the scan before replace the older ones, if none of them is missing."""

@@ -277,6 +277,8 @@ class Lineage:
             life.current.cause = fields["cause"]
         elif poster := self._by_image.get(fields["image"]):
             poster.descendants_cause = fields["cause"]
+        elif not fields["image"]:  # the collector turned away one that nobody else has told of
+            self._born(fields["pid"], None, fields["at"], _RUNNING).current.cause = fields["cause"]
 
     def _born_nested(self, fields: Fields) -> Life | None:
         """A child spawned in a pid namespace. Its outer pid is 0 unless its own agent gives it."""

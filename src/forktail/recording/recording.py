@@ -432,4 +432,14 @@ class Recording:
             mapped_bytes=timeline[-1].mapped_bytes if timeline else 0,
             peak_rss_bytes=max((sample["rss_bytes"] for sample in heap.samples), default=0) or None,
             timeline=timeline,
+            as_of_ns=self._as_of_ns(heap),
         )
+
+    def _as_of_ns(self, heap: ImageHeap) -> int | None:
+        until = None if self.in_progress else self._contents.heap_known_until(heap)
+        return None if until is None else until + self._contents.epoch_ns
+
+    def as_of_ns(self) -> dict[str, int]:
+        """By process, for those that ran when the recording was cut short: see `Usage`."""
+        moments = {id: self._as_of_ns(heap) for id, heap in self._census.heaps.items()}
+        return {id: moment for id, moment in moments.items() if moment is not None}

@@ -21,6 +21,7 @@ from forktail.recording.folder import open_events_trace
 from forktail.recording.names import Names
 
 _CHECKED_BYTES = 256 << 20
+_UNCOUNTED = frozenset({"lttng", "probes-may-stop"})
 
 
 class Tracepoints:
@@ -138,8 +139,10 @@ class Tracepoints:
         for loss in self._contents.event_losses:
             if loss["cause"] != "overwritten":  # as the flight recorder was asked to
                 counts[self._process(loss), loss["cause"]] += loss["count"]
+        if len({process.pid for process in self._census.processes}) == 1:
+            del counts[None, "probes-may-stop"]  # which happens only in descendants
         gaps = [
-            explain(process, "events", code, None if code == "lttng" else count)
+            explain(process, "events", code, None if code in _UNCOUNTED else count)
             for (process, code), count in counts.items()
             if count
         ]

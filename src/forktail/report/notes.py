@@ -32,12 +32,23 @@ def add_notes(page: Page, recording: Recording) -> None:
     add_heap_notes(page, recording)
 
 
+def _add_staleness(page: Page, recording: Recording) -> None:
+    if not (moments := recording.as_of_ns()):
+        return
+    stalest = min(moments, key=moments.__getitem__)
+    latest, earliest = (moment(recording, each(moments.values())) for each in (max, min))
+    text = f"Cut short: heap sizes hold up to {latest}"
+    text += f", in {stalest} only up to {earliest}" if earliest != latest else ""
+    page.add((f"{text}; counts of allocations may be older", "warning"), cut=False)
+
+
 def add_heap_notes(page: Page, recording: Recording) -> None:
     if "heap" not in recording.recorded:
         return
     if mean := recording.heap_sample_bytes:
         text = f"Heap figures (~) are estimates, from one sample in every {size(mean)} allocated"
         page.add((text, "warning"), cut=False)
+    _add_staleness(page, recording)
     if recording.attached:
         pause = recording.attach_pause_ns
         cost = "" if pause is None else f"; the longest pause to attach was {duration(pause)}"

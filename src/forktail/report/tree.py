@@ -78,4 +78,5 @@ def add_tree(
             f"  {ending(process):<11} {'  ' * min(depth, _DEEPEST_INDENT)}",
             ("fork of " if process.origin == "fork" else "", "dim"),
             command(process),
+            ("" if process.argv or not process.exe else " [arguments unknown]", "dim"),
         )

@@ -1,0 +1,18 @@
+/* The agent's calls on the collector's sockets. None waits, or leaves a descriptor open. */
+#pragma once
+
+#include "segment.h"
+
+/* Sends a segment's descriptor, or with -1, the number of its room. Returns 0 or -errno: EAGAIN if
+ * the queue is full, and ETOOMANYREFS if this user has too many descriptors in flight. */
+long caller_deliver(int segment_fd, uint32_t room);
+
+bool caller_finds_collector(void);
+
+struct room {
+    long mapping; /* of its first window */
+    uint32_t number, size;
+};
+
+/* Takes one in the annex. That needs the right to look at the collector's descriptors in /proc. */
+bool caller_take_room(struct room *room);

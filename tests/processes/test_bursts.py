@@ -1,0 +1,73 @@
+"""Thousands of processes that start at once are all recorded, however far behind the collector is."""
+
+from collections import Counter
+
+import pytest
+from processes.tools import ending
+from support.kits import install_kit
+from support.lab import FORKTAIL, Run
+
+WHILE_STOPPED = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
+GATE = ["-q", "--fail-on-leak"]
+
+
+@pytest.fixture(scope="module")
+def burst(build):
+    return build("processes/burst.c")
+
+
+def record_with_limit(lab, descriptors, *command, **options):
+    """The hard limit is lowered too, and for the collector too."""
+    limited, path = ["sh", "-c", f'ulimit -n {descriptors} && exec "$@"', "sh"], lab.new_path()
+    done = lab.run(*limited, FORKTAIL, "record", "--heap", *GATE, "-o", path, *command, **options)
+    return Run(done.returncode, done.stdout, done.stderr, path)
+
+
+def assert_all_recorded(run, count):
+    assert (run.status, run.sizes("lost")[64], run.gap_codes()) == (23, count, [])
+    tree = run.recording.tree("burst")
+    assert {process.heap for process in tree} == {"recorded"}
+    assert Counter(map(ending, tree))["code 0"] == count + 1
+    leaks = [leak for leak in run.leaks("lost") if leak.bytes == 64]
+    assert {leak.stack[0].function for leak in leaks} == {"lose"}
+
+
+def test_more_children_than_descriptors_while_the_collector_is_stopped(lab, burst, witness):
+    run = record_with_limit(lab, 256, *WHILE_STOPPED, burst, 400, "fork", env=witness)
+    assert_all_recorded(run, 400)
+
+
+@pytest.mark.slow
+def test_2500_children_at_once(lab, burst, witness):
+    assert_all_recorded(lab.record(burst, 2500, "fork", flags=GATE, env=witness), 2500)
+
+
+@pytest.mark.slow
+def test_1500_children_of_a_user_with_1024_descriptors(user_lab, burst, witness):
+    assert_all_recorded(record_with_limit(user_lab, 1024, burst, 1500, "fork", env=witness), 1500)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["-m32"]], ids=["own", "m32"])
+def test_programs_that_start_while_the_collector_is_stopped(lab, build, flags):
+    if flags:
+        build.need(*flags)
+        install_kit("i386-gnu", lab.env["XDG_CACHE_HOME"], agent_only=True)
+    command = [*WHILE_STOPPED, build("processes/burst.c", *flags), 400, "exec"]
+    run = lab.record(*command, flags=GATE, env={"FORKTAIL_NO_PERF": "1"})
+
+    assert_all_recorded(run, 400)
+    assert len(run.recording.tree("burst")) == 1 + 2 * 400
+
+
+def test_each_child_that_is_missed_is_missing(root_lab, burst, witness):
+    """Another user may not open the collector's descriptors, and so not take a room in the annex."""
+    flags = [*GATE, "--leak-kinds", "possible"]
+    run = root_lab.record(*WHILE_STOPPED, burst, 400, "fork", 65534, flags=flags, env=witness)
+
+    children = run.recording.tree("burst")[1:]
+    missing = {process.id for process in children if process.heap == "missing"}
+    leaking = {leak.process for leak in run.leaks("lost") if leak.bytes == 64}
+    assert missing and leaking and len(missing) + len(leaking) == len(children) == 400
+    assert {gap.process for gap in run.recording.gaps() if gap.code == "no-collector"} == missing
+    assert run.status == 24

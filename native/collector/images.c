@@ -22,11 +22,13 @@
 
 #define COLLECTOR_FULL "collector-full"
 #define PID_BUCKETS 4096
-/* Without a pidfd an exit must be looked for, and the more images there are, the less often. */
-#define EXIT_CHECK_NS_PER_IMAGE 100000ull
+/* The more images there are, the less often an idle one is looked at, or one without a pidfd is
+ * checked for its exit. Up to a few dozen, that is at every poll. */
+#define REST_NS_PER_IMAGE 200000ull
 
 struct image {
-    struct watch watch; /* on its pidfd, or -1 */
+    struct watch watch;   /* on its pidfd, or -1 */
+    uint64_t rests_until; /* beside `next`, so that passing over it touches one cache line */
     struct image *next, **link, *next_in_bucket;
     struct log log;
     struct readings readings;
@@ -50,6 +52,10 @@ static struct image **place_of(pid_t pid) {
     return place;
 }
 
+static uint64_t rest_ns(void) {
+    return MIN(image_count * REST_NS_PER_IMAGE, MOVES_CHECK_NS);
+}
+
 static bool has_exited(const struct image *image) {
     if (image->watch.fd >= 0)
         return poll(&(struct pollfd){image->watch.fd, POLLIN, 0}, 1, 0) > 0;
@@ -59,7 +65,7 @@ static bool has_exited(const struct image *image) {
 static bool has_exited_unwatched(struct image *image, uint64_t now) {
     if (image->watch.fd >= 0 || now < image->next_exit_check)
         return false;
-    image->next_exit_check = now + image_count * EXIT_CHECK_NS_PER_IMAGE;
+    image->next_exit_check = now + rest_ns();
     uint64_t before = image->activity_at_exit_check;
     image->activity_at_exit_check = readings_activity(&image->readings);
     return image->activity_at_exit_check != before && has_exited(image);
@@ -256,11 +262,13 @@ void images_add(const struct arrival *arrival) {
         finish_reaped(image, arrival->connection);
 }
 
-bool images_poll(void) {
+static bool poll_images(bool even_the_idle) {
     uint64_t now = now_ns();
     bool news = false, has_moved = false;
     for (struct image *image = images, *next; image; image = next) {
         next = image->next;
+        if (now < image->rests_until && !even_the_idle)
+            continue;
         if (has_exited_unwatched(image, now)) {
             finish(image, false);
             continue;
@@ -268,6 +276,8 @@ bool images_poll(void) {
         news |= drain(&image->log, false);
         scanning_poll(&image->scanning, &image->log);
         has_moved |= readings_poll(&image->readings, &image->log, now);
+        bool may_rest = image->readings.is_idle && image->scanning.state == SCAN_IDLE;
+        image->rests_until = may_rest ? MIN(now + rest_ns(), image->readings.next_check) : 0;
     }
     if (has_moved) { /* a kill may be near, and the sites will need their names */
         trace_flush();
@@ -275,6 +285,14 @@ bool images_poll(void) {
     }
     departed_poll(false);
     return news;
+}
+
+bool images_poll(void) {
+    return poll_images(true);
+}
+
+bool images_poll_due(void) {
+    return poll_images(false);
 }
 
 void images_write_totals(void) {

@@ -19,6 +19,8 @@ void images_turn_away(pid_t pid);
 /* Drains every segment, and takes the samples that are due. Returns whether there was any news of
  * the tree. */
 bool images_poll(void);
+/* The same, but among very many images, the idle ones wait their turn. */
+bool images_poll_due(void);
 
 void images_write_totals(void);
 

@@ -135,7 +135,7 @@ static const char *record(uint64_t start) {
         next_cpu = cpu_poll(now);
         if (busy || now >= next_poll) {
             entering_poll();
-            bool news = (images_poll() || busy || scan_summary.under_way) && options.preload;
+            bool news = (images_poll_due() || busy || scan_summary.under_way) && options.preload;
             control_poll();
             rings_drain();
             enum drained drained = drain_events();

@@ -13,6 +13,7 @@
 #define SAMPLE_MAX_NS (30 * SECOND_NS)
 #define TOTALS_MIN_NS (500 * MILLISECOND_NS)
 #define TOTALS_MAX_NS (600 * SECOND_NS)
+#define IDLE_RSS_NS (20 * SECOND_NS)
 #define TITLE_CHANGES 4
 #define TITLE_BYTES 128
 #define SITE_CHECK_NS_PER_COUNTER 8000
@@ -42,6 +43,12 @@ uint64_t readings_activity(const struct readings *readings) {
     struct timespec ran;
     return clock_gettime(readings->clock, &ran) ? now_ns()
                                                 : ran.tv_sec * SECOND_NS + ran.tv_nsec + 1;
+}
+
+static void read_clock(struct readings *readings) {
+    uint64_t before = readings->ran_ns;
+    readings->ran_ns = readings_activity(readings);
+    readings->is_idle = readings->ran_ns == before;
 }
 
 static uint64_t mapped_bytes(const struct log *log) {
@@ -86,6 +93,7 @@ static bool read_rss(struct readings *readings, const struct log *log) {
     if (!pages || LOAD(log->segment->leaving))
         return false;
     readings->rss = (uint64_t)pages * getpagesize();
+    readings->rss_at = now_ns();
     readings->ran_ns_at_rss = readings->ran_ns;
     return true;
 }
@@ -107,9 +115,9 @@ static void look_at_title(struct readings *readings, const struct log *log, uint
 static void sample(struct readings *readings, const struct log *log, uint64_t now) {
     uint64_t wait = MIN(MAX((now - readings->start) / 16, SAMPLE_MIN_NS), SAMPLE_MAX_NS);
     readings->next_sample = now + wait;
-    readings->ran_ns = readings_activity(readings);
     /* In the long run, the kernel may take pages from an idle process too. */
-    bool is_known = readings->ran_ns_at_rss == readings->ran_ns && wait < SECOND_NS;
+    bool is_known =
+        readings->ran_ns_at_rss == readings->ran_ns && now < readings->rss_at + IDLE_RSS_NS;
     if (!is_known && !read_rss(readings, log))
         return;
     readings_write_sample(readings, log, now);
@@ -128,7 +136,7 @@ static uint64_t largest_site_move(struct readings *readings, const struct log *l
 static bool write_large_move(struct readings *readings, const struct log *log, uint64_t now) {
     struct moves *moves = &readings->moves;
     readings->next_check = now + MOVES_CHECK_NS;
-    if ((readings->ran_ns = readings_activity(readings)) != readings->ran_ns_at_rss)
+    if (readings->ran_ns != readings->ran_ns_at_rss)
         read_rss(readings, log);
     uint64_t live = log_live_bytes(log), mapped = mapped_bytes(log), at_a_site;
     struct move move = moves_measure(
@@ -157,6 +165,8 @@ static bool write_large_move(struct readings *readings, const struct log *log, u
 }
 
 bool readings_poll(struct readings *readings, const struct log *log, uint64_t now) {
+    if (now >= MIN(readings->next_sample, readings->next_check))
+        read_clock(readings);
     if (now >= readings->next_sample)
         sample(readings, log, now);
     totals_poll(log, &readings->written, now - readings->start);
@@ -169,6 +179,7 @@ bool readings_poll(struct readings *readings, const struct log *log, uint64_t no
 
 void readings_refresh(struct readings *readings, const struct log *log) {
     readings->ran_ns_at_rss = readings->written.next_age = 0;
+    read_clock(readings);
     sample(readings, log, now_ns());
     totals_poll(log, &readings->written, now_ns() - readings->start);
 }

@@ -11,12 +11,13 @@ struct readings {
     struct written_totals written;
     struct moves moves;
     uint64_t start, next_sample, next_totals, next_check, next_site_check;
-    uint64_t rss;
+    uint64_t rss, rss_at;
     uint64_t title; /* a hash of argv[0], which servers overwrite to say what they are */
     int title_changes;
     /* A process's CPU clock is far cheaper to read than /proc, and tells that it has been idle. */
     clockid_t clock;
     uint64_t ran_ns, ran_ns_at_rss, ran_ns_at_title, ran_ns_at_sites;
+    bool is_idle; /* between the last two readings of that clock */
 };
 
 void readings_init(struct readings *readings, pid_t pid, const char *title);

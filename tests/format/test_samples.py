@@ -79,3 +79,13 @@ def test_a_sampled_heap(tmp_path):
 
     assert (recording.heap_sample_bytes, recording.usage()[0].allocations) == (4096, 33245)
     assert [gap.code for gap in recording.gaps()] == ["sampled"]
+
+
+def test_an_earlier_release_that_was_cut_short_holds_only_up_to_its_last_totals(tmp_path):
+    path = unpack("version-1-running", tmp_path) / "attached"
+    heap = (path / "trace/heap").read_bytes()
+    (path / "trace/heap").write_bytes(heap[: len(heap) * 2 // 3])
+    totals = [each.time_ns for each in forktail.open_trace(path).events("forktail:*totals")]
+
+    recording = forktail.open(path)
+    assert recording.usage()[0].as_of_ns == totals[-1] < recording.end_ns

@@ -78,3 +78,15 @@ def test_damage_is_a_finding_and_the_rest_is_still_shown(lab, run, command):
     done = lab.forktail(command, run.path)
     assert (done.returncode, done.stderr) == (1, "")
     assert "damaged: trace/heap at byte" in done.stdout and "leaks all" in done.stdout
+
+
+def test_arguments_that_are_cut_say_so(lab, build):
+    build.need("-static")
+    static = build("processes/burst.c", "-static", name="static")
+    words = ["0", *["word"] * 20_000]
+    script = '"$0" "$@"; /bin/true "$@"; :'
+    run = lab.record("sh", "-c", script, static, *words)
+
+    for name in ("static", "true"):
+        *kept, _, mark = run.recording.tree(name)[0].argv[1:]
+        assert (kept, mark) == (words[: len(kept)], "[truncated]") and len(kept) > 50

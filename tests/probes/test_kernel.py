@@ -33,6 +33,10 @@ def trace(lab, flags, *command):
     return Run(done.returncode, done.stdout, done.stderr, path)
 
 
+def is_before_6_12():
+    return tuple(map(int, os.uname().release.split(".")[:2])) < (6, 12)
+
+
 def registered(lab):
     return lab.run("sh", "-c", f"{MOUNT} && cat /sys/kernel/tracing/uprobe_events").stdout
 
@@ -55,12 +59,62 @@ def test_usdt_probes_of_threads_and_children_have_their_arguments(lab, usdt, fla
 
 
 def test_a_probe_stays_in_a_process_whose_thread_and_child_exit(lab, usdt):
-    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 12):
+    if is_before_6_12():
         pytest.skip("before Linux 6.12 the kernel may take it out")
     script = ["sh", "-c", 'for i in $(seq 200); do "$0"; done', usdt()]
     run = trace(lab, ["--trace", "usdt:shop:*"], *script)
 
     assert len(list(run.recording.events("usdt:shop:guarded"))) == 200
+
+
+def test_a_kernel_that_may_stop_a_probe_in_a_descendant_is_a_gap(lab, build, usdt):
+    if os.uname().machine != "x86_64":
+        pytest.skip("the filter knows the system calls of x86")
+    plain = trace(lab, ["--trace", "usdt:shop:*"], usdt())
+    assert plain.gap_codes() == ["probes-may-stop"] * is_before_6_12()
+    lab.prefix += [build("ports/old_kernel.c"), "6.11"]
+    lab.env["REFUSED"] = str(lab.folder / "refused")
+
+    assert trace(lab, ["--trace", "usdt:shop:*"], usdt()).gap_codes() == ["probes-may-stop"]
+    alone = trace(lab, ["--trace", "usdt:shop:*", "--usdt-binary", usdt()], "true")
+    assert alone.gap_codes() == []
+
+
+@pytest.mark.parametrize("remedy", [[], ["-DSTAP_SDT_ARG_CONSTRAINT=nr"]], ids=["plain", "remedy"])
+def test_an_argument_that_is_left_out_is_a_gap(lab, build, usdt, remedy):
+    if os.uname().machine != "x86_64":
+        pytest.skip("only x86 addresses an argument by its symbol")
+    run = trace(lab, ["--trace", "usdt:chain:total"], build("probes/chain.c", "-O2", *remedy), 0)
+
+    (event,) = run.recording.events()
+    assert event.fields == ({"arg0": 1, "arg1": 7} if remedy else {"arg0": 1})
+    assert run.gap_codes() == ([] if remedy else ["probe-fields-missing"])
+
+
+def test_a_string_that_is_cut_is_a_gap(lab):
+    run = trace(lab, ["--trace", "kernel:sched:sched_process_exec"], "/" * 2000 + "bin/true")
+    assert run.gap_codes() == ["probe-fields-cut"]
+
+
+def test_threads_that_are_born_during_an_attach_fire_exactly_once(lab, build, usdt):
+    """Each thread fires, starts the next and ends, so one that is missed ends the events."""
+    for _ in range(3):
+        with subprocess.Popen(
+            [build("probes/chain.c", "-O2"), "1"], stdout=subprocess.PIPE
+        ) as chain:
+            try:
+                chain.stdout.readline()
+                path = lab.new_path()
+                flags = ["--trace", "usdt:chain:link", "--duration", "200ms", "-p", chain.pid]
+                lab.forktail("record", "-q", "-o", path, *flags)
+            finally:
+                chain.kill()
+        recording = forktail.open(path)
+        numbers = [event.fields["arg0"] for event in recording.events()]
+        later = numbers[len(numbers) // 2 :]
+
+        assert len(set(numbers)) == len(numbers) > 10
+        assert later == list(range(later[0], later[-1] + 1))
 
 
 def test_a_binary_that_a_script_runs_must_be_named(lab, usdt):

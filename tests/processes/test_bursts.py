@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from processes.tools import ending
 from support.kits import install_kit
-from support.lab import FORKTAIL, Run
+from support.lab import FORKTAIL, Run, need
 
 WHILE_STOPPED = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
 GATE = ["-q", "--fail-on-leak"]
@@ -70,4 +70,18 @@ def test_each_child_that_is_missed_is_missing(root_lab, burst, witness):
     leaking = {leak.process for leak in run.leaks("lost") if leak.bytes == 64}
     assert missing and leaking and len(missing) + len(leaking) == len(children) == 400
     assert {gap.process for gap in run.recording.gaps() if gap.code == "no-collector"} == missing
+    assert run.status == 24
+
+
+def test_each_child_that_the_collector_cannot_map_is_missing(lab, burst):
+    """It has address space for a few dozen more segments."""
+    need("prlimit")
+    size = '$(($(cut -d" " -f1 /proc/$PPID/statm) * $(getconf PAGESIZE) + (8 << 20)))'
+    script = f'prlimit --pid $PPID --as={size} && exec "$@"'
+    flags = [*GATE, "--leak-kinds", "possible"]
+    run = lab.record("sh", "-c", script, "sh", burst, 100, "fork", flags=flags)
+
+    missing = {gap.process for gap in run.recording.gaps() if gap.code == "collector-full"}
+    assert missing and len(missing) + run.sizes("lost")[64] == 100
+    assert {run.recording.process(id).heap for id in missing} == {"missing"}
     assert run.status == 24

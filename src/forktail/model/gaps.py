@@ -254,7 +254,7 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "probe-fields-missing": (
         "some probes' arguments were left out: the kernel cannot fetch one that is in a "
         "floating-point register or is addressed by a symbol or an index, and 32 are kept",
-        "build with -DSTAP_SDT_ARG_CONSTRAINT=r; forktail events --list shows those that are kept",
+        "build with -DSTAP_SDT_ARG_CONSTRAINT=nr; forktail events --list shows those that are kept",
     ),
     "new-cpu": (
         "a CPU came online, and perf events did not see what ran on it",

@@ -96,6 +96,10 @@ static int counts_losses(call call) {
     return ATTRIBUTES->read_format & 16;
 }
 
+static int inherits_a_read(call call) {
+    return ATTRIBUTES->inherit && ATTRIBUTES->sample_type & PERF_SAMPLE_READ;
+}
+
 /* A call's number is 0 where that ABI had it all along, or has it not at all. Without an
  * error, the call returns its third argument. */
 static const struct feature {
@@ -132,6 +136,7 @@ static const struct feature {
     {"perf-losses", V(6, 0), SYS_perf_event_open, 336, EINVAL, counts_losses},
     {"peer-pidfd", V(6, 5), SYS_getsockopt, 0, ENOPROTOOPT, is_peer_pidfd},
     {"new-ioctls", V(6, 7), SYS_ioctl, 54, ENOTTY, is_new_ioctl},
+    {"perf-inherited-reads", V(6, 12), SYS_perf_event_open, 336, EINVAL, inherits_a_read},
     {"time32", ONLY_TIME64, 0, 162, ENOSYS, NULL},
     {"time32", ONLY_TIME64, 0, 240, ENOSYS, NULL},
     {"time32", ONLY_TIME64, 0, 265, ENOSYS, NULL},

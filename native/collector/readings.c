@@ -62,7 +62,7 @@ static uint64_t peak_bytes(const struct log *log) {
 void readings_write_sample(struct readings *readings, const struct log *log, uint64_t at) {
     uint64_t *written = readings->moves.written;
     event_begin(EVENT_memory);
-    PUT(uint64_t, at);
+    PUT(uint64_t, readings->sampled_at = at);
     PUT(uint32_t, log->image);
     PUT(uint64_t, written[SAMPLE_HEAP] = log_live_bytes(log));
     PUT(uint64_t, written[SAMPLE_MAPPED] = mapped_bytes(log));
@@ -151,7 +151,8 @@ static bool write_large_move(struct readings *readings, const struct log *log, u
     if (moves_admit(moves, move, now)) {
         note_sites_written(readings, log);
         size_t size = totals_write_moves(log, &readings->written, moves_threshold(live) / 2);
-        readings_write_sample(readings, log, now);
+        if (readings->sampled_at != now) /* readers take two samples for two moments */
+            readings_write_sample(readings, log, now);
         moves_pay(moves, move, size + MOVE_OVERHEAD_BYTES, now);
         return true;
     }

@@ -10,7 +10,7 @@
 struct readings {
     struct written_totals written;
     struct moves moves;
-    uint64_t start, next_sample, next_totals, next_check, next_site_check;
+    uint64_t start, sampled_at, next_sample, next_totals, next_check, next_site_check;
     uint64_t rss, rss_at;
     uint64_t title; /* a hash of argv[0], which servers overwrite to say what they are */
     int title_changes;

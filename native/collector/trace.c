@@ -23,9 +23,9 @@ struct stream_file {
     uint64_t events;
 };
 
-#define X(name, fields)                                                                            \
-    "event { name = \"forktail:" #name "\"; id = %d; stream_id = 0; fields := struct {\n  " fields \
-    "\n}; };\n",
+/* Tight, so that each copy of the metadata fits in two pages of a nearly full disk. */
+#define X(name, fields) \
+    "event {name=\"forktail:" #name "\"; id=%d; stream_id=0; fields:=struct {" fields "};};\n",
 static const char *const event_declarations[] = {EVENTS(X)};
 #undef X
 

@@ -22,6 +22,8 @@
 
 #define COLLECTOR_FULL "collector-full"
 #define PID_BUCKETS 4096
+/* So many keep their executable open even when perf events have taken most descriptors. */
+#define FEW_IMAGES 32
 /* The more images there are, the less often an idle one is looked at, or one without a pidfd is
  * checked for its exit. Up to a few dozen, that is at every poll. */
 #define REST_NS_PER_IMAGE 200000ull
@@ -237,7 +239,7 @@ void images_add(const struct arrival *arrival) {
     log->image = log->notices.image = ++last_id;
     log->pid = arrival->pid;
     log->notices.pid = record->pid;
-    log->exe_fd = keep_if_plentiful(arrival->exe_fd);
+    log->exe_fd = image_count < FEW_IMAGES ? arrival->exe_fd : keep_if_plentiful(arrival->exe_fd);
     bool has_ended = is_overtaken(image, *place_of(log->pid));
     if (!has_ended)
         take_over_pid(image, record->origin == IMAGE_BY_EXEC);
@@ -262,6 +264,17 @@ void images_add(const struct arrival *arrival) {
         finish_reaped(image, arrival->connection);
 }
 
+/* After a large move a kill may be near, and the sites will need their names. */
+static void save_names(bool has_moved, uint64_t now) {
+    static bool is_wanted;
+    static uint64_t next;
+    if ((is_wanted |= has_moved) && now >= next) {
+        binaries_save_unreachable();
+        is_wanted = false;
+        next = now + MOVES_CHECK_NS;
+    }
+}
+
 static bool poll_images(bool even_the_idle) {
     uint64_t now = now_ns();
     bool news = false, has_moved = false;
@@ -277,12 +290,12 @@ static bool poll_images(bool even_the_idle) {
         scanning_poll(&image->scanning, &image->log);
         has_moved |= readings_poll(&image->readings, &image->log, now);
         bool may_rest = image->readings.is_idle && image->scanning.state == SCAN_IDLE;
-        image->rests_until = may_rest ? MIN(now + rest_ns(), image->readings.next_check) : 0;
+        image->rests_until =
+            may_rest ? MIN(now + rest_ns(), readings_deadline(&image->readings)) : 0;
     }
-    if (has_moved) { /* a kill may be near, and the sites will need their names */
+    if (has_moved)
         trace_flush();
-        binaries_save_unreachable();
-    }
+    save_names(has_moved, now);
     departed_poll(false);
     return news;
 }

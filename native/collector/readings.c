@@ -171,11 +171,15 @@ bool readings_poll(struct readings *readings, const struct log *log, uint64_t no
     if (now >= readings->next_sample)
         sample(readings, log, now);
     totals_poll(log, &readings->written, now - readings->start);
+    bool has_moved = false;
     if (now >= readings->next_totals) {
+        const uint64_t *written = readings->moves.written;
+        uint64_t before = written[SITES_PEAK] + written[SITES_MAPPED];
         readings_write_totals(readings, log);
+        has_moved = written[SITES_PEAK] + written[SITES_MAPPED] >= before + LEAST_MOVE_BYTES;
         readings->next_totals = now + MIN(3 * (now - readings->start), TOTALS_MAX_NS);
     }
-    return now >= readings->next_check && write_large_move(readings, log, now);
+    return (now >= readings->next_check && write_large_move(readings, log, now)) || has_moved;
 }
 
 void readings_refresh(struct readings *readings, const struct log *log) {

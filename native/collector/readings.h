@@ -29,6 +29,11 @@ uint64_t readings_activity(const struct readings *readings);
 /* Writes what is due. Returns whether that was a large move, which should not wait for a flush. */
 bool readings_poll(struct readings *readings, const struct log *log, uint64_t now);
 
+/* The latest moment for the next poll. */
+static inline uint64_t readings_deadline(const struct readings *readings) {
+    return MIN(readings->next_check, readings->next_totals);
+}
+
 /* Writes the memory and the levels as they are now. */
 void readings_refresh(struct readings *readings, const struct log *log);
 

@@ -1,4 +1,4 @@
-"""A large move of memory is on the disk at once, at any age, for a collector that is killed next."""
+"""A large move of memory is on the disk at once, at any age, in case the collector is killed."""
 
 import contextlib
 import os
@@ -69,7 +69,7 @@ class Mover:
         )
 
     def on_disk(self, condition):
-        """Waits until what a kill would leave fits. Opening the folder itself would ask for more."""
+        """Waits until what a kill would leave fits. Opening the folder would ask for more."""
 
         def look():
             copy = self.lab.new_path()

@@ -1,4 +1,4 @@
-"""Thousands of processes that start at once are all recorded, however far behind the collector is."""
+"""Thousands of processes that start at once are all recorded, even if the collector lags."""
 
 from collections import Counter
 
@@ -61,7 +61,7 @@ def test_programs_that_start_while_the_collector_is_stopped(lab, build, flags):
 
 
 def test_each_child_that_is_missed_is_missing(root_lab, burst, witness):
-    """Another user may not open the collector's descriptors, and so not take a room in the annex."""
+    """Another user may not open the collector's descriptors, and so cannot use the annex."""
     flags = [*GATE, "--leak-kinds", "possible"]
     run = root_lab.record(*WHILE_STOPPED, burst, 400, "fork", 65534, flags=flags, env=witness)
 

@@ -1,11 +1,13 @@
 #include "images.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "annex.h"
@@ -37,7 +39,8 @@ struct image {
     struct scanning scanning;
     uint64_t began; /* by its own word */
     uint64_t next_exit_check, activity_at_exit_check;
-    off_t room; /* its offset in the annex, or 0 */
+    off_t room;     /* its offset in the annex, or 0 */
+    bool came_bare; /* without descriptors, by a long queue */
 };
 
 static struct image *images, *buckets[PID_BUCKETS];
@@ -181,10 +184,6 @@ static void finish_reaped(struct image *image, int connection) {
     finish(image, false);
 }
 
-void images_turn_away(pid_t pid) {
-    send_text(EVENT_task_unrecorded, now_ns(), 0, pid, COLLECTOR_FULL);
-}
-
 /* Each takes a mapping, and our own allocator must not be left without. */
 static bool has_room_for_another(void) {
     static size_t limit;
@@ -194,22 +193,38 @@ static bool has_room_for_another(void) {
     return image_count < limit - limit / 16;
 }
 
-/* Returns NULL, and leaves no trace but a gap, if the segment cannot be had. */
+static int open_by_address(pid_t pid, unsigned long long address) {
+    char path[80];
+    snprintf(path, sizeof path, "/proc/%d/map_files/%llx-%llx", pid, address,
+             address + SEGMENT_FIRST_WINDOW);
+    struct stat file; /* by now it may be a later program's mapping of a device */
+    return stat(path, &file) || !S_ISREG(file.st_mode) ? -1 : open(path, O_RDWR | O_CLOEXEC);
+}
+
+/* Returns NULL if the segment cannot be had. Its process believes itself heard, so we tell of it.
+ */
 static struct image_record *map_segment(struct image *image, const struct arrival *arrival) {
-    image->room = annex_offset(arrival->room);
-    int fd = image->room ? ANNEX_FD : arrival->segment_fd;
+    const struct hello *hello = &arrival->hello;
+    image->room = annex_offset(hello->room);
+    int fetched = hello->address ? open_by_address(arrival->pid, hello->address) : -1;
+    int fd = image->room ? ANNEX_FD : hello->address ? fetched : arrival->segment_fd;
     bool is_mapped = has_room_for_another() && log_init(&image->log, fd, image->room);
+    if (fetched >= 0)
+        close(fetched);
     struct image_record *record = is_mapped ? log_read_image(&image->log) : NULL;
-    if (is_mapped && !record)
+    if (record && (!hello->address || record->time_ns == hello->time_ns))
+        return record;
+    free(record);
+    if (is_mapped)
         log_deinit(&image->log);
-    if (!record)
-        images_turn_away(arrival->pid);
-    return record;
+    send_text(EVENT_task_unrecorded, hello->time_ns, 0, arrival->pid,
+              hello->address ? cause_name(CAUSE_NO_COLLECTOR) : COLLECTOR_FULL);
+    return NULL;
 }
 
 /* Two queues do not keep the order in which one process's images came. */
 static bool is_overtaken(const struct image *image, const struct image *other) {
-    return other && (image->room || other->room) && image->began < other->began;
+    return other && (image->came_bare || other->came_bare) && image->began < other->began;
 }
 
 static void take_over_pid(struct image *image, bool by_exec) {
@@ -236,6 +251,7 @@ void images_add(const struct arrival *arrival) {
     struct log *log = &image->log;
     image->watch = (struct watch){-1, on_exit_seen};
     image->began = record->time_ns;
+    image->came_bare = image->room || arrival->hello.address;
     log->image = log->notices.image = ++last_id;
     log->pid = arrival->pid;
     log->notices.pid = record->pid;

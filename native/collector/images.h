@@ -1,20 +1,18 @@
 /* The program images that have handed over a segment and not yet ended. */
 #pragma once
 
+#include "segment.h"
 #include "support.h"
 
 struct arrival {
     int connection;
     pid_t pid;
-    uint64_t room; /* in the annex, or 0 */
+    struct hello hello;
     int segment_fd;
     int exe_fd; /* is taken over, and may be -1 */
 };
 
 void images_add(const struct arrival *arrival);
-
-/* Records that a process which believes itself heard is not. */
-void images_turn_away(pid_t pid);
 
 /* Drains every segment, and takes the samples that are due. Returns whether there was any news of
  * the tree. */

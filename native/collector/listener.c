@@ -25,9 +25,9 @@
 #define OTHER_NAMESPACES 256
 
 static struct listener_address own;
-/* An abstract name, a path, the abstract name again in each other network namespace, and the
- * annex's queues. */
-static struct watch sockets[2 + OTHER_NAMESPACES + ANNEX_QUEUES];
+/* An abstract name, a path, the abstract name and one long queue in each other network namespace,
+ * and the long queues in our own. */
+static struct watch sockets[2 + 2 * OTHER_NAMESPACES + ANNEX_QUEUES];
 static ino_t namespaces[1 + OTHER_NAMESPACES];
 static size_t namespace_count;
 static bool path_is_ours;
@@ -72,8 +72,7 @@ static bool receive(int connection) {
         memcpy(fds, CMSG_DATA(rights), MIN(sizeof fds, rights->cmsg_len - CMSG_LEN(0)));
 
     if (hello.version == SEGMENT_VERSION && hello.token == own.token)
-        images_add(
-            &(struct arrival){connection, caller_of(connection), hello.room, fds[0], fds[1]});
+        images_add(&(struct arrival){connection, caller_of(connection), hello, fds[0], fds[1]});
     else
         close(fds[1]);
     close(fds[0]);
@@ -221,9 +220,12 @@ void listener_reach(pid_t pid) {
     int own_network = open_namespace(getpid(), "net"), network = open_namespace(pid, "net");
     int user = open_namespace(pid, "user"), fd;
     note_namespace(own_network);
-    if (note_namespace(network) && (fd = socket_in(network, user)) >= 0 &&
-        !listen_on(&sockets[namespace_count], fd, true, 0))
-        hang_up(&sockets[namespace_count]);
+    bool is_new = note_namespace(network);
+    for (int i = 0; is_new && i < 2 && (fd = socket_in(network, user)) >= 0; i++) {
+        struct watch *watch = &sockets[2 * (namespace_count - 1) + i];
+        if (!listen_on(watch, fd, true, i ? 'A' : 0))
+            hang_up(watch);
+    }
     close(own_network);
     close(network);
     close(user);

@@ -76,11 +76,16 @@ enum cause {
 #undef X
 };
 
-/* The message that carries the segment's descriptor and the executable's, or else names a room. */
+/* The message that carries the segment's descriptor and the executable's, or else says where the
+ * segment is. */
 struct hello {
     uint64_t version;
     uint64_t token;
-    uint64_t room;
+    uint64_t time_ns; /* of the image's record */
+    uint64_t room;    /* in the annex */
+    /* Of its first window, in an agent that may not open the annex, as when it has changed its
+     * user. A privileged collector can open that through /proc, for as long as the image lasts. */
+    uint64_t address;
 };
 
 /* Descriptors in flight count against their user's limit, so the queue for them is short. An agent

@@ -1,11 +1,15 @@
 """Thousands of processes that start at once are all recorded, even if the collector lags."""
 
+import os
+import signal
 from collections import Counter
 
 import pytest
 from processes.tools import ending
 from support.kits import install_kit
-from support.lab import FORKTAIL, Run, need
+from support.lab import FORKTAIL, Run, need, wait_until
+
+import forktail
 
 WHILE_STOPPED = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
 GATE = ["-q", "--fail-on-leak"]
@@ -24,7 +28,7 @@ def record_with_limit(lab, descriptors, *command, **options):
 
 
 def assert_all_recorded(run, count):
-    assert (run.status, run.sizes("lost")[64], run.gap_codes()) == (23, count, [])
+    assert (run.status, run.sizes("lost")[64], run.gap_codes("burst")) == (23, count, [])
     tree = run.recording.tree("burst")
     assert {process.heap for process in tree} == {"recorded"}
     assert Counter(map(ending, tree))["code 0"] == count + 1
@@ -48,6 +52,7 @@ def test_1500_children_of_a_user_with_1024_descriptors(user_lab, burst, witness)
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)  # for a kit that is not built yet
 @pytest.mark.parametrize("flags", [[], ["-m32"]], ids=["own", "m32"])
 def test_programs_that_start_while_the_collector_is_stopped(lab, build, flags):
     if flags:
@@ -60,8 +65,36 @@ def test_programs_that_start_while_the_collector_is_stopped(lab, build, flags):
     assert len(run.recording.tree("burst")) == 1 + 2 * 400
 
 
+@pytest.mark.parametrize(
+    "prefix", [[], ["unshare", "--pid", "--fork", "--mount-proc"]], ids=["user", "pids"]
+)
+def test_root_fetches_the_segments_of_another_users_children(root_lab, launch, burst, prefix):
+    need("unshare")
+    if root_lab.run(*prefix, "sh", "-c", "cat /proc/$$/map_files/* >/dev/null").returncode:
+        pytest.skip("this root may not open mapped files, or make namespaces")
+    live = launch(
+        "sh",
+        "-c",
+        'kill -STOP $PPID; exec "$@"',
+        "sh",
+        *prefix,
+        burst,
+        400,
+        "fork",
+        65534,
+        flags=GATE,
+    )
+    try:
+        assert live.line() == "lost"
+    finally:
+        os.kill(live.collector(), signal.SIGCONT)
+    wait_until(lambda: len(forktail.open(live.path).usage("burst")) == 401)
+
+    assert_all_recorded(live.finish(), 400)
+
+
 def test_each_child_that_is_missed_is_missing(root_lab, burst, witness):
-    """Another user may not open the collector's descriptors, and so cannot use the annex."""
+    """Another user may not open the annex, and these have ended when the collector looks."""
     flags = [*GATE, "--leak-kinds", "possible"]
     run = root_lab.record(*WHILE_STOPPED, burst, 400, "fork", 65534, flags=flags, env=witness)
 

@@ -52,6 +52,7 @@ def assert_the_last_cpu_is_watched(lab, front):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)  # for a kit that is not built yet
 def test_a_musl_collector_on_one_cpu_watches_the_others(lab):
     collector = build_kit(f"{os.uname().machine}-musl") / "forktail-collect"
     assert_the_last_cpu_is_watched(lab, [collector])

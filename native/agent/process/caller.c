@@ -74,8 +74,8 @@ bool caller_finds_collector(void) {
 }
 
 /* The executable goes along, because it may be deleted before the collector could open it. */
-static long send_hello(int socket, int segment_fd, uint32_t room) {
-    int fds[2] = {segment_fd, room ? -1 : sys_open("/proc/self/exe")};
+static long send_hello(int socket, struct hello *hello, int segment_fd) {
+    int fds[2] = {segment_fd, segment_fd < 0 ? -1 : sys_open("/proc/self/exe")};
     size_t size = sizeof(int) * (fds[1] < 0 ? 1 : 2);
     union {
         struct cmsghdr header;
@@ -83,25 +83,27 @@ static long send_hello(int socket, int segment_fd, uint32_t room) {
     } control = {
         .header = {.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
     memcpy(CMSG_DATA(&control.header), fds, size);
-    struct hello hello = {SEGMENT_VERSION, config.token, room};
-    struct iovec part = {&hello, sizeof hello};
+    struct iovec part = {hello, sizeof *hello};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = room ? 0 : CMSG_SPACE(size)};
+                             .msg_controllen = segment_fd < 0 ? 0 : CMSG_SPACE(size)};
     long result = SYS_SOCKET_CALL(sendmsg, socket, (long)&message, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (fds[1] >= 0)
         SYS(close, fds[1]);
     return MIN(result, 0);
 }
 
-long caller_deliver(int segment_fd, uint32_t room) {
+long caller_deliver(struct hello hello, int segment_fd) {
+    bool is_bare = hello.room || hello.address;
+    hello.version = SEGMENT_VERSION;
+    hello.token = config.token;
     long result = -EPIPE;
     for (int call = 0; call < CALLS && (result == -EPIPE || result == -ECONNRESET); call++) {
-        int socket = dial(room);
+        int socket = dial(is_bare);
         if (socket < 0)
             return socket;
-        result = send_hello(socket, segment_fd, room);
+        result = send_hello(socket, &hello, is_bare ? -1 : segment_fd);
         SYS(close, socket);
     }
     return result;

@@ -3,9 +3,9 @@
 
 #include "segment.h"
 
-/* Sends a segment's descriptor, or with -1, the number of its room. Returns 0 or -errno: EAGAIN if
- * the queue is full, and ETOOMANYREFS if this user has too many descriptors in flight. */
-long caller_deliver(int segment_fd, uint32_t room);
+/* Sends the segment's descriptor, unless `hello` has a room or an address. Returns 0 or -errno:
+ * EAGAIN if the queue is full, and ETOOMANYREFS if this user has too many descriptors in flight. */
+long caller_deliver(struct hello hello, int segment_fd);
 
 bool caller_finds_collector(void);
 

@@ -8,6 +8,7 @@
 #include "base/startup.h"
 #include "base/sys.h"
 #include "caller.h"
+#include "config.h"
 #include "image.h"
 #include "shared_file.h"
 
@@ -172,18 +173,13 @@ bool channel_is_heard(void) {
     return segment && !LOAD(segment->closed) && caller_finds_collector();
 }
 
-struct introduction {
-    const char *name, *exe;
-    int parent_pid;
-};
-
 /* Returns the size of the record. */
-static uint32_t describe_image(struct segment *fresh, size_t room,
-                               const struct introduction *self) {
+static uint32_t describe_image(struct segment *fresh, size_t room, const char *name,
+                               const char *exe, int parent_pid) {
     struct image_record *record = (struct image_record *)fresh->log;
     struct text text = {record->text, room / 2, 0};
-    text_add_field(&text, self->name);
-    text_add_field(&text, self->exe);
+    text_add_field(&text, name);
+    text_add_field(&text, exe);
     record->origin = image->by_fork     ? IMAGE_BY_FORK
                      : image->by_attach ? IMAGE_BY_ATTACH
                                         : IMAGE_BY_EXEC;
@@ -194,7 +190,7 @@ static uint32_t describe_image(struct segment *fresh, size_t room,
     record->header = (struct record){ALIGN_UP(sizeof *record + text.length, 8), RECORD_IMAGE};
     record->time_ns = sys_now_ns();
     record->pid = SYS(getpid);
-    record->parent_pid = self->parent_pid;
+    record->parent_pid = parent_pid;
     record->length = text.length;
     fresh->is_narrow = sizeof(long) == 4;
     fresh->blind_cause = channel_blind;
@@ -212,14 +208,21 @@ static long map_segment(struct shared_file file) {
     return -ENOSPC;
 }
 
-/* Returns the size of the log so far, or -errno. In that case the mapping is gone. */
-static long hand_over(long mapping, int fd, uint32_t room, const struct introduction *self) {
-    uint32_t used = offsetof(struct segment, log);
-    used += describe_image((void *)mapping, SEGMENT_FIRST_WINDOW - used, self);
-    long result = caller_deliver(fd, room);
-    if (result < 0)
-        SYS(munmap, mapping, SEGMENT_FIRST_WINDOW);
-    return result < 0 ? result : (long)used;
+/* For when the queue for descriptors is full. `mapping` and `file` may become a room's. */
+static long deliver_bare(struct hello hello, long *mapping, struct shared_file *file,
+                         uint32_t used) {
+    size_t head = offsetof(struct segment, closed);
+    struct room room;
+    if (caller_take_room(&room)) {
+        memcpy((char *)room.mapping + head, (char *)*mapping + head, used - head);
+        SYS(munmap, *mapping, SEGMENT_FIRST_WINDOW);
+        *mapping = room.mapping;
+        *file = (struct shared_file){-1, MIN(room.size, SEGMENT_MAX_BYTES), false};
+        hello.room = room.number;
+    } else if (config.uid == 0) {
+        hello.address = (uintptr_t)*mapping;
+    }
+    return hello.room || hello.address ? caller_deliver(hello, -1) : -EAGAIN;
 }
 
 enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
@@ -227,22 +230,28 @@ enum cause channel_connect(const char *name, const char *exe, int parent_pid) {
     uint32_t size = ALIGN_DOWN(MIN(sys_limit(RLIMIT_FSIZE), SEGMENT_MAX_BYTES), page_size);
     if (size < SEGMENT_FIRST_WINDOW)
         return CAUSE_FILE_SIZE_LIMIT;
-    struct introduction self = {name, exe, parent_pid};
     struct shared_file file = shared_file_create(size);
-    long mapping = file.fd < 0 ? file.fd : map_segment(file);
-    long used = sys_failed(mapping) ? mapping : hand_over(mapping, file.fd, 0, &self);
+    long mapping = file.fd < 0 ? file.fd : map_segment(file), result = mapping;
+    uint32_t used = offsetof(struct segment, log);
+    struct hello hello = {0};
+    if (!sys_failed(mapping)) {
+        struct segment *fresh = (struct segment *)mapping;
+        used += describe_image(fresh, SEGMENT_FIRST_WINDOW - used, name, exe, parent_pid);
+        hello.time_ns = ((struct image_record *)fresh->log)->time_ns;
+        result = caller_deliver(hello, file.fd);
+    }
     if (file.fd >= 0)
         SYS(close, file.fd);
-    if (file.is_plain && sys_failed(mapping) && cause_of(mapping) == CAUSE_NO_COLLECTOR)
-        return CAUSE_NO_SHARED_FILE;
-
-    struct room room;
-    if ((used == -EAGAIN || used == -ETOOMANYREFS) && caller_take_room(&room)) {
-        file = (struct shared_file){-1, MIN(room.size, SEGMENT_MAX_BYTES), false};
-        used = hand_over(mapping = room.mapping, -1, room.number, &self);
+    if (sys_failed(mapping))
+        return file.is_plain && cause_of(mapping) == CAUSE_NO_COLLECTOR ? CAUSE_NO_SHARED_FILE
+                                                                        : cause_of(mapping);
+    if ((result == -EAGAIN || result == -ETOOMANYREFS) &&
+        !deliver_bare(hello, &mapping, &file, used))
+        result = 0;
+    if (result < 0) {
+        SYS(munmap, mapping, SEGMENT_FIRST_WINDOW);
+        return cause_of(result);
     }
-    if (used < 0)
-        return cause_of(used);
 
     /* An ancestor's windows stay mapped: a fork from a signal handler may return into a write. */
     memset(windows, 0, sizeof windows);

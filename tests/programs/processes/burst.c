@@ -1,6 +1,6 @@
 /* burst COUNT fork|exec [USER]: starts children that wait for each other, then all at once lose 64
  * bytes, and wait for each other again before they exit. With `exec` each first runs this program
- * anew, and with USER, it first becomes that user. */
+ * anew, and with USER, it first becomes that user. They exit once the parent's input has ended. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -52,6 +52,8 @@ int main(int argc, char **argv) {
     close(HAVE_LOST + 1);
     close(LOSE + 1);
     await(HAVE_LOST);
+    CHECK(write(1, "lost\n", 5) == 5);
+    await(0);
     close(LEAVE + 1);
     for (int status; wait(&status) > 0;)
         CHECK(!status);

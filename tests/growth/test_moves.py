@@ -152,6 +152,7 @@ def test_falls_shifts_mappings_and_rss_are_written_too(mover):
         mover.on_disk(condition)
 
 
+@pytest.mark.slow
 def test_a_slow_climb_adds_up_and_costs_few_readings(mover):
     mover.launch().tell("take 1024")
     mover.grow_old()
@@ -164,6 +165,7 @@ def test_a_slow_climb_adds_up_and_costs_few_readings(mover):
     assert len(list(forktail.open_trace(recording.path).events("forktail:moved_totals"))) <= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["sampled", "fork", "attached", "relay", "deleted"])
 def test_a_spike_is_written_however_the_heap_is_recorded(request, lab, mover, way):
     if way == "relay":

@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.lab import FORKTAIL, Run, need
+from attach.tools import Attach
+from support.lab import FORKTAIL, Run, need, wait_until
 
 import forktail
 
@@ -67,6 +69,7 @@ def test_a_probe_stays_in_a_process_whose_thread_and_child_exit(lab, usdt):
     assert len(list(run.recording.events("usdt:shop:guarded"))) == 200
 
 
+@pytest.mark.slow
 def test_a_kernel_that_may_stop_a_probe_in_a_descendant_is_a_gap(lab, build, usdt):
     if os.uname().machine != "x86_64":
         pytest.skip("the filter knows the system calls of x86")
@@ -96,24 +99,24 @@ def test_a_string_that_is_cut_is_a_gap(lab):
     assert run.gap_codes() == ["probe-fields-cut"]
 
 
+@pytest.mark.slow
 def test_threads_that_are_born_during_an_attach_fire_exactly_once(lab, build, usdt):
     """Each thread fires, starts the next and ends, so one that is missed ends the events."""
     for _ in range(3):
-        with subprocess.Popen(
-            [build("probes/chain.c", "-O2"), "1"], stdout=subprocess.PIPE
-        ) as chain:
-            try:
-                chain.stdout.readline()
-                path = lab.new_path()
-                flags = ["--trace", "usdt:chain:link", "--duration", "200ms", "-p", chain.pid]
-                lab.forktail("record", "-q", "-o", path, *flags)
-            finally:
-                chain.kill()
-        recording = forktail.open(path)
-        numbers = [event.fields["arg0"] for event in recording.events()]
-        later = numbers[len(numbers) // 2 :]
+        chain = subprocess.Popen([build("probes/chain.c", "-O2"), "1"], stdout=subprocess.PIPE)
+        try:
+            chain.stdout.readline()
+            with closing(
+                Attach(lab, "-q", "--trace", "usdt:chain:link", "-p", chain.pid)
+            ) as attach:
+                wait_until(lambda: len(list(forktail.open(attach.path).events())) > 40)
+                numbers = [event.fields["arg0"] for event in attach.stop().recording.events()]
+        finally:
+            chain.kill()
+            chain.communicate()
+        later = numbers[-20:]
 
-        assert len(set(numbers)) == len(numbers) > 10
+        assert len(set(numbers)) == len(numbers)
         assert later == list(range(later[0], later[-1] + 1))
 
 

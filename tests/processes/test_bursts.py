@@ -10,6 +10,7 @@ from support.kits import install_kit
 from support.lab import FORKTAIL, Run, need, wait_until
 
 import forktail
+from forktail.capture.control import refresh
 
 WHILE_STOPPED = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
 GATE = ["-q", "--fail-on-leak"]
@@ -65,6 +66,7 @@ def test_programs_that_start_while_the_collector_is_stopped(lab, build, flags):
     assert len(run.recording.tree("burst")) == 1 + 2 * 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "prefix", [[], ["unshare", "--pid", "--fork", "--mount-proc"]], ids=["user", "pids"]
 )
@@ -106,13 +108,17 @@ def test_each_child_that_is_missed_is_missing(root_lab, burst, witness):
     assert run.status == 24
 
 
-def test_each_child_that_the_collector_cannot_map_is_missing(lab, burst):
+@pytest.mark.slow
+def test_each_child_that_the_collector_cannot_map_is_missing(launch, burst):
     """It has address space for a few dozen more segments."""
     need("prlimit")
     size = '$(($(cut -d" " -f1 /proc/$PPID/statm) * $(getconf PAGESIZE) + (8 << 20)))'
     script = f'prlimit --pid $PPID --as={size} && exec "$@"'
     flags = [*GATE, "--leak-kinds", "possible"]
-    run = lab.record("sh", "-c", script, "sh", burst, 100, "fork", flags=flags)
+    live = launch("sh", "-c", script, "sh", burst, 100, "fork", flags=flags)
+    assert live.line() == "lost"
+    wait_until(lambda: refresh(live.path, with_totals=False))  # it has met them all alive
+    run = live.finish()
 
     missing = {gap.process for gap in run.recording.gaps() if gap.code == "collector-full"}
     assert missing and len(missing) + run.sizes("lost")[64] == 100

@@ -58,6 +58,7 @@ def test_a_musl_collector_on_one_cpu_watches_the_others(lab):
     assert_the_last_cpu_is_watched(lab, [collector])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     ["mount -t tmpfs none /sys", "mount -t tmpfs none /sys && mount --bind /dev/null /proc/stat"],
@@ -68,6 +69,7 @@ def test_without_the_lists(lab, script):
     assert_the_last_cpu_is_watched(lab, [FORKTAIL, "record"])
 
 
+@pytest.mark.slow
 def test_a_list_with_holes_and_cpus_that_are_not_there(lab):
     pretend(lab, online=f"{FIRST},{LAST}-{LAST},5000-5003", possible="0-5003")
     assert_the_last_cpu_is_watched(lab, [FORKTAIL, "record"])

@@ -14,13 +14,14 @@ from forktail.ctf import Trace
 from forktail.errors import InputError
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap, explain
-from forktail.model.tracepoints import Tracepoint
+from forktail.model.tracepoints import Tracepoint, is_served_by_kernel
 from forktail.recording.census import Census
 from forktail.recording.contents import Contents, Fields
 from forktail.recording.folder import open_events_trace
 from forktail.recording.names import Names
 
 _CHECKED_BYTES = 256 << 20
+_UNFOLLOWED = ("threads-missed", "cgroup-members")
 _UNCOUNTED = frozenset({"lttng", "probes-may-stop"})
 
 
@@ -131,6 +132,15 @@ class Tracepoints:
         where = f"events/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"
         return [explain(None, "events", "damaged", len(damage), where)]
 
+    def _unfollowed(self) -> list[Gap]:
+        """Probes miss the threads that sampling would. With a sampler, its gaps tell of them."""
+        start = self._contents.start or {}
+        rules = start.get("rules", ())
+        if start.get("sampler") or not any(is_served_by_kernel(rule[1:]) for rule in rules):
+            return []
+        causes = {loss["cause"] for loss in self._contents.cpu_losses}
+        return [explain(None, "events", code) for code in _UNFOLLOWED if code in causes]
+
     def gaps(self) -> list[Gap]:
         counts: Counter[tuple[str | None, str]] = Counter()
         for process, fields in self._totals():
@@ -146,4 +156,4 @@ class Tracepoints:
             for (process, code), count in counts.items()
             if count
         ]
-        return gaps + list(self._unmatched()) + self._damage
+        return gaps + self._unfollowed() + list(self._unmatched()) + self._damage

@@ -1,14 +1,24 @@
 /* The program images that have handed over a segment and not yet ended. */
 #pragma once
 
+#include "segment.h"
 #include "support.h"
 
-/* Takes over `exe_fd`, which may be -1. */
-void images_add(int connection, pid_t pid, int segment_fd, int exe_fd);
+struct arrival {
+    int connection;
+    pid_t pid;
+    struct hello hello;
+    int segment_fd;
+    int exe_fd; /* is taken over, and may be -1 */
+};
+
+void images_add(const struct arrival *arrival);
 
 /* Drains every segment, and takes the samples that are due. Returns whether there was any news of
  * the tree. */
 bool images_poll(void);
+/* The same, but among very many images, the idle ones wait their turn. */
+bool images_poll_due(void);
 
 void images_write_totals(void);
 

@@ -10,8 +10,8 @@ struct passage {
     bool preload;     /* whether the next program is to get the agent */
     enum cause cause; /* if not, why; none if that is what the user asked for */
     struct carried_filters filters;
-    size_t room;      /* bytes needed for a changed copy; 0 if `envp` will do as it is */
-    bool is_mapped;   /* whether that room is, or is on the stack */
+    size_t room;    /* bytes needed for a changed copy; 0 if `envp` will do as it is */
+    bool is_mapped; /* whether that room is, or is on the stack */
 };
 
 /* Call once, at the start. */

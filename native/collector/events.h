@@ -35,7 +35,8 @@
     X(image_start, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u8 by_exec; string "   \
                    "name; string exe; string path; u32 argc; string argv[argc];")                  \
     X(image_end, "u64 at; u32 image; s32 pid; u8 running; u8 scanned; string heap_cause; string "  \
-                 "blind_cause; string scan_cause; u64 dropped; u64 scan_ns; u32 verdict_count;")   \
+                 "blind_cause; string scan_cause; u64 dropped; u64 scan_ns; u32 verdict_count; "   \
+                 "u64 peak_rss;")                                                                  \
     X(binary, "u32 id; string path; string build_id; u64 size; u64 mtime_ns;")                     \
     X(locations, "u32 first; u32 count; u32 binary[count]; u64 offset[count];")                    \
     X(stacks, "u32 image; u32 kinds; string allocator[kinds]; string ending[kinds]; u32 count; "   \

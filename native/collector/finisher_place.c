@@ -36,12 +36,17 @@ static bool is_at(const struct call *call, uintptr_t address) {
 
 /* The agent's own has unwind tables, which a thread that is cancelled in the call needs. */
 static uintptr_t find_in_agent(const struct call *call, struct text text) {
+    static _Atomic uintptr_t last_offset;
+    uintptr_t offset = last_offset;
+    if (is_at(call, text.start + offset))
+        return text.start + offset;
     size_t size = MIN(text.end - text.start, LARGEST_AGENT);
     uint8_t *copy = allocate(size);
     const uint8_t *found = memmem(copy, read_memory(call->tid, text.start, copy, size),
                                   code_for(call), FINISHER_BYTES);
     uintptr_t address = found ? text.start + (found - copy) : 0;
     free(copy);
+    last_offset = found ? address - text.start : offset;
     return address;
 }
 
@@ -105,6 +110,9 @@ static uintptr_t search(const struct call *call) {
                            : strstr(line, " [vdso]")                       ? VDSO
                            : call->pc - text.start < text.end - text.start ? OWN_FILE
                                                                            : ANY_FILE;
+        if (merit == VDSO &&
+            !MACHINE_CALL_PUSHES) /* Go on ARM dies of a signal that finds it there */
+            continue;
         if (strcmp(access, "r-xp") || inode != base_inode || merit <= best)
             continue;
         uintptr_t found =
@@ -119,12 +127,6 @@ static uintptr_t search(const struct call *call) {
 }
 
 uintptr_t tracee_find_finisher(const struct call *call) {
-    static _Thread_local struct {
-        pid_t tid;
-        uintptr_t place;
-    } last;
-    if (last.tid == call->tid && is_at(call, last.place))
-        return last.place;
     uintptr_t place = search(call), word;
     bool is_there = is_at(call, place);
     for (size_t at = 0; place && !is_there && at < FINISHER_BYTES; at += sizeof word) {
@@ -132,6 +134,5 @@ uintptr_t tracee_find_finisher(const struct call *call) {
         if (tracee_request(PTRACE_POKETEXT, call->tid, place + at, word))
             return 0;
     }
-    last.tid = call->tid;
-    return last.place = place;
+    return place;
 }

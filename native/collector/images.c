@@ -124,6 +124,7 @@ static void finish(struct image *image, bool running) {
     PUT(uint64_t, segment->dropped);
     PUT(uint64_t, segment->scan_ns);
     PUT(uint32_t, verdicts);
+    PUT(uint64_t, segment->peak_rss);
     event_send(STREAM_HEAP);
 
     if (image->watch.fd >= 0)
@@ -297,6 +298,7 @@ static bool poll_images(bool even_the_idle) {
     bool news = false, has_moved = false;
     for (struct image *image = images, *next; image; image = next) {
         next = image->next;
+        questions_poll(&image->log);
         if (now < image->rests_until && !even_the_idle)
             continue;
         if (has_exited_unwatched(image, now)) {
@@ -305,7 +307,6 @@ static bool poll_images(bool even_the_idle) {
         }
         news |= drain(&image->log, false);
         scanning_poll(&image->scanning, &image->log);
-        questions_poll(&image->log);
         has_moved |= readings_poll(&image->readings, &image->log, now);
         bool may_rest = image->readings.is_idle && image->scanning.state == SCAN_IDLE;
         image->rests_until =

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cpu/procfs.h"
 #include "trace.h"
 #include "tracing/sources.h"
 
@@ -90,6 +91,10 @@ static bool read_rss(struct readings *readings, const struct log *log) {
     unsigned long pages = 0;
     if (read_proc(log->pid, "statm", text, sizeof text) > 0)
         sscanf(text, "%*u %lu", &pages);
+    DIR *threads = pages ? NULL : procfs_list(log->pid); /* the main thread may have left */
+    for (pid_t tid; (tid = procfs_next(threads));)
+        if (!pages && tid != log->pid && read_proc(tid, "statm", text, sizeof text) > 0)
+            sscanf(text, "%*u %lu", &pages);
     if (!pages || LOAD(log->segment->leaving))
         return false;
     readings->rss = (uint64_t)pages * getpagesize();

@@ -31,10 +31,8 @@ bool tracee_has_handler_due(int tid) {
     return signals.pending & ~signals.blocked & signals.caught;
 }
 
-/* We live with the filters that we have in common, and make the same calls. */
-bool tracee_may_call(int tid, long number, const uintptr_t arguments[CALL_ARGUMENTS]) {
-    (void)number, (void)arguments;
-    return filters_are_only_ours(tid);
+bool tracee_may_call(const struct call *call) {
+    return filters_allow(call);
 }
 
 /* From Linux 5.6, and not in a container without CAP_SYS_PTRACE. */
@@ -56,11 +54,11 @@ static enum file_kind socket_kind(const char *path) {
     return strncmp(name, "UDP", 3) && strcmp(name, "NETLINK") ? FILE_SOCKET : FILE_MESSAGES;
 }
 
-static void ask_the_file(struct open_file *file, int copy) {
+static void ask_the_file(struct open_file *file, int copy, dev_t device) {
     struct terminal_modes modes;
     int type;
     if (file->kind == FILE_DEVICE && !ioctl(copy, TCGETS, &modes))
-        file->least = terminal_least(&modes);
+        file->least = terminal_least(&modes, device);
     if (file_is_socket(*file) && !getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){4})) {
         file->kind = type == SOCK_STREAM ? FILE_STREAM : FILE_MESSAGES;
         getsockopt(copy, SOL_SOCKET, SO_RCVLOWAT, &file->least, &(socklen_t){4});
@@ -87,7 +85,7 @@ struct open_file tracee_file(int tid, int fd) {
     int copy =
         file.blocks && (file.kind == FILE_DEVICE || file_is_socket(file)) ? borrow(tid, fd) : -1;
     if (copy >= 0) {
-        ask_the_file(&file, copy);
+        ask_the_file(&file, copy, status.st_rdev);
         close(copy);
     }
     return file;

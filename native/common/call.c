@@ -51,8 +51,6 @@ static const struct {
     {CALL_WAIT, {220, NONE, 192, 312, NONE}, 3},
     {CALL_WAIT, {NONE, 420, NONE, 420, NONE}, 3},
     {CALL_CLOSE, {3, 6, 57, 6, NONE}, 0},
-    {CALL_EXEC, {59, 11, 221, 11, NONE}, 0},
-    {CALL_EXEC, {322, 358, 281, 387, NONE}, 0},
 };
 
 enum call_name call_name(enum abi abi, long number) {

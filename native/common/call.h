@@ -47,7 +47,6 @@ enum call_name {
     CALL_EPOLL_WAIT,
     CALL_WAIT, /* for a signal or a semaphore */
     CALL_CLOSE,
-    CALL_EXEC,
 };
 
 enum call_name call_name(enum abi abi, long number);

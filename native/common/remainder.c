@@ -129,7 +129,7 @@ static void spare_the_sender(struct plan *plan) {
     size_t first_word = plan->rest->first_word;
     struct call made = as_made(plan, call);
     plan->rest->first_word = first_word;
-    if (name == plan->name || tracee_may_call(call.tid, made.number, made.arguments)) {
+    if (name == plan->name || tracee_may_call(&made)) {
         plan->call = call;
         plan->name = name;
     }
@@ -210,12 +210,28 @@ static bool is_sent_whole(const struct call *call, uintptr_t address) {
                (uint32_t)entry[MOVED];
 }
 
+/* A timespec has two words, or four where a 32-bit machine has 64-bit time. */
+static size_t words_of_time(const struct call *call) {
+    enum { FIRST_WITH_WIDE_TIME = 403 };
+    return call_word_bytes(call) == 4 && call->number >= FIRST_WITH_WIDE_TIME ? 4 : 2;
+}
+
+/* recvmmsg writes back what is left of its timeout, and looks at that only after a message. */
+static bool has_run_out(const struct call *call, uintptr_t timeout) {
+    uintptr_t words[4] = {0};
+    size_t count = words_of_time(call);
+    return timeout &&
+           (!call_read_words(call, timeout, words, count) || !(words[0] | words[count / 2]));
+}
+
 static enum rest plan_messages(struct plan *plan) {
     enum { RESTART = 512 }; /* ERESTARTSYS */
     uintptr_t *arguments = plan->call.arguments;
     size_t entry_bytes = ENTRY_WORDS * call_word_bytes(&plan->call);
     bool sends = plan->name == CALL_SENDMMSG;
     if (arguments[3] & (MSG_DONTWAIT | (sends ? 0 : WAIT_FOR_ONE)) || !file_of(plan, 0).blocks)
+        return REST_NONE;
+    if (!sends && has_run_out(&plan->call, arguments[4]))
         return REST_NONE;
     arguments[1] += plan->done * entry_bytes;
     if (sends && !is_sent_whole(&plan->call, arguments[1] - entry_bytes))
@@ -229,13 +245,8 @@ static enum rest plan_messages(struct plan *plan) {
 }
 
 static enum rest plan_call(struct plan *plan) {
-    enum { PIPE_DOES_NOT_BLOCK = 2, EVENT_BYTES = 32, AWAITS_EVENTS = 1 };
+    enum { PIPE_DOES_NOT_BLOCK = 2, EVENT_BYTES = 32 };
     uintptr_t *arguments = plan->call.arguments, done = plan->done;
-    if (plan->name == CALL_IO_URING_ENTER) { /* whose result says nothing of the wait */
-        arguments[1] = 0;
-        return arguments[3] & AWAITS_EVENTS && (uint32_t)arguments[2] ? begin_with(plan, plan->call)
-                                                                      : REST_NONE;
-    }
     switch (done ? plan->name : CALL_OTHER) {
     case CALL_GETRANDOM:
         arguments[0] += done;
@@ -277,11 +288,9 @@ enum rest remainder_plan(struct remainder *rest, const struct call *call) {
     return plan_call(&plan);
 }
 
-/* A timespec has two words, or four where a 32-bit machine has 64-bit time. */
 static bool shorten_timespec(struct plan *plan, uintptr_t *address, uint64_t waited_ns) {
-    enum { FIRST_WITH_WIDE_TIME = 403, SECOND_NS = 1000000000 };
-    size_t step =
-        call_word_bytes(&plan->call) == 4 && plan->call.number >= FIRST_WITH_WIDE_TIME ? 2 : 1;
+    enum { SECOND_NS = 1000000000 };
+    size_t step = words_of_time(&plan->call) / 2;
     uintptr_t words[4] = {0};
     if (!*address || !call_read_words(&plan->call, *address, words, 2 * step) ||
         words[0] > INT32_MAX || (step == 2 && words[1]))

@@ -32,6 +32,9 @@ enum { QUESTION_FILTERS = 1, QUESTION_EXEC, QUESTION_END, ANSWERED = 1 << 30 };
 /* A bit of the socket's mode, the sticky one: the rules in the environment are out of date. */
 #define SOCKET_RULES_CHANGED 01000
 
+/* The last of a list of arguments that there was no room for. */
+#define CUT_MARK "[truncated]"
+
 /* The name of the process that stops threads for a scan, so that the tree can leave it out. */
 #define SCAN_HELPER_NAME "forktail-scan"
 
@@ -74,6 +77,7 @@ enum { QUESTION_FILTERS = 1, QUESTION_EXEC, QUESTION_END, ANSWERED = 1 << 30 };
     X(OLD_KERNEL, "old-kernel")                   \
     X(UNSEEN_FORK, "unseen-fork")                 \
     X(NO_SHARED_FILE, "no-shared-file")           \
+    X(STRIPPED_MALLOC, "stripped-malloc")         \
     X(MTRACE, "mtrace")                           \
     X(CROWDED_OUT, "crowded-out")
 
@@ -163,6 +167,7 @@ struct segment {
     uint8_t is_narrow; /* a 32-bit process, which writes a counter's halves one after the other */
     uint32_t question;
     uint32_t logged_notice_bytes;
+    uint64_t peak_rss; /* as the kernel gave it before the last scan */
 
     /* Read on every allocation, so kept off the cache lines that every batch writes. */
     _Alignas(64) uint64_t peak_epoch;

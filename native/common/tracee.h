@@ -25,7 +25,7 @@ void tracee_read_proc(int tid, const char *name, char *text, size_t size);
 bool tracee_has_handler_due(int tid);
 
 /* Whether its seccomp filters are known to allow a call that it has not made itself. */
-bool tracee_may_call(int tid, long number, const uintptr_t arguments[CALL_ARGUMENTS]);
+bool tracee_may_call(const struct call *call);
 
 /* The address of a finisher for this call in its memory, or 0. */
 uintptr_t tracee_find_finisher(const struct call *call);
@@ -69,8 +69,12 @@ struct terminal_modes {
     uint8_t discipline, characters[19];
 };
 
-/* With a timer, or by lines, a terminal's read may be short of its own accord. */
-static inline uint32_t terminal_least(const struct terminal_modes *modes) {
-    enum { BY_LINES = 2, TIMER = 5, LEAST = 6 };
-    return modes->local & BY_LINES || modes->characters[TIMER] ? 0 : modes->characters[LEAST];
+/* With a timer, or by lines, a terminal's read may be short of its own accord. The master of a
+ * pseudo-terminal tells of the other side's modes, and waits for one byte. */
+static inline uint32_t terminal_least(const struct terminal_modes *modes, uint64_t device) {
+    enum { BY_LINES = 2, TIMER = 5, LEAST = 6, MASTER = 0x502, OLD_MASTERS = 2 };
+    bool is_master = device == MASTER || device >> 8 == OLD_MASTERS;
+    return is_master || modes->local & BY_LINES || modes->characters[TIMER]
+               ? 0
+               : modes->characters[LEAST];
 }

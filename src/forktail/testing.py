@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import shlex
 import subprocess
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -128,9 +127,6 @@ class Run:
         elif gaps or not recording.usage(process):
             page.add(f"The peak {what} is not known, since not every heap was recorded")
         else:
-            if rss and (heap := self.peak_bytes(process)) >= _bytes(limit):
-                text = f"the heap reached {size(heap)}, and resident memory is only sampled"
-                warnings.warn(f"{text}, so its true peak may not be below the limit", stacklevel=2)
             return
         recording = self._shown
         for id in sorted(peaks, key=lambda id: -peaks[id])[:_ROWS]:

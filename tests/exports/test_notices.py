@@ -82,7 +82,7 @@ def test_a_diff_of_recordings_that_are_not_alike(lab, build, include, service):
     assert "only " not in lab.forktail("diff", service.path, service.path).stdout
 
 
-def test_a_limit_on_resident_memory_that_the_heap_went_over(forktail_run):
-    run = forktail_run([sys.executable, "-ISc", "bytes(1 << 30)"])
-    with pytest.warns(UserWarning, match="resident memory is only sampled"):
-        run.assert_peak_below("500M", rss=True)
+def test_the_peak_of_resident_memory_is_not_missed_between_samples(forktail_run):
+    run = forktail_run([sys.executable, "-ISc", "import time; time.sleep(0.5); b'x' * (12 << 20)"])
+    resting = forktail_run([sys.executable, "-ISc", ""]).peak_bytes(rss=True)
+    assert run.peak_bytes(rss=True) > resting + (11 << 20)

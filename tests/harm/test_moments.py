@@ -27,8 +27,19 @@ def test_a_blocked_write_after_a_scan(lab, stage, moments, ending):
     assert (run.status, run.gap_codes()) == (0, [])
 
 
-def test_a_blocked_write_outlasts_an_attach(lab, start, attach, moments):
-    service = start(lab, moments, "drained")
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [(), ("-m32",)], ids=["native", "32-bit"])
+def test_calls_that_were_complete_are_left_so(lab, build, flags):
+    build.need(*flags)
+    program = build("harm/moments.c", "-O2", *flags)
+    run = record(lab, program, "complete", flags=("-F", 500), env=PTRACE)
+    assert (run.status, run.stderr, run.gap_codes()) == (0, "", ["polled"])
+    assert sum(each.samples for each in run.recording.hotspots()) > 20
+
+
+@pytest.mark.parametrize("ending", ["drained", "cancelled"])
+def test_a_blocked_write_outlasts_an_attach(lab, start, attach, moments, ending):
+    service = start(lab, moments, ending)
     run = attach(lab, service.pid, "--heap", "-q", "--duration", "10ms").finish()
     assert (run.status, run.gap_codes()) == (0, [])
     assert changed_code(service.pid) == set()

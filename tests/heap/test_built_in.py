@@ -68,7 +68,8 @@ def test_a_well_known_allocator(lab, build, flags):
 
 def test_a_stripped_program_has_no_false_leak(lab, build):
     build.need(*STATIC_JEMALLOC)
-    run = clean(lab.record(build("heap/family.cpp", *STATIC_JEMALLOC, "-s"), "everything"))
+    run = lab.record(build("heap/family.cpp", *STATIC_JEMALLOC, "-s"), "everything")
+    assert (run.status, run.gap_codes()) == (0, ["stripped-malloc"])
 
     sizes = Counter(site.allocated_bytes for site in run.recording.heap())
     lost = Counter((leak.kind, leak.bytes) for leak in run.leaks())

@@ -61,6 +61,8 @@ int proc_read_status(const char *path, struct proc_status *status) {
             status->traced = text_number(&value, 10) != 0;
         else if ((value = text_after(line, "FDSize:")))
             status->descriptor_room = text_number(&value, 10);
+        else if ((value = text_after(line, "VmHWM:")))
+            status->peak_rss = text_number(&value, 10) << 10;
         else if ((value = text_after(line, "VmRSS:")))
             status->rss = text_number(&value, 10) << 10;
         else if ((value = text_after(line, "VmSwap:")))

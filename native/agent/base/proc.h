@@ -23,7 +23,7 @@ struct proc_status {
     long threads;
     long descriptor_room;
     long seccomp_filters;
-    uint64_t rss;
+    uint64_t rss, peak_rss;
     uint64_t pending, blocked, ignored, caught; /* signals */
     bool counts_filters; /* before Linux 5.9, any number of them is given as 1 */
     bool swapped;

@@ -196,7 +196,7 @@ static NOINLINE bool detour_what_is_built_in(void) {
     if (is_well_known)
         symtab_each_function(take_helper, &search);
     if (has_malloc && !has_symbols) /* it may hand out blocks under names that cannot be seen */
-        channel_blind = CAUSE_UNKNOWN_INHERITANCE;
+        channel_blind = CAUSE_STRIPPED_MALLOC;
     bool hooked = true;
     for (size_t i = 0; i + 1 < COUNT_OF(families); i++)
         if (families[i] <= HOOK__Znwm ? has_malloc : found[families[i]].object != NULL)

@@ -13,7 +13,6 @@
 #include "shared_file.h"
 
 #define WINDOWS 14 /* enough for SEGMENT_MAX_BYTES */
-#define CUT_MARK "[truncated]"
 /* The log never shrinks, and a collector that is dead never empties the slots. */
 #define LOGGED_NOTICE_BYTES (16u << 20)
 

@@ -205,7 +205,7 @@ static void begin_after_fork(void) {
     int pid = SYS(getpid);
     followed = followed && config.flags & CONFIG_FOLLOW_FORK;
     image->by_fork = true;
-    if (channel_blind && channel_blind != CAUSE_DEEPBIND)
+    if (channel_blind && channel_blind != CAUSE_DEEPBIND && channel_blind != CAUSE_STRIPPED_MALLOC)
         channel_blind = CAUSE_UNKNOWN_INHERITANCE;
     char name[16] = "";
     enum cause cause = CAUSE_SECCOMP;

@@ -193,6 +193,7 @@ static enum cause scan_blocks(const struct request *request) {
     if (!image_knows_its_filters(status.seccomp_filters))
         return CAUSE_SECCOMP;
     segment->final_rss = status.rss;
+    segment->peak_rss = image->by_attach ? 0 : status.peak_rss; /* which may be from before it */
 
     struct scan scan = {.departure = request->departure,
                         .registers = request->registers,

@@ -41,9 +41,8 @@ bool tracee_has_handler_due(int tid) {
     return status.pending & ~status.blocked & status.caught;
 }
 
-bool tracee_may_call(int tid, long number, const uintptr_t arguments[CALL_ARGUMENTS]) {
-    (void)tid;
-    return sandbox_allows(number, (const long *)arguments);
+bool tracee_may_call(const struct call *call) {
+    return sandbox_allows(call->number, (const long *)call->arguments);
 }
 
 uintptr_t tracee_find_finisher(const struct call *call) {
@@ -80,7 +79,7 @@ struct open_file tracee_file(int tid, int fd) {
         file.kind = type == SOCK_STREAM ? FILE_STREAM : FILE_MESSAGES;
         file.least = socket_option(fd, SO_RCVLOWAT);
     } else if (file.kind == FILE_DEVICE && !SYS(ioctl, fd, TCGETS, &modes)) {
-        file.least = terminal_least(&modes);
+        file.least = terminal_least(&modes, status.st_rdev);
     } else if (SYS(readlinkat, AT_FDCWD, path, link, sizeof link - 1) > 0 &&
                text_equal(link, EPOLL_LINK)) {
         file.kind = FILE_EPOLL;

@@ -13,6 +13,7 @@
 #include "samples.h"
 #include "seize.h"
 #include "stopped.h"
+#include "tracee.h"
 
 #define STACK_BYTES (256u << 10)
 #define FIRST_PAUSE_NS 10000
@@ -119,7 +120,7 @@ static bool has_pending(pid_t tid, uint64_t blocked) {
         uint32_t flags, count;
     } wanted = {0, SHARED, PENDING_LOOKED_AT};
     siginfo_t signals[PENDING_LOOKED_AT];
-    long count = ptrace(PEEK_SIGNALS, tid, &wanted, signals);
+    long count = tracee_request(PEEK_SIGNALS, tid, (uintptr_t)&wanted, (uintptr_t)signals);
     while (count-- > 0)
         if (!(blocked & SIGNAL_BIT(signals[count].si_signo)))
             return true;
@@ -148,7 +149,7 @@ static void sample_addressed(struct escort *escort, struct member *member) {
     await(escort, member);
     if (!member->stop)
         return;
-    ptrace(GET_MASK, member->tid, sizeof blocked, &blocked);
+    tracee_request(GET_MASK, member->tid, sizeof blocked, (uintptr_t)&blocked);
     if (has_pending(member->tid, blocked))
         stop_the_woken(escort, member->tid);
     release(member);

@@ -43,9 +43,7 @@ void stopped_take(struct stopped_sample *sample, pid_t tid, int stop) {
     bool resumes = sample->can_walk && seized_stop_is_our_doing(tid, stop);
     sample->cut_calls = resumes && resume_call(tid, 0, &call) == RESUMED_CUT;
     sample->is_in_call = call.number >= 0;
-    sample->has_lost_privilege =
-        (!CALLS_ARE_CERTAIN || call_name(call.abi, call.number) == CALL_EXEC) &&
-        has_lost_privilege(tid);
+    sample->has_lost_privilege = !sample->is_in_call && has_lost_privilege(tid);
     if (!sample->can_walk)
         return;
     if (sample->is_in_call) /* it may have been sent to a finisher, or on in one */

@@ -31,6 +31,9 @@ static void send_seen(struct process *process, const struct proc_stat *stat, uin
     ssize_t length = read_proc(live, "cmdline", arguments, sizeof arguments);
     if (readlink(link, exe, sizeof exe - 1) > 0)
         strip_deleted(exe);
+    if (length == sizeof arguments - 1)
+        memcpy(arguments + sizeof arguments - sizeof "\0" CUT_MARK, "\0" CUT_MARK,
+               sizeof "\0" CUT_MARK);
     process->lacks_arguments = length <= 0 && *exe; /* its exec is still under way */
     while (length > 0 && !arguments[length - 1])    /* what is left of a longer title */
         length--;

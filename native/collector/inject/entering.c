@@ -36,6 +36,7 @@ static enum cause call_attach(struct visit *visit, struct entering *entry) {
     enum cause cause = hold_all(&visit->hold);
     if (cause)
         return cause;
+    hold_move_to_agents_finisher(&visit->hold);
     filters_read(filters, &visit->hold);
     if (!filters->are_known)
         return filters_judge_loading(filters, &visit->hold, false);

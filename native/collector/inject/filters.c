@@ -10,6 +10,7 @@
 
 #include "bpf.h"
 #include "cpu/procfs.h"
+#include "machine.h"
 
 #define GET_FILTER 0x420c /* PTRACE_SECCOMP_GET_FILTER */
 #define GENERATIONS 32
@@ -85,9 +86,19 @@ static bool are_ours_too(long count, pid_t pid) {
     return count <= filters_count(getpid()) && count <= filters_count(common_ancestor(pid));
 }
 
-bool filters_are_only_ours(pid_t tid) {
-    long count = filters_count(tid);
-    return !count || (count > 0 && are_ours_too(count, tid));
+bool filters_allow(const struct call *call) {
+    long count = filters_count(call->tid), index = 0, length;
+    if (count <= 0 || are_ours_too(count, call->tid))
+        return count >= 0;
+    struct seccomp_data data = {call->number, calling_audit_arch, call->pc, {0}};
+    for (int i = 0; i < CALL_ARGUMENTS; i++)
+        data.args[i] = call->arguments[i];
+    struct sock_filter *code = allocate(BPF_MAXINSNS * sizeof *code);
+    while ((length = ptrace(GET_FILTER, call->tid, index, code)) > 0 &&
+           bpf_lets_through(bpf_action(code, length, &data)))
+        index++;
+    free(code);
+    return index && length <= 0 && call->abi == MACHINE_ABI;
 }
 
 void filters_init(struct filters *filters, struct hold *hold) {

@@ -2,6 +2,7 @@
  * punish. Threads may have different ones; all are taken to bind every thread. */
 #pragma once
 
+#include "call.h"
 #include "hold.h"
 
 struct filters {
@@ -15,8 +16,8 @@ struct filters {
 /* How many filters a thread has. */
 long filters_count(pid_t tid);
 
-/* Whether it has none but those that we run under ourselves. */
-bool filters_are_only_ours(pid_t tid);
+/* Whether a stopped thread's are known to let a call through. */
+bool filters_allow(const struct call *call);
 
 /* Looks before any thread is stopped, and tells `hold` how to resume their calls. */
 void filters_init(struct filters *filters, struct hold *hold);

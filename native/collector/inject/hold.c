@@ -9,11 +9,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cpu/escorts.h"
 #include "cpu/procfs.h"
 #include "cpu/stops.h"
+#include "finisher.h"
+#include "machine.h"
 #include "register_sets.h"
 #include "resume.h"
 #include "seize.h"
+#include "tracee.h"
 
 /* For a thread that is in the kernel and will not be woken, while the others wait. */
 #define STOP_PATIENCE_NS (200 * MILLISECOND_NS)
@@ -296,6 +300,8 @@ enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), voi
     pthread_attr_t attributes;
     pthread_t thread;
     stops_collect(SAMPLER_PATIENCE_NS);
+    if (escorts_have(hold->pid)) /* an exec could wait for it, and it for us */
+        return TRY_AGAIN;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, TRACER_STACK_BYTES);
     if (pthread_create(&thread, &attributes, be_tracer, &errand)) {
@@ -315,6 +321,23 @@ enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), voi
         hold->longest_ns = MAX(hold->longest_ns, now_ns() - hold->since);
     hold->count = hold->since = 0;
     return errand.cause;
+}
+
+/* Every finisher has the same code, and its job says which one a thread is in. */
+void hold_move_to_agents_finisher(struct hold *hold) {
+    static const uint8_t order[] = MACHINE_PTRACE_ORDER;
+    for (struct held *thread = hold->threads; thread < hold->threads + hold->count; thread++) {
+        struct user_regs_struct *registers = &thread->state.registers;
+        uintptr_t *pc = (uintptr_t *)(void *)registers + order[REGISTER_COUNT], mark = 0, at;
+        uint64_t mark_at = calling_sp(registers) + JOB_MARK * sizeof mark;
+        struct call call = {thread->state.tid, MACHINE_ABI, .pc = calling_pc(registers)};
+        if (!thread->state.stopped || !hold_read(hold, mark_at, &mark, sizeof mark) ||
+            !finisher_has(call.pc, mark) || !(at = tracee_find_finisher(&call)))
+            continue;
+        memcpy(pc, &(uintptr_t){at + (call.pc - (mark ^ JOB_MAGIC))}, sizeof *pc);
+        registers_set(call.tid, NT_PRSTATUS, registers, sizeof *registers);
+        hold_write(hold, mark_at, &(uintptr_t){at ^ JOB_MAGIC}, sizeof mark);
+    }
 }
 
 void hold_put_first(struct hold *hold, struct held *thread) {

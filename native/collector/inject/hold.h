@@ -42,10 +42,13 @@ void hold_deinit(struct hold *hold);
 /* Stops every thread, calls `work`, and lets them go. */
 enum cause hold_during(struct hold *hold, enum cause (*work)(void *context), void *context);
 
-/* These five are for the work. */
+/* These six are for the work. */
 
 /* Undoes what a stop did to a thread's call. Returns whether that will now go on. */
 bool hold_resume_call(struct hold *hold, pid_t tid, uint64_t waited_ns);
+
+/* Once the agent is loaded: only its finisher has unwind tables. */
+void hold_move_to_agents_finisher(struct hold *hold);
 
 void hold_put_first(struct hold *hold, struct held *thread);
 

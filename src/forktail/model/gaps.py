@@ -251,6 +251,11 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "its LeakSanitizer would fail if a sample by ptrace came at its exit, so none was taken",
         "allow perf events, or record a build without the sanitizer",
     ),
+    "stripped-malloc": (
+        "it has its own malloc and is stripped, so some of that allocator's calls may be unseen, "
+        "and a pointer anywhere in its heap hides a leak",
+        f"record a build that has its symbol table, {_SKIP}",
+    ),
     "call-cut": (
         "forktail stopped a thread in a system call that it could not finish, so that call may "
         "have returned short",

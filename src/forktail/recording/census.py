@@ -24,6 +24,7 @@ _SURVIVE_EXEC = {
     "no-shared-file",
 }
 _PERF_IS_TOO_OLD = (errno.ENOSYS, errno.EINVAL, errno.E2BIG)
+_BLIND_SPOTS = ("late-start", "deepbind", "crowded-out", "stripped-malloc")
 
 
 class Census:
@@ -176,7 +177,7 @@ def _heap_gaps(id: str, heap: ImageHeap) -> list[Gap]:
     gaps = []
     if heap.end and heap.end["dropped"]:
         gaps.append(explain(id, "heap", "table-full", heap.end["dropped"]))
-    if heap.end and heap.end["blind_cause"] in ("late-start", "deepbind", "crowded-out"):
+    if heap.end and heap.end["blind_cause"] in _BLIND_SPOTS:
         gaps.append(explain(id, "heap", heap.end["blind_cause"]))
     return gaps
 

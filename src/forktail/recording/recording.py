@@ -450,6 +450,7 @@ class Recording:
             )
             for sample in heap.samples
         )
+        kernels_peak = heap.end.get("peak_rss", 0) if heap.end else 0
         return Usage(
             process=id,
             allocations=allocations,
@@ -459,7 +460,8 @@ class Recording:
             temporary=temporary,
             truncated=heap.truncated_allocations(),
             mapped_bytes=timeline[-1].mapped_bytes if timeline else 0,
-            peak_rss_bytes=max((sample["rss_bytes"] for sample in heap.samples), default=0) or None,
+            peak_rss_bytes=max([kernels_peak, *(each["rss_bytes"] for each in heap.samples)])
+            or None,
             timeline=timeline,
             as_of_ns=self._as_of_ns(heap),
         )

@@ -16,7 +16,9 @@ _HEADLINES = {
     "events": "Events missing",
     "processes": "Children missing",
 }
-_PARTIAL = frozenset({"table-full", "late-start", "late-entry", "deepbind", "crowded-out"})
+_PARTIAL = frozenset(
+    {"table-full", "late-start", "late-entry", "deepbind", "crowded-out", "stripped-malloc"}
+)
 _COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut", "call-cut"})
 
 

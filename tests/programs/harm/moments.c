@@ -9,7 +9,9 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <time.h>
 
 #include "processes/check.h"
@@ -151,6 +153,33 @@ static void spin_beside_a_wait(void) {
     say(result);
 }
 
+static void on_alarm(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info, (void)context;
+}
+
+/* Each of these calls is short of its own accord, or whole, and a stop finds many at their end. */
+static void make_complete_calls(void) {
+    int datagrams[2], master = posix_openpt(O_RDWR | O_NOCTTY), slave;
+    struct termios modes;
+    CHECK(!pipe(ends) && !socketpair(AF_UNIX, SOCK_DGRAM, 0, datagrams) && !unlockpt(master));
+    CHECK(!tcgetattr(slave = open(ptsname(master), O_RDWR | O_NOCTTY), &modes));
+    cfmakeraw(&modes);
+    modes.c_cc[VMIN] = 5;
+    CHECK(!tcsetattr(slave, TCSANOW, &modes));
+    struct sigaction action = {.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_RESTART};
+    CHECK(!sigaction(SIGALRM, &action, NULL));
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    struct iovec piece = {bytes, 64};
+    struct mmsghdr message = {.msg_hdr = {.msg_iov = &piece, .msg_iovlen = 1}},
+                   two[] = {message, message};
+    for (int i = 0; i < 60000; i++) {
+        CHECK(write(ends[1], bytes, 64) == 64 && read(ends[0], bytes, SIZE) == 64);
+        CHECK(write(datagrams[1], bytes, 8) == 8);
+        CHECK(recvmmsg(datagrams[0], two, 2, 0, &(struct timespec){0, 1}) == 1);
+        CHECK(i % 4 || (write(slave, "x", 1) == 1 && read(master, bytes, 64) == 1));
+    }
+}
+
 __attribute__((noinline)) static void *leak_on_request(void *unused) {
     say(getpid());
     await_line();
@@ -174,6 +203,8 @@ int main(int argc, char **argv) {
         receive_part();
     } else if (!strcmp(argv[1], "timeouts")) {
         time_out();
+    } else if (!strcmp(argv[1], "complete")) {
+        make_complete_calls();
     } else if (!strcmp(argv[1], "beside")) {
         spin_beside_a_wait();
     } else if (!strcmp(argv[1], "handler")) {

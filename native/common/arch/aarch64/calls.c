@@ -1,6 +1,7 @@
 #include "calls.h"
 
 #include <signal.h>
+#include <sys/syscall.h>
 
 #include "finisher.h"
 
@@ -70,7 +71,8 @@ static bool has_shadow_stack(int tid) {
 bool calls_write_above_job(const struct call *call, const struct user_regs_struct *registers) {
     enum { GET_MASK = 0x420a, NO_STACK_MODE = 3, VECTORS = 64, FP_MAGIC = 0x46508001 };
     uintptr_t frame[FRAME_WORDS] = {0}, fp[VECTORS + 2], *record = frame + FRAME_RECORD;
-    if (has_shadow_stack(call->tid) ||
+    struct call signal_return = {call->tid, ABI_AARCH64, SYS_rt_sigreturn, .pc = call->pc};
+    if (has_shadow_stack(call->tid) || !tracee_may_call(&signal_return) ||
         tracee_request(GET_MASK, call->tid, sizeof *frame, (uintptr_t)&frame[FRAME_MASK]) ||
         !tracee_registers(PTRACE_GETREGSET, call->tid, NT_PRFPREG, fp, sizeof fp))
         return false;

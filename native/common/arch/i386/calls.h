@@ -14,10 +14,12 @@
 #define calls_set_registers(tid, r) !tracee_request(PTRACE_SETREGS, tid, 0, (uintptr_t)(r))
 
 static inline bool calls_read(struct call *call, const struct user_regs_struct *r) {
+    enum { INT_0X80 = 0x80cd };
+    uint16_t last = 0;
     *call = (struct call){
         call->tid, ABI_I386, r->orig_eax, r->eax, {r->ebx, r->ecx, r->edx, r->esi, r->edi, r->ebp},
         r->eip,    r->esp,   r->eflags};
-    return call->number >= 0;
+    return call->number >= 0 && tracee_read(call->tid, call->pc - 2, &last, 2) && last == INT_0X80;
 }
 
 static inline void calls_put(const struct call *call, struct user_regs_struct *r, bool again) {

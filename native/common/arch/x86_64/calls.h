@@ -29,7 +29,7 @@ static inline void *calls_argument(enum abi abi, struct user_regs_struct *r, int
 
 /* Returns false unless the thread has just left a call. `call` comes with its tid. */
 static inline bool calls_read(struct call *call, struct user_regs_struct *r) {
-    enum { NARROW_CODE = 0x23 };
+    enum { NARROW_CODE = 0x23, INT_0X80 = 0x80cd };
     bool is_narrow = r->cs == NARROW_CODE;
     call->abi = is_narrow ? ABI_I386 : ABI_X86_64;
     call->number = (int32_t)r->orig_rax;
@@ -41,9 +41,12 @@ static inline bool calls_read(struct call *call, struct user_regs_struct *r) {
     call->pc = r->rip;
     call->sp = r->rsp;
     call->flags = r->eflags;
-    /* A call by int 0x80 has other numbers. The syscall instruction puts the pc in rcx, where an
-     * exec does not leave it. */
-    return call->number >= 0 && (is_narrow || r->rcx == r->rip || !call->result);
+    /* The number stays while the kernel winds a call back, or enters a handler. The syscall
+     * instruction puts the pc in rcx. */
+    uint16_t last = 0;
+    return call->number >= 0 &&
+           (is_narrow ? tracee_read(call->tid, call->pc - 2, &last, 2) && last == INT_0X80
+                      : r->rcx == r->rip);
 }
 
 /* With `again`, the thread will make the call, unless a handler is due: then that fails with EINTR.

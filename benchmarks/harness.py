@@ -30,7 +30,9 @@ class Result:
 
 
 class Bench:
-    def __init__(self, folder: Path, rounds: int) -> None:
+    def __init__(self, folder: Path, rounds: int, against: str | None = None) -> None:
+        self.against = against
+        """The Python of another installation of forktail."""
         self.folder = folder
         self.rounds = rounds
         self.recording = folder / "recording"
@@ -68,10 +70,20 @@ class Bench:
         self, command: Command, *, cpu: bool = False, sample_bytes: int | None = None
     ) -> Result:
         """Without Python: the collector, and for the heap, the agent and its scan."""
+        plan = Plan(command=["true"], heap=not cpu, cpu=cpu, heap_sample=sample_bytes)
+        return self._collect(plan.collector_arguments(), command)
+
+    def other_collector(self, command: Command) -> Result:
+        """The same for the heap, by the installation that `against` names."""
+        assert self.against
+        plan = "Plan(command=['true'], heap=True, cpu=False).collector_arguments()"
+        ask = f"from forktail.capture.plan import Plan; print(*{plan}, sep=chr(10))"
+        arguments = subprocess.check_output([self.against, "-c", ask], text=True)
+        return self._collect(arguments.splitlines(), command)
+
+    def _collect(self, arguments: Command, command: Command) -> Result:
         shutil.rmtree(self.recording, ignore_errors=True)
         self.recording.mkdir()
-        plan = Plan(command=["true"], heap=not cpu, cpu=cpu, heap_sample=sample_bytes)
-        arguments = plan.collector_arguments()
         return self.run([*arguments, f"--output={self.recording}", "--", *command])
 
     def forktail(self, command: Command, *flags: str) -> Result:
@@ -139,10 +151,11 @@ def main(description: str, parts: Sequence[Callable[[Bench], None]]) -> int:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")
     parser.add_argument("--rounds", type=int, default=5, help="how often each is measured")
+    parser.add_argument("--against", metavar="PYTHON", help="that of another installation")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(by_name):
         parser.error(f"there is no part called {unknown.pop()}")
     with tempfile.TemporaryDirectory(prefix="forktail-bench-") as folder:
         for name in arguments.parts or by_name:
-            by_name[name](Bench(Path(folder), arguments.rounds))
+            by_name[name](Bench(Path(folder), arguments.rounds, arguments.against))
     return 0

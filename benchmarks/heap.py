@@ -54,6 +54,25 @@ def overhead(bench: Bench) -> None:
     table("CPU time, and the share of heaptrack's added time", heading, rows)
 
 
+def against(bench: Bench) -> None:
+    """Beside another installation, such as the last release's."""
+    if not bench.against:
+        return
+    loop, spawn, rows = bench.build("loop"), bench.build("spawn"), []
+    programs = workloads(bench) | {
+        "one-thread loop": [loop, "1", str(LOOP_ALLOCATIONS)],
+        "two-thread loop": [loop, "2", str(LOOP_ALLOCATIONS)],
+        "fork and exec": [spawn, str(CHILDREN), "0", "0"],
+        "fork, allocate and exec": [spawn, str(CHILDREN), "0", "1"],
+    }
+    ways = {"plain": bench.run, "other": bench.other_collector, "this": bench.collector}
+    for name, command in programs.items():
+        cpu = bench.least_cpu({k: partial(way, command) for k, way in ways.items()})
+        times = (f"{cpu[way]:.2f} s" for way in ways)
+        rows.append([name, *times, f"{cpu['this'] / cpu['other']:.3f}"])
+    table("CPU time of recording", ["Workload", "Plain", "The other", "This", "Ratio"], rows)
+
+
 def threads(bench: Bench) -> None:
     loop = bench.build("loop")
     cpu = bench.least_cpu(
@@ -141,4 +160,4 @@ def summary(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, [overhead, threads, forks, memory, growth, summary]))
+    sys.exit(main(__doc__, [overhead, against, threads, forks, memory, growth, summary]))

@@ -38,8 +38,12 @@ static uint64_t *allowance_of(struct moves *moves, struct move move) {
     return &moves->paid_until[MIN(doublings / 2, MOVE_SIZES - 1)];
 }
 
+static bool is_free(struct move move) {
+    return move.is_new_high || move.bytes >= ALWAYS_LARGE_BYTES;
+}
+
 bool moves_admit(struct moves *moves, struct move move, uint64_t now) {
-    bool is_admitted = move.is_new_high || *allowance_of(moves, move) < now + CREDIT_NS;
+    bool is_admitted = is_free(move) || *allowance_of(moves, move) < now + CREDIT_NS;
     moves->withheld = is_admitted || move.is_tail ? 0 : move.bytes;
     return is_admitted;
 }
@@ -48,6 +52,6 @@ void moves_pay(struct moves *moves, struct move move, size_t bytes_written, uint
     uint64_t *paid_until = allowance_of(moves, move);
     moves->is_settling = !move.is_tail;
     /* The debt has a limit, or one move of very many sites would silence its size for days. */
-    if (!move.is_new_high)
+    if (!is_free(move))
         *paid_until = MIN(MAX(*paid_until, now) + bytes_written * NS_PER_BYTE, now + 2 * CREDIT_NS);
 }

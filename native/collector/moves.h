@@ -2,9 +2,9 @@
  * between the readings that thin out with age. The collector may be killed with the program, as in
  * a container that runs out of memory, and then only what is on the disk tells what took it.
  *
- * A new high is always written, and there are only logarithmically many. Any other move is paid for
- * from an allowance, so a heap that swings for ever costs a bounded rate. Each size of move has an
- * allowance of its own, so everyday swings cannot use up that of a much larger one. */
+ * A new high is always written, and so is a move that is large in any heap. A smaller one is paid
+ * for from an allowance, so that everyday swings cost a bounded rate. Each size of move has an
+ * allowance of its own. */
 #pragma once
 
 #include "support.h"
@@ -12,7 +12,7 @@
 /* How often to ask. With the wait for the next poll, it leaves half a second to spare. */
 #define MOVES_CHECK_NS (400 * MILLISECOND_NS)
 #define LEAST_MOVE_BYTES (2u << 20)
-#define MOVE_SIZES 8
+#define MOVE_SIZES 3
 
 /* The first three are written as sites' totals, and the others as a sample. */
 enum figure {

@@ -219,6 +219,15 @@ def test_endless_swings_are_rationed_and_say_so_but_a_larger_move_is_not(mover):
 
 
 @pytest.mark.slow
+def test_swings_that_are_large_in_any_heap_are_never_rationed(mover):
+    mover.launch().tell("take 2000 give")
+    mover.grow_old()
+    for line, left in [("spread 128", 128), ("give", 0)] * 4:
+        mover.tell(line)
+        mover.on_disk(lambda r, left=left: r.usage()[0].live_bytes // MIB == left)
+
+
+@pytest.mark.slow
 def test_on_the_real_clock_a_second_is_enough_even_in_the_middle_of_a_spike(mover):
     """After 8 s, the next totals on the schedule are those at 32 s."""
     mover.launch()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick import Automaton
 
 MARK = "***"
 
@@ -42,8 +42,15 @@ class Words:
 
     def __init__(self, words: Iterable[str]) -> None:
         self.words = list(words)
-        self._find = BytesAhoCorasick(map(as_bytes, self.words)).find_matches_as_indexes
+        self._automaton = Automaton()
+        for index, word in enumerate(self.words):
+            key = as_bytes(word).decode()
+            self._automaton.add_word(key, [*self._automaton.get(key, ()), (index, len(key))])
+        self._automaton.make_automaton()
 
     def places(self, text: bytes) -> list[tuple[int, int, int]]:
         """Each has the word's index, its start and its end. They are in order of their ends."""
-        return self._find(text, True)
+        found = self._automaton.iter(text.decode("latin-1")) if self.words else ()
+        return [
+            (index, last + 1 - size, last + 1) for last, alike in found for index, size in alike
+        ]

@@ -110,3 +110,12 @@ def test_a_buffer_in_a_loop_is_not_read_through_and_makes_no_false_leak(lab, rec
 
 def test_a_table_between_two_uses_of_a_buffer_hides_no_leak(lab, recycled):
     assert verdicts(clean(lab.record(recycled(), "table_after_buffer")))["lost", 33] == 100
+
+
+def test_a_guard_page_in_a_recycled_block_is_not_read(lab, recycled):
+    clean(lab.record(recycled(None), "guarded"))
+
+
+@slow
+def test_realloc_keeps_all_that_the_allocator_would_have_kept(lab, recycled):
+    clean(lab.record(recycled("tcmalloc"), "filled_to_the_brim"))

@@ -17,3 +17,9 @@ def test_a_refusal_is_a_gap_if_the_agents_memory_may_have_caused_it(lab, build, 
 
     assert "crowded-out" in lab.record(*command, "fill_up").gap_codes("p2")
     assert lab.record(*command, "ask_too_much").gap_codes("p2") == []
+
+
+def test_a_new_handler_of_the_runtimes_doubles_nothing(lab, build):
+    run = clean(lab.record(build("heap/shortage.cpp"), "terminates"))
+
+    assert [site.allocated_bytes for site in run.recording.heap()].count(1024) == 1

@@ -38,18 +38,19 @@ static struct stack *take_stack(void) {
 }
 
 /* Without a filter to ask, it needs no frame. */
-ALWAYS_INLINE bool swap_mask(const uint64_t *mask, uint64_t *before) {
-    return !(sandbox_active() ? SYS(rt_sigprocmask, SIG_SETMASK, mask, before, sizeof *mask)
-                              : arch_syscall(__NR_rt_sigprocmask, SIG_SETMASK, (long)mask,
-                                             (long)before, sizeof *mask, 0, 0));
+ALWAYS_INLINE bool block_signals(uint64_t *before) {
+    static const uint64_t all = UINT64_MAX;
+    return !(sandbox_active() || PEEK(sandbox_doubt)
+                 ? SYS(rt_sigprocmask, SIG_SETMASK, &all, before, sizeof all)
+                 : arch_syscall(__NR_rt_sigprocmask, SIG_SETMASK, (long)&all, (long)before,
+                                sizeof all, 0, 0));
 }
 
 NOINLINE void deep_call(void (*work)(void *), void *context) {
     /* The program's registers go on its own stack, where a scan looks for its pointers. */
     __builtin_unwind_init();
-    static const uint64_t all = UINT64_MAX;
     uint64_t mask;
-    bool blocks = !deep_stack_has((uintptr_t)&mask) && swap_mask(&all, &mask);
+    bool blocks = !deep_stack_has((uintptr_t)&mask) && block_signals(&mask);
     struct stack *stack = blocks ? take_stack() : NULL;
     if (stack) {
         arch_call_on(stack->bytes + sizeof stack->bytes, work, context);
@@ -58,5 +59,5 @@ NOINLINE void deep_call(void (*work)(void *), void *context) {
         work(context);
     }
     if (blocks)
-        swap_mask(&mask, NULL);
+        sys_set_signal_mask(mask);
 }

@@ -97,13 +97,14 @@ bool sys_readable(uintptr_t address) {
 }
 
 uint64_t sys_block_signals(void) {
-    uint64_t all = ~0ull, before = 0;
+    uint64_t all = ~0ull, before = SYS_MASK_UNCHANGED;
     SYS(rt_sigprocmask, SIG_SETMASK, &all, &before, 8);
     return before;
 }
 
 void sys_set_signal_mask(uint64_t mask) {
-    SYS(rt_sigprocmask, SIG_SETMASK, &mask, NULL, 8);
+    if (mask != SYS_MASK_UNCHANGED)
+        arch_syscall(__NR_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, sizeof mask, 0, 0);
 }
 
 long sys_handle_signal(int signal, void (*handler)(int, siginfo_t *, void *)) {

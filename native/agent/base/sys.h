@@ -60,6 +60,12 @@ bool sys_readable(uintptr_t address);
 
 /* Blocks every signal and returns the mask to put back. */
 uint64_t sys_block_signals(void);
+
+/* No thread has this mask. */
+#define SYS_MASK_UNCHANGED UINT64_MAX
+
+/* Puts back a mask that the agent has changed. It asks no filter: the kernel has just allowed the
+ * same call, and one that came to light meanwhile would leave the signals blocked for good. */
 void sys_set_signal_mask(uint64_t mask);
 
 /* The handler runs with every signal blocked. */

@@ -235,11 +235,24 @@ const ElfW(Sym) * object_imports(const struct link_map *object, const char *name
     return NULL;
 }
 
+/* If the executable asks for an allocator of a version of its own, all of that one must be used. */
+static const char *allocators_version(const char *name) {
+    const struct link_map *program = object_first();
+    bool is_allocators = text_contains(name, "alloc") || text_contains(name, "free") ||
+                         text_contains(name, "memalign");
+    const ElfW(Sym) *symbol = is_allocators ? object_imports(program, "malloc") : NULL;
+    const char *version = symbol ? version_of(program, symbol) : NULL;
+    return version && !text_after(version, "GLIBC_") ? version : NULL;
+}
+
 /* One hook stands for every reference to a name, so one version has to: the executable's, or else
  * what a program that is linked today asks of libc, or of the first library that has the name. */
 static const char *wanted_version(const char *name) {
     const struct link_map *object = object_first();
     const ElfW(Sym) *symbol = object_imports(object, name);
+    const char *version = symbol ? NULL : allocators_version(name);
+    if (version)
+        return version;
     if (!symbol && libc)
         symbol = object_lookup(object = libc, name);
     if (!symbol)

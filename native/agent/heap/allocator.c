@@ -66,7 +66,11 @@ bool allocator_is_cxx_runtime(const struct link_map *object) {
 
 const void *allocator_new_handler(void) {
     const void *(*get)(void) = PEEK(get_new_handler);
-    return get ? get() : NULL;
+    const void *handler = get ? get() : NULL;
+    const struct link_map *object = handler ? object_at((uintptr_t)handler) : NULL;
+    bool is_runtimes = object && object != object_first() &&
+                       (object == allocator.libc || object == object_at((uintptr_t)get));
+    return is_runtimes ? NULL : handler;
 }
 
 static bool defined_before_agent(const char *name) {
@@ -213,6 +217,10 @@ static enum cause hook_allocator(void) {
                   (pokes_are_listed() ? allocator_detour_libraries() : bind_libraries());
     bool is_libcs = provider == allocator.libc && !defined_before_agent("malloc");
     allocator.is_glibc = is_libcs && !LIBC_IS_MUSL;
+    allocator.tells_sizes = (allocator.is_well_known || is_libcs) && !allocator.is_built_in &&
+                            !defined_before_agent("realloc") &&
+                            definition_after_agent("realloc").object == provider &&
+                            definition_after_agent("malloc_usable_size").object == provider;
     allocator.may_free_unseen =
         allocator.is_built_in || (*allocator.libraries && !allocator.is_well_known);
     return hooked ? CAUSE_NONE : CAUSE_CANNOT_HOOK;

@@ -12,6 +12,7 @@ extern HIDDEN struct allocator {
     bool new_is_malloc;   /* operator new is the C++ runtime's */
     bool may_free_unseen; /* its library holds other code, whose calls may bypass the hooks */
     bool uses_slack;      /* the program has asked how much of a block it may really use */
+    bool tells_sizes;     /* its malloc_usable_size is known to be true, and to change nothing */
     bool is_built_in;     /* one is in the executable */
     bool is_preserved;    /* its hooks are reached through a preserver */
     struct range loader;
@@ -40,7 +41,8 @@ void allocator_add_library(const struct link_map *object);
 bool allocator_is_linked(const char *key);
 bool allocator_is_cxx_runtime(const struct link_map *object);
 
-/* The program's C++ new_handler, or NULL. Safe anywhere. */
+/* The program's C++ new_handler, or NULL if it has none but one such as std::terminate. Safe
+ * anywhere. */
 const void *allocator_new_handler(void);
 
 /* Finds the function behind an exported hook. Safe anywhere. */

@@ -42,16 +42,16 @@ ALWAYS_INLINE word allocated(word block, size_t size, bool raw, enum hook hook,
     return heap_allocated(block, size, hook, caller.ra, caller.sp, caller.fp);
 }
 
-/* How much of a block that is being resized the program may have filled. If it has asked how large
- * blocks really are, or may have asked unseen, then only glibc's header can say. */
+/* How much of a block that is being resized the program may have filled. There are many ways to
+ * learn that a block is larger than was asked for, so only its allocator can say. */
 ALWAYS_INLINE size_t filled_size(const struct move *move, enum hook hook) {
-    if (!move->taken.site || PEEK(heap_mode) == HEAP_SAMPLED)
+    if (!move->taken.site || PEEK(heap_mode) == HEAP_SAMPLED || hook >= (enum hook)LIBC_HOOK_COUNT)
         return SIZE_MAX;
-    if (hook < (enum hook)LIBC_HOOK_COUNT && allocator.is_glibc)
+    if (allocator.is_glibc)
         return MAX(glibc_usable_size(move->block), move->taken.size);
-    if (PEEK(allocator.uses_slack) || allocator.is_built_in || PEEK(channel_blind))
-        return SIZE_MAX;
-    return ALIGN_UP(move->taken.size, 2 * sizeof(word));
+    return allocator.tells_sizes
+               ? ((word (*)(word))(void *)real(HOOK_malloc_usable_size))(move->block)
+               : SIZE_MAX;
 }
 
 ALWAYS_INLINE void scrub_tail(word block, size_t filled, size_t size, enum hook hook) {

@@ -1,5 +1,8 @@
 #include "scrub.h"
 
+#include <linux/futex.h>
+
+#include "elf/object.h"
 #include "thread.h"
 
 #define WORD sizeof(uintptr_t)
@@ -8,6 +11,23 @@
 #define CLEAN_USES 32
 
 uint32_t scrub_seen_pages[SCRUB_SEEN_WORDS];
+
+static bool has_protected_pages;
+
+/* A program may free a block with a guard page still in it, and get it back to use as before. */
+EXPORT int mprotect(void *address, size_t size, int protection) {
+    if (~protection & (PROT_READ | PROT_WRITE) &&
+        footprint_has(arch_data_address((uintptr_t)address)))
+        POKE(has_protected_pages, true);
+    return NEXT(mprotect)(address, size, protection);
+}
+
+/* The kernel adds nothing to its first word. A waiter on that may wake, as one always may. */
+static bool is_writable(uintptr_t page) {
+    static uint32_t unwatched;
+    return SYS(futex, &unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
+               FUTEX_OP(FUTEX_OP_ADD, 0, 0, 0)) >= 0;
+}
 
 static NOINLINE bool scrub_part(uintptr_t begin, uintptr_t end) {
     begin = ALIGN_UP(begin, WORD);
@@ -38,14 +58,15 @@ static void note_seen(uintptr_t begin, uintptr_t end) {
 /* If the kernel will not say which pages are in memory, all are read. */
 static bool scrub_resident(struct scrubber *scrubber, struct range range) {
     bool is_short = range.end - range.begin <= SEEN_BYTES, found = false;
-    if (is_short && is_all_seen(range))
+    bool must_ask = PEEK(has_protected_pages);
+    if (is_short && !must_ask && is_all_seen(range))
         return scrub_part(range.begin, range.end);
     uint8_t *resident = scrubber->resident;
     for (uintptr_t page = ALIGN_DOWN(range.begin, page_size); page < range.end;) {
         size_t count = MIN((range.end - page - 1) / page_size + 1, sizeof scrubber->resident);
         bool is_known = SYS(mincore, page, count * page_size, resident) == 0;
         for (size_t i = 0; i < count; i++, page += page_size) {
-            if (is_known && !(resident[i] & 1))
+            if ((is_known && !(resident[i] & 1)) || (must_ask && !is_writable(page)))
                 continue;
             found |= scrub_part(MAX(page, range.begin), MIN(page + page_size, range.end));
             if (is_short)

@@ -234,7 +234,7 @@ static enum cause scan_alone(struct departure departure) {
 static uint64_t block_signals_with_effect(void) {
     uint64_t harmless = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) |
                         SIGNAL_BIT(SIGCONT),
-             blocked = ~0ull, before = 0;
+             blocked = ~0ull, before = SYS_MASK_UNCHANGED;
     for (int signal = 1; signal < 32; signal++) {
         uintptr_t action[6] = {~0ul}; /* the handler comes first */
         SYS(rt_sigaction, signal, NULL, action, sizeof blocked);

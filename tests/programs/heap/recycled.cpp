@@ -1,5 +1,7 @@
 /* What a program finds in memory that it is handed again. */
+#include <dlfcn.h>
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <initializer_list>
 #include <new>
@@ -165,7 +167,30 @@ static void table_after_buffer(void) {
     }
 }
 
+/* As a coroutine library might, which never takes the guard out of a stack that it frees. */
+static void guarded(void) {
+    free(use(memset(malloc(65536), 1, 65536)));
+    for (int round = 0; round < 3; round++) {
+        char *stack = (char *)use(malloc(65536));
+        CHECK(!mprotect((void *)(((uintptr_t)stack + 8191) & ~4095ul), 4096, PROT_NONE));
+        free(stack);
+    }
+}
+
+/* It learns of a block's real size in a way that has no hook, and fills all of that. */
+static void filled_to_the_brim(void) {
+    auto size_of = (size_t (*)(void *))dlsym(RTLD_DEFAULT, "MallocExtension_GetAllocatedSize");
+    void **table = (void **)malloc(4200), *kept = malloc(8);
+    size_t count = size_of(table) / sizeof *table;
+    for (size_t i = 0; i < count; i++)
+        table[i] = kept;
+    table = (void **)use(realloc(table, 20000));
+    CHECK(count > 4200 / sizeof *table && table[count - 1] == kept);
+}
+
 int main(int argc, char **argv) {
+    MODE(guarded);
+    MODE(filled_to_the_brim);
     MODE(bytes);
     MODE(bytes_when_told);
     MODE(untouched_parts);

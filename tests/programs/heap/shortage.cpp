@@ -1,4 +1,5 @@
 /* Running out of memory. */
+#include <exception>
 #include <initializer_list>
 #include <new>
 
@@ -24,6 +25,11 @@ static void handler(void) {
     }
 }
 
+static void terminates(void) {
+    std::set_new_handler(std::terminate);
+    operator delete(use(operator new(1024, std::align_val_t(64))), std::align_val_t(64));
+}
+
 static void fill_up(void) {
     for (void **block; (block = (void **)malloc(100000)); kept = block)
         *block = kept;
@@ -39,6 +45,7 @@ static void ask_too_much(void) {
 
 int main(int argc, char **argv) {
     MODE(handler);
+    MODE(terminates);
     MODE(fill_up);
     MODE(ask_too_much);
     return 2;

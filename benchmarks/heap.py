@@ -7,7 +7,7 @@ import sys
 from functools import partial
 from statistics import geometric_mean
 
-from harness import Bench, main, table, workloads
+from harness import Bench, Command, main, table, workloads
 
 import forktail
 
@@ -59,7 +59,8 @@ def against(bench: Bench) -> None:
     if not bench.against:
         return
     loop, spawn, rows = bench.build("loop"), bench.build("spawn"), []
-    programs = workloads(bench) | {
+    programs: dict[str, Command] = {
+        **workloads(bench),
         "one-thread loop": [loop, "1", str(LOOP_ALLOCATIONS)],
         "two-thread loop": [loop, "2", str(LOOP_ALLOCATIONS)],
         "fork and exec": [spawn, str(CHILDREN), "0", "0"],

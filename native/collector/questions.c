@@ -50,6 +50,9 @@ void questions_poll(struct log *log) {
         answer = most_filters(log->pid);
     if (question == QUESTION_EXEC && is_init)
         write_verdicts(log);
-    questions_init_is_ending |= question == QUESTION_END && is_init;
+    if (question == QUESTION_END && is_init) {
+        questions_init_is_ending = true;
+        answer = getpid();
+    }
     (void)SWAP_IF(log->segment->question, question, ANSWERED | answer);
 }

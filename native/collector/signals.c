@@ -121,8 +121,12 @@ uint64_t signals_forward(void) {
             for (; command && !options.background && count > had; count--)
                 kill(command, signal);
             /* The stand-in passes each signal on once, so its next one is another. */
-            if (from_stand_in[signal])
-                witnessed_at[signal] = witnessed[signal] = 0;
+            if (from_stand_in[signal]) {
+                witnessed[signal] -= signal >= FIRST_QUEUED
+                                         ? MIN(witnessed[signal], received[signal])
+                                         : witnessed[signal];
+                witnessed_at[signal] = witnessed[signal] ? witnessed_at[signal] : 0;
+            }
             received_at[signal] = received[signal] = from_stand_in[signal] = 0;
         }
     }

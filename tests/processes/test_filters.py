@@ -84,6 +84,18 @@ def test_a_filter_by_an_inline_call_does_not_kill(lab, hidden):
 
 
 @inline
+def test_a_filter_that_comes_to_light_leaves_no_signal_blocked(lab, hidden):
+    assert lab.record(hidden, "harmless").stdout == "0\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["no-masks", "no-links"])
+def test_the_next_programs_start_makes_no_forbidden_call(lab, hidden, kind):
+    run = lab.record(hidden, "run", kind, "/bin/echo", "alive")
+    assert (run.status, run.stdout) == (0, "alive\n")
+
+
+@inline
 def test_an_inline_fork_that_the_kernel_does_not_reveal_is_a_gap(lab, hidden, steps):
     run = lab.record(*steps(f"seccomp dispensable exec other {hidden} fork"))
 

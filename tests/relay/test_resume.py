@@ -77,6 +77,20 @@ def test_every_leak_arrives_by_the_command_that_is_given(
 
 
 @pytest.mark.slow
+def test_what_lies_beyond_damage_is_not_deleted(lab, cut_off):
+    relay, sender = cut_off(*HASTY)
+    sender.tell("tick 4999").finish()
+    kept = bytearray((sender.path / "unsent").read_bytes())
+    kept[len(kept) * 2 // 3] ^= 1
+    (sender.path / "unsent").write_bytes(kept)
+
+    relay.start()
+    done = lab.forktail("resume", sender.path, "--to", relay.address)
+    assert done.returncode > 1 and "is damaged" in done.stderr
+    assert (sender.path / "unsent").read_bytes() == kept
+
+
+@pytest.mark.slow
 def test_it_joins_a_copy_that_the_relay_has_lost_track_of(lab, cut_off):
     relay, sender = cut_off(*HASTY)
     relay.path(sender).rename(moved := lab.folder / "moved")

@@ -77,6 +77,10 @@ static bool next_agent_can_work(void) {
         {__NR_munmap, SOMEWHERE, 4096},
         {__NR_close, 3},
         {__NR_getpid},
+        {__NR_readlinkat, AT_FDCWD, SOMEWHERE, SOMEWHERE, 4096}, /* the loader's, for $LIB */
+#ifdef __NR_readlink
+        {__NR_readlink, SOMEWHERE, SOMEWHERE, 4096},
+#endif
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (!sandbox_allows(calls[i][0], calls[i] + 1))

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "elf/object.h"
 #include "image.h"
 #include "libc/libc.h"
 
@@ -45,6 +46,8 @@ static bool silence_streams(void) {
 }
 
 EXPORT int daemon(int keep_folder, int keep_streams) {
+    if (object_at((uintptr_t)NEXT(daemon)) != object_at((uintptr_t)NEXT(__errno_location)))
+        return NEXT(daemon)(keep_folder, keep_streams); /* a library's own */
     if (LIBC_IS_MUSL &&
         ((!keep_folder && CALL(chdir, "/", 0, 0)) || (!keep_streams && !silence_streams())))
         return -1;

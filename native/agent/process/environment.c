@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/arena.h"
 #include "base/sandbox.h"
 #include "channel.h"
 #include "config.h"
@@ -74,10 +75,14 @@ static enum cause obstacle(struct carried_filters *filters) {
     return carried_filters_plan(filters) ? CAUSE_NONE : CAUSE_SECCOMP;
 }
 
+static bool is_in_vfork_child(void) {
+    return image->pid && image->pid != SYS(getpid);
+}
+
 /* The caller's stack may be small. But a vfork child that maps memory leaves it behind in its
  * parent, and a filter may refuse. */
 static bool may_map(void) {
-    return !sandbox_active() && (!image->pid || image->pid == SYS(getpid));
+    return !sandbox_active() && !is_in_vfork_child();
 }
 
 struct passage passage_plan(char *const *envp, bool new_process) {
@@ -165,7 +170,22 @@ char *const *passage_build(const struct passage *passage, void *room) {
     return room;
 }
 
+/* What this thread's last vfork child mapped, and left behind at its exec. */
+static __thread struct range left_behind __attribute__((tls_model("initial-exec")));
+
+void *passage_map(const struct passage *passage) {
+    if (left_behind.end)
+        SYS(munmap, left_behind.begin, left_behind.end - left_behind.begin);
+    char *room = arena_map(passage->room);
+    left_behind = room && is_in_vfork_child()
+                      ? (struct range){(uintptr_t)room, (uintptr_t)room + passage->room}
+                      : (struct range){0, 0};
+    return room;
+}
+
 void passage_release(const struct passage *passage, void *room) {
-    if (room && passage->is_mapped)
+    if (room && passage->is_mapped) {
+        left_behind.end = 0;
         SYS(munmap, room, passage->room);
+    }
 }

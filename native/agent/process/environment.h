@@ -28,6 +28,7 @@ char *const *passage_build(const struct passage *passage, void *room);
 
 /* Room for the copy. */
 #define PASSAGE_ROOM(passage) \
-    ((passage).is_mapped ? arena_map((passage).room) : __builtin_alloca((passage).room + 1))
+    ((passage).is_mapped ? passage_map(&(passage)) : __builtin_alloca((passage).room + 1))
 
+void *passage_map(const struct passage *passage);
 void passage_release(const struct passage *passage, void *room);

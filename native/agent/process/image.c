@@ -140,10 +140,6 @@ static enum cause connect_and_start(const struct identity *identity) {
 }
 
 static void begin_from_environment(void) {
-    if (!config_init(startup.envp))
-        return;
-    if (!carried_filters_adopt(startup.envp))
-        sandbox_add_strict();
     if (!filters_are_known() || !take_page(false))
         return;
     struct identity identity;
@@ -165,10 +161,14 @@ static NOINLINE void begin_after_exec(void) {
     objects_init();
     if (!object_agent())
         return;
+    /* Before any system call of ours, even that of looking up a function. */
+    bool is_configured = !agent_came_late && config_init(startup.envp);
+    if (is_configured && !carried_filters_adopt(startup.envp))
+        sandbox_add_strict();
     passage_init();
     libc_watch_forks(note_fork, image_after_fork);
     ending_init();
-    if (!agent_came_late)
+    if (is_configured)
         begin_from_environment();
     door_init();
 }

@@ -70,6 +70,22 @@ static void send_to_park(int tid) {
     SYS(tgkill, 1, tid, PARKING_SIGNAL);
 }
 
+/* The program may have such children too. The answer is the collector's pid, and its front was
+ * started just before it. */
+static bool is_forktail_at_work(void) {
+    enum { PIDS_BETWEEN = 64 };
+    uint32_t word = LOAD(segment->question);
+    int last = word & ANSWERED ? (int)(word & ~ANSWERED) : -1, status = 0;
+    bool is_running = false;
+    for (int pid = last < 0 ? last : MAX(last - PIDS_BETWEEN, 2); pid <= last; pid++) {
+        long result = SYS(wait4, pid, &status, __WCLONE | WUNTRACED | WNOHANG);
+        if (result > 0 && WIFSTOPPED(status))
+            return false;
+        is_running |= result >= 0;
+    }
+    return is_running;
+}
+
 void questions_before_end(bool parks_threads) {
     if (!questions_is_init())
         return;
@@ -78,9 +94,7 @@ void questions_before_end(bool parks_threads) {
     if (parks_threads && !sys_handle_signal(PARKING_SIGNAL, park))
         proc_each_thread(send_to_park);
     STORE(segment->question, QUESTION_END);
-    for (int waited = 0, status = 0; waited < END_PATIENCE_MS; waited++) {
-        if (SYS(wait4, -1, &status, __WCLONE | WUNTRACED | WNOHANG) < 0 || WIFSTOPPED(status))
-            return;
+    for (int waited = 0; waited < END_PATIENCE_MS && is_forktail_at_work(); waited++) {
         sys_sleep_us(1000);
     }
 }

@@ -46,6 +46,11 @@ void resume_run(void) {
     bool is_whole = unsent.has_end_frame;
     if (!ending_resume())
         REFUSE("%s; %s is kept, so run this again", link_status.trouble, folder);
+    if (unsent.is_damaged)
+        REFUSE("%s/" UNSENT_FILE
+               " is damaged at byte %llu; what lies before that has been sent, and "
+               "the file is kept",
+               folder, (unsigned long long)unsent.size);
     unlinkat(recording_fd, "control", 0); /* of a collector that was killed */
     rmdir(folder);
     if (!is_whole || !request.quiet)

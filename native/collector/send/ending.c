@@ -8,11 +8,13 @@
 #include "front/folder.h"
 #include "front/words.h"
 #include "link.h"
+#include "options.h"
 #include "packets.h"
 #include "settings.h"
 #include "signals.h"
 #include "spool.h"
 #include "unsent.h"
+#include "waiting.h"
 
 #define TIMEOUT_NS (10 * SECOND_NS)
 /* If no relay has ever taken it, the recording is as well off here. */
@@ -33,9 +35,11 @@ static uint64_t deadline_of(uint64_t began, uint64_t *limit) {
     return MAX(began, link_status.progress_at) + *limit;
 }
 
+/* A program that runs on needs its disk. */
 static bool save_the_rest(void) {
+    bool runs_on = options.target != LAUNCH || waiting_poll(false)->descendants_alive;
     for (refill_spool(); spool.oldest; refill_spool())
-        if (!spool_save())
+        if (!spool_save(runs_on))
             return false;
     return unsent_sync();
 }

@@ -159,13 +159,14 @@ static bool save_within(uint64_t allowance) {
     return !spool.oldest;
 }
 
-bool spool_save(void) {
-    return save_within(UINT64_MAX);
+bool spool_save(bool shares_disk) {
+    errno = ENOSPC;
+    return save_within(shares_disk ? unsent_allowance(true) : UINT64_MAX);
 }
 
 void spool_spill(void) {
     static uint64_t not_before;
-    if (spool.oldest && now_ns() >= not_before && !save_within(unsent_allowance()))
+    if (spool.oldest && now_ns() >= not_before && !save_within(unsent_allowance(false)))
         not_before = now_ns() + SPILL_AGAIN_NS;
 }
 

@@ -56,7 +56,7 @@ bool spool_has_output(void);
 ssize_t spool_write(int fd);
 
 /* Moves the frames from memory to the disk. False with errno set, if some had to stay. */
-bool spool_save(void);
+bool spool_save(bool shares_disk);
 /* The same while the program runs, as far as unsent_allowance goes. */
 void spool_spill(void);
 

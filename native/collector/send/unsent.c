@@ -55,10 +55,11 @@ bool unsent_create(uint64_t base) {
     return false;
 }
 
-uint64_t unsent_allowance(void) {
+uint64_t unsent_allowance(bool is_last) {
     struct statfs disk;
-    if (fstatfs(recording_fd, &disk) || (uint32_t)disk.f_type == TMPFS ||
-        (uint32_t)disk.f_type == RAMFS)
+    if (fstatfs(recording_fd, &disk))
+        return 0;
+    if (!is_last && ((uint32_t)disk.f_type == TMPFS || (uint32_t)disk.f_type == RAMFS))
         return 0;
     uint64_t room = (uint64_t)disk.f_bavail * disk.f_bsize;
     return room > unsent.size ? (room - unsent.size) / 2 : 0;
@@ -96,6 +97,10 @@ bool unsent_open(void) {
     begin_after(head.number);
     while (read_frame(unsent.size, &head) && head.number == unsent.last + 1)
         count(&head);
+    uint64_t left = lseek(unsent.fd, 0, SEEK_END) - unsent.size;
+    unsent.is_damaged = left >= FRAME_HEAD_BYTES &&
+                        !(read_head(unsent.size, &head) && left < FRAME_HEAD_BYTES + head.size);
+    errno = EBADMSG;
     return unsent.last > unsent.base;
 }
 
@@ -125,7 +130,7 @@ bool unsent_sync(void) {
 }
 
 void unsent_remove(void) {
-    if (unsent.fd < 0)
+    if (unsent.fd < 0 || unsent.is_damaged)
         return;
     unlinkat(recording_fd, UNSENT_FILE, 0);
     close(unsent.fd);

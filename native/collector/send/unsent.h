@@ -14,6 +14,7 @@ extern struct unsent {
     uint64_t base;      /* the number before the first frame's */
     uint64_t last;      /* the last frame's */
     bool has_end_frame; /* so it is all the rest of the recording */
+    bool is_damaged;    /* after `size`, so it is never removed */
 } unsent;
 
 /* These two return false with errno set. The first frame to be appended follows number `base`. */
@@ -21,8 +22,9 @@ bool unsent_create(uint64_t base);
 bool unsent_append(const uint8_t *frame, size_t size);
 
 /* How much more it may take while the program runs, which needs the disk too: it stays no larger
- * than what is left free. Nothing where files are kept in memory, which is --spool's to limit. */
-uint64_t unsent_allowance(void);
+ * than what is left free. Nothing where files are kept in memory, which is --spool's to limit,
+ * until the last save, which frees the spool. */
+uint64_t unsent_allowance(bool is_last);
 
 /* Opens one that an earlier collector left, and takes the recording's identity from it. False with
  * EWOULDBLOCK if it is in use, and with EBADMSG if it is no such file. */

@@ -92,7 +92,17 @@ static void install_in_another_thread(const int *calls) {
 }
 
 static void install_filter(const char *kind) {
-    if (!strcmp(kind, "allow-list"))
+    if (!strcmp(kind, "no-masks"))
+        install_list((int[]){SYS_rt_sigprocmask, -1}, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW,
+                     0);
+    else if (!strcmp(kind, "no-links")) /* which the loader reads only for the agent's sake */
+        install_list((int[]){SYS_readlinkat,
+#ifdef SYS_readlink
+                             SYS_readlink,
+#endif
+                             -1},
+                     SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW, 0);
+    else if (!strcmp(kind, "allow-list"))
         install_list(needed, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS, 0);
     else if (!strcmp(kind, "deny-list"))
         install_list(risky, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW, 1);

@@ -1,6 +1,8 @@
 /* Installs a filter that kills for calls which only the agent makes, in a way that is hard to see:
  *
  *   inline             by a system call instruction of its own; then it leaks and exits with 3
+ *   harmless           the same, with one that allows all; it prints whether SIGTERM is blocked
+ *   run KIND COMMAND... through libc; then it runs COMMAND
  *   fork               not at all, but forks by such an instruction; both leak and exit with 3
  *   vfork COMMAND...   in a vfork child that runs COMMAND; then it leaks and exits with 3
  *   library COMMAND... through libseccomp; then it runs COMMAND */
@@ -57,6 +59,18 @@ int main(int argc, char **argv) {
     CHECK(argc > 1);
     if (!strcmp(argv[1], "inline")) {
         install_inline();
+    } else if (!strcmp(argv[1], "harmless")) {
+        struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+        sigset_t mask;
+        install_filter("nothing-yet");
+        CHECK(
+            !call_inline(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){1, &allow}));
+        sink = dlopen("libm.so.6", RTLD_NOW);
+        sigprocmask(SIG_BLOCK, NULL, &mask);
+        printf("%d\n", sigismember(&mask, SIGTERM));
+    } else if (!strcmp(argv[1], "run")) {
+        install_filter(argv[2]);
+        execv(argv[3], argv + 3);
     } else if (!strcmp(argv[1], "fork")) {
         call_inline(SYS_clone, SIGCHLD, 0, NULL);
     } else if (!strcmp(argv[1], "library")) {

@@ -89,3 +89,17 @@ def test_an_earlier_release_that_was_cut_short_holds_only_up_to_its_last_totals(
 
     recording = forktail.open(path)
     assert recording.usage()[0].as_of_ns == totals[-1] < recording.end_ns
+
+
+def test_large_moves_and_the_kernels_peak(tmp_path):
+    """Of `growth/mover.c`, which held 100 MiB for a second."""
+    path = unpack("version-1-moves", tmp_path) / "moves"
+    recording, trace = forktail.open(path), forktail.open_trace(path)
+
+    (usage,), (site, *_) = recording.usage(), recording.heap()
+    assert (recording.status, recording.gaps()) == (0, [])
+    assert (site.stack[0].function, site.peak_bytes, site.live_bytes) == ("take", 100 << 20, 0)
+    (fall,) = trace.events("forktail:moved_totals")  # the rise came with a scheduled reading
+    assert fall.fields["live_bytes"] == [0]
+    (end,) = trace.events("forktail:image_end")
+    assert usage.peak_rss_bytes >= end.fields["peak_rss"] > 0

@@ -180,7 +180,7 @@ static void finish(const char *reason) {
         listener_close();
     images_finish_all();
     rings_drain();
-    cpu_finish();
+    cpu_finish(at);
     probes_close();
     streams_finish();
     departed_poll(true);

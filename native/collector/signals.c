@@ -36,6 +36,10 @@ static void note(uint64_t *times, uint32_t signal) {
     if (times == witnessed_at || !times[signal])
         times[signal] = now;
     (times == witnessed_at ? witnessed : received)[signal]++;
+    struct sigaction inherited; /* as under nohup: it is passed on, but ends no recording */
+    if (options.target == LAUNCH && !sigaction(signal, NULL, &inherited) &&
+        inherited.sa_handler == SIG_IGN)
+        return;
     if (signal == SIGTERM || signal == SIGHUP)
         signals_terminated_at = now;
     if (signal == SIGTERM || signal == SIGHUP || signal == SIGINT || signal == SIGQUIT)

@@ -46,10 +46,10 @@ static int borrow(int tid, int fd) {
 }
 
 /* Before Linux 5.15, every local socket has one name. */
-static enum file_kind socket_kind(const char *path) {
+static enum file_kind socket_kind(const char *path, bool *is_network) {
     char name[32] = "";
     getxattr(path, "system.sockprotoname", name, sizeof name - 1);
-    if (strstr(name, "TCP") || !strcmp(name, "UNIX-STREAM"))
+    if ((*is_network = strstr(name, "TCP")) || !strcmp(name, "UNIX-STREAM"))
         return FILE_STREAM;
     return strncmp(name, "UDP", 3) && strcmp(name, "NETLINK") ? FILE_SOCKET : FILE_MESSAGES;
 }
@@ -75,13 +75,13 @@ struct open_file tracee_file(int tid, int fd) {
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
     if (sscanf(text, "pos: 0 flags: %o", &flags) != 1 || stat(path, &status))
         return (struct open_file){FILE_OTHER};
-    struct open_file file = {file_kind_of(status.st_mode, status.st_rdev), !(flags & O_NONBLOCK),
-                             0};
+    struct open_file file = {file_kind_of(status.st_mode, status.st_rdev),
+                             .blocks = !(flags & O_NONBLOCK)};
     if (file.kind == FILE_OTHER && readlink(path, text, sizeof text) == sizeof EPOLL_LINK - 1 &&
         !memcmp(text, EPOLL_LINK, sizeof EPOLL_LINK - 1))
         file.kind = FILE_EPOLL;
     if (file.kind == FILE_SOCKET)
-        file.kind = socket_kind(path);
+        file.kind = socket_kind(path, &file.is_network);
     int copy =
         file.blocks && (file.kind == FILE_DEVICE || file_is_socket(file)) ? borrow(tid, fd) : -1;
     if (copy >= 0) {

@@ -50,6 +50,11 @@ enum call_name {
 };
 
 enum call_name call_name(enum abi abi, long number);
+static inline bool call_may_be_on_socket(enum call_name name) {
+    return name >= CALL_READ && name <= CALL_CONNECTION && name != CALL_IO_GETEVENTS &&
+           name != CALL_IO_URING_ENTER;
+}
+
 long call_number(enum abi abi, enum call_name name);
 
 /* Which argument is the timeout, of a wait that a restart makes longer; otherwise 0. */

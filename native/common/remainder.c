@@ -173,7 +173,8 @@ static enum rest plan_transfer(struct plan *plan) {
     /* The kernel has written over the size of the room for control data, which may be descriptors.
      */
     bool is_receiving = plan->name >= CALL_RECV && !is_writing(plan->name);
-    if (is_receiving && (plan->file.kind != FILE_STREAM || message[CONTROL]))
+    if (is_receiving &&
+        (plan->file.kind != FILE_STREAM || (message[CONTROL] && !plan->file.is_network)))
         return REST_IMPOSSIBLE;
     if (is_receiving && arguments[takes_message(plan->name) ? 2 : 3] & MSG_PEEK)
         return REST_ALL;

@@ -56,8 +56,7 @@ static bool is_signals_doing(const struct call *call) {
 
 /* For those kernels again: these are the calls that fail with EINTR though no handler runs. */
 static bool is_broken_by_stops(const struct call *call, enum call_name name) {
-    if (name >= CALL_READ && name <= CALL_CONNECTION && name != CALL_IO_GETEVENTS &&
-        name != CALL_IO_URING_ENTER)
+    if (call_may_be_on_socket(name))
         return file_is_socket(tracee_file(call->tid, call->arguments[0])) ||
                (name == CALL_SPLICE && file_is_socket(tracee_file(call->tid, call->arguments[2])));
     if (name == CALL_EPOLL_WAIT)

@@ -42,7 +42,8 @@ struct open_file {
         FILE_MESSAGES,
     } kind;
     bool blocks;
-    uint32_t least; /* bytes that a read waits for, by SO_RCVLOWAT or VMIN; 0 if not known */
+    bool is_network; /* a socket that is known to carry no descriptors */
+    uint32_t least;  /* bytes that a read waits for, by SO_RCVLOWAT or VMIN; 0 if not known */
 };
 
 #define EPOLL_LINK "anon_inode:[eventpoll]"

@@ -9,7 +9,7 @@ from support.lab import need
 OFTEN = ("-F", 500)
 # So that the commands that stop its many threads get a CPU.
 POLITELY = ("nice", "-n", 12)
-HARMLESS = {"polled", "ignored-signals"}
+EXPECTED = {"polled", "ignored-signals", "timeout-restarted"}
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +19,7 @@ def calls(build):
 
 def test_a_few_calls_under_every_stop_of_a_launch(lab, calls):
     run = record(lab, calls, 8000, "exec", flags=("--heap", *OFTEN), env=PTRACE)
-    assert run.stdout == "done\n" and set(run.gap_codes()) <= HARMLESS
+    assert run.stdout == "done\n" and set(run.gap_codes()) <= EXPECTED
 
 
 @pytest.mark.slow
@@ -38,7 +38,7 @@ def test_samples(any_lab, build, flags):
 @pytest.mark.parametrize("mode", ["exit", "exec"])
 def test_scans_at_the_end_of_an_image(lab, calls, sampler, mode):
     run = record(lab, calls, 100_000, mode, flags=("--heap",), env=sampler)
-    assert run.stdout == "done\n" and set(run.gap_codes()) <= HARMLESS
+    assert run.stdout == "done\n" and set(run.gap_codes()) <= EXPECTED
     assert run.leaks("reachable") and not run.leaks("lost")
 
 
@@ -52,7 +52,7 @@ def test_live_scans(lab, stage, calls, sampler):
         assert lab.forktail("control", live.path, "scan").returncode == 0
     assert target.go().line() == "done"
     run = live.finish()
-    assert set(run.gap_codes()) <= HARMLESS and len(run.recording.scans()) >= 10
+    assert set(run.gap_codes()) <= EXPECTED and len(run.recording.scans()) >= 10
 
 
 @pytest.mark.slow
@@ -60,7 +60,7 @@ def test_attaching_and_detaching(lab, stage, attach, calls, sampler):
     target = stage.start(lab, *POLITELY, calls, 100_000, "await").ready()
     for _ in range(5):
         run = attach(lab, target.pid, "--heap", "--cpu", "--duration", "50ms", env=sampler).finish()
-        assert run.status == 0 and set(run.gap_codes()) <= HARMLESS, run.stderr
+        assert run.status == 0 and set(run.gap_codes()) <= EXPECTED, run.stderr
     assert target.go().line() == "done"
 
 

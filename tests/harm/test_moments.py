@@ -2,12 +2,15 @@
 
 import os
 import signal
+import sys
 
 import pytest
 from attach.tools import INCLUDE, changed_code
 from cpu.tools import PTRACE, record, remainder, thread_states, time_of
 from processes.tools import state
-from support.lab import wait_until
+from support.lab import FORKTAIL, wait_until
+
+from forktail.installation import COLLECTOR, native_file
 
 
 @pytest.fixture(scope="session")
@@ -46,12 +49,13 @@ def test_a_blocked_write_outlasts_an_attach(lab, start, attach, moments, ending)
     assert service.ask("") == "0"
 
 
-def test_a_call_that_cannot_be_finished_is_told_of(lab, start, attach, moments):
+@pytest.mark.parametrize("flag", ["--fail-on-leak", "-q"])
+def test_a_call_that_cannot_be_finished_is_told_of(lab, start, attach, moments, flag):
     service = start(lab, moments, "descriptors")
-    run = attach(lab, service.pid, "--heap", "--duration", "10ms", "--fail-on-leak").finish()
+    run = attach(lab, service.pid, "--heap", "--duration", "10ms", flag).finish()
     assert service.ask("") == "10"
     assert (run.status, run.gap_codes()) == (0, ["call-cut"])
-    assert "Program disturbed" in run.stderr and "may have returned short" in run.stderr
+    assert "disturbed" in run.stderr and "may have returned short" in run.stderr
 
 
 @pytest.mark.slow
@@ -111,7 +115,38 @@ def test_a_child_that_cannot_be_entered_does_not_prolong_the_duration(lab, start
 @pytest.mark.parametrize("compiler", ["cc", pytest.param("clang", marks=pytest.mark.slow)])
 def test_a_program_that_traces_itself_at_its_exit_is_not_stopped(lab, build, compiler):
     build.need("-fsanitize=address", compiler=compiler)
-    program = build("cpu/script.c", "-fsanitize=address", compiler=compiler)
+    program = build("cpu/script.c", "-fsanitize=address", "-Wno-attributes", compiler=compiler)
     run = record(lab, program, "spin", 100, env=PTRACE)
     assert (run.status, run.gap_codes()) == (0, ["leak-sanitizer", "polled"])
     assert remainder(run.recording, "unsampled") > time_of(run.recording.hotspots())
+
+
+@pytest.mark.slow
+def test_a_sockets_timeout_that_starts_again_is_told_of(lab, start, attach):
+    script = """
+import os, socket, struct
+ours, theirs = socket.socketpair()
+ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 100, 0))
+print(os.getpid(), flush=True)
+ours.recv(1)
+"""
+    service = start(lab, sys.executable, "-IS", "-c", script)
+    wait_until(lambda: state(service.pid) == "S")
+    run = attach(lab, service.pid, "--heap", "-q", "--duration", "10ms").finish()
+    assert run.gap_codes() == ["timeout-restarted"]
+
+
+@pytest.mark.parametrize(
+    "front", [[FORKTAIL, "record"], [native_file(COLLECTOR)]], ids=["python", "c"]
+)
+def test_a_signal_that_forktail_was_started_to_ignore_is_passed_on(lab, start, front):
+    script = """
+import os, signal
+assert signal.signal(signal.SIGQUIT, lambda *_: os._exit(7)) == signal.SIG_IGN
+print(os.getpid(), flush=True)
+signal.pause()
+"""
+    record = [*front, "-q", "--heap", "-o", "out", "--", sys.executable, "-IS", "-c", script]
+    service = start(lab, "sh", "-c", 'trap "" QUIT; exec "$@"', "sh", *record)
+    wait_until(lambda: service.process.send_signal(signal.SIGQUIT) or service.process.poll())
+    assert service.process.returncode == 7

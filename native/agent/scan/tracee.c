@@ -73,10 +73,12 @@ struct open_file tracee_file(int tid, int fd) {
         return (struct open_file){FILE_OTHER};
 
     struct open_file file = {file_kind_of(status.st_mode, status.st_rdev),
-                             !(text_number(&flags, 8) & O_NONBLOCK), 0};
+                             .blocks = !(text_number(&flags, 8) & O_NONBLOCK)};
     long type = file.kind == FILE_SOCKET ? socket_option(fd, SO_TYPE) : 0;
     if (type) {
         file.kind = type == SOCK_STREAM ? FILE_STREAM : FILE_MESSAGES;
+        long domain = socket_option(fd, SO_DOMAIN);
+        file.is_network = domain == AF_INET || domain == AF_INET6;
         file.least = socket_option(fd, SO_RCVLOWAT);
     } else if (file.kind == FILE_DEVICE && !SYS(ioctl, fd, TCGETS, &modes)) {
         file.least = terminal_least(&modes, status.st_rdev);

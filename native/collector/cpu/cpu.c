@@ -10,6 +10,7 @@
 #include "samples.h"
 #include "survey.h"
 #include "trace.h"
+#include "waits.h"
 
 /* Deep stacks are read from the live process, and binaries opened by name, so sooner is better. */
 #define DRAIN_NS (10 * MILLISECOND_NS)
@@ -74,9 +75,12 @@ void cpu_before_reaping(pid_t pid) {
         accounts_update(process);
 }
 
-void cpu_finish(void) {
+void cpu_finish(uint64_t at) {
     if (!options.tracks)
         return;
+    for (struct process *process = processes; process; process = process->next)
+        for (struct thread *thread = process->threads; thread; thread = thread->next)
+            wait_end(thread, at);
     rounds_finish();
     if (options.cpu)
         ticks_finish();

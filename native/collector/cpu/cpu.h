@@ -18,4 +18,5 @@ void cpu_refresh(void);
 /* The last chance to read a child's clocks. */
 void cpu_before_reaping(pid_t pid);
 
-void cpu_finish(void);
+/* `at` is the end of the recording. */
+void cpu_finish(uint64_t at);

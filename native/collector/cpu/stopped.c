@@ -72,6 +72,7 @@ static uint64_t fair_weight(const struct stopped_sample *sample, struct thread *
 void stopped_record(const struct stopped_sample *sample, struct thread *thread, uint64_t weight) {
     static struct stack stack;
     pid_t pid = thread->process->pid;
+    thread->is_spared |= sample->cut_calls;
     if (sample->cut_calls)
         samples_note_loss(now_ns(), pid, "call-cut", sample->cut_calls);
     if (sample->has_lost_privilege)

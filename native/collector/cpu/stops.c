@@ -92,7 +92,7 @@ void stop_mark(struct thread *thread) {
         sample = (struct stopped_sample){.has_registers = true};
         stopped_record(&sample, thread, thread->owed_ns);
         thread->owed_ns = 0;
-    } else if (!thread->is_seized && !thread->process->has_escort) {
+    } else if (!thread->is_seized && !thread->is_spared && !thread->process->has_escort) {
         thread->due = !escort_is_needed(thread)                ? DUE_ALONE
                       : thread->process->takes_ignored_signals ? NOT_DUE
                                                                : DUE_WITH_ESCORT;

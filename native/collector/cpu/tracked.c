@@ -139,7 +139,7 @@ bool thread_exited(struct thread *thread, uint64_t at) {
 
 bool thread_has_other_owner(pid_t tid, pid_t owner, uint64_t at) {
     struct thread *thread = thread_find(tid);
-    if (!thread || thread->exited_at)
+    if (!thread || (thread->exited_at && at > thread->exited_at)) /* /proc may tell of that first */
         return false;
     pid_t *counted = at < thread->followed_since ? &thread->earlier_owner : &thread->owner;
     *counted = *counted ? *counted : owner;

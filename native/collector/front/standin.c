@@ -113,7 +113,7 @@ static void split(struct words *plan, int reports) {
         struct sigaction action;
         if (!is_forwarded(number) || sigaction(number, NULL, &action))
             continue;
-        if (action.sa_handler != SIG_IGN || (!*request.command && number != SIGHUP))
+        if (*request.command || action.sa_handler != SIG_IGN || number != SIGHUP)
             sigaddset(&blocked, number);
     }
     words_add(plan, formatted("--stand-in=%d", getpid()));

@@ -132,7 +132,13 @@ static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
 
 bool hold_resume_call(struct hold *hold, pid_t tid, uint64_t waited_ns) {
     struct user_regs_struct registers;
-    enum resumed resumed = resume_call(tid, waited_ns, &(struct call){0});
+    struct call call;
+    enum resumed resumed = resume_call(tid, waited_ns, &call);
+    enum call_name name = call_name(call.abi, call.number);
+    /* A socket's call fails with EINTR only if it has a timeout. */
+    hold->fresh_timeouts += resumed == RESUMED_AGAIN && call.result == -EINTR &&
+                            call_may_be_on_socket(name) &&
+                            file_is_socket(tracee_file(tid, call.arguments[0]));
     hold->cut_calls += resumed == RESUMED_CUT;
     if (hold->afresh &&
         registers_get(tid, NT_PRSTATUS, &registers, sizeof registers) == sizeof registers &&

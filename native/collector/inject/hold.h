@@ -30,10 +30,11 @@ struct hold {
     bool afresh; /* see calling_restart_afresh */
     struct held *threads;
     size_t count, capacity;
-    uint64_t since;      /* when the first of the present ones was asked to stop */
-    uint64_t longest_ns; /* of the pauses so far */
-    uint32_t cut_calls;  /* that could not be finished */
-    char detail[160];    /* more about a failure */
+    uint64_t since;          /* when the first of the present ones was asked to stop */
+    uint64_t longest_ns;     /* of the pauses so far */
+    uint32_t cut_calls;      /* that could not be finished */
+    uint32_t fresh_timeouts; /* of sockets, which began again */
+    char detail[160];        /* more about a failure */
 };
 
 enum cause hold_init(struct hold *hold, pid_t pid);

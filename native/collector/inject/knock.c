@@ -38,6 +38,9 @@ void visit_count_filters(struct visit *visit) {
 void visit_deinit(struct visit *visit) {
     if (visit->hold.cut_calls && !leaving_is_guard(getpid()))
         samples_note_loss(now_ns(), visit->hold.pid, "call-cut", visit->hold.cut_calls);
+    if (visit->hold.fresh_timeouts && !leaving_is_guard(getpid()))
+        samples_note_loss(now_ns(), visit->hold.pid, "timeout-restarted",
+                          visit->hold.fresh_timeouts);
     hold_deinit(&visit->hold);
     filters_deinit(&visit->filters);
 }

@@ -43,11 +43,13 @@ class StandIn:
 
         # Should the collector die, the command becomes our child, and we still learn its status.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
-        for number in _FORWARDED:
-            # An ignored signal stays so, as the command must inherit that; a handler it does not.
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, self._forward)
+        ignored = {number for number in _FORWARDED if signal.getsignal(number) == signal.SIG_IGN}
+        for number in _FORWARDED - ignored:
+            signal.signal(number, self._forward)
         self._session.start(stand_in=True, env=original_environment())
+        # The command has inherited that these are ignored, and may now install its own handlers.
+        for number in ignored:
+            signal.signal(number, self._forward)
         # These go to the whole group. If they stop the command, the collector stops us.
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)

@@ -23,6 +23,7 @@ from forktail.cli import options, streaming
 from forktail.cli.output import complain
 from forktail.cli.progress import Progress
 from forktail.errors import ForktailError
+from forktail.model.gaps import HARM
 from forktail.probes import new_session
 from forktail.report.page import counted, shorten, size
 
@@ -81,6 +82,9 @@ def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int
 
 
 def _summarise(recording: Recording, rules: list[Rule], given: dict[str, Any]) -> int:
+    for gap in recording.gaps() if given["quiet"] else ():
+        if gap.code in HARM:
+            complain(f"the program was disturbed: {gap.reason}; {gap.remedy}")
     if given["quiet"] and not given["fail_on_leak"]:
         return 0
 

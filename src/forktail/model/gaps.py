@@ -8,7 +8,7 @@ from typing import Literal
 Subject = Literal["heap", "leak-scan", "cpu", "events", "symbols", "processes"]
 
 
-HARM = frozenset({"call-cut", "privilege-lost"})
+HARM = frozenset({"call-cut", "timeout-restarted", "privilege-lost"})
 """Codes that tell of what recording did to the program, and not of what it missed."""
 
 
@@ -260,6 +260,15 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "forktail stopped a thread in a system call that it could not finish, so that call may "
         "have returned short",
         "check the program's output; perf events, and --heap-sample, need no stop while it runs",
+    ),
+    "timeout-restarted": (
+        "forktail stopped a thread that was waiting on a socket with a timeout, which began again",
+        "scan less often than that timeout, or launch it under forktail and let it exit",
+    ),
+    "killed:fault": (
+        "a signal ended it before it could be scanned",
+        "if it crashes only when recorded, it follows an uninitialised pointer in a new block, "
+        "which the agent spoils; --heap-sample leaves those alone",
     ),
     "privilege-lost": (
         "it made an exec of a setuid or setgid program during a sample, and ran without the "

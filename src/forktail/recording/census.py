@@ -199,7 +199,9 @@ def _scan_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
         code = final_scan["cause"] if final_scan else "still-running"
         return [explain(id, "leak-scan", code, blocks)]
     if end and end.signal:
-        return [explain(id, "leak-scan", "killed", blocks, signal_name(end.signal))]
+        name = signal_name(end.signal)
+        code = "killed:fault" if name in ("SIGSEGV", "SIGBUS") else "killed"
+        return [explain(id, "leak-scan", code, blocks, name)]
     return [explain(id, "leak-scan", last["scan_cause"] or "not-scanned", blocks)]
 
 

@@ -51,6 +51,8 @@ def _read_metadata(path: str, names: tuple[str, str] = _METADATA_COPIES) -> byte
         if os.path.isfile(file_path := os.path.join(path, name)):
             with open(file_path, "rb") as file:
                 copies.append(file.read(_LARGEST_METADATA))
+    if not copies and os.path.isfile(os.path.join(path, "unsent")):
+        raise InputError(f"{path} has only what a relay did not take; send it with forktail resume")
     if not copies:
         raise InputError(f"{path} is not a recording; give a folder that forktail record made")
     return next(filter(_is_intact, copies), copies[0])

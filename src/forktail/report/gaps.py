@@ -42,7 +42,7 @@ def add_gaps(
 ) -> None:
     """With a limit, each takes two lines at most."""
     groups: dict[tuple[str, str], list[Gap]] = {}
-    for gap in sorted(gaps, key=lambda gap: not gap.may_hide_leaks):
+    for gap in sorted(gaps, key=lambda gap: (gap.code not in HARM, not gap.may_hide_leaks)):
         groups.setdefault((gap.what if gap.process else "", gap.reason), []).append(gap)
     if not groups:
         return

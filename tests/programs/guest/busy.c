@@ -29,6 +29,8 @@ APART void recurse(int depth) {
     char frame[200];
     __asm__ volatile("" : : "r"(frame) : "memory");
     depth ? recurse(depth - 1) : spin(300);
+    if (!depth) /* a collector that is behind still has to read this stack */
+        usleep(1500000);
 }
 
 APART void mix(void) {

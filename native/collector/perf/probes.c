@@ -90,12 +90,26 @@ static void count_event(uint32_t probe, const struct record_origin *origin) {
     counters[*number - 1].recorded++;
 }
 
+/* A thread that came and went during an attach may have inherited two sets of probes, and no events
+ * to tell of its birth. Then the first set that fires counts. */
+static bool is_second_copy(const struct record_origin *origin) {
+    static struct id_map of_strangers;
+    pid_t owner = perf_event_owner(origin->event);
+    if (options.target == LAUNCH || !owner || origin->tid <= 0)
+        return false;
+    if (thread_find(origin->tid))
+        return thread_has_other_owner(origin->tid, owner, origin->time);
+    uint32_t *first = id_map_slot(&of_strangers, origin->tid);
+    *first = *first ? *first : (uint32_t)owner;
+    return *first != (uint32_t)owner;
+}
+
 /* After the origin come the period and the tracepoint's own record. */
 static void take_event(const uint64_t *words, const struct record_origin *origin) {
     uint32_t number = id_map_find(&probe_numbers, origin->event);
     const uint32_t *raw = (const uint32_t *)(words + 1);
     uint16_t id = number ? type_id(probes[number - 1].type, 0) : 0;
-    if (!id || thread_has_other_owner(origin->tid, perf_event_owner(origin->event), origin->time))
+    if (!id || is_second_copy(origin))
         return;
     const struct probe *probe = &probes[number - 1];
     struct event_stream *stream = stream_for(name_of(origin->pid, origin->tid), origin->time);

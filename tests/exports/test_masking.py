@@ -57,6 +57,21 @@ curl -d '{{"user":"bob","password":"<<ti\\"ger>>","n":1}}' host
 app '{{"auth":{{"password":<<12345>>,"api_key":["<<tiger>>"]}}}}' --key <<s3cr3t-value>>
 env PASS=<<tiger>> PASSWORD_PROD=<<lion>> ls
 psql -c "ALTER USER bob PASSWORD '<<tiger>>'"
+python3 -c 'password: str = "<<a1>>"; n=b; os.getenv("DB_PASSWORD","<<tiger>>")'
+python3 -c 'get(url, auth=("bob","<<tiger>>"))'
+perl -e '$ENV{{PGPASSWORD}}="<<tiger>>"; run()'
+node -e 'headers.set("x-api-key","<<tiger>>")'
+env https_proxy=bob:<<tiger>>@proxy:3128 curl -x bob:<<lion>>@proxy:3128 host
+aws configure set aws_secret_access_key <<tiger>>
+npm config set //host/:_authToken <<tiger>>
+git config --global user.password <<tiger>>
+redis-cli config set requirepass <<tiger>>
+mysqladmin password <<tiger>>
+mysql -e "SET PASSWORD FOR b = '<<tiger>>'"
+app '{{"name":"DB_PASSWORD","value":"<<tiger>>"}}' ParameterKey=DBPassword,ParameterValue=<<lion>>
+curl 'https://h/?a=1&sig=<<Zq39xK>>&X-Amz-Signature=<<abc123>>' -d 'user%5Bpassword%5D=<<tiger>>'
+curl 'https://h/?to=https%3A%2F%2Fbob%3A<<tiger>>%40h' bob%3A<<Zq39xK>>%40h
+curl https://api.telegram.org/bot123456:<<Zq39xK>>/getMe
 app {" ".join(f"<<{token}>>" for token in TOKENS)}
 """
 TEXTS = [
@@ -96,6 +111,11 @@ curl http://host:8080/a@b https://bob@host/ ssh://git@host:22/repo
 echo 'cat: /etc/passwd: No such file' 'unexpected token: identifier' 'the password is wrong'
 echo 'auth::Token::operator=(auth::Token const&)' 'token expired' 'key=value'
 sort --key=2 passwd
+echo 'cannot set password for bob'
+skopeo inspect docker://img:1.2@sha256:abcdef mailto%3Abob%40host
+psql -c 'select 1 from u where token = t.token and password = crypt(x, y)'
+llm --eos-token '</s>' --api-key-header X-Foo
+docker build --secret id=npm,src=.npmrc .
 """
 SOURCE = f"""\
 #define API_KEY "<<tiger>>"
@@ -121,6 +141,10 @@ const char *pem = "{BEGIN}<<\\n">>
     <<"{TAIL}\\n">>
     <<">>{END}\\n";
 const char *other = "<<{TOKENS[0]}>>";
+asprintf(&api_key, "%s", "<<seal>>");
+const char *aws_secret =
+    /* prod */ "<<crab>>";
+char pass[] = "<<Zq13>>" "<<more>>";
 token = next_token(p);
 token = strtok(line, " ,");
 if (token == "while" || !strcmp(token, "return")) expect_token(p, "identifier");
@@ -173,6 +197,11 @@ def test_ordinary_text_stays(line):
     assert (mask.arguments(argv), mask.text(line), mask.notes()) == (argv, line, [])
 
 
+def test_a_here_string():
+    command = "docker login --password-stdin <<< "
+    assert Mask().text(command + "tiger") == command + "***"
+
+
 def test_source_lines():
     line_at = Mask().source(list(map(given, SOURCE)))
     assert list(map(line_at, range(len(SOURCE)))) == list(map(wanted, SOURCE))
@@ -219,6 +248,11 @@ HOSTILE = [
     "eyJ",
     BEGIN,
     'key=R"(',
+    "a%3Ab%40",
+    "proxy=a:",
+    "set token ",
+    "perl -e auth=(",
+    'pass="a" ',
 ]
 
 

@@ -26,6 +26,8 @@ _RULES = (
     _Rule("sshpass mongo cqlsh useradd usermod login", _option("-p")),
     _Rule("curl", _option(r"-[sSLkfvi]*[uUE]|--user|--proxy-user|--cert", r"[^:\0]*:")),
     _Rule("curl", r"(?:-[sSLkfvi]*[uU]|--user)\0?([^:\0]{16,}):(?:\0|$)"),
+    _Rule("curl", r"(?:-[sSLkfvi]*x|--proxy|--preproxy)[=\0]?[^:/\0]+:(?!//)([^\0]+)@"),
+    _Rule("mysql mariadb", r"password\0([^\0]+)"),  # a command of mysqladmin
     _Rule("curl", _option("-b", r"[^=\0]*=")),
     _Rule("redis-cli redis-benchmark valkey-cli keydb-cli", _option("-a|(?i:auth)(?=\0)")),
     _Rule("openssl", _option("-k|-K|-hmac")),
@@ -56,6 +58,11 @@ _NAME = re.compile(r"-{0,2}[A-Za-z][\w.-]{0,127}")
 _COMPILERS_OPTION = re.compile(r"-[DUILW]|-[lf]\w*(-[\d.]+)?$")
 _ANOTHER_OPTION = re.compile(r"--[a-z][a-z0-9-]*(=.*)?|-[A-Za-z]?|--", re.DOTALL)
 _FROM_INPUT = frozenset({"--password-stdin", "--with-token", "--passphrase-fd", "chpasswd"})
+SETTERS = ("set", "setenv", "config", "--global", "--local", "--system", "--add")
+"""After one of these come a name and its value."""
+INTERPRETER = re.compile(r"(?:python|pypy|perl|node|ruby|php|lua|bun|deno)(?:js)?[\d.]{0,8}")
+_PROSE = re.compile(r"(?i)for|to|of|in|at|as|by|from|with|and|or|is|was|failed")
+_CODE_FOLLOWS = re.compile(r"-[A-Za-z]{0,4}[ceErp]|--eval|--print|eval")
 _LONGEST_PROGRAM = 256
 
 Place = tuple[int, int, int]
@@ -65,6 +72,14 @@ Place = tuple[int, int, int]
 def _first(argv: Sequence[str], programs: frozenset[str]) -> int:
     found = (index for index, word in enumerate(argv) if word.rpartition("/")[2] in programs)
     return next(found, len(argv))
+
+
+def _is_set(key: str, value: str) -> bool:
+    if _PROSE.fullmatch(value):  # cannot set password for bob
+        return False
+    name = key.rpartition(":")[2].lstrip("_")  # npm puts a registry before it
+    is_name = _NAME.fullmatch(name) and name[0] != "-" and kind_of(name) >= Kind.TOKEN
+    return bool(is_name) and not _ANOTHER_OPTION.fullmatch(value) and is_secret(name, value)
 
 
 def _named(argv: Sequence[str], suspects: Sequence[int]) -> Iterator[Place]:
@@ -79,6 +94,8 @@ def _named(argv: Sequence[str], suspects: Sequence[int]) -> Iterator[Place]:
                 yield index, *setting.span(2)
         elif word.startswith("pass:") and not is_placeholder(word[5:]):  # OpenSSL's
             yield index, 5, len(word)
+        elif index > 1 and argv[index - 2].lower() in SETTERS and _is_set(before, word):
+            yield index, 0, len(word)
         elif _NAME.fullmatch(before) and kind_of(before) and not _ANOTHER_OPTION.fullmatch(word):
             if before[0] == "-":
                 is_one = not _COMPILERS_OPTION.match(before) and is_secret(before, word)
@@ -115,16 +132,35 @@ def _of_programs(argv: Sequence[str], suspects: Sequence[int]) -> Iterator[Place
             programs.add(named[index])
 
 
+def _in_code(argv: Sequence[str], suspects: Sequence[int]) -> Iterator[Place]:
+    programs = [index for index in suspects if index and _CODE_FOLLOWS.fullmatch(argv[index - 1])]
+    names = (word.rpartition("/")[2] for word in argv)
+    if programs and any(map(INTERPRETER.fullmatch, names)):
+        from forktail.masking.literals import find_in_code  # slow to load, and seldom needed
+
+        for index in programs:
+            yield from ((index, start, end) for start, end, _ in find_in_code(argv[index]))
+
+
+def _reads_secret(argv: Sequence[str]) -> bool:
+    return not _FROM_INPUT.isdisjoint(argv) or ("sudo" in argv[:1] and "-S" in argv)
+
+
 def places(argv: Sequence[str], suspects: Sequence[int] | None = None) -> Iterator[Place]:
     """`suspects` are the arguments with a sign or a name's stem in them, if that is known."""
     suspects = range(len(argv)) if suspects is None else suspects
     yield from _named(argv, suspects)
     yield from _of_programs(argv, suspects)
+    yield from _in_code(argv, suspects)
+    if "<<<" in argv[:-1] and _reads_secret(argv):
+        index = argv.index("<<<") + 1
+        if not is_placeholder(argv[index]):
+            yield index, 0, len(argv[index])
 
 
 def is_piped_secret(argv: Sequence[str], reader: Sequence[str]) -> bool:
     """Whether the last of `argv` is echoed to a command that reads a password."""
-    reads = not _FROM_INPUT.isdisjoint(reader) or ("sudo" in reader[:1] and "-S" in reader)
+    reads = _reads_secret(reader)
     return (
         reads and len(argv) > 1 and argv[0] in ("echo", "printf") and not is_placeholder(argv[-1])
     )

@@ -39,8 +39,9 @@ _TOKEN = re.compile(
 _DOUBTFUL = re.compile(r"(^|_)(pass|pw|auth|oauth)$")
 _KEY_SETTING = re.compile(r"--key|([A-Z0-9_]+_)?KEY")
 _KEY = re.compile(r"(^|_)(key|sig|signature|session|session_id)$|sess(ion)?id$|(^|_)(token|key)_")
-_PUBLIC_KEY = re.compile(
+_PUBLIC = re.compile(
     r"(cache|sort|primary|public|pub|foreign|stack|hash|partition|idempotency|object|map|row)_key$"
+    r"|(^|_)(eos|bos|eot|pad|unk|sep|cls|mask|stop)_token$"
 )
 # As last words: what the value is written as, and what is only about a secret.
 _FORMS = _any_of("value val b base hex str string data plain raw text header buf buffer bytes")
@@ -58,6 +59,8 @@ _PATH = re.compile(r"(~|\.{0,2})(/[A-Z]?[a-z0-9_.-]{1,32}+)+/?|[\w/-]+\.(pem|key
 _WORDS = re.compile(
     r"(?:[-_ .:/,]|[A-Z]?[a-z]{2,15}+(?![a-z])|(?:[A-Z]{1,15}+|[a-z])(?![A-Za-z]))*+|[\d.:-]+"
 )
+_HEADERS_NAME = re.compile(r"[Xx](-[A-Za-z]{1,16})+|Authorization")
+_MOUNT = re.compile(r"(id|type|src|source)=[\w./~-]+(,(id|type|src|source|env|target)=[^,]+)*")
 _RANDOM = re.compile(r"(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])[\w+/=%.~-]{16,}")
 
 
@@ -68,7 +71,7 @@ def kind_of(name: str) -> Kind:
     while words[1:] and _FORMS.fullmatch(words[-1]):
         words.pop()
     joined = "_".join(words)
-    if not words or _PUBLIC_KEY.search(joined):
+    if not words or _PUBLIC.search(joined):
         return Kind.ORDINARY
     if _ABOUT.fullmatch(words[-1]) and not joined.endswith("session_id"):
         return Kind.ORDINARY
@@ -103,6 +106,10 @@ def is_secret(name: str, value: str, *, loosely: bool = False) -> bool:
     """`loosely` is for prose and source code, where a token is as often a parser's."""
     kind = kind_of(name)
     if not kind or is_placeholder(value) or (name in ("PWD", "OLDPWD") and value[0] == "/"):
+        return False
+    if name.lower().endswith("header") and _HEADERS_NAME.fullmatch(value):
+        return False
+    if name == "--secret" and _MOUNT.fullmatch(value):  # it says where a build finds one
         return False
     if kind == Kind.PASSWORD:
         return "pass" in name.lower() or not is_path(value)

@@ -6,13 +6,15 @@ import re
 import string
 
 from forktail.masking.found import Found
-from forktail.masking.names import Kind, is_made_up, is_random, is_secret, kind_of
+from forktail.masking.names import Kind, is_made_up, is_placeholder, is_random, is_secret, kind_of
 
 _LONGEST_NAME = 64
 _IN_A_NAME = string.ascii_letters + string.digits + "_.-"
 _AFTER = re.compile(
-    r"(?P<closed>\\{0,7}+[\"']\]?|\])?"
-    r"(?:(?P<equals>=>[ \t]*+|=(?!=)|%3[dD]|[ \t]++(?:=>|:?=)[ \t]*+)"
+    r"(?P<closed>\\{0,7}+[\"']\]?|\]|%5[dD])?"
+    # The name may itself be a value, with the secret in the next member.
+    r"(?:(?P<equals>[,\n]\s{0,40}+\\{0,7}+[\"']?(?:Parameter)?[Vv]alue\\{0,7}+[\"']? ?[:=] ?"
+    r"|=>[ \t]*+|=(?!=)|%3[dD]|[ \t]++(?:=>|:?=)[ \t]*+)"
     r"|(?P<colon>[ \t]*+:(?!:)[ \t]*+)|(?P<tag>>)|[ \t]++(?:is[ \t]++)?)",
     re.ASCII,
 )
@@ -26,6 +28,9 @@ _SETTING_END = re.compile(r"[;\n\0]|\\{0,7}+[\"'](?!\w)|\Z")
 _LINE_END = re.compile(r"[\r\n\0]|(?<!=)\\{0,7}+\"(?![\w;])|'(?!\w)|\\[nr]|\Z")
 _TAG_END = re.compile(r"[<\n\0]|\Z")
 _BLOCK = re.compile(r"[|>][+-]?\n([ \t]+)([^\n\0]*+(?:\n\1[^\n\0]*+)*+)")
+_TYPE = re.compile(r"(?:Optional\[|Final\[)?(?:str|bytes|[Ss]tring)\]?(?: \| None)? ?= ?")
+_EXPRESSION = re.compile(r"[a-z_]{2,32}\([a-z_', ]*|[a-z_]\w{0,32}\.(?P<column>[a-z_]+)")
+_SIGNATURE = re.compile(r"(?i)[?&](?:sig|(?:x-\w+-)?signature)=[^\s&\0]{6}")
 _FILE_NAME = re.compile(r"[\w/.-]+\.[a-z]{1,4}[:\d]*")
 
 
@@ -57,6 +62,8 @@ def _until(text: str, start: int, ending: re.Pattern[str]) -> Found:
 
 def _value(text: str, start: int, name: str, after: re.Match[str]) -> Found:
     at, lower = after.end(), name.lower()
+    if after["colon"] and (annotation := _TYPE.match(text, at)):
+        at = annotation.end()
     quote = _QUOTE.match(text, at)
     if scheme := _SCHEME.match(text, quote.end() if quote else at):
         return _until(text, scheme.end(), _WORD_END)
@@ -76,6 +83,15 @@ def _value(text: str, start: int, name: str, after: re.Match[str]) -> Found:
     return _until(text, at, _SETTING_END if before.endswith(";") else _WORD_END)
 
 
+def _is_expression(text: str, found: Found, after: re.Match[str]) -> bool:
+    """As in SQL: `token = t.token`, or `password = crypt(x, y)`."""
+    is_bare = after[0] == " = " and found.start == after.end()
+    match = _EXPRESSION.fullmatch(text, found.start, found.end) if is_bare else None
+    if match and match["column"]:
+        return text.endswith(match["column"], 0, after.start())
+    return bool(match) and text.startswith((",", ")"), found.end)
+
+
 def secret_after(text: str, start: int, after: re.Match[str]) -> tuple[Found | None, int]:
     """For a name that is not ordinary. Also how far the text has been read."""
     name, before = text[start : after.start()], text[start - 1 : start]
@@ -85,7 +101,11 @@ def secret_after(text: str, start: int, after: re.Match[str]) -> tuple[Found | N
         return None, after.end()  # /etc/passwd: No such file
     found = _value(text, start, name, after)
     value = found.value
-    if after["equals"] or after["tag"] or (after["colon"] and after["closed"]):
+    if _is_expression(text, found, after):
+        is_one = False
+    elif start and _SIGNATURE.match(text, start - 1):
+        is_one = bool(value) and not is_placeholder(value)
+    elif after["equals"] or after["tag"] or (after["colon"] and after["closed"]):
         is_one = is_secret(name, value)
     elif after["colon"]:
         is_one = is_secret(name, value, loosely=not name.lower().endswith("cookie"))

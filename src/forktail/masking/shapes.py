@@ -28,6 +28,8 @@ _TOKENS = {
     "slack.com/services/": r"slack\.com/services/([\w/]{20,})",
     "/api/webhooks/": r"/api/webhooks/\d+/([\w-]{20,})",
     "identified": r"(?i:identified(?: with \w{1,40})? by) \\*['\"]([^'\"\\\0]+)",
+    "password for": r"(?i:password for) [^\s\0]{1,128} ?= ?(?i:password\()?\\*['\"]([^'\"\\\0]+)",
+    "/bot": r"/bot\d{5,16}:([\w-]+)",  # Telegram's
     "oracle:thin:": r"oracle:thin:\w{1,64}/([^\s@\0]{1,256})@",
 }
 # Not in the middle of a word, but an escape such as \n or %20 is no part of one.
@@ -37,6 +39,8 @@ _USER = re.compile(
     r"(?::(?!\d*[/?#](?!/))((?:[^\s\0/@\"]*+/){0,3}?[^\s\0/\"]*))?@"
 )
 _DATA_SOURCE = re.compile(r"[\w.-]:([^\s\0\"']+)$")
+_PROXY = re.compile(r"(?i)proxy[= ]['\"]?[\w.%-]{1,64}:(?!//)([^\s\0\"']{1,256})@")
+_ENCODED = re.compile(r"(?i)(?!%2F%2F|\d+%2F)[\w.~%!*+-]+")
 _KEY_HEAD = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_BODY = re.compile(r"(?:[^\0;)]{0,120}?[A-Za-z0-9+/=]{20,}+)++")
 _LONGEST_KEY = 1 << 14
@@ -52,7 +56,7 @@ def _token(pattern: str, text: str, at: int) -> Iterator[Found]:
 
 def _url(text: str, at: int) -> Iterator[Found]:
     """A token may stand in for the user's name."""
-    if match := _USER.match(text, at):
+    if (match := _USER.match(text, at)) and not text.startswith("sha256:", match.end()):
         if is_random(match[1]) and is_made_up(match[1]) and "." not in match[1]:
             yield Found(*match.span(1), match[1])
         if match[2] and not is_placeholder(match[2]):
@@ -64,6 +68,22 @@ def _data_source(text: str, at: int) -> Iterator[Found]:
     match = _DATA_SOURCE.search(text, max(at - _LONGEST_PASSWORD, 0), at)
     if match and not match[1].startswith("//") and not is_placeholder(match[1]):
         yield Found(*match.span(1), match[1])
+
+
+def _proxy(text: str, at: int) -> Iterator[Found]:
+    """Its address needs no scheme."""
+    if (match := _PROXY.match(text, at)) and not is_placeholder(match[1]):
+        yield Found(*match.span(1), match[1])
+
+
+def _encoded(text: str, at: int) -> Iterator[Found]:
+    """user%3Apassword%40host. Without a scheme, a plain word is as likely a mail address."""
+    least = max(at - _LONGEST_PASSWORD, text.rfind("%40", max(at - _LONGEST_PASSWORD, 0), at), 0)
+    colon = max(text.rfind("%3A", least, at), text.rfind("%3a", least, at))
+    if colon > 0 and _ENCODED.fullmatch(value := text[colon + 3 : at]):
+        has_scheme = "%2f%2f" in text[least:colon].lower()
+        if has_scheme or is_made_up(value):
+            yield Found(colon + 3, at, value)
 
 
 def _private_key(text: str, at: int) -> Iterator[Found]:
@@ -81,6 +101,9 @@ def _private_key(text: str, at: int) -> Iterator[Found]:
 
 FINDERS: dict[str, Finder] = {
     "://": _url,
+    "proxy=": _proxy,
+    "proxy ": _proxy,
+    "%40": _encoded,
     "@tcp(": _data_source,
     "@unix(": _data_source,
     "-----begin ": _private_key,

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate
 
 from forktail.masking import arguments, pairs, shell
@@ -23,7 +24,10 @@ _DEEPEST_QUOTING = 6
 _REREADINGS = 4
 _QUOTING = re.compile(r"""['"\\]""")
 # "login" alone is no reason to split a message into words.
-_HAS_ARGUMENTS = re.compile(r"""[\s"']-|(?i:auth) |chpasswd|sqlplus""")
+_HAS_ARGUMENTS = re.compile(r"""[\s"']-|(?i:auth) |chpasswd|sqlplus|admin password """)
+_RUNS_CODE = re.compile(rf"{arguments.INTERPRETER.pattern} (?:-|eval)")
+_AFTER_SETTER = re.compile(rf"(?i)(?:{'|'.join(arguments.SETTERS)}) (?:\S*:)?$")
+_LONGEST_KEY = 128
 
 
 class _Search:
@@ -35,6 +39,10 @@ class _Search:
         self._shapes: dict[str, int] = {}
         self._names = self._programs = self._commands = 0
         self._allowance = _REREADINGS * len(text) + 4096
+
+    @cached_property
+    def _runs_code(self) -> bool:
+        return bool(_RUNS_CODE.search(self._text))
 
     def shape(self, word: str, at: int) -> None:
         if at >= self._shapes.get(word, 0):
@@ -59,6 +67,11 @@ class _Search:
         is_open = (after and "=" in after[0]) if secret else kind_of(name) >= Kind.TOKEN
         if name[0] == "-" or (is_open and _QUOTING.search(text, max(start - 1, 0), end + 1)):
             self.command(at, is_sure=True)
+        elif kind_of(name) and at >= self._commands:
+            least = max(start - _LONGEST_KEY, 0)
+            is_set = after and after[0].isspace() and _AFTER_SETTER.search(text, least, start)
+            if is_set or self._runs_code:
+                self.command(at, is_sure=True)
 
     def command(self, at: int, is_sure: bool = False) -> None:
         text = self._text

@@ -1,9 +1,13 @@
 """The agent takes little of the stack that it is called on."""
 
+from collections import Counter
+
 import pytest
 from attach.tools import INCLUDE
-from cpu.tools import PTRACE, record, share, under
+from cpu.tools import PTRACE, record
 from heap.tallies import clean, each, functions, slowly, verdicts
+
+from forktail.recording.samples import ALWAYS
 
 # Lazy binding takes kilobytes of its own, behind which the agent's would hide.
 FLAGS = (INCLUDE, "-Wl,-z,now")
@@ -39,7 +43,10 @@ def test_a_coroutine_of_2_kib_allocates(lab, build):
 def test_samples_of_the_agents_deep_work_reach_the_programs_frames(lab, build, env):
     flags = ("--heap", *TRACED[1:], "-F", 500)
     run = record(lab, build("heap/tiny_stack.c", *FLAGS), 300, flags=flags, env=env)
-    rows = run.recording.hotspots()
+    # Reports fold these samples into one row, so their stacks are taken from before that.
+    profile, endings = run.recording._profile, Counter()
+    for (*_, locations, ending), (count, _) in profile._add_up(False, ALWAYS).items():
+        endings[ending] += count * profile._is_in_agent(locations)
 
-    assert run.status == 0
-    assert share(under(rows, "inner", "outer"), rows) > 0.7
+    assert run.status == 0 and endings.total() > 20
+    assert endings["root"] + endings["inferred"] > 0.7 * endings.total(), endings

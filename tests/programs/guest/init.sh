@@ -6,6 +6,8 @@
 export PATH=/bin
 mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
+# Emulated interrupts are slow, and the guest's kernel would lower the highest -F for that.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 
 KIT=/kit-gnu
 

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from support import newest
 from support.lab import AS_NOBODY, FORKTAIL, Builder, Lab, wait_until
 
 pytest.register_assert_rewrite("ports.checks")
@@ -28,7 +29,20 @@ def workshop():
 
 
 @pytest.fixture(scope="session")
-def build(workshop):
+def newest_libraries(workshop):
+    return newest.copy_libraries(_open_folder(workshop))
+
+
+@pytest.fixture(scope="session")
+def build_newest(workshop, newest_libraries):
+    """Its programs run on the glibc, and with the allocators, of Debian's testing packages."""
+    return Builder(_open_folder(workshop), newest.linking(newest_libraries))
+
+
+@pytest.fixture(scope="session")
+def build(request, workshop):
+    if request.config.getoption("newest_libc"):
+        return request.getfixturevalue("build_newest")
     return Builder(_open_folder(workshop))
 
 
@@ -99,6 +113,9 @@ def pytest_configure():
 def pytest_addoption(parser):
     parser.addoption(
         "--require-tools", action="store_true", help="fail tests that skip for a missing tool"
+    )
+    parser.addoption(
+        "--newest-libc", action="store_true", help="run test programs on DEBIAN_TESTING's glibc"
     )
 
 

@@ -19,6 +19,7 @@ import forktail
 PROGRAMS = Path(__file__).parents[1] / "programs"
 FORKTAIL = str(Path(sys.executable).with_name("forktail"))
 AS_NOBODY = [sys.executable, "-IS", str(Path(__file__).with_name("as_nobody.py"))]
+_OWN_LINKING = {"-c", "-m32", "-shared", "-static", "-static-pie"}
 
 
 def need(*tools):
@@ -39,8 +40,10 @@ def wait_until(condition, seconds=20):
 class Builder:
     """Compiles each program once for the whole run."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, linking=()):
+        """`linking` is added for programs that would use this machine's own glibc."""
         self._folder = folder
+        self._linking = linking
         self._built = {}
         self._numbers = itertools.count()
 
@@ -63,6 +66,8 @@ class Builder:
                 "-D_GNU_SOURCE",
                 f"-I{PROGRAMS}",
             ]
+            if compiler in ("cc", "c++") and not _OWN_LINKING.intersection(flags):
+                options += self._linking
             command = [compiler, *options, PROGRAMS / source, "-o", output, *flags]
             done = subprocess.run(command, capture_output=True, text=True)
             assert done.returncode == 0 and "warning:" not in done.stderr, done.stderr

@@ -62,6 +62,7 @@ struct door_call {
     uintptr_t main_thread;   /* its thread pointer */
     bool may_copy;           /* a scan may work on a copy of the process */
     bool insists;            /* and need not wait for a moment without a realloc */
+    bool saves_all;          /* of the shared memory before it copies, however long that takes */
 
     uint32_t cause; /* of a failure. CAUSE_BUSY_IN_ALLOCATOR asks for another try */
     uint32_t heap_cause;

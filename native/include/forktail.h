@@ -13,7 +13,11 @@
  * A pool or an arena tells --heap of the blocks that it hands out and takes back:
  *
  *   FORKTAIL_ALLOC(block, size);
- *   FORKTAIL_FREE(block); */
+ *   FORKTAIL_FREE(block);
+ *
+ * A block that is leaked on purpose is not reported, and nor is what it points to:
+ *
+ *   FORKTAIL_IGNORE(pointer);                                to any byte of it */
 #ifndef FORKTAIL_H
 #define FORKTAIL_H
 
@@ -32,6 +36,7 @@
 
 #define FORKTAIL_ALLOC(block, size) FORKTAIL_POOL_("FORKTAIL_ALLOC", block, size)
 #define FORKTAIL_FREE(block) FORKTAIL_POOL_("FORKTAIL_FREE", block, 0)
+#define FORKTAIL_IGNORE(pointer) FORKTAIL_POOL_("FORKTAIL_IGNORE", pointer, 0)
 
 #define FT_I8(name, ...) FT_INTEGER_("i8 " #name, int64_t, __VA_ARGS__)
 #define FT_I16(name, ...) FT_INTEGER_("i16 " #name, int64_t, __VA_ARGS__)

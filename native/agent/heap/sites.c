@@ -19,7 +19,13 @@ struct site_table *site_table = &no_sites.table;
 uint32_t first_site = 1, next_site = 1;
 bool sites_pass_through_allocator;
 
-enum { FROM_ALLOCATOR = 1, FROM_ITS_CONSTRUCTOR = 2, FROM_POOL = 4, ORIGINS_PER_BYTE = 2 };
+enum {
+    FROM_ALLOCATOR = 1,
+    FROM_ITS_CONSTRUCTOR = 2,
+    FROM_POOL = 4,
+    FROM_NEW_ARRAY = 8,
+    ORIGINS_PER_BYTE = 2
+};
 static uint8_t *origins; /* those bits for each site */
 
 void sites_begin_image(void) {
@@ -151,6 +157,10 @@ bool site_is_of_pool(uint32_t site) {
     return origins && origin_of(site) & FROM_POOL;
 }
 
+bool site_is_array(uint32_t site) {
+    return origins && origin_of(site) & FROM_NEW_ARRAY;
+}
+
 static uint32_t log_site(struct thread *thread, const struct frame *top, enum hook hook) {
     const struct frame *frames = thread->walker.frames + 1;
     uint32_t count = top + 1 - frames, kept = 0;
@@ -183,6 +193,8 @@ static uint32_t log_site(struct thread *thread, const struct frame *top, enum ho
     note_allocator_frames(frames, count, site);
     if (hook == HOOK_FORKTAIL_ALLOC)
         note_origin(site, FROM_POOL);
+    if (hook >= HOOK__Znam && hook <= HOOK__ZnamSt11align_val_tRKSt9nothrow_t)
+        note_origin(site, FROM_NEW_ARRAY);
     return site;
 }
 

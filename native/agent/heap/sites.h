@@ -46,6 +46,9 @@ bool site_sets_up_allocator(uint32_t site);
 /* Whether its blocks are a pool's, by FORKTAIL_ALLOC. */
 bool site_is_of_pool(uint32_t site);
 
+/* Whether they are known to be from new[]. The C++ runtime's passes for malloc. */
+bool site_is_array(uint32_t site);
+
 /* An outgrown table reads as zeros, which is a miss. */
 ALWAYS_INLINE struct site_entry *site_slot(struct site_table *table, uint64_t hash) {
     size_t mask = PEEK(table->mask);

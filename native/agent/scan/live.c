@@ -23,6 +23,8 @@ struct request {
     struct proc_status status;
     const struct unforked *unforked;
     size_t unforked_count;
+    bool saves_all;     /* of the shared memory */
+    bool has_all_roots; /* as they were when the threads stood still */
 };
 
 static long close_from(unsigned first, unsigned flags) {
@@ -36,8 +38,9 @@ static void scan_and_tell(const struct request *request) {
     enum cause blind = channel_blind;
     if (!blind && scan_would_cut_resize())
         channel_blind = CAUSE_BUSY_IN_ALLOCATOR;
-    segment->live_scan_cause = scan_world(request->serial, request->world, request->words,
-                                          request->word_count, request->status.swapped);
+    segment->live_scan_cause =
+        scan_world(request->serial, request->world, request->words, request->word_count,
+                   request->status.swapped, request->has_all_roots);
     channel_blind = blind;
     segment->live_scan_ns = sys_now_ns() - began;
     segment->live_scan_end = channel_log_end();
@@ -55,7 +58,7 @@ static void volunteer_for_oom(void) {
 
 /* A copy that held the program's sockets open would keep their peers waiting. From Linux 5.9 it
  * never has any. Returns as fork does. */
-static long make_copy(const struct request *request) {
+static long make_copy(struct request *request) {
     struct image original = *image;
     bool shares = close_from(~0u, UNSHARE_FIRST << 8) == -EINVAL;
     if (!sandbox_allows(__NR_wait4, (long[6]){0}) || !sandbox_allows(__NR_exit, (long[6]){0}) ||
@@ -65,14 +68,18 @@ static long make_copy(const struct request *request) {
     if ((request->unforked_count && !shares) ||
         !unforked_lift(request->unforked, request->unforked_count))
         return -ENOSYS;
-    struct range saved = shared_roots_save(request->status.swapped);
-    long copy = SYS(clone, CLONE_UNTRACED | (shares ? CLONE_FILES : 0));
+    struct shared_roots shared = shared_roots_save(request->status.swapped, request->saves_all);
+    struct range saved = shared.mapping;
+    long copy = request->saves_all && !shared.is_whole
+                    ? -ENOMEM
+                    : SYS(clone, CLONE_UNTRACED | (shares ? CLONE_FILES : 0));
     if (copy) {
         if (saved.begin)
             SYS(munmap, saved.begin, saved.end - saved.begin);
         unforked_restore(request->unforked, request->unforked_count);
         return copy;
     }
+    request->has_all_roots = shared.is_whole;
     SYS(prctl, PR_SET_NAME, SCAN_HELPER_NAME);
     if (shares && close_from(0, UNSHARE_FIRST) < 0)
         SYS(exit, 0);
@@ -91,8 +98,12 @@ enum cause live_scan(struct door_call *call, const struct world *world, const vo
     if (image->scanning || live_scan_reap(false) ||
         (!call->insists && !channel_blind && scan_would_cut_resize()))
         return CAUSE_BUSY_IN_ALLOCATOR;
-    struct request request = {call->scan = scan_next_serial(), world, .unforked = payload,
-                              .unforked_count = call->unforked_count};
+    struct request request = {call->scan = scan_next_serial(),
+                              world,
+                              .unforked = payload,
+                              .unforked_count = call->unforked_count,
+                              .saves_all = call->saves_all,
+                              .has_all_roots = true};
     request.words = (const uintptr_t *)(request.unforked + request.unforked_count);
     request.word_count =
         (call->payload_bytes - call->unforked_count * sizeof(struct unforked)) / sizeof(uintptr_t);

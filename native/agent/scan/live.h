@@ -2,6 +2,9 @@
  * them go as soon as there is a copy of the process, in which the scan then runs. Where a copy
  * would not be a true one, or cannot be made, they wait for the whole scan.
  *
+ * Shared memory goes on changing. If there is too much to save quickly and a block seems lost, the
+ * outcome is CAUSE_BUSY_IN_ALLOCATOR, which asks for another scan with `saves_all`.
+ *
  * The copy is a child that sends no signal, so the program's waits and handlers never see it. */
 #pragma once
 

@@ -15,7 +15,6 @@
 #define BASE_NS (5 * SECOND_NS)
 #define BLOCK_NS 1000
 #define BYTE_NS 2
-#define PIECES_BETWEEN_CLOCKS 4096
 /* With no more pointers than this in hand, their misses hardly overlap. */
 #define FEW_POINTERS 4
 
@@ -23,6 +22,7 @@ static bool measure(const struct block *block, void *context) {
     struct marker *marker = context;
     if (image_owns(site_of(block))) {
         marker->block_count++;
+        marker->ignored_capacity += mark_of(block) != VERDICT_LOST;
         marker->deadline += BLOCK_NS + BYTE_NS * block->size;
         marker->bounds.begin = MIN(marker->bounds.begin, block->start);
         marker->bounds.end = MAX(marker->bounds.end, block->start + block->size + 1);
@@ -43,7 +43,8 @@ bool marker_init(struct marker *marker) {
     /* Room for the worst case; only the pages that are used cost anything. */
     size_t tallies = MIN(blocks, sites), work = MAX(blocks, regions);
     size_t batch = batch_words(blocks), lists = lists_words(blocks);
-    size_t size = ALIGN_UP(work * sizeof(struct range) + (batch + lists + blocks + huge) * WORD +
+    size_t size = ALIGN_UP(work * sizeof(struct range) +
+                               (batch + lists + blocks + huge + marker->ignored_capacity) * WORD +
                                tallies * sizeof(struct site_verdicts) + sites * 4 + 1,
                            page_size);
     if (!(marker->tallies = arena_map(size)))
@@ -54,7 +55,8 @@ bool marker_init(struct marker *marker) {
     lists_init(&marker->lists, marker->batch.pointers + batch, blocks);
     marker->addresses = marker->batch.pointers + batch + lists;
     marker->huge = marker->addresses + blocks;
-    marker->tally_of_site = (uint32_t *)(marker->huge + huge);
+    marker->ignored = marker->huge + huge;
+    marker->tally_of_site = (uint32_t *)(marker->ignored + marker->ignored_capacity);
     for (const struct region *region = block_regions; region; region = region->next)
         if (blocks_huge(region, &block))
             marker->huge[marker->huge_count++] = block.start;
@@ -91,6 +93,10 @@ ALWAYS_INLINE bool find_own(const struct marker *marker, uintptr_t address, stru
            image_owns(site_of(block));
 }
 
+bool marker_find(const struct marker *marker, uintptr_t address, struct block *block) {
+    return find_own(marker, address, block);
+}
+
 ALWAYS_INLINE void push(struct marker *marker, const struct block *block) {
     size_t size = unlikely(allocator.uses_slack) ? interior_extent(block) : block->size;
     if (blocks_is_doubted(block) && marker->marking == VERDICT_REACHABLE)
@@ -111,7 +117,7 @@ static bool find_with_slack(const struct marker *marker, uintptr_t address, stru
 }
 
 /* Asked only of words that would change a mark, so that roots can be read straight through. */
-static bool root_word_counts(const struct marker *marker, uintptr_t place, uintptr_t pointer,
+bool marker_root_word_counts(const struct marker *marker, uintptr_t place, uintptr_t pointer,
                              const struct block *target) {
     struct block source;
     if (find_with_slack(marker, place, &source))
@@ -126,15 +132,22 @@ static bool root_word_counts(const struct marker *marker, uintptr_t place, uintp
            (marker->root == ROOT_ALLOCATOR_DATA && site_is_from_allocator(site_of(target)));
 }
 
-/* `place` is where in a root the pointer was found, or 0. */
+static void list_rescued(struct marker *marker, const struct block *block) {
+    marker->addresses[marker->address_count++] = block->start;
+    marker->unreached--;
+}
+
+/* `place` is where in a root the pointer was found, or 0. The loader aligns some of its own blocks.
+ */
 static void follow(struct marker *marker, uintptr_t pointer, uintptr_t place) {
     struct block block;
     if (!find_own(marker, pointer, &block) || mark_of(&block) == VERDICT_REACHABLE)
         return;
     if (marker->marking == VERDICT_REACHABLE) {
-        if (place && !root_word_counts(marker, place, pointer, &block))
+        if (place && !marker_root_word_counts(marker, place, pointer, &block))
             return;
-        if (pointer != block.start && !interior_is_deliberate(&block, pointer)) {
+        if (pointer != block.start && !range_has(allocator.loader, place) &&
+            !interior_is_deliberate(&block, pointer)) {
             set_mark(&block, VERDICT_POSSIBLE); /* scanned later, if nothing better turns up */
             return;
         }
@@ -143,6 +156,8 @@ static void follow(struct marker *marker, uintptr_t pointer, uintptr_t place) {
         return;
     } else if (marker->marking == VERDICT_INDIRECT) {
         tally_holder(marker, site_of(&block), site_of(&marker->leader));
+    } else if (marker->lists_rescued) {
+        list_rescued(marker, &block);
     }
     set_mark(&block, marker->marking);
     /* A lost block at a lower address has had its turn as the leader. */
@@ -178,9 +193,7 @@ ALWAYS_INLINE bool scan_words(struct marker *marker, struct range piece, bool is
         if (range_has(bounds, pointer))
             is_root ? follow(marker, pointer, at) : follow_soon(marker, pointer);
     }
-    if (unlikely(++marker->pieces % PIECES_BETWEEN_CLOCKS == 0))
-        marker->out_of_time = sys_now_ns() > marker->deadline;
-    return marker->unreached && !marker->out_of_time;
+    return marker_goes_on(marker);
 }
 
 static bool scan_block_piece(struct range piece, void *marker) {
@@ -222,6 +235,21 @@ void marker_scan_block(struct marker *marker, const struct block *block) {
     drain(marker);
 }
 
+void marker_keep(struct marker *marker, uintptr_t start) {
+    struct block block;
+    if (find_own(marker, start, &block) && block.start == start &&
+        mark_of(&block) != VERDICT_REACHABLE) {
+        set_mark(&block, VERDICT_REACHABLE);
+        marker->unreached--;
+    }
+}
+
+void marker_rescue(struct marker *marker, const struct block *block, enum verdict verdict) {
+    set_mark(block, verdict);
+    list_rescued(marker, block);
+    marker_scan_block(marker, block);
+}
+
 struct root_piece {
     struct marker *marker;
     struct range rest;
@@ -250,8 +278,22 @@ void marker_scan_word(struct marker *marker, uintptr_t value) {
     drain(marker);
 }
 
-bool marker_scan_root(struct marker *marker, struct range range, enum root_kind kind, bool shared) {
-    marker->root = kind;
+void marker_scan_words(struct marker *marker, struct range readable) {
+    for (uintptr_t at = readable.begin; at + WORD <= readable.end; at += WORD)
+        marker_scan_word(marker, *(const uintptr_t *)at);
+}
+
+bool marker_scan_root(struct marker *marker, const struct root *root) {
+    return marker_read_root(marker, root, scan_root_piece, marker);
+}
+
+bool marker_read_root(struct marker *marker, const struct root *root, piece_visitor *read,
+                      void *context) {
+    struct range range = root->range;
+    enum page_filter filter = root->is_shared                    ? PAGES_SHARED
+                              : root->access == ROOT_IS_UNLIKELY ? PAGES_SURELY_WRITTEN
+                                                                 : PAGES_WRITTEN;
+    marker->root = root->kind;
     struct block block;
     while (range.begin < range.end) { /* large blocks have mappings of their own: step over them */
         const uintptr_t *next = marker->huge, *none = next + marker->huge_count;
@@ -260,8 +302,7 @@ bool marker_scan_root(struct marker *marker, struct range range, enum root_kind 
                  image_owns(site_of(&block))))
             next++;
         struct range part = {range.begin, next < none ? *next : range.end};
-        if (!memory_each_piece(part, shared ? PAGES_SHARED : PAGES_WRITTEN, scan_root_piece,
-                               marker))
+        if (!memory_each_piece(part, filter, read, context))
             return false;
         range.begin = next < none ? block.start + block.size : range.end;
     }

@@ -115,12 +115,14 @@ static NOINLINE void choose_pages(uintptr_t first, size_t count, enum page_filte
     if (pagemap >= 0 && !(filter == PAGES_SHARED && image->is_copy) &&
         sys_read_at(pagemap, entries, size, first / page_size * sizeof *entries) == size) {
         uint64_t needed = PAGE_PRESENT, tested = PAGE_PRESENT;
-        if (filter == PAGES_WRITTEN) {
+        if (filter == PAGES_WRITTEN || filter == PAGES_SURELY_WRITTEN) {
             needed |= written_means_exclusive ? PAGE_EXCLUSIVE : 0;
             tested = needed | PAGE_FILE;
         }
         for (size_t i = 0; i < count; i++)
             wanted[i] = (entries[i] & tested) == needed || entries[i] & PAGE_SWAPPED;
+    } else if (filter == PAGES_SURELY_WRITTEN) {
+        memset(wanted, 0, count);
     } else if (may_be_swapped || SYS(mincore, first, count * page_size, wanted) < 0) {
         memset(wanted, 1, count);
     }
@@ -158,10 +160,11 @@ static uintptr_t skip_unused(uintptr_t first, uintptr_t end) {
     return count < 0 ? first : count ? found.begin : end;
 }
 
-bool memory_each_piece(struct range range, enum page_filter filter, piece_visitor *visit,
-                       void *context) {
+ALWAYS_INLINE bool each_piece(struct range range, enum page_filter filter, bool is_readable,
+                              piece_visitor *visit, void *context) {
     uintptr_t page = ALIGN_DOWN(range.begin, page_size);
-    bool choose = range.end - page > FEW_PAGES * page_size, idle = false;
+    bool choose = range.end - page > FEW_PAGES * page_size || filter == PAGES_SURELY_WRITTEN;
+    bool idle = false;
     while (page < range.end) {
         if (idle && range.end - page > VAST_PAGES * page_size &&
             (page = skip_unused(page, range.end)) >= range.end)
@@ -174,7 +177,8 @@ bool memory_each_piece(struct range range, enum page_filter filter, piece_visito
         for (size_t i = 0; i < count; i++, page += page_size) {
             struct range piece = {MAX(page, range.begin), MIN(page + page_size, range.end)};
             idle = idle && !(wanted[i] & 1);
-            if ((!choose || wanted[i] & 1) && memory_touch(piece.begin) && !visit(piece, context))
+            if ((!choose || wanted[i] & 1) && (!is_readable || memory_touch(piece.begin)) &&
+                !visit(piece, context))
                 return false;
         }
         /* Its chance to give up on a vast, empty range. */
@@ -182,4 +186,37 @@ bool memory_each_piece(struct range range, enum page_filter filter, piece_visito
             return false;
     }
     return true;
+}
+
+bool memory_each_piece(struct range range, enum page_filter filter, piece_visitor *visit,
+                       void *context) {
+    return each_piece(range, filter, true, visit, context);
+}
+
+struct copier {
+    piece_visitor *visit;
+    void *context;
+};
+
+/* Reads through this file ignore the protection, and leave it as it is. */
+static bool visit_copy(struct range piece, void *context) {
+    const struct copier *copier = context;
+    uintptr_t copy[512];
+    int fd = piece.end ? sys_open(PROC_SELF "mem") : -1;
+    bool goes_on = true;
+    for (long size; fd >= 0 && goes_on && piece.begin < piece.end; piece.begin += size) {
+        size = sys_read_at(fd, copy, MIN(sizeof copy, piece.end - piece.begin), piece.begin);
+        if (size <= 0)
+            break;
+        goes_on =
+            copier->visit((struct range){(uintptr_t)copy, (uintptr_t)copy + size}, copier->context);
+    }
+    if (fd >= 0)
+        SYS(close, fd);
+    return goes_on;
+}
+
+bool memory_each_protected(struct range range, piece_visitor *visit, void *context) {
+    return each_piece(range, PAGES_SURELY_WRITTEN, false, visit_copy,
+                      &(struct copier){visit, context});
 }

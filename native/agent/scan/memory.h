@@ -24,7 +24,8 @@ enum page_filter {
     /* Of private memory: pages that this image may have written. Only those can point to its
      * blocks, which keeps a scan short in the fork child of a large process. */
     PAGES_WRITTEN,
-    PAGES_SHARED, /* those in use too, but a copy of the process has not mapped them yet */
+    PAGES_SURELY_WRITTEN, /* the same, but none where there is no telling */
+    PAGES_SHARED,         /* those in use too, but a copy of the process has not mapped them yet */
 };
 
 /* Calls `visit` for each readable piece of `range` that passes the filter, none larger than a page,
@@ -32,6 +33,9 @@ enum page_filter {
 typedef bool piece_visitor(struct range piece, void *context);
 bool memory_each_piece(struct range range, enum page_filter filter, piece_visitor *visit,
                        void *context);
+
+/* Visits copies of the written pages in memory that the program has made unreadable. */
+bool memory_each_protected(struct range range, piece_visitor *visit, void *context);
 
 /* What to report when a file in /proc could not be read. */
 static inline enum cause proc_failure(int error) {

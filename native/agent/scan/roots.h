@@ -1,14 +1,32 @@
-/* Where a scan starts: every mapping that may hold the program's pointers.
+/* Where a scan starts: the threads' registers, what the kernel holds, and every mapping that may
+ * hold the program's pointers.
  *
  * It works by exclusion. Memory is a root unless it is known to be the agent's, the allocator's or
- * dead stack, so what is not understood can hide a leak but cannot invent one. */
+ * dead, so what is not understood can hide a leak but cannot invent one. Call inside
+ * memory_guarded, after stacks_survey. */
 #pragma once
 
 #include "base/proc.h"
 #include "marker.h"
-#include "world.h"
+#include "stacks.h"
 
-/* `sp` is where the calling thread's live stack begins, or 0. Call inside memory_guarded. */
-enum cause roots_scan(struct marker *marker, const struct world *world, uintptr_t sp);
+struct roots {
+    struct marker *marker;
+    const struct stacks *stacks;
+    struct range words; /* more of them, from registers or from the collector */
+    bool asks_kernel;   /* what it holds, since `words` does not say */
+};
+
+/* Marks all that they lead to. */
+enum cause roots_scan(const struct roots *roots);
+
+/* Visits the roots in memory until `visit` returns false. With `unlikely_too`, also those that the
+ * program cannot write to or cannot read at present. */
+typedef bool root_visitor(const struct root *root, void *context);
+enum cause roots_each(const struct roots *roots, bool unlikely_too, root_visitor *visit,
+                      void *context);
+
+/* Visits copies of the other roots. */
+void roots_each_copy(const struct roots *roots, void (*visit)(struct range, void *), void *context);
 
 bool roots_may_be_in(const struct proc_mapping *mapping);

@@ -1,11 +1,10 @@
 #include "scan.h"
 
-#include "base/deep.h"
 #include "base/proc.h"
 #include "base/sandbox.h"
-#include "base/startup.h"
 #include "heap/heap.h"
 #include "heap/thread.h"
+#include "ignored.h"
 #include "live.h"
 #include "marker.h"
 #include "memory.h"
@@ -18,7 +17,6 @@
 
 #define STOP_ATTEMPTS 20
 #define EXIT_FRAMES 8
-#define ENTRY_FRAME_BYTES 64
 #define VERDICTS_PER_RECORD 256
 #define STACK_BYTES (64u << 10)
 
@@ -32,26 +30,14 @@ struct request {
 struct scan {
     struct departure departure;
     struct registers registers;
-    uintptr_t lowest_live;
     struct world world;
-    const uintptr_t *words; /* more roots */
-    size_t word_count;
+    struct stacks stacks;
+    struct roots roots;
+    bool may_miss_roots;
     uint32_t serial;
     struct marker marker;
     enum cause cause;
 };
-
-/* The stack of a coroutine or a signal handler may be an array in a frame of the thread's own, and
- * then there are live frames below sp. Returns 0 if there is no telling how far they go. */
-static uintptr_t lowest_live_address(struct unwinder *unwinder) {
-    uintptr_t sp = unwinder->registers.value[REGISTER_SP];
-    struct rule rule;
-    for (int i = 0; i < STACK_MAX_FRAMES && unwinder_step(unwinder, &rule); i++)
-        if (unwinder->registers.value[REGISTER_SP] < sp)
-            return 0;
-    bool at_entry = startup.stack_top - unwinder->registers.value[REGISTER_SP] <= ENTRY_FRAME_BYTES;
-    return unwinder->bare_root && !at_entry ? 0 : sp;
-}
 
 /* The frames of the agent and of exit lie over those that main left, and their unused slots still
  * hold its pointers. So the roots begin with the registers and the stack of the program's own call.
@@ -74,19 +60,6 @@ static NOINLINE void find_program_frame(struct scan *scan) {
             break;
         }
     }
-    unwinder.registers = *registers;
-    scan->lowest_live = lowest_live_address(&unwinder);
-}
-
-static void find_live_stack(struct stopped_thread *thread) {
-    struct unwinder unwinder;
-    unwinder_init(&unwinder);
-    unwinder.registers = arch_stopped_registers(&thread->registers);
-    struct rule rule;
-    while (deep_stack_has(unwinder.registers.value[REGISTER_SP]) && unwinder_step(&unwinder, &rule))
-        ;
-    uintptr_t lowest = lowest_live_address(&unwinder);
-    thread->lowest_live = lowest ? lowest - ARCH_RED_ZONE : 0;
 }
 
 bool scan_would_cut_resize(void) {
@@ -123,21 +96,21 @@ static void mark_list(struct marker *marker, char *const *list) {
 static void judge(void *context) {
     struct scan *scan = context;
     struct marker *marker = &scan->marker;
-    for (unsigned i = 0; i < REGISTER_COUNT; i++)
-        if (REGISTERS_PRESERVED >> i & 1 || i == REGISTER_SP) /* a stack may be a block */
-            marker_scan_word(marker, scan->registers.value[i]);
+    ignored_scan(marker);
+    if (!stacks_survey(&scan->stacks, marker)) {
+        scan->cause = CAUSE_MEMORY_LIMIT;
+        return;
+    }
     marker_scan_word(marker, (uintptr_t)scan->departure.path);
     mark_list(marker, scan->departure.argv);
     mark_list(marker, scan->departure.envp);
-    for (size_t i = 0; i < scan->word_count; i++)
-        marker_scan_word(marker, scan->words[i]);
-    for (size_t i = 0; i < scan->world.count; i++)
-        find_live_stack(&scan->world.threads[i]);
-    scan->cause = roots_scan(marker, &scan->world, scan->lowest_live);
+    scan->cause = roots_scan(&scan->roots);
     if (!scan->cause)
-        unreached_judge(marker);
+        scan->cause = unreached_judge(&scan->roots);
     if (!scan->cause && marker->out_of_time)
         scan->cause = CAUSE_SCAN_TIMEOUT;
+    if (!scan->cause && marker->unreached && scan->may_miss_roots)
+        scan->cause = CAUSE_BUSY_IN_ALLOCATOR;
 }
 
 uint32_t scan_next_serial(void) {
@@ -164,8 +137,13 @@ static enum cause scan_stopped(struct scan *scan, bool swapped) {
     struct marker *marker = &scan->marker;
     if (!marker_init(marker))
         return CAUSE_MEMORY_LIMIT;
+    scan->stacks.world = &scan->world;
+    scan->roots.marker = marker;
+    scan->roots.stacks = &scan->stacks;
     enum cause cause = memory_guarded(judge, scan, swapped);
+    stacks_deinit(&scan->stacks);
     tally_marks(marker);
+    ignored_restore(marker);
     if (!cause)
         cause =
             scan->cause ? scan->cause : publish(scan->serial, marker->tallies, marker->tally_count);
@@ -174,9 +152,11 @@ static enum cause scan_stopped(struct scan *scan, bool swapped) {
 }
 
 enum cause scan_world(uint32_t serial, const struct world *world, const uintptr_t *words,
-                      size_t word_count, bool swapped) {
-    struct scan scan = {
-        .world = *world, .words = words, .word_count = word_count, .serial = serial};
+                      size_t word_count, bool swapped, bool has_all_roots) {
+    struct scan scan = {.world = *world,
+                        .roots.words = {(uintptr_t)words, (uintptr_t)(words + word_count)},
+                        .may_miss_roots = !has_all_roots,
+                        .serial = serial};
     return scan_stopped(&scan, swapped);
 }
 
@@ -200,8 +180,10 @@ static enum cause scan_blocks(const struct request *request) {
                         .serial = request->serial};
     find_program_frame(&scan);
     enum cause cause = stop_between_resizes(&scan.world, status.threads);
-    scan.words = scan.world.words;
-    scan.word_count = scan.world.word_count;
+    scan.stacks.own = &scan.registers;
+    scan.roots.words = (struct range){(uintptr_t)scan.world.words,
+                                      (uintptr_t)(scan.world.words + scan.world.word_count)};
+    scan.roots.asks_kernel = true;
     if (!cause)
         cause = scan_stopped(&scan, status.swapped);
     world_resume(&scan.world);

@@ -20,8 +20,9 @@ void scan_for_leaks(struct departure departure);
 void scan_retract(void);
 
 /* For a scan of a world that somebody else has stopped, the calling thread included. `words` are
- * more roots. The verdicts go to the log under `serial`. */
+ * more roots. The verdicts go to the log under `serial`, but not if one is `lost` and some roots
+ * may have been missed. */
 uint32_t scan_next_serial(void);
 bool scan_would_cut_resize(void);
 enum cause scan_world(uint32_t serial, const struct world *world, const uintptr_t *words,
-                      size_t word_count, bool swapped);
+                      size_t word_count, bool swapped, bool has_all_roots);

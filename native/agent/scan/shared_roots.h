@@ -4,5 +4,10 @@
 
 #include "elf/object.h"
 
-/* Returns the mapping, which is empty if there was no need of one. */
-struct range shared_roots_save(bool swapped);
+struct shared_roots {
+    struct range mapping; /* empty if there was no need of one */
+    bool is_whole;
+};
+
+/* The program waits meanwhile, so it stops at a small part of a large amount, unless `all`. */
+struct shared_roots shared_roots_save(bool swapped, bool all);

@@ -19,6 +19,12 @@ void tally_holder(struct marker *marker, uint32_t site, uint32_t holder) {
     holders[MIN(i, HOLDERS - 1)] = i < HOLDERS ? holder : HOLDERS_TOO_MANY;
 }
 
+void tally_take_back(struct marker *marker, const struct block *block) {
+    struct site_verdicts *tally = tally_for(marker, site_of(block));
+    tally->bytes[VERDICT_REACHABLE] -= block->size;
+    tally->blocks[VERDICT_REACHABLE]--;
+}
+
 static bool count_and_clear(const struct block *block, void *marker) {
     if (image_owns(site_of(block))) {
         struct site_verdicts *tally = tally_for(marker, site_of(block));

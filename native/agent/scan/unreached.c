@@ -1,6 +1,7 @@
 #include "unreached.h"
 
 #include "base/sort.h"
+#include "disguises.h"
 #include "heap/mappings.h"
 #include "heap/sites.h"
 #include "heap/watch.h"
@@ -76,11 +77,15 @@ static bool doubt_pool_block(const struct block *block, void *unused) {
     return true;
 }
 
-void unreached_judge(struct marker *marker) {
-    if (marker->unreached && !marker->out_of_time) {
-        if (channel_blind && heap_mode == HEAP_HAS_POOLS)
-            blocks_each(EVERYWHERE, doubt_pool_block, NULL);
-        spread(marker, VERDICT_POSSIBLE);
+enum cause unreached_judge(const struct roots *roots) {
+    struct marker *marker = roots->marker;
+    if (!marker_goes_on(marker))
+        return CAUSE_NONE;
+    if (channel_blind && heap_mode == HEAP_HAS_POOLS)
+        blocks_each(EVERYWHERE, doubt_pool_block, NULL);
+    spread(marker, VERDICT_POSSIBLE);
+    enum cause cause = disguises_look(roots);
+    if (marker_goes_on(marker))
         spread(marker, VERDICT_INDIRECT);
-    }
+    return cause;
 }

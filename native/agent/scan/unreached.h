@@ -1,7 +1,7 @@
 /* The blocks that no root leads to by pointers to their starts. */
 #pragma once
 
-#include "marker.h"
+#include "roots.h"
 
 /* After the roots: tells possible, indirect and lost apart. */
-void unreached_judge(struct marker *marker);
+enum cause unreached_judge(const struct roots *roots);

@@ -13,6 +13,7 @@
 #include "process/channel.h"
 #include "process/config.h"
 #include "process/image.h"
+#include "scan/ignored.h"
 
 #define ASK_WITH_BUFFER 0x46540000 /* the same as no question, for Python's os.confstr */
 #define BUCKETS 256
@@ -186,7 +187,9 @@ EXPORT size_t answer(int name, void *buffer, size_t size) __asm__("confstr");
 size_t answer(int name, void *buffer, size_t size) {
     size_t pooled;
     if (name == FORKTAIL_ASK_1 && buffer)
-        return pools_answer(buffer, &pooled) ? pooled : tracepoints_answer(buffer);
+        return pools_answer(buffer, &pooled) || ignored_answer(buffer, &pooled)
+                   ? pooled
+                   : tracepoints_answer(buffer);
     if ((name == FORKTAIL_ASK_1 || name == ASK_WITH_BUFFER) && is_recording()) {
         if (buffer && size)
             *(char *)buffer = 0;

@@ -1,10 +1,15 @@
 #include "kernel_roots.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "kernel_words.h"
+#include "tracee.h"
 
 enum { DONT_FORK = 10, WIPE_ON_FORK = 18 }; /* for madvise, and missing from older headers */
 
@@ -58,9 +63,10 @@ void kernel_roots_init(struct kernel_roots *roots, pid_t pid, uint64_t wiped_pag
         ssize_t length = readlinkat(dirfd(folder), entry->d_name, text, sizeof text - 1);
         text[MAX(length, 0)] = 0;
         roots->may_copy &= !strstr(text, "[userfaultfd]");
-        if (!strcmp(text, "anon_inode:[eventpoll]")) {
-            RESERVE(roots->polls, roots->poll_capacity, roots->poll_count + 1);
-            roots->polls[roots->poll_count++] = atoi(entry->d_name);
+        bool is_pipe = !strncmp(text, PIPE_LINK, strlen(PIPE_LINK));
+        if (is_pipe || !strcmp(text, EPOLL_LINK)) {
+            RESERVE(roots->holders, roots->holder_capacity, roots->holder_count + 1);
+            roots->holders[roots->holder_count++] = (struct holder){atoi(entry->d_name), is_pipe};
         }
     }
     if (folder)
@@ -68,7 +74,7 @@ void kernel_roots_init(struct kernel_roots *roots, pid_t pid, uint64_t wiped_pag
 }
 
 void kernel_roots_deinit(struct kernel_roots *roots) {
-    free(roots->polls);
+    free(roots->holders);
     free(roots->words);
 }
 
@@ -85,9 +91,38 @@ static void add_wide_registers(struct kernel_roots *roots, const struct stopped_
     }
 }
 
+static void add_listed(struct kernel_roots *roots, pid_t pid, const char *name) {
+    char line[256];
+    FILE *file = open_proc(pid, name);
+    while (file && fgets(line, sizeof line, file)) {
+        const char *digits = kernel_word_in(line);
+        if (digits)
+            add_word(roots, strtoull(digits, NULL, 16));
+    }
+    if (file)
+        fclose(file);
+}
+
+/* To open the pipe through /proc would give it another reader. tee takes nothing out. */
+static void add_waiting(struct kernel_roots *roots, pid_t pid, int their_fd) {
+    int fd = borrow_descriptor(pid, their_fd), waiting = 0, own[2];
+    if (fd >= 0 && !ioctl(fd, FIONREAD, &waiting) && waiting &&
+        !pipe2(own, O_CLOEXEC | O_NONBLOCK)) {
+        fcntl(own[1], F_SETPIPE_SZ, fcntl(fd, F_GETPIPE_SZ));
+        size_t room = waiting / sizeof *roots->words + 1;
+        RESERVE(roots->words, roots->word_capacity, roots->word_count + room);
+        uintptr_t *place = memset(roots->words + roots->word_count, 0, room * sizeof *place);
+        if (tee(fd, own[1], waiting, SPLICE_F_NONBLOCK) > 0 && read(own[0], place, waiting) > 0)
+            roots->word_count += room;
+        close(own[0]);
+        close(own[1]);
+    }
+    if (fd >= 0)
+        close(fd);
+}
+
 void kernel_roots_read(struct kernel_roots *roots, const struct hold *hold) {
     pid_t pid = hold->live;
-    char name[32], line[256];
     /* Reading them takes as long as a fork, so it is done again only where there are some. */
     bool has_unforked = roots->unforked_count;
     roots->word_count = roots->unforked_count = 0;
@@ -95,15 +130,14 @@ void kernel_roots_read(struct kernel_roots *roots, const struct hold *hold) {
         list_unforked(roots, pid);
     for (size_t i = 0; i < hold->count; i++)
         add_wide_registers(roots, &hold->threads[i].state);
-    for (size_t i = 0; i < roots->poll_count; i++) {
-        snprintf(name, sizeof name, "fdinfo/%d", roots->polls[i]);
-        FILE *info = open_proc(pid, name);
-        while (info && fgets(line, sizeof line, info)) {
-            const char *data = strstr(line, " data:");
-            if (data)
-                add_word(roots, strtoull(data + 6, NULL, 16));
-        }
-        if (info)
-            fclose(info);
+    add_listed(roots, pid, "timers");
+    for (const struct holder *each = roots->holders; each < roots->holders + roots->holder_count;
+         each++) {
+        char name[32];
+        snprintf(name, sizeof name, "fdinfo/%d", each->fd);
+        if (each->is_pipe)
+            add_waiting(roots, hold->pid, each->fd);
+        else
+            add_listed(roots, pid, name);
     }
 }

@@ -92,8 +92,9 @@ static enum cause call_scan(void *context) {
 }
 
 static enum cause start(struct scanning *scanning, pid_t pid, struct door_call *answer) {
-    struct errand errand = {
-        .call = {.command = DOOR_SCAN, .insists = scanning->tries >= TRIES_BEFORE_INSISTING}};
+    struct errand errand = {.call = {.command = DOOR_SCAN,
+                                     .insists = scanning->tries >= TRIES_BEFORE_INSISTING,
+                                     .saves_all = scanning->saves_all}};
     struct visit *visit = &errand.visit;
     enum cause cause = open_visit(visit, pid);
     if (!cause) {
@@ -158,8 +159,14 @@ static void await_verdicts(struct scanning *scanning, struct log *log) {
         scanning->has_ended = true;
         if (!has_all && now - scanning->since < PATIENCE_NS)
             return;
-        send_scan(scanning, log, has_all ? PEEK(log->segment->live_scan_cause) : CAUSE_UNRESPONSIVE,
-                  PEEK(log->segment->live_scan_ns));
+        enum cause cause = has_all ? PEEK(log->segment->live_scan_cause) : CAUSE_UNRESPONSIVE;
+        if (cause == CAUSE_BUSY_IN_ALLOCATOR && !scanning->saves_all) {
+            scanning->saves_all = true;
+            scanning->has_ended = false;
+            change_state(scanning, SCAN_WANTED); /* which also reaps the copy */
+            return;
+        }
+        send_scan(scanning, log, cause, PEEK(log->segment->live_scan_ns));
         change_state(scanning, scanning->has_copy ? SCAN_REAPING : SCAN_IDLE);
     } else if (!scanning->has_copy) {
         send_scan(scanning, log, CAUSE_SCAN_KILLED, 0);

@@ -7,6 +7,7 @@ struct scanning {
     enum { SCAN_IDLE, SCAN_WANTED, SCAN_RUNNING, SCAN_REAPING } state;
     uint32_t serial, tries;
     bool has_copy, has_ended;
+    bool saves_all; /* see agent/scan/live.h */
     uint64_t at, pause_ns;
     uint64_t since, next_knock; /* when this state began, and when to ask the agent again */
 };

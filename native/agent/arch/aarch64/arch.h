@@ -13,7 +13,6 @@
 
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
 #define ARCH_RED_ZONE 0
-#define ARCH_THREAD_DESCRIPTOR 2048
 #define ARCH_DESCRIPTOR_OFFSET (-2048)
 
 #ifdef __clang__ /* its __builtin_dwarf_cfa gives the frame pointer */

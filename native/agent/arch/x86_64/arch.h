@@ -20,9 +20,7 @@
 #define ARCH_RED_ZONE 128
 /* No vector register is in use across a system call. */
 #define arch_wide_register_set(registers) ((long)(registers)->orig_rax < 0 ? NT_X86_XSTATE : 0)
-/* What glibc's thread descriptor adds to its stated size of static TLS. */
-#define ARCH_THREAD_DESCRIPTOR 64
-/* Where, from the thread pointer, the 2 KiB begin that hold most of that descriptor. */
+/* Where, from the thread pointer, the 2 KiB begin that hold most of glibc's thread descriptor. */
 #define ARCH_DESCRIPTOR_OFFSET 0
 
 /* The stack pointer of the current function's caller. */

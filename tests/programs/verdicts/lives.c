@@ -1,0 +1,202 @@
+/* What threads hold while they live, and leave behind when they end. Sizes from 1001 are lost, and
+ * those from 2001 reachable. */
+#include <dlfcn.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "heap/common.h"
+
+static __thread void *volatile local;
+static void (*hold_locally)(void *);
+static int ready, last_tid;
+static pthread_t kept_thread;
+
+APART void *forever(void) {
+    scrub();
+    COUNT_UP(ready);
+    for (;;)
+        pause();
+    return NULL;
+}
+
+APART void await_end(int *tid) {
+    await_count(tid, 1);
+    char path[64], text[256] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", *tid);
+    for (FILE *file; !strstr(text, ") Z") && (file = fopen(path, "r")); usleep(200))
+        use(fgets(text, sizeof text, file)), fclose(file);
+    *tid = 0;
+}
+
+APART void *leave_things(void *argument) {
+    void *volatile on_stack = malloc(1001);
+    local = malloc(1002);
+    if (hold_locally)
+        hold_locally(malloc(1003));
+    use(on_stack), use(argument);
+    __atomic_store_n(&last_tid, syscall(SYS_gettid), __ATOMIC_SEQ_CST);
+    return use(malloc(1005));
+}
+
+APART void load(void) {
+    CHECK(hold_locally = dlsym(dlopen(getenv("LIBRARY"), RTLD_NOW), "hold_locally"));
+}
+
+APART void joined(void) {
+    load();
+    pthread_join(start(leave_things, malloc(1004)), NULL);
+}
+
+APART void detached(void) {
+    load();
+    pthread_detach(start(leave_things, malloc(1004)));
+    await_end(&last_tid);
+}
+
+APART void not_joined(void) {
+    load();
+    kept_thread = start(leave_things, malloc(1004));
+    await_end(&last_tid);
+}
+
+APART void *idle(void *unused) {
+    forever();
+    return use(unused);
+}
+
+/* The next thread gets the same descriptor, with the old result still in it. */
+APART void stack_used_again(void) {
+    joined();
+    start(idle, NULL);
+    await_count(&ready, 1);
+}
+
+APART void *hold_things(void *argument) {
+    void *volatile on_stack = malloc(2001);
+    local = malloc(2002);
+    hold_locally(malloc(2003));
+    stack_t other = {.ss_sp = malloc(65536), .ss_size = 65536};
+    CHECK(sigaltstack(&other, NULL) == 0);
+    memset(use(&other), 0, sizeof other);
+    forever();
+    return use(on_stack), use(argument);
+}
+
+APART void living(void) {
+    load();
+    start(hold_things, malloc(2004));
+    await_count(&ready, 1);
+}
+
+APART void lose_deep(void) {
+    void *volatile room[8192];
+    room[0] = malloc(1001);
+    use((void *)room);
+}
+
+APART void *neighbour(void *unused) {
+    void *volatile on_stack = malloc(2001);
+    lose_deep();
+    forever();
+    return use(on_stack), unused;
+}
+
+/* With no guard pages, the kernel makes one mapping of the stacks and of what lies between them. */
+APART void merged(void) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setguardsize(&attributes, 0);
+    pthread_attr_setstacksize(&attributes, 1 << 20);
+    for (int i = 0; i < 6; i++) {
+        CHECK(pthread_create(&kept_thread, &attributes, neighbour, NULL) == 0);
+        void **data = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+        *data = malloc(2002);
+    }
+    use(mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    await_count(&ready, 6);
+}
+
+APART void given_stack(void) {
+    pthread_attr_t attributes;
+    char *memory = map(2 << 20);
+    *(void **)memory = malloc(2002);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, memory + (1 << 20), 1 << 20);
+    CHECK(pthread_create(&kept_thread, &attributes, neighbour, NULL) == 0);
+    await_count(&ready, 1);
+}
+
+APART void many(void) {
+    static pthread_t threads[200];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 128 << 10);
+    for (int i = 0; i < 200; i++)
+        CHECK(!pthread_create(threads + i, &attributes, i % 2 ? neighbour : leave_things, NULL));
+    for (int i = 0; i < 200; i += 2)
+        pthread_join(threads[i], NULL);
+    await_count(&ready, 100);
+}
+
+APART void *outlive_main(void *lent) {
+    int main_tid = getpid();
+    await_end(&main_tid);
+    use(lent);
+    scrub();
+    exit(0);
+}
+
+APART void end_main(void **lent) {
+    void *volatile on_stack = malloc(1001);
+    local = malloc(1002);
+    hold_locally(malloc(1003));
+    start(outlive_main, lent);
+    use(on_stack);
+    pthread_exit(NULL);
+}
+
+APART void main_ends(void) {
+    void *lent = malloc(2001);
+    load();
+    end_main(&lent);
+}
+
+APART void lose_one(void) {
+    lose(1001);
+}
+
+APART void *free_and_idle(void *block) {
+    local = block;
+    return idle(block);
+}
+
+/* The child is given the address that the parent's other thread still has. */
+APART void parents_thread(void) {
+    void *block = malloc(1001);
+    start(free_and_idle, block);
+    await_count(&ready, 1);
+    free(block);
+    block = NULL;
+    scrub();
+    if (!fork()) {
+        in_child(scrub); /* after which its pages no longer tell who wrote them */
+        lose_one();
+        return;
+    }
+    CHECK(wait(NULL) > 0);
+}
+
+int main(int argc, char **argv) {
+    MODE(joined);
+    MODE(detached);
+    MODE(not_joined);
+    MODE(stack_used_again);
+    MODE(living);
+    MODE(merged);
+    MODE(given_stack);
+    MODE(many);
+    MODE(main_ends);
+    MODE(parents_thread);
+    return 2;
+}

@@ -51,9 +51,9 @@ format: .venv/.with-lint
 	@$(BIN)/clang-format -i $(C_FILES)
 
 bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \
-	bench-relay
+	bench-relay bench-verdicts
 
-bench-pages bench-relay: .venv/.with-test
+bench-pages bench-relay bench-verdicts: .venv/.with-test
 
 bench-%: build
 	$(BIN)/python benchmarks/$*.py $(ARGS)

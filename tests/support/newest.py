@@ -24,4 +24,5 @@ def copy_libraries(folder):
 def linking(libraries):
     """An RPATH, unlike a RUNPATH, also serves the libraries that the program loads."""
     (loader,) = libraries.glob("ld-linux*.so.*")
-    return [f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath={libraries}"]
+    rpath = f"--disable-new-dtags,-rpath={libraries}"
+    return [f"-Wl,--dynamic-linker={loader},{rpath},--allow-shlib-undefined"]

@@ -19,7 +19,7 @@ EXPECTED = {
     "tagged_chain": Counter({("possible", 2001): 50000}) + each("reachable", 2002),
     "unaligned": each("possible", *[2016] * 14, 2002, 2003) + each("reachable", 2032, 3001),
     "six_bytes": each("possible", 2001),
-    "empty_arrays": each("reachable", 8, 8, 8) + each("possible", 16) + each("lost", 8),
+    "empty_arrays": each("reachable", 8, 8, 8, 16) + each("lost", 8),
     "in_kernel": each("reachable", 2001, 2002, 2003, 2004) + each("lost", 1002, 1003),
     "protected_memory": each("possible", 2001, 2002),
     "ignored": each("reachable", 2001) + each("lost", 1002),
@@ -45,7 +45,14 @@ def test_an_empty_array_ends_where_its_neighbour_begins(lab, build, library):
     build.need(library)
     run = clean(lab.record(program(build, library), "empty_arrays"))
 
-    assert verdicts(run.recording) == each("reachable", 8, 8, 8, 16) + each("lost", 8) + LOST
+    assert verdicts(run.recording) == EXPECTED["empty_arrays"] + LOST
+
+
+@pytest.mark.slow
+def test_an_empty_array_from_a_new_that_passes_for_malloc(lab, build):
+    found = verdicts(lab.record(program(build, "-static-libstdc++"), "empty_arrays").recording)
+
+    assert (found["lost", 8], found["lost", 16], found["possible", 16]) == (1, 0, 1)
 
 
 def scans_while_running(lab, build, mode, count):

@@ -165,3 +165,23 @@ void descriptors_each(void (*visit)(const struct descriptor *, void *), void *co
         }
     }
 }
+
+/* The loader has an entry for each module's number, in a list of arrays. libc tells debuggers
+ * where, as a size, a count and an offset. */
+bool descriptors_module_is_gone(size_t number, uintptr_t generation) {
+    static void *place_cache, *loader_cache;
+    const uint32_t *place =
+        next_function(&place_cache, "_thread_db_rtld_global__dl_tls_dtv_slotinfo_list");
+    const char *const *loader = next_function(&loader_cache, "__nptl_rtld_global");
+    const struct slots {
+        size_t count;
+        const struct slots *next;
+        struct {
+            uintptr_t generation, object;
+        } entries[];
+    } *slots = place && loader ? *(const void *const *)(*loader + place[2]) : NULL;
+    for (; slots && number >= slots->count; slots = slots->next)
+        number -= slots->count;
+    return slots &&
+           (!slots->entries[number].object || slots->entries[number].generation > generation);
+}

@@ -25,5 +25,9 @@ struct descriptor descriptor_at(uintptr_t thread_pointer);
  */
 void descriptors_each(void (*visit)(const struct descriptor *, void *), void *context);
 
+/* Whether a module has been unloaded since a thread's table was of this generation. Known from
+ * glibc 2.34. */
+bool descriptors_module_is_gone(size_t number, uintptr_t generation);
+
 /* Where the static TLS of a thread may be. It is no bound on what else is there. */
 struct range descriptor_tls_reach(const struct descriptor *descriptor);

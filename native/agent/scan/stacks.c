@@ -8,6 +8,7 @@
 #include "heap/allocator.h"
 #include "memory.h"
 #include "unwind/full.h"
+#include "waiters.h"
 
 #define WORD sizeof(uintptr_t)
 #define ENTRY_FRAME_BYTES 64
@@ -28,12 +29,10 @@ struct survey {
 
 /* The stack of a coroutine or a signal handler may be an array in a frame of the thread's own, and
  * then there are live frames below sp. */
-static struct walk walk_from(struct registers registers, const struct descriptor *descriptor) {
-    struct unwinder unwinder;
+static struct walk walk_from(struct unwinder unwinder, const struct descriptor *descriptor) {
+    size_t red_zone = unwinder.registers.interrupted ? ARCH_RED_ZONE : 0;
     struct rule rule;
     struct walk walk = {0};
-    unwinder_init(&unwinder);
-    unwinder.registers = registers;
     while (deep_stack_has(unwinder.registers.value[REGISTER_SP]) && unwinder_step(&unwinder, &rule))
         ;
     uintptr_t sp = unwinder.registers.value[REGISTER_SP];
@@ -44,7 +43,7 @@ static struct walk walk_from(struct registers registers, const struct descriptor
     }
     bool at_entry = startup.stack_top - unwinder.registers.value[REGISTER_SP] <= ENTRY_FRAME_BYTES;
     if (at_entry || !unwinder.bare_root)
-        walk.lowest_live = sp - (registers.interrupted ? ARCH_RED_ZONE : 0);
+        walk.lowest_live = sp - red_zone;
     return walk;
 }
 
@@ -55,13 +54,35 @@ static void add_dead(struct stacks *stacks, uintptr_t begin, uintptr_t end) {
     }
 }
 
-/* Returns where the thread's live stack begins, or 0. */
-static uintptr_t survey_living(struct survey *survey, struct registers registers,
-                               uintptr_t pointer) {
-    struct descriptor descriptor = descriptor_at(pointer);
-    struct walk walk = walk_from(registers, &descriptor);
-    if (descriptor.modules) /* held by its middle */
-        marker_scan_word(survey->marker, (uintptr_t)(descriptor.modules - 2));
+/* The TLS of a library that was loaded late is a block of libc's, which keeps it for a while after
+ * the thread has ended or the library has gone. What was left in it is no root. */
+static void keep_tls_blocks(struct marker *marker, const uintptr_t *modules, bool only_unloaded) {
+    for (size_t number = 1; number <= MIN(modules[-2], MOST_MODULES); number++) {
+        const uintptr_t *entry = modules + 2 * number;
+        if (!memory_touch((uintptr_t)entry))
+            return;
+        if (entry[0] && (!only_unloaded || descriptors_module_is_gone(number, modules[0]))) {
+            marker_keep(marker, entry[0]);
+            marker_keep(marker, entry[1]); /* where it begins, if it was aligned */
+        }
+    }
+}
+
+/* Returns where the thread's live stack begins, or 0. `thread` is NULL for the calling one. */
+static uintptr_t survey_living(struct survey *survey, struct stopped_thread *thread) {
+    struct descriptor descriptor =
+        descriptor_at(thread ? thread->thread_pointer : arch_thread_pointer());
+    struct unwinder unwinder;
+    unwinder_init(&unwinder);
+    unwinder.registers = thread ? arch_stopped_registers(&thread->registers) : *survey->stacks->own;
+    if (thread)
+        waiter_leave_libc(thread, &unwinder);
+    struct walk walk = walk_from(unwinder, &descriptor);
+    if (descriptor.modules) {
+        keep_tls_blocks(survey->marker, descriptor.modules, true);
+        marker_scan_word(survey->marker,
+                         (uintptr_t)(descriptor.modules - 2)); /* held by its middle */
+    }
     if (walk.is_in_start && !descriptor.has_ended)
         add_dead(survey->stacks, (uintptr_t)descriptor.result, (uintptr_t)(descriptor.result + 1));
     return walk.lowest_live;
@@ -93,15 +114,6 @@ static void bury_below_frames(struct stacks *stacks, uintptr_t pointer) {
         add_dead(stacks, stack.begin, use_of(stacks, stack, pointer).lowest_live);
 }
 
-/* The table of a thread's TLS, and the TLS of libraries that were loaded later, are libc's until it
- * uses the stack again. What the thread has left in them is no root. */
-static void keep_tls_blocks(struct marker *marker, const uintptr_t *modules) {
-    marker_keep(marker, (uintptr_t)(modules - 2));
-    const uintptr_t *end = modules + 2 * (MIN(modules[-2], MOST_MODULES) + 1);
-    for (const uintptr_t *word = modules + 2; word < end && memory_touch((uintptr_t)word); word++)
-        marker_keep(marker, *word);
-}
-
 /* The main thread's static TLS lies among the loader's own data, so it goes module by module. They
  * are numbered in the order of loading. libc does not tidy its own up when this thread ends. */
 static void bury_main_tls(struct stacks *stacks, const struct descriptor *main) {
@@ -129,7 +141,8 @@ static void bury_if_ended(const struct descriptor *descriptor, void *context) {
     if (use_of(survey->stacks, descriptor->stack, descriptor->pointer).is_used ||
         !descriptor->modules || (!notes.end && !descriptor->has_ended))
         return;
-    keep_tls_blocks(marker, descriptor->modules);
+    marker_keep(marker, (uintptr_t)(descriptor->modules - 2));
+    keep_tls_blocks(marker, descriptor->modules, false);
     if (!notes.end) {
         survey->stacks->main_has_ended = true;
         bury_main_tls(survey->stacks, descriptor);
@@ -174,10 +187,9 @@ bool stacks_survey(struct stacks *stacks, struct marker *marker) {
         return false;
 
     if (stacks->own)
-        stacks->own_live = survey_living(&survey, *stacks->own, arch_thread_pointer());
+        stacks->own_live = survey_living(&survey, NULL);
     for (struct stopped_thread *thread = first; thread < end; thread++)
-        thread->lowest_live = survey_living(&survey, arch_stopped_registers(&thread->registers),
-                                            thread->thread_pointer);
+        thread->lowest_live = survey_living(&survey, thread);
 
     if (stacks->own)
         bury_below_frames(stacks, arch_thread_pointer());

@@ -8,24 +8,39 @@
 
 static __thread void *volatile local;
 static void (*hold_locally)(void *);
-static int ready, last_tid;
+static int ready, last_tid, parked[100];
 static pthread_t kept_thread;
 
-APART void *forever(void) {
-    scrub();
-    COUNT_UP(ready);
-    for (;;)
-        pause();
-    return NULL;
+/* Returns once the thread is in this state, or is gone. */
+APART void await_state(int tid, const char *state) {
+    char path[64], text[256] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
+    for (FILE *file; !strstr(text, state) && (file = fopen(path, "r")); usleep(200))
+        use(fgets(text, sizeof text, file)), fclose(file);
 }
 
 APART void await_end(int *tid) {
     await_count(tid, 1);
-    char path[64], text[256] = "";
-    snprintf(path, sizeof path, "/proc/self/task/%d/stat", *tid);
-    for (FILE *file; !strstr(text, ") Z") && (file = fopen(path, "r")); usleep(200))
-        use(fgets(text, sizeof text, file)), fclose(file);
-    *tid = 0;
+    await_state(*tid, ") Z");
+}
+
+APART void arrive(void) {
+    static int count;
+    parked[COUNT_UP(count) - 1] = syscall(SYS_gettid);
+    COUNT_UP(ready);
+}
+
+APART void await_parked(int count) {
+    await_count(&ready, count);
+    for (int i = 0; i < count; i++)
+        await_state(parked[i], ") S");
+}
+
+APART void *forever(void) {
+    scrub();
+    for (arrive();;)
+        pause();
+    return NULL;
 }
 
 APART void *leave_things(void *argument) {
@@ -59,16 +74,59 @@ APART void not_joined(void) {
     await_end(&last_tid);
 }
 
+APART void unloaded(void) {
+    void *library = dlopen(getenv("LIBRARY"), RTLD_NOW);
+    ((void (*)(void *))dlsym(library, "hold_locally"))(malloc(1001));
+    CHECK(dlclose(library) == 0);
+}
+
+APART void litter(void) {
+    void *volatile copies[512];
+    copies[0] = malloc(1001);
+    for (int i = 1; i < 512; i++)
+        copies[i] = copies[0];
+}
+
+/* The frames of libc's waiting functions lie over all those copies. */
+APART void *wait_on_litter(void *way) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    static int ends[2];
+    static void *buffer;
+    CHECK(pipe(ends) == 0);
+    buffer = way == (void *)2 ? malloc(2001) : NULL;
+    if (way == (void *)1)
+        pthread_mutex_lock(&mutex);
+    scrub();
+    litter();
+    arrive();
+    if (way == (void *)1)
+        pthread_cond_wait(&never, &mutex);
+    else if (way == (void *)2)
+        CHECK(read(ends[0], __atomic_exchange_n(&buffer, NULL, __ATOMIC_RELAXED), 1));
+    else
+        sleep(1000);
+    return NULL;
+}
+
+APART void waiting(void) {
+    for (long way = 0; way < 3; way++) {
+        start(wait_on_litter, (void *)way);
+        await_parked(way + 1);
+    }
+}
+
 APART void *idle(void *unused) {
-    forever();
-    return use(unused);
+    for (arrive();;)
+        pause();
+    return unused;
 }
 
 /* The next thread gets the same descriptor, with the old result still in it. */
 APART void stack_used_again(void) {
     joined();
     start(idle, NULL);
-    await_count(&ready, 1);
+    await_parked(1);
 }
 
 APART void *hold_things(void *argument) {
@@ -85,7 +143,7 @@ APART void *hold_things(void *argument) {
 APART void living(void) {
     load();
     start(hold_things, malloc(2004));
-    await_count(&ready, 1);
+    await_parked(1);
 }
 
 APART void lose_deep(void) {
@@ -114,7 +172,7 @@ APART void merged(void) {
         *data = malloc(2002);
     }
     use(mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    await_count(&ready, 6);
+    await_parked(6);
 }
 
 APART void given_stack(void) {
@@ -124,7 +182,7 @@ APART void given_stack(void) {
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, memory + (1 << 20), 1 << 20);
     CHECK(pthread_create(&kept_thread, &attributes, neighbour, NULL) == 0);
-    await_count(&ready, 1);
+    await_parked(1);
 }
 
 APART void many(void) {
@@ -136,7 +194,7 @@ APART void many(void) {
         CHECK(!pthread_create(threads + i, &attributes, i % 2 ? neighbour : leave_things, NULL));
     for (int i = 0; i < 200; i += 2)
         pthread_join(threads[i], NULL);
-    await_count(&ready, 100);
+    await_parked(100);
 }
 
 APART void *outlive_main(void *lent) {
@@ -157,9 +215,9 @@ APART void end_main(void **lent) {
 }
 
 APART void main_ends(void) {
-    void *lent = malloc(2001);
+    void *lent[2048] = {malloc(2001)}; /* deeper than libc goes on its way out */
     load();
-    end_main(&lent);
+    end_main(lent);
 }
 
 APART void lose_one(void) {
@@ -175,7 +233,7 @@ APART void *free_and_idle(void *block) {
 APART void parents_thread(void) {
     void *block = malloc(1001);
     start(free_and_idle, block);
-    await_count(&ready, 1);
+    await_parked(1);
     free(block);
     block = NULL;
     scrub();
@@ -193,6 +251,8 @@ int main(int argc, char **argv) {
     MODE(not_joined);
     MODE(stack_used_again);
     MODE(living);
+    MODE(unloaded);
+    MODE(waiting);
     MODE(merged);
     MODE(given_stack);
     MODE(many);

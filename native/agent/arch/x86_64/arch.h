@@ -107,6 +107,15 @@ static inline struct registers arch_stopped_registers(const struct user_regs_str
                               true};
 }
 
+/* The number of the system call that a stopped thread was waiting in, or -1. */
+#define arch_stopped_call(registers, arguments) stopped_call(registers, arguments)
+static inline long stopped_call(const struct user_regs_struct *r, uintptr_t arguments[6]) {
+    enum { ERESTARTSYS = 512, ERESTART_RESTARTBLOCK = 516 };
+    uintptr_t all[] = {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9};
+    __builtin_memcpy(arguments, all, sizeof all);
+    return -r->rax >= ERESTARTSYS && -r->rax <= ERESTART_RESTARTBLOCK ? (long)r->orig_rax : -1;
+}
+
 /* The register set that holds a stopped thread's thread pointer, or 0 if the general one does. */
 #define ARCH_THREAD_POINTER_SET 0
 

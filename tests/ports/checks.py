@@ -49,10 +49,6 @@ def check_tree(recording, allowed_gaps=()):
     """For tree.c under --heap."""
     assert gap_codes(recording, allowed_gaps) == []
     leaks = recording.leaks("tree", kinds=["lost", "indirect", "possible"])
-    # glibc holds a thread's table of TLS by its middle, which valgrind too calls possibly lost.
-    leaks = [
-        x for x in leaks if (x.kind, own_functions(x.stack, "tree")[0]) != ("possible", "start")
-    ]
     found = sorted((leak.bytes, leak.blocks, leak.kind) for leak in leaks)
     assert found == sorted([(1012, 1, "indirect"), *((size, 1, "lost") for size in LOST)])
     lost = {leak.bytes: leak for leak in leaks if leak.kind == "lost"}

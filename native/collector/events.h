@@ -74,7 +74,8 @@
               "live_bytes[count];")                                                                \
     X(moved_totals, TOTALS_FIELDS("s64"))                                                          \
     X(heap_behind, "u64 at; u32 image;")                                                           \
-    X(cpu_online, "u64 at; u32 cpu;")
+    X(cpu_online, "u64 at; u32 cpu;")                                                              \
+    X(heap_unknown, "u64 at; u32 image; s32 pid; string kind; string name;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -13,6 +13,7 @@
 
 #include "binaries.h"
 #include "stacks.h"
+#include "trace.h"
 #include "tracing/sources.h"
 
 static bool cannot_shrink(int fd) {
@@ -157,6 +158,20 @@ static void read_site(struct log *log, uint32_t size) {
     stacks_add(log->image, &site, thread->stack, depth);
 }
 
+static void read_unknown(const struct log *log) {
+    static const char *const kinds[] = {
+#define X(name, text) text,
+        UNKNOWN_KINDS(X)
+#undef X
+    };
+    struct unknown_record *record = copy_record(log, sizeof *record);
+    event_begin_task(EVENT_heap_unknown, now_ns(), log->image, log->pid);
+    put_string(kinds[record->kind < COUNT_OF(kinds) ? record->kind : UNKNOWN_FUNCTION]);
+    put_string(record->name);
+    event_send(STREAM_HEAP);
+    free(record);
+}
+
 static void remember(struct extents *extents, uint32_t offset, uint32_t size) {
     RESERVE(extents->items, extents->capacity, extents->count + 1);
     extents->items[extents->count++] = (struct extent){offset, size};
@@ -171,6 +186,8 @@ void log_drain(struct log *log, bool writers_gone) {
             read_module(log, record.size);
         } else if (record.type == RECORD_NOTICE) {
             notices_read_record(&log->notices, log_at(log, log->next), record.size);
+        } else if (record.type == RECORD_UNKNOWN && record.size >= sizeof(struct unknown_record)) {
+            read_unknown(log);
         } else if (record.type == RECORD_CELLS) {
             remember(&log->cells, log->next, record.size);
         } else if (record.type == RECORD_VERDICTS &&

@@ -1,21 +1,26 @@
 /* Every allocator function that the agent hooks, as X(name, shape, arguments...).
  *
- * `a` to `d` are the function's own arguments, and `result` is what it returned.
+ * `a` to `f` are the function's own arguments, and `result` is what it returned.
  *
  *   RAW(size)               returns an uninitialised block
  *   NEW(size)               the same, and the C++ runtime's version of it only calls malloc
  *   FILLED(size)            returns a block that it has written to
  *   FILLED_IF(size, test)   one or the other
  *   OUT(size)               stores an uninitialised block through its first argument
- *   PATH(buffer)            returns a new string if it was given no buffer
+ *   OUT_TEXT()              stores a new string, or NULL, through its first argument
+ *   TEXT(has_buffer)        returns a new string if it was given no buffer
  *   RESIZE(block, size)     realloc: may move the block, and may free it for size 0
  *   MOVE(block, size)       the same, but NULL always means that the block stays
  *   MOVE_OR_FREE(...)       the same, but NULL means that the block is freed
  *   MOVE_OUT(size)          the same, on the pointer behind its first argument
  *   STRETCH(block, size)    resizes in place; size 0 means that it could not
  *   FREE(block)
- *   DESTROY()               frees every block of a mimalloc heap
+ *   BULK(prepare)           may free many blocks, which `prepare` counts; see bulk_frees.h
+ *   CONTROL(prepare)        the same, unless it returns an error
  *   SLACK()                 tells the program that it may use more than it asked for
+ *   TELLS(place, shape)     has that shape, and tells the same through `place`, if it is given one
+ *   OWN()                   allocates only for the allocator itself
+ *   TOOL()                  is not hooked, only called by the agent
  */
 #pragma once
 
@@ -79,7 +84,10 @@
     X(dallocx, FREE, a) \
     X(sdallocx, FREE, a) \
     X(sallocx, SLACK, ) \
-    X(nallocx, SLACK, )
+    X(nallocx, SLACK, ) \
+    X(mallctl, CONTROL, bulk_before_mallctl((const char *)a)) \
+    X(mallctlbymib, CONTROL, bulk_before_mallctlbymib((const size_t *)a, b)) \
+    X(mallctlnametomib, TOOL, )
 
 /* A jemalloc that is built with a prefix, beside libc's malloc. The last four are Redis's own. */
 #define PREFIXED_HOOKS(X) \
@@ -91,6 +99,7 @@
     X(je_aligned_alloc, RAW, b) \
     X(je_posix_memalign, OUT, c) \
     X(je_valloc, RAW, a) \
+    X(je_pvalloc, RAW, whole_pages(a)) \
     X(je_malloc_usable_size, SLACK, ) \
     X(je_free_sized, FREE, a) \
     X(je_free_aligned_sized, FREE, a) \
@@ -112,8 +121,9 @@
     X(tc_nallocx, SLACK, ) \
     X(tc_free, FREE, a) \
     X(tc_free_sized, FREE, a) \
+    X(tc_free_aligned_sized, FREE, a) \
     X(tc_cfree, FREE, a) \
-    X(cfree, FREE, a) \
+    X(MallocExtension_GetAllocatedSize, SLACK, ) \
     X(tc_new, RAW, a) \
     X(tc_new_nothrow, RAW, a) \
     X(tc_new_aligned, RAW, a) \
@@ -160,7 +170,7 @@
     X(mi_reallocf, MOVE_OR_FREE, a, b) \
     X(mi_strdup, FILLED, text_size(result)) \
     X(mi_strndup, FILLED, text_size(result)) \
-    X(mi_realpath, PATH, b) \
+    X(mi_realpath, TEXT, b) \
     X(mi_heap_malloc, RAW, b) \
     X(mi_heap_zalloc, FILLED, b) \
     X(mi_heap_calloc, FILLED, b * c) \
@@ -185,7 +195,7 @@
     X(mi_heap_reallocf, MOVE_OR_FREE, b, c) \
     X(mi_heap_strdup, FILLED, text_size(result)) \
     X(mi_heap_strndup, FILLED, text_size(result)) \
-    X(mi_heap_realpath, PATH, c) \
+    X(mi_heap_realpath, TEXT, c) \
     X(mi_zalloc_small, FILLED, a) \
     X(mi_memalign, RAW, b) \
     X(mi_aligned_alloc, RAW, b) \
@@ -209,6 +219,35 @@
     X(mi_new_reallocn, MOVE, a, b * c) \
     X(mi_heap_alloc_new, RAW, b) \
     X(mi_heap_alloc_new_n, RAW, b * c) \
+    X(mi_heap_zalloc_small, FILLED, b) \
+    X(mi_theap_malloc, RAW, b) \
+    X(mi_theap_zalloc, FILLED, b) \
+    X(mi_theap_calloc, FILLED, b * c) \
+    X(mi_theap_malloc_small, RAW, b) \
+    X(mi_theap_zalloc_small, FILLED, b) \
+    X(mi_theap_malloc_aligned, RAW, b) \
+    X(mi_theap_zalloc_aligned, FILLED, b) \
+    X(mi_theap_realloc, MOVE, b, c) \
+    X(mi_theap_rezalloc, MOVE, b, c) \
+    X(mi_theap_alloc_new, RAW, b) \
+    X(mi_theap_alloc_new_n, RAW, b * c) \
+    X(mi_theap_alloc_new_nothrow, RAW, b) \
+    X(mi_wmalloc_small, RAW, a * sizeof(size_t)) \
+    X(mi_wzalloc_small, FILLED, a * sizeof(size_t)) \
+    X(mi_theap_wmalloc_small, RAW, b * sizeof(size_t)) \
+    X(mi_theap_wzalloc_small, FILLED, b * sizeof(size_t)) \
+    X(mi_umalloc, TELLS, b, RAW(a)) \
+    X(mi_ucalloc, TELLS, c, FILLED(a * b)) \
+    X(mi_urealloc, TELLS, d, MOVE(a, b)) \
+    X(mi_umalloc_aligned, TELLS, c, RAW(a)) \
+    X(mi_uzalloc_aligned, TELLS, c, FILLED(a)) \
+    X(mi_umalloc_small, TELLS, b, RAW(a)) \
+    X(mi_uzalloc_small, TELLS, b, FILLED(a)) \
+    X(mi_dupenv_s, OUT_TEXT, ) \
+    X(mi_stats_get_json, TEXT, a && b) \
+    X(mi_stats_as_json, TEXT, b && c) \
+    X(mi_heap_stats_get_json, TEXT, b && c) \
+    X(mi_subproc_stats_get_json, TEXT, b && c) \
     X(mi_usable_size, SLACK, ) \
     X(mi_malloc_usable_size, SLACK, ) \
     X(mi_malloc_size, SLACK, ) \
@@ -219,13 +258,40 @@
     X(mi_free_size, FREE, a) \
     X(mi_free_aligned, FREE, a) \
     X(mi_free_size_aligned, FREE, a) \
-    X(mi_heap_destroy, DESTROY, ) \
+    X(mi_free_small, FREE, a) \
+    X(mi_free_small_nonnull, FREE, a) \
+    X(mi_free_small_local, FREE, a) \
+    X(mi_free_small_local_nonnull, FREE, a) \
+    X(mi_ufree, FREE, a) \
+    X(mi_heap_destroy, BULK, bulk_before_heap_destroy(a)) \
+    X(mi_subproc_destroy, BULK, bulk_before_subproc_destroy(a)) \
+    X(mi_heap_new, OWN, ) \
+    X(mi_heap_new_in_arena, OWN, ) \
+    X(mi_heap_new_ex, OWN, ) \
+    X(mi_heap_new_qsbr, OWN, ) \
+    X(mi_heap_theap, OWN, ) \
+    X(mi_heap_visit_blocks, TOOL, ) \
+    X(mi_subproc_visit_heaps, TOOL, ) \
+    X(mi_heap_main, TOOL, ) \
+    X(mi_version, TOOL, )
+
+/* Names from other systems, which tcmalloc and mimalloc define too. Anywhere else they may mean
+ * anything, or lead to malloc. */
+#define BORROWED_HOOKS(X) \
+    X(cfree, FREE, a) \
+    X(vfree, FREE, a) \
+    X(__libc_cfree, FREE, a) \
+    X(__posix_memalign, OUT, c) \
     X(reallocf, MOVE_OR_FREE, a, b) \
-    X(vfree, FREE, a)
+    X(reallocarr, MOVE_OUT, b * c) \
+    X(strdup, FILLED, text_size(result)) \
+    X(strndup, FILLED, text_size(result)) \
+    X(malloc_size, SLACK, ) \
+    X(malloc_good_size, SLACK, )
 
 #define ALLOCATOR_HOOKS(X) \
     LIBC_HOOKS(X) C23_HOOKS(X) NEW_HOOKS(X) DELETE_HOOKS(X) \
-    JEMALLOC_HOOKS(X) PREFIXED_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X)
+    JEMALLOC_HOOKS(X) PREFIXED_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X) BORROWED_HOOKS(X)
 
 /* Sites that no allocator function makes. After a pool's blocks come the program's own mappings:
  * `reserve` is an mmap with no access yet, and `pool` a block that a pool has carved up. */
@@ -243,5 +309,11 @@ enum hook {
 };
 /* clang-format on */
 
-/* Only mimalloc's functions that allocate have more than four arguments. */
-#define HOOK_MAY_TAKE_SIX(hook) ((hook) >= HOOK_mi_malloc && (hook) < HOOK_mi_usable_size)
+/* Only mallctl, and mimalloc's functions that allocate, have more than four arguments. */
+#define HOOK_MAY_TAKE_SIX(hook)                               \
+    ((hook) == HOOK_mallctl || (hook) == HOOK_mallctlbymib || \
+     ((hook) >= HOOK_mi_malloc && (hook) < HOOK_mi_usable_size))
+
+#define HOOK_IS_TOOL(hook)              \
+    ((hook) == HOOK_mallctlnametomib || \
+     ((hook) >= HOOK_mi_heap_visit_blocks && (hook) <= HOOK_mi_version))

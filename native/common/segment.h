@@ -142,6 +142,7 @@ enum record_type {
     RECORD_TRACEPOINT,
     RECORD_CHUNK,
     RECORD_NOTICE,
+    RECORD_UNKNOWN,
 };
 
 struct record {
@@ -153,6 +154,24 @@ struct record {
 struct notice_record {
     struct record header;
     struct notice notice;
+};
+
+/* What allocates or frees without being recorded. The names are part of the recording's format. */
+#define UNKNOWN_KINDS(X)                                                            \
+    X(FUNCTION, "function")   /* of a hooked allocator, whose blocks it may free */ \
+    X(ALLOCATOR, "allocator") /* a function of one that is apart */                 \
+    X(POOL, "pool")           /* the variable by which the user keeps one in use */
+
+enum unknown_kind {
+#define X(name, text) UNKNOWN_##name,
+    UNKNOWN_KINDS(X)
+#undef X
+};
+
+struct unknown_record {
+    struct record header;
+    uint32_t kind;
+    char name[100];
 };
 
 enum image_origin { IMAGE_BY_FORK, IMAGE_BY_EXEC, IMAGE_BY_ATTACH };

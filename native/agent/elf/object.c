@@ -216,6 +216,19 @@ ElfW(Sym) * object_lookup(const struct link_map *object, const char *name) {
     return symbol;
 }
 
+size_t object_symbol_count(const struct link_map *object) {
+    const uint32_t *gnu = object_table(object, DT_GNU_HASH), *plain = object_table(object, DT_HASH);
+    if (!gnu)
+        return plain ? plain[1] : 0;
+    const uint32_t *buckets = (const void *)((const ElfW(Addr) *)(gnu + 4) + gnu[2]);
+    uint32_t index = 0;
+    for (uint32_t i = 0; i < gnu[0]; i++)
+        index = MAX(index, buckets[i]);
+    while (index && !(buckets[gnu[0] + index - gnu[1]] & 1)) /* to the end of the last chain */
+        index++;
+    return index + 1;
+}
+
 /* Imports lie before the first symbol of the GNU hash table, which lists only definitions. */
 const ElfW(Sym) * object_imports(const struct link_map *object, const char *name) {
     const uint32_t *gnu = object_table(object, DT_GNU_HASH), *plain = object_table(object, DT_HASH);

@@ -50,6 +50,9 @@ struct definition {
 /* The default version of `name`, if `object` defines it. */
 ElfW(Sym) * object_lookup(const struct link_map *object, const char *name);
 
+/* How many dynamic symbols it has, if any is a definition. */
+size_t object_symbol_count(const struct link_map *object);
+
 /* The symbol by which `object` takes `name` from another, or NULL. */
 const ElfW(Sym) * object_imports(const struct link_map *object, const char *name);
 

@@ -125,6 +125,24 @@ bool rebind_references(const struct rebinding *list, size_t count) {
     return done;
 }
 
+/* The library's own calls are bound first, or one that is lazy would pass for another's. */
+bool rebind_through_resolver(struct definition definition, void *real, void *(*resolver)(void)) {
+    const struct link_map *object = definition.object;
+    const ElfW(Sym) *symbols = object_table(object, DT_SYMTAB);
+    const arch_relocation *call = object_table(object, DT_JMPREL);
+    for (size_t left = call ? object_value(object, DT_PLTRELSZ) / sizeof *call : 0; left--; call++)
+        if (symbols + ARCH_RELOCATION_SYMBOL(call->r_info) == definition.symbol &&
+            !write_word(object, (void *)(object->l_addr + call->r_offset), (uintptr_t)real))
+            return false;
+    ElfW(Sym) *symbol = definition.symbol;
+    struct range range = {(uintptr_t)symbol, (uintptr_t)(symbol + 1)};
+    if (!set_writable(object, range, true))
+        return false;
+    symbol->st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_GNU_IFUNC);
+    symbol->st_value = (uintptr_t)resolver - object->l_addr;
+    return set_writable(object, range, false);
+}
+
 static void find_exports(void) {
     size_t count = 0;
     for (const char *name = EXPORTS; *name; name += strlen(name) + 1) {

@@ -22,6 +22,10 @@ bool rebind_symbols(const struct rebinding *list, size_t count);
 /* Rewrites the references of every loaded object. Returns false if one was out of reach. */
 bool rebind_references(const struct rebinding *list, size_t count);
 
+/* Makes the loader call `resolver`, as that of an ifunc, whenever another object binds to a
+ * function or dlsym looks it up. The resolver must return `real`. Only for glibc. */
+bool rebind_through_resolver(struct definition definition, void *real, void *(*resolver)(void));
+
 /* For an agent that came late, during a call through the door: leads each function that it exports
  * for the sake of processes, mappings and tracepoints to its own, and back again. */
 bool rebind_exports(void);

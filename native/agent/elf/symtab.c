@@ -24,11 +24,20 @@ static bool visit_table(struct file file, const ElfW(Shdr) * table, const ElfW(S
     const char *names = part(file, strings->sh_offset, strings->sh_size);
     if (!symbol || !names || !strings->sh_size || names[strings->sh_size - 1])
         return false;
+    bool is_in_file = true;
     for (size_t left = table->sh_size / sizeof *symbol; left--; symbol++) {
         uintptr_t begin = object_first()->l_addr + symbol->st_value;
+        /* Linkers make hidden symbols local: some put them after a file without a name. */
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_FILE)
+            is_in_file = symbol->st_name < strings->sh_size && names[symbol->st_name];
+        bool is_static = is_in_file && ELF64_ST_BIND(symbol->st_info) == STB_LOCAL &&
+                         ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
         if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
             symbol->st_name < strings->sh_size)
-            visit(names + symbol->st_name, (struct range){begin, begin + symbol->st_size}, context);
+            visit(&(struct symtab_function){names + symbol->st_name,
+                                            {begin, begin + symbol->st_size},
+                                            is_static},
+                  context);
     }
     return true;
 }

@@ -4,7 +4,13 @@
 
 #include "object.h"
 
-typedef void function_visitor(const char *name, struct range code, void *context);
+struct symtab_function {
+    const char *name; /* good only during the visit */
+    struct range code;
+    bool is_static; /* no other source file can call it by name */
+};
+
+typedef void function_visitor(const struct symtab_function *function, void *context);
 
 /* Returns false if the file has no such table, or cannot be read. */
 bool symtab_each_function(function_visitor *visit, void *context);

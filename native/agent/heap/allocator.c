@@ -6,8 +6,9 @@
 #include "elf/poke.h"
 #include "elf/rebind.h"
 #include "tracing/libc_events.h"
+#include "unknown.h"
 
-#define LARGEST_FAMILY 96
+#define LARGEST_FAMILY (ALLOCATOR_HOOK_COUNT - HOOK_mi_malloc)
 #define GET_NEW_HANDLER "_ZSt15get_new_handlerv"
 
 struct allocator allocator;
@@ -64,6 +65,10 @@ bool allocator_is_cxx_runtime(const struct link_map *object) {
     return object_lookup(object, "_ZSt15set_new_handlerPFvvE");
 }
 
+bool allocator_lends_names(const struct link_map *object) {
+    return object_lookup(object, "tc_malloc") || object_lookup(object, "mi_malloc");
+}
+
 const void *allocator_new_handler(void) {
     const void *(*get)(void) = PEEK(get_new_handler);
     const void *handler = get ? get() : NULL;
@@ -85,12 +90,20 @@ static void add_member(struct family *family, enum hook hook, const char *name, 
     struct definition definition = definition_after_agent(name);
     if (!definition.object || defined_before_agent(name) || is_detoured(hook))
         return;
+    /* glibc's free_sized only calls free, and binding it would cost every exec. */
+    bool is_libcs = definition.object == allocator.libc;
+    if (is_libcs && hook >= (enum hook)LIBC_HOOK_COUNT && hook < HOOK__Znwm && !LIBC_IS_MUSL)
+        return;
+    if (hook >= HOOK_cfree && !allocator_lends_names(definition.object))
+        return;
     allocator.real[hook] = definition_address(definition);
-    family->members[family->count++] =
-        (struct rebinding){name, function, definition, allocator.real[hook]};
+    if (!HOOK_IS_TOOL(hook))
+        family->members[family->count++] =
+            (struct rebinding){name, function, definition, allocator.real[hook]};
 }
 
 #define ADD_MEMBER(name, ...) add_member(&family, HOOK_##name, SYMBOL_OF(name), hook_##name);
+#define ADD_PREFIXED(name, ...) add_member(&family, HOOK_##name, "je_" #name, hook_##name);
 
 static bool bind(struct family *family) {
     size_t count = family->count;
@@ -151,12 +164,21 @@ static bool bind_extensions(void) {
     if (allocator_is_linked("mallocx")) {
         JEMALLOC_HOOKS(ADD_MEMBER)
     }
+    if (allocator_is_linked("je_malloc")) {
+        PREFIXED_HOOKS(ADD_MEMBER)
+        if (!allocator.real[HOOK_mallocx]) {
+            JEMALLOC_HOOKS(ADD_PREFIXED)
+        }
+    }
     if (allocator_is_linked("tc_malloc")) {
         TCMALLOC_HOOKS(ADD_MEMBER)
     }
     bound &= bind(&family);
     if (allocator_is_linked("mi_malloc")) {
         MIMALLOC_HOOKS(ADD_MEMBER)
+    }
+    if (allocator.real[HOOK_tc_malloc] || allocator.real[HOOK_mi_malloc]) {
+        BORROWED_HOOKS(ADD_MEMBER)
     }
     return bind(&family) && bound;
 }
@@ -221,6 +243,12 @@ static enum cause hook_allocator(void) {
                             !defined_before_agent("realloc") &&
                             definition_after_agent("realloc").object == provider &&
                             definition_after_agent("malloc_usable_size").object == provider;
+    allocator.is_jemalloc =
+        defined_before_agent("malloc")
+            ? allocator.is_built_in && allocator.real[HOOK_mallctl] && !allocator.real[HOOK_je_free]
+            : provider && object_lookup(provider, "mallctl");
+    if (hooked)
+        unknown_check_libraries();
     allocator.may_free_unseen =
         allocator.is_built_in || (*allocator.libraries && !allocator.is_well_known);
     return hooked ? CAUSE_NONE : CAUSE_CANNOT_HOOK;

@@ -8,6 +8,7 @@
 
 extern HIDDEN struct allocator {
     bool is_glibc;
+    bool is_jemalloc;     /* it serves malloc, and not only its own names */
     bool is_well_known;   /* jemalloc, tcmalloc or mimalloc: its library holds nothing else */
     bool new_is_malloc;   /* operator new is the C++ runtime's */
     bool may_free_unseen; /* its library holds other code, whose calls may bypass the hooks */
@@ -21,7 +22,7 @@ extern HIDDEN struct allocator {
     void *real[ALLOCATOR_HOOK_COUNT];
     /* An exported hook may be reached from behind a detour, so a detour has a hook of its own. */
     void *detoured[LIBC_HOOK_COUNT];
-    struct range helpers[8]; /* the functions by which a built-in one gets memory for itself */
+    struct range helpers[12]; /* the functions by which a built-in one gets memory for itself */
 } allocator;
 
 /* Call before any other thread exists, or through the door; then detours_install. Only the first
@@ -40,6 +41,12 @@ bool allocator_rebind_definitions(void);
 void allocator_add_library(const struct link_map *object);
 bool allocator_is_linked(const char *key);
 bool allocator_is_cxx_runtime(const struct link_map *object);
+
+/* Whether the BORROWED_HOOKS that a library defines are an allocator's. */
+bool allocator_lends_names(const struct link_map *object);
+
+/* Whether a name is in the list of hooks. */
+bool allocator_knows(const char *name);
 
 /* The program's C++ new_handler, or NULL if it has none but one such as std::terminate. Safe
  * anywhere. */

@@ -7,15 +7,15 @@
 #include "elf/symtab.h"
 #include "instruction.h"
 #include "process/channel.h"
+#include "unknown.h"
 
 #define NAME_SLOTS 1024
 #define LONGEST_NAME 48
 
-/* Each family is known by its first member, and lasts until the next. */
-static const uint8_t families[] = {HOOK_malloc,         HOOK__Znwm,     HOOK_mallocx,
-                                   HOOK_je_malloc,      HOOK_tc_malloc, HOOK_mi_malloc,
-                                   ALLOCATOR_HOOK_COUNT};
-_Static_assert(ALLOCATOR_HOOK_COUNT < UINT8_MAX, "hooks are kept in bytes");
+/* Each family begins with this member, and lasts until the next. */
+static const uint16_t families[] = {HOOK_malloc,    HOOK__Znwm,          HOOK_mallocx,
+                                    HOOK_je_malloc, HOOK_tc_malloc,      HOOK_mi_malloc,
+                                    HOOK_cfree,     ALLOCATOR_HOOK_COUNT};
 
 /* One string and a switch, since a table of pointers would cost every exec its relocations. */
 #define X(name, ...) SYMBOL_OF(name) "\0"
@@ -30,10 +30,17 @@ struct function {
 
 struct search {
     struct function functions[ALLOCATOR_HOOK_COUNT];
-    uint8_t by_name[NAME_SLOTS]; /* a hook, plus 1 */
-    bool by_start[NAME_SLOTS];   /* whether any name starts so. Few of a large program's do */
+    uint16_t by_name[NAME_SLOTS]; /* a hook, plus 1 */
+    bool by_start[NAME_SLOTS];    /* whether any name starts so. Few of a large program's do */
     size_t helper_count;
 };
+
+bool allocator_knows(const char *name) {
+    const char *known = names;
+    while (*known && !text_equal(known, name))
+        known += strlen(known) + 1;
+    return *known;
+}
 
 static hook_entry *hook_for(enum hook hook) {
     switch (hook) {
@@ -52,6 +59,7 @@ static hook_entry *hook_for(enum hook hook) {
         PREFIXED_HOOKS(X)
         TCMALLOC_HOOKS(X)
         MIMALLOC_HOOKS(X)
+        BORROWED_HOOKS(X)
 #undef X
     default:
         return NULL;
@@ -64,12 +72,12 @@ static bool returns_nothing(enum hook hook) {
 #undef X
 }
 
-static uint8_t *slot_for(struct search *search, const char *name) {
+static uint16_t *slot_for(struct search *search, const char *name) {
     size_t length = 0;
     while (length < LONGEST_NAME && name[length])
         length++;
     for (size_t index = hash_bytes(1, name, length);; index++) {
-        uint8_t *slot = &search->by_name[index % NAME_SLOTS];
+        uint16_t *slot = &search->by_name[index % NAME_SLOTS];
         if (!*slot || text_equal(search->functions[*slot - 1].name, name))
             return slot;
     }
@@ -119,22 +127,24 @@ static bool is_for_itself(const char *name) {
     if (text_after(name, "_Z")) /* tcmalloc's */
         return text_after(name, "_ZN15MallocExtension8Register") ||
                text_contains(name, "SysAllocator5Alloc");
-    return text_contains(name, "pages_map") || text_contains(name, "unix_mmap");
+    return text_contains(name, "pages_map") || text_contains(name, "unix_mmap") ||
+           text_after(name, "_mi_prim_alloc");
 }
 
-static void take_symbol(const char *name, struct range code, void *context) {
+static void take_symbol(const struct symtab_function *function, void *context) {
+    const char *name = function->name;
     struct search *search = context;
     int hook = search->by_start[start_of(name)] ? hook_named(search, name) : -1;
     if (hook >= 0 && !search->functions[hook].object) {
         search->functions[hook].object = object_first();
-        search->functions[hook].code = code;
+        search->functions[hook].code = function->code;
     }
 }
 
-static void take_helper(const char *name, struct range code, void *context) {
+static void take_helper(const struct symtab_function *function, void *context) {
     struct search *search = context;
-    if (search->helper_count < COUNT_OF(allocator.helpers) && is_for_itself(name))
-        allocator.helpers[search->helper_count++] = code;
+    if (search->helper_count < COUNT_OF(allocator.helpers) && is_for_itself(function->name))
+        allocator.helpers[search->helper_count++] = function->code;
 }
 
 /* One that is too short for a detour needs none if it only jumps to a function that is hooked. */
@@ -156,6 +166,10 @@ static bool add_detours(const struct search *search, unsigned first, unsigned en
             hook < (enum hook)LIBC_HOOK_COUNT ? &allocator.detoured[hook] : &allocator.real[hook];
         if (!function->object || *real || detour_exists(function->code.begin))
             continue;
+        if (HOOK_IS_TOOL(hook)) {
+            *real = (void *)function->code.begin;
+            continue;
+        }
         const void *preserver = !allocator.is_preserved ? NULL
                                 : returns_nothing(hook) ? arch_preserve_all
                                                         : arch_preserve_but_result;
@@ -176,6 +190,30 @@ static bool may_have_allocator(void) {
            (object_imports(executable, "mmap") || object_imports(executable, "sbrk"));
 }
 
+/* The linker may have dropped every function that the program does not call, as it does for Rust.
+ * So a family is known by any of the members that nothing else would be named after. */
+static bool is_built_in(const struct function *found, enum hook family) {
+    switch (family) {
+    case HOOK_mallocx:
+        return found[HOOK_mallocx].object || found[HOOK_rallocx].object ||
+               found[HOOK_dallocx].object || found[HOOK_mallctl].object ||
+               is_built_in(found, HOOK_je_malloc);
+    case HOOK_je_malloc:
+        return found[HOOK_je_malloc].object || found[HOOK_je_calloc].object ||
+               found[HOOK_je_free].object;
+    case HOOK_mi_malloc:
+        for (enum hook hook = HOOK_mi_malloc; hook < HOOK_mi_usable_size; hook++)
+            if (found[hook].object && text_contains(found[hook].name, "alloc"))
+                return hook == HOOK_mi_malloc || found[HOOK_mi_free].object;
+        return false;
+    case HOOK_cfree:
+        return found[HOOK_malloc].object &&
+               (is_built_in(found, HOOK_tc_malloc) || is_built_in(found, HOOK_mi_malloc));
+    default:
+        return found[family].object;
+    }
+}
+
 static NOINLINE bool detour_what_is_built_in(void) {
     static struct search search;
     const struct function *found = search.functions;
@@ -188,8 +226,8 @@ static NOINLINE bool detour_what_is_built_in(void) {
     if (!has_malloc &&
         (definition_before_agent("malloc").object || definition_before_agent("free").object))
         return false;
-    bool is_well_known = found[HOOK_mallocx].object || found[HOOK_je_malloc].object ||
-                         found[HOOK_tc_malloc].object || found[HOOK_mi_malloc].object;
+    bool is_well_known = is_built_in(found, HOOK_mallocx) || is_built_in(found, HOOK_tc_malloc) ||
+                         is_built_in(found, HOOK_mi_malloc);
     allocator.is_well_known |= is_well_known;
     allocator.is_built_in = has_malloc || is_well_known;
     allocator.is_preserved = has_malloc && !is_well_known;
@@ -199,8 +237,12 @@ static NOINLINE bool detour_what_is_built_in(void) {
         channel_blind = CAUSE_STRIPPED_MALLOC;
     bool hooked = true;
     for (size_t i = 0; i + 1 < COUNT_OF(families); i++)
-        if (families[i] <= HOOK__Znwm ? has_malloc : found[families[i]].object != NULL)
+        if (families[i] <= HOOK__Znwm ? has_malloc : is_built_in(found, families[i]))
             hooked = hooked && add_detours(&search, families[i], families[i + 1]);
+    if (is_built_in(found, HOOK_mi_malloc))
+        unknown_check_executable("mi_");
+    if (is_built_in(found, HOOK_tc_malloc))
+        unknown_check_executable("tc_");
     return hooked;
 }
 
@@ -218,7 +260,8 @@ bool allocator_detour_libraries(void) {
         /* A preloaded agent comes before libc's names, and the runtime's operators call malloc. */
         if (!definition.object || definition_before_agent(function->name).object ||
             (hook < LIBC_HOOK_COUNT && !agent_came_late) ||
-            (is_operator && allocator_is_cxx_runtime(definition.object)))
+            (is_operator && allocator_is_cxx_runtime(definition.object)) ||
+            (hook >= HOOK_cfree && !allocator_lends_names(definition.object)))
             continue;
         take_definition(function, definition);
         if (is_operator)
@@ -226,7 +269,8 @@ bool allocator_detour_libraries(void) {
     }
     bool hooked = true;
     for (size_t i = 0; i + 1 < COUNT_OF(families); i++)
-        if (families[i] <= HOOK__Znwm || allocator_is_linked(search.functions[families[i]].name))
+        if (families[i] <= HOOK__Znwm || families[i] == HOOK_cfree ||
+            allocator_is_linked(search.functions[families[i]].name))
             hooked = hooked && add_detours(&search, families[i], families[i + 1]);
     return hooked;
 }

@@ -2,6 +2,7 @@
  * are exported; see rebind.h for the rest. */
 #include "allocator.h"
 #include "base/text.h"
+#include "bulk_frees.h"
 #include "heap.h"
 #include "process/channel.h"
 #include "process/image.h"
@@ -68,26 +69,19 @@ static size_t text_size(word text) {
     return text ? strlen((const char *)text) + 1 : 0;
 }
 
+/* mi_wcsdup copied units of 16 bits until mimalloc's version numbers got a fifth digit. */
 static size_t wide_text_size(word text) {
-    size_t count = 0;
-    while (text && ((const uint16_t *)text)[count++])
+    int (*version)(void) = allocator.real[HOOK_mi_version];
+    size_t unit = version && version() >= 10000 ? sizeof(uint32_t) : sizeof(uint16_t), size = 0;
+    while (text && memcmp((const char *)text + (size += unit) - unit, "\0\0\0", unit))
         ;
-    return count * sizeof(uint16_t);
+    return size;
 }
 
-/* The area begins with its address and its size. */
-static bool forget_area(const void *heap, const word *area, void *block, size_t size,
-                        void *unused) {
-    (void)heap, (void)block, (void)size, (void)unused;
-    heap_free_all((struct range){area[0], area[0] + area[1]});
-    return true;
-}
-
-static void forget_mimalloc_heap(word heap) {
-    static void *cache;
-    bool (*visit)(word, bool, void *, void *) = next_function(&cache, "mi_heap_visit_blocks");
-    if (visit && heap)
-        visit(heap, false, forget_area, NULL);
+/* tcmalloc asks itself. */
+static void note_slack(word caller) {
+    if (!PEEK(allocator.uses_slack) && !(allocator.is_well_known && allocator_owns(caller)))
+        POKE(allocator.uses_slack, true);
 }
 
 #define BEHIND() \
@@ -117,9 +111,14 @@ static void forget_mimalloc_heap(word heap) {
     allocated((int)result ? 0 : *(word *)a, size, true, hook, CALLER()); \
     return result;
 
-#define PATH(buffer)         \
+#define OUT_TEXT(...)                                             \
+    word result = FORWARD(), text = (int)result ? 0 : *(word *)a; \
+    allocated(text, text_size(text), false, hook, CALLER());      \
+    return result;
+
+#define TEXT(has_buffer)     \
     word result = FORWARD(); \
-    return buffer ? result : allocated(result, text_size(result), false, hook, CALLER());
+    return has_buffer ? result : allocated(result, text_size(result), false, hook, CALLER());
 
 #define MOVE_IF(block, size, freed)                                                           \
     if (!(block) || (unlikely(PEEK(heap_mode) == HEAP_SAMPLED) && !heap_is_watched(block))) { \
@@ -155,16 +154,30 @@ static void forget_mimalloc_heap(word heap) {
     heap_freed(block, taken);                                                                \
     return result;
 
-#define DESTROY(...)         \
-    forget_mimalloc_heap(a); \
+/* No tail call: the hook's frame is how the allocator's own blocks are known. */
+#define OWN(...)             \
+    word result = FORWARD(); \
+    SIGNAL_FENCE();          \
+    return result;
+
+#define BULK(prepare) \
+    prepare;          \
     return FORWARD();
 
-/* tcmalloc asks itself. */
-#define SLACK(...)                                                                       \
-    if (!PEEK(allocator.uses_slack) &&                                                   \
-        !(allocator.is_well_known && allocator_owns((word)__builtin_return_address(0)))) \
-        POKE(allocator.uses_slack, true);                                                \
-    return FORWARD();
+#define CONTROL(prepare)            \
+    bool has_counted = prepare;     \
+    word result = FORWARD();        \
+    if ((int)result && has_counted) \
+        bulk_after_refusal();       \
+    return result;
+
+#define SLACK(...) TELLS(true, return FORWARD();)
+#define TELLS(place, ...)                              \
+    if (place)                                         \
+        note_slack((word)__builtin_return_address(0)); \
+    __VA_ARGS__
+
+#define TOOL(...) return FORWARD();
 
 #define HOOK(function, name, detoured, shape, ...)        \
     CALLS_ALLOCATOR word function(ARCH_HOOK_PARAMETERS) { \

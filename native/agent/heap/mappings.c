@@ -11,6 +11,7 @@
 #include "heap.h"
 #include "refusals.h"
 #include "sites.h"
+#include "unknown.h"
 
 static struct lock lock;
 static struct mapping *table;
@@ -212,9 +213,21 @@ EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int fd, 
 }
 #endif
 
+static bool is_no_block(const struct block *block, void *unused) {
+    (void)block, (void)unused;
+    return false;
+}
+
+/* With MIMALLOC_DESTROY_ON_EXIT, the holders of blocks are gone by the time of the scan. */
+static void check_release(struct range range, struct mapping old) {
+    if (old.owner >= MAPPED_BY_ALLOCATOR && allocator.real[HOOK_mi_free] &&
+        !blocks_each(range, is_no_block, NULL))
+        unknown_note(UNKNOWN_FUNCTION, "mimalloc's destroy_on_exit");
+}
+
 EXPORT int munmap(void *address, size_t size) {
     if ((uintptr_t)address % page_size == 0)
-        unmapped(pages(address, size));
+        check_release(pages(address, size), unmapped(pages(address, size)));
     return NEXT(munmap)(address, size);
 }
 

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/deep.h"
 #include "base/text.h"
+#include "bulk_frees.h"
 
 #define FIRST_SLOTS 64
 #define FIRST_BATCH 8
@@ -191,6 +192,7 @@ static uint32_t log_site(struct thread *thread, const struct frame *top, enum ho
     thread->logged_count = count;
     channel_commit(&record->header, RECORD_SITE);
     note_allocator_frames(frames, count, site);
+    bulk_note_site(site, hook);
     if (hook == HOOK_FORKTAIL_ALLOC)
         note_origin(site, FROM_POOL);
     if (hook >= HOOK__Znam && hook <= HOOK__ZnamSt11align_val_tRKSt9nothrow_t)

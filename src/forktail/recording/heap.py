@@ -67,6 +67,7 @@ class ImageHeap:
             "levels",
             "verdicts",
             "heap_scan",
+            "heap_unknown",
             "memory",
             "image_end",
         }
@@ -98,6 +99,8 @@ class ImageHeap:
         self._judgements: list[tuple[dict[str, Any], list[dict[str, Any]]]] = []
         """Each whole scan, the one at the end too, with its verdicts."""
         self._origins: dict[int, Origin] = {}
+        self.unknown: dict[str, str] = {}
+        """The names of what allocates or frees without being recorded, each with its kind."""
 
     def add(self, name: str, fields: dict[str, Any]) -> None:
         if name == "memory":
@@ -112,6 +115,8 @@ class ImageHeap:
                 self._unclaimed_verdicts = []
             elif self._claim_verdicts(fields):
                 self.scanned, self.standing_scan = True, fields
+        elif name == "heap_unknown":
+            self.unknown[fields["name"]] = fields["kind"]
         elif name == "stacks":
             self._stacks.append(fields)
             self._mappers.update(_sites_where(fields, "allocator", _MAPPERS, True))
@@ -172,6 +177,10 @@ class ImageHeap:
     def site_count(self) -> int:
         return sum(batch["count"] for batch in self._stacks)
 
+    @property
+    def has_mappings(self) -> bool:
+        return bool(self._mappers)
+
     def is_mapping(self, site: int) -> bool:
         return site in self._mappers
 
@@ -197,6 +206,9 @@ class ImageHeap:
     @property
     def mapping_totals(self) -> Totals:
         return self._split_totals()[1]
+
+    def has_allocator(self, name: str) -> bool:
+        return any(name in batch["allocator"] for batch in self._stacks)
 
     def truncated_allocations(self) -> int:
         totals, whole = self.totals, frozenset({"root"})
@@ -226,10 +238,21 @@ class ImageHeap:
                 if blocks:
                     yield site, size, blocks
         elif kind != "unfreed" and self.scanned:
-            wanted = _VERDICTS.index(kind)
+            wanted = self._verdicts_for(kind)
             for batch in self._verdicts:
                 rows = zip(batch["site"], batch["bytes"], batch["blocks"], strict=True)
-                yield from compress(rows, map(wanted.__eq__, batch["kind"]))
+                yield from compress(rows, map(wanted.__contains__, batch["kind"]))
+
+    def _verdicts_for(self, kind: LeakKind) -> set[int]:
+        """An unknown function may have freed any block, or made the one that holds it."""
+        doubted: tuple[LeakKind, ...] = ()
+        if "function" in self.unknown.values():
+            doubted = ("lost", "indirect")
+        return {
+            number
+            for number, verdict in enumerate(_VERDICTS)
+            if kind == ("possible" if verdict in doubted else verdict)
+        }
 
     @cached_property
     def _holders(self) -> dict[int, list[int]]:

@@ -21,12 +21,12 @@ from forktail.model.gaps import Gap
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
 from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
+from forktail.recording.allocator_gaps import allocator_gaps
 from forktail.recording.census import Census, recording_gaps
 from forktail.recording.contents import Contents
 from forktail.recording.cpu import Profile, sampling_gaps
 from forktail.recording.folder import bring_up_to_date, open_recorded_trace
 from forktail.recording.heap import COLUMNS, ImageHeap, Origin, Totals
-from forktail.recording.hidden_allocators import hidden_allocator_gap
 from forktail.recording.leaks import Leaks
 from forktail.recording.names import Names
 from forktail.recording.samples import ALWAYS, Span
@@ -79,7 +79,7 @@ class Recording:
         self._allocator_gaps = [
             gap
             for id, heap in self._census.heaps.items()
-            if (gap := hidden_allocator_gap(self.process(id), heap, self._names.allocator))
+            for gap in allocator_gaps(self.process(id), heap, self._names)
         ]
         self._stacks: dict[Origin, tuple[Stack, str]] = {}
         self._leaks = Leaks(self._census.heaps, self._stack)

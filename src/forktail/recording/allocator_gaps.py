@@ -1,0 +1,47 @@
+"""The gaps of a process whose heap is recorded, but not all that it allocates."""
+
+from __future__ import annotations
+
+from forktail.model.gaps import Gap
+from forktail.model.processes import Process
+from forktail.recording.heap import ImageHeap
+from forktail.recording.hidden_allocators import hidden_allocator_gap
+from forktail.recording.mapping_allocators import mapping_allocator
+from forktail.recording.names import Names
+
+_SKIP = "or leave the process out with --skip"
+_EXPLANATIONS = {
+    "function": (
+        "unknown-function",
+        "it uses {}, which forktail cannot follow, so leaks may be missing and none is certain",
+        f"upgrade forktail, or build it without that call, {_SKIP}",
+    ),
+    "allocator": (
+        "unknown-allocator",
+        "it uses an allocator that forktail does not know ({}), whose blocks were not recorded",
+        f"build it with malloc, or mark the blocks with FORKTAIL_ALLOC, {_SKIP}",
+    ),
+    "pool": (
+        "library-pool",
+        "its {} keeps a library's pool in use, which hides the leaks in it",
+        f"unset that variable, {_SKIP}",
+    ),
+}
+
+
+def allocator_gaps(process: Process, heap: ImageHeap, names: Names) -> list[Gap]:
+    found: dict[str, list[str]] = {}
+    for name, kind in sorted(heap.unknown.items()):
+        found.setdefault(kind if kind in _EXPLANATIONS else "allocator", []).append(name)
+    hidden = hidden_allocator_gap(process, heap, names.allocator)
+    if heap.has_allocator("FORKTAIL_ALLOC"):  # the program has taken that upon itself
+        found.pop("allocator", None)
+    elif (
+        not hidden and "allocator" not in found and (sign := mapping_allocator(heap, names.frames))
+    ):
+        found["allocator"] = [sign]
+    gaps = [hidden] if hidden else []
+    for kind, culprits in found.items():
+        code, reason, remedy = _EXPLANATIONS[kind]
+        gaps.append(Gap(process.id, "heap", code, None, reason.format(", ".join(culprits)), remedy))
+    return gaps

@@ -21,6 +21,7 @@
 #include "heap/mappings.h"
 #include "heap/sampling.h"
 #include "heap/sites.h"
+#include "heap/unknown.h"
 #include "tracing/emit.h"
 #include "tracing/libc_events.h"
 #include "tracing/tracepoints.h"
@@ -55,6 +56,7 @@ static void start_recording(void) {
     if (!heap_cause)
         STORE(image->own_sites, ~(first_site - 1));
     STORE(image->ticket, heap_cause ? TICKET_OFF : ++last_ticket);
+    unknown_announce_all();
 }
 
 void image_stop_recording(void) {

@@ -3,7 +3,8 @@
 from collections import Counter
 
 import pytest
-from heap.tallies import SHARED, clean, verdicts
+from heap.tallies import SHARED, clean, slowly, verdicts
+from heap.test_built_in import with_prefixed_jemalloc
 from support import newest
 from support.lab import PROGRAMS, need
 
@@ -37,7 +38,7 @@ def static_mimalloc():
     return f"-isystem{folder}/include", str(folder / "static.o")
 
 
-@pytest.fixture(params=["newest", pytest.param("installed", marks=slow), "static"])
+@pytest.fixture(params=["newest", *slowly("installed"), "static"])
 def mimalloc_program(request, build):
     if request.param == "newest":
         build_newest = request.getfixturevalue("build_newest")
@@ -55,11 +56,13 @@ def test_mimalloc(lab, mimalloc_program, mode):
     assert_exact(lab.record(mimalloc_program, mode))
 
 
+@slow
 def test_a_mimalloc_subprocess_takes_its_blocks_with_it(lab, build_newest):
     program = build_newest("heap/mimalloc.c", *newest_flags("libmimalloc.so"))
     assert_exact(lab.record(program, "subprocess"))
 
 
+@slow
 def test_a_mimalloc_that_destroys_everything_at_exit_is_a_gap(lab, build_newest):
     program = build_newest("heap/mimalloc.c", *newest_flags("libmimalloc.so"))
     run = lab.record(program, "interface", flags=GATE, env={"MIMALLOC_DESTROY_ON_EXIT": 1})
@@ -82,9 +85,7 @@ def test_a_mimalloc_whose_unused_functions_were_dropped(lab, build):
     assert "mi_heap_destroy" in gap(lab.record(program, "destroy", flags=GATE), "unknown-function")
 
 
-@pytest.mark.parametrize(
-    "how", ["shared", *(pytest.param(x, marks=slow) for x in ("static", "newest"))]
-)
+@pytest.mark.parametrize("how", ["shared", *slowly("static", "newest")])
 def test_jemalloc_frees_whole_arenas(request, lab, build, how):
     if how == "newest":
         build, flags = request.getfixturevalue("build_newest"), newest_flags("libjemalloc.so")
@@ -115,13 +116,26 @@ def test_sized_frees(lab, build_newest, libraries):
     assert_exact(lab.record(program, "sized"))
 
 
+@slow
+@pytest.mark.parametrize("name", ["libjemalloc.so", "libtcmalloc_minimal.so", "libmimalloc.so"])
+def test_every_function_of_the_newest_release_is_known(lab, build_newest, newest_libraries, name):
+    """Except mimalloc's `_aligned_malloc`, which has swapped its arguments between releases."""
+    need("nm")
+    table = lab.run("nm", "-D", "--defined-only", newest_libraries / name).stdout.splitlines()
+    functions = {row[2] for row in map(str.split, table) if row[1] in "TW"} - {"_aligned_malloc"}
+    program = build_newest("heap/look_up.c", "-Wl,--no-as-needed", *newest_flags(name))
+
+    assert len(functions) > 30
+    clean(lab.record(program, *functions))
+
+
 def later_release(build, prefix, how):
     flags, name = (SHARED, "liblatermalloc.so") if how == "shared" else (("-c",), "later.o")
     return build("heap/later.c", f"-DPREFIX={prefix}", *flags, name=name)
 
 
 @pytest.mark.parametrize("how", ["shared", "static"])
-@pytest.mark.parametrize("prefix", ["mi_", pytest.param("tc_", marks=slow)])
+@pytest.mark.parametrize("prefix", ["mi_", *slowly("tc_")])
 def test_an_unknown_function_is_a_gap_and_makes_no_false_leak(lab, build, prefix, how):
     allocator = later_release(build, prefix, how)
     run = lab.record(build("heap/later.c", f"-DPREFIX={prefix}", "-DUSER", allocator), flags=GATE)
@@ -133,7 +147,7 @@ def test_an_unknown_function_is_a_gap_and_makes_no_false_leak(lab, build, prefix
     clean(lab.record(host, "known_only", flags=["-q", *GATE]))
 
 
-@pytest.mark.parametrize("mode", ["look_up_and_fork", "load"])
+@pytest.mark.parametrize("mode", ["look_up_and_fork", *slowly("load")])
 def test_an_unknown_function_that_is_bound_later(lab, build, mode):
     host = build("heap/later.c", "-DPREFIX=mi_", "-DHOST", later_release(build, "mi_", "shared"))
     plugin = build("heap/later.c", "-DPREFIX=mi_", "-DUSER", *SHARED, name="plugin.so")
@@ -155,7 +169,7 @@ def test_an_unknown_allocator_is_a_gap_beside_which_leaks_are_still_found(lab, s
     assert (run.status, run.sizes("lost")) == (23, {1002: 1})
 
 
-@pytest.mark.parametrize("mode", ["marked", "buffer", "wrapper", "all_given_back"])
+@pytest.mark.parametrize("mode", ["buffer", "wrapper", *slowly("marked", "all_given_back")])
 def test_what_only_looks_like_an_allocator_passes(lab, stranger, mode):
     clean(lab.record(stranger, mode, flags=["-q", *GATE]))
 
@@ -172,6 +186,13 @@ def test_a_global_allocator_in_rust(lab, flags):
         assert (run.status, run.gap_codes()) == (23, [])
     else:
         gap(run, "unknown-allocator")
+
+
+@slow
+def test_a_jemalloc_with_a_prefix_of_its_own_is_a_gap(lab, build):
+    program = with_prefixed_jemalloc(lab, build, "engine_")
+
+    gap(lab.record(program, flags=GATE), "unknown-allocator")
 
 
 @slow

@@ -55,6 +55,7 @@ def test_a_heap_that_is_not_checked_keeps_its_pools(lab, build, flags):
     assert (run.status, run.stdout) == (0, "pool\n")
 
 
+@pytest.mark.slow
 def test_getenv_may_be_called_before_the_agent_is_relocated(lab, build):
     library = build("heap/early_getenv.c", *SHARED, "-Wl,-z,now", name="libearly.so")
 

@@ -196,7 +196,8 @@ static bool is_built_in(const struct function *found, enum hook family) {
     switch (family) {
     case HOOK_mallocx:
         return found[HOOK_mallocx].object || found[HOOK_rallocx].object ||
-               found[HOOK_dallocx].object || found[HOOK_mallctl].object ||
+               found[HOOK_dallocx].object ||
+               (found[HOOK_malloc].object && found[HOOK_mallctl].object) ||
                is_built_in(found, HOOK_je_malloc);
     case HOOK_je_malloc:
         return found[HOOK_je_malloc].object || found[HOOK_je_calloc].object ||

@@ -101,7 +101,7 @@ def test_jemalloc_frees_whole_arenas(request, lab, build, how):
 @pytest.mark.parametrize(
     "libraries",
     [
-        "libc.so.6",
+        *slowly("libc.so.6"),
         "libtcmalloc_minimal.so",
         pytest.param("libtcmalloc_minimal.a libstdc++.so.6 libm.so.6 libc.so.6", marks=slow),
         pytest.param("libjemalloc.so", marks=slow),
@@ -134,7 +134,7 @@ def later_release(build, prefix, how):
     return build("heap/later.c", f"-DPREFIX={prefix}", *flags, name=name)
 
 
-@pytest.mark.parametrize("how", ["shared", "static"])
+@pytest.mark.parametrize("how", ["shared", *slowly("static")])
 @pytest.mark.parametrize("prefix", ["mi_", *slowly("tc_")])
 def test_an_unknown_function_is_a_gap_and_makes_no_false_leak(lab, build, prefix, how):
     allocator = later_release(build, prefix, how)
@@ -192,7 +192,7 @@ def test_a_global_allocator_in_rust(lab, flags):
 def test_a_jemalloc_with_a_prefix_of_its_own_is_a_gap(lab, build):
     program = with_prefixed_jemalloc(lab, build, "engine_")
 
-    gap(lab.record(program, flags=GATE), "unknown-allocator")
+    assert lab.record(program).gap_codes() == ["unknown-allocator"]
 
 
 @slow

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from heap.tallies import SHARED, clean
+from heap.tallies import SHARED, clean, slowly
 from support.lab import need
 
 GATE = ["--fail-on-leak"]
@@ -19,7 +19,7 @@ def slices(build):
     return build("heap/slices.c", *found.stdout.split())
 
 
-@pytest.mark.parametrize("env", [{}, {"G_SLICE": "always-malloc"}], ids=["default", "set"])
+@pytest.mark.parametrize("env", [{}, *slowly({"G_SLICE": "always-malloc"})], ids=["default", "set"])
 def test_lost_objects_are_found(lab, slices, env):
     run = lab.record(slices, "objects", flags=GATE, env=env)
 

@@ -68,11 +68,14 @@ void unknown_announce_all(void) {
             announce(&noted[i]);
 }
 
+/* It runs at each exec for a hundred names, so the last letter turns down most patterns. */
 bool unknown_is_strange(const char *name) {
-    const char *pattern = HARMLESS;
-    if (allocator_knows(name))
-        return false;
-    while (*pattern && !text_matches(pattern, name))
-        pattern += strlen(pattern) + 1;
-    return !*pattern;
+    char last = *name ? name[strlen(name) - 1] : 0;
+    for (const char *pattern = HARMLESS, *end; *pattern; pattern = end + 1) {
+        for (end = pattern; *end;)
+            end++;
+        if ((end[-1] == '*' || end[-1] == last) && text_matches(pattern, name))
+            return false;
+    }
+    return !allocator_knows(name);
 }

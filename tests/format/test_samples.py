@@ -103,3 +103,13 @@ def test_large_moves_and_the_kernels_peak(tmp_path):
     assert fall.fields["live_bytes"] == [0]
     (end,) = trace.events("forktail:image_end")
     assert usage.peak_rss_bytes >= end.fields["peak_rss"] > 0
+
+
+def test_unknown_allocation_functions(tmp_path):
+    """Of `heap/later.c`, whose block of 1,002 bytes one of them freed."""
+    recording = forktail.open(unpack("version-1-unknown", tmp_path) / "unknown")
+
+    (gap,) = recording.gaps()
+    assert gap.code == "unknown-function" and "mi_freething, mi_newthing" in gap.reason
+    assert recording.held("lost") == (0, 0)
+    assert 1002 in [leak.bytes for leak in recording.leaks(kinds=["possible"])]

@@ -82,7 +82,12 @@ def pause(bench: Bench) -> None:
 
 def scan(bench: Bench) -> None:
     rows = []
-    shapes = {"table": "A hash table", "list": "One shuffled list", "lost": "All lost"}
+    shapes = {
+        "table": "A hash table",
+        "leaky": "The same, with a few lost",
+        "list": "One shuffled list",
+        "lost": "All lost",
+    }
     for shape, label in shapes.items():
         with ledger(bench, BLOCKS, shape, 1) as service, attached(bench, service.process.pid):
             service.ask("fill")

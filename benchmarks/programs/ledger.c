@@ -1,7 +1,7 @@
 /* ledger BLOCKS SHAPE THREADS: a service with a large live heap. It answers each line of its input
  * with the longest time for which it has been held up since the last. "fill" has it allocate, and
  * "walk" time a visit to each block. Its blocks are in a hash table's chains, or in one shuffled
- * list, or lost. */
+ * list, or lost. With "leaky", one chain in 100,000 is lost. */
 #define _GNU_SOURCE
 #include <poll.h>
 #include <pthread.h>
@@ -41,6 +41,8 @@ static void fill(size_t count, const char *shape) {
             entry->next = head;
         }
     }
+    for (size_t i = 0; !strcmp(shape, "leaky") && i < bucket_count; i += 100000)
+        table[i] = NULL;
     buckets = table;
     if (!strcmp(shape, "lost"))
         explicit_bzero(table, bucket_count * sizeof *table);

@@ -6,7 +6,7 @@
 #include "memory.h"
 
 #define WORD sizeof(uintptr_t)
-#define IS_WIDE (WORD == 8)
+#define HAS_64_BITS (WORD == 8)
 #define CHUNK 16
 /* How far into a block a disguised pointer may lead. Chance matches grow with it. */
 #define REACH 256
@@ -14,8 +14,8 @@
 
 /* A word's key is the 32 bits that tell most about where it points. The top one of a wide word's is
  * left out, since a tag may begin there. */
-#define KEY_OFFSET (IS_WIDE ? 2 : 0)
-#define KEY_MASK (IS_WIDE ? 0x7fffffffu : UINT32_MAX)
+#define KEY_OFFSET (HAS_64_BITS ? 2 : 0)
+#define KEY_MASK (HAS_64_BITS ? 0x7fffffffu : UINT32_MAX)
 
 typedef uint32_t lanes __attribute__((vector_size(CHUNK), aligned(1), may_alias));
 typedef uintptr_t loose_word __attribute__((aligned(1), may_alias));
@@ -105,8 +105,7 @@ static void try_address(const struct look *look, uintptr_t place, uintptr_t word
     if (!find_lost(look, address, &block))
         return;
     bool is_low = !((uint64_t)address >> 32), is_aligned = place % WORD == 0;
-    bool is_likely =
-        is_low && !is_aligned ? word == address && !is_only_number(place, address) : true;
+    bool is_likely = !is_low || is_aligned || (word == address && !is_only_number(place, address));
     bool leads_in = address == block.start || interior_is_deliberate(&block, address) ||
                     (is_aligned && word == address) ||
                     ((is_aligned || !is_low) && address - block.start < REACH);
@@ -148,7 +147,7 @@ ALWAYS_INLINE lanes lanes_near_lost(const struct look *look, uintptr_t at) {
 /* Whether any of the 16 words that begin in a chunk is worth a try. It reads 8 bytes beyond. */
 ALWAYS_INLINE bool may_hold_pointer(const struct look *look, uintptr_t at, bool with_plain) {
     lanes aligned = lanes_near_lost(look, at + KEY_OFFSET);
-    if (!with_plain && IS_WIDE)
+    if (!with_plain && HAS_64_BITS)
         aligned &= (lanes)(*(const lanes *)(at + 4) >> 16 != 0) | (lanes){0, ~0u, 0, ~0u};
     else if (!with_plain)
         aligned = (lanes){0};
@@ -186,7 +185,7 @@ static bool read_range(struct look *look, struct range range) {
 static bool read_block(const struct block *block, void *context) {
     struct look *look = context;
     look->holder = mark_of(block);
-    if (look->holder == VERDICT_LOST || block->size < 6 - 2 * !IS_WIDE ||
+    if (look->holder == VERDICT_LOST || block->size < ADDRESS_BITS / 8 ||
         !image_owns(site_of(block)))
         return true;
     size_t size = unlikely(allocator.uses_slack) ? interior_extent(block) : block->size;
@@ -218,7 +217,7 @@ static bool read_root(const struct root *root, void *context) {
 
 enum cause disguises_look(const struct roots *roots) {
     struct marker *marker = roots->marker;
-    struct look look = {roots, marker, {{UINT32_MAX, 0}, {UINT32_MAX, 0}}};
+    struct look look = {roots, marker, .keys = {{UINT32_MAX, 0}, {UINT32_MAX, 0}}};
     marker->unreached = marker->address_count = 0;
     blocks_each(EVERYWHERE, note_if_lost, &look);
     if (!marker->unreached)

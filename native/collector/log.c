@@ -15,6 +15,16 @@
 #include "stacks.h"
 #include "tracing/sources.h"
 
+#define SPARE_ADDRESS_SPACE (4u << 20)
+
+/* A segment that cannot be mapped is one gap, but an allocation that fails ends the recording. So
+ * segments may not take the last of the address space. */
+static bool can_spare(size_t size) {
+    size += SPARE_ADDRESS_SPACE;
+    void *trial = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return trial != MAP_FAILED && !munmap(trial, size);
+}
+
 static bool cannot_shrink(int fd) {
     enum { GET_SEALS = 1034, SEAL_SHRINK = 2 }; /* missing from older headers */
     struct statfs system;
@@ -28,6 +38,8 @@ bool log_init(struct log *log, int fd, off_t offset) {
     /* Where there are no seals, the best to be had is a file that nobody can open by name. */
     if (fstat(fd, &file) || file.st_size < SEGMENT_FIRST_WINDOW ||
         !(cannot_shrink(fd) || (S_ISREG(file.st_mode) && !file.st_nlink && !kernel_has_memfd())))
+        return false;
+    if (!can_spare(SEGMENT_FIRST_WINDOW))
         return false;
     void *segment =
         mmap(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
@@ -58,8 +70,9 @@ static bool reach(struct log *log, uint64_t end) {
     if (end <= log->mapped)
         return true;
     size_t size = MIN(MAX(end, 4ull * log->mapped), log->file_size);
-    void *moved =
-        end <= size ? mremap(log->segment, log->mapped, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    void *moved = end <= size && can_spare(size - log->mapped)
+                      ? mremap(log->segment, log->mapped, size, MREMAP_MAYMOVE)
+                      : MAP_FAILED;
     log->is_out_of_reach = moved == MAP_FAILED && end <= size;
     if (moved == MAP_FAILED)
         return false;

@@ -1,8 +1,10 @@
 """Thousands of processes that start at once are all recorded, even if the collector lags."""
 
 import os
+import resource
 import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from processes.tools import ending
@@ -110,7 +112,7 @@ def test_each_child_that_is_missed_is_missing(root_lab, burst, witness):
 
 @pytest.mark.slow
 def test_each_child_that_the_collector_cannot_map_is_missing(launch, burst):
-    """It has address space for a few dozen more segments."""
+    """It has address space for a dozen more segments, and must keep some for its own memory."""
     need("prlimit")
     size = '$(($(cut -d" " -f1 /proc/$PPID/statm) * $(getconf PAGESIZE) + (8 << 20)))'
     script = f'prlimit --pid $PPID --as={size} && exec "$@"'
@@ -118,6 +120,9 @@ def test_each_child_that_the_collector_cannot_map_is_missing(launch, burst):
     live = launch("sh", "-c", script, "sh", burst, 100, "fork", flags=flags)
     assert live.line() == "lost"
     wait_until(lambda: refresh(live.path, with_totals=False))  # it has met them all alive
+    limit, _ = resource.prlimit(live.collector(), resource.RLIMIT_AS)
+    pages = int(Path(f"/proc/{live.collector()}/statm").read_text().split()[0])
+    assert limit - pages * resource.getpagesize() > 1 << 20
     run = live.finish()
 
     missing = {gap.process for gap in run.recording.gaps() if gap.code == "collector-full"}

@@ -21,13 +21,16 @@ MODULES = {
 }
 # Some of them look up names, so they get a network of their own with only the loopback.
 APART = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"', "sh"]
+# A worker inherits one descriptor, whose number the runner's threads race for. If it is 4, test_os
+# finds no two free ones in a row, and skips tests. So the runner starts with the low ones taken.
+RUNNER = "import os; [os.dup(0) for _ in range(64)]; import test.__main__"
 
 
 def outcomes(lab, *recorder, **options):
     """Each test's name, and whatever is said of it but its output."""
     report = lab.new_path().with_suffix(".xml")
     modules = [f"test_{name}" for names in MODULES.values() for name in names.split()]
-    suite = [sys.executable, "-m", "test", "-j6", "--timeout=400", "--junit-xml", report, *modules]
+    suite = [sys.executable, "-c", RUNNER, "-j6", "--timeout=400", "--junit-xml", report, *modules]
     done = lab.run(*recorder, *suite, timeout=450, **options)
     assert report.exists(), done.stdout + done.stderr
     return {

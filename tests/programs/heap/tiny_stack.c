@@ -1,15 +1,15 @@
-/* A coroutine of 2 KiB above a guard page, which allocates and then keeps the agent busy. */
+/* A coroutine of 2 KiB above a guard page, which allocates. Given a path, it prints its pid and the
+ * bounds of its stack, awaits a byte of input, and keeps the agent busy until that file exists. */
 #include <forktail.h>
-#include <time.h>
 #include <ucontext.h>
 
 #include "common.h"
 
-static long busy_clocks;
+static const char *end_file;
 
 APART void inner(void) {
     lose(1001);
-    while (clock() < busy_clocks)
+    while (end_file && access(end_file, F_OK))
         for (int i = 0; i < 100; i++)
             FORKTAIL_EVENT(tiny, step, FT_I32(number, i));
 }
@@ -23,7 +23,11 @@ int main(int argc, char **argv) {
     size_t page = getpagesize();
     char *guard = map(2 * page);
     CHECK(mprotect(guard, page, PROT_NONE) == 0);
-    busy_clocks = argc > 1 ? atol(argv[1]) * (CLOCKS_PER_SEC / 1000) : 0;
+    if (argc > 1) {
+        end_file = argv[1];
+        dprintf(1, "%d %zu %zu\n", getpid(), (size_t)guard + page, (size_t)guard + 2 * page);
+        CHECK(read(0, &(char){0}, 1) == 1);
+    }
     ucontext_t home, away;
     getcontext(&away);
     away.uc_stack = (stack_t){.ss_sp = guard + page, .ss_size = 2048};

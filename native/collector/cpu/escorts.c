@@ -225,6 +225,7 @@ void escort_begin(struct process *process) {
     escort->pid = process->pid;
     escort->began = now_ns();
     for (struct thread *thread = process->threads; thread; thread = thread->next) {
+        thread->is_escorted = thread->due;
         if (thread->exited_at || thread->is_seized)
             continue;
         escort->members[escort->count++] = (struct member){

@@ -75,13 +75,18 @@ static void sample_if_running(struct thread *thread) {
         stop_mark(thread);
 }
 
+/* /proc shows a stop of our own as a wait. */
+static bool is_being_stopped(const struct thread *thread) {
+    return thread->is_seized || (thread->is_escorted && thread->process->has_escort);
+}
+
 static void visit(struct thread *thread, const struct round *round) {
     bool moved = update_run_time(thread, round);
     if (thread->exited_at)
         return;
     if (options.off_cpu && thread->wait && !moved) {
         wait_continue(thread, round->now);
-    } else if (options.off_cpu && !thread->is_seized) {
+    } else if (options.off_cpu && !is_being_stopped(thread)) {
         wait_end(thread, round->before);
         struct proc_stat stat; /* it may have named itself, and never be seen running */
         if (thread->process->is_polled && thread->tid != thread->process->pid &&

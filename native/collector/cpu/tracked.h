@@ -83,7 +83,8 @@ struct thread {
     uint64_t system_ns, system_owed_ns;               /* the same of its time in the kernel */
     enum { NOT_DUE, DUE_ALONE, DUE_WITH_ESCORT } due; /* for a stop */
     bool is_seized;
-    bool is_spared; /* it has made a call that a stop cut short for good */
+    bool is_escorted; /* its process's latest escort was to stop it */
+    bool is_spared;   /* it has made a call that a stop cut short for good */
     uint32_t refusals;
     struct blocked *wait;
 };

@@ -14,6 +14,7 @@ from relay.tools import HOST, Relay
 from support.lab import FORKTAIL, wait_until
 
 import forktail
+from forktail.capture.control import refresh
 
 MIB = 1 << 20
 DAYS = 3 * 86400
@@ -208,7 +209,7 @@ def test_endless_swings_are_rationed_and_say_so_but_a_larger_move_is_not(mover):
     for line in ["give", "spread 16"] * 30:
         mover.tell(line)
         mover.pass_time(1)
-        time.sleep(0.05)
+        wait_until(lambda: refresh(mover.path, with_totals=False))  # it has seen this swing
     stale = mover.on_disk(lambda r: r.usage()[0].as_of_ns < r.end_ns - 20 * 10**9)
 
     one_swing = 1024 * 52

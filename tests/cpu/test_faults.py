@@ -14,6 +14,7 @@ from cpu.tools import (
     is_sampled,
     qualities,
     record,
+    record_until_read,
     remainder,
     share,
     time_of,
@@ -67,7 +68,8 @@ def test_leaves_that_are_hard_to_unwind(any_lab, shapes):
 
 
 def test_a_thousand_frames_reach_the_root(any_lab, shapes):
-    leaves = at(record(any_lab, shapes, 60, "deep", flags=()).recording.hotspots(), "leaf")
+    run = record_until_read(any_lab, shapes, 60, "deep", flags=())
+    leaves = at(run.recording.hotspots(), "leaf")
     assert qualities(leaves) == {"inferred"}
     for each in leaves:
         assert functions(each)[:1003] == ["leaf", *["descend"] * 1000, "deep", "main"]

@@ -17,6 +17,7 @@ from cpu.tools import (
     is_sampled,
     qualities,
     record,
+    record_until_read,
     share,
     time_of,
     under,
@@ -53,14 +54,14 @@ def test_handlers_coroutines_and_threads(lab, build, flags):
 
 
 def test_a_handler_on_its_own_stack(lab, shapes, sampler):
-    run = record(lab, shapes, 80, "altstack", env=sampler)
+    run = record_until_read(lab, shapes, 80, "altstack", env=sampler)
     leaves = at(run.recording.hotspots(), "leaf")
     assert leaves == under(leaves, "leaf", "on_signal", "altstack", "main", "_start") != []
     assert qualities(leaves) == {"inferred"}  # the interrupted stack is not in the copy
 
 
 def test_a_stack_too_deep_to_keep_says_so(lab, shapes):
-    run = record(lab, shapes, 30, "abyss", flags=("-F", 200))
+    run = record_until_read(lab, shapes, 30, "abyss", flags=("-F", 200))
     leaves = at(run.recording.hotspots(), "leaf")
     assert {(each.quality, each.reason) for each in leaves} == {("truncated", "too-deep")}
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from processes.tools import Live
 from support.lab import FORKTAIL, Run, wait_until
 
+from forktail.capture.control import refresh
+
 MS = 1_000_000
 OPTIMISED = ("-O2", "-fomit-frame-pointer", "-fno-builtin")
 PTRACE = {"FORKTAIL_NO_PERF": "1"}
@@ -24,6 +26,15 @@ def record(lab, *command, flags=FAST, quiet=True, **options):
         process = stage.start(lab, FORKTAIL, "record", *flags, "--", *command, **options).process
         stdout, stderr = process.communicate(timeout=100)
     return Run(process.returncode, stdout, stderr, path)
+
+
+def record_until_read(lab, *command, **options):
+    """For stacks that are partly read later. The program waits until the collector has done so."""
+    with contextlib.closing(Stage()) as stage:
+        live, target = stage.launch(lab, *command, **options)
+        target.ready()
+        wait_until(lambda: refresh(live.path))
+        return live.finish()
 
 
 def functions(hotspot):

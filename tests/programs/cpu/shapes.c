@@ -61,10 +61,10 @@ KEPT static void handler(void) {
     STAY();
 }
 
-/* What lies beyond the copy is read later, so these two hold still when they are done. */
+/* What lies beyond the copy is read later, so these two wait when they are done. */
 KEPT static void on_signal_and_stay(int number) {
     on_signal(number);
-    usleep(200000);
+    await_input();
     STAY();
 }
 
@@ -84,7 +84,7 @@ KEPT static void descend(int depth) {
         descend(depth - 1);
     } else {
         leaf();
-        usleep(200000);
+        await_input();
     }
     (void)room[0];
 }

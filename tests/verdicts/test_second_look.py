@@ -21,6 +21,7 @@ EXPECTED = {
     "six_bytes": each("possible", 2001),
     "empty_arrays": each("reachable", 8, 8, 8, 16) + each("lost", 8),
     "in_kernel": each("reachable", 2001, 2002, 2003, 2004) + each("lost", 1002, 1003),
+    "in_a_ring": each("possible", 2001),
     "protected_memory": each("possible", 2001, 2002),
     "ignored": each("reachable", 2001) + each("lost", 1002),
 }
@@ -36,6 +37,8 @@ def test_at_exit(lab, build, mode):
         pytest.skip("this kernel does not list timers")
     if mode == "tagged" and platform.machine() != "x86_64":
         pytest.skip("its tag of 17 bits needs addresses of 47")
+    if mode == "in_a_ring" and lab.run(program(build), mode).returncode == 77:
+        pytest.skip("io_uring is not allowed here")
 
     assert verdicts(clean(lab.record(program(build), mode)).recording) == EXPECTED[mode] + LOST
 
@@ -70,7 +73,9 @@ def scans_while_running(lab, build, mode, count):
     return found
 
 
-@pytest.mark.parametrize("mode", ["in_kernel", *slowly("ignored", "tagged_chain")])
+@pytest.mark.parametrize(
+    "mode", ["in_kernel", *slowly("ignored", "tagged_chain", "protected_memory")]
+)
 def test_while_it_runs(root_lab, build, mode):
     assert scans_while_running(root_lab, build, mode, 2) == [EXPECTED[mode] + LOST] * 2
 

@@ -2,9 +2,12 @@
  * until its input ends. */
 #include <fcntl.h>
 #include <forktail.h>
+#include <linux/io_uring.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "heap/common.h"
@@ -88,6 +91,23 @@ APART void in_kernel() {
     CHECK(read(ends[0], &first, sizeof first) == sizeof first);
 }
 
+APART void in_a_ring() {
+    io_uring_params ring = {};
+    int fd = syscall(SYS_io_uring_setup, 4, &ring);
+    if (fd < 0)
+        _exit(77);
+    auto part = [fd](off_t which) {
+        return (char *)mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, which);
+    };
+    auto entry = (io_uring_sqe *)part(IORING_OFF_SQES);
+    entry->opcode = IORING_OP_POLL_ADD;
+    entry->fd = eventfd(0, 0);
+    entry->poll_events = POLLIN;
+    entry->user_data = (uintptr_t)malloc(2001);
+    *(uint32_t *)(part(IORING_OFF_SQ_RING) + ring.sq_off.tail) = 1;
+    CHECK(syscall(SYS_io_uring_enter, fd, 1, 0, 0, NULL, 0) == 1);
+}
+
 APART void protected_memory() {
     alignas(65536) static void *settings[65536 / sizeof(void *)] = {&settings};
     settings[1] = malloc(2001);
@@ -142,6 +162,7 @@ int main(int argc, char **argv) {
     HOLD(six_bytes);
     HOLD(empty_arrays);
     HOLD(in_kernel);
+    HOLD(in_a_ring);
     HOLD(protected_memory);
     HOLD(in_shared_memory);
     HOLD(ignored);

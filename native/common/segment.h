@@ -14,7 +14,7 @@
 #define SEGMENT_MAX_BYTES (sizeof(long) == 8 ? 1u << 31 : 1u << 28)
 #define SEGMENT_FIRST_WINDOW (256u << 10)
 
-/* FORKTAIL_AGENT=TOKEN;UID;FILTERS;FLAGS;CHUNKS;SAMPLE;SOCKET;PRELOAD, and then any number of
+/* FORKTAIL_AGENT=TOKEN;UID;FILTERS;FLAGS;CHUNKS;SAMPLE;CLOCK;SOCKET;PRELOAD, and then any number of
  * ;+ONLY, ;-SKIP and ;RULE */
 #define CONFIG_VARIABLE "FORKTAIL_AGENT"
 #define CONFIG_MAX_BYTES 4096
@@ -79,7 +79,11 @@ enum notice_type {
     NOTICE_UNRECORDED,  /* `pid` allocates but has no segment; value: a cause */
     NOTICE_REAPED,      /* `pid` was waited for; value: its wait status */
     NOTICE_CALLS_CUT,   /* a scan of `pid` cut calls short for good; value: how many */
+    NOTICE_CHILDREN,    /* `pid` has had children whose pids it cannot give; value: as below */
 };
+
+/* See agent/process/reaping.h. The last is added to the status of a NOTICE_REAPED. */
+enum { CHILDREN_NONE, CHILDREN_REAPED, CHILDREN_LEFT, REAPED_IS_COUNTED = 1 << 30 };
 
 enum { NOTICE_FREE, NOTICE_WRITING, NOTICE_READY };
 

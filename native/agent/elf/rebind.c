@@ -12,8 +12,9 @@
     "fork\0_Fork\0vfork\0clone\0daemon\0posix_spawn\0posix_spawnp\0system\0popen\0"           \
     "execve\0execveat\0fexecve\0execv\0execvp\0execvpe\0execl\0execlp\0execle\0"              \
     "wait\0waitpid\0waitid\0wait3\0wait4\0_exit\0_Exit\0prctl\0pthread_setname_np\0syscall\0" \
+    "pclose\0wordexp\0forkpty\0setns\0"                                                       \
     "mmap\0mmap64\0munmap\0mremap\0brk\0sbrk\0confstr\0sigaltstack\0"
-#define MOST_EXPORTS 40
+#define MOST_EXPORTS 48
 
 static struct rebinding exports[MOST_EXPORTS];
 static size_t export_count;

@@ -30,14 +30,15 @@ char *launch_configuration(const struct listener_address *address) {
     char *variable;
     size_t size;
     FILE *out = open_memstream(&variable, &size);
-    fprintf(out, CONFIG_VARIABLE "=%llx;%x;%lx;%x;%lx;%x;%s;%s", (unsigned long long)address->token,
-            geteuid(), labs(filters_count(getpid())),
+    fprintf(out, CONFIG_VARIABLE "=%llx;%x;%lx;%x;%lx;%x;%llx;%s;%s",
+            (unsigned long long)address->token, geteuid(), labs(filters_count(getpid())),
             options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC |
                 options.heap * CONFIG_HEAP | (*options.rules ? CONFIG_EVENTS : 0) |
                 clock_uses_ticks() * CONFIG_TICKS |
                 (options.background && getpid() == 1) * CONFIG_IS_INIT,
             (unsigned long)(MIN(options.buffer_bytes, SEGMENT_MAX_BYTES) / CHUNK_BYTES),
-            options.sample_bytes, address->path, options.preload);
+            options.sample_bytes, (unsigned long long)wall_clock_distance(), address->path,
+            options.preload);
     add_selectors(out, '+', options.only);
     add_selectors(out, '-', options.skip);
     for (char **rule = options.rules; *rule; rule++)

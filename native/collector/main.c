@@ -41,6 +41,7 @@
 #include "tracing/drain.h"
 #include "tracing/sources.h"
 #include "tracing/streams.h"
+#include "true_time.h"
 #include "waiting.h"
 
 #define BUSY_POLL_NS (4 * MILLISECOND_NS)
@@ -287,6 +288,7 @@ static int record_running(char **argv) {
 int main(int argc, char **argv) {
     if (!argc)
         return STATUS_CANNOT_RECORD;
+    true_time_ensure(argv);
     options_parse(front_run(argv));
     _exit(options.target == LAUNCH ? record_command(argv) : record_running(argv));
 }

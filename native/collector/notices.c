@@ -43,7 +43,14 @@ static void translate(struct notice_reader *reader, struct notice *notice) {
         break;
     case NOTICE_REAPED:
         event_begin_task(EVENT_task_reaped, at, reader->image, notice->pid);
-        PUT(int32_t, notice->value);
+        PUT(int32_t, notice->value & ~REAPED_IS_COUNTED);
+        PUT(uint8_t, !!(notice->value & REAPED_IS_COUNTED));
+        event_send(STREAM_PROCESSES);
+        break;
+    case NOTICE_CHILDREN:
+        event_begin_task(EVENT_task_children, at, reader->image, notice->pid);
+        PUT(uint8_t, notice->value == CHILDREN_REAPED);
+        PUT(uint8_t, notice->value == CHILDREN_LEFT);
         event_send(STREAM_PROCESSES);
         break;
     case NOTICE_NAME:

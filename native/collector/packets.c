@@ -141,9 +141,9 @@ static const char *origin(void) {
 /* Read once, so that both traces have the same. */
 static long long epoch_offset(void) {
     static long long offset = -1;
-    struct timespec real;
-    if (offset < 0 && !clock_gettime(CLOCK_REALTIME, &real))
-        offset = MAX(0, (long long)(real.tv_sec * SECOND_NS + real.tv_nsec - now_ns()));
+    if (offset < 0)
+        offset = (long long)wall_clock_distance();
+    offset = MAX(offset, 0);
     return offset;
 }
 

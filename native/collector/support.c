@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "time_offset.h"
+
 #define EVENTS_PER_RUN 1024
 
 int report_fd = STDERR_FILENO;
@@ -20,8 +22,26 @@ static uint64_t read_clock(clockid_t clock) {
     return now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
+uint64_t own_clock_offset(void) {
+    static bool is_known;
+    static uint64_t offset;
+    if (!is_known) {
+        char text[96] = "";
+        read_file(TIME_OFFSETS_FILE, text, sizeof text);
+        offset = time_offset_parse(text);
+        is_known = true;
+    }
+    return offset;
+}
+
 uint64_t now_ns(void) {
-    return read_clock(CLOCK_MONOTONIC);
+    return read_clock(CLOCK_MONOTONIC) - own_clock_offset();
+}
+
+uint64_t wall_clock_distance(void) {
+    own_clock_offset(); /* which may read a file, and must not come between the two */
+    uint64_t now = now_ns();
+    return read_clock(CLOCK_REALTIME) - now;
 }
 
 uint64_t own_cpu_ns(void) {

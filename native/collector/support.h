@@ -11,8 +11,14 @@
 #define NEVER UINT64_MAX
 #define STATUS_CANNOT_RECORD 125
 
-/* CLOCK_MONOTONIC, like every time in a recording. */
+/* CLOCK_MONOTONIC outside any time namespace, like every time in a recording. */
 uint64_t now_ns(void);
+
+/* What to add to such a time for the kernel's timers, modulo 2^64. */
+uint64_t own_clock_offset(void);
+
+/* What to add for a time from the Unix epoch, until the wall clock is next set. */
+uint64_t wall_clock_distance(void);
 
 uint64_t own_cpu_ns(void);
 

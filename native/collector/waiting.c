@@ -8,7 +8,9 @@
 
 #include "cpu/cpu.h"
 #include "cpu/escorts.h"
+#include "cpu/procfs.h"
 #include "cpu/stops.h"
+#include "cpu/survey.h"
 #include "departed.h"
 #include "images.h"
 #include "notices.h"
@@ -64,9 +66,22 @@ static void poll_strangers(void) {
     state.descendants_alive |= strangers || images_alive() || perf_alive();
 }
 
+/* Without perf events, this may be all that is ever heard of an orphan. */
+static void tell_of_orphan(pid_t pid) {
+    struct proc_stat stat;
+    if (!options.heap || perf_is_open() || pid == command || survey_is_forktail(pid) ||
+        !procfs_stat(pid, 0, &stat) || stat.parent != getpid() ||
+        procfs_status_number(pid, "Tgid", 0) != pid)
+        return;
+    event_begin_task(EVENT_task_adopted, now_ns(), 0, pid);
+    PUT(uint8_t, stat.has_execed);
+    put_string(stat.name);
+    event_send(STREAM_PROCESSES);
+}
+
 /* A thread that the sampler has seized counts as a child too, whose exit is its parent's to see
  * only once we have reaped it. Returns as waitpid does. */
-static pid_t next_change(int *status) {
+static pid_t next_change(int *status, bool recording) {
     for (;;) {
         siginfo_t next = {0};
         if (waitid(P_ALL, 0, &next, WEXITED | WSTOPPED | WNOHANG | WNOWAIT))
@@ -79,6 +94,8 @@ static pid_t next_change(int *status) {
             return 0;
         if (next.si_code == CLD_TRAPPED && stop_claim(next.si_pid, next.si_status))
             continue;
+        if (recording && next.si_code <= CLD_DUMPED)
+            tell_of_orphan(next.si_pid);
         cpu_before_reaping(next.si_pid);
         pid_t pid = waitpid(next.si_pid, status, WNOHANG | WUNTRACED | continued);
         /* It may have stopped for us since. */
@@ -90,7 +107,7 @@ static pid_t next_change(int *status) {
 static void poll_children(bool recording) {
     int status = 0;
     pid_t pid;
-    while ((pid = next_change(&status)) > 0) {
+    while ((pid = next_change(&status, recording)) > 0) {
         bool ended = WIFEXITED(status) || WIFSIGNALED(status);
         if (ended && recording)
             send_status(now_ns(), 0, pid, status);
@@ -128,7 +145,7 @@ const struct waiting *waiting_poll(bool recording) {
             poll_strangers();
         return &state;
     }
-    for (int status = 0; next_change(&status) > 0;)
+    for (int status = 0; next_change(&status, recording) > 0;)
         ;
     state.descendants_alive = false;
     poll_strangers();

@@ -41,7 +41,8 @@
     X(NO_SHARED_FILE, "no-shared-file")           \
     X(STRIPPED_MALLOC, "stripped-malloc")         \
     X(MTRACE, "mtrace")                           \
-    X(CROWDED_OUT, "crowded-out")
+    X(CROWDED_OUT, "crowded-out")                 \
+    X(VALGRIND, "valgrind")
 
 enum cause {
 #define X(name, text) CAUSE_##name,

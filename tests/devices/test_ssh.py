@@ -47,6 +47,11 @@ def test_one_command_one_login_and_names_from_the_devices_own_files(lab, board, 
     wait_until(board.is_tidy)
 
 
+def test_a_selector_that_matches_nothing(lab, board):
+    _, done = board.record(lab, "--fail-on-leak", "--only=sh", "--only=edns", "--", "sh", "-c", ":")
+    assert (done.returncode, "--only edns" in done.stderr) == (24, True), done.stderr
+
+
 def test_with_dropbear(lab, board, new_board, device):
     need("dropbear")
     other = new_board(server=DROPBEAR)

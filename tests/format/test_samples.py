@@ -113,3 +113,14 @@ def test_unknown_allocation_functions(tmp_path):
     assert gap.code == "unknown-function" and "mi_freething, mi_newthing" in gap.reason
     assert recording.held("lost") == (0, 0)
     assert 1002 in [leak.bytes for leak in recording.leaks(kinds=["possible"])]
+
+
+def test_children_that_nobody_recorded(tmp_path):
+    """Of `verdicts/starts.c` without perf events: one was reaped unseen, and one was left."""
+    recording = forktail.open(unpack("version-1-children", tmp_path) / "children")
+
+    assert sorted(gap.code for gap in recording.gaps()) == [
+        "no-agent",
+        "no-perf",
+        "unseen-children",
+    ]

@@ -131,7 +131,7 @@ def test_background_keeps_the_pid_and_follows_daemons(lab, launch, steps, witnes
 @pytest.mark.parametrize("victim", [None, "collector", "record"])
 def test_nothing_is_left_behind(lab, launch, victim):
     live = launch("sh", "-c", 'echo "$FORKTAIL_AGENT"; read line')
-    socket = Path(live.line().split(";")[6])
+    socket = Path(live.line().split(";")[7])
     collector = live.collector()
     processes = [collector, *children(collector)]
     assert socket.exists()
@@ -145,7 +145,7 @@ def test_nothing_is_left_behind(lab, launch, victim):
 
 def test_the_next_run_removes_what_a_kill_of_both_has_left(lab, launch):
     runs = [launch("sh", "-c", 'echo "$FORKTAIL_AGENT"; read line') for _ in range(3)]
-    sockets = [Path(live.line().split(";")[6]) for live in runs]
+    sockets = [Path(live.line().split(";")[7]) for live in runs]
     sockets[1].unlink()
     sockets[1].symlink_to(sockets[2])
     for live in runs[:2]:

@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "elf/poke.h"
 #include "process/image.h"
+#include "process/reaping.h"
 #include "scan/live.h"
 
 #define STACK_BYTES (96u << 10)
@@ -51,10 +52,14 @@ static enum cause obey(struct door_call *call) {
         return CAUSE_SECCOMP;
     if (call->command == DOOR_MAKE_ROOM)
         return make_room(call->payload_bytes);
+    enum cause cause = CAUSE_NONE;
+    reaping_pause(); /* for the copy that is scanned */
     if (call->command == DOOR_SCAN)
-        return live_scan(call, &world, payload);
-    live_scan_reap(false);
-    return CAUSE_NONE;
+        cause = live_scan(call, &world, payload);
+    else
+        live_scan_reap(false);
+    reaping_resume(true);
+    return cause;
 }
 
 /* Unlike nanosleep, ppoll leaves alone what the kernel has kept to resume the thread's own call. */

@@ -20,13 +20,17 @@ long sys_call(long number, long a, long b, long c, long d, long e, long f) {
     return arch_syscall(number, a, b, c, d, e, f);
 }
 
-uint64_t sys_now_ns(void) {
+uint64_t sys_clock_ns(int clock) {
     struct sys_time now = {0};
     int64_t wide[2] = {0};
-    if (SYS(clock_gettime, CLOCK_MONOTONIC, &now) == -ENOSYS && ARCH_HAS_TIME64_NAMES &&
-        sys_call(CLOCK_GETTIME64, CLOCK_MONOTONIC, (long)wide, 0, 0, 0, 0) == 0)
+    if (SYS(clock_gettime, clock, &now) == -ENOSYS && ARCH_HAS_TIME64_NAMES &&
+        sys_call(CLOCK_GETTIME64, clock, (long)wide, 0, 0, 0, 0) == 0)
         return wide[0] * SECOND_NS + wide[1];
     return now.seconds * SECOND_NS + now.nanoseconds;
+}
+
+uint64_t sys_now_ns(void) {
+    return sys_clock_ns(CLOCK_MONOTONIC);
 }
 
 void sys_sleep_us(long microseconds) {

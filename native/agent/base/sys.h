@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdarg.h>
 
 #include "arch.h"
 
@@ -21,6 +22,14 @@ extern size_t page_size;
 
 long sys_call(long number, long a, long b, long c, long d, long e, long f);
 
+/* In a stand-in for libc's `syscall`: declares the five arguments after `number`. */
+#define SYSCALL_ARGUMENTS(number, a, b, c, d, e)                                 \
+    va_list rest;                                                                \
+    va_start(rest, number);                                                      \
+    long a = va_arg(rest, long), b = va_arg(rest, long), c = va_arg(rest, long); \
+    long d = va_arg(rest, long), e = va_arg(rest, long);                         \
+    va_end(rest)
+
 static inline bool sys_failed(long result) {
     return (unsigned long)result > -4096ul;
 }
@@ -30,6 +39,8 @@ struct sys_time {
     long seconds, nanoseconds;
 };
 
+uint64_t sys_clock_ns(int clock);
+/* For durations. A time that goes into the recording comes from process/clock.h. */
 uint64_t sys_now_ns(void);
 void sys_sleep_us(long microseconds);
 

@@ -8,6 +8,7 @@
 #include "base/startup.h"
 #include "base/sys.h"
 #include "caller.h"
+#include "clock.h"
 #include "config.h"
 #include "image.h"
 #include "shared_file.h"
@@ -141,7 +142,7 @@ bool channel_post(enum notice_type type, int pid, int value, uint64_t time_ns, c
     struct segment *target = segment;
     if (!target || LOAD(target->closed))
         return false;
-    struct notice_head head = {type, pid, value, time_ns ? time_ns : sys_now_ns()};
+    struct notice_head head = {type, pid, value, time_ns ? time_ns : clock_stamp()};
     /* The collector closes and then reads once more; we post and then look. One sees the other. */
     if (post_in_slot(target, head, first, rest) || post_in_log(target, head, first, rest))
         return !__atomic_load_n(&target->closed, __ATOMIC_SEQ_CST);
@@ -187,7 +188,7 @@ static uint32_t describe_image(struct segment *fresh, size_t room, const char *n
         add_fields(&text, startup.argv);
     }
     record->header = (struct record){ALIGN_UP(sizeof *record + text.length, 8), RECORD_IMAGE};
-    record->time_ns = sys_now_ns();
+    record->time_ns = clock_stamp();
     record->pid = SYS(getpid);
     record->parent_pid = parent_pid;
     record->length = text.length;

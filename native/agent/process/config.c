@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-#define PADDING 8 /* empty fields, where a short variable has none */
+#define PADDING 10 /* empty fields, where a short variable has none */
 #define COPIES_BYTES (2 * CONFIG_MAX_BYTES + PADDING)
 
 struct config config;
@@ -23,7 +23,7 @@ static bool parse(const char *variable, char copies[COPIES_BYTES]) {
         *fields++ = copies[i] == ';' ? 0 : copies[i];
     memset(fields, 0, PADDING);
 
-    uint64_t numbers[6];
+    uint64_t numbers[7];
     const char *at = copies + size;
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         numbers[i] = text_number(&at, 16);
@@ -32,8 +32,9 @@ static bool parse(const char *variable, char copies[COPIES_BYTES]) {
     const char *preload = next_field(at);
     if (!*at || !*preload)
         return false;
-    config = (struct config){numbers[0], numbers[1], numbers[2], numbers[3],          numbers[4],
-                             numbers[5], at,         preload,    next_field(preload), copies};
+    config = (struct config){numbers[0], numbers[1],          numbers[2], numbers[3],
+                             numbers[4], numbers[5],          numbers[6], at,
+                             preload,    next_field(preload), copies};
     return true;
 }
 

@@ -12,6 +12,7 @@ extern struct config {
     uint32_t flags;
     uint32_t chunk_limit;
     uint32_t sample_bytes;
+    uint64_t clock_distance; /* from the recording's clock to the wall clock */
     const char *socket;
     const char *preload;
     const char *selectors; /* NUL-separated, each after a + or -, or a rule's sign */

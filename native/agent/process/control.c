@@ -10,9 +10,10 @@
 #include "channel.h"
 #include "elf/object.h"
 #include "ending.h"
+#include "forks.h"
 #include "image.h"
 #include "questions.h"
-#include "raw_forks.h"
+#include "reaping.h"
 #include "scan/memory.h"
 #include "tracing/emit.h"
 
@@ -87,11 +88,7 @@ static long install_filter(long operation, long flags, long program) {
 }
 
 static long wrapped_syscall(long number, ...) {
-    va_list rest;
-    va_start(rest, number);
-    long a = va_arg(rest, long), b = va_arg(rest, long), c = va_arg(rest, long);
-    long d = va_arg(rest, long), e = va_arg(rest, long);
-    va_end(rest);
+    SYSCALL_ARGUMENTS(number, a, b, c, d, e);
     switch (number) {
     case __NR_seccomp:
         return install_filter(a, b, c);
@@ -105,7 +102,6 @@ static long wrapped_syscall(long number, ...) {
 }
 
 void *route_syscall(const uintptr_t *arguments) {
-    enum { CLONE3 = 435 };
     switch (arguments[0]) {
     case __NR_seccomp:
     case __NR_prctl:
@@ -118,15 +114,18 @@ void *route_syscall(const uintptr_t *arguments) {
     case __NR_exit_group:
         ending_now(arguments[1]);
         break;
+    case __NR_exit:
+        ending_of_thread(arguments[1]);
+        break;
+    case __NR_wait4:
+    case __NR_waitid:
+        return reaping_by_syscall;
 #ifdef __NR_fork
     case __NR_fork:
 #endif
     case __NR_clone:
-    case CLONE3:
-        image_begin();
-        image->has_forked = true;
-        if (arguments[0] != CLONE3 && raw_fork_for_syscall(arguments))
-            return raw_fork_for_syscall(arguments);
+    case NR_CLONE3:
+        return forks_route_syscall(arguments);
     }
     return NEXT(syscall);
 }

@@ -9,12 +9,25 @@
 #include "image.h"
 #include "libc/libc.h"
 #include "questions.h"
-#include "scan/scan.h"
+#include "reaping.h"
 
 static bool has_last_handler;
 
 static void post_status(int code) {
     image_post(NOTICE_STATUS, (code & 0xff) << 8, NULL, NULL);
+}
+
+void ending_scan(struct departure departure) {
+    reaping_pause(); /* for the helper that stops the threads */
+    scan_for_leaks(departure);
+    reaping_resume(image->connected);
+}
+
+/* A fork child that ends without a word may have made an exec that no hook saw. */
+static void scan_at_exit(struct departure departure) {
+    ending_scan(departure);
+    if (!reaping_tell_of_orphans() && departure.through && !LOAD(image->ticket))
+        image_post(NOTICE_CHILDREN, CHILDREN_NONE, NULL, NULL);
 }
 
 /* All that exit has left to do is to flush the streams, which must not wait behind the collector.
@@ -24,7 +37,7 @@ static void after_exit_handlers(int code, void *unused) {
     post_status(code);
     if (!has_last_handler)
         return;
-    scan_for_leaks((struct departure){.through = NEXT(exit)});
+    scan_at_exit((struct departure){.through = NEXT(exit)});
     if (questions_is_init()) {
         libc_flush_at_exit();
         questions_before_end(true);
@@ -36,7 +49,7 @@ static void after_exit_handlers(int code, void *unused) {
 __attribute__((destructor)) static void after_late_exit_handlers(void) {
     if (has_last_handler)
         return;
-    scan_for_leaks((struct departure){.through = NEXT(exit)});
+    scan_at_exit((struct departure){.through = NEXT(exit)});
     if (questions_is_init()) {
         libc_flush_at_exit();
         questions_before_end(false);
@@ -44,7 +57,7 @@ __attribute__((destructor)) static void after_late_exit_handlers(void) {
 }
 
 static void after_quick_exit_handlers(void) {
-    scan_for_leaks((struct departure){.through = NEXT(quick_exit)});
+    scan_at_exit((struct departure){.through = NEXT(quick_exit)});
     questions_before_end(true);
 }
 
@@ -58,8 +71,23 @@ void ending_init(void) {
 
 void ending_now(int code) {
     post_status(code);
-    scan_for_leaks((struct departure){0});
+    scan_at_exit((struct departure){0});
     questions_before_end(true);
+}
+
+static NOINLINE bool is_only_thread(void) {
+    struct proc_status status;
+    return !proc_read_status(PROC_SELF "status", &status) && status.threads == 1;
+}
+
+/* One without an image of its own has not allocated, and so has started no thread. */
+void ending_of_thread(int code) {
+    if (!image_is_followed() || SYS(gettid) != SYS(getpid))
+        return;
+    if (!image_is_mine())
+        post_status(code);
+    else if (is_only_thread())
+        ending_now(code);
 }
 
 EXPORT void _exit(int code) {

@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "channel.h"
 #include "elf/object.h"
+#include "ending.h"
 #include "environment.h"
 #include "image.h"
 #include "questions.h"
@@ -49,7 +50,7 @@ static int execute(struct target target, char *const argv[], char *const envp[])
         image_post(NOTICE_EXEC, passage.cause, target.path, argv);
         if ((mine = image_is_mine()))
             STORE(segment->leaving, 1);
-        scan_for_leaks((struct departure){NULL, target.path, argv, envp});
+        ending_scan((struct departure){NULL, target.path, argv, envp});
         questions_before_exec();
     }
     void *room = PASSAGE_ROOM(passage);

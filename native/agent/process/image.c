@@ -22,6 +22,8 @@
 #include "heap/sampling.h"
 #include "heap/sites.h"
 #include "heap/unknown.h"
+#include "reaping.h"
+#include "spawns.h"
 #include "tracing/emit.h"
 #include "tracing/libc_events.h"
 #include "tracing/tracepoints.h"
@@ -85,12 +87,27 @@ static void identify(struct identity *identity, bool from_any_thread) {
         memcpy(exe_path, identity->exe, length + 1);
 }
 
+/* Its tools take the place of every malloc, ours too, and it dies at the clone that a scan makes.
+ */
+static bool is_under_valgrind(void) {
+    const struct link_map *object = object_first();
+    while (object && !text_after(text_basename(object->l_name), "vgpreload_core-"))
+        object = object_next(object);
+    return object;
+}
+
 static void select_by_name(const struct identity *identity) {
-    const char *names[] = {identity->name, identity->exe, text_basename(identity->exe),
-                           text_basename(startup.exec_path), NULL};
+    /* The loader, run as a command, leaves the program's name as the first argument. */
+    const char *hosted = !startup.loader_base && startup.argv ? *startup.argv : NULL;
+    const char *names[] = {identity->name,
+                           identity->exe,
+                           text_basename(identity->exe),
+                           text_basename(startup.exec_path),
+                           hosted ? text_basename(hosted) : NULL,
+                           NULL};
     bool skipped = !(config.flags & CONFIG_HEAP) || config_selects('-', names);
     awaits_name = !skipped && config_has_selector('+') && !config_selects('+', names);
-    heap_cause = skipped ? CAUSE_NONE : allocator_init();
+    heap_cause = skipped ? CAUSE_NONE : is_under_valgrind() ? CAUSE_VALGRIND : allocator_init();
     awaits_name &= !heap_cause;
     if (skipped || awaits_name)
         heap_cause = CAUSE_SKIPPED;
@@ -124,6 +141,7 @@ static bool take_page(bool by_attach) {
     image = page;
     followed = true;
     ancestor_pid = image->pid;
+    reaping_begin();
     heap_begin(config.sample_bytes);
     return true;
 }
@@ -152,6 +170,7 @@ static void begin_from_environment(void) {
         heap_cause = CAUSE_CANNOT_HOOK;
         awaits_name = false;
     }
+    spawns_init();
     connect_and_start(&identity);
 }
 

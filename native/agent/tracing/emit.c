@@ -8,6 +8,7 @@
 #include "elf/object.h"
 #include "pool.h"
 #include "process/channel.h"
+#include "process/clock.h"
 #include "process/config.h"
 #include "process/image.h"
 #include "ticks.h"
@@ -76,7 +77,8 @@ static NOINLINE uint64_t clock_now(void) {
     __typeof__(read_clock) reader = PEEK(read_clock); /* an attach may have changed it just now */
     if (reader)
         reader(CLOCK_MONOTONIC, &time);
-    return time.seconds * SECOND_NS + time.nanoseconds;
+    uint64_t offset = reader && reader != no_clock ? clock_offset : 0;
+    return time.seconds * SECOND_NS + time.nanoseconds - offset;
 }
 
 ALWAYS_INLINE uint64_t now(void) {

@@ -32,7 +32,8 @@ void alarms_init(void (*wake)(void)) {
 
 bool alarms_set(int readable, int writable, uint64_t deadline) {
     if (deadline < armed_for) { /* a later one is set when this has rung, which saves calls */
-        struct itimerspec when = {.it_value = {deadline / SECOND_NS, deadline % SECOND_NS}};
+        uint64_t own = MAX(deadline, now_ns()) + own_clock_offset();
+        struct itimerspec when = {.it_value = {own / SECOND_NS, own % SECOND_NS}};
         timerfd_settime(timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
         armed_for = deadline;
     }

@@ -26,7 +26,7 @@ class Gap:
         """Whether a leak gate must refuse to pass.
 
         The lack of perf events is the rule in containers, and hides only processes started by
-        programs that are gaps themselves. So does their lack on one CPU.
+        programs that are gaps themselves, or that get one for it. So does their lack on one CPU.
         """
         is_harmless = self.code in {"no-perf", "new-cpu", *HARM}
         return self.what not in ("symbols", "cpu", "events") and not is_harmless
@@ -337,6 +337,22 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "unseen-children": (
         "it started a process that could not be recorded, and may be missing from the tree",
         "allow perf events to see which; forktail doctor says how",
+    ),
+    "unseen-children:unknown": (
+        "it started a process in a way that forktail does not know, and that one was not recorded",
+        "start it through libc, or leave LD_PRELOAD and FORKTAIL_AGENT in its environment",
+    ),
+    "unmatched-selector": (
+        "a selector chose no process whose heap could be checked",
+        "forktail tree shows their names; correct the selector, or leave it out",
+    ),
+    "valgrind": (
+        "it runs under valgrind, which takes the place of its allocator",
+        f"run it without valgrind, {_SKIP}",
+    ),
+    "emulator": (
+        "it is an emulator, and the heap of the program that it runs is out of sight",
+        f"record that program on a machine of its own architecture, {_SKIP}",
     ),
     "notices-lost": (
         "the collector fell behind, so processes or their statuses may be missing",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+from collections import Counter
 from collections.abc import Callable
 
 from forktail.model.gaps import Gap, Subject, explain
@@ -12,6 +13,7 @@ from forktail.model.tracepoints import is_served_by_kernel
 from forktail.recording.contents import Contents
 from forktail.recording.executables import loader_runs_nothing
 from forktail.recording.heap import ImageHeap
+from forktail.recording.launchers import launcher_kind, possible_guests
 from forktail.recording.lineage import Lineage, Node
 
 _SURVIVE_EXEC = {
@@ -47,8 +49,20 @@ class Census:
         self.lineage = Lineage(contents)
         nodes = self._followed(self.lineage.nodes)
         self.ids = {node: f"p{number}" for number, node in enumerate(nodes, 1)}
+        self._matched: set[str] = set()
+        follows_all = all(self._options.get(key, True) for key in ("follow_fork", "follow_exec"))
+        self._looks_for_strangers = (
+            contents.tells_of_children
+            and contents.has_heap
+            and follows_all
+            and not (contents.kernel_saw_all or contents.tasks_lost)
+        )
+        self._strangers = self.lineage.strangers() if self._looks_for_strangers else Counter()
         for node in nodes:
             self.processes.append(self._describe(node))
+        only = dict.fromkeys(self._options.get("only", []))
+        self.idle_selectors = [selector for selector in only if selector not in self._matched]
+        """Those of --only that match no process that was followed."""
 
     def _is_unfollowed_exec(self, node: Node) -> bool:
         follow = self._options.get("follow_exec", True)
@@ -65,15 +79,22 @@ class Census:
                 kept[node] = None
         return list(kept)
 
-    def _is_selected(self, node: Node) -> bool:
-        def any_of(selectors: list[str]) -> bool:
-            identity = (self.ids[node], node.life.pid, node.exe, node.names)
-            return any(selects(selector, *identity) for selector in selectors)
+    def _select(self, node: Node) -> bool:
+        """A launcher whose program has no agent stands for that program, for --only."""
 
-        only, skip = self._options.get("only", []), self._options.get("skip", [])
-        return (
-            (not only or any_of(only)) and not any_of(skip) and not self._is_unfollowed_exec(node)
-        )
+        def matching(option: str, names: list[str]) -> list[str]:
+            identity = (self.ids[node], node.life.pid, node.exe, names)
+            return [each for each in self._options.get(option, []) if selects(each, *identity)]
+
+        if self._is_unfollowed_exec(node):
+            return False
+        chosen = not self._options.get("only")
+        if not chosen:
+            hides_guest = not node.is_hosted and launcher_kind(node.exe or node.path)
+            guests = possible_guests(node.argv) if hides_guest else []
+            self._matched.update(chosen_by := matching("only", node.names + guests))
+            chosen = bool(chosen_by)
+        return chosen and not matching("skip", node.names)
 
     def _end(self, node: Node) -> End | None:
         status = node.life.status
@@ -106,6 +127,9 @@ class Census:
 
     def _obstacle(self, node: Node) -> str:
         """Why the heap of an image is not recorded, or ""."""
+        launcher = "" if node.is_hosted else launcher_kind(node.exe or node.path)
+        if launcher in ("emulator", "valgrind"):
+            return launcher
         if node.image:
             end = self._contents.heaps[node.image].end
             cause = str(end["heap_cause"]) if end else ""
@@ -157,7 +181,9 @@ class Census:
                     explain(id, "heap", node.descendants_cause).reason,
                 )
             )
-        if not self._is_selected(node):
+        elif count := self._strangers[node]:
+            self.gaps.append(explain(id, "processes", "unseen-children:unknown", count))
+        if not self._select(node):
             return "skipped"
         if obstacle:
             on_its_way_to_exec = node.origin == "fork" and node.successor and not node.cause
@@ -169,8 +195,17 @@ class Census:
             if node.is_attached and node.start > self._contents.began:
                 self.gaps.append(explain(id, "heap", "late-entry"))
             self.gaps += _heap_gaps(id, heap)
-            self.gaps += [] if self._contents.heap_sample_bytes else _scan_gaps(id, heap, end)
+            if not self._contents.heap_sample_bytes:
+                self.gaps += _scan_gaps(id, heap, end) or self._exec_gaps(node, heap)
         return "recorded"
+
+    def _exec_gaps(self, node: Node, heap: ImageHeap) -> list[Gap]:
+        """An image that held nothing needs no scan. But if libc saw no end of it, another program
+        may have taken its place."""
+        is_told = heap.scanned or node.spoke or node.successor or (heap.end or {}).get("scan_cause")
+        if is_told or not (self._looks_for_strangers and node.life.has_exited_normally):
+            return []
+        return [explain(self.ids[node], "leak-scan", "not-scanned")]
 
 
 def _heap_gaps(id: str, heap: ImageHeap) -> list[Gap]:

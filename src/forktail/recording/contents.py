@@ -54,6 +54,8 @@ class Contents:
         self.new_cpus: set[int] = set()
         """Those that came online, and were not watched."""
         self._has_moves = "forktail:moved_totals" in trace.names
+        self.tells_of_children = "forktail:task_children" in trace.names
+        """Whether its agents account for their children, as those of earlier releases did not."""
         self.machine = Machine.of(trace.env)
         self.last_ns = 0
         """The time of the last event, on the clock of the `at` fields."""

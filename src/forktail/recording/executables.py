@@ -37,13 +37,13 @@ def diagnose(path: str) -> str:
         if stat.S_ISREG(mode):
             with open(path, "rb") as file:
                 code = _from_headers(file.read(1 << 16))
-            return "loader" if code == "static" and _is_loader(path) else code
+            return "loader" if code == "static" and is_loader(path) else code
     except (OSError, struct.error, LaunchError):
         pass
     return "no-agent"
 
 
-def _is_loader(path: str) -> bool:
+def is_loader(path: str) -> bool:
     """It names no interpreter either. musl's is also its libc, and is known by where it is."""
     folder, name = os.path.split(path)
     return bool(_LOADER.fullmatch(name)) or (name == "libc.so" and "musl" in folder)

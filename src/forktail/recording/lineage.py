@@ -10,9 +10,12 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_right
+from collections import Counter
 from typing import Literal
 
 from forktail.recording.contents import Contents, Fields
+from forktail.recording.launchers import hosted_name, names_launcher
+from forktail.recording.strangers import Testimony, count_strangers
 
 _SCAN_HELPER = "forktail-scan"
 _NAME_LIMIT = 15
@@ -43,6 +46,8 @@ class Node:
         self.detail = ""
         self.is_attached = False
         """The agent came into it while it ran."""
+        self.is_hosted: bool = bool(parent and origin == "fork" and parent.is_hosted)
+        """A launcher such as the dynamic loader runs it, and is what `exe` names."""
         self.spoke = False
         """Its agent posted a notice, so it could have said if it had failed to record."""
         self.descendants_cause = ""
@@ -72,6 +77,13 @@ class Life:
         self.attempt: Fields | None = None
         self.status: int | None = None
         self.reaped = False
+        self.is_announced = False
+        """A hook forked it."""
+        self.is_counted = False
+        """A hook reaped it, and saw it enter its parent's account."""
+        self.is_adopted = False
+        """The collector reaped it."""
+        self.said = Testimony()
         self.born_since_attempt: list[Node] = []
         self.ended: int | None = None
         self.namespace: dict[int, Life] = {}
@@ -81,6 +93,10 @@ class Life:
     def is_nested(self) -> bool:
         return self.pid != self.ns_pid
 
+    @property
+    def has_exited_normally(self) -> bool:
+        return self.status is not None and os.WIFEXITED(self.status)
+
 
 class Lineage:
     def __init__(self, contents: Contents) -> None:
@@ -88,6 +104,7 @@ class Lineage:
         self._by_pid: dict[int, Life] = {}
         self._by_ns_pid: dict[int, Life] = {}
         self._by_image: dict[int, Node] = {}
+        self._nested_pids: set[int] = set()
         self._kernel_denied = bool(contents.start and contents.start["perf_error"])
         self._has_agents = contents.has_heap or contents.has_tracepoints
         self._began = contents.began
@@ -124,6 +141,10 @@ class Lineage:
         if not pid or not (nodes := self._history.get(pid)):
             return None
         return nodes[max(bisect_right(nodes, at, key=lambda node: node.start) - 1, 0)]
+
+    def strangers(self) -> Counter[Node]:
+        """How many processes each image has started, at least, that are not among the nodes."""
+        return count_strangers(self.nodes, {*self._by_pid}, {*self._by_ns_pid, *self._nested_pids})
 
     def _add_the_merely_sampled(self, contents: Contents) -> None:
         """No sample is dropped because the other evidence of its process was."""
@@ -176,6 +197,7 @@ class Lineage:
         if poster and pid == poster.life.ns_pid:
             return poster.life
         if poster and poster.life.is_nested:
+            self._nested_pids.add(pid)
             life = self._seen_by(poster.life, pid)
             return life if (life and life.ended is None) or may_be_dead else None
         life = self._by_pid.get(pid)
@@ -187,6 +209,9 @@ class Lineage:
 
     def _task_fork(self, fields: Fields) -> None:
         poster = self._by_image.get(fields["image"])
+        if poster and poster.life.is_nested:
+            poster.life.said.has_nested = True
+            self._nested_pids.add(fields["pid"])
         if fields["image"] and (not poster or poster.life.is_nested):
             return
         stage = _NOTICED if poster else _FORKED
@@ -196,7 +221,9 @@ class Lineage:
         if life and life.stage < stage and life.ended is None:
             life.stage = stage
         else:
-            self._born(fields["pid"], self._by_pid.get(fields["parent_pid"]), fields["at"], stage)
+            parent = self._by_pid.get(fields["parent_pid"])
+            life = self._born(fields["pid"], parent, fields["at"], stage)
+        life.is_announced |= bool(poster)
 
     def _task_exec(self, fields: Fields) -> None:
         life = self._subject(fields) or self._born(fields["pid"], None, fields["at"], _RUNNING)
@@ -252,6 +279,8 @@ class Lineage:
 
     def _task_title(self, fields: Fields) -> None:
         node = self._by_image.get(fields["image"])
+        if node and node.is_hosted and names_launcher(fields["title"]):
+            return
         if node and not node.successor and fields["title"] != "".join(node.argv[:1])[:127]:
             node.add_name(fields["title"].strip())
 
@@ -264,13 +293,36 @@ class Lineage:
         if life := self._subject(fields, may_be_dead=True):
             life.current.spoke |= bool(fields["image"])
             life.status, life.ended = fields["status"], life.ended or fields["at"]
+        elif fields["pid"] <= 0 and (poster := self._by_image.get(fields["image"])):
+            poster.life.said.has_mute_child = True
 
     def _task_reaped(self, fields: Fields) -> None:
         """No proof of a new process: a tracer waits for threads, and for others' children too."""
         poster = self._by_image.get(fields["image"])
+        if poster and fields.get("counted"):
+            poster.life.said.reaped.append((poster, fields["pid"]))
         if poster and (life := self._seen_by(poster.life, fields["pid"])):
             life.reaped = True
+            life.is_counted |= bool(fields.get("counted"))
             life.status, life.ended = fields["status"], life.ended or fields["at"]
+
+    def _task_children(self, fields: Fields) -> None:
+        if life := self._subject(fields, may_be_dead=True):
+            life.current.spoke = True
+            life.said.reaped_unseen += [life.current] * fields["reaped"]
+            life.said.left = life.current if fields["left"] else life.said.left
+
+    def _task_adopted(self, fields: Fields) -> None:
+        """The collector reaps an orphan. One that made no exec had its parent's agent."""
+        life = self._by_pid.get(fields["pid"])
+        if not life or life.is_counted or life.is_adopted:
+            if not fields["by_exec"]:
+                return
+            life = self._born(fields["pid"], None, fields["at"], _RUNNING)
+        life.is_adopted = True
+        is_unannounced = life.current.origin == "fork" and not life.attempt
+        if fields["by_exec"] and is_unannounced:
+            self._exec(life, life.ended or fields["at"]).add_name(fields["name"])
 
     def _task_unrecorded(self, fields: Fields) -> None:
         if life := self._subject(fields):
@@ -323,6 +375,9 @@ class Lineage:
         node = self._identify_exec(life, fields) if by_exec else life.current
         node.image, node.is_attached = fields["image"], is_attached
         node.add_name(fields["name"])
+        if by_exec and (name := hosted_name(fields)):
+            node.is_hosted = True
+            node.add_name(name)
         life.stage, life.ns_pid = _RUNNING, fields["ns_pid"]
         if life.ns_pid == 1 and life.namespace.get(1) is not life:
             life.namespace = {}

@@ -17,7 +17,7 @@ from forktail.ctf import Event
 from forktail.errors import InputError
 from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
-from forktail.model.gaps import Gap
+from forktail.model.gaps import Gap, explain
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
 from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
@@ -84,6 +84,7 @@ class Recording:
         self._stacks: dict[Origin, tuple[Stack, str]] = {}
         self._leaks = Leaks(self._census.heaps, self._stack)
         self._unscanned_in_span: list[Gap] = []
+        self._outside_span: set[str] = set()
 
         start, end = contents.start or {}, contents.end or {}
         self.command: tuple[str, ...] = tuple(start.get("argv", ()))
@@ -184,8 +185,26 @@ class Recording:
         )
         all_gaps += self._tracepoints.gaps() + self._allocator_gaps + self._unscanned_in_span
         own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
-        gaps = recording_gaps(self._contents) + own + self._names.gaps()
+        gaps = recording_gaps(self._contents) + own + self._selector_gaps(process)
+        gaps += self._names.gaps()
         return list(filter(None, map(self._so_far, gaps))) if self.in_progress else gaps
+
+    def _selector_gaps(self, process: Selectors) -> list[Gap]:
+        """A selector under which nothing is checked must not pass for one that found no leak."""
+        if not process:
+            idle = [f"--only {shlex.quote(each)}" for each in self._census.idle_selectors]
+        elif all(each.heap == "skipped" for each in self.tree(process)):
+            idle = []  # asking for their leaks is an error
+        else:
+            idle = [
+                f"--process {shlex.quote(str(each))}"
+                for each in _listed(process)
+                if not isinstance(each, Process)
+                and all(
+                    p.heap == "skipped" or p.id in self._outside_span for p in self._select([each])
+                )
+            ]
+        return [explain(None, "heap", "unmatched-selector", None, each) for each in idle]
 
     def _so_far(self, gap: Gap) -> Gap | None:
         """The end of a recording in progress is not missing, but verdicts may be."""
@@ -332,6 +351,7 @@ class Recording:
             for id, heap in heaps.items()
             if not heap
         ]
+        view._outside_span = {each.id for each in census.processes} - alive
         view._leaks = Leaks(census.heaps, self._stack)
         return view
 

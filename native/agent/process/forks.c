@@ -1,0 +1,132 @@
+#include "forks.h"
+
+#include <pty.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "arch/stubs.h"
+#include "channel.h"
+#include "clock.h"
+#include "elf/object.h"
+#include "ending.h"
+#include "image.h"
+#include "tracing/emit.h"
+
+pid_t _Fork(void);
+
+struct birth {
+    bool is_heard;
+    uint64_t time_ns;
+};
+
+static struct birth before_fork(void) {
+    bool is_heard = image_can_tell();
+    image->has_forked = true;
+    return (struct birth){is_heard, clock_stamp()};
+}
+
+static pid_t after_fork(struct birth birth, pid_t child) {
+    if (child > 0 && birth.is_heard)
+        channel_post(NOTICE_CHILD, child, image->pid, birth.time_ns, NULL, NULL);
+    return child;
+}
+
+EXPORT pid_t fork(void) {
+    struct birth birth = before_fork();
+    return after_fork(birth, NEXT(fork)());
+}
+
+/* Before glibc 2.34 no program refers to it. */
+EXPORT pid_t _Fork(void) {
+    struct birth birth = before_fork();
+    pid_t child = NEXT(_Fork)();
+    if (!child)
+        image_after_fork();
+    return after_fork(birth, child);
+}
+
+EXPORT pid_t forkpty(int *master, char *name, const struct termios *settings,
+                     const struct winsize *size) {
+    static void *cache;
+    __typeof__(forkpty) *real = next_function_or_late(&cache, "forkpty");
+    if (!real) {
+        errno = ENOSYS;
+        return -1;
+    }
+    struct birth birth = before_fork();
+    return after_fork(birth, real(master, name, settings, size));
+}
+
+void *route_vfork(const uintptr_t *arguments) {
+    (void)arguments;
+    image_begin();
+    image->has_lent_memory = true;
+    emit_before_vfork();
+    return NEXT(vfork);
+}
+
+struct start {
+    int (*function)(void *);
+    void *argument;
+    int flags;
+};
+
+/* When the function returns, libc ends the child by a system call of its own. */
+static int run_child(void *in_parents_frame) {
+    struct start start = *(struct start *)in_parents_frame;
+    if (!image_is_wiped_by_kernel && !(start.flags & CLONE_VM))
+        image_after_fork();
+    int code = start.function(start.argument);
+    if (!(start.flags & CLONE_SETTLS)) /* the agent's thread-local storage is not there */
+        ending_of_thread(code);
+    return code;
+}
+
+static int wrapped_clone(int (*function)(void *), void *stack, int flags, void *argument, ...) {
+    va_list rest;
+    va_start(rest, argument);
+    void *parent_tid = va_arg(rest, void *), *tls = va_arg(rest, void *);
+    void *child_tid = va_arg(rest, void *);
+    va_end(rest);
+    struct birth birth = before_fork();
+    return after_fork(birth, NEXT(clone)(run_child, stack, flags,
+                                         &(struct start){function, argument, flags}, parent_tid,
+                                         tls, child_tid));
+}
+
+/* A child that runs beside its parent, in the same memory, could not count on the parent's frame.
+ */
+void *route_clone(const uintptr_t *arguments) {
+    uintptr_t flags = arguments[2];
+    image_begin();
+    image->has_forked = true;
+    image->has_lent_memory |= (flags & CLONE_VM) != 0;
+    bool keeps_frame = !(flags & CLONE_VM) || (flags & CLONE_VFORK && !(flags & CLONE_THREAD));
+    return arguments[0] && keeps_frame ? (void *)wrapped_clone : (void *)NEXT(clone);
+}
+
+static long wrapped_syscall(long number, ...) {
+    SYSCALL_ARGUMENTS(number, a, b, c, d, e);
+    struct birth birth = before_fork();
+    long child = NEXT(syscall)(number, a, b, c, d, e);
+    if (!child && !image_is_wiped_by_kernel)
+        image_after_fork();
+    return after_fork(birth, child);
+}
+
+/* A child on a stack of its own, or on its parent's very own, could not return through us. */
+static bool returns_twice(const uintptr_t *arguments) {
+    enum { FLAGS, STACK = 5 }; /* in a struct clone_args */
+    const uint64_t *words = (const uint64_t *)arguments[1];
+    if (arguments[0] == NR_CLONE3)
+        return sys_readable((uintptr_t)words) && sys_readable((uintptr_t)(words + STACK)) &&
+               !(words[FLAGS] & CLONE_VM || words[STACK]);
+    return arguments[0] != __NR_clone || !(arguments[1] & CLONE_VM || arguments[2]);
+}
+
+void *forks_route_syscall(const uintptr_t *arguments) {
+    image_begin();
+    image->has_forked = true;
+    return returns_twice(arguments) ? wrapped_syscall : NEXT(syscall);
+}

@@ -1,0 +1,149 @@
+#include "reaping.h"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/deep.h"
+#include "channel.h"
+#include "elf/object.h"
+#include "image.h"
+
+static NOINLINE bool read_account(unsigned long *account) {
+    enum { MINOR_FAULTS = 8, MAJOR_FAULTS, SWITCHES = 16, WORDS = 18 }; /* the kernel's rusage */
+    unsigned long usage[WORDS];
+    if (SYS(getrusage, RUSAGE_CHILDREN, usage) < 0)
+        return false;
+    *account = usage[MINOR_FAULTS] + usage[MAJOR_FAULTS] + usage[SWITCHES];
+    return true;
+}
+
+/* Of all who see one rise, it returns true to one. A vfork child has an account of its own. */
+static bool claim_rise(unsigned long account) {
+    for (unsigned long before; (long)(account - (before = LOAD(image->children_account))) > 0;) {
+        if (image->pid && image->pid != SYS(getpid))
+            break;
+        if (SWAP_IF(image->children_account, before, account))
+            return true;
+    }
+    return false;
+}
+
+void reaping_begin(void) {
+    read_account(&image->children_account);
+}
+
+static void find_leak_sanitizer(void *found) {
+    const char *name = "__lsan_do_leak_check";
+    *(bool *)found = definition_before_agent(name).object || definition_after_agent(name).object;
+}
+
+void reaping_check(void) {
+    unsigned long account;
+    /* In this order: a pause that is over after the reading has claimed its own child. */
+    if (!image_is_followed() || !read_account(&account) || LOAD(image->reaping_pauses) ||
+        !claim_rise(account))
+        return;
+    bool has_own_helper; /* which it starts and reaps without libc */
+    deep_call(find_leak_sanitizer, &has_own_helper);
+    if (!has_own_helper)
+        image_post(NOTICE_CHILDREN, CHILDREN_REAPED, NULL, NULL);
+}
+
+void reaping_pause(void) {
+    reaping_check();
+    FETCH_ADD(image->reaping_pauses, 1);
+}
+
+void reaping_resume(bool may_have_reaped) {
+    unsigned long account;
+    if (may_have_reaped && image_is_followed() && read_account(&account))
+        claim_rise(account);
+    if (LOAD(image->reaping_pauses)) /* else an attach or a detach came between */
+        FETCH_ADD(image->reaping_pauses, -1);
+}
+
+bool reaping_tell_of_orphans(void) {
+    siginfo_t unused;
+    bool has_children =
+        image_is_followed() && !SYS(waitid, P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT);
+    if (has_children)
+        image_post(NOTICE_CHILDREN, CHILDREN_LEFT, NULL, NULL);
+    return has_children;
+}
+
+/* A look that leaves the child there raises no account, nor does a tracer's wait for a thread. */
+static void post_status(pid_t child, int status) {
+    if (child <= 0 || !(WIFEXITED(status) || WIFSIGNALED(status)) || !image_can_tell())
+        return;
+    unsigned long account;
+    bool is_counted = (!read_account(&account) || claim_rise(account)) && child != image->copy;
+    channel_post(NOTICE_REAPED, child, status | is_counted * REAPED_IS_COUNTED, 0, NULL, NULL);
+}
+
+static void post_info(const siginfo_t *info) {
+    if (info && info->si_code == CLD_EXITED)
+        post_status(info->si_pid, (info->si_status & 0xff) << 8);
+    else if (info && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
+        post_status(info->si_pid, info->si_status);
+}
+
+typedef pid_t waiter(pid_t pid, int *status, int options, void *usage);
+
+static pid_t wait_with(waiter *real, pid_t pid, int *status, int options, void *usage) {
+    int own = 0, *place = status ? status : &own;
+    reaping_check();
+    pid_t child = real(pid, place, options, usage);
+    if (child > 0)
+        post_status(child, *place);
+    return child;
+}
+
+/* By their symbols: a header may make either name stand for the other width of time. */
+#define WAIT_HOOKS(kind, four, three)                                                \
+    EXPORT waiter kind##_wait4 __asm__(four);                                        \
+    pid_t kind##_wait4(pid_t pid, int *status, int options, void *usage) {           \
+        static void *real;                                                           \
+        return wait_with(next_function(&real, four), pid, status, options, usage);   \
+    }                                                                                \
+    EXPORT pid_t kind##_wait3(int *status, int options, void *usage) __asm__(three); \
+    pid_t kind##_wait3(int *status, int options, void *usage) {                      \
+        return kind##_wait4(-1, status, options, usage);                             \
+    }
+
+WAIT_HOOKS(plain, "wait4", "wait3")
+#if ARCH_HAS_TIME64_NAMES
+WAIT_HOOKS(wide, "__wait4_time64", "__wait3_time64")
+#endif
+
+/* Not through wait4, which is no cancellation point in musl, nor in glibc before 2.31. */
+EXPORT pid_t waitpid(pid_t pid, int *status, int options) {
+    return wait_with((void *)NEXT(waitpid), pid, status, options, NULL);
+}
+
+EXPORT pid_t wait(int *status) {
+    return waitpid(-1, status, 0);
+}
+
+EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options) {
+    reaping_check();
+    int result = NEXT(waitid)(type, id, info, options);
+    if (result == 0)
+        post_info(info);
+    return result;
+}
+
+static pid_t raw_wait4(pid_t pid, int *status, int options, void *usage) {
+    return NEXT(syscall)(__NR_wait4, (long)pid, status, (long)options, usage);
+}
+
+long reaping_by_syscall(long number, ...) {
+    SYSCALL_ARGUMENTS(number, a, b, c, d, e);
+    if (number == __NR_wait4)
+        return wait_with(raw_wait4, a, (int *)b, c, (void *)d);
+    reaping_check();
+    long result = NEXT(syscall)(number, a, b, c, d, e);
+    if (result == 0)
+        post_info((const siginfo_t *)c);
+    return result;
+}

@@ -96,15 +96,6 @@ int open_pidfd(pid_t pid) {
     return keep_if_plentiful(syscall(PIDFD_OPEN, pid, 0));
 }
 
-int borrow_descriptor(pid_t pid, int fd) {
-    enum { PIDFD_GETFD = 438 };
-    int process = open_pidfd(pid);
-    int copy = process < 0 ? -1 : syscall(PIDFD_GETFD, process, fd, 0);
-    if (process >= 0)
-        close(process);
-    return copy;
-}
-
 int keep_if_plentiful(int fd) {
     struct rlimit files;
     if (fd < 0 || getrlimit(RLIMIT_NOFILE, &files) || (rlim_t)fd < files.rlim_cur / 2)

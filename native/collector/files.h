@@ -31,10 +31,6 @@ bool process_has_exited(pid_t pid);
 /* Returns -1 with errno set where the kernel has no pidfds, or descriptors are not plentiful. */
 int open_pidfd(pid_t pid);
 
-/* A copy of one of a process's descriptors, or -1. From Linux 5.6, and not in a container without
- * CAP_SYS_PTRACE. */
-int borrow_descriptor(pid_t pid, int fd);
-
 /* For a descriptor that we can do without, and might have one of for each process. Closes it and
  * returns -1 once half of the limit is in use. */
 int keep_if_plentiful(int fd);

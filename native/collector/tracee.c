@@ -35,6 +35,16 @@ bool tracee_may_call(const struct call *call) {
     return filters_allow(call);
 }
 
+/* From Linux 5.6, and not in a container without CAP_SYS_PTRACE. */
+static int borrow(int tid, int fd) {
+    enum { PIDFD_GETFD = 438 };
+    int process = open_pidfd(procfs_status_number(tid, "Tgid", 0));
+    int copy = process < 0 ? -1 : syscall(PIDFD_GETFD, process, fd, 0);
+    if (process >= 0)
+        close(process);
+    return copy;
+}
+
 /* Before Linux 5.15, every local socket has one name. */
 static enum file_kind socket_kind(const char *path, bool *is_network) {
     char name[32] = "";
@@ -72,9 +82,8 @@ struct open_file tracee_file(int tid, int fd) {
         file.kind = FILE_EPOLL;
     if (file.kind == FILE_SOCKET)
         file.kind = socket_kind(path, &file.is_network);
-    int copy = file.blocks && (file.kind == FILE_DEVICE || file_is_socket(file))
-                   ? borrow_descriptor(procfs_status_number(tid, "Tgid", 0), fd)
-                   : -1;
+    int copy =
+        file.blocks && (file.kind == FILE_DEVICE || file_is_socket(file)) ? borrow(tid, fd) : -1;
     if (copy >= 0) {
         ask_the_file(&file, copy, status.st_rdev);
         close(copy);

@@ -4,8 +4,6 @@
 
 #include "compiler.h"
 
-#define PIPE_LINK "pipe:["
-
 /* The hexadecimal digits in a line of an epoll set's fdinfo or of `timers`, or NULL:
  *
  *   tfd:        5 events:       19 data:     55d0c8a012a0  pos:0 ino:2c sdev:f

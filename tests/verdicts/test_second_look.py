@@ -14,13 +14,15 @@ from verdicts.sizes import verdicts
 import forktail
 
 LOST = each("lost", 1001)
+IN_KERNEL = each("reachable", 2001, 2002, 2003) + each("lost", 1002)
 EXPECTED = {
     "tagged": each("possible", 2001, 2002, 2003, 2004),
     "tagged_chain": Counter({("possible", 2001): 50000}) + each("reachable", 2002),
-    "unaligned": each("possible", *[2016] * 14, 2002, 2003) + each("reachable", 2032, 3001),
+    "unaligned": each("possible", *[2016] * 14, 2002, 2003, 2048) + each("reachable", 2032, 3001),
     "six_bytes": each("possible", 2001),
     "empty_arrays": each("reachable", 8, 8, 8, 16) + each("lost", 8),
-    "in_kernel": each("reachable", 2001, 2002, 2003, 2004) + each("lost", 1002, 1003),
+    "in_kernel": IN_KERNEL,
+    "in_kernel_and_nearly_full": IN_KERNEL,
     "in_a_ring": each("possible", 2001),
     "protected_memory": each("possible", 2001, 2002),
     "ignored": each("reachable", 2001) + each("lost", 1002),
@@ -33,7 +35,7 @@ def program(build, *flags):
 
 @pytest.mark.parametrize("mode", EXPECTED)
 def test_at_exit(lab, build, mode):
-    if mode == "in_kernel" and not Path("/proc/self/timers").exists():
+    if mode.startswith("in_kernel") and not Path("/proc/self/timers").exists():
         pytest.skip("this kernel does not list timers")
     if mode == "tagged" and platform.machine() != "x86_64":
         pytest.skip("its tag of 17 bits needs addresses of 47")
@@ -76,8 +78,8 @@ def scans_while_running(lab, build, mode, count):
 @pytest.mark.parametrize(
     "mode", ["in_kernel", *slowly("ignored", "tagged_chain", "protected_memory")]
 )
-def test_while_it_runs(root_lab, build, mode):
-    assert scans_while_running(root_lab, build, mode, 2) == [EXPECTED[mode] + LOST] * 2
+def test_while_it_runs(lab, build, mode):
+    assert scans_while_running(lab, build, mode, 2) == [EXPECTED[mode] + LOST] * 2
 
 
 def test_shared_memory_that_goes_on_changing(lab, build):

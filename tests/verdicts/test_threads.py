@@ -22,9 +22,11 @@ EXPECTED = {
     "many": Counter({("lost", 1001): 200, ("lost", 1002): 100, ("lost", 1005): 100})
     + each("reachable", *[2001] * 100),
     "main_ends": each("lost", 1001, 1002, 1003) + each("reachable", 2001),
-    "parents_thread": each("lost", 1001),
+    "parents_thread": each("reachable", 2001),
+    "held_by_libc": each("reachable", 2001, 2002),
+    "coroutine_in_a_frame": each("reachable", 2001),
 }
-ENDED = ("joined", "detached", "not_joined", "unloaded", "main_ends", "parents_thread")
+ENDED = ("joined", "detached", "not_joined", "unloaded", "main_ends")
 
 
 def record(lab, build, mode, *flags):

@@ -88,13 +88,14 @@ int proc_read_status(const char *path, struct proc_status *status) {
     return lines.error;
 }
 
-void proc_each_entry(const char *path, void (*visit)(int, const char *, void *), void *context) {
+int proc_each_entry(const char *path, void (*visit)(int, const char *, void *), void *context) {
     enum { SIZE_AT = 16, NAME_AT = 19 }; /* in a linux_dirent64 */
     _Alignas(8) char entries[512];
     int fd = sys_open(path);
     if (fd < 0)
-        return;
-    for (long size; (size = SYS(getdents64, fd, entries, sizeof entries)) > 0;) {
+        return fd;
+    long size;
+    while ((size = SYS(getdents64, fd, entries, sizeof entries)) > 0) {
         for (char *at = entries; at < entries + size; at += *(uint16_t *)(at + SIZE_AT)) {
             const char *name = at + NAME_AT;
             if (*name != '.')
@@ -102,6 +103,7 @@ void proc_each_entry(const char *path, void (*visit)(int, const char *, void *),
         }
     }
     SYS(close, fd);
+    return size;
 }
 
 static void visit_thread(int folder, const char *name, void *visit) {

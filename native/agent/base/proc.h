@@ -35,9 +35,10 @@ struct proc_status {
 /* Returns 0 or -errno. */
 int proc_read_status(const char *path, struct proc_status *status);
 
-/* Visits the numbered entries of a folder, which is open as `folder` meanwhile. */
-void proc_each_entry(const char *path, void (*visit)(int folder, const char *name, void *context),
-                     void *context);
+/* Visits the numbered entries of a folder, which is open as `folder` meanwhile. Returns 0 or
+ * -errno. */
+int proc_each_entry(const char *path, void (*visit)(int folder, const char *name, void *context),
+                    void *context);
 void proc_each_thread(void (*visit)(int tid));
 
 /* Whether this process has made an exec since its fork. False if there is no telling. */

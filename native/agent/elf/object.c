@@ -358,3 +358,13 @@ void *next_function_or_late(void **cache, const char *name) {
         NEXT(dl_iterate_phdr)(search_late, &search);
     return search.function;
 }
+
+/* A stopped thread may be in the middle of unloading one, which then counts. */
+bool object_any_imports(const char *name) {
+    if (libc_loader_state()->r_state != RT_CONSISTENT)
+        return true;
+    const struct link_map *object = object_first();
+    while (object && !object_imports(object, name))
+        object = object->l_next;
+    return object;
+}

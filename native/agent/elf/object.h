@@ -56,6 +56,9 @@ size_t object_symbol_count(const struct link_map *object);
 /* The symbol by which `object` takes `name` from another, or NULL. */
 const ElfW(Sym) * object_imports(const struct link_map *object, const char *name);
 
+/* Whether any object that is loaded now does. Call with the other threads stopped. */
+bool object_any_imports(const char *name);
+
 /* The definition in the executable, or in a preload that comes before the agent. */
 struct definition definition_before_agent(const char *name);
 

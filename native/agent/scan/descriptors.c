@@ -32,6 +32,7 @@ enum { EXITING = 0x10, TERMINATED = 0x20 };
 
 static intptr_t keys_offset; /* of `specific` from the thread pointer, or 0 */
 static size_t tls_bytes;
+static int has_unsized_stacks; /* or -1 until this scan has asked */
 
 static bool can_read(const uintptr_t *words, size_t count) {
     return (uintptr_t)words % WORD == 0 && memory_touch((uintptr_t)words) &&
@@ -51,6 +52,7 @@ static const uintptr_t *find_keys(const uintptr_t *from, size_t count, int step)
 
 void descriptors_begin_scan(void) {
     static void *cache;
+    has_unsized_stacks = -1;
     if (LIBC_IS_MUSL || keys_offset)
         return;
     const uintptr_t *own = (const uintptr_t *)arch_thread_pointer();
@@ -72,6 +74,13 @@ static bool is_stack_around(const uintptr_t *fields, uintptr_t pointer) {
     uintptr_t below = pointer - fields[0], size = fields[1], guard = fields[2];
     return fields[0] && below >= SMALLEST_STACK && below < size &&
            size - below <= tls_bytes + TOP_SLACK && guard < below && guard % page_size == 0;
+}
+
+/* A stack that the program gives has no guard. If it gives only its top, libc makes up a size. */
+static bool is_size_true(const uintptr_t *fields) {
+    if (!fields[2] && has_unsized_stacks < 0)
+        has_unsized_stacks = object_any_imports("pthread_attr_setstackaddr");
+    return fields[2] || !has_unsized_stacks;
 }
 
 static bool is_code(uintptr_t address) {
@@ -96,7 +105,8 @@ static void read_glibc(struct descriptor *descriptor) {
     while (!is_stack_around(fields, descriptor->pointer))
         if (++fields + STACK_FIELDS >= notes + NOTES_WORDS - 2)
             return;
-    descriptor->stack = (struct range){fields[0], fields[0] + fields[1]};
+    if (is_size_true(fields))
+        descriptor->stack = (struct range){fields[0], fields[0] + fields[1]};
     descriptor->notes = (struct range){(uintptr_t)notes, (uintptr_t)(fields + STACK_FIELDS)};
     for (const uintptr_t *word = notes; !descriptor->start && word < fields; word++) {
         if (is_code(*word)) {

@@ -132,7 +132,7 @@ static uintptr_t word_at(const struct look *look, uintptr_t place) {
         return *(const loose_word *)place;
     uintptr_t word = 0;
     memcpy(&word, (const void *)place, MIN(size, in_page));
-    if (word && size > in_page && memory_touch(place + in_page))
+    if (size > in_page && memory_touch(place + in_page))
         memcpy(&word, (const void *)place, size);
     return word;
 }
@@ -229,7 +229,7 @@ enum cause disguises_look(const struct roots *roots) {
     marker->lists_rescued = true;
     look.holder = VERDICT_REACHABLE;
     look.may_be_stale = true;
-    roots_each_copy(roots, read_copy, &look);
+    enum cause unread = roots_each_copy(roots, read_copy, &look);
     look.may_be_stale = false;
     enum cause cause = roots_each(roots, true, read_root, &look);
 
@@ -241,5 +241,5 @@ enum cause disguises_look(const struct roots *roots) {
         if (blocks_starting_at(marker->addresses[--marker->address_count], &block))
             read_block(&block, &look);
     marker->lists_rescued = false;
-    return cause;
+    return !cause && marker->unreached ? unread : cause;
 }

@@ -9,4 +9,5 @@
 
 #include "roots.h"
 
+/* It fails if a block is still lost and some roots could not be read. */
 enum cause disguises_look(const struct roots *roots);

@@ -1,8 +1,5 @@
 #include "kernel_held.h"
 
-#include <fcntl.h>
-#include <sys/ioctl.h>
-
 #include "base/proc.h"
 #include "base/sys.h"
 #include "base/text.h"
@@ -12,53 +9,55 @@
 struct search {
     void (*visit)(struct range, void *);
     void *context;
+    int error;
+    /* These are read once the folder is closed, for a process that has hardly a descriptor left. */
+    int polls[64];
+    size_t poll_count;
 };
 
-static void read_words(const struct search *search, const char *path) {
+/* Not every kernel lists timers. */
+static void read_words(struct search *search, const char *path) {
     char buffer[1024];
     struct lines lines;
-    if (!lines_open(&lines, path, buffer, sizeof buffer))
-        return;
-    for (const char *line; (line = lines_next(&lines));) {
-        const char *digits = kernel_word_in(line);
-        uintptr_t word = digits ? text_number(&digits, 16) : 0;
-        if (word)
-            search->visit((struct range){(uintptr_t)&word, (uintptr_t)(&word + 1)},
-                          search->context);
+    if (lines_open(&lines, path, buffer, sizeof buffer)) {
+        for (const char *line; (line = lines_next(&lines));) {
+            const char *digits = kernel_word_in(line);
+            uintptr_t word = digits ? text_number(&digits, 16) : 0;
+            if (word)
+                search->visit((struct range){(uintptr_t)&word, (uintptr_t)(&word + 1)},
+                              search->context);
+        }
+        lines_close(&lines);
     }
-    lines_close(&lines);
+    if (lines.error && lines.error != -ENOENT)
+        search->error = lines.error;
 }
 
-static void peek_at_pipe(const struct search *search, int fd) {
-    uintptr_t bytes[512];
-    int waiting = 0, own[2];
-    if (SYS(ioctl, fd, FIONREAD, &waiting) < 0 || !waiting ||
-        SYS(pipe2, own, O_CLOEXEC | O_NONBLOCK) < 0)
-        return;
-    long room = SYS(fcntl, fd, F_GETPIPE_SZ);
-    SYS(fcntl, own[1], F_SETPIPE_SZ, room);
-    SYS(tee, fd, own[1], waiting, SPLICE_F_NONBLOCK);
-    for (long size; (size = SYS(read, own[0], bytes, sizeof bytes)) > 0;)
-        search->visit((struct range){(uintptr_t)bytes, (uintptr_t)bytes + size}, search->context);
-    SYS(close, own[0]);
-    SYS(close, own[1]);
-}
-
-static void look_at(int folder, const char *name, void *search) {
-    char path[48], target[sizeof EPOLL_LINK + 1] = "";
-    SYS(readlinkat, folder, name, target, sizeof target - 1);
-    if (text_equal(target, EPOLL_LINK)) {
+static void read_polls(struct search *search) {
+    while (search->poll_count) {
+        char path[48];
         struct text text = {path, sizeof path, 0};
         text_add(&text, PROC_SELF "fdinfo/");
-        text_add(&text, name);
+        text_add_number(&text, search->polls[--search->poll_count]);
         read_words(search, path);
-    } else if (text_after(target, PIPE_LINK)) {
-        peek_at_pipe(search, text_number(&name, 10));
     }
 }
 
-void kernel_held_each(void (*visit)(struct range, void *), void *context) {
-    struct search search = {visit, context};
+static void note_if_poll(int folder, const char *name, void *context) {
+    struct search *search = context;
+    char target[sizeof EPOLL_LINK + 1] = "";
+    if (SYS(readlinkat, folder, name, target, sizeof target - 1) == -EPERM)
+        search->error = -EPERM;
+    if (search->poll_count == COUNT_OF(search->polls))
+        read_polls(search);
+    if (text_equal(target, EPOLL_LINK))
+        search->polls[search->poll_count++] = text_number(&name, 10);
+}
+
+int kernel_held_each(void (*visit)(struct range, void *), void *context) {
+    struct search search = {visit, context, .error = 0};
     read_words(&search, "/proc/self/timers");
-    proc_each_entry(PROC_SELF "fd", look_at, &search);
+    int error = proc_each_entry(PROC_SELF "fd", note_if_poll, &search);
+    read_polls(&search);
+    return error ? error : search.error;
 }

@@ -173,11 +173,11 @@ static void each_in_registers(const struct roots *roots, void (*visit)(struct ra
     visit(roots->words, context);
 }
 
-void roots_each_copy(const struct roots *roots, void (*visit)(struct range, void *),
-                     void *context) {
+enum cause roots_each_copy(const struct roots *roots, void (*visit)(struct range, void *),
+                           void *context) {
     each_in_registers(roots, visit, context);
-    if (roots->asks_kernel)
-        kernel_held_each(visit, context);
+    int error = roots->asks_kernel ? kernel_held_each(visit, context) : 0;
+    return error ? proc_failure(error) : CAUSE_NONE;
 }
 
 static void scan_copy(struct range copy, void *marker) {

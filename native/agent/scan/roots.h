@@ -26,7 +26,8 @@ typedef bool root_visitor(const struct root *root, void *context);
 enum cause roots_each(const struct roots *roots, bool unlikely_too, root_visitor *visit,
                       void *context);
 
-/* Visits copies of the other roots. */
-void roots_each_copy(const struct roots *roots, void (*visit)(struct range, void *), void *context);
+/* Visits copies of the other roots. Returns why some could not be read, if so. */
+enum cause roots_each_copy(const struct roots *roots, void (*visit)(struct range, void *),
+                           void *context);
 
 bool roots_may_be_in(const struct proc_mapping *mapping);

@@ -7,6 +7,8 @@
 #include "descriptors.h"
 #include "heap/allocator.h"
 #include "memory.h"
+#include "process/image.h"
+#include "signal_stack.h"
 #include "unwind/full.h"
 #include "waiters.h"
 
@@ -15,6 +17,7 @@
 #define LARGEST_FRAMES (8u << 20)
 #define MOST_MODULES 65536
 #define MAIN_TLS_RANGES 32
+#define AWAY 1 /* in a thread pointer: its frames are not on its own stack, or not known */
 
 /* What a walk down a living thread's stack tells. */
 struct walk {
@@ -25,24 +28,37 @@ struct walk {
 struct survey {
     struct stacks *stacks;
     struct marker *marker;
+    /* Of the living threads, each in order: where their frames begin, and their thread pointers. */
+    uintptr_t *lives, *pointers;
+    size_t count;
+    int makes_contexts; /* or -1 until it matters */
 };
 
+static bool may_nest_stacks(struct survey *survey) {
+    if (survey->makes_contexts < 0)
+        survey->makes_contexts = object_any_imports("makecontext");
+    return survey->makes_contexts || signal_stack_is_nested;
+}
+
 /* The stack of a coroutine or a signal handler may be an array in a frame of the thread's own, and
- * then there are live frames below sp. */
-static struct walk walk_from(struct unwinder unwinder, const struct descriptor *descriptor) {
+ * then there are live frames below sp. Only a walk that gets to the end can rule that out. */
+static struct walk walk_from(struct survey *survey, struct unwinder unwinder,
+                             const struct descriptor *descriptor) {
     size_t red_zone = unwinder.registers.interrupted ? ARCH_RED_ZONE : 0;
     struct rule rule;
     struct walk walk = {0};
     while (deep_stack_has(unwinder.registers.value[REGISTER_SP]) && unwinder_step(&unwinder, &rule))
         ;
     uintptr_t sp = unwinder.registers.value[REGISTER_SP];
-    for (int i = 0; i < STACK_MAX_FRAMES && unwinder_step(&unwinder, &rule); i++) {
+    int depth = 0;
+    for (; depth < STACK_MAX_FRAMES && unwinder_step(&unwinder, &rule); depth++) {
         if (unwinder.registers.value[REGISTER_SP] < sp)
             return walk;
         walk.is_in_start |= descriptor->start && unwinder.function == *descriptor->start;
     }
     bool at_entry = startup.stack_top - unwinder.registers.value[REGISTER_SP] <= ENTRY_FRAME_BYTES;
-    if (at_entry || !unwinder.bare_root)
+    bool is_whole = depth < STACK_MAX_FRAMES && unwinder.end == STACK_ROOT;
+    if (at_entry || (is_whole ? !unwinder.bare_root : !may_nest_stacks(survey)))
         walk.lowest_live = sp - red_zone;
     return walk;
 }
@@ -76,8 +92,8 @@ static uintptr_t survey_living(struct survey *survey, struct stopped_thread *thr
     unwinder_init(&unwinder);
     unwinder.registers = thread ? arch_stopped_registers(&thread->registers) : *survey->stacks->own;
     if (thread)
-        waiter_leave_libc(thread, &unwinder);
-    struct walk walk = walk_from(unwinder, &descriptor);
+        waiter_leave_libc(survey->marker, thread, &unwinder);
+    struct walk walk = walk_from(survey, unwinder, &descriptor);
     if (descriptor.modules) {
         keep_tls_blocks(survey->marker, descriptor.modules, true);
         marker_scan_word(survey->marker,
@@ -85,33 +101,51 @@ static uintptr_t survey_living(struct survey *survey, struct stopped_thread *thr
     }
     if (walk.is_in_start && !descriptor.has_ended)
         add_dead(survey->stacks, (uintptr_t)descriptor.result, (uintptr_t)(descriptor.result + 1));
+    survey->lives[survey->count] = walk.lowest_live;
+    survey->pointers[survey->count++] =
+        descriptor.pointer | (range_has(descriptor.stack, walk.lowest_live) ? 0 : AWAY);
     return walk.lowest_live;
 }
 
-struct use {
-    bool is_used;
-    uintptr_t lowest_live; /* or 0 */
-};
-
-/* A thread that is away on another stack, in a coroutine or a signal handler, keeps all of its own.
- * One from a raw clone may share its creator's descriptor, or run in an array on its stack. */
-static struct use use_of(const struct stacks *stacks, struct range stack, uintptr_t pointer) {
-    struct use use = {false, UINTPTR_MAX};
-    for (size_t i = 0; i < stacks->world->count + !!stacks->own; i++) {
-        const struct stopped_thread *thread = &stacks->world->threads[i];
-        bool is_own = i == stacks->world->count;
-        uintptr_t live = is_own ? stacks->own_live : thread->lowest_live;
-        uintptr_t own_pointer = is_own ? arch_thread_pointer() : thread->thread_pointer;
-        if ((pointer && own_pointer == pointer) || range_has(stack, live))
-            use = (struct use){true, range_has(stack, live) ? MIN(use.lowest_live, live) : 0};
+/* The index of the first that is not below `value`. */
+static size_t search(const uintptr_t *words, size_t count, uintptr_t value) {
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = (low + count) / 2;
+        if (words[middle] < value)
+            low = middle + 1;
+        else
+            count = middle;
     }
-    return use;
+    return low;
 }
 
-static void bury_below_frames(struct stacks *stacks, uintptr_t pointer) {
-    struct range stack = descriptor_at(pointer).stack;
-    if (stack.end)
-        add_dead(stacks, stack.begin, use_of(stacks, stack, pointer).lowest_live);
+static bool has_pointer(const struct survey *survey, uintptr_t pointer) {
+    size_t index = search(survey->pointers, survey->count, pointer);
+    return index < survey->count && survey->pointers[index] == pointer;
+}
+
+/* Where the lowest frames on this stack begin, or 0. A thread from a raw clone may run in an array
+ * on its creator's stack. */
+static uintptr_t lowest_in(const struct survey *survey, struct range stack) {
+    size_t index = search(survey->lives, survey->count, stack.begin);
+    return index < survey->count && range_has(stack, survey->lives[index]) ? survey->lives[index]
+                                                                           : 0;
+}
+
+/* A thread that is away on another stack, in a coroutine or a signal handler, keeps all of its own.
+ * One from a raw clone may share its creator's descriptor. */
+static void bury_below_frames(const struct survey *survey, uintptr_t pointer) {
+    if (!has_pointer(survey, pointer | AWAY)) {
+        struct range stack = descriptor_at(pointer).stack;
+        add_dead(survey->stacks, stack.begin, lowest_in(survey, stack));
+    }
+}
+
+/* Nothing runs the destructors of the main thread's thread_local objects when it ends. */
+static bool has_tls_objects(const struct link_map *object) {
+    return object_imports(object, "__cxa_thread_atexit") ||
+           object_imports(object, "__cxa_thread_atexit_impl");
 }
 
 /* The main thread's static TLS lies among the loader's own data, so it goes module by module. They
@@ -127,7 +161,7 @@ static void bury_main_tls(struct stacks *stacks, const struct descriptor *main) 
             if (each->p_type != PT_TLS || !each->p_memsz || ++number > main->modules[-2])
                 continue;
             uintptr_t begin = main->modules[2 * number];
-            if (object != allocator.libc && range_has(reach, begin) &&
+            if (object != allocator.libc && !has_tls_objects(object) && range_has(reach, begin) &&
                 each->p_memsz <= reach.end - begin)
                 add_dead(stacks, begin, begin + each->p_memsz);
         }
@@ -138,23 +172,31 @@ static void bury_if_ended(const struct descriptor *descriptor, void *context) {
     struct survey *survey = context;
     struct marker *marker = survey->marker;
     struct range notes = descriptor->notes;
-    if (use_of(survey->stacks, descriptor->stack, descriptor->pointer).is_used ||
-        !descriptor->modules || (!notes.end && !descriptor->has_ended))
+    bool is_main = !notes.end;
+    if (has_pointer(survey, descriptor->pointer) ||
+        has_pointer(survey, descriptor->pointer | AWAY) || lowest_in(survey, descriptor->stack) ||
+        !descriptor->modules)
+        return;
+    /* A fork child may have been lent something on the stack of another thread of its parent's. */
+    if (!descriptor->has_ended && (is_main || image->by_fork))
+        return;
+    if (is_main && startup.main_thread && startup.main_thread != descriptor->pointer)
         return;
     marker_keep(marker, (uintptr_t)(descriptor->modules - 2));
-    keep_tls_blocks(marker, descriptor->modules, false);
-    if (!notes.end) {
+    if (!is_main || !object_any_imports("__cxa_thread_atexit"))
+        keep_tls_blocks(marker, descriptor->modules, false);
+    if (is_main) {
         survey->stacks->main_has_ended = true;
         bury_main_tls(survey->stacks, descriptor);
         return;
     }
     add_dead(survey->stacks, descriptor->stack.begin, descriptor->stack.end);
     marker_keep(marker, ((const uintptr_t *)notes.end)[-1]); /* for priority ceilings */
-    /* One that has neither run nor ended is just being made, or was left behind by a fork. */
+    /* One that has neither run nor ended is just being made. */
     uintptr_t start = (uintptr_t)descriptor->start;
-    if (!descriptor->has_ended && survey->stacks->world->count)
+    if (!descriptor->has_ended)
         marker_scan_words(marker, (struct range){start ? start : notes.begin, notes.end});
-    else if (descriptor->has_ended && !descriptor->is_reaped)
+    else if (!descriptor->is_reaped)
         marker_scan_words(marker, (struct range){notes.begin, start ? start : notes.end});
 }
 
@@ -163,27 +205,28 @@ static void count_one(const struct descriptor *descriptor, void *count) {
     ++*(size_t *)count;
 }
 
-static bool make_room(struct stacks *stacks) {
-    size_t wanted = 2 * (stacks->world->count + 1) + MAIN_TLS_RANGES;
-    descriptors_each(count_one, &wanted);
-    stacks->capacity = MAX(wanted, FEW_DEAD_RANGES);
-    stacks->begins = stacks->few;
-    if (wanted > FEW_DEAD_RANGES) {
-        size_t size = ALIGN_UP(2 * wanted * WORD, page_size);
-        if (!(stacks->begins = arena_map(size)))
-            return false;
+static bool make_room(struct survey *survey) {
+    struct stacks *stacks = survey->stacks;
+    size_t living = stacks->world->count + 1;
+    stacks->capacity = 2 * living + MAIN_TLS_RANGES;
+    descriptors_each(count_one, &stacks->capacity);
+    size_t words = 2 * (stacks->capacity + living), size = ALIGN_UP(words * WORD, page_size);
+    if (!(stacks->begins = words <= COUNT_OF(stacks->few) ? stacks->few : arena_map(size)))
+        return false;
+    if (stacks->begins != stacks->few)
         stacks->memory =
             (struct range){(uintptr_t)stacks->begins, (uintptr_t)stacks->begins + size};
-    }
     stacks->ends = stacks->begins + stacks->capacity;
+    survey->lives = stacks->ends + stacks->capacity;
+    survey->pointers = survey->lives + living;
     return true;
 }
 
 bool stacks_survey(struct stacks *stacks, struct marker *marker) {
     struct stopped_thread *first = stacks->world->threads, *end = first + stacks->world->count;
-    struct survey survey = {stacks, marker};
+    struct survey survey = {stacks, marker, .makes_contexts = -1};
     descriptors_begin_scan();
-    if (!make_room(stacks))
+    if (!make_room(&survey))
         return false;
 
     if (stacks->own)
@@ -191,10 +234,10 @@ bool stacks_survey(struct stacks *stacks, struct marker *marker) {
     for (struct stopped_thread *thread = first; thread < end; thread++)
         thread->lowest_live = survey_living(&survey, thread);
 
-    if (stacks->own)
-        bury_below_frames(stacks, arch_thread_pointer());
-    for (struct stopped_thread *thread = first; thread < end; thread++)
-        bury_below_frames(stacks, thread->thread_pointer);
+    sort_words(survey.lives, survey.count);
+    sort_words(survey.pointers, survey.count);
+    for (size_t i = 0; i < survey.count; i++)
+        bury_below_frames(&survey, survey.pointers[i]);
     descriptors_each(bury_if_ended, &survey);
 
     /* Sorted apart, the two lists still cover the same addresses. */
@@ -209,33 +252,31 @@ void stacks_deinit(struct stacks *stacks) {
 }
 
 struct range stacks_dead_from(const struct stacks *stacks, uintptr_t address) {
-    size_t low = 0, high = stacks->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (stacks->ends[middle] <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = search(stacks->ends, stacks->count, address + 1);
     return low < stacks->count ? (struct range){stacks->begins[low], stacks->ends[low]}
                                : (struct range){0, 0};
 }
 
 /* Programs get away with starting a thread on a local variable of a main that then ends. */
 struct range stacks_dead_in_main(const struct stacks *stacks, struct range mapping) {
-    struct use use = use_of(stacks, mapping, startup.main_thread);
-    if (use.is_used || !stacks->main_has_ended)
-        return (struct range){mapping.begin, MAX(mapping.begin, use.is_used ? use.lowest_live : 0)};
     struct range dead = {mapping.begin, startup.stack_top - WORD};
+    bool is_known = stacks->main_has_ended;
     for (size_t i = 0; i < stacks->world->count + !!stacks->own; i++) {
-        bool is_own = i == stacks->world->count;
-        const uintptr_t *start =
-            descriptor_at(is_own ? arch_thread_pointer() : stacks->world->threads[i].thread_pointer)
-                .start;
+        const struct stopped_thread *thread =
+            i < stacks->world->count ? &stacks->world->threads[i] : NULL;
+        uintptr_t live = thread ? thread->lowest_live : stacks->own_live;
+        uintptr_t pointer = thread ? thread->thread_pointer : arch_thread_pointer();
+        const uintptr_t *start = stacks->main_has_ended ? descriptor_at(pointer).start : NULL;
         if (start && range_has(dead, start[1]))
             dead.end = start[1];
+        if (range_has(mapping, live)) {
+            dead.end = MIN(dead.end, live);
+            is_known = true;
+        } else if (pointer && pointer == startup.main_thread) {
+            return (struct range){0, 0};
+        }
     }
-    return dead;
+    return is_known ? dead : (struct range){0, 0};
 }
 
 static bool frames_hold(uintptr_t live, uintptr_t pointer, uintptr_t address) {

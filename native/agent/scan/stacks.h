@@ -8,8 +8,6 @@
 #include "marker.h"
 #include "world.h"
 
-#define FEW_DEAD_RANGES 64
-
 struct stacks {
     const struct world *world;
     const struct registers *own; /* of the calling thread, unless `world` has it; else NULL */
@@ -19,7 +17,7 @@ struct stacks {
     uintptr_t *begins, *ends; /* of the dead memory but the main stack's, in order */
     size_t count, capacity;
     struct range memory; /* that holds them, unless they are few */
-    uintptr_t few[2 * FEW_DEAD_RANGES];
+    uintptr_t few[128];
 };
 
 /* Fills in all but the first two fields. It marks the blocks that libc keeps for threads, and what

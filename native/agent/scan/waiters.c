@@ -1,17 +1,22 @@
 #include "waiters.h"
 
+#include <pthread.h>
+
 #include "base/sys.h"
 #include "base/text.h"
 #include "heap/allocator.h"
+#include "heap/footprint.h"
 #include "instruction.h"
 
 #define MOST_FRAMES 8
-#define WAITERS                                                                                  \
-    "pause\0sleep\0usleep\0nanosleep\0clock_nanosleep\0thrd_sleep\0sigwait\0sigwaitinfo\0"       \
-    "sigtimedwait\0sigsuspend\0pthread_cond_wait\0pthread_cond_timedwait\0pthread_cond_"         \
-    "clockwait\0"                                                                                \
-    "pthread_barrier_wait\0pthread_join\0sem_wait\0sem_timedwait\0read\0recv\0accept\0accept4\0" \
-    "poll\0ppoll\0select\0pselect\0epoll_wait\0epoll_pwait\0syscall\0"
+#define MOST_THREADS (1u << 22)
+#define MUTEX_KINDS 1024 /* with every flag */
+/* Not pthread_join, select or sigwait: only their frames know where to put the result. */
+#define WAITERS                                                                                 \
+    "pause\0sleep\0usleep\0nanosleep\0clock_nanosleep\0thrd_sleep\0sigwaitinfo\0sigtimedwait\0" \
+    "sigsuspend\0pthread_cond_wait\0pthread_cond_timedwait\0pthread_cond_clockwait\0"           \
+    "pthread_barrier_wait\0sem_wait\0sem_timedwait\0read\0recv\0accept\0accept4\0poll\0ppoll\0" \
+    "epoll_wait\0epoll_pwait\0syscall\0"
 
 #ifndef arch_stopped_call
 #define arch_stopped_call(registers, arguments) (-1)
@@ -54,7 +59,26 @@ static bool only_waits(uintptr_t function) {
     return function == last_found;
 }
 
-void waiter_leave_libc(struct stopped_thread *thread, struct unwinder *unwinder) {
+/* A wait on a condition keeps its mutex, and goes on counting as one of that one's users. */
+static bool is_mutex_in_use(uintptr_t address) {
+#if LIBC_IS_MUSL
+    return address;
+#else
+    const pthread_mutex_t *mutex = (const pthread_mutex_t *)address;
+    return address % 4 == 0 && footprint_has(address) && memory_touch(address) &&
+           memory_touch(address + sizeof *mutex - 1) && mutex->__data.__nusers - 1 < MOST_THREADS &&
+           (unsigned)mutex->__data.__kind < MUTEX_KINDS;
+#endif
+}
+
+static void keep_mutexes(struct marker *marker, const uintptr_t *word, const uintptr_t *end) {
+    for (; word < end; word++)
+        if (is_mutex_in_use(*word))
+            marker_scan_word(marker, *word);
+}
+
+void waiter_leave_libc(struct marker *marker, struct stopped_thread *thread,
+                       struct unwinder *unwinder) {
     uintptr_t arguments[6] = {0};
     long number = arch_stopped_call(&thread->registers, arguments);
     if (number < 0 || !allocator.libc)
@@ -68,6 +92,12 @@ void waiter_leave_libc(struct stopped_thread *thread, struct unwinder *unwinder)
     if (!outer.function || !only_waits(outer.function))
         return;
 
+    if (number == __NR_futex) {
+        const uintptr_t *registers = unwinder->registers.value;
+        keep_mutexes(marker, registers, registers + REGISTER_COUNT);
+        keep_mutexes(marker, (const uintptr_t *)(registers[REGISTER_SP] - ARCH_RED_ZONE),
+                     (const uintptr_t *)outer.registers.value[REGISTER_SP]);
+    }
     *unwinder = outer;
     memset(thread, 0, offsetof(struct stopped_thread, thread_pointer));
     uint64_t *kept = thread->vectors;

@@ -5,8 +5,10 @@
 #pragma once
 
 #include "door.h"
+#include "marker.h"
 #include "unwind/full.h"
 
 /* For such a thread, moves `unwinder` from its registers to the program's own frame, and clears all
- * that does not count in `thread`. Otherwise it changes nothing. */
-void waiter_leave_libc(struct stopped_thread *thread, struct unwinder *unwinder);
+ * that does not count in `thread`. Otherwise it changes nothing. Call inside memory_guarded. */
+void waiter_leave_libc(struct marker *marker, struct stopped_thread *thread,
+                       struct unwinder *unwinder);

@@ -130,9 +130,11 @@ static void read_wide_registers(struct world *world, const struct stopped_thread
 }
 
 static long add_if_new(struct world *world, int tid) {
-    for (size_t i = 0; i < world->count; i++)
-        if (world->threads[i].tid == tid)
+    /* They are listed in the same order each time, and mostly by rising number. */
+    for (size_t i = 0; tid <= world->highest_tid && i < world->count; i++)
+        if (world->threads[world->next_listed++ % world->count].tid == tid)
             return 0;
+    world->highest_tid = MAX(world->highest_tid, tid);
     /* /proc may be another pid namespace's, and the number somebody else's. */
     if (SYS(tgkill, image->pid, tid, 0) == -ESRCH)
         return 0;

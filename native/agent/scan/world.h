@@ -16,6 +16,8 @@ struct world {
     uintptr_t *words; /* of registers that `threads` has no room for */
     size_t word_count;
     int tasks; /* /proc/self/task */
+    int highest_tid;
+    size_t next_listed;
     int caller;
     int helper;
     int error;

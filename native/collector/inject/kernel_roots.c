@@ -1,11 +1,9 @@
 #include "kernel_roots.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "kernel_words.h"
@@ -63,10 +61,9 @@ void kernel_roots_init(struct kernel_roots *roots, pid_t pid, uint64_t wiped_pag
         ssize_t length = readlinkat(dirfd(folder), entry->d_name, text, sizeof text - 1);
         text[MAX(length, 0)] = 0;
         roots->may_copy &= !strstr(text, "[userfaultfd]");
-        bool is_pipe = !strncmp(text, PIPE_LINK, strlen(PIPE_LINK));
-        if (is_pipe || !strcmp(text, EPOLL_LINK)) {
-            RESERVE(roots->holders, roots->holder_capacity, roots->holder_count + 1);
-            roots->holders[roots->holder_count++] = (struct holder){atoi(entry->d_name), is_pipe};
+        if (!strcmp(text, EPOLL_LINK)) {
+            RESERVE(roots->polls, roots->poll_capacity, roots->poll_count + 1);
+            roots->polls[roots->poll_count++] = atoi(entry->d_name);
         }
     }
     if (folder)
@@ -74,7 +71,7 @@ void kernel_roots_init(struct kernel_roots *roots, pid_t pid, uint64_t wiped_pag
 }
 
 void kernel_roots_deinit(struct kernel_roots *roots) {
-    free(roots->holders);
+    free(roots->polls);
     free(roots->words);
 }
 
@@ -103,26 +100,9 @@ static void add_listed(struct kernel_roots *roots, pid_t pid, const char *name) 
         fclose(file);
 }
 
-/* To open the pipe through /proc would give it another reader. tee takes nothing out. */
-static void add_waiting(struct kernel_roots *roots, pid_t pid, int their_fd) {
-    int fd = borrow_descriptor(pid, their_fd), waiting = 0, own[2];
-    if (fd >= 0 && !ioctl(fd, FIONREAD, &waiting) && waiting &&
-        !pipe2(own, O_CLOEXEC | O_NONBLOCK)) {
-        fcntl(own[1], F_SETPIPE_SZ, fcntl(fd, F_GETPIPE_SZ));
-        size_t room = waiting / sizeof *roots->words + 1;
-        RESERVE(roots->words, roots->word_capacity, roots->word_count + room);
-        uintptr_t *place = memset(roots->words + roots->word_count, 0, room * sizeof *place);
-        if (tee(fd, own[1], waiting, SPLICE_F_NONBLOCK) > 0 && read(own[0], place, waiting) > 0)
-            roots->word_count += room;
-        close(own[0]);
-        close(own[1]);
-    }
-    if (fd >= 0)
-        close(fd);
-}
-
 void kernel_roots_read(struct kernel_roots *roots, const struct hold *hold) {
     pid_t pid = hold->live;
+    char name[32];
     /* Reading them takes as long as a fork, so it is done again only where there are some. */
     bool has_unforked = roots->unforked_count;
     roots->word_count = roots->unforked_count = 0;
@@ -130,14 +110,9 @@ void kernel_roots_read(struct kernel_roots *roots, const struct hold *hold) {
         list_unforked(roots, pid);
     for (size_t i = 0; i < hold->count; i++)
         add_wide_registers(roots, &hold->threads[i].state);
-    add_listed(roots, pid, "timers");
-    for (const struct holder *each = roots->holders; each < roots->holders + roots->holder_count;
-         each++) {
-        char name[32];
-        snprintf(name, sizeof name, "fdinfo/%d", each->fd);
-        if (each->is_pipe)
-            add_waiting(roots, hold->pid, each->fd);
-        else
-            add_listed(roots, pid, name);
+    for (size_t i = 0; i < roots->poll_count; i++) {
+        snprintf(name, sizeof name, "fdinfo/%d", roots->polls[i]);
+        add_listed(roots, pid, name);
     }
+    add_listed(roots, pid, "timers");
 }

@@ -7,11 +7,8 @@ struct kernel_roots {
     uint64_t wiped_page; /* the agent's own */
     bool may_copy; /* a fork would wait for nobody, and nothing is unforked but those listed */
     size_t unforked_count;
-    struct holder {
-        int fd;
-        bool is_pipe; /* or else an epoll set */
-    } *holders;
-    size_t holder_count, holder_capacity;
+    int *polls; /* its epoll descriptors */
+    size_t poll_count, poll_capacity;
     uintptr_t *words; /* the payload of a DOOR_SCAN */
     size_t word_count, word_capacity;
 };
@@ -20,6 +17,6 @@ struct kernel_roots {
 void kernel_roots_init(struct kernel_roots *roots, pid_t pid, uint64_t wiped_page);
 void kernel_roots_deinit(struct kernel_roots *roots);
 
-/* Call once they are. It also reads the pointers that the process has given to epoll sets, timers
- * and pipes: a server may have no other to a connection. */
+/* Call once they are. It also reads the pointers that the process has given to epoll and to timers:
+ * a server may have no other to a connection. */
 void kernel_roots_read(struct kernel_roots *roots, const struct hold *hold);

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -16,7 +17,6 @@
 #define MOVING 64
 
 static volatile uint64_t words[8];
-static int ends[2];
 
 APART uint64_t tag(void *block, uint64_t bits) {
     return (uintptr_t)block | bits;
@@ -50,6 +50,7 @@ APART void unaligned() {
         put_at(bytes + 32 * i + i, aligned_alloc(16, i % sizeof(void *) ? 2016 : 2032));
     put_at(bytes + 3001 - sizeof(void *), malloc(2002));
     put_at(map(2 * getpagesize()) + getpagesize() - 3, malloc(2003));
+    put_at(map(2 * getpagesize()) + getpagesize() - 1, aligned_alloc(256, 2048));
 }
 
 APART void six_bytes() {
@@ -85,10 +86,16 @@ APART void in_kernel() {
     notice.sigev_signo = SIGUSR1;
     notice.sigev_value.sival_ptr = malloc(2003);
     CHECK(timer_create(CLOCK_MONOTONIC, &notice, &timer) == 0);
+}
 
-    void *messages[] = {malloc(1003), malloc(2004)}, *first;
-    CHECK(pipe(ends) == 0 && write(ends[1], messages, sizeof messages) == sizeof messages);
-    CHECK(read(ends[0], &first, sizeof first) == sizeof first);
+/* The scan needs two descriptors. */
+APART void in_kernel_and_nearly_full() {
+    in_kernel();
+    rlimit few = {64, 64};
+    CHECK(setrlimit(RLIMIT_NOFILE, &few) == 0);
+    while (dup(0) >= 0)
+        ;
+    close(62), close(63);
 }
 
 APART void in_a_ring() {
@@ -143,7 +150,7 @@ APART void ignored() {
     FORKTAIL_IGNORE((char *)malloc(24) + 5);
     FORKTAIL_IGNORE((char *)malloc(3 << 20) + (2 << 20));
     FORKTAIL_IGNORE((void *)NULL);
-    FORKTAIL_IGNORE(ends);
+    FORKTAIL_IGNORE((void *)words);
     void *freed = malloc(1002);
     FORKTAIL_IGNORE(freed);
     free(freed);
@@ -162,6 +169,7 @@ int main(int argc, char **argv) {
     HOLD(six_bytes);
     HOLD(empty_arrays);
     HOLD(in_kernel);
+    HOLD(in_kernel_and_nearly_full);
     HOLD(in_a_ring);
     HOLD(protected_memory);
     HOLD(in_shared_memory);
@@ -172,7 +180,5 @@ int main(int argc, char **argv) {
         char byte;
         CHECK(write(1, "ready\n", 6) == 6 && read(0, &byte, 1) == 0);
     }
-    void *message;
-    CHECK(argc <= 2 || !ends[1] || read(ends[0], &message, sizeof message) == sizeof message);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 
 #include "heap/common.h"
 
@@ -220,29 +221,82 @@ APART void main_ends(void) {
     end_main(lent);
 }
 
-APART void lose_one(void) {
-    lose(1001);
-}
-
-APART void *free_and_idle(void *block) {
-    local = block;
-    return idle(block);
-}
-
-/* The child is given the address that the parent's other thread still has. */
-APART void parents_thread(void) {
-    void *block = malloc(1001);
-    start(free_and_idle, block);
-    await_parked(1);
-    free(block);
-    block = NULL;
-    scrub();
+APART void *fill_in_child(void *place) {
     if (!fork()) {
-        in_child(scrub); /* after which its pages no longer tell who wrote them */
-        lose_one();
-        return;
+        *(void **)place = malloc(2001);
+        scrub();
+        _exit(0);
     }
     CHECK(wait(NULL) > 0);
+    return NULL;
+}
+
+APART void *lend_a_local(void *unused) {
+    void *place = NULL;
+    pthread_join(start(fill_in_child, &place), NULL);
+    return unused;
+}
+
+APART void parents_thread(void) {
+    pthread_join(start(lend_a_local, NULL), NULL);
+}
+
+APART pthread_mutex_t *locked_mutex(void) {
+    pthread_mutex_t *mutex = calloc(1, 2001);
+    pthread_mutex_lock(mutex);
+    arrive();
+    return mutex;
+}
+
+APART void *wait_with_own_mutex(void *unused) {
+    static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
+    pthread_cond_wait(&never, locked_mutex());
+    return unused;
+}
+
+APART void **place_for_result(void) {
+    arrive();
+    return malloc(2002);
+}
+
+APART void *join_into_block(void *unused) {
+    pthread_join(kept_thread, place_for_result());
+    return unused;
+}
+
+APART void held_by_libc(void) {
+    kept_thread = start(wait_with_own_mutex, NULL);
+    start(join_into_block, NULL);
+    await_parked(2);
+}
+
+APART void exit_from_depth(long depth) {
+    if (depth)
+        exit_from_depth(depth - 1);
+    else if (!ready)
+        exit(0);
+    use(NULL);
+}
+
+APART void be_deep(void) {
+    exit_from_depth(20000);
+}
+
+APART void switch_to(char *stack, size_t size) {
+    void *volatile below = malloc(2001);
+    static ucontext_t home, away;
+    getcontext(&away);
+    away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    makecontext(&away, be_deep, 0);
+    scrub();
+    swapcontext(&home, &away);
+    use(below);
+}
+
+/* The coroutine is too deep to be walked to its start. */
+APART void coroutine_in_a_frame(void) {
+    char stack[2 << 20];
+    switch_to(stack, sizeof stack);
 }
 
 int main(int argc, char **argv) {
@@ -258,5 +312,7 @@ int main(int argc, char **argv) {
     MODE(many);
     MODE(main_ends);
     MODE(parents_thread);
+    MODE(held_by_libc);
+    MODE(coroutine_in_a_frame);
     return 2;
 }

@@ -26,6 +26,16 @@ static void assume_frame_pointer(const struct rule *rule, struct cfi_row *row) {
     row->state.registers[REGISTER_FP] = (struct cfi_rule){CFI_AT_OFFSET, rule->fp_offset};
 }
 
+/* An epilogue's tables often go on naming the slots that it has popped, and a signal's frame may
+ * have been put over those. */
+static void forget_popped(struct cfi_state *state) {
+    if (state->cfa.how != CFI_IN_REGISTER || state->cfa.value != REGISTER_SP)
+        return;
+    for (struct cfi_rule *each = state->registers; each < state->registers + REGISTER_COUNT; each++)
+        if (each->how == CFI_AT_OFFSET && state->cfa_offset + each->value < -ARCH_RED_ZONE)
+            each->how = CFI_SAME;
+}
+
 bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
     struct registers *registers = &unwinder->registers;
     uintptr_t sp = registers->value[REGISTER_SP];
@@ -53,6 +63,8 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
     /* Only a signal frame or the agent's may lead to another stack, and only a leaf may have no
      * frame at all. */
     bool leaf = registers->interrupted;
+    if (leaf)
+        forget_popped(&row.state);
     return cfi_step(&row, registers, &unwinder->memory) &&
            (registers->interrupted || registers->value[REGISTER_SP] + leaf > sp ||
             deep_stack_has(sp));

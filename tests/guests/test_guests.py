@@ -10,6 +10,7 @@ import pytest
 from guests.machine import MODELS, Guest
 from ports.checks import FLAGS, check_tracepoints, check_tree, gap_codes, own_functions
 from support.lab import PROGRAMS, Lab
+from verdicts.lives import check_loosely
 
 from forktail.kit.targets import THUMB_FLAGS
 
@@ -55,6 +56,8 @@ def prepare(guest):
     if guest.arch in OTHER_SET:
         guest.drop_unwind_index("busy")
         guest.add("no-way-back", "guest/no_way_back.c", *FLAGS, "-fno-unwind-tables")
+    guest.add("lives", "verdicts/lives.c", *usual, "-ldl")
+    guest.add("local.so", "verdicts/local.c", *usual, "-shared", "-fPIC")
     guest.add("calls", "harm/calls.c", *usual)
     guest.add("service", "guest/service.c", *usual)
     guest.add("built-in", "heap/leaf_malloc.c", *usual, "-fno-builtin", "-rdynamic")
@@ -127,6 +130,12 @@ def test_stacks_and_verdicts(guest):
         (1001, ["lose", "on_signal", "main"]),
     ]
     assert {1004, 2 * 65536} <= {leak.bytes for leak in recording.leaks(kinds=["reachable"])}
+
+
+@on_every_guest
+@pytest.mark.parametrize("mode", ["joined", "not_joined", "main_ends", "living", "merged"])
+def test_what_threads_hold_and_leave(guest, mode):
+    check_loosely(guest.open(f"lives-{mode}"), mode)
 
 
 @on_every_guest

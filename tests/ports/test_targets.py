@@ -17,6 +17,7 @@ from ports.tools import EVENTS, HEAP, KITS, other_libc, record, record_quietly, 
 from processes.tools import owners, state
 from support.kits import build_kit, install_kit
 from support.lab import Run, need, wait_until
+from verdicts.lives import check_loosely
 
 import forktail
 from forktail import kit
@@ -34,6 +35,20 @@ TARGETS = [*KITS, "glibc-2.17"]
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_tree_is_exact(kit_lab, build_for, target):
     check_tree(record_quietly(kit_lab, HEAP, build_for(target, "ports/tree.c")))
+
+
+@pytest.mark.parametrize(
+    ("target", "exact"),
+    [
+        ("glibc-2.17", ["joined", "detached", "not_joined", "main_ends"]),
+        ("x86_64-musl", ["joined"]),
+    ],
+)
+def test_what_threads_hold_and_leave(kit_lab, build_for, target, exact):
+    kit_lab.env["LIBRARY"] = str(build_for(target, "verdicts/local.c", "-shared", "-fPIC"))
+    program = build_for(target, "verdicts/lives.c", "-ldl")
+    for mode in [*exact, "living", "merged", "given_stack", "held_by_libc"]:
+        check_loosely(record_quietly(kit_lab, HEAP, program, mode), mode, exact)
 
 
 @pytest.mark.parametrize("target", TARGETS)

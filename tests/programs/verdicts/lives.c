@@ -270,6 +270,7 @@ APART void held_by_libc(void) {
     await_parked(2);
 }
 
+#ifdef __GLIBC__
 APART void exit_from_depth(long depth) {
     if (depth)
         exit_from_depth(depth - 1);
@@ -298,6 +299,7 @@ APART void coroutine_in_a_frame(void) {
     char stack[2 << 20];
     switch_to(stack, sizeof stack);
 }
+#endif
 
 int main(int argc, char **argv) {
     MODE(joined);
@@ -313,6 +315,8 @@ int main(int argc, char **argv) {
     MODE(main_ends);
     MODE(parents_thread);
     MODE(held_by_libc);
+#ifdef __GLIBC__
     MODE(coroutine_in_a_frame);
+#endif
     return 2;
 }

@@ -73,6 +73,15 @@ static void find_bare_tables(struct module *module, const struct link_map *objec
             (struct cfi_tables){NULL, begin, begin + (frames.end - frames.begin), begin, 0};
 }
 
+/* The loader's own name follows the path. */
+static struct module *take(const char *path, const struct link_map *object) {
+    const char *name = object == object_first() ? "" : object->l_name;
+    struct module *module = arena_take(sizeof *module + strlen(path) + strlen(name) + 2);
+    if (module)
+        memcpy(memcpy(module->path, path, strlen(path)) + strlen(path) + 1, name, strlen(name));
+    return module;
+}
+
 /* The loader's name for an object may be empty, or relative to a folder long since left. */
 static struct module *take_with_mapped_path(const struct link_map *object) {
     enum { BUFFER = 2 * PATH_MAX };
@@ -82,9 +91,8 @@ static struct module *take_with_mapped_path(const struct link_map *object) {
     if (buffer && lines_open(&maps, PROC_SELF "maps", buffer, BUFFER)) {
         struct proc_mapping mapping;
         while (!module && proc_next_mapping(&maps, &mapping))
-            if (range_has((struct range){mapping.begin, mapping.end}, (uintptr_t)object->l_ld) &&
-                (module = arena_take(sizeof *module + strlen(mapping.name) + 1)))
-                memcpy(module->path, mapping.name, strlen(mapping.name));
+            if (range_has((struct range){mapping.begin, mapping.end}, (uintptr_t)object->l_ld))
+                module = take(mapping.name, object);
         lines_close(&maps);
     }
     if (buffer)
@@ -98,13 +106,12 @@ static struct module *take_with_path(const struct link_map *object) {
     const char *name = is_executed ? "" : object->l_name; /* musl gives it argv[0] */
     bool known = *name == '/' || is_executed;
     struct module *module = known ? NULL : take_with_mapped_path(object);
-    if (!module && (module = arena_take(sizeof *module + strlen(name) + 1)))
-        memcpy(module->path, name, strlen(name));
-    return module;
+    return module ? module : take(name, object);
 }
 
 static void announce(const struct module *module) {
     size_t path_size = strlen(module->path) + 1;
+    path_size += strlen(module->path + path_size) + 1;
     struct module_record *record = channel_claim(sizeof *record + path_size, NULL);
     if (!record)
         return;

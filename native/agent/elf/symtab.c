@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "base/proc.h"
-#include "base/startup.h"
 #include "base/sys.h"
 #include "base/text.h"
 
 struct file {
     const char *bytes;
     size_t size;
+    const struct link_map *object;
 };
 
 /* NULL unless all of it is in the file. */
@@ -25,7 +25,7 @@ static bool visit_table(struct file file, const ElfW(Shdr) * table, const ElfW(S
     if (!symbol || !names || !strings->sh_size || names[strings->sh_size - 1])
         return false;
     for (size_t left = table->sh_size / sizeof *symbol; left--; symbol++) {
-        uintptr_t begin = object_first()->l_addr + symbol->st_value;
+        uintptr_t begin = file.object->l_addr + symbol->st_value;
         if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
             symbol->st_name < strings->sh_size)
             visit(names + symbol->st_name, (struct range){begin, begin + symbol->st_size}, context);
@@ -34,15 +34,16 @@ static bool visit_table(struct file file, const ElfW(Shdr) * table, const ElfW(S
 }
 
 /* If the loader was run as a command, the file is the loader's, and has other headers. */
-static bool is_the_executable(struct file file, const ElfW(Ehdr) * header) {
-    size_t size = startup.header_count * sizeof *startup.headers;
+static bool is_the_object(struct file file, const ElfW(Ehdr) * header) {
+    struct object_headers loaded = object_headers(file.object);
+    size_t size = loaded.count * sizeof *loaded.first;
     const void *headers = header ? part(file, header->e_phoff, size) : NULL;
-    return headers && !memcmp(headers, startup.headers, size);
+    return headers && size && !memcmp(headers, loaded.first, size);
 }
 
 static bool visit_file(struct file file, function_visitor *visit, void *context) {
     const ElfW(Ehdr) *header = part(file, 0, sizeof *header);
-    if (!is_the_executable(file, header))
+    if (!is_the_object(file, header))
         return false;
     const ElfW(Shdr) *sections = part(file, header->e_shoff, header->e_shnum * sizeof *sections);
     for (size_t i = 0; sections && i < header->e_shnum; i++)
@@ -51,8 +52,9 @@ static bool visit_file(struct file file, function_visitor *visit, void *context)
     return false;
 }
 
-bool symtab_each_function(function_visitor *visit, void *context) {
-    int fd = sys_open(PROC_SELF "exe");
+bool symtab_each_function_of(const struct link_map *object, function_visitor *visit,
+                             void *context) {
+    int fd = sys_open(object == object_first() ? PROC_SELF "exe" : object->l_name);
     if (fd < 0)
         return false;
     long size = SYS(lseek, fd, 0, SEEK_END);
@@ -60,7 +62,7 @@ bool symtab_each_function(function_visitor *visit, void *context) {
     SYS(close, fd);
     if (sys_failed(bytes))
         return false;
-    bool found = visit_file((struct file){(const char *)bytes, size}, visit, context);
+    bool found = visit_file((struct file){(const char *)bytes, size, object}, visit, context);
     SYS(munmap, bytes, size);
     return found;
 }

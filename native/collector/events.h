@@ -74,7 +74,10 @@
               "live_bytes[count];")                                                                \
     X(moved_totals, TOTALS_FIELDS("s64"))                                                          \
     X(heap_behind, "u64 at; u32 image;")                                                           \
-    X(cpu_online, "u64 at; u32 cpu;")
+    X(cpu_online, "u64 at; u32 cpu;")                                                              \
+    X(binary_name, "u32 binary; string name;")                                                     \
+    X(rule_text, "u32 id; string text;")                                                           \
+    X(program_rules, "u32 image; string source; string problem; u32 text;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

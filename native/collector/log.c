@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "binaries.h"
+#include "leak_rules.h"
 #include "stacks.h"
 #include "tracing/sources.h"
 
@@ -79,7 +80,7 @@ static struct record peek(struct log *log) {
 }
 
 static void *copy_record(const struct log *log, uint32_t size) {
-    return memcpy(allocate(size + 1), log_at(log, log->next), size);
+    return memcpy(allocate(size + 2), log_at(log, log->next), size);
 }
 
 struct image_record *log_read_image(struct log *log) {
@@ -121,6 +122,7 @@ static void read_module(struct log *log, uint32_t size) {
         log->exe_fd = -1;
     }
     log->binaries[module->id] = is_exe ? log->exe_binary : binary_id(name, log->pid, -1);
+    leak_rules_name_binary(log->binaries[module->id], module->path + strlen(module->path) + 1);
     free(module);
 }
 
@@ -171,6 +173,8 @@ void log_drain(struct log *log, bool writers_gone) {
             read_module(log, record.size);
         } else if (record.type == RECORD_NOTICE) {
             notices_read_record(&log->notices, log_at(log, log->next), record.size);
+        } else if (record.type == RECORD_RULES) {
+            leak_rules_write(log->image, log_at(log, log->next), record.size);
         } else if (record.type == RECORD_CELLS) {
             remember(&log->cells, log->next, record.size);
         } else if (record.type == RECORD_VERDICTS &&

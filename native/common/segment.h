@@ -142,6 +142,7 @@ enum record_type {
     RECORD_TRACEPOINT,
     RECORD_CHUNK,
     RECORD_NOTICE,
+    RECORD_RULES,
 };
 
 struct record {
@@ -175,7 +176,7 @@ struct module_record {
     uint16_t id;
     uint16_t build_id_size;
     uint8_t build_id[BUILD_ID_MAX];
-    char path[];
+    char path[]; /* and after it, the loader's name for the file */
 };
 
 /* A frame is a module id above an offset; module 0 means an address outside any file. */
@@ -259,6 +260,16 @@ struct verdicts_record {
     uint32_t scan;
     uint32_t count;
     struct site_verdicts sites[];
+};
+
+#define RULES_MAX_BYTES (256u << 10)
+enum { RULES_READ, RULES_UNREAD, RULES_TOO_LONG };
+
+/* Suppressions that the program has for LeakSanitizer. */
+struct rules_record {
+    struct record header;
+    uint32_t state;
+    char text[]; /* the function or the file that they are from, then the rules */
 };
 
 /* Every build checks the same numbers. Padding that differed between two would move one of them. */

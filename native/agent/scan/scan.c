@@ -7,6 +7,7 @@
 #include "heap/heap.h"
 #include "heap/thread.h"
 #include "live.h"
+#include "lsan/rules.h"
 #include "marker.h"
 #include "memory.h"
 #include "process/channel.h"
@@ -169,6 +170,8 @@ static enum cause scan_stopped(struct scan *scan, bool swapped) {
     if (!cause)
         cause =
             scan->cause ? scan->cause : publish(scan->serial, marker->tallies, marker->tally_count);
+    if (!cause)
+        lsan_publish_rules(marker->tallies, marker->tally_count);
     marker_deinit(marker);
     return cause;
 }

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from forktail.analysis.doctor import Check
-    from forktail.analysis.gate import LeakCheck
+    from forktail.analysis.gate import LeakCheck, RuleUse
     from forktail.api import check_leaks, control, doctor, open, record, stacks
     from forktail.ctf import open_trace
     from forktail.errors import ForktailError, InputError, LaunchError
@@ -55,6 +55,7 @@ __all__ = [
     "ProcessGrowth",
     "Recording",
     "Remainder",
+    "RuleUse",
     "Sampler",
     "Scan",
     "Site",

@@ -175,11 +175,12 @@ def check_leaks(
     *,
     kinds: Iterable[LeakKind] = GATE_KINDS,
     suppressions: PathName | Iterable[PathName] = (),
+    default_suppressions: bool = True,
     process: Selectors = None,
 ) -> gate.LeakCheck:
     """The gate behind --fail-on-leak."""
     gate.require_whole_heap(recording)
-    rules = gate.load_rules(_several(suppressions))
+    rules = gate.load_rules(_several(suppressions), default_suppressions)
     return gate.check(recording, kinds=kinds, rules=rules, process=process)
 
 

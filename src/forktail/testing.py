@@ -74,14 +74,22 @@ class Run:
         *,
         kinds: Iterable[LeakKind] = GATE_KINDS,
         suppressions: api.PathName | Iterable[api.PathName] = (),
+        default_suppressions: bool = True,
         process: Selectors = None,
     ) -> None:
         """As --fail-on-leak, so a process that could not be checked fails too."""
         gate.require_whole_heap(self.recording)
         files = [suppressions] if isinstance(suppressions, str | PathLike) else list(suppressions)
-        checked = partial(api.check_leaks, kinds=tuple(kinds), suppressions=files, process=process)
+        checked = partial(
+            api.check_leaks,
+            kinds=tuple(kinds),
+            suppressions=files,
+            default_suppressions=default_suppressions,
+            process=process,
+        )
         if not checked(self.recording).passed:
             check, page = checked(self._shown), Page()
+            check.unread_rules[:] = map(self._mask.text, check.unread_rules)
             page.add(
                 "The command leaked" if check.failing else "Not all could be checked for leaks"
             )

@@ -52,6 +52,12 @@ def test_valgrind_frames(rules, lines, expected):
         ("libz.so$", False),
         ("^malloc$", True),
         ("parse*run", False),
+        (" parse", False),
+        ("^$", False),
+        ("^run*$", True),
+        ("run$ and the rest", True),
+        ("t)$", True),
+        (".c$", False),
     ],
 )
 def test_sanitizer_patterns(rules, pattern, expected):

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from forktail.analysis import gate, views
 from forktail.analysis.blame import blamed
 from forktail.analysis.frame_map import FrameMap
+from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.errors import InputError
 from forktail.model.cpu import SYSCALL
 from forktail.model.frames import Frame
@@ -20,9 +20,6 @@ from forktail.model.gaps import Gap
 from forktail.model.views import Unit, ViewName
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
-
-if TYPE_CHECKING:
-    from forktail.analysis.suppressions import Rule
 
 Path = tuple[str, ...]
 
@@ -163,7 +160,7 @@ def view_pairs(
     after: Recording,
     names: Iterable[ViewName] = (),
     process: Selectors = None,
-    rules: Sequence[Rule] = (),
+    rules: Rules = DEFAULT_RULES,
 ) -> list[tuple[views.View, views.View]]:
     def view_of(recording: Recording, name: ViewName) -> views.View:
         leaks = None

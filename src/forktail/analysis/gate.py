@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from forktail.analysis.suppressing import DEFAULT_RULES, Rules, Source, Suppressing, Suppressor
 from forktail.errors import InputError
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, Leak, LeakKind
@@ -15,6 +16,18 @@ from forktail.recording.recording import Selectors
 
 if TYPE_CHECKING:
     from forktail.analysis.suppressions import Rule
+
+
+@dataclass(frozen=True, slots=True)
+class RuleUse:
+    """What one rule suppressed, with the blocks that hang off that."""
+
+    name: str
+    source: Source
+    file: str | None
+    line: int | None
+    bytes: int
+    blocks: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +42,13 @@ class LeakCheck:
     nothing_selected: bool
     sampled: bool = False
     """A sample of the heap cannot show that nothing leaked."""
+    used_rules: list[RuleUse] = field(default_factory=list)
+    """Biggest first. They add up to `suppressed`."""
+    unread_rules: list[str] = field(default_factory=list)
+    """Why some of a program's own rules could not be applied."""
+
+    def suppressed_bytes(self, source: Source) -> int:
+        return sum(use.bytes for use in self.used_rules if use.source == source)
 
     @property
     def failing(self) -> list[Leak]:
@@ -39,12 +59,12 @@ class LeakCheck:
         return not (self.failing or self.unchecked or self.nothing_selected or self.sampled)
 
 
-def load_rules(paths: Sequence[str | os.PathLike[str]]) -> list[Rule]:
+def load_rules(paths: Sequence[str | os.PathLike[str]], defaults: bool = True) -> Rules:
     if not paths:
-        return []
+        return Rules((), defaults)
     from forktail.analysis.suppressions import load
 
-    return load(paths)
+    return Rules(load(paths), defaults)
 
 
 def require_whole_heap(recording: Recording) -> None:
@@ -55,11 +75,22 @@ def require_whole_heap(recording: Recording) -> None:
         )
 
 
+def _uses(leaks: list[Leak], suppressors: dict[tuple[str, str], Suppressor]) -> list[RuleUse]:
+    groups: dict[Suppressor, list[Leak]] = {}
+    for leak in leaks:
+        groups.setdefault(suppressors[leak.process, leak.id], []).append(leak)
+    uses = (
+        RuleUse(*rule, sum(leak.bytes for leak in own), sum(leak.blocks for leak in own))
+        for rule, own in groups.items()
+    )
+    return sorted(uses, key=lambda use: -use.bytes)
+
+
 def check(
     recording: Recording,
     *,
     kinds: Iterable[LeakKind] = GATE_KINDS,
-    rules: Sequence[Rule] = (),
+    rules: Rules = DEFAULT_RULES,
     process: Selectors = None,
     with_reachable: bool = False,
 ) -> LeakCheck:
@@ -70,27 +101,21 @@ def check(
         looked_at.append("reachable")
     leaks = recording.leaks(process, kinds=dict.fromkeys(looked_at))
 
-    used: set[Rule] = set()
-    matched: set[tuple[str, str]] = set()
-    for leak in leaks if rules else ():
-        recorded = recording.as_recorded(leak)
-        if matching := [rule for rule in rules if rule.matches(recorded)]:
-            used.update(matching)
-            matched.add((leak.process, leak.id))
-    unused = [rule for rule in rules if rule not in used]
+    suppressing = Suppressing(recording, rules)
+    suppressors = suppressing.judge(leaks)
+    unused = [rule for rule in rules.given if rule not in suppressing.used]
     if unused and "reachable" not in looked_at:  # a rule for reachable blocks is still in use
-        reachable = list(map(recording.as_recorded, recording.leaks(process, kinds=["reachable"])))
-        unused = [rule for rule in unused if not any(map(rule.matches, reachable))]
-
-    def is_suppressed(leak: Leak) -> bool:
-        """As with LeakSanitizer, what hangs only off suppressed blocks goes with them."""
-        holders = [(leak.process, holder) in matched for holder in leak.held_by]
-        return (leak.process, leak.id) in matched or (bool(holders) and all(holders))
+        for leak in map(recording.as_recorded, recording.leaks(process, kinds=["reachable"])):
+            if matching := suppressing.matching(unused, leak):
+                unused = [rule for rule in unused if rule not in matching]
+    suppressed = [leak for leak in leaks if (leak.process, leak.id) in suppressors]
 
     return LeakCheck(
         kinds=kinds,
-        leaks=[leak for leak in leaks if not is_suppressed(leak)],
-        suppressed=list(filter(is_suppressed, leaks)),
+        leaks=[leak for leak in leaks if (leak.process, leak.id) not in suppressors],
+        suppressed=suppressed,
+        used_rules=_uses(suppressed, suppressors),
+        unread_rules=suppressing.problems,
         unused_rules=unused,
         unchecked=[gap for gap in recording.gaps(process) if gap.may_hide_leaks],
         nothing_selected=all(p.heap == "skipped" for p in recording.tree(process)),

@@ -15,7 +15,7 @@ from forktail.model.views import VIEWS
 
 if TYPE_CHECKING:
     from forktail.analysis.diff import Comparison
-    from forktail.analysis.suppressions import Rule
+    from forktail.analysis.suppressing import Rules
     from forktail.analysis.views import View
     from forktail.recording import Recording
 
@@ -39,7 +39,7 @@ def _worth_a_note(views: Sequence[View]) -> list[View]:
 def _write_graph(
     given: dict[str, Any],
     both: Sequence[Recording],
-    rules: Sequence[Rule],
+    rules: Rules,
     it: Comparison,
     notes: list[str],
 ) -> list[str]:
@@ -100,6 +100,7 @@ def _write_graph(
     multiple=True,
     help="Leaks to leave out on both sides. Repeatable.",
 )
+@options.no_default_suppressions
 @options.keep_secrets
 @options.process
 @options.top
@@ -114,13 +115,13 @@ def command(**given: Any) -> int:
     forktail diff before after --view cpu --html diff.html
     forktail diff before after --view peak --view leaks --fail-over 5
     """
-    from forktail.analysis import diff, gate
+    from forktail.analysis import diff
     from forktail.cli.progress import Progress
     from forktail.report import diff as report
     from forktail.report import documents
     from forktail.report.views import gap_notes, notes
 
-    rules, limit, top = gate.load_rules(given["suppressions"]), given["limit"], given["top"]
+    rules, limit, top = options.leak_rules(given), given["limit"], given["top"]
     with Progress("Reading") as progress:
         both = [
             options.open_recording(given[side], given["debug_dirs"], given["sysroot"])

@@ -19,7 +19,15 @@ if TYPE_CHECKING:
     from forktail.exports.job import Exported
 
 _BINARY = ("pprof", "perfetto")
-_FILTERS = ("view", "process", "begin", "end", "suppressions", "fail_on_leak")
+_FILTERS = (
+    "view",
+    "process",
+    "begin",
+    "end",
+    "suppressions",
+    "no_default_suppressions",
+    "fail_on_leak",
+)
 
 
 def _refuse(given: dict[str, Any], names: tuple[str, ...], why: str) -> None:
@@ -62,7 +70,7 @@ def _one_file(
         start = trace.start_ns or 0
         begin, end = (given[at] and given[at](lambda: start, False) for at in ("begin", "end"))
         return perfetto.write_trace(trace, file, begin, end, given["keep_secrets"]), False
-    rules = gate.load_rules(given["suppressions"])
+    rules = options.leak_rules(given)
     recording = Recording(path, debug_dirs=given["debug_dirs"], sysroot=given["sysroot"])
     if given["fail_on_leak"]:
         gate.require_whole_heap(recording)

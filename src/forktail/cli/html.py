@@ -26,6 +26,7 @@ from forktail.report.page import size
     multiple=True,
     help="Leaks to leave out, as for forktail leaks. Repeatable.",
 )
+@options.no_default_suppressions
 @options.keep_secrets
 @options.symbols
 def command(**given: Any) -> int:
@@ -38,14 +39,13 @@ def command(**given: Any) -> int:
     forktail html -o report.html
     forktail html ~/lttng-traces/session -o trace.html
     """
-    from forktail.analysis.gate import load_rules
     from forktail.cli import traces
     from forktail.cli.progress import Progress
     from forktail.report.files import written_whole
     from forktail.report.html import recording_page, trace_page
 
     path = traces.choose([] if given["path"] is None else [given["path"]])[0]
-    rules, keep = load_rules(given["suppressions"]), given["keep_secrets"]
+    rules, keep = options.leak_rules(given), given["keep_secrets"]
     with Progress(f"Reading {path}") as progress:
         if traces.is_recording([path]) or _has_lost_its_copy(path):
             recording = options.open_recording(path, given["debug_dirs"], given["sysroot"])

@@ -13,6 +13,19 @@ from forktail.cli.output import new_page, show, write
 _ROWS = 20
 
 
+def _list_builtin_rules(as_json: bool) -> int:
+    from forktail.report import documents
+    from forktail.report.builtin_rules import add_builtin_rules, builtin_rule_rows
+
+    if as_json:
+        content = documents.document(None, [], builtin_rules=builtin_rule_rows())
+        write(sys.stdout, documents.encode(content))
+    else:
+        add_builtin_rules(page := new_page(sys.stdout))
+        show(sys.stdout, page)
+    return 0
+
+
 @click.command("leaks")
 @options.reading
 @options.process
@@ -23,6 +36,9 @@ _ROWS = 20
 @options.top
 @options.gate
 @click.option("--gen-suppressions", is_flag=True, help="Print rules that suppress these leaks.")
+@click.option(
+    "--list-builtin-rules", is_flag=True, help="Print what libc and runtimes are allowed to keep."
+)
 def command(**given: Any) -> int:
     """List the leaks, biggest first, with their stacks.
 
@@ -37,7 +53,9 @@ def command(**given: Any) -> int:
     from forktail.report import documents
     from forktail.report.leaks import add_leaks, add_span
 
-    rules = gate.load_rules(given["suppressions"])
+    if given["list_builtin_rules"]:
+        return _list_builtin_rules(given["as_json"])
+    rules = options.leak_rules(given)
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
     process, top, as_json = given["process"], given["top"], given["as_json"]
     if given["fail_on_leak"]:

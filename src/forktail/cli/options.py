@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from forktail.analysis.suppressing import Rules
     from forktail.recording import Recording
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -152,6 +153,12 @@ ssh = _together(
     ),
 )
 
+no_default_suppressions = click.option(
+    "--no-default-suppressions",
+    is_flag=True,
+    help="Apply neither the built-in rules nor those that a program has for LeakSanitizer.",
+)
+
 gate = _together(
     click.option(
         "--fail-on-leak", is_flag=True, help="Fail on a leak, or if a process could not be checked."
@@ -170,7 +177,14 @@ gate = _together(
         multiple=True,
         help="Leaks to leave out, in valgrind's or LeakSanitizer's format. Repeatable.",
     ),
+    no_default_suppressions,
 )
+
+
+def leak_rules(given: dict[str, Any]) -> Rules:
+    from forktail.analysis.gate import load_rules
+
+    return load_rules(given["suppressions"], not given["no_default_suppressions"])
 
 
 def open_recording(path: str | None, debug_dirs: tuple[str, ...], sysroot: str | None) -> Recording:

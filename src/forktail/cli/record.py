@@ -89,13 +89,15 @@ def _summarise(recording: Recording, rules: list[Rule], given: dict[str, Any]) -
         return 0
 
     from forktail.analysis import gate
+    from forktail.analysis.suppressing import Rules
     from forktail.cli.report import print_summary
 
     as_json = given["as_json"]
     check = None
     if "heap" in recording.recorded:
+        chosen = Rules(rules, not given["no_default_suppressions"])
         check = gate.check(
-            recording, kinds=given["leak_kinds"], rules=rules, with_reachable=as_json
+            recording, kinds=given["leak_kinds"], rules=chosen, with_reachable=as_json
         )
     if not given["quiet"]:
         with contextlib.suppress(OSError):  # the terminal may be gone; the status still counts

@@ -66,6 +66,7 @@ def destination(given: dict[str, Any]) -> Destination | None:
     for name, flag in (
         ("fail_on_leak", "--fail-on-leak"),
         ("suppressions", "--suppressions"),
+        ("no_default_suppressions", "--no-default-suppressions"),
         ("debug_dirs", "--debug-dir"),
         ("sysroot", "--sysroot"),
         ("as_json", "--json"),

@@ -45,6 +45,7 @@ def export(
     end_ns: int | None = None,
     kinds: Iterable[LeakKind] = GATE_KINDS,
     suppressions: PathName | Iterable[PathName] = (),
+    default_suppressions: bool = True,
     keep_secrets: bool = False,
 ) -> Exported:
     """As `forktail export`. Without a `format`, the ending of `path` tells it."""
@@ -54,11 +55,11 @@ def export(
     if format == "parquet":
         from forktail.exports.tables import parquet
 
-        if view or process or suppressions or begin_ns or end_ns:
+        if view or process or suppressions or not default_suppressions or begin_ns or end_ns:
             raise InputError("Parquet holds whole recordings; leave the choice of rows to a query")
         found = sources.opened(sources.find(roots), (), None, unwatched)
         return parquet.write(found, os.fspath(path), keep_secrets)
-    rules = gate.load_rules(_listed(suppressions))
+    rules = gate.load_rules(_listed(suppressions), default_suppressions)
     with written_whole(path, private=keep_secrets) as file:
         if (
             format == "perfetto"
@@ -81,10 +82,11 @@ def diff(
     *,
     process: Selectors = None,
     suppressions: PathName | Iterable[PathName] = (),
+    default_suppressions: bool = True,
 ) -> dict[ViewName, Comparison]:
     """As `forktail diff`: by default, of every view that both have."""
     names, both = [view] if isinstance(view, str) else view, (_opened(before), _opened(after))
-    rules = gate.load_rules(_listed(suppressions))
+    rules = gate.load_rules(_listed(suppressions), default_suppressions)
     pairs = view_pairs(*both, names, process, rules)
     return {each.view: each for each in compare_all(*both, pairs)}
 

@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from forktail.analysis import gate, views
+from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.model.views import ViewName
 from forktail.recording.masked import MaskedRecording
 from forktail.recording.recording import Selectors
 from forktail.report.views import TITLES, amount, gap_notes, notes
-
-if TYPE_CHECKING:
-    from forktail.analysis.suppressions import Rule
 
 Item = TypeVar("Item")
 
@@ -53,7 +51,7 @@ class Job:
     begin_ns: int | None = None
     end_ns: int | None = None
     kinds: Sequence[LeakKind] = GATE_KINDS
-    rules: Sequence[Rule] = ()
+    rules: Rules = DEFAULT_RULES
     watch: Watcher = field(default=unwatched)
 
     @cached_property

@@ -79,8 +79,12 @@ def write(job: Job, file: BinaryIO) -> Exported:
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=_SUITE, timestamp=f"{began:%Y-%m-%dT%H:%M:%S}")
     properties = SubElement(suite, "properties")
-    totals = {**LeakGroup(job.check.leaks).bytes_by_kind()}.items()
-    for kind, value in (*totals, ("suppressed", LeakGroup(job.check.suppressed).bytes)):
+    suppressed = {
+        "suppressed": LeakGroup(job.check.suppressed).bytes,
+        "builtin_suppressed": job.check.suppressed_bytes("built-in"),
+        "program_suppressed": job.check.suppressed_bytes("program"),
+    }
+    for kind, value in (*LeakGroup(job.check.leaks).bytes_by_kind().items(), *suppressed.items()):
         SubElement(properties, "property", name=f"{kind}_bytes", value=str(value))
     for name, case in job.watch(_cases(job).items(), "Writing leaks"):
         _add_case(job, suite, name, case)

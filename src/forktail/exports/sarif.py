@@ -124,6 +124,8 @@ def write(job: Job, file: BinaryIO) -> Exported:
         "results": results,
         "properties": {
             "suppressedBytes": LeakGroup(job.check.suppressed).bytes,
+            "builtinSuppressedBytes": job.check.suppressed_bytes("built-in"),
+            "programSuppressedBytes": job.check.suppressed_bytes("program"),
             "maskedSecrets": exported.masked,
         },
     }

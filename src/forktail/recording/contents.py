@@ -35,6 +35,8 @@ class Contents:
         self.attaches: list[Fields] = []
         """Each attempt to load the agent into a running process."""
         self.binaries: dict[int, Fields] = {}
+        self.binary_names: set[tuple[int, str]] = set()
+        self.rule_texts: dict[int, str] = {}
         self.locations: dict[int, tuple[int, int]] = {}
         """Binary id and offset."""
         self.into_function: dict[int, int] = {}
@@ -126,6 +128,10 @@ class Contents:
                 self.new_cpus.add(fields["cpu"])
             elif name == "binary":
                 self.binaries[fields["id"]] = fields
+            elif name == "binary_name":
+                self.binary_names.add((fields["binary"], fields["name"]))
+            elif name == "rule_text":
+                self.rule_texts[fields["id"]] = fields["text"]
             elif name == "locations":
                 places = zip(fields["binary"], fields["offset"], strict=True)
                 self.locations.update(enumerate(places, fields["first"]))

@@ -68,6 +68,7 @@ class ImageHeap:
             "verdicts",
             "heap_scan",
             "memory",
+            "program_rules",
             "image_end",
         }
     )
@@ -98,6 +99,8 @@ class ImageHeap:
         self._judgements: list[tuple[dict[str, Any], list[dict[str, Any]]]] = []
         """Each whole scan, the one at the end too, with its verdicts."""
         self._origins: dict[int, Origin] = {}
+        self.program_rules: dict[str, dict[str, Any]] = {}
+        """By the function or the file that they are from."""
 
     def add(self, name: str, fields: dict[str, Any]) -> None:
         if name == "memory":
@@ -117,6 +120,8 @@ class ImageHeap:
             self._mappers.update(_sites_where(fields, "allocator", _MAPPERS, True))
         elif name == "verdicts":
             self._unclaimed_verdicts.append(fields)
+        elif name == "program_rules":
+            self.program_rules[fields["source"]] = fields
         elif name == "heap_behind":
             self.behind_since = fields["at"]
         elif name == "moved_totals":

@@ -34,6 +34,8 @@ def leak_fields(check: LeakCheck, top: int | None) -> Document:
     return {
         "leaks": check.leaks[:top],
         "suppressed": check.suppressed,
+        "used_suppressions": check.used_rules,
+        "unread_suppressions": check.unread_rules,
         "unused_suppressions": rules,
         "passed": check.passed,
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from forktail.analysis.blame import LeakGroup, group_by_stack
 from forktail.analysis.gate import LeakCheck
+from forktail.analysis.suppressing import Source
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
 from forktail.report.gaps import add_gaps
@@ -18,6 +19,7 @@ _WORDS = {
     "reachable": "still reachable",
     "unfreed": "unfreed",
 }
+_SOURCES: dict[Source, str] = {"built-in": "built-in rules", "program": "the program's own"}
 _FRAMES = 16
 
 
@@ -51,12 +53,25 @@ def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Sel
     add_scans(page, recording, process)
 
 
-def add_suppressions(page: Page, check: LeakCheck, limit: int | None = None) -> None:
+def add_suppressions(
+    page: Page, check: LeakCheck, limit: int | None = None, by_rule: bool = True
+) -> None:
+    mark = "~" * check.sampled
     if check.suppressed:
         total = LeakGroup(check.suppressed)
-        mark = "~" * check.sampled
         text = f"Suppressed: {mark}{size(total.bytes)} in {mark}{counted(total.blocks, 'block')}"
-        page.add((text, "dim"))
+        shares = [
+            f"{mark}{size(share)} by {words}"
+            for source, words in _SOURCES.items()
+            if (share := check.suppressed_bytes(source))
+        ]
+        page.add((text + (f" ({', '.join(shares)})" if shares else ""), "dim"), cut=False)
+    for use in check.used_rules if by_rule else ():
+        if use.source == "built-in":
+            kept = f"{mark}{size(use.bytes)} in {mark}{counted(use.blocks, 'block')}"
+            page.add((f"  {kept} by {use.name} (forktail leaks --list-builtin-rules)", "dim"))
+    for problem in check.unread_rules[:limit]:
+        page.add((f"The program's suppressions were not applied: {problem}", "warning"), cut=False)
     for rule in check.unused_rules[:limit]:
         page.add((f"Unused suppression: {rule.name} ({rule.file}:{rule.line})", "dim"), cut=False)
     if limit is not None and (rest := len(check.unused_rules[limit:])):

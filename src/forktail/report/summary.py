@@ -156,7 +156,7 @@ def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> No
     add_verdict(page, recording, check, None)
 
     head, page.lines = page.lines, []
-    add_suppressions(page, check, limit=2)
+    add_suppressions(page, check, limit=2, by_rule=False)
     page.lines.append("")
     _add_peak(page, recording, usage, sites=1 if len(groups) > 3 or has_cpu else 3)
     _add_growth(page, recording)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from forktail.analysis.suppressing import Suppressing
 from forktail.model.processes import Process
 from forktail.recording import Recording
 from forktail.report.cpu import Selection
@@ -45,8 +46,10 @@ def add_tree(
     has_heap, has_cpu = "heap" in recording.recorded, "cpu" in recording.recorded
     peaks = {usage.process: usage.peak_bytes for usage in recording.usage()} if has_heap else {}
     lost: Counter[str] = Counter()
-    for leak in recording.leaks(kinds=["lost", "indirect"]) if has_heap else ():
-        lost[leak.process] += leak.bytes
+    leaks = recording.leaks(kinds=["lost", "indirect"]) if has_heap else []
+    suppressed = Suppressing(recording).judge(leaks)
+    for leak in leaks:
+        lost[leak.process] += 0 if (leak.process, leak.id) in suppressed else leak.bytes
     selection = Selection(())
     if has_cpu:
         hotspots = recording.hotspots(begin_ns=begin_ns, end_ns=end_ns)

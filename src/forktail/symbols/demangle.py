@@ -38,6 +38,11 @@ def function_name(symbol: str) -> str:
     return (_CLONE_SUFFIXES.sub("", name) or name) if "." in name else name
 
 
+def with_return_type(symbol: str) -> str:
+    """A C++ template's name with its return type, as c++filt prints it; else empty."""
+    return _system_demangler()(re.split("[.@]", symbol)[0]) if symbol.startswith("_Z") else ""
+
+
 def _without_return_type(signature: str) -> str:
     """Only templates carry a return type. Empty if it can't be told from the name."""
     if ">(" not in signature:

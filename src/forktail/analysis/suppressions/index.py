@@ -68,7 +68,7 @@ class Index:
                     self._wildcards.setdefault(glob.field, []).append(entry)
         return self._bits[pattern]
 
-    def index_stack(self, leak: Leak) -> IndexedStack:
+    def index_stack(self, leak: Leak, names: views.LoaderNames) -> IndexedStack:
         """Also leaves the result in `stacks`, where rules look first to save a call."""
         if leak.allocator not in self._allocators:
             top = views.allocator_frames(leak.allocator)
@@ -78,7 +78,7 @@ class Index:
         optional = starts & ~1
         callee = None
         for frame in leak.stack or (views.UNKNOWN_FRAME,):
-            caller = self._frames.get(id(frame)) or self._index_frame(frame)
+            caller = self._frames.get(id(frame)) or self._index_frame(frame, names)
             if callee and callee.wrapper and not caller.libc:
                 optional |= 1 << len(frames)
                 frames.append(self._satisfied(views.replaced_frame(callee.wrapper)))
@@ -93,10 +93,10 @@ class Index:
         self.stacks[id(leak)] = stack
         return stack
 
-    def _index_frame(self, frame: Frame) -> _IndexedFrame:
+    def _index_frame(self, frame: Frame, names: views.LoaderNames) -> _IndexedFrame:
         indexed = self._frames[id(frame)] = _IndexedFrame(
             frame,
-            self._satisfied(views.frame_texts(frame)),
+            self._satisfied(views.frame_texts(frame, names)),
             views.is_optional(frame),
             views.is_main(frame),
             in_libc(frame.module),

@@ -8,6 +8,7 @@ from operator import or_
 
 from forktail.analysis.suppressions.index import Index, IndexedStack
 from forktail.analysis.suppressions.patterns import Pattern
+from forktail.analysis.suppressions.views import LoaderNames
 from forktail.model.heap import Leak, LeakKind
 
 Step = Pattern | None
@@ -40,10 +41,10 @@ class Rule:
     def __repr__(self) -> str:
         return f"<Rule {self.name!r} at {self.file}:{self.line}>"
 
-    def matches(self, leak: Leak) -> bool:
+    def matches(self, leak: Leak, names: LoaderNames | None = None) -> bool:
         if leak.kind not in self._kinds:
             return False
-        stack = self._index.stacks.get(id(leak)) or self._index.index_stack(leak)
+        stack = self._index.stacks.get(id(leak)) or self._index.index_stack(leak, names or {})
         return stack.satisfied & self._needed == self._needed and self._fits(stack)
 
     def _fits(self, stack: IndexedStack) -> bool:

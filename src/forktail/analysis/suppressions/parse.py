@@ -10,7 +10,7 @@ from typing import NamedTuple
 from forktail.analysis.suppressions import patterns
 from forktail.analysis.suppressions.index import Index
 from forktail.analysis.suppressions.match import Rule, Step
-from forktail.analysis.suppressions.text import read_lines
+from forktail.analysis.suppressions.text import read_text, split_lines
 from forktail.analysis.suppressions.views import VALGRIND_KINDS
 from forktail.errors import InputError
 from forktail.model.heap import LeakKind
@@ -51,11 +51,16 @@ def load(paths: Iterable[str | os.PathLike[str]]) -> list[Rule]:
     index = Index()
     # A file given twice would have its second copy reported as unused.
     files = dict.fromkeys(os.fspath(path) for path in paths)
-    return [rule for file in files for rule in _parse(file, index)]
+    return [rule for file in files for rule in _parse(file, read_text(file), index)]
 
 
-def _parse(file: str, index: Index) -> Iterator[Rule]:
-    lines = _without_log(_Line(file, *line) for line in read_lines(file))
+def parse_text(source: str, text: str) -> list[Rule]:
+    """The same for rules that a program has. `source` stands for the file's name."""
+    return list(_parse(source, text, Index()))
+
+
+def _parse(file: str, text: str, index: Index) -> Iterator[Rule]:
+    lines = _without_log(_Line(file, *line) for line in split_lines(text))
     for line in lines:
         if line.text == "{":
             rule = _valgrind_rule(line, _block(line, lines), index)
@@ -89,9 +94,11 @@ def _block(opening: _Line, lines: Iterator[_Line]) -> list[_Line]:
 
 
 def _sanitizer_rule(line: _Line, index: Index) -> Rule | None:
-    kind, colon, pattern = (part.strip() for part in line.text.partition(":"))
+    # To LeakSanitizer, a space after the colon is part of the pattern.
+    kind, colon, pattern = line.text.partition(":")
+    kind = kind.strip()
     if colon and kind == "leak":
-        if not pattern.strip("^$"):
+        if pattern in ("", "^"):  # LeakSanitizer would silently suppress every leak
             raise line.error("'leak:' has no pattern", "add a function, source file or library")
         steps = [None, patterns.sanitizer_pattern(pattern)]
         return Rule(line.printable, line.file, line.number, VALGRIND_KINDS.values(), steps, index)

@@ -14,19 +14,30 @@ class Glob(NamedTuple):
     text: str
 
     def pieces(self) -> list[str]:
-        """The text between wildcards. To LeakSanitizer, `?` is an ordinary character."""
-        return re.split(r"\*" if self.field is Field.SANITIZER else r"[*?]", self.text)
+        """The text between wildcards. A sanitizer's pattern begins with one, if only unwritten."""
+        if self.field is Field.SANITIZER:
+            return ["", *self.text.removeprefix("^").partition("$")[0].split("*")]
+        return re.split(r"[*?]", self.text)
 
     def compile(self) -> re.Pattern[str]:
-        any_character = r"\?" if self.field is Field.SANITIZER else "."
-        first, *rest = (
-            any_character.join(map(re.escape, run.split("?"))) for run in self.text.split("*")
-        )
+        if self.field is Field.SANITIZER:
+            return self._compile_template()
+        first, *rest = (".".join(map(re.escape, run.split("?"))) for run in self.text.split("*"))
         # The earliest place for a middle run is always good enough, so atomic groups lose no
         # match, and they keep many stars from backtracking into each other.
         middle = "".join(f"(?>.*?{run})" for run in rest[:-1])
         last = f".*{rest[-1]}" if rest else ""
         return re.compile(first + middle + last, re.DOTALL)
+
+    def _compile_template(self) -> re.Pattern[str]:
+        """LeakSanitizer takes each piece where it first occurs, and never goes back. So `a$` does
+        not match `a_a`. It reads no further than a `$`."""
+        _, *pieces = self.pieces()
+        parts = [f"(?>.*?{re.escape(piece)})" for piece in pieces]
+        if self.text.startswith("^"):
+            parts[0] = re.escape(pieces[0])
+        ends = "$" in self.text and (pieces[-1] or len(pieces) == 1)
+        return re.compile("".join(parts) + ("" if ends else ".*"), re.DOTALL)
 
 
 Pattern = frozenset[Glob]
@@ -58,7 +69,4 @@ def source_pattern(file: str, line: int | None) -> Pattern:
 
 
 def sanitizer_pattern(text: str) -> Pattern:
-    """A substring, unless `^` or `$` anchors it. LeakSanitizer reads no further than a `$`."""
-    body, anchored, _ = text.partition("$")
-    body = body[1:] if body.startswith("^") else "*" + body
-    return frozenset({Glob(Field.SANITIZER, body if anchored else body + "*")})
+    return frozenset({Glob(Field.SANITIZER, text)})

@@ -18,16 +18,16 @@ _MARKS = (
 _REMEDY = "give a valgrind or LeakSanitizer suppression file"
 
 
-def read_lines(file: str) -> Iterator[tuple[int, str]]:
+def split_lines(content: str) -> Iterator[tuple[int, str]]:
     """Number and trimmed text of each line that is neither blank nor a comment."""
-    for number, raw in enumerate(re.split(r"\r*\n|\r", _read(file)), 1):
+    for number, raw in enumerate(re.split(r"\r*\n|\r", content), 1):
         # Joining files with cat leaves byte order marks in the middle.
         text = raw.strip("\ufeff\x1a").strip()
         if text and not text.startswith("#"):
             yield number, text
 
 
-def _read(file: str) -> str:
+def read_text(file: str) -> str:
     try:
         with open(file, "rb") as stream:
             data = stream.read()

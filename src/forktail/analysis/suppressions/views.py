@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from enum import IntEnum, auto
 
 from forktail.analysis.suppressions.names import declaration, in_libc, libc_name, plain
 from forktail.model.frames import Frame
 from forktail.model.heap import LeakKind
+from forktail.symbols.demangle import with_return_type
 
 
 class Field(IntEnum):
@@ -24,6 +25,8 @@ class Field(IntEnum):
 
 
 Text = tuple[Field, str]
+LoaderNames = Mapping[str, Collection[str]]
+"""By a module's path, the names under which it was loaded."""
 
 VALGRIND_KINDS: dict[str, LeakKind] = {
     "definite": "lost",
@@ -52,7 +55,7 @@ _BUILT_ON = {
 _NEW = re.compile(r"_Zn([wa])m(St11align_val_t)?(RKSt9nothrow_t)?")
 
 
-def frame_texts(frame: Frame) -> Iterator[Text]:
+def frame_texts(frame: Frame, loader_names: LoaderNames) -> Iterator[Text]:
     for name in _function_names(frame):
         yield Field.FUNCTION, name
     if is_below_main(frame):
@@ -75,7 +78,14 @@ def frame_texts(frame: Frame) -> Iterator[Text]:
         yield Field.SOURCE, file
         yield Field.SOURCE_LINE, f"{file}:{frame.line}"
 
-    for text in (frame.function, frame.file, frame.module):
+    if (
+        frame.symbol
+        and ">(" in (frame.function or "")
+        and (whole := with_return_type(frame.symbol))
+    ):
+        yield Field.SANITIZER, whole
+    loaded_as = loader_names.get(module, ())
+    for text in (frame.function, frame.file, frame.module or "<unknown module>", *loaded_as):
         if text:
             yield Field.SANITIZER, text
 

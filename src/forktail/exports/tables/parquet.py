@@ -24,6 +24,8 @@ from forktail.report.page import counted
 from forktail.report.views import gap_notes
 
 _FILE = "rows.parquet"
+_ADDED = {"leaks": "suppressed_by"}
+"""By table, the column that the exports of earlier releases lack."""
 # Spark undoes %XX a character at a time, so letters beyond ASCII must stay as they are.
 _SPECIAL = re.compile(r"[^\w.+,@\x80-\U0010ffff-]", re.ASCII)
 
@@ -51,7 +53,11 @@ def select(folder: str, table: str) -> str:
         for name, type in (KEYS | TABLES[table].columns).items()
     )
     types = ", ".join(f"{name}: {type}" for name, type in KEYS.items())
-    return f"SELECT {columns} FROM read_parquet({files}, hive_types = {{{types}}})"
+    if table not in _ADDED:
+        return f"SELECT {columns} FROM read_parquet({files}, hive_types = {{{types}}})"
+    rows = f"FROM read_parquet({files}, hive_types = {{{types}}}, union_by_name = true)"
+    added = f"SELECT NULL AS {_ADDED[table]} WHERE false"
+    return f"SELECT {columns} FROM ({rows} UNION ALL BY NAME {added})"
 
 
 def _refuse_namesake(connection: Connection, output: str, source: Source) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from forktail.analysis.diff import stable_name
 from forktail.analysis.frame_map import FrameMap
 from forktail.analysis.hotspots import TRUNCATED
+from forktail.analysis.suppressing import Suppressing
 from forktail.analysis.views import REMAINDERS, function_name, view
 from forktail.exports.memo import Memo
 from forktail.exports.tables.schema import TABLES
@@ -110,9 +111,13 @@ class RecordingRows:
             yield s.process, self._id(s.stack, s.complete), s.allocator, *sums, s.temporary
 
     def leaks(self) -> Rows:
-        for it in self._recording.leaks():
+        leaks = self._recording.leaks()
+        suppressors = Suppressing(self._recording).judge(leaks)
+        for it in leaks:
+            rule = suppressors.get((it.process, it.id))
+            by = rule and (rule.name if rule.source == "built-in" else rule.source)
             stack = self._id(it.stack, it.complete)
-            yield it.id, it.process, stack, it.kind, it.bytes, it.blocks, it.allocator
+            yield it.id, it.process, stack, it.kind, it.bytes, it.blocks, it.allocator, by
 
     def memory(self) -> Rows:
         for usage in self._recording.usage():

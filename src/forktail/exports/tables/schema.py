@@ -53,7 +53,7 @@ TABLES = {
     "leaks": _table(
         "what one process held from one stack, with one verdict",
         "heap",
-        "id process stack_id:n kind bytes:n blocks:n allocator",
+        "id process stack_id:n kind bytes:n blocks:n allocator suppressed_by",
     ),
     "memory": _table(
         "a process's memory at one moment",

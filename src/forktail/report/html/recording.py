@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
 
 from forktail.analysis import gate
 from forktail.analysis.blame import is_own_source
+from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.errors import InputError
 from forktail.masking import Mask
 from forktail.model.processes import Process
@@ -23,9 +22,6 @@ from forktail.report.html.payload import Data, column
 from forktail.report.html.sources import excerpts, staleness
 from forktail.report.html.stacks import NO_STACK, Stacks
 from forktail.report.page import counted, duration
-
-if TYPE_CHECKING:
-    from forktail.analysis.suppressions import Rule
 
 _NOTABLE_STEP_NS = 100_000
 
@@ -78,7 +74,7 @@ def _coarsened(data: Data) -> dict[str, str]:
 def recording_page(
     whole: Recording,
     *,
-    rules: Sequence[Rule] = (),
+    rules: Rules = DEFAULT_RULES,
     with_source: bool = True,
     keep_secrets: bool = False,
     progress: events.Progress = lambda *_: None,

@@ -1,0 +1,268 @@
+"""Blocks that libc and known runtimes keep on purpose.
+
+A rule tells a runtime's own blocks from those that it hands to others. It goes by files, exported
+names and depth, since that is all that a stripped build has.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import dropwhile, takewhile
+
+from forktail.model.frames import Frame, Stack
+from forktail.model.heap import Leak, LeakKind
+
+_LOADER = r"ld-(linux.*|[\d.]+)\.so.*"
+_LIBC = rf"lib(c|dl|pthread|rt)(-[\d.]+)?\.so.*|ld-musl.*|{_LOADER}"
+_PYTHON = r"(lib)?python3[.\d]*[dt]*(\.so.*)?"
+_PYTHON_3_12_ON = r"(lib)?python3\.(1[2-9]|[2-9]\d)[dt]*(\.so.*)?"
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """The process that a leak is of."""
+
+    program: str
+    """The base name of its executable."""
+    leaks: Sequence[Leak]
+
+
+@dataclass(frozen=True, slots=True)
+class BuiltinRule:
+    name: str
+    kinds: tuple[LeakKind, ...]
+    covers: str
+    reason: str
+    matches: Callable[[Stack, Owner], bool]
+
+
+@cache
+def _is_file(module: str | None, pattern: str) -> bool:
+    return bool(re.fullmatch(pattern, os.path.basename(module or "")))
+
+
+def _calls(stack: Stack, pattern: str) -> bool:
+    return any(re.match(pattern, frame.function or "") for frame in stack)
+
+
+def _inside(stack: Stack, files: str) -> tuple[Stack, Frame | None]:
+    """The innermost frames if they are in these files, perhaps below libc's, and their caller."""
+    rest = tuple(dropwhile(lambda frame: _is_file(frame.module, _LIBC), stack))
+    run = tuple(takewhile(lambda frame: _is_file(frame.module, files), rest))
+    return run, rest[len(run)] if len(run) < len(rest) else None
+
+
+def _for_itself(stack: Stack, files: str, giving: str, depth: int) -> bool:
+    """Whether a runtime allocated it, and not by one of the `giving` functions for its caller.
+
+    Those are at most `depth` frames from the allocator, which tells them where they have no name.
+    """
+    run, caller = _inside(stack, files)
+    if not run:
+        return False
+    if caller and _is_file(caller.module, _LIBC):
+        return True
+    if run[-1].function:
+        return not re.match(giving, run[-1].function)
+    return sum(not frame.inlined for frame in run) > depth
+
+
+def _outside_libc(stack: Stack) -> tuple[Stack, Stack]:
+    """The innermost calls in libc, less those that were inlined, and the rest."""
+    own = tuple(takewhile(lambda frame: _is_file(frame.module, _LIBC), stack))
+    return tuple(frame for frame in own if not frame.inlined), stack[len(own) :]
+
+
+def _is_environment_node(stack: Stack) -> bool:
+    own, _ = _outside_libc(stack)
+    return len(own) >= 2 and _calls(own[:1], "_*tsearch") and _may_be_setenv(own[1])
+
+
+def _may_be_setenv(frame: Frame) -> bool:
+    """setenv ends in a jump to a function that is not exported."""
+    return (frame.function or "setenv").lstrip("_") in ("setenv", "putenv", "add_to_environ")
+
+
+def _environment(stack: Stack, owner: Owner) -> bool:
+    """A value is allocated by the same call as the node that points to it."""
+    own, callers = _outside_libc(stack)
+    if not own or not _may_be_setenv(own[0]):
+        return _is_environment_node(stack)
+    nodes = (leak.stack for leak in owner.leaks if _is_environment_node(leak.stack))
+    return any(_outside_libc(node)[1] == callers for node in nodes)
+
+
+def _dynamic_tls(stack: Stack, owner: Owner) -> bool:
+    run = tuple(takewhile(lambda frame: _is_file(frame.module, _LOADER), stack))
+    return _calls(run, "_*tls_get_addr|_dl_tlsdesc")
+
+
+def _java_launcher(stack: Stack, owner: Owner) -> bool:
+    return bool(_inside(stack, r"libjli\.so")[0])
+
+
+def _jvm(stack: Stack, owner: Owner) -> bool:
+    giving = r"(checked_)?jni_Get(String|\w+Array)|Unsafe_(Rea|A)llocate|jvmti_|JVM_RawMonitor"
+    return _for_itself(stack, r"libjvm\.so", giving, depth=4)
+
+
+def _perl(stack: Stack, owner: Owner) -> bool:
+    files, giving = r"perl[\d.]*|libperl\.so.*", r"Perl_(safesys|save(shared)?s?v?pv)"
+    return _is_file(owner.program, files) and _for_itself(stack, files, giving, depth=1)
+
+
+def _ruby(stack: Stack, owner: Owner) -> bool:
+    files = r"ruby[\d.]*|libruby[-\d.]*\.so.*"
+    giving = r"(ruby|ruby_sized|objspace)_x|ruby_strdup|rb_gc_impl_\w+alloc"
+    return _is_file(owner.program, files) and _for_itself(stack, files, giving, depth=2)
+
+
+def _python_sets_up(stack: Stack) -> bool:
+    """Whether the interpreter is starting, compiling the script or importing."""
+    return not _calls(stack, "_?PyEval_Eval") or _calls(stack, "PyImport_|Py_Initialize")
+
+
+def _python_names(stack: Stack, owner: Owner) -> bool:
+    run, caller = _inside(stack, _PYTHON_3_12_ON)
+    if not _calls(run[:3], "PyUnicode_New"):
+        return False
+    if _calls(run, r"PyUnicode_Intern|Py\w+_Set(Item|Attr)String"):
+        return True
+    is_asked_for = caller and not _is_file(caller.module, _LIBC) and _calls(run[-1:], "PyUnicode_")
+    return not is_asked_for and _python_sets_up(stack)
+
+
+def _python_modules(stack: Stack, owner: Owner) -> bool:
+    return _for_itself(stack, _PYTHON, r"Py(Mem|Object)_\w*alloc", 1) and _python_sets_up(stack)
+
+
+def _node_openssl(stack: Stack, owner: Owner) -> bool:
+    run, caller = _inside(stack, r"node(js)?|lib(node|crypto|ssl|uv)\.so.*")
+    return (
+        _is_file(owner.program, "node(js)?")
+        and bool(caller and _is_file(caller.module, _LIBC))
+        and _calls(run[:1], "CRYPTO_")
+        and _calls(run[:5], "ERR_|RAND_get0_p")
+    )
+
+
+def _rust_thread(stack: Stack, owner: Owner) -> bool:
+    """The allocator's wrappers, which may or may not be inlined, lie above the constructor."""
+    wrapper = r"<?(alloc|core|std::(alloc|sys))::|_*r(ust|dl|g)_|__rustc::"
+    rest = tuple(dropwhile(lambda frame: _calls((frame,), wrapper), stack))
+    return _calls(rest[:1], r"<?std::thread::\S*Thread>?::new|std::thread::current::init_current")
+
+
+def _gobject_types(stack: Stack, owner: Owner) -> bool:
+    run, caller = _inside(stack, r"lib(glib|gobject)-2\.0\.so.*")
+    if not any(_is_file(frame.module, r"libgobject.*") for frame in run):
+        return False
+    defining = r"g_type_(register_|add_interface|class_(ref|get)|default_interface_)|g_signal_new"
+    if _calls(run, defining) or (caller and _is_file(caller.module, _LOADER)):
+        return True
+    return _calls(run[-1:], "g_param_spec_") and _calls(stack, defining)
+
+
+def _openmp(stack: Stack, owner: Owner) -> bool:
+    giving = r"_*(k?omp|kmpc?)_(aligned_)?(m|c|re)?alloc$"
+    return _for_itself(stack, r"libi?omp5?\.so.*", giving, depth=2)
+
+
+_EVERY: tuple[LeakKind, ...] = ("lost", "indirect", "possible")
+_POSSIBLE: tuple[LeakKind, ...] = ("possible",)
+
+RULES = (
+    BuiltinRule(
+        "glibc-environment",
+        _POSSIBLE,
+        "The values that setenv copies, and their tree",
+        "glibc never frees them, and keeps a node's colour in its pointer",
+        _environment,
+    ),
+    BuiltinRule(
+        "glibc-dynamic-tls",
+        _POSSIBLE,
+        "The thread-local storage of a library that came by dlopen",
+        "The loader aligns it within its block",
+        _dynamic_tls,
+    ),
+    BuiltinRule(
+        "java-launcher",
+        _EVERY,
+        "What libjli.so allocates",
+        "It copies the arguments once, and never frees them",
+        _java_launcher,
+    ),
+    BuiltinRule(
+        "jvm",
+        _EVERY,
+        "What libjvm.so allocates, except for JNI's copies of strings and arrays, JVMTI and Unsafe",
+        "HotSpot never takes itself down, and keeps pointers aligned, tagged and inside code",
+        _jvm,
+    ),
+    BuiltinRule(
+        "perl",
+        _EVERY,
+        "What the perl command's interpreter allocates, except by a module's own Newx or savepv",
+        "It abandons the interpreter at exit",
+        _perl,
+    ),
+    BuiltinRule(
+        "ruby",
+        _EVERY,
+        "What the ruby command's interpreter allocates, except by an extension's own xmalloc",
+        "It abandons the interpreter at exit",
+        _ruby,
+    ),
+    BuiltinRule(
+        "python-names",
+        _EVERY,
+        "Strings that Python 3.12 or later interns, or makes as it starts, compiles or imports",
+        "Interned strings are immortal, and their table is freed at exit",
+        _python_names,
+    ),
+    BuiltinRule(
+        "python-modules",
+        _POSSIBLE,
+        "Objects that Python makes as it starts, compiles or imports",
+        "Some outlive the interpreter, and an object begins after its block's header",
+        _python_modules,
+    ),
+    BuiltinRule(
+        "node-openssl",
+        _EVERY,
+        "OpenSSL's error queue and random generators of node's own threads",
+        "At exit OpenSSL is shut down before those threads end",
+        _node_openssl,
+    ),
+    BuiltinRule(
+        "rust-thread",
+        _POSSIBLE,
+        "The handle of a Rust thread; only in a program that has symbols",
+        "The standard library points past its reference counts",
+        _rust_thread,
+    ),
+    BuiltinRule(
+        "gobject-types",
+        _POSSIBLE,
+        "GObject's types, classes, signals and properties, but no instances",
+        "They last as long as the process, and begin after their private data",
+        _gobject_types,
+    ),
+    BuiltinRule(
+        "llvm-openmp",
+        _POSSIBLE,
+        "What libomp.so allocates, except by omp_alloc and the like",
+        "It aligns its teams and threads within their blocks",
+        _openmp,
+    ),
+)
+
+
+def rule_for(leak: Leak, owner: Owner) -> BuiltinRule | None:
+    fitting = (it for it in RULES if leak.kind in it.kinds and it.matches(leak.stack, owner))
+    return next(fitting, None)

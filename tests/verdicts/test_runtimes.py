@@ -89,9 +89,8 @@ def test_leaks_under_the_jvm_are_found(request, lab, build, jdk, classes, build_
 
     failing = forktail.check_leaks(lab.record(*java, library, "unsafe").recording).failing
     assert {leak.bytes // leak.blocks for leak in failing} == {777, 555, 444, 1000, 3000}
-    is_named = any(
-        leak.stack[0].function.startswith("os::") for leak in failing if leak.stack[0].function
-    )
+    names = (leak.stack[0].function or "" for leak in failing)
+    is_named = any(name.startswith("os::") for name in names)
     assert is_named == (build_of_it == "jdk")
 
 

@@ -16,7 +16,7 @@ from harness import Bench, main, table
 
 import forktail
 
-# Its own clean-up would free what the program has not, and its heuristics are left as they are.
+# Its clean-up of libc and libstdc++ is off, so that both tools judge the same heap.
 VALGRIND = ["valgrind", "--leak-check=full", "--undef-value-errors=no", "--log-file=valgrind.log"]
 VALGRIND += ["--run-libc-freeres=no", "--run-cxx-freeres=no", "--child-silent-after-fork=yes"]
 
@@ -28,12 +28,14 @@ class Program(NamedTuple):
 
 
 PROGRAMS = [
-    Program("git", "C", "git log --stat -p"),
+    Program("git", "C", "git diff HEAD"),
+    Program("git", "C", "git blame tree/Makefile"),
     Program("git", "C, threads", "git grep --threads=2 -c 7"),
     Program("xz-utils", "C, threads", "xz -T2 -1 --block-size=64K -kf numbers"),
     Program("zstd", "C, threads", "zstd -T2 -qf numbers"),
     Program("coreutils", "C, threads", "sort --parallel=2 -o sorted numbers"),
-    Program("coreutils", "C", "ls -lR tree"),
+    Program("coreutils", "C", "tr a b"),
+    Program("coreutils", "C", "date"),
     Program("tar", "C", "tar -cf tree.tar tree"),
     Program("sqlite3", "C", "sqlite3 :memory: 'create table t(a); select count(*) from t'"),
     Program("jq", "C", "jq -n '[range(1000)] | add'"),
@@ -41,6 +43,7 @@ PROGRAMS = [
     Program("binutils", "C", "as tree/main.s -o main.o"),
     Program("binutils", "C", "ld -r main.o -o linked.o"),
     Program("perl", "C", "perl -e 'print 1'"),
+    Program("ruby", "C", "ruby -e 1"),
     Program("libglib2.0-bin", "C, GLib", "gio info numbers"),
     Program("libglib2.0-bin", "C, GLib", "gio tree tree"),
     Program("libglib2.0-bin", "C, GLib", "glib-compile-schemas tree"),
@@ -97,7 +100,8 @@ def by_forktail(bench: Bench, command: list[str]) -> tuple[int, int]:
 
 
 def spread(results: list[tuple[int, int]]) -> str:
-    return " or ".join(f"{lost:,} + {indirect:,}" for lost, indirect in sorted(set(results)))
+    ends = dict.fromkeys([min(results, key=sum), max(results, key=sum)])
+    return " to ".join(f"{lost:,} + {indirect:,}" for lost, indirect in ends)
 
 
 def lost_bytes(bench: Bench) -> None:

@@ -96,11 +96,6 @@ def _environment(stack: Stack, owner: Owner) -> bool:
     return any(_outside_libc(node)[1] == callers for node in nodes)
 
 
-def _dynamic_tls(stack: Stack, owner: Owner) -> bool:
-    run = tuple(takewhile(lambda frame: _is_file(frame.module, _LOADER), stack))
-    return _calls(run, "_*tls_get_addr|_dl_tlsdesc")
-
-
 def _java_launcher(stack: Stack, owner: Owner) -> bool:
     return bool(_inside(stack, r"libjli\.so")[0])
 
@@ -167,6 +162,10 @@ def _gobject_types(stack: Stack, owner: Owner) -> bool:
     return _calls(run[-1:], "g_param_spec_") and _calls(stack, defining)
 
 
+def _gio_defaults(stack: Stack, owner: Owner) -> bool:
+    return _calls(_inside(stack, r"lib(glib|gobject|gio)-2\.0\.so.*")[0], r"g_\w+_get_default$")
+
+
 def _openmp(stack: Stack, owner: Owner) -> bool:
     giving = r"_*(k?omp|kmpc?)_(aligned_)?(m|c|re)?alloc$"
     return _for_itself(stack, r"libi?omp5?\.so.*", giving, depth=2)
@@ -182,13 +181,6 @@ RULES = (
         "The values that setenv copies, and their tree",
         "glibc never frees them, and keeps a node's colour in its pointer",
         _environment,
-    ),
-    BuiltinRule(
-        "glibc-dynamic-tls",
-        _POSSIBLE,
-        "The thread-local storage of a library that came by dlopen",
-        "The loader aligns it within its block",
-        _dynamic_tls,
     ),
     BuiltinRule(
         "java-launcher",
@@ -252,6 +244,13 @@ RULES = (
         "GObject's types, classes, signals and properties, but no instances",
         "They last as long as the process, and begin after their private data",
         _gobject_types,
+    ),
+    BuiltinRule(
+        "gio-defaults",
+        _POSSIBLE,
+        "The objects that GIO makes in g_vfs_get_default and the like",
+        "There is one of each, and it begins after its private data",
+        _gio_defaults,
     ),
     BuiltinRule(
         "llvm-openmp",

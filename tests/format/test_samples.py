@@ -103,3 +103,12 @@ def test_large_moves_and_the_kernels_peak(tmp_path):
     assert fall.fields["live_bytes"] == [0]
     (end,) = trace.events("forktail:image_end")
     assert usage.peak_rss_bytes >= end.fields["peak_rss"] > 0
+
+
+def test_a_programs_own_suppressions(tmp_path):
+    """Of `lsan/leaks.cpp`, with two rules of its own, and LSAN_OPTIONS naming no file."""
+    check = forktail.check_leaks(forktail.open(unpack("version-1-rules", tmp_path) / "rules"))
+
+    uses = [(use.name, use.bytes) for use in check.used_rules]
+    assert uses == [("leak:libfoo.so.1$", 300), ("leak:^known$", 150)]
+    assert [problem.partition(":")[0] for problem in check.unread_rules] == ["absent"]

@@ -71,7 +71,7 @@ def add_suppressions(
             kept = f"{mark}{size(use.bytes)} in {mark}{counted(use.blocks, 'block')}"
             page.add((f"  {kept} by {use.name} (forktail leaks --list-builtin-rules)", "dim"))
     for problem in check.unread_rules[:limit]:
-        page.add((f"The program's suppressions were not applied: {problem}", "warning"), cut=False)
+        page.add((f"Suppressions not applied: {problem}", "warning"), cut=False)
     for rule in check.unused_rules[:limit]:
         page.add((f"Unused suppression: {rule.name} ({rule.file}:{rule.line})", "dim"), cut=False)
     if limit is not None and (rest := len(check.unused_rules[limit:])):

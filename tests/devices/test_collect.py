@@ -21,7 +21,7 @@ from forktail.remote.arguments import device_arguments
 
 COLLECT = native_file(COLLECTOR)
 NEED_PYTHON = {
-    *("--fail-on-leak", "--leak-kinds", "--suppressions", "--debug-dir", "--sysroot", "--json"),
+    *("--fail-on-leak", "--leak-kinds", "--suppressions", "--no-default-suppressions", "--debug-dir", "--sysroot", "--json"),
     *("--usdt-binary", "--ssh", "--ssh-command"),
 }
 

@@ -77,7 +77,8 @@
     X(cpu_online, "u64 at; u32 cpu;")                                                              \
     X(binary_name, "u32 binary; string name;")                                                     \
     X(rule_text, "u32 id; string text;")                                                           \
-    X(program_rules, "u32 image; string source; string problem; u32 text;")
+    X(program_rules, "u32 image; string source; string problem; u32 text;")                        \
+    X(heap_unknown, "u64 at; u32 image; s32 pid; string kind; string name;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

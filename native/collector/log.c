@@ -14,7 +14,18 @@
 #include "binaries.h"
 #include "leak_rules.h"
 #include "stacks.h"
+#include "trace.h"
 #include "tracing/sources.h"
+
+#define SPARE_ADDRESS_SPACE (4u << 20)
+
+/* A segment that cannot be mapped is one gap, but an allocation that fails ends the recording. So
+ * segments may not take the last of the address space. */
+static bool can_spare(size_t size) {
+    size += SPARE_ADDRESS_SPACE;
+    void *trial = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return trial != MAP_FAILED && !munmap(trial, size);
+}
 
 static bool cannot_shrink(int fd) {
     enum { GET_SEALS = 1034, SEAL_SHRINK = 2 }; /* missing from older headers */
@@ -29,6 +40,8 @@ bool log_init(struct log *log, int fd, off_t offset) {
     /* Where there are no seals, the best to be had is a file that nobody can open by name. */
     if (fstat(fd, &file) || file.st_size < SEGMENT_FIRST_WINDOW ||
         !(cannot_shrink(fd) || (S_ISREG(file.st_mode) && !file.st_nlink && !kernel_has_memfd())))
+        return false;
+    if (!can_spare(SEGMENT_FIRST_WINDOW))
         return false;
     void *segment =
         mmap(NULL, SEGMENT_FIRST_WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
@@ -59,8 +72,9 @@ static bool reach(struct log *log, uint64_t end) {
     if (end <= log->mapped)
         return true;
     size_t size = MIN(MAX(end, 4ull * log->mapped), log->file_size);
-    void *moved =
-        end <= size ? mremap(log->segment, log->mapped, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    void *moved = end <= size && can_spare(size - log->mapped)
+                      ? mremap(log->segment, log->mapped, size, MREMAP_MAYMOVE)
+                      : MAP_FAILED;
     log->is_out_of_reach = moved == MAP_FAILED && end <= size;
     if (moved == MAP_FAILED)
         return false;
@@ -159,6 +173,20 @@ static void read_site(struct log *log, uint32_t size) {
     stacks_add(log->image, &site, thread->stack, depth);
 }
 
+static void read_unknown(const struct log *log) {
+    static const char *const kinds[] = {
+#define X(name, text) text,
+        UNKNOWN_KINDS(X)
+#undef X
+    };
+    struct unknown_record *record = copy_record(log, sizeof *record);
+    event_begin_task(EVENT_heap_unknown, now_ns(), log->image, log->pid);
+    put_string(kinds[record->kind < COUNT_OF(kinds) ? record->kind : UNKNOWN_FUNCTION]);
+    put_string(record->name);
+    event_send(STREAM_HEAP);
+    free(record);
+}
+
 static void remember(struct extents *extents, uint32_t offset, uint32_t size) {
     RESERVE(extents->items, extents->capacity, extents->count + 1);
     extents->items[extents->count++] = (struct extent){offset, size};
@@ -175,6 +203,8 @@ void log_drain(struct log *log, bool writers_gone) {
             notices_read_record(&log->notices, log_at(log, log->next), record.size);
         } else if (record.type == RECORD_RULES) {
             leak_rules_write(log->image, log_at(log, log->next), record.size);
+        } else if (record.type == RECORD_UNKNOWN && record.size >= sizeof(struct unknown_record)) {
+            read_unknown(log);
         } else if (record.type == RECORD_CELLS) {
             remember(&log->cells, log->next, record.size);
         } else if (record.type == RECORD_VERDICTS &&

@@ -112,3 +112,13 @@ def test_a_programs_own_suppressions(tmp_path):
     uses = [(use.name, use.bytes) for use in check.used_rules]
     assert uses == [("leak:libfoo.so.1$", 300), ("leak:^known$", 150)]
     assert [problem.partition(":")[0] for problem in check.unread_rules] == ["absent"]
+
+
+def test_unknown_allocation_functions(tmp_path):
+    """Of `heap/later.c`, whose block of 1,002 bytes one of them freed."""
+    recording = forktail.open(unpack("version-1-unknown", tmp_path) / "unknown")
+
+    (gap,) = recording.gaps()
+    assert gap.code == "unknown-function" and "mi_freething, mi_newthing" in gap.reason
+    assert recording.held("lost") == (0, 0)
+    assert 1002 in [leak.bytes for leak in recording.leaks(kinds=["possible"])]

@@ -25,11 +25,11 @@ struct sources {
 
 extern char **environ;
 
-static void note_hook(const char *name, struct range code, void *context) {
+static void note_hook(const struct symtab_function *function, void *context) {
     struct sources *sources = context;
     for (int i = 0; i < HOOKS; i++)
-        if (!sources->hooks[i] && text_equal(name, hook_names[i]))
-            sources->hooks[i] = (text_function *)code.begin;
+        if (!sources->hooks[i] && text_equal(function->name, hook_names[i]))
+            sources->hooks[i] = (text_function *)function->code.begin;
 }
 
 /* As with LeakSanitizer, only the first definition counts, and none that came by dlopen. Without a

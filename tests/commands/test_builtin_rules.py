@@ -42,6 +42,7 @@ def test_the_reports_agree(lab, run):
     assert lab.forktail("leaks", run.path, "--fail-on-leak", OFF).returncode == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("defaults", [True, False])
 def test_the_exports_agree(lab, run, defaults):
     kept = kept_bytes(run) * defaults
@@ -57,6 +58,7 @@ def test_the_exports_agree(lab, run, defaults):
     assert (tree.find(".//failure") is None) == defaults
 
 
+@pytest.mark.slow
 def test_the_page_agrees(lab, run):
     def notes(*flags):
         lab.forktail("html", run.path, "-o", "page.html", *flags)

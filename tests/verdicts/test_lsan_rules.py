@@ -85,6 +85,17 @@ def test_leak_sanitizer_reads_the_patterns_alike(lab, sanitized):
         assert EVERY - found == suppressed, pattern
 
 
+def test_blocks_with_many_holders_go_with_the_last_of_them(lab, build):
+    recording, path = lab.record(build("lsan/holders.c")).recording, lab.folder / "rules"
+    path.write_text("leak:make_owners\n")
+    assert reported(recording, suppressions=path) == {106, 60}
+    (last,) = (leak for leak in recording.leaks() if leak.bytes == 106)
+    place = f"src:holders.c:{last.stack[0].line}"
+    path.write_text(f"leak:make_owners\n{{\nlast\nMemcheck:Leak\nfun:malloc\n{place}\n}}\n")
+    assert reported(recording, suppressions=path) == set()
+
+
+@pytest.mark.slow
 def test_a_library_that_is_loaded_by_a_relative_link(lab, build):
     link = library(build, "-Wl,-soname,libfoo.so.1")
     shutil.copytree(link.parent, lab.folder / "libs", symlinks=True)
@@ -97,7 +108,7 @@ def test_a_library_that_is_loaded_by_a_relative_link(lab, build):
     "place",
     [
         "symbol table",
-        "library",
+        pytest.param("library", marks=pytest.mark.slow),
         pytest.param("exported and stripped", marks=pytest.mark.slow),
         pytest.param("hidden in a library", marks=pytest.mark.slow),
         pytest.param("optimised at a fixed address", marks=pytest.mark.slow),
@@ -143,6 +154,7 @@ def test_they_hold_for_their_own_process_and_outlast_its_binary(lab, build):
     assert "(300 B by the program's own)" in lab.forktail("leaks", run.path).stdout
 
 
+@pytest.mark.slow
 def test_the_gate_passes_with_them_and_fails_without(lab, build):
     command, flags = program(build, '-DRULES="leak:^main$"'), ["-q", "--fail-on-leak"]
     assert lab.record(command, flags=flags).status == 0
@@ -174,9 +186,8 @@ OPTIONS = {
 }
 
 
-@pytest.mark.parametrize(
-    "compiler", [None, *(pytest.param(it, marks=pytest.mark.slow) for it in ("g++", "clang++"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", [None, "g++", "clang++"])
 def test_the_file_that_the_options_name(lab, build, compiler):
     """With a compiler, it is LeakSanitizer itself that is held to the table."""
     flags = [KNOWN, '-DOPTIONS="verbosity=0:suppressions=beside"']
@@ -194,6 +205,7 @@ def test_the_file_that_the_options_name(lab, build, compiler):
         assert EVERY - found == suppressed, options
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

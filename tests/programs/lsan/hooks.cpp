@@ -1,11 +1,4 @@
 // LeakSanitizer's hooks, in the form that a macro chooses.
-#include <cstdio>
-#include <cstdlib>
-#include <fcntl.h>
-#include <string>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #ifdef OPTIONS
 extern "C" const char *__lsan_default_options() {
     return OPTIONS;
@@ -19,6 +12,13 @@ extern "C" const char *__lsan_default_suppressions() {
 #endif
 
 #ifdef MEDDLES
+#include <cstdio>
+#include <cstdlib>
+#include <fcntl.h>
+#include <string>
+#include <sys/mman.h>
+#include <unistd.h>
+
 static char *shared = [] {
     int fd = open("shared", O_RDWR);
     return static_cast<char *>(mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, fd, 0));

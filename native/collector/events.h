@@ -77,7 +77,10 @@
     X(cpu_online, "u64 at; u32 cpu;")                                                              \
     X(heap_unknown, "u64 at; u32 image; s32 pid; string kind; string name;")                       \
     X(task_children, "u64 at; u32 image; s32 pid; u8 reaped; u8 left;")                            \
-    X(task_adopted, "u64 at; u32 image; s32 pid; u8 by_exec; string name;")
+    X(task_adopted, "u64 at; u32 image; s32 pid; u8 by_exec; string name;")                        \
+    X(binary_name, "u32 binary; string name;")                                                     \
+    X(rule_text, "u32 id; string text;")                                                           \
+    X(program_rules, "u32 image; string source; string problem; u32 text;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

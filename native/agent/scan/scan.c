@@ -6,6 +6,7 @@
 #include "heap/thread.h"
 #include "ignored.h"
 #include "live.h"
+#include "lsan/rules.h"
 #include "marker.h"
 #include "memory.h"
 #include "process/channel.h"
@@ -147,6 +148,8 @@ static enum cause scan_stopped(struct scan *scan, bool swapped) {
     if (!cause)
         cause =
             scan->cause ? scan->cause : publish(scan->serial, marker->tallies, marker->tally_count);
+    if (!cause)
+        lsan_publish_rules(marker->tallies, marker->tally_count);
     marker_deinit(marker);
     return cause;
 }

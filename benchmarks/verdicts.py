@@ -140,22 +140,24 @@ def share(part: int, whole: int) -> str:
 
 
 def column(counts: Counter[str]) -> dict[str, str]:
+    def found(scope: str) -> str:
+        return share(counts[f"found{scope}"], counts[f"leaked{scope}"])
+
     programs = counts["sound programs"] + counts["leaking programs"]
     wrong = counts["sound program failed"] + counts["leaking program passed"]
     return {
         "Live blocks called lost": f"{counts['false lost']:,} of {counts['live']:,}",
-        "Leaked blocks found": share(counts["found"], counts["leaked"]),
-        "The same, where the process calls `exit` or returns": share(
-            counts["found at exit"], counts["leaked at exit"]
-        ),
+        "Leaked blocks found": found(""),
+        "Found at `exit` or a return from `main`": found(" at exit"),
+        "Found at a return, with no other thread": found(" with no frames"),
         "Right gate": share(programs - wrong, programs),
         "Sound programs failed": f"{counts['sound program failed']:,} of "
         f"{counts['sound programs']:,}",
         "Leaking programs passed": f"{counts['leaking program passed']:,} of "
         f"{counts['leaking programs']:,}",
         "Blocks held by their start called possible": f"{counts['false possible']:,}",
-        "Libraries' blocks called lost": f"{counts['foreign lost']:,}",
-        "Libraries' blocks called possible": f"{counts['foreign possible']:,}",
+        "Other blocks called lost": f"{counts['foreign lost']:,}",
+        "Other blocks called possible": f"{counts['foreign possible']:,}",
         "Runs that failed": f"{counts['trouble']:,}",
     }
 

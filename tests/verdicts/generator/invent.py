@@ -267,5 +267,7 @@ class _Plot(Steps):
                 self.use_frame()
                 self.abandon(self.frame(), "main, which returned")
                 self.judge()
+                living = {"a parked thread", "a spinning thread"}
+                image.has_frames = not living.isdisjoint(self.threads.values())
             else:
                 self.descend(self.random.randint(1, 3))

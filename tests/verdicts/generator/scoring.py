@@ -39,6 +39,7 @@ class Mistake:
     what: str
     why: str
     detail: str
+    has_frames: bool
 
     def __str__(self) -> str:
         return f"seed {self.seed}: {self.what}: {self.why} ({self.detail})"
@@ -53,10 +54,10 @@ class Score:
         return [mistake for mistake in self.mistakes if mistake.what in whats]
 
     def add(self, program: Program, report: Report) -> None:
-        def mistake(what: str, why: str, detail: str) -> None:
+        def mistake(what: str, why: str, detail: str, has_frames: bool = True) -> None:
             self.counts[what] += 1
-            setting = f"{program.allocator} {program.level}"
-            self.mistakes.append(Mistake(program.seed, what, why, f"{detail}; {setting}"))
+            detail += f"; {program.allocator} {program.level}"
+            self.mistakes.append(Mistake(program.seed, what, why, detail, has_frames))
 
         if report.trouble or len(report.pids) != len(program.images):
             mistake("trouble", report.trouble or "an image did not start", "the whole program")
@@ -68,17 +69,22 @@ class Score:
 
         for truth in program.truths:
             block, kind = truth.block, kinds.get(truth)
-            ending = program.images[block.image].ending
-            detail = f"{block.size} B from {block.made_by}; image {block.image} ends by {ending}"
-            self.counts["leaked" if truth.leaked else "live"] += 1
+            image = program.images[block.image]
+            detail = f"{block.size} B from {block.made_by}; "
+            detail += f"image {block.image} ends by {image.ending}"
             if truth.leaked:
-                self.counts["found"] += kind in FAILING
-                if ending in ("return", "exit"):
-                    self.counts["leaked at exit"] += 1
-                    self.counts["found at exit"] += kind in FAILING
+                scopes = [""]
+                scopes += [" at exit"] * (image.ending in ("return", "exit"))
+                scopes += [" with no frames"] * (not image.has_frames)
+                for scope in scopes:
+                    self.counts[f"leaked{scope}"] += 1
+                    self.counts[f"found{scope}"] += kind in FAILING
                 if kind not in FAILING:
-                    mistake("missed", truth.why, f"{kind or 'not reported'}; {detail}")
-            elif kind in FAILING:
+                    detail = f"{kind or 'not reported'}; {detail}"
+                    mistake("missed", truth.why, detail, image.has_frames)
+                continue
+            self.counts["live"] += 1
+            if kind in FAILING:
                 mistake("false lost", truth.why, detail)
             elif kind == "possible" and truth.by_start:
                 mistake("false possible", truth.why, detail)

@@ -84,6 +84,8 @@ class Image:
     """return, exit, _exit or exec."""
     main: Function | None = None
     """A fork child has none."""
+    has_frames: bool = True
+    """Whether a function of the program's is still running at the end, in any thread."""
     inherited: frozenset[int] = frozenset()
     """The sizes of the blocks that a fork child started with."""
     truths: list[Truth] = field(default_factory=list)

@@ -14,8 +14,6 @@ QUICK = range(48)
 SLOW = range(48, 300)
 # Old pointers in living frames hide some leaks, and which ones depends on libc and the compiler.
 LEAST_FOUND = 0.8
-# libc keeps the block that held them, so these are missed even where no frame is left.
-KNOWN_MISSES = {"dynamic TLS of a closed plugin"}
 
 
 @pytest.mark.timeout(600)
@@ -32,8 +30,7 @@ def test_verdicts_follow_the_model(lab, build, seeds):
 
     excused = ("missed", "leaking program passed")
     assert [str(each) for each in result.mistakes if each.what not in excused] == []
-    missed = [each for each in result.of("missed") if each.why not in KNOWN_MISSES]
-    assert [str(each) for each in missed if not each.has_frames] == []
+    assert [str(each) for each in result.of("missed") if not each.has_frames] == []
     assert result.counts["found with no frames"] > len(seeds) / 2
     assert result.counts["found"] >= LEAST_FOUND * result.counts["leaked"]
 

@@ -176,6 +176,8 @@ class _Plot(Steps):
                 self.heap.store(Root("result of a thread that can be joined", number), result)
         elif result and not self.slips():
             place = self.empty_place()
+            if isinstance(place, Member):  # C may work its address out before the call
+                self.emit(Call("await_gone", (number,)))
             self.emit(Assign(place, Call("join_for_result", (number,))))
             self.heap.store(cell_of(place), result)
         else:

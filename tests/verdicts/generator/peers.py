@@ -101,7 +101,7 @@ def under_lsan(built: Built, folder: Path, library: str) -> Report:
     report = _run(built, (), env, folder, seconds=10)
     for path in folder.glob("lsan.*"):
         text = path.read_text()
-        if failure := re.search(r"fatal error|CHECK failed|DEADLYSIGNAL", text):
+        if failure := re.search(r"fatal error|CHECK failed|SEGV", text):
             report.trouble += f" {failure[0]}"
         for kind, caller, objects in _LSAN_LEAK.findall(text):
             report.findings += [

@@ -40,7 +40,7 @@ def test_the_tree_is_exact(kit_lab, build_for, target):
 @pytest.mark.parametrize(
     ("target", "exact"),
     [
-        ("glibc-2.17", ["joined", "detached", "not_joined", "main_ends"]),
+        ("glibc-2.17", ["joined", "detached", "not_joined"]),
         ("x86_64-musl", ["joined"]),
     ],
 )

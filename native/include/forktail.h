@@ -36,7 +36,7 @@
 
 #define FORKTAIL_ALLOC(block, size) FORKTAIL_POOL_("FORKTAIL_ALLOC", block, size)
 #define FORKTAIL_FREE(block) FORKTAIL_POOL_("FORKTAIL_FREE", block, 0)
-#define FORKTAIL_IGNORE(pointer) FORKTAIL_POOL_("FORKTAIL_IGNORE", pointer, 0)
+#define FORKTAIL_IGNORE(...) FORKTAIL_POOL_("FORKTAIL_IGNORE", (__VA_ARGS__), 0)
 
 #define FT_I8(name, ...) FT_INTEGER_("i8 " #name, int64_t, __VA_ARGS__)
 #define FT_I16(name, ...) FT_INTEGER_("i16 " #name, int64_t, __VA_ARGS__)

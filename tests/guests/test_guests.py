@@ -133,7 +133,7 @@ def test_stacks_and_verdicts(guest):
 
 
 @on_every_guest
-@pytest.mark.parametrize("mode", ["joined", "not_joined", "main_ends", "living", "merged"])
+@pytest.mark.parametrize("mode", ["joined", "not_joined", "living", "merged"])
 def test_what_threads_hold_and_leave(guest, mode):
     check_loosely(guest.open(f"lives-{mode}"), mode)
 

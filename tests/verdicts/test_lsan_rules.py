@@ -161,7 +161,9 @@ def test_the_gate_passes_with_them_and_fails_without(lab, build):
     assert lab.record(command, flags=[*flags, "--no-default-suppressions"]).status == 23
 
 
-@pytest.mark.parametrize("act", ["NOTHING", "WRITE", pytest.param("SPIN", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "act", ["NOTHING", "WRITE", "MAP", pytest.param("SPIN", marks=pytest.mark.slow)]
+)
 def test_the_call_has_no_effect_on_the_program(lab, build, act):
     (lab.folder / "shared").write_text("-")
     run = lab.record(program(build, "-DMEDDLES"), env={act: 1})

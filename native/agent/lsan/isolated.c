@@ -28,12 +28,15 @@
 /* What is left is enough to build a string on the heap. */
 static bool forbid_calls(void) {
     static struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        ALLOW(__NR_brk),
-        ALLOW(MAP_CALL),
-        ALLOW(__NR_munmap),
-        ALLOW(__NR_exit),
-        ALLOW(__NR_exit_group),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)), ALLOW(__NR_brk),
+        ALLOW(__NR_munmap), ALLOW(__NR_exit), ALLOW(__NR_exit_group),
+        /* There is nobody to wake, and libc takes a failure to do so for fatal. */
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, __NR_futex, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MAP_CALL, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[3])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MAP_SHARED, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)};
     struct sock_fprog program = {COUNT_OF(code), code};
     return !SYS(prctl, PR_SET_NO_NEW_PRIVS, 1) &&
@@ -69,7 +72,9 @@ static int answer(text_function *function, char *text, size_t size) {
 
 static bool ends_well(long copy) {
     int status = -1;
-    for (long waited = 0; waited < PATIENCE_US; waited += PAUSE_US) {
+    /* The count is for a sandbox that hides the time. */
+    uint64_t deadline = sys_now_ns() + PATIENCE_US * 1000ull;
+    for (long waited = 0; waited < PATIENCE_US && sys_now_ns() < deadline; waited += PAUSE_US) {
         if (SYS(wait4, copy, &status, __WALL | WNOHANG))
             return !status;
         sys_sleep_us(PAUSE_US);

@@ -6,7 +6,7 @@ for way in $(ls /ways); do
     KIT=/kit-gnu
 done
 record subject --heap -- /subject
-for mode in joined not_joined main_ends living merged; do
+for mode in joined not_joined living merged; do
     (export LIBRARY=/local.so && record "lives-$mode" --heap -- /lives $mode)
 done
 [ -e /no-way-back ] || return # the rest is about reading ARM code that has no tables

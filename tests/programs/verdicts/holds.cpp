@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include <utility>
+
 #include "heap/common.h"
 
 #define SHARED_BYTES (100 << 20)
@@ -149,6 +151,7 @@ APART void ignored() {
     FORKTAIL_IGNORE(holding(3001, malloc(2001)));
     FORKTAIL_IGNORE((char *)malloc(24) + 5);
     FORKTAIL_IGNORE((char *)malloc(3 << 20) + (2 << 20));
+    FORKTAIL_IGNORE(new std::pair<int, int>(1, 2));
     FORKTAIL_IGNORE((void *)NULL);
     FORKTAIL_IGNORE((void *)words);
     void *freed = malloc(1002);

@@ -1,6 +1,7 @@
 """The gate never passes what it was asked to check, and did not."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -94,6 +95,55 @@ def test_a_process_that_was_left_out_or_is_outside_the_span(lab):
     later = recording.leaks_between(begin_ns=recording.tree("sleep")[0].start_ns)
     (reason,) = unchecked(later, "true")
     assert reason.endswith("--process true")
+
+
+@pytest.fixture
+def wrap(lab, build_leaky):
+    """Records ./test_w, a script, in a folder that has the program lt-leaky."""
+    shutil.copy(build_leaky("-pie")[0], lab.folder / "lt-leaky")
+    # Whether a shell leaks is not the question.
+    (lab.folder / "shells.supp").write_text("leak:bin/*sh$\nleak:bin/env$\n")
+
+    def record(body, *only, shell="/bin/sh"):
+        for name, text in ("test_w", body), ("test_quiet", ":"):
+            (lab.folder / name).write_text(f"#!{shell}\n{text}\n")
+            (lab.folder / name).chmod(0o755)
+        selectors = [f"--only={each}" for each in ("test_*", *only)]
+        return lab.record("./test_w", flags=[*GATE, "--suppressions=shells.supp", *selectors])
+
+    return record
+
+
+@pytest.mark.parametrize(
+    ("shell", "body"),
+    [
+        ("/bin/sh", "exec ./lt-leaky leak"),
+        ("/bin/sh -e", "(./lt-leaky leak); sleep 0; ./test_quiet"),
+        ("/usr/bin/env sh", "sh -c './lt-leaky leak'; exit 0"),
+    ],
+)
+def test_a_script_does_not_stand_for_its_program(wrap, shell, body):
+    run = wrap(body, shell=shell)
+
+    assert (run.status, run.gap_codes()) == (24, ["script-only"])
+    (gap,) = forktail.check_leaks(run.recording).unchecked
+    assert gap.reason.startswith("test_w is a script") and gap.reason in run.stderr
+    assert ": lt-leaky" in gap.reason and gap.remedy.endswith("--only lt-leaky")
+
+
+@pytest.mark.parametrize(
+    ("body", "only", "status"),
+    [
+        ("sleep 0; sh -c './lt-leaky leak'; exit 0", ["lt-*"], 23),
+        ("(:); exit 0", [], 0),
+        ("./lt-leaky leak; exit 0", [os.path.basename(os.path.realpath("/bin/sh"))], 0),
+    ],
+    ids=["its program is selected", "it runs none", "the shell is selected"],
+)
+def test_a_script_that_is_no_gap(wrap, body, only, status):
+    run = wrap(body, *only)
+
+    assert (run.status, run.gap_codes()) == (status, [])
 
 
 def record_beside_a_clean_one(lab, *command, env):

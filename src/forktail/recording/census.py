@@ -15,6 +15,7 @@ from forktail.recording.executables import loader_runs_nothing
 from forktail.recording.heap import ImageHeap
 from forktail.recording.launchers import launcher_kind, possible_guests
 from forktail.recording.lineage import Lineage, Node
+from forktail.recording.scripts import script_gaps
 
 _SURVIVE_EXEC = {
     "agent-unreadable",
@@ -63,6 +64,7 @@ class Census:
         only = dict.fromkeys(self._options.get("only", []))
         self.idle_selectors = [selector for selector in only if selector not in self._matched]
         """Those of --only that match no process that was followed."""
+        self.gaps += script_gaps(self.processes, list(only))
 
     def _is_unfollowed_exec(self, node: Node) -> bool:
         follow = self._options.get("follow_exec", True)

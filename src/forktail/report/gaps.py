@@ -26,6 +26,8 @@ def headline(gap: Gap) -> str:
     """Empty for a gap of the whole recording."""
     if gap.code == "fields-cut":
         return "Events cut"
+    if gap.code == "script-only":
+        return "Only the shell checked"
     if gap.code in HARM:
         return "Program disturbed"
     if gap.code in _PARTIAL:

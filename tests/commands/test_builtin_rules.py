@@ -33,7 +33,10 @@ def test_the_reports_agree(lab, run):
     assert run.status == 0 and run.leaks("lost") and share in run.stderr
 
     text = lab.forktail("leaks", run.path).stdout
-    assert share in text and "Nothing lost" in text and " by perl " in text
+    assert share in text and " by perl " in text
+    assert "Nothing lost, apart from what was suppressed" in text
+    assert f"To see the suppressed blocks, add {OFF}\n" in text
+    assert "suppressed" not in lab.forktail("leaks", run.path, OFF).stdout
     document = lab.json("leaks", run.path)
     assert {use["source"] for use in document["used_suppressions"]} == {"built-in"}
     for field in ("used_suppressions", "suppressed"):

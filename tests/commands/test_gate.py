@@ -56,6 +56,8 @@ def test_a_suppression_passes_the_gate_and_unused_ones_are_listed(lab, program, 
     assert "Suppressed: 1,001 B in 1 block" in run.stderr
     unused = [line for line in run.stderr.splitlines() if line.startswith("Unused")]
     assert unused == ["Unused suppression: leak:no_such_function (stale.supp:2)"]
+    text = lab.forktail("leaks", *files).stdout
+    assert "Nothing lost." not in text and "blocks, leave out --suppressions\n" in text
     answer = lab.json("leaks", *files)
     assert ([leak["bytes"] for leak in answer["suppressed"]], answer["leaks"]) == ([1001], [])
     assert [rule["line"] for rule in answer["unused_suppressions"]] == [2]

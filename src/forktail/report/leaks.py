@@ -47,6 +47,8 @@ def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Sel
         headline = ("A sampled heap is not checked for leaks. ", "warning")
     elif not lost and check.unchecked:
         headline = ("Not everything could be checked; nothing lost in the rest. ", "warning")
+    elif not lost and check.suppressed:
+        headline = ("Nothing lost, apart from what was suppressed. ", "good")
     elif not lost:
         headline = ("Nothing lost. ", "good")
     page.add(headline, ", ".join(parts), cut=False)
@@ -78,6 +80,15 @@ def add_suppressions(
         page.add((f"and {counted(rest, 'more unused suppression')}: forktail leaks", "dim"))
 
 
+def _add_how_to_see_suppressed(page: Page, check: LeakCheck) -> None:
+    """The gate's options are not recorded, so `record` may have failed on these very blocks."""
+    sources = {use.source for use in check.used_rules}
+    steps = ["add --no-default-suppressions"] if sources - {"file"} else []
+    steps += ["leave out --suppressions"] if "file" in sources else []
+    if steps:
+        page.add((f"To see the suppressed blocks, {' and '.join(steps)}", "dim"), cut=False)
+
+
 def add_span(page: Page, recording: Recording, begin_ns: int | None, end_ns: int | None) -> None:
     since = "" if begin_ns is None else f" from {moment(recording, begin_ns)}"
     until = "" if end_ns is None else f" until {moment(recording, end_ns)}"
@@ -101,4 +112,5 @@ def add_leaks(
         page.add((f"{total} more in {counted(len(rest), 'stack')}: --top {len(groups)}", "dim"))
     add_verdict(page, recording, check, process)
     add_suppressions(page, check)
+    _add_how_to_see_suppressed(page, check)
     add_gaps(page, recording, recording.gaps(process))

@@ -82,7 +82,14 @@ def test_a_mimalloc_whose_unused_functions_were_dropped(lab, build):
     assert lab.run("objcopy", *own_names, program).returncode == 0
 
     assert_exact(lab.record(program, "aligned"))
-    assert "mi_heap_destroy" in gap(lab.record(program, "destroy", flags=GATE), "unknown-function")
+    run = lab.record(program, "destroy", flags=GATE)
+    assert "mi_heap_destroy" in gap(run, "unknown-function")
+    text = " ".join(lab.forktail("leaks", run.path).stdout.split())
+    assert "Heap partly recorded" in text and "upgrade" not in text
+    remedy = "-Wl,-u,mi_heap_visit_blocks"
+    assert remedy in text
+    kept = build("heap/trimmed.c", header, beside_libc, "-Wl,--gc-sections", remedy)
+    assert lab.record(kept, "destroy").gap_codes() == []
 
 
 @pytest.mark.parametrize("how", ["shared", *slowly("static", "newest")])

@@ -151,7 +151,7 @@ def test_they_hold_for_their_own_process_and_outlast_its_binary(lab, build):
         }
     ]
     assert len(list(forktail.open_trace(run.path).events("forktail:rule_text"))) == 2  # and a spare
-    assert "(300 B by the program's own)" in lab.forktail("leaks", run.path).stdout
+    assert "(300 B by the program's own rules)" in lab.forktail("leaks", run.path).stdout
 
 
 @pytest.mark.slow

@@ -16,6 +16,11 @@ _EXPLANATIONS = {
         "it uses {}, which forktail cannot follow, so leaks may be missing and none is certain",
         f"upgrade forktail, or build it without that call, {_SKIP}",
     ),
+    "unvisited": (
+        "unknown-function",
+        "its {} cannot be followed without mi_heap_visit_blocks",
+        f"link with -Wl,-u,mi_heap_visit_blocks, {_SKIP}",
+    ),
     "allocator": (
         "unknown-allocator",
         "it uses an allocator that forktail does not know ({}), whose blocks were not recorded",
@@ -32,6 +37,8 @@ _EXPLANATIONS = {
 def allocator_gaps(process: Process, heap: ImageHeap, names: Names) -> list[Gap]:
     found: dict[str, list[str]] = {}
     for name, kind in sorted(heap.unknown.items()):
+        if name == "mi_heap_destroy":  # hooked, so noted only if the heap's blocks cannot be listed
+            kind = "unvisited"
         found.setdefault(kind if kind in _EXPLANATIONS else "allocator", []).append(name)
     hidden = hidden_allocator_gap(process, heap, names.allocator)
     if heap.has_allocator("FORKTAIL_ALLOC"):  # the program has taken that upon itself

@@ -18,6 +18,7 @@ _HEADLINES = {
 }
 _PARTIAL = frozenset(
     {"table-full", "late-start", "late-entry", "deepbind", "crowded-out", "stripped-malloc"}
+    | {"unknown-function", "unknown-allocator", "library-pool", "stripped-allocator"}
 )
 _COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut", "call-cut"})
 

@@ -19,7 +19,7 @@ _WORDS = {
     "reachable": "still reachable",
     "unfreed": "unfreed",
 }
-_SOURCES: dict[Source, str] = {"built-in": "built-in rules", "program": "the program's own"}
+_SOURCES: dict[Source, str] = {"built-in": "built-in rules", "program": "the program's own rules"}
 _FRAMES = 16
 
 

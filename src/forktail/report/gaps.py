@@ -18,6 +18,7 @@ _HEADLINES = {
 }
 _PARTIAL = frozenset(
     {"table-full", "late-start", "late-entry", "deepbind", "crowded-out", "stripped-malloc"}
+    | {"unknown-function", "unknown-allocator", "library-pool", "stripped-allocator"}
 )
 _COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut", "call-cut"})
 
@@ -26,6 +27,8 @@ def headline(gap: Gap) -> str:
     """Empty for a gap of the whole recording."""
     if gap.code == "fields-cut":
         return "Events cut"
+    if gap.code == "script-only":
+        return "Only the shell checked"
     if gap.code in HARM:
         return "Program disturbed"
     if gap.code in _PARTIAL:

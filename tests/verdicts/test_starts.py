@@ -122,6 +122,17 @@ def test_children_that_hide_nothing_are_no_gap(lab, starts):
     assert (run.status, run.gap_codes()) == (0, [])
 
 
+def play(lab, starts, scenes):
+    flags = [*GATE, "--only", "starts"]
+    run = lab.record(starts, "scene", *scenes.split(), flags=flags, env=NO_PERF)
+    return run.status, run.gap_codes()
+
+
+@pytest.mark.parametrize("scene", ["subreaper", "subreaper-inline"])
+def test_an_orphan_that_a_subreaper_takes_is_no_gap(lab, starts, scene):
+    assert play(lab, starts, scene) == (0, [])
+
+
 THREADED = """
 import os, subprocess, threading
 def work():

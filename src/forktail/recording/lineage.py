@@ -81,6 +81,8 @@ class Life:
         """A hook forked it."""
         self.is_counted = False
         """A hook reaped it, and saw it enter its parent's account."""
+        self.reaper: Life | None = None
+        """Whose hook that was."""
         self.is_adopted = False
         """The collector reaped it."""
         self.said = Testimony()
@@ -303,7 +305,8 @@ class Lineage:
             poster.life.said.reaped.append((poster, fields["pid"]))
         if poster and (life := self._seen_by(poster.life, fields["pid"])):
             life.reaped = True
-            life.is_counted |= bool(fields.get("counted"))
+            if fields.get("counted"):
+                life.is_counted, life.reaper = True, poster.life
             life.status, life.ended = fields["status"], life.ended or fields["at"]
 
     def _task_children(self, fields: Fields) -> None:

@@ -56,16 +56,23 @@ def count_strangers(nodes: list[Node], known: set[int], known_nested: set[int]) 
     # Descendants that no hook has reaped. A subreaper may have adopted any of them.
     reapable: Counter[Life | None] = Counter()
     others: Counter[Life | None] = Counter()
+    outlived: set[Life] = set()
     for life, parent in reversed(parents.items()):
         pids = known_nested if life.is_nested else known
         found.update(node for node, pid in life.said.reaped if pid not in pids)
         found.update(life.said.reaped_unseen[reapable[life] :])
         spare = max(reapable[life] - len(life.said.reaped_unseen), 0)
-        if life.said.left and not (spare or others[life] or has_orphans or life.said.has_nested):
+        has_left_known = spare or others[life] or life in outlived
+        if life.said.left and not (has_left_known or has_orphans or life.said.has_nested):
             found[life.said.left] += 1
         reapable[parent] += spare
         others[parent] += others[life]
         if not life.is_counted:
             is_reapable = not life.is_adopted and not is_silent(life.current)
             (reapable if is_reapable else others)[parent] += 1
+        elif life.reaper is not parent:
+            # Only those below the subreaper have left it behind.
+            while parent and parent is not life.reaper:
+                outlived.add(parent)
+                parent = parents.get(parent)
     return found

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -171,6 +172,28 @@ static void start_harmless_ones(void) {
     reap("never");
 }
 
+/* The grandchild ends only after its parent. */
+static void orphan_a_grandchild(void) {
+    int ends[2];
+    if (fork())
+        return;
+    CHECK(!pipe(ends));
+    if (!fork())
+        CHECK(!close(ends[1]) && !read(ends[0], ends, 1));
+    _exit(0);
+}
+
+static void play(const char *word) {
+    if (IS("subreaper") || IS("subreaper-inline")) {
+        CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1));
+        orphan_a_grandchild();
+        reap("wait");
+        reap(IS("subreaper") ? "wait" : "inline");
+    } else {
+        CHECK(!"a scene");
+    }
+}
+
 int main(int argc, char **argv) {
     const char *word = argv[1];
     *child_argv = *argv;
@@ -182,6 +205,12 @@ int main(int argc, char **argv) {
     if (IS("harmless"))
         return start_harmless_ones(), 0;
     static char *none[] = {NULL};
+    if (IS("scene")) {
+        environ = none;
+        for (char **scene = argv + 2; *scene; scene++)
+            play(*scene);
+        return 0;
+    }
     if (argc < 4)
         environ = none;
     start(word);

@@ -133,6 +133,11 @@ def test_an_orphan_that_a_subreaper_takes_is_no_gap(lab, starts, scene):
     assert play(lab, starts, scene) == (0, [])
 
 
+@pytest.mark.parametrize("scenes", ["handler killed", "killed-no-info", "killed-looked-at"])
+def test_a_killed_fork_child_is_no_gap(lab, starts, scenes):
+    assert play(lab, starts, scenes) == (0, [])
+
+
 THREADED = """
 import os, subprocess, threading
 def work():

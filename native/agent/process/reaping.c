@@ -82,9 +82,9 @@ static void post_status(pid_t child, int status) {
 }
 
 static void post_info(const siginfo_t *info) {
-    if (info && info->si_code == CLD_EXITED)
+    if (info->si_code == CLD_EXITED)
         post_status(info->si_pid, (info->si_status & 0xff) << 8);
-    else if (info && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
+    else if (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED)
         post_status(info->si_pid, info->si_status);
 }
 
@@ -126,10 +126,11 @@ EXPORT pid_t wait(int *status) {
 }
 
 EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options) {
+    siginfo_t own, *place = info ? info : &own;
     reaping_check();
-    int result = NEXT(waitid)(type, id, info, options);
+    int result = NEXT(waitid)(type, id, place, options);
     if (result == 0)
-        post_info(info);
+        post_info(place);
     return result;
 }
 
@@ -141,9 +142,10 @@ long reaping_by_syscall(long number, ...) {
     SYSCALL_ARGUMENTS(number, a, b, c, d, e);
     if (number == __NR_wait4)
         return wait_with(raw_wait4, a, (int *)b, c, (void *)d);
+    siginfo_t own, *place = c ? (siginfo_t *)c : &own;
     reaping_check();
-    long result = NEXT(syscall)(number, a, b, c, d, e);
+    long result = NEXT(syscall)(number, a, b, place, d, e);
     if (result == 0)
-        post_info((const siginfo_t *)c);
+        post_info(place);
     return result;
 }

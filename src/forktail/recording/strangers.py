@@ -68,7 +68,8 @@ def count_strangers(nodes: list[Node], known: set[int], known_nested: set[int]) 
         reapable[parent] += spare
         others[parent] += others[life]
         if not life.is_counted:
-            is_reapable = not life.is_adopted and not is_silent(life.current)
+            # A hook that saw it end has a status, by which a silent one is judged above.
+            is_reapable = not life.is_adopted and (life.reaped or not is_silent(life.current))
             (reapable if is_reapable else others)[parent] += 1
         elif life.reaper is not parent:
             # Only those below the subreaper have left it behind.

@@ -183,12 +183,37 @@ static void orphan_a_grandchild(void) {
     _exit(0);
 }
 
+/* It runs between the kernel's wait and the rest of that wait's hook. */
+static void wait_for_nobody(int number) {
+    (void)number;
+    waitpid(getpid(), NULL, WNOHANG);
+}
+
+/* The delay lets the parent begin to wait. No verdict depends on it. */
+static pid_t fork_doomed(void) {
+    pid_t child = fork();
+    if (!child)
+        usleep(20000), kill(getpid(), SIGKILL);
+    return child;
+}
+
 static void play(const char *word) {
     if (IS("subreaper") || IS("subreaper-inline")) {
         CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1));
         orphan_a_grandchild();
         reap("wait");
         reap(IS("subreaper") ? "wait" : "inline");
+    } else if (IS("handler")) {
+        signal(SIGCHLD, wait_for_nobody);
+    } else if (IS("killed")) {
+        CHECK(waitpid(fork_doomed(), NULL, 0) > 0);
+    } else if (IS("killed-no-info")) {
+        CHECK(!waitid(P_PID, fork_doomed(), NULL, WEXITED));
+        CHECK(!syscall(SYS_waitid, P_PID, fork_doomed(), NULL, WEXITED, NULL));
+    } else if (IS("killed-looked-at")) {
+        fork_doomed();
+        reap("never");
+        reap("inline");
     } else {
         CHECK(!"a scene");
     }

@@ -47,7 +47,7 @@
     X(verdicts, "u32 image; u32 count; u32 site[count]; u8 kind[count]; u64 bytes[count]; u64 "    \
                 "blocks[count]; u32 holds; u32 held[holds]; u32 holder[holds];")                   \
     X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes;")               \
-    X(task_reaped, "u64 at; u32 image; s32 pid; s32 status; u8 counted;")                          \
+    X(task_reaped, "u64 at; u32 image; s32 pid; s32 status; u8 counted; u8 shared;")               \
     X(task_seen, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u64 started; u8 "        \
                  "by_exec; u8 execed; string name; string exe; u32 argc; string argv[argc];")      \
     X(samples, "u8 off_cpu; u32 threads; s32 pid[threads]; s32 tid[threads]; u64 seen[threads]; "  \
@@ -76,7 +76,7 @@
     X(heap_behind, "u64 at; u32 image;")                                                           \
     X(cpu_online, "u64 at; u32 cpu;")                                                              \
     X(heap_unknown, "u64 at; u32 image; s32 pid; string kind; string name;")                       \
-    X(task_children, "u64 at; u32 image; s32 pid; u8 reaped; u8 left;")                            \
+    X(task_children, "u64 at; u32 image; s32 pid; u8 reaped; u8 left; u8 in_wordexp; u8 adopts;")  \
     X(task_adopted, "u64 at; u32 image; s32 pid; u8 by_exec; string name;")                        \
     X(binary_name, "u32 binary; string name;")                                                     \
     X(rule_text, "u32 id; string text;")                                                           \

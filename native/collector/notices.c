@@ -43,14 +43,17 @@ static void translate(struct notice_reader *reader, struct notice *notice) {
         break;
     case NOTICE_REAPED:
         event_begin_task(EVENT_task_reaped, at, reader->image, notice->pid);
-        PUT(int32_t, notice->value & ~REAPED_IS_COUNTED);
+        PUT(int32_t, notice->value & ~(REAPED_IS_COUNTED | REAPED_IS_SHARED));
         PUT(uint8_t, !!(notice->value & REAPED_IS_COUNTED));
+        PUT(uint8_t, !!(notice->value & REAPED_IS_SHARED));
         event_send(STREAM_PROCESSES);
         break;
     case NOTICE_CHILDREN:
         event_begin_task(EVENT_task_children, at, reader->image, notice->pid);
-        PUT(uint8_t, notice->value == CHILDREN_REAPED);
-        PUT(uint8_t, notice->value == CHILDREN_LEFT);
+        PUT(uint8_t, !!(notice->value & CHILDREN_REAPED));
+        PUT(uint8_t, !!(notice->value & CHILDREN_LEFT));
+        PUT(uint8_t, !!(notice->value & CHILDREN_IN_WORDEXP));
+        PUT(uint8_t, !!(notice->value & CHILDREN_MAY_BE_ORPHAN));
         event_send(STREAM_PROCESSES);
         break;
     case NOTICE_NAME:

@@ -83,7 +83,16 @@ enum notice_type {
 };
 
 /* See agent/process/reaping.h. The last is added to the status of a NOTICE_REAPED. */
-enum { CHILDREN_NONE, CHILDREN_REAPED, CHILDREN_LEFT, REAPED_IS_COUNTED = 1 << 30 };
+enum {
+    CHILDREN_NONE = 0,
+    CHILDREN_REAPED = 1,
+    CHILDREN_LEFT = 2,
+    CHILDREN_IN_WORDEXP = 4,    /* with REAPED: during such a call */
+    CHILDREN_MAY_BE_ORPHAN = 8, /* with REAPED: by a subreaper or pid 1 */
+};
+
+/* Beside a wait status. SHARED: somebody else has told of the rise in the account. */
+enum { REAPED_IS_COUNTED = 1 << 30, REAPED_IS_SHARED = 1 << 29 };
 
 enum { NOTICE_FREE, NOTICE_WRITING, NOTICE_READY };
 

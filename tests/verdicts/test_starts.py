@@ -138,6 +138,20 @@ def test_a_killed_fork_child_is_no_gap(lab, starts, scenes):
     assert play(lab, starts, scenes) == (0, [])
 
 
+@pytest.mark.parametrize(
+    ("known", "unknown"),
+    [
+        ("shells handler", "stranger"),
+        ("unreaped-shell handler", "stranger"),
+        ("shells", "stranger-inline"),
+        ("unreaped-grandchild", "stranger-inline"),
+    ],
+)
+def test_a_known_child_does_not_stand_for_an_unknown_one(lab, starts, known, unknown):
+    assert play(lab, starts, known) == (0, [])
+    assert play(lab, starts, f"{known} {unknown}")[0] == 24
+
+
 THREADED = """
 import os, subprocess, threading
 def work():

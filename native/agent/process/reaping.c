@@ -1,5 +1,6 @@
 #include "reaping.h"
 
+#include <linux/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,16 +39,51 @@ static void find_leak_sanitizer(void *found) {
     *(bool *)found = definition_before_agent(name).object || definition_after_agent(name).object;
 }
 
-void reaping_check(void) {
-    unsigned long account;
-    /* In this order: a pause that is over after the reading has claimed its own child. */
-    if (!image_is_followed() || !read_account(&account) || LOAD(image->reaping_pauses) ||
-        !claim_rise(account))
-        return;
+/* True also if a filter forbids the question. */
+static bool may_adopt(void) {
+    int is_subreaper = 1;
+    SYS(prctl, PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    return is_subreaper || SYS(getpid) <= 1;
+}
+
+/* Returns false if a pause has put it off. */
+static bool tell_of_rise(unsigned long account) {
+    /* After the reading: a pause or a wordexp that is over by now has claimed its own child. */
+    if (LOAD(image->reaping_pauses))
+        return false;
+    int what = CHILDREN_REAPED | (LOAD(image->wordexp_calls) ? CHILDREN_IN_WORDEXP : 0);
+    if (!claim_rise(account))
+        return true;
     bool has_own_helper; /* which it starts and reaps without libc */
     deep_call(find_leak_sanitizer, &has_own_helper);
     if (!has_own_helper)
-        image_post(NOTICE_CHILDREN, CHILDREN_REAPED, NULL, NULL);
+        image_post(NOTICE_CHILDREN, what | may_adopt() * CHILDREN_MAY_BE_ORPHAN, NULL, NULL);
+    return true;
+}
+
+/* Returns the account, or 0 if it was not read. */
+static unsigned long check_account(void) {
+    unsigned long account = 0;
+    if (image_is_followed() && read_account(&account))
+        tell_of_rise(account);
+    return account;
+}
+
+void reaping_check(void) {
+    check_account();
+}
+
+void reaping_before_wordexp(void) {
+    reaping_check();
+    FETCH_ADD(image->wordexp_calls, 1);
+}
+
+/* If the rise is put off, the call counts for good, so that its shells can still explain it. */
+void reaping_after_wordexp(void) {
+    unsigned long account;
+    bool is_put_off = image_is_followed() && read_account(&account) && !tell_of_rise(account);
+    if (!is_put_off && LOAD(image->wordexp_calls))
+        FETCH_ADD(image->wordexp_calls, -1);
 }
 
 void reaping_pause(void) {
@@ -73,29 +109,35 @@ bool reaping_tell_of_orphans(void) {
 }
 
 /* A look that leaves the child there raises no account, nor does a tracer's wait for a thread. */
-static void post_status(pid_t child, int status) {
+static void post_status(pid_t child, int status, int options, unsigned long before) {
     if (child <= 0 || !(WIFEXITED(status) || WIFSIGNALED(status)) || !image_can_tell())
         return;
     unsigned long account;
-    bool is_counted = (!read_account(&account) || claim_rise(account)) && child != image->copy;
-    channel_post(NOTICE_REAPED, child, status | is_counted * REAPED_IS_COUNTED, 0, NULL, NULL);
+    int marks = options & WNOWAIT ? 0 : REAPED_IS_COUNTED;
+    if (marks && read_account(&account)) {
+        if (account == before)
+            marks = 0;
+        else if (!claim_rise(account))
+            marks |= REAPED_IS_SHARED;
+    }
+    channel_post(NOTICE_REAPED, child, status | (child == image->copy ? 0 : marks), 0, NULL, NULL);
 }
 
-static void post_info(const siginfo_t *info) {
+static void post_info(const siginfo_t *info, int options, unsigned long before) {
     if (info->si_code == CLD_EXITED)
-        post_status(info->si_pid, (info->si_status & 0xff) << 8);
+        post_status(info->si_pid, (info->si_status & 0xff) << 8, options, before);
     else if (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED)
-        post_status(info->si_pid, info->si_status);
+        post_status(info->si_pid, info->si_status, options, before);
 }
 
 typedef pid_t waiter(pid_t pid, int *status, int options, void *usage);
 
 static pid_t wait_with(waiter *real, pid_t pid, int *status, int options, void *usage) {
     int own = 0, *place = status ? status : &own;
-    reaping_check();
+    unsigned long before = check_account();
     pid_t child = real(pid, place, options, usage);
     if (child > 0)
-        post_status(child, *place);
+        post_status(child, *place, options, before);
     return child;
 }
 
@@ -127,10 +169,10 @@ EXPORT pid_t wait(int *status) {
 
 EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options) {
     siginfo_t own, *place = info ? info : &own;
-    reaping_check();
+    unsigned long before = check_account();
     int result = NEXT(waitid)(type, id, place, options);
     if (result == 0)
-        post_info(place);
+        post_info(place, options, before);
     return result;
 }
 
@@ -143,9 +185,9 @@ long reaping_by_syscall(long number, ...) {
     if (number == __NR_wait4)
         return wait_with(raw_wait4, a, (int *)b, c, (void *)d);
     siginfo_t own, *place = c ? (siginfo_t *)c : &own;
-    reaping_check();
+    unsigned long before = check_account();
     long result = NEXT(syscall)(number, a, b, place, d, e);
     if (result == 0)
-        post_info(place);
+        post_info(place, d, before);
     return result;
 }

@@ -2,7 +2,8 @@
  *
  * The kernel adds a child's page faults to its parent's account when it is reaped, however that is
  * done. Each rise of that account is told once: with the child's pid if a hook reaped it, and
- * otherwise without. The reader looks for a known process behind each.
+ * otherwise without. A hook that comes second to a rise still gives its pid, and says so. The
+ * reader looks for a known process behind each.
  *
  * All are safe in a signal handler, after fork, in a vfork child and under threads. */
 #pragma once
@@ -18,6 +19,10 @@ void reaping_check(void);
 /* Around work that may start and reap a child that runs nothing of the program's. */
 void reaping_pause(void);
 void reaping_resume(bool may_have_reaped);
+
+/* Around wordexp, whose one rise may stand for several shells. */
+void reaping_before_wordexp(void);
+void reaping_after_wordexp(void);
 
 /* At an exit: tells whether any child is left. Returns whether it told. */
 bool reaping_tell_of_orphans(void);

@@ -90,10 +90,10 @@ static bool may_stand_in(const char *words, int flags) {
 }
 
 EXPORT int wordexp(const char *words, wordexp_t *result, int flags) {
-    reaping_check();
+    reaping_before_wordexp();
     struct stand_in stand_in = may_stand_in(words, flags) ? stand_in_begin() : (struct stand_in){0};
     int error = NEXT(wordexp)(words, result, flags);
     stand_in_end(stand_in);
-    reaping_check();
+    reaping_after_wordexp();
     return error;
 }

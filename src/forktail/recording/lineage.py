@@ -303,6 +303,7 @@ class Lineage:
         poster = self._by_image.get(fields["image"])
         if poster and fields.get("counted"):
             poster.life.said.reaped.append((poster, fields["pid"]))
+            poster.life.said.shared += fields.get("shared", 0)
         if poster and (life := self._seen_by(poster.life, fields["pid"])):
             life.reaped = True
             if fields.get("counted"):
@@ -313,6 +314,8 @@ class Lineage:
         if life := self._subject(fields, may_be_dead=True):
             life.current.spoke = True
             life.said.reaped_unseen += [life.current] * fields["reaped"]
+            life.said.in_wordexp += fields.get("in_wordexp", 0)
+            life.said.adopts |= bool(fields.get("adopts", True))
             life.said.left = life.current if fields["left"] else life.said.left
 
     def _task_adopted(self, fields: Fields) -> None:

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from forktail.recording.lineage import Life, Node
 
+_WORDEXP_SHELLS = ("/bin/sh", "-c"), ("/bin/sh", "-nc")
+
 
 @dataclass(slots=True)
 class Testimony:
@@ -21,6 +23,12 @@ class Testimony:
     reaped: list[tuple[Node, int]] = field(default_factory=list)
     """With the pid as the process sees it."""
     reaped_unseen: list[Node] = field(default_factory=list)
+    in_wordexp: int = 0
+    """How many of those rises came during a wordexp."""
+    shared: int = 0
+    """Hooked reaps whose rise somebody else told of, perhaps as unseen."""
+    adopts: bool = False
+    """It was a subreaper or pid 1 at a rise."""
     left: Node | None = None
     has_nested: bool = False
     """It has forked inside a pid namespace, where a child is not in the tree until it speaks."""
@@ -38,6 +46,13 @@ def is_silent(node: Node) -> bool:
     return not (node.image or node.spoke or node.successor or node.cause)
 
 
+def is_wordexp_shell(node: Node) -> bool:
+    """No hook sees its exec, and glibc names it by its path, where system and popen say `sh`."""
+    is_first = node.parent and node.parent.life is node.life and node.parent.origin == "fork"
+    is_unhooked = not node.path and not node.life.is_announced
+    return bool(is_first and is_unhooked) and node.argv[:2] in _WORDEXP_SHELLS
+
+
 def count_strangers(nodes: list[Node], known: set[int], known_nested: set[int]) -> Counter[Node]:
     """The least number of unknown processes that each image has started.
 
@@ -53,21 +68,30 @@ def count_strangers(nodes: list[Node], known: set[int], known_nested: set[int]) 
             found[node.parent] += 1
     # A child that first speaks after its parent's exit cannot say whose it is.
     has_orphans = sum(parent is None for parent in parents.values()) > 1
-    # Descendants that no hook has reaped. A subreaper may have adopted any of them.
+    # Children that no hook has reaped, and such descendants, which only a subreaper can have.
     reapable: Counter[Life | None] = Counter()
+    deeper: Counter[Life | None] = Counter()
     others: Counter[Life | None] = Counter()
+    wordexp_shells: Counter[Life | None] = Counter()
+    expanded = {node.life for node in nodes if is_wordexp_shell(node)}
     outlived: set[Life] = set()
     for life, parent in reversed(parents.items()):
+        said = life.said
         pids = known_nested if life.is_nested else known
-        found.update(node for node, pid in life.said.reaped if pid not in pids)
-        found.update(life.said.reaped_unseen[reapable[life] :])
-        spare = max(reapable[life] - len(life.said.reaped_unseen), 0)
+        found.update(node for node, pid in said.reaped if pid not in pids)
+        explained = said.shared + min(said.in_wordexp, wordexp_shells[life])
+        rises = said.reaped_unseen[explained:]
+        candidates = reapable[life] + (deeper[life] if said.adopts else 0)
+        found.update(rises[candidates:])
+        spare = reapable[life] + deeper[life] - min(len(rises), candidates)
         has_left_known = spare or others[life] or life in outlived
-        if life.said.left and not (has_left_known or has_orphans or life.said.has_nested):
-            found[life.said.left] += 1
-        reapable[parent] += spare
+        if said.left and not (has_left_known or has_orphans or said.has_nested):
+            found[said.left] += 1
+        deeper[parent] += spare
         others[parent] += others[life]
-        if not life.is_counted:
+        if not life.is_counted and life in expanded and parent and parent.said.in_wordexp:
+            wordexp_shells[parent] += 1
+        elif not life.is_counted:
             # A hook that saw it end has a status, by which a silent one is judged above.
             is_reapable = not life.is_adopted and (life.reaped or not is_silent(life.current))
             (reapable if is_reapable else others)[parent] += 1

@@ -214,6 +214,20 @@ static void play(const char *word) {
         fork_doomed();
         reap("never");
         reap("inline");
+    } else if (IS("shells")) { /* glibc checks the syntax of a failed command in one more */
+        expand("$(echo a) $(echo b) $(false)");
+    } else if (IS("unreaped-shell")) {
+        signal(SIGCHLD, SIG_IGN);
+        CHECK(system("exit 0"));
+        signal(SIGCHLD, SIG_DFL);
+    } else if (IS("unreaped-grandchild")) {
+        if (!fork())
+            play("unreaped-shell"), _exit(0);
+        reap("wait");
+    } else if (IS("stranger") || IS("stranger-inline")) {
+        if (!split("inline"))
+            usleep(20000), exec_inline(NULL);
+        reap(IS("stranger") ? "wait" : "inline");
     } else {
         CHECK(!"a scene");
     }

@@ -76,7 +76,8 @@
     X(heap_behind, "u64 at; u32 image;")                                                           \
     X(cpu_online, "u64 at; u32 cpu;")                                                              \
     X(heap_unknown, "u64 at; u32 image; s32 pid; string kind; string name;")                       \
-    X(task_children, "u64 at; u32 image; s32 pid; u8 reaped; u8 left; u8 in_wordexp; u8 adopts;")  \
+    X(task_children, "u64 at; u32 image; s32 pid; u8 reaped; u8 left; u8 in_wordexp; u8 adopts; "  \
+                     "u8 failed; u8 shared;")                                                      \
     X(task_adopted, "u64 at; u32 image; s32 pid; u8 by_exec; string name;")                        \
     X(binary_name, "u32 binary; string name;")                                                     \
     X(rule_text, "u32 id; string text;")                                                           \

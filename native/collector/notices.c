@@ -54,6 +54,8 @@ static void translate(struct notice_reader *reader, struct notice *notice) {
         PUT(uint8_t, !!(notice->value & CHILDREN_LEFT));
         PUT(uint8_t, !!(notice->value & CHILDREN_IN_WORDEXP));
         PUT(uint8_t, !!(notice->value & CHILDREN_MAY_BE_ORPHAN));
+        PUT(uint8_t, !!(notice->value & CHILDREN_FAILED));
+        PUT(uint8_t, !!(notice->value & CHILDREN_SHARED));
         event_send(STREAM_PROCESSES);
         break;
     case NOTICE_NAME:

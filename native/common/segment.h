@@ -89,6 +89,8 @@ enum {
     CHILDREN_LEFT = 2,
     CHILDREN_IN_WORDEXP = 4,    /* with REAPED: during such a call */
     CHILDREN_MAY_BE_ORPHAN = 8, /* with REAPED: by a subreaper or pid 1 */
+    CHILDREN_FAILED = 16, /* a spawn has failed; another thread may have reaped libc's child */
+    CHILDREN_SHARED = 32, /* with FAILED: somebody else may have told of its rise */
 };
 
 /* Beside a wait status. SHARED: somebody else has told of the rise in the account. */

@@ -19,7 +19,7 @@ KNOWN += ["clone", "clone-vfork", "clone-vm", "clone-return", "inline-fork"]
 @pytest.fixture(scope="session")
 def starts(build):
     """Lazy binding would leave a copy of the registers on a clone's stack, which is static."""
-    return build(SOURCE, "-lutil", "-Wl,-z,now")
+    return build(SOURCE, "-lutil", "-pthread", "-Wl,-z,now")
 
 
 def record_each(lab, program, ways, env=NO_PERF):
@@ -36,7 +36,9 @@ def test_every_known_way_with_an_empty_environment(any_lab, starts, env):
 
 @pytest.mark.parametrize("env", [NO_PERF, {}], ids=["no-perf", "perf"])
 def test_pidfd_spawn(lab, build_newest, env):
-    run = record_each(lab, build_newest(SOURCE, "-lutil"), ["pidfd_spawn", "pidfd_spawnp"], env)
+    run = record_each(
+        lab, build_newest(SOURCE, "-lutil", "-pthread"), ["pidfd_spawn", "pidfd_spawnp"], env
+    )
 
     assert (run.status, run.sizes("lost"), run.gap_codes()) == (23, {7001: 2}, [])
     assert len(run.recording.tree("starts")) == 2 * 3
@@ -150,6 +152,12 @@ def test_a_killed_fork_child_is_no_gap(lab, starts, scenes):
 def test_a_known_child_does_not_stand_for_an_unknown_one(lab, starts, known, unknown):
     assert play(lab, starts, known) == (0, [])
     assert play(lab, starts, f"{known} {unknown}")[0] == 24
+
+
+@pytest.mark.parametrize("scene", ["long-system", "long-popen", "failed-spawns"])
+def test_a_failed_spawn_is_no_gap_and_hides_none(lab, starts, scene):
+    assert play(lab, starts, scene) == (0, [])
+    assert play(lab, starts, f"{scene} stranger")[0] == 24
 
 
 THREADED = """

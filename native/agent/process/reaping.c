@@ -99,6 +99,14 @@ void reaping_resume(bool may_have_reaped) {
         FETCH_ADD(image->reaping_pauses, -1);
 }
 
+void reaping_note_failed_spawn(bool is_paused) {
+    unsigned long account;
+    if (!image_is_followed())
+        return;
+    bool is_shared = !is_paused && read_account(&account) && !claim_rise(account);
+    image_post(NOTICE_CHILDREN, CHILDREN_FAILED | is_shared * CHILDREN_SHARED, NULL, NULL);
+}
+
 bool reaping_tell_of_orphans(void) {
     siginfo_t unused;
     bool has_children =

@@ -20,6 +20,9 @@ void reaping_check(void);
 void reaping_pause(void);
 void reaping_resume(bool may_have_reaped);
 
+/* After a spawn that failed. libc's child has exited with 127, and any wait may have taken it. */
+void reaping_note_failed_spawn(bool is_paused);
+
 /* Around wordexp, whose one rise may stand for several shells. */
 void reaping_before_wordexp(void);
 void reaping_after_wordexp(void);

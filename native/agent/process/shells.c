@@ -1,4 +1,5 @@
 /* The functions in which libc starts a shell, with `environ` as it finds it, and reaps it. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -55,15 +56,25 @@ static void stand_in_end(struct stand_in stand_in) {
 EXPORT int system(const char *command) {
     reaping_check();
     struct stand_in stand_in = stand_in_begin();
-    int status = NEXT(system)(command);
+    int before = errno;
+    errno = 0;
+    int status = NEXT(system)(command), error = errno;
     stand_in_end(stand_in);
+    /* Only errno tells a shell that never ran from one that did not find its command. */
+    if ((status == -1 || status == 127 << 8) && error && error != EINTR && error != ECHILD)
+        reaping_note_failed_spawn(false);
     reaping_check();
+    errno = error ? error : before;
     return status;
 }
 
 EXPORT FILE *popen(const char *command, const char *mode) {
     struct stand_in stand_in = stand_in_begin();
+    reaping_pause(); /* libc reaps a shell whose exec has failed */
     FILE *stream = NEXT(popen)(command, mode);
+    if (!stream)
+        reaping_note_failed_spawn(true);
+    reaping_resume(!stream);
     stand_in_end(stand_in);
     return stream;
 }

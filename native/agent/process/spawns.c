@@ -42,8 +42,12 @@ static int spawn_with(spawner *real, bool is_pidfd, int *handle, const char *pat
     reaping_pause(); /* libc reaps a child whose exec has failed */
     int error = real(place, path, actions, attributes, argv, passage_build(&passage, room));
     bool has_failed = error;
-    if (error == E2BIG && passage_lighten(&passage))
+    if (error == E2BIG && passage_lighten(&passage)) {
+        reaping_note_failed_spawn(true);
         error = real(place, path, actions, attributes, argv, passage_build(&passage, room));
+    }
+    if (error)
+        reaping_note_failed_spawn(true);
     reaping_resume(has_failed);
     passage_release(&passage, room);
     pid_t child = error || !heard || !place ? 0 : is_pidfd ? pid_behind(*place) : *place;

@@ -302,7 +302,7 @@ class Lineage:
         """No proof of a new process: a tracer waits for threads, and for others' children too."""
         poster = self._by_image.get(fields["image"])
         if poster and fields.get("counted"):
-            poster.life.said.reaped.append((poster, fields["pid"]))
+            poster.life.said.reaped.append((poster, fields["pid"], fields["status"]))
             poster.life.said.shared += fields.get("shared", 0)
         if poster and (life := self._seen_by(poster.life, fields["pid"])):
             life.reaped = True
@@ -315,6 +315,8 @@ class Lineage:
             life.current.spoke = True
             life.said.reaped_unseen += [life.current] * fields["reaped"]
             life.said.in_wordexp += fields.get("in_wordexp", 0)
+            life.said.failed_spawns += fields.get("failed", 0)
+            life.said.shared += fields.get("shared", 0)
             life.said.adopts |= bool(fields.get("adopts", True))
             life.said.left = life.current if fields["left"] else life.said.left
 

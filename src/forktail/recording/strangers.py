@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from forktail.recording.lineage import Life, Node
 
+_EXEC_FAILED = 127 << 8
 _WORDEXP_SHELLS = ("/bin/sh", "-c"), ("/bin/sh", "-nc")
 
 
@@ -20,13 +21,14 @@ _WORDEXP_SHELLS = ("/bin/sh", "-c"), ("/bin/sh", "-nc")
 class Testimony:
     """What one process has said of its children. Each node is the image that said it."""
 
-    reaped: list[tuple[Node, int]] = field(default_factory=list)
-    """With the pid as the process sees it."""
+    reaped: list[tuple[Node, int, int]] = field(default_factory=list)
+    """With the pid as the process sees it, and the wait status."""
     reaped_unseen: list[Node] = field(default_factory=list)
     in_wordexp: int = 0
     """How many of those rises came during a wordexp."""
     shared: int = 0
-    """Hooked reaps whose rise somebody else told of, perhaps as unseen."""
+    """Hooked reaps and failed spawns whose rise somebody else told of, perhaps as unseen."""
+    failed_spawns: int = 0
     adopts: bool = False
     """It was a subreaper or pid 1 at a rise."""
     left: Node | None = None
@@ -60,12 +62,25 @@ def count_strangers(nodes: list[Node], known: set[int], known_nested: set[int]) 
     """
     found: Counter[Node] = Counter()
     parents: dict[Life, Life | None] = {}
+    excused: Counter[Life] = Counter()
+
+    def is_failed_spawn(parent: Life, status: int | None) -> bool:
+        """Each failure accounts for one child."""
+        if status != _EXEC_FAILED or excused[parent] >= parent.said.failed_spawns:
+            return False
+        excused[parent] += 1
+        return True
+
     for node in nodes:
         parents.setdefault(node.life, node.parent.life if node.parent else None)
         # Polling also sees libc's own children, such as that of a spawn which fails.
         is_programs = node.life.is_announced or node.life.is_counted
         if is_programs and node.parent and is_silent(node) and node.life.has_exited_normally:
-            found[node.parent] += 1
+            is_libcs = not node.life.is_announced and is_failed_spawn(
+                node.parent.life, node.life.status
+            )
+            if not is_libcs:
+                found[node.parent] += 1
     # A child that first speaks after its parent's exit cannot say whose it is.
     has_orphans = sum(parent is None for parent in parents.values()) > 1
     # Children that no hook has reaped, and such descendants, which only a subreaper can have.
@@ -78,7 +93,9 @@ def count_strangers(nodes: list[Node], known: set[int], known_nested: set[int]) 
     for life, parent in reversed(parents.items()):
         said = life.said
         pids = known_nested if life.is_nested else known
-        found.update(node for node, pid in said.reaped if pid not in pids)
+        for node, pid, status in said.reaped:
+            if pid not in pids and not is_failed_spawn(life, status):
+                found[node] += 1
         explained = said.shared + min(said.in_wordexp, wordexp_shells[life])
         rises = said.reaped_unseen[explained:]
         candidates = reapable[life] + (deeper[life] if said.adopts else 0)

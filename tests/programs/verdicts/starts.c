@@ -1,5 +1,6 @@
 /* starts START END [keep]: runs itself again as a child that loses 7,001 bytes. The child has an
  * empty environment unless `keep` is given. END is how the parent learns of its end. */
+#include <pthread.h>
 #include <pty.h>
 #include <sched.h>
 #include <signal.h>
@@ -197,6 +198,29 @@ static pid_t fork_doomed(void) {
     return child;
 }
 
+/* One argument may have 32 pages. */
+static const char *overlong_command(void) {
+    static char text[33 << 16];
+    return memset(text, ' ', sizeof text - 1);
+}
+
+static void *reap_all(void *unused) {
+    while (wait(NULL) > 0)
+        continue;
+    return unused;
+}
+
+static void fail_spawns_beside_a_reaper(void) {
+    pthread_t thread;
+    pid_t child, keeper = fork(); /* so that the thread has somebody to wait for */
+    if (!keeper)
+        pause();
+    CHECK(keeper > 0 && !pthread_create(&thread, NULL, reap_all, NULL));
+    for (int i = 0; i < 40; i++)
+        CHECK(posix_spawn(&child, "/missing", NULL, NULL, child_argv, environ));
+    CHECK(!kill(keeper, SIGKILL) && !pthread_join(thread, NULL));
+}
+
 static void play(const char *word) {
     if (IS("subreaper") || IS("subreaper-inline")) {
         CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1));
@@ -228,6 +252,13 @@ static void play(const char *word) {
         if (!split("inline"))
             usleep(20000), exec_inline(NULL);
         reap(IS("stranger") ? "wait" : "inline");
+    } else if (IS("long-system")) {
+        CHECK(system(overlong_command()));
+    } else if (IS("long-popen")) {
+        FILE *stream = popen(overlong_command(), "r");
+        CHECK(!stream || pclose(stream));
+    } else if (IS("failed-spawns")) {
+        fail_spawns_beside_a_reaper();
     } else {
         CHECK(!"a scene");
     }

@@ -160,6 +160,10 @@ def test_a_failed_spawn_is_no_gap_and_hides_none(lab, starts, scene):
     assert play(lab, starts, f"{scene} stranger")[0] == 24
 
 
+def test_a_clone_that_shares_memory_and_returns_is_no_gap(lab, starts):
+    assert play(lab, starts, "clone-vm-return") == (0, [])
+
+
 THREADED = """
 import os, subprocess, threading
 def work():

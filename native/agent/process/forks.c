@@ -73,8 +73,8 @@ struct start {
 };
 
 /* When the function returns, libc ends the child by a system call of its own. */
-static int run_child(void *in_parents_frame) {
-    struct start start = *(struct start *)in_parents_frame;
+static int run_child(void *given) {
+    struct start start = *(struct start *)given;
     if (!image_is_wiped_by_kernel && !(start.flags & CLONE_VM))
         image_after_fork();
     int code = start.function(start.argument);
@@ -89,21 +89,23 @@ static int wrapped_clone(int (*function)(void *), void *stack, int flags, void *
     void *parent_tid = va_arg(rest, void *), *tls = va_arg(rest, void *);
     void *child_tid = va_arg(rest, void *);
     va_end(rest);
+    struct start in_frame, *start = &in_frame;
+    /* A child that runs beside its parent, in the same memory, cannot count on this frame. */
+    if (flags & CLONE_VM && !(flags & CLONE_VFORK))
+        stack = start = (struct start *)(((uintptr_t)stack - sizeof *start) & -16ul);
+    *start = (struct start){function, argument, flags};
     struct birth birth = before_fork();
-    return after_fork(birth, NEXT(clone)(run_child, stack, flags,
-                                         &(struct start){function, argument, flags}, parent_tid,
-                                         tls, child_tid));
+    return after_fork(birth,
+                      NEXT(clone)(run_child, stack, flags, start, parent_tid, tls, child_tid));
 }
 
-/* A child that runs beside its parent, in the same memory, could not count on the parent's frame.
- */
 void *route_clone(const uintptr_t *arguments) {
     uintptr_t flags = arguments[2];
     image_begin();
     image->has_forked = true;
     image->has_lent_memory |= (flags & CLONE_VM) != 0;
-    bool keeps_frame = !(flags & CLONE_VM) || (flags & CLONE_VFORK && !(flags & CLONE_THREAD));
-    return arguments[0] && keeps_frame ? (void *)wrapped_clone : (void *)NEXT(clone);
+    bool is_process = arguments[0] && arguments[1] && !(flags & CLONE_THREAD);
+    return is_process ? (void *)wrapped_clone : (void *)NEXT(clone);
 }
 
 static long wrapped_syscall(long number, ...) {

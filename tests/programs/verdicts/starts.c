@@ -259,6 +259,8 @@ static void play(const char *word) {
         CHECK(!stream || pclose(stream));
     } else if (IS("failed-spawns")) {
         fail_spawns_beside_a_reaper();
+    } else if (IS("clone-vm-return")) {
+        CHECK(waitpid(clone_to(do_nothing, CLONE_VM), NULL, 0) > 0);
     } else {
         CHECK(!"a scene");
     }

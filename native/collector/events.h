@@ -47,7 +47,8 @@
     X(verdicts, "u32 image; u32 count; u32 site[count]; u8 kind[count]; u64 bytes[count]; u64 "    \
                 "blocks[count]; u32 holds; u32 held[holds]; u32 holder[holds];")                   \
     X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes;")               \
-    X(task_reaped, "u64 at; u32 image; s32 pid; s32 status; u8 counted; u8 shared;")               \
+    X(task_reaped,                                                                                 \
+      "u64 at; u32 image; s32 pid; s32 status; u8 counted; u8 shared; u8 maybe_vforked;")          \
     X(task_seen, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u64 started; u8 "        \
                  "by_exec; u8 execed; string name; string exe; u32 argc; string argv[argc];")      \
     X(samples, "u8 off_cpu; u32 threads; s32 pid[threads]; s32 tid[threads]; u64 seen[threads]; "  \

@@ -43,9 +43,11 @@ static void translate(struct notice_reader *reader, struct notice *notice) {
         break;
     case NOTICE_REAPED:
         event_begin_task(EVENT_task_reaped, at, reader->image, notice->pid);
-        PUT(int32_t, notice->value & ~(REAPED_IS_COUNTED | REAPED_IS_SHARED));
+        PUT(int32_t,
+            notice->value & ~(REAPED_IS_COUNTED | REAPED_IS_SHARED | REAPED_MAY_BE_VFORKED));
         PUT(uint8_t, !!(notice->value & REAPED_IS_COUNTED));
         PUT(uint8_t, !!(notice->value & REAPED_IS_SHARED));
+        PUT(uint8_t, !!(notice->value & REAPED_MAY_BE_VFORKED));
         event_send(STREAM_PROCESSES);
         break;
     case NOTICE_CHILDREN:

@@ -93,8 +93,9 @@ enum {
     CHILDREN_SHARED = 32, /* with FAILED: somebody else may have told of its rise */
 };
 
-/* Beside a wait status. SHARED: somebody else has told of the rise in the account. */
-enum { REAPED_IS_COUNTED = 1 << 30, REAPED_IS_SHARED = 1 << 29 };
+/* Beside a wait status. SHARED: somebody else has told of the rise in the account.
+ * VFORKED: it was killed, and some vfork child has not told of itself. */
+enum { REAPED_IS_COUNTED = 1 << 30, REAPED_IS_SHARED = 1 << 29, REAPED_MAY_BE_VFORKED = 1 << 28 };
 
 enum { NOTICE_FREE, NOTICE_WRITING, NOTICE_READY };
 

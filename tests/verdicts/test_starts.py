@@ -164,6 +164,11 @@ def test_a_clone_that_shares_memory_and_returns_is_no_gap(lab, starts):
     assert play(lab, starts, "clone-vm-return") == (0, [])
 
 
+def test_a_vfork_child_that_is_killed_before_its_exec_is_no_gap(lab, starts):
+    assert play(lab, starts, "vfork-killed") == (0, [])
+    assert play(lab, starts, "vfork-killed stranger")[0] == 24
+
+
 THREADED = """
 import os, subprocess, threading
 def work():

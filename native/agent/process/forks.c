@@ -11,6 +11,7 @@
 #include "elf/object.h"
 #include "ending.h"
 #include "image.h"
+#include "reaping.h"
 #include "tracing/emit.h"
 
 pid_t _Fork(void);
@@ -62,6 +63,7 @@ void *route_vfork(const uintptr_t *arguments) {
     (void)arguments;
     image_begin();
     image->has_lent_memory = true;
+    reaping_before_vfork();
     emit_before_vfork();
     return NEXT(vfork);
 }

@@ -27,9 +27,11 @@ struct image {
     bool has_lent_memory; /* to a child that has a pid of its own, as by vfork */
     bool scanning;
     bool missed_calls;              /* to the allocator, while not recording */
-    unsigned long children_account; /* these three are reaping.c's */
+    unsigned long children_account; /* these five are reaping.c's */
     uint32_t reaping_pauses;
     uint32_t wordexp_calls;
+    uint32_t mute_vforks;
+    int last_vfork_child;
     struct lock lock;
     struct lock scan_lock;
     struct lock tracepoint_lock;

@@ -86,7 +86,23 @@ void reaping_after_wordexp(void) {
         FETCH_ADD(image->wordexp_calls, -1);
 }
 
+void reaping_before_vfork(void) {
+    FETCH_ADD(image->mute_vforks, 1);
+}
+
+/* A vfork child pauses at each exec and at its exit, just after it has told of itself. */
+static void note_vfork_childs_word(void) {
+    uint32_t count = LOAD(image->mute_vforks);
+    int pid = count ? SYS(getpid) : 0;
+    if (pid <= 0 || pid == image->pid || pid == LOAD(image->last_vfork_child))
+        return;
+    STORE(image->last_vfork_child, pid);
+    while (count && !SWAP_IF(image->mute_vforks, count, count - 1))
+        count = LOAD(image->mute_vforks);
+}
+
 void reaping_pause(void) {
+    note_vfork_childs_word();
     reaping_check();
     FETCH_ADD(image->reaping_pauses, 1);
 }
@@ -128,6 +144,8 @@ static void post_status(pid_t child, int status, int options, unsigned long befo
         else if (!claim_rise(account))
             marks |= REAPED_IS_SHARED;
     }
+    if (WIFSIGNALED(status) && LOAD(image->mute_vforks))
+        marks |= REAPED_MAY_BE_VFORKED;
     channel_post(NOTICE_REAPED, child, status | (child == image->copy ? 0 : marks), 0, NULL, NULL);
 }
 

@@ -23,6 +23,9 @@ void reaping_resume(bool may_have_reaped);
 /* After a spawn that failed. libc's child has exited with 127, and any wait may have taken it. */
 void reaping_note_failed_spawn(bool is_paused);
 
+/* No hook learns a vfork child's pid, so one that is killed early is never told of. */
+void reaping_before_vfork(void);
+
 /* Around wordexp, whose one rise may stand for several shells. */
 void reaping_before_wordexp(void);
 void reaping_after_wordexp(void);

@@ -302,7 +302,8 @@ class Lineage:
         """No proof of a new process: a tracer waits for threads, and for others' children too."""
         poster = self._by_image.get(fields["image"])
         if poster and fields.get("counted"):
-            poster.life.said.reaped.append((poster, fields["pid"], fields["status"]))
+            if not fields.get("maybe_vforked"):
+                poster.life.said.reaped.append((poster, fields["pid"], fields["status"]))
             poster.life.said.shared += fields.get("shared", 0)
         if poster and (life := self._seen_by(poster.life, fields["pid"])):
             life.reaped = True

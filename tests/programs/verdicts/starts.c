@@ -221,6 +221,12 @@ static void fail_spawns_beside_a_reaper(void) {
     CHECK(!kill(keeper, SIGKILL) && !pthread_join(thread, NULL));
 }
 
+static void vfork_doomed(void) {
+    if (!vfork())
+        _exit(kill(getpid(), SIGKILL));
+    reap("wait");
+}
+
 static void play(const char *word) {
     if (IS("subreaper") || IS("subreaper-inline")) {
         CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1));
@@ -261,6 +267,8 @@ static void play(const char *word) {
         fail_spawns_beside_a_reaper();
     } else if (IS("clone-vm-return")) {
         CHECK(waitpid(clone_to(do_nothing, CLONE_VM), NULL, 0) > 0);
+    } else if (IS("vfork-killed")) {
+        vfork_doomed();
     } else {
         CHECK(!"a scene");
     }

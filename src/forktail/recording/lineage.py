@@ -81,6 +81,8 @@ class Life:
         """A hook forked it."""
         self.is_counted = False
         """A hook reaped it, and saw it enter its parent's account."""
+        self.reaper: Life | None = None
+        """Whose hook that was."""
         self.is_adopted = False
         """The collector reaped it."""
         self.said = Testimony()
@@ -300,16 +302,23 @@ class Lineage:
         """No proof of a new process: a tracer waits for threads, and for others' children too."""
         poster = self._by_image.get(fields["image"])
         if poster and fields.get("counted"):
-            poster.life.said.reaped.append((poster, fields["pid"]))
+            if not fields.get("maybe_vforked"):
+                poster.life.said.reaped.append((poster, fields["pid"], fields["status"]))
+            poster.life.said.shared += fields.get("shared", 0)
         if poster and (life := self._seen_by(poster.life, fields["pid"])):
             life.reaped = True
-            life.is_counted |= bool(fields.get("counted"))
+            if fields.get("counted"):
+                life.is_counted, life.reaper = True, poster.life
             life.status, life.ended = fields["status"], life.ended or fields["at"]
 
     def _task_children(self, fields: Fields) -> None:
         if life := self._subject(fields, may_be_dead=True):
             life.current.spoke = True
             life.said.reaped_unseen += [life.current] * fields["reaped"]
+            life.said.in_wordexp += fields.get("in_wordexp", 0)
+            life.said.failed_spawns += fields.get("failed", 0)
+            life.said.shared += fields.get("shared", 0)
+            life.said.adopts |= bool(fields.get("adopts", True))
             life.said.left = life.current if fields["left"] else life.said.left
 
     def _task_adopted(self, fields: Fields) -> None:

@@ -1,5 +1,6 @@
 /* starts START END [keep]: runs itself again as a child that loses 7,001 bytes. The child has an
  * empty environment unless `keep` is given. END is how the parent learns of its end. */
+#include <pthread.h>
 #include <pty.h>
 #include <sched.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -171,6 +173,107 @@ static void start_harmless_ones(void) {
     reap("never");
 }
 
+/* The grandchild ends only after its parent. */
+static void orphan_a_grandchild(void) {
+    int ends[2];
+    if (fork())
+        return;
+    CHECK(!pipe(ends));
+    if (!fork())
+        CHECK(!close(ends[1]) && !read(ends[0], ends, 1));
+    _exit(0);
+}
+
+/* It runs between the kernel's wait and the rest of that wait's hook. */
+static void wait_for_nobody(int number) {
+    (void)number;
+    waitpid(getpid(), NULL, WNOHANG);
+}
+
+/* The delay lets the parent begin to wait. No verdict depends on it. */
+static pid_t fork_doomed(void) {
+    pid_t child = fork();
+    if (!child)
+        usleep(20000), kill(getpid(), SIGKILL);
+    return child;
+}
+
+/* One argument may have 32 pages. */
+static const char *overlong_command(void) {
+    static char text[33 << 16];
+    return memset(text, ' ', sizeof text - 1);
+}
+
+static void *reap_all(void *unused) {
+    while (wait(NULL) > 0)
+        continue;
+    return unused;
+}
+
+static void fail_spawns_beside_a_reaper(void) {
+    pthread_t thread;
+    pid_t child, keeper = fork(); /* so that the thread has somebody to wait for */
+    if (!keeper)
+        pause();
+    CHECK(keeper > 0 && !pthread_create(&thread, NULL, reap_all, NULL));
+    for (int i = 0; i < 40; i++)
+        CHECK(posix_spawn(&child, "/missing", NULL, NULL, child_argv, environ));
+    CHECK(!kill(keeper, SIGKILL) && !pthread_join(thread, NULL));
+}
+
+static void vfork_doomed(void) {
+    if (!vfork())
+        _exit(kill(getpid(), SIGKILL));
+    reap("wait");
+}
+
+static void play(const char *word) {
+    if (IS("subreaper") || IS("subreaper-inline")) {
+        CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1));
+        orphan_a_grandchild();
+        reap("wait");
+        reap(IS("subreaper") ? "wait" : "inline");
+    } else if (IS("handler")) {
+        signal(SIGCHLD, wait_for_nobody);
+    } else if (IS("killed")) {
+        CHECK(waitpid(fork_doomed(), NULL, 0) > 0);
+    } else if (IS("killed-no-info")) {
+        CHECK(!waitid(P_PID, fork_doomed(), NULL, WEXITED));
+        CHECK(!syscall(SYS_waitid, P_PID, fork_doomed(), NULL, WEXITED, NULL));
+    } else if (IS("killed-looked-at")) {
+        fork_doomed();
+        reap("never");
+        reap("inline");
+    } else if (IS("shells")) { /* glibc checks the syntax of a failed command in one more */
+        expand("$(echo a) $(echo b) $(false)");
+    } else if (IS("unreaped-shell")) {
+        signal(SIGCHLD, SIG_IGN);
+        CHECK(system("exit 0"));
+        signal(SIGCHLD, SIG_DFL);
+    } else if (IS("unreaped-grandchild")) {
+        if (!fork())
+            play("unreaped-shell"), _exit(0);
+        reap("wait");
+    } else if (IS("stranger") || IS("stranger-inline")) {
+        if (!split("inline"))
+            usleep(20000), exec_inline(NULL);
+        reap(IS("stranger") ? "wait" : "inline");
+    } else if (IS("long-system")) {
+        CHECK(system(overlong_command()));
+    } else if (IS("long-popen")) {
+        FILE *stream = popen(overlong_command(), "r");
+        CHECK(!stream || pclose(stream));
+    } else if (IS("failed-spawns")) {
+        fail_spawns_beside_a_reaper();
+    } else if (IS("clone-vm-return")) {
+        CHECK(waitpid(clone_to(do_nothing, CLONE_VM), NULL, 0) > 0);
+    } else if (IS("vfork-killed")) {
+        vfork_doomed();
+    } else {
+        CHECK(!"a scene");
+    }
+}
+
 int main(int argc, char **argv) {
     const char *word = argv[1];
     *child_argv = *argv;
@@ -182,6 +285,12 @@ int main(int argc, char **argv) {
     if (IS("harmless"))
         return start_harmless_ones(), 0;
     static char *none[] = {NULL};
+    if (IS("scene")) {
+        environ = none;
+        for (char **scene = argv + 2; *scene; scene++)
+            play(*scene);
+        return 0;
+    }
     if (argc < 4)
         environ = none;
     start(word);

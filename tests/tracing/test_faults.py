@@ -165,7 +165,7 @@ def test_under_a_tight_limit_it_drops_and_counts(lab, traced, limit):
     assert sum(totals(run)["app:tick"]) == 300_000
 
 
-@pytest.mark.parametrize("kib", [24, 256])
+@pytest.mark.parametrize("kib", [32, 256])  # the two copies of the metadata take 24
 def test_a_full_disk(lab, traced, kib):
     need("unshare")
     (lab.folder / "small").mkdir()

@@ -163,7 +163,8 @@ class Recording:
     def _require(self, part: str) -> None:
         if part not in self.recorded:
             has = " and ".join(f"--{each}" for each in self.recorded)
-            raise InputError(f"{self.path} was recorded with {has}; record again with --{part}")
+            state = f"was recorded with {has}" if has else "has nothing in it"
+            raise InputError(f"{self.path} {state}; record again with --{part}")
 
     def _heaps(self, process: Selectors) -> dict[str, ImageHeap]:
         self._require("heap")

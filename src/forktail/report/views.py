@@ -33,13 +33,13 @@ def why_empty(recording: Recording, view: View) -> str | None:
         return None
     lasted = duration(recording.end_ns - recording.start_ns)
     blind = [gap for gap in view.gaps if gap.may_hide_leaks or gap.what == "cpu"]
-    if blind:
+    if view.unit != "ns" and all(process.heap == "skipped" for process in recording.tree()):
+        cause = "--only or --skip left every process out"
+    elif blind:
         cause = f"not everything could be recorded ({blind[0].reason}; {blind[0].remedy})"
     elif view.unit == "ns":
         state = "ran" if view.name == "cpu" else "waited"
         cause = f"no chosen thread {state} long enough to be sampled in a recording of {lasted}"
-    elif all(process.heap == "skipped" for process in recording.tree()):
-        cause = "--only or --skip left every process out"
     elif view.estimated:
         cause = "no sampled block belongs in it; record with a smaller --heap-sample"
     elif view.name == "leaks":

@@ -29,7 +29,7 @@ struct look {
     struct marker *marker;
     /* Of the lost blocks: those in the lower half of the heap's addresses, and in the upper. */
     struct keys keys[2];
-    bool has_empty_arrays;
+    struct range ends; /* around those of the lost blocks that may be empty arrays */
 
     uintptr_t end;     /* of what is being read */
     bool is_root;      /* and is in its place */
@@ -44,7 +44,7 @@ static bool is_empty_array(const struct block *block) {
     size_t size = block->size;
     return size >= WORD && size <= LARGEST_COOKIE && !(size & (size - 1)) &&
            block->start % WORD == 0 &&
-           (!allocator.is_well_known || site_is_array(site_of(block))) &&
+           ((size <= 2 * WORD && !allocator.is_well_known) || site_is_array(site_of(block))) &&
            memory_touch(block->start + size - WORD) &&
            !((const uintptr_t *)(block->start + size))[-1];
 }
@@ -62,7 +62,10 @@ static bool note_if_lost(const struct block *block, void *context) {
     struct keys *keys = &look->keys[block->start - all.begin > (all.end - all.begin) / 2];
     keys->least = MIN(keys->least, key_of(block->start));
     keys->most = MAX(keys->most, key_of(block->start + REACH));
-    look->has_empty_arrays = look->has_empty_arrays || is_empty_array(block);
+    uintptr_t end = block->start + block->size;
+    if (!range_has(look->ends, end) && is_empty_array(block))
+        look->ends = (struct range){look->ends.end ? MIN(look->ends.begin, end) : end,
+                                    MAX(look->ends.end, end + 1)};
     marker->unreached++;
     return true;
 }
@@ -118,7 +121,7 @@ static void try_word(const struct look *look, uintptr_t place, uintptr_t word) {
     bool is_plain = place % WORD == 0 && address == word;
     if (!is_plain || look->is_new)
         try_address(look, place, word, address);
-    if (is_plain && look->has_empty_arrays)
+    if (is_plain && range_has(look->ends, word))
         try_as_end(look, place, word);
     /* NaN boxing takes 17 bits. A stale pointer that the agent has spoilt has only the last set. */
     if (address != word && (uint64_t)address >> 47 && place % WORD == 0)
@@ -145,12 +148,16 @@ ALWAYS_INLINE lanes lanes_near_lost(const struct look *look, uintptr_t at) {
 }
 
 /* Whether any of the 16 words that begin in a chunk is worth a try. It reads 8 bytes beyond. */
-ALWAYS_INLINE bool may_hold_pointer(const struct look *look, uintptr_t at, bool with_plain) {
+ALWAYS_INLINE bool may_hold_pointer(const struct look *look, uintptr_t at) {
     lanes aligned = lanes_near_lost(look, at + KEY_OFFSET);
-    if (!with_plain && HAS_64_BITS)
+    if (!look->is_new && HAS_64_BITS)
         aligned &= (lanes)(*(const lanes *)(at + 4) >> 16 != 0) | (lanes){0, ~0u, 0, ~0u};
-    else if (!with_plain)
+    else if (!look->is_new)
         aligned = (lanes){0};
+    if (unlikely(look->ends.end)) {
+        uint32_t least = key_of(look->ends.begin), span = key_of(look->ends.end) - least;
+        aligned |= (lanes)((*(const lanes *)(at + KEY_OFFSET) & KEY_MASK) - least <= span);
+    }
     lanes any = aligned | lanes_near_lost(look, at + KEY_OFFSET + 1) |
                 lanes_near_lost(look, at + KEY_OFFSET + 2) |
                 lanes_near_lost(look, at + KEY_OFFSET + 3);
@@ -167,10 +174,9 @@ static NOINLINE void try_each(const struct look *look, uintptr_t place, uintptr_
 
 static bool read_piece(struct range piece, void *context) {
     const struct look look = *(const struct look *)context; /* a copy stays in registers */
-    bool with_plain = look.is_new || look.has_empty_arrays;
     uintptr_t last = ALIGN_DOWN(piece.begin, page_size) + page_size - CHUNK;
     for (uintptr_t at = ALIGN_DOWN(piece.begin, CHUNK); at < piece.end; at += CHUNK)
-        if (unlikely(at == last || may_hold_pointer(&look, at, with_plain)))
+        if (unlikely(at == last || may_hold_pointer(&look, at)))
             try_each(context, MAX(at, piece.begin), MIN(at + CHUNK, piece.end));
     return marker_goes_on(look.marker);
 }

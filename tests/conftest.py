@@ -40,10 +40,15 @@ def build_newest(workshop, newest_libraries):
 
 
 @pytest.fixture(scope="session")
-def build(request, workshop):
-    if request.config.getoption("newest_libc"):
-        return request.getfixturevalue("build_newest")
+def build_local(workshop):
+    """For programs that this machine's own loader or valgrind must be able to run."""
     return Builder(_open_folder(workshop))
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    is_newest = request.config.getoption("newest_libc")
+    return request.getfixturevalue("build_newest" if is_newest else "build_local")
 
 
 @pytest.fixture

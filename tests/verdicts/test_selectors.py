@@ -20,12 +20,12 @@ NO_PERF = {"FORKTAIL_NO_PERF": "1"}
 
 
 @pytest.fixture(scope="session")
-def build_leaky(build):
+def build_leaky(build_local):
     """Its command line."""
 
     def built(*flags):
-        build.need(*flags)
-        return [build("verdicts/starts.c", "-lutil", *flags, name="leaky"), "leak"]
+        build_local.need(*flags)
+        return [build_local("verdicts/starts.c", "-lutil", *flags, name="leaky"), "leak"]
 
     return built
 

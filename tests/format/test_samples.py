@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import forktail
-from forktail.recording.folder import FORMAT_VERSION
+from forktail.recording.load.folder import FORMAT_VERSION
 
 SAMPLES = Path(__file__).with_name("samples")
 

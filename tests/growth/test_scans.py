@@ -2,7 +2,7 @@
 
 import pytest
 
-from forktail.recording.heap import ImageHeap
+from forktail.recording.heap.image import ImageHeap
 
 
 def verdicts(size):

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from forktail.model.growth import RISING
-from forktail.recording.trend import Clock
+from forktail.recording.heap.trend import Clock
 
 MB = 1 << 20
 RUNS = 100

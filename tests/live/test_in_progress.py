@@ -12,7 +12,7 @@ from support.lab import FORKTAIL, wait_until
 
 import forktail
 from forktail.cli.traces import is_in_progress, open_traces
-from forktail.recording.folder import open_recorded_trace
+from forktail.recording.load.folder import open_recorded_trace
 from forktail.recording.watch import Watch
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from forktail.errors import InputError
 from forktail.model.heap import Leak
 from forktail.recording import Recording
-from forktail.recording.program_rules import RuleText, loader_names, program_rules
+from forktail.recording.heap.program_rules import RuleText, loader_names, program_rules
 
 if TYPE_CHECKING:
     from forktail.analysis.suppressions import Rule

@@ -19,8 +19,8 @@ from forktail.model.gaps import Gap
 from forktail.model.heap import Leak
 from forktail.model.views import VIEWS, Unit, ViewName
 from forktail.recording import Recording
+from forktail.recording.cpu.sample_times import Times, sample_times
 from forktail.recording.recording import Selectors
-from forktail.recording.sample_times import Times, sample_times
 
 _NEEDS = {"cpu": "cpu", "off-cpu": "off-cpu", "allocated": "heap", "peak": "heap", "leaks": "heap"}
 _COUNTS = {"cpu": "samples", "off-cpu": "samples", "allocated": "allocations", "leaks": "blocks"}

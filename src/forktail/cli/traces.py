@@ -49,7 +49,7 @@ def is_in_progress(paths: Sequence[str]) -> bool:
     """If these are of a recording that goes on, it is also brought up to date."""
     if not (folder := recording_of(paths)):
         return False
-    from forktail.recording.folder import bring_up_to_date
+    from forktail.recording.load.folder import bring_up_to_date
 
     return bring_up_to_date(folder)
 
@@ -58,7 +58,7 @@ def open_traces(paths: Sequence[str], *, in_progress: bool = False) -> Trace:
     """A recording has two copies of each metadata, and the intact one is used."""
     if not (folder := recording_of(paths)):
         return open_trace(*paths)
-    from forktail.recording.folder import intact_metadata
+    from forktail.recording.load.folder import intact_metadata
 
     def by_folder(copies: dict[tuple[str, str], bytes]) -> dict[str, bytes]:
         return {os.path.dirname(names[0]): metadata for names, metadata in copies.items()}

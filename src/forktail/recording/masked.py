@@ -22,7 +22,7 @@ from forktail.model.gaps import Gap
 from forktail.model.heap import Leak
 from forktail.model.processes import Process
 from forktail.model.tracepoints import Tracepoint
-from forktail.recording.leaks import Leaks
+from forktail.recording.heap.leaks import Leaks
 from forktail.recording.recording import Recording, Selectors
 
 

@@ -21,20 +21,20 @@ from forktail.model.gaps import Gap, explain
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
 from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
-from forktail.recording.allocator_gaps import allocator_gaps
-from forktail.recording.census import Census, recording_gaps
-from forktail.recording.contents import Contents
-from forktail.recording.cpu import Profile, sampling_gaps
-from forktail.recording.folder import bring_up_to_date, open_recorded_trace
-from forktail.recording.heap import COLUMNS, ImageHeap, Origin, Totals
-from forktail.recording.leaks import Leaks
-from forktail.recording.names import Names
-from forktail.recording.samples import ALWAYS, Span
+from forktail.recording.cpu.profile import Profile, sampling_gaps
+from forktail.recording.cpu.samples import ALWAYS, Span
+from forktail.recording.heap.allocator_gaps import allocator_gaps
+from forktail.recording.heap.image import COLUMNS, ImageHeap, Origin, Totals
+from forktail.recording.heap.leaks import Leaks
+from forktail.recording.load.contents import Contents
+from forktail.recording.load.folder import bring_up_to_date, open_recorded_trace
+from forktail.recording.stacks.names import Names
 from forktail.recording.tracepoints import Tracepoints
+from forktail.recording.tree.census import Census, recording_gaps
 
 if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
-    from forktail.recording.growth import ChangeOrder, Course
+    from forktail.recording.heap.growth import ChangeOrder, Course
 
 Selectors = str | int | Iterable[str | int | Process] | None
 SiteOrder = Literal["peak_bytes", "allocations", "allocated_bytes", "live_bytes", "temporary"]
@@ -410,7 +410,7 @@ class Recording:
         return sites
 
     def _course(self, process: Selectors, begin_ns: int | None, end_ns: int | None) -> Course:
-        from forktail.recording.growth import Course
+        from forktail.recording.heap.growth import Course
 
         heaps, alive = self._heaps(process), self.tree(begin_ns=begin_ns, end_ns=end_ns)
         chosen = {each: heaps[each.id] for each in alive if each.id in heaps}

@@ -15,10 +15,10 @@ from forktail.errors import InputError
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.tracepoints import Tracepoint, is_served_by_kernel
-from forktail.recording.census import Census
-from forktail.recording.contents import Contents, Fields
-from forktail.recording.folder import open_events_trace
-from forktail.recording.names import Names
+from forktail.recording.load.contents import Contents, Fields
+from forktail.recording.load.folder import open_events_trace
+from forktail.recording.stacks.names import Names
+from forktail.recording.tree.census import Census
 
 _CHECKED_BYTES = 256 << 20
 _UNFOLLOWED = ("threads-missed", "cgroup-members")

@@ -11,7 +11,7 @@ from operator import itemgetter
 from forktail.ctf.follow import GrowingTrace
 from forktail.errors import InputError
 from forktail.model.heap import MemorySample
-from forktail.recording.folder import bring_up_to_date
+from forktail.recording.load.folder import bring_up_to_date
 from forktail.recording.recording import Recording
 from forktail.symbols import kernel
 

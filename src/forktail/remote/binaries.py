@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from forktail.ctf.writer import open_privately
 from forktail.recording import Recording
-from forktail.recording.folder import open_recorded_trace
+from forktail.recording.load.folder import open_recorded_trace
 from forktail.remote.connection import Connection, Dropped
 
 _WORTH_A_LINE_BYTES = 16 << 20

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
 from forktail.recording import Recording
-from forktail.recording.trend import LEAST_SECONDS
+from forktail.recording.heap.trend import LEAST_SECONDS
 from forktail.report.charts import SERIES, chart, series
 from forktail.report.labels import add_stack, command, commands, one_line
 from forktail.report.notes import about, add_notes, moment

@@ -22,7 +22,7 @@ from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.model.processes import End
 from forktail.model.views import ViewName
 from forktail.recording import Recording
-from forktail.recording.sample_times import sample_times
+from forktail.recording.cpu.sample_times import sample_times
 from forktail.report.views import NO_EVENTS, why_empty
 
 Rows = Iterator[tuple[Any, ...]]

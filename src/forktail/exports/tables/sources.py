@@ -17,7 +17,7 @@ from forktail.masking import Mask
 from forktail.masking.events import learn_events
 from forktail.model.gaps import Gap
 from forktail.recording import Recording
-from forktail.recording.folder import open_events_trace, open_recorded_trace
+from forktail.recording.load.folder import open_events_trace, open_recorded_trace
 from forktail.recording.masked import for_sharing, masked_gaps
 from forktail.report import losses
 from forktail.report.page import counted, valid

@@ -9,7 +9,7 @@ import numpy as np
 from forktail.analysis import views
 from forktail.model.views import ViewName
 from forktail.recording import Recording
-from forktail.recording.columns import process_index
+from forktail.recording.heap.columns import process_index
 from forktail.report.html.limits import Limits
 from forktail.report.html.payload import Column, Data, column
 from forktail.report.html.stacks import Stacks

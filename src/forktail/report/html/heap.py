@@ -8,7 +8,8 @@ from forktail.analysis.blame import group_by_line
 from forktail.analysis.gate import LeakCheck
 from forktail.model.growth import RISING, Growth
 from forktail.model.heap import LEAK_KINDS, Usage
-from forktail.recording import Recording, columns
+from forktail.recording import Recording
+from forktail.recording.heap import columns
 from forktail.report.growth import SHAPES, add_rss_finding, mark_of, rate
 from forktail.report.html import tree
 from forktail.report.html.limits import Limits

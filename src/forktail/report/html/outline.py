@@ -7,7 +7,7 @@ from forktail.model.gaps import Gap
 from forktail.model.heap import Usage
 from forktail.model.processes import Process
 from forktail.recording import Recording
-from forktail.recording.columns import process_index, reachable_bytes
+from forktail.recording.heap.columns import process_index, reachable_bytes
 from forktail.recording.masked import MaskedRecording
 from forktail.report import gaps, notes, summary
 from forktail.report.cpu import Selection, add_heading

@@ -13,7 +13,7 @@ from forktail.errors import InputError
 from forktail.masking import Mask
 from forktail.model.processes import Process
 from forktail.recording import Recording
-from forktail.recording.columns import NOBODY, event_trace, process_index
+from forktail.recording.heap.columns import NOBODY, event_trace, process_index
 from forktail.recording.masked import MaskedRecording, for_sharing
 from forktail.report.html import cpu, events, heap, outline
 from forktail.report.html.document import Written, report

@@ -14,7 +14,7 @@ from forktail.analysis.hotspots import TRUNCATED
 from forktail.analysis.views import function_name
 from forktail.model.cpu import KERNEL, SYSCALL
 from forktail.model.frames import Frame, Stack, down_to_entry
-from forktail.recording.columns import Traced
+from forktail.recording.heap.columns import Traced
 from forktail.report.cpu import percent
 from forktail.report.html import tree
 from forktail.report.html.frames import PRUNED, Frames, Kind, numbering

@@ -12,7 +12,7 @@ from forktail.model.cpu import Hotspot
 from forktail.model.frames import Frame, Stack
 from forktail.model.growth import RISING, Change, Growth
 from forktail.model.processes import Process
-from forktail.recording.growth import ChangeOrder
+from forktail.recording.heap.growth import ChangeOrder
 from forktail.recording.watch import Watch
 from forktail.report import cpu
 from forktail.report.growth import SHAPES, add_rss_finding, mark_of, rate, signed, site_chart

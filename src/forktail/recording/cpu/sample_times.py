@@ -8,8 +8,8 @@ from functools import cache
 from itertools import accumulate, pairwise
 
 from forktail.model.cpu import Hotspot
+from forktail.recording.cpu.samples import _stacks
 from forktail.recording.recording import Recording
-from forktail.recording.samples import _stacks
 
 Times = list[tuple[int, int]]
 """Each sample's time from the Unix epoch, and the nanoseconds that it stands for."""

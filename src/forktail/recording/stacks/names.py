@@ -16,9 +16,9 @@ from typing import Any
 from forktail.model.cpu import SYSCALL
 from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap, explain
-from forktail.recording.contents import Contents
-from forktail.recording.executables import diagnose
-from forktail.recording.hidden_allocators import built_in_allocator
+from forktail.recording.heap.hidden_allocators import built_in_allocator
+from forktail.recording.load.contents import Contents
+from forktail.recording.tree.executables import diagnose
 
 _FILE = "symbols"
 _SAVED_BINARIES = "binaries"

@@ -9,12 +9,12 @@ from itertools import chain
 from forktail.model.cpu import KERNEL, SYSCALL, Hotspot, Quality, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import HARM, Gap, explain
-from forktail.recording.accounts import Account, reconcile
-from forktail.recording.census import Census
-from forktail.recording.contents import Contents
-from forktail.recording.lineage import Node
-from forktail.recording.names import Names
-from forktail.recording.samples import ALWAYS, Span, tallies
+from forktail.recording.cpu.accounts import Account, reconcile
+from forktail.recording.cpu.samples import ALWAYS, Span, tallies
+from forktail.recording.load.contents import Contents
+from forktail.recording.stacks.names import Names
+from forktail.recording.tree.census import Census
+from forktail.recording.tree.lineage import Node
 
 _AGENT = "/forktail-agent.so"
 _QUALITIES: dict[str, Quality] = {"root": "complete", "inferred": "inferred"}

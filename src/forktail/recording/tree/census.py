@@ -10,12 +10,12 @@ from collections.abc import Callable
 from forktail.model.gaps import Gap, Subject, explain
 from forktail.model.processes import End, HeapState, Process, selects, signal_name
 from forktail.model.tracepoints import is_served_by_kernel
-from forktail.recording.contents import Contents
-from forktail.recording.executables import loader_runs_nothing
-from forktail.recording.heap import ImageHeap
-from forktail.recording.launchers import launcher_kind, possible_guests
-from forktail.recording.lineage import Lineage, Node
-from forktail.recording.scripts import script_gaps
+from forktail.recording.heap.image import ImageHeap
+from forktail.recording.load.contents import Contents
+from forktail.recording.tree.executables import loader_runs_nothing
+from forktail.recording.tree.launchers import launcher_kind, possible_guests
+from forktail.recording.tree.lineage import Lineage, Node
+from forktail.recording.tree.scripts import script_gaps
 
 _SURVIVE_EXEC = {
     "agent-unreadable",

@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from forktail.recording.contents import Fields
-from forktail.recording.executables import is_loader
+from forktail.recording.load.contents import Fields
+from forktail.recording.tree.executables import is_loader
 
 _NAME_LIMIT = 15
 _EMULATOR = re.compile(

@@ -6,8 +6,8 @@ from collections import defaultdict
 from typing import Any
 
 from forktail.ctf import Trace
-from forktail.recording.heap import ImageHeap
-from forktail.recording.machine import Machine
+from forktail.recording.heap.image import ImageHeap
+from forktail.recording.load.machine import Machine
 
 Fields = dict[str, Any]
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from forktail.model.gaps import Gap
 from forktail.model.processes import Process
-from forktail.recording.heap import ImageHeap
-from forktail.recording.hidden_allocators import hidden_allocator_gap
-from forktail.recording.mapping_allocators import mapping_allocator
-from forktail.recording.names import Names
+from forktail.recording.heap.hidden_allocators import hidden_allocator_gap
+from forktail.recording.heap.image import ImageHeap
+from forktail.recording.heap.mapping_allocators import mapping_allocator
+from forktail.recording.stacks.names import Names
 
 _SKIP = "or leave the process out with --skip"
 _EXPLANATIONS = {

@@ -13,9 +13,9 @@ from bisect import bisect_right
 from collections import Counter
 from typing import Literal
 
-from forktail.recording.contents import Contents, Fields
-from forktail.recording.launchers import hosted_name, names_launcher
-from forktail.recording.strangers import Testimony, count_strangers
+from forktail.recording.load.contents import Contents, Fields
+from forktail.recording.tree.launchers import hosted_name, names_launcher
+from forktail.recording.tree.strangers import Testimony, count_strangers
 
 _SCAN_HELPER = "forktail-scan"
 _NAME_LIMIT = 15

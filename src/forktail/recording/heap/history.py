@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from itertools import chain, pairwise, repeat
 
 from forktail.model.growth import Shape, Trend
-from forktail.recording.contents import Fields
-from forktail.recording.heap import ImageHeap
-from forktail.recording.samples import Span
-from forktail.recording.trend import Clock
+from forktail.recording.cpu.samples import Span
+from forktail.recording.heap.image import ImageHeap
+from forktail.recording.heap.trend import Clock
+from forktail.recording.load.contents import Fields
 
 _SAME_MOMENT_NS = 20_000_000
 _MOST_MOMENTS = 96

@@ -9,8 +9,8 @@ from itertools import chain
 from forktail.errors import InputError
 from forktail.model.frames import Stack
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind
-from forktail.recording.heap import ImageHeap, Origin
-from forktail.recording.identity import leak_ids
+from forktail.recording.heap.identity import leak_ids
+from forktail.recording.heap.image import ImageHeap, Origin
 
 
 class Leaks:

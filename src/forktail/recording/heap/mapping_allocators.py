@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable
 
 from forktail.model.frames import Frame, Stack
-from forktail.recording.heap import COLUMNS, ImageHeap
+from forktail.recording.heap.image import COLUMNS, ImageHeap
 
 _LIVE_BYTES = COLUMNS.index("live_bytes")
 _ALLOCATOR_LIBRARY = re.compile(r"lib.*malloc.*\.so")

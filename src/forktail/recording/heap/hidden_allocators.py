@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from forktail.model.gaps import Gap
 from forktail.model.processes import Process
-from forktail.recording.heap import ImageHeap
+from forktail.recording.heap.image import ImageHeap
 
 _SIGNS = {
     "jemalloc": (b"<jemalloc>: Error in munmap", 2 << 20),

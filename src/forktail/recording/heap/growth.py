@@ -12,11 +12,11 @@ from forktail.model.frames import Stack
 from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
 from forktail.model.heap import MemorySample
 from forktail.model.processes import Process
-from forktail.recording.contents import Contents, Fields
-from forktail.recording.heap import COLUMNS, ImageHeap, Origin
-from forktail.recording.history import History, Moment, levels_after, moments_of, while_running
-from forktail.recording.samples import Span
-from forktail.recording.trend import Clock
+from forktail.recording.cpu.samples import Span
+from forktail.recording.heap.history import History, Moment, levels_after, moments_of, while_running
+from forktail.recording.heap.image import COLUMNS, ImageHeap, Origin
+from forktail.recording.heap.trend import Clock
+from forktail.recording.load.contents import Contents, Fields
 
 ChangeOrder = Literal["change", "end_bytes", "allocations", "allocated_bytes"]
 Row = TypeVar("Row", bound=tuple[Any, ...])

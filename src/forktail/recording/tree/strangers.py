@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from forktail.recording.lineage import Life, Node
+    from forktail.recording.tree.lineage import Life, Node
 
 _EXEC_FAILED = 127 << 8
 _WORDEXP_SHELLS = ("/bin/sh", "-c"), ("/bin/sh", "-nc")

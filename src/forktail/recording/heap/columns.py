@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from forktail.ctf import Trace
 from forktail.model.frames import Stack
-from forktail.recording.contents import Fields
-from forktail.recording.heap import COLUMNS
-from forktail.recording.history import moments_of
+from forktail.recording.heap.history import moments_of
+from forktail.recording.heap.image import COLUMNS
+from forktail.recording.load.contents import Fields
 from forktail.recording.recording import Recording
 
 Column = NDArray[np.int64]

@@ -1,0 +1,1 @@
+"""What each program allocated, kept and lost."""

@@ -1,0 +1,1 @@
+"""From a folder to typed values: the only code that knows the names and fields of events."""

@@ -1,0 +1,1 @@
+"""What the addresses of recorded stacks are called."""

@@ -1,0 +1,1 @@
+"""Which processes ran, what each executed, and what was missed of them."""

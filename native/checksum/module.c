@@ -1,6 +1,6 @@
 #include <Python.h>
 
-#include "crc32.h"
+#include "base/crc32.h"
 
 static PyObject *crc32(PyObject *module, PyObject *data) {
     (void)module;

@@ -10,8 +10,8 @@
 #define MAILBOX_DLERROR 56
 
 #ifndef __ASSEMBLER__
+#include "base/support.h"
 #include "door.h"
-#include "support.h"
 
 /* The stub calls a function, and waits for us. If we never come, it puts back two words of the
  * thread's own, and returns through the signal frame at sp. It runs at any address. */

@@ -3,11 +3,11 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "output/trace.h"
 #include "perf/perf.h"
 #include "procfs.h"
 #include "samples.h"
 #include "survey.h"
-#include "trace.h"
 
 #define POLL_MIN_NS (10 * MILLISECOND_NS)
 #define POLL_MAX_NS (500 * MILLISECOND_NS)

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "options.h"
+#include "base/options.h"
 #include "perf/perf.h"
 #include "perf/rings.h"
 #include "procfs.h"

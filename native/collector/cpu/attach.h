@@ -1,7 +1,7 @@
 /* Taking in processes that are already running: some pids, a cgroup or the machine. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 /* Returns 0, or the errno by which perf events were refused; the ptrace sampler then takes over.
  * Ends the collector if there is no way to record. */

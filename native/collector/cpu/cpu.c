@@ -2,14 +2,14 @@
 
 #include "accounts.h"
 #include "attach.h"
-#include "options.h"
+#include "base/options.h"
+#include "output/trace.h"
 #include "perf/perf.h"
 #include "perf/ticks.h"
 #include "procfs.h"
 #include "rounds.h"
 #include "samples.h"
 #include "survey.h"
-#include "trace.h"
 #include "waits.h"
 
 /* Deep stacks are read from the live process, and binaries opened by name, so sooner is better. */

@@ -1,7 +1,7 @@
 /* All of CPU recording, as the main loop sees it. Each call does nothing without --cpu. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 /* Call once the command has been forked and the perf events are open or refused. */
 void cpu_follow_command(pid_t pid);

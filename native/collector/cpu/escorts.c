@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "procfs.h"
+#include "ptrace/seize.h"
 #include "resume.h"
 #include "samples.h"
-#include "seize.h"
 #include "stopped.h"
 #include "tracee.h"
 

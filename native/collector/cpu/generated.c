@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "binaries.h"
+#include "output/binaries.h"
 #include "procfs.h"
 
 #define FILE_TIME_SLACK 2 /* seconds */

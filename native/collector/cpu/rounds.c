@@ -7,7 +7,8 @@
 #include <string.h>
 
 #include "accounts.h"
-#include "options.h"
+#include "base/options.h"
+#include "output/trace.h"
 #include "perf/perf.h"
 #include "procfs.h"
 #include "samples.h"
@@ -15,7 +16,6 @@
 #include "stopped.h"
 #include "stops.h"
 #include "survey.h"
-#include "trace.h"
 #include "waits.h"
 
 #define STOP_PATIENCE_NS (5 * MILLISECOND_NS)

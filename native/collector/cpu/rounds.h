@@ -2,7 +2,7 @@
  * for a snapshot. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 /* Rounds are at least a millisecond apart, which is as fine as the event loop's timer. */
 #define ROUNDS_DEFAULT_FREQUENCY 99u

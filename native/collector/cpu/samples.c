@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "binaries.h"
-#include "trace.h"
+#include "output/binaries.h"
+#include "output/trace.h"
 
 #define BATCH_SAMPLES 2048
 #define BATCH_FRAMES 6144

@@ -5,12 +5,12 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/register_sets.h"
 #include "calls.h"
 #include "procfs.h"
-#include "register_sets.h"
+#include "ptrace/seize.h"
 #include "resume.h"
 #include "samples.h"
-#include "seize.h"
 #include "unwind/finishing.h"
 #include "unwind/narrow.h"
 

@@ -5,7 +5,7 @@
 
 #include "escorts.h"
 #include "procfs.h"
-#include "seize.h"
+#include "ptrace/seize.h"
 #include "stopped.h"
 #include "unwind/narrow.h"
 

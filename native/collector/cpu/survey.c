@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include "accounts.h"
+#include "base/options.h"
 #include "inject/leaving.h"
-#include "options.h"
+#include "launch/signals.h"
+#include "output/trace.h"
 #include "perf/perf.h"
 #include "procfs.h"
-#include "signals.h"
-#include "trace.h"
 
 #define ARGUMENT_BYTES 60000
 /* One library may take another's place without changing the size of the address space. */

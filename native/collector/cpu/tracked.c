@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "accounts.h"
-#include "departed.h"
+#include "base/options.h"
 #include "generated.h"
-#include "options.h"
 #include "procfs.h"
+#include "tree/departed.h"
 #include "waits.h"
 
 #define REMAP_PAUSE_NS (250 * MILLISECOND_NS)

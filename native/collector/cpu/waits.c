@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "binaries.h"
 #include "machine.h"
+#include "output/binaries.h"
 #include "procfs.h"
 #include "samples.h"
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "packets.h"
+#include "output/packets.h"
 #include "plan.h"
 #include "send/ending.h"
 #include "send/link.h"

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "folder.h"
-#include "launch.h"
+#include "launch/launch.h"
 #include "session.h"
 
 static bool was_interrupted;

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "support.h"
+#include "base/support.h"
 
 struct words {
     char **items; /* ends with NULL, once there is one */

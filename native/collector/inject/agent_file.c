@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "options.h"
+#include "base/options.h"
 #include "unwind/elf_file.h"
 
 /* They hold the headers and the build id. */

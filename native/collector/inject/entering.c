@@ -5,18 +5,18 @@
 #include <time.h>
 
 #include "agent_file.h"
+#include "base/options.h"
 #include "cpu/procfs.h"
 #include "cpu/survey.h"
-#include "images.h"
+#include "images/images.h"
+#include "images/notices.h"
 #include "knock.h"
-#include "launch.h"
+#include "launch/launch.h"
 #include "leaving.h"
 #include "loading.h"
 #include "members.h"
-#include "notices.h"
-#include "options.h"
+#include "output/trace.h"
 #include "perf/rings.h"
-#include "trace.h"
 
 /* A new process has this long to be entered by its parent's agent, or to end. */
 #define GRACE_NS (30 * MILLISECOND_NS)

@@ -2,7 +2,7 @@
  * without it. Every result is written to the recording. */
 #pragma once
 
-#include "listener.h"
+#include "images/listener.h"
 
 /* Enters the processes that are there now. Each failure is reported too. Returns false if there
  * were some, and no success. `began` is when what was asked for could first be recorded. */

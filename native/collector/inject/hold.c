@@ -9,14 +9,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/register_sets.h"
 #include "cpu/escorts.h"
 #include "cpu/procfs.h"
 #include "cpu/stops.h"
 #include "finisher.h"
 #include "machine.h"
-#include "register_sets.h"
+#include "ptrace/seize.h"
 #include "resume.h"
-#include "seize.h"
 #include "tracee.h"
 
 /* For a thread that is in the kernel and will not be woken, while the others wait. */

@@ -12,9 +12,9 @@
 
 #include "agent_file.h"
 #include "cpu/procfs.h"
+#include "images/listener.h"
 #include "knock.h"
-#include "launch.h"
-#include "listener.h"
+#include "launch/launch.h"
 
 #define GUARD_NAME "forktail-guard"
 #define PID_LIMIT (1u << 22)

@@ -1,7 +1,7 @@
 /* Taking the agent's hooks out again: at the end, or from a guard process if we are killed. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 /* Starts the guard, for the processes whose agent has `token`. */
 void leaving_guard(uint64_t token);

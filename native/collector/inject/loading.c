@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include "agent_file.h"
+#include "base/register_sets.h"
 #include "cpu/procfs.h"
 #include "loader_locks.h"
 #include "loan.h"
-#include "register_sets.h"
 #include "safe_point.h"
 
 #define LOOK_NS MILLISECOND_NS

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "register_sets.h"
-#include "seize.h"
+#include "base/register_sets.h"
+#include "ptrace/seize.h"
 
 /* A fault that is blocked would reset its handler. No program has this very mask, so it also tells
  * whether the thread is still in our code. */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/options.h"
 #include "cpu/survey.h"
-#include "options.h"
 #include "perf/perf.h"
 
 #define LOOK_NS (250 * MILLISECOND_NS)

@@ -1,8 +1,8 @@
 #include "moved_code.h"
 
+#include "base/files.h"
+#include "base/options.h"
 #include "detour_mark.h"
-#include "files.h"
-#include "options.h"
 
 uint64_t moved_code_origin(pid_t tid, uint64_t pc) {
     struct detour_mark mark = {0};

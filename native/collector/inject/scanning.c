@@ -2,11 +2,11 @@
 
 #include "agent_file.h"
 #include "cpu/procfs.h"
+#include "heap/totals.h"
+#include "images/notices.h"
 #include "kernel_roots.h"
 #include "knock.h"
-#include "notices.h"
-#include "totals.h"
-#include "trace.h"
+#include "output/trace.h"
 
 /* Each copy may come to need as much memory as its process writes meanwhile. */
 #define COPIES_AT_ONCE 2

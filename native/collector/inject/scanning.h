@@ -1,7 +1,7 @@
 /* Leak scans of images that are running. Each ends with a heap_scan event. */
 #pragma once
 
-#include "log.h"
+#include "images/log.h"
 
 struct scanning {
     enum { SCAN_IDLE, SCAN_WANTED, SCAN_RUNNING, SCAN_REAPING } state;

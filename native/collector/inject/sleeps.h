@@ -3,7 +3,7 @@
  * wait ends early. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 struct sleep {
     uint64_t since; /* 0 if it is in no such wait, or there is no telling */

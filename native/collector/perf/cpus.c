@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "output/trace.h"
 #include "rings.h"
-#include "trace.h"
 
 #define MOST_CPUS 8192 /* the highest NR_CPUS */
 

@@ -5,7 +5,7 @@
  * plugged in, and the numbers of those that are online may have holes. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 extern struct cpus {
     int *numbers;

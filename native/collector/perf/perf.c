@@ -8,9 +8,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/options.h"
 #include "cpus.h"
 #include "machine.h"
-#include "options.h"
 #include "probes.h"
 #include "rings.h"
 #include "tasks.h"

@@ -2,7 +2,7 @@
  * one that samples. They have separate rings, so a flood of samples loses nothing of the tree. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 extern struct sampling {
     bool by_cycles;

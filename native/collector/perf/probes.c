@@ -8,13 +8,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/options.h"
 #include "chunks.h"
 #include "cpu/tracked.h"
 #include "cpus.h"
-#include "options.h"
+#include "output/trace.h"
 #include "perf.h"
 #include "rings.h"
-#include "trace.h"
 #include "tracing/fields.h"
 #include "tracing/streams.h"
 #include "tracing/types.h"

@@ -8,7 +8,7 @@
  * left out. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 /* Follows a command from its exec on, or with 0, what has been attached to. Ends the collector if
  * it cannot. */

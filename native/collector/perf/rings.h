@@ -4,7 +4,7 @@
 
 #include <linux/perf_event.h>
 
-#include "support.h"
+#include "base/support.h"
 
 /* Every record has these, first in a sample and last in the others. */
 #define RECORD_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)

@@ -1,10 +1,10 @@
 #include "tasks.h"
 
+#include "base/options.h"
 #include "cpu/accounts.h"
 #include "cpu/survey.h"
-#include "options.h"
+#include "output/trace.h"
 #include "perf.h"
-#include "trace.h"
 
 #define RECENT_EXECS 4096
 #define MISC_BUILD_ID (1 << 14) /* PERF_RECORD_MISC_MMAP_BUILD_ID, which older headers lack */

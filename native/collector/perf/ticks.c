@@ -1,9 +1,9 @@
 #include "ticks.h"
 
-#include "binaries.h"
 #include "cpu/samples.h"
 #include "cpu/survey.h"
 #include "machine.h"
+#include "output/binaries.h"
 #include "perf.h"
 
 #define OWN_ABI (sizeof(long) == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32)

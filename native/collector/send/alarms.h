@@ -2,7 +2,7 @@
  * ready or a time has come. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 /* The first call of `wake` is at the loop's next turn. */
 void alarms_init(void (*wake)(void));

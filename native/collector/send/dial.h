@@ -2,7 +2,7 @@
  * has no other way to do it without blocking. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 enum dialled {
     DIAL_CONNECTING, /* `*fd` is the caller's, and becomes writable when there is an outcome */

@@ -4,17 +4,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "binaries.h"
+#include "base/options.h"
 #include "front/folder.h"
 #include "front/words.h"
+#include "launch/signals.h"
 #include "link.h"
-#include "options.h"
-#include "packets.h"
+#include "output/binaries.h"
+#include "output/packets.h"
+#include "session/waiting.h"
 #include "settings.h"
-#include "signals.h"
 #include "spool.h"
 #include "unsent.h"
-#include "waiting.h"
 
 #define TIMEOUT_NS (10 * SECOND_NS)
 /* If no relay has ever taken it, the recording is as well off here. */

@@ -1,7 +1,7 @@
 /* The last of a stream: waiting for the relay to take it, and keeping what it does not take. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 /* For a recording that has ended. `refill` adds its last frames to the spool, as there is room.
  * Reports what became of them. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "crc32.h"
+#include "base/crc32.h"
 
 #define MAGIC 0x4c525446 /* "FTRL" */
 #define CHECKED_BYTES (FRAME_HEAD_BYTES - 4)

@@ -1,7 +1,7 @@
 /* The relay's protocol, as docs/relay.md gives it. Every number is little-endian. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 #define PROTOCOL_VERSION 1
 #define FRAME_HEAD_BYTES 28

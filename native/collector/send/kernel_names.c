@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "binaries.h"
+#include "output/binaries.h"
 #include "send.h"
 
 static struct place {

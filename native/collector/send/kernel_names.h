@@ -2,7 +2,7 @@
  * it, as lines of /proc/kallsyms, in the place of a copy of the binary "[kernel]". */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 void kernel_names_want(uint64_t address);
 void kernel_names_send(uint32_t binary);

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "alarms.h"
-#include "crc32.h"
+#include "base/crc32.h"
 #include "dial.h"
 #include "requests.h"
 #include "settings.h"

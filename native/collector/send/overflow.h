@@ -7,7 +7,7 @@
  * nothing can refer to them then. So neither grows with the length of an outage. */
 #pragma once
 
-#include "trace.h"
+#include "output/trace.h"
 
 enum bulk { BULK_TRACEPOINTS, BULK_SAMPLES, BULKS };
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "link.h"
-#include "packets.h"
+#include "output/packets.h"
 #include "spool.h"
 
 static struct request {

@@ -3,7 +3,7 @@
  * arrives after whatever the request has caused to be written. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 void requests_pass_on(uint64_t number, const uint8_t *text, size_t size);
 

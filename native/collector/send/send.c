@@ -9,8 +9,8 @@
 
 #include "ending.h"
 #include "link.h"
+#include "output/packets.h"
 #include "overflow.h"
-#include "packets.h"
 #include "requests.h"
 #include "spool.h"
 

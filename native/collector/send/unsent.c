@@ -9,8 +9,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "crc32.h"
-#include "packets.h"
+#include "base/crc32.h"
+#include "output/packets.h"
 #include "settings.h"
 
 #define TMPFS 0x01021994

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "options.h"
+#include "base/options.h"
 #include "ticks.h"
 
 #define MARKS 4096

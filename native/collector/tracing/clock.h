@@ -4,7 +4,7 @@
  * So it follows NTP, never goes back, and does not depend on when it is asked for. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 /* Whether programs may read the counter themselves. Otherwise their ticks are nanoseconds. */
 bool clock_uses_ticks(void);

@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-#include "binaries.h"
 #include "chunks.h"
 #include "clock.h"
 #include "fields.h"
+#include "output/binaries.h"
+#include "output/trace.h"
 #include "sources.h"
 #include "streams.h"
-#include "trace.h"
 
 #define BYTES_AT_A_TIME (4u << 20)
 /* After a silence this long, a thread gives up its stream file to whoever is next in time. */

@@ -1,7 +1,7 @@
 /* Moves events from every image's chunks to the trace. */
 #pragma once
 
-#include "support.h"
+#include "base/support.h"
 
 enum drained { DRAINED_NOTHING, DRAINED_ALL, DRAINED_SOME };
 

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/options.h"
 #include "chunks.h"
-#include "options.h"
+#include "output/trace.h"
 #include "streams.h"
-#include "trace.h"
 
 struct source *sources;
 

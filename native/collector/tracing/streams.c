@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "options.h"
+#include "base/options.h"
+#include "output/trace.h"
 #include "send/overflow.h"
-#include "trace.h"
 #include "types.h"
 
 #define PACKET_BYTES (64u << 10)

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "packets.h"
+#include "output/packets.h"
 
 #define EVENT_HEADER_BYTES 6
 /* What a packet may grow by, past its usual size. */

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "packets.h"
-#include "trace.h"
+#include "output/packets.h"
+#include "output/trace.h"
 
 #define FIELD_NAME_BYTES 96
 

@@ -1,8 +1,8 @@
 /* The kinds of event that programs have described, and the metadata that declares them. */
 #pragma once
 
+#include "base/support.h"
 #include "description.h"
-#include "support.h"
 
 /* An event has a further field if it was cut, and one if it has a stack. */
 enum { VARIANT_CUT = 1, VARIANT_STACK = 2, VARIANT_END = 4, VARIANTS };

@@ -4,8 +4,8 @@
 
 #include <elf.h>
 
+#include "base/support.h"
 #include "segment.h"
-#include "support.h"
 
 struct elf_file {
     int fd;

@@ -2,8 +2,8 @@
  * where it may have changed since. */
 #pragma once
 
+#include "base/support.h"
 #include "cfi.h"
-#include "support.h"
 
 struct stack_memory {
     struct word_reader reader;

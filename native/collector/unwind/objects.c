@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "binaries.h"
 #include "narrow.h"
+#include "output/binaries.h"
 
 #define MAX_TABLE_BYTES (256u << 20)
 /* The kernel reports no more of a build id than this. */

@@ -1,8 +1,8 @@
 #include "steps.h"
 
 #include "arch/ehabi_frames.h"
-#include "binaries.h"
 #include "code_frames.h"
+#include "output/binaries.h"
 
 /* A 32-bit machine is likely to be short of memory. */
 #define CACHE_SLOTS (sizeof(uintptr_t) == 4 ? 8192 : 32768)

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "arch/ehabi_frames.h"
-#include "binaries.h"
 #include "finishing.h"
 #include "inject/moved_code.h"
 #include "memory.h"
 #include "narrow.h"
+#include "output/binaries.h"
 #include "steps.h"
 
 #define WORD sizeof(uintptr_t)

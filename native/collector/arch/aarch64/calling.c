@@ -3,8 +3,8 @@
 
 #include <linux/audit.h>
 
+#include "base/register_sets.h"
 #include "machine.h"
-#include "register_sets.h"
 
 const bool calling_has_stub = true;
 const uint32_t calling_audit_arch = AUDIT_ARCH_AARCH64;

@@ -8,9 +8,9 @@
 #include <sys/ucontext.h>
 #include <sys/user.h>
 
+#include "base/support.h"
 #include "calls.h"
 #include "cfi.h"
-#include "support.h"
 
 #define MACHINE_ABI ABI_AARCH64
 #define MACHINE_ELF EM_AARCH64

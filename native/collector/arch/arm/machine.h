@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <sys/user.h>
 
+#include "base/support.h"
 #include "cfi.h"
-#include "support.h"
 
 #define MACHINE_ABI ABI_ARM
 #define MACHINE_ELF EM_ARM

@@ -5,8 +5,8 @@
 #include <sys/ptrace.h>
 
 #include "arch/x86_frames.h"
+#include "base/register_sets.h"
 #include "machine.h"
-#include "register_sets.h"
 
 const bool calling_has_stub = false;
 const uint8_t calling_stub[1], calling_stub_end[1];

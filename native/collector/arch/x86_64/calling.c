@@ -7,8 +7,8 @@
 #include <sys/ucontext.h>
 
 #include "arch/x86_frames.h"
+#include "base/register_sets.h"
 #include "machine.h"
-#include "register_sets.h"
 
 const bool calling_has_stub = true;
 const uint32_t calling_audit_arch = AUDIT_ARCH_X86_64;

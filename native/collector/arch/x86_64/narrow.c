@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "binaries.h"
+#include "output/binaries.h"
 
 #define ENTRY_CODE_BYTES 128
 

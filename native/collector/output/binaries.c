@@ -1,0 +1,250 @@
+#include "binaries.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/options.h"
+#include "segment.h"
+#include "send/kernel_names.h"
+#include "send/send.h"
+#include "trace.h"
+
+#define LOCATION_BATCH 2048
+#define KEPT_FILE_BYTES (4 << 20)
+#define KEPT_BYTES (64 << 20)
+
+static struct binary {
+    int fd;
+    char *path;
+    struct timespec modified;
+    bool is_kept;
+} *binaries;
+static size_t binary_count, binary_capacity;
+static struct id_map binary_ids, location_ids;
+static uint32_t streamed_kernel;
+
+static uint32_t new_binaries[LOCATION_BATCH], new_count, location_count;
+static uint64_t new_offsets[LOCATION_BATCH];
+static uint32_t function_locations[LOCATION_BATCH], function_distances[LOCATION_BATCH],
+    function_count;
+
+/* Below /proc/PID/root, an absolute link would lead back to our own root. Needs Linux 5.6. */
+static int open_in_root(pid_t pid, const char *path) {
+    enum { OPENAT2 = 437, IN_ROOT = 0x10 }; /* missing from older headers */
+    uint64_t how[3] = {O_PATH | O_CLOEXEC, 0, IN_ROOT};
+    char name[32];
+    snprintf(name, sizeof name, "/proc/%d/root", pid);
+    int root = open(name, O_PATH | O_CLOEXEC);
+    int place = syscall(OPENAT2, root, path, how, sizeof how);
+    snprintf(name, sizeof name, "/proc/self/fd/%d", place);
+    int fd = place < 0 ? -1 : open_regular(name);
+    close(place);
+    close(root);
+    return fd;
+}
+
+static int open_as_seen_by(pid_t pid, const char *path) {
+    char inside[PATH_MAX + 32];
+    if (*path != '/')
+        return -1;
+    snprintf(inside, sizeof inside, "/proc/%d/root%s", pid, path);
+    int fd = open_in_root(pid, path);
+    fd = fd < 0 ? open_regular(inside) : fd;
+    return fd < 0 ? open_regular(path) : fd;
+}
+
+static bool leads_to(const char *path, const struct stat *file) {
+    struct stat found;
+    return !stat(path, &found) && found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
+static uint32_t add_binary(int fd, char *path, const char *build_id, const struct stat *file) {
+    RESERVE(binaries, binary_capacity, binary_count + 1);
+    binaries[binary_count++] = (struct binary){fd, path, file->st_mtim, false};
+    event_begin(EVENT_binary);
+    PUT(uint32_t, binary_count);
+    put_string(path);
+    put_string(build_id);
+    PUT(uint64_t, file->st_size);
+    PUT(uint64_t, file->st_mtim.tv_sec *SECOND_NS + file->st_mtim.tv_nsec);
+    event_send(STREAM_HEAP);
+    event_send(STREAM_SPARE);
+    return binary_count;
+}
+
+uint32_t binary_add_special(const char *name, const char *version) {
+    uint32_t id = add_binary(-1, (char *)name, version, &(struct stat){0});
+    if (options.read_elsewhere && !strcmp(name, "[kernel]"))
+        streamed_kernel = id;
+    return id;
+}
+
+static bool is_elf(const struct binary *binary, struct stat *file) {
+    char magic[4];
+    return !fstat(binary->fd, file) && S_ISREG(file->st_mode) &&
+           pread(binary->fd, magic, 4, 0) == 4 && !memcmp(magic, "\177ELF", 4);
+}
+
+static void keep_if_small(uint32_t id) {
+    static off_t kept_bytes;
+    struct binary *binary = &binaries[id - 1];
+    struct stat file;
+    if (binary->is_kept || !is_elf(binary, &file) ||
+        file.st_size > MIN(KEPT_FILE_BYTES, KEPT_BYTES - kept_bytes))
+        return;
+    binary_save(id, binary->fd, file.st_size);
+    binary->is_kept = true;
+    kept_bytes += file.st_size;
+}
+
+uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
+    uint64_t key =
+        hash_bytes(hash_bytes(1, name.path, strlen(name.path)), name.build_id, name.build_id_size);
+    uint32_t *id = name.build_id_size ? id_map_slot(&binary_ids, key | 1) : NULL;
+    if (id && *id)
+        return *id;
+
+    int fd = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, 0)
+             : pid      ? open_as_seen_by(pid, name.path)
+                        : -1;
+    struct stat file = {0};
+    if (fd >= 0)
+        fstat(fd, &file);
+    if (!id) { /* without a build id, only the file itself tells two builds apart */
+        key = hash_bytes(hash_step(key, file.st_ino), &file.st_mtim, sizeof file.st_mtim);
+        id = id_map_slot(&binary_ids, key | 1);
+    }
+    if (*id) {
+        close(fd);
+        return *id;
+    }
+    char *path = leads_to(name.path, &file) ? realpath(name.path, NULL) : NULL;
+    char build_id[2 * BUILD_ID_MAX + 1] = "";
+    for (size_t i = 0; i < name.build_id_size; i++)
+        sprintf(build_id + 2 * i, "%02x", name.build_id[i]);
+    *id = add_binary(fd, path ? path : copy_string(name.path), build_id, &file);
+    if (options.read_elsewhere && !name.build_id_size) /* no file there could be vouched for */
+        keep_if_small(*id);
+    return *id;
+}
+
+const char *binary_copy_name(uint32_t id) {
+    static char name[32];
+    snprintf(name, sizeof name, "binaries/%u", id);
+    return name;
+}
+
+void binary_save(uint32_t id, int fd, off_t size) {
+    if (sending.is_on) {
+        send_binary(id, fd, size);
+        return;
+    }
+    const char *name = binary_copy_name(id);
+    mkdirat(recording_fd, "binaries", 0700);
+    int copy = openat(recording_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    off_t done = 0;
+    while (copy >= 0 && done < size && sendfile(copy, fd, &done, size - done) > 0)
+        ;
+    if (done < size)
+        unlinkat(recording_fd, name, 0);
+    close(copy);
+}
+
+static bool is_unchanged(const struct binary *binary, const struct stat *file) {
+    return !memcmp(&file->st_mtim, &binary->modified, sizeof binary->modified);
+}
+
+void binary_keep(uint32_t id) {
+    const char *path = binaries[id - 1].path;
+    bool is_packaged = !strncmp(path, "/usr/", 5) || !strncmp(path, "/lib", 4);
+    if (!is_packaged && !options.read_elsewhere)
+        keep_if_small(id);
+}
+
+void binaries_save_unreachable(void) {
+    for (size_t i = 0; i < binary_count; i++) {
+        struct binary *binary = &binaries[i];
+        struct stat file;
+        if (!binary->is_kept && is_elf(binary, &file) && !leads_to(binary->path, &file)) {
+            binary_save(i + 1, binary->fd, file.st_size);
+            binary->is_kept = true;
+        }
+    }
+}
+
+void binaries_rescue(void) {
+    binaries_save_unreachable();
+    for (size_t i = 0; i < binary_count; i++) {
+        struct binary *binary = &binaries[i];
+        struct stat file;
+        bool is_in_place = is_elf(binary, &file) && leads_to(binary->path, &file);
+        if (binary->is_kept && !options.read_elsewhere && is_in_place &&
+            is_unchanged(binary, &file))
+            unlinkat(recording_fd, binary_copy_name(i + 1), 0);
+        close(binary->fd);
+    }
+    unlinkat(recording_fd, "binaries", AT_REMOVEDIR); /* if it is empty */
+    kernel_names_send(streamed_kernel);
+}
+
+uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {
+    uint32_t *id = id_map_slot(&location_ids, hash_step(0, binary + 1ull) ^ offset);
+    if (unlikely(*is_new = !*id)) {
+        if (new_count == LOCATION_BATCH)
+            locations_flush();
+        new_binaries[new_count] = binary;
+        new_offsets[new_count++] = offset;
+        *id = ++location_count;
+        if (binary && binary == streamed_kernel)
+            kernel_names_want(offset);
+    }
+    return *id;
+}
+
+uint32_t location_id(uint32_t binary, uint64_t offset) {
+    return location_id_noting(binary, offset, &(bool){false});
+}
+
+static void flush_functions(void) {
+    event_begin(EVENT_functions);
+    PUT(uint32_t, function_count);
+    put_bytes(function_locations, function_count * sizeof *function_locations);
+    put_bytes(function_distances, function_count * sizeof *function_distances);
+    event_send(STREAM_CPU);
+    function_count = 0;
+}
+
+void location_set_function(uint32_t location, uint32_t distance) {
+    if (function_count == LOCATION_BATCH)
+        flush_functions();
+    function_locations[function_count] = location;
+    function_distances[function_count++] = distance;
+}
+
+void location_set_label(uint32_t location, const char *name) {
+    event_begin(EVENT_label);
+    PUT(uint32_t, location);
+    put_string(name);
+    event_send(STREAM_CPU);
+}
+
+void locations_flush(void) {
+    if (function_count)
+        flush_functions();
+    if (!new_count)
+        return;
+    event_begin(EVENT_locations);
+    PUT(uint32_t, location_count - new_count + 1);
+    PUT(uint32_t, new_count);
+    put_bytes(new_binaries, new_count * sizeof *new_binaries);
+    put_bytes(new_offsets, new_count * sizeof *new_offsets);
+    event_send(STREAM_HEAP);
+    event_send(STREAM_SPARE);
+    new_count = 0;
+}

@@ -1,0 +1,44 @@
+/* The files that stacks pass through, and the places in them. Each is written once for the whole
+ * recording, however many processes use it. */
+#pragma once
+
+#include "base/support.h"
+
+struct binary_name {
+    const char *path; /* as the process sees it */
+    const uint8_t *build_id;
+    size_t build_id_size;
+};
+
+/* Returns the file's id. It is opened now, through `fd` if that is not -1, since it may be deleted
+ * or rebuilt before recording ends. */
+uint32_t binary_id(struct binary_name name, pid_t pid, int fd);
+
+/* For code that is in no file, such as "[kernel]". `name` must last. */
+uint32_t binary_add_special(const char *name, const char *version);
+
+/* Where its copy is, below the recording's folder. The text lasts until the next call. */
+const char *binary_copy_name(uint32_t id);
+
+/* Copies a file into the recording, as the source of a binary's names. */
+void binary_save(uint32_t id, int fd, off_t size);
+
+/* Saves a small file now, since a descriptor is no help against cp, which writes over it. The copy
+ * is dropped if the file lasts. A recording that is streamed does without. */
+void binary_keep(uint32_t id);
+
+/* Copies into the recording each file that its path no longer leads to: for a reader that comes
+ * early, and at the end. */
+void binaries_save_unreachable(void);
+void binaries_rescue(void);
+
+/* An id from 1 up. `binary` is 0 for an address outside any file. */
+uint32_t location_id(uint32_t binary, uint64_t offset);
+uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new);
+
+/* For code without symbols: how far into its function a location is, or that function's name. */
+void location_set_function(uint32_t location, uint32_t distance);
+void location_set_label(uint32_t location, const char *name);
+
+/* Writes the locations that are new since the last call. */
+void locations_flush(void);

@@ -1,0 +1,43 @@
+#include "departed.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "output/trace.h"
+
+#define PATIENCE_NS SECOND_NS
+
+/* `struct pidfd_info` of linux/pidfd.h, which older headers lack. */
+struct process_info {
+    uint64_t mask;
+    uint64_t cgroup;
+    uint32_t ids[11];
+    int32_t status;
+};
+#define GET_INFO _IOWR(0xff, 11, struct process_info)
+#define INFO_EXIT 8
+
+static struct departed {
+    pid_t pid;
+    int fd;
+    uint64_t at;
+} *list;
+static size_t count, capacity;
+
+void departed_add(pid_t pid, int pidfd) {
+    RESERVE(list, capacity, count + 1);
+    list[count++] = (struct departed){pid, pidfd, now_ns()};
+}
+
+void departed_poll(bool last_call) {
+    for (size_t i = count; i--;) {
+        struct process_info info = {.mask = INFO_EXIT};
+        bool answered = ioctl(list[i].fd, GET_INFO, &info) == 0;
+        if (answered && info.mask & INFO_EXIT)
+            send_status(list[i].at, 0, list[i].pid, info.status);
+        else if (answered && !last_call && now_ns() - list[i].at < PATIENCE_NS)
+            continue;
+        close(list[i].fd);
+        list[i] = list[--count];
+    }
+}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from forktail.ctf.damage import Damage, Loss
+from forktail.ctf.damage import Damage, Loss, OnLoss
 from forktail.ctf.index import check_index
+from forktail.ctf.opened import OpenedTrace
 from forktail.ctf.request import Request
-from forktail.ctf.trace import OnLoss, Trace
 
 _ENOUGH_FAILURES = 3
 
@@ -69,7 +69,7 @@ class Verdict:
         return self
 
 
-def check(trace: Trace, on_loss: OnLoss | None) -> Verdict:
+def check(trace: OpenedTrace, on_loss: OnLoss | None) -> Verdict:
     request, verdict = trace.request(), Verdict(trace.checksummed, on_loss)
     request.only_count = True
     losses, readers = trace.readers(request)

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from forktail.ctf import _decoder
 from forktail.ctf.model import Array, Boolean, Float, Integer, Number, Struct, Type
 from forktail.ctf.nodes import Node
+from forktail.ctf.opened import OpenedTrace
 from forktail.ctf.plan import Plan
 from forktail.ctf.request import Request, matches, no_such_event
-from forktail.ctf.trace import Trace
 from forktail.errors import InputError
 
 _OBJECT, _INDEX = np.dtype(object), np.dtype(np.uint32)
@@ -143,7 +143,7 @@ class _Table:
                 binding[node.index] = column.index
 
 
-def read_columns(trace: Trace, request: Request) -> dict[str, NDArray[Any]]:
+def read_columns(trace: OpenedTrace, request: Request) -> dict[str, NDArray[Any]]:
     table = _Table(request)
     for plan in dict.fromkeys(folder.plan for folder in trace.folders):
         table.add(plan)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from forktail.ctf import _decoder
 
 # A code for programs, and the cause for people.
@@ -51,6 +53,9 @@ class Loss:
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({values})"
+
+
+OnLoss = Callable[[Loss], object]
 
 
 class Discard(Loss):

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 from forktail.ctf import _decoder
 from forktail.ctf.catalog import Piece
+from forktail.ctf.damage import OnLoss
 from forktail.ctf.request import Request
-from forktail.ctf.trace import OnLoss, Trace
+from forktail.ctf.trace import Trace
 
 
 class Style:

@@ -13,12 +13,12 @@ import uuid
 from forktail.ctf import _decoder
 from forktail.ctf.catalog import Piece
 from forktail.ctf.check import Verdict
-from forktail.ctf.damage import Damage, Discard, Loss
+from forktail.ctf.damage import Damage, Discard, Loss, OnLoss
 from forktail.ctf.folders import Folder
 from forktail.ctf.model import MAX_INTEGER, Clock
+from forktail.ctf.opened import OpenedTrace
 from forktail.ctf.plan import Plan, StreamPlan
 from forktail.ctf.stream import StreamReader
-from forktail.ctf.trace import OnLoss, Trace
 from forktail.ctf.tsdl.writer import Declarations
 from forktail.ctf.writer import StreamWriter, open_privately
 from forktail.errors import InputError
@@ -64,7 +64,7 @@ class _Output:
 
 
 class _Repair:
-    def __init__(self, trace: Trace, output: str, verdict: Verdict) -> None:
+    def __init__(self, trace: OpenedTrace, output: str, verdict: Verdict) -> None:
         self._verdict = verdict
         self.declarations: dict[Plan, Declarations] = {}
         self._outputs: dict[tuple[Folder, Clock | None], _Output] = {}
@@ -152,7 +152,7 @@ class _FileCopy:
         return writer
 
 
-def _claim(trace: Trace, output: str) -> None:
+def _claim(trace: OpenedTrace, output: str) -> None:
     target = os.path.realpath(output)
     for source in map(os.path.realpath, trace.roots):
         if os.path.commonpath([source, target]) == source:
@@ -166,7 +166,7 @@ def _claim(trace: Trace, output: str) -> None:
         raise InputError(f"cannot make {output}: {error.strerror}; name another folder") from None
 
 
-def repair(trace: Trace, output: str, on_loss: OnLoss | None) -> Verdict:
+def repair(trace: OpenedTrace, output: str, on_loss: OnLoss | None) -> Verdict:
     _claim(trace, output)
     try:
         request, verdict = trace.request(), Verdict(trace.checksummed, on_loss)

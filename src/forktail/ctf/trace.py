@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 
 from forktail.ctf import _decoder
 from forktail.ctf._decoder import Event
-from forktail.ctf.catalog import find_streams
-from forktail.ctf.damage import Damage, Loss, Losses
+from forktail.ctf.damage import Loss, Losses, OnLoss
 from forktail.ctf.folders import Folders, Given
+from forktail.ctf.opened import Globs, OpenedTrace
 from forktail.ctf.request import Request
-from forktail.ctf.stream import StreamReader
-from forktail.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,50 +21,17 @@ if TYPE_CHECKING:
 
     from forktail.ctf.check import Verdict
 
-Globs = str | Iterable[str] | None
-OnLoss = Callable[[Loss], object]
-
 # The objects made from this much of a stream stay in the processor's cache.
 _BATCH_BYTES = 4096
 _FOR_EVER = 1 << 100
 
 
-class Trace:
+class Trace(OpenedTrace):
     """Made by `open_trace`. Damage in the streams is never an exception: see `damage`.
 
     In each method, `name` is a glob on the event's type, or several. `begin` and `end` are times as
     in `Event.time_ns`, and both are included.
     """
-
-    def __init__(self, folders: Folders) -> None:
-        self.roots = folders.roots
-        self.folders = folders.usable
-        # What the tracer said of itself and the machine. Each of several traces has its own.
-        self.env: dict[str, int | str] = self.folders[0].plan.env
-        self._found_on_opening: list[Damage] = []
-        self._losses = Losses()
-        for damage in folders.damage:
-            self.add_damage(damage)
-
-    @property
-    def names(self) -> list[str]:
-        """The types of event that the metadata declares."""
-        return sorted({event.name for folder in self.folders for event in folder.plan.events})
-
-    @property
-    def checksummed(self) -> bool:
-        """Whether every packet has a checksum. If not, a flipped bit can pass as a value."""
-        return all(stream.checksummed for folder in self.folders for stream in folder.plan.streams)
-
-    @property
-    def damage(self) -> list[Damage]:
-        """What could not be read, among the packets that have been reached so far."""
-        return self._losses.damage
-
-    @property
-    def discarded(self) -> int:
-        """How many events the tracer dropped, by the packets that have been reached so far."""
-        return self._losses.discarded
 
     @property
     def start_ns(self) -> int | None:
@@ -75,11 +40,6 @@ class Trace:
         request = Request(Losses(), None, -_FOR_EVER, None)
         first = _decoder.take_events(_decoder.start_merge(self.sources(request)), 1, True)
         return first[0].time_ns if first else None
-
-    def add_damage(self, damage: Damage) -> None:
-        """For what the caller knows to be wrong. Each pass reports it with the rest."""
-        self._found_on_opening.append(damage)
-        self._losses.note(damage)
 
     def aside(self) -> Trace:
         """The same trace, for a pass whose losses are not to count in this one's."""
@@ -139,29 +99,6 @@ class Trace:
         from forktail.ctf.repair import repair
 
         return repair(self, os.fspath(output), on_loss)
-
-    def request(
-        self, name: Globs = None, begin: int | None = None, end: int | None = None
-    ) -> Request:
-        """With the two methods after it, what the rest of this package builds on."""
-        streams = (stream for folder in self.folders for stream in folder.plan.streams)
-        if (begin, end) != (None, None) and not any(stream.clock for stream in streams):
-            raise InputError("the trace has no clock, so its events cannot be chosen by time")
-        globs = None if name is None else [name] if isinstance(name, str) else [*name]
-        return Request(self._losses, globs, begin, end)
-
-    def readers(self, request: Request) -> tuple[list[Loss], list[StreamReader]]:
-        """What is lost before any stream is read, and a reader for each stream."""
-        damage = [*self._found_on_opening]
-        streams = find_streams(self.folders, damage)
-        readers = [StreamReader(pieces, request) for pieces in streams]
-        return [*filter(request.admits, damage)], readers
-
-    def sources(self, request: Request) -> _decoder.Sources:
-        """For the decoder to merge."""
-        losses, readers = self.readers(request)
-        request.share_memory(len(readers))
-        return losses, *(reader.items() for reader in readers)
 
 
 def _batches(merge: _decoder.Merge, packed: bool) -> Iterator[list[Event]]:

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from forktail.ctf import EnumValue, Event, Trace
-from forktail.ctf.trace import OnLoss
+from forktail.ctf.damage import OnLoss
 from forktail.masking import Mask
 from forktail.masking.events import EventMask
 from forktail.report.html.frames import numbering, text

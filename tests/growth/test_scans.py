@@ -3,19 +3,21 @@
 import pytest
 
 from forktail.recording.heap.image import ImageHeap
+from forktail.recording.load.heap import ImageEnd, LiveScan, VerdictBatch
 
 
 def verdicts(size):
-    rows = {"site": [1], "kind": [0], "bytes": [size], "blocks": [1], "held": [], "holder": []}
-    return "verdicts", {"count": 1, **rows}
+    return VerdictBatch(site=[1], kind=[0], bytes=[size], blocks=[1], held=[], holder=[])
 
 
 def scan(rows, at, cause=""):
-    return "heap_scan", {"at": at, "cause": cause, "verdict_count": rows}
+    return LiveScan(at, cause, pause_ns=0, scan_ns=0, verdict_count=rows)
 
 
 def end(rows=None):
-    return "image_end", {"at": 9, "scanned": rows is not None, "verdict_count": rows or 0}
+    causes = {"heap_cause": "", "blind_cause": "", "scan_cause": ""}
+    state = {"running": False, "scanned": rows is not None, "verdict_count": rows or 0}
+    return ImageEnd(at=9, image=1, dropped=0, **state, **causes)
 
 
 @pytest.mark.parametrize(
@@ -34,12 +36,12 @@ def end(rows=None):
 )
 def test_the_last_whole_verdicts_stand(later, lost, standing):
     heap = ImageHeap()
-    for name, fields in [verdicts(10), scan(1, at=1), *later]:
-        heap.add(name, fields)
+    for event in [verdicts(10), scan(1, at=1), *later]:
+        heap.add(event)
 
     assert heap.scanned == (lost is not None)
     assert [size for _, size, _ in heap.held("lost")] == (lost or [])
-    assert (heap.standing_scan and heap.standing_scan["at"]) == standing
+    assert (heap.standing_scan and heap.standing_scan.at) == standing
 
 
 @pytest.mark.parametrize(
@@ -56,8 +58,8 @@ def test_the_last_whole_verdicts_stand(later, lost, standing):
 def test_a_span_has_what_its_last_scan_found_anew(span, lost):
     heap = ImageHeap()
     for size, at in [(10, 1), (30, 3), (70, 5)]:
-        heap.add(*verdicts(size))
-        heap.add(*scan(1, at))
+        heap.add(verdicts(size))
+        heap.add(scan(1, at))
 
     view = heap.between(*span)
     assert (view and [size for _, size, _ in view.held("lost")]) == lost

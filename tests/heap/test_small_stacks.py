@@ -16,7 +16,7 @@ from support.lab import wait_until
 
 import forktail
 from forktail.capture.control import refresh
-from forktail.recording.cpu.samples import ALWAYS
+from forktail.recording.load.clock import ALWAYS
 
 # Lazy binding takes kilobytes of its own, behind which the agent's would hide.
 FLAGS = (INCLUDE, "-Wl,-z,now")

@@ -96,7 +96,7 @@ class MaskedRecording(Recording):
         # Other functions are named by a symbol, and a JIT's by the program's own text.
         paths |= {frame.function for frame in frames if frame.module == GENERATED}
         new = {old: it for old in filter(None, paths) if (it := self.mask.path(old)) != old}
-        threads = {name for kind in batches for batch in kind for name in batch["name"]}
+        threads = {name for kind in batches for batch in kind for name in batch.name}
         if not new and all(self._name(name) == name for name in threads):
             return False
 
@@ -111,7 +111,7 @@ class MaskedRecording(Recording):
         self._names, self._contents = copy.copy(self._names), copy.copy(self._contents)
         self._names.frames = cache(lambda at: tuple(map(masked, whole._names.frames(at))))
         on_cpu, off_cpu = (
-            [batch | {"name": list(map(self._name, batch["name"]))} for batch in kind]
+            [batch._replace(name=list(map(self._name, batch.name))) for batch in kind]
             for kind in batches
         )
         self._contents.samples = on_cpu, off_cpu
@@ -123,7 +123,7 @@ class MaskedRecording(Recording):
 
     @cached_property
     def host(self) -> str:
-        return self.mask.path(str(self._trace.env.get("hostname", "")))
+        return self.mask.path(self._contents.machine.host or "")
 
     def process(self, id: str) -> Process:
         if id not in self._processes:

@@ -22,15 +22,18 @@ from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, 
 from forktail.model.processes import Process, selects
 from forktail.model.tracepoints import Tracepoint
 from forktail.recording.cpu.profile import Profile, sampling_gaps
-from forktail.recording.cpu.samples import ALWAYS, Span
 from forktail.recording.heap.allocator_gaps import allocator_gaps
+from forktail.recording.heap.hidden_allocators import built_in_allocator
 from forktail.recording.heap.image import COLUMNS, ImageHeap, Origin, Totals
+from forktail.recording.heap.images import ImageHeaps
 from forktail.recording.heap.leaks import Leaks
+from forktail.recording.load.clock import ALWAYS, Span
 from forktail.recording.load.contents import Contents
 from forktail.recording.load.folder import bring_up_to_date, open_recorded_trace
 from forktail.recording.stacks.names import Names
 from forktail.recording.tracepoints import Tracepoints
 from forktail.recording.tree.census import Census, recording_gaps
+from forktail.recording.tree.executables import diagnose
 
 if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
@@ -66,16 +69,21 @@ class Recording:
         """Whether it is still being made. If so, this object holds it as it was when opened."""
         self._trace = open_recorded_trace(self.path, in_progress=self.in_progress)
         self._contents = Contents(self._trace, self._keep_samples_ns if self.in_progress else None)
-        self._names = Names(self.path, self._contents)
+        self._images = ImageHeaps(self._contents)
+        self._names = Names(
+            self.path, self._contents, diagnose=diagnose, built_in_allocator=built_in_allocator
+        )
         self._names.resolve(self._debug_dirs, self._sysroot)
         self._interpret()
         if not self.in_progress:  # storing drops the saved binaries, which later names will need
             self._names.store()
 
     def _interpret(self) -> None:
-        contents = self._contents
+        """Follows each pass of the contents."""
+        contents, options = self._contents, self._contents.options
+        self._images.catch_up()
         self.in_progress &= not contents.whole
-        self._census = Census(contents, self._names.diagnose)
+        self._census = Census(contents, self._images, self._names.diagnose)
         self._allocator_gaps = [
             gap
             for id, heap in self._census.heaps.items()
@@ -86,34 +94,31 @@ class Recording:
         self._unscanned_in_span: list[Gap] = []
         self._outside_span: set[str] = set()
 
-        start, end = contents.start or {}, contents.end or {}
-        self.command: tuple[str, ...] = tuple(start.get("argv", ()))
-        self.only: tuple[str, ...] = tuple(start.get("only", ()))
-        self.start_ns: int = start.get("at", contents.last_ns) + contents.epoch_ns
-        self.end_ns: int = end.get("at", contents.last_ns) + contents.epoch_ns
-        self.ended_by: str | None = end.get("reason")
+        self.command: tuple[str, ...] = options.command
+        self.only: tuple[str, ...] = options.only
+        began = contents.began if contents.has_start else contents.last_ns
+        self.start_ns: int = began + contents.epoch_ns
+        self.end_ns: int = (contents.ended or contents.last_ns) + contents.epoch_ns
+        self.ended_by: str | None = contents.ended_by
         """Of "ended", "duration", "wait-timeout", "signal" and "control"; None if it has no end."""
-        self.attached = contents.target != "launch"
-        self.target: str = start.get("cgroup") or contents.target
+        self.attached = options.target != "launch"
+        self.target: str = options.cgroup or options.target
         """One of "launch", "pids" or "machine", or a cgroup's folder."""
         self.heap_sample_bytes = contents.heap_sample_bytes
         """If set, heap figures are estimates, from one sample in this many bytes on average."""
         self.attach_pause_ns: int | None = max(
-            (attach["pause_ns"] for attach in contents.attaches), default=None
+            (attach.pause_ns for attach in contents.attaches), default=None
         )
         """The longest that a process stood still while the agent was loaded into it."""
-        self.sampler: Sampler | None = None
-        if start.get("sampler") or any(contents.samples):
-            sees_system_time = bool(start.get("samples_system_time", True))
-            name, frequency = start.get("sampler", "cpu-clock"), start.get("frequency", 999)
-            self.sampler = Sampler(name, frequency, sees_system_time)
+        is_sampled = options.cpu or any(contents.samples)
+        self.sampler: Sampler | None = options.sampler if is_sampled else None
         parts = {
-            "heap": contents.has_heap,
+            "heap": options.heap,
             "cpu": self.sampler,
-            "off-cpu": start.get("off_cpu"),
-            "trace": contents.has_tracepoints,
+            "off-cpu": options.off_cpu,
+            "trace": options.rules.are_on,
         }
-        self.flight_bytes: int | None = start.get("flight_bytes") or None
+        self.flight_bytes: int | None = options.flight_bytes or None
         self._tracepoints = Tracepoints(self.path, contents, self._census, self._names)
         self.recorded: tuple[str, ...] = tuple(name for name, present in parts.items() if present)
 
@@ -186,7 +191,7 @@ class Recording:
         )
         all_gaps += self._tracepoints.gaps() + self._allocator_gaps + self._unscanned_in_span
         own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
-        gaps = recording_gaps(self._contents) + own + self._selector_gaps(process)
+        gaps = recording_gaps(self._contents, self._images) + own + self._selector_gaps(process)
         gaps += self._names.gaps()
         return list(filter(None, map(self._so_far, gaps))) if self.in_progress else gaps
 
@@ -292,7 +297,7 @@ class Recording:
     def is_edited(self, source: str, module: str | None) -> bool:
         """Whether the source file is newer than the binary, so that its lines may have moved."""
         binaries, module = self._contents.binaries.values(), self.true_path(module or "")
-        built = max((each["mtime_ns"] for each in binaries if each["path"] == module), default=0)
+        built = max((each.mtime_ns for each in binaries if each.path == module), default=0)
         # Another machine's clock says nothing of this one's files.
         path, is_here = self.true_path(source), not self._contents.machine.is_elsewhere
         return (
@@ -361,10 +366,10 @@ class Recording:
         found = [
             Scan(
                 process=id,
-                time_ns=scan["at"] + self._contents.epoch_ns,
-                pause_ns=scan["pause_ns"],
-                scan_ns=scan["scan_ns"],
-                cause=scan["cause"] or None,
+                time_ns=scan.at + self._contents.epoch_ns,
+                pause_ns=scan.pause_ns,
+                scan_ns=scan.scan_ns,
+                cause=scan.cause or None,
                 stands=scan is heap.standing_scan,
             )
             for id, heap in self._heaps(process).items()
@@ -464,14 +469,14 @@ class Recording:
         epoch, ended = self._contents.epoch_ns, self.process(id).end_ns or self.end_ns
         timeline = tuple(
             MemorySample(
-                min(sample["at"] + epoch, ended),
-                sample["heap_bytes"],
-                sample["mapped_bytes"],
-                sample["rss_bytes"] or None,
+                min(sample.at + epoch, ended),
+                sample.heap_bytes,
+                sample.mapped_bytes,
+                sample.rss_bytes or None,
             )
             for sample in heap.samples
         )
-        kernels_peak = heap.end.get("peak_rss", 0) if heap.end else 0
+        kernels_peak = heap.end.peak_rss if heap.end else 0
         return Usage(
             process=id,
             allocations=allocations,
@@ -481,14 +486,13 @@ class Recording:
             temporary=temporary,
             truncated=heap.truncated_allocations(),
             mapped_bytes=timeline[-1].mapped_bytes if timeline else 0,
-            peak_rss_bytes=max([kernels_peak, *(each["rss_bytes"] for each in heap.samples)])
-            or None,
+            peak_rss_bytes=max([kernels_peak, *(each.rss_bytes for each in heap.samples)]) or None,
             timeline=timeline,
             as_of_ns=self._as_of_ns(heap),
         )
 
     def _as_of_ns(self, heap: ImageHeap) -> int | None:
-        until = None if self.in_progress else self._contents.heap_known_until(heap)
+        until = None if self.in_progress else self._images.known_until(heap)
         return None if until is None else until + self._contents.epoch_ns
 
     def as_of_ns(self) -> dict[str, int]:

@@ -14,8 +14,9 @@ from forktail.ctf import Trace
 from forktail.errors import InputError
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap, explain
-from forktail.model.tracepoints import Tracepoint, is_served_by_kernel
-from forktail.recording.load.contents import Contents, Fields
+from forktail.model.tracepoints import Tracepoint
+from forktail.recording.load.contents import Contents
+from forktail.recording.load.counts import Loss, TracepointTotals
 from forktail.recording.load.folder import open_events_trace
 from forktail.recording.stacks.names import Names
 from forktail.recording.tree.census import Census
@@ -44,13 +45,13 @@ class Tracepoints:
         path = os.path.join(self._folder, "events")
         return os.path.isdir(path) and bool(os.listdir(path))
 
-    def _process(self, fields: Fields) -> str | None:
-        if fields["image"]:
-            return self._images.get(fields["image"])
-        node = self._census.lineage.node_at(fields["pid"], fields["at"])
+    def _process(self, told: TracepointTotals | Loss) -> str | None:
+        if told.image:
+            return self._images.get(told.image)
+        node = self._census.lineage.node_at(told.pid, told.at)
         return self._census.ids.get(node) if node else None
 
-    def _totals(self) -> Iterator[tuple[str | None, Fields]]:
+    def _totals(self) -> Iterator[tuple[str | None, TracepointTotals]]:
         return ((self._process(each), each) for each in self._contents.tracepoint_totals.values())
 
     def _durations(self, name: str, chosen: Collection[str] | None) -> tuple[int, ...]:
@@ -80,11 +81,11 @@ class Tracepoints:
     def _add_up(self, chosen: Collection[str] | None) -> list[Tracepoint]:
         counts: Counter[str] = Counter()
         drops: Counter[str] = Counter()
-        for process, fields in self._totals():
+        for process, totals in self._totals():
             if chosen is None or process in chosen:
-                counts[fields["name"]] += fields["recorded"]
-                drops[fields["name"]] += fields["dropped"]
-        if chosen is None and not self._contents.end and self.trace:  # the totals lag behind
+                counts[totals.name] += totals.recorded
+                drops[totals.name] += totals.dropped
+        if chosen is None and self._contents.ended is None and self.trace:  # the totals lag behind
             found = self.trace.check().counts
             for name, kind in self._contents.tracepoint_kinds.items():
                 if count := found.get(f"{name}_begin" if kind == "span" else name):
@@ -103,9 +104,8 @@ class Tracepoints:
         return tuple(chain.from_iterable(map(self._names.frames, locations))), 0 not in locations
 
     def _unmatched(self) -> Iterator[Gap]:
-        start, known = self._contents.start or {}, list(self._contents.tracepoint_kinds)
-        rules = () if start.get("rules_by_default") else start.get("rules", ())
-        for glob in (rule[1:] for rule in rules if rule[0] in "TSX"):
+        known = list(self._contents.tracepoint_kinds)
+        for glob in self._contents.options.rules.globs:
             if not any(fnmatchcase(name, glob) for name in known):
                 from difflib import get_close_matches
 
@@ -116,7 +116,7 @@ class Tracepoints:
     @cached_property
     def _checked(self) -> Trace | InputError | None:
         """Every command asks for gaps, so a very large trace has only the damage that was met."""
-        if not self._contents.end or not self._exists():
+        if self._contents.ended is None or not self._exists():
             return None
         with os.scandir(os.path.join(self._folder, "events")) as files:
             is_small = sum(file.stat().st_size for file in files) <= _CHECKED_BYTES
@@ -139,21 +139,20 @@ class Tracepoints:
 
     def _unfollowed(self) -> list[Gap]:
         """Probes miss the threads that sampling would. With a sampler, its gaps tell of them."""
-        start = self._contents.start or {}
-        rules = start.get("rules", ())
-        if start.get("sampler") or not any(is_served_by_kernel(rule[1:]) for rule in rules):
+        options = self._contents.options
+        if options.cpu or not options.rules.name_kernel_events:
             return []
-        causes = {loss["cause"] for loss in self._contents.cpu_losses}
+        causes = {loss.cause for loss in self._contents.cpu_losses}
         return [explain(None, "events", code) for code in _UNFOLLOWED if code in causes]
 
     def gaps(self) -> list[Gap]:
         counts: Counter[tuple[str | None, str]] = Counter()
-        for process, fields in self._totals():
-            counts[process, "dropped"] += fields["dropped"]
-            counts[process, "fields-cut"] += fields["cut"]
+        for process, totals in self._totals():
+            counts[process, "dropped"] += totals.dropped
+            counts[process, "fields-cut"] += totals.cut
         for loss in self._contents.event_losses:
-            if loss["cause"] != "overwritten":  # as the flight recorder was asked to
-                counts[self._process(loss), loss["cause"]] += loss["count"]
+            if loss.cause != "overwritten":  # as the flight recorder was asked to
+                counts[self._process(loss), loss.cause] += loss.amount
         if len({process.pid for process in self._census.processes}) == 1:
             del counts[None, "probes-may-stop"]  # which happens only in descendants
         gaps = [

@@ -6,7 +6,7 @@ import os
 from bisect import bisect_right
 from collections import Counter
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter
 
 from forktail.ctf.follow import GrowingTrace
 from forktail.errors import InputError
@@ -50,7 +50,7 @@ class Watch(Recording):
 
     def learn_names(self, *, of_samples: bool) -> None:
         """The costly part of keeping up, since samples keep landing in new places."""
-        sites = sum(heap.site_count for heap in self._contents.heaps.values())
+        sites = sum(heap.site_count for heap in self._images)
         locations = len(self._contents.locations)
         if locations > self._named_locations and (of_samples or sites > self._named_sites):
             if self.in_progress and self.sampler and not self._named_locations:
@@ -90,11 +90,11 @@ class Watch(Recording):
         """A process's last reading until then."""
         samples = self._census.heaps[id].samples if id in self._census.heaps else []
         epoch = self._contents.epoch_ns
-        if not (count := bisect_right(samples, time_ns - epoch, key=itemgetter("at"))):
+        if not (count := bisect_right(samples, time_ns - epoch, key=attrgetter("at"))):
             return None
         last = samples[count - 1]
-        rss = last["rss_bytes"] or None
-        return MemorySample(last["at"] + epoch, last["heap_bytes"], last["mapped_bytes"], rss)
+        rss = last.rss_bytes or None
+        return MemorySample(last.at + epoch, last.heap_bytes, last.mapped_bytes, rss)
 
     def memory_in_all(self, process: str | None, moments: int) -> list[MemorySample]:
         """Sums over those alive at evenly spaced moments. Empty if no heap is recorded."""

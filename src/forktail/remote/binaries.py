@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 from forktail.ctf.writer import open_privately
 from forktail.recording import Recording
+from forktail.recording.load.decode import binaries_of
 from forktail.recording.load.folder import open_recorded_trace
 from forktail.remote.connection import Connection, Dropped
 
@@ -41,12 +42,12 @@ def open_with_names(
     lacking = [gap.reason for gap in recording.gaps() if gap.code in ("missing", "mismatch")]
     has_news = False
     with contextlib.suppress(Dropped, OSError, KeyboardInterrupt):  # then the gaps stand
-        events = open_recorded_trace(folder).events("forktail:binary") if lacking else ()
-        for id, binary in {event.fields["id"]: event.fields for event in events}.items():
-            path, build_id = binary["path"], binary["build_id"]
+        binaries = binaries_of(open_recorded_trace(folder)) if lacking else {}
+        for id, binary in binaries.items():
+            path, build_id = binary.path, binary.build_id
             if not (build_id and path[:1] == "/" and any(build_id in each for each in lacking)):
                 continue
-            if binary["size"] > _WORTH_A_LINE_BYTES:
-                tell(f"fetching {path} ({binary['size'] >> 20} MiB) for its names; Ctrl-C skips")
+            if binary.size > _WORTH_A_LINE_BYTES:
+                tell(f"fetching {path} ({binary.size >> 20} MiB) for its names; Ctrl-C skips")
             has_news |= _fetch(connection, path, os.path.join(folder, "binaries", str(int(id))))
     return Recording(folder, debug_dirs=debug_dirs, sysroot=sysroot) if has_news else recording

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from forktail.model.cpu import Remainder, RemainderKind, Sampler
-from forktail.recording.cpu.samples import Span
+from forktail.recording.load.clock import Span
 
 # The kernel splits user from system time by timer ticks, and a few of those say nothing.
 _LEAST_TICKED_NS = 20_000_000

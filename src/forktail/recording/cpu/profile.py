@@ -10,11 +10,12 @@ from forktail.model.cpu import KERNEL, SYSCALL, Hotspot, Quality, Remainder, Sam
 from forktail.model.frames import Stack
 from forktail.model.gaps import HARM, Gap, explain
 from forktail.recording.cpu.accounts import Account, reconcile
-from forktail.recording.cpu.samples import ALWAYS, Span, tallies
+from forktail.recording.cpu.samples import tallies
+from forktail.recording.load.clock import ALWAYS, Span
 from forktail.recording.load.contents import Contents
 from forktail.recording.stacks.names import Names
 from forktail.recording.tree.census import Census
-from forktail.recording.tree.lineage import Node
+from forktail.recording.tree.nodes import Node
 
 _AGENT = "/forktail-agent.so"
 _QUALITIES: dict[str, Quality] = {"root": "complete", "inferred": "inferred"}
@@ -46,7 +47,7 @@ class Profile:
     @cached_property
     def _agent_locations(self) -> frozenset[int]:
         binaries = self._contents.binaries
-        agents = {id for id, fields in binaries.items() if fields["path"].endswith(_AGENT)}
+        agents = {id for id, binary in binaries.items() if binary.path.endswith(_AGENT)}
         places = self._contents.locations.items() if agents else ()
         return frozenset(id for id, (binary, _) in places if binary in agents)
 
@@ -109,11 +110,11 @@ class Profile:
                 accounts[node.life] = Account([(began, 0, 0, 0)], self._id(node.life.current))
             return accounts[node.life]
 
-        for fields in self._contents.cpu_times:
-            if node := self._census.lineage.node_at(fields["pid"], fields["at"]):
+        for used in self._contents.cpu_times:
+            if node := self._census.lineage.node_at(used.pid, used.at):
                 readings = account_of(node).readings
-                at = max(fields["at"], readings[-1][0] + 1)
-                readings.append((at, fields["total_ns"], fields["user_ns"], fields["system_ns"]))
+                at = max(used.at, readings[-1][0] + 1)
+                readings.append((at, used.total_ns, used.user_ns, used.system_ns))
         by_node: Counter[Node] = Counter()
         for key, (_, weight) in sums.items():
             by_node[key[0]] += weight
@@ -123,8 +124,8 @@ class Profile:
         return accounts
 
     def _lost_samples(self, span: Span) -> int:
-        losses = [each for each in self._contents.cpu_losses if each["cause"] == "samples-lost"]
-        return sum(each["count"] for each in losses if span[0] <= each["at"] <= span[1])
+        losses = [each for each in self._contents.cpu_losses if each.cause == "samples-lost"]
+        return sum(each.amount for each in losses if span[0] <= each.at <= span[1])
 
     def _on_cpu(self, span: Span) -> tuple[list[Hotspot], list[Remainder]]:
         sums, sampler = self._add_up(False, span), self._sampler
@@ -139,7 +140,7 @@ class Profile:
         for key in list(sums) if self._agent_locations else ():
             if key[0].is_scan or self._is_in_agent(key[3]):
                 in_agent[self._id(key[0])] += sums.pop(key)[1]
-        totals = [each["total_ns"] for each in self._contents.cpu_times if not each["pid"]]
+        totals = [each.total_ns for each in self._contents.cpu_times if not each.pid]
         tree_ns = totals[-1] if totals and span == ALWAYS else 0
         remainders = reconcile(accounts, sampler, span, lost * 10**9 // sampler.frequency, tree_ns)
         remainders += [Remainder(id, "agent", ns) for id, ns in in_agent.items() if id]
@@ -150,16 +151,16 @@ class Profile:
         running = self._hotspots(self._add_up(False, ALWAYS))
         stacks = {each.tid: each for each in running + self.off_cpu(ALWAYS)}
         threads = []
-        for fields in self._contents.thread_states:
-            node = self._census.lineage.node_at(fields["pid"], fields["at"])
+        for seen in self._contents.thread_states:
+            node = self._census.lineage.node_at(seen.pid, seen.at)
             if not node or node not in self._census.ids:
                 continue
-            found = stacks.get(fields["tid"]) or Hotspot("", 0, "", 0, 0, "truncated", (), "moving")
+            found = stacks.get(seen.tid) or Hotspot("", 0, "", 0, 0, "truncated", (), "moving")
             stack, call = found.stack, None
             if stack and stack[0].module == SYSCALL:
                 call, stack = stack[0].function or str(stack[0].offset), stack[1:]
-            state = _STATES.get(fields["state"]) or str(fields["state"])
-            who = self._census.ids[node], fields["tid"], fields["name"]
+            state = _STATES.get(seen.state) or seen.state
+            who = self._census.ids[node], seen.tid, seen.name
             threads.append(ThreadStack(*who, state, call, found.quality, stack, found.reason))
         return sorted(threads, key=lambda thread: (int(thread.process[1:]), thread.tid))
 
@@ -168,9 +169,9 @@ def sampling_gaps(contents: Contents, census: Census, has_sampler: bool) -> list
     """Scans and attaches stop threads too, so harm is told of with or without a sampler."""
     counts: Counter[tuple[str | None, str]] = Counter()
     for loss in contents.cpu_losses:
-        node = census.lineage.node_at(loss["pid"], loss["at"])
-        if (has_sampler or loss["cause"] in HARM) and (not loss["pid"] or node in census.ids):
-            counts[census.ids[node] if node else None, loss["cause"]] += loss["count"]
+        node = census.lineage.node_at(loss.pid, loss.at)
+        if (has_sampler or loss.cause in HARM) and (not loss.pid or node in census.ids):
+            counts[census.ids[node] if node else None, loss.cause] += loss.amount
     return [
         explain(id, "processes" if code in HARM else "cpu", code, count or None)
         for (id, code), count in counts.items()

@@ -45,11 +45,11 @@ def sample_times(
         return census.ids.get(node) if node else None
 
     for batch in contents.samples[off_cpu]:
-        processes = map(process_at, batch["pid"], batch["seen"])
-        threads = list(zip(processes, batch["tid"], batch["name"], strict=True))
-        endings = map(batch["endings"].__getitem__, batch["ending"])
+        processes = map(process_at, batch.pid, batch.seen)
+        threads = list(zip(processes, batch.tid, batch.name, strict=True))
+        endings = map(batch.endings.__getitem__, batch.ending)
         stacks = [(id(s), why) for _, s, why in map(profile._stack, _stacks(batch), endings)]
-        rows = zip(batch["at"], batch["weight_ns"], batch["thread"], batch["stack"], strict=True)
+        rows = zip(batch.at, batch.weight_ns, batch.thread, batch.stack, strict=True)
         for at, weight, thread, stack in rows:
             times = found.get(threads[thread] + stacks[stack])
             if times is not None and begin <= at <= end:

@@ -13,7 +13,7 @@ from forktail.ctf import Trace
 from forktail.model.frames import Stack
 from forktail.recording.heap.history import moments_of
 from forktail.recording.heap.image import COLUMNS
-from forktail.recording.load.contents import Fields
+from forktail.recording.load.heap import Reading
 from forktail.recording.recording import Recording
 
 Column = NDArray[np.int64]
@@ -41,7 +41,7 @@ class Steps:
 class Sites:
     process: Column
     totals: dict[str, Column]
-    """By the names of `heap.COLUMNS`."""
+    """By the names of `image.COLUMNS`."""
     stacks: Callable[[Column], Iterable[Traced]]
     """Of these rows. They cost far more than the rest, and so are built on request."""
     moments: dict[str, Column]
@@ -54,12 +54,12 @@ def _joined(arrays: Iterable[Iterable[int]]) -> Column:
     return np.fromiter(chain.from_iterable(arrays), np.int64)
 
 
-def _steps(keys: Column, readings: list[tuple[int, int, Fields]], names: Sequence[str]) -> Steps:
-    """`keys` tell the rows of sites. A reading has its process, its moment's number, its fields."""
-    readings = [each for each in readings if names[0] in each[2]]
-    sizes = [len(fields["site"]) for _, _, fields in readings]
+def _steps(keys: Column, readings: list[tuple[int, int, Reading]], names: Sequence[str]) -> Steps:
+    """`keys` tell the rows of sites. A reading comes after its process and its moment's number."""
+    readings = [each for each in readings if hasattr(each[2], names[0])]
+    sizes = [len(reading.site) for _, _, reading in readings]
     process, moment = np.repeat(_joined(each[:2] for each in readings).reshape(-1, 2), sizes, 0).T
-    wanted = process << 32 | _joined(fields["site"] for _, _, fields in readings)
+    wanted = process << 32 | _joined(reading.site for _, _, reading in readings)
     by_key = np.argsort(keys)
     # The rest are mappings, and sites whose totals were never written.
     known = np.flatnonzero(np.isin(wanted, keys))
@@ -69,7 +69,7 @@ def _steps(keys: Column, readings: list[tuple[int, int, Fields]], names: Sequenc
     is_first = np.diff(site, prepend=-1) != 0
     moves = {}
     for name in names:
-        values = _joined(fields[name] for _, _, fields in readings)[known]
+        values = _joined(getattr(reading, name) for _, _, reading in readings)[known]
         moves[name] = np.where(is_first, values, np.diff(values, prepend=0))
     return Steps(site, moment[known], moves)
 
@@ -90,9 +90,9 @@ def sites(recording: Recording) -> Sites:
     moments = [(index, each) for index, heap in heaps.items() for each in moments_of(heap.readings)]
     table = _joined((index, m.at + epoch, m.work, m.slack) for index, m in moments).reshape(-1, 4)
     readings = [
-        (index, number, fields)
+        (index, number, reading)
         for number, (index, moment) in enumerate(moments)
-        for fields in moment.readings
+        for reading in moment.readings
     ]
     keys = process << 32 | site
     return Sites(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterable, Mapping
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, Literal, TypeVar, get_args
 
 from forktail.errors import InputError
@@ -12,17 +12,18 @@ from forktail.model.frames import Stack
 from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
 from forktail.model.heap import MemorySample
 from forktail.model.processes import Process
-from forktail.recording.cpu.samples import Span
 from forktail.recording.heap.history import History, Moment, levels_after, moments_of, while_running
 from forktail.recording.heap.image import COLUMNS, ImageHeap, Origin
 from forktail.recording.heap.trend import Clock
-from forktail.recording.load.contents import Contents, Fields
+from forktail.recording.load.clock import Span
+from forktail.recording.load.contents import Contents
+from forktail.recording.load.heap import Memory
 
 ChangeOrder = Literal["change", "end_bytes", "allocations", "allocated_bytes"]
 Row = TypeVar("Row", bound=tuple[Any, ...])
 
 _SHAPES: tuple[Shape, ...] = get_args(Shape)
-_SERIES = ("heap_bytes", "mapped_bytes", "rss_bytes")
+_SERIES = attrgetter("heap_bytes"), attrgetter("mapped_bytes"), attrgetter("rss_bytes")
 # With an allocator's headers and the agent's table, small blocks take thrice their size.
 _RSS_PER_HEAP = 4
 _NOTABLE_RSS_BYTES = 1 << 20
@@ -33,14 +34,14 @@ def _first(rows: Iterable[Row], top: int | None) -> list[Row]:
     return sorted(rows, key=key) if top is None else heapq.nsmallest(top, rows, key=key)
 
 
-def _outgrows(rss: Trend | None, samples: list[Fields]) -> bool:
+def _outgrows(rss: Trend | None, samples: list[Memory]) -> bool:
     """By how far the later half's highest is above the earlier's, since RSS follows the peaks."""
     if not rss or rss.shape not in ("growing", "slowing"):
         return False
-    middle = (samples[0]["at"] + samples[-1]["at"]) // 2
+    middle = (samples[0].at + samples[-1].at) // 2
     *recorded, resident = (
-        max(s[name] for s in samples) - max(s[name] for s in samples if s["at"] <= middle)
-        for name in _SERIES
+        max(size(s) for s in samples) - max(size(s) for s in samples if s.at <= middle)
+        for size in _SERIES
     )
     return bool(resident > max(_NOTABLE_RSS_BYTES, _RSS_PER_HEAP * sum(recorded)))
 
@@ -112,15 +113,15 @@ class Course:
     def _trends(self, process: Process, heap: ImageHeap) -> ProcessGrowth:
         begin, end = self._span
         history = History(heap, self._span)
-        samples = [s for s in while_running(heap, heap.samples) if begin <= s["at"] <= end]
-        clock = Clock([sample["at"] for sample in samples])
+        samples = [s for s in while_running(heap, heap.samples) if begin <= s.at <= end]
+        clock = Clock([sample.at for sample in samples])
         in_heap, mapped, rss = (
-            clock.trend([sample[name] for sample in samples], self._least_block_bytes)
+            clock.trend([size(sample) for sample in samples], self._least_block_bytes)
             if clock.is_long_enough
             else None
-            for name in _SERIES
+            for size in _SERIES
         )
-        times = [at + self._epoch for at in (*history.times, *(each["at"] for each in samples))]
+        times = [at + self._epoch for at in (*history.times, *(each.at for each in samples))]
         first, last = min(times, default=process.start_ns), max(times, default=process.start_ns)
         outgrows = _outgrows(rss, samples)
         is_judged = history.clock.is_long_enough
@@ -171,7 +172,7 @@ class Course:
         in_heap = sum(level for site, level in levels.items() if not heap.is_mapping(site))
         if not moment.readings or not heap.samples:
             return MemorySample(moment.at + self._epoch, in_heap, 0, None)
-        nearest = min(heap.samples, key=lambda sample: abs(sample["at"] - moment.at))
+        nearest = min(heap.samples, key=lambda sample: abs(sample.at - moment.at))
         return MemorySample(
-            moment.at + self._epoch, in_heap, nearest["mapped_bytes"], nearest["rss_bytes"] or None
+            moment.at + self._epoch, in_heap, nearest.mapped_bytes, nearest.rss_bytes or None
         )

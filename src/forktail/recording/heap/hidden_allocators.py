@@ -34,7 +34,7 @@ def hidden_allocator_gap(
     process: Process, heap: ImageHeap, look_up: Callable[[str], str]
 ) -> Gap | None:
     least = min(size for _, size in _SIGNS.values())
-    if not process.exe or all(sample["mapped_bytes"] < least for sample in heap.samples):
+    if not process.exe or all(sample.mapped_bytes < least for sample in heap.samples):
         return None
     name = look_up(process.exe)
     sizes = (size // count for count, size, *_ in heap.mapping_totals.values() if count)

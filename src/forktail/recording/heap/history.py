@@ -6,18 +6,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise, repeat
+from typing import TypeVar
 
 from forktail.model.growth import Shape, Trend
-from forktail.recording.cpu.samples import Span
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.trend import Clock
-from forktail.recording.load.contents import Fields
+from forktail.recording.load.clock import Span
+from forktail.recording.load.heap import Levels, Memory, Reading
 
 _SAME_MOMENT_NS = 20_000_000
 _MOST_MOMENTS = 96
 _LEAST_MOVES, _MANY_MOVES = 3, 16
 _BLOCKS_IN_FLIGHT = 4
 
+Timed = TypeVar("Timed", bound=Reading | Memory)
 Steps = list[tuple[int, int]]
 """The number of a moment, and the bytes from then on."""
 
@@ -25,24 +27,24 @@ Steps = list[tuple[int, int]]
 @dataclass(slots=True)
 class Moment:
     at: int
-    readings: list[Fields] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
     """All since the moment before."""
     work: int = 0
     slack: int = 0
 
 
-def moments_of(readings: Iterable[Fields]) -> list[Moment]:
+def moments_of(readings: Iterable[Reading]) -> list[Moment]:
     """One writing of totals is several events, and may follow a look at the levels."""
     moments: list[Moment] = []
     work = 0
     for reading in readings:
-        is_look = "slack" in reading
-        if is_look or not moments or reading["at"] - moments[-1].at > _SAME_MOMENT_NS:
-            moments.append(Moment(reading["at"]))
-        work = reading["allocations"] if is_look else work
+        look = reading if isinstance(reading, Levels) else None
+        if look or not moments or reading.at - moments[-1].at > _SAME_MOMENT_NS:
+            moments.append(Moment(reading.at))
+        work = look.allocations if look else work
         last = moments[-1]
         last.readings.append(reading)
-        last.at, last.work, last.slack = reading["at"], work, reading.get("slack", 0)
+        last.at, last.work, last.slack = reading.at, work, look.slack if look else 0
     return moments
 
 
@@ -51,17 +53,17 @@ def levels_after(moments: Iterable[Moment]) -> dict[int, int]:
     levels: dict[int, int] = {}
     for moment in moments:
         for reading in moment.readings:
-            levels.update(zip(reading["site"], reading["live_bytes"], strict=True))
+            levels.update(zip(reading.site, reading.live_bytes, strict=True))
     return levels
 
 
-def while_running(heap: ImageHeap, readings: list[Fields]) -> list[Fields]:
+def while_running(heap: ImageHeap, readings: list[Timed]) -> list[Timed]:
     """What a program frees on its way out says nothing of how it ran."""
-    if not heap.end or heap.end["running"]:
+    if not heap.end or heap.end.running:
         return readings
-    looks = (reading["at"] for reading in reversed(heap.readings) if "slack" in reading)
+    looks = (reading.at for reading in reversed(heap.readings) if isinstance(reading, Levels))
     last_look = next(looks, 0)
-    return [reading for reading in readings if reading["at"] <= last_look]
+    return [reading for reading in readings if reading.at <= last_look]
 
 
 def _is_churn(row: tuple[int, ...], steps: Steps, moves: int, slack: int) -> bool:
@@ -111,8 +113,9 @@ class History:
 
     def trends(self, least_block_bytes: int) -> Iterator[tuple[int, Trend, Steps]]:
         """Only if the clock is long enough."""
-        looks = (r for moment in self._all[self._first :] for r in moment.readings if "slack" in r)
-        seen_moving = Counter(chain.from_iterable(look["site"] for look in looks))
+        readings = (each for moment in self._all[self._first :] for each in moment.readings)
+        looks = (each for each in readings if isinstance(each, Levels))
+        seen_moving = Counter(chain.from_iterable(look.site for look in looks))
         slack = max(self._all[index].slack for index in self._chosen[len(self._chosen) // 4 :])
         for site, steps in self._steps().items():
             row = self._heap.row(site)

@@ -19,9 +19,9 @@ def program_rules(recording: Recording, process: str) -> list[RuleText]:
     """The suppressions that the process itself had when it was last scanned."""
     texts = recording._contents.rule_texts
     return [
-        RuleText(source, texts[it["text"]], "")
-        if it["text"] in texts
-        else RuleText(source, "", it["problem"] or "damaged")
+        RuleText(source, texts[it.text], "")
+        if it.text in texts
+        else RuleText(source, "", it.problem or "damaged")
         for source, it in recording._census.heaps[process].program_rules.items()
     ]
 
@@ -31,5 +31,5 @@ def loader_names(recording: Recording) -> dict[str, set[str]]:
     names: dict[str, set[str]] = {}
     for id, name in recording._contents.binary_names:
         if binary := recording._contents.binaries.get(id):
-            names.setdefault(binary["path"], set()).add(name)
+            names.setdefault(binary.path, set()).add(name)
     return names

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import Any
 
 from forktail.ctf import Trace
-from forktail.recording.heap.image import ImageHeap
+from forktail.recording.load import decode
+from forktail.recording.load.binaries import BinaryFile
+from forktail.recording.load.counts import Loss, TracepointKind, TracepointTotals
+from forktail.recording.load.cpu import CpuTime, SampleBatch, ThreadState
+from forktail.recording.load.heap import HeapEvent, ImageEnd
 from forktail.recording.load.machine import Machine
+from forktail.recording.load.options import Options, TraceRules
+from forktail.recording.load.tasks import Attach, Evidence, ExecAttempt, ImageStart, Sighting
 
-Fields = dict[str, Any]
-
-_PREFIX = len("forktail:")
 _EVENTS_PER_SWEEP = 4096
 _STREAMS = frozenset({"processes", "heap", "cpu", "spare"})
 
@@ -22,140 +24,179 @@ class Contents:
     def __init__(self, trace: Trace, keep_samples_ns: int | None = None) -> None:
         """With `keep_samples_ns`, CPU samples and accounts are forgotten once they are that old."""
         self._keep_samples_ns = keep_samples_ns
-        self._once: dict[tuple[str, int, int], Fields] = {}
-        self._other_tasks: list[tuple[str, Fields]] = []
+        self._image_starts: dict[int, ImageStart] = {}
+        self._sightings: dict[tuple[int, int], Sighting] = {}
+        self._other_tasks: list[Evidence] = []
         self._ended_streams: set[str] = set()
-        self.start: Fields | None = None
-        self.end: Fields | None = None
-        self.tasks: list[tuple[str, Fields]] = []
-        """Evidence of the tree, as event names and fields, in no order."""
+
+        self.machine = Machine.of(trace.env)
+        self.epoch_ns = int(trace.env.get("forktail_epoch_ns", 0))
+        """What to add to an `at` for a time from the Unix epoch."""
+        self.has_start = False
+        """If not, it was damaged: `began` is 0, and `options` are told from what is there."""
+        self.began = 0
+        self.options = Options()
+        self.perf_error = 0
+        """The errno with which the kernel refused perf events."""
+        self.ended: int | None = None
+        self.ended_by: str | None = None
+        self.last_ns = 0
+        """The `at` of the last event."""
+        self.tells_of_moves = decode.PREFIX + "moved_totals" in trace.names
+        """Whether totals follow large moves. Earlier releases wrote them only on a schedule."""
+        self.tells_of_children = decode.PREFIX + "task_children" in trace.names
+        """Whether its agents account for their children, as those of earlier releases did not."""
+
+        self.launch: ExecAttempt | None = None
+        """The exec of the command."""
+        self.tasks: list[Evidence] = []
+        """In no order."""
         self.tasks_lost = 0
-        self.heaps: defaultdict[int, ImageHeap] = defaultdict(ImageHeap)
+        self.attaches: list[Attach] = []
+        self.new_cpus: set[int] = set()
+        """Those that came online, and were not watched."""
+
+        self.new_heap_events: defaultdict[int, list[HeapEvent]] = defaultdict(list)
+        """By image and in order. They are of the latest pass only, since most are superseded."""
         self.heap_sample_bytes: int | None = None
-        self.attaches: list[Fields] = []
-        """Each attempt to load the agent into a running process."""
-        self.binaries: dict[int, Fields] = {}
-        self.binary_names: set[tuple[int, str]] = set()
         self.rule_texts: dict[int, str] = {}
+
+        self.binaries: dict[int, BinaryFile] = {}
+        self.binary_names: set[tuple[int, str]] = set()
         self.locations: dict[int, tuple[int, int]] = {}
         """Binary id and offset."""
         self.into_function: dict[int, int] = {}
         """By location, how far it is from the start of its function."""
         self.labels: dict[int, str] = {}
         """By location, a name that no symbol table has."""
-        self.samples: tuple[list[Fields], list[Fields]] = ([], [])
-        """Batches, on and off the CPU."""
-        self.cpu_times: list[Fields] = []
-        self.cpu_losses: list[Fields] = []
-        self.thread_states: list[Fields] = []
-        self.tracepoint_kinds: dict[str, Any] = {}
+
+        self.samples: tuple[list[SampleBatch], list[SampleBatch]] = ([], [])
+        """On and off the CPU."""
+        self.cpu_times: list[CpuTime] = []
+        self.cpu_losses: list[Loss] = []
+        self.thread_states: list[ThreadState] = []
+
+        self.tracepoint_kinds: dict[str, TracepointKind] = {}
         """By name, for each that was reached, whether or not it was on."""
-        self.tracepoint_totals: dict[tuple[int, int, int], Fields] = {}
+        self.tracepoint_totals: dict[tuple[int, int, int], TracepointTotals] = {}
         self.event_stacks: dict[int, tuple[int, ...]] = {}
-        self.event_losses: list[Fields] = []
-        self.new_cpus: set[int] = set()
-        """Those that came online, and were not watched."""
-        self._has_moves = "forktail:moved_totals" in trace.names
-        self.tells_of_children = "forktail:task_children" in trace.names
-        """Whether its agents account for their children, as those of earlier releases did not."""
-        self.machine = Machine.of(trace.env)
-        self.last_ns = 0
-        """The time of the last event, on the clock of the `at` fields."""
-        self.epoch_ns = int(trace.env.get("forktail_epoch_ns", 0))
-        """What to add to an `at` field for a time from the Unix epoch."""
+        self.event_losses: list[Loss] = []
         self.read(trace)
+
+    @property
+    def whole(self) -> bool:
+        return self._ended_streams >= _STREAMS
+
+    @property
+    def kernel_saw_all(self) -> bool:
+        return self.has_start and not (self.perf_error or self.tasks_lost or self.new_cpus)
+
+    def read(self, trace: Trace) -> None:
+        """Adds the events of one pass, which must be later than those that are here."""
+        self.new_heap_events = defaultdict(list)
+        written = 0
+        for number, event in enumerate(trace.events(packed=True), 1):
+            written = event.time_ns - self.epoch_ns if event.time_ns else written
+            if not number % _EVENTS_PER_SWEEP:
+                self._forget_old_samples(written)
+            name = event.name[len(decode.PREFIX) :]
+            self._add(name, event.fields, written)
+            if name == "recording_end":
+                self._ended_streams.add(event.stream)
+        self.tasks = [*self._other_tasks, *self._image_starts.values(), *self._sightings.values()]
+        self.last_ns = max(self.last_ns, written)
+        self._forget_old_samples(self.last_ns)
+        if not self.has_start:
+            self._infer_options()
+        self.damage = trace.damage
+        self.discarded = trace.discarded
+
+    def _add(self, name: str, fields: decode.Fields, written: int) -> None:
+        if read_heap_event := decode.HEAP_EVENTS.get(name):
+            if name.endswith("totals"):  # they are written as they are read
+                fields = fields | {"at": written}
+            event = read_heap_event(fields)
+            self.new_heap_events[fields["image"]].append(event)
+            if isinstance(event, ImageEnd):
+                self._other_tasks.append(event)
+        elif read_notice := decode.NOTICES.get(name):
+            if not fields["at"]:  # a seccomp filter kept the clock from it
+                fields = fields | {"at": written, "late": True}
+            self._other_tasks.append(read_notice(fields))
+        else:
+            self._add_other(name, fields)
+
+    def _add_other(self, name: str, fields: decode.Fields) -> None:
+        match name:
+            case "cpu_time":
+                self.cpu_times.append(decode.cpu_time(fields))
+            case "samples":
+                self.samples[fields["off_cpu"]].append(decode.sample_batch(fields))
+            case "cpu_loss":
+                self.cpu_losses.append(decode.loss(fields))
+            case "thread_state":
+                self.thread_states.append(decode.thread_state(fields))
+
+            case "image_start":
+                self._image_starts[fields["image"]] = decode.image_start(fields)
+            case "task_seen":
+                self._sightings[fields["pid"], fields["at"]] = decode.sighting(fields)
+            case "agent_attach":
+                self.attaches.append(decode.attach(fields))
+            case "tasks_lost":
+                self.tasks_lost += fields["count"]
+            case "cpu_online":
+                self.new_cpus.add(fields["cpu"])
+
+            case "binary":
+                self.binaries[fields["id"]] = decode.binary(fields)
+            case "binary_name":
+                self.binary_names.add((fields["binary"], fields["name"]))
+            case "locations":
+                places = zip(fields["binary"], fields["offset"], strict=True)
+                self.locations.update(enumerate(places, fields["first"]))
+            case "functions":
+                self.into_function.update(zip(fields["location"], fields["distance"], strict=True))
+            case "label":
+                self.labels[fields["location"]] = fields["name"]
+
+            case "tracepoint":
+                self.tracepoint_kinds[fields["name"]] = fields["kind"]
+            case "tracepoint_totals":  # running totals: the last stands
+                key = fields["image"], fields["pid"], fields["number"]
+                self.tracepoint_totals[key] = decode.tracepoint_totals(fields)
+            case "event_stack":
+                self.event_stacks[fields["id"]] = tuple(fields["frames"])
+            case "events_loss":
+                self.event_losses.append(decode.loss(fields))
+
+            case "rule_text":
+                self.rule_texts[fields["id"]] = fields["text"]
+            case "heap_sampling":
+                self.heap_sample_bytes = fields["mean_bytes"] or None
+            case "recording_start":
+                self._start(fields)
+            case "recording_end":
+                self.ended, self.ended_by = fields["at"], fields["reason"]
+
+    def _start(self, fields: decode.Fields) -> None:
+        self.has_start, self.began, self.perf_error = True, fields["at"], fields["perf_error"]
+        self.options = decode.options(fields)
+        if command := self.options.command:
+            self.launch = ExecAttempt(self.began, 0, fields["pid"], "", command[0], command)
+
+    def _infer_options(self) -> None:
+        is_traced = bool(self.tracepoint_kinds)
+        self.options = Options(
+            heap=self.options.heap or bool(self.new_heap_events),
+            rules=TraceRules(are_on=is_traced, need_agent=is_traced),
+        )
 
     def _forget_old_samples(self, now: int) -> None:
         if self._keep_samples_ns is None:
             return
         oldest = now - self._keep_samples_ns
         for batches in self.samples:
-            batches[:] = [batch for batch in batches if max(batch["at"], default=0) >= oldest]
-        before = {each["pid"]: each for each in self.cpu_times if each["at"] < oldest}
-        self.cpu_times[:] = [*before.values(), *(t for t in self.cpu_times if t["at"] >= oldest)]
-
-    def heap_known_until(self, heap: ImageHeap) -> int | None:
-        """Up to when the sizes of a heap hold, if its end is not in the recording."""
-        if heap.end:
-            return None
-        if not self._has_moves:  # its collector wrote them only on a schedule
-            return heap.totals_at or self.began
-        return max(heap.behind_since, heap.totals_at or 0) if heap.behind_since else self.last_ns
-
-    def read(self, trace: Trace) -> None:
-        """Adds the events of one pass, which must be later than those that are here."""
-        lists = {
-            "agent_attach": self.attaches,
-            "cpu_time": self.cpu_times,
-            "events_loss": self.event_losses,
-            "cpu_loss": self.cpu_losses,
-            "thread_state": self.thread_states,
-        }
-        event = None
-        for number, event in enumerate(trace.events(packed=True), 1):
-            if not number % _EVENTS_PER_SWEEP and event.time_ns:
-                self._forget_old_samples(event.time_ns - self.epoch_ns)
-            name, fields = event.name[_PREFIX:], event.fields
-            if name in ImageHeap.EVENTS:
-                if name.endswith("totals"):  # they are written as they are read
-                    fields = {**fields, "at": (event.time_ns or 0) - self.epoch_ns}
-                self.heaps[fields["image"]].add(name, fields)
-                if name == "image_end":
-                    self._other_tasks.append((name, fields))
-            elif name == "image_start":
-                self._once[name, fields["image"], 0] = fields
-            elif name in lists:
-                lists[name].append(fields)
-            elif name == "samples":
-                self.samples[fields["off_cpu"]].append(fields)
-            elif name == "functions":
-                self.into_function.update(zip(fields["location"], fields["distance"], strict=True))
-            elif name == "tracepoint":
-                self.tracepoint_kinds[fields["name"]] = fields["kind"]
-            elif name == "tracepoint_totals":  # running totals: the last stands
-                self.tracepoint_totals[fields["image"], fields["pid"], fields["number"]] = fields
-            elif name == "event_stack":
-                self.event_stacks[fields["id"]] = tuple(fields["frames"])
-            elif name == "label":
-                self.labels[fields["location"]] = fields["name"]
-            elif name == "task_seen":
-                self._once[name, fields["pid"], fields["at"]] = fields
-            elif name.startswith(("task_", "exec_")):
-                if not fields["at"] and event.time_ns:  # a seccomp filter kept the clock from it
-                    fields = {**fields, "at": event.time_ns - self.epoch_ns, "late": True}
-                self._other_tasks.append((name, fields))
-            elif name == "tasks_lost":
-                self.tasks_lost += fields["count"]
-            elif name == "cpu_online":
-                self.new_cpus.add(fields["cpu"])
-            elif name == "binary":
-                self.binaries[fields["id"]] = fields
-            elif name == "binary_name":
-                self.binary_names.add((fields["binary"], fields["name"]))
-            elif name == "rule_text":
-                self.rule_texts[fields["id"]] = fields["text"]
-            elif name == "locations":
-                places = zip(fields["binary"], fields["offset"], strict=True)
-                self.locations.update(enumerate(places, fields["first"]))
-            elif name == "heap_sampling":
-                self.heap_sample_bytes = fields["mean_bytes"] or None
-            elif name == "recording_start":
-                self.start = fields
-            elif name == "recording_end":
-                self.end = fields
-                self._ended_streams.add(event.stream)
-        once = sorted(self._once.items(), key=lambda item: item[0][0])
-        self.tasks = self._other_tasks + [(key[0], fields) for key, fields in once]
-        if event and event.time_ns:
-            self.last_ns = max(self.last_ns, event.time_ns - self.epoch_ns)
-        self._forget_old_samples(self.last_ns)
-        self.whole = self._ended_streams >= _STREAMS
-        self.kernel_saw_all = bool(
-            self.start and not self.start["perf_error"] and not (self.tasks_lost or self.new_cpus)
-        )
-        self.began: int = self.start["at"] if self.start else 0
-        self.has_heap = bool(self.start["heap"] if self.start else self.heaps)
-        self.has_tracepoints = bool(self.start["rules"] if self.start else self.tracepoint_kinds)
-        self.target: str = self.start["target"] if self.start else "launch"
-        self.damage = trace.damage
-        self.discarded = trace.discarded
+            batches[:] = [batch for batch in batches if max(batch.at, default=0) >= oldest]
+        before = {each.pid: each for each in self.cpu_times if each.at < oldest}
+        self.cpu_times[:] = [*before.values(), *(t for t in self.cpu_times if t.at >= oldest)]

@@ -16,9 +16,7 @@ from typing import Any
 from forktail.model.cpu import SYSCALL
 from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap, explain
-from forktail.recording.heap.hidden_allocators import built_in_allocator
 from forktail.recording.load.contents import Contents
-from forktail.recording.tree.executables import diagnose
 
 _FILE = "symbols"
 _SAVED_BINARIES = "binaries"
@@ -31,7 +29,17 @@ def _worth(rows: Sequence[Sequence[Any]]) -> int:
 
 
 class Names:
-    def __init__(self, folder: str, contents: Contents) -> None:
+    def __init__(
+        self,
+        folder: str,
+        contents: Contents,
+        *,
+        diagnose: Callable[[str], str],
+        built_in_allocator: Callable[[str], str],
+    ) -> None:
+        """The two functions examine an executable on this machine. Their answers are stored."""
+        self._diagnose = diagnose
+        self._built_in_allocator = built_in_allocator
         self._folder = folder
         self._contents = contents
         self.frames: Callable[[int], Stack] = cache(self._build)
@@ -53,21 +61,22 @@ class Names:
         if executable not in self._executables:
             if self._is_elsewhere:  # this machine's file of that name is another
                 return "no-agent"
-            self._executables[executable] = diagnose(executable)
+            self._executables[executable] = self._diagnose(executable)
             self._changed = True
         return self._executables[executable]
 
     def allocator(self, executable: str) -> str:
         if executable not in self._allocators and not self._is_elsewhere:
-            self._allocators[executable] = built_in_allocator(executable)
+            self._allocators[executable] = self._built_in_allocator(executable)
             self._changed = True
         return self._allocators.get(executable, "")
 
     def resolve(self, debug_dirs: Sequence[str], sysroot: str | None) -> None:
         """Learns what is not stored yet, and with new places to look, what had no lines."""
+        files = {id for id, file in self._contents.binaries.items() if file.path != SYSCALL}
         offsets: dict[int, list[int]] = {}
         for binary, offset in self._contents.locations.values():
-            if self._contents.binaries.get(binary, {}).get("path", SYSCALL) != SYSCALL:
+            if binary in files:
                 offsets.setdefault(binary, []).append(offset)
 
         def is_wanted(id: int) -> bool:
@@ -91,10 +100,13 @@ class Names:
         pending = list(offsets)
 
         def look_up(id: int) -> None:
-            fields = self._contents.binaries[id]
+            file = self._contents.binaries[id]
             copy = os.path.join(self._folder, _SAVED_BINARIES, str(id))
             binary = Binary(
-                **{name: fields[name] for name in ("path", "build_id", "size", "mtime_ns")},
+                path=file.path,
+                build_id=file.build_id,
+                size=file.size,
+                mtime_ns=file.mtime_ns,
                 copy=copy if os.path.exists(copy) else None,
                 is_elsewhere=self._is_elsewhere,
             )
@@ -155,23 +167,23 @@ class Names:
     def gaps(self) -> list[Gap]:
         gaps: list[Gap] = []
         named = self._named_binaries() if self._is_elsewhere else set()
-        for id, fields in self._contents.binaries.items():
+        for id, file in self._contents.binaries.items():
             known = self._binaries.get(str(id))
-            if not known or "vdso" in fields["path"]:
+            if not known or "vdso" in file.path:
                 continue
             problem = known["problem"]
             if not problem and self._is_elsewhere and id not in named:
-                problem = "stripped" if fields["build_id"] else "no-build-id"
+                problem = "stripped" if file.build_id else "no-build-id"
             if problem:
-                detail = f"{fields['path']} (build id {fields['build_id'] or 'none'})"
-                detail = "" if fields["path"].startswith("[") else detail
+                detail = f"{file.path} (build id {file.build_id or 'none'})"
+                detail = "" if file.path.startswith("[") else detail
                 unnamed = sum(not _worth(rows) for rows in known["frames"].values())
                 gaps.append(explain(None, "symbols", problem, unnamed, detail))
         return gaps
 
     def _named_binaries(self) -> set[int]:
         """Even a stripped one has names for its stubs."""
-        named = {id for id, fields in self._contents.binaries.items() if fields["path"][:1] == "["}
+        named = {id for id, file in self._contents.binaries.items() if file.path[:1] == "["}
         for location, (binary, _) in self._contents.locations.items():
             if binary not in named:
                 function = self.frames(location)[-1].function
@@ -183,7 +195,7 @@ class Names:
         if not location:  # the agent's own
             return ()
         binary, offset = self._contents.locations.get(location, (0, None))
-        module = self._contents.binaries.get(binary, {}).get("path")
+        module = known.path if (known := self._contents.binaries.get(binary)) else None
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))
         if not rows or not rows[-1][0]:
             _, file, line, _ = rows[0] if rows else [None] * 4

@@ -9,12 +9,13 @@ from collections.abc import Callable
 
 from forktail.model.gaps import Gap, Subject, explain
 from forktail.model.processes import End, HeapState, Process, selects, signal_name
-from forktail.model.tracepoints import is_served_by_kernel
 from forktail.recording.heap.image import ImageHeap
+from forktail.recording.heap.images import ImageHeaps
 from forktail.recording.load.contents import Contents
 from forktail.recording.tree.executables import loader_runs_nothing
 from forktail.recording.tree.launchers import launcher_kind, possible_guests
-from forktail.recording.tree.lineage import Lineage, Node
+from forktail.recording.tree.lineage import Lineage
+from forktail.recording.tree.nodes import Node
 from forktail.recording.tree.scripts import script_gaps
 
 _SURVIVE_EXEC = {
@@ -33,42 +34,40 @@ _BLIND_SPOTS = ("late-start", "deepbind", "crowded-out", "stripped-malloc")
 class Census:
     """`diagnose` gives the gap code for an executable that the agent did not enter."""
 
-    def __init__(self, contents: Contents, diagnose: Callable[[str | None], str]) -> None:
+    def __init__(
+        self, contents: Contents, images: ImageHeaps, diagnose: Callable[[str | None], str]
+    ) -> None:
         self.processes: list[Process] = []
         self.gaps: list[Gap] = []
         self.heaps: dict[str, ImageHeap] = {}
         """Of the processes whose heap is recorded and judged."""
         self._contents = contents
         self._diagnose = diagnose
-        self._options = contents.start or {}
+        self._images = images
+        self._options = contents.options
         self._obstacles: dict[Node, str] = {}
-        rules = self._options.get("rules", ["T*"] * contents.has_tracepoints)
-        self._has_agent_rules = any(
-            rule.startswith("T") and not is_served_by_kernel(rule[1:]) for rule in rules
-        )
 
         self.lineage = Lineage(contents)
         nodes = self._followed(self.lineage.nodes)
         self.ids = {node: f"p{number}" for number, node in enumerate(nodes, 1)}
         self._matched: set[str] = set()
-        follows_all = all(self._options.get(key, True) for key in ("follow_fork", "follow_exec"))
+        follows_all = self._options.follow_fork and self._options.follow_exec
         self._looks_for_strangers = (
             contents.tells_of_children
-            and contents.has_heap
+            and contents.options.heap
             and follows_all
             and not (contents.kernel_saw_all or contents.tasks_lost)
         )
         self._strangers = self.lineage.strangers() if self._looks_for_strangers else Counter()
         for node in nodes:
             self.processes.append(self._describe(node))
-        only = dict.fromkeys(self._options.get("only", []))
+        only = dict.fromkeys(self._options.only)
         self.idle_selectors = [selector for selector in only if selector not in self._matched]
         """Those of --only that match no process that was followed."""
         self.gaps += script_gaps(self.processes, list(only))
 
     def _is_unfollowed_exec(self, node: Node) -> bool:
-        follow = self._options.get("follow_exec", True)
-        return not follow and node.origin == "exec" and node.parent is not None
+        return not self._options.follow_exec and node.origin == "exec" and node.parent is not None
 
     def _followed(self, nodes: list[Node]) -> list[Node]:
         """An exec that is not followed stays as a leaf, so that its parent's end can name it."""
@@ -77,26 +76,26 @@ class Census:
             parent = node.parent
             if parent and (parent not in kept or self._is_unfollowed_exec(parent)):
                 continue
-            if self._options.get("follow_fork", True) or not parent or parent.life is node.life:
+            if self._options.follow_fork or not parent or parent.life is node.life:
                 kept[node] = None
         return list(kept)
 
     def _select(self, node: Node) -> bool:
         """A launcher whose program has no agent stands for that program, for --only."""
 
-        def matching(option: str, names: list[str]) -> list[str]:
+        def matching(selectors: tuple[str, ...], names: list[str]) -> list[str]:
             identity = (self.ids[node], node.life.pid, node.exe, names)
-            return [each for each in self._options.get(option, []) if selects(each, *identity)]
+            return [each for each in selectors if selects(each, *identity)]
 
         if self._is_unfollowed_exec(node):
             return False
-        chosen = not self._options.get("only")
+        chosen = not self._options.only
         if not chosen:
             hides_guest = not node.is_hosted and launcher_kind(node.exe or node.path)
             guests = possible_guests(node.argv) if hides_guest else []
-            self._matched.update(chosen_by := matching("only", node.names + guests))
+            self._matched.update(chosen_by := matching(self._options.only, node.names + guests))
             chosen = bool(chosen_by)
-        return chosen and not matching("skip", node.names)
+        return chosen and not matching(self._options.skip, node.names)
 
     def _end(self, node: Node) -> End | None:
         status = node.life.status
@@ -124,7 +123,7 @@ class Census:
             origin=node.origin,
             start_ns=node.start + epoch,
             end_ns=None if ended is None else ended + epoch,
-            heap=self._judge(node, end) if self._contents.has_heap else self._pass_over(node),
+            heap=self._judge(node, end) if self._options.heap else self._pass_over(node),
         )
 
     def _obstacle(self, node: Node) -> str:
@@ -133,8 +132,8 @@ class Census:
         if launcher in ("emulator", "valgrind"):
             return launcher
         if node.image:
-            end = self._contents.heaps[node.image].end
-            cause = str(end["heap_cause"]) if end else ""
+            end = self._images[node.image].end
+            cause = end.heap_cause if end else ""
             return "late-start" if cause == "skipped" else cause
         if node.cause:
             return node.cause
@@ -165,7 +164,7 @@ class Census:
 
     def _pass_over(self, node: Node) -> HeapState:
         """With the heap recorded, its gap would say why a process has no tracepoints either."""
-        if self._has_agent_rules and not node.image and not self._is_unfollowed_exec(node):
+        if self._options.rules.need_agent and not node.image and not self._is_unfollowed_exec(node):
             obstacle = node.cause or (self._obstacle(node) if node.origin == "exec" else "")
             self.gaps += [self._gap(node, "events", obstacle)] if obstacle else []
         return "skipped"
@@ -193,7 +192,7 @@ class Census:
                 self.gaps.append(self._gap(node, "heap", obstacle))
             return "missing"
         if node.image:
-            heap = self.heaps[id] = self._contents.heaps[node.image]
+            heap = self.heaps[id] = self._images[node.image]
             if node.is_attached and node.start > self._contents.began:
                 self.gaps.append(explain(id, "heap", "late-entry"))
             self.gaps += _heap_gaps(id, heap)
@@ -204,7 +203,7 @@ class Census:
     def _exec_gaps(self, node: Node, heap: ImageHeap) -> list[Gap]:
         """An image that held nothing needs no scan. But if libc saw no end of it, another program
         may have taken its place."""
-        is_told = heap.scanned or node.spoke or node.successor or (heap.end or {}).get("scan_cause")
+        is_told = heap.scanned or node.spoke or node.successor or (heap.end and heap.end.scan_cause)
         if is_told or not (self._looks_for_strangers and node.life.has_exited_normally):
             return []
         return [explain(self.ids[node], "leak-scan", "not-scanned")]
@@ -212,10 +211,10 @@ class Census:
 
 def _heap_gaps(id: str, heap: ImageHeap) -> list[Gap]:
     gaps = []
-    if heap.end and heap.end["dropped"]:
-        gaps.append(explain(id, "heap", "table-full", heap.end["dropped"]))
-    if heap.end and heap.end["blind_cause"] in _BLIND_SPOTS:
-        gaps.append(explain(id, "heap", heap.end["blind_cause"]))
+    if heap.end and heap.end.dropped:
+        gaps.append(explain(id, "heap", "table-full", heap.end.dropped))
+    if heap.end and heap.end.blind_cause in _BLIND_SPOTS:
+        gaps.append(explain(id, "heap", heap.end.blind_cause))
     return gaps
 
 
@@ -224,28 +223,30 @@ def _scan_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
     last = heap.end
     if not last:
         return [explain(id, "leak-scan", "cut-short")]
-    final_scan = heap.scans[-1] if heap.scans and last["running"] else None
+    final_scan = heap.scans[-1] if heap.scans and last.running else None
     if heap.scanned and heap.standing_scan in (None, final_scan):
         return []
     blocks = None if heap.scanned else sum(blocks for _, _, blocks in heap.held("unfreed"))
-    if blocks == 0 and not last["running"]:
+    if blocks == 0 and not last.running:
         return []
-    if last["scanned"] or (final_scan and not final_scan["cause"]):
+    if last.scanned or (final_scan and not final_scan.cause):
         return [explain(id, "leak-scan", "damaged", blocks)]
-    if last["running"]:
-        code = final_scan["cause"] if final_scan else "still-running"
+    if last.running:
+        code = final_scan.cause if final_scan else "still-running"
         return [explain(id, "leak-scan", code, blocks)]
     if end and end.signal:
         name = signal_name(end.signal)
         code = "killed:fault" if name in ("SIGSEGV", "SIGBUS") else "killed"
         return [explain(id, "leak-scan", code, blocks, name)]
-    return [explain(id, "leak-scan", last["scan_cause"] or "not-scanned", blocks)]
+    return [explain(id, "leak-scan", last.scan_cause or "not-scanned", blocks)]
 
 
-def recording_gaps(contents: Contents) -> list[Gap]:
+def recording_gaps(contents: Contents, images: ImageHeaps) -> list[Gap]:
     """The gaps that belong to no one process."""
     gaps = []
-    what: Subject = "heap" if contents.has_heap else "cpu" if any(contents.samples) else "events"
+    what: Subject = (
+        "heap" if contents.options.heap else "cpu" if any(contents.samples) else "events"
+    )
     if contents.damage:
         first = contents.damage[0]
         where = f"trace/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"
@@ -255,9 +256,9 @@ def recording_gaps(contents: Contents) -> list[Gap]:
         subject = "processes" if code == "spool-full" and what != "heap" else what
         gaps.append(explain(None, subject, code, contents.discarded))
     if not contents.whole:
-        moments = filter(None, map(contents.heap_known_until, contents.heaps.values()))
+        moments = filter(None, map(images.known_until, images))
         seconds = max(min(moments, default=contents.last_ns) - contents.began, 0) / 1e9
-        detail = f"its figures hold up to +{seconds:.1f} s" if contents.start else ""
+        detail = f"its figures hold up to +{seconds:.1f} s" if contents.has_start else ""
         gaps.append(explain(None, "processes", "cut-short", None, detail))
     if contents.heap_sample_bytes:
         gaps.append(explain(None, "leak-scan", "sampled"))
@@ -266,10 +267,10 @@ def recording_gaps(contents: Contents) -> list[Gap]:
     if contents.new_cpus:
         numbers = "CPU " + ", ".join(map(str, sorted(contents.new_cpus)))
         gaps.append(explain(None, "processes", "new-cpu", len(contents.new_cpus), numbers))
-    if contents.start and contents.start["perf_error"] and not contents.thread_states:
-        variant = ":old" * (contents.start["perf_error"] in _PERF_IS_TOO_OLD)
-        if contents.start["sampler"]:
+    if contents.perf_error and not contents.thread_states:
+        variant = ":old" * (contents.perf_error in _PERF_IS_TOO_OLD)
+        if contents.options.cpu:
             gaps.append(explain(None, "cpu", "polled" + variant))
-        if contents.has_heap:
+        if contents.options.heap:
             gaps.append(explain(None, "processes", "no-perf" + variant))
     return gaps

@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Sequence
 
-from forktail.recording.load.contents import Fields
+from forktail.recording.load.tasks import ImageStart
 from forktail.recording.tree.executables import is_loader
+from forktail.recording.tree.nodes import NAME_LIMIT
 
-_NAME_LIMIT = 15
 _EMULATOR = re.compile(
     r"qemu-(aarch64|alpha|arm|cris|hexagon|hppa|i386|loongarch|m68k|microblaze|mips|nios2|or1k|ppc"
     r"|riscv|s390x|sh4|sparc|x86_64|xtensa)\w*(-static)?|box(64|86)|FEX(Interpreter|Loader)?"
@@ -32,13 +32,12 @@ def names_launcher(title: str) -> bool:
     return bool(launcher_kind(title)) or os.path.basename(title).startswith("valgrind")
 
 
-def hosted_name(image: Fields) -> str:
+def hosted_name(image: ImageStart) -> str:
     """The name of the program that an agent is in, if a launcher loaded that; otherwise ""."""
-    exe = image["exe"].removesuffix(" (deleted)")
-    if not (kind := launcher_kind(exe)) or not image["argv"]:
+    if not (kind := launcher_kind(image.exe)) or not image.argv:
         return ""
-    given, first = (os.path.basename(str(path)) for path in (image["path"], image["argv"][0]))
-    is_launchers = given[:_NAME_LIMIT] == image["name"] or launcher_kind(image["path"])
+    given, first = (os.path.basename(path) for path in (image.path, image.argv[0]))
+    is_launchers = given[:NAME_LIMIT] == image.name or launcher_kind(image.path)
     if kind == "emulator" and (is_launchers or launcher_kind(first)):
         return ""  # the agent is in the emulator itself
     return first if is_launchers else given

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 
 from forktail.model.gaps import Gap
 from forktail.model.processes import Process, selects
+from forktail.recording.tree.nodes import NAME_LIMIT
 
-_NAME_LIMIT = 15
 _MOST_NAMED = 3
 # After `#!/usr/bin/env bash`, it is env that has the script's name.
 _SHELLS = frozenset(
@@ -37,8 +37,8 @@ def _chosen_script(process: Process, only: Sequence[str]) -> str:
     words = [os.path.basename(word) for word in process.argv[:3]]
     if any(selects(each, process.id, process.pid, process.exe, ()) for each in only):
         return ""
-    names = {name[:_NAME_LIMIT] for name in process.names} - set(words[:1])
-    return next((word for word in words[1:] if word[:_NAME_LIMIT] in names), "")
+    names = {name[:NAME_LIMIT] for name in process.names} - set(words[:1])
+    return next((word for word in words[1:] if word[:NAME_LIMIT] in names), "")
 
 
 def _gap(shell: Process, script: str, skipped: list[Process]) -> Gap:

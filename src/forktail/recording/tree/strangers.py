@@ -7,35 +7,11 @@ hook, and of children that it leaves at its exit. Each needs a known process beh
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from forktail.recording.tree.lineage import Life, Node
+from forktail.recording.tree.nodes import Life, Node
 
 _EXEC_FAILED = 127 << 8
 _WORDEXP_SHELLS = ("/bin/sh", "-c"), ("/bin/sh", "-nc")
-
-
-@dataclass(slots=True)
-class Testimony:
-    """What one process has said of its children. Each node is the image that said it."""
-
-    reaped: list[tuple[Node, int, int]] = field(default_factory=list)
-    """With the pid as the process sees it, and the wait status."""
-    reaped_unseen: list[Node] = field(default_factory=list)
-    in_wordexp: int = 0
-    """How many of those rises came during a wordexp."""
-    shared: int = 0
-    """Hooked reaps and failed spawns whose rise somebody else told of, perhaps as unseen."""
-    failed_spawns: int = 0
-    adopts: bool = False
-    """It was a subreaper or pid 1 at a rise."""
-    left: Node | None = None
-    has_nested: bool = False
-    """It has forked inside a pid namespace, where a child is not in the tree until it speaks."""
-    has_mute_child: bool = False
-    """One whose seccomp filter hid its pid, so that its word cannot be traced to it."""
 
 
 def is_silent(node: Node) -> bool:

@@ -1,0 +1,28 @@
+"""Counts of what was recorded, and of what could not be."""
+
+from typing import Literal, NamedTuple
+
+TracepointKind = Literal["event", "span", "counter"]
+
+
+class TracepointTotals(NamedTuple):
+    """Of one tracepoint in one process, which `image` names, or else `pid` and `at`."""
+
+    at: int
+    image: int
+    pid: int
+    name: str
+    recorded: int
+    dropped: int
+    cut: int
+
+
+class Loss(NamedTuple):
+    """Of samples, or of tracepoints' events."""
+
+    at: int
+    image: int
+    pid: int
+    cause: str
+    """A gap's code."""
+    amount: int

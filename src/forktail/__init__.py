@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from forktail.analysis.gate import LeakCheck, RuleUse
     from forktail.api import check_leaks, control, doctor, open, record, stacks
     from forktail.ctf import open_trace
+    from forktail.dispatch import Answer, Comparison, Exported, diff, export, query
     from forktail.errors import ForktailError, InputError, LaunchError
-    from forktail.exports.api import Answer, Comparison, Exported, diff, export, query
     from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
@@ -94,7 +94,7 @@ _HOMES = (
     "api",
     "analysis.gate",
     "analysis.doctor",
-    "exports.api",
+    "dispatch",
 )
 
 

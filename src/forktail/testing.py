@@ -19,16 +19,19 @@ from forktail.analysis import gate
 from forktail.analysis.blame import is_own_source
 from forktail.cli.options import parse_size
 from forktail.errors import InputError
+from forktail.lines.gaps import add_gaps
+from forktail.lines.notes import add_notes
+from forktail.lines.page import Page
 from forktail.masking import Mask
 from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.recording import Recording
 from forktail.recording.masked import MaskedRecording, for_sharing, masked_gaps
 from forktail.recording.recording import Selectors
-from forktail.report.gaps import add_gaps
-from forktail.report.labels import commands, one_line
 from forktail.report.leaks import add_leaks
-from forktail.report.notes import about, add_notes, heap_size
-from forktail.report.page import Page, counted, size
+from forktail.wording.frames import one_line
+from forktail.wording.numbers import counted, size
+from forktail.wording.processes import commands
+from forktail.wording.recordings import about, heap_size
 
 __tracebackhide__ = True  # pytest then points at the test's own line
 

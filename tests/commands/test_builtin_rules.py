@@ -10,8 +10,8 @@ from support.lab import need
 from support.pages import payload
 
 import forktail
-from forktail.report.page import size
 from forktail.testing import Runner
+from forktail.wording.numbers import size
 
 PERL = ["perl", "-e", "1"]
 OFF = "--no-default-suppressions"

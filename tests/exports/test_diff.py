@@ -1,7 +1,7 @@
 import pytest
 
 import forktail
-from forktail.analysis.diff import stable_name
+from forktail.analysis.names import stable_name
 
 
 def test_functions_are_matched_although_every_address_and_line_has_moved(service, later):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from forktail import InputError
-from forktail.report.files import written_whole
+from forktail.output.files import written_whole
 
 
 def test_a_failure_leaves_the_old_file_and_no_other(tmp_path):

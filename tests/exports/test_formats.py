@@ -11,7 +11,7 @@ from exports import readers
 
 import forktail
 from forktail.model.views import VIEWS
-from forktail.report.views import amount
+from forktail.wording.numbers import amount
 
 UNITS = dict.fromkeys(VIEWS, "bytes") | {"cpu": "ns", "off-cpu": "ns"}
 

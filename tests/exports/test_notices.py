@@ -10,8 +10,8 @@ from support.lab import PROGRAMS, need
 from support.pages import payload
 
 import forktail
+from forktail.html import recording_page
 from forktail.recording import tracepoints
-from forktail.report.html import recording_page
 from forktail.symbols import dwarf
 
 

@@ -43,7 +43,7 @@ def test_the_copy_of_a_trace_that_only_its_files_or_its_parent_kept_private(lab)
 
 
 def test_the_rows_that_a_query_keeps_on_disk(service, tmp_path, monkeypatch):
-    from forktail.exports.tables.query import answered
+    from forktail.sql.query import answered
 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     old = os.umask(0)

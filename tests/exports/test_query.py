@@ -13,7 +13,7 @@ from ctf import builder
 from support.lab import FORKTAIL, wait_until
 
 import forktail
-from forktail.exports.tables.schema import TABLES
+from forktail.sql.schema import TABLES
 
 MANUAL = Path(__file__).parents[2] / "docs" / "query.md"
 TOTALS = """SELECT

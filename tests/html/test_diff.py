@@ -2,8 +2,8 @@
 
 import pytest
 
-from forktail.report.html import diff, diff_page
-from forktail.report.html.limits import Limits
+from forktail.html import diff, diff_page
+from forktail.html.limits import Limits
 
 MARKUP = "</script><img src=x onerror=alert(1)>\x1b[2J\udcff"
 ROWS = [

@@ -10,7 +10,7 @@ from support.pages import figure, open_every_tab, rows
 from support.stepper import KEPT, LOST, attached_stepper
 
 import forktail
-from forktail.report.page import size
+from forktail.wording.numbers import size
 
 pytestmark = pytest.mark.slow
 

@@ -8,10 +8,10 @@ import pytest
 from support.pages import figure, open_every_tab, rows
 
 from forktail.ctf import Event
-from forktail.report.html import events, recording_page, tree
-from forktail.report.html.limits import Limits
-from forktail.report.html.payload import column
-from forktail.report.html.thinning import UNFINISHED, Thinned
+from forktail.html import events, recording_page, tree
+from forktail.html.limits import Limits
+from forktail.html.payload import column
+from forktail.html.thinning import UNFINISHED, Thinned
 
 MARKER = 9
 

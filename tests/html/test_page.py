@@ -7,7 +7,7 @@ from attach.tools import INCLUDE
 from support.pages import box, click_here, drag, figure, nanoseconds, open_every_tab, rows, state
 
 from forktail.analysis import views
-from forktail.report.page import size
+from forktail.wording.numbers import size
 
 ROUNDING = 0.006
 

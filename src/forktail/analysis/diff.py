@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,10 +11,9 @@ from itertools import groupby
 from forktail.analysis import gate, views
 from forktail.analysis.blame import blamed
 from forktail.analysis.frame_map import FrameMap
+from forktail.analysis.names import NAMELESS, stable_name
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.errors import InputError
-from forktail.model.cpu import SYSCALL
-from forktail.model.frames import Frame
 from forktail.model.gaps import Gap
 from forktail.model.views import Unit, ViewName
 from forktail.recording import Recording
@@ -23,25 +21,8 @@ from forktail.recording.recording import Selectors
 
 Path = tuple[str, ...]
 
-# What compilers add to the copies that they make of a function, and Rust's hash of its crate.
-_COPY = re.compile(
-    r"( \[clone [^\]]*\]|\.(isra|constprop|part|cold|lto_priv|llvm|localalias|__uniq)(\.\d+)*"
-    r"|::h[0-9a-f]{16})+$"
-)
-_VERSION = re.compile(r"(-[\d.]+)?\.so[\d.]*$")
-_NAMELESS = "[unnamed code"
 # The time that these cost is still in the total, which comes from the kernel's account.
 _HARMLESS = frozenset({"samples-lost", "throttled", "polled"})
-
-
-def stable_name(frame: Frame) -> str:
-    """Code without a name has only addresses, which mean nothing in another build."""
-    if frame.module == SYSCALL:
-        return views.function_name(frame)
-    if frame.function:
-        return _COPY.sub("", frame.function)
-    module = _VERSION.sub(".so", os.path.basename(frame.module or ""))
-    return f"{_NAMELESS} in {module}]" if module.endswith((".so", "]")) else f"{_NAMELESS}]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,9 +89,9 @@ def _add_up(view: views.View) -> _Sums:
     for key, stack in {id(row.stack): row.stack for row in view.rows}.items():
         path = names(stack)
         sums.own[path[blamed(stack) if view.unit == "bytes" else 0]] += values[key]
-        if _NAMELESS in "".join(path):  # how many such frames there are depends on inlining
+        if NAMELESS in "".join(path):  # how many such frames there are depends on inlining
             runs = ((name, len(list(run))) for name, run in groupby(path))
-            path = [n for n, count in runs for _ in range(1 if n.startswith(_NAMELESS) else count)]
+            path = [n for n, count in runs for _ in range(1 if n.startswith(NAMELESS) else count)]
         sums.paths[tuple(path)] += values[key]
     total = sums.total
     for functions, value in sums.paths.items():

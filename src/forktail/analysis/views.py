@@ -5,16 +5,15 @@ A view's total is that of the text report: `hotspots` for time, `heap` and `leak
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from forktail.analysis import gate
 from forktail.analysis.hotspots import TRUNCATED
+from forktail.analysis.names import REMAINDERS
 from forktail.errors import InputError
-from forktail.model.cpu import SYSCALL
-from forktail.model.frames import Frame, Stack, down_to_entry
+from forktail.model.frames import Stack, down_to_entry
 from forktail.model.gaps import Gap
 from forktail.model.heap import Leak
 from forktail.model.views import VIEWS, Unit, ViewName
@@ -24,15 +23,6 @@ from forktail.recording.recording import Selectors
 
 _NEEDS = {"cpu": "cpu", "off-cpu": "off-cpu", "allocated": "heap", "peak": "heap", "leaks": "heap"}
 _COUNTS = {"cpu": "samples", "off-cpu": "samples", "allocated": "allocations", "leaks": "blocks"}
-REMAINDERS = {
-    kind: (Frame(name, None, None, None, None),)
-    for kind, name in {
-        "system": "[system time]",
-        "lost": "[lost samples]",
-        "unsampled": "[unsampled]",
-        "agent": "[forktail agent]",
-    }.items()
-}
 
 
 class Row(NamedTuple):
@@ -71,16 +61,6 @@ class View:
 
 def available(recording: Recording) -> list[ViewName]:
     return [name for name in VIEWS if _NEEDS[name] in recording.recorded]
-
-
-def function_name(frame: Frame) -> str:
-    """Code without a name is called after its module and the start of its function."""
-    if frame.module == SYSCALL:
-        return f"[system call {frame.function or frame.offset}]"
-    if frame.function:
-        return frame.function
-    start = frame.offset if frame.entry is None else frame.entry
-    return "[lost]" if start is None else f"{os.path.basename(frame.module or '')}+{start:#x}"
 
 
 class _Trimmer:

@@ -9,7 +9,7 @@ import click
 
 from forktail.capture.control import ACTIONS, request_scan, send_request
 from forktail.cli.output import complain, write
-from forktail.report.page import counted, duration
+from forktail.wording.numbers import counted, duration
 
 
 def _scan(path: str) -> int:

@@ -45,11 +45,11 @@ def _write_graph(
 ) -> list[str]:
     """Returns what is to be said of its secrets."""
     from forktail.analysis import diff
+    from forktail.html import diff_page
     from forktail.masking import Mask
+    from forktail.output.files import written_whole
     from forktail.recording.masked import MaskedRecording, learn
-    from forktail.report.files import written_whole
-    from forktail.report.html import diff_page
-    from forktail.report.views import TITLES
+    from forktail.wording.notes import TITLES
 
     mask = Mask(given["keep_secrets"])
     for recording in both:
@@ -119,7 +119,8 @@ def command(**given: Any) -> int:
     from forktail.cli.progress import Progress
     from forktail.report import diff as report
     from forktail.report import documents
-    from forktail.report.views import gap_notes, notes
+    from forktail.wording.gaps import gap_notes
+    from forktail.wording.notes import notes
 
     rules, limit, top = options.leak_rules(given), given["limit"], given["top"]
     with Progress("Reading") as progress:

@@ -8,7 +8,7 @@ import click
 
 from forktail.cli import options
 from forktail.cli.output import new_page, show, write
-from forktail.report.page import Piece
+from forktail.lines.page import Piece
 
 
 @click.command("doctor")

@@ -41,9 +41,9 @@ class EventStacks:
         return self._recording, *self._recording.event_stack(id)
 
     def _text(self, id: int) -> bytes:
+        from forktail.lines.page import Page
+        from forktail.lines.stacks import add_stack
         from forktail.report.documents import encode_stack
-        from forktail.report.labels import add_stack
-        from forktail.report.page import Page
 
         try:
             recording, stack, complete = self._look_up(id)

@@ -56,7 +56,7 @@ def command(**given: Any) -> int:
 
     from forktail.cli.traces import choose, is_in_progress, open_traces, recording_of
     from forktail.ctf.printing import print_events
-    from forktail.report import losses
+    from forktail.wording import losses
 
     paths = choose(given["paths"])
     put, folder = _put, recording_of(paths)

@@ -16,7 +16,7 @@ from forktail.model.views import VIEWS
 
 if TYPE_CHECKING:
     from forktail.cli.progress import Progress
-    from forktail.exports.job import Exported
+    from forktail.output.exported import Exported
 
 _BINARY = ("pprof", "perfetto")
 _FILTERS = (
@@ -37,7 +37,8 @@ def _refuse(given: dict[str, Any], names: tuple[str, ...], why: str) -> None:
 
 
 def _parquet(given: dict[str, Any], paths: list[str], progress: Progress) -> Exported:
-    from forktail.exports.tables import parquet, sources
+    from forktail.output import sources
+    from forktail.sql import parquet
 
     _refuse(given, _FILTERS, "Parquet holds whole recordings, for a query to choose from")
     if given["output"] == "-":
@@ -56,7 +57,7 @@ def _one_file(
     from forktail.ctf import open_trace
     from forktail.exports import formats, perfetto
     from forktail.exports.job import Job
-    from forktail.exports.tables.sources import find, is_recording
+    from forktail.output.sources import find, is_recording
     from forktail.recording import Recording
 
     if not is_recording(path) and (found := find([path])[0]).path != path:
@@ -120,7 +121,7 @@ def command(**given: Any) -> int:
     from forktail.cli.progress import Progress
     from forktail.cli.traces import choose
     from forktail.exports.formats import choose_format
-    from forktail.report.files import written_whole
+    from forktail.output.files import written_whole
 
     output = given["output"]
     if output == "-" and not given["format"]:

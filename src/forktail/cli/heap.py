@@ -11,9 +11,9 @@ from forktail.cli import options, period
 from forktail.cli.output import new_page, show, write
 
 if TYPE_CHECKING:
+    from forktail.lines.page import Page
     from forktail.recording.recording import Recording, SiteOrder
     from forktail.report.documents import Document
-    from forktail.report.page import Page
 
 _SITES, _MAPPINGS = 10, 3
 _ORDERS: dict[str, SiteOrder] = {
@@ -86,8 +86,8 @@ def command(**given: Any) -> int:
     forktail heap --growth
     forktail heap --begin +1m --end +10m
     """
+    from forktail.lines.gaps import add_gaps
     from forktail.report import documents
-    from forktail.report.gaps import add_gaps
 
     view = _growth if given["growth"] else _changes if period.is_given(given) else _sites
     if given["sort"] and view is not _sites:

@@ -9,12 +9,12 @@ import click
 
 from forktail.cli import options, period
 from forktail.cli.output import new_page, show, write
-from forktail.report.page import duration
+from forktail.wording.numbers import duration
 
 if TYPE_CHECKING:
+    from forktail.analysis.selection import Selection
+    from forktail.lines.page import Page
     from forktail.recording import Recording
-    from forktail.report.cpu import Selection
-    from forktail.report.page import Page
 
 _ROWS, _LISTINGS = 25, 5
 
@@ -84,10 +84,11 @@ def command(**given: Any) -> int:
     forktail hotspots --top-down --process 'worker*' --begin +10s
     forktail hotspots --by executable
     """
+    from forktail.analysis.selection import Selection
+    from forktail.lines.cpu import add_agent_advice, add_heading
+    from forktail.lines.gaps import add_gaps
+    from forktail.lines.notes import add_progress
     from forktail.report import documents
-    from forktail.report.cpu import Selection, add_agent_advice, add_heading
-    from forktail.report.gaps import add_gaps
-    from forktail.report.notes import add_progress
 
     if given["top_down"] + given["bottom_up"] + given["lines"] + (given["by"] != "function") > 1:
         raise click.UsageError("choose one of --top-down, --bottom-up, --lines and --by")

@@ -11,7 +11,7 @@ import click
 from forktail.cli import options
 from forktail.cli.output import complain, complain_of, write_bytes
 from forktail.errors import InputError
-from forktail.report.page import size
+from forktail.wording.numbers import size
 
 
 @click.command("html")
@@ -41,8 +41,8 @@ def command(**given: Any) -> int:
     """
     from forktail.cli import traces
     from forktail.cli.progress import Progress
-    from forktail.report.files import written_whole
-    from forktail.report.html import recording_page, trace_page
+    from forktail.html import recording_page, trace_page
+    from forktail.output.files import written_whole
 
     path = traces.choose([] if given["path"] is None else [given["path"]])[0]
     rules, keep = options.leak_rules(given), given["keep_secrets"]

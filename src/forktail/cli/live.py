@@ -30,9 +30,9 @@ def command(path: str | None, debug_dirs: tuple[str, ...], sysroot: str | None) 
             "or heap --growth, which also read a recording in progress"
         )
     from forktail.cli.progress import Progress
+    from forktail.live.app import show_live
     from forktail.recording import newest_recording
     from forktail.recording.watch import Watch
-    from forktail.report.live.app import show_live
 
     for name in ("COLUMNS", "LINES"):  # they would stand for the terminal's size, even once stale
         os.environ.pop(name, None)

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from forktail.cli.progress import Progress
-from forktail.report.page import Page, counted, printable
+from forktail.lines.page import Page
+from forktail.wording.numbers import counted
+from forktail.wording.text import printable
 
 _WIDTH_OF_A_FILE = 120
 _MOST_NOTES = 8

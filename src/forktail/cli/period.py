@@ -9,7 +9,7 @@ import click
 
 from forktail.cli.moments import parse_moment
 from forktail.cli.options import Function
-from forktail.report.page import duration
+from forktail.wording.numbers import duration
 
 if TYPE_CHECKING:
     from forktail.recording import Recording

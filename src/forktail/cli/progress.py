@@ -16,7 +16,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
-from forktail.report.page import printable
+from forktail.wording.text import printable
 
 Item = TypeVar("Item")
 

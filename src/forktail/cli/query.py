@@ -15,14 +15,14 @@ from forktail.cli.output import complain_at_length, complain_of, new_page, show,
 from forktail.errors import InputError
 
 if TYPE_CHECKING:
-    from forktail.exports.tables.answer import Answer
+    from forktail.sql.answer import Answer
 
 
 def _list_tables(paths: Sequence[str]) -> int:
     import textwrap
 
-    from forktail.exports.tables.query import event_tables
-    from forktail.exports.tables.schema import TABLES, quote_name
+    from forktail.sql.query import event_tables
+    from forktail.sql.schema import TABLES, quote_name
 
     page = new_page(sys.stdout)
     tables = {name: (f"a row is {it.row}", it.columns) for name, it in TABLES.items()}
@@ -89,8 +89,8 @@ def command(**given: Any) -> int:
     """
     from forktail.cli.progress import Progress
     from forktail.cli.traces import choose
-    from forktail.exports.tables.query import answered
-    from forktail.report.views import gap_notes
+    from forktail.sql.query import answered
+    from forktail.wording.gaps import gap_notes
 
     if given["tables"]:
         paths = [given["sql"], *given["paths"]] if given["sql"] else []

@@ -25,7 +25,8 @@ from forktail.cli.progress import Progress
 from forktail.errors import ForktailError
 from forktail.model.gaps import HARM
 from forktail.probes import new_session
-from forktail.report.page import counted, shorten, size
+from forktail.wording.numbers import counted, size
+from forktail.wording.text import shorten
 
 if TYPE_CHECKING:
     from forktail.analysis.gate import LeakCheck

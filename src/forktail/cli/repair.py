@@ -30,7 +30,7 @@ def command(paths: tuple[str, ...], output: str, as_json: bool) -> int:
     """
     from forktail.cli import traces
     from forktail.report import losses
-    from forktail.report.page import counted
+    from forktail.wording.numbers import counted
 
     findings = traces.Findings(as_json)
     with Progress("Repairing") as progress:

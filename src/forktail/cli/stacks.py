@@ -33,8 +33,8 @@ def command(
     forktail stacks --ssh root@board 412
     """
     from forktail.analysis.snapshot import take_snapshot
+    from forktail.lines.gaps import add_gaps
     from forktail.report import documents
-    from forktail.report.gaps import add_gaps
     from forktail.report.threads import add_threads
 
     if host is not None:

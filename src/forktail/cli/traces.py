@@ -12,8 +12,9 @@ from forktail.cli.output import new_page, show, write
 from forktail.ctf import Damage, Trace, open_trace
 from forktail.ctf.damage import Loss
 from forktail.errors import InputError
+from forktail.lines.page import Page
 from forktail.report import losses
-from forktail.report.page import Page
+from forktail.wording.losses import Document
 
 if TYPE_CHECKING:
     from forktail.ctf.check import Verdict
@@ -103,7 +104,7 @@ class Findings:
             show(sys.stdout, page)
         self._rows += 1
 
-    def end_json(self, content: losses.Document) -> None:
+    def end_json(self, content: Document) -> None:
         start = "\n ]" if self._rows else '{\n "schema": 1,\n "damage": []'
         rest = (f',\n "{name}": {json.dumps(value)}' for name, value in content.items())
         write(sys.stdout, [start, *rest, "\n}\n"])

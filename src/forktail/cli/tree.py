@@ -24,8 +24,8 @@ def command(**given: Any) -> int:
     \b
     forktail tree --process 'worker*'
     """
+    from forktail.lines.gaps import add_gaps
     from forktail.report import documents
-    from forktail.report.gaps import add_gaps
     from forktail.report.tree import add_tree
 
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])

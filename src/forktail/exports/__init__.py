@@ -1,3 +1,3 @@
-"""Recordings in other tools' formats, and as SQL tables."""
+"""Recordings in other tools' formats."""
 
 FORMATS = ("pprof", "perfetto", "folded", "speedscope", "parquet", "sarif", "junit")

@@ -8,9 +8,10 @@ from functools import cache
 from typing import BinaryIO
 
 from forktail.analysis.frame_map import FrameMap
-from forktail.analysis.views import function_name
-from forktail.exports.job import Exported, Job
-from forktail.report.page import printable
+from forktail.analysis.names import function_name
+from forktail.exports.job import Job
+from forktail.output.exported import Exported
+from forktail.wording.text import printable
 
 
 def _word(name: str) -> str:

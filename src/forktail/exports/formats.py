@@ -8,8 +8,9 @@ from typing import BinaryIO
 from forktail.analysis.blame import is_own_source
 from forktail.errors import InputError
 from forktail.exports import FORMATS
-from forktail.exports.job import Exported, Job
+from forktail.exports.job import Job
 from forktail.masking import Mask
+from forktail.output.exported import Exported
 from forktail.recording import Recording
 from forktail.recording.masked import MaskedRecording, for_sharing
 

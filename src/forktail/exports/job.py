@@ -1,44 +1,24 @@
-"""What is to be exported, and what is said of it afterwards."""
+"""What is to be exported."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, TypeVar
 
 from forktail.analysis import gate, views
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.model.views import ViewName
+from forktail.output.exported import Exported
+from forktail.output.watcher import Watcher, unwatched
 from forktail.recording.masked import MaskedRecording
 from forktail.recording.recording import Selectors
-from forktail.report.views import TITLES, amount, gap_notes, notes
-
-Item = TypeVar("Item")
-
-
-class Watcher(Protocol):
-    """Hands the items on, and may show how far that has come."""
-
-    def __call__(self, items: Collection[Item], label: str) -> Iterator[Item]: ...
-
-
-def unwatched(items: Collection[Item], label: str) -> Iterator[Item]:
-    return iter(items)
-
-
-@dataclass(frozen=True, slots=True)
-class Exported:
-    summary: str
-    totals: dict[str, int]
-    """By view, in nanoseconds or bytes; for Parquet, the rows by table."""
-    notes: list[str]
-    """What a reader must know: that it is empty and why, estimates, and gaps."""
-    gaps: list[Gap]
-    masked: int = 0
-    """How many different secrets were masked."""
+from forktail.wording.gaps import gap_notes
+from forktail.wording.notes import TITLES, notes
+from forktail.wording.numbers import amount
+from forktail.wording.processes import UNSEEN
 
 
 @dataclass
@@ -73,7 +53,7 @@ class Job:
         )
 
     def process_name(self, id: str | None) -> str:
-        return self.recording.process(id).name if id else "[processes too short to be seen]"
+        return self.recording.process(id).name if id else UNSEEN
 
     def exported(self, *written: views.View, gaps: Sequence[Gap] = ()) -> Exported:
         """For when all else has been read, so that every secret is counted.

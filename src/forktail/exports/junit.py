@@ -10,12 +10,16 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from forktail.analysis.blame import LeakGroup
 from forktail.exports.findings import by_id, unchecked
-from forktail.exports.job import Exported, Job
+from forktail.exports.job import Job
+from forktail.lines.page import Page
+from forktail.lines.stacks import add_stack
 from forktail.model.heap import Leak
-from forktail.report.labels import add_stack, commands
-from forktail.report.leaks import amount
-from forktail.report.notes import about, heap_size
-from forktail.report.page import Page, counted, printable
+from forktail.output.exported import Exported
+from forktail.wording.leaks import amount
+from forktail.wording.numbers import counted
+from forktail.wording.processes import commands
+from forktail.wording.recordings import about, heap_size
+from forktail.wording.text import printable
 
 _SUITE = "forktail.leaks"
 _STACKS, _FRAMES = 100, 16

@@ -7,12 +7,14 @@ from functools import cache
 from typing import BinaryIO
 
 from forktail.analysis.frame_map import FrameMap
-from forktail.analysis.views import Row, View, function_name
-from forktail.exports.job import Exported, Job
-from forktail.exports.memo import Memo
+from forktail.analysis.names import function_name
+from forktail.analysis.views import Row, View
+from forktail.exports.job import Job
 from forktail.exports.wire import message, number, text, varint
 from forktail.model.frames import Frame
-from forktail.report.page import printable
+from forktail.output.exported import Exported
+from forktail.output.memo import Memo
+from forktail.wording.text import printable
 
 # Go's own names where it has them, so that tools which know those pick the right units.
 _TYPES = {

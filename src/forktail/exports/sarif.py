@@ -12,14 +12,16 @@ from urllib.parse import quote
 from forktail import __version__
 from forktail.analysis.blame import LeakGroup, blamed
 from forktail.analysis.frame_map import FrameMap
-from forktail.analysis.views import function_name
+from forktail.analysis.names import function_name
 from forktail.exports.findings import by_id, unchecked
-from forktail.exports.job import Exported, Job
+from forktail.exports.job import Job
 from forktail.model.frames import Frame, down_to_entry
-from forktail.report.labels import commands, one_line
-from forktail.report.leaks import amount
-from forktail.report.notes import about
-from forktail.report.page import printable
+from forktail.output.exported import Exported
+from forktail.wording.frames import one_line
+from forktail.wording.leaks import amount
+from forktail.wording.processes import commands
+from forktail.wording.recordings import about
+from forktail.wording.text import printable
 
 Json = dict[str, Any]
 

@@ -10,10 +10,13 @@ from typing import BinaryIO
 
 from forktail import __version__
 from forktail.analysis.frame_map import FrameMap
-from forktail.analysis.views import Row, function_name
-from forktail.exports.job import Exported, Job
-from forktail.report.labels import quoted
-from forktail.report.page import counted, printable
+from forktail.analysis.names import function_name
+from forktail.analysis.views import Row
+from forktail.exports.job import Job
+from forktail.output.exported import Exported
+from forktail.wording.numbers import counted
+from forktail.wording.processes import quoted
+from forktail.wording.text import printable
 
 _LAST = 1 << 64
 

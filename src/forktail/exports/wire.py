@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import struct
 
-from forktail.report.page import valid
+from forktail.wording.text import valid
 
 _SMALL = [bytes([value]) for value in range(0x80)]
 _MASK = (1 << 64) - 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from forktail.analysis.builtin_rules import RULES
-from forktail.report.page import Page
+from forktail.lines.page import Page
 
 
 def builtin_rule_rows() -> list[dict[str, object]]:

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from forktail.analysis.diff import Comparison, FunctionChange
+from forktail.lines.page import Page, Piece
 from forktail.model.frames import Frame
-from forktail.report.labels import brief_name
-from forktail.report.page import Page, Piece, counted
-from forktail.report.views import TITLES, amount
+from forktail.wording.frames import brief_name
+from forktail.wording.notes import TITLES
+from forktail.wording.numbers import amount, counted
 
 _NAME = Frame(None, None, None, None, None)
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from forktail.analysis.gate import LeakCheck
+from forktail.analysis.selection import Selection
 from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap
 from forktail.model.processes import End
 from forktail.recording import Recording
-from forktail.report.cpu import Selection
 
 SCHEMA = 1
 

@@ -4,64 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
+from forktail.lines.charts import SERIES, chart, series
+from forktail.lines.growth import add_rss_finding, site_chart
+from forktail.lines.notes import add_notes
+from forktail.lines.page import Page
+from forktail.lines.stacks import add_stack
+from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Trend
 from forktail.recording import Recording
 from forktail.recording.heap.trend import LEAST_SECONDS
-from forktail.report.charts import SERIES, chart, series
-from forktail.report.labels import add_stack, command, commands, one_line
-from forktail.report.notes import about, add_notes, moment
-from forktail.report.page import Page, Style, counted, duration, size
+from forktail.wording.frames import one_line
+from forktail.wording.growth import SHAPES, mark_of
+from forktail.wording.numbers import counted, duration, rate, signed, size
+from forktail.wording.processes import command, commands
+from forktail.wording.recordings import about, moment
 
 OTHER_SITES = 5
 _PROCESSES, _FRAMES = 3, 8
 _SURE_SECONDS = 30
 
-SHAPES: dict[Shape, tuple[str, Style]] = {
-    "growing": ("growing", "bad"),
-    "stepwise": ("growing in steps", "warning"),
-    "slowing": ("slowing down", "warning"),
-    "paused": ("grew until idle", "warning"),
-    "levelled": ("levelled off", "plain"),
-    "step": ("one step", "plain"),
-    "fluctuating": ("up and down", "plain"),
-    "fell": ("fell", "plain"),
-    "flat": ("flat", "plain"),
-}
 _DOUBTS = {
     "stepwise": "it rises seldom, as an array that doubles does, and the next rise is not overdue",
     "slowing": "it still rises, but ever more slowly, as a cache does that is filling",
     "paused": "it rose for as long as its process was busy; look again under load",
 }
-
-
-def signed(count: int, mark: str = "") -> str:
-    return f"{mark}{'-' if count < 0 else '+'}{size(abs(count))}" if count else "0 B"
-
-
-def rate(bytes_per_second: float, mark: str = "") -> str:
-    if bytes_per_second < 10:
-        return f"{signed(round(bytes_per_second * 3600), mark)}/h"
-    return f"{signed(round(bytes_per_second), mark)}/s"
-
-
-def mark_of(recording: Recording, site: Growth | Change) -> str:
-    """Mappings are not sampled."""
-    return "" if site.mapping else about(recording)
-
-
-def site_chart(site: Growth, until_ns: int, width: int) -> str:
-    return chart([*site.timeline, (until_ns, site.end_bytes)], width, from_zero=False)
-
-
-def add_rss_finding(page: Page, recording: Recording, each: ProcessGrowth) -> None:
-    if not (each.rss_outgrows_heap and each.rss):
-        return
-    explained = sum(part.bytes_per_second for part in (each.heap, each.mappings) if part)
-    rest = f"grow at only {rate(explained, about(recording))}" if explained else "do not"
-    finding = f"RSS of {each.process} grows at {rate(each.rss.bytes_per_second)}"
-    page.add((f"{finding}, while its heap and mappings {rest}", "warning"), cut=False)
-    page.add("  That is fragmentation (freed memory that the allocator cannot give back),")
-    page.add("  or unrecorded memory: files, shared memory, stacks, old pages touched anew")
 
 
 def _add_process(page: Page, recording: Recording, each: ProcessGrowth) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from forktail.lines.charts import SERIES, chart, series
+from forktail.lines.growth import add_rss_finding
+from forktail.lines.notes import add_notes
+from forktail.lines.page import Page
+from forktail.lines.stacks import add_stack
 from forktail.model.heap import Site, Usage
 from forktail.recording import Recording
-from forktail.report.charts import SERIES, chart, series
-from forktail.report.growth import add_rss_finding
-from forktail.report.labels import add_stack, command
-from forktail.report.notes import about, add_notes
-from forktail.report.page import Page, counted, duration, share, size
+from forktail.wording.numbers import counted, duration, share, size
+from forktail.wording.processes import command
+from forktail.wording.recordings import about
 
 _PROCESSES = 10
 _CHARTS = 3

@@ -15,11 +15,14 @@ from forktail.analysis.hotspots import (
     function_key,
     listings,
 )
+from forktail.analysis.selection import Selection
+from forktail.lines.cpu import function_label, remainder_rows
+from forktail.lines.page import Page, Piece
 from forktail.model.cpu import KERNEL, SYSCALL, Hotspot
 from forktail.recording import Recording
-from forktail.report.cpu import Selection, function_label, percent, remainder_rows
-from forktail.report.labels import brief_name, command, relative
-from forktail.report.page import Page, Piece, counted, duration
+from forktail.wording.frames import brief_name, relative
+from forktail.wording.numbers import counted, duration, percent
+from forktail.wording.processes import UNSEEN, command
 
 _DEEPEST_INDENT = 30
 _CONTEXT_LINES = 1
@@ -154,7 +157,7 @@ def add_groups(
 
     def of_process(id: str | None) -> str:
         if id is None:
-            return "[processes too short to be seen]"
+            return UNSEEN
         process = recording.process(id)
         if by == "executable":
             return process.exe or process.name

@@ -4,39 +4,25 @@ from __future__ import annotations
 
 from forktail.analysis.blame import LeakGroup, group_by_stack
 from forktail.analysis.gate import LeakCheck
-from forktail.analysis.suppressing import Source
+from forktail.lines.gaps import add_gaps
+from forktail.lines.notes import add_notes, add_scans
+from forktail.lines.page import Page, Piece
+from forktail.lines.stacks import add_stack
+from forktail.lines.suppressions import add_suppressions
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
-from forktail.report.gaps import add_gaps
-from forktail.report.labels import add_stack, commands
-from forktail.report.notes import about, add_notes, add_scans, heap_size, moment
-from forktail.report.page import Page, Piece, Style, counted, size
+from forktail.wording.leaks import KINDS, amount
+from forktail.wording.numbers import counted
+from forktail.wording.processes import commands
+from forktail.wording.recordings import about, heap_size, moment
 
-_WORDS = {
-    "lost": "lost",
-    "indirect": "indirectly lost",
-    "possible": "possibly lost",
-    "reachable": "still reachable",
-    "unfreed": "unfreed",
-}
-_SOURCES: dict[Source, str] = {"built-in": "built-in rules", "program": "the program's own rules"}
 _FRAMES = 16
-
-
-def amount(group: LeakGroup, mark: str = "") -> tuple[str, Style]:
-    kinds = group.bytes_by_kind()
-    first = next(iter(kinds))
-    text = f"{mark}{size(group.bytes)} {_WORDS[first]} in {mark}{counted(group.blocks, 'block')}"
-    if len(kinds) > 1:
-        text += f" ({mark}{size(kinds['indirect'])} indirectly)"
-    style: Style = "bad" if first in ("lost", "indirect") else "warning"
-    return text, style
 
 
 def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Selectors) -> None:
     """One line of totals, which never reads as an all-clear if something went unchecked."""
     totals = LeakGroup(check.leaks).bytes_by_kind()
-    parts = [f"{heap_size(recording, total)} {_WORDS[kind]}" for kind, total in totals.items()]
+    parts = [f"{heap_size(recording, total)} {KINDS[kind]}" for kind, total in totals.items()]
     lost = "lost" in totals or "indirect" in totals
     if "reachable" not in totals and (reachable := recording.held("reachable", process)[0]):
         parts.append(f"{heap_size(recording, reachable)} still reachable")
@@ -53,31 +39,6 @@ def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Sel
         headline = ("Nothing lost. ", "good")
     page.add(headline, ", ".join(parts), cut=False)
     add_scans(page, recording, process)
-
-
-def add_suppressions(
-    page: Page, check: LeakCheck, limit: int | None = None, by_rule: bool = True
-) -> None:
-    mark = "~" * check.sampled
-    if check.suppressed:
-        total = LeakGroup(check.suppressed)
-        text = f"Suppressed: {mark}{size(total.bytes)} in {mark}{counted(total.blocks, 'block')}"
-        shares = [
-            f"{mark}{size(share)} by {words}"
-            for source, words in _SOURCES.items()
-            if (share := check.suppressed_bytes(source))
-        ]
-        page.add((text + (f" ({', '.join(shares)})" if shares else ""), "dim"), cut=False)
-    for use in check.used_rules if by_rule else ():
-        if use.source == "built-in":
-            kept = f"{mark}{size(use.bytes)} in {mark}{counted(use.blocks, 'block')}"
-            page.add((f"  {kept} by {use.name} (forktail leaks --list-builtin-rules)", "dim"))
-    for problem in check.unread_rules[:limit]:
-        page.add((f"Suppressions not applied: {problem}", "warning"), cut=False)
-    for rule in check.unused_rules[:limit]:
-        page.add((f"Unused suppression: {rule.name} ({rule.file}:{rule.line})", "dim"), cut=False)
-    if limit is not None and (rest := len(check.unused_rules[limit:])):
-        page.add((f"and {counted(rest, 'more unused suppression')}: forktail leaks", "dim"))
 
 
 def _add_how_to_see_suppressed(page: Page, check: LeakCheck) -> None:

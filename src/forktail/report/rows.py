@@ -10,7 +10,7 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
-from forktail.report.page import printable
+from forktail.wording.text import printable
 
 Row = Sequence[Any]
 

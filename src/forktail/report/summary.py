@@ -8,38 +8,29 @@ from collections import Counter
 from forktail.analysis.blame import blamed, group_by_line
 from forktail.analysis.gate import LeakCheck
 from forktail.analysis.hotspots import flat
+from forktail.analysis.selection import Selection
+from forktail.lines import cpu
+from forktail.lines.gaps import add_gaps
+from forktail.lines.notes import add_heap_notes
+from forktail.lines.page import Page
+from forktail.lines.suppressions import add_suppressions
 from forktail.model.heap import Usage
 from forktail.recording import Recording
-from forktail.report import cpu
-from forktail.report.gaps import add_gaps
-from forktail.report.labels import commands, one_line, quoted, source_line
-from forktail.report.leaks import add_suppressions, add_verdict, amount
-from forktail.report.notes import about, add_heap_notes, heap_size
-from forktail.report.page import Page, counted, duration, share, shorten, size
+from forktail.report.leaks import add_verdict
 from forktail.report.tracepoints import add_tracepoints
+from forktail.wording.frames import one_line, source_line
+from forktail.wording.leaks import amount
+from forktail.wording.numbers import counted, duration, percent, share, size
+from forktail.wording.processes import commands
+from forktail.wording.recordings import about, headline_facts, heap_size, subject
+from forktail.wording.text import shorten
 
 SCREEN_LINES = 24
 _LINES_PER_LEAK = 3
-ENDINGS = {
-    "duration": "stopped by --duration",
-    "wait-timeout": "stopped by --wait-timeout",
-    "signal": "stopped by a signal",
-    "control": "stopped by forktail control",
-    None: "cut short",
-}
-
-
-def subject(recording: Recording) -> str:
-    if recording.target == "pids":
-        roots = [each for each in recording.tree() if not each.parent]
-        return ", ".join(f"{each.name} (pid {each.pid})" for each in roots)
-    if recording.target == "machine":
-        return "the whole machine"
-    return recording.target if recording.attached else quoted(recording.command)
 
 
 def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
-    selection = cpu.Selection(recording.hotspots(), recording.remainders())
+    selection = Selection(recording.hotspots(), recording.remainders())
     whole = selection.total_ns
     page.space()
     cpu.add_heading(page, recording, selection)
@@ -47,14 +38,14 @@ def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
     found = [(node.own_ns, cpu.function_label(node.frame, page.width - 21)) for node in nodes]
     found += cpu.remainder_rows(selection)
     for ns, label in sorted(found, key=lambda row: -row[0])[:rows]:
-        page.add(f"  {cpu.percent(ns, whole):>6} {duration(ns):>8}  ", *label)
+        page.add(f"  {percent(ns, whole):>6} {duration(ns):>8}  ", *label)
     cpu.add_agent_advice(page, selection)
 
     times: Counter[str] = Counter()
     for id, ns in selection.by_process().items():
         times[recording.process(id).name if id else ""] += ns
     notable = [(name, ns) for name, ns in times.most_common(6) if name and ns >= whole / 100]
-    busiest = [f"{name} {cpu.percent(ns, whole)}" for name, ns in notable]
+    busiest = [f"{name} {percent(ns, whole)}" for name, ns in notable]
     if busiest[1:] and "heap" not in recording.recorded:
         page.space()
         page.add(("Busiest: ", "bold"), ", ".join(busiest))
@@ -71,23 +62,6 @@ def _add_footer(page: Page, recording: Recording) -> None:
     text = f"For more, run forktail {', '.join(names)}{' or ' * bool(names)}tree on "
     page.space()
     page.add((text, "dim"), shlex.quote(recording.path), cut=False)
-
-
-def headline_facts(recording: Recording, usage: list[Usage]) -> list[str]:
-    facts = [
-        counted(len({process.pid for process in recording.tree()}), "process"),
-        duration(recording.end_ns - recording.start_ns),
-    ]
-    if "heap" in recording.recorded:
-        allocations = sum(each.allocations for each in usage)
-        facts.insert(1, about(recording) + counted(allocations, "allocation"))
-    if recording.status is not None:
-        facts.append(f"exit status {recording.status}")
-    if recording.in_progress:
-        facts.append("in progress")
-    elif recording.ended_by in ENDINGS:
-        facts.append(ENDINGS[recording.ended_by])
-    return facts
 
 
 def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
@@ -127,7 +101,8 @@ def _add_growth(page: Page, recording: Recording) -> None:
     if not running:
         return
     from forktail.model.growth import RISING
-    from forktail.report.growth import SHAPES, mark_of, rate
+    from forktail.wording.growth import SHAPES, mark_of
+    from forktail.wording.numbers import rate
 
     for site in recording.growth(running, top=1):
         if site.shape in RISING:

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
+from forktail.lines.page import Page
 from forktail.model.tracepoints import Tracepoint
 from forktail.recording import Recording
-from forktail.report.page import Page, counted, size
-
-
-def _short_time(ns: int | None) -> str:
-    if ns is None:
-        return "-"
-    unit, scale = next(
-        (each for each in (("s", 10**9), ("ms", 10**6), ("us", 10**3)) if ns >= each[1]), ("ns", 1)
-    )
-    return f"{ns / scale:.{1 if scale > 1 and ns < 100 * scale else 0}f} {unit}"
+from forktail.wording.numbers import counted, short_time, size
 
 
 def _add_row(page: Page, row: Tracepoint, width: int) -> None:
     times = ""
     if row.max_ns is not None:
-        median, p99, longest = map(_short_time, (row.median_ns, row.p99_ns, row.max_ns))
+        median, p99, longest = map(short_time, (row.median_ns, row.p99_ns, row.max_ns))
         times = f"  median {median}, p99 {p99}, max {longest}"
     dropped = f"  {row.dropped:,} dropped" if row.dropped else ""
     page.add(f"  {row.count:>11,}  {row.name:<{width}}{times}", (dropped, "warning"))

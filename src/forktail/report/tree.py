@@ -3,36 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
+from forktail.analysis.selection import Selection
 from forktail.analysis.suppressing import Suppressing
+from forktail.analysis.tree_order import in_tree_order
+from forktail.lines.notes import add_notes
+from forktail.lines.page import Page
 from forktail.model.processes import Process
 from forktail.recording import Recording
-from forktail.report.cpu import Selection
-from forktail.report.labels import command, ending
-from forktail.report.notes import add_notes, heap_size
-from forktail.report.page import Page, duration
+from forktail.wording.numbers import duration
+from forktail.wording.processes import command, ending
+from forktail.wording.recordings import heap_size
 
 _DEEPEST_INDENT = 24
 _NOTABLE_CPU_NS = 20_000_000
-
-
-def in_tree_order(
-    processes: Sequence[Process], is_passed_over: Callable[[Process, int], bool]
-) -> Iterator[tuple[Process, int]]:
-    """With their depths. `is_passed_over` is also given the number of a process's children."""
-    chosen = {process.id for process in processes}
-    children: dict[str | None, list[Process]] = {}
-    for process in processes:
-        parent = process.parent if process.parent in chosen else None
-        children.setdefault(parent, []).append(process)
-    pending = [(process, 0) for process in reversed(children.get(None, []))]
-    while pending:
-        process, depth = pending.pop()
-        below = children.get(process.id, [])
-        if is_shown := not is_passed_over(process, len(below)):
-            yield process, depth
-        pending += [(child, depth + is_shown) for child in reversed(below)]
 
 
 def add_tree(

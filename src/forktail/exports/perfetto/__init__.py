@@ -7,15 +7,17 @@ from typing import BinaryIO
 
 from forktail.analysis.views import available
 from forktail.ctf import Trace
-from forktail.exports.job import Exported, Job
+from forktail.exports.job import Job
 from forktail.exports.perfetto import events, profile
 from forktail.exports.perfetto.packets import Packets
-from forktail.exports.tables.sources import trace_gaps
 from forktail.masking import Mask
 from forktail.masking.events import EventMask, learn_events
+from forktail.output.exported import Exported
+from forktail.output.sources import trace_gaps
 from forktail.recording.masked import masked_gaps
-from forktail.report.page import counted
-from forktail.report.views import NO_EVENTS, gap_notes
+from forktail.wording.gaps import gap_notes
+from forktail.wording.notes import NO_EVENTS
+from forktail.wording.numbers import counted
 
 
 def write(job: Job, file: BinaryIO) -> Exported:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO
 
 from forktail.analysis.frame_map import FrameMap
-from forktail.analysis.views import function_name
+from forktail.analysis.names import function_name
 from forktail.ctf import EnumValue
-from forktail.exports.memo import Memo
 from forktail.exports.wire import double, message, number, text
 from forktail.model.frames import Frame, Stack
+from forktail.output.memo import Memo
 
 BEGIN, END, INSTANT, COUNTER = (number(9, type) for type in (1, 2, 3, 4))  # TrackEvent.type
 BYTES, PLAIN = message(8, number(3, 3)), message(8)  # TrackDescriptor.counter

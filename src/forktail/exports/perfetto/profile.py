@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from forktail.analysis.views import Row, View, function_name
+from forktail.analysis.names import function_name
+from forktail.analysis.views import Row, View
 from forktail.exports.job import Job
 from forktail.exports.perfetto.packets import BEGIN, BYTES, END, Packets
 from forktail.exports.wire import fixed, message, number, text
 from forktail.model.frames import Frame, Stack
 from forktail.model.processes import Process
-from forktail.report.labels import brief_name, command, ending
-from forktail.report.page import shorten
+from forktail.wording.frames import brief_name
+from forktail.wording.processes import command, ending
+from forktail.wording.text import shorten
 
 _SAMPLES_IN_A_PACKET = 10_000
 _LONGEST_NAME = 200

@@ -1,0 +1,49 @@
+"""What a frame is called. These are below `wording` because stacks are matched by them."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from forktail.model.cpu import SYSCALL
+from forktail.model.frames import Frame
+
+LOST = "[lost]"
+REMAINDERS = {
+    kind: (Frame(name, None, None, None, None),)
+    for kind, name in {
+        "system": "[system time]",
+        "lost": "[lost samples]",
+        "unsampled": "[unsampled]",
+        "agent": "[forktail agent]",
+    }.items()
+}
+
+
+def function_name(frame: Frame) -> str:
+    """Code without a name is called after its module and the start of its function."""
+    if frame.module == SYSCALL:
+        return f"[system call {frame.function or frame.offset}]"
+    if frame.function:
+        return frame.function
+    start = frame.offset if frame.entry is None else frame.entry
+    return LOST if start is None else f"{os.path.basename(frame.module or '')}+{start:#x}"
+
+
+# What compilers add to the copies that they make of a function, and Rust's hash of its crate.
+_COPY = re.compile(
+    r"( \[clone [^\]]*\]|\.(isra|constprop|part|cold|lto_priv|llvm|localalias|__uniq)(\.\d+)*"
+    r"|::h[0-9a-f]{16})+$"
+)
+_VERSION = re.compile(r"(-[\d.]+)?\.so[\d.]*$")
+NAMELESS = "[unnamed code"
+
+
+def stable_name(frame: Frame) -> str:
+    """Code without a name has only addresses, which mean nothing in another build."""
+    if frame.module == SYSCALL:
+        return function_name(frame)
+    if frame.function:
+        return _COPY.sub("", frame.function)
+    module = _VERSION.sub(".so", os.path.basename(frame.module or ""))
+    return f"{NAMELESS} in {module}]" if module.endswith((".so", "]")) else f"{NAMELESS}]"

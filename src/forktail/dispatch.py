@@ -1,0 +1,102 @@
+"""`forktail.export`, `forktail.diff` and `forktail.query`, which choose among the outputs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from forktail.analysis import gate
+from forktail.analysis.diff import Comparison, compare_all, view_pairs
+from forktail.errors import InputError
+from forktail.exports import formats
+from forktail.exports.job import Job
+from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.model.views import ViewName
+from forktail.output import sources
+from forktail.output.exported import Exported
+from forktail.output.files import written_whole
+from forktail.output.watcher import unwatched
+from forktail.recording import Recording, newest_recording
+from forktail.recording.recording import Selectors
+from forktail.sql.answer import Answer
+
+__all__ = ["Answer", "Comparison", "Exported", "diff", "export", "query"]
+
+PathName = str | os.PathLike[str]
+Readable = Recording | PathName
+
+
+def _listed(values: Readable | Iterable[Readable]) -> list[Any]:
+    several = [values] if isinstance(values, Recording | str | os.PathLike) else values
+    return [each if isinstance(each, Recording) else os.fspath(each) for each in several]
+
+
+def _opened(recording: Readable) -> Recording:
+    return recording if isinstance(recording, Recording) else Recording(recording)
+
+
+def export(
+    recording: Readable | Iterable[Readable],
+    path: PathName,
+    format: str | None = None,
+    *,
+    view: ViewName | None = None,
+    process: Selectors = None,
+    begin_ns: int | None = None,
+    end_ns: int | None = None,
+    kinds: Iterable[LeakKind] = GATE_KINDS,
+    suppressions: PathName | Iterable[PathName] = (),
+    default_suppressions: bool = True,
+    keep_secrets: bool = False,
+) -> Exported:
+    """As `forktail export`. Without a `format`, the ending of `path` tells it."""
+    roots, format = _listed(recording), formats.choose_format(format, os.fspath(path))
+    if not roots or (roots[1:] and format != "parquet"):
+        raise InputError(f"{len(roots)} recordings were given; give one, or for Parquet several")
+    if format == "parquet":
+        from forktail.sql import parquet
+
+        if view or process or suppressions or not default_suppressions or begin_ns or end_ns:
+            raise InputError("Parquet holds whole recordings; leave the choice of rows to a query")
+        found = sources.opened(sources.find(roots), (), None, unwatched)
+        return parquet.write(found, os.fspath(path), keep_secrets)
+    rules = gate.load_rules(_listed(suppressions), default_suppressions)
+    with written_whole(path, private=keep_secrets) as file:
+        if (
+            format == "perfetto"
+            and isinstance(roots[0], str)
+            and not sources.is_recording(roots[0])
+        ):
+            from forktail.ctf import open_trace
+            from forktail.exports.perfetto import write_trace
+
+            return write_trace(open_trace(roots[0]), file, begin_ns, end_ns, keep_secrets)
+        source = formats.source(format, _opened(roots[0]), keep_secrets)
+        job = Job(source, view, process, begin_ns, end_ns, tuple(kinds), rules)
+        return formats.write(format, job, file)
+
+
+def diff(
+    before: Readable,
+    after: Readable,
+    view: ViewName | Iterable[ViewName] = (),
+    *,
+    process: Selectors = None,
+    suppressions: PathName | Iterable[PathName] = (),
+    default_suppressions: bool = True,
+) -> dict[ViewName, Comparison]:
+    """As `forktail diff`: by default, of every view that both have."""
+    names, both = [view] if isinstance(view, str) else view, (_opened(before), _opened(after))
+    rules = gate.load_rules(_listed(suppressions), default_suppressions)
+    pairs = view_pairs(*both, names, process, rules)
+    return {each.view: each for each in compare_all(*both, pairs)}
+
+
+def query(sql: str, *recordings: Readable, parameters: Sequence[Any] = ()) -> Answer:
+    """As `forktail query`. `parameters` are the values of each `?` in the statement."""
+    from forktail.sql.query import answered
+
+    with answered(sql, _listed(recordings or newest_recording()), parameters=parameters) as answer:
+        answer.rows = list(answer.rows)
+        return answer

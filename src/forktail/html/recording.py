@@ -1,0 +1,115 @@
+"""The page of a recording."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from contextlib import suppress
+from functools import cache
+
+from forktail.analysis import gate
+from forktail.analysis.blame import is_own_source
+from forktail.analysis.suppressing import DEFAULT_RULES, Rules
+from forktail.errors import InputError
+from forktail.html import cpu, events, heap, outline
+from forktail.html.document import Written, report
+from forktail.html.limits import USUAL, Limits
+from forktail.html.payload import Data, column
+from forktail.html.sources import excerpts, staleness
+from forktail.html.stacks import NO_STACK, Stacks
+from forktail.masking import Mask
+from forktail.model.processes import Process
+from forktail.recording import Recording
+from forktail.recording.heap.columns import NOBODY, event_trace, process_index
+from forktail.recording.masked import MaskedRecording, for_sharing
+from forktail.wording.numbers import counted, duration
+
+_NOTABLE_STEP_NS = 100_000
+
+
+def _event_table(
+    recording: MaskedRecording, stacks: Stacks, limits: Limits, progress: events.Progress
+) -> Data | None:
+    if not (trace := event_trace(recording)):
+        return None
+    thinned = events.read(trace, lambda event: event.context["pid"], limits.events, progress)
+    if not (rows := events.masked_rows(trace, thinned, recording.mask)):
+        return None
+    by_pid: dict[object, list[Process]] = {}
+    for process in recording.tree():
+        by_pid.setdefault(process.pid, []).append(process)
+
+    def owner(row: events.Row) -> int:
+        if not (images := by_pid.get(row.lane)):
+            return NOBODY
+        after = bisect_right(images, row.kept.time_ns, key=lambda process: process.start_ns)
+        return process_index(images[max(after - 1, 0)].id)
+
+    counters = [each.name for each in recording.tracepoints() if each.kind == "counter"]
+    table = events.table(trace, rows, recording.start_ns, counters, limits)
+    table["process"] = column(map(owner, rows))
+
+    @cache
+    def stack(id: int | None) -> int:
+        with suppress(InputError):  # it was in a damaged packet
+            if id is not None:
+                return int(stacks.numbers([recording.event_stack(id)])[0])
+        return NO_STACK
+
+    fields = (row.kept.event.fields for row in rows)
+    table["stack"] = column(stack(events.first_integer(each, (events.STACK,))) for each in fields)
+    return stacks.table("events", "events", table, table["weight"])
+
+
+def _coarsened(data: Data) -> dict[str, str]:
+    found = {}
+    for name, what in (("cpu", "CPU samples"), ("waits", "waits")):
+        if name in data and (step := data[name]["samples"]["step"]) > _NOTABLE_STEP_NS:
+            found[f"{name} times"] = f"the times of {what} only to {duration(step)}"
+    strides = [data["sites"][name]["stride"] for name in ("counts", "levels") if "sites" in data]
+    if max(strides, default=1) > 1:
+        found["steps"] = f"only one in {max(strides)} of the heap's readings"
+    return {key: f"To keep the page small, it has {text}." for key, text in found.items()}
+
+
+def recording_page(
+    whole: Recording,
+    *,
+    rules: Rules = DEFAULT_RULES,
+    with_source: bool = True,
+    keep_secrets: bool = False,
+    progress: events.Progress = lambda *_: None,
+    limits: Limits = USUAL,
+) -> Written:
+    recording = for_sharing(whole, Mask(keep_secrets), is_own_source if with_source else None)
+    usage = recording.usage() if "heap" in recording.recorded else []
+    data: Data = {}
+    stacks = Stacks([*(process.name for process in recording.tree()), "[unseen processes]"])
+    if "heap" in recording.recorded:
+        progress("Adding up the heap", 0, 0)
+        check = gate.check(recording, rules=rules)
+        data["leaks"] = heap.leak_table(check, stacks)
+        data["sites"] = heap.site_table(recording, stacks, limits)
+        data["growth"] = heap.growth_table(recording, stacks, limits)
+        data["scans"] = heap.scan_list(recording)
+        data["memory"] = heap.memory_table(recording, usage)
+        data["estimated"] = bool(recording.heap_sample_bytes)
+        data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
+    progress("Adding up samples", 0, 0)
+    if "cpu" in recording.recorded:
+        data["cpu"] = cpu.time_view(recording, "cpu", stacks, limits)
+    if "off-cpu" in recording.recorded:
+        data["waits"] = cpu.time_view(recording, "off-cpu", stacks, limits)
+    if "trace" in recording.recorded:
+        data["events"] = _event_table(recording, stacks, limits, progress)
+    progress("Writing the page", 0, 0)
+    data |= outline.outline(recording, usage)  # with any damage that reading the events has met
+    tree, data["pruned"] = stacks.finish(limits.nodes)
+    data["pruned"] |= _coarsened(data)
+    data |= tree | outline.absences(recording, data)
+    if with_source:
+        data["sources"], left_out = excerpts(recording, stacks.frames, limits.source_bytes)
+        data["notices"] += staleness(recording, stacks.frames)
+        if left_out:
+            files = counted(left_out, "file")
+            data["pruned"]["source"] = f"To keep the page small, the source of {files} is left out."
+    return report(data, recording.mask)

@@ -1,0 +1,40 @@
+"""Gaps as text, with the same gap in many processes as one entry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from forktail.lines.page import Page
+from forktail.model.gaps import HARM, Gap
+from forktail.recording import Recording
+from forktail.wording.gaps import headline, shown_count
+from forktail.wording.numbers import counted
+from forktail.wording.processes import commands
+from forktail.wording.text import capitalized
+
+
+def add_gaps(
+    page: Page, recording: Recording, gaps: Sequence[Gap], limit: int | None = None
+) -> None:
+    """With a limit, each takes two lines at most."""
+    groups: dict[tuple[str, str], list[Gap]] = {}
+    for gap in sorted(gaps, key=lambda gap: (gap.code not in HARM, not gap.may_hide_leaks)):
+        groups.setdefault((gap.what if gap.process else "", gap.reason), []).append(gap)
+    if not groups:
+        return
+    page.space()
+    page.add(("Gaps", "warning"))
+    cut = limit is not None
+    for group in list(groups.values())[:limit]:
+        gap = group[0]
+        if gap.process:
+            who = commands(recording, [g.process for g in group if g.process], page.width - 28)
+            page.add(f"  {headline(gap)} in {who}")
+            dropped = sum(map(shown_count, group))
+            reason = f"{gap.reason} ({dropped:,})" if dropped else gap.reason
+            page.add(f"    {reason}; ", (gap.remedy, "dim"), cut=cut)
+        else:
+            page.add(f"  {capitalized(gap.reason)}; ", (gap.remedy, "dim"), cut=cut)
+    if limit is not None and len(groups) > limit:
+        where = "leaks" if "heap" in recording.recorded else "report --json"
+        page.add((f"  and {counted(len(groups) - limit, 'more gap')}: forktail {where}", "dim"))

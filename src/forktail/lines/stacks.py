@@ -1,0 +1,33 @@
+"""A stack as lines, with the source of the frame that is to blame."""
+
+from __future__ import annotations
+
+from forktail.analysis.blame import blamed
+from forktail.lines.page import Page
+from forktail.model.frames import Stack, down_to_entry
+from forktail.recording import Recording
+from forktail.wording.frames import brief_name, place, source_line
+from forktail.wording.numbers import counted
+from forktail.wording.text import shorten
+
+
+def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, limit: int) -> None:
+    frames = down_to_entry(stack) if complete else stack
+    culprit = blamed(stack)
+    limit = max(limit, culprit + 3)
+    for index, frame in enumerate(frames[:limit]):
+        where = place(frame) + (" (inlined)" if frame.inlined else "")
+        name = frame.function or "?"
+        room = max(page.width - len(where) - 6, 30)
+        name = shorten(name if len(name) <= room else brief_name(frame), room)
+        page.add(
+            "    ", (name, "bold" if index == culprit else "plain"), "  ", (where, "dim"), cut=False
+        )
+        if index == culprit and (line := source_line(recording, frame)):
+            page.add("        ", line)
+    if len(frames) > limit:
+        page.add(
+            "    ", (f"... {counted(len(frames) - limit, 'more frame')} (--json has all)", "dim")
+        )
+    if not complete:
+        page.add("    ", ("[truncated]", "warning"))

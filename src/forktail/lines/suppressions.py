@@ -1,0 +1,36 @@
+"""What was suppressed, and by which rules."""
+
+from __future__ import annotations
+
+from forktail.analysis.blame import LeakGroup
+from forktail.analysis.gate import LeakCheck
+from forktail.analysis.suppressing import Source
+from forktail.lines.page import Page
+from forktail.wording.numbers import counted, size
+
+_SOURCES: dict[Source, str] = {"built-in": "built-in rules", "program": "the program's own rules"}
+
+
+def add_suppressions(
+    page: Page, check: LeakCheck, limit: int | None = None, by_rule: bool = True
+) -> None:
+    mark = "~" * check.sampled
+    if check.suppressed:
+        total = LeakGroup(check.suppressed)
+        text = f"Suppressed: {mark}{size(total.bytes)} in {mark}{counted(total.blocks, 'block')}"
+        shares = [
+            f"{mark}{size(share)} by {words}"
+            for source, words in _SOURCES.items()
+            if (share := check.suppressed_bytes(source))
+        ]
+        page.add((text + (f" ({', '.join(shares)})" if shares else ""), "dim"), cut=False)
+    for use in check.used_rules if by_rule else ():
+        if use.source == "built-in":
+            kept = f"{mark}{size(use.bytes)} in {mark}{counted(use.blocks, 'block')}"
+            page.add((f"  {kept} by {use.name} (forktail leaks --list-builtin-rules)", "dim"))
+    for problem in check.unread_rules[:limit]:
+        page.add((f"Suppressions not applied: {problem}", "warning"), cut=False)
+    for rule in check.unused_rules[:limit]:
+        page.add((f"Unused suppression: {rule.name} ({rule.file}:{rule.line})", "dim"), cut=False)
+    if limit is not None and (rest := len(check.unused_rules[limit:])):
+        page.add((f"and {counted(rest, 'more unused suppression')}: forktail leaks", "dim"))

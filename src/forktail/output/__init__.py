@@ -1,0 +1,1 @@
+"""What the writers of files share: their sources, their progress, and files written whole."""

@@ -1,0 +1,172 @@
+"""Hands rows to DuckDB as files of JSON lines, so that no text ever becomes part of a statement."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable
+from glob import escape
+
+from forktail.ctf.printing import Style, print_events
+from forktail.ctf.writer import open_privately
+from forktail.masking.json_lines import JsonMask
+from forktail.output.sources import Source
+from forktail.sql import event_types, rows
+from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
+
+_WITH_STACKS = ("sites", "leaks", "samples", "waits")
+_LISTS = {"samples": ("time_ns", "cpu_ns"), "waits": ("time_ns", "wait_ns")}
+_PLACE = ("function", "file", "line", "module", "address", "inlined", "symbol")
+_FILES = {name: table.columns for name, table in TABLES.items() if name != "frames"} | {
+    "stacks": {"stack_id": "BIGINT", "stack_key": "VARCHAR", "places": "INT[]", "complete": "BOOL"},
+    "places": {"place": "INT"} | {name: TABLES["frames"].columns[name] for name in _PLACE},
+}
+_EVENT = re.compile(rb'\n\{(?=(?:"time_ns":(\d+),"name":".*?","context":\{"pid":(\d+))?)')
+_LONGEST_LINE = 1 << 28
+# An escaped backslash and a surrogate pair are matched so as to be passed over.
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|\\udc([89a-f].)|\\(ud[89a-f]..)")
+
+
+def _valid(lines: bytes) -> bytes:
+    """A byte that is not UTF-8 is a lone surrogate in JSON. DuckDB gets the text \\xNN."""
+
+    def spelled(found: re.Match[bytes]) -> bytes:
+        return b"\\\\x" + found[1] if found[1] else b"\\\\" + found[2] if found[2] else found[0]
+
+    return _ESCAPE.sub(spelled, lines) if b"\\ud" in lines else lines
+
+
+def _keyer(source: Source) -> Callable[[bytes], bytes]:
+    """Puts the keys into lines of events. A join could find their processes, but not keep order."""
+    keys = b"\n" + json.dumps({"host": source.host, "recording": source.name})[:-1].encode() + b","
+    if not source.recording:
+        return lambda lines: lines.replace(b"\n{", keys)
+    images: dict[bytes, tuple[list[int], list[bytes]]] = {}
+    for process in source.recording.tree():
+        starts, heads = images.setdefault(b"%d" % process.pid, ([], []))
+        starts.append(process.start_ns if starts else 0)
+        heads.append(keys + b'"process":"%s",' % process.id.encode())
+
+    def head(found: re.Match[bytes]) -> bytes:
+        if not (known := images.get(found[2])):
+            return keys
+        return known[1][bisect_right(known[0], int(found[1])) - 1]
+
+    return lambda lines: _EVENT.sub(head, lines)
+
+
+class Staging:
+    """`wanted` tells which tables, and which types of event, are worth the work.
+
+    Without `needs_all_stacks`, only the stacks of the wanted tables are written.
+    """
+
+    def __init__(
+        self, folder: str, wanted: Callable[[str], bool], needs_all_stacks: bool = True
+    ) -> None:
+        self._needs_all_stacks = needs_all_stacks
+        self._folder = folder
+        self._wanted = wanted
+        self._longest = dict.fromkeys(_FILES, 0)
+        self.event_types: dict[str, event_types.Fields] = {}
+        for name in _FILES:
+            with open(self._path(name), "wb", opener=open_privately):
+                pass
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self._folder, f"{name}.json")
+
+    def _append(self, name: str, source: Source, found: Iterable[tuple[object, ...]]) -> None:
+        encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+        columns, keys = [*KEYS, *_FILES[name]], (source.host, source.name)
+        with open(self._path(name), "ab") as file:
+            for row in found:
+                line = _valid(encode(dict(zip(columns, keys + row, strict=True))).encode())
+                self._longest[name] = max(self._longest[name], len(line))
+                file.write(line + b"\n")
+
+    def _append_events(self, source: Source) -> None:
+        if not (trace := source.events):
+            return
+        names = set()
+        for name, fields in event_types.declared(trace):
+            event_types.merge(self.event_types.setdefault(name, {}), fields)
+            if self._wanted(name):
+                names.add(escape(name))
+        if not (names or self._wanted("events")):
+            if self._wanted("gaps") and not source.recording:
+                trace.count()
+            return
+        keyed, masked = _keyer(source), JsonMask(source.mask, trace)
+        with open(self._path("events"), "ab") as file:
+
+            def put(lines: bytes) -> None:
+                lines = masked(lines)
+                self._longest["events"] = max(self._longest["events"], 2 * len(lines))
+                file.write(_valid(keyed(b"\n" + lines)[1:]))
+
+            request = trace.request(None if self._wanted("events") else names)
+            print_events(trace, request, Style.JSON, put, lambda _: None)
+
+    def add(self, source: Source) -> list[str]:
+        """Returns why each wanted table that has nothing in it so far is empty."""
+        self._append_all(source)
+        empty = [name for name in TABLES if self._wanted(name) and self._longest.get(name) == 0]
+        reasons = ((name, rows.why_none(source, name)) for name in empty)
+        return [f"{name} is empty: {reason}" for name, reason in reasons if reason]
+
+    def _append_all(self, source: Source) -> None:
+        self._append_events(source)
+        self._append("recordings", source, rows.recordings(source))
+        self._append("gaps", source, rows.gaps(source))
+        if not source.recording:
+            return
+        names = {name for name in ("processes", "memory", *_WITH_STACKS) if self._wanted(name)}
+        if self._wanted("stacks") or self._wanted("frames"):
+            names |= {"stacks", "places", *(_WITH_STACKS if self._needs_all_stacks else ())}
+        found = rows.RecordingRows(source, source.recording)
+        for name in ("processes", "memory", *_WITH_STACKS, "stacks", "places"):
+            if name in names and (name == "places" or TABLES[name].needs in source.parts):
+                self._append(name, source, getattr(found, name)())
+
+    def _file(self, name: str, lists: Collection[str] = ()) -> str:
+        types = ", ".join(
+            f"{quote_name(column)}: '{type}{'[]' * (column in lists)}'"
+            for column, type in (KEYS | _FILES[name]).items()
+        )
+        limit = min(max(self._longest[name] + 1, 1 << 20), _LONGEST_LINE)
+        return (
+            f"read_json({quote_text(escape(self._path(name)))}, format = 'newline_delimited', "
+            f"columns = {{{types}}}, maximum_object_size = {limit}, hive_partitioning = false)"
+        )
+
+    def _frames(self) -> str:
+        spread = "unnest(places) AS place, generate_subscripts(places, 1) - 1 AS depth"
+        stacks = f"(SELECT * EXCLUDE (places), {spread} FROM {self._file('stacks')})"
+        return f"{stacks} JOIN {self._file('places')} USING (host, recording, place)"
+
+    def _stacks(self) -> str:
+        # A join for each frame would cost far more than looking into a list for each recording.
+        names = (
+            "(SELECT host, recording, list(function ORDER BY place) AS names "
+            f"FROM {self._file('places')} GROUP BY ALL)"
+        )
+        stacks = (
+            "(SELECT * EXCLUDE (names), places[1] AS place, "
+            "list_select(names, places) AS functions "
+            f"FROM {self._file('stacks')} JOIN {names} USING (host, recording))"
+        )
+        return f"{stacks} JOIN {self._file('places')} USING (host, recording, place)"
+
+    def select(self, name: str) -> str:
+        """The statement that gives a table."""
+        lists = _LISTS.get(name, ())
+        columns = (
+            f"unnest({each}) AS {each}" if each in lists else quote_name(each)
+            for each in KEYS | TABLES[name].columns
+        )
+        special = {"frames": self._frames, "stacks": self._stacks}
+        source = special[name]() if name in special else self._file(name, lists)
+        return f"SELECT {', '.join(columns)} FROM {source}"

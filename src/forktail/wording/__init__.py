@@ -1,0 +1,1 @@
+"""Numbers, labels and notes as plain strings, each worded once for every output."""

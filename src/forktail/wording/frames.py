@@ -1,0 +1,61 @@
+"""Short descriptions of frames and stacks."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from forktail.analysis.blame import blamed, is_own_source
+from forktail.analysis.names import LOST
+from forktail.model.frames import Frame, Stack, down_to_entry
+from forktail.recording import Recording
+
+
+def relative(path: str) -> str:
+    return path.removeprefix(os.getcwd().rstrip("/") + "/") if path.startswith("/") else path
+
+
+def brief_name(frame: Frame) -> str:
+    """Without parameters and template arguments."""
+    name = frame.function
+    if not name:
+        return place(frame, brief=True)
+    if "operator" not in name:
+        name = name.replace("(anonymous namespace)::", "")
+        for _ in range(16):
+            name, count = re.subn(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?", "", name)
+            if not count:
+                break
+    return name
+
+
+def place(frame: Frame, *, brief: bool = False) -> str:
+    if frame.file and frame.line:
+        file = relative(frame.file)
+        return f"{os.path.basename(file) if brief and len(file) > 32 else file}:{frame.line}"
+    if frame.offset is None:
+        return LOST
+    if frame.module:
+        return f"{os.path.basename(frame.module)}+{frame.offset:#x}"
+    return f"{frame.offset:#x} (generated code)"
+
+
+def one_line(stack: Stack) -> str:
+    """The blamed frame with its place, then its callers."""
+    if not stack:
+        return "[stack lost]"
+    first, *callers = down_to_entry(stack)[blamed(stack) :][:8]
+    head = f"{brief_name(first)} at {place(first, brief=True)}" if first.function else place(first)
+    names = [brief_name(frame) for frame in callers]
+    own_module = os.path.basename(first.module or "")
+    return " < ".join([head, *(re.sub(rf"^{re.escape(own_module)}(?=\+0x)", "", n) for n in names)])
+
+
+def source_line(recording: Recording, frame: Frame) -> str | None:
+    if not (frame.file and frame.line and is_own_source(frame)):
+        return None
+    words = "".join(recording.source_lines(frame.file)[frame.line - 1 : frame.line]).split()
+    if not words:
+        return None
+    doubt = " (edited since the build)" * recording.is_edited(frame.file, frame.module)
+    return f"{frame.line}{doubt} | {' '.join(words)}"

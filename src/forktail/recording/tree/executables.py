@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import stat
 import struct
 from collections.abc import Sequence
@@ -29,6 +28,8 @@ def loader_runs_nothing(argv: Sequence[str]) -> bool:
 
 def diagnose(path: str) -> str:
     """A code for `explain`. A relative path is looked up as from here, which is a fair guess."""
+    import shutil  # it is slow to import, and most recordings need no diagnosis
+
     path = shutil.which(path) or path
     try:
         mode = os.stat(path).st_mode

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
 from typing import Literal
 
 from forktail.recording.load.tasks import ExecAttempt
@@ -87,22 +86,22 @@ class Life:
         return self.status is not None and os.WIFEXITED(self.status)
 
 
-@dataclass(slots=True)
 class Testimony:
     """What one process has said of its children. Each node is the image that said it."""
 
-    reaped: list[tuple[Node, int, int]] = field(default_factory=list)
-    """With the pid as the process sees it, and the wait status."""
-    reaped_unseen: list[Node] = field(default_factory=list)
-    in_wordexp: int = 0
-    """How many of those rises came during a wordexp."""
-    shared: int = 0
-    """Hooked reaps and failed spawns whose rise somebody else told of, perhaps as unseen."""
-    failed_spawns: int = 0
-    adopts: bool = False
-    """It was a subreaper or pid 1 at a rise."""
-    left: Node | None = None
-    has_nested: bool = False
-    """It has forked inside a pid namespace, where a child is not in the tree until it speaks."""
-    has_mute_child: bool = False
-    """One whose seccomp filter hid its pid, so that its word cannot be traced to it."""
+    def __init__(self) -> None:
+        self.reaped: list[tuple[Node, int, int]] = []
+        """With the pid as the process sees it, and the wait status."""
+        self.reaped_unseen: list[Node] = []
+        self.in_wordexp = 0
+        """How many of those rises came during a wordexp."""
+        self.shared = 0
+        """Hooked reaps and failed spawns whose rise somebody else told of, perhaps as unseen."""
+        self.failed_spawns = 0
+        self.adopts = False
+        """It was a subreaper or pid 1 at a rise."""
+        self.left: Node | None = None
+        self.has_nested = False
+        """It has forked in a pid namespace, where a child is not in the tree until it speaks."""
+        self.has_mute_child = False
+        """One whose seccomp filter hid its pid, so that its word cannot be traced to it."""

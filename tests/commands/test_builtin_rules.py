@@ -95,7 +95,8 @@ def test_the_fixture_agrees(tmp_path):
 def test_the_command_and_the_manual_list_the_same_rules(lab):
     rules = lab.json("leaks", "--list-builtin-rules")["builtin_rules"]
     text = lab.forktail("leaks", "--list-builtin-rules").stdout
-    manual = (Path(__file__).parents[2] / "docs/suppressions.md").read_text().replace("`", "")
+    page = Path(__file__).parents[2] / "docs/reference/suppressions.md"
+    manual = page.read_text().replace("`", "")
     assert rules
     for rule in rules:
         assert rule["name"] in text and rule["reason"] in text

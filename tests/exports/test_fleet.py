@@ -10,7 +10,7 @@ import pytest
 
 import forktail
 
-MANUAL = Path(__file__).parents[2] / "docs" / "fleet.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "fleet.md"
 SQL = re.search(r"```sql\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
 ODD = "run 1%=ü'[*]"
 

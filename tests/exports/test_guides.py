@@ -65,7 +65,7 @@ def test_a_guide_runs_as_written(root_lab, name):
 
 
 def test_the_table_of_equivalents_has_only_commands_that_parse():
-    found = re.findall(r"`forktail ([^`]+)`", (ROOT / "docs" / "equivalents.md").read_text())
+    found = re.findall(r"`forktail ([^`]+)`", (ROOT / "docs/guides/equivalents.md").read_text())
     assert len(found) > 30
     for line in found:
         line = re.sub(r"\bT\b", "+1s", line.replace("PID", "1").replace("HOST:PORT", "host:1"))

@@ -15,7 +15,7 @@ from support.lab import FORKTAIL, wait_until
 import forktail
 from forktail.sql.schema import TABLES
 
-MANUAL = Path(__file__).parents[2] / "docs" / "query.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "query.md"
 TOTALS = """SELECT
     (SELECT sum(cpu_ns) FROM samples) AS cpu,
     (SELECT sum(wait_ns) FROM waits) AS "off-cpu",

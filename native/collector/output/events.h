@@ -1,4 +1,4 @@
-/* The events of a recording, with their fields in TSDL. docs/format.md describes them.
+/* The events of a recording, with their fields in TSDL. docs/internals/format.md describes them.
  *
  * An event's timestamp is when the collector wrote it, which keeps every stream in order; `at` is
  * when the thing happened. `image` is the segment that a notice came through, or 0 for the kernel's

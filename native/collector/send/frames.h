@@ -1,4 +1,4 @@
-/* The relay's protocol, as docs/relay.md gives it. Every number is little-endian. */
+/* The frames of docs/internals/relay-protocol.md. Every number is little-endian. */
 #pragma once
 
 #include "base/support.h"

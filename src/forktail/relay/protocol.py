@@ -1,4 +1,4 @@
-"""The frames that a sender and the relay exchange. docs/relay.md describes them."""
+"""The frames that a sender and the relay exchange: see docs/internals/relay-protocol.md."""
 
 from __future__ import annotations
 

@@ -237,17 +237,18 @@ enum stack_end {
 #define X(name, text) STACK_##name,
     STACK_ENDS(X)
 #undef X
+        STACK_END_COUNT
 };
 
 #define STACK_MAX_FRAMES 16384
 #define SITE_BITS 23
 
-/* A stack, outermost frame first: `kept` frames of the last site that `thread` logged, then the
- * rest. */
+/* A stack, outermost frame first: `kept` frames of an earlier site's, then the rest. `base` is a
+ * record that has the last kept frame among its own, so every link of a chain gives some frames. */
 struct site_record {
     struct record header;
     uint32_t site;
-    uint32_t thread; /* the offset of its thread_record */
+    uint32_t base; /* its offset, or 0 if nothing is kept */
     uint16_t kept;
     uint16_t fresh;
     uint16_t allocator; /* enum hook */

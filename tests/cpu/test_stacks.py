@@ -66,6 +66,13 @@ def test_a_stack_too_deep_to_keep_says_so(lab, shapes):
     assert {(each.quality, each.reason) for each in leaves} == {("truncated", "too-deep")}
 
 
+def test_samples_of_a_deep_recursion_share_their_outer_frames(lab, build):
+    """Whole stacks would take 8 KB a sample, on average."""
+    run = record_until_read(lab, build("cpu/recursion.c", *OPTIMISED), 4000, flags=("-F", 999))
+    assert (run.path / "trace/cpu").stat().st_size < 200_000
+    assert max(len(each.stack) for each in run.recording.hotspots()) > 3000
+
+
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["symbols", "stripped"])
 @pytest.mark.slow
 def test_go(lab, flags):

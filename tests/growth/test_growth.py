@@ -165,6 +165,6 @@ def test_a_leak_heads_the_list_of_a_service_that_runs_on_after_30_seconds(lab, s
 def test_ten_times_the_churn_is_at_most_twice_the_recording(lab, service):
     short, long = (lab.record(service, seconds, "leak") for seconds in (1, 10))
 
-    sizes = [sum(f.stat().st_size for f in r.path.rglob("*") if f.is_file()) for r in (short, long)]
+    sizes = [run.disk_bytes() for run in (short, long)]
     counts = [run.recording.usage()[0].allocations for run in (short, long)]
     assert counts[1] > 5 * counts[0] and sizes[1] <= 2 * sizes[0]

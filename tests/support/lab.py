@@ -94,6 +94,9 @@ class Run:
     def recording(self):
         return forktail.open(self.path)
 
+    def disk_bytes(self):
+        return sum(file.stat().st_size for file in self.path.rglob("*") if file.is_file())
+
     def leaks(self, *kinds, process=None):
         return self.recording.leaks(process, kinds=kinds or ("lost", "indirect", "possible"))
 

@@ -10,6 +10,10 @@
 #define FIRST_BATCH 8
 #define LARGEST_BATCH 256
 #define SITE_LIMIT (1u << SITE_BITS)
+/* A thread remembers one frame for each depth, which is no help when it turns from one deep stack
+ * to another. So the table also has a record for every so many frames of a deep stack. */
+#define FIRST_MILESTONE 128
+#define MILESTONE_FRAMES 16
 
 static union {
     struct site_table table;
@@ -162,35 +166,64 @@ bool site_is_array(uint32_t site) {
     return origins && origin_of(site) & FROM_NEW_ARRAY;
 }
 
+static bool is_milestone(uint32_t depth) {
+    return depth >= FIRST_MILESTONE && depth % MILESTONE_FRAMES == 0;
+}
+
+/* A site's key is its hash plus a hook. */
+static uint64_t milestone_key(const struct frame *frame) {
+    return frame->hash + HOOK_COUNT;
+}
+
+/* The record that has the last of these frames, with the same outer ones, or 0 if none is known. */
+static uint32_t record_with(const struct thread *thread, const struct frame *frames,
+                            uint32_t depth) {
+    const struct logged_frame *logged = &thread->logged[depth - 1];
+    if (logged->hash == frames[depth - 1].hash && logged->ticket == thread->home)
+        return logged->record;
+    uint64_t key = milestone_key(&frames[depth - 1]);
+    return is_milestone(depth) ? site_in(site_slot(LOAD(site_table), key), key) : 0;
+}
+
+static void remember_frame(struct thread *thread, const struct frame *frames, uint32_t depth,
+                           uint32_t record) {
+    thread->logged[depth - 1] = (struct logged_frame){frames[depth - 1].hash, record, thread->home};
+    struct site_table *table = is_milestone(depth) ? make_room() : NULL;
+    if (table && !thread_is_stale(thread))
+        insert(table, milestone_key(&frames[depth - 1]), record);
+}
+
 static uint32_t log_site(struct thread *thread, const struct frame *top, enum hook hook) {
     const struct frame *frames = thread->walker.frames + 1;
-    uint32_t count = top + 1 - frames, kept = 0;
+    uint32_t count = top + 1 - frames, kept = count, base = 0, offset;
     if (count > thread->logged_capacity) {
-        uint64_t *logged = enlarge(thread->logged, &thread->logged_capacity, count, sizeof *logged);
+        struct logged_frame *logged =
+            enlarge(thread->logged, &thread->logged_capacity, count, sizeof *logged);
         if (!logged)
             return 0;
         thread->logged = logged;
     }
-    while (kept < MIN(count, thread->logged_count) && thread->logged[kept] == frames[kept].frame)
-        kept++;
+    while (kept && !(base = record_with(thread, frames, kept)))
+        kept--;
 
     if (thread_is_stale(thread))
         return 0;
     uint32_t site = PEEK(next_site) < SITE_LIMIT ? FETCH_ADD(next_site, 1) : SITE_LIMIT;
     struct site_record *record =
-        site < SITE_LIMIT ? channel_claim(sizeof *record + 8 * (count - kept), NULL) : NULL;
+        site < SITE_LIMIT ? channel_claim(sizeof *record + 8 * (count - kept), &offset) : NULL;
     if (!record)
         return 0;
     record->site = site;
-    record->thread = thread->record;
+    record->base = base;
     record->kept = kept;
     record->fresh = count - kept;
     record->allocator = hook;
     record->end = thread->walker.end;
     for (uint32_t i = kept; i < count; i++)
-        record->frames[i - kept] = thread->logged[i] = frames[i].frame;
-    thread->logged_count = count;
+        record->frames[i - kept] = frames[i].frame;
     channel_commit(&record->header, RECORD_SITE);
+    for (uint32_t depth = kept + 1; depth <= count; depth++)
+        remember_frame(thread, frames, depth, offset);
     note_allocator_frames(frames, count, site);
     bulk_note_site(site, hook);
     if (hook == HOOK_FORKTAIL_ALLOC)

@@ -1,7 +1,7 @@
 /* Sites: one number for each distinct stack, and one cell of counters for each thread that uses it.
  *
  * A site is known by a 64-bit hash of its stack. Among a million sites, the odds that any two are
- * confused are about 1 in 30 million.
+ * confused are about 1 in 30 million. Its record has only the frames that earlier ones lack.
  *
  * There is no lock, which a jump out of a signal handler could leave held. Numbers go on rising in
  * a fork child, which is how it tells its own blocks from inherited ones. Call only with the

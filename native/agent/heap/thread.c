@@ -71,13 +71,13 @@ static struct thread *take_state(bool for_handler) {
 
 /* A state that came through a fork keeps its unwind rules and nothing else. */
 static bool join_image(struct thread *thread) {
-    struct thread_record *record = channel_claim(sizeof *record, &thread->record);
+    struct thread_record *record = channel_claim(sizeof *record, NULL);
     if (!record)
         return false;
     channel_commit(&record->header, RECORD_THREAD);
     thread->pending = &record->pending_bytes;
     thread->headroom = thread->last_block = 0;
-    thread->cell_capacity = thread->spare_count = thread->batch = thread->logged_count = 0;
+    thread->cell_capacity = thread->spare_count = thread->batch = 0;
     thread->cells = NULL;
     memos_forget(&thread->memos);
     thread->tid = owner_id();

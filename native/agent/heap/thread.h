@@ -10,6 +10,12 @@
 #include "scrub.h"
 #include "unwind/walk.h"
 
+struct logged_frame {
+    uint64_t hash WIDE_ALIGNED; /* of this frame and all outer ones */
+    uint32_t record;            /* the offset of the site_record that has it */
+    uint32_t ticket;            /* of that record's image */
+};
+
 struct thread {
     uint32_t ticket; /* the image's while idle, TICKET_BUSY while in use */
     uint32_t home;   /* the ticket of the image that its records are in */
@@ -24,10 +30,8 @@ struct thread {
     struct cell *spare_cells;
     uint32_t spare_count;
     uint32_t batch;
-    uint64_t *logged; /* the frames of the last site that it logged */
-    uint32_t logged_count;
+    struct logged_frame *logged; /* the last that it logged at each depth */
     uint32_t logged_capacity;
-    uint32_t record; /* the offset of its thread_record */
 
     int tid;           /* 0 if unknown, -1 while it changes hands */
     uintptr_t pointer; /* the owner's thread pointer; 0 for a signal handler's state */

@@ -8,6 +8,7 @@
 #include "base/sys.h"
 #include "full.h"
 #include "heap/allocator.h"
+#include "stack_cut.h"
 
 #define FIRST_CAPACITY 32
 #define CHECKS_PER_FRAME 3
@@ -31,13 +32,13 @@ static bool resize(struct walker *walker, uint32_t capacity) {
     if (!frames)
         return false;
     if (walker->frames)
-        arena_discard(walker->frames, tables_size(walker->capacity));
+        arena_discard(walker->frames, tables_size(walker->allotted));
     frames->sp = UINTPTR_MAX;
     frames->hash = 1;
     walker->frames = frames;
     walker->steps = (struct step *)(frames + capacity + 1);
     walker->checks = (struct check *)(walker->steps + capacity + 1);
-    walker->capacity = capacity;
+    walker->capacity = walker->allotted = capacity;
     walker_forget(walker);
     return true;
 }
@@ -77,6 +78,14 @@ uintptr_t walk_probe_up(uintptr_t end, uintptr_t wanted) {
         while (end < wanted && sys_readable(end))
             end += page_size;
     return end;
+}
+
+/* Places count from the top of the stack, so that every run of a program cuts alike. */
+struct step *walk_cut(const struct walker *walker) {
+    struct stack_cut cut = {0};
+    for (size_t i = stack_cut_first(walker->capacity); i < walker->capacity; i++)
+        stack_cut_consider(&cut, i, walker->stack.end - walker->steps[i].sp);
+    return walker->steps + cut.kept;
 }
 
 /* Whether `sp` is on the thread's own stack: mapped all the way up to what is known of it. Probing
@@ -121,6 +130,7 @@ static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t ca
     bool in_handler = false, more = true;
     for (; more && count < walker->capacity; count += rule.kind != RULE_NOT_CODE) {
         in_handler |= unwinder.registers.interrupted;
+        walker->steps[count].sp = *sp;
         more = unwinder_step(&unwinder, &rule);
         if (rule.kind == RULE_IN_ALLOCATOR && !in_handler)
             return WALK_IN_ALLOCATOR;
@@ -129,6 +139,8 @@ static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t ca
     }
     if (more && !may_cut)
         return WALK_FULL;
+    if (more)
+        count = walk_cut(walker) - walker->steps;
     walker->end = more ? STACK_TOO_DEEP : unwinder.end;
     if (!more && !unwinder.registers.pc &&
         range_has(walker->stack, unwinder.registers.value[REGISTER_SP]))
@@ -180,7 +192,8 @@ const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_
         walker_forget(walker);
     }
     struct caller caller = {ra, sp, fp};
-    bool foreign = !on_own_stack(walker, sp), complex = false, may_cut = false;
+    bool foreign = !on_own_stack(walker, sp), complex = false, may_cut = !walker->capacity;
+    walker->capacity = walker->allotted;
     uintptr_t limit = foreign ? ALIGN_UP(sp + 1, page_size) : walker->stack.end;
     for (int restarts = 0;;) {
         if (foreign || complex || may_cut)
@@ -191,6 +204,8 @@ const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_
             const struct frame *top = walker->top;
             if (foreign || complex || walker->end != STACK_ROOT)
                 walker_forget(walker);
+            if (walker->end == STACK_TOO_DEEP)
+                walker->capacity = 0;
             return top;
         }
         case WALK_IN_ALLOCATOR:

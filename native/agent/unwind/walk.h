@@ -55,12 +55,13 @@ struct walker {
     struct frame *top;    /* the innermost frame that may be reused, or the sentinel */
     struct check *checks; /* outermost first, then one that never holds */
     struct step *steps;   /* the new frames of the walk in progress, innermost first */
-    uint32_t capacity;
-    uint32_t generation; /* of the modules */
+    uint32_t capacity;    /* 0 after a stack that was cut, so that the fast walk gives up at once */
+    uint32_t generation;  /* of the modules */
     struct rules rules;
     struct range stack; /* the part of the thread's own stack that is known to be mapped */
     uintptr_t floor;    /* no address below this is on that stack */
     enum stack_end end; /* of the last walk */
+    uint32_t allotted;  /* the frames that the tables have room for */
 };
 
 bool walker_init(struct walker *walker);
@@ -73,6 +74,9 @@ const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_
 
 /* Extends a run of mapped stack up to `wanted`, as far as it can. Returns the new end. */
 uintptr_t walk_probe_up(uintptr_t end, uintptr_t wanted);
+
+/* Where the steps of a stack that has filled the tables are to end. */
+struct step *walk_cut(const struct walker *walker);
 
 enum walk_outcome { WALK_DONE, WALK_IN_ALLOCATOR, WALK_AGAIN, WALK_FULL, WALK_COMPLEX };
 
@@ -149,6 +153,7 @@ ALWAYS_INLINE enum walk_outcome walk_frames(struct walker *walker, const struct 
         if (unlikely(step == no_room)) {
             if (!may_cut)
                 return WALK_FULL;
+            step = walk_cut(walker);
             end = STACK_TOO_DEEP;
             break;
         }

@@ -101,8 +101,12 @@ uint32_t id_map_find(const struct id_map *map, uint64_t key) {
 }
 
 void id_map_clear(struct id_map *map) {
-    if (map->count)
+    if (map->count < map->mask / 16) { /* it grew for a larger task than the last */
+        free(map->entries);
+        *map = (struct id_map){0};
+    } else if (map->count) {
         memset(map->entries, 0, (map->mask + 1) * sizeof *map->entries);
+    }
     map->count = 0;
 }
 

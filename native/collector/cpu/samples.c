@@ -7,6 +7,10 @@
 
 #define BATCH_SAMPLES 2048
 #define BATCH_FRAMES 6144
+/* A new batch would have to give the deep stacks whole again. So only a stack's first frames count
+ * towards its end, and those must outnumber the rest, until it is too large for one packet. */
+#define COUNTED_FRAMES 64
+#define MOST_FRAMES (1u << 20)
 
 static const char *const ending_names[] = {
 #define X(name, text) text,
@@ -25,10 +29,11 @@ static struct batch {
     uint64_t seen[BATCH_SAMPLES];
     char name[BATCH_SAMPLES][NAME_BYTES];
 
-    uint32_t stack_count, length;
+    uint32_t stack_count, length, counted_length;
     uint16_t base[BATCH_SAMPLES], kept[BATCH_SAMPLES], fresh[BATCH_SAMPLES];
     uint8_t ending[BATCH_SAMPLES];
-    uint32_t frames[BATCH_FRAMES + STACK_MAX_FRAMES];
+    uint32_t *frames;
+    size_t frame_capacity;
 
     uint32_t count;
     uint64_t at[BATCH_SAMPLES];
@@ -63,7 +68,8 @@ static void flush(struct batch *batch) {
     PUT_COLUMN(batch->stack, batch->count);
     event_send_samples(batch->count);
     batch->number++;
-    batch->thread_count = batch->stack_count = batch->length = batch->count = 0;
+    batch->thread_count = batch->stack_count = batch->length = batch->counted_length =
+        batch->count = 0;
     id_map_clear(&batch->known);
 }
 
@@ -98,9 +104,16 @@ static uint16_t stack_row(struct batch *batch, const struct stack *stack) {
     batch->kept[row] = kept;
     batch->fresh[row] = count - kept;
     batch->ending[row] = stack->ending;
+    batch->counted_length += MIN(count - kept, COUNTED_FRAMES);
+    RESERVE(batch->frames, batch->frame_capacity, batch->length + count - kept);
     for (size_t i = count - kept; i--;)
         batch->frames[batch->length++] = stack->frames[i];
     return row;
+}
+
+static bool has_enough_frames(const struct batch *batch) {
+    return batch->counted_length >= MAX(BATCH_FRAMES, batch->length - batch->counted_length) ||
+           batch->length >= MOST_FRAMES;
 }
 
 void samples_add(enum view view, struct thread *thread, uint64_t at, uint64_t weight,
@@ -114,7 +127,7 @@ void samples_add(enum view view, struct thread *thread, uint64_t at, uint64_t we
         batch->weight[batch->count] = part;
         batch->thread[batch->count] = thread_row(batch, view, thread, at);
         batch->stack[batch->count] = stack_row(batch, stack);
-        if (++batch->count == BATCH_SAMPLES || batch->length >= BATCH_FRAMES)
+        if (++batch->count == BATCH_SAMPLES || has_enough_frames(batch))
             flush(batch);
     }
 }

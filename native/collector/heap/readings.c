@@ -78,7 +78,7 @@ static void note_sites_written(struct readings *readings, const struct log *log)
     readings->moves.written[SITES_MAPPED] = mapped_bytes(log);
 }
 
-void readings_write_totals(struct readings *readings, const struct log *log) {
+void readings_write_totals(struct readings *readings, struct log *log) {
     note_sites_written(readings, log);
     totals_write(log, &readings->written);
     if (log->source)
@@ -138,7 +138,7 @@ static uint64_t largest_site_move(struct readings *readings, const struct log *l
     return totals_largest_move(log, &readings->written);
 }
 
-static bool write_large_move(struct readings *readings, const struct log *log, uint64_t now) {
+static bool write_large_move(struct readings *readings, struct log *log, uint64_t now) {
     struct moves *moves = &readings->moves;
     readings->next_check = now + MOVES_CHECK_NS;
     if (readings->ran_ns != readings->ran_ns_at_rss)
@@ -170,7 +170,7 @@ static bool write_large_move(struct readings *readings, const struct log *log, u
     return false;
 }
 
-bool readings_poll(struct readings *readings, const struct log *log, uint64_t now) {
+bool readings_poll(struct readings *readings, struct log *log, uint64_t now) {
     if (now >= MIN(readings->next_sample, readings->next_check))
         read_clock(readings);
     if (now >= readings->next_sample)
@@ -187,7 +187,7 @@ bool readings_poll(struct readings *readings, const struct log *log, uint64_t no
     return (now >= readings->next_check && write_large_move(readings, log, now)) || has_moved;
 }
 
-void readings_refresh(struct readings *readings, const struct log *log) {
+void readings_refresh(struct readings *readings, struct log *log) {
     readings->ran_ns_at_rss = readings->written.next_age = 0;
     read_clock(readings);
     sample(readings, log, now_ns());

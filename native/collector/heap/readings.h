@@ -27,7 +27,7 @@ void readings_deinit(struct readings *readings);
 uint64_t readings_activity(const struct readings *readings);
 
 /* Writes what is due. Returns whether that was a large move, which should not wait for a flush. */
-bool readings_poll(struct readings *readings, const struct log *log, uint64_t now);
+bool readings_poll(struct readings *readings, struct log *log, uint64_t now);
 
 /* The latest moment for the next poll. */
 static inline uint64_t readings_deadline(const struct readings *readings) {
@@ -35,7 +35,7 @@ static inline uint64_t readings_deadline(const struct readings *readings) {
 }
 
 /* Writes the memory and the levels as they are now. */
-void readings_refresh(struct readings *readings, const struct log *log);
+void readings_refresh(struct readings *readings, struct log *log);
 
-void readings_write_totals(struct readings *readings, const struct log *log);
+void readings_write_totals(struct readings *readings, struct log *log);
 void readings_write_sample(struct readings *readings, const struct log *log, uint64_t at);

@@ -6,8 +6,10 @@
 #include "output/binaries.h"
 #include "output/trace.h"
 
-#define BATCH_SITES 1024
-#define BATCH_FRAMES 6144
+/* A batch starts with a whole stack, and goes on for at least as many bytes again. */
+#define LEAST_BATCH_BYTES (24u << 10)
+#define SITE_BYTES 9
+#define BATCH_SITES (STACK_MAX_FRAMES * sizeof(uint32_t) / SITE_BYTES + 2)
 
 static const char *const allocator_names[] = {
 #define X(name, ...) #name,
@@ -22,14 +24,14 @@ static const char *const ending_names[] = {
 };
 
 static struct {
-    uint32_t image, count, kind_count, length, previous_count;
+    uint32_t image, count, kind_count, length;
     struct kind {
         uint16_t allocator, ending;
     } kinds[UINT8_MAX];
     uint32_t site[BATCH_SITES];
     uint8_t kind[BATCH_SITES];
     uint16_t kept[BATCH_SITES], fresh[BATCH_SITES];
-    uint32_t frames[BATCH_FRAMES + STACK_MAX_FRAMES], previous[STACK_MAX_FRAMES];
+    uint32_t frames[3 * STACK_MAX_FRAMES];
 } batch;
 
 static uint8_t kind_index(struct kind kind) {
@@ -41,27 +43,23 @@ static uint8_t kind_index(struct kind kind) {
     return index;
 }
 
-void stacks_add(uint32_t image, const struct site_record *site, const uint32_t *frames,
-                size_t count) {
-    if (site->allocator >= HOOK_COUNT || site->end >= COUNT_OF(ending_names))
-        return;
-    size_t kept = 0, shared = MIN(count, batch.previous_count);
-    while (kept + 8 <= shared && !memcmp(frames + kept, batch.previous + kept, 8 * sizeof *frames))
-        kept += 8;
-    while (kept < shared && frames[kept] == batch.previous[kept])
-        kept++;
-    size_t fresh = count - kept;
+static bool is_full(void) {
+    size_t first = batch.fresh[0] * sizeof *batch.frames;
+    size_t rest = batch.length * sizeof *batch.frames - first + batch.count * SITE_BYTES;
+    return rest >= MAX(first, LEAST_BATCH_BYTES) || batch.kind_count == COUNT_OF(batch.kinds);
+}
+
+void stacks_add(uint32_t image, struct site site, const uint32_t *frames, size_t kept) {
+    kept = batch.count ? kept : 0;
+    size_t fresh = site.depth - kept;
     memcpy(batch.frames + batch.length, frames + kept, fresh * sizeof *frames);
-    memcpy(batch.previous + kept, frames + kept, fresh * sizeof *frames);
     batch.image = image;
     batch.length += fresh;
-    batch.previous_count = count;
-    batch.site[batch.count] = site->site;
-    batch.kind[batch.count] = kind_index((struct kind){site->allocator, site->end});
+    batch.site[batch.count] = site.number;
+    batch.kind[batch.count] = kind_index((struct kind){site.allocator, site.end});
     batch.kept[batch.count] = kept;
     batch.fresh[batch.count++] = fresh;
-    if (batch.count == BATCH_SITES || batch.length >= BATCH_FRAMES ||
-        batch.kind_count == COUNT_OF(batch.kinds))
+    if (is_full())
         stacks_flush();
 }
 
@@ -84,5 +82,5 @@ void stacks_flush(void) {
     PUT(uint32_t, batch.length);
     put_bytes(batch.frames, batch.length * sizeof *batch.frames);
     event_send(STREAM_HEAP);
-    batch.count = batch.kind_count = batch.length = batch.previous_count = 0;
+    batch.count = batch.kind_count = batch.length = 0;
 }

@@ -6,9 +6,15 @@
 #include "base/support.h"
 #include "segment.h"
 
-/* `frames` are location ids, outermost first. */
-void stacks_add(uint32_t image, const struct site_record *site, const uint32_t *frames,
-                size_t count);
+struct site {
+    uint32_t number;
+    uint16_t allocator; /* enum hook */
+    uint16_t end;       /* enum stack_end */
+    uint32_t depth;     /* up to STACK_MAX_FRAMES */
+};
+
+/* `frames` are location ids, outermost first. The first `kept` are as in the last call. */
+void stacks_add(uint32_t image, struct site site, const uint32_t *frames, size_t kept);
 
 /* Call before turning to another image. */
 void stacks_flush(void);

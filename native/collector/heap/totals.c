@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "output/trace.h"
+#include "sites.h"
 
 #define BATCH 1024
 
@@ -118,8 +119,9 @@ static struct written_site as_written(const struct row *row, uint64_t digest) {
     return (struct written_site){digest, row->value[LIVE_BYTES], row->value[PEAK_BYTES]};
 }
 
-void totals_write(const struct log *log, struct written_totals *written) {
+void totals_write(struct log *log, struct written_totals *written) {
     static struct batch narrow = {.event = EVENT_totals}, wide = {.event = EVENT_wide_totals};
+    sites_write(log);
     struct row *rows = sum_cells(log, written);
     for (size_t i = 0; i < count_sites(log); i++) {
         uint64_t digest = log->first_site + i, bits = 0;
@@ -182,9 +184,9 @@ static uint64_t least_to_write(const struct row *rows, const struct written_site
     return least;
 }
 
-size_t totals_write_moves(const struct log *log, struct written_totals *written,
-                          uint64_t tolerance) {
+size_t totals_write_moves(struct log *log, struct written_totals *written, uint64_t tolerance) {
     static struct batch batch = {.event = EVENT_moved_totals};
+    sites_write(log);
     struct row *rows = sum_cells(log, written);
     uint64_t least = least_to_write(rows, written->sites, count_sites(log), tolerance);
     size_t size = 0;
@@ -214,9 +216,10 @@ static uint64_t next_look(const struct log *log, uint64_t age_ns) {
     return age_ns + wait * 3 / 4 + hash_step(0, age_ns) % (wait / 2);
 }
 
-void totals_poll(const struct log *log, struct written_totals *written, uint64_t age_ns) {
+void totals_poll(struct log *log, struct written_totals *written, uint64_t age_ns) {
     if (age_ns < MAX(written->next_age, LOOK_MIN_NS))
         return;
+    sites_write(log);
     cover(log, written);
     uint64_t allocations = 0;
     struct cell_walk walk = {0};
@@ -266,7 +269,8 @@ static uint32_t send_verdicts(uint32_t image, const struct site_verdicts *sites,
     return rows;
 }
 
-uint32_t verdicts_write(const struct log *log, uint32_t scan) {
+uint32_t verdicts_write(struct log *log, uint32_t scan) {
+    sites_write(log);
     uint32_t rows = 0;
     for (size_t i = 0; i < log->verdicts.count; i++) {
         struct extent extent = log->verdicts.items[i];

@@ -18,10 +18,10 @@ void totals_deinit(struct written_totals *written);
 
 /* Looks at the sites' levels when that is due: more rarely as the image ages, and as it gets more
  * sites, so that looking takes a fixed small share of a core. */
-void totals_poll(const struct log *log, struct written_totals *written, uint64_t age_ns);
+void totals_poll(struct log *log, struct written_totals *written, uint64_t age_ns);
 
 /* Writes running totals, never differences, for the sites that changed since the last call. */
-void totals_write(const struct log *log, struct written_totals *written);
+void totals_write(struct log *log, struct written_totals *written);
 
 /* What a sum over the sites costs. */
 uint64_t totals_counters(const struct log *log);
@@ -31,8 +31,7 @@ uint64_t totals_largest_move(const struct log *log, struct written_totals *writt
 
 /* Writes the totals of the sites that moved most, until neither any other nor all the others
  * together are off by more than `tolerance`. Returns the size of the rows. */
-size_t totals_write_moves(const struct log *log, struct written_totals *written,
-                          uint64_t tolerance);
+size_t totals_write_moves(struct log *log, struct written_totals *written, uint64_t tolerance);
 
 /* Returns the number of rows. */
-uint32_t verdicts_write(const struct log *log, uint32_t scan);
+uint32_t verdicts_write(struct log *log, uint32_t scan);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "heap/leak_rules.h"
-#include "heap/stacks.h"
+#include "heap/sites.h"
 #include "output/binaries.h"
 #include "output/trace.h"
 #include "tracing/sources.h"
@@ -59,9 +59,8 @@ void log_deinit(struct log *log) {
     munmap(log->segment, log->mapped);
     if (log->exe_fd >= 0)
         close(log->exe_fd);
-    for (size_t i = 0; i < log->thread_count; i++)
-        free(log->threads[i].stack);
-    free(log->threads);
+    free(log->threads.items);
+    free(log->waiting_sites.items);
     free(log->exe);
     free(log->binaries);
     free(log->cells.items);
@@ -140,37 +139,10 @@ static void read_module(struct log *log, uint32_t size) {
     free(module);
 }
 
-static int by_offset(const void *key, const void *thread) {
-    uint32_t wanted = *(const uint32_t *)key, found = ((const struct log_thread *)thread)->offset;
-    return (wanted > found) - (wanted < found);
-}
-
 uint32_t log_locate(const struct log *log, uint64_t frame) {
     size_t module = frame >> FRAME_MODULE_SHIFT;
     uint32_t binary = module && module < log->binary_capacity ? log->binaries[module] : 0;
     return frame == FRAME_HIDDEN ? 0 : location_id(binary, frame & FRAME_OFFSET_MASK);
-}
-
-static void read_site(struct log *log, uint32_t size) {
-    const struct site_record *shared = log_at(log, log->next);
-    struct site_record site;
-    if (size < sizeof site || !log->thread_count)
-        return;
-    memcpy(&site, shared, sizeof site);
-    SIGNAL_FENCE(); /* the copy is what counts: the compiler may not go back to the original */
-    struct log_thread *thread =
-        bsearch(&site.thread, log->threads, log->thread_count, sizeof *thread, by_offset);
-    size_t depth = site.kept + site.fresh;
-    if (!thread || site.kept > thread->depth || depth > STACK_MAX_FRAMES ||
-        site.fresh > (size - sizeof site) / 8 || !site.site || site.site >> SITE_BITS)
-        return;
-    RESERVE(thread->stack, thread->capacity, depth + 1);
-    for (size_t i = 0; i < site.fresh; i++)
-        thread->stack[site.kept + i] = log_locate(log, PEEK(shared->frames[i]));
-    thread->depth = depth;
-    log->first_site = log->first_site ? MIN(log->first_site, site.site) : site.site;
-    log->last_site = MAX(log->last_site, site.site);
-    stacks_add(log->image, &site, thread->stack, depth);
 }
 
 static void read_unknown(const struct log *log) {
@@ -187,7 +159,7 @@ static void read_unknown(const struct log *log) {
     free(record);
 }
 
-static void remember(struct extents *extents, uint32_t offset, uint32_t size) {
+void extents_add(struct extents *extents, uint32_t offset, uint32_t size) {
     RESERVE(extents->items, extents->capacity, extents->count + 1);
     extents->items[extents->count++] = (struct extent){offset, size};
 }
@@ -196,7 +168,7 @@ void log_drain(struct log *log, bool writers_gone) {
     struct record record;
     for (; (record = peek(log)).size && (record.type || writers_gone); log->next += record.size) {
         if (record.type == RECORD_SITE) {
-            read_site(log, record.size);
+            sites_read(log, record.size);
         } else if (record.type == RECORD_MODULE) {
             read_module(log, record.size);
         } else if (record.type == RECORD_NOTICE) {
@@ -206,26 +178,24 @@ void log_drain(struct log *log, bool writers_gone) {
         } else if (record.type == RECORD_UNKNOWN && record.size >= sizeof(struct unknown_record)) {
             read_unknown(log);
         } else if (record.type == RECORD_CELLS) {
-            remember(&log->cells, log->next, record.size);
+            extents_add(&log->cells, log->next, record.size);
         } else if (record.type == RECORD_VERDICTS &&
                    record.size >= sizeof(struct verdicts_record)) {
-            remember(&log->verdicts, log->next, record.size);
+            extents_add(&log->verdicts, log->next, record.size);
         } else if (record.type == RECORD_THREAD && record.size >= sizeof(struct thread_record)) {
-            RESERVE(log->threads, log->thread_capacity, log->thread_count + 1);
-            log->threads[log->thread_count++].offset = log->next;
+            extents_add(&log->threads, log->next, record.size);
         } else {
             source_read_record(log, record);
         }
     }
     log->is_stalled = record.size;
-    stacks_flush();
 }
 
 uint64_t log_live_bytes(const struct log *log) {
     uint64_t total = PEEK(log->segment->live_bytes);
-    for (size_t i = 0; i < log->thread_count; i++)
-        total += PEEK(
-            ((const struct thread_record *)log_at(log, log->threads[i].offset))->pending_bytes);
+    for (size_t i = 0; i < log->threads.count; i++)
+        total += PEEK(((const struct thread_record *)log_at(log, log->threads.items[i].offset))
+                          ->pending_bytes);
     /* Pending bytes pass through zero all the time, and a read between the halves is 4 GiB out. */
     if (PEEK(log->segment->is_narrow) &&
         ((int64_t)total < INT32_MIN || (int64_t)total > UINT32_MAX))

@@ -17,6 +17,8 @@ struct extents {
     size_t count, capacity;
 };
 
+void extents_add(struct extents *extents, uint32_t offset, uint32_t size);
+
 struct log {
     struct segment *segment; /* moves as the mapping grows */
     size_t mapped, file_size;
@@ -30,14 +32,10 @@ struct log {
 
     uint32_t *binaries; /* by module id */
     size_t binary_capacity;
-    struct log_thread {
-        uint32_t offset;
-        uint32_t *stack; /* of the last site that it logged */
-        size_t depth, capacity;
-    } *threads;
-    size_t thread_count, thread_capacity;
     uint32_t first_site, last_site; /* 0 while there are none */
-    struct extents cells, verdicts;
+    struct extents threads, cells, verdicts;
+    struct extents waiting_sites; /* these two are heap/sites.c's */
+    size_t borrowed_frames;
     struct source *source; /* NULL until it has a tracepoint */
     bool is_stalled;       /* by a record that is still being written */
     bool is_out_of_reach;  /* the rest could not be mapped */
@@ -51,7 +49,7 @@ void log_deinit(struct log *log);
 /* Returns a copy of the first record, with a NUL after its text, or NULL. */
 struct image_record *log_read_image(struct log *log);
 
-/* Writes out the new modules and sites. Once the writers are gone, unfinished records are passed
+/* Reads the new records. Once the writers are gone, unfinished records are passed
  * over and not waited for. */
 void log_drain(struct log *log, bool writers_gone);
 

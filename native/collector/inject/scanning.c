@@ -41,7 +41,7 @@ void scanning_request(struct scanning *scanning) {
     }
 }
 
-static void send_scan(const struct scanning *scanning, const struct log *log, enum cause cause,
+static void send_scan(const struct scanning *scanning, struct log *log, enum cause cause,
                       uint64_t scan_ns) {
     uint32_t verdicts = cause ? 0 : verdicts_write(log, scanning->serial);
     event_begin_task(EVENT_heap_scan, scanning->at, log->image, log->pid);
@@ -55,7 +55,7 @@ static void send_scan(const struct scanning *scanning, const struct log *log, en
     scan_summary.longest_scan_ns = MAX(scan_summary.longest_scan_ns, scan_ns);
 }
 
-void scanning_cancel(struct scanning *scanning, const struct log *log, bool runs_on) {
+void scanning_cancel(struct scanning *scanning, struct log *log, bool runs_on) {
     if (runs_on && (scanning->state == SCAN_WANTED || scanning->state == SCAN_RUNNING))
         send_scan(scanning, log, CAUSE_SCAN_KILLED, 0);
     change_state(scanning, SCAN_IDLE);

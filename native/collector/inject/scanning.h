@@ -26,4 +26,4 @@ void scanning_request(struct scanning *scanning);
 void scanning_poll(struct scanning *scanning, struct log *log);
 
 /* The image has ended, or its recording has. */
-void scanning_cancel(struct scanning *scanning, const struct log *log, bool runs_on);
+void scanning_cancel(struct scanning *scanning, struct log *log, bool runs_on);

@@ -8,11 +8,14 @@
 #include "memory.h"
 #include "narrow.h"
 #include "output/binaries.h"
+#include "stack_cut.h"
 #include "steps.h"
 
 #define WORD sizeof(uintptr_t)
 #define BIT(reg) (1u << (reg))
 #define PROLOGUE_BYTES 96
+/* A cut stack with fewer frames costs little, even if it shares none. */
+#define FEW_FRAMES 256
 #define SEARCHED_BYTES (128u << 10)
 
 struct walk {
@@ -294,12 +297,23 @@ static bool has_moved_on(struct walk *walk, uintptr_t slot) {
            (!stack_memory_read_live(&walk->memory, slot, &now) || now != then);
 }
 
+/* `slots` has, for each frame, where the return address into it was. */
+static void cut_for_sharing(struct stack *stack, size_t first, const uintptr_t *slots) {
+    struct stack_cut cut = {0};
+    if (stack->count - first < FEW_FRAMES)
+        return;
+    for (size_t i = first + stack_cut_first(stack->count - first); i < stack->count; i++)
+        stack_cut_consider(&cut, i, slots[i]);
+    stack->count = cut.kept;
+}
+
 void walk_stack(struct stack *stack, const struct snapshot *given, const struct code_map *map) {
+    static uintptr_t slots[STACK_MAX_FRAMES + 1];
     const struct snapshot unwrapped = finishing_left_out(given), *snapshot = &unwrapped;
     struct walk walk = {map->space, .registers = snapshot->registers, .known = snapshot->known};
     stack_memory_init(&walk.memory, snapshot->tid, snapshot->registers.value[REGISTER_SP],
                       snapshot->stack, snapshot->size);
-    size_t leaf = stack->count + 1, certain = leaf;
+    size_t first = stack->count, certain = first + 1;
     uintptr_t certain_slot = 0;
     bool is_narrow = WALKS_NARROW && snapshot->is_other_abi;
     if (WALKS_NARROW && is_narrow)
@@ -308,6 +322,7 @@ void walk_stack(struct stack *stack, const struct snapshot *given, const struct 
                ? narrow_advance(&walk.registers, &walk.memory, stack, map, &walk.last_slot,
                                 &walk.guessed)
                : advance(&walk, stack, map) && !snapshot->is_other_abi) {
+        slots[stack->count] = walk.last_slot;
         if (!walk.memory.left_copy) {
             certain = stack->count + 1;
             certain_slot = walk.last_slot;
@@ -318,11 +333,13 @@ void walk_stack(struct stack *stack, const struct snapshot *given, const struct 
         stack->ending = ENDING_OTHER_ABI;
     } else if (read_late && (stack->ending != ENDING_ROOT || has_moved_on(&walk, certain_slot))) {
         bool lacks_tables = stack->ending == ENDING_NO_UNWIND_INFO && stack->count <= certain;
-        if (stack->ending == ENDING_TOO_DEEP || lacks_tables)
-            return;
-        stack->count = MIN(stack->count, certain);
-        stack->ending = ENDING_STACK_GONE;
+        if (stack->ending != ENDING_TOO_DEEP && !lacks_tables) {
+            stack->count = MIN(stack->count, certain);
+            stack->ending = ENDING_STACK_GONE;
+        }
     } else if (stack->ending == ENDING_ROOT && (read_late || walk.guessed)) {
         stack->ending = ENDING_INFERRED;
     }
+    if (stack->ending == ENDING_TOO_DEEP || stack->ending == ENDING_STACK_GONE)
+        cut_for_sharing(stack, first, slots);
 }

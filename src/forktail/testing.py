@@ -12,13 +12,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import click
-
 from forktail import api
 from forktail.analysis import gate
 from forktail.analysis.blame import is_own_source
-from forktail.cli.options import parse_size
-from forktail.errors import InputError
+from forktail.capture.values import parse_size
 from forktail.lines.gaps import add_gaps
 from forktail.lines.notes import add_notes
 from forktail.lines.page import Page
@@ -37,14 +34,6 @@ __tracebackhide__ = True  # pytest then points at the test's own line
 
 _ROWS = 5
 _STDERR_LINES = 20
-_UNUSED: Any = None
-
-
-def _bytes(limit: int | str) -> int:
-    try:
-        return parse_size(_UNUSED, _UNUSED, str(limit)) or 0
-    except click.BadParameter as error:
-        raise InputError(error.message) from None
 
 
 @dataclass(frozen=True)
@@ -132,8 +121,8 @@ class Run:
         gaps = [g for g in recording.gaps(process) if g.may_hide_leaks and g.what != "leak-scan"]
         what, total = "resident memory" if rss else "heap", sum(peaks.values())
         mark = "" if rss else about(recording)
-        if total >= _bytes(limit):
-            over = f"{mark}{size(total)}, which is not below {size(_bytes(limit))}"
+        if total >= parse_size(limit):
+            over = f"{mark}{size(total)}, which is not below {size(parse_size(limit))}"
             page.add(f"The peak {what} was {over}")
         elif gaps or not recording.usage(process):
             page.add(f"The peak {what} is not known, since not every heap was recorded")

@@ -53,7 +53,6 @@ def test_a_malformed_suppression_is_refused_before_the_run(lab, program):
 @pytest.mark.parametrize(
     ("arguments", "status"),
     [
-        (["record", "--duration", "soon", "true"], 125),
         (["record", "--leak-kinds", "lots", "true"], 125),
         (["record", "--background", "--fail-on-leak", "true"], 125),
         (["leaks", "--top", "-1"], 2),

@@ -15,11 +15,12 @@ from support.lab import wait_until
 
 import forktail
 from forktail.cli import record
+from forktail.cli.flags import plan_of
 from forktail.errors import LaunchError
 from forktail.installation import AGENT, COLLECTOR, native_file
-from forktail.remote.arguments import device_arguments
 
 COLLECT = native_file(COLLECTOR)
+NUMBER = r"[\d.]+(e[-+]\d+)?"
 NEED_PYTHON = {
     *("--fail-on-leak", "--leak-kinds", "--suppressions", "--no-default-suppressions"),
     *("--debug-dir", "--sysroot", "--json", "--usdt-binary", "--ssh", "--ssh-command"),
@@ -27,14 +28,15 @@ NEED_PYTHON = {
 
 
 def plan_of_record(arguments):
-    return record._plan(record.command.make_context("record", list(arguments)).params)
+    return plan_of(record.command.make_context("record", list(arguments)))
 
 
 def comparable(words):
-    """Each finds the agent in its own way, and writes numbers in its own."""
-    pairs = [word.partition("=")[::2] for word in words]
+    """Each finds the agent in its own way, and writes numbers in its own. Order counts only among
+    the values of one option."""
+    pairs = sorted((word.partition("=")[::2] for word in words), key=lambda pair: pair[0])
     return [
-        (name, name == "--preload" or (float(value) if re.fullmatch(r"[\d.]+", value) else value))
+        (name, name == "--preload" or (float(value) if re.fullmatch(NUMBER, value) else value))
         for name, value in pairs
     ]
 
@@ -83,8 +85,8 @@ def test_it_makes_the_plan_that_record_makes(lab, line):
     plan = plan_of_record(arguments)
     expected = comparable(plan.collector_arguments()[1:])
     assert plan_of_collect(lab, *arguments) == expected
-    if not plan.destination:  # and so does --ssh
-        assert plan_of_collect(lab, *device_arguments(plan), "--", *plan.command) == expected
+    if not plan.to:  # and so does --ssh
+        assert plan_of_collect(lab, *plan.device_arguments(), "--", *plan.command) == expected
 
 
 @pytest.mark.parametrize(
@@ -109,6 +111,8 @@ def test_it_makes_the_plan_that_record_makes(lab, line):
         "--cpu --only a true",
         "--heap -F 99 true",
         "-F 0 true",
+        "-F many true",
+        "--trace-level loud true",
         "--sample-buffer 1K true",
         "--heap --sample-buffer 1M true",
         "-F 10000000 true",
@@ -124,10 +128,10 @@ def test_it_makes_the_plan_that_record_makes(lab, line):
     ],
 )
 def test_it_refuses_what_record_refuses_in_the_same_words(lab, line):
-    with pytest.raises((click.UsageError, LaunchError)) as refusal:
+    with pytest.raises(LaunchError) as refusal:
         plan_of_record(shlex.split(line)).collector_arguments()
     done = lab.run(COLLECT, "--print-plan", *shlex.split(line))
-    assert done.returncode == 125 and done.stderr.endswith(f" {refusal.value}\n")
+    assert done.returncode == 125 and done.stderr == f"forktail: {refusal.value}\n"
 
 
 @pytest.mark.parametrize(
@@ -141,7 +145,6 @@ def test_it_refuses_what_record_refuses_in_the_same_words(lab, line):
         ("-z true", 125, "there is no option -z"),
         ("--heap=1 true", 125, "--heap takes no value"),
         ("--duration", 125, "--duration needs a value"),
-        ("--trace-level loud true", 125, "'loud' is no level"),
         ("--trace kernel:sched:* true", 125, "needs Python"),
     ],
 )

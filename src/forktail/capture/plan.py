@@ -1,53 +1,26 @@
-"""What to record, and the collector's command line for it."""
+"""What the options mean together, and the collector's command line for them."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 
-from forktail.capture import targets
-from forktail.capture.destination import Destination
+from forktail.capture import targets, tracing
+from forktail.capture.kinds import Route
+from forktail.capture.options import TABLE, AllOptions
 from forktail.capture.staging import stage_agent
-from forktail.capture.tracing import Tracing
 from forktail.errors import LaunchError
 from forktail.installation import COLLECTOR, native_file
+from forktail.model.tracepoints import is_served_by_kernel
 
 _DEFAULT_FREQUENCY = 999
 _FINEST_TIMER_HZ = 100_000
-_COARSEST_SAMPLE = 1 << 30
-_SAMPLE_BUFFERS = range(64 << 10, (256 << 20) + 1)
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
-    command: Sequence[str] = ()
-    pids: Sequence[int] = ()
-    cgroup: str | None = None
-    machine: bool = False
-    output: str | None = None
-    heap: bool | None = None
-    cpu: bool | None = None
-    trace: bool | None = None
-    """With none of the three named, a launch records all and an attach the CPU."""
-    heap_sample: int | None = None
-    tracing: Tracing = field(default_factory=Tracing)
-    off_cpu: bool = False
-    snapshot: bool = False
-    frequency: int | None = None
-    sample_buffer: int | None = None
-    only: Sequence[str] = ()
-    skip: Sequence[str] = ()
-    follow_fork: bool = True
-    follow_exec: bool = True
-    duration: float | None = None
-    wait_timeout: float | None = None
-    destination: Destination | None = None
-    background: bool = False
-
+class Plan(AllOptions):
     @property
     def _by_default(self) -> bool:
+        """With none of the three parts named, a launch records all and an attach the CPU."""
         return not (self.heap or self.heap_sample is not None or self.cpu or self.trace)
 
     @property
@@ -58,25 +31,52 @@ class Plan:
 
     @property
     def records_trace(self) -> bool:
-        return bool(self.command) and self._by_default if self.trace is None else self.trace
+        return bool(self.command and self._by_default if self.trace is None else self.trace)
 
     @property
     def records_cpu(self) -> bool:
         return self._by_default or self.off_cpu if self.cpu is None else self.cpu
 
     @property
+    def globs(self) -> tuple[str, ...]:
+        return self.trace if isinstance(self.trace, tuple) else ()
+
+    @property
+    def needs_kernel_probes(self) -> bool:
+        return any(map(is_served_by_kernel, self.globs))
+
+    @property
     def needs_agent(self) -> bool:
-        for_trace = self.records_trace and (bool(self.command) or self.tracing.needs_agent)
+        is_all_kernel = all(map(is_served_by_kernel, tracing.wanted(self.globs)))
+        for_trace = self.records_trace and (bool(self.command) or not is_all_kernel)
         return self.records_heap or for_trace
+
+    @property
+    def is_remote(self) -> bool:
+        return self.ssh is not None
+
+    @property
+    def is_sent(self) -> bool:
+        return self.is_remote or self.to is not None
 
     @property
     def name(self) -> str:
         """For the recording's folder."""
-        if self.pids:
+        if self.command:
+            return self.command[0]
+        if self.pids and not self.is_remote:
             return targets.process_status(self.pids[0])["Name"]
-        return self.command[0] if self.command else (self.cgroup or "machine").rstrip("/")
+        return (self.ssh or self.cgroup or "machine").rstrip("/")
+
+    @property
+    def folder_pattern(self) -> str | None:
+        """A device's current folder is often read-only, and the control socket needs a place."""
+        if self.to and self.output is None and not os.access(".", os.W_OK):
+            return os.path.join(os.environ.get("TMPDIR") or "/tmp", "forktail-%t-%p")
+        return self.output
 
     def check(self) -> None:
+        """Each option has checked its own value; this is for those that do not fit together."""
         named = sum(map(bool, (self.command, self.pids, self.cgroup is not None, self.machine)))
         if not named:
             raise LaunchError("there is no command to record; put it after --, or give -p PID")
@@ -86,22 +86,56 @@ class Plan:
             raise LaunchError(
                 "--all loads nothing into processes; for --heap and --trace, give -p or --cgroup"
             )
-        if self.heap_sample is not None and not self.records_heap:
-            raise LaunchError("a heap that is not recorded cannot be sampled")
-        if self.heap_sample is not None and not 1 <= self.heap_sample <= _COARSEST_SAMPLE:
-            raise LaunchError("--heap-sample takes a size from 1 to 1G; 512K suits most programs")
         if not (self.records_heap or self.records_cpu or self.records_trace):
             raise LaunchError("there is nothing to record without the heap, the CPU or tracepoints")
-        if self.tracing.has_settings and not self.records_trace:
-            raise LaunchError("--flight-recorder and the --trace-* options need --trace")
-        if not self.records_heap and (self.only or self.skip):
-            raise LaunchError("--only and --skip choose heaps; read one process with --process")
-        if not self.records_cpu and (self.frequency is not None or self.off_cpu):
-            raise LaunchError("-F and --off-cpu are for CPU samples; add --cpu")
-        if self.sample_buffer is not None and not (
-            self.records_cpu and self.sample_buffer in _SAMPLE_BUFFERS
-        ):
-            raise LaunchError("--sample-buffer goes with --cpu, and takes a size from 64K to 256M")
+        if self.is_remote and (self.to or self.background):
+            raise LaunchError(
+                "--ssh records here, in the foreground; for --to and --background, "
+                "run forktail-collect on the device"
+            )
+        if self.is_remote and (self.needs_kernel_probes or self.usdt_binaries):
+            raise LaunchError(
+                "kernel: and usdt: tracepoints need Python where they are recorded; "
+                "leave them out, or install forktail on the device"
+            )
+        for name, option in TABLE.items():
+            is_given = getattr(self, name) != option.default
+            if is_given and option.needs and not getattr(self, option.needs.attribute):
+                raise LaunchError(option.needs.refusal)
+
+    def arguments(self, *routes: Route, **instead: object) -> list[str]:
+        """The options that take these routes, each by its own flag."""
+        options = [option for option in TABLE.values() if option.route in routes]
+        values = vars(self) | instead
+        return [word for option in options for word in option.arguments(values[option.name])]
+
+    def device_arguments(self) -> list[str]:
+        """For a collector that plans for itself: all but the folder, the pipes and the command."""
+        self.check()
+        if (self.heap, self.cpu, self.trace) == (None, None, None):
+            return self.arguments("passed", "planned")
+        # No flag turns a part off, so each one that is on is named.
+        heap, cpu, trace = self.records_heap, self.records_cpu, self.globs or self.records_trace
+        return self.arguments("passed", "planned", heap=heap, cpu=cpu, trace=trace)
+
+    def collector_arguments(self) -> list[str]:
+        """For the collector here: all but the folder, the report descriptor and the command."""
+        self.check()
+        arguments = [native_file(COLLECTOR), *self._target_arguments()]
+        arguments += self.arguments("passed", wait_timeout=0 if self.no_wait else self.wait_timeout)
+        arguments += self._frequency_arguments() if self.records_cpu else []
+        if self.records_trace:
+            arguments += tracing.rule_arguments(self.globs, self.trace_level, self.trace_stacks)
+        # The exit of pid 1 kills the collector, so an agent must be there to wait for it.
+        preloads = self.needs_agent or (self.background and os.getpid() == 1)
+        arguments += [f"--preload={stage_agent()}"] if preloads else []
+        switches = {
+            "--no-heap": not self.records_heap,
+            "--cpu": self.records_cpu,
+            "--select-afterwards": not all(map(_agent_can_match, [*self.only, *self.skip])),
+            "--no-perf": bool(os.environ.get("FORKTAIL_NO_PERF")),
+        }
+        return arguments + [switch for switch, wanted in switches.items() if wanted]
 
     def _target_arguments(self) -> list[str]:
         if self.cgroup is not None:
@@ -120,35 +154,6 @@ class Plan:
                 + (f", or raise {setting}" if limit < _FINEST_TIMER_HZ else "")
             )
         return [f"--frequency={self.frequency}"]
-
-    def collector_arguments(self) -> list[str]:
-        """All but the output folder, the report descriptor and the command."""
-        self.check()
-        arguments = [native_file(COLLECTOR), *self._target_arguments()]
-        arguments += self._frequency_arguments() if self.records_cpu else []
-        arguments += [f"--sample-buffer={self.sample_buffer}"] if self.sample_buffer else []
-        arguments += self.tracing.collector_arguments() if self.records_trace else []
-        arguments += self.destination.collector_arguments() if self.destination else []
-        # The exit of pid 1 kills the collector, so an agent must be there to wait for it.
-        preloads = self.needs_agent or (self.background and os.getpid() == 1)
-        arguments += [f"--preload={stage_agent()}"] if preloads else []
-        arguments += [f"--heap-sample={self.heap_sample}"] if self.heap_sample else []
-        arguments += [f"--only={selector}" for selector in self.only]
-        arguments += [f"--skip={selector}" for selector in self.skip]
-        times = {"duration": self.duration, "wait-timeout": self.wait_timeout}
-        arguments += [f"--{name}={value}" for name, value in times.items() if value is not None]
-        switches = {
-            "--no-heap": not self.records_heap,
-            "--cpu": self.records_cpu,
-            "--off-cpu": self.off_cpu,
-            "--all": self.machine,
-            "--snapshot": self.snapshot,
-            "--select-afterwards": not all(map(_agent_can_match, [*self.only, *self.skip])),
-            "--no-follow-fork": not self.follow_fork,
-            "--no-follow-exec": not self.follow_exec,
-            "--no-perf": bool(os.environ.get("FORKTAIL_NO_PERF")),
-        }
-        return arguments + [switch for switch, wanted in switches.items() if wanted]
 
 
 def _agent_can_match(selector: str) -> bool:

@@ -35,7 +35,7 @@ class Session:
     def __init__(self, plan: Plan, prepare: Callable[[Plan], Probes] | None = None) -> None:
         self._command = list(plan.command)
         self._arguments = plan.collector_arguments()
-        self.folder = create_folder(plan.output, plan.name)
+        self.folder = create_folder(plan.folder_pattern, plan.name)
         try:
             self._probes = prepare(plan) if prepare else None
         except LaunchError:

@@ -8,15 +8,10 @@ import signal
 import sys
 from types import FrameType
 
+from forktail.capture import signals
 from forktail.capture.session import Session
-from forktail.capture.terminal import hand_terminal_to, in_foreground
+from forktail.capture.terminal import hand_terminal_to
 
-# All but those that are about this process itself.
-_FORWARDED = signal.valid_signals() - {
-    *(signal.SIGKILL, signal.SIGSTOP, signal.SIGCHLD, signal.SIGPIPE),
-    *(signal.SIGXFSZ, signal.SIGXCPU),
-    *(signal.SIGTTIN, signal.SIGTTOU, signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL),
-}
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -36,19 +31,19 @@ class StandIn:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._early: list[int] = []
-        self._interrupted = False
+        self.was_interrupted = False
 
     def start(self) -> None:
         import ctypes
 
         # Should the collector die, the command becomes our child, and we still learn its status.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
-        ignored = {number for number in _FORWARDED if signal.getsignal(number) == signal.SIG_IGN}
-        for number in _FORWARDED - ignored:
+        caught = signals.to_catch(signals.FORWARDED, is_attach=False)
+        for number in caught:
             signal.signal(number, self._forward)
         self._session.start(stand_in=True, env=original_environment())
         # The command has inherited that these are ignored, and may now install its own handlers.
-        for number in ignored:
+        for number in signals.FORWARDED - caught:
             signal.signal(number, self._forward)
         # These go to the whole group. If they stop the command, the collector stops us.
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)
@@ -59,7 +54,7 @@ class StandIn:
 
     def _forward(self, number: int, _frame: FrameType | None) -> None:
         session = self._session
-        self._interrupted |= number == signal.SIGINT
+        self.was_interrupted |= number == signal.SIGINT
         if number == signal.SIGCONT and session.command_pid and session.status is None:
             hand_terminal_to(session.command_pid)
         if session.command_pid is None:
@@ -76,13 +71,6 @@ class StandIn:
                 session.status = code if code >= 0 else 128 - code
         return 125 if session.status is None else session.status
 
-    def die_if_interrupted(self) -> None:
-        """A shell breaks off a loop or a script at Ctrl-C only if its child dies of the signal."""
-        killed = self._interrupted and self._session.status == 128 + signal.SIGINT
-        if killed and os.getsid(0) != os.getpid() and in_foreground():
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGINT)
-
 
 def attach_until_interrupted(session: Session) -> None:
     """The processes are not ours, so a signal ends the recording and goes no further."""
@@ -94,9 +82,8 @@ def attach_until_interrupted(session: Session) -> None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(session.collector_pid, signal.SIGTERM)
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, end_recording)
+    for number in signals.to_catch(signals.ENDING, is_attach=True):
+        signal.signal(number, end_recording)
     session.start(stand_in=True)
     if early:
         end_recording(early[0], None)

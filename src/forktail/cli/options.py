@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,35 +13,7 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
 _KINDS = ("lost", "indirect", "possible", "reachable", "unfreed")
-
-
-def parse_time(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *(ms|s|m|h|)", text.strip()):
-        return float(match[1]) * _SECONDS[match[2]]
-    raise click.BadParameter(f"{text!r} is not a time; write it as 500ms, 30s, 5m or 2h")
-
-
-def parse_size(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([kmg]?)(i?b)?", text.strip().lower()):
-        return int(float(match[1]) * 1024 ** " kmg".index(match[2] or " "))
-    raise click.BadParameter(f"{text!r} is not a size; write it as 512K, 64M or 1G")
-
-
-def parse_pids(
-    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
-) -> list[int]:
-    """Takes the output of pgrep and pidof as it is."""
-    words = [word for text in given for word in re.split(r"[,\s]+", text.strip(", \n"))]
-    for word in words:
-        if not (word.isascii() and word.isdigit() and int(word)):
-            raise click.BadParameter(f"{word!r} is not a pid")
-    return list(map(int, words))
 
 
 def _parse_kinds(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, ...]:
@@ -101,57 +72,6 @@ symbols = _together(
 )
 
 reading = _together(click.argument("path", metavar="[REC]", required=False), as_json, symbols)
-
-tracing = _together(
-    click.option(
-        "--trace",
-        "globs",
-        metavar="GLOB",
-        multiple=True,
-        help="Record these tracepoints, or with a leading !, leave them out. Repeatable.",
-    ),
-    click.option(
-        "--trace-level",
-        type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
-        help="Only tracepoints of this level or above.",
-    ),
-    click.option(
-        "--trace-stacks",
-        metavar="GLOB",
-        multiple=True,
-        help="Give these tracepoints' events a stack. Repeatable.",
-    ),
-    click.option(
-        "--trace-buffer",
-        metavar="SIZE",
-        callback=parse_size,
-        help="How much each process may write ahead of the collector; 128M by default.",
-    ),
-    click.option(
-        "--usdt-binary",
-        type=click.Path(exists=True, dir_okay=False),
-        metavar="FILE",
-        multiple=True,
-        help="Also look for USDT probes in this program or library. Repeatable.",
-    ),
-    click.option(
-        "--flight-recorder",
-        metavar="SIZE",
-        callback=parse_size,
-        help="Keep only the latest events, and write them at a snapshot, a crash and the end.",
-    ),
-)
-
-ssh = _together(
-    click.option(
-        "--ssh", "host", metavar="[USER@]HOST", help="Do it on that machine, through ssh."
-    ),
-    click.option(
-        "--ssh-command",
-        metavar="COMMAND",
-        help="ssh with its options, such as 'ssh -p 2222'; by default FORKTAIL_SSH, or ssh.",
-    ),
-)
 
 no_default_suppressions = click.option(
     "--no-default-suppressions",

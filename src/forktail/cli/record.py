@@ -10,23 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from forktail import recorder
 from forktail.capture.plan import Plan
-from forktail.capture.session import Session
-from forktail.capture.standin import (
-    StandIn,
-    attach_until_interrupted,
-    descendants,
-    move_to_background,
-)
-from forktail.capture.tracing import Tracing
-from forktail.cli import options, streaming
+from forktail.capture.run import Caller, Declined, Run
+from forktail.capture.signals import die_of_interrupt
+from forktail.cli import flags, options
 from forktail.cli.output import complain
 from forktail.cli.progress import Progress
 from forktail.errors import ForktailError
 from forktail.model.gaps import HARM
-from forktail.probes import new_session
 from forktail.wording.numbers import counted, size
-from forktail.wording.text import shorten
 
 if TYPE_CHECKING:
     from forktail.analysis.gate import LeakCheck
@@ -34,18 +27,14 @@ if TYPE_CHECKING:
     from forktail.recording import Recording
 
 _LEAK_FOUND, _NOT_CHECKED = 23, 24
-_NAMED_WHILE_WAITING = 3
-
-
-def _say_whom_we_wait_for(session: Session) -> None:
-    alive = descendants(session.collector_pid) if session.collector_pid else []
-    names = [f"{shorten(command, 40)} (pid {pid})" for pid, command in alive[:_NAMED_WHILE_WAITING]]
-    if rest := len(alive) - len(names):
-        names.append(f"{rest} more")
-    complain(
-        f"the command has ended; waiting for {', '.join(names) or 'its descendants'}. "
-        "Ctrl-C ends the recording, and --wait-timeout sets a limit"
-    )
+_FOR_READING = {
+    "fail_on_leak": "--fail-on-leak",
+    "suppressions": "--suppressions",
+    "no_default_suppressions": "--no-default-suppressions",
+    "debug_dirs": "--debug-dir",
+    "sysroot": "--sysroot",
+    "as_json": "--json",
+}
 
 
 def _gate_status(check: LeakCheck) -> int:
@@ -61,21 +50,19 @@ def _gate_status(check: LeakCheck) -> int:
     return 0 if check.passed else _NOT_CHECKED
 
 
-def _conclude(session: Session, rules: list[Rule], given: dict[str, Any]) -> int:
+def _conclude(run: Run, rules: list[Rule], given: dict[str, Any]) -> int:
     """Resolves names, prints the summary, and returns the gate's status."""
-    if (relay := streaming.destination(given)) and streaming.has_left(session, relay):
+    if run.problem:
+        complain(run.problem)
+    if remedy := run.remedy():
+        complain(remedy)
+    if not run.is_here:
         return 0
-    if session.unwritten:
-        complain(f"part of {session.folder} could not be written: {session.unwritten}")
-    elif not session.finished:
-        complain(f"the collector was killed; {session.folder} has what it wrote until then")
     try:
         # A command that outlives the recording still has the terminal.
-        is_shown = not (given["quiet"] or given["duration"] or given["background"])
+        is_shown = not (given["quiet"] or given["background"] or run.command_runs_on())
         with Progress("Naming the stacks", is_shown):
-            recording = options.open_recording(
-                session.folder, given["debug_dirs"], given["sysroot"]
-            )
+            recording = run.open(given["debug_dirs"], given["sysroot"])
     except ForktailError as error:  # the program may have removed the folder
         complain(str(error))
         return _NOT_CHECKED if given["fail_on_leak"] else 0
@@ -108,7 +95,7 @@ def _summarise(recording: Recording, rules: list[Rule], given: dict[str, Any]) -
 
 def _prepare_summary(plan: Plan) -> None:
     """Loads its code while there is nothing else to do."""
-    if plan.destination:
+    if plan.is_sent or plan.background:
         return
     for module in ("report.summary", "symbols.resolver", "cli.report"):
         importlib.import_module(f"forktail.{module}")
@@ -118,133 +105,42 @@ def _prepare_summary(plan: Plan) -> None:
         kernel.preload()
 
 
-def _plan(given: dict[str, Any]) -> Plan:
-    plan = Plan(
-        command=given["argv"],
-        pids=given["pids"],
-        cgroup=given["cgroup"],
-        machine=given["machine"],
-        output=streaming.output(given),
-        destination=streaming.destination(given),
-        heap=given["heap"] or None,
-        heap_sample=given["heap_sample"],
-        cpu=given["cpu"] or None,
-        trace=bool(given["globs"]) or None,
-        tracing=Tracing(
-            given["globs"],
-            given["trace_level"],
-            given["trace_stacks"],
-            given["trace_buffer"],
-            given["flight_recorder"],
-            given["usdt_binary"],
-        ),
-        off_cpu=given["off_cpu"],
-        frequency=given["frequency"],
-        sample_buffer=given["sample_buffer"],
-        only=given["only"],
-        skip=given["skip"],
-        follow_fork=given["follow_fork"],
-        follow_exec=given["follow_exec"],
-        duration=given["duration"],
-        wait_timeout=0 if given["no_wait"] else given["wait_timeout"],
-        background=given["background"],
-    )
-    if given["host"] is not None and (given["to"] or given["background"]):
-        raise click.UsageError(
-            "--ssh records here, in the foreground; for --to and --background, "
-            "run forktail-collect on the device"
-        )
-    if given["host"] is None and given["ssh_command"]:
-        raise click.UsageError("--ssh-command needs --ssh")
-    if given["background"] and given["fail_on_leak"]:
+def _on_start(plan: Plan, folder: str) -> None:
+    if not (plan.command or plan.quiet) and sys.stderr and sys.stderr.isatty():
+        what = f"recording {plan.ssh}" if plan.is_remote else "recording"
+        complain(f"{what} into {folder}; Ctrl-C ends it")
+    _prepare_summary(plan)
+
+
+def _check_reading(plan: Plan, given: dict[str, Any]) -> None:
+    """The options for the summary and the gate must fit what will be recorded."""
+    for name, flag in _FOR_READING.items():
+        if plan.to and given[name]:
+            raise click.UsageError(
+                f"with --to the recording is read where the relay is; give {flag} to "
+                "forktail leaks or another command there"
+            )
+    if not given["fail_on_leak"]:
+        return
+    if plan.background:
         raise click.UsageError(
             "with --background the exit status is the command's own; "
             "run forktail leaks --fail-on-leak afterwards"
         )
-    if given["background"] and not plan.command:
-        raise click.UsageError("--background is for a command that forktail launches")
-    if (
-        given["fail_on_leak"]
-        and not plan.records_heap
-        and (plan.cpu or plan.trace or not plan.command)
-    ):
+    if not plan.records_heap:
         raise click.UsageError("--fail-on-leak needs --heap")
-    if given["fail_on_leak"] and plan.heap_sample is not None:
+    if plan.heap_sample is not None:
         raise click.UsageError("--fail-on-leak needs every block; leave --heap-sample out")
-    return plan
-
-
-def _record_running(session: Session, plan: Plan, rules: list[Rule], given: dict[str, Any]) -> int:
-    attach_until_interrupted(session)
-    for refusal in [] if given["quiet"] else session.refusals[:_NAMED_WHILE_WAITING]:
-        complain(refusal)
-    if not given["quiet"] and sys.stderr and sys.stderr.isatty():
-        complain(f"recording into {session.folder}; Ctrl-C ends it")
-    _prepare_summary(plan)
-    session.wait_for_command()
-    return _conclude(session, rules, given)
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
-@click.argument("argv", metavar="[-- COMMAND [ARG]...]", nargs=-1, type=click.UNPROCESSED)
-@click.option(
-    "-p",
-    "--pid",
-    "pids",
-    metavar="PID[,PID]",
-    multiple=True,
-    callback=options.parse_pids,
-    help="Attach to these processes and their descendants.",
-)
-@click.option("--cgroup", metavar="PATH", help="Record a cgroup: a service, or a container.")
-@click.option("-a", "--all", "machine", is_flag=True, help="Record the whole machine.")
-@click.option("-o", "--output", metavar="DIR", help="A new folder; %p is the pid and %t the time.")
-@click.option("--heap", is_flag=True, help="Record every allocation, and look for leaks.")
-@click.option(
-    "--heap-sample",
-    metavar="SIZE",
-    callback=options.parse_size,
-    help="Record one allocation in about this many bytes, such as 512K, and estimate the rest.",
-)
-@click.option("--cpu", is_flag=True, help="Sample stacks from outside, with nothing injected.")
-@click.option("--off-cpu", is_flag=True, help="Also record where threads wait.")
-@click.option("-F", "--frequency", type=int, metavar="HZ", help="Samples a second; 999 by default.")
-@click.option(
-    "--sample-buffer",
-    metavar="SIZE",
-    callback=options.parse_size,
-    help="The kernel's buffer of samples for each CPU; 4M by default, more with a high -F.",
-)
-@options.tracing
-@click.option(
-    "--only", metavar="SELECTOR", multiple=True, help="Record only these heaps. Repeatable."
-)
-@click.option(
-    "--skip", metavar="SELECTOR", multiple=True, help="Do not record these heaps. Repeatable."
-)
-@click.option("--follow-fork/--no-follow-fork", default=True, help="Follow children (default).")
-@click.option("--follow-exec/--no-follow-exec", default=True, help="Follow execs (default).")
-@click.option(
-    "--duration",
-    metavar="TIME",
-    callback=options.parse_time,
-    help="Stop recording after this long; the command runs on.",
-)
-@click.option(
-    "--wait-timeout",
-    metavar="TIME",
-    callback=options.parse_time,
-    help="How long descendants may outlive the command.",
-)
-@click.option("--no-wait", is_flag=True, help="The same as --wait-timeout 0.")
-@click.option("--background", is_flag=True, help="The command keeps forktail's pid.")
-@streaming.flags
-@options.ssh
+@click.argument("command", metavar="[-- COMMAND [ARG]...]", nargs=-1, type=click.UNPROCESSED)
+@flags.of_record
 @options.gate
 @options.symbols
 @options.as_json
-@click.option("-q", "--quiet", is_flag=True, help="Print no summary.")
-def command(**given: Any) -> int:
+@click.pass_context
+def command(context: click.Context, /, **given: Any) -> int:
     """Run a command or attach to a process, and record it and every descendant.
 
     With none of --heap, --cpu and --trace, a command gets all three and an attach --cpu. The
@@ -258,32 +154,21 @@ def command(**given: Any) -> int:
     forktail record --ssh root@board -- ./app
     forktail record --heap --fail-on-leak --only 'test_*' -- ctest -j4
     """
-    plan = _plan(given)
+    plan = flags.plan_of(context)
+    plan.check()
+    _check_reading(plan, given)
     rules: list[Rule] = []
     if given["suppressions"]:  # before the run, which may be long
         from forktail.analysis.suppressions import load
 
         rules = load(given["suppressions"])
-    if given["host"] is not None:
-        from forktail.cli.remote import record_there
-
-        return record_there(plan, given, lambda recording: _summarise(recording, rules, given))
-    session = new_session(plan)
-    session.on_relay = streaming.teller(given["quiet"])
-    if not plan.command:
-        return _record_running(session, plan, rules, given)
-    if given["background"]:
-        move_to_background(session, keep_stderr=not given["quiet"])
-        session.wait_for_command()
-        return _conclude(session, rules, given)
-
-    stand_in = StandIn(session)
-    stand_in.start()
-    _prepare_summary(plan)
-    session.wait_for_recording(lambda: _say_whom_we_wait_for(session))
-    if not session.finished or session.status is not None:  # else it outlives --duration
-        stand_in.wait_for_command()
-    verdict = _conclude(session, rules, given)
-    status = stand_in.wait_for_command()
-    stand_in.die_if_interrupted()
+    caller = Caller(stands_in=True, tell=complain, on_start=lambda folder: _on_start(plan, folder))
+    try:
+        with recorder.record(plan, caller) as run:
+            verdict = _conclude(run, rules, given)
+            status = run.exit_status()
+    except Declined as refusal:
+        return refusal.status
+    if run.was_interrupted():
+        die_of_interrupt(status)
     return status or verdict

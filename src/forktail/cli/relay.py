@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from forktail.capture.destination import LOOPBACK, Address, read_token
-from forktail.cli import options, streaming
+from forktail.capture.destination import LOOPBACK, Address, parse_address, read_token
+from forktail.capture.values import parse_time
+from forktail.cli.flags import parsed_by
 from forktail.cli.output import complain
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ async def _serve(server: Server, folder: str) -> None:
     metavar="HOST:PORT",
     default=f"{LOOPBACK}:5400",
     show_default=True,
-    callback=streaming.address,
+    callback=parsed_by(parse_address),
     help="Any address but the loopback needs a token. Port 0 takes a free one.",
 )
 @click.option("-o", "--output", metavar="DIR", required=True, help="Made if it does not exist.")
@@ -52,7 +53,7 @@ async def _serve(server: Server, folder: str) -> None:
     metavar="TIME",
     default="30s",
     show_default=True,
-    callback=options.parse_time,
+    callback=parsed_by(parse_time),
     help="Drop a sender that is silent for this long. It may come back.",
 )
 @click.option("-q", "--quiet", is_flag=True, help="Do not tell of each sender.")

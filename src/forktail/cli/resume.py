@@ -6,31 +6,29 @@ import os
 
 import click
 
-from forktail.capture.destination import Address, Destination
-from forktail.cli import options, streaming
+from forktail.capture.destination import Address, parse_address
+from forktail.capture.plan import Plan
+from forktail.capture.values import parse_time
+from forktail.cli import flags
 from forktail.cli.output import complain
 from forktail.installation import COLLECTOR, native_file
 
 
 @click.command("resume")
 @click.argument("folder", metavar="DIR")
-@click.option("--to", metavar="HOST:PORT", callback=streaming.address, help="The relay.")
-@click.option("--token-file", metavar="FILE", help="The relay's token; by default FORKTAIL_TOKEN.")
-@click.option(
-    "--relay-timeout",
-    metavar="TIME",
-    callback=options.parse_time,
-    help="How long to wait for a relay that makes no progress; 10s by default.",
-)
+@flags.named("to", callback=flags.parsed_by(parse_address), help="The relay.")
+@flags.named("token_file")
+@flags.named("relay_timeout", callback=flags.parsed_by(parse_time))
 @click.option("--into", metavar="REC", help="In place of a relay: the part that did arrive.")
-@options.ssh
+@flags.named("ssh")
+@flags.named("ssh_command")
 def command(
     folder: str,
     to: Address | None,
     token_file: str | None,
     relay_timeout: float | None,
     into: str | None,
-    host: str | None,
+    ssh: str | None,
     ssh_command: str | None,
 ) -> int:
     """Deliver the rest of a recording that its sender had to keep.
@@ -43,19 +41,21 @@ def command(
     forktail resume forktail-app-20260301-101500 --to workstation:5400
     forktail resume copied-from-board --into recordings/board/forktail-app-20260301-101500
     """
-    if to and into is None and host is None:
-        arguments = Destination(to, token_file, None, relay_timeout).collector_arguments()
+    if to and into is None and ssh is None:
+        arguments = Plan(to=to, token_file=token_file, relay_timeout=relay_timeout).arguments(
+            "passed"
+        )
         os.execv(collector := native_file(COLLECTOR), [collector, f"--resume={folder}", *arguments])
     if to or into is None or token_file or relay_timeout is not None:
         raise click.UsageError("give either --to, or --into with or without --ssh")
-    if host is None:
+    if ssh is None:
         from forktail.relay.joining import join_folder
 
         is_whole = join_folder(folder, into)
     else:
         from forktail.remote.resuming import fetch_unsent
 
-        is_whole = fetch_unsent(host, ssh_command, folder, into)
+        is_whole = fetch_unsent(ssh, ssh_command, folder, into)
     if not is_whole:
         complain(
             f"{into} has all that came from {folder}, but not its end; if the sender is still "

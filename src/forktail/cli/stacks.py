@@ -6,19 +6,23 @@ import sys
 
 import click
 
-from forktail.cli import options
+from forktail.capture.values import parse_pids
+from forktail.cli import flags, options
 from forktail.cli.output import complain, new_page, show, write
 from forktail.cli.progress import Progress
 
 
 @click.command("stacks")
-@click.argument("pids", metavar="PID", nargs=-1, required=True, callback=options.parse_pids)
-@options.ssh
+@click.argument(
+    "pids", metavar="PID", nargs=-1, required=True, callback=flags.parsed_by(parse_pids)
+)
+@flags.named("ssh")
+@flags.named("ssh_command")
 @options.as_json
 @options.symbols
 def command(
-    pids: list[int],
-    host: str | None,
+    pids: tuple[int, ...],
+    ssh: str | None,
     ssh_command: str | None,
     as_json: bool,
     debug_dirs: tuple[str, ...],
@@ -37,11 +41,11 @@ def command(
     from forktail.report import documents
     from forktail.report.threads import add_threads
 
-    if host is not None:
+    if ssh is not None:
         from forktail.remote import remote_snapshot
 
         recording = remote_snapshot(
-            host, pids, debug_dirs, sysroot, ssh_command=ssh_command, tell=complain
+            ssh, pids, debug_dirs, sysroot, ssh_command=ssh_command, tell=complain
         )
     elif ssh_command:
         raise click.UsageError("--ssh-command needs --ssh")

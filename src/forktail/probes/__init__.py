@@ -6,7 +6,7 @@ from forktail.capture.session import Session
 
 def new_session(plan: Plan) -> Session:
     """With the probes that the plan names, if there are any."""
-    if not plan.tracing.needs_kernel:
+    if not plan.needs_kernel_probes:
         return Session(plan)
     from forktail.probes.selection import Probes
 

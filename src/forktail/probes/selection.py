@@ -66,7 +66,7 @@ def _running_binaries(plan: Plan) -> list[str]:
     pids = [each for pid in pids for each in (pid, *dict(descendants(pid)))]
     files: dict[tuple[int, int], str] = {}
     for path in [
-        *map(os.path.realpath, plan.tracing.usdt_binaries),
+        *map(os.path.realpath, plan.usdt_binaries),
         *chain(*map(_mapped_code, pids)),
     ]:
         try:
@@ -83,12 +83,12 @@ def _binaries(plan: Plan) -> list[str]:
         return _running_binaries(plan)
     words = [*plan.command, *_interpreter(shutil.which(plan.command[0]) or "")]
     programs = [path for word in words if (path := shutil.which(word))]
-    found = [*programs, *_libraries(programs[0] if programs else ""), *plan.tracing.usdt_binaries]
+    found = [*programs, *_libraries(programs[0] if programs else ""), *plan.usdt_binaries]
     return list(dict.fromkeys(map(os.path.realpath, found)))
 
 
 def _usdt_probes(plan: Plan) -> list[tuple[str, Probe]]:
-    probes, named = [], set(map(os.path.realpath, plan.tracing.usdt_binaries))
+    probes, named = [], set(map(os.path.realpath, plan.usdt_binaries))
     for path in _binaries(plan):
         try:
             with closing(ElfFile(path)) as elf:
@@ -104,7 +104,7 @@ class Probes:
         self.arguments: list[str] = []
         self._tracefs = Tracefs()
         try:
-            self._add_kernel(plan.tracing.globs)
+            self._add_kernel(plan.globs)
             self._add_usdt(plan)
         except BaseException:
             self.close()
@@ -121,11 +121,11 @@ class Probes:
                 self._add(name, name.removeprefix("kernel:").replace(":", "/"))
 
     def _add_usdt(self, plan: Plan) -> None:
-        if not any(glob.startswith("usdt:") for glob in plan.tracing.globs):
+        if not any(glob.startswith("usdt:") for glob in plan.globs):
             return
         probes = _usdt_probes(plan)
         hint = "the command and its libraries have none, so name the binary with --usdt-binary"
-        chosen = _chosen([probe.name for _, probe in probes], plan.tracing.globs, "usdt:", hint)
+        chosen = _chosen([probe.name for _, probe in probes], plan.globs, "usdt:", hint)
         for path, probe in (each for each in probes if each[1].name in chosen):
             numbered = enumerate(probe.arguments)
             fetches = [f"arg{index}={fetch}:{type}" for index, (type, fetch) in numbered if fetch]

@@ -14,19 +14,10 @@ import termios
 from collections.abc import Sequence
 from typing import IO, Any
 
+from forktail.capture.signals import OVER_SSH
 from forktail.errors import LaunchError
 
 COMMAND_VARIABLE = "FORKTAIL_SSH"
-# They are for the program, and ssh would die of them.
-FORWARDED = (
-    signal.SIGHUP,
-    signal.SIGINT,
-    signal.SIGQUIT,
-    signal.SIGTERM,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-    signal.SIGALRM,
-)
 _LONGEST_SOCKET_FOLDER = 60
 _ALIVE_SECONDS = 10
 _CLOSING_SECONDS = 5
@@ -104,7 +95,7 @@ class Connection:
         shared = ["-S", f"{self._folder}/ssh", *_options(ControlPersist="no", RemoteCommand="none")]
         process = subprocess.Popen(
             [*self._ssh, *flags, *shared, "--", self.host, command],
-            preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED),
+            preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, OVER_SSH),
             **popen,
         )
         self._processes.append(process)

@@ -38,7 +38,6 @@ def steps(guide):
 def shape(line):
     """Without what differs from run to run: figures, their units, ids and the space between."""
     line = re.sub(r"\bid \w{12}|(?<!status )\b\d[\d,.:]*( (ms|s|B|[KM]iB)\b)?", "#", line)
-    line = line.replace("between # and #", "before #")  # an early flush makes a tiny first packet
     return re.sub(r"-{3,}|cpu-clock|cycles", "#", " ".join(line.split()))
 
 

@@ -1,9 +1,10 @@
 # The program that launches the command and writes the recording.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/collector/arch/")
-file(GLOB others CONFIGURE_DEPENDS ../common/*.c ../common/arch/${FORKTAIL_ARCH}/*.[cS]
+file(GLOB common CONFIGURE_DEPENDS ../common/*.c)
+file(GLOB_RECURSE others CONFIGURE_DEPENDS ../common/arch/${FORKTAIL_ARCH}/*.[cS]
      arch/${FORKTAIL_ARCH}/*.[cS])
-add_executable(forktail-collect ${sources} ${others})
+add_executable(forktail-collect ${sources} ${common} ${others})
 target_include_directories(forktail-collect PRIVATE . arch/${FORKTAIL_ARCH} ../common
                            ../common/arch/${FORKTAIL_ARCH} ${CMAKE_CURRENT_BINARY_DIR})
 forktail_flags(forktail-collect)

@@ -19,27 +19,29 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "attach/attach.h"
+#include "attach/entering.h"
 #include "base/options.h"
-#include "cpu/attach.h"
 #include "cpu/cpu.h"
 #include "cpu/rounds.h"
 #include "front/front.h"
+#include "images/drain.h"
 #include "images/images.h"
-#include "inject/entering.h"
-#include "inject/scanning.h"
+#include "images/scanning.h"
 #include "launch/launch.h"
 #include "launch/signals.h"
 #include "launch/true_time.h"
 #include "output/binaries.h"
 #include "output/trace.h"
 #include "perf/perf.h"
-#include "perf/probes.h"
 #include "perf/rings.h"
-#include "send/send.h"
+#include "session/arguments.h"
 #include "session/control.h"
+#include "session/delivery.h"
+#include "session/tracking.h"
 #include "session/waiting.h"
 #include "tracing/clock.h"
-#include "tracing/drain.h"
+#include "tracing/probes.h"
 #include "tracing/sources.h"
 #include "tracing/streams.h"
 #include "tree/departed.h"
@@ -133,7 +135,7 @@ static const char *record(uint64_t start) {
         if (reason &&
             !(waiting->loses_orphans && loop_run(now + IDLE_POLL_NS) && !strcmp(reason, "ended")))
             return reason;
-        next_cpu = cpu_poll(now);
+        next_cpu = tracking_poll(now);
         if (busy || now >= next_poll) {
             entering_poll();
             bool news = (images_poll_due() || busy || scan_summary.under_way) && options.preload;
@@ -195,7 +197,7 @@ static void finish(const char *reason) {
     trace_flush();
     binaries_rescue();
     control_close();
-    send_finish();
+    delivery_finish();
     report("finished");
 }
 
@@ -221,7 +223,7 @@ static void listen_for_agents(const struct listener_address *address) {
 }
 
 static int follow_command(pid_t pid) {
-    int error = perf_open();
+    int error = cpu_open_perf();
     if (!error && (error = perf_follow(pid, true)))
         perf_close();
     cpu_follow_command(pid);
@@ -289,6 +291,6 @@ int main(int argc, char **argv) {
     if (!argc)
         return STATUS_CANNOT_RECORD;
     true_time_ensure(argv);
-    options_parse(front_run(argv));
+    arguments_parse(front_run(argv));
     _exit(options.target == LAUNCH ? record_command(argv) : record_running(argv));
 }

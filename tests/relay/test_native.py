@@ -18,7 +18,7 @@ FLAGS = ["-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", f"-I{NATIVE / 'c
 def test_the_checksum_is_zlibs_with_and_without_the_processors_help(tmp_path, folder):
     library = tmp_path / "crc32.so"
     flags = [*FLAGS, f"-I{COLLECTOR / 'arch' / folder}", "-shared", "-fPIC"]
-    subprocess.run(["cc", *flags, COLLECTOR / "crc32.c", "-o", library], check=True)
+    subprocess.run(["cc", *flags, COLLECTOR / "base/crc32.c", "-o", library], check=True)
     update = ctypes.CDLL(library).crc32_update
     update.argtypes = ctypes.c_uint32, ctypes.c_char_p, ctypes.c_size_t
     update.restype = ctypes.c_uint32

@@ -6,8 +6,9 @@
 #include "elf/rebind.h"
 #include "heap/allocator.h"
 #include "heap/thread.h"
-#include "process/channel.h"
-#include "process/config.h"
+#include "image/channel.h"
+#include "image/config.h"
+#include "process/lifecycle.h"
 #include "scan/live.h"
 #include "tracing/libc_events.h"
 #include "tracing/sleepers.h"
@@ -74,7 +75,7 @@ enum cause attach(struct door_call *call, const struct world *world, const void 
         return CAUSE_OTHER_RECORDING;
     if (image->connected) { /* its collector has gone without a word */
         live_scan_reap(true);
-        image_detach();
+        lifecycle_detach();
         return AGAIN;
     }
     if (is_any_counting() && !call->insists)
@@ -86,14 +87,14 @@ enum cause attach(struct door_call *call, const struct world *world, const void 
     if (agent_came_late)
         startup.main_thread = call->main_thread;
 
-    call->heap_cause = heap_cause = image_choose();
+    call->heap_cause = heap_cause = lifecycle_choose();
     with_allocator = !heap_cause || (libc_events_are_named() && !allocator_init());
     if (with_allocator && is_any_in_the_way(world))
         return AGAIN;
-    enum cause cause = hook_everything() ? image_attach() : CAUSE_CANNOT_HOOK;
+    enum cause cause = hook_everything() ? lifecycle_attach() : CAUSE_CANNOT_HOOK;
     if (cause) {
         call->poke_count = 0;
-        image_detach();
+        lifecycle_detach();
     } else {
         sleepers_wake();
     }
@@ -111,7 +112,7 @@ enum cause detach(void) {
     if (is_unsettled())
         return AGAIN;
     live_scan_reap(true);
-    image_detach();
+    lifecycle_detach();
     detours_remove();
     rebind_exports_back();
     return CAUSE_NONE;

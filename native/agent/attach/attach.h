@@ -2,7 +2,7 @@
 #pragma once
 
 #include "door.h"
-#include "scan/world.h"
+#include "world/world.h"
 
 enum cause attach(struct door_call *call, const struct world *world, const void *payload);
 

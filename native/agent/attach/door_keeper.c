@@ -1,30 +1,18 @@
-#include "door_keeper.h"
-
+/* The agent's side of the door. A call comes at any moment of the thread that it borrows, as a
+ * signal would, with every other thread stopped. So it takes no lock and calls nothing of libc's.
+ */
 #include "arch/stubs.h"
 #include "attach.h"
 #include "base/arena.h"
 #include "base/sandbox.h"
 #include "base/sys.h"
 #include "elf/poke.h"
-#include "process/image.h"
+#include "image/doorway.h"
+#include "image/image.h"
 #include "process/reaping.h"
 #include "scan/live.h"
 
-#define STACK_BYTES (96u << 10)
-#define FIRST_ROOM_BYTES (128u << 10)
 #define SPINS_INSTEAD (1u << 28)
-
-EXPORT struct door forktail_door;
-
-void door_init(void) {
-    static _Alignas(64) char stack[STACK_BYTES];
-    static uint64_t first_room[FIRST_ROOM_BYTES / sizeof(uint64_t)];
-    forktail_door.room = (uintptr_t)first_room;
-    forktail_door.room_bytes = sizeof first_room;
-    forktail_door.stack_begin = (uintptr_t)stack;
-    forktail_door.stack_end = (uintptr_t)stack + sizeof stack;
-    STORE(forktail_door.entry, (uintptr_t)arch_door_entry);
-}
 
 static enum cause make_room(size_t size) {
     void *room = arena_take(2 * size);

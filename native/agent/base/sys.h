@@ -40,7 +40,7 @@ struct sys_time {
 };
 
 uint64_t sys_clock_ns(int clock);
-/* For durations. A time that goes into the recording comes from process/clock.h. */
+/* For durations. A time that goes into the recording comes from image/clock.h. */
 uint64_t sys_now_ns(void);
 void sys_sleep_us(long microseconds);
 

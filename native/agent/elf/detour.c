@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 
 #include "arch.h"
-#include "arch/detour_code.h"
 #include "base/arena.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "detour_code.h"
 #include "detour_mark.h"
 #include "instruction.h"
 #include "poke.h"

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "elf/poke.h"
 #include "elf/rebind.h"
-#include "tracing/libc_events.h"
 #include "unknown.h"
 
 #define LARGEST_FAMILY (ALLOCATOR_HOOK_COUNT - HOOK_mi_malloc)
@@ -195,7 +194,7 @@ static bool may_look_behind(void) {
 static bool bind_libraries(void) {
     allocator_resolve(HOOK_malloc);
     if (!allocator.detoured[HOOK_malloc] && may_look_behind())
-        allocator_rebind_definitions();
+        allocator_rebind_definitions(NULL);
     bool has_operators = definition_after_agent(SYMBOL_OF(_Znwm)).object;
     return bind_extensions() && (!has_operators || bind_operators());
 }
@@ -264,7 +263,7 @@ enum cause allocator_init(void) {
 }
 
 /* Each hook has its function first, since the symbols will no longer say. */
-bool allocator_rebind_definitions(void) {
+bool allocator_rebind_definitions(void (*after_reset)(void)) {
     static struct lock lock;
     static bool is_done;
     if (LOAD(is_done) || !lock_take(&lock, SECOND_NS))
@@ -274,7 +273,8 @@ bool allocator_rebind_definitions(void) {
     if (!is_done) {
         LIBC_HOOKS(ADD_MEMBER)
         STORE(is_done, rebind_symbols(family.members, family.count));
-        libc_events_begin();
+        if (after_reset)
+            after_reset();
     }
     lock_release(&lock);
     return is_done;

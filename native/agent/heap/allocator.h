@@ -35,8 +35,9 @@ bool allocator_detour_executable(void);
 bool allocator_detour_libraries(void);
 
 /* Points the symbols of the functions behind the exported hooks at those hooks, for searches that
- * do not come by the agent. Returns false if they are out of reach. */
-bool allocator_rebind_definitions(void);
+ * do not come by the agent. Returns false if they are out of reach. The first call resets `real`,
+ * and then calls `after_reset` if that is not NULL. */
+bool allocator_rebind_definitions(void (*after_reset)(void));
 
 void allocator_add_library(const struct link_map *object);
 bool allocator_is_linked(const char *key);

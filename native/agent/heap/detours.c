@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "elf/detour.h"
 #include "elf/symtab.h"
+#include "image/channel.h"
 #include "instruction.h"
-#include "process/channel.h"
 #include "unknown.h"
 
 #define NAME_SLOTS 1024

@@ -14,8 +14,6 @@
 #define MEMO_AFTER 8
 
 uint32_t heap_moves_paused;
-uint8_t heap_mode;
-uint8_t heap_watched[WATCH_SLOTS];
 
 void heap_begin(uint32_t sample_bytes) {
     sampling_mean = sample_bytes;

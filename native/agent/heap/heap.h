@@ -6,8 +6,8 @@
 
 #include "allocators.h"
 #include "blocks.h"
-#include "unwind/walk.h"
-#include "watch.h"
+#include "image/watch.h"
+#include "walk.h"
 
 /* Returns `block`, so that a hook can end with it. */
 uintptr_t heap_allocated(uintptr_t block, size_t size, enum hook hook, uintptr_t ra, uintptr_t sp,

@@ -11,9 +11,9 @@
 
 #include "base/text.h"
 #include "elf/object.h"
-#include "process/image.h"
+#include "image/image.h"
+#include "image/watch.h"
 #include "unknown.h"
-#include "watch.h"
 
 enum answer { UNDECIDED, SWITCHED, LEFT_ALONE };
 

@@ -6,7 +6,7 @@
  * cannot cause a false leak. */
 #pragma once
 
-#include "unwind/walk.h"
+#include "walk.h"
 
 enum mapping_owner {
     MAPPED_BY_PROGRAM,

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "allocators.h"
-#include "unwind/walk.h"
+#include "walk.h"
 
 #define MEMO_SLOTS 2048
 #define MEMO_TRIES 6

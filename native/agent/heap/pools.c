@@ -2,8 +2,8 @@
 
 #include "base/deep.h"
 #include "heap.h"
+#include "image/config.h"
 #include "mappings.h"
-#include "process/config.h"
 #include "sites.h"
 
 static bool is_pools(const struct block *block) {

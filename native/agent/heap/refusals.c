@@ -7,8 +7,8 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "elf/object.h"
-#include "process/channel.h"
-#include "process/image.h"
+#include "image/channel.h"
+#include "image/image.h"
 
 /* An allocator asks the kernel for more than it was asked for. */
 #define PADDING (8u << 20)

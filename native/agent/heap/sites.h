@@ -9,7 +9,7 @@
 #pragma once
 
 #include "allocators.h"
-#include "process/channel.h"
+#include "image/channel.h"
 #include "thread.h"
 
 struct site_entry {

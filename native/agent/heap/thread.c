@@ -2,7 +2,7 @@
 
 #include "base/arena.h"
 #include "base/deep.h"
-#include "process/channel.h"
+#include "image/channel.h"
 
 #define DEEPEST_NESTING 8
 /* With fewer states than this, it is not worth a system call to look for dead owners. */

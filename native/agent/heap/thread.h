@@ -5,10 +5,10 @@
  * so there is no destructor and no pthread key. */
 #pragma once
 
+#include "image/image.h"
 #include "memo.h"
-#include "process/image.h"
 #include "scrub.h"
-#include "unwind/walk.h"
+#include "walk.h"
 
 struct logged_frame {
     uint64_t hash WIDE_ALIGNED; /* of this frame and all outer ones */

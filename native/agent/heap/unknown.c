@@ -1,8 +1,8 @@
 #include "unknown.h"
 
 #include "allocator.h"
-#include "process/channel.h"
-#include "process/image.h"
+#include "image/channel.h"
+#include "image/image.h"
 
 #define MOST_NAMES 8
 

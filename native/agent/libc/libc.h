@@ -1,5 +1,5 @@
 /* What differs between glibc and musl. An agent is built for one of them, and only that one's file
- * has any contents. All are safe anywhere, but for libc_watch_*, which are for the start. */
+ * has any contents. All are safe anywhere, but for libc_watch_forks, which is for the start. */
 #pragma once
 
 #include <link.h>
@@ -21,10 +21,3 @@ const struct r_debug *libc_loader_state(void);
 uintptr_t *libc_first_stack_word(void);
 
 void libc_watch_forks(void (*before)(void), void (*in_child)(void));
-
-/* Returns false if there is no handler that is told the status and runs after the destructors. */
-bool libc_watch_exit(void (*handler)(int status, void *unused));
-void libc_watch_quick_exit(void (*handler)(void));
-
-/* Does for the streams what exit does after its last handler. Only for such a handler. */
-void libc_flush_at_exit(void);

@@ -2,8 +2,6 @@
 
 #if LIBC_IS_MUSL
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 extern const struct r_debug *_dl_debug_addr;
@@ -26,18 +24,5 @@ uintptr_t *libc_first_stack_word(void) {
 
 void libc_watch_forks(void (*before)(void), void (*in_child)(void)) {
     pthread_atfork(before, NULL, in_child);
-}
-
-bool libc_watch_exit(void (*handler)(int status, void *unused)) {
-    (void)handler;
-    return false;
-}
-
-void libc_watch_quick_exit(void (*handler)(void)) {
-    at_quick_exit(handler);
-}
-
-void libc_flush_at_exit(void) {
-    fflush(NULL);
 }
 #endif

@@ -9,9 +9,9 @@
 
 #include "base/proc.h"
 #include "base/sandbox.h"
-#include "process/image.h"
-#include "scan/memory.h"
-#include "scan/world.h"
+#include "image/image.h"
+#include "world/memory.h"
+#include "world/world.h"
 
 #define PAUSE_US 100
 #define PATIENCE_US 3000000

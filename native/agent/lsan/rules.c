@@ -8,10 +8,10 @@
 #include "base/startup.h"
 #include "base/sys.h"
 #include "elf/symtab.h"
+#include "image/channel.h"
 #include "isolated.h"
 #include "options.h"
-#include "process/channel.h"
-#include "scan/memory.h"
+#include "world/memory.h"
 
 enum { SUPPRESSIONS, OPTIONS, HOOKS };
 static const char *const hook_names[HOOKS] = {"__lsan_default_suppressions",

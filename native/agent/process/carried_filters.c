@@ -8,7 +8,7 @@
 #include "base/proc.h"
 #include "base/sandbox.h"
 #include "base/sys.h"
-#include "config.h"
+#include "image/config.h"
 
 #define NUMBER_BYTES 21 /* the longest, with its comma */
 #define SOMEWHERE 0x70000000

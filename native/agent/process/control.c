@@ -7,15 +7,16 @@
 
 #include "arch/stubs.h"
 #include "base/sandbox.h"
-#include "channel.h"
 #include "elf/object.h"
 #include "ending.h"
 #include "forks.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/image.h"
+#include "lifecycle.h"
 #include "questions.h"
 #include "reaping.h"
-#include "scan/memory.h"
 #include "tracing/emit.h"
+#include "world/memory.h"
 
 int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
 
@@ -50,7 +51,7 @@ static long control(long option, long a, long b, long c, long d) {
     int result = NEXT(prctl)(option, a, b, c, d);
     after_filter(filter, result == 0);
     if (option == PR_SET_NAME && result == 0)
-        image_renamed();
+        lifecycle_renamed();
     if (option == PR_SET_NO_NEW_PRIVS && result == 0)
         questions_expect_filter();
     return result;
@@ -74,7 +75,7 @@ EXPORT int pthread_setname_np(pthread_t thread, const char *name) {
     __typeof__(pthread_setname_np) *real = next_function_or_late(&cache, "pthread_setname_np");
     int error = real ? real(thread, name) : ENOSYS;
     if (!error)
-        image_renamed();
+        lifecycle_renamed();
     return error;
 }
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "elf/object.h"
-#include "image.h"
+#include "image/image.h"
 #include "libc/libc.h"
 
 #define FILE_TYPE 0170000

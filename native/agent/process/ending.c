@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include "base/proc.h"
-#include "channel.h"
 #include "elf/object.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/image.h"
 #include "libc/libc.h"
+#include "libc_exit.h"
 #include "questions.h"
 #include "reaping.h"
 

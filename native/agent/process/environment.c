@@ -5,10 +5,10 @@
 
 #include "base/arena.h"
 #include "base/sandbox.h"
-#include "channel.h"
-#include "config.h"
 #include "elf/object.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/config.h"
+#include "image/image.h"
 
 #define PRELOAD "LD_PRELOAD="
 #define OVERFLOW_UID 65534

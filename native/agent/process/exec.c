@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/arena.h"
-#include "channel.h"
 #include "elf/object.h"
 #include "ending.h"
 #include "environment.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/image.h"
 #include "questions.h"
 #include "scan/scan.h"
 

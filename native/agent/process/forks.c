@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include "arch/stubs.h"
-#include "channel.h"
-#include "clock.h"
 #include "elf/object.h"
 #include "ending.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/clock.h"
+#include "image/image.h"
+#include "lifecycle.h"
 #include "reaping.h"
 #include "tracing/emit.h"
 
@@ -43,7 +44,7 @@ EXPORT pid_t _Fork(void) {
     struct birth birth = before_fork();
     pid_t child = NEXT(_Fork)();
     if (!child)
-        image_after_fork();
+        lifecycle_after_fork();
     return after_fork(birth, child);
 }
 
@@ -78,7 +79,7 @@ struct start {
 static int run_child(void *given) {
     struct start start = *(struct start *)given;
     if (!image_is_wiped_by_kernel && !(start.flags & CLONE_VM))
-        image_after_fork();
+        lifecycle_after_fork();
     int code = start.function(start.argument);
     if (!(start.flags & CLONE_SETTLS)) /* the agent's thread-local storage is not there */
         ending_of_thread(code);
@@ -115,7 +116,7 @@ static long wrapped_syscall(long number, ...) {
     struct birth birth = before_fork();
     long child = NEXT(syscall)(number, a, b, c, d, e);
     if (!child && !image_is_wiped_by_kernel)
-        image_after_fork();
+        lifecycle_after_fork();
     return after_fork(birth, child);
 }
 

@@ -5,9 +5,9 @@
 
 #include "base/proc.h"
 #include "base/sandbox.h"
-#include "channel.h"
-#include "config.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/config.h"
+#include "image/image.h"
 
 /* No clock can be read without the risk of a system call. This is some tenths of a second. */
 #define FILTER_PATIENCE_SPINS (sizeof(long) == 8 ? 1u << 30 : 1u << 27)

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/deep.h"
-#include "channel.h"
 #include "elf/object.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/image.h"
 
 static NOINLINE bool read_account(unsigned long *account) {
     enum { MINOR_FAULTS = 8, MAJOR_FAULTS, SWITCHES = 16, WORDS = 18 }; /* the kernel's rusage */

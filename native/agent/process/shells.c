@@ -7,10 +7,10 @@
 #include <wordexp.h>
 
 #include "base/arena.h"
-#include "channel.h"
 #include "elf/object.h"
 #include "environment.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/image.h"
 #include "reaping.h"
 
 /* Where `environ` lacks our variables, a copy stands in for

@@ -3,11 +3,11 @@
 #include <spawn.h>
 
 #include "base/proc.h"
-#include "channel.h"
-#include "clock.h"
 #include "elf/rebind.h"
 #include "environment.h"
-#include "image.h"
+#include "image/channel.h"
+#include "image/clock.h"
+#include "image/image.h"
 #include "reaping.h"
 
 typedef __typeof__(posix_spawn) spawner;

@@ -13,7 +13,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "heap/allocator.h"
-#include "memory.h"
+#include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
 #define TLS_IS_BELOW (!ARCH_DESCRIPTOR_OFFSET)

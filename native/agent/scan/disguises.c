@@ -3,7 +3,7 @@
 #include "heap/allocator.h"
 #include "heap/sites.h"
 #include "interior.h"
-#include "memory.h"
+#include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
 #define HAS_64_BITS (WORD == 8)

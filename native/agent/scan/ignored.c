@@ -1,8 +1,8 @@
 #include "ignored.h"
 
 #include "base/text.h"
-#include "process/config.h"
-#include "process/image.h"
+#include "image/config.h"
+#include "image/image.h"
 #include "tally.h"
 
 static uint64_t on_ignore(const void *handle, const uint64_t *words) {

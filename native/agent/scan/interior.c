@@ -3,7 +3,7 @@
 #include "base/sys.h"
 #include "heap/allocator.h"
 #include "heap/sites.h"
-#include "memory.h"
+#include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
 #define VTABLE_SLOTS_TO_TRY 20

@@ -3,7 +3,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "marks.h"
-#include "memory.h"
+#include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
 #define FEWEST_BLOCKS (1u << 18)

@@ -6,12 +6,12 @@
 
 #include "base/proc.h"
 #include "base/sandbox.h"
-#include "memory.h"
-#include "process/channel.h"
-#include "process/image.h"
+#include "image/channel.h"
+#include "image/image.h"
 #include "scan.h"
 #include "shared_roots.h"
 #include "unforked.h"
+#include "world/memory.h"
 
 enum { CLOSE_RANGE = 436, UNSHARE_FIRST = 2 }; /* missing from older headers */
 

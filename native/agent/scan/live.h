@@ -9,7 +9,7 @@
 #pragma once
 
 #include "door.h"
-#include "world.h"
+#include "world/world.h"
 
 /* The outcome goes to the segment's `live_scan` fields, unless this returns a cause. */
 enum cause live_scan(struct door_call *call, const struct world *world, const void *payload);

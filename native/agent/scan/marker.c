@@ -4,11 +4,11 @@
 #include "base/sort.h"
 #include "heap/allocator.h"
 #include "heap/sites.h"
-#include "heap/watch.h"
+#include "image/watch.h"
 #include "interior.h"
-#include "memory.h"
 #include "musl_heap.h"
 #include "tally.h"
+#include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
 /* The time limit: a base, and an allowance several times what blocks and bytes usually take. */

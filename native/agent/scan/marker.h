@@ -13,7 +13,7 @@
 #include "batch.h"
 #include "lists.h"
 #include "marks.h"
-#include "memory.h"
+#include "world/memory.h"
 
 /* Which words of a root count. Those inside this image's own blocks never do. */
 enum root_kind {

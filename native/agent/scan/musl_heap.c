@@ -3,7 +3,7 @@
 #include "musl_heap.h"
 
 #include "heap/blocks.h"
-#include "memory.h"
+#include "world/memory.h"
 
 #define UNIT 16
 #define PAGE 4096u

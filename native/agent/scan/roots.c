@@ -6,10 +6,10 @@
 #include "heap/allocator.h"
 #include "heap/mappings.h"
 #include "heap/sites.h"
+#include "image/shared_file.h"
 #include "kernel_held.h"
-#include "memory.h"
 #include "musl_heap.h"
-#include "process/shared_file.h"
+#include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
 /* glibc gives each further arena heaps that are aligned to their largest size. */

@@ -5,16 +5,16 @@
 #include "heap/heap.h"
 #include "heap/thread.h"
 #include "ignored.h"
+#include "image/channel.h"
 #include "live.h"
 #include "lsan/rules.h"
 #include "marker.h"
-#include "memory.h"
-#include "process/channel.h"
 #include "roots.h"
 #include "tally.h"
 #include "unreached.h"
 #include "unwind/full.h"
-#include "world.h"
+#include "world/memory.h"
+#include "world/world.h"
 
 #define STOP_ATTEMPTS 20
 #define EXIT_FRAMES 8

@@ -5,7 +5,7 @@
  * threads; in a vfork child it does nothing. */
 #pragma once
 
-#include "world.h"
+#include "world/world.h"
 
 struct departure {
     const void *through; /* the libc function, such as exit, that the program called; or NULL */

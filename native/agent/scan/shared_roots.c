@@ -3,8 +3,8 @@
 #include "base/arena.h"
 #include "base/sys.h"
 #include "heap/footprint.h"
-#include "memory.h"
 #include "roots.h"
+#include "world/memory.h"
 
 #define QUICK_BYTES (64u << 20)
 #define SAVED_BYTES (8u << 20)

@@ -7,7 +7,7 @@
 
 #include "base/startup.h"
 #include "elf/object.h"
-#include "process/image.h"
+#include "image/image.h"
 
 bool signal_stack_is_nested;
 

@@ -6,11 +6,11 @@
 #include "base/startup.h"
 #include "descriptors.h"
 #include "heap/allocator.h"
-#include "memory.h"
-#include "process/image.h"
+#include "image/image.h"
 #include "signal_stack.h"
 #include "unwind/full.h"
 #include "waiters.h"
+#include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
 #define ENTRY_FRAME_BYTES 64

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "marker.h"
-#include "world.h"
+#include "world/world.h"
 
 struct stacks {
     const struct world *world;

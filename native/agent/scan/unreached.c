@@ -4,8 +4,8 @@
 #include "disguises.h"
 #include "heap/mappings.h"
 #include "heap/sites.h"
-#include "heap/watch.h"
-#include "memory.h"
+#include "image/watch.h"
+#include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
 #define LEADERS_AHEAD 16

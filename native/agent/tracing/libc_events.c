@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "heap/allocator.h"
-#include "process/config.h"
+#include "image/config.h"
 #include "tracepoints.h"
 
 typedef uintptr_t word;

@@ -3,9 +3,9 @@
 #include <linux/prctl.h>
 
 #include "base/arena.h"
-#include "process/channel.h"
-#include "process/config.h"
-#include "process/image.h"
+#include "image/channel.h"
+#include "image/config.h"
+#include "image/image.h"
 
 #define MAX_CHUNKS (SEGMENT_MAX_BYTES / CHUNK_BYTES) /* a segment has no room for more */
 #define OWNERS_CHECKED 2

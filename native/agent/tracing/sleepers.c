@@ -2,7 +2,7 @@
 
 #include "elf/object.h"
 #include "forktail.h"
-#include "scan/memory.h"
+#include "world/memory.h"
 
 static bool wake_in_piece(struct range piece, void *segment_end) {
     for (uintptr_t at = ALIGN_UP(piece.begin, sizeof at); at + sizeof at <= piece.end;

@@ -9,10 +9,10 @@
 #include "elf/rebind.h"
 #include "emit.h"
 #include "heap/pools.h"
+#include "image/channel.h"
+#include "image/config.h"
+#include "image/image.h"
 #include "libc_events.h"
-#include "process/channel.h"
-#include "process/config.h"
-#include "process/image.h"
 #include "scan/ignored.h"
 
 #define ASK_WITH_BUFFER 0x46540000 /* the same as no question, for Python's os.confstr */

@@ -1,8 +1,8 @@
 #include "full.h"
 
-#include "arch/ehabi_frames.h"
 #include "base/deep.h"
 #include "base/sys.h"
+#include "ehabi_frames.h"
 
 static bool read_word(struct word_reader *memory, uintptr_t address, uintptr_t *word) {
     typedef uintptr_t loose_word __attribute__((aligned(1)));

@@ -1,13 +1,13 @@
 #include "rules.h"
 
 #include "arch.h"
-#include "arch/ehabi_frames.h"
 #include "base/arena.h"
 #include "base/deep.h"
 #include "base/sys.h"
 #include "base/text.h"
-#include "elf/modules.h"
-#include "libc/frames.h"
+#include "ehabi_frames.h"
+#include "libc_frames.h"
+#include "modules.h"
 
 #define FIRST_SLOTS 128
 #define WORD ((int32_t)sizeof(uintptr_t))

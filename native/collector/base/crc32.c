@@ -3,8 +3,8 @@
 #include <endian.h>
 #include <string.h>
 
-#if __has_include("crc_fold.h")
-#include "crc_fold.h"
+#if __has_include("base/crc_fold.h")
+#include "base/crc_fold.h"
 #endif
 
 #define POLYNOMIAL 0xedb88320

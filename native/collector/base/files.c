@@ -1,5 +1,6 @@
 #include "files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -109,4 +110,28 @@ bool leaves_spare_descriptors(int fd) {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     return fd + MIN(SPARE_DESCRIPTORS, files.rlim_cur / 3) < files.rlim_cur;
+}
+
+bool write_at(int fd, const void *bytes, size_t size, off_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(fd, (const char *)bytes + done, size - done, offset + done);
+        if (written <= 0)
+            return false;
+        done += written;
+    }
+    return true;
+}
+
+void close_all_but(const int *kept, size_t count) {
+    DIR *folder = opendir("/proc/self/fd");
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = atoi(entry->d_name);
+        bool keep = *entry->d_name == '.' || fd == dirfd(folder);
+        for (size_t i = 0; i < count; i++)
+            keep |= fd == kept[i];
+        if (!keep)
+            close(fd);
+    }
+    if (folder)
+        closedir(folder);
 }

@@ -37,3 +37,9 @@ int keep_if_plentiful(int fd);
 
 /* Whether keeping `fd` open leaves enough for binaries, /proc and the recording. */
 bool leaves_spare_descriptors(int fd);
+
+/* All of it, or false with errno set. */
+bool write_at(int fd, const void *bytes, size_t size, off_t offset);
+
+/* Closes every descriptor except the given ones. */
+void close_all_but(const int *kept, size_t count);

@@ -1,4 +1,4 @@
-/* The collector's own command line, which capture/plan.py or front/plan.c has made and checked. */
+/* What is to be recorded. session/arguments.h fills it in. */
 #pragma once
 
 #include "support.h"
@@ -22,7 +22,7 @@ extern struct options {
     bool frequency_is_given;
     size_t sample_ring_bytes; /* for each CPU: a power of two, or 0 for the default */
     char **rules;             /* for tracepoints, each after its sign; ends with NULL */
-    char **probes;            /* see perf/probes.h */
+    char **probes;            /* see tracing/probes.h */
     bool rules_by_default;
     bool use_ticks;
     uint64_t buffer_bytes;
@@ -39,5 +39,3 @@ extern struct options {
     uint64_t duration_ns;
     uint64_t wait_ns;
 } options;
-
-void options_parse(char **argv);

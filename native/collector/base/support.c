@@ -1,11 +1,13 @@
 #include "support.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -151,4 +153,26 @@ void report(const char *format, ...) {
 void fail(int status, const char *what) {
     report("error %d %s: %s", status, what, strerror(errno));
     _exit(status);
+}
+
+/* Early in a device's boot getrandom would wait, and an old kernel has none. */
+void random_bytes(void *bytes, size_t size) {
+    enum { NONBLOCK = 1 };
+    if (syscall(SYS_getrandom, bytes, size, NONBLOCK) == (long)size)
+        return;
+    int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, bytes, size) != (ssize_t)size)
+        fail(STATUS_CANNOT_RECORD, "cannot get random bytes");
+    close(fd);
+}
+
+char *formatted(const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        fail(STATUS_CANNOT_RECORD, "the collector cannot allocate memory");
+    return text;
 }

@@ -22,9 +22,13 @@ uint64_t wall_clock_distance(void);
 
 uint64_t own_cpu_ns(void);
 
+void random_bytes(void *bytes, size_t size);
+
 /* Zeroed memory. Running out ends the collector; the program is not affected. */
 void *allocate(size_t size);
 char *copy_string(const char *text);
+/* The text is never freed. */
+char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Makes `array` hold at least `wanted` items. New ones are zero. */
 #define RESERVE(array, capacity, wanted) reserve(&(array), &(capacity), wanted, sizeof *(array))

@@ -3,10 +3,9 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "base/procfs.h"
 #include "output/trace.h"
 #include "perf/perf.h"
-#include "procfs.h"
-#include "samples.h"
 #include "survey.h"
 
 #define POLL_MIN_NS (10 * MILLISECOND_NS)
@@ -81,7 +80,7 @@ void accounts_note_exit(struct process *process) {
         survey_describe(process, !exec_was_told);
     }
     if (lives || exec_was_told)
-        samples_note_loss(lives ? now_ns() : process->since, process->pid, "privileged", 0);
+        send_cpu_loss(lives ? now_ns() : process->since, process->pid, "privileged", 0);
 }
 
 void accounts_poll(uint64_t now) {

@@ -1,19 +1,20 @@
 #include "cpu.h"
 
 #include "accounts.h"
-#include "attach.h"
 #include "base/options.h"
+#include "base/procfs.h"
 #include "output/trace.h"
 #include "perf/perf.h"
-#include "perf/ticks.h"
-#include "procfs.h"
 #include "rounds.h"
 #include "samples.h"
 #include "survey.h"
+#include "tasks.h"
+#include "ticks.h"
 #include "waits.h"
 
-/* Deep stacks are read from the live process, and binaries opened by name, so sooner is better. */
-#define DRAIN_NS (10 * MILLISECOND_NS)
+int cpu_open_perf(void) {
+    return perf_open(&(struct perf_readers){&task_reader, &tick_reader, &exit_reader});
+}
 
 void cpu_follow_command(pid_t pid) {
     struct proc_stat stat;
@@ -41,23 +42,6 @@ void cpu_put_settings(void) {
     PUT(uint32_t, options.frequency);
     PUT(uint8_t, !by_perf || sampling.in_kernel);
     PUT(uint32_t, by_perf ? sampling.stack_bytes : 0);
-}
-
-uint64_t cpu_poll(uint64_t now) {
-    static uint64_t next_drain;
-    if (!options.tracks)
-        return NEVER;
-    if (now >= next_drain) {
-        next_drain = now + DRAIN_NS;
-        rings_drain();
-        attach_poll();
-        if (!options.cpu && !perf_is_open() && survey_is_due())
-            survey_descendants(false);
-        accounts_poll(now_ns());
-        samples_flush(now - BATCH_AGE_NS);
-    }
-    uint64_t next_round = options.cpu ? rounds_poll(now) : NEVER;
-    return MIN(next_drain, next_round);
 }
 
 void cpu_refresh(void) {

@@ -3,14 +3,14 @@
 
 #include "base/support.h"
 
+/* perf_open, with the readers of this folder. Task records are read without --cpu too. */
+int cpu_open_perf(void);
+
 /* Call once the command has been forked and the perf events are open or refused. */
 void cpu_follow_command(pid_t pid);
 
 /* Writes how samples are taken, as fields of `recording_start`. */
 void cpu_put_settings(void);
-
-/* Does what is due. Returns when to call again. */
-uint64_t cpu_poll(uint64_t now);
 
 /* Writes the samples and the accounts so far, for a reader that is waiting. */
 void cpu_refresh(void);

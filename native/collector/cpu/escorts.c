@@ -8,10 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "procfs.h"
+#include "base/procfs.h"
+#include "output/trace.h"
 #include "ptrace/seize.h"
 #include "resume.h"
-#include "samples.h"
 #include "stopped.h"
 #include "tracee.h"
 
@@ -209,9 +209,9 @@ static void conclude(struct escort *escort) {
         free(member->sample);
     }
     if (escort->cut_calls)
-        samples_note_loss(now_ns(), escort->pid, "call-cut", escort->cut_calls);
+        send_cpu_loss(now_ns(), escort->pid, "call-cut", escort->cut_calls);
     if (escort->has_resumed)
-        samples_note_loss(now_ns(), escort->pid, "ignored-signals", 0);
+        send_cpu_loss(now_ns(), escort->pid, "ignored-signals", 0);
     if (process) {
         process->has_escort = false;
         process->takes_ignored_signals = escort->has_resumed;

@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "output/binaries.h"
-#include "procfs.h"
 
 #define FILE_TIME_SLACK 2 /* seconds */
 
@@ -16,7 +16,7 @@ uint32_t generated_code_binary(void *context) {
     struct generated_code *code = &process->generated;
     if (!code->binary) {
         char path[64];
-        snprintf(path, sizeof path, "/proc/%d/root/tmp", procfs_live_id(process));
+        snprintf(path, sizeof path, "/proc/%d/root/tmp", process_live_id(process));
         code->folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (code->folder < 0)
             code->folder = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -8,9 +8,9 @@
 
 #include "accounts.h"
 #include "base/options.h"
+#include "base/procfs.h"
 #include "output/trace.h"
 #include "perf/perf.h"
-#include "procfs.h"
 #include "samples.h"
 #include "self_tracers.h"
 #include "stopped.h"
@@ -39,7 +39,7 @@ static bool update_run_time(struct thread *thread, const struct round *round) {
     char text[96];
     struct proc_stat stat;
     uint64_t run = 0, switches = 0;
-    if (procfs_read_thread(thread, "schedstat", text, sizeof text) > 0) {
+    if (thread_read_proc(thread, "schedstat", text, sizeof text) > 0) {
         sscanf(text, "%" SCNu64 " %*u %" SCNu64, &run, &switches);
     } else if (procfs_stat(thread->process->pid, thread->tid, &stat)) { /* a leaner kernel */
         run = stat.cpu_ns;

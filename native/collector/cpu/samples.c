@@ -137,10 +137,3 @@ void samples_flush(uint64_t before) {
         if (batch->count && batch->begun < before)
             flush(batch);
 }
-
-void samples_note_loss(uint64_t at, pid_t pid, const char *cause, uint64_t count) {
-    event_begin_task(EVENT_cpu_loss, at, 0, pid);
-    put_string(cause);
-    PUT(uint64_t, count);
-    event_send(STREAM_CPU);
-}

@@ -14,6 +14,3 @@ void samples_add(enum view view, struct thread *thread, uint64_t at, uint64_t we
 
 /* Writes the batches that were begun before `before`. */
 void samples_flush(uint64_t before);
-
-/* `cause` is a gap's code. `pid` is 0 if it is no one process's. */
-void samples_note_loss(uint64_t at, pid_t pid, const char *cause, uint64_t count);

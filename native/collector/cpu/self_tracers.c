@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "procfs.h"
-#include "samples.h"
+#include "base/procfs.h"
+#include "output/trace.h"
 
 enum { UNKNOWN, LACKS_IT, HAS_IT };
 
@@ -29,13 +29,13 @@ bool process_traces_itself(struct process *process) {
     if (process->traces_itself)
         return true;
     if (!space->known)
-        space_read(space, procfs_live_id(process));
+        space_read(space, process_live_id(process));
     bool is_first = true;
     for (const struct code *code = space->items; code < space->items + space->count; code++) {
         process->traces_itself |= code->object && has_leak_check(code->object, is_first);
         is_first &= !code->object;
     }
     if (process->traces_itself)
-        samples_note_loss(now_ns(), process->pid, "leak-sanitizer", 0);
+        send_cpu_loss(now_ns(), process->pid, "leak-sanitizer", 0);
     return process->traces_itself;
 }

@@ -5,9 +5,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "base/register_sets.h"
 #include "calls.h"
-#include "procfs.h"
+#include "output/trace.h"
 #include "ptrace/seize.h"
 #include "resume.h"
 #include "samples.h"
@@ -74,9 +75,9 @@ void stopped_record(const struct stopped_sample *sample, struct thread *thread, 
     pid_t pid = thread->process->pid;
     thread->is_spared |= sample->cut_calls;
     if (sample->cut_calls)
-        samples_note_loss(now_ns(), pid, "call-cut", sample->cut_calls);
+        send_cpu_loss(now_ns(), pid, "call-cut", sample->cut_calls);
     if (sample->has_lost_privilege)
-        samples_note_loss(now_ns(), pid, "privilege-lost", 0);
+        send_cpu_loss(now_ns(), pid, "privilege-lost", 0);
     if (!sample->has_registers || !(weight = fair_weight(sample, thread, weight)))
         return;
     stack.count = 0;
@@ -89,8 +90,8 @@ void stopped_record(const struct stopped_sample *sample, struct thread *thread, 
 /* EIO is the answer to PTRACE_SEIZE before Linux 3.4. */
 void stopped_note_refusal(struct thread *thread, int error) {
     if (!thread->process->refused && !thread->exited_at)
-        samples_note_loss(now_ns(), thread->process->pid,
-                          error == EIO ? "old-kernel" : "ptrace-denied", 0);
+        send_cpu_loss(now_ns(), thread->process->pid, error == EIO ? "old-kernel" : "ptrace-denied",
+                      0);
     thread->process->refused = true;
 }
 

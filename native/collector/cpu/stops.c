@@ -3,8 +3,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "base/procfs.h"
 #include "escorts.h"
-#include "procfs.h"
 #include "ptrace/seize.h"
 #include "stopped.h"
 #include "unwind/narrow.h"

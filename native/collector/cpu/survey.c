@@ -8,11 +8,10 @@
 
 #include "accounts.h"
 #include "base/options.h"
-#include "inject/leaving.h"
-#include "launch/signals.h"
+#include "base/own_processes.h"
+#include "base/procfs.h"
 #include "output/trace.h"
 #include "perf/perf.h"
-#include "procfs.h"
 
 #define ARGUMENT_BYTES 60000
 /* One library may take another's place without changing the size of the address space. */
@@ -26,7 +25,7 @@ static void send_seen(struct process *process, const struct proc_stat *stat, uin
                       bool execed) {
     static char arguments[ARGUMENT_BYTES];
     char link[32], exe[PATH_MAX] = "";
-    pid_t live = procfs_live_id(process);
+    pid_t live = process_live_id(process);
     snprintf(link, sizeof link, "/proc/%d/exe", live);
     ssize_t length = read_proc(live, "cmdline", arguments, sizeof arguments);
     if (readlink(link, exe, sizeof exe - 1) > 0)
@@ -118,11 +117,6 @@ struct thread *survey_thread(pid_t pid, pid_t tid, uint64_t at) {
     return thread_add(process, tid, stat.name);
 }
 
-bool survey_is_forktail(pid_t pid) {
-    return pid == getpid() || signals_is_witness(pid) || leaving_is_guard(pid) ||
-           (pid == getppid() && pid != 1);
-}
-
 enum kinship { STRANGER, KIN, GONE };
 
 /* Takes on its ancestors first. `strangers` are known not to be of the tree. The child of one that
@@ -132,7 +126,7 @@ static enum kinship join_tree(pid_t pid, const struct id_map *strangers, int dep
     struct process *known = process_find(pid);
     if (known)
         return known->exited_at ? GONE : KIN;
-    if (pid <= 0 || !depth || survey_is_forktail(pid) || id_map_find(strangers, pid))
+    if (pid <= 0 || !depth || is_own_process(pid) || id_map_find(strangers, pid))
         return STRANGER;
     if (!procfs_stat(pid, 0, &stat))
         return GONE;

@@ -25,7 +25,5 @@ void survey_changes(struct process *process);
 /* Whether a process or thread may have been started since the last call. */
 bool survey_is_due(void);
 
-bool survey_is_forktail(pid_t pid);
-
 /* Set once an attach has found all that were there before it. */
 extern bool survey_is_complete;

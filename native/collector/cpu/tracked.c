@@ -7,8 +7,8 @@
 
 #include "accounts.h"
 #include "base/options.h"
+#include "base/procfs.h"
 #include "generated.h"
-#include "procfs.h"
 #include "tree/departed.h"
 #include "waits.h"
 
@@ -194,4 +194,20 @@ void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct 
         walk_stack(stack, snapshot, &map);
         process->next_remap = stack->ending > ENDING_INFERRED ? now_ns() + REMAP_PAUSE_NS : 0;
     }
+}
+
+ssize_t thread_read_proc(const struct thread *thread, const char *name, char *text, size_t size) {
+    char path[40];
+    snprintf(path, sizeof path, "task/%d/%s", thread->tid, name);
+    return read_proc(thread->process->pid, path, text, size);
+}
+
+pid_t process_live_id(const struct process *process) {
+    const struct thread *leader = thread_find(process->pid);
+    pid_t oldest = process->pid;
+    if (leader && !leader->exited_at)
+        return oldest;
+    for (const struct thread *thread = process->threads; thread; thread = thread->next)
+        oldest = thread->exited_at ? oldest : thread->tid;
+    return oldest;
 }

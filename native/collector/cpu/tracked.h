@@ -2,9 +2,8 @@
  * records about it may still come. */
 #pragma once
 
+#include "base/procfs.h"
 #include "unwind/walk.h"
-
-#define NAME_BYTES 16
 
 enum view { VIEW_CPU, VIEW_OFF_CPU, VIEWS };
 
@@ -117,3 +116,9 @@ void process_sweep(struct process *process, uint64_t before);
 void process_remove(struct process *process);
 
 void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack);
+
+/* A file of its folder in /proc, as by read_proc. */
+ssize_t thread_read_proc(const struct thread *thread, const char *name, char *text, size_t size);
+
+/* The number under which /proc shows a process's memory, even if its main thread has left. */
+pid_t process_live_id(const struct process *process);

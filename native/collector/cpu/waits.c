@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/procfs.h"
 #include "machine.h"
 #include "output/binaries.h"
-#include "procfs.h"
 #include "samples.h"
 
 #define ARGUMENTS 6
@@ -55,7 +55,7 @@ static long parse(const char *text, struct snapshot *snapshot) {
 
 enum thread_state wait_begin(struct thread *thread, uint64_t since) {
     char text[256], after[sizeof text];
-    if (procfs_read_thread(thread, "syscall", text, sizeof text) <= 0)
+    if (thread_read_proc(thread, "syscall", text, sizeof text) <= 0)
         return THREAD_UNREADABLE;
     if (*text == 'r')
         return THREAD_RUNNING;
@@ -70,7 +70,7 @@ enum thread_state wait_begin(struct thread *thread, uint64_t since) {
         stack.frames[stack.count++] = syscall_location(number);
     if (snapshot.registers.pc) /* a kernel thread has none */
         thread_walk(thread, &snapshot, &stack);
-    procfs_read_thread(thread, "syscall", after, sizeof after);
+    thread_read_proc(thread, "syscall", after, sizeof after);
     if (strcmp(text, after)) /* it woke while we read its stack */
         stack.ending = stack.ending <= ENDING_INFERRED ? ENDING_INFERRED : ENDING_STACK_GONE;
 

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,8 +9,6 @@
 
 #include "request.h"
 #include "targets.h"
-
-#define OPEN_FOLDERS 4
 
 static char *expand(const char *pattern) {
     char now[32], *path = "";
@@ -57,14 +54,4 @@ char *folder_create(void) {
         path = formatted("%s-%d", first, attempt);
     }
     return path;
-}
-
-static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place) {
-    (void)file, (void)type, (void)place;
-    remove(path);
-    return 0;
-}
-
-void folder_remove(const char *path) {
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "output/packets.h"
+#include "base/recording_folder.h"
 #include "plan.h"
-#include "send/ending.h"
 #include "send/link.h"
 #include "send/settings.h"
 #include "send/unsent.h"
+#include "session/delivery.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:+-"
 #define STATUS_NOT_WHOLE 1
@@ -44,7 +44,7 @@ void resume_run(void) {
         REFUSE("cannot start the sender: %s", strerror(errno));
 
     bool is_whole = unsent.has_end_frame;
-    if (!ending_resume())
+    if (!delivery_resume())
         REFUSE("%s; %s is kept, so run this again", link_status.trouble, folder);
     if (unsent.is_damaged)
         REFUSE("%s/" UNSENT_FILE

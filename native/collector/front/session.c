@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/recording_folder.h"
 #include "folder.h"
 #include "resume.h"
 #include "targets.h"

@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "base/recording_folder.h"
 #include "folder.h"
 #include "launch/launch.h"
 #include "session.h"

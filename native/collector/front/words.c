@@ -1,22 +1,10 @@
 #include "words.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 void words_add(struct words *words, const char *word) {
     RESERVE(words->items, words->capacity, words->count + 2);
     words->items[words->count++] = (char *)word;
-}
-
-char *formatted(const char *format, ...) {
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        fail(STATUS_CANNOT_RECORD, "the collector cannot allocate memory");
-    return text;
 }
 
 const char *after_prefix(const char *text, const char *prefix) {

@@ -12,9 +12,6 @@ struct words {
 
 void words_add(struct words *words, const char *word);
 
-/* The text is never freed. */
-char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
 /* What follows `prefix` in `text`, or NULL. */
 const char *after_prefix(const char *text, const char *prefix);
 

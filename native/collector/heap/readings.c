@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cpu/procfs.h"
+#include "base/procfs.h"
 #include "output/trace.h"
 #include "tracing/sources.h"
 

@@ -6,7 +6,7 @@
  * they came from. */
 #pragma once
 
-#include "images/log.h"
+#include "segments/log.h"
 
 /* Call with each site_record, which is at `log->next`. */
 void sites_read(struct log *log, uint32_t size);

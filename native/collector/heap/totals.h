@@ -1,8 +1,8 @@
 /* Sums an image's counters over its threads, and writes them and its leak verdicts. */
 #pragma once
 
-#include "images/log.h"
 #include "levels.h"
+#include "segments/log.h"
 
 struct written_totals {
     struct written_site {

@@ -10,15 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "annex.h"
 #include "base/options.h"
+#include "drain.h"
 #include "heap/readings.h"
 #include "inject/leaving.h"
-#include "inject/scanning.h"
 #include "output/binaries.h"
 #include "output/trace.h"
 #include "questions.h"
-#include "tracing/drain.h"
+#include "records.h"
+#include "scanning.h"
+#include "segments/annex.h"
 #include "tracing/sources.h"
 #include "tracing/streams.h"
 #include "tree/departed.h"
@@ -79,7 +80,7 @@ static bool has_exited_unwatched(struct image *image, uint64_t now) {
 
 static bool drain(struct log *log, bool writers_gone) {
     bool news = notices_drain(&log->notices, log->segment);
-    log_drain(log, writers_gone);
+    records_drain(log, writers_gone);
     return news;
 }
 

@@ -13,11 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "annex.h"
 #include "images.h"
-#include "launch/leftovers.h"
-#include "output/packets.h"
+#include "leftovers.h"
 #include "segment.h"
+#include "segments/annex.h"
 
 /* Descriptors in flight count against the user's limit, and each waiting agent has two. */
 #define BACKLOG 192

@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include "base/options.h"
-#include "cpu/procfs.h"
+#include "base/procfs.h"
 #include "heap/totals.h"
 #include "images.h"
-#include "inject/filters.h"
+#include "news.h"
 #include "output/trace.h"
-#include "session/control.h"
+#include "ptrace/seccomp.h"
+#include "records.h"
 
 bool questions_init_is_ending;
 
@@ -17,7 +18,7 @@ static uint32_t most_filters(pid_t pid) {
     long most = 0;
     DIR *threads = procfs_list(pid);
     for (pid_t tid; (tid = procfs_next(threads));) {
-        long count = labs(filters_count(tid));
+        long count = labs(seccomp_count(tid));
         most = MAX(most, count);
     }
     return most;
@@ -26,7 +27,7 @@ static uint32_t most_filters(pid_t pid) {
 /* The exec may yet fail, so its verdicts are written as those of a live scan. */
 static void write_verdicts(struct log *log) {
     uint32_t scan = LOAD(log->segment->scan);
-    log_drain(log, false);
+    records_drain(log, false);
     images_write_totals();
     if (scan) {
         uint32_t verdicts = verdicts_write(log, scan);
@@ -37,7 +38,7 @@ static void write_verdicts(struct log *log) {
         PUT(uint32_t, verdicts);
         event_send(STREAM_HEAP);
     }
-    control_write_news();
+    news_write();
     trace_flush();
 }
 

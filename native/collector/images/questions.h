@@ -1,7 +1,7 @@
 /* Answers an agent that is waiting: see agent/process/questions.h. */
 #pragma once
 
-#include "log.h"
+#include "segments/log.h"
 
 void questions_poll(struct log *log);
 

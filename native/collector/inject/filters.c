@@ -8,12 +8,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "bpf.h"
-#include "cpu/procfs.h"
 #include "machine.h"
+#include "ptrace/seccomp.h"
 
-#define GET_FILTER 0x420c /* PTRACE_SECCOMP_GET_FILTER */
-#define GENERATIONS 32
 #define SOMEWHERE 0x7f0000000000
 
 struct needed_call {
@@ -60,57 +59,16 @@ static const struct needed_call loading_calls[] = {
     CALL(prlimit64, true, 0, 9, 0, SOMEWHERE),
 };
 
-/* Before Linux 5.9 there is only the mode. */
-long filters_count(pid_t tid) {
-    long mode = procfs_status_number(tid, "Seccomp", 0);
-    return mode == SECCOMP_MODE_FILTER ? procfs_status_number(tid, "Seccomp_filters", 1) : -mode;
-}
-
-static pid_t parent_of(pid_t pid) {
-    struct proc_stat stat;
-    return procfs_stat(pid, 0, &stat) ? stat.parent : 0;
-}
-
-/* What a runtime starts in a container has no parent there, and has the filters of its pid 1. */
-static pid_t common_ancestor(pid_t pid) {
-    for (int ours = getpid(), i = 0; ours > 0 && i < GENERATIONS; ours = parent_of(ours), i++)
-        for (int theirs = pid, j = 0; theirs > 0 && j < GENERATIONS;
-             theirs = parent_of(theirs), j++)
-            if (theirs == ours)
-                return ours;
-    return 1;
-}
-
-/* A tracer that has filters cannot read any. But we live with those that we have in common. */
-static bool are_ours_too(long count, pid_t pid) {
-    return count <= filters_count(getpid()) && count <= filters_count(common_ancestor(pid));
-}
-
-bool filters_allow(const struct call *call) {
-    long count = filters_count(call->tid), index = 0, length;
-    if (count <= 0 || are_ours_too(count, call->tid))
-        return count >= 0;
-    struct seccomp_data data = {call->number, calling_audit_arch, call->pc, {0}};
-    for (int i = 0; i < CALL_ARGUMENTS; i++)
-        data.args[i] = call->arguments[i];
-    struct sock_filter *code = allocate(BPF_MAXINSNS * sizeof *code);
-    while ((length = ptrace(GET_FILTER, call->tid, index, code)) > 0 &&
-           bpf_lets_through(bpf_action(code, length, &data)))
-        index++;
-    free(code);
-    return index && length <= 0 && call->abi == MACHINE_ABI;
-}
-
 void filters_init(struct filters *filters, struct hold *hold) {
     *filters = (struct filters){0};
     DIR *list = procfs_list(hold->pid);
     for (pid_t tid; (tid = procfs_next(list));) {
-        long count = filters_count(tid);
+        long count = seccomp_count(tid);
         filters->is_strict |= count < 0;
         filters->count = MAX(filters->count, labs(count));
     }
     filters->are_known =
-        !filters->is_strict && (!filters->count || are_ours_too(filters->count, hold->pid));
+        !filters->is_strict && (!filters->count || seccomp_is_shared(filters->count, hold->pid));
     hold->afresh = !filters->are_known;
 }
 

@@ -2,7 +2,6 @@
  * punish. Threads may have different ones; all are taken to bind every thread. */
 #pragma once
 
-#include "call.h"
 #include "hold.h"
 
 struct filters {
@@ -12,12 +11,6 @@ struct filters {
     uint64_t *words; /* as in a payload of the door */
     size_t word_count, capacity;
 };
-
-/* How many filters a thread has. */
-long filters_count(pid_t tid);
-
-/* Whether a stopped thread's are known to let a call through. */
-bool filters_allow(const struct call *call);
 
 /* Looks before any thread is stopped, and tells `hold` how to resume their calls. */
 void filters_init(struct filters *filters, struct hold *hold);

@@ -9,9 +9,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "base/register_sets.h"
 #include "cpu/escorts.h"
-#include "cpu/procfs.h"
 #include "cpu/stops.h"
 #include "finisher.h"
 #include "machine.h"

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "agent_file.h"
-#include "cpu/samples.h"
-#include "leaving.h"
+#include "base/own_processes.h"
 #include "loan.h"
+#include "output/trace.h"
 
 #define MOST_POKES 1000000
 #define CALL_PATIENCE_NS (5 * SECOND_NS)
@@ -36,11 +36,10 @@ void visit_count_filters(struct visit *visit) {
 }
 
 void visit_deinit(struct visit *visit) {
-    if (visit->hold.cut_calls && !leaving_is_guard(getpid()))
-        samples_note_loss(now_ns(), visit->hold.pid, "call-cut", visit->hold.cut_calls);
-    if (visit->hold.fresh_timeouts && !leaving_is_guard(getpid()))
-        samples_note_loss(now_ns(), visit->hold.pid, "timeout-restarted",
-                          visit->hold.fresh_timeouts);
+    if (visit->hold.cut_calls && getpid() != guard_pid)
+        send_cpu_loss(now_ns(), visit->hold.pid, "call-cut", visit->hold.cut_calls);
+    if (visit->hold.fresh_timeouts && getpid() != guard_pid)
+        send_cpu_loss(now_ns(), visit->hold.pid, "timeout-restarted", visit->hold.fresh_timeouts);
     hold_deinit(&visit->hold);
     filters_deinit(&visit->filters);
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "allocators.h"
-#include "cpu/procfs.h"
+#include "base/procfs.h"
 #include "instruction.h"
 
 #define TAIL_CALL_DEPTH 4

@@ -11,10 +11,9 @@
 #include <unistd.h>
 
 #include "agent_file.h"
-#include "cpu/procfs.h"
-#include "images/listener.h"
+#include "base/own_processes.h"
+#include "base/procfs.h"
 #include "knock.h"
-#include "launch/launch.h"
 
 #define GUARD_NAME "forktail-guard"
 #define PID_LIMIT (1u << 22)
@@ -89,21 +88,22 @@ void leaving_now(void) {
     notes->are_done = true;
 }
 
-static _Noreturn void be_guard(int fd) {
+static _Noreturn void be_guard(int fd, void (*clean_up)(void)) {
+    guard_pid = getpid();
     prctl(PR_SET_NAME, GUARD_NAME);
     close_all_but((int[]){fd, agent_file_descriptor()}, 2);
     char byte;
     while (read(fd, &byte, 1) < 0 && errno == EINTR)
         ;
     if (!notes->are_done) {
-        listener_remove_path();
+        clean_up();
         leaving_now();
     }
     _exit(0);
 }
 
 /* It forks twice, since our own children are taken for the command's. */
-void leaving_guard(uint64_t token) {
+void leaving_guard(uint64_t token, void (*clean_up)(void)) {
     int ends[2];
     own_token = token;
     agent_file_descriptor();
@@ -114,14 +114,11 @@ void leaving_guard(uint64_t token) {
     if (!middle) {
         pid_t guard = fork();
         if (!guard)
-            be_guard(ends[0]);
+            be_guard(ends[0], clean_up);
         notes->guard = guard;
         _exit(0);
     }
     close(ends[0]);
     waitpid(middle, NULL, 0);
-}
-
-bool leaving_is_guard(pid_t pid) {
-    return notes && pid == notes->guard;
+    guard_pid = notes->guard;
 }

@@ -3,9 +3,9 @@
 
 #include "base/support.h"
 
-/* Starts the guard, for the processes whose agent has `token`. */
-void leaving_guard(uint64_t token);
-bool leaving_is_guard(pid_t pid);
+/* Starts the guard, for the processes whose agent has `token`. If we are killed, it calls
+ * `clean_up` first. */
+void leaving_guard(uint64_t token, void (*clean_up)(void));
 
 /* This process may have the hooks, and so may all that descend from it. */
 void leaving_note(pid_t pid);

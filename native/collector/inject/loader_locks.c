@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpu/procfs.h"
+#include "base/procfs.h"
 
 #define MOST_LOCKS 8
 #define DEEPEST 1024

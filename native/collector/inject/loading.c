@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "agent_file.h"
+#include "base/procfs.h"
 #include "base/register_sets.h"
-#include "cpu/procfs.h"
 #include "loader_locks.h"
 #include "loan.h"
 #include "safe_point.h"

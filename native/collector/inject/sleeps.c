@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "call.h"
-#include "cpu/procfs.h"
 #include "machine.h"
 
 /* The scheduler's clock is not adjusted as ours is, which is by 1 part in 2,000 at the most. */

@@ -1,6 +1,5 @@
 #include "launch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -16,8 +15,8 @@
 
 #include "base/options.h"
 #include "chunks.h"
-#include "inject/filters.h"
-#include "leftovers.h"
+#include "images/leftovers.h"
+#include "ptrace/seccomp.h"
 #include "send/settings.h"
 #include "tracing/clock.h"
 
@@ -31,7 +30,7 @@ char *launch_configuration(const struct listener_address *address) {
     size_t size;
     FILE *out = open_memstream(&variable, &size);
     fprintf(out, CONFIG_VARIABLE "=%llx;%x;%lx;%x;%lx;%x;%llx;%s;%s",
-            (unsigned long long)address->token, geteuid(), labs(filters_count(getpid())),
+            (unsigned long long)address->token, geteuid(), labs(seccomp_count(getpid())),
             options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC |
                 options.heap * CONFIG_HEAP | (*options.rules ? CONFIG_EVENTS : 0) |
                 clock_uses_ticks() * CONFIG_TICKS |
@@ -162,18 +161,4 @@ int launch_release(struct launch *launch) {
     if (error)
         leftovers_close();
     return error;
-}
-
-void close_all_but(const int *kept, size_t count) {
-    DIR *folder = opendir("/proc/self/fd");
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int fd = atoi(entry->d_name);
-        bool keep = *entry->d_name == '.' || fd == dirfd(folder);
-        for (size_t i = 0; i < count; i++)
-            keep |= fd == kept[i];
-        if (!keep)
-            close(fd);
-    }
-    if (folder)
-        closedir(folder);
 }

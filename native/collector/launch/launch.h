@@ -24,8 +24,5 @@ pid_t launch_fork_detached(void);
 /* What a shell would exit with for that errno. */
 int launch_failure_status(int error);
 
-/* Closes every descriptor except the given ones. */
-void close_all_but(const int *kept, size_t count);
-
 /* The NAME=value that tells an agent what to record. */
 char *launch_configuration(const struct listener_address *address);

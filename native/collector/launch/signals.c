@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/options.h"
-#include "launch.h"
+#include "base/own_processes.h"
 
 /* How long to wait for the witness, and how much earlier its word may have come. */
 #define DELAY_NS (50 * MILLISECOND_NS)
@@ -20,7 +20,7 @@
 
 uint64_t signals_terminated_at, signals_interrupted_at;
 
-static pid_t command, witness, group;
+static pid_t command, group;
 static struct watch own_signals, testimony;
 static uint64_t received_at[NSIG], witnessed_at[NSIG];
 static bool from_stand_in[NSIG];
@@ -88,7 +88,7 @@ void signals_init(pid_t pid, char **argv) {
     pid_t self = getpid();
     if (command && !options.background && pipe2(ends, O_CLOEXEC) == 0) {
         /* With no exit signal it is invisible to waitpid, and not taken for a daemon. */
-        if ((witness = syscall(SYS_clone, 0, 0, 0, 0, 0)) == 0)
+        if ((witness_pid = syscall(SYS_clone, 0, 0, 0, 0, 0)) == 0)
             be_witness(ends[1], self, argv);
         close(ends[1]);
         testimony = (struct watch){ends[0], on_testimony};
@@ -102,14 +102,10 @@ void signals_init(pid_t pid, char **argv) {
 }
 
 void signals_deinit(void) {
-    if (witness > 0) {
-        kill(witness, SIGKILL);
-        waitpid(witness, NULL, __WALL);
+    if (witness_pid > 0) {
+        kill(witness_pid, SIGKILL);
+        waitpid(witness_pid, NULL, __WALL);
     }
-}
-
-bool signals_is_witness(pid_t pid) {
-    return pid == witness;
 }
 
 uint64_t signals_forward(void) {

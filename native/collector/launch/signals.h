@@ -11,7 +11,6 @@
  * there is none. `argv` is ours. */
 void signals_init(pid_t command, char **argv);
 void signals_deinit(void);
-bool signals_is_witness(pid_t pid);
 
 /* Forwards what is due. Returns when to call again. */
 uint64_t signals_forward(void);

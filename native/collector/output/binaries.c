@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #include "base/options.h"
+#include "base/recording_folder.h"
+#include "kernel_names.h"
 #include "segment.h"
-#include "send/kernel_names.h"
 #include "send/send.h"
 #include "trace.h"
 
@@ -132,12 +133,6 @@ uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
     if (options.read_elsewhere && !name.build_id_size) /* no file there could be vouched for */
         keep_if_small(*id);
     return *id;
-}
-
-const char *binary_copy_name(uint32_t id) {
-    static char name[32];
-    snprintf(name, sizeof name, "binaries/%u", id);
-    return name;
 }
 
 void binary_save(uint32_t id, int fd, off_t size) {

@@ -17,9 +17,6 @@ uint32_t binary_id(struct binary_name name, pid_t pid, int fd);
 /* For code that is in no file, such as "[kernel]". `name` must last. */
 uint32_t binary_add_special(const char *name, const char *version);
 
-/* Where its copy is, below the recording's folder. The text lasts until the next call. */
-const char *binary_copy_name(uint32_t id);
-
 /* Copies a file into the recording, as the source of a binary's names. */
 void binary_save(uint32_t id, int fd, off_t size);
 

@@ -5,13 +5,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/crc32.h"
+#include "base/recording_folder.h"
 #include "events.h"
 #include "send/send.h"
 
@@ -30,19 +29,6 @@ static const char preamble[] =
     "typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } "
     ":= moment;\n";
 
-int recording_fd = -1;
-
-/* Early in a device's boot getrandom would wait, and an old kernel has none. */
-void random_bytes(void *bytes, size_t size) {
-    enum { NONBLOCK = 1 };
-    if (syscall(SYS_getrandom, bytes, size, NONBLOCK) == (long)size)
-        return;
-    int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, bytes, size) != (ssize_t)size)
-        fail(STATUS_CANNOT_RECORD, "cannot get random bytes");
-    close(fd);
-}
-
 void packet_head_init(struct packet_head *head) {
     *head = (struct packet_head){.magic = CTF_MAGIC};
     random_bytes(head->uuid, sizeof head->uuid);
@@ -55,16 +41,6 @@ void packet_seal(struct packet_head *head, uint8_t *bytes, size_t size) {
     head->crc32 = crc32_update(crc32_update(0, head, offsetof(struct packet_head, crc32)),
                                bytes + sizeof *head, size - sizeof *head);
     memcpy(bytes, head, sizeof *head);
-}
-
-bool write_at(int fd, const void *bytes, size_t size, off_t offset) {
-    for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(fd, (const char *)bytes + done, size - done, offset + done);
-        if (written <= 0)
-            return false;
-        done += written;
-    }
-    return true;
 }
 
 bool packet_file_open(struct packet_file *file) {
@@ -88,34 +64,6 @@ bool packets_append(struct packet_file *file, const void *bytes, size_t size, ui
         file->size = MAX(file->size, (uint64_t)MAX(end, 0));
     }
     return false;
-}
-
-bool folder_write(const char *name, uint64_t offset, const void *bytes, size_t size) {
-    char folder[32];
-    snprintf(folder, sizeof folder, "%.*s", (int)strcspn(name, "/"), name);
-    mkdirat(recording_fd, folder, 0700);
-    int fd = openat(recording_fd, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    bool written = fd >= 0 && write_at(fd, bytes, size, offset);
-    return fd >= 0 && !close(fd) && written;
-}
-
-static bool replace_file(const char *name, const void *text, size_t size) {
-    int fd = openat(recording_fd, "incomplete", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool written = fd >= 0 && write_at(fd, text, size, 0);
-    int error = errno;
-    if (fd >= 0 && !close(fd) && written &&
-        !renameat(recording_fd, "incomplete", recording_fd, name))
-        return true;
-    unlinkat(recording_fd, "incomplete", 0);
-    errno = error;
-    return false;
-}
-
-bool folder_write_metadata(const char *trace, const char *copy, const void *text, size_t size) {
-    char name[32];
-    snprintf(name, sizeof name, "%.16s/metadata", trace);
-    mkdirat(recording_fd, trace, 0700);
-    return replace_file(copy, text, size) && replace_file(name, text, size);
 }
 
 /* Where the recording is made, as entries of `env`. Devices often share a host name, so one that

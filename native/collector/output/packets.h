@@ -28,11 +28,6 @@ struct packet_file {
     uint64_t size;
 };
 
-/* The recording's folder. */
-extern int recording_fd;
-
-void random_bytes(void *bytes, size_t size);
-
 /* For a new trace, with a UUID of its own. */
 void packet_head_init(struct packet_head *head);
 
@@ -47,10 +42,3 @@ bool packets_append(struct packet_file *file, const void *bytes, size_t size, ui
 /* `declarations` are the stream's and the events'. `copy` is where a second copy goes. */
 bool metadata_write(const char *trace, const char *copy, const uint8_t uuid[16],
                     const char *declarations);
-
-/* All of it, or false with errno set. */
-bool write_at(int fd, const void *bytes, size_t size, off_t offset);
-
-/* These two write into the folder even if the recording is being streamed. */
-bool folder_write(const char *name, uint64_t offset, const void *bytes, size_t size);
-bool folder_write_metadata(const char *trace, const char *copy, const void *text, size_t size);

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "send/overflow.h"
+#include "base/recording_folder.h"
+#include "overflow.h"
 #include "send/send.h"
 
 #define PACKET_BYTES (32u << 10)
@@ -183,4 +184,11 @@ void send_events_loss(uint32_t image, pid_t pid, const char *cause, uint64_t cou
     put_string(cause);
     PUT(uint64_t, count);
     event_send(STREAM_PROCESSES);
+}
+
+void send_cpu_loss(uint64_t at, pid_t pid, const char *cause, uint64_t count) {
+    event_begin_task(EVENT_cpu_loss, at, 0, pid);
+    put_string(cause);
+    PUT(uint64_t, count);
+    event_send(STREAM_CPU);
 }

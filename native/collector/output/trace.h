@@ -27,7 +27,7 @@ void event_send(enum stream stream);
 /* For a batch of CPU samples, which gives way sooner than the rest if a relay falls behind. */
 void event_send_samples(uint32_t count);
 
-/* For send/overflow.h: a whole event, which gets the time of the latest that was begun. */
+/* For overflow.h: a whole event, which gets the time of the latest that was begun. */
 void trace_put(enum stream stream, const uint8_t *bytes, size_t size);
 void trace_count_discarded(enum stream stream);
 
@@ -48,3 +48,6 @@ void send_text(enum event event, uint64_t at, uint32_t image, pid_t pid, const c
 
 /* Does nothing for a count of 0. */
 void send_events_loss(uint32_t image, pid_t pid, const char *cause, uint64_t count);
+
+/* `cause` is a gap's code. `pid` is 0 if it is no one process's. */
+void send_cpu_loss(uint64_t at, pid_t pid, const char *cause, uint64_t count);

@@ -11,10 +11,6 @@
 #include "base/options.h"
 #include "cpus.h"
 #include "machine.h"
-#include "probes.h"
-#include "rings.h"
-#include "tasks.h"
-#include "ticks.h"
 
 #define TASK_RING_BYTES (256u << 10)
 #define EXIT_RING_BYTES (32u << 10)
@@ -147,7 +143,7 @@ static size_t wanted_sample_bytes(void) {
     return size;
 }
 
-static int open_all_rings(void) {
+static int open_all_rings(const struct perf_readers *readers) {
     cpus_choose();
     struct rlimit locked = {0, 0};
     getrlimit(RLIMIT_MEMLOCK, &locked);
@@ -155,13 +151,13 @@ static int open_all_rings(void) {
         options.cpu && geteuid() && locked.rlim_cur / cpus.count < SAMPLE_RING_BYTES / 4;
     size_t task_bytes = MAX(TASK_RING_BYTES >> is_tight, getpagesize() + 0u);
     size_t sample_bytes = wanted_sample_bytes();
-    int error = open_rings(&tasks, &task_bytes, &task_reader);
-    if (error || !options.cpu || (error = open_rings(&samples, &sample_bytes, &tick_reader)))
+    int error = open_rings(&tasks, &task_bytes, readers->tasks);
+    if (error || !options.cpu || (error = open_rings(&samples, &sample_bytes, readers->ticks)))
         return error;
     sampling.stack_bytes = MIN(STACK_BYTES, sample_bytes / SAMPLES_IN_A_RING);
     samples.attributes.sample_stack_user = sampling.stack_bytes;
     size_t exit_bytes = MAX(EXIT_RING_BYTES, getpagesize() + 0u);
-    if (cpus.count <= ACCOUNTED_CPUS && open_rings(&exits, &exit_bytes, &exit_reader)) {
+    if (cpus.count <= ACCOUNTED_CPUS && open_rings(&exits, &exit_bytes, readers->exits)) {
         free(exits.rings);
         exits.rings = NULL;
     }
@@ -172,7 +168,7 @@ bool perf_is_too_old(void) {
     return is_too_old;
 }
 
-int perf_open(void) {
+int perf_open(const struct perf_readers *readers) {
     int error = options.use_perf ? choose_task_records() : ENOTSUP;
     if (!error && options.cpu) {
         sampling.ns_per_count = measure_ns_per_cycle();
@@ -182,7 +178,7 @@ int perf_open(void) {
         }
     }
     is_too_old = error == ENOSYS || error == EINVAL || error == E2BIG;
-    if (error || (error = open_all_rings()))
+    if (error || (error = open_all_rings(readers)))
         perf_close();
     return error;
 }
@@ -242,9 +238,6 @@ static void account_for_descendants(pid_t tid) {
 int perf_follow(pid_t tid, bool is_main_thread) {
     tasks.attributes.inherit = samples.attributes.inherit = 1;
     samples.attributes.disabled = samples.attributes.enable_on_exec = options.target == LAUNCH;
-    /* First, so that a thread whose birth is reported is sure to have inherited them too. */
-    if (options.target != LAUNCH)
-        probes_follow(tid);
     int error = open_on_every_cpu(tid, 0);
     if (!error && is_main_thread && tasks_in_total == SIZE_MAX)
         account_for_descendants(tid);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/support.h"
+#include "rings.h"
 
 extern struct sampling {
     bool by_cycles;
@@ -12,8 +13,16 @@ extern struct sampling {
     double ns_per_count;
 } sampling;
 
+/* What a sample has, after the fields of every record. */
+#define TICK_FIELDS \
+    (PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+
+struct perf_readers {
+    const struct ring_reader *tasks, *ticks, *exits;
+};
+
 /* These three return 0, or the errno of the refusal. */
-int perf_open(void);
+int perf_open(const struct perf_readers *readers);
 /* Follows a thread and all that it starts from now on. A launched command is sampled from its exec
  * on. */
 int perf_follow(pid_t tid, bool is_main_thread);

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cpu/procfs.h"
+#include "base/procfs.h"
 
 static void (*reaper)(void);
 static int signal_flags;

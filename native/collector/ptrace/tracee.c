@@ -10,8 +10,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "cpu/procfs.h"
-#include "inject/filters.h"
+#include "base/procfs.h"
+#include "ptrace/seccomp.h"
 
 long tracee_request(int request, int tid, uintptr_t address, uintptr_t data) {
     long result = syscall(SYS_ptrace, request, tid, address, data);
@@ -32,7 +32,7 @@ bool tracee_has_handler_due(int tid) {
 }
 
 bool tracee_may_call(const struct call *call) {
-    return filters_allow(call);
+    return seccomp_allows(call);
 }
 
 /* From Linux 5.6, and not in a container without CAP_SYS_PTRACE. */

@@ -4,8 +4,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/recording_folder.h"
 #include "link.h"
-#include "output/packets.h"
 #include "spool.h"
 
 static struct request {

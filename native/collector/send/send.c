@@ -7,10 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "ending.h"
 #include "link.h"
-#include "output/packets.h"
-#include "overflow.h"
 #include "requests.h"
 #include "spool.h"
 
@@ -47,7 +44,7 @@ static void drop_copy(void) {
 }
 
 /* A file that has shrunk stays unfinished, and the relay throws its pieces away. */
-static void refill(void) {
+void send_refill(void) {
     static uint8_t piece[PIECE_BYTES];
     while (copies && spool.bytes < MIN(sending.spool_bytes / 4 + 1, BACKLOG_FOR_PIECES)) {
         ssize_t size =
@@ -73,7 +70,7 @@ void send_open(const char *folder) {
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && (at == name || !strchr("._+-", *at)))
             *at = '_';
-    link_init(refill);
+    link_init(send_refill);
 }
 
 /* A receiver that is behind catches up sooner on fewer and larger frames. But a link that damages
@@ -143,15 +140,8 @@ void send_flush(void) {
         spool_spill();
 }
 
-void send_finish(void) {
-    if (!sending.is_on)
-        return;
+const char *send_close(void) {
     requests_finish();
     is_ending = true;
-    ending_deliver(local_folder, refill);
-    if (overflow_total())
-        report("relay the spool was full, and %llu events were left out; raise --spool, or give "
-               "-o a disk with room",
-               (unsigned long long)overflow_total());
-    rmdir(local_folder); /* if it is empty */
+    return local_folder;
 }

@@ -25,6 +25,8 @@ void send_binary_bytes(uint32_t id, const void *bytes, size_t size);
 /* Small frames wait for this, to go out together. */
 void send_flush(void);
 
-/* Waits for the rest to be acknowledged, for as long as the relay makes progress, and keeps what
- * is not. */
-void send_finish(void);
+/* The recording has ended. Returns the local folder. */
+const char *send_close(void);
+
+/* Adds to the spool what there is now room for: pieces of binaries, and once closed, the end. */
+void send_refill(void);

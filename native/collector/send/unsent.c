@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/crc32.h"
-#include "output/packets.h"
+#include "base/recording_folder.h"
 #include "settings.h"
 
 #define TMPFS 0x01021994

@@ -7,17 +7,19 @@
 #include <unistd.h>
 
 #include "base/options.h"
+#include "base/recording_folder.h"
 #include "cpu/cpu.h"
+#include "images/drain.h"
 #include "images/images.h"
+#include "images/leftovers.h"
 #include "images/listener.h"
-#include "inject/scanning.h"
-#include "launch/leftovers.h"
+#include "images/news.h"
+#include "images/scanning.h"
 #include "output/binaries.h"
 #include "output/trace.h"
-#include "perf/probes.h"
 #include "perf/rings.h"
 #include "send/settings.h"
-#include "tracing/drain.h"
+#include "tracing/probes.h"
 #include "tracing/sources.h"
 #include "tracing/streams.h"
 
@@ -74,14 +76,6 @@ static bool is_for_a_reader(const char *request) {
     return !strcmp(request, "refresh") || !strcmp(request, "glance");
 }
 
-void control_write_news(void) {
-    drain_all_events();
-    rings_drain();
-    cpu_refresh();
-    streams_flush();
-    binaries_save_unreachable();
-}
-
 static const char *obey(const char *request) {
     if (!strncmp(request, "enable ", 7))
         return change_rules(RULE_ENABLE, request + 7);
@@ -92,7 +86,7 @@ static const char *obey(const char *request) {
         images_refresh();
         if (!strcmp(request, "refresh"))
             images_write_totals();
-        control_write_news();
+        news_write();
         return "ok";
     }
     if (!strcmp(request, "scan"))

@@ -11,9 +11,6 @@
 /* Recording goes on without it, on a file system that has no sockets. */
 void control_open(void);
 
-/* Writes the events and samples that are still held back. */
-void control_write_news(void);
-
 bool control_wants_stop(void);
 
 /* Call when the recording is whole. */

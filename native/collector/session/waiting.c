@@ -7,17 +7,18 @@
 #include <unistd.h>
 
 #include "base/options.h"
+#include "base/own_processes.h"
+#include "base/procfs.h"
 #include "cpu/cpu.h"
 #include "cpu/escorts.h"
-#include "cpu/procfs.h"
 #include "cpu/stops.h"
 #include "cpu/survey.h"
 #include "images/images.h"
-#include "images/notices.h"
 #include "images/questions.h"
 #include "launch/signals.h"
 #include "output/trace.h"
 #include "perf/perf.h"
+#include "segments/notices.h"
 #include "tree/departed.h"
 
 static struct waiting state;
@@ -69,7 +70,7 @@ static void poll_strangers(void) {
 /* Without perf events, this may be all that is ever heard of an orphan. */
 static void tell_of_orphan(pid_t pid) {
     struct proc_stat stat;
-    if (!options.heap || perf_is_open() || pid == command || survey_is_forktail(pid) ||
+    if (!options.heap || perf_is_open() || pid == command || is_own_process(pid) ||
         !procfs_stat(pid, 0, &stat) || stat.parent != getpid() ||
         procfs_status_number(pid, "Tgid", 0) != pid)
         return;

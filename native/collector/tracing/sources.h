@@ -1,7 +1,7 @@
 /* What one image has said of its tracepoints: their types, switches and chunks. */
 #pragma once
 
-#include "images/log.h"
+#include "segments/log.h"
 #include "types.h"
 
 struct source {

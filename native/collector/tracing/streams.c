@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/options.h"
+#include "output/overflow.h"
 #include "output/trace.h"
-#include "send/overflow.h"
 #include "types.h"
 
 #define PACKET_BYTES (64u << 10)

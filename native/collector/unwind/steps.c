@@ -1,7 +1,7 @@
 #include "steps.h"
 
-#include "arch/ehabi_frames.h"
 #include "code_frames.h"
+#include "ehabi_frames.h"
 #include "output/binaries.h"
 
 /* A 32-bit machine is likely to be short of memory. */

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "arch/ehabi_frames.h"
+#include "ehabi_frames.h"
 #include "finishing.h"
-#include "inject/moved_code.h"
 #include "memory.h"
+#include "moved_code.h"
 #include "narrow.h"
 #include "output/binaries.h"
 #include "stack_cut.h"

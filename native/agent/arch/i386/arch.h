@@ -73,7 +73,7 @@ static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_386_JMP_SLOT || type == R_386_GLOB_DAT || type == R_386_32;
 }
 
-/* Where the vDSO has no rules for its own, libc/frames.c has. */
+/* Where the vDSO has no rules for its own, unwind/libc_frames.c has. */
 #define ARCH_HAS_BARE_TRAMPOLINE 0
 
 static inline bool arch_is_signal_return(uintptr_t readable_code) {

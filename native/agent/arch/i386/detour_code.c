@@ -1,1 +1,0 @@
-#include "arch/no_detours.h"

@@ -1,0 +1,1 @@
+#include "elf/no_detours.h"

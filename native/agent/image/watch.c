@@ -1,0 +1,4 @@
+#include "watch.h"
+
+uint8_t heap_mode;
+uint8_t heap_watched[WATCH_SLOTS];

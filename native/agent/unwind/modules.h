@@ -1,0 +1,38 @@
+/* The files that stacks pass through. A file keeps its id when it is unloaded and loaded again, and
+ * another file at the same address gets another.
+ *
+ * Lock-free: safe in a signal handler, after fork and under threads. */
+#pragma once
+
+#include "cfi.h"
+#include "elf/object.h"
+#include "segment.h"
+
+struct module {
+    struct module *next;
+    const struct link_map *object; /* NULL while unloaded */
+    uintptr_t bias;
+    uintptr_t entry;
+    struct cfi_tables tables;
+    uint64_t identity;
+    uint16_t id;
+    uint16_t build_id_size;
+    uint8_t build_id[BUILD_ID_MAX];
+    char path[];
+};
+
+/* Moves whenever a module is unloaded, which voids what was learnt about code addresses. */
+extern HIDDEN uint32_t modules_generation;
+
+/* The module of a code address on the calling thread's stack, or NULL. */
+const struct module *module_at(uintptr_t address);
+
+/* Call with each block that the loader frees. Freeing an object's link map is the one step that
+ * every unload has, even iconv's, which do not go through dlclose. */
+void modules_loader_freed(uintptr_t block);
+
+/* Any of them may have been unloaded while nobody was looking. */
+void modules_doubt_all(void);
+
+/* Tells a fork child's own segment of the modules that it inherited. */
+void modules_announce_all(void);

@@ -1,0 +1,316 @@
+#include "probes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/options.h"
+#include "chunks.h"
+#include "cpu/tracked.h"
+#include "fields.h"
+#include "output/trace.h"
+#include "perf/cpus.h"
+#include "perf/perf.h"
+#include "perf/rings.h"
+#include "streams.h"
+#include "types.h"
+
+#define RING_BYTES (16u << 20)
+#define CACHED_NAMES 4096
+
+static struct probe {
+    struct type *type;
+    struct place {
+        char kind;
+        unsigned offset, size;
+    } places[MAX_FIELDS];
+    uint64_t id;
+    bool lacks_fields, is_off;
+    int *fds;
+    size_t fd_count, fd_capacity;
+} *probes;
+static size_t probe_count;
+static int *rings; /* in the order of `cpus` */
+static bool has_begun;
+static struct id_map probe_numbers, counter_numbers;
+static uint64_t lost, cut_fields, partial_events; /* the last two since they were written */
+
+static struct counter {
+    pid_t pid;
+    uint32_t probe;
+    uint64_t first_at, recorded, written;
+} *counters;
+static size_t counter_count, counter_capacity;
+
+static struct writer_context names[CACHED_NAMES];
+
+static struct writer_context *name_of(pid_t pid, pid_t tid) {
+    struct writer_context *writer = &names[(uint32_t)tid % CACHED_NAMES];
+    if (writer->tid != tid || writer->pid != pid) {
+        char name[32];
+        read_proc(tid, "comm", name, sizeof name);
+        *writer = (struct writer_context){pid, tid, ""};
+        memcpy(writer->name, name, MIN(strcspn(name, "\n"), sizeof writer->name - 1));
+    }
+    return writer;
+}
+
+static uint8_t *copy_field(uint8_t *out, const struct field *field, struct place place,
+                           const uint8_t *raw, size_t size) {
+    struct cursor in = {raw, raw + size, false};
+    cursor_take(&in, place.offset);
+    if (place.kind != 'v') {
+        uint32_t where = cursor_unsigned(&in, 4);
+        place.offset = (uint16_t)where + (place.kind == 'r' ? place.offset + 4 : 0);
+        place.size = where >> 16;
+    }
+    size_t bytes = MIN(MIN(place.size, MAX_RUN_BYTES / 4), size - MIN(place.offset, size));
+    cut_fields += place.size > MAX_RUN_BYTES / 4 + (field->type == 's');
+    const uint8_t *from = raw + MIN(place.offset, size);
+    if (field->type == 's')
+        return text_copy(out, from, bytes);
+    uint16_t count = bytes / field->size;
+    if (field->is_run)
+        return mempcpy(mempcpy(out, &count, sizeof count), from, count * field->size);
+    memcpy(memset(out, 0, field->size), from, MIN(bytes, field->size));
+    return out + field->size;
+}
+
+static void count_event(uint32_t probe, const struct record_origin *origin) {
+    uint32_t *number = id_map_slot(&counter_numbers, (uint64_t)origin->pid << 32 | (probe + 1));
+    if (!*number) {
+        RESERVE(counters, counter_capacity, counter_count + 1);
+        counters[counter_count] = (struct counter){origin->pid, probe, .first_at = origin->time};
+        *number = ++counter_count;
+    }
+    counters[*number - 1].recorded++;
+}
+
+/* A thread that came and went during an attach may have inherited two sets of probes, and no events
+ * to tell of its birth. Then the first set that fires counts. */
+static bool is_second_copy(const struct record_origin *origin) {
+    static struct id_map of_strangers;
+    pid_t owner = perf_event_owner(origin->event);
+    if (options.target == LAUNCH || !owner || origin->tid <= 0)
+        return false;
+    if (thread_find(origin->tid))
+        return thread_has_other_owner(origin->tid, owner, origin->time);
+    uint32_t *first = id_map_slot(&of_strangers, origin->tid);
+    *first = *first ? *first : (uint32_t)owner;
+    return *first != (uint32_t)owner;
+}
+
+/* After the origin come the period and the tracepoint's own record. */
+static void take_event(const uint64_t *words, const struct record_origin *origin) {
+    uint32_t number = id_map_find(&probe_numbers, origin->event);
+    const uint32_t *raw = (const uint32_t *)(words + 1);
+    uint16_t id = number ? type_id(probes[number - 1].type, 0) : 0;
+    if (!id || is_second_copy(origin))
+        return;
+    const struct probe *probe = &probes[number - 1];
+    struct event_stream *stream = stream_for(name_of(origin->pid, origin->tid), origin->time);
+    uint8_t *out = stream_fields(stream);
+    for (size_t i = 0; i < probe->type->description.field_count; i++)
+        out = copy_field(out, &probe->type->description.fields[i], probe->places[i],
+                         (const uint8_t *)(raw + 1), *raw);
+    stream_commit(stream, id, origin->time, out);
+    count_event(number - 1, origin);
+    partial_events += probe->lacks_fields;
+}
+
+static void note_lost(uint64_t count) {
+    lost += count;
+    streams_note_dropped(0, count);
+    send_events_loss(0, 0, "probes-dropped", count);
+}
+
+static void take(const struct perf_event_header *record, const struct record_origin *origin) {
+    const uint64_t *words = (const uint64_t *)(record + 1);
+    const uint32_t *ids = (const uint32_t *)words;
+    if (record->type == PERF_RECORD_SAMPLE) {
+        take_event(words + sizeof *origin / 8, origin);
+    } else if (record->type == PERF_RECORD_LOST) {
+        note_lost(words[1]);
+    } else if (record->type == PERF_RECORD_COMM) { /* pid, tid, name */
+        strncpy(name_of(ids[0], ids[1])->name, (const char *)(ids + 2), sizeof names->name - 1);
+    } else if (record->type == PERF_RECORD_FORK) { /* pid, its parent's, tid, its parent's */
+        struct writer_context child = *name_of(ids[1], ids[3]);
+        child.pid = ids[0];
+        child.tid = ids[2];
+        names[ids[2] % CACHED_NAMES] = child;
+    }
+}
+
+static bool parse(struct probe *probe, char *text, uint64_t *id) {
+    *id = strtoull(text, &text, 10);
+    probe->lacks_fields = *text == '-';
+    text += probe->lacks_fields;
+    size_t count = 0;
+    for (text += *text == '|'; *text && *text != '|' && count < MAX_FIELDS; count++) {
+        struct place *place = &probe->places[count];
+        int length = 0;
+        sscanf(text, "%c %u %u;%n", &place->kind, &place->offset, &place->size, &length);
+        if (!length)
+            return false;
+        text += length;
+    }
+    probe->type = *text ? type_for(text + 1, NULL, 0) : NULL;
+    return probe->type && probe->type->description.field_count == count;
+}
+
+static int open_ring_for(int cpu) {
+    static const struct ring_reader reader = {take, NULL};
+    size_t size = RING_BYTES;
+    while (size > options.buffer_bytes / 2)
+        size /= 2;
+    int ring;
+    while ((ring = ring_open(cpu, size, &reader)) < 0 && errno == ENOBUFS && size > 65536)
+        size /= 2;
+    return ring;
+}
+
+static bool open_probe(size_t number, uint64_t id, pid_t pid, int cpu, int ring) {
+    unsigned long flags =
+        options.target == CGROUP && sampling.watches_cpus ? PERF_FLAG_PID_CGROUP : 0;
+    struct perf_event_attr attributes = event_attributes(PERF_TYPE_TRACEPOINT, id);
+    /* Without the period, one that counts nanoseconds would fire once for each. */
+    attributes.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
+    attributes.sample_period = 1;
+    attributes.inherit = !sampling.watches_cpus;
+    attributes.enable_on_exec = options.target == LAUNCH;
+    attributes.disabled = attributes.enable_on_exec || probes[number].is_off;
+    attributes.exclude_kernel = 0;
+    attributes.comm = attributes.task = number == 0;
+    attributes.read_format = FORMAT_LOST;
+    int fd = event_open(&attributes, pid, cpu, flags);
+    if (fd < 0 && errno == EINVAL) {
+        attributes.read_format = 0;
+        fd = event_open(&attributes, pid, cpu, flags);
+    }
+    if (fd < 0)
+        return errno == ESRCH || errno == ENODEV;
+    struct probe *probe = &probes[number];
+    RESERVE(probe->fds, probe->fd_capacity, probe->fd_count + 1);
+    probe->fds[probe->fd_count++] = fd;
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
+        return false;
+    *id_map_slot(&probe_numbers, id) = number + 1;
+    perf_note_owner(id, attributes.inherit ? pid : 0);
+    return true;
+}
+
+/* Between a parent and its child, the kernel swaps events in place of switching them. A uprobe then
+ * belongs to the wrong one, and is taken out when that exits. An event that samples its own count
+ * forbids this, from Linux 6.12; one that is not inherited does so for the command alone. */
+static void forbid_swapping(pid_t pid) {
+    struct perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attributes.sample_type |= PERF_SAMPLE_READ;
+    attributes.inherit = 1;
+    if (event_open(&attributes, pid, -1, 0) >= 0 || errno == ESRCH)
+        return;
+    attributes.inherit = 0;
+    event_open(&attributes, pid, -1, 0);
+    for (size_t i = 0; i < probe_count; i++)
+        if (!strncmp(probes[i].type->description.name, "usdt:", 5))
+            send_events_loss(0, 0, "probes-may-stop", 1);
+}
+
+static void prepare(void) {
+    while (options.probes[probe_count])
+        probe_count++;
+    errno = EACCES;
+    if (!perf_is_open())
+        fail(STATUS_CANNOT_RECORD, "kernel and USDT probes need perf events");
+    probes = allocate(probe_count * sizeof *probes);
+    rings = allocate(cpus.count * sizeof *rings);
+    for (size_t cpu = 0; cpu < cpus.count; cpu++)
+        if ((rings[cpu] = open_ring_for(cpus.numbers[cpu])) < 0 && errno != ENODEV)
+            fail(STATUS_CANNOT_RECORD, "cannot make a buffer for probes");
+    for (size_t i = 0; i < probe_count; i++) {
+        errno = EINVAL;
+        if (!parse(&probes[i], options.probes[i], &probes[i].id))
+            fail(STATUS_CANNOT_RECORD, options.probes[i]);
+    }
+}
+
+/* `pid` is a thread, the descriptor of a cgroup's folder, or -1 for the machine. */
+void probes_follow(pid_t pid) {
+    if (!*options.probes)
+        return;
+    if (!probes)
+        prepare();
+    for (size_t i = 0; i < probe_count; i++) {
+        for (size_t cpu = 0; cpu < cpus.count; cpu++) {
+            if (rings[cpu] < 0 || open_probe(i, probes[i].id, pid, cpus.numbers[cpu], rings[cpu]))
+                continue;
+            if (!has_begun)
+                fail(STATUS_CANNOT_RECORD, probes[i].type->description.name);
+            send_events_loss(0, 0, "probes-refused", 1);
+            return;
+        }
+    }
+    if (!sampling.watches_cpus)
+        forbid_swapping(pid);
+}
+
+void probes_open(pid_t pid) {
+    if (!*options.probes)
+        return;
+    if (perf_is_too_old())
+        send_events_loss(0, 0, "no-probes", 1);
+    else if (pid)
+        probes_follow(pid);
+    else if (sampling.watches_cpus)
+        probes_follow(options.cgroup ? open(options.cgroup, O_RDONLY | O_CLOEXEC) : -1);
+    else if (!probes)
+        prepare();
+    has_begun = true;
+}
+
+bool probes_switch(const char *glob, bool on) {
+    bool found = false;
+    for (struct probe *probe = probes; probe && probe < probes + probe_count; probe++) {
+        if (fnmatch(glob, probe->type->description.name, FNM_NOESCAPE))
+            continue;
+        found = true;
+        probe->is_off = !on;
+        for (size_t i = 0; i < probe->fd_count; i++)
+            ioctl(probe->fds[i], on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+    return found;
+}
+
+void probes_write_totals(void) {
+    send_events_loss(0, 0, "probe-fields-cut", cut_fields);
+    send_events_loss(0, 0, "probe-fields-missing", partial_events);
+    cut_fields = partial_events = 0;
+    for (size_t i = 0; i < counter_count; i++) {
+        struct counter *counter = &counters[i];
+        if (counter->written == counter->recorded)
+            continue;
+        event_begin_task(EVENT_tracepoint_totals, counter->first_at, 0, counter->pid);
+        PUT(uint32_t, counter->probe);
+        put_string(probes[counter->probe].type->description.name);
+        PUT(uint64_t, counter->written = counter->recorded);
+        put_bytes((uint64_t[3]){0}, 3 * sizeof(uint64_t)); /* ends, dropped and cut */
+        event_send(STREAM_PROCESSES);
+    }
+}
+
+void probes_close(void) {
+    uint64_t all = 0;
+    for (size_t i = 0; i < probe_count; i++) {
+        for (const int *fd = probes[i].fds; fd < probes[i].fds + probes[i].fd_count; fd++) {
+            uint64_t values[2] = {0, 0};
+            all += read(*fd, values, sizeof values) > 0 ? values[1] : 0;
+            close(*fd);
+        }
+    }
+    if (all > lost) /* the kernel owns up to a loss only with its next record */
+        note_lost(all - lost);
+    probes_write_totals();
+}

@@ -1,5 +1,6 @@
 """-p takes in what is running already, and all that it starts."""
 
+import os
 import signal
 from collections import Counter
 from pathlib import Path
@@ -21,6 +22,7 @@ from processes.tools import outline
 from support.lab import wait_until
 
 import forktail
+from forktail.capture.control import refresh
 
 
 def test_existing_and_future_threads_and_descendants(any_lab, stage, script, sampler):
@@ -57,7 +59,7 @@ def test_existing_and_future_threads_and_descendants(any_lab, stage, script, sam
 @pytest.mark.parametrize("attempt", range(3))
 def test_threads_born_during_the_attach_are_sampled_once(lab, stage, build, attempt):
     target = stage.start(lab, build("cpu/churn.c", *OPTIMISED)).ready()
-    live = stage.attach(lab, target, "-F", 1000, "--sample-buffer", "16M")  # events may be doubled
+    live = stage.attach(lab, target)
     target.go().ready()
     run = interrupt(live)
 
@@ -66,6 +68,26 @@ def test_threads_born_during_the_attach_are_sampled_once(lab, stage, build, atte
     assert len(tids) == 4 and len(run.recording.tree()) == 1 and run.gap_codes() == []
     assert all(is_sampled([each for each in last if each.tid == tid], 50) for tid in tids)
     assert time_of(each for each in run.recording.remainders() if not each.process) < 40 * MS
+
+
+def test_events_do_not_pile_up_on_threads_born_during_the_attach(lab, stage, build):
+    """While the collector is stopped, the kernel counts each copy of a sample as lost."""
+    target = stage.start(lab, build("cpu/churn.c", *OPTIMISED)).ready()
+    live = stage.attach(lab, target, *FAST, "--sample-buffer", "64K")
+    wait_until(lambda: refresh(live.path))
+    os.kill(live.collector(), signal.SIGSTOP)
+    try:
+        target.go().ready()
+    finally:
+        os.kill(live.collector(), signal.SIGCONT)
+    recording = interrupt(live).recording
+    if recording.sampler.name == "ptrace":
+        pytest.skip("needs perf events")
+
+    copies = sum(gap.count for gap in recording.gaps() if gap.code == "samples-lost")
+    due = 4 * 50 * FAST[1] // 1000
+    # A thread keeps its own set, and the first that it inherited, which counts the total.
+    assert 0.5 * due < copies < 2.75 * due
 
 
 def test_children_born_during_the_attach_are_listed_once(lab, stage, script):

@@ -90,6 +90,20 @@ static bool follow_newcomers(void) {
     return found;
 }
 
+/* A thread that was followed again still has what it inherited, and passes that on. The kernel
+ * would copy its stack once for each set, and fill the ring that many times as fast. */
+static void drop_spare_event_sets(void) {
+    static struct id_map counted;
+    for (struct process *process = processes; process; process = process->next)
+        for (struct thread *thread = process->threads; thread; thread = thread->next) {
+            pid_t owner = thread->followed_since == NEVER ? thread->earlier_owner : thread->owner;
+            if (owner && !thread->exited_at)
+                *id_map_slot(&counted, owner) = 1;
+        }
+    perf_keep_only(&counted);
+    id_map_clear(&counted);
+}
+
 static void follow_tree(void) {
     births_in_doubt = false;
     uint64_t deadline = now_ns() + PATIENCE_NS;
@@ -100,6 +114,8 @@ static void follow_tree(void) {
         }
         quiet = follow_newcomers() ? 0 : quiet + 1;
     }
+    if (options.cpu)
+        drop_spare_event_sets();
 }
 
 static int watch_cpus(void) {

@@ -40,7 +40,7 @@ static struct family {
 } tasks, samples, exits;
 static struct id_map owners;
 static bool is_too_old;
-static size_t tasks_gone, tasks_in_total = SIZE_MAX;
+static size_t tasks_gone, tasks_in_total = SIZE_MAX, samples_in_total = SIZE_MAX;
 
 static void remember(struct descriptors *list, int fd) {
     RESERVE(list->items, list->capacity, list->count + 1);
@@ -257,6 +257,20 @@ void perf_look_for_new_cpus(void) {
 
 void perf_close_total(void) {
     tasks_in_total = MIN(tasks_in_total, tasks.events.count);
+    samples_in_total = MIN(samples_in_total, samples.events.count);
+}
+
+static void disable_from(const struct descriptors *list, size_t first, const struct id_map *kept) {
+    uint64_t id;
+    for (size_t i = first; i < list->count; i++)
+        if (!ioctl(list->items[i], PERF_EVENT_IOC_ID, &id) &&
+            !id_map_find(kept, perf_event_owner(id)))
+            ioctl(list->items[i], PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void perf_keep_only(const struct id_map *counted_owners) {
+    disable_from(&tasks.events, tasks_in_total, counted_owners);
+    disable_from(&samples.events, samples_in_total, counted_owners);
 }
 
 bool perf_is_open(void) {

@@ -34,6 +34,8 @@ void perf_look_for_new_cpus(void);
 /* Threads that are followed from now on may have inherited events too, so their time is left out
  * of the total. */
 void perf_close_total(void);
+/* Switches off the events of all other owners, except those that the total needs. */
+void perf_keep_only(const struct id_map *counted_owners);
 
 bool perf_is_open(void);
 /* Whether it failed because the kernel is before 4.1, or has no perf events. */

@@ -29,7 +29,7 @@ class Verdict:
 
     def __init__(self, checksummed: bool, on_loss: OnLoss | None) -> None:
         self.checksummed = checksummed
-        self.events = self.discarded = self.damaged = self.lost_bytes = self.missing_packets = 0
+        self.events = self.discarded = self.damaged = self.lost_bytes = 0
         # Events that were read, but that a repair had to mark as discarded.
         self.unwritten = 0
         self.counts: dict[str, int] = {}
@@ -43,7 +43,6 @@ class Verdict:
         if isinstance(loss, Damage):
             self.damaged += 1
             self.lost_bytes += loss.bytes
-            self.missing_packets += loss.packets or 0
             if loss.event and loss.field:
                 self._inside[loss.event, loss.field] += 1
             # With types lost from the metadata, it is those that fail, whatever comes before.

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from forktail.symbols.elf import PT_LOAD, Elf, ElfError
+from forktail.symbols.elf import Elf, ElfError
 
 _NOTE_TYPE = 3
 _ARGUMENT = re.compile(r"(-?)(\d+)(f?)@(\[.*?\]|\S+)")
@@ -48,22 +47,10 @@ def _fetch(operand: str) -> str | None:
     return (register := _register(base)) and f"{int(offset or 0):+}({register})"
 
 
-def _file_offset(elf: Elf, address: int) -> int:
-    for segment in elf.segments:
-        if segment.type == PT_LOAD and 0 <= address - segment.address < segment.size:
-            return address - segment.address + segment.offset
-    raise ElfError("a probe outside the file")
-
-
-def _notes(elf: Elf) -> Iterator[bytes]:
+def _notes(elf: Elf) -> list[bytes]:
     section = elf.section(".note.stapsdt")
-    data, at = elf.contents(section) if section else b"", 0
-    while at + 12 <= len(data):
-        name_size, size, kind = struct.unpack_from(elf.order + "III", data, at)
-        start = at + 12 + (name_size + 3 & ~3)
-        if kind == _NOTE_TYPE:
-            yield data[start : start + size]
-        at = start + (size + 3 & ~3)
+    notes = elf.split_notes(elf.contents(section) if section else b"")
+    return [value for _, kind, value in notes if kind == _NOTE_TYPE]
 
 
 def read_probes(elf: Elf) -> list[Probe]:
@@ -76,8 +63,8 @@ def read_probes(elf: Elf) -> list[Probe]:
             raise ElfError("a damaged USDT note")
         address, base, semaphore = head.unpack_from(note)
         shift = anchor.address - base if anchor else 0  # the file may have been prelinked
-        place = f"{_file_offset(elf, address + shift):#x}"
-        place += f"({_file_offset(elf, semaphore + shift):#x})" if semaphore else ""
+        place = f"{elf.file_offset(address + shift):#x}"
+        place += f"({elf.file_offset(semaphore + shift):#x})" if semaphore else ""
         arguments = [
             (f"{'s' if sign else 'x' if real else 'u'}{8 * int(size)}", _fetch(operand))
             for sign, size, real, operand in _ARGUMENT.findall(texts[2])

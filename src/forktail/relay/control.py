@@ -12,12 +12,12 @@ import itertools
 import os
 import socket
 
+from forktail.relay.accepting import keep_accepting
 from forktail.relay.channel import Channel
 from forktail.relay.protocol import Kind, encode
 
 _NAME = "control"
 _AWAY = b"error its sender is not connected to the relay; try again when it is"
-_NO_DESCRIPTORS_SECONDS = 1
 
 
 class Control:
@@ -34,7 +34,8 @@ class Control:
         with contextlib.suppress(OSError):  # some file systems have no sockets
             self._socket.bind(f"/proc/self/fd/{folder}/{_NAME}")  # its own path may be too long
             self._socket.listen()
-            self._tasks.add(self._loop.create_task(self._accept()))
+            accepting = keep_accepting(self._socket, self._serve, self._tasks)
+            self._tasks.add(self._loop.create_task(accepting))
 
     def use(self, channel: Channel | None) -> None:
         """Requests that the connection before did not answer are given up."""
@@ -56,18 +57,7 @@ class Control:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         self._socket.close()
 
-    async def _accept(self) -> None:
-        while True:
-            try:
-                caller, _ = await self._loop.sock_accept(self._socket)
-            except OSError:
-                await asyncio.sleep(_NO_DESCRIPTORS_SECONDS)
-                continue
-            task = self._loop.create_task(self._serve(caller))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-
-    async def _serve(self, caller: socket.socket) -> None:
+    async def _serve(self, caller: socket.socket, _peer: object) -> None:
         with caller, contextlib.suppress(OSError):
             if not (request := await self._loop.sock_recv(caller, 1023)):
                 return

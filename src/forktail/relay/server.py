@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 from forktail.capture.destination import Address
 from forktail.errors import InputError
+from forktail.relay.accepting import keep_accepting
 from forktail.relay.receiver import Receiver
 
 PATIENCE_SECONDS = 30
 _BACKLOG = 1024
-_NO_DESCRIPTORS_SECONDS = 0.1
 
 
 class Server:
@@ -44,7 +44,10 @@ class Server:
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Once `stop` is set, it syncs and acknowledges what it has, and returns."""
-        accepting = [asyncio.create_task(self._accept(each)) for each in self._listeners]
+        accepting = [
+            asyncio.create_task(keep_accepting(each, self._serve, self._connections))
+            for each in self._listeners
+        ]
         await stop.wait()
         for task in accepting:
             task.cancel()
@@ -55,22 +58,11 @@ class Server:
         await asyncio.gather(*self._connections, return_exceptions=True)
         await self._receiver.close()
 
-    async def _accept(self, listener: socket.socket) -> None:
-        while True:
-            try:
-                connection, peer = await asyncio.get_running_loop().sock_accept(listener)
-            except OSError:
-                await asyncio.sleep(_NO_DESCRIPTORS_SECONDS)
-                continue
-            task = asyncio.create_task(self._serve(connection, Address(*peer[:2])))
-            self._connections.add(task)
-            task.add_done_callback(self._connections.discard)
-
-    async def _serve(self, connection: socket.socket, peer: Address) -> None:
+    async def _serve(self, connection: socket.socket, peer: tuple[str, int]) -> None:
         with connection:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             fd = connection.fileno()
-            await self._receiver.receive(fd, fd, str(peer), self._patience)
+            await self._receiver.receive(fd, fd, str(Address(*peer[:2])), self._patience)
 
 
 def _prepare(folder: str) -> None:

@@ -106,6 +106,13 @@ class Elf:
         """The section of that name, if it has contents in this file."""
         return self._by_name.get(name.encode())
 
+    def file_offset(self, address: int) -> int:
+        """Where the byte at a link-time address is in the file."""
+        for segment in self.segments:
+            if segment.type == PT_LOAD and 0 <= address - segment.address < segment.size:
+                return address - segment.address + segment.offset
+        raise ElfError(f"address {address:#x} is outside the file")
+
     def read(self, offset: int, length: int) -> bytes:
         if offset + length > self.size:
             raise ElfError("truncated")
@@ -146,6 +153,16 @@ class Elf:
         name = os.path.basename(os.fsdecode(data.partition(b"\0")[0]))
         return name, struct.unpack(self.order + "I", data[-4:])[0]
 
+    def split_notes(self, notes: bytes, alignment: int = 4) -> Iterator[tuple[bytes, int, bytes]]:
+        """The owner, the type and the value of each."""
+        padding = 7 if alignment == 8 else 3
+        at = 0
+        while at + 12 <= len(notes):
+            name_size, size, kind = struct.unpack_from(self.order + "III", notes, at)
+            start = (at + 12 + name_size + padding) & ~padding
+            yield notes[at + 12 : at + 12 + name_size], kind, notes[start : start + size]
+            at = (start + size + padding) & ~padding
+
     def crc32(self) -> int:
         crc = 0
         for chunk in self.chunks(0, self.size):
@@ -177,14 +194,9 @@ class Elf:
             if area.offset + area.size > self.size:
                 continue
             notes = self.read(area.offset, min(area.size, _MAX_NOTES))
-            padding = 7 if area.alignment == 8 else 3
-            at = 0
-            while at + 12 <= len(notes):
-                name_size, size, kind = struct.unpack_from(self.order + "III", notes, at)
-                start = (at + 12 + name_size + padding) & ~padding
-                if kind == _NT_GNU_BUILD_ID and notes[at + 12 : at + 12 + name_size] == b"GNU\0":
-                    return notes[start : start + size].hex()
-                at = (start + size + padding) & ~padding
+            for owner, kind, value in self.split_notes(notes, area.alignment):
+                if (owner, kind) == (b"GNU\0", _NT_GNU_BUILD_ID):
+                    return value.hex()
         return ""
 
 

@@ -6,7 +6,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from forktail.symbols.elf import PT_LOAD, Elf, ElfError, Section, string_at
+from forktail.symbols.elf import Elf, ElfError, Section, string_at
 
 _PT_DYNAMIC = 2
 _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ = 5, 6, 10
@@ -92,12 +92,7 @@ def dynamic_symbols(elf: Elf) -> tuple[Section, Section] | None:
         return None
 
     def section(address: int, size: int) -> Section:
-        for each in elf.segments:
-            if each.type == PT_LOAD and 0 <= address - each.address < each.size:
-                return Section(
-                    0, 0, 0, address, address - each.address + each.offset, size, *[0] * 4
-                )
-        raise ElfError("a table outside the file")
+        return Section(0, 0, 0, address, elf.file_offset(address), size, 0, 0, 0, 0)
 
     try:
         entry = elf.order + ("QQ" if elf.is_64 else "II")

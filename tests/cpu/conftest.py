@@ -33,7 +33,7 @@ def stage():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Of a test for both users, the quick run takes the ordinary one, who has more to overcome."""
+    """Sampling takes real CPU time, so a test for both users is a slow one for root."""
     for item in items:
         as_root = hasattr(item, "callspec") and item.callspec.params.get("any_lab") == "root"
         if as_root and item.path.parent.name == "cpu":

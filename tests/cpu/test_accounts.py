@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 from cpu.tools import MS, is_sampled, record, remainder, time_of, under
 from processes.tools import outline
+from support.lab import wait_until
+
+from forktail.capture.control import refresh
 
 
 def total(recording, process=None):
@@ -85,12 +88,17 @@ def test_a_process_with_no_samples_is_listed_with_all_its_names(any_lab, script)
     assert "script, brief, briefer" in text
 
 
-def test_arguments_and_statuses_with_no_agent(any_lab, script, program):
+def test_arguments_and_statuses_with_no_agent(any_lab, stage, script, program):
     steps = """
-        fork [ exec [ SELF name quitter nap 200 exit 3 ] ] nap 20
-        fork [ exec [ SELF name victim nap 200 raise 15 ] ] join exit 4
+        fork [ exec [ SELF name quitter await exit 3 ] ] join
+        fork [ exec [ SELF name victim await raise 15 ] ] join exit 4
     """
-    run = record(any_lab, *script(steps))
+    live, target = stage.launch(any_lab, *script(steps))
+    for _ in ("quitter", "victim"):  # each waits until the collector has seen it
+        target.ready()
+        wait_until(lambda: refresh(live.path))
+        target.go()
+    run = live.finish()
     assert outline(run) == [
         "script code 4",
         " script exec",
@@ -101,6 +109,6 @@ def test_arguments_and_statuses_with_no_agent(any_lab, script, program):
     processes = any_lab.json("tree", run.path)["processes"]
     assert processes[0]["argv"] == list(map(str, script(steps)))
     assert [each["argv"] for each in processes if "victim" in each["names"]] == [
-        [str(program), "name", "victim", "nap", "200", "raise", "15"]
+        [str(program), "name", "victim", "await", "raise", "15"]
     ]
     assert {each["exe"] for each in processes} == {str(program)} and run.status == 4

@@ -20,7 +20,7 @@ from cpu.tools import (
     time_of,
     under,
 )
-from support.lab import FORKTAIL, Run, need, wait_until
+from support.lab import FORKTAIL, Run, need
 
 
 @pytest.fixture(scope="session")
@@ -62,7 +62,7 @@ def test_leaves_that_are_hard_to_unwind(any_lab, shapes):
     }
     for caller, found in leaves.items():
         assert qualities(found) == {"complete"}, caller
-        assert share(under(found, caller, "main", "_start"), found) > 0.75, caller
+        assert share(under(found, caller, "main", "_start"), found) > 0.9, caller
     assert {functions(each)[1] for each in leaves["plt"]} == {"plt"}
     assert complete_share(hotspots) > 0.99 and run.gap_codes() == []
 
@@ -174,14 +174,15 @@ def test_an_unknown_cfi_opcode_cuts_only_that_stack(any_lab, build):
 
 @pytest.mark.parametrize("kilobytes", [0, 64])
 def test_little_locked_memory(any_lab, shapes, kilobytes):
-    def sampled_by_perf():
-        path = any_lab.new_path()
-        command = [FORKTAIL, "record", "--cpu", "-q", "-o", path, "--", shapes, 80, "leaf"]
-        done = any_lab.run("sh", "-c", f'ulimit -l {kilobytes}; exec "$@"', "sh", *command)
-        assert (done.returncode, done.stderr) == (0, "")
-        recording = Run(done.returncode, done.stdout, done.stderr, path).recording
-        return recording.sampler.name != "ptrace" and recording
+    if os.geteuid():
+        pytest.skip("needs root, to run as a user that no other test has")
+    path = any_lab.new_path()
+    command = [FORKTAIL, "record", "--cpu", "-q", "-o", path, "--", shapes, 80, "leaf"]
+    # The kernel's own allowance is shared by all of a user's recordings.
+    alone = {"NOBODY": 65532}
+    done = any_lab.run("sh", "-c", f'ulimit -l {kilobytes}; exec "$@"', "sh", *command, env=alone)
+    run = Run(done.returncode, done.stdout, done.stderr, path)
 
-    # The kernel's own allowance is shared by all of a user's recordings, those of other tests too.
-    leaves = under(wait_until(sampled_by_perf, seconds=60).hotspots(), "leaf", "main")
+    leaves = under(run.recording.hotspots(), "leaf", "main")
+    assert (run.status, run.stderr) == (0, "") and run.recording.sampler.name != "ptrace"
     assert qualities(leaves) == {"complete"} and is_sampled(leaves, 80)

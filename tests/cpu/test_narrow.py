@@ -11,14 +11,15 @@ pytestmark = pytest.mark.slow
 def test_leaves_that_are_hard_to_unwind(lab, build, flags):
     build.need("-m32", *flags)
     shapes = build("cpu/shapes.c", "-m32", *OPTIMISED, "-fno-builtin", *flags)
-    hotspots = record(lab, shapes, 60, "vdso", "plt", "allocator", "handler").recording.hotspots()
+    plt = ["plt"] * 5  # its stub is one instruction, which gets a twentieth of the samples
+    hotspots = record(lab, shapes, 60, "vdso", *plt, "allocator", "handler").recording.hotspots()
     leaves = {
         "vdso": [h for h in hotspots if any(frame.module == "[vdso32]" for frame in h.stack)],
         "allocator": under(hotspots, "free"),
         "handler": under(hotspots, "leaf", "on_signal"),
     }
-    if not flags and (in_stub := at(hotspots, "labs@plt")):  # one instruction may get no sample
-        leaves["plt"] = in_stub
+    if not flags:
+        leaves["plt"] = at(hotspots, "labs@plt")
     for caller, found in leaves.items():
         assert qualities(found) == {"complete"}, caller
         assert under(found, caller) and share(under(found, "main", "_start"), found) > 0.9, caller

@@ -99,9 +99,7 @@ def test_generated_code_with_frame_pointers_and_a_map(any_lab, build, sampler):
     remove_map(run)
     found = in_generated_code(run.recording.hotspots())
     assert found == under(found, "my generated code", "enter", "main")
-    # On a shared core, many of ptrace's samples fall where `enter` reads its own CPU time.
-    assert is_sampled(under(run.recording.hotspots(), "enter"), 150)
-    assert qualities(found) == {"complete"}
+    assert is_sampled(found, 150) and qualities(found) == {"complete"}
     assert at(found, "my generated code") and at(found, "called_back")
     assert "no-jit-names" not in run.gap_codes()
 
@@ -136,17 +134,16 @@ def test_node(lab):
     source = """
         function inner(n) { let s = 0; for (let i = 0; i < n; i++) s += Math.sqrt(i); return s; }
         function outer() { return inner(200000) + 1; }
-        const begun = process.cpuUsage();
-        while (process.cpuUsage(begun).user < 150000) outer();
+        // Node's start has stacks too deep for the copy, so it is kept to a twentieth of the run.
+        const used = () => process.cpuUsage().user + process.cpuUsage().system;
+        for (const end = 20 * used(); used() < end; ) outer();
     """
     run = record(lab, "node", "--perf-basic-prof", "--no-turbo-inlining", "-e", source, flags=())
     remove_map(run)
     hotspots = run.recording.hotspots()
     inner = [h for h in hotspots if re.search(r"\binner\b", "".join(map(str, functions(h)[:1])))]
     assert time_of(inner) > 50 * MS and complete_share(inner) > 0.97
-    # Its start has stacks too deep for the copy, and how long that takes varies.
-    assert share([h for h in hotspots if h.quality == "truncated"], hotspots) < 0.1
-    assert complete_share(hotspots) > 0.75
+    assert complete_share(hotspots) > 0.9
 
 
 def test_a_32_bit_child_has_whole_stacks(any_lab, build, script, sampler):

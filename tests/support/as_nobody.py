@@ -10,7 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
-NOBODY = 65534
+NOBODY = int(os.environ.get("NOBODY", 65534))
 CLONE_NEWNS, MS_BIND, MS_REC, MS_PRIVATE = 0x20000, 0x1000, 0x4000, 0x40000
 
 libc = ctypes.CDLL(None, use_errno=True)

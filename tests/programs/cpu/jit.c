@@ -1,8 +1,10 @@
 /* jit named|nameless|stale|frameless: main calls generated code, which calls back and then loops.
  */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 
 #include "work.h"
 
@@ -18,8 +20,19 @@ KEPT static void called_back(void) {
         STAY();
 }
 
+static volatile sig_atomic_t is_over;
+
+static void on_timer(int number) {
+    is_over = number;
+}
+
+/* It does not read its CPU time. On a shared core that call is where it would lose the CPU, and so
+ * where ptrace would find it. */
 KEPT static void enter(void (*code)(void (*)(void))) {
-    FOR_CPU_MS(150) code(called_back);
+    signal(SIGPROF, on_timer);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = 150000}, NULL);
+    while (!is_over)
+        code(called_back);
 }
 
 int main(int argc, char **argv) {

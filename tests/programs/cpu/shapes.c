@@ -36,17 +36,18 @@ KEPT static void vdso(void) {
     FOR_CPU_MS(ms) REPEAT(1000) cpu_us(CLOCK_MONOTONIC);
 }
 
+/* Rounds are long from here on, since each reading of the CPU time also goes through the vDSO. */
 KEPT static void plt(void) {
-    FOR_CPU_MS(ms) for (int i = 0; i < 100000; i++) __asm__ volatile("" ::"r"(labs(i)));
+    FOR_CPU_MS(ms) for (int i = 0; i < 400000; i++) __asm__ volatile("" ::"r"(labs(i)));
 }
 
 KEPT static void condition(void) {
     static pthread_cond_t nobody_waits = PTHREAD_COND_INITIALIZER;
-    FOR_CPU_MS(ms) for (int i = 0; i < 10000; i++) pthread_cond_signal(&nobody_waits);
+    FOR_CPU_MS(ms) for (int i = 0; i < 200000; i++) pthread_cond_signal(&nobody_waits);
 }
 
 KEPT static void allocator(void) {
-    FOR_CPU_MS(ms) for (int i = 0; i < 10000; i++) free(malloc(2000));
+    FOR_CPU_MS(ms) for (int i = 0; i < 30000; i++) free(malloc(2000));
 }
 
 KEPT static void on_signal(int number) {

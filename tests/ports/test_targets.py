@@ -3,7 +3,6 @@
 import contextlib
 import os
 import platform
-import re
 import shutil
 import signal
 import subprocess
@@ -16,7 +15,7 @@ from ports.checks import check_tracepoints, check_tree, own_functions
 from ports.tools import EVENTS, HEAP, KITS, other_libc, record, record_quietly, sysroot_flags
 from processes.tools import owners, state
 from support.kits import build_kit, install_kit
-from support.lab import Run, need, wait_until
+from support.lab import Run, wait_until
 from verdicts.lives import check_loosely
 
 import forktail
@@ -209,24 +208,24 @@ def test_the_collector_for_i386(lab, build_for, target):
     assert_samples_are_whole(collect(lab, build_kit(target), "--cpu", "--", busy).recording)
 
 
-def scan_storm(lab, build_for, mode, count, *strace):
+def scan_storm(lab, build_for, mode, count, stall=None):
     """Returns the causes for which its scans failed."""
     maker = build_for("i386-gnu", "attach/maker.c", "-shared", "-fPIC")
     flags = ["-msse2", "-mfpmath=sse", "-ffloat-store", "-Wno-psabi"]
     storm, path = build_for("i386-gnu", "attach/storm.c", *flags), lab.new_path()
     collector = [build_kit("i386-gnu") / "forktail-collect", "--heap", "-o", path]
     with contextlib.closing(Service(lab, *collector, "--", storm, mode, maker)) as service:
-        if strace:
+        if stall:
             stat = Path(f"/proc/{service.own_pid}/stat").read_text()
             parent = int(stat.rpartition(")")[2].split()[1])
-            tracing = subprocess.Popen([*strace, "-p", str(parent)])
+            tracing = subprocess.Popen([stall, str(parent)])
             wait_until(lambda: tracer(parent))
         for _ in range(count):
             forktail.control(path, "scan")
         if mode == "sums":
             os.kill(service.own_pid, signal.SIGTERM)
         assert service.finish()[0] == 0
-    assert not strace or tracing.wait() == 0
+    assert not stall or tracing.wait() == 0
     recording = forktail.open(path)
     assert recording.leaks(service.own_pid, kinds=["lost"]) == []
     return [scan.cause for scan in recording.scans(service.own_pid)]
@@ -236,18 +235,10 @@ def test_the_collector_for_i386_scans_a_running_process(lab, build_for):
     assert scan_storm(lab, build_for, "threads", 5) == [None] * 5
 
 
-def test_an_i386_thread_goes_back_by_itself_if_the_collector_stalls(lab, build_for):
-    need("strace")
-    log, stall = lab.folder / "calls", []
-    for _ in range(6):  # each run stalls at the call that set the thread going in the one before
-        scan_storm(lab, build_for, "sums", 1, "strace", "-fqqo", log, "-etrace=ptrace", *stall)
-        if re.search(r"PTRACE_CONT.*DELAYED", log.read_text()):
-            return
-        calls = re.findall(r"^(\d+) +ptrace\((\w+)", log.read_text(), re.MULTILINE)
-        caller = next(thread for thread, call in calls if call == "PTRACE_CONT")
-        number = [call for thread, call in calls if thread == caller].index("PTRACE_CONT") + 1
-        stall = [f"-einject=ptrace:delay_exit=800000:when={number}"]
-    pytest.fail("it never stalled there")
+def test_an_i386_thread_goes_back_by_itself_if_the_collector_stalls(lab, build, build_for):
+    causes = scan_storm(lab, build_for, "sums", 1, build("ports/stall.c"))
+
+    assert causes == [None]
 
 
 def test_the_collector_for_i386_scans_at_the_end(lab, build_for):

@@ -121,7 +121,10 @@ def test_list_of_what_is_no_binary(lab, name):
 def test_damage_among_them_is_a_finding_of_the_report(lab, lines):
     record(lab, lines, "--trace", "*")
     path = lab.folder / "rec/events/threads_0"
-    path.write_bytes(path.read_bytes().replace(b"one", b"two"))
+    data = path.read_bytes()
+    path.write_bytes(data.replace(b"one", b"two"))
+    # An early flush gives the span's beginning a packet of its own.
+    packet = data.rindex(data[:20], 0, data.index(b"one"))
     done = lab.forktail("report", "rec")
 
-    assert done.returncode == 1 and "damaged: events/threads_0 at byte " in done.stdout
+    assert done.returncode == 1 and f"damaged: events/threads_0 at byte {packet}:" in done.stdout

@@ -99,6 +99,10 @@ def test_a_string_that_is_cut_is_a_gap(lab):
     assert run.gap_codes() == ["probe-fields-cut"]
 
 
+def count_events(path):
+    return len(list(forktail.open(path).events()))
+
+
 @pytest.mark.slow
 def test_threads_that_are_born_during_an_attach_fire_exactly_once(lab, build, usdt):
     """Each thread fires, starts the next and ends, so one that is missed ends the events."""
@@ -109,12 +113,13 @@ def test_threads_that_are_born_during_an_attach_fire_exactly_once(lab, build, us
             with closing(
                 Attach(lab, "-q", "--trace", "usdt:chain:link", "-p", chain.pid)
             ) as attach:
-                wait_until(lambda: len(list(forktail.open(attach.path).events())) > 40)
+                early = wait_until(lambda: count_events(attach.path))  # the attach is complete
+                wait_until(lambda early=early: count_events(attach.path) > 2 * early + 40)
                 numbers = [event.fields["arg0"] for event in attach.stop().recording.events()]
         finally:
             chain.kill()
             chain.communicate()
-        later = numbers[-20:]
+        later = numbers[early:]
 
         assert len(set(numbers)) == len(numbers)
         assert later == list(range(later[0], later[-1] + 1))

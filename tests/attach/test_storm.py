@@ -52,6 +52,8 @@ def test_rounds_on_threads_that_malloc_fork_and_dlopen(lab, build, start, storm,
 
 @pytest.mark.parametrize(("source", "loads"), [("children", 0), ("children", 1), ("terminal", 0)])
 def test_ignored_signals_break_off_no_wait(lab, build, start, storm, source, loads):
+    """Not SIGWINCH with a busy loader: among its many tries, a signal may fall into the moment at
+    which the kernel lets a thread go. That is a documented limit."""
     service = start(lab, build("attach/hail.c"), source, *storm("threads")[2:] * loads)
     for _ in range(2):
         forktail.record(pids=service.pid, heap=True, duration=0.01, output=lab.new_path())

@@ -59,6 +59,10 @@ class Mover:
     def pass_time(self, seconds):
         os.truncate(self._later, self._later.stat().st_size + seconds)
 
+    def await_look(self):
+        """Returns once the collector has looked at the program, without asking it for totals."""
+        wait_until(lambda: refresh(self.path, with_totals=False))
+
     def grow_old(self):
         """Returns once the readings that were due are written, and the next are far off."""
         self.on_disk(lambda recording: all(each.timeline for each in recording.usage()))
@@ -160,7 +164,7 @@ def test_a_slow_climb_adds_up_and_costs_few_readings(mover):
     for _ in range(20):
         mover.tell("other 1")
         mover.pass_time(1)
-        time.sleep(0.05)
+        mover.await_look()
     recording = mover.on_disk(lambda recording: mib(recording, "other") >= 16)
 
     assert len(list(forktail.open_trace(recording.path).events("forktail:moved_totals"))) <= 3
@@ -209,7 +213,7 @@ def test_endless_swings_are_rationed_and_say_so_but_a_larger_move_is_not(mover):
     for line in ["give", "spread 16"] * 30:
         mover.tell(line)
         mover.pass_time(1)
-        wait_until(lambda: refresh(mover.path, with_totals=False))  # it has seen this swing
+        mover.await_look()
     stale = mover.on_disk(lambda r: r.usage()[0].as_of_ns < r.end_ns - 20 * 10**9)
 
     one_swing = 1024 * 52

@@ -11,7 +11,8 @@ fetch() (
     apt=(-o "APT::Architecture=$arch" -o "APT::Architectures=$arch" -o APT::Sandbox::User=root
         -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o Dir::State::status=/dev/null)
     apt-get -qq "${apt[@]}" update
-    apt-get -qq "${apt[@]}" download busybox libc6 musl "$@"
+    # glibc loads libgcc for pthread_exit.
+    apt-get -qq "${apt[@]}" download busybox libc6 libgcc-s1 musl "$@"
     for package in ./*.deb; do
         dpkg-deb -x "$package" root && rm "$package"
     done

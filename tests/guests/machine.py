@@ -22,6 +22,9 @@ DOWNLOADS = Path(__file__).parents[2] / "build/guests"
 _COMMON = Path(__file__).parents[2] / "native/common"
 _EXIDX = struct.pack("<I", 0x70000001)
 _VIRT = "-M virt -append 'quiet console=ttyAMA0 panic=-1'"
+_TWO_CPUS = ["-smp", "2"]
+# With two CPUs, Debian's kernel does not finish booting this way.
+_OWN_TIME = ["-smp", "1", "-icount", "shift=2,sleep=off"]
 _ARM = f"qemu-system-arm {_VIRT} -cpu cortex-a15"
 
 
@@ -69,7 +72,7 @@ def _cpio(root):
 
 
 class Guest:
-    """Is given its programs, boots once, and then has the recordings that its script made."""
+    """Is given its programs, boots, and then has the recordings that its scripts made."""
 
     def __init__(self, arch, lab, build):
         self.arch, self._model, self._lab, self._build = arch, MODELS[arch], lab, build
@@ -113,12 +116,16 @@ class Guest:
         data[at : at + 4] = bytes(4)
         (self.root / path).write_bytes(data)
 
-    def boot(self, *scripts):
+    def boot(self, *scripts, own_time=False):
+        """With `own_time`, its clock goes by its instructions. By the host's clock, a guest that is
+        kept from the CPU counts that as its programs' CPU time, and loses the ticks that sample it.
+        """
         (self.root / "scripts").write_text(" ".join(scripts))
         (self._lab.folder / "initrd").write_bytes(_cpio(self.root))
         files = ["-kernel", downloaded(self._model.kernel) / "vmlinuz", "-initrd", "initrd"]
-        alone = ["-smp", "2", "-m", "512", "-nic", "none", "-nographic", "-no-reboot"]
-        done = self._lab.run(*shlex.split(self._model.emulator), *files, *alone, timeout=500)
+        alone = ["-m", "512", "-nic", "none", "-nographic", "-no-reboot"]
+        emulator = [*shlex.split(self._model.emulator), *(_OWN_TIME if own_time else _TWO_CPUS)]
+        done = self._lab.run(*emulator, *files, *alone, timeout=500)
         (self._lab.folder / "console").write_text(done.stdout)
         said, _, packed = done.stdout.partition("RESULTS")
         assert packed, said + done.stderr

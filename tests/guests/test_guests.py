@@ -73,7 +73,7 @@ def booted():
 
 @pytest.fixture
 def guest(request, booted, workshop, build):
-    """Each boots once, and makes all of its recordings."""
+    """Each makes all of its recordings for the first test that needs it."""
     if request.param not in booted:
         booted[request.param] = None
         lab = Lab(Path(tempfile.mkdtemp(dir=workshop)), [], os.environ["XDG_CACHE_HOME"])
@@ -82,7 +82,8 @@ def guest(request, booted, workshop, build):
         except pytest.skip.Exception:
             del booted[request.param]
             raise
-        guest.boot("launch", "sample", "attach", "harm")
+        guest.boot("launch", "attach", "harm")
+        guest.boot("sample", own_time=True)
         booted[request.param] = guest
     assert booted[request.param], "it failed to boot for an earlier test"
     return booted[request.param]
@@ -133,35 +134,33 @@ def test_stacks_and_verdicts(guest):
 
 
 @on_every_guest
-@pytest.mark.parametrize("mode", ["joined", "not_joined", "living", "merged"])
+@pytest.mark.parametrize("mode", ["joined", "not_joined", "main_ends", "living", "merged"])
 def test_what_threads_hold_and_leave(guest, mode):
     check_loosely(guest.open(f"lives-{mode}"), mode)
 
 
 @on_every_guest
-def test_samples_by_perf_events(guest):
-    recording = guest.open("cpu")
+@pytest.mark.parametrize("name", ["cpu", "machine"])
+def test_samples_by_perf_events(guest, name):
+    recording = guest.open(name)
     assert recording.sampler.name != "ptrace"
     times = Counter()
     for row in recording.hotspots("busy"):
         times[row.quality, own_frames(row)] += row.cpu_ns
-    spins = Counter({key: ns for key, ns in times.items() if key[1][:1] == ("leaf",)})
-    assert set(dict(spins.most_common(3))) == {
+    top = dict(times.most_common(3))
+    assert set(top) == {
         ("complete", ("leaf", "spin", "main")),
         ("complete", ("leaf", "spin", "on_signal", "main")),
         ("inferred", ("leaf", "spin", *["recurse"] * 401, "main")),
     }
-    # Each takes 0.3 s of CPU time, in which a guest on a busy host gets fewer timer ticks.
-    assert 0.05e9 < max(spins.values()) < 0.45e9
+    assert all(0.15e9 < ns < 0.45e9 for ns in top.values())  # each spins for 0.3 s of CPU time
 
 
 @on_every_guest
 def test_the_whole_machine_has_the_idle_processes_too(guest):
     recording = guest.open("machine")
     assert recording.attached
-    assert ("/busy", "block") in {process.argv for process in recording.tree()}
-    whole = {own_frames(row) for row in recording.hotspots("busy") if row.quality == "complete"}
-    assert whole >= {("leaf", "spin", "main"), ("leaf", "spin", "on_signal", "main")}
+    assert {("/busy", "block"), ("/busy",)} <= {process.argv for process in recording.tree()}
     assert recording.tree("kthreadd")
     assert any(row.stack[0].module == "[kernel]" for row in recording.hotspots())
 
@@ -171,7 +170,7 @@ def test_the_ptrace_sampler_breaks_off_no_wait(guest):
     recording = guest.open("ptrace")
     assert (recording.status, recording.sampler.name) == (0, "ptrace")
     ours = [row for row in recording.hotspots() if "mix" in own_frames(row)]
-    assert sum(row.samples for row in ours) > 0
+    assert sum(row.samples for row in ours) > 3
     assert {(row.quality, own_frames(row)) for row in ours} <= {
         ("complete", (*stub, "mix", "main")) for stub in ([], ["clock@plt"], ["epoll_wait@plt"])
     }
@@ -206,10 +205,7 @@ def test_samples_of_a_running_process(guest):
     rows = guest.open("attached-cpu").hotspots()
     ours = [row for row in rows if own_frames(row) == ("leaf", "spin", "main")]
     assert {row.quality for row in ours} == {"complete"}
-    assert sum(row.samples for row in ours) > 10
-    # Under emulation, a share that varies is in spin's calls of clock.
-    in_spin = sum(row.samples for row in rows if own_frames(row)[-2:] == ("spin", "main"))
-    assert in_spin > 0.8 * sum(row.samples for row in rows)
+    assert sum(row.samples for row in ours) > max(10, 0.8 * sum(row.samples for row in rows))
 
 
 def check_service_is_unharmed(guest, name):

@@ -6,11 +6,9 @@ for way in $(ls /ways); do
     KIT=/kit-gnu
 done
 record subject --heap -- /subject
-for mode in joined not_joined living merged; do
+for mode in joined not_joined main_ends living merged; do
     (export LIBRARY=/local.so && record "lives-$mode" --heap -- /lives $mode)
 done
 [ -e /no-way-back ] || return # the rest is about reading ARM code that has no tables
 record no-way-back --heap -- /no-way-back
 record shell --heap -- sh -c 'seq 200 | sort -r | awk "{ seen[\$1] = \$1 } END { print NR }"'
-record shell-cpu --cpu -F 199 -- \
-    awk 'BEGIN { while (i++ < 20000) s = sprintf("%d %s", i, substr(s, 1, 50)) }'

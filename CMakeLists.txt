@@ -21,6 +21,7 @@ list(GET family ${is_wide} FORKTAIL_ARCH)
 if(SKBUILD) # the rest also builds without Python, for a cross compiler
     add_subdirectory(native/decoder)
     add_subdirectory(native/checksum)
+    add_subdirectory(native/stacks)
 endif()
 add_compile_definitions(_GNU_SOURCE)
 include(native/kit.cmake)

@@ -1,0 +1,222 @@
+"""Work on whole columns of integers.
+
+A column is an `array`. Loading numpy takes longer than all the work on a small recording, so each
+function here turns to it only for long columns. Both ways give the same result.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import heapq
+from array import array
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from itertools import compress, count
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from numpy import int64
+    from numpy.typing import NDArray
+
+Column: TypeAlias = "array[int]"
+Key = TypeVar("Key", bound=Hashable)
+
+LONG = 60_000
+"""From this many rows on, numpy pays for its loading."""
+ABSENT = -1
+
+
+def column(values: Iterable[int] | bytes = ()) -> Column:
+    return array("q", values)
+
+
+def filled(value: int, length: int) -> Column:
+    return column([value]) * length
+
+
+def _numpy() -> Any:
+    import numpy
+
+    return numpy
+
+
+def viewed(values: Column) -> NDArray[int64]:
+    """For numpy, without a copy."""
+    view: NDArray[int64] = _numpy().frombuffer(values, values.typecode)
+    return view
+
+
+def kept(values: NDArray[Any]) -> Column:
+    """From numpy."""
+    result = column()
+    result.frombytes(_numpy().ascontiguousarray(values, "q").view("B"))
+    return result
+
+
+def counting(length: int) -> Column:
+    return column(range(length)) if length < LONG else kept(_numpy().arange(length))
+
+
+def joined(parts: Iterable[Column]) -> Column:
+    """End to end. The parts may be of any width."""
+    parts = list(parts)
+    is_long, result = sum(map(len, parts)) >= LONG, column()
+    for part in parts:
+        if part.itemsize == result.itemsize:
+            result.frombytes(memoryview(part).cast("B"))
+        else:
+            result += kept(viewed(part)) if is_long else column(part)
+    return result
+
+
+def take(values: Sequence[int], rows: Column) -> Column:
+    if len(rows) < LONG:
+        return column([values[row] for row in rows])
+    return kept(_numpy().asarray(values)[viewed(rows)])
+
+
+def put(target: Column, rows: Column, values: Column) -> None:
+    """Of two values for one row, the later stands."""
+    if len(rows) >= LONG:
+        viewed(target)[viewed(rows)] = viewed(values)
+        return
+    for row, value in zip(rows, values, strict=True):
+        target[row] = value
+
+
+def among(values: Column, wanted: Collection[int], *, invert: bool = False) -> Column:
+    """The rows that have one of these values."""
+    if len(values) < LONG:
+        chosen = set(values).difference(wanted) if invert else set(wanted)
+        return column(compress(count(), map(chosen.__contains__, values)) if chosen else ())
+    np = _numpy()
+    listed = viewed(wanted if isinstance(wanted, array) else column(wanted))
+    return kept(np.flatnonzero(np.isin(viewed(values), listed, invert=invert)))
+
+
+def nonzero(*columns: Column) -> Column:
+    """The rows in which any of the columns is."""
+    if len(columns[0]) < LONG:
+        return column(compress(count(), map(any, zip(*columns, strict=True))))
+    np = _numpy()
+    return kept(np.flatnonzero(np.any([viewed(each) != 0 for each in columns], axis=0)))
+
+
+def find(keys: Column, wanted: Column) -> Column:
+    """For each of `wanted`, the last row of `keys` that has it, or ABSENT."""
+    if max(len(keys), len(wanted)) < LONG or not keys:
+        rows = dict(zip(keys, count()))
+        return column([rows.get(key, ABSENT) for key in wanted])
+    np, all_keys, sought = _numpy(), viewed(keys), viewed(wanted)
+    order = np.argsort(all_keys, kind="stable")
+    found = order[np.searchsorted(all_keys[order], sought, "right") - 1]
+    return kept(np.where(all_keys[found] == sought, found, ABSENT))
+
+
+def ranked(*columns: Column, top: int | None = None) -> Column:
+    """The rows with the largest first, by the first column and then the next. Ties keep order."""
+    if len(columns[0]) >= LONG:
+        return kept(_numpy().lexsort([~viewed(each) for each in reversed(columns)])[:top])
+    keys: Sequence[Any] = list(zip(*columns, strict=True)) if columns[1:] else columns[0]
+    rows = range(len(keys))
+    return column(heapq.nlargest(len(rows) if top is None else top, rows, keys.__getitem__))
+
+
+class Groups(NamedTuple):
+    """Rows with equal keys. Groups are numbered in the order of their first rows."""
+
+    of_row: Column
+    first_rows: Column
+
+    def sums(self, values: Column) -> Column:
+        if len(self.first_rows) == len(values):
+            return values
+        return sums(self.of_row, values, len(self.first_rows))
+
+
+def sums(keys: Column, values: Column, size: int) -> Column:
+    """By key, for the keys below `size`."""
+    totals = filled(0, size)
+    if len(keys) >= LONG:
+        _numpy().add.at(viewed(totals), viewed(keys), viewed(values))
+        return totals
+    for key, value in zip(keys, values, strict=True):
+        totals[key] += value
+    return totals
+
+
+def grouped(*columns: Column) -> Groups:
+    if len(columns[0]) >= LONG:
+        return _grouped_by_sorting([viewed(each) for each in columns])
+    firsts: dict[object, int] = {}
+    keys = zip(*columns, strict=True) if columns[1:] else columns[0]
+    first_of_row = list(map(firsts.setdefault, keys, count()))
+    numbers = dict(zip(firsts.values(), count()))
+    return Groups(column([numbers[row] for row in first_of_row]), column(numbers))
+
+
+def _grouped_by_sorting(columns: list[NDArray[int64]]) -> Groups:
+    np = _numpy()
+    columns = [each for each in columns if each.min() != each.max()] or columns[:1]
+    order = np.lexsort(columns)
+    begins = np.zeros(len(order), bool)
+    for each in columns:
+        in_order = each[order]
+        begins[1:] |= in_order[1:] != in_order[:-1]
+    begins[0] = True
+    first_of_row = np.empty_like(order)
+    first_of_row[order] = order[begins][np.cumsum(begins) - 1]
+    is_first = first_of_row == np.arange(len(order))
+    return Groups(kept((np.cumsum(is_first) - 1)[first_of_row]), kept(np.flatnonzero(is_first)))
+
+
+def distinct(values: Column) -> Column:
+    """In the order in which they first come."""
+    if len(values) < LONG:
+        return column(dict.fromkeys(values))
+    return take(values, grouped(values).first_rows)
+
+
+class Numbering(dict[Key, int]):
+    """Gives each new key the next number, from 0."""
+
+    def __init__(self, first: Iterable[Key] = ()) -> None:
+        self.keys_in_order = list(first)
+        super().__init__(zip(self.keys_in_order, count()))
+
+    def __missing__(self, key: Key) -> int:
+        number = self[key] = len(self)
+        self.keys_in_order.append(key)
+        return number
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Rows:
+    """A table. The fields that are columns have one length, and the rest say what those mean."""
+
+    def _columns(self) -> dict[str, Column]:
+        values = ((field.name, getattr(self, field.name)) for field in dataclasses.fields(self))
+        return {name: value for name, value in values if isinstance(value, array)}
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns().values())))
+
+    def _with(self, columns: dict[str, Any]) -> Self:
+        return dataclasses.replace(self, **columns)
+
+    def take(self, rows: Column) -> Self:
+        return self._with({name: take(each, rows) for name, each in self._columns().items()})
+
+    def where(self, rows: Column) -> Self:
+        """As `take`, for rows that are in order and distinct."""
+        return self if len(rows) == len(self) else self.take(rows)
+
+    def __getitem__(self, part: slice) -> Self:
+        return self._with({name: each[part] for name, each in self._columns().items()})
+
+    def followed_by(self, *others: Self) -> Self:
+        parts = [each for each in (self, *others) if len(each)]
+        if len(parts) < 2:
+            return parts[0] if parts else self
+        return self._with(
+            {name: joined(getattr(each, name) for each in parts) for name in self._columns()}
+        )

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
+
+FrameKind = Literal["native", "kernel", "generated", "syscall", "marker"]
+"""A marker is no call. It stands for something that a view has to show, such as a cut."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,27 +23,48 @@ class Frame:
     """The linker's (mangled) name, where it differs from `function`."""
     entry: int | None = None
     """Where the function starts, if it has no name but has unwind tables."""
+    kind: FrameKind = "native"
 
 
 Stack = tuple[Frame, ...]
 """Innermost frame first."""
 
+
+def marker(name: str) -> Frame:
+    return Frame(name, None, None, None, None, kind="marker")
+
+
+TRUNCATED = marker("[truncated]")
+
 _STARTERS = frozenset(
     {"_start", "__libc_start_main", "__libc_start_call_main", "start_thread", "clone", "clone3"}
 )
+_DEEPEST_MAIN = 6
+
+Descent = tuple[int, bool]
+"""On the way down a stack: how many frames have passed, and whether all were start-up code."""
+OUTSIDE: Descent = 0, True
+_INSIDE: Descent = _DEEPEST_MAIN, False
+
+
+def descend(so_far: Descent, frame: Frame) -> tuple[Descent, bool]:
+    """Also whether the frames above this one are only libc's way to main or a thread's function."""
+    depth, is_starting = so_far
+    if frame.function == "main" and depth < _DEEPEST_MAIN:
+        return (depth + 1, False), True
+    is_nameless_starter = frame.function is None and (
+        not depth or "/libc.so" in (frame.module or "")
+    )
+    is_starter = is_nameless_starter or frame.function in _STARTERS
+    return (min(depth + 1, _DEEPEST_MAIN), is_starting and is_starter), is_starting
 
 
 def down_to_entry(stack: Stack) -> Stack:
     """Without the frames by which libc reaches main or a thread's function."""
-    end = len(stack)
-    for index in range(max(end - 6, 0), end):
-        if stack[index].function == "main":
-            return stack[: index + 1]
-    while end > 1:
-        frame = stack[end - 1]
-        in_libc = frame.function is None and "/libc.so" in (frame.module or "")
-        outermost_and_nameless = frame.function is None and end == len(stack)
-        if not (in_libc or outermost_and_nameless or frame.function in _STARTERS):
+    so_far, end = OUTSIDE, len(stack)
+    for index in reversed(range(len(stack))):
+        so_far, is_entry = descend(so_far, stack[index])
+        end = index + 1 if is_entry else end
+        if so_far == _INSIDE:
             break
-        end -= 1
     return stack[:end]

@@ -1,0 +1,152 @@
+"""All the stacks of a recording. A stack is a number, and equal stacks have the same one."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+from forktail import bulk
+from forktail.bulk import Column, Numbering, column
+from forktail.model.frames import OUTSIDE, TRUNCATED, Descent, Frame, Stack, descend
+from forktail.recording.stacks.tree import ByLabel, Rewriting, Step, Tree
+
+Value = TypeVar("Value")
+State = TypeVar("State", bound=Hashable)
+
+_PIECES_AT_ONCE = 4 << 20
+
+
+class Traced(NamedTuple):
+    stack: Stack
+    complete: bool
+    """Whether it reaches its thread's root."""
+
+
+class StackTable:
+    """A stack is a node of `tree`, whose labels are the numbers of frames, the outermost on top.
+
+    One that does not reach its thread's root hangs from a TRUNCATED frame. That is also frame 0,
+    and so it passes for the innermost frame of the empty stack.
+    """
+
+    def __init__(self) -> None:
+        self.tree = Tree()
+        self._frames = [TRUNCATED]
+        self.frame: Callable[[int], Frame] = self._frames.__getitem__
+        self.cut = self.tree.add([0])
+        """The stack that is cut, and has no frames."""
+        self._recorded: StackTable | None = None
+        self._objects = self.by_frame(lambda frame: frame)
+        self._to_entry = Rewriting(self.tree, self.tree, OUTSIDE, self._entry_step)
+        first: Descent | None = OUTSIDE
+        self._to_shown = Rewriting(self.tree, self.tree, first, self._shown_step, self.cut)
+
+    def add_frame(self, frame: Frame) -> int:
+        self._frames.append(frame)
+        return len(self._frames) - 1
+
+    def add_stack(self, stack: Stack) -> int:
+        """Of frames that are new to the table, such as markers."""
+        return self.tree.add([self.add_frame(frame) for frame in reversed(stack)])
+
+    def masked(self, mask: Callable[[Frame], Frame]) -> StackTable:
+        """The same numbers for the same stacks, but each frame that is read has been masked."""
+        table, frames = copy.copy(self), self._frames
+        table.frame = cache(
+            lambda number: frames[number] if frames[number].kind == "marker" else mask(frames[number])
+        )
+        table._recorded, table._objects = self, table.by_frame(lambda frame: frame)
+        return table
+
+    @property
+    def as_recorded(self) -> StackTable:
+        """With no mask."""
+        return self._recorded or self
+
+    def by_frame(self, make: Callable[[Frame], Value]) -> ByLabel[Value]:
+        frame = self.frame
+        return ByLabel(self._frames.__len__, lambda number: make(frame(number)))
+
+    def frames(self, stacks: Column) -> list[Stack]:
+        """With their markers."""
+        return self.tree.paths(stacks, self._objects)
+
+    def traced(self, stacks: Column) -> list[Traced]:
+        """As a caller gets them. Equal stacks share one tuple."""
+        found = bulk.distinct(stacks)
+        made = {
+            number: Traced(it[:-1], False) if it and it[-1] is TRUNCATED else Traced(it, True)
+            for number, it in zip(found, self.frames(found), strict=True)
+        }
+        return [made[number] for number in stacks]
+
+    def innermost(self, stacks: Column) -> Column:
+        """The numbers of frames."""
+        return self.tree.split(stacks)[1]
+
+    def spelled(
+        self, stacks: Column, pieces: ByLabel[bytes], *, outermost_first: bool = False
+    ) -> Iterator[bytes]:
+        """Each stack as its frames' pieces end to end. A few megabytes are held at a time."""
+        begin, count = 0, 16
+        while begin < len(stacks):
+            some = stacks[begin : begin + count]
+            texts = self.tree.join(some, pieces, from_the_root=outermost_first)
+            begin += count
+            count = min(2 * count, count * _PIECES_AT_ONCE // (sum(map(len, texts)) + 1) + 1, 8192)
+            yield from texts
+
+    def _entry_step(self, so_far: Descent, number: int) -> Step[Descent]:
+        if self._frames[number] is TRUNCATED:
+            return Step(so_far)
+        so_far, is_entry = descend(so_far, self._frames[number])
+        return Step(so_far, [number], is_entry)
+
+    def _shown_step(self, so_far: Descent | None, number: int) -> Step[Descent | None]:
+        if so_far is None or self._frames[number] is TRUNCATED:
+            return Step(None, [number], so_far is not None)
+        return Step(*self._entry_step(so_far, number))
+
+    def down_to_entry(self, stacks: Column) -> Column:
+        """As the function of that name, whether or not they are complete. No marker is kept."""
+        return self._to_entry(stacks)
+
+    def shown(self, stacks: Column) -> Column:
+        """As a view has them: down to the entry, or else whole with the marker. None is empty."""
+        return self._to_shown(stacks)
+
+    def keys(self, stacks: Column, key: Callable[[Frame], Hashable]) -> Column:
+        """Numbers that are equal where the frames have equal keys, down to the entry."""
+        keys: Numbering[Hashable] = Numbering()
+
+        def step(so_far: Descent, number: int) -> Step[Descent]:
+            so_far, numbers, is_entry = self._entry_step(so_far, number)
+            return Step(so_far, [keys[key(self.frame(each))] for each in numbers], is_entry)
+
+        return Rewriting(self.tree, Tree(), OUTSIDE, step)(stacks)
+
+    def fold(
+        self, stacks: Column, first: State, step: Callable[[State, Frame], State]
+    ) -> tuple[Column, list[State]]:
+        """Reduces each from its outermost frame in. Gives indexes into the distinct results."""
+        folding = Rewriting(self.tree, Tree(), first, lambda it, n: Step(step(it, self.frame(n))))
+        return folding.run(stacks)[1], folding.states
+
+    def frames_in(self, stacks: Column) -> list[Frame]:
+        """Each that is in any of them, once."""
+        found: list[Frame] = []
+        self.fold(stacks, None, lambda _, frame: found.append(frame))
+        return found
+
+    def only(self, stacks: Column, is_kept: Callable[[Frame], bool]) -> Column:
+        def step(_: None, number: int) -> Step[None]:
+            return Step(None, [number] if is_kept(self.frame(number)) else ())
+
+        return Rewriting(self.tree, self.tree, None, step)(stacks)
+
+    def complete(self, stacks: Column) -> Column:
+        """For each, 1 if it reaches its thread's root, and else 0."""
+        which, states = self.fold(stacks, True, lambda it, frame: it and frame is not TRUNCATED)
+        return bulk.take(column(states), which)

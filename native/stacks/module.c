@@ -121,10 +121,10 @@ static PyObject *size(PyObject *Py_UNUSED(module), PyObject *capsule) {
 static PyObject *add(PyObject *Py_UNUSED(module), PyObject *args) {
     struct tree *tree;
     RELEASED Py_buffer bases = {0}, kepts = {0}, freshes = {0}, labels = {0};
-    if (!PyArg_ParseTuple(args, "O&y*y*y*y*", as_tree, &tree, &bases, &kepts, &freshes, &labels))
+    if (!PyArg_ParseTuple(args, "O&z*y*y*y*", as_tree, &tree, &bases, &kepts, &freshes, &labels))
         return NULL;
     size_t count = length(&kepts), used = 0;
-    if (length(&bases) != count || length(&freshes) != count)
+    if ((bases.buf && length(&bases) != count) || length(&freshes) != count)
         return PyErr_Format(PyExc_ValueError, "the columns differ in length");
     /* A run's `base` is the one among whose fresh labels the last that it keeps is. */
     FREED struct run {
@@ -136,7 +136,7 @@ static PyObject *add(PyObject *Py_UNUSED(module), PyObject *args) {
     int64_t *tips;
     OWNED PyObject *result = new_column(count, &tips);
     for (size_t i = 0; result && i < count; i++) {
-        struct run run = {item(&bases, i), item(&kepts, i), item(&freshes, i), used};
+        struct run run = {bases.buf ? item(&bases, i) : i - 1, item(&kepts, i), item(&freshes, i), used};
         if (run.fresh > length(&labels) - used ||
             (run.kept && (run.base >= i || run.kept > runs[run.base].kept + runs[run.base].fresh)))
             return PyErr_Format(PyExc_ValueError, "a path has labels that are not there");

@@ -9,8 +9,8 @@ from __future__ import annotations
 import dataclasses
 import heapq
 from array import array
-from collections.abc import Collection, Hashable, Iterable, Sequence
-from itertools import compress, count
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from itertools import accumulate, compress, count, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -101,6 +101,19 @@ def nonzero(*columns: Column) -> Column:
     return kept(np.flatnonzero(np.any([viewed(each) != 0 for each in columns], axis=0)))
 
 
+def between(values: Column, least: float, most: float) -> Column:
+    """The rows from the one value to the other, both included."""
+    if len(values) < LONG:
+        return column([row for row, value in enumerate(values) if least <= value <= most])
+    return kept(_numpy().flatnonzero((viewed(values) >= least) & (viewed(values) <= most)))
+
+
+def plus(values: Column, amount: int) -> Column:
+    if len(values) < LONG:
+        return column([value + amount for value in values])
+    return kept(viewed(values) + amount)
+
+
 def find(keys: Column, wanted: Column) -> Column:
     """For each of `wanted`, the last row of `keys` that has it, or ABSENT."""
     if max(len(keys), len(wanted)) < LONG or not keys:
@@ -112,13 +125,25 @@ def find(keys: Column, wanted: Column) -> Column:
     return kept(np.where(all_keys[found] == sought, found, ABSENT))
 
 
+def _varying(columns: list[NDArray[int64]]) -> list[NDArray[int64]]:
+    return [each for each in columns if each.min() != each.max()] or columns[:1]
+
+
 def ranked(*columns: Column, top: int | None = None) -> Column:
     """The rows with the largest first, by the first column and then the next. Ties keep order."""
     if len(columns[0]) >= LONG:
-        return kept(_numpy().lexsort([~viewed(each) for each in reversed(columns)])[:top])
+        varying = _varying([viewed(each) for each in reversed(columns)])
+        return kept(_numpy().lexsort([~each for each in varying])[:top])
     keys: Sequence[Any] = list(zip(*columns, strict=True)) if columns[1:] else columns[0]
     rows = range(len(keys))
     return column(heapq.nlargest(len(rows) if top is None else top, rows, keys.__getitem__))
+
+
+def ascending(values: Column) -> Column:
+    """The rows with the smallest first. Ties keep their order."""
+    if len(values) < LONG:
+        return column(sorted(range(len(values)), key=values.__getitem__))
+    return kept(_numpy().argsort(viewed(values), kind="stable"))
 
 
 class Groups(NamedTuple):
@@ -131,6 +156,12 @@ class Groups(NamedTuple):
         if len(self.first_rows) == len(values):
             return values
         return sums(self.of_row, values, len(self.first_rows))
+
+    def firsts(self, values: Column) -> Column:
+        return values if len(self.first_rows) == len(values) else take(values, self.first_rows)
+
+    def sizes(self) -> Column:
+        return self.sums(filled(1, len(self.of_row)))
 
 
 def sums(keys: Column, values: Column, size: int) -> Column:
@@ -145,7 +176,10 @@ def sums(keys: Column, values: Column, size: int) -> Column:
 
 
 def grouped(*columns: Column) -> Groups:
-    if len(columns[0]) >= LONG:
+    length = len(columns[0])
+    if length and all(each[:1] * length == each for each in columns):
+        return Groups(filled(0, length), column([0]))
+    if length >= LONG:
         return _grouped_by_sorting([viewed(each) for each in columns])
     firsts: dict[object, int] = {}
     keys = zip(*columns, strict=True) if columns[1:] else columns[0]
@@ -156,7 +190,7 @@ def grouped(*columns: Column) -> Groups:
 
 def _grouped_by_sorting(columns: list[NDArray[int64]]) -> Groups:
     np = _numpy()
-    columns = [each for each in columns if each.min() != each.max()] or columns[:1]
+    columns = _varying(columns)
     order = np.lexsort(columns)
     begins = np.zeros(len(order), bool)
     for each in columns:
@@ -173,7 +207,20 @@ def distinct(values: Column) -> Column:
     """In the order in which they first come."""
     if len(values) < LONG:
         return column(dict.fromkeys(values))
-    return take(values, grouped(values).first_rows)
+    return grouped(values).firsts(values)
+
+
+def mapped(values: Column, convert: Callable[[int], int]) -> Column:
+    """`convert` is called once for each distinct value."""
+    groups = grouped(values)
+    return take(column(map(convert, groups.firsts(values))), groups.of_row)
+
+
+def partitioned(values: Column) -> dict[int, Column]:
+    """The rows that have each value, in the order in which the values first come."""
+    groups = grouped(values)
+    rows, bounds = ascending(groups.of_row), pairwise(accumulate(groups.sizes(), initial=0))
+    return {key: rows[slice(*it)] for key, it in zip(groups.firsts(values), bounds, strict=True)}
 
 
 class Numbering(dict[Key, int]):

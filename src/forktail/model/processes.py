@@ -11,6 +11,18 @@ from typing import Literal
 
 HeapState = Literal["recorded", "skipped", "missing"]
 
+NOBODY = -1
+"""In a column of processes, for a row that belongs to none."""
+
+
+def process_index(id: str | None) -> int:
+    """Its place in `Recording.tree()`, by which columns refer to it."""
+    return int(id[1:]) - 1 if id else NOBODY
+
+
+def process_id(index: int) -> str:
+    return f"p{index + 1}"
+
 
 @dataclass(frozen=True, slots=True)
 class End:

@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple, TypeVar
 
 from forktail import bulk
-from forktail.bulk import Column, Numbering, column
+from forktail.bulk import Column, Numbering
 from forktail.model.frames import OUTSIDE, TRUNCATED, Descent, Frame, Stack, descend
 from forktail.recording.stacks.tree import ByLabel, Rewriting, Step, Tree
 
@@ -42,6 +42,7 @@ class StackTable:
         self._to_entry = Rewriting(self.tree, self.tree, OUTSIDE, self._entry_step)
         first: Descent | None = OUTSIDE
         self._to_shown = Rewriting(self.tree, self.tree, first, self._shown_step, self.cut)
+        self._is_whole = Rewriting(self.tree, self.tree, True, self._whole_step)
 
     def add_frame(self, frame: Frame) -> int:
         self._frames.append(frame)
@@ -73,8 +74,11 @@ class StackTable:
         """With their markers."""
         return self.tree.paths(stacks, self._objects)
 
-    def traced(self, stacks: Column) -> list[Traced]:
+    def traced(self, stacks: Column, *, with_frames: bool = True) -> list[Traced]:
         """As a caller gets them. Equal stacks share one tuple."""
+        if not with_frames:
+            both = Traced((), False), Traced((), True)
+            return [both[each] for each in self.complete(stacks)]
         found = bulk.distinct(stacks)
         made = {
             number: Traced(it[:-1], False) if it and it[-1] is TRUNCATED else Traced(it, True)
@@ -108,6 +112,9 @@ class StackTable:
         if so_far is None or self._frames[number] is TRUNCATED:
             return Step(None, [number], so_far is not None)
         return Step(*self._entry_step(so_far, number))
+
+    def _whole_step(self, so_far: bool, number: int) -> Step[bool]:
+        return Step(so_far and self._frames[number] is not TRUNCATED)
 
     def down_to_entry(self, stacks: Column) -> Column:
         """As the function of that name, whether or not they are complete. No marker is kept."""
@@ -148,5 +155,5 @@ class StackTable:
 
     def complete(self, stacks: Column) -> Column:
         """For each, 1 if it reaches its thread's root, and else 0."""
-        which, states = self.fold(stacks, True, lambda it, frame: it and frame is not TRUNCATED)
-        return bulk.take(column(states), which)
+        which = self._is_whole.run(stacks)[1]
+        return bulk.take(self._is_whole.states, which)

@@ -41,10 +41,13 @@ class Tree:
 
     def add(self, labels: Sequence[int]) -> int:
         """A path, from the root down."""
-        return self.add_runs(column([0]), column([0]), column([len(labels)]), column(labels))[0]
+        return self.add_runs(None, column([0]), column([len(labels)]), column(labels))[0]
 
-    def add_runs(self, base: Column, kept: Column, fresh: Column, labels: Column) -> Column:
-        """Each path is the first `kept` labels of an earlier one, then `fresh` more of `labels`."""
+    def add_runs(self, base: Column | None, kept: Column, fresh: Column, labels: Column) -> Column:
+        """Each path is the first `kept` labels of an earlier one, then `fresh` more of `labels`.
+
+        Without a `base`, that is the one before it.
+        """
         return column(_tree.add(self._nodes, base, kept, fresh, labels))
 
     def split(self, nodes: Column) -> tuple[Column, Column]:

@@ -85,6 +85,8 @@ def put(target: Column, rows: Column, values: Column) -> None:
 
 def among(values: Column, wanted: Collection[int], *, invert: bool = False) -> Column:
     """The rows that have one of these values."""
+    if not wanted:
+        return counting(len(values) if invert else 0)
     if len(values) < LONG:
         chosen = set(values).difference(wanted) if invert else set(wanted)
         return column(compress(count(), map(chosen.__contains__, values)) if chosen else ())
@@ -125,6 +127,10 @@ def find(keys: Column, wanted: Column) -> Column:
     return kept(np.where(all_keys[found] == sought, found, ABSENT))
 
 
+def total(values: Column) -> int:
+    return sum(values) if len(values) < LONG else int(viewed(values).sum())
+
+
 def _varying(columns: list[NDArray[int64]]) -> list[NDArray[int64]]:
     return [each for each in columns if each.min() != each.max()] or columns[:1]
 
@@ -159,6 +165,10 @@ class Groups(NamedTuple):
 
     def firsts(self, values: Column) -> Column:
         return values if len(self.first_rows) == len(values) else take(values, self.first_rows)
+
+    def rows_where(self, holds: Callable[[int], object]) -> Column:
+        """All the rows of those groups whose first row passes the test."""
+        return among(self.of_row, [n for n, row in enumerate(self.first_rows) if holds(row)])
 
     def sizes(self) -> Column:
         return self.sums(filled(1, len(self.of_row)))
@@ -256,6 +266,9 @@ class Rows:
     def where(self, rows: Column) -> Self:
         """As `take`, for rows that are in order and distinct."""
         return self if len(rows) == len(self) else self.take(rows)
+
+    def without(self, rows: Column) -> Self:
+        return self.take(among(counting(len(self)), rows, invert=True)) if rows else self
 
     def __getitem__(self, part: slice) -> Self:
         return self._with({name: each[part] for name, each in self._columns().items()})

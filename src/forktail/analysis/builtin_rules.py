@@ -8,18 +8,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from itertools import dropwhile, takewhile
 
 from forktail.model.frames import Frame, Stack
-from forktail.model.heap import Leak, LeakKind
+from forktail.model.heap import LeakKind
 
 _LOADER = r"ld-(linux.*|[\d.]+)\.so.*"
 _LIBC = rf"lib(c|dl|pthread|rt)(-[\d.]+)?\.so.*|ld-musl.*|{_LOADER}"
 _PYTHON = r"(lib)?python3[.\d]*[dt]*(\.so.*)?"
 _PYTHON_3_12_ON = r"(lib)?python3\.(1[2-9]|[2-9]\d)[dt]*(\.so.*)?"
+_JAVA_LAUNCHER, _JVM = r"libjli\.so", r"libjvm\.so"
+_PERL, _RUBY = r"perl[\d.]*|libperl\.so.*", r"ruby[\d.]*|libruby[-\d.]*\.so.*"
+_NODE = r"node(js)?|lib(node|crypto|ssl|uv)\.so.*"
+_GOBJECT, _GIO = r"lib(glib|gobject)-2\.0\.so.*", r"lib(glib|gobject|gio)-2\.0\.so.*"
+_OPENMP = r"libi?omp5?\.so.*"
+_RUST_WRAPPER = r"<?(alloc|core|std::(alloc|sys))::|_*r(ust|dl|g)_|__rustc::"
+_RUST_THREAD = r"<?std::thread::\S*Thread>?::new|std::thread::current::init_current"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +35,8 @@ class Owner:
 
     program: str
     """The base name of its executable."""
-    leaks: Sequence[Leak]
+    stacks: Collection[Stack]
+    """Of its leaks that some rule may cover."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +45,18 @@ class BuiltinRule:
     kinds: tuple[LeakKind, ...]
     covers: str
     reason: str
+    sign: Callable[[Frame], bool]
+    """True of a frame of each stack that it matches, no further out than the first outside libc."""
     matches: Callable[[Stack, Owner], bool]
 
 
 @cache
 def _is_file(module: str | None, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, os.path.basename(module or "")))
+
+
+def _in(files: str) -> Callable[[Frame], bool]:
+    return lambda frame: _is_file(frame.module, files)
 
 
 def _calls(stack: Stack, pattern: str) -> bool:
@@ -92,28 +106,27 @@ def _environment(stack: Stack, owner: Owner) -> bool:
     own, callers = _outside_libc(stack)
     if not own or not _may_be_setenv(own[0]):
         return _is_environment_node(stack)
-    nodes = (leak.stack for leak in owner.leaks if _is_environment_node(leak.stack))
+    nodes = filter(_is_environment_node, owner.stacks)
     return any(_outside_libc(node)[1] == callers for node in nodes)
 
 
 def _java_launcher(stack: Stack, owner: Owner) -> bool:
-    return bool(_inside(stack, r"libjli\.so")[0])
+    return bool(_inside(stack, _JAVA_LAUNCHER)[0])
 
 
 def _jvm(stack: Stack, owner: Owner) -> bool:
     giving = r"(checked_)?jni_Get(String|\w+Array)|Unsafe_(Rea|A)llocate|jvmti_|JVM_RawMonitor"
-    return _for_itself(stack, r"libjvm\.so", giving, depth=4)
+    return _for_itself(stack, _JVM, giving, depth=4)
 
 
 def _perl(stack: Stack, owner: Owner) -> bool:
-    files, giving = r"perl[\d.]*|libperl\.so.*", r"Perl_(safesys|save(shared)?s?v?pv)"
-    return _is_file(owner.program, files) and _for_itself(stack, files, giving, depth=1)
+    giving = r"Perl_(safesys|save(shared)?s?v?pv)"
+    return _is_file(owner.program, _PERL) and _for_itself(stack, _PERL, giving, depth=1)
 
 
 def _ruby(stack: Stack, owner: Owner) -> bool:
-    files = r"ruby[\d.]*|libruby[-\d.]*\.so.*"
     giving = r"(ruby|ruby_sized|objspace)_x|ruby_strdup|rb_gc_impl_\w+alloc"
-    return _is_file(owner.program, files) and _for_itself(stack, files, giving, depth=2)
+    return _is_file(owner.program, _RUBY) and _for_itself(stack, _RUBY, giving, depth=2)
 
 
 def _python_sets_up(stack: Stack) -> bool:
@@ -136,7 +149,7 @@ def _python_modules(stack: Stack, owner: Owner) -> bool:
 
 
 def _node_openssl(stack: Stack, owner: Owner) -> bool:
-    run, caller = _inside(stack, r"node(js)?|lib(node|crypto|ssl|uv)\.so.*")
+    run, caller = _inside(stack, _NODE)
     return (
         _is_file(owner.program, "node(js)?")
         and bool(caller and _is_file(caller.module, _LIBC))
@@ -147,13 +160,12 @@ def _node_openssl(stack: Stack, owner: Owner) -> bool:
 
 def _rust_thread(stack: Stack, owner: Owner) -> bool:
     """The allocator's wrappers, which may or may not be inlined, lie above the constructor."""
-    wrapper = r"<?(alloc|core|std::(alloc|sys))::|_*r(ust|dl|g)_|__rustc::"
-    rest = tuple(dropwhile(lambda frame: _calls((frame,), wrapper), stack))
-    return _calls(rest[:1], r"<?std::thread::\S*Thread>?::new|std::thread::current::init_current")
+    rest = tuple(dropwhile(lambda frame: _calls((frame,), _RUST_WRAPPER), stack))
+    return _calls(rest[:1], _RUST_THREAD)
 
 
 def _gobject_types(stack: Stack, owner: Owner) -> bool:
-    run, caller = _inside(stack, r"lib(glib|gobject)-2\.0\.so.*")
+    run, caller = _inside(stack, _GOBJECT)
     if not any(_is_file(frame.module, r"libgobject.*") for frame in run):
         return False
     defining = r"g_type_(register_|add_interface|class_(ref|get)|default_interface_)|g_signal_new"
@@ -163,12 +175,12 @@ def _gobject_types(stack: Stack, owner: Owner) -> bool:
 
 
 def _gio_defaults(stack: Stack, owner: Owner) -> bool:
-    return _calls(_inside(stack, r"lib(glib|gobject|gio)-2\.0\.so.*")[0], r"g_\w+_get_default$")
+    return _calls(_inside(stack, _GIO)[0], r"g_\w+_get_default$")
 
 
 def _openmp(stack: Stack, owner: Owner) -> bool:
     giving = r"_*(k?omp|kmpc?)_(aligned_)?(m|c|re)?alloc$"
-    return _for_itself(stack, r"libi?omp5?\.so.*", giving, depth=2)
+    return _for_itself(stack, _OPENMP, giving, depth=2)
 
 
 _EVERY: tuple[LeakKind, ...] = ("lost", "indirect", "possible")
@@ -180,6 +192,7 @@ RULES = (
         _POSSIBLE,
         "The values that setenv copies, and their tree",
         "glibc never frees them, and keeps a node's colour in its pointer",
+        _in(_LIBC),
         _environment,
     ),
     BuiltinRule(
@@ -187,6 +200,7 @@ RULES = (
         _EVERY,
         "What libjli.so allocates",
         "It copies the arguments once, and never frees them",
+        _in(_JAVA_LAUNCHER),
         _java_launcher,
     ),
     BuiltinRule(
@@ -194,6 +208,7 @@ RULES = (
         _EVERY,
         "What libjvm.so allocates, except for JNI's copies of strings and arrays, JVMTI and Unsafe",
         "HotSpot never takes itself down, and keeps pointers aligned, tagged and inside code",
+        _in(_JVM),
         _jvm,
     ),
     BuiltinRule(
@@ -201,6 +216,7 @@ RULES = (
         _EVERY,
         "What the perl command's interpreter allocates, except by a module's own Newx or savepv",
         "It abandons the interpreter at exit",
+        _in(_PERL),
         _perl,
     ),
     BuiltinRule(
@@ -208,6 +224,7 @@ RULES = (
         _EVERY,
         "What the ruby command's interpreter allocates, except by an extension's own xmalloc",
         "It abandons the interpreter at exit",
+        _in(_RUBY),
         _ruby,
     ),
     BuiltinRule(
@@ -215,6 +232,7 @@ RULES = (
         _EVERY,
         "Strings that Python 3.12 or later interns, or makes as it starts, compiles or imports",
         "Interned strings are immortal, and their table is freed at exit",
+        _in(_PYTHON_3_12_ON),
         _python_names,
     ),
     BuiltinRule(
@@ -222,6 +240,7 @@ RULES = (
         _POSSIBLE,
         "Objects that Python makes as it starts, compiles or imports",
         "Some outlive the interpreter, and an object begins after its block's header",
+        _in(_PYTHON),
         _python_modules,
     ),
     BuiltinRule(
@@ -229,6 +248,7 @@ RULES = (
         _EVERY,
         "OpenSSL's error queue and random generators of node's own threads",
         "At exit OpenSSL is shut down before those threads end",
+        _in(_NODE),
         _node_openssl,
     ),
     BuiltinRule(
@@ -236,6 +256,7 @@ RULES = (
         _POSSIBLE,
         "The handle of a Rust thread; only in a program that has symbols",
         "The standard library points past its reference counts",
+        lambda frame: _calls((frame,), f"{_RUST_WRAPPER}|{_RUST_THREAD}"),
         _rust_thread,
     ),
     BuiltinRule(
@@ -243,6 +264,7 @@ RULES = (
         _POSSIBLE,
         "GObject's types, classes, signals and properties, but no instances",
         "They last as long as the process, and begin after their private data",
+        _in(_GOBJECT),
         _gobject_types,
     ),
     BuiltinRule(
@@ -250,6 +272,7 @@ RULES = (
         _POSSIBLE,
         "The objects that GIO makes in g_vfs_get_default and the like",
         "There is one of each, and it begins after its private data",
+        _in(_GIO),
         _gio_defaults,
     ),
     BuiltinRule(
@@ -257,11 +280,17 @@ RULES = (
         _POSSIBLE,
         "What libomp.so allocates, except by omp_alloc and the like",
         "It aligns its teams and threads within their blocks",
+        _in(_OPENMP),
         _openmp,
     ),
 )
 
 
-def rule_for(leak: Leak, owner: Owner) -> BuiltinRule | None:
-    fitting = (it for it in RULES if leak.kind in it.kinds and it.matches(leak.stack, owner))
-    return next(fitting, None)
+def signs_after(so_far: frozenset[int], frame: Frame) -> frozenset[int]:
+    """On the way down a stack, the indexes of the rules that might match if it ended here."""
+    own = frozenset(index for index, rule in enumerate(RULES) if rule.sign(frame))
+    return so_far | own if _is_file(frame.module, _LIBC) else own
+
+
+def rule_for(kind: LeakKind, stack: Stack, owner: Owner) -> BuiltinRule | None:
+    return next((it for it in RULES if kind in it.kinds and it.matches(stack, owner)), None)

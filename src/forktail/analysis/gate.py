@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
+from forktail import bulk
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules, Source, Suppressing, Suppressor
 from forktail.errors import InputError
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, Leak, LeakKind
 from forktail.recording import Recording
+from forktail.recording.heap.leaks import LeakRows
 from forktail.recording.recording import Selectors
 
 if TYPE_CHECKING:
@@ -30,13 +33,15 @@ class RuleUse:
     blocks: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LeakCheck:
+    """The lists of leaks are made when they are asked for. Reports read the rows."""
+
     kinds: tuple[LeakKind, ...]
     """Those that fail the gate."""
-    leaks: list[Leak]
+    rows: LeakRows = field(repr=False)
     """Of every kind that was looked at, less the suppressed."""
-    suppressed: list[Leak]
+    suppressed_rows: LeakRows = field(repr=False)
     unused_rules: list[Rule]
     unchecked: list[Gap]
     nothing_selected: bool
@@ -50,13 +55,25 @@ class LeakCheck:
     def suppressed_bytes(self, source: Source) -> int:
         return sum(use.bytes for use in self.used_rules if use.source == source)
 
-    @property
+    @cached_property
+    def failing_rows(self) -> LeakRows:
+        return self.rows.of_kinds(self.kinds)
+
+    @cached_property
+    def leaks(self) -> list[Leak]:
+        return self.rows.objects()
+
+    @cached_property
+    def suppressed(self) -> list[Leak]:
+        return self.suppressed_rows.objects()
+
+    @cached_property
     def failing(self) -> list[Leak]:
-        return [leak for leak in self.leaks if leak.kind in self.kinds]
+        return self.failing_rows.objects()
 
     @property
     def passed(self) -> bool:
-        return not (self.failing or self.unchecked or self.nothing_selected or self.sampled)
+        return not (self.failing_rows or self.unchecked or self.nothing_selected or self.sampled)
 
 
 def load_rules(paths: Sequence[str | os.PathLike[str]], defaults: bool = True) -> Rules:
@@ -75,15 +92,12 @@ def require_whole_heap(recording: Recording) -> None:
         )
 
 
-def _uses(leaks: list[Leak], suppressors: dict[tuple[str, str], Suppressor]) -> list[RuleUse]:
-    groups: dict[Suppressor, list[Leak]] = {}
-    for leak in leaks:
-        groups.setdefault(suppressors[leak.process, leak.id], []).append(leak)
-    uses = (
-        RuleUse(*rule, sum(leak.bytes for leak in own), sum(leak.blocks for leak in own))
-        for rule, own in groups.items()
-    )
-    return sorted(uses, key=lambda use: -use.bytes)
+def _uses(leaks: LeakRows, suppressors: dict[int, Suppressor]) -> list[RuleUse]:
+    totals: dict[Suppressor, tuple[int, int]] = {}
+    for row, rule in sorted(suppressors.items()):
+        size, blocks = totals.get(rule, (0, 0))
+        totals[rule] = size + leaks.bytes[row], blocks + leaks.blocks[row]
+    return sorted((RuleUse(*rule, *it) for rule, it in totals.items()), key=lambda use: -use.bytes)
 
 
 def check(
@@ -99,22 +113,22 @@ def check(
     looked_at: list[LeakKind] = ["lost", "indirect", "possible", "unfreed", *kinds]
     if with_reachable:
         looked_at.append("reachable")
-    leaks = recording.leaks(process, kinds=dict.fromkeys(looked_at))
+    leaks = recording.leak_rows(process, kinds=looked_at)
 
     suppressing = Suppressing(recording, rules)
     suppressors = suppressing.judge(leaks)
     unused = [rule for rule in rules.given if rule not in suppressing.used]
     if unused and "reachable" not in looked_at:  # a rule for reachable blocks is still in use
-        for leak in map(recording.as_recorded, recording.leaks(process, kinds=["reachable"])):
-            if matching := suppressing.matching(unused, leak):
-                unused = [rule for rule in unused if rule not in matching]
-    suppressed = [leak for leak in leaks if (leak.process, leak.id) in suppressors]
+        matching = suppressing.matching(unused, recording.leak_rows(process, kinds=["reachable"]))
+        used = {rule for rules in matching.values() for rule in rules}
+        unused = [rule for rule in unused if rule not in used]
+    suppressed = bulk.column(sorted(suppressors))
 
     return LeakCheck(
         kinds=kinds,
-        leaks=[leak for leak in leaks if (leak.process, leak.id) not in suppressors],
-        suppressed=suppressed,
-        used_rules=_uses(suppressed, suppressors),
+        rows=leaks.without(suppressed),
+        suppressed_rows=leaks.where(suppressed),
+        used_rules=_uses(leaks, suppressors),
         unread_rules=suppressing.problems,
         unused_rules=unused,
         unchecked=[gap for gap in recording.gaps(process) if gap.may_hide_leaks],

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from forktail import bulk
 from forktail.errors import InputError
-from forktail.model.heap import Leak
+from forktail.model.heap import LEAK_KINDS
+from forktail.model.processes import process_id
 from forktail.recording import Recording
-from forktail.recording.heap.program_rules import RuleText, loader_names, program_rules
+from forktail.recording.heap.leaks import INDIRECT, LOST, POSSIBLE, LeakRows
+from forktail.recording.program_rules import RuleText, loader_names, program_rules
 
 if TYPE_CHECKING:
     from forktail.analysis.suppressions import Rule
 
 Source = Literal["built-in", "program", "file"]
 
-_FINDINGS = ("lost", "indirect", "possible")
+_FINDINGS = (LOST, INDIRECT, POSSIBLE)
 _PROBLEMS = {
     "too-long": "it is over 256 KiB; give it to --suppressions as a file",
     "damaged": "the recording is damaged; record again",
@@ -58,48 +61,60 @@ class Suppressing:
     def _loader_names(self) -> dict[str, set[str]]:
         return loader_names(self._recording)
 
-    def matching(self, rules: Sequence[Rule], recorded: Leak) -> list[Rule]:
-        return [rule for rule in rules if rule.matches(recorded, self._loader_names)]
+    def matching(self, rules: Sequence[Rule], leaks: LeakRows) -> dict[int, list[Rule]]:
+        """By row, for those that any of the rules match."""
+        if not (rules and len(leaks)):
+            return {}
+        from forktail.analysis.suppressions.rows import matching
 
-    def judge(self, leaks: Iterable[Leak]) -> dict[tuple[str, str], Suppressor]:
-        """By process and id. With indirect leaks, give the lost ones too."""
-        by_process: dict[str, list[Leak]] = {}
-        for leak in leaks:
-            if self._rules.given or (self._rules.defaults and leak.kind in _FINDINGS):
-                by_process.setdefault(leak.process, []).append(self._recording.as_recorded(leak))
-        return {
-            (process, id): suppressor
-            for process, own in by_process.items()
-            for id, suppressor in self._judge_process(process, own).items()
-        }
+        return matching(rules, leaks, self._loader_names)
 
-    def _judge_process(self, process: str, leaks: list[Leak]) -> dict[str, Suppressor]:
-        found = self._by_default(process, leaks) if self._rules.defaults else {}
+    def judge(self, leaks: LeakRows) -> dict[int, Suppressor]:
+        """By row, for those that are suppressed. With indirect leaks, give the lost ones too."""
+        found, held = self._by_default(leaks) if self._rules.defaults else {}, _Held(leaks)
         # A runtime's block that hangs off somebody's leak is part of that leak.
-        for leak in leaks:
-            is_built_in = leak.id in found and found[leak.id].source == "built-in"
-            if is_built_in and not found.keys() >= {*leak.held_by}:
-                del found[leak.id]
-        _add_held(found, leaks)
-        for leak in leaks:
-            if matching := self.matching(self._rules.given, leak):
-                self.used.update(matching)
-                found.setdefault(leak.id, _suppressor(matching[0], "file"))
-        _add_held(found, leaks)
+        for row in [row for row, by in found.items() if by.source == "built-in"]:
+            if not all(holder in found for holder in held.holders(row)):
+                del found[row]
+        held.add_to(found)
+        for row, rules in self.matching(self._rules.given, leaks).items():
+            self.used.update(rules)
+            found.setdefault(row, _suppressor(rules[0], "file"))
+        held.add_to(found)
         return found
 
-    def _by_default(self, process: str, leaks: list[Leak]) -> dict[str, Suppressor]:
-        from forktail.analysis.builtin_rules import Owner, rule_for
+    def _by_default(self, leaks: LeakRows) -> dict[int, Suppressor]:
+        rows = bulk.among(leaks.kind, _FINDINGS)
+        if not rows:
+            return {}
+        findings = leaks.where(rows)
+        found = self._by_built_in_rules(findings)
+        for process, own in bulk.partitioned(findings.process).items():
+            texts = program_rules(self._recording, process_id(process))
+            if rules := [rule for text in texts for rule in self._parse(text)]:
+                for row, matching in self.matching(rules, findings.take(own)).items():
+                    found[own[row]] = _suppressor(matching[0], "program")
+        return {rows[row]: suppressor for row, suppressor in found.items()}
 
-        findings = [leak for leak in leaks if leak.kind in _FINDINGS]
-        owner = Owner(os.path.basename(self._recording.process(process).exe or ""), findings)
-        own = [rule for it in program_rules(self._recording, process) for rule in self._parse(it)]
-        found = {}
-        for leak in findings:
-            if matching := self.matching(own, leak):
-                found[leak.id] = _suppressor(matching[0], "program")
-            elif rule := rule_for(leak, owner):
-                found[leak.id] = Suppressor(rule.name, "built-in")
+    def _by_built_in_rules(self, leaks: LeakRows) -> dict[int, Suppressor]:
+        from forktail.analysis.builtin_rules import RULES, Owner, rule_for, signs_after
+
+        table = leaks.stacks.as_recorded
+        which, signs = table.fold(leaks.stack, frozenset[int](), signs_after)
+
+        def may_match(row: int) -> bool:
+            kind = LEAK_KINDS[leaks.kind[row]]
+            return any(kind in RULES[index].kinds for index in signs[which[row]])
+
+        candidates, found = bulk.grouped(which, leaks.kind).rows_where(may_match), {}
+        for process, own in bulk.partitioned(bulk.take(leaks.process, candidates)).items():
+            rows = bulk.take(candidates, own)
+            stacks = [each.stack for each in table.traced(bulk.take(leaks.stack, rows))]
+            program = os.path.basename(self._recording.process(process_id(process)).exe or "")
+            owner = Owner(program, stacks)
+            for row, stack in zip(rows, stacks, strict=True):
+                if rule := rule_for(LEAK_KINDS[leaks.kind[row]], stack, owner):
+                    found[row] = Suppressor(rule.name, "built-in")
         return found
 
     def _parse(self, it: RuleText) -> list[Rule]:
@@ -121,10 +136,32 @@ def _suppressor(rule: Rule, source: Source) -> Suppressor:
     return Suppressor(rule.name, source, rule.file, rule.line)
 
 
-def _add_held(found: dict[str, Suppressor], leaks: list[Leak]) -> None:
+class _Held:
     """As with LeakSanitizer, what hangs only off suppressed blocks goes with them."""
-    lost = [leak.id for leak in leaks if leak.kind == "lost"]
-    for leak in leaks:
-        holders = leak.held_by or lost  # where they are too many to list, they are among these
-        if leak.kind == "indirect" and holders and all(id in found for id in holders):
-            found.setdefault(leak.id, found[holders[0]])
+
+    def __init__(self, leaks: LeakRows) -> None:
+        self._leaks = leaks
+
+    @cached_property
+    def _holders(self) -> dict[int, list[int]]:
+        return self._leaks.holding_rows()
+
+    def holders(self, row: int) -> list[int]:
+        return self._holders[row] if self._leaks.kind[row] == INDIRECT else []
+
+    def add_to(self, found: dict[int, Suppressor]) -> None:
+        leaks = self._leaks
+        if not any(leaks.kind[row] == LOST for row in found) or not self._holders:
+            return
+        lost = bulk.among(leaks.kind, [LOST])
+        # Where the holders are too many to list, they are among the process's lost blocks.
+        for_any = {
+            process: found[lost[rows[0]]]
+            for process, rows in bulk.partitioned(bulk.take(leaks.process, lost)).items()
+            if all(lost[row] in found for row in rows)
+        }
+        for row, holders in self._holders.items():
+            if holders and all(holder in found for holder in holders):
+                found.setdefault(row, found[min(holders)])
+            elif not holders and leaks.process[row] in for_any:
+                found.setdefault(row, for_any[leaks.process[row]])

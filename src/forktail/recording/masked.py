@@ -5,7 +5,6 @@ It reads as any recording does, but each text that came from the program has bee
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,13 +15,11 @@ from forktail.ctf import Event
 from forktail.errors import InputError
 from forktail.masking import Mask
 from forktail.masking.events import EventMask, learn_events
-from forktail.model.cpu import GENERATED
 from forktail.model.frames import Frame
 from forktail.model.gaps import Gap
-from forktail.model.heap import Leak
 from forktail.model.processes import Process
 from forktail.model.tracepoints import Tracepoint
-from forktail.recording.heap.leaks import Leaks
+from forktail.recording.cpu.samples import HotspotRows
 from forktail.recording.recording import Recording, Selectors
 
 
@@ -44,7 +41,7 @@ def learn(mask: Mask, recording: Recording, quoted: Callable[[Frame], bool] | No
     for argv in dict.fromkeys([recording.command, *(each.argv for each in processes)]):
         mask.learn_arguments(argv)
     try:
-        if trace := recording._tracepoints.trace:
+        if trace := recording.event_trace:
             learn_events(mask, trace)
     except InputError:
         pass  # the recording has a gap that says so
@@ -86,40 +83,33 @@ class MaskedRecording(Recording):
         self._processes: dict[str, Process] = {}
         self._sources: dict[str, Sequence[str]] = {}
         self._true_paths: dict[str, str] = {}
-        self._true_frames: dict[int, Frame] = {}
-        self.has_masked_stacks = not mask.keeps_secrets and self._mask_stacks(whole)
+        if not mask.keeps_secrets:
+            self._mask_stacks(whole)
 
-    def _mask_stacks(self, whole: Recording) -> bool:
+    def _mask_stacks(self, whole: Recording) -> None:
         """What the whole recording has worked out is shared, unless a name in it has to change."""
-        frames, batches = list(_frames(whole)), self._contents.samples
+        frames = list(_frames(whole))
         paths = {frame.file for frame in frames} | {frame.module for frame in frames}
         # Other functions are named by a symbol, and a JIT's by the program's own text.
-        paths |= {frame.function for frame in frames if frame.module == GENERATED}
+        paths |= {frame.function for frame in frames if frame.kind == "generated"}
         new = {old: it for old in filter(None, paths) if (it := self.mask.path(old)) != old}
-        threads = {name for kind in batches for batch in kind for name in batch.name}
-        if not new and all(self._name(name) == name for name in threads):
-            return False
+        # Each secret is counted, whether or not an output shows the thread.
+        for name in {name for kind in self._contents.samples for it in kind for name in it.name}:
+            self._name(name)
 
         def masked(frame: Frame) -> Frame:
             texts = frame.function, frame.file, frame.module
             function, file, module = (old and new.get(old, old) for old in texts)
-            shown = replace(frame, function=function, file=file, module=module)
-            self._true_frames[id(shown)] = frame
-            return shown
+            return replace(frame, function=function, file=file, module=module)
 
-        self._true_paths = {path: old for old, path in new.items()}
-        self._names, self._contents = copy.copy(self._names), copy.copy(self._contents)
-        self._names.frames = cache(lambda at: tuple(map(masked, whole._names.frames(at))))
-        on_cpu, off_cpu = (
-            [batch._replace(name=list(map(self._name, batch.name))) for batch in kind]
-            for kind in batches
-        )
-        self._contents.samples = on_cpu, off_cpu
-        self._stacks, self._leaks = {}, Leaks(self._census.heaps, self._stack)
-        self._tracepoints = copy.copy(self._tracepoints)
-        self._tracepoints._names = self._names
-        self.__dict__.pop("_profile", None)
-        return True
+        if new:
+            self._true_paths = {path: old for old, path in new.items()}
+            self._refer_to(self._sites.origins, whole.stack_table.masked(masked))
+
+    def hotspot_rows(self, *arguments: Any, **choices: Any) -> HotspotRows:
+        rows = super().hotspot_rows(*arguments, **choices)
+        threads = [each._replace(name=self._name(each.name)) for each in rows.threads]
+        return replace(rows, threads=threads, stacks=self.stack_table)
 
     @cached_property
     def host(self) -> str:
@@ -149,13 +139,8 @@ class MaskedRecording(Recording):
         return [replace(each, name=self.mask.path(each.name)) for each in found]
 
     def events(self, name: str | Iterable[str] | None = None) -> Iterator[Event]:
-        events, trace = super().events(name), self._tracepoints.trace
+        events, trace = super().events(name), self.event_trace
         return EventMask(self.mask, trace)(events) if trace else events
-
-    def as_recorded(self, leak: Leak) -> Leak:
-        if not self.has_masked_stacks:
-            return leak
-        return replace(leak, stack=tuple(self._true_frames[id(frame)] for frame in leak.stack))
 
     def true_path(self, path: str) -> str:
         return self._true_paths.get(path, path)

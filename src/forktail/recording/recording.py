@@ -3,34 +3,37 @@
 from __future__ import annotations
 
 import copy
-import heapq
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import chain
-from operator import add
 from typing import TYPE_CHECKING, Literal
 
-from forktail.ctf import Event
+from forktail import bulk
+from forktail.ctf import Event, Trace
 from forktail.errors import InputError
 from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
-from forktail.model.processes import Process, selects
+from forktail.model.processes import Process, process_index, selects
 from forktail.model.tracepoints import Tracepoint
 from forktail.recording.cpu.profile import Profile, sampling_gaps
+from forktail.recording.cpu.samples import HotspotRows
 from forktail.recording.heap.allocator_gaps import allocator_gaps
 from forktail.recording.heap.hidden_allocators import built_in_allocator
-from forktail.recording.heap.image import COLUMNS, ImageHeap, Origin, Totals
+from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.images import ImageHeaps
-from forktail.recording.heap.leaks import Leaks
+from forktail.recording.heap.leaks import LeakRows, Leaks
+from forktail.recording.heap.origins import Origins
+from forktail.recording.heap.sites import SiteRows, Sites, SiteTotals
 from forktail.recording.load.clock import ALWAYS, Span
 from forktail.recording.load.contents import Contents
 from forktail.recording.load.folder import bring_up_to_date, open_recorded_trace
+from forktail.recording.stacks.assembly import Assembler
 from forktail.recording.stacks.names import Names
+from forktail.recording.stacks.table import StackTable
 from forktail.recording.tracepoints import Tracepoints
 from forktail.recording.tree.census import Census, recording_gaps
 from forktail.recording.tree.executables import diagnose
@@ -38,6 +41,7 @@ from forktail.recording.tree.executables import diagnose
 if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
     from forktail.recording.heap.growth import ChangeOrder, Course
+    from forktail.recording.heap.steps import SiteSteps
 
 Selectors = str | int | Iterable[str | int | Process] | None
 SiteOrder = Literal["peak_bytes", "allocations", "allocated_bytes", "live_bytes", "temporary"]
@@ -49,9 +53,16 @@ def _listed(selectors: Selectors) -> list[str | int | Process]:
     return [selectors] if isinstance(selectors, str | int) else list(selectors or ())
 
 
+def _by_index(heaps: dict[str, ImageHeap]) -> dict[int, ImageHeap]:
+    return {process_index(id): heap for id, heap in heaps.items()}
+
+
 class Recording:
     """Each `process` argument is a pid, an id such as "p12", a glob, or a list of such or of
-    processes."""
+    processes.
+
+    A method that gives objects has a twin, such as `leak_rows`, that gives the same as columns.
+    """
 
     _keep_samples_ns: int | None = None
 
@@ -84,13 +95,12 @@ class Recording:
         self._images.catch_up()
         self.in_progress &= not contents.whole
         self._census = Census(contents, self._images, self._names.diagnose)
+        self._start_stack_table()
         self._allocator_gaps = [
             gap
             for id, heap in self._census.heaps.items()
-            for gap in allocator_gaps(self.process(id), heap, self._names)
+            for gap in allocator_gaps(self.process(id), heap, self._names, self._sites.origins)
         ]
-        self._stacks: dict[Origin, tuple[Stack, str]] = {}
-        self._leaks = Leaks(self._census.heaps, self._stack)
         self._unscanned_in_span: list[Gap] = []
         self._outside_span: set[str] = set()
 
@@ -119,8 +129,21 @@ class Recording:
             "trace": options.rules.are_on,
         }
         self.flight_bytes: int | None = options.flight_bytes or None
-        self._tracepoints = Tracepoints(self.path, contents, self._census, self._names)
+        self._tracepoints = Tracepoints(self.path, contents, self._census)
         self.recorded: tuple[str, ...] = tuple(name for name, present in parts.items() if present)
+
+    def _start_stack_table(self) -> None:
+        """It is filled as stacks are asked for, with the names that are known now."""
+        self._assembler = Assembler(self._names.frames, self._names.agent_locations())
+        self._refer_to(
+            Origins(self._assembler, _by_index(self._census.heaps)), self._assembler.table
+        )
+
+    def _refer_to(self, origins: Origins, table: StackTable) -> None:
+        self.stack_table = table
+        """What the `stack` column of any of its rows refers to."""
+        self._sites = Sites(origins, table)
+        self._leaks = Leaks(_by_index(self._census.heaps), self._sites)
 
     def __repr__(self) -> str:
         return f"<forktail.Recording {self.path!r}>"
@@ -235,7 +258,7 @@ class Recording:
     def _profile(self) -> Profile:
         self._require("cpu")
         assert self.sampler
-        return Profile(self._contents, self._census, self._names, self.sampler)
+        return Profile(self._contents, self._census, self._assembler, self.sampler)
 
     def _span(self, begin_ns: int | None, end_ns: int | None) -> Span:
         epoch = self._contents.epoch_ns
@@ -252,17 +275,35 @@ class Recording:
         off_cpu: bool = False,
     ) -> list[Hotspot]:
         """Hottest first. A `thread` is a tid, or a glob on its name."""
+        span = {"begin_ns": begin_ns, "end_ns": end_ns}
+        return self.hotspot_rows(process, thread=thread, off_cpu=off_cpu, **span).objects()
+
+    def hotspot_rows(
+        self,
+        process: Selectors = None,
+        *,
+        thread: Selectors = None,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        off_cpu: bool = False,
+    ) -> HotspotRows:
         self._require("off-cpu" if off_cpu else "cpu")
-        span, chosen = self._span(begin_ns, end_ns), {each.id for each in self.tree(process)}
+        span, chosen = (
+            self._span(begin_ns, end_ns),
+            [process_index(p.id) for p in self.tree(process)],
+        )
         found = self._profile.off_cpu(span) if off_cpu else self._profile.on_cpu(span)[0]
-        found = [each for each in found if each.process in chosen]
+        found = found.where(bulk.among(found.process, chosen))
         if not (globs := list(map(str, _listed(thread)))):
             return found
-        labels = {label for each in found for label in (str(each.tid), each.thread_name)}
-        labels = {label for label in labels if any(fnmatchcase(label, glob) for glob in globs)}
-        if not labels:
+        threads = [
+            number
+            for number, (tid, name) in enumerate(found.threads)
+            if any(fnmatchcase(str(tid), glob) or fnmatchcase(name, glob) for glob in globs)
+        ]
+        if not (rows := bulk.among(found.thread, threads)):
             raise InputError(f"no sampled thread matches {globs[0]!r}; --by thread lists them")
-        return [each for each in found if str(each.tid) in labels or each.thread_name in labels]
+        return found.where(rows)
 
     def remainders(
         self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
@@ -285,11 +326,18 @@ class Recording:
 
     def event_stack(self, id: int) -> tuple[Stack, bool]:
         """What an event's `forktail_stack` stands for, and whether that is complete."""
-        return self._tracepoints.stack(id)
+        return self.stack_table.trace(self.event_stack_number(id))
 
-    def as_recorded(self, leak: Leak) -> Leak:
-        """With its true paths, even from a recording whose secrets are masked."""
-        return leak
+    def event_stack_number(self, id: int) -> int:
+        """The same, as a stack of the table."""
+        if (locations := self._contents.event_stacks.get(id)) is None:
+            raise InputError(f"{self.path} has no stack {id}")
+        return self._assembler.stack(locations[::-1], is_cut=0 in locations)
+
+    @property
+    def event_trace(self) -> Trace | None:
+        """With nothing masked. None if no event was recorded."""
+        return self._tracepoints.trace
 
     def true_path(self, path: str) -> str:
         return path
@@ -318,24 +366,16 @@ class Recording:
         """Of the snapshot that `forktail.stacks` returns."""
         return self._profile.threads()
 
-    def _stack(self, origin: Origin) -> tuple[Stack, str]:
-        """The frames, and the allocator function that they called."""
-        if origin not in self._stacks:
-            stack = tuple(chain.from_iterable(map(self._names.frames, reversed(origin.locations))))
-            allocator = origin.allocator
-            # An operator new that is linked in, or loaded late, is seen only by its call to malloc.
-            while stack[1:] and (stack[0].function or "").startswith("operator new"):
-                allocator, stack = stack[0].symbol or allocator, stack[1:]
-            self._stacks[origin] = stack, allocator
-        return self._stacks[origin]
-
     def leaks(
         self, process: Selectors = None, *, kinds: Iterable[LeakKind] = LEAK_KINDS
     ) -> list[Leak]:
         """Biggest first, but with what is still reachable last."""
-        chosen = self._heaps(process)
-        found = [leak for kind in kinds for leak in self._leaks.of(kind) if leak.process in chosen]
-        return sorted(found, key=lambda leak: (leak.kind == "reachable", -leak.bytes))
+        return self.leak_rows(process, kinds=kinds).objects()
+
+    def leak_rows(
+        self, process: Selectors = None, *, kinds: Iterable[LeakKind] = LEAK_KINDS
+    ) -> LeakRows:
+        return self._leaks.rows(kinds, list(_by_index(self._heaps(process))))
 
     def leaks_between(self, begin_ns: int | None = None, end_ns: int | None = None) -> Recording:
         """A recording for `leaks` and the gate, in which each process has what its last scan in
@@ -358,7 +398,7 @@ class Recording:
             if not heap
         ]
         view._outside_span = {each.id for each in census.processes} - alive
-        view._leaks = Leaks(census.heaps, self._stack)
+        view._refer_to(self._sites.origins, self.stack_table)
         return view
 
     def scans(self, process: Selectors = None) -> list[Scan]:
@@ -379,47 +419,47 @@ class Recording:
 
     def held(self, kind: LeakKind, process: Selectors = None) -> tuple[int, int]:
         """The bytes and blocks of one kind of leak. Much quicker than listing them."""
-        rows = [row for heap in self._heaps(process).values() for row in heap.held(kind)]
-        return sum(row[1] for row in rows), sum(row[2] for row in rows)
+        found = [heap.held(kind) for heap in self._heaps(process).values()]
+        return sum(sum(each.bytes) for each in found), sum(sum(each.blocks) for each in found)
+
+    def held_by_process(self, kind: LeakKind) -> dict[str, int]:
+        """In bytes."""
+        return {id: sum(heap.held(kind).bytes) for id, heap in self._heaps(None).items()}
 
     def heap(
         self, process: Selectors = None, *, by: SiteOrder = "peak_bytes", top: int | None = None
     ) -> list[Site]:
         """Where memory was allocated, largest first."""
-        return self._sites(process, lambda heap: heap.totals, by, top)
+        return self.site_rows(process, by=by, top=top).objects()
+
+    def site_rows(
+        self, process: Selectors = None, *, by: SiteOrder = "peak_bytes", top: int | None = None
+    ) -> SiteRows:
+        return self.site_totals(process).ranked(by, top).with_stacks().merged()
+
+    def site_totals(self, process: Selectors = None) -> SiteTotals:
+        """In no order, and without stacks until those are asked for."""
+        heaps = _by_index(self._heaps(process))
+        return self._sites.totals({index: heap.totals for index, heap in heaps.items()})
+
+    def site_steps(self, sites: SiteTotals) -> SiteSteps:
+        """How their figures moved over time."""
+        from forktail.recording.heap.steps import site_steps
+
+        return site_steps(_by_index(self._heaps(None)), sites, self._contents.epoch_ns)
 
     def mappings(self, process: Selectors = None, *, top: int | None = None) -> list[Site]:
         """The program's own anonymous mappings, by the bytes that were still mapped at the end."""
-        return self._sites(process, lambda heap: heap.mapping_totals, "live_bytes", top)
-
-    def _sites(
-        self, process: Selectors, totals: Callable[[ImageHeap], Totals], by: str, top: int | None
-    ) -> list[Site]:
-        column = COLUMNS.index(by)
-        heaps = self._heaps(process)
-        rows = [
-            (row[column], row[1], id, site)
-            for id, heap in heaps.items()
-            for site, row in totals(heap).items()
-        ]
-        merged: dict[tuple[str, Origin], tuple[int, ...]] = {}
-        for _, _, id, site in (
-            sorted(rows, reverse=True) if top is None else heapq.nlargest(top, rows)
-        ):
-            key, row = (id, heaps[id].origin(site)), totals(heaps[id])[site]
-            merged[key] = tuple(map(add, merged[key], row)) if key in merged else row
-        sites = []
-        for (id, origin), (count, size, temporary, live_blocks, live, peak) in merged.items():
-            counters = count, size, peak, live, live_blocks, temporary
-            sites.append(Site(id, *counters, *self._stack(origin), origin.complete))
-        return sites
+        heaps = _by_index(self._heaps(process))
+        totals = self._sites.totals({index: heap.mapping_totals for index, heap in heaps.items()})
+        return totals.ranked("live_bytes", top).with_stacks().merged().objects()
 
     def _course(self, process: Selectors, begin_ns: int | None, end_ns: int | None) -> Course:
         from forktail.recording.heap.growth import Course
 
         heaps, alive = self._heaps(process), self.tree(begin_ns=begin_ns, end_ns=end_ns)
         chosen = {each: heaps[each.id] for each in alive if each.id in heaps}
-        return Course(chosen, self._span(begin_ns, end_ns), self._contents, self._stack)
+        return Course(chosen, self._span(begin_ns, end_ns), self._contents, self._sites)
 
     def growth(
         self,
@@ -464,8 +504,7 @@ class Recording:
         return [self._usage(id, heap) for id, heap in self._heaps(process).items()]
 
     def _usage(self, id: str, heap: ImageHeap) -> Usage:
-        sums = [sum(column) for column in zip(*heap.totals.values(), strict=True)]
-        allocations, size, temporary, _, live, peak = sums or [0] * len(COLUMNS)
+        allocations, size, temporary, _, live, peak = map(bulk.total, heap.totals.counters)
         epoch, ended = self._contents.epoch_ns, self.process(id).end_ns or self.end_ns
         timeline = tuple(
             MemorySample(

@@ -8,17 +8,14 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import escape
-from itertools import chain
 
 from forktail.ctf import Trace
 from forktail.errors import InputError
-from forktail.model.frames import Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.tracepoints import Tracepoint
 from forktail.recording.load.contents import Contents
 from forktail.recording.load.counts import Loss, TracepointTotals
 from forktail.recording.load.folder import open_events_trace
-from forktail.recording.stacks.names import Names
 from forktail.recording.tree.census import Census
 
 _CHECKED_BYTES = 256 << 20
@@ -27,11 +24,10 @@ _UNCOUNTED = frozenset({"lttng", "probes-may-stop"})
 
 
 class Tracepoints:
-    def __init__(self, folder: str, contents: Contents, census: Census, names: Names) -> None:
+    def __init__(self, folder: str, contents: Contents, census: Census) -> None:
         self._folder = folder
         self._contents = contents
         self._census = census
-        self._names = names
         self._summed: dict[frozenset[str] | None, list[Tracepoint]] = {}
         self._images = {node.image: id for node, id in census.ids.items() if node.image}
 
@@ -96,12 +92,6 @@ class Tracepoints:
             durations = self._durations(name, chosen) if kind == "span" else ()
             rows.append(Tracepoint(name, kind, count, drops[name], *durations))
         return rows
-
-    def stack(self, id: int) -> tuple[Stack, bool]:
-        """Also whether it is complete: location 0 at its end says that it is not."""
-        if (locations := self._contents.event_stacks.get(id)) is None:
-            raise InputError(f"{self._folder} has no stack {id}")
-        return tuple(chain.from_iterable(map(self._names.frames, locations))), 0 not in locations
 
     def _unmatched(self) -> Iterator[Gap]:
         known = list(self._contents.tracepoint_kinds)

@@ -11,6 +11,7 @@ from operator import attrgetter
 from forktail.ctf.follow import GrowingTrace
 from forktail.errors import InputError
 from forktail.model.heap import MemorySample
+from forktail.model.processes import process_id
 from forktail.recording.load.folder import bring_up_to_date
 from forktail.recording.recording import Recording
 from forktail.symbols import kernel
@@ -57,10 +58,10 @@ class Watch(Recording):
                 kernel.preload()
             self._names.resolve(self._debug_dirs, self._sysroot)
             self._named_sites, self._named_locations = sites, locations
+            self._start_stack_table()
             self._forget_what_was_derived()
 
     def _forget_what_was_derived(self) -> None:
-        self._stacks.clear()
         for cached in ("status", "_profile"):
             self.__dict__.pop(cached, None)
 
@@ -79,8 +80,9 @@ class Watch(Recording):
             return {}
         begin_ns = self.window_begin_ns and max(self.end_ns - _PRESENT_NS, self.start_ns)
         spent: Counter[str | None] = Counter(dict.fromkeys(self._census.ids.values(), 0))
-        for hotspot in self.hotspots(begin_ns=begin_ns):
-            spent[hotspot.process] += hotspot.cpu_ns
+        hotspots = self.hotspot_rows(begin_ns=begin_ns)
+        for index, ns in zip(hotspots.process, hotspots.cpu_ns, strict=True):
+            spent[process_id(index)] += ns
         for remainder in self.remainders(begin_ns=begin_ns):
             spent[remainder.process] += remainder.cpu_ns
         lasted = max(self.end_ns - (begin_ns or self.start_ns), 1)

@@ -12,20 +12,31 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
+from typing import Protocol
 
 from forktail.analysis.suppressions import views
 from forktail.analysis.suppressions.names import in_libc
 from forktail.analysis.suppressions.patterns import Pattern
-from forktail.model.frames import Frame
-from forktail.model.heap import Leak
+from forktail.model.frames import Frame, Stack
+from forktail.model.heap import LeakKind
+
+
+class Finding(Protocol):
+    """What a rule looks at in a leak."""
+
+    @property
+    def kind(self) -> LeakKind: ...
+    @property
+    def allocator(self) -> str: ...
+    @property
+    def stack(self) -> Stack: ...
 
 
 @dataclass(slots=True)
 class IndexedStack:
     """A stack with the allocator on top. In `starts` and `optional`, bit N is frame N."""
 
-    leak: Leak
-    """Held so that no other object can take its id while it is a key."""
+    leak: Finding
     satisfied: int
     frames: list[int]
     starts: int
@@ -34,7 +45,6 @@ class IndexedStack:
 
 @dataclass(slots=True)
 class _IndexedFrame:
-    frame: Frame
     satisfied: int
     optional: bool
     main: bool
@@ -51,9 +61,8 @@ class Index:
         self._wildcards: dict[views.Field, list[tuple[str, re.Pattern[str], int]]] = {}
         self._texts: dict[views.Text, int] = {}
         self._allocators: dict[str, list[int]] = {}
-        # Keyed by identity: hashing a leak would hash its whole stack, once for every rule.
-        self._frames: dict[int, _IndexedFrame] = {}
-        self.stacks: dict[int, IndexedStack] = {}
+        self._frames: dict[Frame, _IndexedFrame] = {}
+        self._latest: IndexedStack | None = None
 
     def add(self, pattern: Pattern) -> int:
         """Returns the pattern's bit."""
@@ -68,17 +77,34 @@ class Index:
                     self._wildcards.setdefault(glob.field, []).append(entry)
         return self._bits[pattern]
 
-    def index_stack(self, leak: Leak, names: views.LoaderNames) -> IndexedStack:
-        """Also leaves the result in `stacks`, where rules look first to save a call."""
-        if leak.allocator not in self._allocators:
-            top = views.allocator_frames(leak.allocator)
-            self._allocators[leak.allocator] = [self._satisfied(texts) for texts in top]
-        frames = self._allocators[leak.allocator].copy()
+    def _allocator_frames(self, allocator: str) -> list[int]:
+        if allocator not in self._allocators:
+            top = views.allocator_frames(allocator)
+            self._allocators[allocator] = [self._satisfied(texts) for texts in top]
+        return self._allocators[allocator]
+
+    def at_most_by_frame(self, frame: Frame, names: views.LoaderNames) -> int:
+        """All that a frame can add to a stack's `satisfied`, whatever its neighbours are."""
+        it = self._frames.get(frame) or self._index_frame(frame, names)
+        beside = [views.BELOW_MAIN] * it.main
+        beside += views.replaced_frame(it.wrapper) if it.wrapper else []
+        return it.satisfied | self._satisfied(beside)
+
+    def at_most_by_allocator(self, allocator: str) -> int:
+        """All that a stack can have in `satisfied` that is not from one of its frames."""
+        unknown = self.at_most_by_frame(views.UNKNOWN_FRAME, {})
+        return reduce(or_, self._allocator_frames(allocator), unknown)
+
+    def indexed(self, leak: Finding, names: views.LoaderNames) -> IndexedStack:
+        """Rules ask about one leak in turn, so the latest answer is kept."""
+        if self._latest and self._latest.leak is leak:
+            return self._latest
+        frames = self._allocator_frames(leak.allocator).copy()
         starts = (1 << len(frames)) - 1
         optional = starts & ~1
         callee = None
         for frame in leak.stack or (views.UNKNOWN_FRAME,):
-            caller = self._frames.get(id(frame)) or self._index_frame(frame, names)
+            caller = self._frames.get(frame) or self._index_frame(frame, names)
             if callee and callee.wrapper and not caller.libc:
                 optional |= 1 << len(frames)
                 frames.append(self._satisfied(views.replaced_frame(callee.wrapper)))
@@ -89,13 +115,11 @@ class Index:
             if callee and callee.main and caller.libc:
                 frames[-1] |= self._satisfied([views.BELOW_MAIN])
             callee = caller
-        stack = IndexedStack(leak, reduce(or_, frames), frames, starts, optional)
-        self.stacks[id(leak)] = stack
-        return stack
+        self._latest = IndexedStack(leak, reduce(or_, frames), frames, starts, optional)
+        return self._latest
 
     def _index_frame(self, frame: Frame, names: views.LoaderNames) -> _IndexedFrame:
-        indexed = self._frames[id(frame)] = _IndexedFrame(
-            frame,
+        indexed = self._frames[frame] = _IndexedFrame(
             self._satisfied(views.frame_texts(frame, names)),
             views.is_optional(frame),
             views.is_main(frame),

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
-from forktail.analysis.suppressions.index import Index, IndexedStack
+from forktail.analysis.suppressions.index import Finding, Index, IndexedStack
 from forktail.analysis.suppressions.patterns import Pattern
 from forktail.analysis.suppressions.views import LoaderNames
-from forktail.model.heap import Leak, LeakKind
+from forktail.model.heap import LeakKind
 
 Step = Pattern | None
 """The pattern for one frame, or None for any number of frames."""
@@ -18,7 +18,7 @@ Step = Pattern | None
 class Rule:
     """One suppression. `line` is where its name stands in `file`."""
 
-    __slots__ = ("_index", "_kinds", "_needed", "_steps", "file", "line", "name")
+    __slots__ = ("_kinds", "_needed", "_steps", "file", "index", "line", "name")
 
     def __init__(
         self,
@@ -36,16 +36,18 @@ class Rule:
         self._kinds = frozenset({*kinds, "unfreed"})
         self._steps = tuple(0 if step is None else index.add(step) for step in steps)
         self._needed = reduce(or_, self._steps)
-        self._index = index
+        self.index = index
 
     def __repr__(self) -> str:
         return f"<Rule {self.name!r} at {self.file}:{self.line}>"
 
-    def matches(self, leak: Leak, names: LoaderNames | None = None) -> bool:
-        if leak.kind not in self._kinds:
-            return False
-        stack = self._index.stacks.get(id(leak)) or self._index.index_stack(leak, names or {})
-        return stack.satisfied & self._needed == self._needed and self._fits(stack)
+    def may_match(self, kind: LeakKind, satisfied: int) -> bool:
+        """Whether a stack has all the patterns that are needed, in whatever order."""
+        return kind in self._kinds and satisfied & self._needed == self._needed
+
+    def matches(self, leak: Finding, names: LoaderNames | None = None) -> bool:
+        stack = self.index.indexed(leak, names or {})
+        return self.may_match(leak.kind, stack.satisfied) and self._fits(stack)
 
     def _fits(self, stack: IndexedStack) -> bool:
         """Follows every alignment at once, so the cost is at most steps times frames."""

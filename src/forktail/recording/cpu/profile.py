@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import cache, cached_property
-from itertools import chain
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import accumulate, pairwise
 
-from forktail.model.cpu import KERNEL, SYSCALL, Hotspot, Quality, Remainder, Sampler, ThreadStack
-from forktail.model.frames import Stack
+from forktail import bulk
+from forktail.bulk import ABSENT, Column, column
+from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.gaps import HARM, Gap, explain
+from forktail.model.processes import NOBODY, process_index
 from forktail.recording.cpu.accounts import Account, reconcile
-from forktail.recording.cpu.samples import tallies
+from forktail.recording.cpu.samples import (
+    AT_ROOT,
+    HotspotRows,
+    Samples,
+    SampleTimes,
+    quality,
+    read_samples,
+)
 from forktail.recording.load.clock import ALWAYS, Span
 from forktail.recording.load.contents import Contents
-from forktail.recording.stacks.names import Names
+from forktail.recording.stacks.assembly import Assembler
 from forktail.recording.tree.census import Census
 from forktail.recording.tree.nodes import Node
 
-_AGENT = "/forktail-agent.so"
-_QUALITIES: dict[str, Quality] = {"root": "complete", "inferred": "inferred"}
-# Below these the kernel has taken the thread's user stack away, so its frames are all there is.
-_WITHOUT_USER_STACK = frozenset({"do_exit", "load_elf_binary", "bprm_execve", "do_execveat_common"})
 _STATES = {
     "R": "running",
     "S": "sleeping",
@@ -31,77 +38,100 @@ _STATES = {
     "I": "idle",
 }
 
-_Key = tuple[Node, int, str, tuple[int, ...], str]
-"""Process, tid, thread name, locations and ending."""
+
+@dataclass
+class _Tally:
+    """The samples of a span, added up by process, thread, path and ending."""
+
+    samples: Samples
+    groups: bulk.Groups
+    firsts: Samples
+    weight_ns: Column
+
+    def by_node(self, rows: Column | None = None) -> Iterator[tuple[Node, int]]:
+        nodes, weights = self.firsts.node, self.weight_ns
+        if rows is not None:
+            nodes, weights = bulk.take(nodes, rows), bulk.take(weights, rows)
+        totals = bulk.sums(nodes, weights, len(self.samples.nodes))
+        found = ((self.samples.nodes[number], totals[number]) for number in bulk.distinct(nodes))
+        return ((node, weight) for node, weight in found if node)
+
+
+def _times(tally: _Tally, epoch_ns: int, hotspots: HotspotRows) -> SampleTimes:
+    rows = bulk.find(hotspots.serial, tally.groups.of_row)
+    times = SampleTimes(rows, bulk.plus(tally.samples.at, epoch_ns), tally.samples.weight_ns)
+    times = times.where(bulk.among(rows, [ABSENT], invert=True))
+    times = times.take(bulk.ascending(times.row))
+    raw = bulk.sums(times.row, times.weight_ns, len(hotspots))
+    if raw != hotspots.cpu_ns:  # they have been corrected for the real clock speed
+        bounds = pairwise(accumulate(hotspots.samples, initial=0))
+        for (begin, end), before, after in zip(bounds, raw, hotspots.cpu_ns, strict=True):
+            parts = accumulate(times.weight_ns[begin:end], initial=0)
+            sums = (part * after // (before or 1) for part in parts)
+            times.weight_ns[begin:end] = column(high - low for low, high in pairwise(sums))
+    return times
 
 
 class Profile:
-    def __init__(self, contents: Contents, census: Census, names: Names, sampler: Sampler) -> None:
+    def __init__(
+        self, contents: Contents, census: Census, assembler: Assembler, sampler: Sampler
+    ) -> None:
         self._contents = contents
         self._census = census
-        self._names = names
+        self._assembler = assembler
         self._sampler = sampler
-        self._stack = cache(self._build_stack)
+        self._samples = cache(self._read)
         self.on_cpu = cache(self._on_cpu)
 
-    @cached_property
-    def _agent_locations(self) -> frozenset[int]:
-        binaries = self._contents.binaries
-        agents = {id for id, binary in binaries.items() if binary.path.endswith(_AGENT)}
-        places = self._contents.locations.items() if agents else ()
-        return frozenset(id for id, (binary, _) in places if binary in agents)
-
-    def _is_in_kernel(self, location: int) -> bool:
-        return self._names.frames(location)[0].module == KERNEL
-
-    def _is_in_agent(self, locations: tuple[int, ...]) -> bool:
-        """Time in the allocator that the agent calls is the program's own."""
-        if self._agent_locations.isdisjoint(locations):
-            return False
-        innermost = next(each for each in reversed(locations) if not self._is_in_kernel(each))
-        return innermost in self._agent_locations
-
-    def _build_stack(
-        self, locations: tuple[int, ...], ending: str
-    ) -> tuple[Quality, Stack, str | None]:
-        if not self._agent_locations.isdisjoint(locations):
-            locations = tuple(each for each in locations if each not in self._agent_locations)
-        stack = tuple(chain.from_iterable(map(self._names.frames, reversed(locations))))
-        if ending in _QUALITIES:
-            return _QUALITIES[ending], stack, None
-        kernel = tuple(frame for frame in stack if frame.module == KERNEL)
-        if any((frame.function or "").partition(".")[0] in _WITHOUT_USER_STACK for frame in kernel):
-            return "complete", kernel, None
-        return "truncated", stack, ending
-
-    def _add_up(self, off_cpu: bool, span: Span) -> dict[_Key, list[int]]:
-        sums: dict[_Key, list[int]] = {}
+    def _read(self, off_cpu: bool) -> Samples:
         node_at = cache(self._census.lineage.node_at)
-        for batch in self._contents.samples[off_cpu]:
-            for pid, seen, tid, name, locations, ending, count, weight in tallies(batch, span):
-                if node := node_at(pid, seen):
-                    row = sums.setdefault((node, tid, name, locations, ending), [0, 0])
-                    row[0] += count
-                    row[1] += weight
-        return sums
+        return read_samples(self._contents.samples[off_cpu], self._assembler.paths, node_at)
 
-    def _hotspots(self, sums: dict[_Key, list[int]]) -> list[Hotspot]:
-        ids = self._census.ids
-        found = [
-            Hotspot(ids[node], tid, name, count, weight, *self._stack(locations, ending))
-            for (node, tid, name, locations, ending), (count, weight) in sums.items()
-            if node in ids
-        ]
-        return sorted(found, key=lambda hotspot: -hotspot.cpu_ns)
+    def _add_up(self, off_cpu: bool, span: Span) -> _Tally:
+        samples = self._samples(off_cpu)
+        if span != ALWAYS:
+            samples = samples.where(bulk.between(samples.at, *span))
+        groups = bulk.grouped(samples.node, samples.thread, samples.path, samples.ending)
+        firsts = samples.where(groups.first_rows)
+        return _Tally(samples, groups, firsts, groups.sums(samples.weight_ns))
 
-    def off_cpu(self, span: Span) -> list[Hotspot]:
+    def _hotspots(self, tally: _Tally, rows: Column | None = None) -> HotspotRows:
+        """Hottest first, and only of the processes that were followed."""
+        ids, nodes, endings = self._census.ids, tally.samples.nodes, tally.samples.endings
+        indexes = [process_index(ids.get(node)) if node else NOBODY for node in nodes]
+        process = bulk.take(indexes, tally.firsts.node)
+        rows = bulk.counting(len(process)) if rows is None else rows
+        rows = bulk.take(rows, bulk.among(bulk.take(process, rows), [NOBODY], invert=True))
+        rows = bulk.take(rows, bulk.ranked(bulk.take(tally.weight_ns, rows)))
+        chosen = tally.firsts.take(rows)
+
+        cuts = [number for number, name in enumerate(endings) if quality(name) == "truncated"]
+        cut_rows = bulk.among(chosen.ending, cuts)
+        stacks = self._assembler.stacks(chosen.path, cut_rows)
+        for row in self._assembler.mend_kernel_stacks(stacks, cut_rows):
+            chosen.ending[row] = AT_ROOT
+        return HotspotRows(
+            process=bulk.take(process, rows),
+            thread=chosen.thread,
+            samples=bulk.take(tally.groups.sizes(), rows),
+            cpu_ns=bulk.take(tally.weight_ns, rows),
+            stack=stacks,
+            ending=chosen.ending,
+            serial=rows,
+            threads=chosen.threads,
+            endings=endings,
+            stacks=self._assembler.table,
+            times_of=partial(_times, tally, self._contents.epoch_ns),
+        )
+
+    def off_cpu(self, span: Span) -> HotspotRows:
         return self._hotspots(self._add_up(True, span))
 
     def _id(self, node: Node) -> str | None:
         """A leak scan runs as a process of its own, on behalf of its parent."""
         return self._census.ids.get(node.parent if node.is_scan and node.parent else node)
 
-    def _accounts(self, sums: dict[_Key, list[int]]) -> dict[object, Account]:
+    def _accounts(self, tally: _Tally) -> dict[object, Account]:
         accounts: dict[object, Account] = {}
 
         def account_of(node: Node) -> Account:
@@ -115,10 +145,7 @@ class Profile:
                 readings = account_of(node).readings
                 at = max(used.at, readings[-1][0] + 1)
                 readings.append((at, used.total_ns, used.user_ns, used.system_ns))
-        by_node: Counter[Node] = Counter()
-        for key, (_, weight) in sums.items():
-            by_node[key[0]] += weight
-        for node, weight in by_node.items():
+        for node, weight in tally.by_node():
             sampled, id = account_of(node).sampled, self._id(node)
             sampled[id] = sampled.get(id, 0) + weight
         return accounts
@@ -127,29 +154,38 @@ class Profile:
         losses = [each for each in self._contents.cpu_losses if each.cause == "samples-lost"]
         return sum(each.amount for each in losses if span[0] <= each.at <= span[1])
 
-    def _on_cpu(self, span: Span) -> tuple[list[Hotspot], list[Remainder]]:
-        sums, sampler = self._add_up(False, span), self._sampler
-        accounts, lost = self._accounts(sums), self._lost_samples(span)
+    def _in_agent(self, tally: _Tally) -> Column:
+        """For each row, whether it is the agent's time."""
+        rows = self._assembler.in_agent(tally.firsts.path)
+        scans = [number for number, node in enumerate(tally.samples.nodes) if node and node.is_scan]
+        for row in bulk.among(tally.firsts.node, scans):
+            rows[row] = True
+        return rows
+
+    def _on_cpu(self, span: Span) -> tuple[HotspotRows, list[Remainder]]:
+        tally, sampler = self._add_up(False, span), self._sampler
+        accounts, lost = self._accounts(tally), self._lost_samples(span)
         if sampler.name == "cycles" and not lost:
             scales = {life: each.cycle_scale(sampler, span) for life, each in accounts.items()}
-            for key, row in sums.items():
-                row[1] = round(row[1] * scales[key[0].life])
-            accounts = self._accounts(sums)
+            by_node = [scales.get(node.life, 1) if node else 1 for node in tally.samples.nodes]
+            rows = zip(tally.weight_ns, tally.firsts.node, strict=True)
+            tally.weight_ns = column(round(weight * by_node[node]) for weight, node in rows)
+            accounts = self._accounts(tally)
 
+        is_agents = self._in_agent(tally)
         in_agent: Counter[str | None] = Counter()
-        for key in list(sums) if self._agent_locations else ():
-            if key[0].is_scan or self._is_in_agent(key[3]):
-                in_agent[self._id(key[0])] += sums.pop(key)[1]
+        for node, weight in tally.by_node(bulk.nonzero(is_agents)):
+            in_agent[self._id(node)] += weight
         totals = [each.total_ns for each in self._contents.cpu_times if not each.pid]
         tree_ns = totals[-1] if totals and span == ALWAYS else 0
         remainders = reconcile(accounts, sampler, span, lost * 10**9 // sampler.frequency, tree_ns)
         remainders += [Remainder(id, "agent", ns) for id, ns in in_agent.items() if id]
-        return self._hotspots(sums), remainders
+        return self._hotspots(tally, bulk.among(is_agents, [False])), remainders
 
     def threads(self) -> list[ThreadStack]:
         """Of a snapshot, in which each thread has at most one sample."""
-        running = self._hotspots(self._add_up(False, ALWAYS))
-        stacks = {each.tid: each for each in running + self.off_cpu(ALWAYS)}
+        both = (self._hotspots(self._add_up(off_cpu, ALWAYS)) for off_cpu in (False, True))
+        stacks = {each.tid: each for rows in both for each in rows.objects()}
         threads = []
         for seen in self._contents.thread_states:
             node = self._census.lineage.node_at(seen.pid, seen.at)
@@ -157,12 +193,12 @@ class Profile:
                 continue
             found = stacks.get(seen.tid) or Hotspot("", 0, "", 0, 0, "truncated", (), "moving")
             stack, call = found.stack, None
-            if stack and stack[0].module == SYSCALL:
+            if stack and stack[0].kind == "syscall":
                 call, stack = stack[0].function or str(stack[0].offset), stack[1:]
             state = _STATES.get(seen.state) or seen.state
             who = self._census.ids[node], seen.tid, seen.name
             threads.append(ThreadStack(*who, state, call, found.quality, stack, found.reason))
-        return sorted(threads, key=lambda thread: (int(thread.process[1:]), thread.tid))
+        return sorted(threads, key=lambda thread: (process_index(thread.process), thread.tid))
 
 
 def sampling_gaps(contents: Contents, census: Census, has_sampler: bool) -> list[Gap]:

@@ -1,51 +1,114 @@
-"""Batches of samples, added up by process, thread and stack."""
+"""CPU samples and hotspots, as columns that refer to the stack table."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import compress
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from forktail.recording.load.clock import ALWAYS, Span
+from forktail import bulk
+from forktail.bulk import Column, Numbering, Rows, column
+from forktail.model.cpu import Hotspot, Quality
+from forktail.model.processes import process_id
 from forktail.recording.load.cpu import SampleBatch
+from forktail.recording.stacks.table import StackTable
+from forktail.recording.stacks.tree import Tree
+from forktail.recording.tree.nodes import Node
+
+_QUALITIES: dict[str, Quality] = {"root": "complete", "inferred": "inferred"}
+AT_ROOT = 0
+"""The number of the ending of a stack that reaches its thread's root."""
 
 
-class Tally(NamedTuple):
-    pid: int
-    seen: int
-    """A moment at which `pid` was the process that is meant."""
+def quality(ending: str) -> Quality:
+    return _QUALITIES.get(ending, "truncated")
+
+
+class Thread(NamedTuple):
+    """Under one of its names."""
+
     tid: int
-    thread_name: str
-    locations: tuple[int, ...]
-    """Outermost first."""
-    ending: str
-    samples: int
-    weight_ns: int
+    name: str
 
 
-def _stacks(batch: SampleBatch) -> list[tuple[int, ...]]:
-    frames, at = tuple(batch.frames), 0
-    stacks: list[tuple[int, ...]] = []
-    for base, kept, fresh in zip(batch.base, batch.kept, batch.fresh, strict=True):
-        stacks.append((stacks[base][:kept] if kept else ()) + frames[at : at + fresh])
-        at += fresh
-    return stacks
+@dataclass(frozen=True, eq=False, repr=False)
+class Samples(Rows):
+    """As they were written: a `path` is of locations, and `at` is on the recording's clock."""
+
+    at: Column
+    weight_ns: Column
+    node: Column
+    thread: Column
+    path: Column
+    ending: Column
+    nodes: Sequence[Node | None]
+    threads: Sequence[Thread]
+    endings: Sequence[str]
 
 
-def tallies(batch: SampleBatch, span: Span) -> Iterator[Tally]:
-    rows: Iterator[tuple[int, int, int]]
-    rows = zip(batch.thread, batch.stack, batch.weight_ns, strict=True)
-    if span != ALWAYS:
-        rows = compress(rows, map(_within(span), batch.at))
-    counts = Counter(rows)  # nearly all weights are the same, so this does the bulk of the work
-    stacks = _stacks(batch) if counts else []
-    threads = list(zip(batch.pid, batch.seen, batch.tid, batch.name, strict=True))
-    endings = [batch.endings[index] for index in batch.ending]
-    for (thread, stack, weight), count in counts.items():
-        yield Tally(*threads[thread], stacks[stack], endings[stack], count, count * weight)
+def read_samples(
+    batches: Iterable[SampleBatch], paths: Tree, node_at: Callable[[int, int], Node | None]
+) -> Samples:
+    """Those of processes that are in the tree."""
+    nodes: Numbering[Node | None] = Numbering([None])
+    threads: Numbering[Thread] = Numbering()
+    endings = Numbering(["root"])
+    at, weight, node, thread, path, ending = [], [], column(), column(), column(), column()
+    for it in batches:
+        at.append(it.at)
+        weight.append(it.weight_ns)
+        node += bulk.take([nodes[each] for each in map(node_at, it.pid, it.seen)], it.thread)
+        thread += bulk.take([threads[each] for each in map(Thread, it.tid, it.name)], it.thread)
+        path += bulk.take(paths.add_runs(it.base, it.kept, it.fresh, it.frames), it.stack)
+        ending += bulk.take([endings[it.endings[each]] for each in it.ending], it.stack)
+    meanings = nodes.keys_in_order, threads.keys_in_order, endings.keys_in_order
+    samples = Samples(bulk.joined(at), bulk.joined(weight), node, thread, path, ending, *meanings)
+    return samples.where(bulk.nonzero(node))
 
 
-def _within(span: Span) -> Callable[[int], bool]:
-    begin, end = span
-    return lambda at: begin <= at <= end
+@dataclass(frozen=True, eq=False, repr=False)
+class SampleTimes(Rows):
+    """In the order of their rows, and then of time."""
+
+    row: Column
+    time_ns: Column
+    """From the Unix epoch."""
+    weight_ns: Column
+    """Those of one row add up to its time."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HotspotRows(Rows):
+    """A row for each process, thread and stack."""
+
+    process: Column
+    thread: Column
+    samples: Column
+    cpu_ns: Column
+    stack: Column
+    ending: Column
+    serial: Column
+    """What `times_of` knows it by."""
+    threads: Sequence[Thread]
+    endings: Sequence[str]
+    """"root", "inferred", or why a stack is cut."""
+    stacks: StackTable
+    times_of: Callable[[HotspotRows], SampleTimes]
+
+    def times(self) -> SampleTimes:
+        return self.times_of(self)
+
+    def objects(self, *, with_stacks: bool = True) -> list[Hotspot]:
+        rows = zip(
+            map(process_id, self.process),
+            map(self.threads.__getitem__, self.thread),
+            self.samples,
+            self.cpu_ns,
+            self.stacks.traced(self.stack, with_frames=with_stacks),
+            map(self.endings.__getitem__, self.ending),
+            strict=True,
+        )
+        return [
+            Hotspot(id, *thread, count, ns, quality(ending), stack, None if is_whole else ending)
+            for id, thread, count, ns, (stack, is_whole), ending in rows
+        ]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from forktail.model.gaps import Gap
-from forktail.model.processes import Process
+from forktail.model.processes import Process, process_index
 from forktail.recording.heap.hidden_allocators import hidden_allocator_gap
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.mapping_allocators import mapping_allocator
+from forktail.recording.heap.origins import Origins
 from forktail.recording.stacks.names import Names
 
 _SKIP = "or leave the process out with --skip"
@@ -34,7 +35,7 @@ _EXPLANATIONS = {
 }
 
 
-def allocator_gaps(process: Process, heap: ImageHeap, names: Names) -> list[Gap]:
+def allocator_gaps(process: Process, heap: ImageHeap, names: Names, origins: Origins) -> list[Gap]:
     found: dict[str, list[str]] = {}
     for name, kind in sorted(heap.unknown.items()):
         if name == "mi_heap_destroy":  # hooked, so noted only if the heap's blocks cannot be listed
@@ -43,10 +44,9 @@ def allocator_gaps(process: Process, heap: ImageHeap, names: Names) -> list[Gap]
     hidden = hidden_allocator_gap(process, heap, names.allocator)
     if heap.has_allocator("FORKTAIL_ALLOC"):  # the program has taken that upon itself
         found.pop("allocator", None)
-    elif (
-        not hidden and "allocator" not in found and (sign := mapping_allocator(heap, names.frames))
-    ):
-        found["allocator"] = [sign]
+    elif not hidden and "allocator" not in found:
+        sign = mapping_allocator(heap, process_index(process.id), origins)
+        found |= {"allocator": [sign]} if sign else {}
     gaps = [hidden] if hidden else []
     for kind, culprits in found.items():
         code, reason, remedy = _EXPLANATIONS[kind]

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from operator import attrgetter, itemgetter
 from typing import Any, Literal, TypeVar, get_args
 
 from forktail.errors import InputError
-from forktail.model.frames import Stack
 from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
 from forktail.model.heap import MemorySample
-from forktail.model.processes import Process
+from forktail.model.processes import Process, process_index
 from forktail.recording.heap.history import History, Moment, levels_after, moments_of, while_running
-from forktail.recording.heap.image import COLUMNS, ImageHeap, Origin
+from forktail.recording.heap.image import ImageHeap
+from forktail.recording.heap.sites import Sites
+from forktail.recording.heap.totals import COUNTERS
 from forktail.recording.heap.trend import Clock
 from forktail.recording.load.clock import Span
 from forktail.recording.load.contents import Contents
@@ -54,7 +56,7 @@ class Course:
         heaps: Mapping[Process, ImageHeap],
         span: Span,
         contents: Contents,
-        stack: Callable[[Origin], tuple[Stack, str]],
+        sites: Sites,
     ) -> None:
         self._heaps = heaps
         self._span = span
@@ -62,21 +64,19 @@ class Course:
         begin, end = max(span[0], contents.began), min(span[1], contents.last_ns)
         self._nearly_the_end_ns = self._epoch + int(end - (end - begin) / 10)
         self._least_block_bytes = contents.heap_sample_bytes or 1
-        self._stack = stack
+        self._sites = sites
 
-    def _site(self, process: Process, site: int) -> dict[str, Any]:
-        """The fields that a Growth and a Change share."""
-        heap = self._heaps[process]
-        origin = heap.origin(site)
-        stack, allocator = self._stack(origin)
-        return dict(
-            zip(COLUMNS, heap.row(site), strict=True),
-            process=process.id,
-            stack=stack,
-            allocator=allocator,
-            complete=origin.complete,
-            mapping=heap.is_mapping(site),
+    def _described(self, rows: Sequence[tuple[Any, ...]]) -> list[dict[str, Any]]:
+        """The fields that a Growth and a Change share. A row has its rank, process and site."""
+        keys = [(row[1], row[2], self._heaps[row[1]]) for row in rows]
+        sites = self._sites.objects(
+            [(process_index(process.id), site, *heap.row(site)) for process, site, heap in keys]
         )
+        return [
+            {field.name: getattr(it, field.name) for field in fields(it)}
+            | {"mapping": heap.is_mapping(site)}
+            for it, (_, site, heap) in zip(sites, keys, strict=True)
+        ]
 
     def growth(self, top: int | None) -> list[Growth]:
         rows = []
@@ -95,16 +95,17 @@ class Course:
                 else:
                     continue
                 rows.append((rank, process, site, trend, times, steps))
+        rows = _first(rows, top)
         return [
             Growth(
-                **self._site(process, site),
+                **site,
                 shape=trend.shape,
                 bytes_per_second=trend.bytes_per_second,
                 begin_bytes=trend.begin_bytes,
                 end_bytes=trend.end_bytes,
                 timeline=tuple((times[number], level) for number, level in steps),
             )
-            for _, process, site, trend, times, steps in _first(rows, top)
+            for site, (*_, trend, times, steps) in zip(self._described(rows), rows, strict=True)
         ]
 
     def trends(self) -> list[ProcessGrowth]:
@@ -149,15 +150,16 @@ class Course:
             (_, before), (_, after) = self._ends(process)
             for site, new in after.items():
                 old = before.get(site, 0)
-                if by in COLUMNS:
-                    amount = heap.row(site)[COLUMNS.index(by)]
+                if by in COUNTERS:
+                    amount = heap.row(site)[COUNTERS.index(by)]
                 else:
                     amount = abs(new - old) if by == "change" else new
                 if amount:
                     rows.append((-amount, process, site, old, new))
+        rows = _first(rows, top)
         return [
-            Change(**self._site(process, site), begin_bytes=old, end_bytes=new)
-            for _, process, site, old, new in _first(rows, top)
+            Change(**site, begin_bytes=old, end_bytes=new)
+            for site, (*_, old, new) in zip(self._described(rows), rows, strict=True)
         ]
 
     def comparisons(self) -> list[ProcessChange]:

@@ -37,7 +37,8 @@ def hidden_allocator_gap(
     if not process.exe or all(sample.mapped_bytes < least for sample in heap.samples):
         return None
     name = look_up(process.exe)
-    sizes = (size // count for count, size, *_ in heap.mapping_totals.values() if count)
+    rows = zip(heap.mapping_totals.allocations, heap.mapping_totals.allocated_bytes, strict=True)
+    sizes = (size // count for count, size in rows if count)
     if name not in _SIGNS or max(sizes, default=0) < _SIGNS[name][1]:
         return None
     reason = f"it has {name} built in and is stripped, so that allocator's blocks were not recorded"

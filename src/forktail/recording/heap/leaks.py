@@ -1,67 +1,168 @@
-"""Verdicts as leaks: one for each stack, process and kind, with its id and its holders."""
+"""Verdicts as leaks: a row for each process, stack, allocator and kind."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
+from forktail import bulk
+from forktail.bulk import ABSENT, Column, Rows, column
 from forktail.errors import InputError
-from forktail.model.frames import Stack
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind
-from forktail.recording.heap.identity import leak_ids
-from forktail.recording.heap.image import ImageHeap, Origin
+from forktail.model.processes import process_id
+from forktail.recording.heap.identity import LeakIds
+from forktail.recording.heap.image import ImageHeap
+from forktail.recording.heap.sites import Sites
+from forktail.recording.stacks.table import StackTable
+
+LOST, INDIRECT, POSSIBLE, REACHABLE, UNFREED = range(len(LEAK_KINDS))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeakRows(Rows):
+    """The columns are the fields of a `Leak`. A `kind` indexes LEAK_KINDS."""
+
+    process: Column
+    kind: Column
+    bytes: Column
+    blocks: Column
+    stack: Column
+    allocator: Column
+    serial: Column
+    """Its place among all the recording's leaks of its kind."""
+    source: Leaks
+
+    @property
+    def stacks(self) -> StackTable:
+        return self.source.sites.stacks
+
+    @property
+    def allocators(self) -> Sequence[str]:
+        return self.source.sites.origins.allocators
+
+    def of_kinds(self, kinds: Iterable[LeakKind], *, invert: bool = False) -> LeakRows:
+        return self.where(bulk.among(self.kind, list(map(LEAK_KINDS.index, kinds)), invert=invert))
+
+    def bytes_by_kind(self) -> dict[LeakKind, int]:
+        """Of the kinds that are here."""
+        totals = bulk.sums(self.kind, self.bytes, len(LEAK_KINDS))
+        return {LEAK_KINDS[kind]: totals[kind] for kind in sorted(bulk.distinct(self.kind))}
+
+    def ids(self) -> list[str]:
+        ids = [""] * len(self)
+        for kind, rows in bulk.partitioned(self.kind).items():
+            found = self.source.of_kind(kind).ids.of(bulk.take(self.serial, rows))
+            if len(rows) == len(self):
+                return found
+            for row, id in zip(rows, found, strict=True):
+                ids[row] = id
+        return ids
+
+    def _holders(self) -> dict[int, list[int]]:
+        """By indirect row, the serials of the lost leaks that it hangs off; none if not known."""
+        rows = bulk.among(self.kind, [INDIRECT])
+        return {row: self.source.holders(self.process[row], self.serial[row]) for row in rows}
+
+    def holding_rows(self) -> dict[int, list[int]]:
+        """By indirect row, the lost rows that it hangs off: none if they are not known, and ABSENT
+        for one that is not among these."""
+        if not (holders := self._holders()):
+            return {}
+        lost = bulk.among(self.kind, [LOST])
+        rows = dict(zip(bulk.take(self.serial, lost), lost, strict=True))
+        return {row: [rows.get(each, ABSENT) for each in it] for row, it in holders.items()}
+
+    def _held_by(self) -> dict[int, tuple[str, ...]]:
+        if not (holders := self._holders()):
+            return {}
+        serials = column({serial for each in holders.values() for serial in each})
+        ids = dict(zip(serials, self.source.of_kind(LOST).ids.of(serials), strict=True))
+        return {row: tuple(sorted(map(ids.__getitem__, each))) for row, each in holders.items()}
+
+    def objects(self, *, with_stacks: bool = True) -> list[Leak]:
+        processes, kinds = map(process_id, self.process), map(LEAK_KINDS.__getitem__, self.kind)
+        rows = zip(self.ids(), processes, kinds, self.bytes, self.blocks, strict=True)
+        traced = self.stacks.traced(self.stack, with_frames=with_stacks)
+        allocators, held_by = self.allocators, self._held_by()
+        return [
+            Leak(*fields, stack, allocators[self.allocator[row]], complete, held_by.get(row, ()))
+            for row, (fields, (stack, complete)) in enumerate(zip(rows, traced, strict=True))
+        ]
+
+
+class _OfKind:
+    """All the leaks of one kind, and the sites that each is made of."""
+
+    def __init__(self, heaps: Mapping[int, ImageHeap], sites: Sites, kind: int) -> None:
+        held = {process: heap.held(LEAK_KINDS[kind]) for process, heap in heaps.items()}
+        self._kind, self._table = kind, sites.stacks
+        self._process = bulk.joined(bulk.filled(each, len(rows)) for each, rows in held.items())
+        self._site, size, blocks = (
+            bulk.joined(getattr(rows, name) for rows in held.values())
+            for name in ("site", "bytes", "blocks")
+        )
+        stack, allocator = sites.origins.of(self._process, self._site)
+        self._groups = groups = bulk.grouped(self._process, stack, allocator)
+        self.bytes, self.blocks = groups.sums(size), groups.sums(blocks)
+        self.process, self.stack, self.allocator = map(
+            groups.firsts, (self._process, stack, allocator)
+        )
+
+    @cached_property
+    def ids(self) -> LeakIds:
+        return LeakIds(LEAK_KINDS[self._kind], self._table, self.stack, self.allocator)
+
+    @cached_property
+    def serials(self) -> dict[tuple[int, int], int]:
+        """By process and site."""
+        keys = zip(self._process, self._site, strict=True)
+        return dict(zip(keys, self._groups.of_row, strict=True))
+
+    @cached_property
+    def sites(self) -> list[list[int]]:
+        """By serial."""
+        sites: list[list[int]] = [[] for _ in self.bytes]
+        for serial, site in zip(self._groups.of_row, self._site, strict=True):
+            sites[serial].append(site)
+        return sites
 
 
 class Leaks:
-    def __init__(
-        self, heaps: Mapping[str, ImageHeap], stack: Callable[[Origin], tuple[Stack, str]]
-    ) -> None:
+    """`heaps` are by the index of their process."""
+
+    def __init__(self, heaps: Mapping[int, ImageHeap], sites: Sites) -> None:
+        self.sites = sites
         self._heaps = heaps
-        self._stack = stack
-        self._found: dict[LeakKind, list[Leak]] = {}
+        self._kinds: dict[int, _OfKind] = {}
 
-    def of(self, kind: LeakKind) -> list[Leak]:
-        if kind not in LEAK_KINDS:
+    def of_kind(self, kind: int) -> _OfKind:
+        if kind not in self._kinds:
+            self._kinds[kind] = _OfKind(self._heaps, self.sites, kind)
+        return self._kinds[kind]
+
+    def _rows(self, kind: int, processes: Sequence[int]) -> LeakRows:
+        it = self.of_kind(kind)
+        kinds, serials = bulk.filled(kind, len(it.bytes)), bulk.counting(len(it.bytes))
+        rows = LeakRows(
+            it.process, kinds, it.bytes, it.blocks, it.stack, it.allocator, serials, self
+        )
+        return rows.where(bulk.among(rows.process, processes))
+
+    def rows(self, kinds: Iterable[LeakKind], processes: Sequence[int]) -> LeakRows:
+        """Biggest first, but with what is still reachable last."""
+        wanted = dict.fromkeys(kinds)
+        for kind in wanted.keys() - LEAK_KINDS:
             raise InputError(f"{kind!r} is no kind of leak; choose from {', '.join(LEAK_KINDS)}")
-        if kind in self._found:
-            return self._found[kind]
-        rows: dict[tuple[str, Origin], tuple[int, int, list[int]]] = {}
-        for id, heap in self._heaps.items():
-            for site, size, blocks in heap.held(kind):
-                key = id, heap.origin(site)
-                before = rows.get(key, (0, 0, []))
-                rows[key] = before[0] + size, before[1] + blocks, [*before[2], site]
-        ids = self._ids(kind)
-        leaks = self._found[kind] = []
-        for (id, origin), (size, blocks, sites) in rows.items():
-            stack, allocator = self._stack(origin)
-            held_by = self._held_by(id, sites) if kind == "indirect" else ()
-            leaks.append(
-                Leak(
-                    ids[origin], id, kind, size, blocks, stack, allocator, origin.complete, held_by
-                )
-            )
-        return leaks
+        none = column()
+        rows = LeakRows(none, none, none, none, none, none, none, self).followed_by(
+            *(self._rows(LEAK_KINDS.index(kind), processes) for kind in wanted)
+        )
+        is_finding = bulk.mapped(rows.kind, lambda kind: kind != REACHABLE)
+        return rows.take(bulk.ranked(is_finding, rows.bytes))
 
-    def _ids(self, kind: LeakKind) -> dict[Origin, str]:
-        heaps = self._heaps.values()
-        origins = list({heap.origin(row[0]): None for heap in heaps for row in heap.held(kind)})
-        ids = leak_ids(kind, [self._stack(origin)[0] for origin in origins])
-        return dict(zip(origins, ids, strict=True))
-
-    @cached_property
-    def _lost_ids(self) -> dict[tuple[str, int], str]:
-        ids = self._ids("lost")
-        return {
-            (id, site): ids[heap.origin(site)]
-            for id, heap in self._heaps.items()
-            for site, _, _ in heap.held("lost")
-        }
-
-    def _held_by(self, id: str, sites: list[int]) -> tuple[str, ...]:
-        holders = [self._heaps[id].holders(site) for site in sites]
-        if not all(holders):
-            return ()
-        found = {self._lost_ids.get((id, site)) for site in chain.from_iterable(holders)}
-        return tuple(sorted(filter(None, found)))
+    def holders(self, process: int, indirect_serial: int) -> list[int]:
+        verdicts, lost = self._heaps[process].verdicts, self.of_kind(LOST).serials
+        holders = list(map(verdicts.holders, self.of_kind(INDIRECT).sites[indirect_serial]))
+        keys = ((process, site) for sites in holders for site in sites) if all(holders) else ()
+        return sorted({lost[key] for key in keys if key in lost})

@@ -7,14 +7,15 @@ it is an allocator that was not recorded.
 
 from __future__ import annotations
 
+import math
 import os
 import re
-from collections.abc import Callable
 
-from forktail.model.frames import Frame, Stack
-from forktail.recording.heap.image import COLUMNS, ImageHeap
+from forktail import bulk
+from forktail.model.frames import Frame
+from forktail.recording.heap.image import ImageHeap
+from forktail.recording.heap.origins import Origins
 
-_LIVE_BYTES = COLUMNS.index("live_bytes")
 _ALLOCATOR_LIBRARY = re.compile(r"lib.*malloc.*\.so")
 _ALLOCATING = re.compile(
     r"malloc|(calloc|realloc|memalign|aligned_alloc)$|^operator new|^_?mi_(os|prim)_"
@@ -38,36 +39,27 @@ def _is_excused(frame: Frame) -> bool:
     return bool(is_own) or _file(frame).startswith(_TASK_SCHEDULER)
 
 
-def _wrappers(heap: ImageHeap, frames: Callable[[int], Stack], suspects: set[str]) -> set[str]:
-    """Those that led to a recorded block, other than one that libc made for its own needs."""
-    found: set[str] = set()
-    seen: set[int] = set()
-    for site in heap.totals:
-        locations = heap.origin(site).locations
-        callers = frames(locations[-1]) if locations else ()
-        if callers and not _SYSTEM.match(_file(callers[0])):
-            fresh = set(locations) - seen
-            seen |= fresh
-            found |= suspects.intersection(f.function for each in fresh for f in frames(each))
-            if found == suspects:
-                break
-    return found
+def _wrappers(heap: ImageHeap, process: int, origins: Origins) -> set[str | None]:
+    """The functions that led to a recorded block, other than one that libc made for itself."""
+    table, stacks = origins.table, origins.as_called(process, heap.totals.site)[0]
+    is_own = bulk.mapped(
+        table.innermost(stacks), lambda n: not _SYSTEM.match(_file(table.frame(n)))
+    )
+    return {frame.function for frame in table.frames_in(bulk.take(stacks, bulk.nonzero(is_own)))}
 
 
-def mapping_allocator(heap: ImageHeap, frames: Callable[[int], Stack]) -> str:
+def mapping_allocator(heap: ImageHeap, process: int, origins: Origins) -> str:
     """The name of a function or a library, or nothing."""
     if not heap.has_mappings:  # which needs none of the totals
         return ""
-    suspects: dict[str, None] = {}
-    for site, row in heap.mapping_totals.items():
-        if row[_LIVE_BYTES] <= 0:
-            continue
-        stack = [f for each in heap.origin(site).locations for f in reversed(frames(each))]
+    mappings, suspects = heap.mapping_totals, dict[str, None]()
+    sites = bulk.take(mappings.site, bulk.between(mappings.live_bytes, 1, math.inf))
+    for stack, _ in origins.table.traced(origins.as_called(process, sites)[0]):
         if not stack or any(map(_is_excused, stack)):
             continue
-        if _ALLOCATOR_LIBRARY.match(_file(stack[-1])):
-            return _file(stack[-1])
-        functions = (frame.function or "" for frame in stack)
+        if _ALLOCATOR_LIBRARY.match(_file(stack[0])):
+            return _file(stack[0])
+        functions = (frame.function or "" for frame in reversed(stack))
         suspects.update(dict.fromkeys(filter(_ALLOCATING.search, functions)))
-    wrappers = _wrappers(heap, frames, set(suspects)) if suspects else set()
+    wrappers = _wrappers(heap, process, origins) if suspects else set()
     return next((name for name in suspects if name not in wrappers), "")

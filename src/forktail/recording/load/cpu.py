@@ -3,30 +3,32 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from forktail.bulk import Column
+
 
 class SampleBatch(NamedTuple):
     """Three tables, as columns: of threads, of stacks, and of samples, which index the others."""
 
-    pid: Sequence[int]
-    tid: Sequence[int]
-    seen: Sequence[int]
+    pid: Column
+    tid: Column
+    seen: Column
     """A moment at which `pid` was the process that is meant."""
     name: Sequence[str]
 
-    base: Sequence[int]
+    base: Column
     """A stack is `kept` frames of this earlier one, then `fresh` more from `frames`."""
-    kept: Sequence[int]
-    fresh: Sequence[int]
-    frames: Sequence[int]
+    kept: Column
+    fresh: Column
+    frames: Column
     """Locations, outermost first."""
-    ending: Sequence[int]
+    ending: Column
     """Indexes `endings`."""
     endings: Sequence[str]
 
-    at: Sequence[int]
-    weight_ns: Sequence[int]
-    thread: Sequence[int]
-    stack: Sequence[int]
+    at: Column
+    weight_ns: Column
+    thread: Column
+    stack: Column
 
 
 class CpuTime(NamedTuple):

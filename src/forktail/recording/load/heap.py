@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from forktail.bulk import Column
+
 
 class StackBatch(NamedTuple):
     """A site's stack is `kept` frames of the one before it, then `fresh` more from `frames`."""
 
     allocator: Sequence[str]
     ending: Sequence[str]
-    site: Sequence[int]
-    kind: Sequence[int]
+    site: Column
+    kind: Column
     """Indexes `allocator` and `ending`."""
-    kept: Sequence[int]
-    fresh: Sequence[int]
-    frames: Sequence[int]
+    kept: Column
+    fresh: Column
+    frames: Column
     """Locations, outermost first."""
 
 
@@ -22,13 +24,13 @@ class TotalsBatch(NamedTuple):
     """Running totals: the last word on a site stands."""
 
     at: int
-    site: Sequence[int]
-    allocations: Sequence[int]
-    allocated_bytes: Sequence[int]
-    temporary: Sequence[int]
-    live_blocks: Sequence[int]
-    live_bytes: Sequence[int]
-    peak_bytes: Sequence[int]
+    site: Column
+    allocations: Column
+    allocated_bytes: Column
+    temporary: Column
+    live_blocks: Column
+    live_bytes: Column
+    peak_bytes: Column
 
 
 class LargeMove(TotalsBatch):
@@ -51,8 +53,8 @@ class Levels(NamedTuple):
     """Of the whole image, until then."""
     slack: int
     """The largest move that was left out."""
-    site: Sequence[int]
-    live_bytes: Sequence[int]
+    site: Column
+    live_bytes: Column
 
 
 class Memory(NamedTuple):
@@ -64,13 +66,13 @@ class Memory(NamedTuple):
 
 
 class VerdictBatch(NamedTuple):
-    site: Sequence[int]
-    kind: Sequence[int]
-    bytes: Sequence[int]
-    blocks: Sequence[int]
-    held: Sequence[int]
+    site: Column
+    kind: Column
+    bytes: Column
+    blocks: Column
+    held: Column
     """With `holder`, it pairs indirect sites with the sites above them."""
-    holder: Sequence[int]
+    holder: Column
 
 
 class LiveScan(NamedTuple):

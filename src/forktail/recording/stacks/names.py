@@ -13,13 +13,14 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from forktail.model.cpu import SYSCALL
+from forktail.model.cpu import FRAME_KINDS, SYSCALL
 from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.recording.load.contents import Contents
 
 _FILE = "symbols"
 _SAVED_BINARIES = "binaries"
+_AGENT = "/forktail-agent.so"
 _THREADS = 4
 
 
@@ -191,20 +192,26 @@ class Names:
                     named.add(binary)
         return named
 
+    def agent_locations(self) -> set[int]:
+        """Those that samples have found in the agent's file."""
+        agents = {id for id, it in self._contents.binaries.items() if it.path.endswith(_AGENT)}
+        places = self._contents.locations.items() if agents else ()
+        return {location for location, (binary, _) in places if binary in agents}
+
     def _build(self, location: int) -> Stack:
         if not location:  # the agent's own
             return ()
         binary, offset = self._contents.locations.get(location, (0, None))
         module = known.path if (known := self._contents.binaries.get(binary)) else None
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))
+        kind = FRAME_KINDS.get(module, "native")
         if not rows or not rows[-1][0]:
             _, file, line, _ = rows[0] if rows else [None] * 4
             into = self._contents.into_function.get(location)
             entry = None if into is None or offset is None else offset - into
-            return (
-                Frame(self._contents.labels.get(location), file, line, module, offset, entry=entry),
-            )
+            label = self._contents.labels.get(location)
+            return (Frame(label, file, line, module, offset, entry=entry, kind=kind),)
         return tuple(
-            Frame(function, file, line, module, offset, depth < len(rows), symbol)
+            Frame(function, file, line, module, offset, depth < len(rows), symbol, kind=kind)
             for depth, (function, file, line, symbol) in enumerate(rows, 1)
         )

@@ -24,6 +24,12 @@ class Traced(NamedTuple):
     """Whether it reaches its thread's root."""
 
 
+def _traced(frames: Stack) -> Traced:
+    return (
+        Traced(frames[:-1], False) if frames and frames[-1] is TRUNCATED else Traced(frames, True)
+    )
+
+
 class StackTable:
     """A stack is a node of `tree`, whose labels are the numbers of frames, the outermost on top.
 
@@ -56,7 +62,9 @@ class StackTable:
         """The same numbers for the same stacks, but each frame that is read has been masked."""
         table, frames = copy.copy(self), self._frames
         table.frame = cache(
-            lambda number: frames[number] if frames[number].kind == "marker" else mask(frames[number])
+            lambda number: (
+                frames[number] if frames[number].kind == "marker" else mask(frames[number])
+            )
         )
         table._recorded, table._objects = self, table.by_frame(lambda frame: frame)
         return table
@@ -74,16 +82,16 @@ class StackTable:
         """With their markers."""
         return self.tree.paths(stacks, self._objects)
 
+    def trace(self, stack: int) -> Traced:
+        return _traced(self.frames(bulk.column([stack]))[0])
+
     def traced(self, stacks: Column, *, with_frames: bool = True) -> list[Traced]:
         """As a caller gets them. Equal stacks share one tuple."""
         if not with_frames:
             both = Traced((), False), Traced((), True)
             return [both[each] for each in self.complete(stacks)]
         found = bulk.distinct(stacks)
-        made = {
-            number: Traced(it[:-1], False) if it and it[-1] is TRUNCATED else Traced(it, True)
-            for number, it in zip(found, self.frames(found), strict=True)
-        }
+        made = dict(zip(found, map(_traced, self.frames(found)), strict=True))
         return [made[number] for number in stacks]
 
     def innermost(self, stacks: Column) -> Column:

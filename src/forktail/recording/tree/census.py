@@ -226,7 +226,7 @@ def _scan_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
     final_scan = heap.scans[-1] if heap.scans and last.running else None
     if heap.scanned and heap.standing_scan in (None, final_scan):
         return []
-    blocks = None if heap.scanned else sum(blocks for _, _, blocks in heap.held("unfreed"))
+    blocks = None if heap.scanned else sum(heap.held("unfreed").blocks)
     if blocks == 0 and not last.running:
         return []
     if last.scanned or (final_scan and not final_scan.cause):

@@ -1,0 +1,112 @@
+"""Which leaks are the same one: those of one stack, of one line to fix, or of one id."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from forktail import bulk
+from forktail.analysis.blame import blame_all, is_in_loader
+from forktail.bulk import ABSENT, Column, Numbering
+from forktail.model.frames import Frame
+from forktail.model.heap import LEAK_KINDS, Leak, LeakKind
+from forktail.model.processes import process_id
+from forktail.recording.heap.leaks import LOST, POSSIBLE, LeakRows
+from forktail.recording.stacks.table import StackTable
+
+_CERTAINTY = {"lost": 3, "indirect": 3, "possible": 2, "unfreed": 1, "reachable": 0}
+_CERTAINTIES = [_CERTAINTY[kind] for kind in LEAK_KINDS]
+
+
+@dataclass(frozen=True, slots=True)
+class LeakGroup:
+    leak: Leak
+    """The one that best stands for the group."""
+    bytes_by_kind: dict[LeakKind, int]
+    blocks: int
+    processes: list[str]
+
+    @property
+    def bytes(self) -> int:
+        return sum(self.bytes_by_kind.values())
+
+
+class LeakGroups:
+    """Certain leaks come before doubtful ones, and then the biggest first."""
+
+    def __init__(self, leaks: LeakRows, *keys: Column) -> None:
+        """A group's first row stands for it."""
+        certainty = bulk.take(_CERTAINTIES, leaks.kind)
+        groups = bulk.grouped(certainty, *keys)
+        totals = groups.sums(leaks.bytes)
+        order = bulk.ranked(groups.firsts(certainty), totals)
+        self.rows = leaks
+        self.of_row = bulk.take(bulk.ascending(order), groups.of_row)
+        self.first_rows = bulk.take(groups.first_rows, order)
+        self.bytes = bulk.take(totals, order)
+
+    def __len__(self) -> int:
+        return len(self.bytes)
+
+    def top(self, count: int) -> list[LeakGroup]:
+        rows = bulk.between(self.of_row, 0, count - 1)
+        members = bulk.partitioned(bulk.take(self.of_row, rows))
+        groups = []
+        for number, leak in enumerate(self.rows.take(self.first_rows[:count]).objects()):
+            own = self.rows.where(bulk.take(rows, members[number]))
+            processes = list(map(process_id, sorted(bulk.distinct(own.process))))
+            groups.append(LeakGroup(leak, own.bytes_by_kind(), sum(own.blocks), processes))
+        return groups
+
+
+def _place(frame: Frame) -> Hashable:
+    """The same source line in two executables is one place."""
+    return (frame.function, frame.file, frame.line) if frame.line else (frame.module, frame.offset)
+
+
+def _best_first(leaks: LeakRows) -> Column:
+    return bulk.ranked(bulk.mapped(leaks.kind, lambda kind: kind == LOST), leaks.bytes)
+
+
+def by_stack(leaks: LeakRows) -> LeakGroups:
+    leaks = leaks.take(_best_first(leaks))
+    return LeakGroups(leaks, leaks.stacks.keys(leaks.stack, _place))
+
+
+def by_id(leaks: LeakRows) -> LeakGroups:
+    """The same leak in many processes is one finding."""
+    return LeakGroups(leaks, leaks.kind, leaks.stack, leaks.allocator)
+
+
+def _lines(table: StackTable, stacks: Column) -> Column:
+    """A number for each, which is the same where the same line is to blame."""
+    lines: Numbering[Hashable] = Numbering()
+    culprits, depths = blame_all(table, stacks)
+
+    def line(number: int) -> int:
+        return lines[_place(frame),] if (frame := table.frame(number)).line else ABSENT
+
+    found = bulk.mapped(table.innermost(culprits), line)
+    for row in bulk.among(found, [ABSENT]):  # without source, a nameless wrapper cannot be told
+        found[row] = lines[tuple(map(_place, table.trace(stacks[row]).stack[: depths[row] + 3]))]
+    return found
+
+
+def nobodys_to_fix(leaks: LeakRows) -> Column:
+    """The rows of the thread tables that the loader holds by their middle."""
+    table, possible = leaks.stacks, bulk.among(leaks.kind, [POSSIBLE])
+    frames = table.innermost(bulk.take(leaks.stack, possible))
+    in_loader = bulk.mapped(frames, lambda number: is_in_loader(table.frame(number)))
+    return bulk.take(possible, bulk.nonzero(in_loader))
+
+
+def by_line(leaks: LeakRows) -> LeakGroups:
+    """The lines to fix. Indirect blocks count towards the one lost block that they hang off."""
+    leaks = leaks.without(nobodys_to_fix(leaks))
+    leaks = leaks.take(_best_first(leaks))
+    causes = leaks.stack[:]
+    for row, holders in leaks.holding_rows().items():
+        if len(holders) == 1 and holders != [ABSENT]:
+            causes[row] = leaks.stack[holders[0]]
+    alike = bulk.grouped(causes)
+    return LeakGroups(leaks, bulk.take(_lines(leaks.stacks, alike.firsts(causes)), alike.of_row))

@@ -1,0 +1,99 @@
+"""Each site's stack and allocator. A batch of stacks is read when one of its sites is wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+
+from forktail import bulk
+from forktail.bulk import ABSENT, Column, Numbering, column
+from forktail.recording.heap.image import ImageHeap
+from forktail.recording.load.heap import StackBatch
+from forktail.recording.stacks.assembly import Assembler
+from forktail.recording.stacks.tree import ROOT
+
+
+class _Paths:
+    """Of one image. The last row, which ABSENT indexes, is for sites that no batch tells of."""
+
+    def __init__(self, batches: Sequence[StackBatch]) -> None:
+        self.batches = batches
+        self.starts = [0, *accumulate(len(batch.site) for batch in batches)]
+        self.site = bulk.joined(batch.site for batch in batches)
+        self.batch = bulk.joined(bulk.filled(n, len(it.site)) for n, it in enumerate(batches))
+        self.batch.append(ABSENT)
+        self.path, self.allocator, self.is_cut = (bulk.filled(0, len(self.batch)) for _ in range(3))
+        self.unread = set(range(len(batches)))
+
+
+class Origins:
+    """`heaps` are by the index of their process."""
+
+    def __init__(self, assembler: Assembler, heaps: Mapping[int, ImageHeap]) -> None:
+        self._assembler = assembler
+        self.table = assembler.table
+        self._heaps = heaps
+        self._paths: dict[int, _Paths] = {}
+        self._allocators = Numbering(["malloc"])
+        self.allocators = self._allocators.keys_in_order
+
+    def _read(self, paths: _Paths, number: int) -> None:
+        batch, rows = paths.batches[number], slice(*paths.starts[number : number + 2])
+
+        def by_kind(values: list[int]) -> Column:
+            is_one = len(set(values)) == 1
+            return (
+                bulk.filled(values[0], len(batch.kind)) if is_one else bulk.take(values, batch.kind)
+            )
+
+        paths.path[rows] = self._assembler.paths.add_runs(
+            None, batch.kept, batch.fresh, batch.frames
+        )
+        paths.allocator[rows] = by_kind([self._allocators[name] for name in batch.allocator])
+        paths.is_cut[rows] = by_kind([ending != "root" for ending in batch.ending])
+        paths.unread.remove(number)
+
+    def as_called(self, process: int, sites: Column) -> tuple[Column, Column]:
+        """The stacks, and as indexes of `allocators`, the functions whose hooks saw them."""
+        if not sites:
+            return column(), column()
+        if process not in self._paths:
+            self._paths[process] = _Paths(self._heaps[process].stacks[:])
+        paths = self._paths[process]
+        rows = bulk.find(paths.site, sites)
+        for number in sorted(
+            paths.unread.intersection(bulk.distinct(bulk.take(paths.batch, rows)))
+        ):
+            self._read(paths, number)
+        cut_rows = bulk.nonzero(bulk.take(paths.is_cut, rows))
+        stacks = self._assembler.stacks(bulk.take(paths.path, rows), cut_rows)
+        for row in bulk.among(rows, [ABSENT]):
+            stacks[row] = self._assembler.unknown(sites[row])
+        return stacks, bulk.take(paths.allocator, rows)
+
+    def of(self, processes: Column, sites: Column) -> tuple[Column, Column]:
+        """As `as_called`, for several processes, and as the program's source has it."""
+        stacks, allocators = bulk.filled(ROOT, len(sites)), bulk.filled(0, len(sites))
+        for process, rows in bulk.partitioned(processes).items():
+            found = self.as_called(process, bulk.take(sites, rows))
+            bulk.put(stacks, rows, found[0])
+            bulk.put(allocators, rows, found[1])
+        self._leave_out_operator_new(stacks, allocators)
+        return stacks, allocators
+
+    def _leave_out_operator_new(self, stacks: Column, allocators: Column) -> None:
+        """One that is linked in, or loaded late, is seen only by its call to malloc."""
+        table = self.table
+        while True:
+            callers, innermost = table.tree.split(stacks)
+            frames = {number: table.frame(number) for number in bulk.distinct(innermost)}
+            new = [n for n, it in frames.items() if (it.function or "").startswith("operator new")]
+            rows = bulk.among(innermost, new) if new else column()
+            rows = bulk.take(
+                rows, bulk.among(bulk.take(callers, rows), [ROOT, table.cut], invert=True)
+            )
+            if not rows:
+                return
+            for row in rows:
+                stacks[row], symbol = callers[row], frames[innermost[row]].symbol
+                allocators[row] = self._allocators[symbol] if symbol else allocators[row]

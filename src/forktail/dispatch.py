@@ -12,7 +12,6 @@ from forktail.errors import InputError
 from forktail.exports import formats
 from forktail.exports.job import Job
 from forktail.model.heap import GATE_KINDS, LeakKind
-from forktail.model.views import ViewName
 from forktail.output import sources
 from forktail.output.exported import Exported
 from forktail.output.files import written_whole
@@ -41,7 +40,7 @@ def export(
     path: PathName,
     format: str | None = None,
     *,
-    view: ViewName | None = None,
+    view: str | None = None,
     process: Selectors = None,
     begin_ns: int | None = None,
     end_ns: int | None = None,
@@ -80,12 +79,12 @@ def export(
 def diff(
     before: Readable,
     after: Readable,
-    view: ViewName | Iterable[ViewName] = (),
+    view: str | Iterable[str] = (),
     *,
     process: Selectors = None,
     suppressions: PathName | Iterable[PathName] = (),
     default_suppressions: bool = True,
-) -> dict[ViewName, Comparison]:
+) -> dict[str, Comparison]:
     """As `forktail diff`: by default, of every view that both have."""
     names, both = [view] if isinstance(view, str) else view, (_opened(before), _opened(after))
     rules = gate.load_rules(_listed(suppressions), default_suppressions)

@@ -10,9 +10,10 @@ import pytest
 from exports import readers
 
 import forktail
-from forktail.model.views import VIEWS
+from forktail.analysis.views import registry
 from forktail.wording.numbers import amount
 
+VIEWS = list(registry())
 UNITS = dict.fromkeys(VIEWS, "bytes") | {"cpu": "ns", "off-cpu": "ns"}
 
 
@@ -160,3 +161,9 @@ def test_a_process_that_could_not_be_checked_is_no_all_clear(tmp_path):
     forktail.export(killed, tmp_path / "a.sarif")
     results = json.loads((tmp_path / "a.sarif").read_text())["runs"][0]["results"]
     assert [each["ruleId"] for each in results if each["level"] == "error"] == ["leak/unchecked"]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_view_by_function_has_the_reported_total(studio, service, reported, view):
+    document = studio.json("report", service.path, "--view", view)
+    assert document["total"] == sum(each["own"] for each in document["functions"]) == reported[view]

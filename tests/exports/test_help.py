@@ -25,6 +25,7 @@ def test_help_loads_no_heavy_library(lab):
     loaded = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
     assert "click" in loaded
     assert not loaded & {"duckdb", "numpy", "symbolic", "textual", "rich", "forktail.recording"}
+    assert not [name for name in loaded if name.startswith("forktail.analysis.views")]
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import os
 
 import pytest
 from attach.tools import INCLUDE
+from support.new_view import add_large_view
 from support.pages import box, click_here, drag, figure, nanoseconds, open_every_tab, rows, state
 
 from forktail.analysis import views
@@ -222,3 +223,14 @@ def test_a_narrow_window_needs_no_scrolling_sideways(thumbs_page, visit, width):
     for tab in page.get_by_role("tab").all():
         tab.click()
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_new_view_is_one_new_file(lab, build, visit):
+    run = lab.record(build("exports/service.c", lab.forktail("cflags").stdout.strip()))
+    add_large_view(lab)
+    assert lab.forktail("html", run.path, "-o", "page.html").returncode == 0
+    page = visit(lab.folder / "page.html", "tab=functions")
+    page.get_by_text("Large blocks", exact=True).click()
+    assert page.locator(".tools .status").inner_text() == size(206_000)
+    functions = [row["Function"] for row in rows(page, "Functions")]
+    assert functions == ["fill_cache", "lose_receipts", "main"]

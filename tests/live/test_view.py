@@ -11,6 +11,7 @@ import time
 import pytest
 from processes.tools import children
 from support.lab import FORKTAIL, need, wait_until
+from support.new_view import add_large_view
 
 
 class Terminal:
@@ -167,3 +168,14 @@ def test_a_recording_that_is_removed_is_an_error_on_a_restored_terminal(start, t
     terminal.expect("recording, ")
     shutil.rmtree(stepper.path)
     assert "forktail: cannot go on reading" in terminal.expect_exit(2)
+
+
+def test_a_new_view_is_one_new_file(lab, start, terminal):
+    stepper = start()
+    add_large_view(lab)
+    terminal.open(stepper.path)
+    terminal.expect("5 Large blocks")
+    screen = terminal.expect(r"1,001 B +1,001 B +keep_early", "5")
+    assert "keep_late" not in screen
+    stepper.tell("late 3000")
+    terminal.expect(r"3,000 B +3,000 B +keep_late")

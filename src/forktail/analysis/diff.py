@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from forktail.analysis import gate, views
-from forktail.analysis.blame import blamed
 from forktail.analysis.frame_map import FrameMap
+from forktail.analysis.functions import by_stack, owner
 from forktail.analysis.names import NAMELESS, stable_name
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
+from forktail.analysis.views import Unit
 from forktail.errors import InputError
 from forktail.model.gaps import Gap
-from forktail.model.views import Unit, ViewName
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
 
@@ -48,7 +48,7 @@ class StackChange:
 class Comparison:
     """Of one view. Functions and stacks come with the largest change first."""
 
-    view: ViewName
+    view: str
     unit: Unit
     before: int
     after: int
@@ -83,16 +83,13 @@ class _Sums:
 
 def _add_up(view: views.View) -> _Sums:
     sums, names = _Sums(), FrameMap(stable_name)
-    values: Counter[int] = Counter()
-    for row in view.rows:
-        values[id(row.stack)] += row.value
-    for key, stack in {id(row.stack): row.stack for row in view.rows}.items():
+    for stack, value in by_stack(view):
         path = names(stack)
-        sums.own[path[blamed(stack) if view.unit == "bytes" else 0]] += values[key]
+        sums.own[path[owner(view, stack)]] += value
         if NAMELESS in "".join(path):  # how many such frames there are depends on inlining
             runs = ((name, len(list(run))) for name, run in groupby(path))
             path = [n for n, count in runs for _ in range(1 if n.startswith(NAMELESS) else count)]
-        sums.paths[tuple(path)] += values[key]
+        sums.paths[tuple(path)] += value
     total = sums.total
     for functions, value in sums.paths.items():
         for name in set(functions):  # recursion counts once
@@ -122,11 +119,14 @@ def _compare(
     )
 
 
-def shared_views(before: Recording, after: Recording) -> list[ViewName]:
+def shared_views(before: Recording, after: Recording) -> list[str]:
     """Less the leaks of a sampled heap, which has no verdicts."""
-    shared = [name for name in views.available(before) if name in views.available(after)]
-    if before.heap_sample_bytes or after.heap_sample_bytes:
-        shared = [name for name in shared if name != "leaks"]
+    is_sampled = before.heap_sample_bytes or after.heap_sample_bytes
+    shared = [
+        each.name
+        for each in views.available(before)
+        if each.needs in after.recorded and not (is_sampled and each.of_verdicts)
+    ]
     if not shared:
         first, second = (" and ".join(f"--{x}" for x in it.recorded) for it in (before, after))
         raise InputError(
@@ -139,14 +139,14 @@ def shared_views(before: Recording, after: Recording) -> list[ViewName]:
 def view_pairs(
     before: Recording,
     after: Recording,
-    names: Iterable[ViewName] = (),
+    names: Iterable[str] = (),
     process: Selectors = None,
     rules: Rules = DEFAULT_RULES,
 ) -> list[tuple[views.View, views.View]]:
-    def view_of(recording: Recording, name: ViewName) -> views.View:
+    def view_of(recording: Recording, name: str) -> views.View:
         leaks = None
         try:
-            if name == "leaks":
+            if views.named(name).of_verdicts:
                 gate.require_whole_heap(recording)
                 leaks = gate.check(recording, rules=rules, process=process).leaks
             return views.view(recording, name, process, leaks=leaks)
@@ -164,7 +164,7 @@ def _unlike(before: Recording, after: Recording, old: views.View) -> Iterator[Ga
     if after.in_progress:
         reason = "the later recording is still in progress"
         yield Gap(None, "processes", "in-progress", None, reason, "compare it when it has ended")
-    if old.unit == "bytes" and after.attached and not before.attached:
+    if old.definition.of_heap and after.attached and not before.attached:
         reason = "only the later recording was attached, so it lacks the blocks from before that"
         yield Gap(None, "heap", "late-entry", None, reason, "launch both, or attach to both")
     if any(row.kind == "unfreed" for row in old.rows):
@@ -176,15 +176,17 @@ def _programs(recording: Recording, state: str) -> set[str]:
     return {os.path.basename(p.exe or p.name) for p in recording.tree() if p.heap == state}
 
 
-def differences(before: Recording, after: Recording, names: Sequence[ViewName]) -> Iterator[str]:
+def differences(before: Recording, after: Recording, names: Sequence[str]) -> Iterator[str]:
     """What changes the figures, or leaves some out, and is no change in the program's code.
 
     `names` are the views that were asked for, if any were.
     """
+    parts = dict.fromkeys(each.needs for each in views.registry().values())
     for one, other in ((before, after), (after, before)):
-        if not names and "leaks" in views.available(other) and one.heap_sample_bytes:
+        has_verdicts = any(each.of_verdicts for each in views.available(other))
+        if not names and has_verdicts and one.heap_sample_bytes:
             yield f"leaks are not compared, since {one.path} has only a sample of the heap"
-        for part in ("heap", "cpu", "off-cpu") if not names else ():
+        for part in parts if not names else ():
             if part in one.recorded and part not in other.recorded:
                 yield f"only {one.path} was recorded with --{part}, so that is not compared"
         skipped = _programs(other, "skipped") - _programs(other, "recorded")
@@ -203,6 +205,6 @@ def compare_all(
 ) -> list[Comparison]:
     skipped = all(each.heap == "skipped" for each in after.tree())
     return [
-        _compare(old, new, list(_unlike(before, after, old)), skipped and new.unit == "bytes")
+        _compare(old, new, list(_unlike(before, after, old)), skipped and new.definition.of_heap)
         for old, new in pairs
     ]

@@ -11,7 +11,6 @@ import click
 
 from forktail.cli import options
 from forktail.cli.output import complain, complain_of, new_page, show, write
-from forktail.model.views import VIEWS
 
 if TYPE_CHECKING:
     from forktail.analysis.diff import Comparison
@@ -33,7 +32,7 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
 
 def _worth_a_note(views: Sequence[View]) -> list[View]:
     """Among several views, having no leaks needs no excuse."""
-    return [each for each in views if each.name != "leaks" or each.rows or not views[1:]]
+    return [each for each in views if each.rows or not (views[1:] and each.definition.of_verdicts)]
 
 
 def _write_graph(
@@ -45,13 +44,13 @@ def _write_graph(
 ) -> list[str]:
     """Returns what is to be said of its secrets."""
     from forktail.analysis import diff
+    from forktail.analysis.views import named
     from forktail.html import diff_page
     from forktail.masking import Mask
     from forktail.output.files import written_whole
     from forktail.recording.masked import MaskedRecording, learn
-    from forktail.wording.notes import TITLES
 
-    mask = Mask(given["keep_secrets"])
+    mask, definition = Mask(given["keep_secrets"]), named(it.view)
     for recording in both:
         learn(mask, recording)
     before, after = (MaskedRecording(recording, mask) for recording in both)
@@ -62,9 +61,9 @@ def _write_graph(
     notes = mask.notes() + notes
     rows = ((stack.functions[::-1], stack.before, stack.after) for stack in it.stacks)
     # A block is the share of the caller of an allocation wrapper, as in the text.
-    own = [(f.function, f.before, f.after) for f in it.functions if it.unit == "bytes"]
+    own = [(f.function, f.before, f.after) for f in it.functions if definition.of_heap]
     sides = before.path, after.path
-    page = diff_page(TITLES[it.view], *sides, it.unit, rows, notes, it.estimated, own)
+    page = diff_page(definition.title, *sides, it.unit, rows, notes, it.estimated, own)
     with written_whole(given["graph"], private=mask.keeps_secrets) as file:
         file.write(page.encode())
     return mask.notes()
@@ -76,7 +75,7 @@ def _write_graph(
 @click.option(
     "--view",
     "views",
-    type=click.Choice(VIEWS),
+    type=options.ViewNames(),
     multiple=True,
     help="What to compare; by default, all that both have. Repeatable.",
 )

@@ -12,7 +12,6 @@ import click
 from forktail.cli import options, period
 from forktail.cli.output import complain, complain_of, write_bytes
 from forktail.exports import FORMATS
-from forktail.model.views import VIEWS
 
 if TYPE_CHECKING:
     from forktail.cli.progress import Progress
@@ -96,7 +95,7 @@ def _one_file(
 )
 @click.option(
     "--view",
-    type=click.Choice(VIEWS),
+    type=options.ViewNames(),
     help="What the stacks weigh: cpu by default, or peak if only the heap was recorded.",
 )
 @options.process

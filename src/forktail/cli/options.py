@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -26,6 +27,19 @@ def _parse_kinds(_context: click.Context, _option: click.Parameter, text: str) -
         if kind not in _KINDS:
             raise click.BadParameter(f"{kind!r} is not one of {', '.join(_KINDS)} or all")
     return tuple(dict.fromkeys(kinds))
+
+
+class ViewNames(click.Choice):  # type: ignore[type-arg]  # generic only from click 8.2
+    """Lists the views when they are asked for, so that no command starts more slowly for them."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = True
+
+    @cached_property
+    def choices(self) -> Sequence[str]:  # type: ignore[override]
+        from forktail.analysis.views import registry
+
+        return tuple(registry())
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:

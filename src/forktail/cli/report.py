@@ -30,10 +30,30 @@ def print_summary(
         show(stream, page)
 
 
+def _print_view(recording: Recording, name: str, as_json: bool) -> None:
+    from forktail.analysis import gate, views
+    from forktail.report import documents
+    from forktail.report.functions import add_functions, functions_document
+
+    if views.named(name).of_verdicts:
+        gate.require_whole_heap(recording)
+    view = views.view(recording, name)
+    if as_json:
+        write(sys.stdout, documents.encode(functions_document(recording, view)))
+    else:
+        add_functions(page := new_page(sys.stdout), recording, view)
+        show(sys.stdout, page)
+
+
 @click.command("report")
 @options.reading
+@click.option("--view", type=options.ViewNames(), help="Show only this view, by function.")
 def command(
-    path: str | None, as_json: bool, debug_dirs: tuple[str, ...], sysroot: str | None
+    path: str | None,
+    as_json: bool,
+    debug_dirs: tuple[str, ...],
+    sysroot: str | None,
+    view: str | None,
 ) -> int:
     """Show one screen: leaks, peak, hotspots and gaps.
 
@@ -41,10 +61,14 @@ def command(
 
     \b
     forktail report --json
+    forktail report --view allocated
     """
     from forktail.analysis import gate
 
     recording = options.open_recording(path, debug_dirs, sysroot)
+    if view:
+        _print_view(recording, view, as_json)
+        return options.reading_status(recording)
     check = gate.check(recording, with_reachable=as_json) if "heap" in recording.recorded else None
     print_summary(sys.stdout, recording, check, as_json)
     return options.reading_status(recording)

@@ -6,6 +6,7 @@ import importlib
 from typing import BinaryIO
 
 from forktail.analysis.blame import is_own_source
+from forktail.analysis.views.leaks import VIEW as LEAKS
 from forktail.errors import InputError
 from forktail.exports import FORMATS
 from forktail.exports.job import Job
@@ -43,7 +44,7 @@ def source(format: str, recording: Recording, keep_secrets: bool) -> MaskedRecor
 
 def write(format: str, job: Job, file: BinaryIO) -> Exported:
     """Any format but Parquet, which is a folder."""
-    if format in LEAKS_ONLY and job.view_name not in (None, "leaks"):
+    if format in LEAKS_ONLY and job.view_name not in (None, LEAKS.name):
         raise InputError(f"{format} holds only leaks; leave out --view, or choose another format")
     exported: Exported = importlib.import_module(f"forktail.exports.{format}").write(job, file)
     return exported

@@ -10,13 +10,12 @@ from forktail.analysis import gate, views
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, LeakKind
-from forktail.model.views import ViewName
 from forktail.output.exported import Exported
 from forktail.output.watcher import Watcher, unwatched
 from forktail.recording.masked import MaskedRecording
 from forktail.recording.recording import Selectors
 from forktail.wording.gaps import gap_notes
-from forktail.wording.notes import TITLES, notes
+from forktail.wording.notes import notes
 from forktail.wording.numbers import amount
 from forktail.wording.processes import UNSEEN
 
@@ -26,7 +25,7 @@ class Job:
     """A format's writer is given only this, so it never sees a secret."""
 
     recording: MaskedRecording
-    view_name: ViewName | None = None
+    view_name: str | None = None
     process: Selectors = None
     begin_ns: int | None = None
     end_ns: int | None = None
@@ -38,17 +37,16 @@ class Job:
     def check(self) -> gate.LeakCheck:
         return gate.check(self.recording, kinds=self.kinds, rules=self.rules, process=self.process)
 
-    def view(self, name: ViewName | None = None, *, timed: bool = False) -> views.View:
-        """By default the one that was asked for, or else CPU time, or else the heap's peak."""
-        only_heap = "heap" in self.recording.recorded and "cpu" not in self.recording.recorded
-        name = name or self.view_name or ("peak" if only_heap else "cpu")
+    def view(self, name: str | None = None, *, timed: bool = False) -> views.View:
+        """By default the one that was asked for, or else the recording's usual one."""
+        name = name or self.view_name or views.default(self.recording).name
         return views.view(
             self.recording,
             name,
             self.process,
             begin_ns=self.begin_ns,
             end_ns=self.end_ns,
-            leaks=self.check.leaks if name == "leaks" else None,
+            leaks=self.check.leaks if views.named(name).of_verdicts else None,
             timed=timed,
         )
 
@@ -64,7 +62,7 @@ class Job:
         remarks = notes(self.recording, written) + gap_notes(gaps)
         return Exported(
             ", ".join(
-                f"{TITLES[each.name]} {amount(each.total, each.unit, each.estimated)}"
+                f"{each.definition.title} {amount(each.total, each.unit, each.estimated)}"
                 for each in written
             ),
             {each.name: each.total for each in written},

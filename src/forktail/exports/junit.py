@@ -9,6 +9,7 @@ from typing import BinaryIO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from forktail.analysis.blame import LeakGroup
+from forktail.analysis.views.leaks import VIEW as LEAKS
 from forktail.exports.findings import by_id, unchecked
 from forktail.exports.job import Job
 from forktail.lines.page import Page
@@ -78,7 +79,7 @@ def _add_case(job: Job, suite: Element, name: str, case: _Case) -> None:
 
 
 def write(job: Job, file: BinaryIO) -> Exported:
-    recording, view = job.recording, job.view("leaks")
+    recording, view = job.recording, job.view(LEAKS.name)
     began = datetime.datetime.fromtimestamp(recording.start_ns // 10**9, datetime.UTC)
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=_SUITE, timestamp=f"{began:%Y-%m-%dT%H:%M:%S}")

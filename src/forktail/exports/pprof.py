@@ -16,14 +16,6 @@ from forktail.output.exported import Exported
 from forktail.output.memo import Memo
 from forktail.wording.text import printable
 
-# Go's own names where it has them, so that tools which know those pick the right units.
-_TYPES = {
-    "cpu": ("samples", "cpu"),
-    "off-cpu": ("samples", "off_cpu"),
-    "allocated": ("alloc_objects", "alloc_space"),
-    "peak": (None, "peak_space"),
-    "leaks": ("leaked_objects", "leaked_space"),
-}
 _ALL_RESOLVED = b"".join(number(field, 1) for field in (7, 8, 9, 10))  # has_functions and so on
 
 
@@ -83,7 +75,7 @@ class _Profile:
         def value_type(field: int, type: str, unit: str) -> bytes:
             return message(field, self._string(1, type), self._string(2, unit))
 
-        recording, (counted, weighed) = self._job.recording, _TYPES[view.name]
+        recording, (counted, weighed) = self._job.recording, view.definition.pprof_types
         unit = "nanoseconds" if view.unit == "ns" else "bytes"
         begin = max(self._job.begin_ns or 0, recording.start_ns)
         end = min(self._job.end_ns or recording.end_ns, recording.end_ns)
@@ -96,7 +88,7 @@ class _Profile:
             number(9, begin),  # time_nanos
             number(10, max(end - begin, 0)),  # duration_nanos
             value_type(11, weighed if view.unit == "ns" else "space", unit),  # period_type
-            number(12, period) if view.name != "off-cpu" else b"",
+            number(12, period) if view.definition.timeline != "waits" else b"",
             *(self._string(13, note) for note in notes),  # comment
         ]
         self.parts += fields
@@ -105,7 +97,7 @@ class _Profile:
 def write(job: Job, file: BinaryIO) -> Exported:
     view, profile = job.view(), _Profile(job)
     for row in job.watch(view.rows, "Writing stacks"):
-        profile.add_sample(row, view.counts is not None)
+        profile.add_sample(row, view.definition.pprof_types[0] is not None)
     exported = job.exported(view)
     profile.add_header(view, exported.notes)
     file.write(gzip.compress(b"".join(profile.parts), compresslevel=3, mtime=0))

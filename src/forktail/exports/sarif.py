@@ -13,6 +13,7 @@ from forktail import __version__
 from forktail.analysis.blame import LeakGroup, blamed
 from forktail.analysis.frame_map import FrameMap
 from forktail.analysis.names import function_name
+from forktail.analysis.views.leaks import VIEW as LEAKS
 from forktail.exports.findings import by_id, unchecked
 from forktail.exports.job import Job
 from forktail.model.frames import Frame, down_to_entry
@@ -111,7 +112,7 @@ def _unchecked_results(job: Job) -> list[Json]:
 
 
 def write(job: Job, file: BinaryIO) -> Exported:
-    view, frames = job.view("leaks"), FrameMap(_frame)
+    view, frames = job.view(LEAKS.name), FrameMap(_frame)
     rules = [
         {"id": f"leak/{kind}", "shortDescription": {"text": text}} for kind, text in _RULES.items()
     ]

@@ -11,7 +11,6 @@ from forktail.html.limits import Limits
 from forktail.html.payload import Column, Data, column
 from forktail.html.stacks import Stacks
 from forktail.html.tree import sums
-from forktail.model.views import ViewName
 from forktail.recording import Recording
 from forktail.recording.heap.columns import process_index
 
@@ -38,8 +37,8 @@ def _binned(time: Column, keys: dict[str, Column], value: Column, step: int, mos
     return found | {"step": step, "time": time, "value": value}
 
 
-def time_view(recording: Recording, name: ViewName, stacks: Stacks, limits: Limits) -> Data:
-    rows = views.view(recording, name, timed=True).rows
+def time_view(recording: Recording, view: views.Definition, stacks: Stacks, limits: Limits) -> Data:
+    rows = views.view(recording, view.name, timed=True).rows
     process = column(process_index(row.process) for row in rows)
     stack = stacks.trimmed(row.stack for row in rows)
     counts = column(len(row.times or ()) for row in rows)
@@ -49,18 +48,18 @@ def time_view(recording: Recording, name: ViewName, stacks: Stacks, limits: Limi
 
     keys = {"process": np.repeat(process, counts), "stack": np.repeat(stack, counts)}
     samples = _binned(time, keys, weight, _FINEST_NS, limits.samples)
-    title = "CPU time" if name == "cpu" else "time waited"
-    view: Data = {
-        "samples": stacks.table(name, title, samples, samples["value"]),
+    title = "CPU time" if view.timeline == "samples" else "time waited"
+    data: Data = {
+        "samples": stacks.table(view.name, title, samples, samples["value"]),
         "count": len(time),
     }
-    if name == "cpu":
+    if view.timeline == "samples":
         assert recording.sampler
-        view["period"] = 10**9 // recording.sampler.frequency
+        data["period"] = 10**9 // recording.sampler.frequency
         del keys["stack"]
-        view["load"] = _binned(time, keys, weight, _FINEST_LOAD_NS, limits.samples // 2)
+        data["load"] = _binned(time, keys, weight, _FINEST_LOAD_NS, limits.samples // 2)
         value = column(row.value for row in rows)
         rest = {"process": process, "stack": stack, "value": value}
         rest = {key: values[counts == 0] for key, values in rest.items()}
-        view["rest"] = stacks.table("rest", "unsampled time", rest, rest["value"])
-    return view
+        data["rest"] = stacks.table("rest", "unsampled time", rest, rest["value"])
+    return data

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
+from forktail.analysis.views import Unit
 from forktail.html import tree
 from forktail.html.document import document
 from forktail.html.frames import PRUNED, Frames, Kind, numbering, text
 from forktail.html.limits import USUAL
 from forktail.html.payload import Data, column
-from forktail.model.views import Unit
 from forktail.wording.numbers import share
 
 

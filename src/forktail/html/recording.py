@@ -6,7 +6,7 @@ from bisect import bisect_right
 from contextlib import suppress
 from functools import cache
 
-from forktail.analysis import gate
+from forktail.analysis import gate, views
 from forktail.analysis.blame import is_own_source
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.errors import InputError
@@ -14,6 +14,7 @@ from forktail.html import cpu, events, heap, outline
 from forktail.html.document import Written, report
 from forktail.html.limits import USUAL, Limits
 from forktail.html.payload import Data, column
+from forktail.html.plain_view import plain_view
 from forktail.html.sources import excerpts, staleness
 from forktail.html.stacks import NO_STACK, Stacks
 from forktail.masking import Mask
@@ -24,6 +25,8 @@ from forktail.recording.masked import MaskedRecording, for_sharing
 from forktail.wording.numbers import counted, duration
 
 _NOTABLE_STEP_NS = 100_000
+_TIMELINES = {"samples": "cpu", "waits": "waits"}
+"""Where the scripts look for each."""
 
 
 def _event_table(
@@ -95,10 +98,13 @@ def recording_page(
         data["estimated"] = bool(recording.heap_sample_bytes)
         data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
     progress("Adding up samples", 0, 0)
-    if "cpu" in recording.recorded:
-        data["cpu"] = cpu.time_view(recording, "cpu", stacks, limits)
-    if "off-cpu" in recording.recorded:
-        data["waits"] = cpu.time_view(recording, "off-cpu", stacks, limits)
+    data["views"] = []
+    for each in views.available(recording):
+        if each.timeline:
+            data[_TIMELINES[each.timeline]] = cpu.time_view(recording, each, stacks, limits)
+        elif not each.has_own_panels:
+            leaks = check.leaks if each.of_verdicts else None
+            data["views"].append(plain_view(views.view(recording, each.name, leaks=leaks), stacks))
     if "trace" in recording.recorded:
         data["events"] = _event_table(recording, stacks, limits, progress)
     progress("Writing the page", 0, 0)

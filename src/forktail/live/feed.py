@@ -159,7 +159,7 @@ class Feed:
             caption.add(("No heap is recorded here; g shows the gaps", "warning"))
         else:
             if view.needs:
-                watch.learn_names(of_samples=view.needs == "cpu")
+                watch.learn_names(of_samples=view.needs != "heap")
             rows = view.build(watch, choice.process, choice.order, caption)
         column = list(view.columns).index(choice.order)
         rows.sort(key=lambda row: row.cells[column].value, reverse=not choice.is_reversed)

@@ -1,4 +1,4 @@
-"""The live view's four tables, as plain text and figures to sort by."""
+"""The live view's tables, as plain text and figures to sort by."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 
+from forktail.analysis import views
+from forktail.analysis.functions import by_function
 from forktail.analysis.hotspots import flat, function_key
+from forktail.analysis.names import function_name
 from forktail.analysis.selection import Selection
 from forktail.analysis.tree_order import in_tree_order
 from forktail.lines import cpu
@@ -22,7 +25,7 @@ from forktail.recording.heap.growth import ChangeOrder
 from forktail.recording.watch import Watch
 from forktail.wording.frames import one_line
 from forktail.wording.growth import SHAPES, mark_of
-from forktail.wording.numbers import counted, duration, percent, rate, signed, size
+from forktail.wording.numbers import amount, counted, duration, percent, rate, signed, size
 from forktail.wording.processes import command, commands, ending
 from forktail.wording.recordings import heap_size
 from forktail.wording.text import Style
@@ -214,6 +217,25 @@ def _hotspots(watch: Watch, process: str | None, order: str, caption: Page) -> l
     return rows + [Row(x[0], cells(ns, ns, x)) for ns, x in cpu.remainder_rows(selection)]
 
 
+def _functions(
+    definition: views.Definition, watch: Watch, process: str | None, order: str, caption: Page
+) -> list[Row]:
+    begin_ns = watch.window_begin_ns if definition.has_periods else None
+    view = views.view(watch, definition.name, process, begin_ns=begin_ns)
+
+    def cell(value: int) -> Cell:
+        return Cell(amount(value, view.unit, view.estimated), value)
+
+    over = f" in {_window(watch)}" if definition.has_periods else " in all"
+    caption.add((cell(view.total).text + over, "dim"))
+    shares = by_function(view)
+    shares = sorted(shares, key=lambda each: -each.total) if order == "TOTAL" else shares
+    return [
+        Row(function_key(it.frame), (cell(it.own), cell(it.total), Cell(function_name(it.frame))))
+        for it in shares[:ROWS]
+    ]
+
+
 def _window(watch: Watch) -> str:
     begin_ns = watch.window_begin_ns
     return f"the last {duration(watch.end_ns - begin_ns)}" if begin_ns else "the whole recording"
@@ -243,4 +265,15 @@ TABS = (
         _growth,
     ),
     Tab("CPU", "cpu", {"OWN": 6, "TOTAL": 6, "FUNCTION": 0}, ("OWN", "TOTAL"), _hotspots),
+    *(
+        Tab(
+            each.title,
+            each.needs,
+            {"OWN": 11, "TOTAL": 11, "FUNCTION": 0},
+            ("OWN", "TOTAL"),
+            partial(_functions, each),
+        )
+        for each in views.registry().values()
+        if not each.has_own_panels
+    ),
 )

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from forktail.analysis.diff import Comparison, FunctionChange
+from forktail.analysis.views import named
 from forktail.lines.page import Page, Piece
 from forktail.model.frames import Frame
 from forktail.wording.frames import brief_name
-from forktail.wording.notes import TITLES
 from forktail.wording.numbers import amount, counted
 
 _NAME = Frame(None, None, None, None, None)
@@ -46,7 +46,7 @@ def add_comparison(page: Page, comparison: Comparison, top: int) -> None:
     change = f"{_change(it, it.before, it.after)}, {_percent(it)}"
     figures = f"{before} -> {after} ({change})" if it.before != it.after else f"{after}, unchanged"
     page.space()
-    page.add((f"{TITLES[it.view]}: ", "bold"), figures)
+    page.add((f"{named(it.view).title}: ", "bold"), figures)
     changed = [f for f in it.functions if f.before != f.after]
     changed = changed or [f for f in it.functions if f.total_before != f.total_after]
     if changed[:top]:

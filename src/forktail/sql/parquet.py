@@ -20,11 +20,12 @@ from forktail.output.sources import Source, State, caveats
 from forktail.sql.engine import Connection, connected, interruptible
 from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.sql.staging import Staging
+from forktail.sql.view_tables import VIEW_TABLES
 from forktail.wording.gaps import gap_notes
 from forktail.wording.numbers import counted
 
 _FILE = "rows.parquet"
-_ADDED = {"leaks": "suppressed_by"}
+_ADDED = {name: table.added for name, (table, _) in VIEW_TABLES.items() if table.added}
 """By table, the column that the exports of earlier releases lack."""
 # Spark undoes %XX a character at a time, so letters beyond ASCII must stay as they are.
 _SPECIAL = re.compile(r"[^\w.+,@\x80-\U0010ffff-]", re.ASCII)
@@ -158,7 +159,7 @@ def write(sources: Iterable[Source], output: str, keep_secrets: bool) -> Exporte
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
-    is_empty = not any(counts[name] for name in ("sites", "samples", "waits", "events"))
+    is_empty = not any(counts[name] for name in (*VIEW_TABLES, "events"))
     notes = caveats(states, counts["memory"] > 0) + empty * is_empty + gap_notes(gaps)
     summary = f"{counted(counts['recordings'], 'recording')}, {counted(counts.total(), 'row')}"
     return Exported(summary, dict(counts), mask_notes(len(masked)) + notes, gaps, len(masked))

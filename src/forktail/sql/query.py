@@ -19,16 +19,10 @@ from forktail.sql.engine import Connection, connected, interruptible
 from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.sql.staging import Staging
 from forktail.sql.statements import names_in, needs_all_stacks
+from forktail.sql.view_tables import VIEW_TABLES
 
 _ROWS_AT_ONCE = 2048
-_HEAP_TABLES = ("sites", "leaks", "memory", "processes")
-# Which gaps bear on which tables. Those of the tree bear on all.
-_SUBJECTS = {
-    "heap": _HEAP_TABLES[:3],
-    "leak-scan": ("leaks",),
-    "cpu": ("samples", "waits"),
-    "symbols": ("stacks", "frames"),
-}
+_HEAP_TABLES = ("processes", *(name for name, table in TABLES.items() if table.needs == "heap"))
 
 
 def _refusal(columns: dict[str, str], reason: str) -> str:
@@ -76,9 +70,13 @@ def _unique(names: list[str]) -> list[str]:
 def _bears_on(gap: Gap, wanted: Callable[[str], bool], reads_events: bool) -> bool:
     if gap.code == "damaged" or gap.what == "processes":
         return True
-    return (
-        reads_events if gap.what == "events" else any(map(wanted, _SUBJECTS.get(gap.what, TABLES)))
-    )
+    if gap.what == "events":
+        return reads_events
+    if gap.what == "heap" and wanted("memory"):
+        return True
+    if gap.what in ("heap", "leak-scan", "cpu"):
+        return any(wanted(name) and view.bears_on(gap) for name, (_, view) in VIEW_TABLES.items())
+    return any(map(wanted, ("stacks", "frames") if gap.what == "symbols" else TABLES))
 
 
 @dataclass

@@ -12,27 +12,18 @@ from typing import Any
 
 from forktail.analysis.frame_map import FrameMap
 from forktail.analysis.hotspots import TRUNCATED
-from forktail.analysis.names import REMAINDERS, function_name, stable_name
-from forktail.analysis.suppressing import Suppressing
+from forktail.analysis.names import function_name, stable_name
 from forktail.analysis.views import view
 from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.model.processes import End
-from forktail.model.views import ViewName
 from forktail.output.memo import Memo
 from forktail.output.sources import Source
 from forktail.recording import Recording
-from forktail.recording.cpu.sample_times import sample_times
 from forktail.sql.schema import TABLES
+from forktail.sql.view_tables import VIEW_TABLES
 from forktail.wording.notes import NO_EVENTS, why_empty
 
 Rows = Iterator[tuple[Any, ...]]
-
-_VIEWS: dict[str, ViewName] = {
-    "sites": "allocated",
-    "leaks": "leaks",
-    "samples": "cpu",
-    "waits": "off-cpu",
-}
 
 
 def _digest(text: str) -> bytes:
@@ -56,8 +47,8 @@ def why_none(source: Source, table: str) -> str | None:
     """For a table with no rows, if it is one of measurements that were asked for."""
     if table == "events" and "trace" in source.parts:
         return NO_EVENTS if source.recording else "the trace has no events"
-    if source.recording and table in _VIEWS and TABLES[table].needs in source.parts:
-        return why_empty(source.recording, view(source.recording, _VIEWS[table]))
+    if source.recording and table in VIEW_TABLES and TABLES[table].needs in source.parts:
+        return why_empty(source.recording, view(source.recording, VIEW_TABLES[table][1].name))
     return None
 
 
@@ -91,6 +82,12 @@ class RecordingRows:
             self._stacks.setdefault(found, (stack, places, complete))
         return found
 
+    def of_table(self, name: str) -> Rows:
+        if name in VIEW_TABLES:
+            return VIEW_TABLES[name][0].rows(self._recording, self._id)
+        rows: Rows = getattr(self, name)()
+        return rows
+
     def processes(self) -> Rows:
         has_heap = "heap" in self._recording.recorded
         peaks = {
@@ -105,20 +102,6 @@ class RecordingRows:
             life = p.origin, p.start_ns, p.end_ns, end.code, end.signal, end.exec
             yield *who, *life, p.heap, *peaks.get(p.id, (None, None)), scanned.get(p.id)
 
-    def sites(self) -> Rows:
-        for s in self._recording.heap():
-            sums = s.allocations, s.allocated_bytes, s.peak_bytes, s.live_bytes, s.live_blocks
-            yield s.process, self._id(s.stack, s.complete), s.allocator, *sums, s.temporary
-
-    def leaks(self) -> Rows:
-        leaks = self._recording.leaks()
-        suppressors = Suppressing(self._recording).judge(leaks)
-        for it in leaks:
-            rule = suppressors.get((it.process, it.id))
-            by = rule and (rule.name if rule.source == "built-in" else rule.source)
-            stack = self._id(it.stack, it.complete)
-            yield it.id, it.process, stack, it.kind, it.bytes, it.blocks, it.allocator, by
-
     def memory(self) -> Rows:
         for usage in self._recording.usage():
             for each in usage.timeline:
@@ -129,22 +112,6 @@ class RecordingRows:
                     each.mapped_bytes,
                     each.rss_bytes,
                 )
-
-    def _sampled(self, off_cpu: bool) -> Rows:
-        hotspots = self._recording.hotspots(off_cpu=off_cpu)
-        found = sample_times(self._recording, hotspots, off_cpu=off_cpu)
-        for h, times in zip(hotspots, found, strict=True):
-            columns = [at for at, _ in times], [weight for _, weight in times]
-            yield h.process, h.tid, h.thread_name, *columns, self._id(h.stack, not h.reason)
-
-    def samples(self) -> Rows:
-        yield from ((*row, "sample") for row in self._sampled(False))
-        for rest in self._recording.remainders():
-            stack = self._id(REMAINDERS[rest.kind], True)
-            yield rest.process, None, None, [None], [rest.cpu_ns], stack, rest.kind
-
-    def waits(self) -> Rows:
-        return self._sampled(True)
 
     def stacks(self) -> Rows:
         """Each has the numbers of its `places`, where the table has the names of its functions."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from forktail.sql.view_tables import VIEW_TABLES
+
 _TYPES = {"": "VARCHAR", "n": "BIGINT", "b": "BOOLEAN", "list": "VARCHAR[]", "json": "JSON"}
 KEYS = {"host": "VARCHAR", "recording": "VARCHAR"}
 """Every table starts with these, and Parquet is partitioned by them."""
@@ -44,31 +46,11 @@ TABLES = {
         "tree",
         "stack_id:n depth:n function file line:n module address:n inlined:b symbol",
     ),
-    "sites": _table(
-        "what one process allocated from one stack",
-        "heap",
-        "process stack_id:n allocator allocations:n allocated_bytes:n peak_bytes:n live_bytes:n "
-        "live_blocks:n temporary:n",
-    ),
-    "leaks": _table(
-        "what one process held from one stack, with one verdict",
-        "heap",
-        "id process stack_id:n kind bytes:n blocks:n allocator suppressed_by",
-    ),
+    **{name: _table(it.row, view.needs, it.columns) for name, (it, view) in VIEW_TABLES.items()},
     "memory": _table(
         "a process's memory at one moment",
         "heap",
         "process time_ns:n heap_bytes:n mapped_bytes:n rss_bytes:n",
-    ),
-    "samples": _table(
-        "a CPU sample, or CPU time that is in none",
-        "cpu",
-        "process tid:n thread_name time_ns:n cpu_ns:n stack_id:n kind",
-    ),
-    "waits": _table(
-        "a look at a blocked thread",
-        "off-cpu",
-        "process tid:n thread_name time_ns:n wait_ns:n stack_id:n",
     ),
     "events": _table(
         "an event",

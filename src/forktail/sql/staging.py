@@ -15,9 +15,9 @@ from forktail.masking.json_lines import JsonMask
 from forktail.output.sources import Source
 from forktail.sql import event_types, rows
 from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
+from forktail.sql.view_tables import VIEW_TABLES
 
-_WITH_STACKS = ("sites", "leaks", "samples", "waits")
-_LISTS = {"samples": ("time_ns", "cpu_ns"), "waits": ("time_ns", "wait_ns")}
+_LISTS = {name: table.lists for name, (table, _) in VIEW_TABLES.items()}
 _PLACE = ("function", "file", "line", "module", "address", "inlined", "symbol")
 _FILES = {name: table.columns for name, table in TABLES.items() if name != "frames"} | {
     "stacks": {"stack_id": "BIGINT", "stack_key": "VARCHAR", "places": "INT[]", "complete": "BOOL"},
@@ -123,13 +123,13 @@ class Staging:
         self._append("gaps", source, rows.gaps(source))
         if not source.recording:
             return
-        names = {name for name in ("processes", "memory", *_WITH_STACKS) if self._wanted(name)}
+        names = {name for name in ("processes", "memory", *VIEW_TABLES) if self._wanted(name)}
         if self._wanted("stacks") or self._wanted("frames"):
-            names |= {"stacks", "places", *(_WITH_STACKS if self._needs_all_stacks else ())}
+            names |= {"stacks", "places", *(VIEW_TABLES if self._needs_all_stacks else ())}
         found = rows.RecordingRows(source, source.recording)
-        for name in ("processes", "memory", *_WITH_STACKS, "stacks", "places"):
+        for name in ("processes", "memory", *VIEW_TABLES, "stacks", "places"):
             if name in names and (name == "places" or TABLES[name].needs in source.parts):
-                self._append(name, source, getattr(found, name)())
+                self._append(name, source, found.of_table(name))
 
     def _file(self, name: str, lists: Collection[str] = ()) -> str:
         types = ", ".join(

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from forktail.analysis.views import View
 from forktail.model.heap import Scan
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
 from forktail.wording.numbers import counted, duration, size
 from forktail.wording.recordings import lasted, moment
 
-TITLES = {
-    "cpu": "CPU time",
-    "off-cpu": "Waiting",
-    "allocated": "Allocated",
-    "peak": "Peak heap",
-    "leaks": "Leaks",
-}
+if TYPE_CHECKING:
+    from forktail.analysis.views import View
+
 NO_EVENTS = "no tracepoint that --trace chose was reached"
 BEFORE_ATTACH = "blocks from before the attach are not counted"
 
@@ -27,20 +23,14 @@ def why_empty(recording: Recording, view: View) -> str | None:
     if view.rows:
         return None
     blind = [gap for gap in view.gaps if gap.may_hide_leaks or gap.what == "cpu"]
-    if view.unit != "ns" and all(process.heap == "skipped" for process in recording.tree()):
+    if view.definition.of_heap and all(process.heap == "skipped" for process in recording.tree()):
         cause = "--only or --skip left every process out"
     elif blind:
         cause = f"not everything could be recorded ({blind[0].reason}; {blind[0].remedy})"
-    elif view.unit == "ns":
-        state = "ran" if view.name == "cpu" else "waited"
-        cause = f"no chosen thread {state} long enough to be sampled"
-        cause += f" in a recording of {lasted(recording)}"
     elif view.estimated:
         cause = "no sampled block belongs in it; record with a smaller --heap-sample"
-    elif view.name == "leaks":
-        cause = "nothing leaked, or all that did is suppressed"
     else:
-        cause = "the chosen processes allocated nothing"
+        cause = view.definition.empty.format(lasted=lasted(recording))
     return cause
 
 
@@ -49,9 +39,9 @@ def notes(recording: Recording, views: Sequence[View]) -> list[str]:
     found = [f"the {name} view is empty: {cause}" for name, cause in causes if cause]
     if any(view.estimated for view in views):
         found.append(f"heap figures are {estimates(recording)}")
-    if recording.attached and any(view.unit == "bytes" for view in views):
+    if recording.attached and any(view.definition.of_heap for view in views):
         found.append(BEFORE_ATTACH)
-    if any(view.name == "leaks" for view in views):
+    if any(view.definition.of_verdicts for view in views):
         found += scan_notes(recording, None)
     if recording.in_progress:
         found.append(progress(recording))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from forktail.model.views import Unit
+from forktail.analysis.views import Unit
 
 
 def size(count: int | None) -> str:

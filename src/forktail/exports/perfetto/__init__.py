@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import BinaryIO
 
-from forktail.analysis.views import available
+from forktail.analysis.views import available, named
 from forktail.ctf import Trace
 from forktail.exports.job import Job
 from forktail.exports.perfetto import events, profile
@@ -22,12 +22,14 @@ from forktail.wording.numbers import counted
 
 def write(job: Job, file: BinaryIO) -> Exported:
     recording = job.recording
-    names = [job.view_name] if job.view_name else available(recording)
+    chosen_views = [named(job.view_name)] if job.view_name else available(recording)
     processes = recording.tree(job.process)
     is_skipped = job.process and all(each.heap == "skipped" for each in processes)
-    if not job.view_name and (is_skipped or (job.begin_ns, job.end_ns) != (None, None)):
-        names = [name for name in names if name in ("cpu", "off-cpu")]
-    views = [job.view(name, timed=True) for name in names]
+    if not job.view_name and is_skipped:
+        chosen_views = [each for each in chosen_views if not each.of_heap]
+    if not job.view_name and (job.begin_ns, job.end_ns) != (None, None):
+        chosen_views = [each for each in chosen_views if each.has_periods]
+    views = [job.view(each.name, timed=True) for each in chosen_views]
     packets = Packets(file, recording.start_ns)
     profile.add_processes(packets, job, views)
     profile.add_views(packets, job, views)
@@ -46,7 +48,7 @@ def write(job: Job, file: BinaryIO) -> Exported:
     exported = job.exported(*views, gaps=recording.gaps(job.process))
     if not views and not count and "trace" in recording.recorded:
         exported.notes.insert(0, f"the export is empty but for the processes: {NO_EVENTS}")
-    if not job.view_name and not is_skipped and len(names) < len(available(recording)):
+    if not job.view_name and not is_skipped and len(views) < len(available(recording)):
         exported.notes.append("the heap's views are left out, since they have no periods")
     packets.add_notes(exported.notes)
     parts = [counted(len(processes), "process"), exported.summary, counted(count, "event")]

@@ -157,8 +157,8 @@ def add_views(packets: Packets, job: Job, views: Sequence[View]) -> None:
     for view in views:
         if view.unit == "bytes":
             dumps += _heap_dumps(packets, job, view)
-        else:
-            (_add_samples if view.name == "cpu" else _add_waits)(packets, job, view)
+        elif timeline := view.definition.timeline:
+            (_add_samples if timeline == "samples" else _add_waits)(packets, job, view)
     # Perfetto reports a loss unless the profile_packets' indexes count up in time order.
     for index, (time_ns, dump) in enumerate(sorted(dumps, key=lambda each: each[0])):
         packets.add(time_ns, message(37, dump, number(7, index)))

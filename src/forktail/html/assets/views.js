@@ -109,6 +109,18 @@ export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
       ],
     };
   }
+  for (const { name, title, unit, part, rows } of data.views ?? [])
+    all[name] = {
+      ...(unit === "bytes" ? heap : { ...time, tint: "cpu", hue: 28 }),
+      title,
+      part,
+      add: (put) => [
+        addRows(put, rows, rows.value, scope()),
+        scope().ranged &&
+          "This view has no times. The range only picks the processes that ran during it.",
+        data.pruned[name],
+      ],
+    };
   const views = Object.fromEntries(Object.entries(all).filter(([, view]) => view));
   for (const view of Object.values(views)) {
     view.summary = scoped(() => {

@@ -1,0 +1,85 @@
+"""A recording as weighted stacks: what a flame graph, an export or a diff divides up.
+
+Each public module here defines one view, as `VIEW`, and every output finds it by `registry`. The
+command line lists them for its help, so they import what reads a recording only when they need it.
+"""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from forktail.analysis.views._definition import Choice, Definition, StackId, Table, TableRows, Unit
+from forktail.analysis.views._rows import Row, Trimmer, View
+from forktail.errors import InputError
+
+if TYPE_CHECKING:
+    from forktail.model.heap import Leak
+    from forktail.recording import Recording
+    from forktail.recording.recording import Selectors
+
+__all__ = [
+    "Choice",
+    "Definition",
+    "Row",
+    "StackId",
+    "Table",
+    "TableRows",
+    "Trimmer",
+    "Unit",
+    "View",
+    "available",
+    "default",
+    "named",
+    "registry",
+    "view",
+]
+
+
+@cache
+def registry() -> Mapping[str, Definition]:
+    """By name, in the order in which they are shown."""
+    modules = (each.name for each in pkgutil.iter_modules(__path__) if each.name[0] != "_")
+    found = [importlib.import_module(f"{__name__}.{module}").VIEW for module in modules]
+    return {each.name: each for each in sorted(found, key=lambda each: each.order)}
+
+
+def named(name: str) -> Definition:
+    if name not in registry():
+        raise InputError(f"{name!r} is no view; choose from {', '.join(registry())}")
+    return registry()[name]
+
+
+def available(recording: Recording) -> list[Definition]:
+    return [each for each in registry().values() if each.needs in recording.recorded]
+
+
+def default(recording: Recording) -> Definition:
+    """With none available it is one that is not, whose error says what to record."""
+    return next(each for each in (*available(recording), *registry().values()) if each.is_default)
+
+
+def view(
+    recording: Recording,
+    name: str,
+    process: Selectors = None,
+    *,
+    begin_ns: int | None = None,
+    end_ns: int | None = None,
+    leaks: Sequence[Leak] | None = None,
+    timed: bool = False,
+) -> View:
+    """The arguments are those of a `Choice`."""
+    definition = named(name)
+    if not definition.has_periods and (begin_ns is not None or end_ns is not None):
+        raise InputError(f"the {name} view is of the whole recording; leave out --begin and --end")
+    rows = definition.rows(recording, Choice(process, begin_ns, end_ns, timed, leaks))
+    return View(
+        definition,
+        [row for row in rows if row.value or row.number],
+        [gap for gap in recording.gaps(process) if definition.bears_on(gap)],
+        definition.of_heap and bool(recording.heap_sample_bytes),
+    )

@@ -1,0 +1,31 @@
+"""Where threads waited. The total is that of `forktail hotspots --off-cpu`."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from forktail.analysis.views._definition import Definition, Table
+from forktail.analysis.views._samples import sampled_rows, sampled_table
+
+VIEW = Definition(
+    name="off-cpu",
+    title="Waiting",
+    order=20,
+    unit="ns",
+    counts="samples",
+    needs="off-cpu",
+    pprof_types=("samples", "off_cpu"),
+    bears_on=lambda gap: gap.concerns_cpu,
+    empty="no chosen thread waited long enough to be sampled in a recording of {lasted}",
+    rows=partial(sampled_rows, off_cpu=True),
+    table=Table(
+        "waits",
+        "a look at a blocked thread",
+        "process tid:n thread_name time_ns:n wait_ns:n stack_id:n",
+        partial(sampled_table, off_cpu=True),
+        lists=("time_ns", "wait_ns"),
+    ),
+    has_periods=True,
+    timeline="waits",
+    has_own_panels=True,
+)

@@ -6,25 +6,37 @@
 #define LISTED_CHILDREN 4
 #define FIRST_ITEMS 64
 
-static bool enlarge(void *array_pointer, size_t *capacity, size_t wanted, size_t item) {
+static bool enlarge(void *array_pointer, size_t *capacity, size_t wanted, size_t item,
+                    bool zeroed) {
     size_t larger = wanted + wanted / 4 + FIRST_ITEMS;
+    if (larger > SIZE_MAX / item)
+        return false;
     void *array;
     memcpy(&array, array_pointer, sizeof array);
-    if (!(array = realloc(array, larger * item)))
+    /* Pages that calloc has not had to touch cost nothing until they are used. */
+    void *moved = zeroed ? calloc(larger, item) : realloc(array, larger * item);
+    if (!moved)
         return false;
-    memcpy(array_pointer, &array, sizeof array);
-    memset((char *)array + *capacity * item, 0, (larger - *capacity) * item);
+    if (zeroed && array) {
+        memcpy(moved, array, *capacity * item);
+        free(array);
+    }
+    memcpy(array_pointer, &moved, sizeof moved);
     *capacity = larger;
     return true;
 }
 
 bool reserve(void *array_pointer, size_t *capacity, size_t wanted, size_t item) {
-    return wanted <= *capacity || enlarge(array_pointer, capacity, wanted, item);
+    return wanted <= *capacity || enlarge(array_pointer, capacity, wanted, item, false);
+}
+
+bool reserve_zeroed(void *array_pointer, size_t *capacity, size_t wanted, size_t item) {
+    return wanted <= *capacity || enlarge(array_pointer, capacity, wanted, item, true);
 }
 
 bool tree_init(struct tree *tree) {
     *tree = (struct tree){.count = 1};
-    return reserve(&tree->nodes, &tree->capacity, 1, sizeof *tree->nodes);
+    return reserve_zeroed(&tree->nodes, &tree->capacity, 1, sizeof *tree->nodes);
 }
 
 void tree_deinit(struct tree *tree) {
@@ -76,7 +88,8 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t label) {
     uint32_t child = tree->count++;
     tree->nodes[child] = (struct node){.parent = parent, .label = label};
     tree->hashed += slot != NULL;
-    *(slot ? slot : last ? &tree->nodes[last].next_sibling : &tree->nodes[parent].first_child) =
-        child;
+    *(slot   ? slot
+      : last ? &tree->nodes[last].next_sibling
+             : &tree->nodes[parent].first_child) = child;
     return child;
 }

@@ -27,5 +27,6 @@ void tree_deinit(struct tree *tree);
 /* Finds or adds it. Returns 0 if there is no memory. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t label);
 
-/* Makes room for `wanted` items in an array, and fills what is new with zeros. */
+/* Makes room for `wanted` items in an array. */
 bool reserve(void *array_pointer, size_t *capacity, size_t wanted, size_t item);
+bool reserve_zeroed(void *array_pointer, size_t *capacity, size_t wanted, size_t item);

@@ -11,6 +11,7 @@ import heapq
 from array import array
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from itertools import accumulate, compress, count, pairwise
+from operator import ne
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
@@ -170,6 +171,10 @@ class Groups(NamedTuple):
         """All the rows of those groups whose first row passes the test."""
         return among(self.of_row, [n for n, row in enumerate(self.first_rows) if holds(row)])
 
+    def each(self, convert: Callable[[int], int]) -> Column:
+        """For each row, what `convert` gives for the first row of its group."""
+        return take(column(map(convert, self.first_rows)), self.of_row)
+
     def sizes(self) -> Column:
         return self.sums(filled(1, len(self.of_row)))
 
@@ -183,6 +188,12 @@ def sums(keys: Column, values: Column, size: int) -> Column:
     for key, value in zip(keys, values, strict=True):
         totals[key] += value
     return totals
+
+
+def sums_by(keys: Column, values: Column) -> dict[int, int]:
+    """In the order in which the keys first come."""
+    groups = grouped(keys)
+    return dict(zip(groups.firsts(keys), groups.sums(values), strict=True))
 
 
 def grouped(*columns: Column) -> Groups:
@@ -213,6 +224,12 @@ def _grouped_by_sorting(columns: list[NDArray[int64]]) -> Groups:
     return Groups(kept((np.cumsum(is_first) - 1)[first_of_row]), kept(np.flatnonzero(is_first)))
 
 
+def runs(values: Column) -> Groups:
+    """Only neighbours are grouped."""
+    begins = column([1][: len(values)]) + column(map(ne, values, values[1:]))
+    return Groups(column(accumulate(begins, initial=-1))[1:], nonzero(begins))
+
+
 def distinct(values: Column) -> Column:
     """In the order in which they first come."""
     if len(values) < LONG:
@@ -222,8 +239,7 @@ def distinct(values: Column) -> Column:
 
 def mapped(values: Column, convert: Callable[[int], int]) -> Column:
     """`convert` is called once for each distinct value."""
-    groups = grouped(values)
-    return take(column(map(convert, groups.firsts(values))), groups.of_row)
+    return grouped(values).each(lambda row: convert(values[row]))
 
 
 def partitioned(values: Column) -> dict[int, Column]:

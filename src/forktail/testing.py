@@ -83,7 +83,7 @@ class Run:
             check, page = checked(self._shown), Page()
             check.unread_rules[:] = map(self._mask.text, check.unread_rules)
             page.add(
-                "The command leaked" if check.failing else "Not all could be checked for leaks"
+                "The command leaked" if check.failing_rows else "Not all could be checked for leaks"
             )
             page.space()
             add_leaks(page, self._shown, check, process, _ROWS)

@@ -2,8 +2,11 @@
 
 import pytest
 
+from forktail.analysis.diff import StackChanges
+from forktail.bulk import column
 from forktail.html import diff, diff_page
 from forktail.html.limits import Limits
+from forktail.recording.stacks.tree import Keyed
 
 MARKUP = "</script><img src=x onerror=alert(1)>\x1b[2J\udcff"
 ROWS = [
@@ -17,7 +20,10 @@ ROWS = [
 
 def written(tmp_path, rows, title="old and new", notes=()):
     path = tmp_path / "diff.html"
-    path.write_text(diff_page(title, "old", "new", "count", iter(rows), notes))
+    names = Keyed()
+    nodes = column(names.add_keys(functions) for functions, _, _ in rows)
+    changes = StackChanges(nodes, *(column(row[n] for row in rows) for n in (1, 2)), names)
+    path.write_text(diff_page(title, "old", "new", "count", changes, notes))
     return path
 
 

@@ -12,6 +12,7 @@ from forktail.html import events, recording_page, tree
 from forktail.html.limits import Limits
 from forktail.html.payload import column
 from forktail.html.thinning import UNFINISHED, Thinned
+from forktail.recording.stacks.tree import Tree
 
 MARKER = 9
 
@@ -25,8 +26,8 @@ def test_a_tree_has_every_stack_or_its_outer_part(budget):
     dice = random.Random(budget)
     stacks = [tuple(dice.choices(range(3), k=dice.randrange(9))) for _ in range(500)]
     weights = np.array([1000.0] + [dice.random() for _ in stacks[1:]])
-    flat = column(frame for stack in stacks for frame in stack)
-    built = tree.build(flat, column(map(len, stacks)), weights, MARKER, budget)
+    whole = Tree()
+    built = tree.build(whole, column(map(whole.add, stacks)), weights, MARKER, budget)
 
     paths = [path(built, node) for node in range(len(built.parent))]
     assert len(set(paths)) == len(paths)

@@ -47,8 +47,12 @@ def blamed(stack: Stack) -> int:
 
 def blame_all(table: StackTable, stacks: Column) -> tuple[Column, Column]:
     """For each, the stack from the blamed frame down to the entry, and what `blamed` gives."""
-    entered, ranks = table.down_to_entry(stacks), table.by_frame(suspicion)
-    return table.tree.highest(entered, ranks, _OWN_CODE, _REACH)
+    return blame_trimmed(table, table.down_to_entry(stacks))
+
+
+def blame_trimmed(table: StackTable, stacks: Column) -> tuple[Column, Column]:
+    """As `blame_all`, for stacks that already end at their entry."""
+    return table.tree.highest(stacks, table.by_frame(suspicion), _OWN_CODE, _REACH)
 
 
 def is_in_loader(frame: Frame) -> bool:

@@ -6,18 +6,20 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import cached_property
 
+from forktail import bulk
 from forktail.analysis import gate, views
-from forktail.analysis.frame_map import FrameMap
-from forktail.analysis.functions import by_stack, owner
+from forktail.analysis.functions import owners
 from forktail.analysis.names import NAMELESS, stable_name
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.analysis.views import Unit
+from forktail.bulk import Column, Rows, column
 from forktail.errors import InputError
 from forktail.model.gaps import Gap
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
+from forktail.recording.stacks.tree import Keyed, Rewriting, Step
 
 Path = tuple[str, ...]
 
@@ -44,7 +46,23 @@ class StackChange:
     after: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
+class StackChanges(Rows):
+    """A row for each path of `names` that either side has."""
+
+    node: Column
+    before: Column
+    after: Column
+    names: Keyed[str]
+
+    def largest(self, top: int | None = None) -> list[StackChange]:
+        moves = column(abs(new - old) for old, new in zip(self.before, self.after, strict=True))
+        rows = self.take(bulk.ranked(moves, top=top))
+        paths = self.names.paths(rows.node, self.names.by_key(str))
+        return list(map(StackChange, paths, rows.before, rows.after))
+
+
+@dataclass(frozen=True)
 class Comparison:
     """Of one view. Functions and stacks come with the largest change first."""
 
@@ -54,11 +72,15 @@ class Comparison:
     after: int
     estimated: bool
     functions: list[FunctionChange] = field(repr=False)
-    stacks: list[StackChange] = field(repr=False)
+    stack_rows: StackChanges = field(repr=False, compare=False)
     unchecked: list[Gap]
     """What may hide growth: gaps in the later recording, and ways in which the two are unlike."""
     nothing_recorded: bool
     """Whether the later recording has none of the chosen processes' heaps."""
+
+    @cached_property
+    def stacks(self) -> list[StackChange]:
+        return self.stack_rows.largest()
 
     @property
     def percent(self) -> float | None:
@@ -74,40 +96,51 @@ class Comparison:
         return not (self.grew_over(percent) or self.unchecked or self.nothing_recorded)
 
 
-@dataclass
-class _Sums:
-    paths: Counter[Path] = field(default_factory=Counter)
-    own: Counter[str] = field(default_factory=Counter)
-    total: dict[str, int] = field(default_factory=dict)
+def _named(view: views.View, names: Keyed[str]) -> Column:
+    """A run of nameless frames becomes one, since how many there are depends on inlining."""
+    table = view.rows.stacks
+
+    def step(nameless: str, number: int) -> Step[str]:
+        name = stable_name(table.frame(number))
+        labels = () if name == nameless != "" else [names.labels[name]]
+        return Step(name if name.startswith(NAMELESS) else "", labels)
+
+    return Rewriting(table.tree, names, "", step)(view.shown)
 
 
-def _add_up(view: views.View) -> _Sums:
-    sums, names = _Sums(), FrameMap(stable_name)
-    for stack, value in by_stack(view):
-        path = names(stack)
-        sums.own[path[owner(view, stack)]] += value
-        if NAMELESS in "".join(path):  # how many such frames there are depends on inlining
-            runs = ((name, len(list(run))) for name, run in groupby(path))
-            path = [n for n, count in runs for _ in range(1 if n.startswith(NAMELESS) else count)]
-        sums.paths[tuple(path)] += value
-    total = sums.total
-    for functions, value in sums.paths.items():
-        for name in set(functions):  # recursion counts once
-            total[name] = total.get(name, 0) + value
-    return sums
+def _own(view: views.View) -> Counter[str]:
+    own: Counter[str] = Counter()
+    for number, value in bulk.sums_by(owners(view), view.rows.value).items():
+        own[stable_name(view.rows.stacks.frame(number))] += value
+    return own
+
+
+def _stack_changes(before: views.View, after: views.View) -> StackChanges:
+    names: Keyed[str] = Keyed()
+    old, new = (
+        StackChanges(
+            _named(before, names), before.rows.value, bulk.filled(0, len(before.rows)), names
+        ),
+        StackChanges(
+            _named(after, names), bulk.filled(0, len(after.rows)), after.rows.value, names
+        ),
+    )
+    both = old.followed_by(new)
+    groups = bulk.grouped(both.node)
+    sums = groups.sums(both.before), groups.sums(both.after)
+    return StackChanges(groups.firsts(both.node), *sums, names)
 
 
 def _compare(
     before: views.View, after: views.View, unlike: list[Gap], nothing_recorded: bool
 ) -> Comparison:
-    old, new = _add_up(before), _add_up(after)
+    stacks, old, new = _stack_changes(before, after), _own(before), _own(after)
+    totals_of = (stacks.names.weigh(stacks.node, side)[1] for side in (stacks.before, stacks.after))
     functions = [
-        FunctionChange(f, old.own[f], new.own[f], old.total.get(f, 0), new.total.get(f, 0))
-        for f in sorted(old.total.keys() | new.total.keys())
+        FunctionChange(name, old[name], new[name], was, now)
+        for name, was, now in sorted(zip(stacks.names.keys, *totals_of, strict=False))
     ]
     functions.sort(key=lambda f: (-abs(f.after - f.before), -abs(f.total_after - f.total_before)))
-    stacks = [StackChange(p, old.paths[p], new.paths[p]) for p in {**old.paths, **new.paths}]
-    stacks.sort(key=lambda stack: -abs(stack.after - stack.before))
     unchecked = unlike + [
         gap
         for gap in after.gaps
@@ -148,7 +181,7 @@ def view_pairs(
         try:
             if views.named(name).of_verdicts:
                 gate.require_whole_heap(recording)
-                leaks = gate.check(recording, rules=rules, process=process).leaks
+                leaks = gate.check(recording, rules=rules, process=process).rows
             return views.view(recording, name, process, leaks=leaks)
         except InputError as error:
             if recording.path in str(error):
@@ -167,7 +200,7 @@ def _unlike(before: Recording, after: Recording, old: views.View) -> Iterator[Ga
     if old.definition.of_heap and after.attached and not before.attached:
         reason = "only the later recording was attached, so it lacks the blocks from before that"
         yield Gap(None, "heap", "late-entry", None, reason, "launch both, or attach to both")
-    if any(row.kind == "unfreed" for row in old.rows):
+    if "unfreed" in map(old.rows.kinds.__getitem__, bulk.distinct(old.rows.kind)):
         reason = "the earlier recording counts blocks that were never scanned, and may be no leaks"
         yield Gap(None, "leak-scan", "not-scanned", None, reason, "record it again")
 

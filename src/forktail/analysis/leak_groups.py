@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from forktail import bulk
 from forktail.analysis.blame import blame_all, is_in_loader
@@ -47,6 +49,21 @@ class LeakGroups:
 
     def __len__(self) -> int:
         return len(self.bytes)
+
+    def bytes_after(self, count: int) -> int:
+        return bulk.total(self.bytes[count:])
+
+    def blocks(self) -> Column:
+        return bulk.sums(self.of_row, self.rows.blocks, len(self))
+
+    def processes(self) -> Iterator[tuple[int, ...]]:
+        """Of each group in turn."""
+        if len(self) == len(self.rows):
+            return zip(bulk.take(self.rows.process, self.first_rows))
+        pairs = groupby(
+            sorted(set(zip(self.of_row, self.rows.process, strict=True))), itemgetter(0)
+        )
+        return (tuple(process for _, process in group) for _, group in pairs)
 
     def top(self, count: int) -> list[LeakGroup]:
         rows = bulk.between(self.of_row, 0, count - 1)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Hashable
 
-from forktail.model.cpu import SYSCALL
-from forktail.model.frames import Frame
+from forktail.model.frames import Frame, marker
 
 LOST = "[lost]"
 REMAINDERS = {
-    kind: (Frame(name, None, None, None, None),)
+    kind: marker(name)
     for kind, name in {
         "system": "[system time]",
         "lost": "[lost samples]",
@@ -20,9 +20,16 @@ REMAINDERS = {
 }
 
 
+def function_key(frame: Frame) -> Hashable:
+    """Code without a name is told apart by where its function starts."""
+    if frame.function:
+        return frame.function, frame.module
+    return frame.offset if frame.entry is None else frame.entry, frame.module
+
+
 def function_name(frame: Frame) -> str:
     """Code without a name is called after its module and the start of its function."""
-    if frame.module == SYSCALL:
+    if frame.kind == "syscall":
         return f"[system call {frame.function or frame.offset}]"
     if frame.function:
         return frame.function
@@ -41,7 +48,7 @@ NAMELESS = "[unnamed code"
 
 def stable_name(frame: Frame) -> str:
     """Code without a name has only addresses, which mean nothing in another build."""
-    if frame.module == SYSCALL:
+    if frame.kind == "syscall":
         return function_name(frame)
     if frame.function:
         return _COPY.sub("", frame.function)

@@ -5,28 +5,46 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from forktail.model.cpu import Hotspot, Remainder
+from forktail import bulk
+from forktail.model.cpu import Quality, Remainder
+from forktail.model.processes import process_id
+from forktail.recording.cpu.samples import HotspotRows, quality
 
 
 @dataclass(frozen=True)
 class Selection:
     """The time that a view divides up."""
 
-    hotspots: Sequence[Hotspot]
+    hotspots: HotspotRows
     remainders: Sequence[Remainder] = ()
     off_cpu: bool = False
 
-    @property
+    @cached_property
     def total_ns(self) -> int:
-        return sum(h.cpu_ns for h in self.hotspots) + sum(r.cpu_ns for r in self.remainders)
+        return bulk.total(self.hotspots.cpu_ns) + sum(each.cpu_ns for each in self.remainders)
+
+    @property
+    def samples(self) -> int:
+        return bulk.total(self.hotspots.samples)
+
+    @property
+    def thread_count(self) -> int:
+        tids = bulk.take([each.tid for each in self.hotspots.threads], self.hotspots.thread)
+        return len(bulk.grouped(self.hotspots.process, tids).first_rows)
 
     def by_process(self) -> Counter[str | None]:
-        sums: Counter[str | None] = Counter()
-        for hotspot in self.hotspots:
-            sums[hotspot.process] += hotspot.cpu_ns
+        sampled = bulk.sums_by(self.hotspots.process, self.hotspots.cpu_ns)
+        sums: Counter[str | None] = Counter({process_id(n): ns for n, ns in sampled.items()})
         for remainder in self.remainders:
             sums[remainder.process] += remainder.cpu_ns
+        return sums
+
+    def by_quality(self) -> Counter[Quality]:
+        sums: Counter[Quality] = Counter()
+        for ending, ns in bulk.sums_by(self.hotspots.ending, self.hotspots.cpu_ns).items():
+            sums[quality(self.hotspots.endings[ending])] += ns
         return sums
 
     def by_kind(self) -> Counter[str]:

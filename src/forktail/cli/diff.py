@@ -59,11 +59,10 @@ def _write_graph(
         (it,) = diff.compare_all(before, after, pairs)
     notes = list(map(mask.path, notes))
     notes = mask.notes() + notes
-    rows = ((stack.functions[::-1], stack.before, stack.after) for stack in it.stacks)
     # A block is the share of the caller of an allocation wrapper, as in the text.
     own = [(f.function, f.before, f.after) for f in it.functions if definition.of_heap]
     sides = before.path, after.path
-    page = diff_page(definition.title, *sides, it.unit, rows, notes, it.estimated, own)
+    page = diff_page(definition.title, *sides, it.unit, it.stack_rows, notes, it.estimated, own)
     with written_whole(given["graph"], private=mask.keeps_secrets) as file:
         file.write(page.encode())
     return mask.notes()

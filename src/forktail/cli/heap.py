@@ -31,10 +31,10 @@ def _sites(recording: Recording, given: dict[str, Any], page: Page | None) -> Do
     process, top = given["process"], given["top"]
     is_brief, order = top is None and page, _ORDERS[given["sort"] or "peak"]
     usage = recording.usage(process)
-    sites = recording.heap(process, by=order, top=_SITES if is_brief else top)
+    sites = recording.site_rows(process, by=order, top=_SITES if is_brief else top)
     mappings = recording.mappings(process, top=_MAPPINGS if is_brief else top)
     if page:
-        add_heap(page, recording, usage, sites, mappings)
+        add_heap(page, recording, usage, sites.objects(), mappings)
     return {"sites": sites, "mappings": mappings, "usage": usage}
 
 

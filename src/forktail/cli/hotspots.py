@@ -95,7 +95,7 @@ def command(**given: Any) -> int:
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
     process, off_cpu = given["process"], given["off_cpu"]
     span = period.resolve(given, recording)
-    hotspots = recording.hotspots(process, thread=given["thread"], off_cpu=off_cpu, **span)
+    hotspots = recording.hotspot_rows(process, thread=given["thread"], off_cpu=off_cpu, **span)
     remainders = []
     if not off_cpu and not given["thread"]:  # the kernel's account is of whole processes
         remainders = recording.remainders(process, **span)

@@ -70,7 +70,7 @@ def command(**given: Any) -> int:
     if given["gen_suppressions"]:
         from forktail.analysis.suppressions import generate
 
-        generated["generated_suppressions"] = generate(check.failing[:top])
+        generated["generated_suppressions"] = generate(check.failing_rows[:top].objects())
 
     if as_json:
         fields = documents.leak_fields(check, top) | {"scans": recording.scans(process)} | generated

@@ -38,8 +38,8 @@ _FOR_READING = {
 
 
 def _gate_status(check: LeakCheck) -> int:
-    if failing := check.failing:
-        total = size(sum(leak.bytes for leak in failing))
+    if failing := check.failing_rows:
+        total = size(sum(failing.bytes))
         complain(f"--fail-on-leak: {counted(len(failing), 'leak')} of {total} in all")
         return _LEAK_FOUND
     if check.nothing_selected:

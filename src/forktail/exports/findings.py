@@ -2,19 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from forktail.analysis.blame import LeakGroup
 from forktail.exports.job import Job
-from forktail.model.heap import Leak
-
-
-def by_id(leaks: Iterable[Leak]) -> list[LeakGroup]:
-    """The same leak in many processes is one finding. Biggest first."""
-    groups: dict[str, list[Leak]] = {}
-    for leak in leaks:
-        groups.setdefault(leak.id, []).append(leak)
-    return sorted(map(LeakGroup, groups.values()), key=lambda group: -group.bytes)
 
 
 def unchecked(job: Job) -> list[tuple[str | None, str]]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from functools import cache
 from typing import BinaryIO
 
-from forktail.analysis.frame_map import FrameMap
+from forktail import bulk
 from forktail.analysis.names import function_name
 from forktail.exports.job import Job
 from forktail.output.exported import Exported
+from forktail.recording.stacks.tree import Keyed
 from forktail.wording.text import printable
 
 
@@ -21,10 +20,16 @@ def _word(name: str) -> str:
 
 
 def write(job: Job, file: BinaryIO) -> Exported:
-    view, words = job.view(), FrameMap(lambda frame: _word(function_name(frame)))
-    root = cache(lambda id: _word(job.process_name(id)))
-    sums: Counter[str] = Counter()
-    for row in job.watch(view.rows, "Writing stacks"):
-        sums[";".join([root(row.process), *reversed(words(row.stack))])] += row.value
-    file.writelines(f"{line} {sums[line]}\n".encode() for line in sorted(sums))
+    view = job.view()
+    words: Keyed[str] = Keyed()
+    roots = bulk.mapped(view.rows.process, lambda it: words.add_keys([_word(job.process_name(it))]))
+    in_words = view.rows.stacks.keyed(words, lambda frame: _word(function_name(frame)))
+    nodes = in_words.below(roots, view.shown)
+    same = bulk.grouped(nodes)
+    pieces = words.by_key(lambda word: f";{word}".encode())
+    paths = words.spelled(same.firsts(nodes), pieces, from_the_root=True)
+    values = job.watch(same.sums(view.rows.value), "Writing stacks")
+    file.writelines(
+        sorted(b"%b %d\n" % (path[1:], n) for path, n in zip(paths, values, strict=True))
+    )
     return job.exported(view)

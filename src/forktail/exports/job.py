@@ -10,6 +10,7 @@ from forktail.analysis import gate, views
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.model.processes import NOBODY, process_id
 from forktail.output.exported import Exported
 from forktail.output.watcher import Watcher, unwatched
 from forktail.recording.masked import MaskedRecording
@@ -37,7 +38,7 @@ class Job:
     def check(self) -> gate.LeakCheck:
         return gate.check(self.recording, kinds=self.kinds, rules=self.rules, process=self.process)
 
-    def view(self, name: str | None = None, *, timed: bool = False) -> views.View:
+    def view(self, name: str | None = None) -> views.View:
         """By default the one that was asked for, or else the recording's usual one."""
         name = name or self.view_name or views.default(self.recording).name
         return views.view(
@@ -46,12 +47,11 @@ class Job:
             self.process,
             begin_ns=self.begin_ns,
             end_ns=self.end_ns,
-            leaks=self.check.leaks if views.named(name).of_verdicts else None,
-            timed=timed,
+            leaks=self.check.rows if views.named(name).of_verdicts else None,
         )
 
-    def process_name(self, id: str | None) -> str:
-        return self.recording.process(id).name if id else UNSEEN
+    def process_name(self, index: int) -> str:
+        return UNSEEN if index == NOBODY else self.recording.process(process_id(index)).name
 
     def exported(self, *written: views.View, gaps: Sequence[Gap] = ()) -> Exported:
         """For when all else has been read, so that every secret is counted.

@@ -8,27 +8,27 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from forktail.analysis.blame import LeakGroup
+from forktail import bulk
+from forktail.analysis.leak_groups import by_id
 from forktail.analysis.views.leaks import VIEW as LEAKS
-from forktail.exports.findings import by_id, unchecked
+from forktail.exports.findings import unchecked
 from forktail.exports.job import Job
+from forktail.lines.leaks import add_leak
 from forktail.lines.page import Page
-from forktail.lines.stacks import add_stack
-from forktail.model.heap import Leak
+from forktail.model.processes import process_id
 from forktail.output.exported import Exported
-from forktail.wording.leaks import amount
+from forktail.recording.heap.leaks import LeakRows
 from forktail.wording.numbers import counted
-from forktail.wording.processes import commands
-from forktail.wording.recordings import about, heap_size
+from forktail.wording.recordings import heap_size
 from forktail.wording.text import printable
 
 _SUITE = "forktail.leaks"
-_STACKS, _FRAMES = 100, 16
+_STACKS = 100
 
 
 @dataclass
 class _Case:
-    leaks: list[Leak] = field(default_factory=list)
+    leaks: LeakRows
     unchecked: dict[str, None] = field(default_factory=dict)
 
 
@@ -40,36 +40,34 @@ def _cases(job: Job) -> dict[str, _Case]:
         return os.path.basename(process.exe or process.name)
 
     judged = (each for each in job.recording.tree(job.process) if each.heap != "skipped")
-    cases = {name(each.id): _Case() for each in judged}
-    for leak in job.check.leaks:
-        cases.setdefault(name(leak.process), _Case()).leaks.append(leak)
+    leaks, names = job.check.rows, bulk.Numbering[str]()
+    cases = {name(each.id): _Case(leaks[:0]) for each in judged}
+    programs = bulk.mapped(leaks.process, lambda index: names[name(process_id(index))])
+    for number, rows in bulk.partitioned(programs).items():
+        cases[names.keys_in_order[number]] = _Case(leaks.where(rows))
     for id, reason in unchecked(job):
-        cases.setdefault(name(id), _Case()).unchecked[reason] = None
+        cases.setdefault(name(id), _Case(leaks[:0])).unchecked[reason] = None
     return cases
 
 
-def _listing(job: Job, leaks: list[Leak]) -> str:
-    page, groups, recording = Page(), by_id(leaks), job.recording
-    for group in groups[:_STACKS]:
-        leak = group.leaks[0]
-        page.add(amount(group, about(recording)), f"  id {leak.id}")
-        page.add("  in ", commands(recording, group.processes, page.width - 5))
-        add_stack(page, recording, leak.stack, leak.complete, _FRAMES)
-        page.space()
-    if rest := groups[_STACKS:]:
-        total = heap_size(recording, sum(group.bytes for group in rest))
-        page.add(f"{total} more in {counted(len(rest), 'stack')}; forktail leaks has them all")
+def _listing(job: Job, leaks: LeakRows) -> str:
+    page, groups = Page(), by_id(leaks)
+    for group in groups.top(_STACKS):
+        add_leak(page, job.recording, group)
+    if (rest := len(groups) - _STACKS) > 0:
+        total = heap_size(job.recording, groups.bytes_after(_STACKS))
+        page.add(f"{total} more in {counted(rest, 'stack')}; forktail leaks has them all")
     return page.text()
 
 
 def _add_case(job: Job, suite: Element, name: str, case: _Case) -> None:
     element = SubElement(suite, "testcase", classname=_SUITE, name=printable(name), time="0")
-    failing = [leak for leak in case.leaks if leak.kind in job.check.kinds]
-    others = [leak for leak in case.leaks if leak.kind not in job.check.kinds]
+    failing = case.leaks.of_kinds(job.check.kinds)
+    others = case.leaks.of_kinds(job.check.kinds, invert=True)
     reasons = [printable(f"Not everything could be checked: {each}") for each in case.unchecked]
     if failing:
-        total = LeakGroup(failing)
-        text = f"{heap_size(job.recording, total.bytes)} leaked in {counted(total.blocks, 'block')}"
+        total, blocks = bulk.total(failing.bytes), bulk.total(failing.blocks)
+        text = f"{heap_size(job.recording, total)} leaked in {counted(blocks, 'block')}"
         failure = SubElement(element, "failure", type="leak", message=text)
         failure.text = "\n".join([*reasons, _listing(job, failing)])
     elif reasons:
@@ -85,11 +83,11 @@ def write(job: Job, file: BinaryIO) -> Exported:
     suite = SubElement(root, "testsuite", name=_SUITE, timestamp=f"{began:%Y-%m-%dT%H:%M:%S}")
     properties = SubElement(suite, "properties")
     suppressed = {
-        "suppressed": LeakGroup(job.check.suppressed).bytes,
+        "suppressed": sum(job.check.suppressed_rows.bytes),
         "builtin_suppressed": job.check.suppressed_bytes("built-in"),
         "program_suppressed": job.check.suppressed_bytes("program"),
     }
-    for kind, value in (*LeakGroup(job.check.leaks).bytes_by_kind().items(), *suppressed.items()):
+    for kind, value in (*job.check.rows.bytes_by_kind().items(), *suppressed.items()):
         SubElement(properties, "property", name=f"{kind}_bytes", value=str(value))
     for name, case in job.watch(_cases(job).items(), "Writing leaks"):
         _add_case(job, suite, name, case)

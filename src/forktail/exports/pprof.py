@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import gzip
-from functools import cache
+import io
+from collections.abc import Iterator
 from typing import BinaryIO
 
-from forktail.analysis.frame_map import FrameMap
+from forktail import bulk
 from forktail.analysis.names import function_name
-from forktail.analysis.views import Row, View
+from forktail.analysis.views import View, Weights
 from forktail.exports.job import Job
-from forktail.exports.wire import message, number, text, varint
+from forktail.exports.wire import message, messages, number, text, varint, varints
 from forktail.model.frames import Frame
+from forktail.model.processes import process_or_none
 from forktail.output.exported import Exported
 from forktail.output.memo import Memo
 from forktail.wording.text import printable
@@ -27,8 +29,6 @@ class _Profile:
         self._mappings: Memo[str, int] = Memo(self._add_mapping)
         self._functions: Memo[tuple[str, str, str], int] = Memo(self._add_function)
         self._locations: Memo[Frame, bytes] = Memo(self._add_location)
-        self._stack = FrameMap(self._locations.__getitem__)
-        self._labels = cache(self._encode_labels)
         if program := next((each.exe for each in job.recording.tree(job.process) if each.exe), ""):
             self._mappings[program]  # the first is taken for the main binary
 
@@ -58,18 +58,28 @@ class _Profile:
         self.parts.append(message(4, number(1, id), mapping, number(3, frame.offset or 0), line))
         return varint(id)
 
-    def _encode_labels(self, id: str | None, thread: str | None, kind: str | None) -> bytes:
-        labels = {"process": id, "name": self._job.process_name(id), "thread": thread, "kind": kind}
-        labels["pid"] = str(self._job.recording.process(id).pid) if id else None
+    def _labels(self, rows: Weights, row: int) -> bytes:
+        id, thread = process_or_none(rows.process[row]), rows.threads[rows.thread[row]]
+        labels = {
+            "process": id,
+            "name": self._job.process_name(rows.process[row]),
+            "thread": thread.name if thread else None,
+            "kind": rows.kinds[rows.kind[row]],
+            "pid": id and str(self._job.recording.process(id).pid),
+        }
         pairs = [(key, value) for key, value in labels.items() if value]
         return b"".join(message(3, self._string(1, k), self._string(2, v)) for k, v in pairs)
 
-    def add_sample(self, row: Row, is_counted: bool) -> None:
-        values = varint(row.number) * is_counted + varint(row.value)
-        labels = self._labels(row.process, row.thread_name, row.kind)
-        self.parts.append(
-            message(2, message(1, *self._stack(row.stack)), message(2, values), labels)
-        )
+    def samples(self, view: View) -> Iterator[bytes]:
+        rows, table = view.rows, view.rows.stacks
+        alike = bulk.grouped(rows.process, rows.thread, rows.kind)
+        labels = [self._labels(rows, row) for row in alike.first_rows]
+        stacks = table.spelled(view.shown, table.by_frame(self._locations.__getitem__))
+        values = [varints(self._job.watch(rows.value, "Writing stacks"))]
+        values[:0] = [varints(rows.number)] if view.definition.pprof_types[0] else []
+        # location_id, value and label.
+        fields = messages(1, stacks), messages(2, *values), map(labels.__getitem__, alike.of_row)
+        return messages(2, *fields)
 
     def add_header(self, view: View, notes: list[str]) -> None:
         def value_type(field: int, type: str, unit: str) -> bytes:
@@ -96,9 +106,10 @@ class _Profile:
 
 def write(job: Job, file: BinaryIO) -> Exported:
     view, profile = job.view(), _Profile(job)
-    for row in job.watch(view.rows, "Writing stacks"):
-        profile.add_sample(row, view.definition.pprof_types[0] is not None)
-    exported = job.exported(view)
-    profile.add_header(view, exported.notes)
-    file.write(gzip.compress(b"".join(profile.parts), compresslevel=3, mtime=0))
+    # With no name and no time in its header, the same recording gives the same bytes.
+    with io.BufferedWriter(gzip.GzipFile("", "wb", 3, file, mtime=0), 1 << 20) as packed:
+        packed.writelines(profile.samples(view))
+        exported = job.exported(view)
+        profile.add_header(view, exported.notes)
+        packed.writelines(profile.parts)
     return exported

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import json
 import os
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
 from forktail import __version__
-from forktail.analysis.blame import LeakGroup, blamed
-from forktail.analysis.frame_map import FrameMap
+from forktail.analysis.blame import blame_all
+from forktail.analysis.leak_groups import by_id
 from forktail.analysis.names import function_name
 from forktail.analysis.views.leaks import VIEW as LEAKS
-from forktail.exports.findings import by_id, unchecked
+from forktail.exports.findings import unchecked
 from forktail.exports.job import Job
-from forktail.model.frames import Frame, down_to_entry
+from forktail.model.frames import TRUNCATED, Frame
+from forktail.model.heap import LEAK_KINDS
+from forktail.model.processes import process_id
 from forktail.output.exported import Exported
-from forktail.wording.frames import one_line
-from forktail.wording.leaks import amount
+from forktail.wording.frames import CHAIN_FRAMES, call_chain
+from forktail.wording.leaks import amount_of
 from forktail.wording.processes import commands
 from forktail.wording.recordings import about
 from forktail.wording.text import printable
@@ -67,8 +71,13 @@ def _location(frame: Frame) -> Json:
     return location
 
 
-def _frame(frame: Frame) -> Json:
-    return {"location": _location(frame) | {"message": _message(function_name(frame))}}
+def _dumps(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def _frame(frame: Frame) -> bytes:
+    location = _location(frame) | {"message": _message(function_name(frame))}
+    return b"" if frame is TRUNCATED else b"," + _dumps({"location": location})
 
 
 def _program(job: Job, process: str | None) -> list[Json]:
@@ -77,19 +86,37 @@ def _program(job: Job, process: str | None) -> list[Json]:
     return [{"physicalLocation": {"artifactLocation": _artifact(path or job.recording.path)}}]
 
 
-def _result(job: Job, group: LeakGroup, frames: FrameMap[Json]) -> Json:
-    leak, who = group.leaks[0], commands(job.recording, group.processes, _WIDTH)
-    place = _location(leak.stack[blamed(leak.stack)]) if leak.stack else {}
-    text = f"{amount(group, about(job.recording))[0]}, from {one_line(leak.stack)}, by {who}"
-    return {
-        "ruleId": f"leak/{leak.kind}",
-        "level": "error" if leak.kind in job.check.kinds else "note",
+def _description(
+    job: Job, kind: int, size: int, blocks: int, indexes: tuple[int, ...], blamed: tuple[int, ...]
+) -> bytes:
+    """A result that is left open, for its stack and its id. `blamed` is from that frame out."""
+    name, processes = LEAK_KINDS[kind], list(map(process_id, indexes))
+    frames = tuple(map(job.recording.stack_table.frame, blamed))
+    amount = amount_of({name: size}, blocks, about(job.recording))[0]
+    text = f"{amount}, from {call_chain(frames)}, by {commands(job.recording, processes, _WIDTH)}"
+    place = _location(frames[0]) if frames else {}
+    result = {
+        "ruleId": f"leak/{name}",
+        "level": "error" if name in job.check.kinds else "note",
         "message": _message(text),
-        "locations": [place] if "physicalLocation" in place else _program(job, leak.process),
-        "stacks": [{"frames": frames(down_to_entry(leak.stack) if leak.complete else leak.stack)}],
-        "partialFingerprints": {"forktailLeakId/v1": leak.id},
-        "properties": {"bytes": group.bytes, "blocks": group.blocks, "processes": group.processes},
+        "locations": [place] if "physicalLocation" in place else _program(job, processes[0]),
+        "properties": {"bytes": size, "blocks": blocks, "processes": processes},
     }
+    return _dumps(result)[:-1]
+
+
+def _leak_results(job: Job) -> Iterator[bytes]:
+    groups, table = by_id(job.check.rows), job.recording.stack_table
+    leaks = groups.rows.take(groups.first_rows)
+    culprits = blame_all(table, leaks.stack)[0]
+    blamed = table.tree.heads(culprits, CHAIN_FRAMES)
+    kinds = job.watch(leaks.kind, "Writing leaks")
+    facts = kinds, groups.bytes, groups.blocks(), groups.processes(), blamed
+    descriptions = map(lru_cache(1 << 14)(partial(_description, job)), *facts)
+    stacks = table.spelled(table.shown(leaks.stack), table.by_frame(_frame))
+    pattern = b'%b,"stacks":[{"frames":[%b]}],"partialFingerprints":{"forktailLeakId/v1":"%b"}}'
+    for description, stack, id in zip(descriptions, stacks, leaks.ids(), strict=True):
+        yield pattern % (description, memoryview(stack)[1:], id.encode())
 
 
 def _unchecked_results(job: Job) -> list[Json]:
@@ -112,28 +139,31 @@ def _unchecked_results(job: Job) -> list[Json]:
 
 
 def write(job: Job, file: BinaryIO) -> Exported:
-    view, frames = job.view(LEAKS.name), FrameMap(_frame)
+    view = job.view(LEAKS.name)
     rules = [
         {"id": f"leak/{kind}", "shortDescription": {"text": text}} for kind, text in _RULES.items()
     ]
-    groups = job.watch(by_id(job.check.leaks), "Writing leaks")
-    results = [_result(job, group, frames) for group in groups] + _unchecked_results(job)
+    head = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0"}
+    file.write(_dumps(head)[:-1] + b',"runs":[{"results":[')
+    for number, result in enumerate(
+        chain(_leak_results(job), map(_dumps, _unchecked_results(job)))
+    ):
+        file.write(b"," if number else b"")
+        file.write(result)
     root, exported = _artifact_root(job), job.exported(view)
     notifications = [{"level": "note", "message": _message(note)} for note in exported.notes]
     run = {
         "tool": {"driver": {"name": "forktail", "version": __version__, "rules": rules}},
         "originalUriBaseIds": {_ROOT: {"uri": root}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": results,
         "properties": {
-            "suppressedBytes": LeakGroup(job.check.suppressed).bytes,
+            "suppressedBytes": sum(job.check.suppressed_rows.bytes),
             "builtinSuppressedBytes": job.check.suppressed_bytes("built-in"),
             "programSuppressedBytes": job.check.suppressed_bytes("program"),
             "maskedSecrets": exported.masked,
         },
     }
-    schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    file.write(json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}).encode() + b"\n")
+    file.write(b"],%b]}\n" % _dumps(run)[1:])
     return exported
 
 

@@ -3,57 +3,71 @@
 from __future__ import annotations
 
 import json
-from functools import cache
-from itertools import groupby
-from operator import itemgetter
 from typing import BinaryIO
 
-from forktail import __version__
-from forktail.analysis.frame_map import FrameMap
+from forktail import __version__, bulk
 from forktail.analysis.names import function_name
-from forktail.analysis.views import Row
+from forktail.analysis.views import View, Weights
+from forktail.bulk import Column
 from forktail.exports.job import Job
+from forktail.model.processes import NOBODY
 from forktail.output.exported import Exported
+from forktail.recording.stacks.tree import Keyed
 from forktail.wording.numbers import counted
 from forktail.wording.processes import quoted
 from forktail.wording.text import printable
 
-_LAST = 1 << 64
+_LAST = 1 << 62
+
+Function = tuple[str, str | None]
+"""Its name and its file."""
 
 
-def _in_order(rows: list[Row], stacks: list[str]) -> list[tuple[str, int]]:
-    """Neighbours with the same stack are merged."""
-    samples = []
-    for row, stack in zip(rows, stacks, strict=True):
-        process, tid = int(row.process[1:]) if row.process else _LAST, row.tid or _LAST
-        for at, weight in row.times or [(0, row.value)]:
-            samples.append((process, tid, at, stack, weight))
-    samples.sort()
-    return [(stack, sum(each[4] for each in run)) for stack, run in groupby(samples, itemgetter(3))]
+def _nodes(job: Job, view: View, functions: Keyed[Function]) -> Column:
+    rows = view.rows
+
+    def root(row: int) -> int:
+        name, thread = job.process_name(rows.process[row]), rows.threads[rows.thread[row]]
+        names = [name, f"[thread {thread.name}]"] if thread and thread.name != name else [name]
+        return functions.add_keys((each, None) for each in names)
+
+    roots = bulk.grouped(rows.process, rows.thread).each(root)
+    named = rows.stacks.keyed(functions, lambda frame: (function_name(frame), frame.file))
+    return named.below(roots, view.shown)
+
+
+def _samples(rows: Weights) -> tuple[Column, Column, Column]:
+    """Their rows, times and weights. A row that has none counts as one."""
+    everything = bulk.counting(len(rows))
+    if not rows.times:
+        return everything, bulk.filled(0, len(rows)), rows.value
+    times = rows.times()
+    rest = bulk.among(everything, times.row, invert=True)
+    weights = times.weight_ns + bulk.take(rows.value, rest)
+    return times.row + rest, times.time_ns + bulk.filled(0, len(rest)), weights
+
+
+def _in_order(rows: Weights, nodes: Column, functions: Keyed[Function]) -> tuple[Column, Column]:
+    """The samples' nodes and weights. Neighbours with the same stack are merged."""
+    row, time_ns, weights = _samples(rows)
+    process = bulk.mapped(rows.process, lambda index: _LAST if index == NOBODY else index)
+    tid = bulk.take([each.tid if each else _LAST for each in rows.threads], rows.thread)
+    place = bulk.take(functions.layout()[0], nodes)
+    process, tid, place = (bulk.take(each, row) for each in (process, tid, place))
+    order = bulk.ranked(process, tid, time_ns, place)[::-1]
+    nodes = bulk.take(nodes, bulk.take(row, order))
+    runs = bulk.runs(nodes)
+    return runs.firsts(nodes), runs.sums(bulk.take(weights, order))
 
 
 def write(job: Job, file: BinaryIO) -> Exported:
-    view = job.view(timed=True)
-    frames: list[dict[str, str]] = []
-
-    @cache
-    def index(name: str, source: str | None = None) -> str:
-        frames.append({"name": printable(name)} | ({"file": printable(source)} if source else {}))
-        return str(len(frames) - 1)
-
-    @cache
-    def root(process: str | None, thread: str | None) -> str:
-        name = job.process_name(process)
-        return index(name) + (
-            f",{index(f'[thread {thread}]')}" if thread not in (None, name) else ""
-        )
-
-    indexes = FrameMap(lambda frame: index(function_name(frame), frame.file))
-    stacks = [
-        f"[{root(row.process, row.thread_name)},{','.join(reversed(indexes(row.stack)))}]"
-        for row in job.watch(view.rows, "Writing stacks")
+    view = job.view()
+    functions: Keyed[Function] = Keyed()
+    nodes, weights = _in_order(view.rows, _nodes(job, view, functions), functions)
+    frames = [
+        {"name": printable(name)} | ({"file": printable(source)} if source else {})
+        for name, source in functions.keys
     ]
-    samples = _in_order(view.rows, stacks)
     subject = quoted(job.recording.command) or job.recording.path
     exported = job.exported(view)
     masked = f" ({counted(exported.masked, 'secret')} masked)" * bool(exported.masked)
@@ -70,11 +84,14 @@ def write(job: Job, file: BinaryIO) -> Exported:
         "unit": "nanoseconds" if view.unit == "ns" else "bytes",
         "startValue": 0,
         "endValue": view.total,
-        "weights": [weight for _, weight in samples],
+        "weights": weights.tolist(),
     }
     # Each object is left open, for the samples, which are JSON already.
     first, second = (json.dumps(each, separators=(",", ":"))[:-1] for each in (head, profile))
     file.write(f'{first},"profiles":[{second},"samples":['.encode())
-    file.writelines(f"{',' * bool(n)}{stack}".encode() for n, (stack, _) in enumerate(samples))
+    indexes = functions.by_key(lambda function: b",%d" % functions.labels[function])
+    stacks = functions.spelled(nodes, indexes, from_the_root=True)
+    numbered = zip(job.watch(range(len(nodes)), "Writing stacks"), stacks, strict=True)
+    file.writelines((b",[%b]" if n else b"[%b]") % stack[1:] for n, stack in numbered)
     file.write(b"]}]}\n")
     return exported

@@ -7,6 +7,9 @@ take to write. Tests read the results with both projects' own tools.
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import repeat
 
 from forktail.wording.text import valid
 
@@ -49,3 +52,22 @@ def message(field: int, *parts: bytes) -> bytes:
 
 def text(field: int, value: str) -> bytes:
     return message(field, valid(value).encode())
+
+
+def varints(values: Iterable[int]) -> Iterator[bytes]:
+    """Of many that are not negative. Each distinct pair of digits is worked out once."""
+    low, high = cache(lambda pair: varint(pair | 1 << 14)[:2]), cache(varint)
+    return (low(each & 0x3FFF) + high(each >> 14) if each >> 14 else high(each) for each in values)
+
+
+def messages(field: int, *parts: bytes | Iterable[bytes]) -> Iterator[bytes]:
+    """Many of one shape. A part is the same in all, or else gives its bytes for each in turn."""
+    head = cache(lambda size: _LENGTH_TAGS[field] + varint(size))
+    columns = [repeat(part) if isinstance(part, bytes) else part for part in parts]
+    contents = map(b"".join, zip(*columns, strict=False)) if parts[1:] else columns[0]
+    return (head(len(each)) + each for each in contents)
+
+
+def tag(field: int) -> bytes:
+    """What comes before one of `varints`."""
+    return _NUMBER_TAGS[field]

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import chain
-
 import numpy as np
 
+from forktail import bulk
 from forktail.analysis import views
 from forktail.html.limits import Limits
-from forktail.html.payload import Column, Data, column
+from forktail.html.payload import Column, Data
 from forktail.html.stacks import Stacks
 from forktail.html.tree import sums
 from forktail.recording import Recording
-from forktail.recording.heap.columns import process_index
 
 _FINEST_NS = 1000
 _FINEST_LOAD_NS = 1_000_000
@@ -38,15 +36,13 @@ def _binned(time: Column, keys: dict[str, Column], value: Column, step: int, mos
 
 
 def time_view(recording: Recording, view: views.Definition, stacks: Stacks, limits: Limits) -> Data:
-    rows = views.view(recording, view.name, timed=True).rows
-    process = column(process_index(row.process) for row in rows)
-    stack = stacks.trimmed(row.stack for row in rows)
-    counts = column(len(row.times or ()) for row in rows)
-    pairs = chain.from_iterable(row.times or () for row in rows)
-    time, weight = column(chain.from_iterable(pairs)).reshape(-1, 2).T
+    rows = views.view(recording, view.name).rows
+    assert rows.times
+    process, stack, times = bulk.viewed(rows.process), stacks.shown(rows.stack), rows.times()
+    row, time, weight = map(bulk.viewed, (times.row, times.time_ns, times.weight_ns))
     time = np.clip(time - recording.start_ns, 0, recording.end_ns - recording.start_ns)
 
-    keys = {"process": np.repeat(process, counts), "stack": np.repeat(stack, counts)}
+    keys = {"process": process[row], "stack": stack[row]}
     samples = _binned(time, keys, weight, _FINEST_NS, limits.samples)
     title = "CPU time" if view.timeline == "samples" else "time waited"
     data: Data = {
@@ -58,8 +54,7 @@ def time_view(recording: Recording, view: views.Definition, stacks: Stacks, limi
         data["period"] = 10**9 // recording.sampler.frequency
         del keys["stack"]
         data["load"] = _binned(time, keys, weight, _FINEST_LOAD_NS, limits.samples // 2)
-        value = column(row.value for row in rows)
-        rest = {"process": process, "stack": stack, "value": value}
-        rest = {key: values[counts == 0] for key, values in rest.items()}
+        rest = {"process": process, "stack": stack, "value": bulk.viewed(rows.value)}
+        rest = {key: np.delete(values, row) for key, values in rest.items()}
         data["rest"] = stacks.table("rest", "unsampled time", rest, rest["value"])
     return data

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
 from functools import cache
 from typing import Any, NamedTuple
 
+from forktail.bulk import Numbering
 from forktail.ctf import EnumValue, Event, Trace
 from forktail.ctf.damage import OnLoss
-from forktail.html.frames import numbering, text
+from forktail.html.frames import text
 from forktail.html.limits import Limits
 from forktail.html.payload import Data, column
 from forktail.html.thinning import UNFINISHED, Kept, Thinned
@@ -125,8 +125,8 @@ def table(
     trace: Trace, found: list[Row], start_ns: int, counters: Collection[str], limits: Limits
 ) -> Data:
     """Without its `process` column."""
-    types: defaultdict[tuple[str, bool], int] = numbering()
-    threads: defaultdict[int | None, int] = numbering(None)
+    types: Numbering[tuple[str, bool]] = Numbering()
+    threads: Numbering[int | None] = Numbering([None])
     fields, cut_at = _fields(trace, found, limits.event_bytes)
     contexts = (row.kept.event.context for row in found)
     content: Data = {

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable
 from enum import IntEnum
-from itertools import count
-from typing import TypeVar
 
+from forktail.bulk import Numbering
 from forktail.html.payload import Data, column
 from forktail.model.frames import Frame
 from forktail.wording.frames import brief_name, relative
 from forktail.wording.text import printable, shorten
-
-Key = TypeVar("Key", bound=Hashable)
 
 PRUNED = "[pruned]"
 _LONGEST_NAME = 2000
@@ -23,11 +18,6 @@ class Kind(IntEnum):
     """As in `assets/stacks.js`."""
 
     LIBRARY, OWN, KERNEL, MARKER, PROGRAM = range(5)
-
-
-def numbering(*first: Key) -> defaultdict[Key, int]:
-    """Gives each new key the next number."""
-    return defaultdict(count(len(first)).__next__, zip(first, count()))
 
 
 def text(value: str, longest: int = _LONGEST_NAME) -> str:
@@ -44,13 +34,13 @@ def _brief(name: str) -> str:
 
 class Frames:
     def __init__(self) -> None:
-        self.files = numbering("")
+        self.files = Numbering([""])
         self.module_of: dict[str, str | None] = {}
         """By source file, a binary that was built from it."""
-        self._modules = numbering("")
-        self._functions: defaultdict[tuple[str, int, bool], int] = numbering()
+        self._modules = Numbering([""])
+        self._functions: Numbering[tuple[str, int, bool]] = Numbering()
         self._kinds: dict[int, Kind] = {}
-        self.rows: defaultdict[tuple[int, int, int, bool, int], int] = numbering()
+        self.rows: Numbering[tuple[int, int, int, bool, int]] = Numbering()
         """Function, file, line, whether it is inlined, and `blame.suspicion`."""
         self.pruned = self.add(PRUNED, Kind.MARKER)
 

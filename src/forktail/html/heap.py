@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 
-from forktail.analysis.blame import group_by_line
+from forktail import bulk
 from forktail.analysis.gate import LeakCheck
+from forktail.analysis.leak_groups import by_line, nobodys_to_fix
 from forktail.html import tree
 from forktail.html.limits import Limits
 from forktail.html.payload import Column, Data, column
-from forktail.html.stacks import LEFT_OUT, Stacks
+from forktail.html.stacks import Stacks
 from forktail.lines.growth import add_rss_finding
 from forktail.lines.page import Page
 from forktail.model.growth import RISING, Growth
 from forktail.model.heap import LEAK_KINDS, Usage
+from forktail.model.processes import process_index
 from forktail.recording import Recording
-from forktail.recording.heap import columns
+from forktail.recording.heap.steps import Steps
 from forktail.wording.growth import SHAPES, mark_of
 from forktail.wording.numbers import rate
 
 _MEASURES = ("allocated_bytes", "allocations", "peak_bytes", "live_bytes", "temporary")
 
 
-def _step_table(steps: columns.Steps, rows: Column, owners: Column, most: int) -> Data:
+def _step_table(steps: Steps, rows: Column, owners: Column, most: int) -> Data:
     """`rows` renumbers the sites, and `owners` has each moment's process.
 
     Until at most `most` steps remain, each process's moments are merged into ever fewer.
@@ -43,23 +45,26 @@ def _step_table(steps: columns.Steps, rows: Column, owners: Column, most: int) -
 
 def site_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data:
     """Beyond the limit, each process's lightest sites become one."""
-    sites = columns.sites(recording)
-    ranked = np.argsort(-tree.importance(sites.totals[name] for name in _MEASURES), kind="stable")
+    sites = recording.site_totals()
+    steps, process = recording.site_steps(sites), bulk.viewed(sites.process)
+    measures = {name: bulk.viewed(getattr(sites, name)) for name in _MEASURES}
+    ranked = np.argsort(-tree.importance(measures.values()), kind="stable")
     kept, rest = np.sort(ranked[: limits.sites]), ranked[limits.sites :]
-    owners, which = np.unique(sites.process[rest], return_inverse=True)
+    owners, which = np.unique(process[rest], return_inverse=True)
     rows = np.empty_like(ranked)
     rows[kept], rows[rest] = np.arange(len(kept)), len(kept) + which
     count = len(kept) + len(owners)
-    totals = {name: tree.sums(rows, sites.totals[name], count) for name in _MEASURES}
-    moments = dict(sites.moments)
+    totals = {name: tree.sums(rows, values, count) for name, values in measures.items()}
+    shown = stacks.shown(sites.take(bulk.kept(kept)).with_stacks().stack)
+    moments = dict(steps.moments)
     moments["time"] = moments.pop("time_ns") - recording.start_ns
     table = {
-        "process": np.append(sites.process[kept], owners),
-        "stack": np.append(stacks.numbers(sites.stacks(kept)), np.full(len(owners), LEFT_OUT)),
+        "process": np.append(process[kept], owners),
+        "stack": np.append(shown, np.full(len(owners), stacks.left_out)),
         "peak": totals["peak_bytes"],
         "moments": moments,
-        "counts": _step_table(sites.counts, rows, moments["process"], limits.steps),
-        "levels": _step_table(sites.levels, rows, moments["process"], limits.steps),
+        "counts": _step_table(steps.counts, rows, moments["process"], limits.steps),
+        "levels": _step_table(steps.levels, rows, moments["process"], limits.steps),
     }
     return stacks.table("sites", "bytes allocated", table, *totals.values())
 
@@ -69,7 +74,7 @@ def growth_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data |
     judged = {each.process: each for each in recording.trends() if each.judged}
     if not judged:
         return None
-    found = recording.growth(top=limits.trends + 1)
+    found, numbers = recording.growth_with_stacks(top=limits.trends + 1)
     sites = found[: limits.trends]
 
     def described(site: Growth) -> Data:
@@ -89,13 +94,13 @@ def growth_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data |
         add_rss_finding(page := Page(width=1000), recording, each)
         if page.lines:
             text = f"{page.lines[0]}. {' '.join(line.strip() for line in page.lines[1:])}."
-            remarks.append({"process": columns.process_index(each.process), "text": text})
+            remarks.append({"process": process_index(each.process), "text": text})
     table: Data = {
-        "process": column(columns.process_index(site.process) for site in sites),
-        "stack": stacks.numbers((site.stack, site.complete) for site in sites),
+        "process": column(process_index(site.process) for site in sites),
+        "stack": stacks.shown(numbers[: limits.trends]),
         "trends": list(map(described, sites)),
         "remarks": remarks,
-        "judged": list(map(columns.process_index, judged)),
+        "judged": list(map(process_index, judged)),
         "whole": not any(site.shape in RISING for site in found[limits.trends :]),
     }
     return stacks.table("growth", "growing sites", table, np.ones(len(sites), np.int64))
@@ -103,19 +108,19 @@ def growth_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data |
 
 def leak_table(check: LeakCheck, stacks: Stacks) -> Data:
     """A group is one line to fix. Its rows are together, with the one that stands for it first."""
-    groups = [group.leaks for group in group_by_line(check.leaks)]
+    groups = by_line(check.rows)
+    order = bulk.ascending(groups.of_row)
     # What nobody can fix is in no group, and still counts towards the totals.
-    grouped = {id(leak) for group in groups for leak in group}
-    groups.append([leak for leak in check.leaks if id(leak) not in grouped])
-    leaks = [leak for group in groups for leak in group]
+    rest = check.rows.where(nobodys_to_fix(check.rows))
+    leaks = groups.rows.take(order).followed_by(rest)
     table: Data = {
-        "process": column(columns.process_index(leak.process) for leak in leaks),
-        "stack": stacks.numbers((leak.stack, leak.complete) for leak in leaks),
-        "bytes": column(leak.bytes for leak in leaks),
-        "blocks": column(leak.blocks for leak in leaks),
-        "kind": column(LEAK_KINDS.index(leak.kind) for leak in leaks),
-        "group": np.repeat(np.arange(len(groups)), list(map(len, groups))),
-        "loader": len(groups) - 1,
+        "process": bulk.viewed(leaks.process),
+        "stack": stacks.shown(leaks.stack),
+        "bytes": bulk.viewed(leaks.bytes),
+        "blocks": bulk.viewed(leaks.blocks),
+        "kind": bulk.viewed(leaks.kind),
+        "group": bulk.viewed(bulk.take(groups.of_row, order) + bulk.filled(len(groups), len(rest))),
+        "loader": len(groups),
         "kinds": LEAK_KINDS,
     }
     # A small leak is a finding too, so each group weighs the same, and is the last to be pruned.
@@ -127,7 +132,7 @@ def memory_table(recording: Recording, usage: list[Usage]) -> Data:
     """By process, and then by time."""
     rows = [(each.process, sample) for each in usage for sample in each.timeline]
     return {
-        "process": column(columns.process_index(id) for id, _ in rows),
+        "process": column(process_index(id) for id, _ in rows),
         "time": column(sample.time_ns - recording.start_ns for _, sample in rows),
         "heap": column(sample.heap_bytes for _, sample in rows),
         "mapped": column(sample.mapped_bytes for _, sample in rows),
@@ -138,7 +143,7 @@ def memory_table(recording: Recording, usage: list[Usage]) -> Data:
 def scan_list(recording: Recording) -> list[Data]:
     return [
         {
-            "process": columns.process_index(scan.process),
+            "process": process_index(scan.process),
             "time": scan.time_ns - recording.start_ns,
             "pause": scan.pause_ns,
             "failed": bool(scan.cause),

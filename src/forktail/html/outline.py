@@ -13,9 +13,8 @@ from forktail.lines.page import Page
 from forktail.lines.suppressions import add_suppressions
 from forktail.model.gaps import Gap
 from forktail.model.heap import Usage
-from forktail.model.processes import Process
+from forktail.model.processes import Process, process_index
 from forktail.recording import Recording
-from forktail.recording.heap.columns import process_index, reachable_bytes
 from forktail.recording.masked import MaskedRecording
 from forktail.wording import gaps
 from forktail.wording.numbers import counted, duration, size
@@ -76,7 +75,7 @@ def outline(recording: MaskedRecording, usage: list[Usage]) -> Data:
     if sampler := recording.sampler:
         facts.append(f"sampled at {sampler.frequency} Hz")
     host = recording.host and text(f"on {recording.host}", 100)
-    reachable = reachable_bytes(recording) if usage else {}
+    reachable = recording.held_by_process("reachable") if usage else {}
     figures = {each.process: _figures(each, reachable[each.process]) for each in usage}
     return {
         "subject": "recording",
@@ -96,7 +95,7 @@ def _sampling(recording: Recording) -> list[str]:
     """The text report's heading, which says how much is inferred or truncated."""
     page = Page(width=1000)
     if recording.sampler:
-        add_heading(page, recording, Selection(recording.hotspots(), recording.remainders()))
+        add_heading(page, recording, Selection(recording.hotspot_rows(), recording.remainders()))
     if recording.flight_bytes:
         page.add(
             f"The flight recorder kept only the latest {size(recording.flight_bytes)} of events"

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from forktail import bulk
 from forktail.analysis.views import View
-from forktail.html.payload import Data, column
+from forktail.html.payload import Data
 from forktail.html.stacks import Stacks
-from forktail.recording.heap.columns import process_index
 
 
 def plain_view(view: View, stacks: Stacks) -> Data:
     rows = {
-        "process": column(process_index(row.process) for row in view.rows),
-        "stack": stacks.trimmed(row.stack for row in view.rows),
-        "value": column(row.value for row in view.rows),
+        "process": bulk.viewed(view.rows.process),
+        "stack": bulk.viewed(view.shown),
+        "value": bulk.viewed(view.rows.value),
     }
     return {
         "name": view.name,

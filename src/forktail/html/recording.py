@@ -6,6 +6,7 @@ from bisect import bisect_right
 from contextlib import suppress
 from functools import cache
 
+from forktail import bulk
 from forktail.analysis import gate, views
 from forktail.analysis.blame import is_own_source
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
@@ -16,12 +17,12 @@ from forktail.html.limits import USUAL, Limits
 from forktail.html.payload import Data, column
 from forktail.html.plain_view import plain_view
 from forktail.html.sources import excerpts, staleness
-from forktail.html.stacks import NO_STACK, Stacks
+from forktail.html.stacks import Stacks
 from forktail.masking import Mask
-from forktail.model.processes import Process
+from forktail.model.processes import NOBODY, Process, process_index
 from forktail.recording import Recording
-from forktail.recording.heap.columns import NOBODY, event_trace, process_index
 from forktail.recording.masked import MaskedRecording, for_sharing
+from forktail.recording.stacks.tree import ROOT
 from forktail.wording.numbers import counted, duration
 
 _NOTABLE_STEP_NS = 100_000
@@ -32,7 +33,7 @@ _TIMELINES = {"samples": "cpu", "waits": "waits"}
 def _event_table(
     recording: MaskedRecording, stacks: Stacks, limits: Limits, progress: events.Progress
 ) -> Data | None:
-    if not (trace := event_trace(recording)):
+    if not (trace := recording.event_trace):
         return None
     thinned = events.read(trace, lambda event: event.context["pid"], limits.events, progress)
     if not (rows := events.masked_rows(trace, thinned, recording.mask)):
@@ -55,8 +56,8 @@ def _event_table(
     def stack(id: int | None) -> int:
         with suppress(InputError):  # it was in a damaged packet
             if id is not None:
-                return int(stacks.numbers([recording.event_stack(id)])[0])
-        return NO_STACK
+                return int(stacks.shown(bulk.column([recording.event_stack_number(id)]))[0])
+        return ROOT
 
     fields = (row.kept.event.fields for row in rows)
     table["stack"] = column(stack(events.first_integer(each, (events.STACK,))) for each in fields)
@@ -86,7 +87,8 @@ def recording_page(
     recording = for_sharing(whole, Mask(keep_secrets), is_own_source if with_source else None)
     usage = recording.usage() if "heap" in recording.recorded else []
     data: Data = {}
-    stacks = Stacks([*(process.name for process in recording.tree()), "[unseen processes]"])
+    names = [*(process.name for process in recording.tree()), "[unseen processes]"]
+    stacks = Stacks(recording.stack_table, names)
     if "heap" in recording.recorded:
         progress("Adding up the heap", 0, 0)
         check = gate.check(recording, rules=rules)
@@ -103,7 +105,7 @@ def recording_page(
         if each.timeline:
             data[_TIMELINES[each.timeline]] = cpu.time_view(recording, each, stacks, limits)
         elif not each.has_own_panels:
-            leaks = check.leaks if each.of_verdicts else None
+            leaks = check.rows if each.of_verdicts else None
             data["views"].append(plain_view(views.view(recording, each.name, leaks=leaks), stacks))
     if "trace" in recording.recorded:
         data["events"] = _event_table(recording, stacks, limits, progress)

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
+from forktail import bulk
 from forktail.analysis.blame import is_own_source, suspicion
-from forktail.analysis.hotspots import TRUNCATED
 from forktail.analysis.names import function_name
 from forktail.html import tree
-from forktail.html.frames import PRUNED, Frames, Kind, numbering
+from forktail.html.frames import PRUNED, Frames, Kind
 from forktail.html.payload import Column, Data, column
-from forktail.model.cpu import KERNEL, SYSCALL
-from forktail.model.frames import Frame, Stack, down_to_entry
-from forktail.recording.heap.columns import Traced
+from forktail.model.frames import Frame, FrameKind, marker
+from forktail.recording.stacks.table import StackTable
+from forktail.recording.stacks.tree import Rewriting, Step, Tree
 from forktail.wording.numbers import percent
 
-NO_STACK, LEFT_OUT = 0, 1
-"""The numbers of the empty stack, and of one that stands for all that were not worth building."""
+_KINDS: dict[FrameKind, Kind] = {
+    "kernel": Kind.KERNEL,
+    "syscall": Kind.KERNEL,
+    "marker": Kind.MARKER,
+}
 
 
 @dataclass(frozen=True)
@@ -33,83 +34,50 @@ class _Table:
 
 
 def _kind(frame: Frame) -> Kind:
-    if frame.module in (KERNEL, SYSCALL):
-        return Kind.KERNEL
-    if frame.offset is None and not frame.module:
+    if frame.offset is None and not frame.module:  # its name was in a damaged packet
         return Kind.MARKER
-    return Kind.OWN if is_own_source(frame) else Kind.LIBRARY
+    return _KINDS.get(frame.kind, Kind.OWN if is_own_source(frame) else Kind.LIBRARY)
 
 
 class Stacks:
     """In the tree, each stack hangs from the name of its process."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, stacks: StackTable, names: Sequence[str]) -> None:
         """The last of `names` is for rows that belong to no process."""
         self.frames = Frames()
+        self.left_out = stacks.marked(marker(PRUNED))
+        """It stands for all the stacks that were not worth building."""
+        self._stacks, self._tree = stacks, Tree()
         self._programs = column(self.frames.add(name, Kind.PROGRAM) for name in names)
-        self._stacks: list[Stack] = [(), (Frame(PRUNED, None, None, None, None),)]
-        self._numbers: dict[tuple[int, bool | None], tuple[int, Stack]] = {}
+        self._nodes = Rewriting(stacks.tree, self._tree, None, self._step)
         self._tables: list[_Table] = []
 
-    def numbers(self, stacks: Iterable[Traced]) -> Column:
-        """Equal stacks are mostly one object, which is far quicker to tell by its identity."""
-        return column(self._number(stack, complete) for stack, complete in stacks)
+    def _step(self, _: None, number: int) -> Step[None]:
+        it = self._stacks.frame(number)
+        return Step(None, [self.frames.add(function_name(it), _kind(it), it, suspicion(it))])
 
-    def trimmed(self, stacks: Iterable[Stack]) -> Column:
-        """For those of a view, which already end at main or in a marker."""
-        return column(self._number(stack, None) for stack in stacks)
-
-    def _number(self, stack: Stack, complete: bool | None) -> int:
-        if not (known := self._numbers.get((id(stack), complete))):
-            known = self._numbers[id(stack), complete] = len(self._stacks), stack
-            if complete is not None:
-                stack = down_to_entry(stack) if complete and stack else (*stack, TRUNCATED)
-            self._stacks.append(stack)
-        return known[0]
+    def shown(self, stacks: bulk.Column) -> Column:
+        return bulk.viewed(self._stacks.shown(stacks))
 
     def table(self, name: str, what: str, columns: Data, *measures: Column) -> Data:
         """`finish` will give it a `node` column for its `stack`. `what` is the first measure."""
+        programs = bulk.kept(self._programs[columns["process"]])
+        roots = bulk.mapped(programs, lambda frame: self._tree.add([frame]))
+        columns["node"] = bulk.viewed(self._nodes.below(roots, bulk.kept(columns["stack"])))
         self._tables.append(_Table(name, what, columns, measures))
         return columns
 
-    def _frame_numbers(self) -> Column:
-        """Of all stacks end to end, each innermost first."""
-        every = list(chain.from_iterable(self._stacks))
-        distinct: defaultdict[int, int] = numbering()
-        which = column(map(distinct.__getitem__, map(id, every)))
-        places = np.empty(len(distinct), np.int64)
-        places[which] = np.arange(len(every))
-        frames = map(every.__getitem__, places.tolist())
-        add = self.frames.add
-        return column(add(function_name(f), _kind(f), f, suspicion(f)) for f in frames)[which]
-
-    def _tree(self, program: Column, stack: Column, weights: tree.Shares, nodes: int) -> tree.Tree:
-        sizes = column(map(len, self._stacks))
-        lengths = sizes[stack] + 1
-        starts = np.cumsum(lengths) - lengths
-        backwards = np.repeat(np.cumsum(sizes)[stack] + starts, lengths) - np.arange(lengths.sum())
-        frames = np.append(self._frame_numbers(), 0)[backwards]
-        frames[starts] = program
-        return tree.build(frames, lengths, weights, self.frames.pruned, nodes)
-
     def finish(self, nodes: int) -> tuple[Data, dict[str, str]]:
         """The tree, of about `nodes` at most, and by table's name, a note of what was pruned."""
-        count = len(self._stacks)
-        keys = [
-            self._programs[table.columns["process"]] * count + table.columns["stack"]
-            for table in self._tables
-        ]
-        paths, which = np.unique(np.concatenate([column(()), *keys]), return_inverse=True)
+        tips = np.concatenate([column(()), *(table.columns["node"] for table in self._tables)])
         shares = np.concatenate([[], *(tree.importance(table.measures) for table in self._tables)])
-        program, stack = np.divmod(paths, count)
-        weights = np.bincount(which, shares, len(paths)).astype(float)
-        built = self._tree(program, stack, weights, nodes)
+        built = tree.build(self._tree, tips, shares, self.frames.pruned, nodes)
 
-        notes = {}
+        notes, rows = {}, slice(0, 0)
         for table in self._tables:
-            rows, which = np.split(which, [len(table.columns["stack"])])
+            rows = slice(rows.stop, rows.stop + len(table.columns["node"]))
             table.columns["node"] = built.tips[rows]
-            if (lost := built.pruned[rows] | (table.columns.pop("stack") == LEFT_OUT)).any():
+            if (lost := built.pruned[rows] | (table.columns.pop("stack") == self.left_out)).any():
                 values = table.measures[0]
                 part = percent(int(values[lost].sum()), int(values.sum())).replace("-", "0%")
                 notes[table.name] = (

@@ -1,21 +1,24 @@
-"""Stacks as one tree, in which they share their outer frames."""
+"""A page's tree of stacks as columns, pruned to fit."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from forktail import bulk
 from forktail.html.payload import Column
+from forktail.recording.stacks.tree import Tree
 
 Shares = NDArray[np.float64]
 
+_FINEST_SHARE = 2.0**-40
+
 
 @dataclass(frozen=True)
-class Tree:
+class Built:
     """Node 0 is the root, and a node comes after its parent."""
 
     parent: Column
@@ -40,46 +43,43 @@ def importance(measures: Iterable[Column]) -> Shares:
     return found
 
 
-def build(frames: Column, lengths: Column, weights: Shares, marker: int, budget: int) -> Tree:
-    """`frames` has the stacks end to end, each outermost first.
+def _by_level(tree: Tree) -> Column:
+    """The nodes in an order in which their parents only rise, which compresses far better."""
+    places, depths = map(bulk.viewed, tree.layout())
+    walk = np.empty_like(places)
+    walk[places] = np.arange(len(places))
+    return walk[np.argsort(depths.astype(np.min_scalar_type(depths.max()))[walk], kind="stable")]
+
+
+def build(tree: Tree, tips: Column, weights: Shares, marker: int, budget: int) -> Built:
+    """The labels of `tree` are the page's frames, and each stack ends at one of `tips`.
 
     Beyond `budget` nodes, the lightest branches give way to a `marker` frame, so every node that is
     left keeps its total.
     """
-    # A level at a time, with the longest stacks first so that those still going are a prefix.
-    order = np.argsort(-lengths, kind="stable")
-    starts = (np.cumsum(lengths) - lengths)[order]
-    deeper = len(lengths) - np.cumsum(np.bincount(lengths))[:-1]
-    base = int(frames.max(initial=0)) + 1
-    reached, levels, bounds = np.zeros(len(lengths), np.int64), [np.zeros(1, np.int64)], [1]
-    for depth, count in enumerate(deeper):
-        pairs = reached[:count] * base + frames[starts[:count] + depth]
-        distinct, which = np.unique(pairs, return_inverse=True)
-        reached[:count] = which + bounds[-1]
-        levels.append(distinct)
-        bounds.append(bounds[-1] + len(distinct))
-    parent, frame = np.divmod(np.concatenate(levels), base)
-    tips = np.empty_like(reached)
-    tips[order] = reached
-    tree = Tree(parent, frame, tips, np.zeros(len(tips), bool))
-    return tree if len(parent) <= budget else _prune(tree, bounds, weights, marker, budget)
+    order = _by_level(tree)
+    renumbered = np.empty_like(order)
+    renumbered[order] = np.arange(len(order))
+    parent, frame = map(bulk.viewed, tree.split(bulk.kept(order)))
+    whole = Built(renumbered[parent], frame, renumbered[tips], np.zeros(len(tips), bool))
+    if len(order) <= budget:
+        return whole
+    below = tree.weigh(bulk.kept(tips), bulk.kept(weights / _FINEST_SHARE))[0]
+    return _prune(whole, bulk.viewed(below)[order], marker, budget)
 
 
-def _prune(tree: Tree, bounds: list[int], weights: Shares, marker: int, budget: int) -> Tree:
-    size, levels = len(tree.parent), [slice(*pair) for pair in pairwise(bounds)]
-    below = np.bincount(tree.tips, weights, size)
-    for level in reversed(levels):
-        np.add.at(below, tree.parent[level], below[level].copy())
+def _prune(tree: Built, below: Column, marker: int, budget: int) -> Built:
     # A parent weighs as much as its child at least, and comes first, so it is kept if the child is.
-    kept = np.zeros(size, bool)
+    kept = np.zeros(len(below), bool)
     kept[np.argsort(-below, kind="stable")[:budget]] = True
-    nearest = np.cumsum(kept) - 1
-    for level in levels:
-        nearest[level] = np.where(kept[level], nearest[level], nearest[tree.parent[level]])
+    above = np.where(kept, np.arange(len(kept)), tree.parent)
+    while not kept[above].all():
+        above = above[above]
+    nearest = (np.cumsum(kept) - 1)[above]
     tips, pruned = nearest[tree.tips], ~kept[tree.tips]
     stumps, which = np.unique(tips[pruned], return_inverse=True)
     tips[pruned] = budget + which
     parent = np.concatenate([nearest[tree.parent[kept]], stumps])
-    return Tree(
+    return Built(
         parent, np.pad(tree.frame[kept], (0, len(stumps)), constant_values=marker), tips, pruned
     )

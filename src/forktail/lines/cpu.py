@@ -6,7 +6,6 @@ from forktail.analysis.hotspots import module_name
 from forktail.analysis.names import REMAINDERS, function_name
 from forktail.analysis.selection import Selection
 from forktail.lines.page import Page, Piece
-from forktail.model.cpu import SYSCALL
 from forktail.model.frames import Frame
 from forktail.recording import Recording
 from forktail.wording.frames import brief_name
@@ -24,7 +23,7 @@ _CAUSES = {
 def function_label(frame: Frame, room: int) -> list[Piece]:
     """Its name, shortened to `room` by dropping parameters, and then its module."""
     module = module_name(frame)
-    if frame.module == SYSCALL:
+    if frame.kind == "syscall":
         return [function_name(frame).strip("[]")]
     if not frame.function:
         return [function_name(frame)]
@@ -34,22 +33,20 @@ def function_label(frame: Frame, room: int) -> list[Piece]:
 
 def remainder_rows(selection: Selection) -> list[tuple[int, list[Piece]]]:
     return [
-        (ns, [(function_name(REMAINDERS[kind][0]), "warning"), (f"  {_CAUSES[kind]}", "dim")])
+        (ns, [(function_name(REMAINDERS[kind]), "warning"), (f"  {_CAUSES[kind]}", "dim")])
         for kind, ns in selection.by_kind().most_common()
     ]
 
 
 def add_heading(page: Page, recording: Recording, selection: Selection) -> None:
-    samples = sum(hotspot.samples for hotspot in selection.hotspots)
-    sampler = recording.sampler
+    samples, sampler = selection.samples, recording.sampler
     if selection.off_cpu:
-        threads = len({(hotspot.process, hotspot.tid) for hotspot in selection.hotspots})
-        title, facts = "Waiting: ", f" in {counted(threads, 'thread')}"
+        title, facts = "Waiting: ", f" in {counted(selection.thread_count, 'thread')}"
     else:
         how = f" at {sampler.frequency} Hz by {sampler.name}" if sampler else ""
         title, facts = "CPU time: ", f", {counted(samples, 'sample')}{how}"
     for quality in ("inferred", "truncated"):
-        if part := sum(each.cpu_ns for each in selection.hotspots if each.quality == quality):
+        if part := selection.by_quality()[quality]:
             facts += f", {percent(part, selection.total_ns)} {quality}"
     page.add((title, "bold"), duration(selection.total_ns), facts)
 

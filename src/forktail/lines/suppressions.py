@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from forktail.analysis.blame import LeakGroup
 from forktail.analysis.gate import LeakCheck
 from forktail.analysis.suppressing import Source
 from forktail.lines.page import Page
@@ -15,9 +14,9 @@ def add_suppressions(
     page: Page, check: LeakCheck, limit: int | None = None, by_rule: bool = True
 ) -> None:
     mark = "~" * check.sampled
-    if check.suppressed:
-        total = LeakGroup(check.suppressed)
-        text = f"Suppressed: {mark}{size(total.bytes)} in {mark}{counted(total.blocks, 'block')}"
+    if rows := check.suppressed_rows:
+        total, blocks = size(sum(rows.bytes)), counted(sum(rows.blocks), "block")
+        text = f"Suppressed: {mark}{total} in {mark}{blocks}"
         shares = [
             f"{mark}{size(share)} by {words}"
             for source, words in _SOURCES.items()

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from functools import partial
 
 from forktail.analysis import views
-from forktail.analysis.functions import by_function
-from forktail.analysis.hotspots import flat, function_key
-from forktail.analysis.names import function_name
+from forktail.analysis.functions import by_function, flat
+from forktail.analysis.hotspots import by_stack
+from forktail.analysis.names import function_key, function_name
 from forktail.analysis.selection import Selection
 from forktail.analysis.tree_order import in_tree_order
 from forktail.lines import cpu
 from forktail.lines.growth import add_rss_finding, site_chart
 from forktail.lines.page import Page, Piece
 from forktail.lines.stacks import add_stack
-from forktail.model.cpu import Hotspot
 from forktail.model.frames import Frame, Stack
 from forktail.model.growth import RISING, Change, Growth
 from forktail.model.processes import Process
+from forktail.recording.cpu.samples import HotspotRows
 from forktail.recording.heap.growth import ChangeOrder
 from forktail.recording.watch import Watch
 from forktail.wording.frames import one_line
@@ -173,15 +173,15 @@ def _growth(watch: Watch, process: str | None, _: str, caption: Page) -> list[Ro
 
 
 def _describe_function(
-    watch: Watch, hotspots: list[Hotspot], whole_ns: int, frame: Frame, page: Page
+    watch: Watch, hotspots: HotspotRows, whole_ns: int, frame: Frame, page: Page
 ) -> None:
     key = function_key(frame)
     weights: Counter[Hashable] = Counter()
     examples: dict[Hashable, tuple[Stack, bool]] = {}
-    for each in hotspots:
+    for each, ns in by_stack(hotspots):
         if key in (path := tuple(map(function_key, each.stack))):
             path = path[(depth := path.index(key)) :]
-            weights[path] += each.cpu_ns
+            weights[path] += ns
             examples.setdefault(path, (each.stack[depth:], each.reason is None))
     page.add(*cpu.function_label(frame, page.width), (f"  by caller, over {_window(watch)}", "dim"))
     for callers, ns in weights.most_common(_CALLERS):
@@ -194,7 +194,7 @@ def _describe_function(
 
 def _hotspots(watch: Watch, process: str | None, order: str, caption: Page) -> list[Row]:
     begin_ns = watch.window_begin_ns
-    hotspots = watch.hotspots(process, begin_ns=begin_ns)
+    hotspots = watch.hotspot_rows(process, begin_ns=begin_ns)
     selection = Selection(hotspots, watch.remainders(process, begin_ns=begin_ns))
     whole = selection.total_ns
     caption.add((f"{duration(whole)} of CPU time in {_window(watch)}", "dim"))
@@ -204,11 +204,11 @@ def _hotspots(watch: Watch, process: str | None, order: str, caption: Page) -> l
         return *(Cell(percent(ns, whole), ns) for ns in (own_ns, total_ns)), Cell(text)
 
     nodes = flat(hotspots)
-    nodes = sorted(nodes, key=lambda node: -node.total_ns) if order == "TOTAL" else nodes
+    nodes = sorted(nodes, key=lambda node: -node.total) if order == "TOTAL" else nodes
     rows = [
         Row(
             function_key(node.frame),
-            cells(node.own_ns, node.total_ns, cpu.function_label(node.frame, caption.width - 20)),
+            cells(node.own, node.total, cpu.function_label(node.frame, caption.width - 20)),
             None,
             partial(_describe_function, watch, hotspots, whole, node.frame),
         )

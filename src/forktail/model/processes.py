@@ -24,6 +24,10 @@ def process_id(index: int) -> str:
     return f"p{index + 1}"
 
 
+def process_or_none(index: int) -> str | None:
+    return None if index == NOBODY else process_id(index)
+
+
 @dataclass(frozen=True, slots=True)
 class End:
     """How a process ended. Exactly one field is set."""

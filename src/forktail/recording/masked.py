@@ -106,6 +106,10 @@ class MaskedRecording(Recording):
             self._true_paths = {path: old for old, path in new.items()}
             self._refer_to(self._sites.origins, whole.stack_table.masked(masked))
 
+    @property
+    def has_masked_stacks(self) -> bool:
+        return bool(self._true_paths)
+
     def hotspot_rows(self, *arguments: Any, **choices: Any) -> HotspotRows:
         rows = super().hotspot_rows(*arguments, **choices)
         threads = [each._replace(name=self._name(each.name)) for each in rows.threads]

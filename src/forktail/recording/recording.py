@@ -473,7 +473,11 @@ class Recording:
 
         A process that was seen too briefly has none: see `trends`.
         """
-        return self._course(process, begin_ns, end_ns).growth(top)
+        return self._course(process, begin_ns, end_ns).growth(top)[0]
+
+    def growth_with_stacks(self, *, top: int) -> tuple[list[Growth], bulk.Column]:
+        """Of the whole recording, and beside them their stacks of the table."""
+        return self._course(None, None, None).growth(top)
 
     def trends(
         self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None

@@ -5,16 +5,19 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from forktail.analysis.gate import LeakCheck
 from forktail.analysis.selection import Selection
-from forktail.model.frames import Frame, Stack
+from forktail.bulk import Rows
+from forktail.model.frames import TRUNCATED, Frame, Stack
 from forktail.model.gaps import Gap
 from forktail.model.processes import End
 from forktail.recording import Recording
 
 SCHEMA = 1
+_ROWS_AT_ONCE = 20_000
 
 Document = dict[str, Any]
 
@@ -32,8 +35,8 @@ def document(recording: Recording | None, gaps: Sequence[Gap], **content: Any) -
 def leak_fields(check: LeakCheck, top: int | None) -> Document:
     rules = [{"name": r.name, "file": r.file, "line": r.line} for r in check.unused_rules]
     return {
-        "leaks": check.leaks[:top],
-        "suppressed": check.suppressed,
+        "leaks": check.rows[:top],
+        "suppressed": check.suppressed_rows,
         "used_suppressions": check.used_rules,
         "unread_suppressions": check.unread_rules,
         "unused_suppressions": rules,
@@ -45,7 +48,7 @@ def cpu_fields(recording: Recording, selection: Selection, top: int | None) -> D
     return {
         "view": "off-cpu" if selection.off_cpu else "cpu",
         "sampler": recording.sampler,
-        "samples": sum(hotspot.samples for hotspot in selection.hotspots),
+        "samples": selection.samples,
         "cpu_ns": selection.total_ns,
         "stacks": selection.hotspots[:top],
         "remainders": selection.remainders,
@@ -60,7 +63,7 @@ def summary(recording: Recording, check: LeakCheck | None) -> Document:
         parts["tracepoints"] = recording.tracepoints()
     if recording.sampler:
         parts |= cpu_fields(
-            recording, Selection(recording.hotspots(), recording.remainders()), None
+            recording, Selection(recording.hotspot_rows(), recording.remainders()), None
         )
     return document(
         recording,
@@ -84,40 +87,46 @@ def _fields(value: Any) -> Document:
     return fields
 
 
-class _Encoder:
-    """A large recording has millions of frames but few distinct ones, so each is encoded once."""
+_encode = json.JSONEncoder(default=_fields, separators=(",", ":")).encode
 
-    def __init__(self) -> None:
-        self._encode = json.JSONEncoder(default=_fields, separators=(",", ":")).encode
-        self._frames: dict[int, str] = {}
 
-    def _frame(self, frame: Frame) -> str:
-        text = self._frames.get(id(frame))
-        if text is None:
-            text = self._frames[id(frame)] = self._encode(frame)
-        return text
+def _with_stack(value: Any, frames: str) -> str:
+    fields = _fields(value)
+    del fields["stack"]
+    return f'{_encode(fields)[:-1]},"stack":[{frames}]}}'
 
-    def value(self, value: Any) -> str:
-        if not hasattr(value, "stack"):
-            return self._encode(value)
-        fields = _fields(value)
-        stack = ",".join(map(self._frame, fields.pop("stack")))
-        return f'{self._encode(fields)[:-1]},"stack":[{stack}]}}'
+
+def _objects(values: list[Any]) -> Iterator[str]:
+    frame = cache(_encode)
+    for each in values:
+        has_stack = hasattr(each, "stack")
+        yield _with_stack(each, ",".join(map(frame, each.stack))) if has_stack else _encode(each)
+
+
+def _frame(frame: Frame) -> bytes:
+    return b"" if frame is TRUNCATED else f",{_encode(frame)}".encode()
+
+
+def _rows(rows: Any) -> Iterator[str]:
+    """Of sites, leaks or hotspots. Their stacks go from the table to text."""
+    stacks = rows.stacks.spelled(rows.stack, rows.stacks.by_frame(_frame))
+    for begin in range(0, len(rows), _ROWS_AT_ONCE):
+        for each in rows[begin : begin + _ROWS_AT_ONCE].objects(with_stacks=False):
+            yield _with_stack(each, next(stacks)[1:].decode())
 
 
 def encode_stack(stack: Stack) -> str:
-    return _Encoder().value(stack)
+    return _encode(stack)
 
 
 def encode(content: Document) -> Iterator[str]:
     """In pieces, with each row of a list on a line of its own."""
-    encoder = _Encoder()
     for number, (name, value) in enumerate(content.items()):
         yield f'{"," if number else "{"}\n "{name}": '
-        if isinstance(value, list) and value:
-            for index, row in enumerate(value):
-                yield f"{',' if index else '['}\n  {encoder.value(row)}"
-            yield "\n ]"
-        else:
-            yield encoder.value(value)
+        if not isinstance(value, list | Rows):
+            yield _encode(value)
+            continue
+        for index, row in enumerate(_objects(value) if isinstance(value, list) else _rows(value)):
+            yield f"{',' if index else '['}\n  {row}"
+        yield "\n ]" if value else "[]"
     yield "\n}\n"

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from forktail import bulk
 from forktail.analysis.blame import is_own_source
-from forktail.analysis.hotspots import (
-    TRUNCATED,
-    Listing,
-    Node,
-    call_tree,
-    flat,
-    function_key,
-    listings,
-)
+from forktail.analysis.functions import flat
+from forktail.analysis.hotspots import Listing, Node, call_tree, listings
+from forktail.analysis.names import function_key
 from forktail.analysis.selection import Selection
 from forktail.lines.cpu import function_label, remainder_rows
 from forktail.lines.page import Page, Piece
-from forktail.model.cpu import KERNEL, SYSCALL, Hotspot
+from forktail.model.cpu import Hotspot
+from forktail.model.frames import TRUNCATED
+from forktail.model.processes import process_id
 from forktail.recording import Recording
+from forktail.recording.cpu.samples import HotspotRows
 from forktail.wording.frames import brief_name, relative
 from forktail.wording.numbers import counted, duration, percent
 from forktail.wording.processes import UNSEEN, command
@@ -35,8 +33,8 @@ def _add_more(page: Page, count: int, noun: str) -> None:
 
 
 def add_flat(page: Page, selection: Selection, top: int) -> None:
-    whole, nodes = selection.total_ns, [n for n in flat(selection.hotspots) if n.own_ns]
-    rows = [(n.own_ns, n.total_ns, function_label(n.frame, page.width - 28)) for n in nodes[:top]]
+    whole, nodes = selection.total_ns, [n for n in flat(selection.hotspots) if n.own]
+    rows = [(n.own, n.total, function_label(n.frame, page.width - 28)) for n in nodes[:top]]
     rows += [(ns, ns, label) for ns, label in remainder_rows(selection)]
     page.add((f"{'SELF':>6} {'TOTAL':>7} {'SELF TIME':>10}  FUNCTION", "bold"))
     for own, total, label in sorted(rows, key=lambda row: -row[0]):
@@ -48,10 +46,10 @@ def add_flat(page: Page, selection: Selection, top: int) -> None:
 
 def _wait_label(hotspot: Hotspot) -> str:
     """The system call, and the program's way to it."""
-    calls = [frame for frame in hotspot.stack if frame.module != SYSCALL]
+    calls = [frame for frame in hotspot.stack if frame.kind != "syscall"]
     names = [brief_name(frame) for frame in calls if "/libc.so" not in (frame.module or "")]
     first = hotspot.stack[0] if hotspot.stack else TRUNCATED
-    call = first.function or str(first.offset) if first.module == SYSCALL else "(no system call)"
+    call = first.function or str(first.offset) if first.kind == "syscall" else "(no system call)"
     return " < ".join([call, *(names or map(brief_name, calls))][:6])
 
 
@@ -59,7 +57,7 @@ def add_waits(page: Page, selection: Selection, top: int) -> None:
     """Every wait ends in the same few functions of libc, so a row is told by what lies above."""
     times: Counter[str] = Counter()
     threads: dict[str, set[tuple[str, int]]] = {}
-    for hotspot in selection.hotspots:
+    for hotspot in selection.hotspots.objects():
         label = _wait_label(hotspot)
         times[label] += hotspot.cpu_ns
         threads.setdefault(label, set()).add((hotspot.process, hotspot.tid))
@@ -142,12 +140,27 @@ def add_lines(
     _add_more(page, len(found) - top, "function")
 
 
-def hottest(hotspots: Sequence[Hotspot]) -> str:
+def hottest(hotspots: HotspotRows) -> str:
     nodes = flat(hotspots, with_totals=False)
     if not nodes:
         return ""
     name = function_label(nodes[0].frame, 0)[0]
-    return f"{name}{' (kernel)' if nodes[0].frame.module == KERNEL else ''}"
+    return f"{name}{' (kernel)' if nodes[0].frame.kind == 'kernel' else ''}"
+
+
+def _thread_labels(hotspots: HotspotRows, labels: bulk.Numbering[str]) -> bulk.Column:
+    """A thread has one label, with all the names that it had."""
+    groups = bulk.grouped(hotspots.process, hotspots.thread)
+    firsts = hotspots.where(groups.first_rows)
+    seen = [
+        (process_id(n), *hotspots.threads[t])
+        for n, t in zip(firsts.process, firsts.thread, strict=True)
+    ]
+    names: dict[tuple[str, int], list[str]] = {}
+    for id, tid, name in seen:
+        names.setdefault((id, tid), []).append(name)
+    numbers = [labels[f"{', '.join(names[id, tid])} (tid {tid} of {id})"] for id, tid, _ in seen]
+    return bulk.take(numbers, groups.of_row)
 
 
 def add_groups(
@@ -164,26 +177,28 @@ def add_groups(
         names = f" (names: {', '.join(process.names)})" if process.names[1:] else ""
         return f"{id} (pid {process.pid}){names}: {command(process)}"
 
-    label: Callable[[Hotspot], str] = lambda each: of_process(each.process)  # noqa: E731
-    names: dict[tuple[str, int], dict[str, None]] = {}
+    hotspots = selection.hotspots
+    labels = bulk.Numbering(() if by == "thread" else dict.fromkeys(map(of_process, ids)))
     if by == "thread":
-        for each in selection.hotspots:
-            names.setdefault((each.process, each.tid), {})[each.thread_name] = None
-        label = lambda h: f"{', '.join(names[h.process, h.tid])} (tid {h.tid} of {h.process})"  # noqa: E731
-    groups: dict[str, list[Hotspot]] = {} if by == "thread" else {of_process(id): [] for id in ids}
-    for hotspot in selection.hotspots:
-        groups.setdefault(label(hotspot), []).append(hotspot)
-    times = Counter({name: sum(each.cpu_ns for each in group) for name, group in groups.items()})
+        numbers = _thread_labels(hotspots, labels)
+    else:
+        numbers = bulk.mapped(hotspots.process, lambda index: labels[of_process(process_id(index))])
+    members = {labels.keys_in_order[n]: rows for n, rows in bulk.partitioned(numbers).items()}
+    times = Counter(
+        dict(zip(labels, bulk.sums(numbers, hotspots.cpu_ns, len(labels)), strict=True))
+    )
     for remainder in selection.remainders if by != "thread" else ():
         times[of_process(remainder.process)] += remainder.cpu_ns
 
     whole = selection.total_ns
     page.add((f"{'SHARE':>6} {'TIME':>10} {'SAMPLES':>8}  {'HOTTEST':<28}  {by.upper()}", "bold"))
-    rows: list[tuple[int, list[Hotspot], list[Piece]]]
-    rows = [(ns, groups.get(name, []), [name]) for name, ns in times.most_common(top)]
-    rows += [(ns, [], name) for ns, name in remainder_rows(selection)] if by == "thread" else []
-    for ns, group, pieces in rows:
-        count = sum(each.samples for each in group)
+    nothing = bulk.column()
+    rows: list[tuple[int, bulk.Column, list[Piece]]]
+    rows = [(ns, members.get(name, nothing), [name]) for name, ns in times.most_common(top)]
+    rows += [(ns, nothing, name) for ns, name in remainder_rows(selection) if by == "thread"]
+    for ns, own, pieces in rows:
+        group = hotspots.take(own)
+        count = sum(group.samples)
         figures = f"{percent(ns, whole):>6} {duration(ns):>10} {count:>8,}"
         page.add(f"{figures}  {hottest(group)[:28]:<28}  ", *pieces)
     _add_more(page, len(times) - top, by)

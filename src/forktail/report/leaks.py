@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from forktail.analysis.blame import LeakGroup, group_by_stack
 from forktail.analysis.gate import LeakCheck
+from forktail.analysis.leak_groups import by_stack
 from forktail.lines.gaps import add_gaps
+from forktail.lines.leaks import add_leak
 from forktail.lines.notes import add_notes, add_scans
 from forktail.lines.page import Page, Piece
-from forktail.lines.stacks import add_stack
 from forktail.lines.suppressions import add_suppressions
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
-from forktail.wording.leaks import KINDS, amount
+from forktail.wording.leaks import KINDS
 from forktail.wording.numbers import counted
-from forktail.wording.processes import commands
-from forktail.wording.recordings import about, heap_size, moment
-
-_FRAMES = 16
+from forktail.wording.recordings import heap_size, moment
 
 
 def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Selectors) -> None:
     """One line of totals, which never reads as an all-clear if something went unchecked."""
-    totals = LeakGroup(check.leaks).bytes_by_kind()
+    totals = check.rows.bytes_by_kind()
     parts = [f"{heap_size(recording, total)} {KINDS[kind]}" for kind, total in totals.items()]
     lost = "lost" in totals or "indirect" in totals
     if "reachable" not in totals and (reachable := recording.held("reachable", process)[0]):
@@ -33,7 +30,7 @@ def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Sel
         headline = ("A sampled heap is not checked for leaks. ", "warning")
     elif not lost and check.unchecked:
         headline = ("Not everything could be checked; nothing lost in the rest. ", "warning")
-    elif not lost and check.suppressed:
+    elif not lost and check.suppressed_rows:
         headline = ("Nothing lost, apart from what was suppressed. ", "good")
     elif not lost:
         headline = ("Nothing lost. ", "good")
@@ -61,16 +58,12 @@ def add_leaks(
 ) -> None:
     add_notes(page, recording)
     page.space()
-    groups = group_by_stack(check.leaks)
-    for group in groups[:top]:
-        leak = group.leaks[0]
-        page.add(amount(group, about(recording)), (f"  id {leak.id}", "dim"))
-        page.add("  in ", commands(recording, group.processes, page.width - 5))
-        add_stack(page, recording, leak.stack, leak.complete, _FRAMES)
-        page.space()
-    if rest := groups[top:]:
-        total = heap_size(recording, sum(group.bytes for group in rest))
-        page.add((f"{total} more in {counted(len(rest), 'stack')}: --top {len(groups)}", "dim"))
+    groups = by_stack(check.rows)
+    for group in groups.top(top):
+        add_leak(page, recording, group)
+    if (rest := len(groups) - top) > 0:
+        total = heap_size(recording, groups.bytes_after(top))
+        page.add((f"{total} more in {counted(rest, 'stack')}: --top {len(groups)}", "dim"))
     add_verdict(page, recording, check, process)
     add_suppressions(page, check)
     _add_how_to_see_suppressed(page, check)

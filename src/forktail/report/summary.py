@@ -5,9 +5,10 @@ from __future__ import annotations
 import shlex
 from collections import Counter
 
-from forktail.analysis.blame import blamed, group_by_line
+from forktail.analysis.blame import blamed
+from forktail.analysis.functions import flat
 from forktail.analysis.gate import LeakCheck
-from forktail.analysis.hotspots import flat
+from forktail.analysis.leak_groups import by_line
 from forktail.analysis.selection import Selection
 from forktail.lines import cpu
 from forktail.lines.gaps import add_gaps
@@ -30,12 +31,12 @@ _LINES_PER_LEAK = 3
 
 
 def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
-    selection = Selection(recording.hotspots(), recording.remainders())
+    selection = Selection(recording.hotspot_rows(), recording.remainders())
     whole = selection.total_ns
     page.space()
     cpu.add_heading(page, recording, selection)
     nodes = flat(selection.hotspots, with_totals=False)[:rows]
-    found = [(node.own_ns, cpu.function_label(node.frame, page.width - 21)) for node in nodes]
+    found = [(node.own, cpu.function_label(node.frame, page.width - 21)) for node in nodes]
     found += cpu.remainder_rows(selection)
     for ns, label in sorted(found, key=lambda row: -row[0])[:rows]:
         page.add(f"  {percent(ns, whole):>6} {duration(ns):>8}  ", *label)
@@ -125,7 +126,7 @@ def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> No
         _add_footer(page, recording)
         return
     usage = recording.usage()
-    groups = group_by_line(check.leaks)
+    groups = by_line(check.rows)
     _add_header(page, recording, usage)
     page.space()
     add_verdict(page, recording, check, None)
@@ -145,14 +146,14 @@ def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> No
 
     room = SCREEN_LINES - len(head) - len(tail)
     shown = len(groups) if len(groups) * _LINES_PER_LEAK <= room else (room - 1) // _LINES_PER_LEAK
-    for group in groups[: max(shown, 1)]:
-        stack, (text, style) = group.leaks[0].stack, amount(group, about(recording))
+    for group in groups.top(shown := max(shown, 1)):
+        stack, (text, style) = group.leak.stack, amount(group, about(recording))
         who = commands(recording, group.processes, page.width - len(text) - 6)
         page.add("  ", (text, style), f" by {who}")
         page.add("    ", one_line(stack))
         if stack and (line := source_line(recording, stack[blamed(stack)])):
             page.add("    ", (line, "bold"))
-    if rest := groups[max(shown, 1) :]:
-        total = heap_size(recording, sum(group.bytes for group in rest))
-        page.add((f"  and {total} in {counted(len(rest), 'more place')}", "dim"))
+    if (rest := len(groups) - shown) > 0:
+        total = heap_size(recording, groups.bytes_after(shown))
+        page.add((f"  and {total} in {counted(rest, 'more place')}", "dim"))
     page.lines += tail

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from forktail import bulk
 from forktail.analysis.selection import Selection
 from forktail.analysis.suppressing import Suppressing
 from forktail.analysis.tree_order import in_tree_order
 from forktail.lines.notes import add_notes
 from forktail.lines.page import Page
-from forktail.model.processes import Process
+from forktail.model.processes import Process, process_id
 from forktail.recording import Recording
 from forktail.wording.numbers import duration
 from forktail.wording.processes import command, ending
@@ -18,6 +19,13 @@ from forktail.wording.recordings import heap_size
 
 _DEEPEST_INDENT = 24
 _NOTABLE_CPU_NS = 20_000_000
+
+
+def _lost(recording: Recording) -> Counter[str]:
+    leaks = recording.leak_rows(kinds=["lost", "indirect"])
+    leaks = leaks.without(bulk.column(Suppressing(recording).judge(leaks)))
+    sums = bulk.sums_by(leaks.process, leaks.bytes)
+    return Counter({process_id(index): total for index, total in sums.items()})
 
 
 def add_tree(
@@ -30,16 +38,12 @@ def add_tree(
     """The CPU time is that of the span."""
     has_heap, has_cpu = "heap" in recording.recorded, "cpu" in recording.recorded
     peaks = {usage.process: usage.peak_bytes for usage in recording.usage()} if has_heap else {}
-    lost: Counter[str] = Counter()
-    leaks = recording.leaks(kinds=["lost", "indirect"]) if has_heap else []
-    suppressed = Suppressing(recording).judge(leaks)
-    for leak in leaks:
-        lost[leak.process] += 0 if (leak.process, leak.id) in suppressed else leak.bytes
-    selection = Selection(())
+    lost = _lost(recording) if has_heap else Counter()
+    cpu: Counter[str | None] = Counter()
     if has_cpu:
-        hotspots = recording.hotspots(begin_ns=begin_ns, end_ns=end_ns)
-        selection = Selection(hotspots, recording.remainders(begin_ns=begin_ns, end_ns=end_ns))
-    cpu = selection.by_process()
+        hotspots = recording.hotspot_rows(begin_ns=begin_ns, end_ns=end_ns)
+        remainders = recording.remainders(begin_ns=begin_ns, end_ns=end_ns)
+        cpu = Selection(hotspots, remainders).by_process()
     unjudged = {gap.process for gap in recording.gaps() if gap.may_hide_leaks}
 
     def is_passage(process: Process, children: int) -> bool:

@@ -6,18 +6,21 @@ import json
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from glob import escape
+from itertools import repeat
 
+from forktail.analysis.views import Cells, Coded, StackIds
 from forktail.ctf.printing import Style, print_events
 from forktail.ctf.writer import open_privately
 from forktail.masking.json_lines import JsonMask
 from forktail.output.sources import Source
 from forktail.sql import event_types, rows
 from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
+from forktail.sql.stacks import Stacks
 from forktail.sql.view_tables import VIEW_TABLES
 
-_LISTS = {name: table.lists for name, (table, _) in VIEW_TABLES.items()}
 _PLACE = ("function", "file", "line", "module", "address", "inlined", "symbol")
 _FILES = {name: table.columns for name, table in TABLES.items() if name != "frames"} | {
     "stacks": {"stack_id": "BIGINT", "stack_key": "VARCHAR", "places": "INT[]", "complete": "BOOL"},
@@ -36,6 +39,36 @@ def _valid(lines: bytes) -> bytes:
         return b"\\\\x" + found[1] if found[1] else b"\\\\" + found[2] if found[2] else found[0]
 
     return _ESCAPE.sub(spelled, lines) if b"\\ud" in lines else lines
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def _json(value: object) -> bytes:
+    return _valid(_encode(value).encode())
+
+
+def _slot(cells: Cells, stacks: Stacks) -> tuple[bytes, Iterable[object]]:
+    """How a column is written in a pattern, and the values to put there."""
+    match cells:
+        case Coded(codes, meaning):
+            return b"%b", map(cache(lambda code: _json(meaning(code))), codes)
+        case StackIds(numbers):
+            return b"%d", stacks.ids(numbers)
+        case list():
+            return b"%b", map(_json, cells)
+        case str() | None:
+            return b"%b", repeat(_json(cells))
+    return b"%d", cells
+
+
+def _pattern(name: str, source: Source, slots: Iterable[bytes]) -> bytes:
+    """For a line of a file."""
+    keys = _json(dict(zip(KEYS, (source.host, source.name), strict=True)))[:-1].replace(b"%", b"%%")
+    fields = (
+        b',"%b":%b' % (it.encode(), slot) for it, slot in zip(_FILES[name], slots, strict=True)
+    )
+    return keys + b"".join(fields) + b"}\n"
 
 
 def _keyer(source: Source) -> Callable[[bytes], bytes]:
@@ -78,14 +111,26 @@ class Staging:
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, f"{name}.json")
 
-    def _append(self, name: str, source: Source, found: Iterable[tuple[object, ...]]) -> None:
-        encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-        columns, keys = [*KEYS, *_FILES[name]], (source.host, source.name)
+    def _write(self, name: str, lines: Iterable[bytes]) -> None:
+        longest = self._longest[name]
         with open(self._path(name), "ab") as file:
-            for row in found:
-                line = _valid(encode(dict(zip(columns, keys + row, strict=True))).encode())
-                self._longest[name] = max(self._longest[name], len(line))
-                file.write(line + b"\n")
+            for line in lines:
+                if len(line) > longest:
+                    longest = len(line)
+                file.write(line)
+        self._longest[name] = longest
+
+    def _append(self, name: str, source: Source, found: Iterable[tuple[object, ...]]) -> None:
+        columns, keys = [*KEYS, *_FILES[name]], (source.host, source.name)
+        self._write(
+            name, (_json(dict(zip(columns, keys + row, strict=True))) + b"\n" for row in found)
+        )
+
+    def _append_columns(
+        self, name: str, source: Source, stacks: Stacks, columns: Sequence[Cells]
+    ) -> None:
+        slots, values = zip(*(_slot(each, stacks) for each in columns), strict=True)
+        self._write(name, map(_pattern(name, source, slots).__mod__, zip(*values, strict=False)))
 
     def _append_events(self, source: Source) -> None:
         if not (trace := source.events):
@@ -121,20 +166,27 @@ class Staging:
         self._append_events(source)
         self._append("recordings", source, rows.recordings(source))
         self._append("gaps", source, rows.gaps(source))
-        if not source.recording:
+        if not (recording := source.recording):
             return
-        names = {name for name in ("processes", "memory", *VIEW_TABLES) if self._wanted(name)}
-        if self._wanted("stacks") or self._wanted("frames"):
-            names |= {"stacks", "places", *(VIEW_TABLES if self._needs_all_stacks else ())}
-        found = rows.RecordingRows(source, source.recording)
-        for name in ("processes", "memory", *VIEW_TABLES, "stacks", "places"):
-            if name in names and (name == "places" or TABLES[name].needs in source.parts):
-                self._append(name, source, found.of_table(name))
+        for name, found in (("processes", rows.processes), ("memory", rows.memory)):
+            if self._wanted(name) and TABLES[name].needs in source.parts:
+                self._append(name, source, found(recording))
+        stacks = Stacks(source, recording.stack_table)
+        has_stacks = self._wanted("stacks") or self._wanted("frames")
+        for name, (table, view) in VIEW_TABLES.items():
+            is_wanted = self._wanted(name) or (has_stacks and self._needs_all_stacks)
+            for columns in (
+                table.rows(recording) if is_wanted and view.needs in source.parts else ()
+            ):
+                self._append_columns(name, source, stacks, columns)
+        if has_stacks:
+            slots = b"%d", b'"%b"', b"[%b]", b"%b"
+            self._write("stacks", stacks.lines(_pattern("stacks", source, slots)))
+            self._append("places", source, stacks.places())
 
-    def _file(self, name: str, lists: Collection[str] = ()) -> str:
+    def _file(self, name: str) -> str:
         types = ", ".join(
-            f"{quote_name(column)}: '{type}{'[]' * (column in lists)}'"
-            for column, type in (KEYS | _FILES[name]).items()
+            f"{quote_name(column)}: '{type}'" for column, type in (KEYS | _FILES[name]).items()
         )
         limit = min(max(self._longest[name] + 1, 1 << 20), _LONGEST_LINE)
         return (
@@ -162,11 +214,7 @@ class Staging:
 
     def select(self, name: str) -> str:
         """The statement that gives a table."""
-        lists = _LISTS.get(name, ())
-        columns = (
-            f"unnest({each}) AS {each}" if each in lists else quote_name(each)
-            for each in KEYS | TABLES[name].columns
-        )
+        columns = map(quote_name, KEYS | TABLES[name].columns)
         special = {"frames": self._frames, "stacks": self._stacks}
-        source = special[name]() if name in special else self._file(name, lists)
+        source = special[name]() if name in special else self._file(name)
         return f"SELECT {', '.join(columns)} FROM {source}"

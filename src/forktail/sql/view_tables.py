@@ -6,18 +6,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from forktail.analysis import views
-from forktail.analysis.hotspots import TRUNCATED
-from forktail.analysis.views import Definition, StackId, Table, TableRows
+from forktail.analysis.views import Coded, Definition, StackIds, Table, TableRows, processes
 
 if TYPE_CHECKING:
     from forktail.recording import Recording
 
 
-def _plain_rows(name: str, recording: Recording, stack_id: StackId) -> TableRows:
-    for row in views.view(recording, name).rows:
-        is_cut = row.stack[-1] is TRUNCATED
-        stack = stack_id(row.stack[:-1] if is_cut else row.stack, not is_cut)
-        yield row.process, row.tid, row.thread_name, stack, row.value, row.number, row.kind
+def _plain_rows(name: str, recording: Recording) -> TableRows:
+    rows = views.view(recording, name).rows
+    tids, names = zip(*(each or (None, None) for each in rows.threads), strict=True)
+    thread = Coded(rows.thread, tids.__getitem__), Coded(rows.thread, names.__getitem__)
+    kind = Coded(rows.kind, rows.kinds.__getitem__)
+    yield processes(rows.process), *thread, StackIds(rows.stack), rows.value, rows.number, kind
 
 
 def _plain_table(view: Definition) -> Table:

@@ -10,6 +10,8 @@ from forktail.analysis.names import LOST
 from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.recording import Recording
 
+CHAIN_FRAMES = 8
+
 
 def relative(path: str) -> str:
     return path.removeprefix(os.getcwd().rstrip("/") + "/") if path.startswith("/") else path
@@ -42,9 +44,13 @@ def place(frame: Frame, *, brief: bool = False) -> str:
 
 def one_line(stack: Stack) -> str:
     """The blamed frame with its place, then its callers."""
-    if not stack:
+    return call_chain(down_to_entry(stack)[blamed(stack) :])
+
+
+def call_chain(frames: Stack) -> str:
+    if not frames:
         return "[stack lost]"
-    first, *callers = down_to_entry(stack)[blamed(stack) :][:8]
+    first, *callers = frames[:CHAIN_FRAMES]
     head = f"{brief_name(first)} at {place(first, brief=True)}" if first.function else place(first)
     names = [brief_name(frame) for frame in callers]
     own_module = os.path.basename(first.module or "")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from forktail.analysis.blame import LeakGroup
+from collections.abc import Mapping
+
+from forktail.analysis.leak_groups import LeakGroup
+from forktail.model.heap import LeakKind
 from forktail.wording.numbers import counted, size
 from forktail.wording.text import Style
 
@@ -16,9 +19,12 @@ KINDS = {
 
 
 def amount(group: LeakGroup, mark: str = "") -> tuple[str, Style]:
-    kinds = group.bytes_by_kind()
-    first = next(iter(kinds))
-    text = f"{mark}{size(group.bytes)} {KINDS[first]} in {mark}{counted(group.blocks, 'block')}"
+    return amount_of(group.bytes_by_kind, group.blocks, mark)
+
+
+def amount_of(kinds: Mapping[LeakKind, int], blocks: int, mark: str) -> tuple[str, Style]:
+    first, total = next(iter(kinds)), sum(kinds.values())
+    text = f"{mark}{size(total)} {KINDS[first]} in {mark}{counted(blocks, 'block')}"
     if len(kinds) > 1:
         text += f" ({mark}{size(kinds['indirect'])} indirectly)"
     style: Style = "bad" if first in ("lost", "indirect") else "warning"

@@ -1,14 +1,14 @@
 """A view that forktail does not have: what was allocated in blocks of 1,000 bytes or more."""
 
-from forktail.analysis.views import Definition, Row, Trimmer
+from forktail.analysis.views import Definition, weighed
+from forktail.bulk import column
 
 
 def rows(recording, choice):
-    trim = Trimmer()
-    for site in recording.heap(choice.process):
-        if site.allocated_bytes >= 1000 * site.allocations:
-            stack = trim(site.stack, site.complete)
-            yield Row(site.process, stack, site.allocated_bytes, site.allocations)
+    sites = recording.site_rows(choice.process)
+    sizes = enumerate(zip(sites.allocated_bytes, sites.allocations, strict=True))
+    large = sites.where(column(row for row, (size, count) in sizes if size >= 1000 * count))
+    return weighed(large, large.allocated_bytes, large.allocations)
 
 
 VIEW = Definition(

@@ -8,34 +8,38 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
 
-from forktail.analysis.views._definition import Choice, Definition, StackId, Table, TableRows, Unit
-from forktail.analysis.views._rows import Row, Trimmer, View
+from forktail.analysis.views._definition import Choice, Definition, Unit
+from forktail.analysis.views._rows import View, Weights, weighed
+from forktail.analysis.views._table import Cells, Coded, StackIds, Table, TableRows, processes
 from forktail.errors import InputError
 
 if TYPE_CHECKING:
-    from forktail.model.heap import Leak
     from forktail.recording import Recording
+    from forktail.recording.heap.leaks import LeakRows
     from forktail.recording.recording import Selectors
 
 __all__ = [
+    "Cells",
     "Choice",
+    "Coded",
     "Definition",
-    "Row",
-    "StackId",
+    "StackIds",
     "Table",
     "TableRows",
-    "Trimmer",
     "Unit",
     "View",
+    "Weights",
     "available",
     "default",
     "named",
+    "processes",
     "registry",
     "view",
+    "weighed",
 ]
 
 
@@ -69,17 +73,16 @@ def view(
     *,
     begin_ns: int | None = None,
     end_ns: int | None = None,
-    leaks: Sequence[Leak] | None = None,
-    timed: bool = False,
+    leaks: LeakRows | None = None,
 ) -> View:
     """The arguments are those of a `Choice`."""
     definition = named(name)
     if not definition.has_periods and (begin_ns is not None or end_ns is not None):
         raise InputError(f"the {name} view is of the whole recording; leave out --begin and --end")
-    rows = definition.rows(recording, Choice(process, begin_ns, end_ns, timed, leaks))
+    rows = definition.rows(recording, Choice(process, begin_ns, end_ns, leaks))
     return View(
         definition,
-        [row for row in rows if row.value or row.number],
+        rows,
         [gap for gap in recording.gaps(process) if definition.bears_on(gap)],
         definition.of_heap and bool(recording.heap_sample_bytes),
     )

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
-
-from forktail.model.frames import Stack
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from forktail.analysis.views._rows import Row
+    from forktail.analysis.views._rows import Weights
+    from forktail.analysis.views._table import Table
     from forktail.model.gaps import Gap
-    from forktail.model.heap import Leak
     from forktail.recording import Recording
+    from forktail.recording.heap.leaks import LeakRows
     from forktail.recording.recording import Selectors
 
 Unit = Literal["ns", "bytes"]
-StackId = Callable[[Stack, bool], int]
-"""Gives the `stack_id` of a stack, and of whether it is complete."""
-TableRows = Iterator[tuple[Any, ...]]
 
 
 class Choice(NamedTuple):
@@ -27,25 +23,8 @@ class Choice(NamedTuple):
     process: Selectors = None
     begin_ns: int | None = None
     end_ns: int | None = None
-    timed: bool = False
-    """Whether rows are to have their `times`, if there are any."""
-    leaks: Sequence[Leak] | None = None
+    leaks: LeakRows | None = None
     """They stand in for those that `forktail leaks` lists, which are all but the reachable."""
-
-
-class Table(NamedTuple):
-    """A table of SQL and Parquet, which several views may share."""
-
-    name: str
-    row: str
-    """What one row is."""
-    columns: str
-    """As `sql/schema.py` writes them."""
-    rows: Callable[[Recording, StackId], TableRows]
-    lists: tuple[str, ...] = ()
-    """Columns for which `rows` gives lists, with an item for each row of the table."""
-    added: str | None = None
-    """The column that the Parquet exports of earlier releases lack."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +42,7 @@ class Definition:
     bears_on: Callable[[Gap], bool]
     empty: str
     """Why it has no rows though nothing is missing. `{lasted}` is the recording's length."""
-    rows: Callable[[Recording, Choice], Iterable[Row]]
+    rows: Callable[[Recording, Choice], Weights]
     table: Table | None = None
     """Without one, SQL has its rows as they are, in `view_NAME`."""
     has_periods: bool = False

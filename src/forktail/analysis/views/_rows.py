@@ -2,39 +2,61 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
-from forktail.analysis.hotspots import TRUNCATED
+from forktail import bulk
 from forktail.analysis.views._definition import Definition, Unit
-from forktail.model.frames import Stack, down_to_entry
+from forktail.bulk import Column, Rows
 
 if TYPE_CHECKING:
     from forktail.model.gaps import Gap
-    from forktail.recording.cpu.sample_times import Times
+    from forktail.recording.cpu.samples import SampleTimes, Thread
+    from forktail.recording.stacks.table import StackTable
 
 
-class Row(NamedTuple):
-    process: str | None
-    """None for CPU time of processes that were too short to be seen."""
-    stack: Stack
-    """Innermost first, down to main, and never empty. One that is cut ends in `[truncated]`."""
-    value: int
-    """In the view's unit. It is 0 only for blocks of no bytes."""
-    number: int
+class Stacked(Protocol):
+    """The rows of sites, leaks or hotspots."""
+
+    @property
+    def process(self) -> Column: ...
+    @property
+    def stack(self) -> Column: ...
+    @property
+    def stacks(self) -> StackTable: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Weights(Rows):
+    process: Column
+    """NOBODY for CPU time of processes that were too short to be seen."""
+    stack: Column
+    value: Column
+    """In the view's unit."""
+    number: Column
     """Of what the view counts."""
-    tid: int | None = None
-    thread_name: str | None = None
-    kind: str | None = None
+    thread: Column
+    kind: Column
+    stacks: StackTable
+    threads: Sequence[Thread | None] = (None,)
+    kinds: Sequence[str | None] = (None,)
     """Of a leak, or of CPU time that is in no sample."""
-    times: Times | None = None
-    """Of its samples, in a view that was asked for as `timed`."""
+    times: Callable[[], SampleTimes] | None = None
+    """Gives the samples that the rows add up, if they do."""
 
 
-@dataclass(frozen=True, slots=True)
+def weighed(rows: Stacked, value: Column, number: Column | None = None) -> Weights:
+    zeros = bulk.filled(0, len(value))
+    counts = zeros if number is None else number
+    return Weights(rows.process, rows.stack, value, counts, zeros, zeros, rows.stacks)
+
+
+@dataclass(frozen=True)
 class View:
     definition: Definition
-    rows: list[Row]
+    rows: Weights
     gaps: list[Gap]
     """Those that bear on this view."""
     estimated: bool
@@ -50,18 +72,9 @@ class View:
 
     @property
     def total(self) -> int:
-        return sum(row.value for row in self.rows)
+        return bulk.total(self.rows.value)
 
-
-class Trimmer:
-    """Rows with the same stack go on sharing one tuple, so that users may cache by identity."""
-
-    def __init__(self) -> None:
-        self._done: dict[tuple[int, bool], Stack] = {}
-
-    def __call__(self, stack: Stack, complete: bool) -> Stack:
-        key = id(stack), complete
-        if (trimmed := self._done.get(key)) is None:
-            trimmed = down_to_entry(stack) if complete and stack else (*stack, TRUNCATED)
-            self._done[key] = trimmed
-        return trimmed
+    @cached_property
+    def shown(self) -> Column:
+        """The rows' stacks down to main, and never empty. One that is cut ends in `[truncated]`."""
+        return self.rows.stacks.shown(self.rows.stack)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from forktail.analysis.views._definition import StackId, Table, TableRows
+from forktail.analysis.views._table import Coded, StackIds, Table, TableRows, processes
 
 if TYPE_CHECKING:
     from forktail.model.gaps import Gap
@@ -18,10 +18,15 @@ def bears_on_sites(gap: Gap) -> bool:
     return gap.what not in ("cpu", "events", "leak-scan")
 
 
-def _table(recording: Recording, stack_id: StackId) -> TableRows:
-    for s in recording.heap():
-        sums = s.allocations, s.allocated_bytes, s.peak_bytes, s.live_bytes, s.live_blocks
-        yield s.process, stack_id(s.stack, s.complete), s.allocator, *sums, s.temporary
+def _table(recording: Recording) -> TableRows:
+    s = recording.site_rows()
+    sums = s.allocations, s.allocated_bytes, s.peak_bytes, s.live_bytes, s.live_blocks, s.temporary
+    yield (
+        processes(s.process),
+        StackIds(s.stack),
+        Coded(s.allocator, s.allocators.__getitem__),
+        *sums,
+    )
 
 
 SITES = Table(

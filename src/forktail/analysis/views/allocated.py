@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from forktail import bulk
 from forktail.analysis.views._definition import Choice, Definition
-from forktail.analysis.views._rows import Row, Trimmer
+from forktail.analysis.views._rows import Weights, weighed
 from forktail.analysis.views._sites import NOTHING_ALLOCATED, SITES, bears_on_sites
 
 if TYPE_CHECKING:
     from forktail.recording import Recording
 
 
-def _rows(recording: Recording, choice: Choice) -> list[Row]:
-    trim, sites = Trimmer(), recording.heap(choice.process)
-    return [
-        Row(s.process, trim(s.stack, s.complete), s.allocated_bytes, s.allocations) for s in sites
-    ]
+def _rows(recording: Recording, choice: Choice) -> Weights:
+    sites = recording.site_rows(choice.process)
+    sites = sites.where(bulk.nonzero(sites.allocated_bytes, sites.allocations))
+    return weighed(sites, sites.allocated_bytes, sites.allocations)
 
 
 VIEW = Definition(

@@ -2,28 +2,51 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, get_args
 
+from forktail import bulk
 from forktail.analysis.names import REMAINDERS
-from forktail.analysis.views._definition import Choice, Definition, StackId, Table, TableRows
-from forktail.analysis.views._rows import Row
-from forktail.analysis.views._samples import sampled_rows, sampled_table
+from forktail.analysis.views._definition import Choice, Definition
+from forktail.analysis.views._rows import Weights
+from forktail.analysis.views._samples import sampled_cells, sampled_rows
+from forktail.analysis.views._table import Coded, StackIds, Table, TableRows, processes
+from forktail.bulk import column
+from forktail.model.cpu import RemainderKind
+from forktail.model.processes import process_index
 
 if TYPE_CHECKING:
     from forktail.recording import Recording
 
-
-def _rows(recording: Recording, choice: Choice) -> list[Row]:
-    rows = sampled_rows(recording, choice, off_cpu=False)
-    rest = recording.remainders(choice.process, begin_ns=choice.begin_ns, end_ns=choice.end_ns)
-    return rows + [Row(r.process, REMAINDERS[r.kind], r.cpu_ns, 0, kind=r.kind) for r in rest]
+_KINDS = (None, *get_args(RemainderKind))
 
 
-def _table(recording: Recording, stack_id: StackId) -> TableRows:
-    yield from ((*row, "sample") for row in sampled_table(recording, stack_id, off_cpu=False))
-    for rest in recording.remainders():
-        stack = stack_id(REMAINDERS[rest.kind], True)
-        yield rest.process, None, None, [None], [rest.cpu_ns], stack, rest.kind
+def _remainders(recording: Recording, choice: Choice) -> Weights:
+    found = recording.remainders(choice.process, begin_ns=choice.begin_ns, end_ns=choice.end_ns)
+    found = [each for each in found if each.cpu_ns]
+    table, zeros = recording.stack_table, bulk.filled(0, len(found))
+    return Weights(
+        process=column(process_index(each.process) for each in found),
+        stack=column(table.marked(REMAINDERS[each.kind]) for each in found),
+        value=column(each.cpu_ns for each in found),
+        number=zeros,
+        thread=zeros,
+        kind=column(_KINDS.index(each.kind) for each in found),
+        stacks=table,
+        kinds=_KINDS,
+    )
+
+
+def _rows(recording: Recording, choice: Choice) -> Weights:
+    rows, rest = sampled_rows(recording, choice, off_cpu=False), _remainders(recording, choice)
+    return replace(rows.followed_by(rest), threads=rows.threads, kinds=_KINDS, times=rows.times)
+
+
+def _table(recording: Recording) -> TableRows:
+    yield *sampled_cells(recording, off_cpu=False), "sample"
+    rest = _remainders(recording, Choice())
+    kind = Coded(rest.kind, _KINDS.__getitem__)
+    yield processes(rest.process), None, None, None, rest.value, StackIds(rest.stack), kind
 
 
 VIEW = Definition(
@@ -42,7 +65,6 @@ VIEW = Definition(
         "a CPU sample, or CPU time that is in none",
         "process tid:n thread_name time_ns:n cpu_ns:n stack_id:n kind",
         _table,
-        lists=("time_ns", "cpu_ns"),
     ),
     has_periods=True,
     timeline="samples",

@@ -2,37 +2,46 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from forktail.analysis.views._definition import Choice, Definition, StackId, Table, TableRows
-from forktail.analysis.views._rows import Row, Trimmer
+from forktail import bulk
+from forktail.analysis.views._definition import Choice, Definition
+from forktail.analysis.views._rows import Weights, weighed
+from forktail.analysis.views._table import Coded, StackIds, Table, TableRows, processes
+from forktail.model.heap import LEAK_KINDS
 
 if TYPE_CHECKING:
     from forktail.recording import Recording
 
 
-def _rows(recording: Recording, choice: Choice) -> list[Row]:
+def _rows(recording: Recording, choice: Choice) -> Weights:
     from forktail.analysis import gate
 
-    trim, leaks = Trimmer(), choice.leaks
+    leaks = choice.leaks
     if leaks is None:
-        leaks = gate.check(recording, process=choice.process).leaks
-    return [
-        Row(each.process, trim(each.stack, each.complete), each.bytes, each.blocks, kind=each.kind)
-        for each in leaks
-    ]
+        leaks = gate.check(recording, process=choice.process).rows
+    return replace(weighed(leaks, leaks.bytes, leaks.blocks), kind=leaks.kind, kinds=LEAK_KINDS)
 
 
-def _table(recording: Recording, stack_id: StackId) -> TableRows:
+def _table(recording: Recording) -> TableRows:
     from forktail.analysis.suppressing import Suppressing
 
-    leaks = recording.leaks()
-    suppressors = Suppressing(recording).judge(leaks)
-    for it in leaks:
-        rule = suppressors.get((it.process, it.id))
-        by = rule and (rule.name if rule.source == "built-in" else rule.source)
-        stack = stack_id(it.stack, it.complete)
-        yield it.id, it.process, stack, it.kind, it.bytes, it.blocks, it.allocator, by
+    leaks = recording.leak_rows()
+    names: bulk.Numbering[str | None] = bulk.Numbering([None])
+    suppressed_by = bulk.filled(0, len(leaks))
+    for row, rule in Suppressing(recording).judge(leaks).items():
+        suppressed_by[row] = names[rule.name if rule.source == "built-in" else rule.source]
+    yield (
+        leaks.ids(),
+        processes(leaks.process),
+        StackIds(leaks.stack),
+        Coded(leaks.kind, LEAK_KINDS.__getitem__),
+        leaks.bytes,
+        leaks.blocks,
+        Coded(leaks.allocator, leaks.allocators.__getitem__),
+        Coded(suppressed_by, names.keys_in_order.__getitem__),
+    )
 
 
 VIEW = Definition(

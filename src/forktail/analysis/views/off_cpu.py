@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from forktail.analysis.views._definition import Definition, Table
-from forktail.analysis.views._samples import sampled_rows, sampled_table
+from forktail.analysis.views._definition import Definition
+from forktail.analysis.views._samples import sampled_cells, sampled_rows
+from forktail.analysis.views._table import Table
 
 VIEW = Definition(
     name="off-cpu",
@@ -22,8 +23,7 @@ VIEW = Definition(
         "waits",
         "a look at a blocked thread",
         "process tid:n thread_name time_ns:n wait_ns:n stack_id:n",
-        partial(sampled_table, off_cpu=True),
-        lists=("time_ns", "wait_ns"),
+        lambda recording: iter([sampled_cells(recording, off_cpu=True)]),
     ),
     has_periods=True,
     timeline="waits",

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from forktail import bulk
 from forktail.analysis.views._definition import Choice, Definition
-from forktail.analysis.views._rows import Row, Trimmer
+from forktail.analysis.views._rows import Weights, weighed
 from forktail.analysis.views._sites import NOTHING_ALLOCATED, SITES, bears_on_sites
 
 if TYPE_CHECKING:
     from forktail.recording import Recording
 
 
-def _rows(recording: Recording, choice: Choice) -> list[Row]:
-    trim, sites = Trimmer(), recording.heap(choice.process)
-    peaked = (site for site in sites if site.peak_bytes)
-    return [Row(s.process, trim(s.stack, s.complete), s.peak_bytes, 0) for s in peaked]
+def _rows(recording: Recording, choice: Choice) -> Weights:
+    totals = recording.site_totals(choice.process)
+    sites = (
+        totals.where(bulk.nonzero(totals.peak_bytes)).ranked("peak_bytes").with_stacks().merged()
+    )
+    return weighed(sites, sites.peak_bytes)
 
 
 VIEW = Definition(

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from typing import BinaryIO
 
 from forktail.analysis.views import available, named
+from forktail.bulk import column
 from forktail.ctf import Trace
 from forktail.exports.job import Job
 from forktail.exports.perfetto import events, profile
+from forktail.exports.perfetto.callstacks import Callstacks
 from forktail.exports.perfetto.packets import Packets
 from forktail.masking import Mask
 from forktail.masking.events import EventMask, learn_events
@@ -29,10 +32,11 @@ def write(job: Job, file: BinaryIO) -> Exported:
         chosen_views = [each for each in chosen_views if not each.of_heap]
     if not job.view_name and (job.begin_ns, job.end_ns) != (None, None):
         chosen_views = [each for each in chosen_views if each.has_periods]
-    views = [job.view(each.name, timed=True) for each in chosen_views]
+    views = [job.view(each.name) for each in chosen_views]
     packets = Packets(file, recording.start_ns)
     profile.add_processes(packets, job, views)
-    profile.add_views(packets, job, views)
+    callstacks = Callstacks(packets, recording.stack_table)
+    profile.add_views(packets, callstacks, job, views)
     count = 0
     if "trace" in recording.recorded:
         pids = {each.pid for each in processes} if job.process else None
@@ -43,7 +47,13 @@ def write(job: Job, file: BinaryIO) -> Exported:
             if begin <= (event.time_ns or 0) <= end and (not pids or event.context["pid"] in pids)
         )
         kinds = {each.name: each.kind for each in recording.tracepoints()}
-        count = events.add_events(packets, chosen, kinds, recording.event_stack)
+
+        @cache
+        def callstack(id: int) -> int:
+            stack = column([recording.event_stack_number(id)])
+            return callstacks.interned(recording.stack_table.unmarked(stack))[0]
+
+        count = events.add_events(packets, chosen, kinds, callstack)
 
     exported = job.exported(*views, gaps=recording.gaps(job.process))
     if not views and not count and "trace" in recording.recorded:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from forktail.ctf import Event
 from forktail.errors import InputError
 from forktail.exports.perfetto.packets import BEGIN, END, INSTANT, PLAIN, Packets
-from forktail.model.frames import Stack
 
-StackOf = Callable[[int], tuple[Stack, bool]]
+StackOf = Callable[[int], int]
+"""Gives the id of a callstack for an event's `forktail_stack`."""
 
 _NEVER = 1 << 64
 _MOST_LANES_TRIED = 64
@@ -88,10 +88,10 @@ def add_events(
         name, fields = event.name, event.fields
         at = count if event.time_ns is None else event.time_ns  # with no clock, only the order
         process, thread = _tracks(packets, event)
-        stack: Stack = ()
+        stack = 0
         if stack_of and "forktail_stack" in fields:
             with suppress(InputError):  # it was in a damaged packet
-                stack = stack_of(fields.pop("forktail_stack"))[0]
+                stack = stack_of(fields.pop("forktail_stack"))
         if name in begins:
             span = _Span(at, _NEVER, packets.described(begins[name], fields, stack))
             begun[thread, begins[name]].append(span)

@@ -5,11 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO
 
-from forktail.analysis.frame_map import FrameMap
-from forktail.analysis.names import function_name
 from forktail.ctf import EnumValue
 from forktail.exports.wire import double, message, number, text
-from forktail.model.frames import Frame, Stack
 from forktail.output.memo import Memo
 
 BEGIN, END, INSTANT, COUNTER = (number(9, type) for type in (1, 2, 3, 4))  # TrackEvent.type
@@ -29,16 +26,8 @@ class Packets:
         self._write = file.write
         self._interned: list[bytes] = []
         self._tracks: dict[object, int] = {}
-        self._event_names = self._strings(2)
-        self._field_names = self._strings(3)
-        self._functions = self._strings(5)
-        self._path_parts = self._strings(17)
-        self._sources = self._strings(18)
-        self._build_ids = self._strings(16)
-        self._mappings: Memo[str, int] = Memo(self._add_mapping)
-        self._frames: Memo[Frame, bytes] = Memo(self._add_frame)
-        self._frame_ids = FrameMap(self._frames.__getitem__)
-        self._stacks: Memo[bytes, int] = Memo(lambda ids, iid: self._intern(7, iid, ids))
+        self._event_names = self.strings(2)
+        self._field_names = self.strings(3)
 
         clocks = (message(1, number(1, id), number(2, start_ns)) for id in _CLOCKS)
         self._write(message(1, _SEQUENCE, message(6, *clocks)))  # clock_snapshot
@@ -46,29 +35,15 @@ class Packets:
         defaults = message(59, message(12, message(1, text(10, "sampled CPU time (ns)"))))
         self._write(message(1, number(8, start_ns), _SEQUENCE, number(13, 1), defaults))
 
-    def _intern(self, field: int, iid: int, *content: bytes) -> int:
+    def intern(self, field: int, iid: int, *content: bytes) -> int:
         self._interned.append(message(field, number(1, iid), *content))
         return iid
 
-    def _strings(self, field: int) -> Memo[str, int]:
-        return Memo(lambda value, iid: self._intern(field, iid, text(2, value)))
+    def intern_all(self, entries: Iterable[bytes]) -> None:
+        self._interned += entries
 
-    def _add_mapping(self, module: str, iid: int) -> int:
-        parts = [number(7, self._path_parts[part]) for part in module.split("/") if part]
-        return self._intern(19, iid, number(2, self._build_ids[""]), *parts)
-
-    def _add_frame(self, frame: Frame, iid: int) -> bytes:
-        fields = [
-            number(2, self._functions[function_name(frame)]),
-            number(3, self._mappings[frame.module or ""]),
-            number(4, frame.offset or 0),  # rel_pc
-        ]
-        if frame.file and frame.line:
-            fields += [number(5, self._sources[frame.file]), number(6, frame.line)]
-        return number(2, self._intern(6, iid, *fields))  # as one of Callstack.frame_ids
-
-    def stack(self, stack: Stack) -> int:
-        return self._stacks[b"".join(reversed(self._frame_ids(stack)))]
+    def strings(self, field: int) -> Memo[str, int]:
+        return Memo(lambda value, iid: self.intern(field, iid, text(2, value)))
 
     def add(self, time_ns: int, content: bytes) -> None:
         if self._interned:
@@ -114,14 +89,14 @@ class Packets:
             return b"".join(message(12, self._value(each)) for each in value)
         return text(6, value.hex() if isinstance(value, bytes) else str(value))
 
-    def described(self, name: str, fields: Mapping[str, Any], stack: Stack = ()) -> bytes:
+    def described(self, name: str, fields: Mapping[str, Any], stack: int = 0) -> bytes:
         """A TrackEvent's name_iid, debug_annotations and callstack_iid."""
         parts = [number(10, self._event_names[name])]
         for key, value in fields.items():
             if value is not None:
                 parts.append(message(4, number(1, self._field_names[key]), self._value(value)))
         if stack:
-            parts.append(number(56, self.stack(stack)))
+            parts.append(number(56, stack))
         return b"".join(parts)
 
     def event(self, time_ns: int, track: int, type: bytes, content: bytes = b"") -> None:

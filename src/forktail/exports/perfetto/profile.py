@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from forktail import bulk
 from forktail.analysis.names import function_name
-from forktail.analysis.views import Row, View
+from forktail.analysis.views import View, Weights
+from forktail.bulk import Column
 from forktail.exports.job import Job
+from forktail.exports.perfetto.callstacks import Callstacks
 from forktail.exports.perfetto.packets import BEGIN, BYTES, END, Packets
-from forktail.exports.wire import fixed, message, number, text
-from forktail.model.frames import Frame, Stack
-from forktail.model.processes import Process
+from forktail.exports.wire import fixed, message, messages, number, tag, text, varints
+from forktail.model.frames import Stack, marker
+from forktail.model.processes import NOBODY, Process, process_id, process_or_none
 from forktail.wording.frames import brief_name
 from forktail.wording.processes import command, ending
 from forktail.wording.text import shorten
@@ -30,8 +34,8 @@ def add_processes(packets: Packets, job: Job, views: Sequence[View]) -> None:
     totals: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
     for view in views:
         name = f"{'estimated_' * view.estimated}{view.name.replace('-', '_')}_{view.unit}"
-        for row in view.rows:
-            totals[row.process][name] += row.value
+        for index, total in bulk.sums_by(view.rows.process, view.rows.value).items():
+            totals[process_or_none(index)][name] += total
     for pid, name in {each.pid: each.name for each in processes}.items():
         packets.process(pid, name)
 
@@ -51,7 +55,7 @@ def add_processes(packets: Packets, job: Job, views: Sequence[View]) -> None:
         packets.event(each.start_ns, track, BEGIN, content)
         packets.event(_end_ns(job, each), track, END)
     if unseen := totals.get(None):
-        track = packets.track(0, name := job.process_name(None))
+        track = packets.track(0, name := job.process_name(NOBODY))
         packets.event(recording.start_ns, track, BEGIN, packets.described(name, unseen))
         packets.event(recording.end_ns, track, END)
     if "heap" in recording.recorded and any(each.heap != "skipped" for each in processes):
@@ -78,25 +82,25 @@ def _add_memory(packets: Packets, job: Job) -> None:
                 packets.count(process.end_ns + 1, track, 0)
 
 
-def _thread(packets: Packets, job: Job, row: Row) -> tuple[int, int]:
-    """Its pid and its track."""
-    pid = job.recording.process(row.process or "").pid
-    return pid, packets.thread(pid, row.tid or pid, row.thread_name or "")
+def _thread(packets: Packets, job: Job, rows: Weights, row: int) -> tuple[int, int, int]:
+    """Its pid, its tid and its track."""
+    pid = job.recording.process(process_id(rows.process[row])).pid
+    tid, name = rows.threads[rows.thread[row]] or (pid, "")
+    return pid, tid, packets.thread(pid, tid, name)
 
 
-def _add_samples(packets: Packets, job: Job, view: View) -> None:
-    samples = []
-    for row in job.watch(view.rows, "Writing stacks"):
-        if row.times:
-            pid, _ = _thread(packets, job, row)
-            # PerfSample's pid, tid and callstack_iid.
-            who = number(2, pid) + number(3, row.tid or pid) + number(4, packets.stack(row.stack))
-            samples += [(at, weight, who) for at, weight in row.times]
-    samples.sort()
-    so_far = 0
-    for at, weight, who in job.watch(samples, "Writing samples"):
+def _add_samples(packets: Packets, callstacks: Callstacks, job: Job, view: View) -> None:
+    assert view.rows.times
+    times, ids = view.rows.times(), callstacks.interned(view.shown)
+    whose = {}
+    for row in bulk.distinct(times.row):
+        pid, tid, _ = _thread(packets, job, view.rows, row)
+        whose[row] = number(2, pid) + number(3, tid) + number(4, ids[row])  # and callstack_iid
+    times, so_far = times.take(bulk.ascending(times.time_ns)), 0
+    rows = job.watch(times.row, "Writing samples")
+    for row, at, weight in zip(rows, times.time_ns, times.weight_ns, strict=True):
         so_far += weight
-        packets.add(at, message(66, who, number(6, so_far)))  # perf_sample, timebase_count
+        packets.add(at, message(66, whose[row], number(6, so_far)))  # perf_sample, timebase_count
 
 
 def _wait_name(stack: Stack) -> str:
@@ -105,11 +109,16 @@ def _wait_name(stack: Stack) -> str:
     return f"{call} in {brief_name(caller)}" if (caller := next(own, None)) else call
 
 
-def _add_waits(packets: Packets, job: Job, view: View) -> None:
+def _add_waits(packets: Packets, callstacks: Callstacks, job: Job, view: View) -> None:
     """A sample stands for the time before it. Those that follow on at one place are one slice."""
+    rows = view.rows
+    assert rows.times
+    times, ids = rows.times(), callstacks.interned(view.shown)
+    names = list(map(_wait_name, rows.stacks.frames(view.shown)))
+    tracks = [_thread(packets, job, rows, row)[2] for row in range(len(rows))]
     threads: defaultdict[int, list[tuple[int, int, int]]] = defaultdict(list)
-    for index, row in enumerate(view.rows):
-        threads[_thread(packets, job, row)[1]] += [(*time, index) for time in row.times or ()]
+    for sample in zip(times.time_ns, times.weight_ns, times.row, strict=True):
+        threads[tracks[sample[2]]].append(sample)
     for thread, samples in job.watch(threads.items(), "Writing waits"):
         slices: list[list[int]] = []  # begin, end, time waited, row
         for at, weight, index in sorted(samples):
@@ -120,45 +129,50 @@ def _add_waits(packets: Packets, job: Job, view: View) -> None:
                 slices.append([max(at - weight, last[1]), at, weight, index])
         track = packets.track(thread, "waiting")
         for begin, end, waited, index in slices:
-            stack = view.rows[index].stack
-            content = packets.described(_wait_name(stack), {"waited_ns": waited}, stack)
+            content = packets.described(names[index], {"waited_ns": waited}, ids[index])
             packets.event(begin, track, BEGIN, content)
             packets.event(end, track, END)
 
 
-def _heap_dumps(packets: Packets, job: Job, view: View) -> Iterator[tuple[int, bytes]]:
+def _heap_dump(
+    callstacks: Callstacks, view: View, process: Process, rows: Column
+) -> Iterator[Iterator[bytes]]:
+    """The samples of each packet of one process's heap profile."""
+    # Perfetto subtracts what a pid's earlier profile had for a stack, so none may recur.
+    root = marker(f"[{'estimated ' * view.estimated}{view.name} of {process.name}, {process.id}]")
+    ids = callstacks.ids(bulk.take(view.shown, rows), root)
+    same = bulk.grouped(ids)
+    sizes, blocks = (
+        same.sums(bulk.take(each, rows)) for each in (view.rows.value, view.rows.number)
+    )
+    ids, blocks = same.firsts(ids), bulk.mapped(blocks, lambda count: count or 1)
+    for start in range(0, len(ids), _SAMPLES_IN_A_PACKET):
+        id, size, count = (it[start : start + _SAMPLES_IN_A_PACKET] for it in (ids, sizes, blocks))
+        callstacks.intern(id)
+        # callstack_id, self_allocated and alloc_count.
+        yield messages(2, tag(1), varints(id), tag(2), varints(size), tag(5), varints(count))
+
+
+def _add_heaps(packets: Packets, callstacks: Callstacks, job: Job, views: Sequence[View]) -> None:
     """A heap profile at the end of each process, with the view as the heap's name."""
-    by_process: defaultdict[str, list[Row]] = defaultdict(list)
-    for row in view.rows:
-        by_process[row.process or ""].append(row)
-    for id, rows in job.watch(by_process.items(), f"Writing the {view.name} view"):
-        process = job.recording.process(id)
-        # Perfetto subtracts what a pid's earlier profile had for a stack, so none may recur.
-        title = f"[{'estimated ' * view.estimated}{view.name} of {process.name}, {id}]"
-        root = (Frame(title, None, None, None, None),)
-        sums: defaultdict[int, list[int]] = defaultdict(lambda: [0, 0])
-        for row in rows:
-            both = sums[packets.stack(row.stack + root)]
-            both[:] = both[0] + row.value, both[1] + row.number
-        samples = []
-        for stack, (size, blocks) in sums.items():
-            # callstack_id, self_allocated and alloc_count.
-            sample = number(1, stack) + number(2, size) + number(5, blocks or 1)
-            samples.append(message(2, sample))
+    dumps = [
+        (job.recording.process(process_id(index)), view, rows)
+        for view in views
+        for index, rows in bulk.partitioned(view.rows.process).items()
+    ]
+    # Perfetto reports a loss unless the profile_packets' indexes count up in time order.
+    dumps.sort(key=lambda dump: _end_ns(job, dump[0]))
+    indexes = itertools.count()
+    for process, view, rows in job.watch(dumps, "Writing heap profiles"):
         end = _end_ns(job, process)
         # ProcessHeapSamples' pid, timestamp and heap_name.
         head = number(1, process.pid) + number(9, end) + text(11, view.name)
-        for start in range(0, len(samples), _SAMPLES_IN_A_PACKET):
-            yield end, message(5, head, *samples[start : start + _SAMPLES_IN_A_PACKET])
+        for samples in _heap_dump(callstacks, view, process, rows):
+            packets.add(end, message(37, message(5, head, *samples), number(7, next(indexes))))
 
 
-def add_views(packets: Packets, job: Job, views: Sequence[View]) -> None:
-    dumps: list[tuple[int, bytes]] = []
+def add_views(packets: Packets, callstacks: Callstacks, job: Job, views: Sequence[View]) -> None:
     for view in views:
-        if view.unit == "bytes":
-            dumps += _heap_dumps(packets, job, view)
-        elif timeline := view.definition.timeline:
-            (_add_samples if timeline == "samples" else _add_waits)(packets, job, view)
-    # Perfetto reports a loss unless the profile_packets' indexes count up in time order.
-    for index, (time_ns, dump) in enumerate(sorted(dumps, key=lambda each: each[0])):
-        packets.add(time_ns, message(37, dump, number(7, index)))
+        if timeline := view.definition.timeline:
+            (_add_samples if timeline == "samples" else _add_waits)(packets, callstacks, job, view)
+    _add_heaps(packets, callstacks, job, [view for view in views if view.unit == "bytes"])

@@ -109,6 +109,6 @@ class HotspotRows(Rows):
             strict=True,
         )
         return [
-            Hotspot(id, *thread, count, ns, quality(ending), stack, None if is_whole else ending)
-            for id, thread, count, ns, (stack, is_whole), ending in rows
+            Hotspot(id, tid, name, count, ns, quality(end), stack, None if is_whole else end)
+            for id, (tid, name), count, ns, (stack, is_whole), end in rows
         ]

@@ -8,6 +8,7 @@ from dataclasses import fields
 from operator import attrgetter, itemgetter
 from typing import Any, Literal, TypeVar, get_args
 
+from forktail.bulk import Column
 from forktail.errors import InputError
 from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
 from forktail.model.heap import MemorySample
@@ -66,19 +67,23 @@ class Course:
         self._least_block_bytes = contents.heap_sample_bytes or 1
         self._sites = sites
 
-    def _described(self, rows: Sequence[tuple[Any, ...]]) -> list[dict[str, Any]]:
-        """The fields that a Growth and a Change share. A row has its rank, process and site."""
+    def _described(self, rows: Sequence[tuple[Any, ...]]) -> tuple[list[dict[str, Any]], Column]:
+        """The fields that a Growth and a Change share, and the numbers of their stacks.
+
+        A row has its rank, process and site.
+        """
         keys = [(row[1], row[2], self._heaps[row[1]]) for row in rows]
-        sites = self._sites.objects(
+        sites = self._sites.rows(
             [(process_index(process.id), site, *heap.row(site)) for process, site, heap in keys]
         )
-        return [
+        described = [
             {field.name: getattr(it, field.name) for field in fields(it)}
             | {"mapping": heap.is_mapping(site)}
-            for it, (_, site, heap) in zip(sites, keys, strict=True)
+            for it, (_, site, heap) in zip(sites.objects(), keys, strict=True)
         ]
+        return described, sites.stack
 
-    def growth(self, top: int | None) -> list[Growth]:
+    def growth(self, top: int | None) -> tuple[list[Growth], Column]:
         rows = []
         for process, heap in self._heaps.items():
             history = History(heap, self._span)
@@ -96,6 +101,7 @@ class Course:
                     continue
                 rows.append((rank, process, site, trend, times, steps))
         rows = _first(rows, top)
+        described, stacks = self._described(rows)
         return [
             Growth(
                 **site,
@@ -105,8 +111,8 @@ class Course:
                 end_bytes=trend.end_bytes,
                 timeline=tuple((times[number], level) for number, level in steps),
             )
-            for site, (*_, trend, times, steps) in zip(self._described(rows), rows, strict=True)
-        ]
+            for site, (*_, trend, times, steps) in zip(described, rows, strict=True)
+        ], stacks
 
     def trends(self) -> list[ProcessGrowth]:
         return [self._trends(process, heap) for process, heap in self._heaps.items()]
@@ -159,7 +165,7 @@ class Course:
         rows = _first(rows, top)
         return [
             Change(**site, begin_bytes=old, end_bytes=new)
-            for site, (*_, old, new) in zip(self._described(rows), rows, strict=True)
+            for site, (*_, old, new) in zip(self._described(rows)[0], rows, strict=True)
         ]
 
     def comparisons(self) -> list[ProcessChange]:

@@ -31,20 +31,21 @@ class SiteRows(Counters):
         return replace(self.where(groups.first_rows), **sums)  # type: ignore[arg-type]
 
     def objects(self, *, with_stacks: bool = True) -> list[Site]:
-        rows = zip(
-            map(process_id, self.process),
-            self.allocations,
-            self.allocated_bytes,
-            self.peak_bytes,
-            self.live_bytes,
-            self.live_blocks,
-            self.temporary,
-            strict=True,
-        )
         traced = self.stacks.traced(self.stack, with_frames=with_stacks)
         return [
-            Site(*row, stack, self.allocators[allocator], complete)
-            for row, (stack, complete), allocator in zip(rows, traced, self.allocator, strict=True)
+            Site(
+                process=process_id(self.process[row]),
+                allocations=self.allocations[row],
+                allocated_bytes=self.allocated_bytes[row],
+                peak_bytes=self.peak_bytes[row],
+                live_bytes=self.live_bytes[row],
+                live_blocks=self.live_blocks[row],
+                temporary=self.temporary[row],
+                stack=stack,
+                allocator=self.allocators[self.allocator[row]],
+                complete=complete,
+            )
+            for row, (stack, complete) in enumerate(traced)
         ]
 
 
@@ -85,10 +86,8 @@ class Sites:
         process = bulk.joined(bulk.filled(index, len(it)) for index, it in by_process.items())
         return SiteTotals(**columns, process=process, origins=self.origins, stacks=self.stacks)
 
-    def objects(self, rows: Sequence[tuple[int, ...]]) -> list[Site]:
+    def rows(self, rows: Sequence[tuple[int, ...]]) -> SiteRows:
         """A row is a process, a site, and its COUNTERS."""
         names = ("process", "site", *COUNTERS)
         columns = {name: column(row[n] for row in rows) for n, name in enumerate(names)}
-        return (
-            SiteTotals(**columns, origins=self.origins, stacks=self.stacks).with_stacks().objects()
-        )
+        return SiteTotals(**columns, origins=self.origins, stacks=self.stacks).with_stacks()

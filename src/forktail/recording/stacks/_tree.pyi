@@ -31,7 +31,9 @@ def join(
     ask: Callable[[int], bytes],
     from_the_root: bool,
     /,
-) -> list[bytes]: ...
+) -> list[bytes]:
+    """Of the first nodes, and at least one: it stops after a few megabytes."""
+
 def highest(
     tree: Tree,
     nodes: _Numbers,
@@ -41,6 +43,8 @@ def highest(
     reach: int,
     /,
 ) -> tuple[bytes, bytes]: ...
+def layout(tree: Tree, /) -> tuple[bytes, bytes]: ...
+def weigh(tree: Tree, nodes: _Numbers, weights: _Numbers, /) -> tuple[bytes, bytes]: ...
 def rewrite(
     memo: Memo,
     source: Tree,
@@ -48,10 +52,11 @@ def rewrite(
     start: int,
     ask: Callable[[int, int], tuple[int, bool, _Numbers]],
     nodes: _Numbers,
+    forgets: bool,
     /,
 ) -> tuple[bytes, bytes]:
     """Gives nodes of `target`, and states. The empty path is `start`, in state 0.
 
     `ask` has a state and a label. It gives the next state, whether to go back to the root, and
-    the labels to add.
+    the labels to add. The memo may be used with another `start` only if every call `forgets`.
     """

@@ -57,7 +57,7 @@ class Assembler:
     def unknown(self, site: int) -> int:
         """For a site whose stack was in a damaged packet. It has no frames, and equals no other."""
         if site not in self._unknown:
-            self._unknown[site] = self.table.add_stack((TRUNCATED,))
+            self._unknown[site] = self.table.tree.add([self.table.add_frame(TRUNCATED)])
         return self._unknown[site]
 
     def mend_kernel_stacks(self, stacks: Column, cut_rows: Column) -> Column:

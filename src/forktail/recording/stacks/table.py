@@ -10,12 +10,11 @@ from typing import NamedTuple, TypeVar
 from forktail import bulk
 from forktail.bulk import Column, Numbering
 from forktail.model.frames import OUTSIDE, TRUNCATED, Descent, Frame, Stack, descend
-from forktail.recording.stacks.tree import ByLabel, Rewriting, Step, Tree
+from forktail.recording.stacks.tree import ByLabel, Keyed, Rewriting, Step, Tree
 
+Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 State = TypeVar("State", bound=Hashable)
-
-_PIECES_AT_ONCE = 4 << 20
 
 
 class Traced(NamedTuple):
@@ -43,20 +42,24 @@ class StackTable:
         self.frame: Callable[[int], Frame] = self._frames.__getitem__
         self.cut = self.tree.add([0])
         """The stack that is cut, and has no frames."""
+        self._marked: dict[Frame, int] = {}
         self._recorded: StackTable | None = None
         self._objects = self.by_frame(lambda frame: frame)
         self._to_entry = Rewriting(self.tree, self.tree, OUTSIDE, self._entry_step)
         first: Descent | None = OUTSIDE
         self._to_shown = Rewriting(self.tree, self.tree, first, self._shown_step, self.cut)
+        self._unmarked = Rewriting(self.tree, self.tree, None, self._unmarked_step)
         self._is_whole = Rewriting(self.tree, self.tree, True, self._whole_step)
 
     def add_frame(self, frame: Frame) -> int:
         self._frames.append(frame)
         return len(self._frames) - 1
 
-    def add_stack(self, stack: Stack) -> int:
-        """Of frames that are new to the table, such as markers."""
-        return self.tree.add([self.add_frame(frame) for frame in reversed(stack)])
+    def marked(self, marker: Frame) -> int:
+        """The stack that is nothing but this marker."""
+        if marker not in self._marked:
+            self._marked[marker] = self.tree.add([self.add_frame(marker)])
+        return self._marked[marker]
 
     def masked(self, mask: Callable[[Frame], Frame]) -> StackTable:
         """The same numbers for the same stacks, but each frame that is read has been masked."""
@@ -98,17 +101,19 @@ class StackTable:
         """The numbers of frames."""
         return self.tree.split(stacks)[1]
 
-    def spelled(
-        self, stacks: Column, pieces: ByLabel[bytes], *, outermost_first: bool = False
-    ) -> Iterator[bytes]:
-        """Each stack as its frames' pieces end to end. A few megabytes are held at a time."""
-        begin, count = 0, 16
-        while begin < len(stacks):
-            some = stacks[begin : begin + count]
-            texts = self.tree.join(some, pieces, from_the_root=outermost_first)
-            begin += count
-            count = min(2 * count, count * _PIECES_AT_ONCE // (sum(map(len, texts)) + 1) + 1, 8192)
-            yield from texts
+    def spelled(self, stacks: Column, pieces: ByLabel[bytes]) -> Iterator[bytes]:
+        """Each stack as its frames' pieces end to end, innermost first."""
+        return self.tree.spelled(stacks, pieces)
+
+    def keyed(self, into: Keyed[Key], key: Callable[[Frame], Key | None]) -> Rewriting[None]:
+        """Gives nodes of `into`, so stacks merge where their frames have equal keys. A frame whose
+        key is None is left out."""
+
+        def step(_: None, number: int) -> Step[None]:
+            found = key(self.frame(number))
+            return Step(None, () if found is None else [into.labels[found]])
+
+        return Rewriting(self.tree, into, None, step)
 
     def _entry_step(self, so_far: Descent, number: int) -> Step[Descent]:
         if self._frames[number] is TRUNCATED:
@@ -120,6 +125,9 @@ class StackTable:
         if so_far is None or self._frames[number] is TRUNCATED:
             return Step(None, [number], so_far is not None)
         return Step(*self._entry_step(so_far, number))
+
+    def _unmarked_step(self, _: None, number: int) -> Step[None]:
+        return Step(None, () if self._frames[number] is TRUNCATED else [number])
 
     def _whole_step(self, so_far: bool, number: int) -> Step[bool]:
         return Step(so_far and self._frames[number] is not TRUNCATED)
@@ -160,6 +168,10 @@ class StackTable:
             return Step(None, [number] if is_kept(self.frame(number)) else ())
 
         return Rewriting(self.tree, self.tree, None, step)(stacks)
+
+    def unmarked(self, stacks: Column) -> Column:
+        """Without the marker of a cut."""
+        return self._unmarked(stacks)
 
     def complete(self, stacks: Column) -> Column:
         """For each, 1 if it reaches its thread's root, and else 0."""

@@ -6,14 +6,19 @@ runs once for each distinct label; the loops over nodes are in C.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
+from forktail import bulk
 from forktail.bulk import Column, Numbering, column
 from forktail.recording.stacks import _tree
 
 State = TypeVar("State", bound=Hashable)
+Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
+
+_PATHS_AT_ONCE = 8192
 
 ROOT = 0
 """The empty path. Every other node comes after its parent."""
@@ -55,12 +60,48 @@ class Tree:
         parents, labels = _tree.split(self._nodes, nodes)
         return column(parents), column(labels)
 
+    def heads(self, nodes: Column, count: int) -> Iterator[tuple[int, ...]]:
+        """Of each, up to `count` labels from the node up."""
+        for begin in range(0, len(nodes), _PATHS_AT_ONCE):
+            some, levels = nodes[begin : begin + _PATHS_AT_ONCE], []
+            sizes = bulk.filled(count, len(some))
+            for level in range(count):
+                for row in bulk.among(some, [ROOT]):
+                    sizes[row] = min(sizes[row], level)
+                some, labels = self.split(some)
+                levels.append(labels)
+            yield from (
+                it[:size] for it, size in zip(zip(*levels, strict=True), sizes, strict=True)
+            )
+
     def paths(self, nodes: Column, values: ByLabel[Value]) -> list[tuple[Value, ...]]:
         """From each node up."""
         return _tree.paths(self._nodes, nodes, values.known(), values.make)
 
-    def join(self, nodes: Column, pieces: ByLabel[bytes], *, from_the_root: bool) -> list[bytes]:
-        return _tree.join(self._nodes, nodes, pieces.known(), pieces.make, from_the_root)
+    def spelled(
+        self, nodes: Column, pieces: ByLabel[bytes], *, from_the_root: bool = False
+    ) -> Iterator[bytes]:
+        """Each path as its labels' pieces end to end. A few megabytes are held at a time."""
+
+        def batches() -> Iterator[list[bytes]]:
+            done = 0
+            while done < len(nodes):
+                some, known = nodes[done : done + _PATHS_AT_ONCE], pieces.known()
+                texts = _tree.join(self._nodes, some, known, pieces.make, from_the_root)
+                done += len(texts)
+                yield texts
+
+        return chain.from_iterable(batches())
+
+    def layout(self) -> tuple[Column, Column]:
+        """For every node, its place in a walk that goes depth first, and its depth."""
+        places, depths = _tree.layout(self._nodes)
+        return column(places), column(depths)
+
+    def weigh(self, nodes: Column, weights: Column) -> tuple[Column, Column]:
+        """The weight of the paths that go through each node, and of those that have each label."""
+        by_node, by_label = _tree.weigh(self._nodes, nodes, weights)
+        return column(by_node), column(by_label)
 
     def highest(
         self, nodes: Column, ranks: ByLabel[int], top: int, reach: int
@@ -97,7 +138,8 @@ class Rewriting(Generic[State]):
         step: Callable[[State, int], Step[State]],
         start: int = ROOT,
     ) -> None:
-        self._trees = source._nodes, target._nodes, start
+        self._trees = source._nodes, target._nodes
+        self._start = start
         self._step = step
         self._memo = _tree.new_memo()
         self._numbers: Numbering[State] = Numbering([first])
@@ -112,8 +154,35 @@ class Rewriting(Generic[State]):
 
     def run(self, nodes: Column) -> tuple[Column, Column]:
         """The new nodes, and the last state of each as an index into `states`."""
-        written, states = _tree.rewrite(self._memo, *self._trees, self._ask, nodes)
+        written, states = _tree.rewrite(
+            self._memo, *self._trees, self._start, self._ask, nodes, False
+        )
         return column(written), column(states)
 
     def __call__(self, nodes: Column) -> Column:
         return self.run(nodes)[0]
+
+    def below(self, starts: Column, nodes: Column) -> Column:
+        """Each below a start of its own. A rewriting that is used so is used in no other way."""
+        written = bulk.filled(ROOT, len(nodes))
+        for start, rows in bulk.partitioned(starts).items():
+            some = bulk.take(nodes, rows)
+            found = _tree.rewrite(self._memo, *self._trees, start, self._ask, some, True)[0]
+            bulk.put(written, rows, column(found))
+        return written
+
+
+class Keyed(Tree, Generic[Key]):
+    """A tree whose labels stand for keys, such as the names of functions."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.labels: Numbering[Key] = Numbering()
+        self.keys = self.labels.keys_in_order
+
+    def add_keys(self, keys: Iterable[Key]) -> int:
+        return self.add([self.labels[key] for key in keys])
+
+    def by_key(self, make: Callable[[Key], Value]) -> ByLabel[Value]:
+        keys = self.keys
+        return ByLabel(keys.__len__, lambda label: make(keys[label]))

@@ -1,0 +1,133 @@
+/* What is on the paths to some nodes. */
+#include "glue.h"
+
+#define BYTES_AT_ONCE (4 << 20)
+
+/* A borrowed reference to `known[label]`, which `ask(label)` gives if it is still None. */
+static PyObject *look_up(PyObject *known, PyObject *ask, uint32_t label) {
+    PyObject *value = PyList_GetItem(known, label);
+    if (value != Py_None)
+        return value;
+    value = PyObject_CallFunction(ask, "I", label);
+    return value && !PyList_SetItem(known, label, value) ? value : NULL;
+}
+
+PyObject *py_split(PyObject *Py_UNUSED(module), PyObject *args) {
+    struct tree *tree;
+    RELEASED Py_buffer nodes = {0};
+    if (!PyArg_ParseTuple(args, "O&y*", as_tree, &tree, &nodes) || !are_nodes(&nodes, tree))
+        return NULL;
+    int64_t *parents, *labels;
+    OWNED PyObject *first = new_column(length(&nodes), &parents);
+    OWNED PyObject *second = first ? new_column(length(&nodes), &labels) : NULL;
+    for (size_t i = 0; second && i < length(&nodes); i++) {
+        parents[i] = tree->nodes[item(&nodes, i)].parent;
+        labels[i] = tree->nodes[item(&nodes, i)].label;
+    }
+    return second ? PyTuple_Pack(2, first, second) : NULL;
+}
+
+/* A tuple of what is known of each label, from the node up. */
+static PyObject *path_of(struct tree *tree, uint32_t node, PyObject *known, PyObject *ask) {
+    size_t depth = 0;
+    for (uint32_t at = node; at; at = tree->nodes[at].parent)
+        depth++;
+    OWNED PyObject *path = PyTuple_New(depth);
+    for (size_t i = 0; path && i < depth; i++, node = tree->nodes[node].parent) {
+        PyObject *value = look_up(known, ask, tree->nodes[node].label);
+        if (!value || PyTuple_SetItem(path, i, Py_NewRef(value)))
+            return NULL;
+    }
+    return Py_XNewRef(path);
+}
+
+PyObject *py_paths(PyObject *Py_UNUSED(module), PyObject *args) {
+    struct tree *tree;
+    RELEASED Py_buffer nodes = {0};
+    PyObject *known, *ask;
+    if (!PyArg_ParseTuple(args, "O&y*OO", as_tree, &tree, &nodes, &known, &ask) ||
+        !are_nodes(&nodes, tree))
+        return NULL;
+    OWNED PyObject *result = PyList_New(length(&nodes));
+    for (size_t i = 0; result && i < length(&nodes); i++) {
+        PyObject *path = path_of(tree, item(&nodes, i), known, ask);
+        if (!path || PyList_SetItem(result, i, path))
+            return NULL;
+    }
+    return Py_XNewRef(result);
+}
+
+PyObject *py_join(PyObject *Py_UNUSED(module), PyObject *args) {
+    struct tree *tree;
+    RELEASED Py_buffer nodes = {0};
+    PyObject *known, *ask;
+    int from_the_root;
+    if (!PyArg_ParseTuple(args, "O&y*OOp", as_tree, &tree, &nodes, &known, &ask, &from_the_root) ||
+        !are_nodes(&nodes, tree))
+        return NULL;
+    size_t capacity = PyList_Size(known), count = length(&nodes);
+    FREED struct piece {
+        char *bytes; /* `known` keeps them alive */
+        Py_ssize_t size;
+    } *pieces = PyErr_Occurred() ? NULL : calloc(capacity + 1, sizeof *pieces);
+    if (!pieces)
+        return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+    OWNED PyObject *result = PyList_New(0);
+    for (size_t i = 0, held = 0; result && i < count && held < BYTES_AT_ONCE; i++) {
+        size_t total = 0;
+        for (uint32_t at = item(&nodes, i); at; at = tree->nodes[at].parent) {
+            uint32_t label = tree->nodes[at].label;
+            if (label >= capacity)
+                return PyErr_Format(PyExc_IndexError, "there is no such label");
+            struct piece *piece = &pieces[label];
+            PyObject *made = NULL;
+            if (!piece->bytes && (!(made = look_up(known, ask, label)) ||
+                                  PyBytes_AsStringAndSize(made, &piece->bytes, &piece->size)))
+                return NULL;
+            total += piece->size;
+        }
+        OWNED PyObject *text = PyBytes_FromStringAndSize(NULL, total);
+        if (!text || PyList_Append(result, text))
+            return NULL;
+        held += total;
+        char *bytes = PyBytes_AsString(text);
+        size_t done = 0;
+        for (uint32_t at = item(&nodes, i); at; at = tree->nodes[at].parent) {
+            struct piece piece = pieces[tree->nodes[at].label];
+            memcpy(bytes + (from_the_root ? total - done - piece.size : done), piece.bytes,
+                   piece.size);
+            done += piece.size;
+        }
+    }
+    return Py_XNewRef(result);
+}
+
+PyObject *py_highest(PyObject *Py_UNUSED(module), PyObject *args) {
+    struct tree *tree;
+    RELEASED Py_buffer nodes = {0};
+    PyObject *known, *ask;
+    long top, reach;
+    if (!PyArg_ParseTuple(args, "O&y*OOll", as_tree, &tree, &nodes, &known, &ask, &top, &reach) ||
+        !are_nodes(&nodes, tree))
+        return NULL;
+    int64_t *found, *distances;
+    OWNED PyObject *first = new_column(length(&nodes), &found);
+    OWNED PyObject *second = first ? new_column(length(&nodes), &distances) : NULL;
+    for (size_t i = 0; second && i < length(&nodes); i++) {
+        uint32_t at = found[i] = item(&nodes, i);
+        distances[i] = 0;
+        for (long best = 0, up = 0; at && up < reach && best < top; up++) {
+            PyObject *value = look_up(known, ask, tree->nodes[at].label);
+            long rank = value ? PyLong_AsLong(value) : -1;
+            if (rank == -1 && PyErr_Occurred())
+                return NULL;
+            if (rank > best) {
+                best = rank;
+                found[i] = at;
+                distances[i] = up;
+            }
+            at = tree->nodes[at].parent;
+        }
+    }
+    return second ? PyTuple_Pack(2, first, second) : NULL;
+}

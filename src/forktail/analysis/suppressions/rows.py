@@ -23,7 +23,7 @@ class _Finding(NamedTuple):
 
 
 def matching(rules: Sequence[Rule], leaks: LeakRows, names: LoaderNames) -> dict[int, list[Rule]]:
-    """By row, for those that any of the rules match. Rules see the true names, never masked ones."""
+    """By row, for those that any of the rules match. Rules see true names, never masked ones."""
     found: dict[int, list[Rule]] = {}
     for index, run in groupby(rules, attrgetter("index")):
         for row, own in _of_one_index(index, list(run), leaks, names).items():

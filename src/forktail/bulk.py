@@ -2,6 +2,9 @@
 
 A column is an `array`. Loading numpy takes longer than all the work on a small recording, so each
 function here turns to it only for long columns. Both ways give the same result.
+
+Long results are as narrow as their values allow. So only a column from `column`, `filled` or `wide`
+may be changed or added to, and `joined` puts any others together.
 """
 
 from __future__ import annotations
@@ -34,23 +37,48 @@ def filled(value: int, length: int) -> Column:
     return column([value]) * length
 
 
+def repeated(value: int, length: int) -> Column:
+    return array(_narrowest(value, value), [value]) * length
+
+
+def wide(values: Column) -> Column:
+    """A copy."""
+    return column(values if len(values) < LONG else viewed(values).tobytes())
+
+
+def _narrowest(least: int, most: int) -> str:
+    bits = max(~least, most, 0).bit_length()
+    return "b" if bits < 8 else "h" if bits < 16 else "i" if bits < 32 else "q"
+
+
 def _numpy() -> Any:
     import numpy
 
     return numpy
 
 
-def viewed(values: Column) -> NDArray[int64]:
-    """For numpy, without a copy."""
-    view: NDArray[int64] = _numpy().frombuffer(values, values.typecode)
+def _raw(values: Column) -> NDArray[Any]:
+    """Without a copy, and so unfit for arithmetic."""
+    view: NDArray[Any] = _numpy().frombuffer(
+        values, "q" if values.itemsize == 8 else values.typecode
+    )
     return view
+
+
+def viewed(values: Column) -> NDArray[int64]:
+    """For numpy."""
+    return _raw(values).astype("q", copy=False)
 
 
 def kept(values: NDArray[Any]) -> Column:
     """From numpy."""
-    result = column()
-    result.frombytes(_numpy().ascontiguousarray(values, "q").view("B"))
+    result = array(_narrowest(int(values.min(initial=0)), int(values.max(initial=0))))
+    result.frombytes(_numpy().ascontiguousarray(values, result.typecode).view("B"))
     return result
+
+
+def narrowed(values: Column) -> Column:
+    return kept(_raw(values))
 
 
 def counting(length: int) -> Column:
@@ -58,27 +86,29 @@ def counting(length: int) -> Column:
 
 
 def joined(parts: Iterable[Column]) -> Column:
-    """End to end. The parts may be of any width."""
-    parts = list(parts)
-    is_long, result = sum(map(len, parts)) >= LONG, column()
+    """End to end."""
+    parts = [each for each in parts if each]
+    if sum(map(len, parts)) >= LONG:
+        if len({each.typecode for each in parts}) > 1:
+            return kept(_numpy().concatenate(list(map(_raw, parts))))
+        return narrowed(array(parts[0].typecode, b"".join(parts)))
+    result = column()
     for part in parts:
-        if part.itemsize == result.itemsize:
-            result.frombytes(memoryview(part).cast("B"))
-        else:
-            result += kept(viewed(part)) if is_long else column(part)
+        result += column(part.tobytes() if part.itemsize == result.itemsize else part)
     return result
 
 
 def take(values: Sequence[int], rows: Column) -> Column:
     if len(rows) < LONG:
         return column([values[row] for row in rows])
-    return kept(_numpy().asarray(values)[viewed(rows)])
+    return kept(_raw(values if isinstance(values, array) else column(values))[_raw(rows)])
 
 
 def put(target: Column, rows: Column, values: Column) -> None:
     """Of two values for one row, the later stands."""
+    assert target.typecode == "q"
     if len(rows) >= LONG:
-        viewed(target)[viewed(rows)] = viewed(values)
+        _raw(target)[_raw(rows)] = _raw(values)
         return
     for row, value in zip(rows, values, strict=True):
         target[row] = value
@@ -92,8 +122,8 @@ def among(values: Column, wanted: Collection[int], *, invert: bool = False) -> C
         chosen = set(values).difference(wanted) if invert else set(wanted)
         return column(compress(count(), map(chosen.__contains__, values)) if chosen else ())
     np = _numpy()
-    listed = viewed(wanted if isinstance(wanted, array) else column(wanted))
-    return kept(np.flatnonzero(np.isin(viewed(values), listed, invert=invert)))
+    listed = _raw(wanted if isinstance(wanted, array) else column(wanted))
+    return kept(np.flatnonzero(np.isin(_raw(values), listed, invert=invert)))
 
 
 def nonzero(*columns: Column) -> Column:
@@ -101,7 +131,7 @@ def nonzero(*columns: Column) -> Column:
     if len(columns[0]) < LONG:
         return column(compress(count(), map(any, zip(*columns, strict=True))))
     np = _numpy()
-    return kept(np.flatnonzero(np.any([viewed(each) != 0 for each in columns], axis=0)))
+    return kept(np.flatnonzero(np.any([_raw(each) != 0 for each in columns], axis=0)))
 
 
 def between(values: Column, least: float, most: float) -> Column:
@@ -119,17 +149,18 @@ def plus(values: Column, amount: int) -> Column:
 
 def find(keys: Column, wanted: Column) -> Column:
     """For each of `wanted`, the last row of `keys` that has it, or ABSENT."""
-    if max(len(keys), len(wanted)) < LONG or not keys:
-        rows = dict(zip(keys, count()))
+    if len(wanted) < LONG or not keys:
+        candidates = counting(len(keys)) if len(keys) < LONG else among(keys, wanted)
+        rows = dict(zip(take(keys, candidates), candidates, strict=True))
         return column([rows.get(key, ABSENT) for key in wanted])
-    np, all_keys, sought = _numpy(), viewed(keys), viewed(wanted)
+    np, all_keys, sought = _numpy(), _raw(keys), _raw(wanted)
     order = np.argsort(all_keys, kind="stable")
     found = order[np.searchsorted(all_keys[order], sought, "right") - 1]
     return kept(np.where(all_keys[found] == sought, found, ABSENT))
 
 
 def total(values: Column) -> int:
-    return sum(values) if len(values) < LONG else int(viewed(values).sum())
+    return sum(values) if len(values) < LONG else int(_raw(values).sum(dtype="q"))
 
 
 def _varying(columns: list[NDArray[int64]]) -> list[NDArray[int64]]:
@@ -139,7 +170,7 @@ def _varying(columns: list[NDArray[int64]]) -> list[NDArray[int64]]:
 def ranked(*columns: Column, top: int | None = None) -> Column:
     """The rows with the largest first, by the first column and then the next. Ties keep order."""
     if len(columns[0]) >= LONG:
-        varying = _varying([viewed(each) for each in reversed(columns)])
+        varying = _varying([_raw(each) for each in reversed(columns)])
         return kept(_numpy().lexsort([~each for each in varying])[:top])
     keys: Sequence[Any] = list(zip(*columns, strict=True)) if columns[1:] else columns[0]
     rows = range(len(keys))
@@ -150,7 +181,7 @@ def ascending(values: Column) -> Column:
     """The rows with the smallest first. Ties keep their order."""
     if len(values) < LONG:
         return column(sorted(range(len(values)), key=values.__getitem__))
-    return kept(_numpy().argsort(viewed(values), kind="stable"))
+    return kept(_numpy().argsort(_raw(values), kind="stable"))
 
 
 class Groups(NamedTuple):
@@ -176,7 +207,7 @@ class Groups(NamedTuple):
         return take(column(map(convert, self.first_rows)), self.of_row)
 
     def sizes(self) -> Column:
-        return self.sums(filled(1, len(self.of_row)))
+        return self.sums(repeated(1, len(self.of_row)))
 
 
 def sums(keys: Column, values: Column, size: int) -> Column:
@@ -199,9 +230,9 @@ def sums_by(keys: Column, values: Column) -> dict[int, int]:
 def grouped(*columns: Column) -> Groups:
     length = len(columns[0])
     if length and all(each[:1] * length == each for each in columns):
-        return Groups(filled(0, length), column([0]))
+        return Groups(repeated(0, length), column([0]))
     if length >= LONG:
-        return _grouped_by_sorting([viewed(each) for each in columns])
+        return _grouped_by_sorting([_raw(each) for each in columns])
     firsts: dict[object, int] = {}
     keys = zip(*columns, strict=True) if columns[1:] else columns[0]
     first_of_row = list(map(firsts.setdefault, keys, count()))
@@ -212,6 +243,8 @@ def grouped(*columns: Column) -> Groups:
 def _grouped_by_sorting(columns: list[NDArray[int64]]) -> Groups:
     np = _numpy()
     columns = _varying(columns)
+    if any((each[1:] > each[:-1]).all() for each in columns):
+        return Groups(*[counting(len(columns[0]))] * 2)
     order = np.lexsort(columns)
     begins = np.zeros(len(order), bool)
     for each in columns:

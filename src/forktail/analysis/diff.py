@@ -119,10 +119,10 @@ def _stack_changes(before: views.View, after: views.View) -> StackChanges:
     names: Keyed[str] = Keyed()
     old, new = (
         StackChanges(
-            _named(before, names), before.rows.value, bulk.filled(0, len(before.rows)), names
+            _named(before, names), before.rows.value, bulk.repeated(0, len(before.rows)), names
         ),
         StackChanges(
-            _named(after, names), bulk.filled(0, len(after.rows)), after.rows.value, names
+            _named(after, names), bulk.repeated(0, len(after.rows)), after.rows.value, names
         ),
     )
     both = old.followed_by(new)

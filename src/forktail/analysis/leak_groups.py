@@ -103,7 +103,7 @@ def _lines(table: StackTable, stacks: Column) -> Column:
     def line(number: int) -> int:
         return lines[_place(frame),] if (frame := table.frame(number)).line else ABSENT
 
-    found = bulk.mapped(table.innermost(culprits), line)
+    found = bulk.wide(bulk.mapped(table.innermost(culprits), line))
     for row in bulk.among(found, [ABSENT]):  # without source, a nameless wrapper cannot be told
         found[row] = lines[tuple(map(_place, table.trace(stacks[row]).stack[: depths[row] + 3]))]
     return found
@@ -121,7 +121,7 @@ def by_line(leaks: LeakRows) -> LeakGroups:
     """The lines to fix. Indirect blocks count towards the one lost block that they hang off."""
     leaks = leaks.without(nobodys_to_fix(leaks))
     leaks = leaks.take(_best_first(leaks))
-    causes = leaks.stack[:]
+    causes = bulk.wide(leaks.stack)
     for row, holders in leaks.holding_rows().items():
         if len(holders) == 1 and holders != [ABSENT]:
             causes[row] = leaks.stack[holders[0]]

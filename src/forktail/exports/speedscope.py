@@ -12,12 +12,13 @@ from forktail.bulk import Column
 from forktail.exports.job import Job
 from forktail.model.processes import NOBODY
 from forktail.output.exported import Exported
+from forktail.recording.cpu.samples import SampleTimes
 from forktail.recording.stacks.tree import Keyed
 from forktail.wording.numbers import counted
 from forktail.wording.processes import quoted
 from forktail.wording.text import printable
 
-_LAST = 1 << 62
+_LAST = (1 << 31) - 1
 
 Function = tuple[str, str | None]
 """Its name and its file."""
@@ -40,11 +41,13 @@ def _samples(rows: Weights) -> tuple[Column, Column, Column]:
     """Their rows, times and weights. A row that has none counts as one."""
     everything = bulk.counting(len(rows))
     if not rows.times:
-        return everything, bulk.filled(0, len(rows)), rows.value
+        return everything, bulk.repeated(0, len(rows)), rows.value
     times = rows.times()
     rest = bulk.among(everything, times.row, invert=True)
-    weights = times.weight_ns + bulk.take(rows.value, rest)
-    return times.row + rest, times.time_ns + bulk.filled(0, len(rest)), weights
+    times = times.followed_by(
+        SampleTimes(rest, bulk.repeated(0, len(rest)), bulk.take(rows.value, rest))
+    )
+    return times.row, times.time_ns, times.weight_ns
 
 
 def _in_order(rows: Weights, nodes: Column, functions: Keyed[Function]) -> tuple[Column, Column]:

@@ -119,7 +119,9 @@ def leak_table(check: LeakCheck, stacks: Stacks) -> Data:
         "bytes": bulk.viewed(leaks.bytes),
         "blocks": bulk.viewed(leaks.blocks),
         "kind": bulk.viewed(leaks.kind),
-        "group": bulk.viewed(bulk.take(groups.of_row, order) + bulk.filled(len(groups), len(rest))),
+        "group": bulk.viewed(
+            bulk.joined([bulk.take(groups.of_row, order), bulk.repeated(len(groups), len(rest))])
+        ),
         "loader": len(groups),
         "kinds": LEAK_KINDS,
     }

@@ -40,7 +40,7 @@ class Stacks:
         new, salt = bulk.distinct(bulk.take(stacks, unknown)), self._salt
         contents = self._table.spelled(new, self._digests)
         digests = (blake2b(salt + each, digest_size=8).digest() for each in contents)
-        self._stacks += new
+        self._stacks += bulk.wide(new)
         self._ids += column(each >> 1 for each in array("Q", b"".join(digests)))
         return bulk.take(self._ids, bulk.find(self._stacks, stacks))
 

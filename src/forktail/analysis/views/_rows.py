@@ -48,7 +48,7 @@ class Weights(Rows):
 
 
 def weighed(rows: Stacked, value: Column, number: Column | None = None) -> Weights:
-    zeros = bulk.filled(0, len(value))
+    zeros = bulk.repeated(0, len(value))
     counts = zeros if number is None else number
     return Weights(rows.process, rows.stack, value, counts, zeros, zeros, rows.stacks)
 

@@ -44,7 +44,7 @@ class Callstacks:
     def ids(self, stacks: Column, root: Frame | None = None) -> Column:
         """They are yet to be interned."""
         start = self._tree.add_keys([root]) if root else ROOT
-        return self._nodes.below(bulk.filled(start, len(stacks)), stacks)
+        return self._nodes.below(bulk.repeated(start, len(stacks)), stacks)
 
     def intern(self, ids: Column) -> None:
         self._is_interned += bulk.filled(False, len(self._tree) - len(self._is_interned))

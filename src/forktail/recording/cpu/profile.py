@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import accumulate, pairwise
 
@@ -64,6 +64,7 @@ def _times(tally: _Tally, epoch_ns: int, hotspots: HotspotRows) -> SampleTimes:
     times = times.take(bulk.ascending(times.row))
     raw = bulk.sums(times.row, times.weight_ns, len(hotspots))
     if raw != hotspots.cpu_ns:  # they have been corrected for the real clock speed
+        times = replace(times, weight_ns=bulk.wide(times.weight_ns))
         bounds = pairwise(accumulate(hotspots.samples, initial=0))
         for (begin, end), before, after in zip(bounds, raw, hotspots.cpu_ns, strict=True):
             parts = accumulate(times.weight_ns[begin:end], initial=0)
@@ -108,15 +109,16 @@ class Profile:
         cuts = [number for number, name in enumerate(endings) if quality(name) == "truncated"]
         cut_rows = bulk.among(chosen.ending, cuts)
         stacks = self._assembler.stacks(chosen.path, cut_rows)
+        ending = bulk.wide(chosen.ending)
         for row in self._assembler.mend_kernel_stacks(stacks, cut_rows):
-            chosen.ending[row] = AT_ROOT
+            ending[row] = AT_ROOT
         return HotspotRows(
             process=bulk.take(process, rows),
             thread=chosen.thread,
             samples=bulk.take(tally.groups.sizes(), rows),
             cpu_ns=bulk.take(tally.weight_ns, rows),
             stack=stacks,
-            ending=chosen.ending,
+            ending=ending,
             serial=rows,
             threads=chosen.threads,
             endings=endings,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from forktail import bulk
-from forktail.bulk import Column, Numbering, Rows, column
+from forktail.bulk import Column, Numbering, Rows
 from forktail.model.cpu import Hotspot, Quality
 from forktail.model.processes import process_id
 from forktail.recording.load.cpu import SampleBatch
@@ -53,16 +53,20 @@ def read_samples(
     nodes: Numbering[Node | None] = Numbering([None])
     threads: Numbering[Thread] = Numbering()
     endings = Numbering(["root"])
-    at, weight, node, thread, path, ending = [], [], column(), column(), column(), column()
-    for it in batches:
-        at.append(it.at)
-        weight.append(it.weight_ns)
-        node += bulk.take([nodes[each] for each in map(node_at, it.pid, it.seen)], it.thread)
-        thread += bulk.take([threads[each] for each in map(Thread, it.tid, it.name)], it.thread)
-        path += bulk.take(paths.add_runs(it.base, it.kept, it.fresh, it.frames), it.stack)
-        ending += bulk.take([endings[it.endings[each]] for each in it.ending], it.stack)
+    parts = [
+        (
+            it.at,
+            it.weight_ns,
+            bulk.take([nodes[each] for each in map(node_at, it.pid, it.seen)], it.thread),
+            bulk.take([threads[each] for each in map(Thread, it.tid, it.name)], it.thread),
+            bulk.take(paths.add_runs(it.base, it.kept, it.fresh, it.frames), it.stack),
+            bulk.take([endings[it.endings[each]] for each in it.ending], it.stack),
+        )
+        for it in batches
+    ]
+    at, weight, node, thread, path, ending = (bulk.joined(it[n] for it in parts) for n in range(6))
     meanings = nodes.keys_in_order, threads.keys_in_order, endings.keys_in_order
-    samples = Samples(bulk.joined(at), bulk.joined(weight), node, thread, path, ending, *meanings)
+    samples = Samples(at, weight, node, thread, path, ending, *meanings)
     return samples.where(bulk.nonzero(node))
 
 

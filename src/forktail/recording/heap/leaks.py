@@ -97,7 +97,7 @@ class _OfKind:
     def __init__(self, heaps: Mapping[int, ImageHeap], sites: Sites, kind: int) -> None:
         held = {process: heap.held(LEAK_KINDS[kind]) for process, heap in heaps.items()}
         self._kind, self._table = kind, sites.stacks
-        self._process = bulk.joined(bulk.filled(each, len(rows)) for each, rows in held.items())
+        self._process = bulk.joined(bulk.repeated(each, len(rows)) for each, rows in held.items())
         self._site, size, blocks = (
             bulk.joined(getattr(rows, name) for rows in held.values())
             for name in ("site", "bytes", "blocks")
@@ -143,7 +143,7 @@ class Leaks:
 
     def _rows(self, kind: int, processes: Sequence[int]) -> LeakRows:
         it = self.of_kind(kind)
-        kinds, serials = bulk.filled(kind, len(it.bytes)), bulk.counting(len(it.bytes))
+        kinds, serials = bulk.repeated(kind, len(it.bytes)), bulk.counting(len(it.bytes))
         rows = LeakRows(
             it.process, kinds, it.bytes, it.blocks, it.stack, it.allocator, serials, self
         )

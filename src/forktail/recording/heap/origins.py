@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
@@ -18,11 +19,15 @@ class _Paths:
 
     def __init__(self, batches: Sequence[StackBatch]) -> None:
         self.batches = batches
-        self.starts = [0, *accumulate(len(batch.site) for batch in batches)]
+        sizes = [len(batch.site) for batch in batches]
+        self.starts = [0, *accumulate(sizes)]
         self.site = bulk.joined(batch.site for batch in batches)
-        self.batch = bulk.joined(bulk.filled(n, len(it.site)) for n, it in enumerate(batches))
-        self.batch.append(ABSENT)
-        self.path, self.allocator, self.is_cut = (bulk.filled(0, len(self.batch)) for _ in range(3))
+        self.batch = bulk.joined(
+            [*(array("i", [n]) * size for n, size in enumerate(sizes)), array("i", [ABSENT])]
+        )
+        self.path, self.allocator, self.is_cut = (
+            array(code, [0]) * len(self.batch) for code in "qHB"
+        )
         self.unread = set(range(len(batches)))
 
 
@@ -40,17 +45,15 @@ class Origins:
     def _read(self, paths: _Paths, number: int) -> None:
         batch, rows = paths.batches[number], slice(*paths.starts[number : number + 2])
 
-        def by_kind(values: list[int]) -> Column:
-            is_one = len(set(values)) == 1
-            return (
-                bulk.filled(values[0], len(batch.kind)) if is_one else bulk.take(values, batch.kind)
-            )
+        def by_kind(code: str, values: list[int]) -> Column:
+            if len(set(values)) == 1:
+                return array(code, values[:1]) * len(batch.kind)
+            return array(code, map(values.__getitem__, batch.kind))
 
-        paths.path[rows] = self._assembler.paths.add_runs(
-            None, batch.kept, batch.fresh, batch.frames
-        )
-        paths.allocator[rows] = by_kind([self._allocators[name] for name in batch.allocator])
-        paths.is_cut[rows] = by_kind([ending != "root" for ending in batch.ending])
+        tips = self._assembler.paths.add_runs(None, batch.kept, batch.fresh, batch.frames)
+        paths.path[rows] = tips
+        paths.allocator[rows] = by_kind("H", [self._allocators[name] for name in batch.allocator])
+        paths.is_cut[rows] = by_kind("B", [ending != "root" for ending in batch.ending])
         paths.unread.remove(number)
 
     def as_called(self, process: int, sites: Column) -> tuple[Column, Column]:

@@ -83,7 +83,7 @@ class Sites:
         columns = {
             name: bulk.joined(getattr(each, name) for each in parts) for name in (*COUNTERS, "site")
         }
-        process = bulk.joined(bulk.filled(index, len(it)) for index, it in by_process.items())
+        process = bulk.joined(bulk.repeated(index, len(it)) for index, it in by_process.items())
         return SiteTotals(**columns, process=process, origins=self.origins, stacks=self.stacks)
 
     def rows(self, rows: Sequence[tuple[int, ...]]) -> SiteRows:

@@ -44,7 +44,7 @@ class Verdicts:
     def _gain(kind: Column, held: Held, earlier: Verdicts) -> tuple[Column, Held]:
         old_kind, old = earlier._rows
         old_rows = {key: row for row, key in enumerate(zip(old.site, old_kind, strict=True))}
-        gain = replace(held, bytes=held.bytes[:], blocks=held.blocks[:])
+        gain = replace(held, bytes=bulk.wide(held.bytes), blocks=bulk.wide(held.blocks))
         for row, key in enumerate(zip(held.site, kind, strict=True)):
             if (before := old_rows.get(key)) is not None:
                 gain.bytes[row] = max(held.bytes[row] - old.bytes[before], 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from forktail import bulk
 from forktail.ctf import Trace
 from forktail.recording.load import decode
 from forktail.recording.load.binaries import BinaryFile
@@ -15,6 +16,7 @@ from forktail.recording.load.options import Options, TraceRules
 from forktail.recording.load.tasks import Attach, Evidence, ExecAttempt, ImageStart, Sighting
 
 _EVENTS_PER_SWEEP = 4096
+_MANY_FRAMES = 2_000_000
 _STREAMS = frozenset({"processes", "heap", "cpu", "spare"})
 
 
@@ -28,6 +30,7 @@ class Contents:
         self._sightings: dict[tuple[int, int], Sighting] = {}
         self._other_tasks: list[Evidence] = []
         self._ended_streams: set[str] = set()
+        self._stack_frames = 0
 
         self.machine = Machine.of(trace.env)
         self.epoch_ns = int(trace.env.get("forktail_epoch_ns", 0))
@@ -115,6 +118,10 @@ class Contents:
         if read_heap_event := decode.HEAP_EVENTS.get(name):
             if name.endswith("totals"):  # they are written as they are read
                 fields = fields | {"at": written}
+            elif name == "stacks":
+                self._stack_frames += len(fields["frames"])
+                if self._stack_frames > _MANY_FRAMES:  # they are most of a large recording
+                    fields = fields | {"frames": bulk.narrowed(fields["frames"])}
             event = read_heap_event(fields)
             self.new_heap_events[fields["image"]].append(event)
             if isinstance(event, ImageEnd):

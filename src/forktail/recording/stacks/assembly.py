@@ -44,8 +44,10 @@ class Assembler:
 
     def stacks(self, paths: Column, cut_rows: Column) -> Column:
         """`cut_rows` are those of the paths that do not reach their thread's root."""
-        whole = paths[:]
-        bulk.put(whole, cut_rows, bulk.filled(0, len(cut_rows)))
+        if not cut_rows:
+            return self._whole(paths)
+        whole = bulk.wide(paths)
+        bulk.put(whole, cut_rows, bulk.repeated(0, len(cut_rows)))
         stacks = self._whole(whole)
         bulk.put(stacks, cut_rows, self._cut(bulk.take(paths, cut_rows)))
         return stacks
@@ -79,4 +81,4 @@ class Assembler:
 
         folding = Rewriting(self.paths, Tree(), False, step)
         which = folding.run(paths)[1]
-        return bulk.take(column(folding.states), which)
+        return bulk.wide(bulk.take(folding.states, which))

@@ -13,7 +13,7 @@
 
 typedef PyObject *function(PyObject *module, PyObject *args);
 function py_split, py_paths, py_join, py_highest; /* read.c */
-function py_layout, py_weigh;                     /* measure.c */
+function py_places, py_by_level, py_weigh;        /* measure.c */
 function py_new_memo, py_rewrite;                 /* rewrite.c */
 
 static inline void free_pointer(void *pointer_to_it) {
@@ -56,9 +56,12 @@ static inline bool are_nodes(const Py_buffer *nodes, const struct tree *tree) {
     return true;
 }
 
-/* Bytes for `count` 64-bit numbers. */
-static inline PyObject *new_column(size_t count, int64_t **values) {
-    PyObject *bytes = PyBytes_FromStringAndSize(NULL, count * sizeof **values);
-    *values = bytes ? (int64_t *)PyBytes_AsString(bytes) : NULL;
+/* Bytes for `count` numbers, to which `values` then points. */
+#define NEW_COLUMN(count, values) new_column((count) * sizeof *(values), &(values))
+
+static inline PyObject *new_column(size_t size, void *pointer_to_values) {
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, size);
+    char *values = bytes ? PyBytes_AsString(bytes) : NULL;
+    memcpy(pointer_to_values, &values, sizeof values);
     return bytes;
 }

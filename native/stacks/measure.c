@@ -3,53 +3,108 @@
 
 /* A walk that goes depth first meets a node's `size` descendants, itself too, from `place` on. */
 struct span {
-    uint32_t place, size, next_place;
+    uint32_t place, size;
 };
 
-static struct span *find_spans(const struct tree *tree) {
-    struct span *spans = calloc(tree->count, sizeof *spans);
+/* Sorts the nodes of `order`, or all if that is NULL, by keys below their count. Ties keep order.
+ */
+static uint32_t *sorted(const uint32_t *order, const uint32_t *keys, size_t count) {
+    FREED uint32_t *starts = calloc(count + 1, sizeof *starts);
+    uint32_t *result = starts ? malloc(count * sizeof *result) : NULL;
+    if (!result)
+        return NULL;
+    for (size_t at = 0; at < count; at++)
+        starts[keys[at] + 1]++;
+    for (size_t key = 1; key < count; key++)
+        starts[key] += starts[key - 1];
+    for (size_t i = 0; i < count; i++) {
+        uint32_t at = order ? order[i] : i;
+        result[starts[keys[at]]++] = at;
+    }
+    return result;
+}
+
+/* Siblings are met as they come in `order`, which has every node, or else as they were added. */
+static struct span *find_spans(const struct tree *tree, const uint32_t *order) {
+    FREED uint32_t *taken = calloc(tree->count, sizeof *taken);
+    struct span *spans = taken ? calloc(tree->count, sizeof *spans) : NULL;
     if (!spans)
         return NULL;
     for (size_t at = tree->count - 1; at; at--)
         spans[tree->nodes[at].parent].size += ++spans[at].size;
-    spans[0].size++;
-    spans[0].next_place = 1;
-    for (size_t at = 1; at < tree->count; at++) {
-        struct span *parent = &spans[tree->nodes[at].parent];
-        spans[at].place = parent->next_place;
-        spans[at].next_place = spans[at].place + 1;
-        parent->next_place += spans[at].size;
+    for (size_t i = 0; i < tree->count; i++) {
+        uint32_t at = order ? order[i] : i, parent = tree->nodes[at].parent;
+        if (at) {
+            spans[at].place = taken[parent] + 1;
+            taken[parent] += spans[at].size;
+        }
     }
+    for (size_t at = 1; at < tree->count; at++)
+        spans[at].place += spans[tree->nodes[at].parent].place;
     return spans;
 }
 
-PyObject *py_layout(PyObject *Py_UNUSED(module), PyObject *capsule) {
+static uint32_t *walk_of(const struct span *spans, size_t count) {
+    uint32_t *walk = spans ? malloc(count * sizeof *walk) : NULL;
+    for (size_t at = 0; walk && at < count; at++)
+        walk[spans[at].place] = at;
+    return walk;
+}
+
+static uint32_t *by_rank(const struct tree *tree, const Py_buffer *ranks) {
+    FREED uint32_t *keys = calloc(tree->count, sizeof *keys);
+    for (size_t at = 1; keys && at < tree->count; at++) {
+        uint32_t label = tree->nodes[at].label;
+        if (label >= length(ranks) || item(ranks, label) >= tree->count)
+            return PyErr_Format(PyExc_IndexError, "a label has no rank, or too high a one"), NULL;
+        keys[at] = item(ranks, label);
+    }
+    uint32_t *order = keys ? sorted(NULL, keys, tree->count) : NULL;
+    return order ? order : (PyErr_NoMemory(), NULL);
+}
+
+PyObject *py_places(PyObject *Py_UNUSED(module), PyObject *args) {
+    struct tree *tree;
+    RELEASED Py_buffer nodes = {0}, ranks = {0};
+    if (!PyArg_ParseTuple(args, "O&y*y*", as_tree, &tree, &nodes, &ranks) ||
+        !are_nodes(&nodes, tree))
+        return NULL;
+    FREED uint32_t *order = by_rank(tree, &ranks);
+    if (!order)
+        return NULL;
+    FREED struct span *spans = find_spans(tree, order);
+    if (!spans)
+        return PyErr_NoMemory();
+    uint32_t *places;
+    PyObject *result = NEW_COLUMN(length(&nodes), places);
+    for (size_t i = 0; result && i < length(&nodes); i++)
+        places[i] = spans[item(&nodes, i)].place;
+    return result;
+}
+
+PyObject *py_by_level(PyObject *Py_UNUSED(module), PyObject *capsule) {
     struct tree *tree;
     if (!as_tree(capsule, &tree))
         return NULL;
-    FREED struct span *spans = find_spans(tree);
-    if (!spans)
-        return PyErr_NoMemory();
-    int64_t *places, *depths;
-    OWNED PyObject *first = new_column(tree->count, &places);
-    OWNED PyObject *second = first ? new_column(tree->count, &depths) : NULL;
-    for (size_t at = 0; second && at < tree->count; at++) {
-        places[at] = spans[at].place;
-        depths[at] = at ? depths[tree->nodes[at].parent] + 1 : 0;
-    }
-    return second ? PyTuple_Pack(2, first, second) : NULL;
+    struct span *spans = find_spans(tree, NULL);
+    FREED uint32_t *walk = walk_of(spans, tree->count);
+    free(spans);
+    FREED uint32_t *depths = walk ? calloc(tree->count, sizeof *depths) : NULL;
+    for (size_t at = 1; depths && at < tree->count; at++)
+        depths[at] = depths[tree->nodes[at].parent] + 1;
+    FREED uint32_t *order = depths ? sorted(walk, depths, tree->count) : NULL;
+    return order ? PyBytes_FromStringAndSize((char *)order, tree->count * sizeof *order)
+                 : PyErr_NoMemory();
 }
 
 /* A node counts unless it is within the span of an earlier one that has its label. */
 static bool add_by_label(const struct tree *tree, const uint64_t *by_node, uint64_t *by_label,
                          size_t label_count) {
-    FREED struct span *spans = find_spans(tree);
-    FREED uint32_t *walk = malloc(tree->count * sizeof *walk);
+    FREED struct span *spans = find_spans(tree, NULL);
+    FREED uint32_t *walk = walk_of(spans, tree->count);
     FREED uint32_t *covered_until = calloc(label_count, sizeof *covered_until);
-    if (!spans || !walk || !covered_until)
+    if (!walk || !covered_until)
         return false;
-    for (size_t at = 0; at < tree->count; at++)
-        walk[spans[at].place] = at;
     for (size_t place = 1; place < tree->count; place++) {
         uint32_t at = walk[place], label = tree->nodes[at].label;
         if (place >= covered_until[label]) {
@@ -72,9 +127,9 @@ PyObject *py_weigh(PyObject *Py_UNUSED(module), PyObject *args) {
     for (size_t at = 1; at < tree->count; at++)
         if (tree->nodes[at].label >= label_count)
             label_count = (size_t)tree->nodes[at].label + 1;
-    int64_t *by_node, *by_label;
-    OWNED PyObject *first = new_column(tree->count, &by_node);
-    OWNED PyObject *second = first ? new_column(label_count, &by_label) : NULL;
+    uint64_t *by_node, *by_label;
+    OWNED PyObject *first = NEW_COLUMN(tree->count, by_node);
+    OWNED PyObject *second = first ? NEW_COLUMN(label_count, by_label) : NULL;
     if (!second)
         return NULL;
     memset(by_node, 0, tree->count * sizeof *by_node);
@@ -82,8 +137,8 @@ PyObject *py_weigh(PyObject *Py_UNUSED(module), PyObject *args) {
     for (size_t i = 0; i < length(&nodes); i++)
         by_node[item(&nodes, i)] += item(&weights, i);
     for (size_t at = tree->count - 1; at; at--)
-        by_node[tree->nodes[at].parent] += (uint64_t)by_node[at];
-    if (!add_by_label(tree, (uint64_t *)by_node, (uint64_t *)by_label, label_count))
+        by_node[tree->nodes[at].parent] += by_node[at];
+    if (!add_by_label(tree, by_node, by_label, label_count))
         return PyErr_NoMemory();
     return PyTuple_Pack(2, first, second);
 }

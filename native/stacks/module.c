@@ -37,8 +37,8 @@ static PyObject *add(PyObject *Py_UNUSED(module), PyObject *args) {
     FREED uint32_t *reached = malloc((length(&labels) + 1) * sizeof *reached);
     if (!runs || !reached)
         return PyErr_NoMemory();
-    int64_t *tips;
-    OWNED PyObject *result = new_column(count, &tips);
+    uint32_t *tips;
+    OWNED PyObject *result = NEW_COLUMN(count, tips);
     for (size_t i = 0; result && i < count; i++) {
         struct run run = {bases.buf ? item(&bases, i) : i - 1, item(&kepts, i), item(&freshes, i),
                           used};
@@ -70,7 +70,8 @@ static PyMethodDef methods[] = {
     {"join", py_join, METH_VARARGS, "Give bytes for each node."},
     {"highest", py_highest, METH_VARARGS, "Find the nearest of the best labels above each node."},
     {"rewrite", py_rewrite, METH_VARARGS, "Run a state machine down the path to each node."},
-    {"layout", py_layout, METH_O, "Give each node's place in a walk, and its depth."},
+    {"places", py_places, METH_VARARGS, "Give the nodes' places in a walk that goes depth first."},
+    {"by_level", py_by_level, METH_O, "Give all the nodes, the shallowest first."},
     {"weigh", py_weigh, METH_VARARGS, "Add up weights by node and by label."},
     {NULL, NULL, 0, NULL},
 };

@@ -17,9 +17,9 @@ PyObject *py_split(PyObject *Py_UNUSED(module), PyObject *args) {
     RELEASED Py_buffer nodes = {0};
     if (!PyArg_ParseTuple(args, "O&y*", as_tree, &tree, &nodes) || !are_nodes(&nodes, tree))
         return NULL;
-    int64_t *parents, *labels;
-    OWNED PyObject *first = new_column(length(&nodes), &parents);
-    OWNED PyObject *second = first ? new_column(length(&nodes), &labels) : NULL;
+    uint32_t *parents, *labels;
+    OWNED PyObject *first = NEW_COLUMN(length(&nodes), parents);
+    OWNED PyObject *second = first ? NEW_COLUMN(length(&nodes), labels) : NULL;
     for (size_t i = 0; second && i < length(&nodes); i++) {
         parents[i] = tree->nodes[item(&nodes, i)].parent;
         labels[i] = tree->nodes[item(&nodes, i)].label;
@@ -110,9 +110,9 @@ PyObject *py_highest(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&y*OOll", as_tree, &tree, &nodes, &known, &ask, &top, &reach) ||
         !are_nodes(&nodes, tree))
         return NULL;
-    int64_t *found, *distances;
-    OWNED PyObject *first = new_column(length(&nodes), &found);
-    OWNED PyObject *second = first ? new_column(length(&nodes), &distances) : NULL;
+    uint32_t *found, *distances;
+    OWNED PyObject *first = NEW_COLUMN(length(&nodes), found);
+    OWNED PyObject *second = first ? NEW_COLUMN(length(&nodes), distances) : NULL;
     for (size_t i = 0; second && i < length(&nodes); i++) {
         uint32_t at = found[i] = item(&nodes, i);
         distances[i] = 0;

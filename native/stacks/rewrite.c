@@ -3,24 +3,20 @@
 
 #define MEMO "forktail.memo"
 
-/* What a rewriting has learnt: of each node of its source, and of each step. */
+/* The steps that Python has been asked for. */
 struct memo {
-    struct outcome {
-        uint32_t node, state; /* the state is stored plus one, so that 0 is unknown */
-    } *outcomes;
     struct tree asked; /* below the root, a state and then a label */
     struct step {
-        uint32_t state, first, count; /* the state as above; a run of `labels` */
+        uint32_t state, first, count; /* the state plus one, or 0; a run of `labels` */
         bool restarts;
     } *steps; /* by node of `asked` */
     uint32_t *labels;
-    size_t outcome_capacity, step_capacity, label_capacity, label_count;
+    size_t step_capacity, label_capacity, label_count;
 };
 
 static void free_memo(PyObject *capsule) {
     struct memo *memo = PyCapsule_GetPointer(capsule, MEMO);
     tree_deinit(&memo->asked);
-    free(memo->outcomes);
     free(memo->steps);
     free(memo->labels);
     free(memo);
@@ -58,54 +54,94 @@ static struct step find_step(struct memo *memo, PyObject *ask, uint32_t state, u
     return memo->steps[key] = step;
 }
 
-PyObject *py_rewrite(PyObject *Py_UNUSED(module), PyObject *args) {
-    struct tree *source, *target;
-    RELEASED Py_buffer nodes = {0};
-    PyObject *capsule, *ask;
-    unsigned start;
-    int forgets;
+struct job {
     struct memo *memo;
-    if (!PyArg_ParseTuple(args, "OO&O&IOy*p", &capsule, as_tree, &source, as_tree, &target, &start,
-                          &ask, &nodes, &forgets) ||
-        !(memo = PyCapsule_GetPointer(capsule, MEMO)) || !are_nodes(&nodes, source))
-        return NULL;
-    if (start >= target->count)
-        return PyErr_Format(PyExc_IndexError, "there is no such node");
-    if (!reserve_zeroed(&memo->outcomes, &memo->outcome_capacity, source->count,
-                        sizeof *memo->outcomes))
-        return PyErr_NoMemory();
-    memo->outcomes[0] = (struct outcome){start, 1};
+    struct tree *source, *target;
+    PyObject *ask;
+    struct outcome *outcomes; /* by node of the source */
+    uint32_t *unknown;
+    size_t outcome_capacity, unknown_capacity;
+};
 
-    int64_t *results, *states;
-    OWNED PyObject *first = new_column(length(&nodes), &results);
-    OWNED PyObject *second = first ? new_column(length(&nodes), &states) : NULL;
-    FREED uint32_t *unknown = NULL;
-    size_t capacity = 0;
-    for (size_t i = 0; second && i < length(&nodes); i++) {
-        uint32_t at = item(&nodes, i);
-        size_t count = 0;
-        for (; !memo->outcomes[at].state; at = source->nodes[at].parent) {
-            if (!reserve(&unknown, &capacity, count + 1, sizeof *unknown))
-                return PyErr_NoMemory();
-            unknown[count++] = at;
-        }
-        struct outcome outcome = memo->outcomes[at];
-        while (count) {
-            at = unknown[--count];
-            struct step step = find_step(memo, ask, outcome.state - 1, source->nodes[at].label);
-            if (!step.state)
-                return NULL;
-            outcome = (struct outcome){step.restarts ? 0 : outcome.node, step.state};
-            for (size_t n = step.first; n < step.first + step.count; n++)
-                if (!(outcome.node = tree_child(target, outcome.node, memo->labels[n])))
-                    return PyErr_NoMemory();
-            memo->outcomes[at] = outcome;
-        }
+/* Goes up to a node that is known, and down again. Returns an outcome with no state on failure. */
+static struct outcome outcome_of(struct job *job, uint32_t at) {
+    size_t count = 0;
+    for (; !job->outcomes[at].state; at = job->source->nodes[at].parent) {
+        if (!reserve(&job->unknown, &job->unknown_capacity, count + 1, sizeof *job->unknown))
+            return PyErr_NoMemory(), (struct outcome){0};
+        job->unknown[count++] = at;
+    }
+    struct outcome outcome = job->outcomes[at];
+    while (count) {
+        at = job->unknown[--count];
+        uint32_t label = job->source->nodes[at].label;
+        struct step step = find_step(job->memo, job->ask, outcome.state - 1, label);
+        if (!step.state)
+            return (struct outcome){0};
+        outcome = (struct outcome){step.restarts ? 0 : outcome.node, step.state};
+        for (size_t n = step.first; n < step.first + step.count; n++)
+            if (!(outcome.node = tree_child(job->target, outcome.node, job->memo->labels[n])))
+                return PyErr_NoMemory(), (struct outcome){0};
+        job->outcomes[at] = outcome;
+    }
+    return outcome;
+}
+
+/* Clearing only what was touched keeps a small job in a large tree cheap. */
+static void give_back(struct job *job, const Py_buffer *nodes) {
+    struct tree *source = job->source;
+    job->outcomes[0].state = 0;
+    for (size_t i = 0; i < length(nodes); i++)
+        for (uint32_t at = item(nodes, i); job->outcomes[at].state; at = source->nodes[at].parent)
+            job->outcomes[at].state = 0;
+    free(source->spare);
+    source->spare = job->outcomes;
+    source->spare_capacity = job->outcome_capacity;
+    job->outcomes = NULL;
+}
+
+static void end_job(struct job *job) {
+    free(job->outcomes);
+    free(job->unknown);
+}
+
+PyObject *py_rewrite(PyObject *Py_UNUSED(module), PyObject *args) {
+    __attribute__((cleanup(end_job))) struct job job = {0};
+    RELEASED Py_buffer nodes = {0};
+    PyObject *capsule;
+    unsigned start;
+    if (!PyArg_ParseTuple(args, "OO&O&IOy*", &capsule, as_tree, &job.source, as_tree, &job.target,
+                          &start, &job.ask, &nodes) ||
+        !(job.memo = PyCapsule_GetPointer(capsule, MEMO)) || !are_nodes(&nodes, job.source))
+        return NULL;
+    if (start >= job.target->count)
+        return PyErr_Format(PyExc_IndexError, "there is no such node");
+    job.outcomes = job.source->spare;
+    job.outcome_capacity = job.source->spare_capacity;
+    job.source->spare = NULL;
+    job.source->spare_capacity = 0;
+    if (job.source->count > job.outcome_capacity) { /* zeros are not worth copying */
+        free(job.outcomes);
+        job.outcomes = NULL;
+        job.outcome_capacity = 0;
+    }
+    if (!reserve_zeroed(&job.outcomes, &job.outcome_capacity, job.source->count,
+                        sizeof *job.outcomes))
+        return PyErr_NoMemory();
+    job.outcomes[0] = (struct outcome){start, 1};
+
+    uint32_t *results, *states;
+    OWNED PyObject *first = NEW_COLUMN(length(&nodes), results);
+    OWNED PyObject *second = first ? NEW_COLUMN(length(&nodes), states) : NULL;
+    if (!second)
+        return NULL;
+    for (size_t i = 0; i < length(&nodes); i++) {
+        struct outcome outcome = outcome_of(&job, item(&nodes, i));
+        if (!outcome.state)
+            return NULL;
         results[i] = outcome.node;
         states[i] = outcome.state - 1;
     }
-    for (size_t i = 0; forgets && i < length(&nodes); i++)
-        for (uint32_t at = item(&nodes, i); memo->outcomes[at].state; at = source->nodes[at].parent)
-            memo->outcomes[at].state = 0;
-    return second ? PyTuple_Pack(2, first, second) : NULL;
+    give_back(&job, &nodes);
+    return PyTuple_Pack(2, first, second);
 }

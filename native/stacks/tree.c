@@ -42,6 +42,7 @@ bool tree_init(struct tree *tree) {
 void tree_deinit(struct tree *tree) {
     free(tree->nodes);
     free(tree->slots);
+    free(tree->spare);
 }
 
 static uint32_t *slot_for(const struct tree *tree, uint32_t parent, uint32_t label) {

@@ -14,11 +14,19 @@ struct node {
     uint32_t parent, label, first_child, next_sibling;
 };
 
+/* What a rewriting has made of a node. The state is stored plus one, so that 0 is unknown. */
+struct outcome {
+    uint32_t node, state;
+};
+
 struct tree {
     struct node *nodes;
     size_t count, capacity;
     uint32_t *slots;
     size_t hashed, slot_count;
+    /* Lent to one rewriting at a time, and all zero between them. */
+    struct outcome *spare;
+    size_t spare_capacity;
 };
 
 bool tree_init(struct tree *tree);

@@ -57,7 +57,7 @@ def _numpy() -> Any:
     return numpy
 
 
-def _raw(values: Column) -> NDArray[Any]:
+def raw(values: Column) -> NDArray[Any]:
     """Without a copy, and so unfit for arithmetic."""
     view: NDArray[Any] = _numpy().frombuffer(
         values, "q" if values.itemsize == 8 else values.typecode
@@ -67,7 +67,7 @@ def _raw(values: Column) -> NDArray[Any]:
 
 def viewed(values: Column) -> NDArray[int64]:
     """For numpy."""
-    return _raw(values).astype("q", copy=False)
+    return raw(values).astype("q", copy=False)
 
 
 def kept(values: NDArray[Any]) -> Column:
@@ -78,11 +78,15 @@ def kept(values: NDArray[Any]) -> Column:
 
 
 def narrowed(values: Column) -> Column:
-    return kept(_raw(values))
+    return values if len(values) < LONG else kept(raw(values))
 
 
 def counting(length: int) -> Column:
-    return column(range(length)) if length < LONG else kept(_numpy().arange(length))
+    return (
+        column(range(length))
+        if length < LONG
+        else kept(_numpy().arange(length, dtype=_narrowest(0, length)))
+    )
 
 
 def joined(parts: Iterable[Column]) -> Column:
@@ -90,7 +94,7 @@ def joined(parts: Iterable[Column]) -> Column:
     parts = [each for each in parts if each]
     if sum(map(len, parts)) >= LONG:
         if len({each.typecode for each in parts}) > 1:
-            return kept(_numpy().concatenate(list(map(_raw, parts))))
+            return kept(_numpy().concatenate(list(map(raw, parts))))
         return narrowed(array(parts[0].typecode, b"".join(parts)))
     result = column()
     for part in parts:
@@ -101,14 +105,14 @@ def joined(parts: Iterable[Column]) -> Column:
 def take(values: Sequence[int], rows: Column) -> Column:
     if len(rows) < LONG:
         return column([values[row] for row in rows])
-    return kept(_raw(values if isinstance(values, array) else column(values))[_raw(rows)])
+    return kept(raw(values if isinstance(values, array) else column(values))[raw(rows)])
 
 
 def put(target: Column, rows: Column, values: Column) -> None:
     """Of two values for one row, the later stands."""
     assert target.typecode == "q"
     if len(rows) >= LONG:
-        _raw(target)[_raw(rows)] = _raw(values)
+        raw(target)[raw(rows)] = raw(values)
         return
     for row, value in zip(rows, values, strict=True):
         target[row] = value
@@ -122,8 +126,8 @@ def among(values: Column, wanted: Collection[int], *, invert: bool = False) -> C
         chosen = set(values).difference(wanted) if invert else set(wanted)
         return column(compress(count(), map(chosen.__contains__, values)) if chosen else ())
     np = _numpy()
-    listed = _raw(wanted if isinstance(wanted, array) else column(wanted))
-    return kept(np.flatnonzero(np.isin(_raw(values), listed, invert=invert)))
+    listed = raw(wanted if isinstance(wanted, array) else column(wanted))
+    return kept(np.flatnonzero(np.isin(raw(values), listed, invert=invert)))
 
 
 def nonzero(*columns: Column) -> Column:
@@ -131,7 +135,7 @@ def nonzero(*columns: Column) -> Column:
     if len(columns[0]) < LONG:
         return column(compress(count(), map(any, zip(*columns, strict=True))))
     np = _numpy()
-    return kept(np.flatnonzero(np.any([_raw(each) != 0 for each in columns], axis=0)))
+    return kept(np.flatnonzero(np.any([raw(each) != 0 for each in columns], axis=0)))
 
 
 def between(values: Column, least: float, most: float) -> Column:
@@ -153,14 +157,14 @@ def find(keys: Column, wanted: Column) -> Column:
         candidates = counting(len(keys)) if len(keys) < LONG else among(keys, wanted)
         rows = dict(zip(take(keys, candidates), candidates, strict=True))
         return column([rows.get(key, ABSENT) for key in wanted])
-    np, all_keys, sought = _numpy(), _raw(keys), _raw(wanted)
+    np, all_keys, sought = _numpy(), raw(keys), raw(wanted)
     order = np.argsort(all_keys, kind="stable")
     found = order[np.searchsorted(all_keys[order], sought, "right") - 1]
     return kept(np.where(all_keys[found] == sought, found, ABSENT))
 
 
 def total(values: Column) -> int:
-    return sum(values) if len(values) < LONG else int(_raw(values).sum(dtype="q"))
+    return sum(values) if len(values) < LONG else int(raw(values).sum(dtype="q"))
 
 
 def _varying(columns: list[NDArray[int64]]) -> list[NDArray[int64]]:
@@ -170,7 +174,7 @@ def _varying(columns: list[NDArray[int64]]) -> list[NDArray[int64]]:
 def ranked(*columns: Column, top: int | None = None) -> Column:
     """The rows with the largest first, by the first column and then the next. Ties keep order."""
     if len(columns[0]) >= LONG:
-        varying = _varying([_raw(each) for each in reversed(columns)])
+        varying = _varying([raw(each) for each in reversed(columns)])
         return kept(_numpy().lexsort([~each for each in varying])[:top])
     keys: Sequence[Any] = list(zip(*columns, strict=True)) if columns[1:] else columns[0]
     rows = range(len(keys))
@@ -181,7 +185,14 @@ def ascending(values: Column) -> Column:
     """The rows with the smallest first. Ties keep their order."""
     if len(values) < LONG:
         return column(sorted(range(len(values)), key=values.__getitem__))
-    return kept(_numpy().argsort(_raw(values), kind="stable"))
+    return kept(_numpy().argsort(raw(values), kind="stable"))
+
+
+def inverted(order: Column) -> Column:
+    """For an order of all the rows, each row's place in it."""
+    places = filled(0, len(order))
+    put(places, order, counting(len(order)))
+    return places
 
 
 class Groups(NamedTuple):
@@ -232,7 +243,7 @@ def grouped(*columns: Column) -> Groups:
     if length and all(each[:1] * length == each for each in columns):
         return Groups(repeated(0, length), column([0]))
     if length >= LONG:
-        return _grouped_by_sorting([_raw(each) for each in columns])
+        return _grouped_by_sorting([raw(each) for each in columns])
     firsts: dict[object, int] = {}
     keys = zip(*columns, strict=True) if columns[1:] else columns[0]
     first_of_row = list(map(firsts.setdefault, keys, count()))
@@ -278,6 +289,8 @@ def mapped(values: Column, convert: Callable[[int], int]) -> Column:
 def partitioned(values: Column) -> dict[int, Column]:
     """The rows that have each value, in the order in which the values first come."""
     groups = grouped(values)
+    if len(groups.first_rows) == 1:
+        return {values[0]: counting(len(values))}
     rows, bounds = ascending(groups.of_row), pairwise(accumulate(groups.sizes(), initial=0))
     return {key: rows[slice(*it)] for key, it in zip(groups.firsts(values), bounds, strict=True)}
 

@@ -43,7 +43,7 @@ class LeakGroups:
         totals = groups.sums(leaks.bytes)
         order = bulk.ranked(groups.firsts(certainty), totals)
         self.rows = leaks
-        self.of_row = bulk.take(bulk.ascending(order), groups.of_row)
+        self.of_row = bulk.take(bulk.inverted(order), groups.of_row)
         self.first_rows = bulk.take(groups.first_rows, order)
         self.bytes = bulk.take(totals, order)
 

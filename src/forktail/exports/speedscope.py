@@ -55,7 +55,7 @@ def _in_order(rows: Weights, nodes: Column, functions: Keyed[Function]) -> tuple
     row, time_ns, weights = _samples(rows)
     process = bulk.mapped(rows.process, lambda index: _LAST if index == NOBODY else index)
     tid = bulk.take([each.tid if each else _LAST for each in rows.threads], rows.thread)
-    place = bulk.take(functions.layout()[0], nodes)
+    place = functions.places(nodes, lambda function: function[0])
     process, tid, place = (bulk.take(each, row) for each in (process, tid, place))
     order = bulk.ranked(process, tid, time_ns, place)[::-1]
     nodes = bulk.take(nodes, bulk.take(row, order))

@@ -43,29 +43,23 @@ def importance(measures: Iterable[Column]) -> Shares:
     return found
 
 
-def _by_level(tree: Tree) -> Column:
-    """The nodes in an order in which their parents only rise, which compresses far better."""
-    places, depths = map(bulk.viewed, tree.layout())
-    walk = np.empty_like(places)
-    walk[places] = np.arange(len(places))
-    return walk[np.argsort(depths.astype(np.min_scalar_type(depths.max()))[walk], kind="stable")]
-
-
 def build(tree: Tree, tips: Column, weights: Shares, marker: int, budget: int) -> Built:
     """The labels of `tree` are the page's frames, and each stack ends at one of `tips`.
 
     Beyond `budget` nodes, the lightest branches give way to a `marker` frame, so every node that is
     left keeps its total.
     """
-    order = _by_level(tree)
-    renumbered = np.empty_like(order)
-    renumbered[order] = np.arange(len(order))
-    parent, frame = map(bulk.viewed, tree.split(bulk.kept(order)))
-    whole = Built(renumbered[parent], frame, renumbered[tips], np.zeros(len(tips), bool))
+    order = tree.by_level()
+    renumbered = bulk.inverted(order)
+    parent, frame = tree.split(order)
+    parent, ends = bulk.take(renumbered, parent), bulk.take(renumbered, bulk.kept(tips))
+    whole = Built(
+        bulk.viewed(parent), bulk.viewed(frame), bulk.viewed(ends), np.zeros(len(tips), bool)
+    )
     if len(order) <= budget:
         return whole
     below = tree.weigh(bulk.kept(tips), bulk.kept(weights / _FINEST_SHARE))[0]
-    return _prune(whole, bulk.viewed(below)[order], marker, budget)
+    return _prune(whole, bulk.viewed(bulk.take(below, order)), marker, budget)
 
 
 def _prune(tree: Built, below: Column, marker: int, budget: int) -> Built:

@@ -11,7 +11,9 @@ from forktail.bulk import ABSENT, Column, Numbering, column
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.load.heap import StackBatch
 from forktail.recording.stacks.assembly import Assembler
-from forktail.recording.stacks.tree import ROOT
+from forktail.recording.stacks.tree import ROOT, Tree
+
+_SITES_AT_ONCE = 100_000
 
 
 class _Paths:
@@ -26,9 +28,10 @@ class _Paths:
             [*(array("i", [n]) * size for n, size in enumerate(sizes)), array("i", [ABSENT])]
         )
         self.path, self.allocator, self.is_cut = (
-            array(code, [0]) * len(self.batch) for code in "qHB"
+            array(code, [0]) * len(self.batch) for code in "IHB"
         )
-        self.unread = set(range(len(batches)))
+        self.stack = bulk.filled(ABSENT, len(self.site)) + column([ROOT])
+        """ABSENT until it is wanted."""
 
 
 class Origins:
@@ -42,7 +45,7 @@ class Origins:
         self._allocators = Numbering(["malloc"])
         self.allocators = self._allocators.keys_in_order
 
-    def _read(self, paths: _Paths, number: int) -> None:
+    def _read(self, paths: _Paths, number: int, tree: Tree) -> None:
         batch, rows = paths.batches[number], slice(*paths.starts[number : number + 2])
 
         def by_kind(code: str, values: list[int]) -> Column:
@@ -50,11 +53,24 @@ class Origins:
                 return array(code, values[:1]) * len(batch.kind)
             return array(code, map(values.__getitem__, batch.kind))
 
-        tips = self._assembler.paths.add_runs(None, batch.kept, batch.fresh, batch.frames)
+        tips = tree.add_runs(None, batch.kept, batch.fresh, batch.frames)
         paths.path[rows] = tips
         paths.allocator[rows] = by_kind("H", [self._allocators[name] for name in batch.allocator])
         paths.is_cut[rows] = by_kind("B", [ending != "root" for ending in batch.ending])
-        paths.unread.remove(number)
+
+    def _assemble(self, paths: _Paths, rows: Column) -> None:
+        """The paths of locations are needed only on the way, so few are held at a time."""
+        rows = bulk.take(rows, bulk.ascending(rows))
+        for begin in range(0, len(rows), _SITES_AT_ONCE):
+            some, tree = rows[begin : begin + _SITES_AT_ONCE], Tree()
+            for number in bulk.distinct(bulk.take(paths.batch, some)):
+                self._read(paths, number, tree)
+            cut_rows = bulk.nonzero(bulk.take(paths.is_cut, some))
+            bulk.put(
+                paths.stack,
+                some,
+                self._assembler.stacks(bulk.take(paths.path, some), cut_rows, tree),
+            )
 
     def as_called(self, process: int, sites: Column) -> tuple[Column, Column]:
         """The stacks, and as indexes of `allocators`, the functions whose hooks saw them."""
@@ -64,12 +80,8 @@ class Origins:
             self._paths[process] = _Paths(self._heaps[process].stacks[:])
         paths = self._paths[process]
         rows = bulk.find(paths.site, sites)
-        for number in sorted(
-            paths.unread.intersection(bulk.distinct(bulk.take(paths.batch, rows)))
-        ):
-            self._read(paths, number)
-        cut_rows = bulk.nonzero(bulk.take(paths.is_cut, rows))
-        stacks = self._assembler.stacks(bulk.take(paths.path, rows), cut_rows)
+        self._assemble(paths, bulk.take(rows, bulk.among(bulk.take(paths.stack, rows), [ABSENT])))
+        stacks = bulk.wide(bulk.take(paths.stack, rows))
         for row in bulk.among(rows, [ABSENT]):
             stacks[row] = self._assembler.unknown(sites[row])
         return stacks, bulk.take(paths.allocator, rows)
@@ -82,7 +94,7 @@ class Origins:
             bulk.put(stacks, rows, found[0])
             bulk.put(allocators, rows, found[1])
         self._leave_out_operator_new(stacks, allocators)
-        return stacks, allocators
+        return bulk.narrowed(stacks), bulk.narrowed(allocators)
 
     def _leave_out_operator_new(self, stacks: Column, allocators: Column) -> None:
         """One that is linked in, or loaded late, is seen only by its call to malloc."""

@@ -121,7 +121,7 @@ class Contents:
             elif name == "stacks":
                 self._stack_frames += len(fields["frames"])
                 if self._stack_frames > _MANY_FRAMES:  # they are most of a large recording
-                    fields = fields | {"frames": bulk.narrowed(fields["frames"])}
+                    fields = fields | {"frames": bulk.kept(bulk.raw(fields["frames"]))}
             event = read_heap_event(fields)
             self.new_heap_events[fields["image"]].append(event)
             if isinstance(event, ImageEnd):

@@ -1,4 +1,5 @@
-"""Numbers come in as arrays of any width, and go out as the bytes of 64-bit ones.
+"""Numbers come in as arrays of any width, and go out as the bytes of 32-bit ones.
+Weights go out as 64-bit ones.
 
 `known` is a list by label. Where it holds None, `ask` is called, and its answer stored there.
 """
@@ -43,7 +44,8 @@ def highest(
     reach: int,
     /,
 ) -> tuple[bytes, bytes]: ...
-def layout(tree: Tree, /) -> tuple[bytes, bytes]: ...
+def places(tree: Tree, nodes: _Numbers, ranks: _Numbers, /) -> bytes: ...
+def by_level(tree: Tree, /) -> bytes: ...
 def weigh(tree: Tree, nodes: _Numbers, weights: _Numbers, /) -> tuple[bytes, bytes]: ...
 def rewrite(
     memo: Memo,
@@ -52,11 +54,10 @@ def rewrite(
     start: int,
     ask: Callable[[int, int], tuple[int, bool, _Numbers]],
     nodes: _Numbers,
-    forgets: bool,
     /,
 ) -> tuple[bytes, bytes]:
     """Gives nodes of `target`, and states. The empty path is `start`, in state 0.
 
     `ask` has a state and a label. It gives the next state, whether to go back to the root, and
-    the labels to add. The memo may be used with another `start` only if every call `forgets`.
+    the labels to add.
     """

@@ -42,14 +42,12 @@ class Assembler:
             self._numbers[location] = [self.table.add_frame(each) for each in reversed(frames)]
         return Step(None, self._numbers[location])
 
-    def stacks(self, paths: Column, cut_rows: Column) -> Column:
+    def stacks(self, paths: Column, cut_rows: Column, source: Tree | None = None) -> Column:
         """`cut_rows` are those of the paths that do not reach their thread's root."""
-        if not cut_rows:
-            return self._whole(paths)
         whole = bulk.wide(paths)
         bulk.put(whole, cut_rows, bulk.repeated(0, len(cut_rows)))
-        stacks = self._whole(whole)
-        bulk.put(stacks, cut_rows, self._cut(bulk.take(paths, cut_rows)))
+        stacks = bulk.wide(self._whole(whole, source))
+        bulk.put(stacks, cut_rows, self._cut(bulk.take(paths, cut_rows), source))
         return stacks
 
     def stack(self, locations: Sequence[int], is_cut: bool) -> int:

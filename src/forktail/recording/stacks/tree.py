@@ -6,6 +6,7 @@ runs once for each distinct label; the loops over nodes are in C.
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
@@ -22,6 +23,10 @@ _PATHS_AT_ONCE = 8192
 
 ROOT = 0
 """The empty path. Every other node comes after its parent."""
+
+
+def _numbers(raw: bytes) -> Column:
+    return array("I", raw)
 
 
 class ByLabel(Generic[Value]):
@@ -53,12 +58,12 @@ class Tree:
 
         Without a `base`, that is the one before it.
         """
-        return column(_tree.add(self._nodes, base, kept, fresh, labels))
+        return _numbers(_tree.add(self._nodes, base, kept, fresh, labels))
 
     def split(self, nodes: Column) -> tuple[Column, Column]:
         """Their parents and their labels. Both are 0 for the root."""
         parents, labels = _tree.split(self._nodes, nodes)
-        return column(parents), column(labels)
+        return _numbers(parents), _numbers(labels)
 
     def heads(self, nodes: Column, count: int) -> Iterator[tuple[int, ...]]:
         """Of each, up to `count` labels from the node up."""
@@ -93,10 +98,9 @@ class Tree:
 
         return chain.from_iterable(batches())
 
-    def layout(self) -> tuple[Column, Column]:
-        """For every node, its place in a walk that goes depth first, and its depth."""
-        places, depths = _tree.layout(self._nodes)
-        return column(places), column(depths)
+    def by_level(self) -> Column:
+        """All the nodes, the shallowest first, and those of one depth in their parents' order."""
+        return _numbers(_tree.by_level(self._nodes))
 
     def weigh(self, nodes: Column, weights: Column) -> tuple[Column, Column]:
         """The weight of the paths that go through each node, and of those that have each label."""
@@ -111,7 +115,7 @@ class Tree:
         Ranks go from 0 to `top`.
         """
         found, distances = _tree.highest(self._nodes, nodes, ranks.known(), ranks.make, top, reach)
-        return column(found), column(distances)
+        return _numbers(found), _numbers(distances)
 
 
 class Step(NamedTuple, Generic[State]):
@@ -138,7 +142,7 @@ class Rewriting(Generic[State]):
         step: Callable[[State, int], Step[State]],
         start: int = ROOT,
     ) -> None:
-        self._trees = source._nodes, target._nodes
+        self._source, self._target = source, target
         self._start = start
         self._step = step
         self._memo = _tree.new_memo()
@@ -152,23 +156,29 @@ class Rewriting(Generic[State]):
         step = self._step(self.states[state], label)
         return self._numbers[step.state], step.restarts, column(step.labels)
 
-    def run(self, nodes: Column) -> tuple[Column, Column]:
-        """The new nodes, and the last state of each as an index into `states`."""
-        written, states = _tree.rewrite(
-            self._memo, *self._trees, self._start, self._ask, nodes, False
-        )
-        return column(written), column(states)
+    def run(
+        self, nodes: Column, source: Tree | None = None, start: int | None = None
+    ) -> tuple[Column, Column]:
+        """The new nodes, and the last state of each as an index into `states`.
 
-    def __call__(self, nodes: Column) -> Column:
-        return self.run(nodes)[0]
+        Another `source` must have labels that mean the same.
+        """
+        trees = (self._source if source is None else source)._nodes, self._target._nodes
+        start = self._start if start is None else start
+        written, states = _tree.rewrite(self._memo, *trees, start, self._ask, nodes)
+        return _numbers(written), _numbers(states)
+
+    def __call__(self, nodes: Column, source: Tree | None = None) -> Column:
+        return self.run(nodes, source)[0]
 
     def below(self, starts: Column, nodes: Column) -> Column:
-        """Each below a start of its own. A rewriting that is used so is used in no other way."""
+        """Each below a start of its own."""
+        parts = bulk.partitioned(starts)
+        if len(parts) == 1:
+            return self.run(nodes, start=starts[0])[0]
         written = bulk.filled(ROOT, len(nodes))
-        for start, rows in bulk.partitioned(starts).items():
-            some = bulk.take(nodes, rows)
-            found = _tree.rewrite(self._memo, *self._trees, start, self._ask, some, True)[0]
-            bulk.put(written, rows, column(found))
+        for start, rows in parts.items():
+            bulk.put(written, rows, self.run(bulk.take(nodes, rows), start=start)[0])
         return written
 
 
@@ -186,3 +196,8 @@ class Keyed(Tree, Generic[Key]):
     def by_key(self, make: Callable[[Key], Value]) -> ByLabel[Value]:
         keys = self.keys
         return ByLabel(keys.__len__, lambda label: make(keys[label]))
+
+    def places(self, nodes: Column, order: Callable[[Key], str]) -> Column:
+        """Numbers by which paths sort as their keys do, from the root down."""
+        labels = sorted(range(len(self.keys)), key=lambda label: order(self.keys[label]))
+        return _numbers(_tree.places(self._nodes, nodes, bulk.inverted(column(labels))))

@@ -84,6 +84,9 @@ class Progress:
     def over(self, items: Collection[Item], label: str) -> Iterator[Item]:
         total = len(items) if len(items) > 1 else 0
         self(label)
+        return self._counted(items, label, total) if self._painter else iter(items)
+
+    def _counted(self, items: Collection[Item], label: str, total: int) -> Iterator[Item]:
         for done, item in enumerate(items):
             self._state = label, done, total
             yield item

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import repeat
 
 from forktail.wording.text import valid
@@ -54,9 +54,13 @@ def text(field: int, value: str) -> bytes:
     return message(field, valid(value).encode())
 
 
+_low_digits = cache(lambda pair: varint(pair | 1 << 14)[:2])
+_high_digits = lru_cache(1 << 14)(varint)
+
+
 def varints(values: Iterable[int]) -> Iterator[bytes]:
-    """Of many that are not negative. Each distinct pair of digits is worked out once."""
-    low, high = cache(lambda pair: varint(pair | 1 << 14)[:2]), cache(varint)
+    """Of many that are not negative."""
+    low, high = _low_digits, _high_digits
     return (low(each & 0x3FFF) + high(each >> 14) if each >> 14 else high(each) for each in values)
 
 

@@ -50,7 +50,7 @@ def written_whole(path: str | os.PathLike[str], *, private: bool = False) -> Ite
         draft = draft_beside(target)
         try:
             first_mode = 0o666 if mode is None and not private else 0o600
-            with open(draft, "xb", opener=partial(os.open, mode=first_mode)) as file:
+            with open(draft, "xb", 1 << 20, opener=partial(os.open, mode=first_mode)) as file:
                 if mode is not None and not private:
                     os.fchmod(file.fileno(), stat.S_IMODE(mode))
                 yield file

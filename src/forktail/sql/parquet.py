@@ -137,6 +137,8 @@ def write(sources: Iterable[Source], output: str, keep_secrets: bool) -> Exporte
         with explained(output):
             os.mkdir(draft, folder_mode)
         with connected() as (connection, scratch):
+            # With no idea of a file's rows, it would turn our joins round and hash the large side.
+            connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
             for source in (each.masked(Mask(keep_secrets)) for each in sources):
                 if source.failure and os.path.exists(
                     os.path.join(target, _partition("gaps", source))

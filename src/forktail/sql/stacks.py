@@ -26,7 +26,8 @@ def _digest(text: str) -> bytes:
 class Stacks:
     """`ids` comes first, then `lines`, and then `places`."""
 
-    def __init__(self, source: Source, table: StackTable) -> None:
+    def __init__(self, source: Source, table: StackTable, first_place: int) -> None:
+        self._first_place = first_place
         self._table = table
         self._salt = _digest(f"{source.host}/{source.name}/{source.uuid}")
         self._digests = table.by_frame(lambda frame: _digest(ascii(frame)))
@@ -65,9 +66,13 @@ class Stacks:
             yield pattern % (id, key, (places or self._place(TRUNCATED))[1:], words[is_whole])
 
     def _place(self, frame: Frame) -> bytes:
-        return b",%d" % (self._places[frame] + 1)
+        return b",%d" % (self._places[frame] + self._first_place)
+
+    @property
+    def place_count(self) -> int:
+        return len(self._places)
 
     def places(self) -> Rows:
-        for number, f in enumerate(self._places, 1):
+        for number, f in enumerate(self._places, self._first_place):
             address = f.offset - (1 << 64) if f.offset and f.offset >> 63 else f.offset
             yield number, function_name(f), f.file, f.line, f.module, address, f.inlined, f.symbol

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from glob import escape
-from itertools import repeat
+from itertools import islice, repeat
 
 from forktail.analysis.views import Cells, Coded, StackIds
 from forktail.ctf.printing import Style, print_events
@@ -27,6 +27,7 @@ _FILES = {name: table.columns for name, table in TABLES.items() if name != "fram
     "places": {"place": "INT"} | {name: TABLES["frames"].columns[name] for name in _PLACE},
 }
 _EVENT = re.compile(rb'\n\{(?=(?:"time_ns":(\d+),"name":".*?","context":\{"pid":(\d+))?)')
+_LINES_AT_ONCE = 256
 _LONGEST_LINE = 1 << 28
 # An escaped backslash and a surrogate pair are matched so as to be passed over.
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|\\udc([89a-f].)|\\(ud[89a-f]..)")
@@ -56,7 +57,7 @@ def _slot(cells: Cells, stacks: Stacks) -> tuple[bytes, Iterable[object]]:
         case StackIds(numbers):
             return b"%d", stacks.ids(numbers)
         case list():
-            return b"%b", map(_json, cells)
+            return b'"%b"', map(str.encode, cells)
         case str() | None:
             return b"%b", repeat(_json(cells))
     return b"%d", cells
@@ -101,6 +102,8 @@ class Staging:
     ) -> None:
         self._needs_all_stacks = needs_all_stacks
         self._folder = folder
+        self._place_count = 0
+        """Places are numbered across recordings, since a join on one integer is the quickest."""
         self._wanted = wanted
         self._longest = dict.fromkeys(_FILES, 0)
         self.event_types: dict[str, event_types.Fields] = {}
@@ -112,13 +115,11 @@ class Staging:
         return os.path.join(self._folder, f"{name}.json")
 
     def _write(self, name: str, lines: Iterable[bytes]) -> None:
-        longest = self._longest[name]
+        lines = iter(lines)
         with open(self._path(name), "ab") as file:
-            for line in lines:
-                if len(line) > longest:
-                    longest = len(line)
-                file.write(line)
-        self._longest[name] = longest
+            while some := list(islice(lines, _LINES_AT_ONCE)):
+                self._longest[name] = max(self._longest[name], *map(len, some))
+                file.write(b"".join(some))
 
     def _append(self, name: str, source: Source, found: Iterable[tuple[object, ...]]) -> None:
         columns, keys = [*KEYS, *_FILES[name]], (source.host, source.name)
@@ -171,7 +172,7 @@ class Staging:
         for name, found in (("processes", rows.processes), ("memory", rows.memory)):
             if self._wanted(name) and TABLES[name].needs in source.parts:
                 self._append(name, source, found(recording))
-        stacks = Stacks(source, recording.stack_table)
+        stacks = Stacks(source, recording.stack_table, self._place_count + 1)
         has_stacks = self._wanted("stacks") or self._wanted("frames")
         for name, (table, view) in VIEW_TABLES.items():
             is_wanted = self._wanted(name) or (has_stacks and self._needs_all_stacks)
@@ -183,6 +184,7 @@ class Staging:
             slots = b"%d", b'"%b"', b"[%b]", b"%b"
             self._write("stacks", stacks.lines(_pattern("stacks", source, slots)))
             self._append("places", source, stacks.places())
+            self._place_count += stacks.place_count
 
     def _file(self, name: str) -> str:
         types = ", ".join(
@@ -196,21 +198,17 @@ class Staging:
 
     def _frames(self) -> str:
         spread = "unnest(places) AS place, generate_subscripts(places, 1) - 1 AS depth"
-        stacks = f"(SELECT * EXCLUDE (places), {spread} FROM {self._file('stacks')})"
-        return f"{stacks} JOIN {self._file('places')} USING (host, recording, place)"
+        stacks = f"(SELECT stack_id, {spread} FROM {self._file('stacks')})"
+        return f"{stacks} JOIN {self._file('places')} USING (place)"
 
     def _stacks(self) -> str:
-        # A join for each frame would cost far more than looking into a list for each recording.
-        names = (
-            "(SELECT host, recording, list(function ORDER BY place) AS names "
-            f"FROM {self._file('places')} GROUP BY ALL)"
-        )
+        # A join for each frame would cost far more than looking into one list.
+        names = f"(SELECT list(function ORDER BY place) AS names FROM {self._file('places')})"
         stacks = (
-            "(SELECT * EXCLUDE (names), places[1] AS place, "
-            "list_select(names, places) AS functions "
-            f"FROM {self._file('stacks')} JOIN {names} USING (host, recording))"
+            "(SELECT stack_id, stack_key, complete, places[1] AS place, "
+            f"list_select(names, places) AS functions FROM {self._file('stacks')}, {names})"
         )
-        return f"{stacks} JOIN {self._file('places')} USING (host, recording, place)"
+        return f"{stacks} JOIN {self._file('places')} USING (place)"
 
     def select(self, name: str) -> str:
         """The statement that gives a table."""

@@ -24,7 +24,8 @@ class StackIds(NamedTuple):
 
 
 Cells: TypeAlias = "Column | Coded | StackIds | list[str] | str | None"
-"""One column of some rows. A single text, or None, is in all of them."""
+"""One column of some rows. A list has ids, which need no escapes. A single text, or None, is in
+all the rows."""
 TableRows = Iterator[Sequence[Cells]]
 
 

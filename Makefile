@@ -54,7 +54,7 @@ format: .venv/.with-lint
 	@$(BIN)/clang-format -i $(C_FILES)
 
 bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \
-	bench-relay bench-verdicts bench-real_leaks
+	bench-stacks bench-relay bench-verdicts bench-real_leaks
 
 bench-pages bench-relay bench-verdicts: .venv/.with-test
 

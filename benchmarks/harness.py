@@ -27,6 +27,8 @@ class Result:
     """User and system seconds, of the command and every descendant."""
     ended_ns: int
     output: str
+    peak_bytes: int = 0
+    """The resident memory of the largest of those processes."""
 
 
 class Bench:
@@ -64,7 +66,7 @@ class Bench:
             text = output.read()
         if child.returncode:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{text}")
-        return Result(usage.ru_utime + usage.ru_stime, ended, text)
+        return Result(usage.ru_utime + usage.ru_stime, ended, text, usage.ru_maxrss * 1024)
 
     def collector(
         self, command: Command, *, cpu: bool = False, sample_bytes: int | None = None

@@ -2,12 +2,14 @@
 
 import pytest
 
+from forktail.bulk import column
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.load.heap import ImageEnd, LiveScan, VerdictBatch
 
 
 def verdicts(size):
-    return VerdictBatch(site=[1], kind=[0], bytes=[size], blocks=[1], held=[], holder=[])
+    row = {"site": [1], "kind": [0], "bytes": [size], "blocks": [1], "held": [], "holder": []}
+    return VerdictBatch(**{name: column(values) for name, values in row.items()})
 
 
 def scan(rows, at, cause=""):
@@ -40,7 +42,7 @@ def test_the_last_whole_verdicts_stand(later, lost, standing):
         heap.add(event)
 
     assert heap.scanned == (lost is not None)
-    assert [size for _, size, _ in heap.held("lost")] == (lost or [])
+    assert list(heap.held("lost").bytes) == (lost or [])
     assert (heap.standing_scan and heap.standing_scan.at) == standing
 
 
@@ -62,5 +64,5 @@ def test_a_span_has_what_its_last_scan_found_anew(span, lost):
         heap.add(scan(1, at))
 
     view = heap.between(*span)
-    assert (view and [size for _, size, _ in view.held("lost")]) == lost
-    assert [size for _, size, _ in heap.held("lost")] == [70]
+    assert (view and list(view.held("lost").bytes)) == lost
+    assert list(heap.held("lost").bytes) == [70]

@@ -100,8 +100,10 @@ def test_samples_of_the_agents_deep_work_reach_the_programs_frames(lab, build, e
         run = live.finish()
     # Reports fold these samples into one row, so their stacks are taken from before that.
     profile, endings = run.recording._profile, Counter()
-    for (*_, locations, ending), (count, _) in profile._add_up(False, ALWAYS).items():
-        endings[ending] += count * profile._is_in_agent(locations)
+    tally = profile._add_up(False, ALWAYS)
+    rows = zip(tally.firsts.ending, tally.groups.sizes(), profile._in_agent(tally), strict=True)
+    for ending, count, is_in_agent in rows:
+        endings[tally.samples.endings[ending]] += count * is_in_agent
 
     assert run.status == 0 and endings.total() > 20
     assert endings["root"] + endings["inferred"] > 0.7 * endings.total(), endings

@@ -229,8 +229,8 @@ def test_a_new_view_is_one_new_file(lab, build, visit):
     run = lab.record(build("exports/service.c", lab.forktail("cflags").stdout.strip()))
     add_large_view(lab)
     assert lab.forktail("html", run.path, "-o", "page.html").returncode == 0
-    page = visit(lab.folder / "page.html", "tab=functions")
-    page.get_by_text("Large blocks", exact=True).click()
+    page = visit(lab.folder / "page.html", "tab=functions&view=large")
+    assert page.get_by_text("Large blocks", exact=True).is_visible()
     assert page.locator(".tools .status").inner_text() == size(206_000)
     functions = [row["Function"] for row in rows(page, "Functions")]
     assert functions == ["fill_cache", "lose_receipts", "main"]

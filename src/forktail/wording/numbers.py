@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from forktail.analysis.views import Unit
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from forktail.analysis.views import Unit
 
 
 def size(count: int | None) -> str:

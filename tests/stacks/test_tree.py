@@ -1,0 +1,106 @@
+"""The prefix tree, beside the same work done on tuples."""
+
+import random
+
+import pytest
+
+from forktail.bulk import column
+from forktail.recording.stacks.tree import ROOT, Keyed, Rewriting, Step, Tree
+
+
+@pytest.fixture(params=range(8))
+def grown(request):
+    """Some nodes have more children than a list holds, and some labels recur on a path."""
+    dice = random.Random(request.param)
+    paths = ["".join(dice.choices("abcdefghi", k=dice.randrange(7))) for _ in range(400)]
+    tree = Keyed()
+    return tree, paths, column(map(tree.add_keys, paths))
+
+
+def read(tree, nodes):
+    pieces = tree.by_key(str.encode)
+    return [each.decode() for each in tree.spelled(nodes, pieces, from_the_root=True)]
+
+
+def test_equal_paths_have_one_node(grown):
+    tree, paths, nodes = grown
+    assert read(tree, nodes) == paths
+    assert ["".join(each)[::-1] for each in tree.paths(nodes, tree.by_key(str))] == paths
+    assert len(tree) == len({path[:n] for path in paths for n in range(len(path) + 1)})
+    heads = ["".join(tree.keys[n] for n in each) for each in tree.heads(nodes, 3)]
+    assert heads == [path[::-1][:3] for path in paths]
+
+
+def test_a_label_weighs_once_however_often_it_recurs(grown):
+    tree, paths, nodes = grown
+    weights = column(2**40 + n for n in range(len(paths)))
+    rows = list(zip(paths, weights, strict=True))
+    by_node, by_label = tree.weigh(nodes, weights)
+    assert list(by_label) == [sum(n for path, n in rows if key in path) for key in tree.keys]
+    for start, node in zip(paths, nodes, strict=True):
+        assert by_node[node] == sum(n for path, n in rows if path.startswith(start))
+
+
+def test_orders(grown):
+    tree, paths, nodes = grown
+    assert [path for _, path in sorted(zip(tree.places(nodes, str), paths, strict=True))] == sorted(
+        paths
+    )
+    order = tree.by_level()
+    depths, parents = (
+        list(map(len, read(tree, order))),
+        list(map(order.index, tree.split(order)[0])),
+    )
+    assert sorted(order) == list(range(len(tree)))
+    assert depths == sorted(depths) and parents == sorted(parents)
+
+
+def test_rewriting_below_several_starts(grown):
+    tree, paths, nodes = grown
+    target = Keyed()
+
+    def without_repeats(last, label):
+        key = tree.keys[label]
+        return Step(key, [] if key == last else [target.labels[key.upper()]])
+
+    def squeezed(path):
+        return "".join(key for n, key in enumerate(path) if path[n - 1 : n] != key).upper()
+
+    roots = [str(n % 3) for n in range(len(paths))]
+    rewriting = Rewriting(tree, target, "", without_repeats)
+    found = rewriting.below(column(map(target.add_keys, roots)), nodes)
+    assert read(target, found) == [a + squeezed(b) for a, b in zip(roots, paths, strict=True)]
+
+
+def test_a_step_that_fails_or_rewrites_leaves_nothing_behind(grown):
+    tree, paths, nodes = grown
+    copy = Rewriting(tree, tree, None, lambda _, label: Step(None, [label]))
+
+    def failing(_, label):
+        if label == len(tree.keys) - 1:
+            raise KeyError
+        assert list(copy(nodes)) == list(nodes)
+        return Step(None)
+
+    with pytest.raises(KeyError):
+        Rewriting(tree, Tree(), None, failing)(nodes)
+    assert read(tree, copy(nodes)) == paths
+
+
+@pytest.mark.parametrize(
+    ("base", "kept", "fresh"),
+    [(None, [1], [1]), (None, [0], [3]), (None, [0, 2], [1, 1]), ([0, 1], [0, 1], [1, 1])],
+)
+def test_runs_that_need_what_is_not_there_are_refused(base, kept, fresh):
+    with pytest.raises(ValueError, match="not there"):
+        Tree().add_runs(base and column(base), column(kept), column(fresh), column([7, 8]))
+
+
+def test_a_deep_path_costs_its_depth():
+    tree, depth = Keyed(), 300_000
+    labels = column([tree.labels["f"]] * depth)
+    nodes = tree.add_runs(None, column(range(depth)), column([1] * depth), labels)
+    assert len(tree) == depth + 1
+    by_node, by_label = tree.weigh(nodes, column([1] * depth))
+    assert by_node[ROOT] == by_label[0] == depth
+    assert read(tree, nodes[-1:]) == ["f" * depth]

@@ -19,12 +19,13 @@ if TYPE_CHECKING:
     from forktail.ctf import open_trace
     from forktail.dispatch import Answer, Comparison, Exported, diff, export, query
     from forktail.errors import ForktailError, InputError, LaunchError
-    from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
+    from forktail.model.cpu import Hotspot, Remainder, ThreadStack
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, Trend
     from forktail.model.heap import Leak, MemorySample, Scan, Site, Usage
     from forktail.model.processes import End, Process
+    from forktail.model.sampler import Sampler
     from forktail.model.tracepoints import Tracepoint
     from forktail.recording import Recording
     from forktail.tracing import counter, event, log, span
@@ -89,6 +90,7 @@ _HOMES = (
     "model.growth",
     "model.heap",
     "model.processes",
+    "model.sampler",
     "model.tracepoints",
     "ctf",
     "api",

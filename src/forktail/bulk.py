@@ -308,7 +308,7 @@ class Numbering(dict[Key, int]):
         return number
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+@dataclasses.dataclass(eq=False, repr=False)
 class Rows:
     """A table. The fields that are columns have one length, and the rest say what those mean."""
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import cache
 from itertools import dropwhile, takewhile
+from typing import NamedTuple
 
 from forktail.model.frames import Frame, Stack
 from forktail.model.heap import LeakKind
@@ -29,8 +29,7 @@ _RUST_WRAPPER = r"<?(alloc|core|std::(alloc|sys))::|_*r(ust|dl|g)_|__rustc::"
 _RUST_THREAD = r"<?std::thread::\S*Thread>?::new|std::thread::current::init_current"
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
+class Owner(NamedTuple):
     """The process that a leak is of."""
 
     program: str
@@ -39,8 +38,7 @@ class Owner:
     """Of its leaks that some rule may cover."""
 
 
-@dataclass(frozen=True, slots=True)
-class BuiltinRule:
+class BuiltinRule(NamedTuple):
     name: str
     kinds: tuple[LeakKind, ...]
     covers: str

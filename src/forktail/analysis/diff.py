@@ -46,7 +46,7 @@ class StackChange:
     after: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class StackChanges(Rows):
     """A row for each path of `names` that either side has."""
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 from forktail import bulk
 from forktail.analysis.blame import blame_all, is_in_loader
@@ -20,17 +20,12 @@ _CERTAINTY = {"lost": 3, "indirect": 3, "possible": 2, "unfreed": 1, "reachable"
 _CERTAINTIES = [_CERTAINTY[kind] for kind in LEAK_KINDS]
 
 
-@dataclass(frozen=True, slots=True)
-class LeakGroup:
+class LeakGroup(NamedTuple):
     leak: Leak
     """The one that best stands for the group."""
     bytes_by_kind: dict[LeakKind, int]
     blocks: int
     processes: list[str]
-
-    @property
-    def bytes(self) -> int:
-        return sum(self.bytes_by_kind.values())
 
 
 class LeakGroups:

@@ -87,7 +87,6 @@ def command(**given: Any) -> int:
     forktail heap --begin +1m --end +10m
     """
     from forktail.lines.gaps import add_gaps
-    from forktail.report import documents
 
     view = _growth if given["growth"] else _changes if period.is_given(given) else _sites
     if given["sort"] and view is not _sites:
@@ -101,5 +100,7 @@ def command(**given: Any) -> int:
         add_gaps(page, recording, shown)
         show(sys.stdout, page)
     else:
+        from forktail.report import documents
+
         write(sys.stdout, documents.encode(documents.document(recording, gaps, **fields)))
     return options.reading_status(recording)

@@ -50,7 +50,6 @@ def command(**given: Any) -> int:
     forktail leaks --gen-suppressions > known.supp
     """
     from forktail.analysis import gate
-    from forktail.report import documents
     from forktail.report.leaks import add_leaks, add_span
 
     if given["list_builtin_rules"]:
@@ -73,6 +72,8 @@ def command(**given: Any) -> int:
         generated["generated_suppressions"] = generate(check.failing_rows[:top].objects())
 
     if as_json:
+        from forktail.report import documents
+
         fields = documents.leak_fields(check, top) | {"scans": recording.scans(process)} | generated
         content = documents.document(recording, recording.gaps(process), **fields)
         write(sys.stdout, documents.encode(content))

@@ -15,7 +15,6 @@ def plain_view(view: View, stacks: Stacks) -> Data:
         "value": bulk.viewed(view.rows.value),
     }
     return {
-        "name": view.name,
         "title": view.definition.title,
         "unit": view.unit,
         "part": view.definition.needs,

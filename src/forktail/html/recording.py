@@ -100,13 +100,14 @@ def recording_page(
         data["estimated"] = bool(recording.heap_sample_bytes)
         data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
     progress("Adding up samples", 0, 0)
-    data["views"] = []
+    data["views"] = {}
     for each in views.available(recording):
         if each.timeline:
             data[_TIMELINES[each.timeline]] = cpu.time_view(recording, each, stacks, limits)
         elif not each.has_own_panels:
             leaks = check.rows if each.of_verdicts else None
-            data["views"].append(plain_view(views.view(recording, each.name, leaks=leaks), stacks))
+            view = views.view(recording, each.name, leaks=leaks)
+            data["views"][each.name] = plain_view(view, stacks)
     if "trace" in recording.recorded:
         data["events"] = _event_table(recording, stacks, limits, progress)
     progress("Writing the page", 0, 0)

@@ -5,25 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from forktail.model.frames import FrameKind, Stack
+from forktail.model.frames import Stack
 
 Quality = Literal["complete", "inferred", "truncated"]
 RemainderKind = Literal["system", "lost", "unsampled", "agent"]
-
-KERNEL, GENERATED, SYSCALL = "[kernel]", "[generated]", "[syscall]"
-"""The modules of frames that are in no file."""
-FRAME_KINDS: dict[str | None, FrameKind] = {
-    KERNEL: "kernel",
-    GENERATED: "generated",
-    SYSCALL: "syscall",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Sampler:
-    name: Literal["cycles", "cpu-clock", "ptrace"]
-    frequency: int
-    sees_system_time: bool
 
 
 @dataclass(frozen=True, slots=True)

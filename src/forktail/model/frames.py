@@ -8,6 +8,14 @@ from typing import Literal
 FrameKind = Literal["native", "kernel", "generated", "syscall", "marker"]
 """A marker is no call. It stands for something that a view has to show, such as a cut."""
 
+KERNEL, GENERATED, SYSCALL = "[kernel]", "[generated]", "[syscall]"
+"""The modules of frames that are in no file."""
+FRAME_KINDS: dict[str | None, FrameKind] = {
+    KERNEL: "kernel",
+    GENERATED: "generated",
+    SYSCALL: "syscall",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Frame:

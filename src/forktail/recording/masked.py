@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forktail.ctf import Event
 from forktail.errors import InputError
@@ -19,8 +19,10 @@ from forktail.model.frames import Frame
 from forktail.model.gaps import Gap
 from forktail.model.processes import Process
 from forktail.model.tracepoints import Tracepoint
-from forktail.recording.cpu.samples import HotspotRows
 from forktail.recording.recording import Recording, Selectors
+
+if TYPE_CHECKING:
+    from forktail.recording.cpu.samples import HotspotRows
 
 
 def _frames(recording: Recording) -> Iterator[Frame]:

@@ -13,14 +13,13 @@ from typing import TYPE_CHECKING, Literal
 from forktail import bulk
 from forktail.ctf import Event, Trace
 from forktail.errors import InputError
-from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
 from forktail.model.processes import Process, process_index, selects
+from forktail.model.sampler import Sampler
 from forktail.model.tracepoints import Tracepoint
-from forktail.recording.cpu.profile import Profile, sampling_gaps
-from forktail.recording.cpu.samples import HotspotRows
+from forktail.recording.cpu.gaps import sampling_gaps
 from forktail.recording.heap.allocator_gaps import allocator_gaps
 from forktail.recording.heap.hidden_allocators import built_in_allocator
 from forktail.recording.heap.image import ImageHeap
@@ -39,7 +38,10 @@ from forktail.recording.tree.census import Census, recording_gaps
 from forktail.recording.tree.executables import diagnose
 
 if TYPE_CHECKING:  # most commands do without, and start sooner
+    from forktail.model.cpu import Hotspot, Remainder, ThreadStack
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
+    from forktail.recording.cpu.profile import Profile
+    from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.heap.growth import ChangeOrder, Course
     from forktail.recording.heap.steps import SiteSteps
 
@@ -256,6 +258,8 @@ class Recording:
 
     @cached_property
     def _profile(self) -> Profile:
+        from forktail.recording.cpu.profile import Profile
+
         self._require("cpu")
         assert self.sampler
         return Profile(self._contents, self._census, self._assembler, self.sampler)

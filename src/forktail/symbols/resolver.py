@@ -8,8 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cache
 
-from forktail.model.cpu import GENERATED, KERNEL
-from forktail.model.frames import Frame
+from forktail.model.frames import GENERATED, KERNEL, Frame
 from forktail.symbols import dwarf
 from forktail.symbols.binary import Binary, Resolution
 from forktail.symbols.cache import Entry

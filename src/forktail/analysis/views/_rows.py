@@ -28,7 +28,7 @@ class Stacked(Protocol):
     def stacks(self) -> StackTable: ...
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Weights(Rows):
     process: Column
     """NOBODY for CPU time of processes that were too short to be seen."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 from forktail import bulk
 from forktail.analysis.names import REMAINDERS
@@ -12,13 +12,12 @@ from forktail.analysis.views._rows import Weights
 from forktail.analysis.views._samples import sampled_cells, sampled_rows
 from forktail.analysis.views._table import Coded, StackIds, Table, TableRows, processes
 from forktail.bulk import column
-from forktail.model.cpu import RemainderKind
 from forktail.model.processes import process_index
 
 if TYPE_CHECKING:
     from forktail.recording import Recording
 
-_KINDS = (None, *get_args(RemainderKind))
+_KINDS = (None, *REMAINDERS)
 
 
 def _remainders(recording: Recording, choice: Choice) -> Weights:

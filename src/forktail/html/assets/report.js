@@ -39,7 +39,7 @@ function chips({ data, scope }) {
 
 function panelsOf(model) {
   const { data } = model;
-  const hasStacks = !data.empty && (data.cpu || data.sites || data.views?.length > 0);
+  const hasStacks = !data.empty && (data.cpu || data.sites || Object.keys(data.views ?? {}).length > 0);
   const hasHeap = !data.empty && data.sites;
   const all = {
     flame: hasStacks && ["Flame graph", flamePanel],

@@ -109,7 +109,7 @@ export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
       ],
     };
   }
-  for (const { name, title, unit, part, rows } of data.views ?? [])
+  for (const [name, { title, unit, part, rows }] of Object.entries(data.views ?? {}))
     all[name] = {
       ...(unit === "bytes" ? heap : { ...time, tint: "cpu", hue: 28 }),
       title,

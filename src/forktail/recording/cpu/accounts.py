@@ -6,7 +6,8 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from forktail.model.cpu import Remainder, RemainderKind, Sampler
+from forktail.model.cpu import Remainder, RemainderKind
+from forktail.model.sampler import Sampler
 from forktail.recording.load.clock import Span
 
 # The kernel splits user from system time by timer ticks, and a few of those say nothing.

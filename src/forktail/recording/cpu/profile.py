@@ -10,9 +10,9 @@ from itertools import accumulate, pairwise
 
 from forktail import bulk
 from forktail.bulk import ABSENT, Column, column
-from forktail.model.cpu import Hotspot, Remainder, Sampler, ThreadStack
-from forktail.model.gaps import HARM, Gap, explain
+from forktail.model.cpu import Hotspot, Remainder, ThreadStack
 from forktail.model.processes import NOBODY, process_index
+from forktail.model.sampler import Sampler
 from forktail.recording.cpu.accounts import Account, reconcile
 from forktail.recording.cpu.samples import (
     AT_ROOT,
@@ -201,16 +201,3 @@ class Profile:
             who = self._census.ids[node], seen.tid, seen.name
             threads.append(ThreadStack(*who, state, call, found.quality, stack, found.reason))
         return sorted(threads, key=lambda thread: (process_index(thread.process), thread.tid))
-
-
-def sampling_gaps(contents: Contents, census: Census, has_sampler: bool) -> list[Gap]:
-    """Scans and attaches stop threads too, so harm is told of with or without a sampler."""
-    counts: Counter[tuple[str | None, str]] = Counter()
-    for loss in contents.cpu_losses:
-        node = census.lineage.node_at(loss.pid, loss.at)
-        if (has_sampler or loss.cause in HARM) and (not loss.pid or node in census.ids):
-            counts[census.ids[node] if node else None, loss.cause] += loss.amount
-    return [
-        explain(id, "processes" if code in HARM else "cpu", code, count or None)
-        for (id, code), count in counts.items()
-    ]

@@ -31,7 +31,7 @@ class Thread(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Samples(Rows):
     """As they were written: a `path` is of locations, and `at` is on the recording's clock."""
 
@@ -70,7 +70,7 @@ def read_samples(
     return samples.where(bulk.nonzero(node))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class SampleTimes(Rows):
     """In the order of their rows, and then of time."""
 
@@ -81,7 +81,7 @@ class SampleTimes(Rows):
     """Those of one row add up to its time."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class HotspotRows(Rows):
     """A row for each process, thread and stack."""
 

@@ -19,7 +19,7 @@ from forktail.recording.stacks.table import StackTable
 LOST, INDIRECT, POSSIBLE, REACHABLE, UNFREED = range(len(LEAK_KINDS))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class LeakRows(Rows):
     """The columns are the fields of a `Leak`. A `kind` indexes LEAK_KINDS."""
 

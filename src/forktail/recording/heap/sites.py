@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from forktail import bulk
 from forktail.bulk import Column, column
@@ -14,7 +15,7 @@ from forktail.recording.heap.totals import COUNTERS, Counters, Totals
 from forktail.recording.stacks.table import StackTable
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class SiteRows(Counters):
     """The columns are the fields of a `Site`."""
 
@@ -49,7 +50,7 @@ class SiteRows(Counters):
         ]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class SiteTotals(Totals):
     """Without stacks, which cost far more than the rest. So rows are best chosen here."""
 
@@ -73,8 +74,7 @@ class SiteTotals(Totals):
         )
 
 
-@dataclass(frozen=True)
-class Sites:
+class Sites(NamedTuple):
     origins: Origins
     stacks: StackTable
 

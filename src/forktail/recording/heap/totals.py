@@ -19,7 +19,7 @@ COUNTERS = (
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Counters(Rows):
     allocations: Column
     allocated_bytes: Column
@@ -34,7 +34,7 @@ class Counters(Rows):
         return [getattr(self, name) for name in COUNTERS]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Totals(Counters):
     site: Column
 

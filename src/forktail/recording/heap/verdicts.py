@@ -15,7 +15,7 @@ _KINDS: tuple[LeakKind, ...] = ("lost", "possible", "reachable", "indirect")
 _TOO_MANY_HOLDERS = 0xFFFFFFFF
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Held(Rows):
     site: Column
     bytes: Column

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from forktail.ctf import Trace
-from forktail.model.cpu import Sampler
+from forktail.model.sampler import Sampler
 from forktail.recording.load import counts, cpu, heap, tasks
 from forktail.recording.load.binaries import BinaryFile
 from forktail.recording.load.options import Options, parse_rules

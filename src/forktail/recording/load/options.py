@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from forktail.model.cpu import Sampler
+from forktail.model.sampler import Sampler
 from forktail.model.tracepoints import is_served_by_kernel
 
 _ENABLE, _DISABLE, _STACKS = "TXS"

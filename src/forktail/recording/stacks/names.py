@@ -13,8 +13,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from forktail.model.cpu import FRAME_KINDS, SYSCALL
-from forktail.model.frames import Frame, Stack
+from forktail.model.frames import FRAME_KINDS, SYSCALL, Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.recording.load.contents import Contents
 

@@ -1,7 +1,7 @@
 /* Frames on 32-bit ARM, which has no `.eh_frame`. The tables of its EHABI hold only at calls, and C
  * is mostly built without them. So where they do not serve, the function's code is read.
  *
- * Only arch/arm defines these: call them under `if (FRAMES_BY_EHABI)`. A code address has its
+ * Only arch/arm defines these. A code address has its
  * lowest bit set for Thumb. No allocation, no lock and no state: safe anywhere. */
 #pragma once
 

@@ -26,6 +26,9 @@ typedef struct {
 
 #define ARCH_HAS_TIME64_NAMES 1
 
+/* A pointer may pass for a size here, but a true one leaves little over. */
+#define ARCH_IS_LIKELY_SIZE(word, used) ((used) > (word) / 2)
+
 typedef Elf32_Rel arch_relocation;
 #define ARCH_RELOCATION_TAG(suffix) DT_REL##suffix
 #define ARCH_RELOCATION_TYPE ELF32_R_TYPE

@@ -20,6 +20,10 @@ typedef struct stat arch_stat;
 /* Whether libc has second names for the functions that a 64-bit time_t changes. */
 #define ARCH_HAS_TIME64_NAMES 0
 
+/* Whether a word that is over `used` may be taken for the size of a stack, and not for a pointer.
+ */
+#define ARCH_IS_LIKELY_SIZE(word, used) true
+
 typedef Elf64_Rela arch_relocation;
 #define ARCH_RELOCATION_TAG(suffix) DT_RELA##suffix
 #define ARCH_RELOCATION_TYPE ELF64_R_TYPE

@@ -55,8 +55,7 @@ static uintptr_t stated_floor(uintptr_t top) {
     uintptr_t floor = 0;
     for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
         uintptr_t begin = words[i], size = words[i + 1];
-        /* Where words are short, a pointer may pass for a size. A true one leaves little over. */
-        bool fits = top - begin < size && (sizeof size == 8 || top - begin > size / 2);
+        bool fits = top - begin < size && ARCH_IS_LIKELY_SIZE(size, top - begin);
         if (size >= SMALLEST_STACK && size <= LARGEST_STACK && fits)
             floor = MAX(floor, begin);
     }

@@ -2,7 +2,7 @@
 
 #include "base/deep.h"
 #include "base/sys.h"
-#include "ehabi_frames.h"
+#include "frames.h"
 
 static bool read_word(struct word_reader *memory, uintptr_t address, uintptr_t *word) {
     typedef uintptr_t loose_word __attribute__((aligned(1)));
@@ -59,7 +59,7 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
         assume_frame_pointer(rule, &row);
     else if (found != CFI_FOUND)
         return false;
-    unwinder->function = FRAMES_BY_EHABI ? registers->pc : row.function;
+    unwinder->function = row.function;
     /* Only a signal frame or the agent's may lead to another stack, and only a leaf may have no
      * frame at all. */
     bool leaf = registers->interrupted;
@@ -71,6 +71,5 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
 }
 
 bool unwinder_has_left(const struct unwinder *unwinder, const void *function) {
-    return FRAMES_BY_EHABI ? frames_is_in(unwinder->function, (uintptr_t)function)
-                           : unwinder->function == (uintptr_t)function;
+    return frames_is_in(unwinder->function, (uintptr_t)function);
 }

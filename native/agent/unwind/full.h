@@ -10,7 +10,7 @@ struct unwinder {
     struct word_reader memory;
     uintptr_t good_page;
     struct registers registers;
-    uintptr_t function; /* the one that the last step left: its start, or on ARM a place in it */
+    uintptr_t function; /* the one that the last step left, as frames_find gives it */
     enum stack_end end; /* why the last step failed */
     bool bare_root;     /* it was at a root that no table declares, such as a coroutine's */
 };

@@ -5,15 +5,12 @@
 #include "base/deep.h"
 #include "base/sys.h"
 #include "base/text.h"
-#include "ehabi_frames.h"
+#include "frames.h"
 #include "libc_frames.h"
 #include "modules.h"
 
 #define FIRST_SLOTS 128
 #define WORD ((int32_t)sizeof(uintptr_t))
-/* The start-up code of the loader and of some executables has no tables. */
-#define ENTRY_CODE_BYTES 128
-#define LARGEST_FUNCTION (64u << 10)
 
 extern const char __start_forktail_allocator_calls[] __attribute__((visibility("hidden")));
 extern const char __stop_forktail_allocator_calls[] __attribute__((visibility("hidden")));
@@ -67,46 +64,6 @@ static enum rule_kind reduce(const struct cfi_row *row, struct rule *rule) {
     return state->cfa.value == REGISTER_SP && inside ? RULE_SP : RULE_COMPLEX;
 }
 
-/* Whether the code before `ra`, back to what looks like the function before, sets up a frame
- * pointer. If not, fp is some caller's, and following it would silently drop the frames in between.
- */
-static bool sets_frame_pointer(const struct module *module, const ElfW(Phdr) * segment,
-                               uintptr_t ra) {
-    if (!(segment->p_flags & PF_R))
-        return true;
-    uintptr_t lowest = ra - MIN(ra - module->bias - segment->p_vaddr, LARGEST_FUNCTION);
-    struct cfi_row row;
-    for (uintptr_t at = ra - sizeof(uint32_t); at >= lowest; at--) {
-        bool found = arch_sets_frame_pointer(at);
-        if ((found || at % 64 == 0) && cfi_find(&module->tables, at, &row) != CFI_ABSENT)
-            return false;
-        if (found || arch_ends_function(at))
-            return found;
-    }
-    return false;
-}
-
-static enum rule_kind without_tables(const struct module *module, uintptr_t ra, struct rule *rule) {
-    const ElfW(Phdr) *segment = module ? object_segment_at(module->object, ra - 1) : NULL;
-    if (module ? !segment || !(segment->p_flags & PF_X) : !sys_readable(ALIGN_DOWN(ra - 1, 8)))
-        return RULE_NOT_CODE;
-    struct cfi_row row;
-    /* A coroutine's first frame "returns" to the very start of a function. */
-    if (module && (ra - module->entry < ENTRY_CODE_BYTES ||
-                   (cfi_find(&module->tables, ra, &row) == CFI_FOUND && row.function == ra)))
-        return RULE_ROOT;
-    /* On i386 it returns into makecontext itself, past the end of its tables. */
-    const ElfW(Sym) *maker = module ? object_lookup(module->object, "makecontext") : NULL;
-    if (maker && ra - module->bias - maker->st_value < maker->st_size)
-        return RULE_ROOT;
-    if (module && !sets_frame_pointer(module, segment, ra))
-        return RULE_FRAMELESS;
-    rule->cfa_offset = 2 * WORD;
-    rule->ra_offset = -WORD;
-    rule->fp_offset = -2 * WORD;
-    return RULE_FP_GUESSED;
-}
-
 enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
                              struct cfi_row *row) {
     uintptr_t call = call_address(pc, interrupted), ra = pc + interrupted;
@@ -117,9 +74,7 @@ enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
                           ? FRAME_HIDDEN
                           : (uint64_t)module->id << FRAME_MODULE_SHIFT | (call - module->bias);
 
-    enum cfi_result found = FRAMES_BY_EHABI ? frames_find(module, pc, interrupted, row)
-                            : module        ? cfi_find(&module->tables, call, row)
-                                            : CFI_ABSENT;
+    enum cfi_result found = frames_find(module, pc, interrupted, row);
     if (found == CFI_ABSENT && module)
         found = libc_find_row(module->object, pc, interrupted, row);
     if (range_has((struct range){(uintptr_t)__start_forktail_allocator_calls,
@@ -129,7 +84,7 @@ enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
     else if (found == CFI_FOUND)
         rule->kind = reduce(row, rule);
     else if (found == CFI_ABSENT)
-        rule->kind = FRAMES_BY_EHABI ? RULE_FRAMELESS : without_tables(module, ra, rule);
+        rule->kind = frames_guess(module, ra, rule);
     else
         rule->kind = found == CFI_NO_CALL ? RULE_NOT_CODE : RULE_MALFORMED;
     if (rule->kind != RULE_NOT_CODE && ARCH_HAS_BARE_TRAMPOLINE && sys_readable(pc) &&

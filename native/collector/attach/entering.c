@@ -7,7 +7,7 @@
 #include "base/options.h"
 #include "base/own_processes.h"
 #include "base/procfs.h"
-#include "cpu/survey.h"
+#include "cpu/tracked.h"
 #include "images/images.h"
 #include "inject/agent_file.h"
 #include "inject/knock.h"

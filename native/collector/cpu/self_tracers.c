@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/procfs.h"
 #include "output/trace.h"
 
 enum { UNKNOWN, LACKS_IT, HAS_IT };

@@ -1,6 +1,5 @@
 #include "scanning.h"
 
-#include "base/procfs.h"
 #include "heap/totals.h"
 #include "inject/agent_file.h"
 #include "inject/kernel_roots.h"

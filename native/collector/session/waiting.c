@@ -12,7 +12,6 @@
 #include "cpu/cpu.h"
 #include "cpu/escorts.h"
 #include "cpu/stops.h"
-#include "cpu/survey.h"
 #include "images/images.h"
 #include "images/questions.h"
 #include "launch/signals.h"

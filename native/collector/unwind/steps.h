@@ -28,3 +28,12 @@ struct step {
 
 /* `pc` is a link-time address. The result lasts until the next call. */
 const struct step *step_at(struct object *object, uint64_t pc, bool interrupted);
+
+/* The rest are for frames_compile, once it has set the step's location. */
+
+enum step_kind step_from_row(struct step *step, const struct cfi_row *row);
+enum step_kind step_from_go(struct step *step, const struct object *object, struct go_frame frame,
+                            bool interrupted);
+
+/* True once for each location, though the cache may compile it again. */
+bool step_is_first_sight(const struct step *step);

@@ -2,32 +2,14 @@
 
 #include <string.h>
 
-#include "ehabi_frames.h"
 #include "finishing.h"
-#include "memory.h"
+#include "frames.h"
 #include "moved_code.h"
-#include "narrow.h"
 #include "output/binaries.h"
 #include "stack_cut.h"
-#include "steps.h"
 
-#define WORD sizeof(uintptr_t)
-#define BIT(reg) (1u << (reg))
-#define PROLOGUE_BYTES 96
 /* A cut stack with fewer frames costs little, even if it shares none. */
 #define FEW_FRAMES 256
-#define SEARCHED_BYTES (128u << 10)
-
-struct walk {
-    const struct space *space;
-    struct stack_memory memory;
-    struct registers registers;
-    uint32_t known;
-    bool guessed;
-    bool was_generated;           /* the frame before this one */
-    const struct object *runtime; /* a file that calls generated code from code without tables */
-    uintptr_t last_slot;          /* where the latest return address was read, or 0 */
-};
 
 void snapshot_set_registers(struct snapshot *snapshot, const uint64_t *words,
                             const uint8_t order[REGISTER_COUNT + 1]) {
@@ -46,99 +28,9 @@ void snapshot_set_stopped(struct snapshot *snapshot, const void *registers) {
     snapshot_set_registers(snapshot, words, order);
 }
 
-static bool read_code(const struct walk *walk, uintptr_t address, uint8_t *bytes, size_t size) {
-    const struct code *code = space_find(walk->space, address);
-    if (code && code->object)
-        return elf_file_read(&code->object->file, address - code->bias, bytes, size);
-    return code && read_memory(walk->memory.tid, address, bytes, size);
-}
-
-static bool is_return_address(const struct walk *walk, uintptr_t word) {
-    uint8_t code[8] = {0};
-    return read_code(walk, machine_code_address(word) - sizeof code, code, sizeof code) &&
-           machine_ends_with_call(code);
-}
-
-/* /proc does not give a blocked thread's frame pointer. It points to a pair of words that ends with
- * a return address, and `likely_place` is the lowest that it can be. */
-static bool find_frame_pointer(struct walk *walk, uintptr_t likely_place) {
-    uintptr_t word;
-    for (uintptr_t at = likely_place; at - likely_place < SEARCHED_BYTES; at += WORD) {
-        if (!stack_memory_read(&walk->memory, at + WORD, &word))
-            return false;
-        if (is_return_address(walk, word)) {
-            walk->registers.value[REGISTER_FP] = at;
-            walk->known |= BIT(REGISTER_FP);
-            walk->guessed |= at != likely_place;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* A prologue's pushes and its room for locals say how far the frame pointer is from sp. */
-static bool infer_frame_pointer(struct walk *walk, const struct step *step,
-                                const struct code *code) {
-    struct cfi_row row;
-    uint8_t prologue[PROLOGUE_BYTES] = {0};
-    uintptr_t size = 0;
-    uintptr_t call = walk->registers.pc - 1 - code->bias;
-    if (object_find_row(code->object, call, &row) == CFI_FOUND)
-        read_code(walk, row.function + code->bias, prologue,
-                  MIN(sizeof prologue, call + 1 - row.function));
-    if (MACHINE_CALL_PUSHES && step->count > 2)
-        size = (step->count - 2) * WORD;
-    size += machine_locals_size(prologue, sizeof prologue);
-    return find_frame_pointer(walk, walk->registers.value[REGISTER_SP] + size);
-}
-
-/* The same where frames have no fixed layout: the return address is looked for instead. */
-static bool infer_base(struct walk *walk, const struct step *step, const struct code *code) {
-    struct registers *registers = &walk->registers;
-    struct cfi_row row = {0};
-    uintptr_t lowest = registers->value[REGISTER_SP], gap = WORD;
-    for (unsigned i = 0; i < step->count; i++)
-        gap = step->registers[i] == REGISTER_RA ? -step->slots[i] * WORD : gap;
-    if (ehabi_find_prologue(frames_image(code->object), registers->pc - code->bias,
-                            registers->interrupted, &row))
-        lowest += row.state.cfa_offset - gap;
-    uintptr_t slot = frames_find_return(walk->space, &walk->memory, lowest, gap);
-    registers->value[step->cfa_register] = slot + gap - step->cfa_offset;
-    walk->guessed |= slot != lowest;
-    return slot;
-}
-
-static bool pass_over_caller(struct walk *walk, uintptr_t sp) {
-    uintptr_t slot = frames_find_return(walk->space, &walk->memory, sp, WORD);
-    walk->registers.value[REGISTER_SP] = slot + WORD;
-    walk->registers.interrupted = false;
-    walk->known = BIT(REGISTER_SP);
-    walk->guessed = true;
-    return slot && stack_memory_read(&walk->memory, slot, &walk->registers.pc);
-}
-
-static bool step_by_frame_pointer(struct walk *walk) {
-    uintptr_t *value = walk->registers.value, sp = value[REGISTER_SP];
-    if (!(walk->known & BIT(REGISTER_FP))) {
-        walk->guessed = true;
-        if (!find_frame_pointer(walk, sp))
-            return false;
-    }
-    uintptr_t fp = value[REGISTER_FP];
-    if (fp % WORD || fp < sp || !stack_memory_read(&walk->memory, fp, &value[REGISTER_FP]) ||
-        !stack_memory_read(&walk->memory, walk->last_slot = fp + WORD, &walk->registers.pc))
-        return false;
-    value[REGISTER_SP] = fp + 2 * WORD;
-    walk->registers.interrupted = false;
-    return true;
-}
-
 static bool step_simply(struct walk *walk, const struct step *step, const struct code *code) {
     uintptr_t *value = walk->registers.value, sp = value[REGISTER_SP];
-    if (unlikely(!(walk->known & BIT(step->cfa_register))) &&
-        !(FRAMES_BY_EHABI
-              ? infer_base(walk, step, code)
-              : step->cfa_register == REGISTER_FP && infer_frame_pointer(walk, step, code)))
+    if (unlikely(!(walk->known & BIT(step->cfa_register))) && !frames_infer_base(walk, step, code))
         return false;
     uintptr_t cfa = value[step->cfa_register] + step->cfa_offset;
     if (unlikely(cfa < sp) && strstr(code->object->path, "/" AGENT_FILE))
@@ -153,9 +45,8 @@ static bool step_simply(struct walk *walk, const struct step *step, const struct
         walk->known |= BIT(reg);
         walk->last_slot = reg == REGISTER_RA ? slot : walk->last_slot;
     }
-    /* Nor does /proc give the link register. If it is not saved, the caller is passed over. */
     if (unlikely(!(walk->known & BIT(REGISTER_RA))))
-        return FRAMES_BY_EHABI ? pass_over_caller(walk, cfa) : step_by_frame_pointer(walk);
+        return frames_pass_over_caller(walk, cfa);
     bool may_lack_frame = walk->registers.interrupted && !MACHINE_CALL_PUSHES;
     value[REGISTER_SP] = cfa;
     walk->registers.pc = value[REGISTER_RA];
@@ -167,12 +58,7 @@ static bool step_fully(struct walk *walk, const struct code *code) {
     struct registers *registers = &walk->registers;
     uintptr_t sp = registers->value[REGISTER_SP];
     struct cfi_row row;
-    if (FRAMES_BY_EHABI)
-        ehabi_find(frames_image(code->object), registers->pc - code->bias, registers->interrupted,
-                   &row);
-    else
-        object_find_row(code->object,
-                        call_address(registers->pc, registers->interrupted) - code->bias, &row);
+    frames_find_row(code->object, registers->pc - code->bias, registers->interrupted, &row);
     bool was_leaf = registers->interrupted;
     for (unsigned i = 0; i < REGISTER_COUNT; i++) {
         struct cfi_rule *rule = &row.state.registers[i];
@@ -199,46 +85,6 @@ static bool step_out_of_signal(struct walk *walk, const struct step *step) {
     return walk->registers.interrupted = true;
 }
 
-/* With a link register: if that leads out of the code at hand, no call has been made from it. Then
- * it has a frame only if the latest frame record holds the same address. */
-static bool is_frameless_leaf(struct walk *walk) {
-    const struct registers *registers = &walk->registers;
-    uintptr_t caller = machine_code_address(registers->value[REGISTER_RA]), saved;
-    return space_find(walk->space, caller) != space_find(walk->space, registers->pc) &&
-           stack_memory_read(&walk->memory, registers->value[REGISTER_FP] + WORD, &saved) &&
-           machine_code_address(saved) != caller;
-}
-
-/* Generated code is taken to keep frame pointers, and so are the vDSO, and the interpreter and
- * the stubs that call generated code. In a file, what else has no tables is mostly a stub with no
- * frame at all, or else a guess. */
-static bool step_without_tables(struct walk *walk, const struct object *object) {
-    struct registers *registers = &walk->registers;
-    uintptr_t sp = registers->value[REGISTER_SP], caller = registers->value[REGISTER_RA];
-    uint8_t code[16] = {0};
-    if (FRAMES_BY_EHABI) /* a file's code has been read already, in vain */
-        return !object && frames_step_live(registers, &walk->memory);
-    if (registers->interrupted && (MACHINE_CALL_PUSHES || walk->known & BIT(REGISTER_RA))) {
-        read_code(walk, registers->pc, code, sizeof code);
-        int pushed = machine_bytes_before_frame(code);
-        bool has_no_frame =
-            pushed >= 0 || (object && (MACHINE_CALL_PUSHES || is_frameless_leaf(walk)));
-        sp += MAX(pushed, 0);
-        if (has_no_frame &&
-            (!MACHINE_CALL_PUSHES || stack_memory_read(&walk->memory, sp, &caller)) &&
-            is_return_address(walk, caller)) {
-            registers->value[REGISTER_SP] = sp + MACHINE_CALL_PUSHES * WORD;
-            registers->pc = caller;
-            registers->interrupted = false;
-            return true;
-        }
-    }
-    walk->guessed |= object && object != walk->runtime && strcmp(object->path, "[vdso]");
-    return step_by_frame_pointer(walk);
-}
-
-/* Adds the current frame and moves to its caller. Returns false, with the ending set, at the end.
- */
 static bool advance(struct walk *walk, struct stack *stack, const struct code_map *map) {
     struct registers *registers = &walk->registers;
     uintptr_t pc = registers->pc = machine_code_address(registers->pc);
@@ -257,7 +103,7 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
     const struct step *step = code && code->object
                                   ? step_at(code->object, pc - code->bias, registers->interrupted)
                                   : NULL;
-    if (FRAMES_BY_EHABI && step && step->kind == STEP_NO_CALL)
+    if (step && step->kind == STEP_NO_CALL)
         return false;
     if (unlikely(map->visit))
         map->visit(map->context, code, address, registers->value[REGISTER_SP],
@@ -267,7 +113,7 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
             location_id(code ? map->generated(map->context) : 0, address);
         stack->ending = ENDING_NO_UNWIND_INFO;
         walk->was_generated = true;
-        return step_without_tables(walk, NULL);
+        return frames_step_without_tables(walk, NULL);
     }
     stack->frames[stack->count++] = step->location;
     stack->ending = ENDING_BAD_FRAME;
@@ -283,7 +129,7 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
         return step_out_of_signal(walk, step);
     case STEP_NO_TABLES:
         stack->ending = ENDING_NO_UNWIND_INFO;
-        return step_without_tables(walk, code->object);
+        return frames_step_without_tables(walk, code->object);
     default:
         stack->ending = step->kind == STEP_ROOT ? ENDING_ROOT : ENDING_BAD_UNWIND_INFO;
         return false;
@@ -315,23 +161,23 @@ void walk_stack(struct stack *stack, const struct snapshot *given, const struct 
                       snapshot->stack, snapshot->size);
     size_t first = stack->count, certain = first + 1;
     uintptr_t certain_slot = 0;
-    bool is_narrow = WALKS_NARROW && snapshot->is_other_abi;
-    if (WALKS_NARROW && is_narrow)
-        walk.registers = narrow_registers(snapshot);
-    while (WALKS_NARROW && unlikely(is_narrow)
-               ? narrow_advance(&walk.registers, &walk.memory, stack, map, &walk.last_slot,
-                                &walk.guessed)
-               : advance(&walk, stack, map) && !snapshot->is_other_abi) {
+    advance_function *other =
+        snapshot->is_other_abi ? frames_begin_other_abi(&walk, snapshot) : NULL;
+    bool stops_at_first = snapshot->is_other_abi && !other;
+    while (unlikely(other) ? other(&walk, stack, map)
+                           : advance(&walk, stack, map) && !stops_at_first) {
         slots[stack->count] = walk.last_slot;
         if (!walk.memory.left_copy) {
             certain = stack->count + 1;
             certain_slot = walk.last_slot;
         }
     }
-    bool read_late = walk.memory.left_copy && !snapshot->is_still;
-    if (snapshot->is_other_abi && !is_narrow) {
+    if (stops_at_first) {
         stack->ending = ENDING_OTHER_ABI;
-    } else if (read_late && (stack->ending != ENDING_ROOT || has_moved_on(&walk, certain_slot))) {
+        return;
+    }
+    bool read_late = walk.memory.left_copy && !snapshot->is_still;
+    if (read_late && (stack->ending != ENDING_ROOT || has_moved_on(&walk, certain_slot))) {
         bool lacks_tables = stack->ending == ENDING_NO_UNWIND_INFO && stack->count <= certain;
         if (stack->ending != ENDING_TOO_DEEP && !lacks_tables) {
             stack->count = MIN(stack->count, certain);

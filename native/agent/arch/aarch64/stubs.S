@@ -1,25 +1,7 @@
 #include <sys/syscall.h>
 
+#include "arch/macros.S"
 #include "arch/stubs.h"
-
-.macro function name
-    .text
-    .globl \name
-    .type \name, %function
-    .p2align 4
-\name:
-    .cfi_startproc
-.endm
-
-.macro private name
-    .hidden \name
-    function \name
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
 
 .macro routed name
 function \name
@@ -62,14 +44,12 @@ private arch_capture
     ret
 end arch_capture
 
-    .globl arch_touch_load, arch_touch_fault
-    .hidden arch_touch_load, arch_touch_fault
 private arch_touch
-arch_touch_load:
+label arch_touch_load
     ldrb w0, [x0]
     mov w0, 1
     ret
-arch_touch_fault:
+label arch_touch_fault
     mov w0, 0
     ret
 end arch_touch
@@ -170,5 +150,3 @@ private arch_clone
     mov x8, SYS_exit
     svc 0
 end arch_clone
-
-    .section .note.GNU-stack, "", %progbits

@@ -65,17 +65,6 @@ ALWAYS_INLINE int32_t arch_return_offset(int32_t from_rule) {
     return from_rule;
 }
 
-/* Frames have no one layout here, so none is guessed: frames.c reads the code instead. */
-static inline bool arch_sets_frame_pointer(uintptr_t code) {
-    (void)code;
-    return false;
-}
-
-static inline bool arch_ends_function(uintptr_t code) {
-    (void)code;
-    return true;
-}
-
 static inline void arch_publish_code(uintptr_t address, size_t size) {
     arch_syscall(__ARM_NR_cacheflush, address, address + size, 0, 0, 0, 0);
 }

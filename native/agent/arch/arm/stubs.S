@@ -1,28 +1,10 @@
 #include <asm/unistd.h>
 
+#include "arch/macros.S"
 #include "arch/stubs.h"
 
     .syntax unified
     .arm
-
-.macro function name
-    .text
-    .globl \name
-    .type \name, %function
-    .p2align 2
-\name:
-    .fnstart
-.endm
-
-.macro private name
-    .hidden \name
-    function \name
-.endm
-
-.macro end name
-    .fnend
-    .size \name, . - \name
-.endm
 
 /* The first four arguments are put right below the others. */
 .macro routed name
@@ -74,14 +56,12 @@ private arch_capture
     bx lr
 end arch_capture
 
-    .globl arch_touch_load, arch_touch_fault
-    .hidden arch_touch_load, arch_touch_fault
 private arch_touch
-arch_touch_load:
+label arch_touch_load
     ldrb r0, [r0]
     mov r0, #1
     bx lr
-arch_touch_fault:
+label arch_touch_fault
     mov r0, #0
     bx lr
 end arch_touch
@@ -144,5 +124,3 @@ end __aeabi_read_tp
     .hidden __aeabi_unwind_cpp_pr\number
     .set __aeabi_unwind_cpp_pr\number, arch_touch_fault
 .endr
-
-    .section .note.GNU-stack, "", %progbits

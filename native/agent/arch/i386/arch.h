@@ -8,6 +8,7 @@
 #include <sys/user.h>
 
 #include "arch/word32.h"
+#include "arch/x86.h"
 #include "cfi.h"
 
 #define ARCH_AUDIT AUDIT_ARCH_I386
@@ -38,19 +39,6 @@ ALWAYS_INLINE uintptr_t arch_thread_pointer(void) {
     return pointer;
 }
 
-ALWAYS_INLINE uintptr_t arch_code_address(uintptr_t return_address) {
-    return return_address;
-}
-
-ALWAYS_INLINE uintptr_t arch_data_address(uintptr_t pointer) {
-    return pointer;
-}
-
-ALWAYS_INLINE int32_t arch_return_offset(int32_t from_rule) {
-    (void)from_rule;
-    return -4;
-}
-
 /* `push %ebp; mov %esp, %ebp`: without the push, two bytes would match by chance too often. */
 static inline bool arch_sets_frame_pointer(uintptr_t code) {
     const uint8_t *at = (const uint8_t *)code;
@@ -64,27 +52,8 @@ static inline bool arch_ends_function(uintptr_t code) {
            (at[2] == 0x90 || at[2] == 0x66 || (at[2] == 0x0f && at[3] == 0x1f));
 }
 
-static inline void arch_publish_code(uintptr_t address, size_t size) {
-    (void)address;
-    (void)size;
-}
-
 static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_386_JMP_SLOT || type == R_386_GLOB_DAT || type == R_386_32;
-}
-
-/* Where the vDSO has no rules for its own, unwind/libc_frames.c has. */
-#define ARCH_HAS_BARE_TRAMPOLINE 0
-
-static inline bool arch_is_signal_return(uintptr_t readable_code) {
-    (void)readable_code;
-    return false;
-}
-
-static inline bool arch_step_signal_frame(struct registers *registers, struct word_reader *memory) {
-    (void)registers;
-    (void)memory;
-    return false;
 }
 
 static inline uintptr_t *arch_context_pc(ucontext_t *context) {

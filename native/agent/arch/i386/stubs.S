@@ -1,25 +1,7 @@
 #include <asm/unistd.h>
 
+#include "arch/macros.S"
 #include "arch/stubs.h"
-
-.macro function name
-    .text
-    .globl \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-.endm
-
-.macro private name
-    .hidden \name
-    function \name
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
 
 .macro save register
     push %\register
@@ -82,15 +64,13 @@ private arch_capture
     ret
 end arch_capture
 
-    .globl arch_touch_load, arch_touch_fault
-    .hidden arch_touch_load, arch_touch_fault
 private arch_touch
     mov 4(%esp), %eax
-arch_touch_load:
+label arch_touch_load
     movzbl (%eax), %eax
     mov $1, %eax
     ret
-arch_touch_fault:
+label arch_touch_fault
     xor %eax, %eax
     ret
 end arch_touch
@@ -140,5 +120,3 @@ private arch_clone
     mov $__NR_exit, %eax
     int $0x80
 end arch_clone
-
-    .section .note.GNU-stack, "", @progbits

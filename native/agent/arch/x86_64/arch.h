@@ -9,6 +9,7 @@
 #include <sys/user.h>
 
 #include "arch/word64.h"
+#include "arch/x86.h"
 #include "cfi.h"
 
 #ifndef __NR_execveat /* CentOS 7's headers have all else that we need */
@@ -41,20 +42,6 @@ ALWAYS_INLINE uintptr_t arch_thread_pointer(void) {
     return pointer;
 }
 
-ALWAYS_INLINE uintptr_t arch_code_address(uintptr_t return_address) {
-    return return_address;
-}
-
-ALWAYS_INLINE uintptr_t arch_data_address(uintptr_t pointer) {
-    return pointer;
-}
-
-/* Fixed here, which shortens the chain of loads in a walk. */
-ALWAYS_INLINE int32_t arch_return_offset(int32_t from_rule) {
-    (void)from_rule;
-    return -8;
-}
-
 /* Whether the four bytes at `code` begin with `mov %rsp, %rbp`, in either encoding. */
 static inline bool arch_sets_frame_pointer(uintptr_t code) {
     const uint8_t *at = (const uint8_t *)code;
@@ -68,32 +55,12 @@ static inline bool arch_ends_function(uintptr_t code) {
            (at[2] == 0x90 || at[2] == 0x66 || (at[2] == 0x0f && at[3] == 0x1f));
 }
 
-/* Makes code that has been written visible to the instruction cache. */
-static inline void arch_publish_code(uintptr_t address, size_t size) {
-    (void)address;
-    (void)size;
-}
-
 /* Whether there are detours, and with them a door; and how far a detour's jump can go. */
 #define ARCH_HAS_DETOURS 1
 #define ARCH_DETOUR_REACH (1ul << 31)
 
 static inline bool arch_is_symbol_relocation(uint32_t type) {
     return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
-}
-
-/* Whether signal handlers return to code without usable rules. Here glibc's trampoline has them. */
-#define ARCH_HAS_BARE_TRAMPOLINE 0
-
-static inline bool arch_is_signal_return(uintptr_t readable_code) {
-    (void)readable_code;
-    return false;
-}
-
-static inline bool arch_step_signal_frame(struct registers *registers, struct word_reader *memory) {
-    (void)registers;
-    (void)memory;
-    return false;
 }
 
 static inline uintptr_t *arch_context_pc(ucontext_t *context) {

@@ -1,30 +1,12 @@
 #include <sys/syscall.h>
 
+#include "arch/macros.S"
 #include "arch/stubs.h"
 #if defined(__CET__) && __has_include(<cet.h>)
 #include <cet.h> /* without its note, loading the agent would turn the program's protection off */
 #else
 #define _CET_ENDBR
 #endif
-
-.macro function name
-    .text
-    .globl \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-.endm
-
-.macro private name
-    .hidden \name
-    function \name
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
 
 .macro routed name
 function \name
@@ -70,14 +52,12 @@ private arch_capture
     ret
 end arch_capture
 
-    .globl arch_touch_load, arch_touch_fault
-    .hidden arch_touch_load, arch_touch_fault
 private arch_touch
-arch_touch_load:
+label arch_touch_load
     movzbl (%rdi), %eax
     mov $1, %eax
     ret
-arch_touch_fault:
+label arch_touch_fault
     xor %eax, %eax
     ret
 end arch_touch
@@ -166,5 +146,3 @@ private arch_clone
     mov $SYS_exit, %eax
     syscall
 end arch_clone
-
-    .section .note.GNU-stack, "", @progbits

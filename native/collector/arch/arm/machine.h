@@ -24,9 +24,5 @@ static inline uintptr_t machine_code_address(uintptr_t return_address) {
     return return_address;
 }
 
-/* A few bytes say nothing without the instruction set, so ehabi_frames.h stands in for these. */
-#define MACHINE_SIGNAL_OFFSET 0
-#define machine_is_signal_return(code) false
+/* A few bytes say nothing without the instruction set. */
 #define machine_ends_with_call(code) false
-#define machine_bytes_before_frame(code) (-1)
-#define machine_locals_size(code, size) 0

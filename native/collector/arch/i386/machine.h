@@ -7,6 +7,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "arch/x86_code.h"
 #include "cfi.h"
 
 #define MACHINE_ABI ABI_I386
@@ -22,24 +23,9 @@
 #define MACHINE_SIGNAL_OFFSET (12 + 128 + 20)
 #define MACHINE_SYSCALL_ARGUMENTS {3, 1, 2, 6, 7, 5}
 
-static inline uintptr_t machine_code_address(uintptr_t return_address) {
-    return return_address;
-}
-
 /* mov $SYS_rt_sigreturn, %eax; int $0x80 */
 static inline bool machine_is_signal_return(const uint8_t code[16]) {
     return !memcmp(code, "\xb8\xad\0\0\0\xcd\x80", 7);
-}
-
-static inline bool machine_ends_with_call(const uint8_t code[8]) {
-    for (int length = 2; length <= 7; length++) {
-        unsigned operand = code[9 - length], mode = operand >> 6, base = operand & 7;
-        int wanted = 2 + (mode != 3 && base == 4) + (mode == 1) + 4 * (mode == 2) +
-                     4 * (mode == 0 && base == 5);
-        if (code[8 - length] == 0xff && (operand & 0x38) == 0x10 && length == wanted)
-            return true;
-    }
-    return code[3] == 0xe8;
 }
 
 /* Also in `mov (%esp), %reg; ret`, by which code learns its own address. */

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "arch/x86_code.h"
 #include "cfi.h"
 
 #define MACHINE_ABI ABI_X86_64
@@ -27,25 +28,9 @@
 #define MACHINE_SIGNAL_OFFSET 40
 #define MACHINE_SYSCALL_ARGUMENTS {5, 4, 1, 10, 8, 9}
 
-static inline uintptr_t machine_code_address(uintptr_t return_address) {
-    return return_address;
-}
-
 /* mov $SYS_rt_sigreturn, %rax; syscall */
 static inline bool machine_is_signal_return(const uint8_t code[16]) {
     return !memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
-}
-
-/* Whether these eight bytes end with a call. */
-static inline bool machine_ends_with_call(const uint8_t code[8]) {
-    for (int length = 2; length <= 7; length++) {
-        unsigned operand = code[9 - length], mode = operand >> 6, base = operand & 7;
-        int wanted = 2 + (mode != 3 && base == 4) + (mode == 1) + 4 * (mode == 2) +
-                     4 * (mode == 0 && base == 5);
-        if (code[8 - length] == 0xff && (operand & 0x38) == 0x10 && length == wanted)
-            return true;
-    }
-    return code[3] == 0xe8;
 }
 
 /* In code that keeps a frame pointer: if the instruction at `code` runs while the frame is not set

@@ -1,4 +1,5 @@
-#include "unwind/ehabi_frames.h"
+/* ehabi.h, applied to the agent's own process. */
+#include "unwind/frames.h"
 
 #include "base/sys.h"
 #include "ehabi.h"
@@ -74,8 +75,10 @@ static void remember(struct slot *slot, struct slot fresh) {
     STORE(slot->version, version + 2);
 }
 
-enum cfi_result frames_find(const struct module *module, uintptr_t pc, bool interrupted,
-                            struct cfi_row *row) {
+/* Where a signal handler returns to, the row has only `signal_frame`, and arch_step_signal_frame
+ * does the rest. */
+static enum cfi_result find_row(const struct module *module, uintptr_t pc, bool interrupted,
+                                struct cfi_row *row) {
     struct slot *slot = &cache[pc * 0x9e3779b1u / (UINT32_MAX / CACHE_SLOTS + 1)], known;
     uint32_t generation = LOAD(modules_generation);
     bool lasts = module && !interrupted;
@@ -94,12 +97,25 @@ enum cfi_result frames_find(const struct module *module, uintptr_t pc, bool inte
     return found;
 }
 
-bool frames_is_in(uintptr_t return_address, uintptr_t function) {
+enum cfi_result frames_find(const struct module *module, uintptr_t pc, bool interrupted,
+                            struct cfi_row *row) {
+    enum cfi_result found = find_row(module, pc, interrupted, row);
+    row->function = pc;
+    return found;
+}
+
+/* Frames have no one layout here, and the code has been read already. */
+enum rule_kind frames_guess(const struct module *module, uintptr_t ra, struct rule *rule) {
+    (void)module, (void)ra, (void)rule;
+    return RULE_FRAMELESS;
+}
+
+bool frames_is_in(uintptr_t function, uintptr_t start) {
 #ifdef __thumb__ /* zig's -mthumb alone leaves the code ARM, and REGISTER_FP would be wrong */
     __asm__(".inst.n 0x46c0");
 #endif
     struct memory_image self = image_of(NULL);
-    return ehabi_is_in(&self.image, return_address, function);
+    return ehabi_is_in(&self.image, function, start);
 }
 
 bool arch_step_signal_frame(struct registers *registers, struct word_reader *memory) {

@@ -1,10 +1,13 @@
-#include "unwind/ehabi_frames.h"
+/* ehabi.h, applied to other processes. */
+#include "unwind/frames.h"
 
 #include <string.h>
 
+#include "ehabi.h"
+#include "output/binaries.h"
+
 #define BLOCK_BYTES 1024u
 #define BLOCKS 32
-#define SEARCHED_BYTES (128u << 10)
 #define MAX_CANDIDATES 64
 #define CONVINCING_FRAMES 12
 
@@ -35,7 +38,8 @@ static bool read_from_file(struct ehabi_image *image, uint32_t address, uint16_t
     return true;
 }
 
-struct ehabi_image *frames_image(const struct object *object) {
+/* By link-time addresses. The result lasts until the next call. */
+static struct ehabi_image *image_of(const struct object *object) {
     const struct elf_file *file = &object->file;
     file_image = (struct file_image){{read_from_file, .guesses_mode = true}, object};
     file_image.image.entry = file->segments ? file->header.e_entry : 0;
@@ -44,6 +48,38 @@ struct ehabi_image *frames_image(const struct object *object) {
         file_image.image.index_size = index->p_filesz;
     }
     return &file_image.image;
+}
+
+enum step_kind frames_compile(struct step *step, struct object *object, uint64_t pc,
+                              bool interrupted) {
+    uint64_t address = call_address(pc, interrupted), function;
+    struct go_frame go;
+    if (go_find_frame(&object->go, address, &go)) {
+        step->location = location_id(object->binary, address);
+        return step_from_go(step, object, go, interrupted);
+    }
+    struct ehabi_image *image = image_of(object);
+    struct cfi_row row, from_sp;
+    if ((step->cfa_offset = ehabi_signal_offset(image, pc))) {
+        step->location = location_id(object->binary, call_address(pc, true));
+        return STEP_SIGNAL;
+    }
+    enum cfi_result found = ehabi_find(image, pc, interrupted, &row);
+    if (found == CFI_NO_CALL)
+        return STEP_NO_CALL;
+    step->location = location_id(object->binary, address);
+    if (found != CFI_FOUND)
+        return found == CFI_ABSENT ? STEP_NO_TABLES : STEP_MALFORMED;
+    from_sp = row;
+    if (row.state.cfa_offset && step_is_first_sight(step) &&
+        (function = ehabi_find_prologue(image, pc, interrupted, &from_sp)))
+        location_set_function(step->location, address - function);
+    return step_from_row(step, &row);
+}
+
+void frames_find_row(const struct object *object, uint64_t pc, bool interrupted,
+                     struct cfi_row *row) {
+    ehabi_find(image_of(object), pc, interrupted, row);
 }
 
 struct live_image {
@@ -65,7 +101,11 @@ static bool read_from_process(struct ehabi_image *image, uint32_t address, uint1
     return true;
 }
 
-bool frames_step_live(struct registers *registers, struct stack_memory *memory) {
+bool frames_step_without_tables(struct walk *walk, const struct object *object) {
+    if (object) /* its code has been read already, in vain */
+        return false;
+    struct registers *registers = &walk->registers;
+    struct stack_memory *memory = &walk->memory;
     struct live_image live = {{read_from_process, .guesses_mode = true}, .tid = memory->tid};
     struct cfi_row row;
     uintptr_t sp = registers->value[REGISTER_SP];
@@ -82,7 +122,7 @@ static bool leads_on(const struct space *space, struct stack_memory *memory,
         const struct code *code = space_find(space, registers.pc);
         if (!code || !code->object)
             return false;
-        struct ehabi_image *image = frames_image(code->object);
+        struct ehabi_image *image = image_of(code->object);
         uint32_t pc = registers.pc - code->bias;
         struct cfi_row row;
         if (ehabi_signal_offset(image, pc))
@@ -101,7 +141,9 @@ static bool leads_on(const struct space *space, struct stack_memory *memory,
     return true;
 }
 
-uintptr_t frames_find_return(const struct space *space, struct stack_memory *memory,
+/* The first place on the stack, from `lowest` up, with a return address that leads on to a root, or
+ * 0. The caller's sp is `gap` bytes above it. */
+static uintptr_t find_return(const struct space *space, struct stack_memory *memory,
                              uintptr_t lowest, uintptr_t gap) {
     uintptr_t word;
     int left = MAX_CANDIDATES;
@@ -109,11 +151,36 @@ uintptr_t frames_find_return(const struct space *space, struct stack_memory *mem
          left && at - lowest < SEARCHED_BYTES && stack_memory_read(memory, at, &word); at += 4) {
         const struct code *code = space_find(space, word);
         if (!code || !code->object ||
-            !ehabi_follows_call(frames_image(code->object), word - code->bias))
+            !ehabi_follows_call(image_of(code->object), word - code->bias))
             continue;
         if (leads_on(space, memory, (struct registers){.value[REGISTER_SP] = at + gap, .pc = word}))
             return at;
         left--;
     }
     return 0;
+}
+
+/* Frames have no fixed layout here, so it is the return address that is looked for. */
+bool frames_infer_base(struct walk *walk, const struct step *step, const struct code *code) {
+    struct registers *registers = &walk->registers;
+    struct cfi_row row = {0};
+    uintptr_t lowest = registers->value[REGISTER_SP], gap = WORD;
+    for (unsigned i = 0; i < step->count; i++)
+        gap = step->registers[i] == REGISTER_RA ? -step->slots[i] * WORD : gap;
+    if (ehabi_find_prologue(image_of(code->object), registers->pc - code->bias,
+                            registers->interrupted, &row))
+        lowest += row.state.cfa_offset - gap;
+    uintptr_t slot = find_return(walk->space, &walk->memory, lowest, gap);
+    registers->value[step->cfa_register] = slot + gap - step->cfa_offset;
+    walk->guessed |= slot != lowest;
+    return slot;
+}
+
+bool frames_pass_over_caller(struct walk *walk, uintptr_t caller_sp) {
+    uintptr_t slot = find_return(walk->space, &walk->memory, caller_sp, WORD);
+    walk->registers.value[REGISTER_SP] = slot + WORD;
+    walk->registers.interrupted = false;
+    walk->known = BIT(REGISTER_SP);
+    walk->guessed = true;
+    return slot && stack_memory_read(&walk->memory, slot, &walk->registers.pc);
 }

@@ -1,16 +1,13 @@
 /* i386 processes. Their registers keep i386's DWARF numbers, and each row is made to suit cfi_step,
  * which knows only those of x86-64. No step is cached. */
-#include "unwind/narrow.h"
-
 #include <string.h>
 
 #include "output/binaries.h"
-
-#define ENTRY_CODE_BYTES 128
+#include "unwind/frames.h"
 
 enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
 
-struct registers narrow_registers(const struct snapshot *snapshot) {
+static struct registers renumber(const struct snapshot *snapshot) {
     static const uint8_t wide[] = {0, 2, 1, 3, 7, 6, 4, 5};
     static const uint8_t narrow_arguments[] = {EBX, ECX, EDX, ESI, EDI, EBP};
     static const uint8_t wide_arguments[] = MACHINE_SYSCALL_ARGUMENTS;
@@ -104,8 +101,8 @@ static bool is_root_without_tables(const struct object *object, uint64_t pc, boo
            (!interrupted && object_find_row(object, pc, &row) == CFI_FOUND && row.function == pc);
 }
 
-bool narrow_advance(struct registers *registers, struct stack_memory *memory, struct stack *stack,
-                    const struct code_map *map, uintptr_t *slot, bool *guessed) {
+static bool advance(struct walk *walk, struct stack *stack, const struct code_map *map) {
+    struct registers *registers = &walk->registers;
     uintptr_t address = call_address(registers->pc, registers->interrupted);
     const struct code *code = space_find(map->space, address);
     if (!code && !registers->interrupted)
@@ -144,11 +141,16 @@ bool narrow_advance(struct registers *registers, struct stack_memory *memory, st
         return false;
     if (found == CFI_ABSENT) {
         row = by_frame_pointer();
-        *guessed |= object && *object->path != '['; /* the vDSO is known to keep one */
+        walk->guessed |= object && *object->path != '['; /* the vDSO is known to keep one */
     }
-    if (!step(&row, registers, memory, object))
+    if (!step(&row, registers, &walk->memory, object))
         return false;
-    *slot =
+    walk->last_slot =
         registers->interrupted ? 0 : registers->value[ESP] - 8; /* no argument is in that word */
     return true;
+}
+
+advance_function *frames_begin_other_abi(struct walk *walk, const struct snapshot *snapshot) {
+    walk->registers = renumber(snapshot);
+    return advance;
 }

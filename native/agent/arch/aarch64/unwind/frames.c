@@ -1,0 +1,1 @@
+#include "arch/eh_frame/unwind/frames.c"

@@ -41,9 +41,8 @@ lint: build .venv/.with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache .ci/cycles.toml
 	$(BIN)/python .ci/check_layers.py native
-	$(BIN)/lint-imports --no-cache
-	$(BIN)/python .ci/check_layers.py native .ci/cycles.toml
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir build/lint . \
 		--config-settings=build-dir=build/lint --config-settings=cmake.define.FORKTAIL_WERROR=ON

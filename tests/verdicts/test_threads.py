@@ -23,6 +23,13 @@ def test_what_threads_hold_and_leave(lab, build, mode):
     assert verdicts(record(lab, build, mode)) == EXPECTED[mode]
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere it is the default")
+def test_what_main_leaves_in_a_library_with_tls_descriptors(lab, build):
+    recording = record(lab, build, "main_ends", "-mtls-dialect=gnu2")
+
+    assert verdicts(recording) == EXPECTED["main_ends"]
+
+
 @pytest.mark.timeout(600)  # for a kit that is not built yet
 @pytest.mark.parametrize("flag", slowly("-O2", "-m32", "-ljemalloc", "-ltcmalloc", "-lmimalloc"))
 def test_other_builds(lab, build, flag):

@@ -70,6 +70,16 @@ struct range descriptor_tls_reach(const struct descriptor *descriptor) {
     return (struct range){begin, begin + tls_bytes};
 }
 
+/* A late library that uses TLS descriptors may get static TLS, and no entry in a thread's table.
+ * libc tells debuggers where a link map has its offset. */
+uintptr_t descriptor_static_tls(const struct descriptor *descriptor,
+                                const struct link_map *object) {
+    static void *cache;
+    const uint32_t *place = next_function(&cache, "_thread_db_link_map_l_tls_offset");
+    intptr_t offset = place ? *(const intptr_t *)((const char *)object + place[2]) : 0;
+    return offset > 0 ? descriptor->pointer + (TLS_IS_BELOW ? -offset : offset) : 0;
+}
+
 static bool is_stack_around(const uintptr_t *fields, uintptr_t pointer) {
     uintptr_t below = pointer - fields[0], size = fields[1], guard = fields[2];
     return fields[0] && below >= SMALLEST_STACK && below < size &&
@@ -117,15 +127,16 @@ static void read_glibc(struct descriptor *descriptor) {
 }
 
 /* musl has map_base, map_size, stack (its top) and stack_size in a row. It unmaps a thread's memory
- * once the thread is reaped. */
+ * once the thread is reaped. The main thread has none, and may lie in a slot of malloc's, whose
+ * header looks like a size. */
 static void read_musl(struct descriptor *descriptor) {
     uintptr_t pointer = descriptor->pointer;
     const uintptr_t *fields = (const uintptr_t *)pointer - (TLS_IS_BELOW ? 0 : MUSL_WORDS);
     for (int i = 0; i < MUSL_WORDS && can_read(fields, 4); i++, fields++) {
         struct range mapped = {fields[0], fields[0] + fields[1]};
-        if ((mapped.begin | mapped.end) % page_size == 0 && mapped.begin < mapped.end &&
-            range_has(mapped, pointer - 1) && fields[2] <= pointer && fields[3] &&
-            range_has(mapped, fields[2]) && fields[3] <= fields[2] - mapped.begin) {
+        if (mapped.begin && (mapped.begin | mapped.end) % page_size == 0 &&
+            mapped.begin < mapped.end && range_has(mapped, pointer - 1) && fields[2] <= pointer &&
+            fields[3] && range_has(mapped, fields[2]) && fields[3] <= fields[2] - mapped.begin) {
             descriptor->stack = mapped;
             return;
         }

@@ -31,3 +31,6 @@ bool descriptors_module_is_gone(size_t number, uintptr_t generation);
 
 /* Where the static TLS of a thread may be. It is no bound on what else is there. */
 struct range descriptor_tls_reach(const struct descriptor *descriptor);
+
+/* Where a module's static TLS begins, or 0 if it has none. Known from glibc 2.34. */
+uintptr_t descriptor_static_tls(const struct descriptor *descriptor, const struct link_map *object);

@@ -153,14 +153,18 @@ static bool has_tls_objects(const struct link_map *object) {
 static void bury_main_tls(struct stacks *stacks, const struct descriptor *main) {
     struct range reach = descriptor_tls_reach(main);
     size_t number = 0;
-    for (const struct link_map *object = object_first(); object; object = object_next(object)) {
+    bool is_late = false;
+    for (const struct link_map *object = object_first(); object;
+         is_late |= !object_next(object), object = object->l_next) {
         struct object_headers headers = object_headers(object);
         if (!headers.count)
             return;
         for (const ElfW(Phdr) *each = headers.first; each < headers.first + headers.count; each++) {
-            if (each->p_type != PT_TLS || !each->p_memsz || ++number > main->modules[-2])
+            if (each->p_type != PT_TLS || !each->p_memsz ||
+                (!is_late && ++number > main->modules[-2]))
                 continue;
-            uintptr_t begin = main->modules[2 * number];
+            uintptr_t begin =
+                is_late ? descriptor_static_tls(main, object) : main->modules[2 * number];
             if (object != allocator.libc && !has_tls_objects(object) && range_has(reach, begin) &&
                 each->p_memsz <= reach.end - begin)
                 add_dead(stacks, begin, begin + each->p_memsz);

@@ -97,7 +97,8 @@ def _prepare_summary(plan: Plan) -> None:
     """Loads its code while there is nothing else to do."""
     if plan.is_sent or plan.background:
         return
-    for module in ("report.summary", "symbols.resolver", "cli.report"):
+    for_printing = () if plan.quiet else ("report.summary", "cli.report")
+    for module in ("recording", "symbols.resolver", *for_printing):
         importlib.import_module(f"forktail.{module}")
     if plan.records_cpu and os.geteuid() == 0:
         from forktail.symbols import kernel

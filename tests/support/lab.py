@@ -45,6 +45,7 @@ class Builder:
         self._folder = folder
         self._linking = linking
         self._built = {}
+        self._linkable = set()
         self._numbers = itertools.count()
 
     def __call__(self, source, *flags, compiler=None, name=None):
@@ -77,10 +78,13 @@ class Builder:
 
     def need(self, *flags, compiler="cc", what=None):
         """Skips unless a program can be linked with these flags, such as -m32 or -ljemalloc."""
+        if (compiler, flags) in self._linkable:
+            return
         need(compiler)
         command = [compiler, "-xc", "-", "-o", self._folder / "probe", *flags]
         if subprocess.run(command, input=b"int main(){}", capture_output=True).returncode:
             pytest.skip(f"missing tool: {what or ' '.join([compiler, *flags])}")
+        self._linkable.add((compiler, flags))
 
 
 @dataclass

@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define REQUESTS_PER_SECOND 40000
 #define LEAK_BYTES 48
 #define LEAKS_PER_SECOND 100
 #define MAPPINGS_PER_SECOND 20
@@ -99,14 +100,14 @@ static void touch_static(size_t step) {
 int main(int argc, char **argv) {
     double seconds = atof(argv[1]), start = now();
     const char *mode = argc > 2 ? argv[2] : "";
-    size_t leaked = 0, mapped = 0, rounds = 0;
+    size_t served = 0, leaked = 0, mapped = 0, rounds = 0;
     for (double age; (age = now() - start) < seconds; usleep(1000)) {
         if (!strcmp(mode, "fragment") || !strcmp(mode, "touch")) {
             for (; rounds < age * HOLES_PER_SECOND; rounds++)
                 *mode == 'f' ? fragment() : touch_static(rounds);
             continue;
         }
-        for (int i = 0; i < 50; i++)
+        for (; served < age * REQUESTS_PER_SECOND; served++)
             serve_request();
         cache_put(age / seconds);
         batch_add(age / seconds);

@@ -102,6 +102,17 @@ static bool is_only_number(uintptr_t place, uintptr_t address) {
     return place % 4 && (uint64_t)address << 8 * (place % 4) << 32 == 0;
 }
 
+/* Read a few bytes early, a plain pointer's low bytes can pass for the high ones of a tagged one.
+ * Six bytes that end before the next word do not run into it. */
+static bool runs_into_pointer(const struct look *look, uintptr_t place) {
+    uintptr_t next = ALIGN_DOWN(place, WORD) + WORD;
+    if (place % WORD <= 2 || next + WORD > look->end || !memory_touch(next))
+        return false;
+    struct block block;
+    uintptr_t word = *(const uintptr_t *)next;
+    return range_has(look->marker->bounds, word) && marker_find(look->marker, word, &block);
+}
+
 static void try_address(const struct look *look, uintptr_t place, uintptr_t word,
                         uintptr_t address) {
     struct block block;
@@ -112,6 +123,7 @@ static void try_address(const struct look *look, uintptr_t place, uintptr_t word
     bool leads_in = address == block.start || interior_is_deliberate(&block, address) ||
                     (is_aligned && word == address) ||
                     ((is_aligned || !is_low) && address - block.start < REACH);
+    is_likely &= word == address || !runs_into_pointer(look, place);
     if (is_likely && leads_in && counts(look, place, address, &block))
         marker_rescue(look->marker, &block, VERDICT_POSSIBLE);
 }

@@ -41,7 +41,14 @@ APART void weave(void) {
     }
 }
 
+/* Across a multiple of 256 MiB, some pointers' low bytes equal the heap's high ones. */
+static void move_the_heap(void) {
+    uintptr_t at = (uintptr_t)sbrk(0), wanted = (248 << 20) + at % (4 << 20);
+    CHECK(sbrk((wanted - at) % (256 << 20)) != (void *)-1);
+}
+
 int main(void) {
+    move_the_heap();
     weave();
     scrub();
     qsort(order, COUNT, sizeof *order, by_address);
@@ -52,6 +59,7 @@ int main(void) {
     for (int i = 0; i < COUNT; i++)
         counts[(int)marks[i]]++;
     /* Two numbers side by side could pass for an address. */
+    explicit_bzero(hidden, sizeof hidden);
     explicit_bzero(edges, sizeof edges);
     explicit_bzero(order, sizeof order);
     explicit_bzero(work, sizeof work);

@@ -23,10 +23,11 @@ if TYPE_CHECKING:
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, Trend
-    from forktail.model.heap import Leak, MemorySample, Scan, Site, Usage
+    from forktail.model.heap import Leak, Scan
     from forktail.model.processes import End, Process
     from forktail.model.sampler import Sampler
     from forktail.model.tracepoints import Tracepoint
+    from forktail.model.usage import MemorySample, Site, Usage
     from forktail.recording import Recording
     from forktail.tracing import counter, event, log, span
     from forktail.tracing.handler import LogHandler
@@ -92,6 +93,7 @@ _HOMES = (
     "model.processes",
     "model.sampler",
     "model.tracepoints",
+    "model.usage",
     "ctf",
     "api",
     "analysis.gate",

@@ -20,6 +20,7 @@ EXPECTED = {
     "tagged_chain": Counter({("possible", 2001): 50000}) + each("reachable", 2002),
     "unaligned": each("possible", *[2016] * 14, 2002, 2003, 2048) + each("reachable", 2032, 3001),
     "six_bytes": each("possible", 2001),
+    "straddling": each("lost", 1002) + each("reachable", 1 << 25),
     "empty_arrays": each("reachable", 8, 8, 8, 16) + each("lost", 8),
     "in_kernel": IN_KERNEL,
     "in_kernel_and_nearly_full": IN_KERNEL,

@@ -22,7 +22,7 @@ _ROWS, _LISTINGS = 25, 5
 def _add_view(
     page: Page, recording: Recording, selection: Selection, given: dict[str, Any]
 ) -> None:
-    from forktail.report import hotspots as views
+    from forktail.report import hotspots as report
 
     top = given["top"]
     rows = (_LISTINGS if given["lines"] else _ROWS) if top is None else top
@@ -31,20 +31,20 @@ def _add_view(
         lasted = duration(recording.end_ns - recording.start_ns)
         page.add(f"There are no samples here; the recording lasted {lasted}")
     elif given["top_down"] or given["bottom_up"]:
-        views.add_call_tree(
+        report.add_call_tree(
             page, selection, bottom_up=given["bottom_up"], least_share=least, top=top
         )
     elif given["lines"]:
-        views.add_lines(page, recording, selection, least, rows)
+        report.add_lines(page, recording, selection, least, rows)
     elif given["by"] != "function":
         # A fork on its way to an exec is listed only if it took some time.
         chosen = recording.tree(given["process"])
         ids = [p.id for p in chosen if p.origin == "exec" or not (p.end and p.end.exec)]
-        views.add_groups(page, recording, selection, given["by"], ids, rows)
+        report.add_groups(page, recording, selection, given["by"], ids, rows)
     elif selection.off_cpu:
-        views.add_waits(page, selection, rows)
+        report.add_waits(page, selection, rows)
     else:
-        views.add_flat(page, selection, rows)
+        report.add_flat(page, selection, rows)
 
 
 @click.command("hotspots")

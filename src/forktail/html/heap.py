@@ -14,8 +14,9 @@ from forktail.html.stacks import Stacks
 from forktail.lines.growth import add_rss_finding
 from forktail.lines.page import Page
 from forktail.model.growth import RISING, Growth
-from forktail.model.heap import LEAK_KINDS, Usage
+from forktail.model.heap import LEAK_KINDS
 from forktail.model.processes import process_index
+from forktail.model.usage import Usage
 from forktail.recording import Recording
 from forktail.recording.heap.steps import Steps
 from forktail.wording.growth import SHAPES, mark_of

@@ -12,8 +12,8 @@ from forktail.lines.cpu import add_heading
 from forktail.lines.page import Page
 from forktail.lines.suppressions import add_suppressions
 from forktail.model.gaps import Gap
-from forktail.model.heap import Usage
 from forktail.model.processes import Process, process_index
+from forktail.model.usage import Usage
 from forktail.recording import Recording
 from forktail.recording.masked import MaskedRecording
 from forktail.wording import gaps

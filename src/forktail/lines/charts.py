@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from forktail.model.heap import MemorySample
+from forktail.model.usage import MemorySample
 
 Points = Sequence[tuple[int, int]]
 """Times and values, in order."""

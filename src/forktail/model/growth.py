@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from forktail.model.heap import MemorySample, Site
+from forktail.model.usage import MemorySample, Site
 
 Shape = Literal[
     "growing", "paused", "stepwise", "slowing", "levelled", "step", "fluctuating", "fell", "flat"

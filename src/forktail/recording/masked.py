@@ -106,7 +106,7 @@ class MaskedRecording(Recording):
 
         if new:
             self._true_paths = {path: old for old, path in new.items()}
-            self._refer_to(self._sites.origins, whole.stack_table.masked(masked))
+            self._refer_to(self._origins, whole.stack_table.masked(masked))
 
     @property
     def has_masked_stacks(self) -> bool:

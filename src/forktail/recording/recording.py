@@ -15,7 +15,7 @@ from forktail.ctf import Event, Trace
 from forktail.errors import InputError
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap, explain
-from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, MemorySample, Scan, Site, Usage
+from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, Scan
 from forktail.model.processes import Process, process_index, selects
 from forktail.model.sampler import Sampler
 from forktail.model.tracepoints import Tracepoint
@@ -26,7 +26,6 @@ from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.images import ImageHeaps
 from forktail.recording.heap.leaks import LeakRows, Leaks
 from forktail.recording.heap.origins import Origins
-from forktail.recording.heap.sites import SiteRows, Sites, SiteTotals
 from forktail.recording.load.clock import ALWAYS, Span
 from forktail.recording.load.contents import Contents
 from forktail.recording.load.folder import bring_up_to_date, open_recorded_trace
@@ -40,9 +39,11 @@ from forktail.recording.tree.executables import diagnose
 if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.cpu import Hotspot, Remainder, ThreadStack
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
+    from forktail.model.usage import Site, Usage
     from forktail.recording.cpu.profile import Profile
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.heap.growth import ChangeOrder, Course
+    from forktail.recording.heap.sites import SiteRows, Sites, SiteTotals
     from forktail.recording.heap.steps import SiteSteps
 
 Selectors = str | int | Iterable[str | int | Process] | None
@@ -101,7 +102,7 @@ class Recording:
         self._allocator_gaps = [
             gap
             for id, heap in self._census.heaps.items()
-            for gap in allocator_gaps(self.process(id), heap, self._names, self._sites.origins)
+            for gap in allocator_gaps(self.process(id), heap, self._names, self._origins)
         ]
         self._unscanned_in_span: list[Gap] = []
         self._outside_span: set[str] = set()
@@ -144,8 +145,14 @@ class Recording:
     def _refer_to(self, origins: Origins, table: StackTable) -> None:
         self.stack_table = table
         """What the `stack` column of any of its rows refers to."""
-        self._sites = Sites(origins, table)
-        self._leaks = Leaks(_by_index(self._census.heaps), self._sites)
+        self._origins = origins
+        self._leaks = Leaks(_by_index(self._census.heaps), origins, table)
+
+    @property
+    def _sites(self) -> Sites:
+        from forktail.recording.heap.sites import Sites
+
+        return Sites(self._origins, self.stack_table)
 
     def __repr__(self) -> str:
         return f"<forktail.Recording {self.path!r}>"
@@ -402,7 +409,7 @@ class Recording:
             if not heap
         ]
         view._outside_span = {each.id for each in census.processes} - alive
-        view._refer_to(self._sites.origins, self.stack_table)
+        view._refer_to(self._origins, self.stack_table)
         return view
 
     def scans(self, process: Selectors = None) -> list[Scan]:
@@ -509,34 +516,13 @@ class Recording:
 
     def usage(self, process: Selectors = None) -> list[Usage]:
         """Totals, and heap and RSS over time, for each process whose heap was recorded."""
-        return [self._usage(id, heap) for id, heap in self._heaps(process).items()]
+        from forktail.recording.heap.usage import usage_of
 
-    def _usage(self, id: str, heap: ImageHeap) -> Usage:
-        allocations, size, temporary, _, live, peak = map(bulk.total, heap.totals.counters)
-        epoch, ended = self._contents.epoch_ns, self.process(id).end_ns or self.end_ns
-        timeline = tuple(
-            MemorySample(
-                min(sample.at + epoch, ended),
-                sample.heap_bytes,
-                sample.mapped_bytes,
-                sample.rss_bytes or None,
-            )
-            for sample in heap.samples
-        )
-        kernels_peak = heap.end.peak_rss if heap.end else 0
-        return Usage(
-            process=id,
-            allocations=allocations,
-            allocated_bytes=size,
-            peak_bytes=peak,
-            live_bytes=live,
-            temporary=temporary,
-            truncated=heap.truncated_allocations(),
-            mapped_bytes=timeline[-1].mapped_bytes if timeline else 0,
-            peak_rss_bytes=max([kernels_peak, *(each.rss_bytes for each in heap.samples)]) or None,
-            timeline=timeline,
-            as_of_ns=self._as_of_ns(heap),
-        )
+        epoch = self._contents.epoch_ns
+        return [
+            usage_of(id, heap, epoch, self.process(id).end_ns or self.end_ns, self._as_of_ns(heap))
+            for id, heap in self._heaps(process).items()
+        ]
 
     def _as_of_ns(self, heap: ImageHeap) -> int | None:
         until = None if self.in_progress else self._images.known_until(heap)

@@ -10,8 +10,8 @@ from operator import attrgetter
 
 from forktail.ctf.follow import GrowingTrace
 from forktail.errors import InputError
-from forktail.model.heap import MemorySample
 from forktail.model.processes import process_id
+from forktail.model.usage import MemorySample
 from forktail.recording.load.folder import bring_up_to_date
 from forktail.recording.recording import Recording
 from forktail.symbols import kernel

@@ -7,7 +7,7 @@ from forktail.lines.growth import add_rss_finding
 from forktail.lines.notes import add_notes
 from forktail.lines.page import Page
 from forktail.lines.stacks import add_stack
-from forktail.model.heap import Site, Usage
+from forktail.model.usage import Site, Usage
 from forktail.recording import Recording
 from forktail.wording.numbers import counted, duration, share, size
 from forktail.wording.processes import command

@@ -15,7 +15,7 @@ from forktail.lines.gaps import add_gaps
 from forktail.lines.notes import add_heap_notes
 from forktail.lines.page import Page
 from forktail.lines.suppressions import add_suppressions
-from forktail.model.heap import Usage
+from forktail.model.usage import Usage
 from forktail.recording import Recording
 from forktail.report.leaks import add_verdict
 from forktail.report.tracepoints import add_tracepoints

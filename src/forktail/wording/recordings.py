@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from forktail.model.heap import Usage
+from typing import TYPE_CHECKING
+
 from forktail.recording import Recording
 from forktail.wording.numbers import counted, duration, size
 from forktail.wording.processes import quoted
+
+if TYPE_CHECKING:
+    from forktail.model.usage import Usage
 
 
 def about(recording: Recording) -> str:

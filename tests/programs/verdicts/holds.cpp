@@ -60,6 +60,13 @@ APART void six_bytes() {
     put_at((char *)words + 11, malloc(2001), 6);
 }
 
+/* The lost block's address is there to be read, but half of it is the start of a true pointer. */
+APART void straddling() {
+    uintptr_t lost = (uintptr_t)malloc(1002), large = (uintptr_t)malloc(1 << 25);
+    uintptr_t both[] = {lost << 40, ((large >> 24) + 1) << 24 | lost >> 24, large};
+    memcpy((void *)words, both, sizeof both);
+}
+
 template <int ALIGNMENT> struct alignas(ALIGNMENT) Item {
     ~Item() {
         use(this);
@@ -170,6 +177,7 @@ int main(int argc, char **argv) {
     HOLD(tagged_chain);
     HOLD(unaligned);
     HOLD(six_bytes);
+    HOLD(straddling);
     HOLD(empty_arrays);
     HOLD(in_kernel);
     HOLD(in_kernel_and_nearly_full);

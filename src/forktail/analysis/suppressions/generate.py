@@ -9,14 +9,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from forktail.analysis.suppressions import names, views
+from forktail.analysis.suppressions import frame_texts, names
 from forktail.model.frames import Frame
 from forktail.model.heap import Leak
 
 # Valgrind rejects a longer rule. It reads only the first --num-callers lines of a shorter one.
 _MOST_LINES = 500
 
-# Valgrind reports these under more than one name; see `views.allocator_frames`.
+# Valgrind reports these under more than one name; see `frame_texts.allocator_frames`.
 _ALLOCATOR_LINES = {
     "realloc": ("fun:*alloc",),
     "reallocarray": ("fun:*alloc*",),
@@ -40,7 +40,7 @@ def generate(leaks: Iterable[Leak]) -> str:
 
 def _rule(lines: tuple[str, ...], leaks: list[Leak]) -> str:
     found = {leak.kind for leak in leaks}
-    words = [word for word, kind in views.VALGRIND_KINDS.items() if kind in found]
+    words = [word for word, kind in frame_texts.VALGRIND_KINDS.items() if kind in found]
     kinds = "all" if "unfreed" in found else ",".join(words)
     top = next((frame.function for frame in leaks[0].stack if frame.function), "unnamed code")
     name = _printable(f"leak {leaks[0].id} in {names.declaration(top).qualified}")
@@ -52,11 +52,15 @@ def _lines(leak: Leak, describe: Callable[[Frame], tuple[str, bool]]) -> Iterato
     yield from _ALLOCATOR_LINES.get(leak.allocator, (f"fun:{leak.allocator}",))
     callee = None
     # With the allocator alone, the rule for a leak that has no stack would match every leak.
-    for frame in leak.stack or (views.UNKNOWN_FRAME,):
+    for frame in leak.stack or (frame_texts.UNKNOWN_FRAME,):
         line, root = describe(frame)
         if callee and root:
             return
-        if callee and (wrapper := views.wrapper_of(callee)) and not names.in_libc(frame.module):
+        if (
+            callee
+            and (wrapper := frame_texts.wrapper_of(callee))
+            and not names.in_libc(frame.module)
+        ):
             yield f"fun:{wrapper}"
         yield line
         if line in ("fun:main", "fun:main.*"):
@@ -70,7 +74,7 @@ def _describe(frame: Frame) -> tuple[str, bool]:
     root = in_libc and names.libc_name(frame.function or "") in _THREAD_ROOTS
     function = _function_glob(frame)
     line = f"fun:{function}" if function else f"obj:{_object_glob(frame.module)}"
-    return _printable(line), root or views.is_below_main(frame)
+    return _printable(line), root or frame_texts.is_below_main(frame)
 
 
 def _function_glob(frame: Frame) -> str | None:
@@ -96,7 +100,7 @@ def _function_glob(frame: Frame) -> str | None:
 
 
 def _object_glob(module: str | None) -> str:
-    _, slash, name = (module or views.UNKNOWN).rpartition("/")
+    _, slash, name = (module or frame_texts.UNKNOWN).rpartition("/")
     return ("*/" if slash else "") + re.sub(r"\.so(\.\d+)*$", ".so*", name)
 
 

@@ -14,7 +14,7 @@ from functools import reduce
 from operator import or_
 from typing import Protocol
 
-from forktail.analysis.suppressions import views
+from forktail.analysis.suppressions import frame_texts
 from forktail.analysis.suppressions.names import in_libc
 from forktail.analysis.suppressions.patterns import Pattern
 from forktail.model.frames import Frame, Stack
@@ -57,9 +57,9 @@ class Index:
 
     def __init__(self) -> None:
         self._bits: dict[Pattern, int] = {}
-        self._literals: dict[views.Text, int] = defaultdict(int)
-        self._wildcards: dict[views.Field, list[tuple[str, re.Pattern[str], int]]] = {}
-        self._texts: dict[views.Text, int] = {}
+        self._literals: dict[frame_texts.Text, int] = defaultdict(int)
+        self._wildcards: dict[frame_texts.Field, list[tuple[str, re.Pattern[str], int]]] = {}
+        self._texts: dict[frame_texts.Text, int] = {}
         self._allocators: dict[str, list[int]] = {}
         self._frames: dict[Frame, _IndexedFrame] = {}
         self._latest: IndexedStack | None = None
@@ -79,23 +79,23 @@ class Index:
 
     def _allocator_frames(self, allocator: str) -> list[int]:
         if allocator not in self._allocators:
-            top = views.allocator_frames(allocator)
+            top = frame_texts.allocator_frames(allocator)
             self._allocators[allocator] = [self._satisfied(texts) for texts in top]
         return self._allocators[allocator]
 
-    def at_most_by_frame(self, frame: Frame, names: views.LoaderNames) -> int:
+    def at_most_by_frame(self, frame: Frame, names: frame_texts.LoaderNames) -> int:
         """All that a frame can add to a stack's `satisfied`, whatever its neighbours are."""
         it = self._frames.get(frame) or self._index_frame(frame, names)
-        beside = [views.BELOW_MAIN] * it.main
-        beside += views.replaced_frame(it.wrapper) if it.wrapper else []
+        beside = [frame_texts.BELOW_MAIN] * it.main
+        beside += frame_texts.replaced_frame(it.wrapper) if it.wrapper else []
         return it.satisfied | self._satisfied(beside)
 
     def at_most_by_allocator(self, allocator: str) -> int:
         """All that a stack can have in `satisfied` that is not from one of its frames."""
-        unknown = self.at_most_by_frame(views.UNKNOWN_FRAME, {})
+        unknown = self.at_most_by_frame(frame_texts.UNKNOWN_FRAME, {})
         return reduce(or_, self._allocator_frames(allocator), unknown)
 
-    def indexed(self, leak: Finding, names: views.LoaderNames) -> IndexedStack:
+    def indexed(self, leak: Finding, names: frame_texts.LoaderNames) -> IndexedStack:
         """Rules ask about one leak in turn, so the latest answer is kept."""
         if self._latest and self._latest.leak is leak:
             return self._latest
@@ -103,32 +103,32 @@ class Index:
         starts = (1 << len(frames)) - 1
         optional = starts & ~1
         callee = None
-        for frame in leak.stack or (views.UNKNOWN_FRAME,):
+        for frame in leak.stack or (frame_texts.UNKNOWN_FRAME,):
             caller = self._frames.get(frame) or self._index_frame(frame, names)
             if callee and callee.wrapper and not caller.libc:
                 optional |= 1 << len(frames)
-                frames.append(self._satisfied(views.replaced_frame(callee.wrapper)))
+                frames.append(self._satisfied(frame_texts.replaced_frame(callee.wrapper)))
             if caller.optional:
                 optional |= 1 << len(frames)
             frames.append(caller.satisfied)
             # In a stripped libc, only its place tells what main's caller is.
             if callee and callee.main and caller.libc:
-                frames[-1] |= self._satisfied([views.BELOW_MAIN])
+                frames[-1] |= self._satisfied([frame_texts.BELOW_MAIN])
             callee = caller
         self._latest = IndexedStack(leak, reduce(or_, frames), frames, starts, optional)
         return self._latest
 
-    def _index_frame(self, frame: Frame, names: views.LoaderNames) -> _IndexedFrame:
+    def _index_frame(self, frame: Frame, names: frame_texts.LoaderNames) -> _IndexedFrame:
         indexed = self._frames[frame] = _IndexedFrame(
-            self._satisfied(views.frame_texts(frame, names)),
-            views.is_optional(frame),
-            views.is_main(frame),
+            self._satisfied(frame_texts.frame_texts(frame, names)),
+            frame_texts.is_optional(frame),
+            frame_texts.is_main(frame),
             in_libc(frame.module),
-            views.wrapper_of(frame),
+            frame_texts.wrapper_of(frame),
         )
         return indexed
 
-    def _satisfied(self, texts: Iterable[views.Text]) -> int:
+    def _satisfied(self, texts: Iterable[frame_texts.Text]) -> int:
         satisfied = 0
         for text in texts:
             bits = self._texts.get(text)

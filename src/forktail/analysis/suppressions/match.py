@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
+from forktail.analysis.suppressions.frame_texts import LoaderNames
 from forktail.analysis.suppressions.index import Finding, Index, IndexedStack
 from forktail.analysis.suppressions.patterns import Pattern
-from forktail.analysis.suppressions.views import LoaderNames
 from forktail.model.heap import LeakKind
 
 Step = Pattern | None

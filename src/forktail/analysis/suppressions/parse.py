@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from forktail.analysis.suppressions import patterns
+from forktail.analysis.suppressions.frame_texts import VALGRIND_KINDS
 from forktail.analysis.suppressions.index import Index
 from forktail.analysis.suppressions.match import Rule, Step
 from forktail.analysis.suppressions.text import read_text, split_lines
-from forktail.analysis.suppressions.views import VALGRIND_KINDS
 from forktail.errors import InputError
 from forktail.model.heap import LeakKind
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from forktail.analysis.suppressions.frame_texts import PRELOAD, Field
 from forktail.analysis.suppressions.names import declaration, libc_name, plain
-from forktail.analysis.suppressions.views import PRELOAD, Field
 
 
 class Glob(NamedTuple):

@@ -8,9 +8,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from forktail import bulk
+from forktail.analysis.suppressions.frame_texts import LoaderNames
 from forktail.analysis.suppressions.index import Index
 from forktail.analysis.suppressions.match import Rule
-from forktail.analysis.suppressions.views import LoaderNames
 from forktail.model.frames import Stack
 from forktail.model.heap import LEAK_KINDS, LeakKind
 from forktail.recording.heap.leaks import LeakRows

@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeVar, get_args
 from forktail.bulk import Column
 from forktail.errors import InputError
 from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Shape, Trend
-from forktail.model.heap import MemorySample
 from forktail.model.processes import Process, process_index
+from forktail.model.usage import MemorySample
 from forktail.recording.heap.history import History, Moment, levels_after, moments_of, while_running
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.sites import Sites

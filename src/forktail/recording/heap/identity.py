@@ -7,9 +7,9 @@ in all of that are twins, and are told apart by the order of their lines.
 
 from __future__ import annotations
 
-import hashlib
 import os
 import struct
+from _blake2 import blake2s  # as hashlib has it, without the time that loading OpenSSL takes
 from functools import cached_property
 
 from forktail import bulk
@@ -75,5 +75,5 @@ class LeakIds:
             bulk.take(self._ranks, origins),
             strict=True,
         )
-        pattern, digest = self._kind + b"%s%s%d", hashlib.blake2s
-        return [digest(pattern % each, digest_size=6).hexdigest() for each in parts]
+        pattern = self._kind + b"%s%s%d"
+        return [blake2s(pattern % each, digest_size=6).hexdigest() for each in parts]

@@ -13,7 +13,7 @@ from forktail.model.heap import LEAK_KINDS, Leak, LeakKind
 from forktail.model.processes import process_id
 from forktail.recording.heap.identity import LeakIds
 from forktail.recording.heap.image import ImageHeap
-from forktail.recording.heap.sites import Sites
+from forktail.recording.heap.origins import Origins
 from forktail.recording.stacks.table import StackTable
 
 LOST, INDIRECT, POSSIBLE, REACHABLE, UNFREED = range(len(LEAK_KINDS))
@@ -35,11 +35,11 @@ class LeakRows(Rows):
 
     @property
     def stacks(self) -> StackTable:
-        return self.source.sites.stacks
+        return self.source.stacks
 
     @property
     def allocators(self) -> Sequence[str]:
-        return self.source.sites.origins.allocators
+        return self.source.origins.allocators
 
     def of_kinds(self, kinds: Iterable[LeakKind], *, invert: bool = False) -> LeakRows:
         return self.where(bulk.among(self.kind, list(map(LEAK_KINDS.index, kinds)), invert=invert))
@@ -94,15 +94,15 @@ class LeakRows(Rows):
 class _OfKind:
     """All the leaks of one kind, and the sites that each is made of."""
 
-    def __init__(self, heaps: Mapping[int, ImageHeap], sites: Sites, kind: int) -> None:
+    def __init__(self, heaps: Mapping[int, ImageHeap], source: Leaks, kind: int) -> None:
         held = {process: heap.held(LEAK_KINDS[kind]) for process, heap in heaps.items()}
-        self._kind, self._table = kind, sites.stacks
+        self._kind, self._table = kind, source.stacks
         self._process = bulk.joined(bulk.repeated(each, len(rows)) for each, rows in held.items())
         self._site, size, blocks = (
             bulk.joined(getattr(rows, name) for rows in held.values())
             for name in ("site", "bytes", "blocks")
         )
-        stack, allocator = sites.origins.of(self._process, self._site)
+        stack, allocator = source.origins.of(self._process, self._site)
         self._groups = groups = bulk.grouped(self._process, stack, allocator)
         self.bytes, self.blocks = groups.sums(size), groups.sums(blocks)
         self.process, self.stack, self.allocator = map(
@@ -131,14 +131,17 @@ class _OfKind:
 class Leaks:
     """`heaps` are by the index of their process."""
 
-    def __init__(self, heaps: Mapping[int, ImageHeap], sites: Sites) -> None:
-        self.sites = sites
+    def __init__(
+        self, heaps: Mapping[int, ImageHeap], origins: Origins, stacks: StackTable
+    ) -> None:
+        self.origins = origins
+        self.stacks = stacks
         self._heaps = heaps
         self._kinds: dict[int, _OfKind] = {}
 
     def of_kind(self, kind: int) -> _OfKind:
         if kind not in self._kinds:
-            self._kinds[kind] = _OfKind(self._heaps, self.sites, kind)
+            self._kinds[kind] = _OfKind(self._heaps, self, kind)
         return self._kinds[kind]
 
     def _rows(self, kind: int, processes: Sequence[int]) -> LeakRows:

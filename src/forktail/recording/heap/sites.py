@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from forktail import bulk
 from forktail.bulk import Column, column
-from forktail.model.heap import Site
 from forktail.model.processes import process_id
+from forktail.model.usage import Site
 from forktail.recording.heap.origins import Origins
 from forktail.recording.heap.totals import COUNTERS, Counters, Totals
 from forktail.recording.stacks.table import StackTable

@@ -33,37 +33,76 @@ static inline int as_tree(PyObject *capsule, void *tree) {
     return !!(*(struct tree **)tree = PyCapsule_GetPointer(capsule, TREE));
 }
 
+/* Unlike "y*", this asks for the format, which says whether the numbers have a sign. */
+static inline int as_column(PyObject *object, void *place) {
+    Py_buffer *numbers = place;
+    if (PyObject_GetBuffer(object, numbers, PyBUF_FORMAT | PyBUF_ND))
+        return false;
+    if (strlen(numbers->format) == 1 && strchr("bBhHiIlLqQ", *numbers->format))
+        return true;
+    return PyErr_Format(PyExc_TypeError, "a column must be of integers"), false;
+}
+
 static inline size_t length(const Py_buffer *numbers) {
     return numbers->len / numbers->itemsize;
 }
 
+/* A negative one is as in 64 bits: right in a sum, and too large for an index. */
 static inline uint64_t item(const Py_buffer *numbers, size_t index) {
-    switch (numbers->itemsize) {
-    case 8:
-        return ((const uint64_t *)numbers->buf)[index];
-    case 4:
-        return ((const uint32_t *)numbers->buf)[index];
-    case 2:
-        return ((const uint16_t *)numbers->buf)[index];
-    default:
+    switch (*numbers->format) {
+    case 'b':
+        return ((const int8_t *)numbers->buf)[index];
+    case 'B':
         return ((const uint8_t *)numbers->buf)[index];
+    case 'h':
+        return ((const int16_t *)numbers->buf)[index];
+    case 'H':
+        return ((const uint16_t *)numbers->buf)[index];
+    case 'i':
+        return ((const int32_t *)numbers->buf)[index];
+    case 'I':
+        return ((const uint32_t *)numbers->buf)[index];
+    case 'l':
+        return ((const long *)numbers->buf)[index];
+    case 'L':
+        return ((const unsigned long *)numbers->buf)[index];
+    default:
+        return ((const uint64_t *)numbers->buf)[index];
     }
 }
 
-static inline bool are_nodes(const Py_buffer *nodes, const struct tree *tree) {
-    for (size_t i = 0; i < length(nodes); i++)
-        if (item(nodes, i) >= tree->count) {
-            PyErr_SetString(PyExc_IndexError, "there is no such node");
-            return false;
-        }
+static inline bool are_labels(const Py_buffer *labels) {
+    for (size_t i = 0, count = length(labels); i < count; i++)
+        if (item(labels, i) > UINT32_MAX)
+            return PyErr_Format(PyExc_OverflowError, "a label does not fit in 32 bits"), false;
     return true;
 }
 
-/* Bytes for `count` numbers, to which `values` then points. */
-#define NEW_COLUMN(count, values) new_column((count) * sizeof *(values), &(values))
+static inline bool are_nodes(const Py_buffer *nodes, const struct tree *tree) {
+    for (size_t i = 0, count = length(nodes); i < count; i++)
+        if (item(nodes, i) >= tree->count)
+            return PyErr_Format(PyExc_IndexError, "there is no such node"), false;
+    return true;
+}
 
-static inline PyObject *new_column(size_t size, void *pointer_to_values) {
-    PyObject *bytes = PyBytes_FromStringAndSize(NULL, size);
+/* For a loop that calls Python, which could change the column once it has been checked. */
+static inline uint32_t *copy_nodes(const Py_buffer *nodes, const struct tree *tree) {
+    if (!are_nodes(nodes, tree))
+        return NULL;
+    size_t count = length(nodes);
+    uint32_t *copy = calloc(count + 1, sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++)
+        copy[i] = item(nodes, i);
+    return copy ? copy : (PyErr_NoMemory(), NULL);
+}
+
+/* Bytes for `count` numbers, to which `values` then points. */
+#define NEW_COLUMN(count, values) new_column(count, sizeof *(values), &(values))
+
+static inline PyObject *new_column(uint64_t count, size_t width, void *pointer_to_values) {
+    PyObject *bytes = count > PY_SSIZE_T_MAX / width
+                          ? PyErr_NoMemory()
+                          : PyBytes_FromStringAndSize(NULL, count * width);
     char *values = bytes ? PyBytes_AsString(bytes) : NULL;
     memcpy(pointer_to_values, &values, sizeof values);
     return bytes;

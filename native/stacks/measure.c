@@ -6,16 +6,15 @@ struct span {
     uint32_t place, size;
 };
 
-/* Sorts the nodes of `order`, or all if that is NULL, by keys below their count. Ties keep order.
- */
-static uint32_t *sorted(const uint32_t *order, const uint32_t *keys, size_t count) {
-    FREED uint32_t *starts = calloc(count + 1, sizeof *starts);
+/* Sorts the nodes of `order`, or all if that is NULL, by keys below `limit`. Ties keep order. */
+static uint32_t *sorted(const uint32_t *order, const uint32_t *keys, size_t count, size_t limit) {
+    FREED uint32_t *starts = calloc(limit + 1, sizeof *starts);
     uint32_t *result = starts ? malloc(count * sizeof *result) : NULL;
     if (!result)
         return NULL;
     for (size_t at = 0; at < count; at++)
-        starts[keys[at] + 1]++;
-    for (size_t key = 1; key < count; key++)
+        starts[(size_t)keys[at] + 1]++;
+    for (size_t key = 1; key < limit; key++)
         starts[key] += starts[key - 1];
     for (size_t i = 0; i < count; i++) {
         uint32_t at = order ? order[i] : i;
@@ -55,18 +54,18 @@ static uint32_t *by_rank(const struct tree *tree, const Py_buffer *ranks) {
     FREED uint32_t *keys = calloc(tree->count, sizeof *keys);
     for (size_t at = 1; keys && at < tree->count; at++) {
         uint32_t label = tree->nodes[at].label;
-        if (label >= length(ranks) || item(ranks, label) >= tree->count)
+        if (label >= length(ranks) || item(ranks, label) >= length(ranks))
             return PyErr_Format(PyExc_IndexError, "a label has no rank, or too high a one"), NULL;
         keys[at] = item(ranks, label);
     }
-    uint32_t *order = keys ? sorted(NULL, keys, tree->count) : NULL;
+    uint32_t *order = keys ? sorted(NULL, keys, tree->count, length(ranks) + 1) : NULL;
     return order ? order : (PyErr_NoMemory(), NULL);
 }
 
 PyObject *py_places(PyObject *Py_UNUSED(module), PyObject *args) {
     struct tree *tree;
     RELEASED Py_buffer nodes = {0}, ranks = {0};
-    if (!PyArg_ParseTuple(args, "O&y*y*", as_tree, &tree, &nodes, &ranks) ||
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_tree, &tree, as_column, &nodes, as_column, &ranks) ||
         !are_nodes(&nodes, tree))
         return NULL;
     FREED uint32_t *order = by_rank(tree, &ranks);
@@ -92,7 +91,7 @@ PyObject *py_by_level(PyObject *Py_UNUSED(module), PyObject *capsule) {
     FREED uint32_t *depths = walk ? calloc(tree->count, sizeof *depths) : NULL;
     for (size_t at = 1; depths && at < tree->count; at++)
         depths[at] = depths[tree->nodes[at].parent] + 1;
-    FREED uint32_t *order = depths ? sorted(walk, depths, tree->count) : NULL;
+    FREED uint32_t *order = depths ? sorted(walk, depths, tree->count, tree->count) : NULL;
     return order ? PyBytes_FromStringAndSize((char *)order, tree->count * sizeof *order)
                  : PyErr_NoMemory();
 }
@@ -118,15 +117,15 @@ static bool add_by_label(const struct tree *tree, const uint64_t *by_node, uint6
 PyObject *py_weigh(PyObject *Py_UNUSED(module), PyObject *args) {
     struct tree *tree;
     RELEASED Py_buffer nodes = {0}, weights = {0};
-    if (!PyArg_ParseTuple(args, "O&y*y*", as_tree, &tree, &nodes, &weights) ||
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_tree, &tree, as_column, &nodes, as_column, &weights) ||
         !are_nodes(&nodes, tree))
         return NULL;
     if (length(&weights) != length(&nodes))
         return PyErr_Format(PyExc_ValueError, "the columns differ in length");
-    size_t label_count = 1;
+    uint64_t label_count = 1;
     for (size_t at = 1; at < tree->count; at++)
         if (tree->nodes[at].label >= label_count)
-            label_count = (size_t)tree->nodes[at].label + 1;
+            label_count = (uint64_t)tree->nodes[at].label + 1;
     uint64_t *by_node, *by_label;
     OWNED PyObject *first = NEW_COLUMN(tree->count, by_node);
     OWNED PyObject *second = first ? NEW_COLUMN(label_count, by_label) : NULL;

@@ -11,10 +11,14 @@ static void free_tree(PyObject *capsule) {
 
 static PyObject *new_tree(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     struct tree *tree = malloc(sizeof *tree);
-    if (tree && tree_init(tree))
-        return PyCapsule_New(tree, TREE, free_tree);
-    free(tree);
-    return PyErr_NoMemory();
+    if (!tree)
+        return PyErr_NoMemory();
+    PyObject *capsule = tree_init(tree) ? PyCapsule_New(tree, TREE, free_tree) : PyErr_NoMemory();
+    if (!capsule) {
+        tree_deinit(tree);
+        free(tree);
+    }
+    return capsule;
 }
 
 static PyObject *size(PyObject *Py_UNUSED(module), PyObject *capsule) {
@@ -25,22 +29,25 @@ static PyObject *size(PyObject *Py_UNUSED(module), PyObject *capsule) {
 static PyObject *add(PyObject *Py_UNUSED(module), PyObject *args) {
     struct tree *tree;
     RELEASED Py_buffer bases = {0}, kepts = {0}, freshes = {0}, labels = {0};
-    if (!PyArg_ParseTuple(args, "O&z*y*y*y*", as_tree, &tree, &bases, &kepts, &freshes, &labels))
+    PyObject *base;
+    if (!PyArg_ParseTuple(args, "O&OO&O&O&", as_tree, &tree, &base, as_column, &kepts, as_column,
+                          &freshes, as_column, &labels) ||
+        (base != Py_None && !as_column(base, &bases)) || !are_labels(&labels))
         return NULL;
     size_t count = length(&kepts), used = 0;
-    if ((bases.buf && length(&bases) != count) || length(&freshes) != count)
+    if ((bases.obj && length(&bases) != count) || length(&freshes) != count)
         return PyErr_Format(PyExc_ValueError, "the columns differ in length");
     /* A run's `base` is the one among whose fresh labels the last that it keeps is. */
     FREED struct run {
-        size_t base, kept, fresh, first;
-    } *runs = malloc((count + 1) * sizeof *runs);
-    FREED uint32_t *reached = malloc((length(&labels) + 1) * sizeof *reached);
+        uint64_t base, kept, fresh, first;
+    } *runs = calloc(count + 1, sizeof *runs);
+    FREED uint32_t *reached = calloc(length(&labels) + 1, sizeof *reached);
     if (!runs || !reached)
         return PyErr_NoMemory();
     uint32_t *tips;
     OWNED PyObject *result = NEW_COLUMN(count, tips);
     for (size_t i = 0; result && i < count; i++) {
-        struct run run = {bases.buf ? item(&bases, i) : i - 1, item(&kepts, i), item(&freshes, i),
+        struct run run = {bases.obj ? item(&bases, i) : i - 1, item(&kepts, i), item(&freshes, i),
                           used};
         if (run.fresh > length(&labels) - used ||
             (run.kept && (run.base >= i || run.kept > runs[run.base].kept + runs[run.base].fresh)))

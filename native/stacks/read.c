@@ -15,7 +15,8 @@ static PyObject *look_up(PyObject *known, PyObject *ask, uint32_t label) {
 PyObject *py_split(PyObject *Py_UNUSED(module), PyObject *args) {
     struct tree *tree;
     RELEASED Py_buffer nodes = {0};
-    if (!PyArg_ParseTuple(args, "O&y*", as_tree, &tree, &nodes) || !are_nodes(&nodes, tree))
+    if (!PyArg_ParseTuple(args, "O&O&", as_tree, &tree, as_column, &nodes) ||
+        !are_nodes(&nodes, tree))
         return NULL;
     uint32_t *parents, *labels;
     OWNED PyObject *first = NEW_COLUMN(length(&nodes), parents);
@@ -43,14 +44,15 @@ static PyObject *path_of(struct tree *tree, uint32_t node, PyObject *known, PyOb
 
 PyObject *py_paths(PyObject *Py_UNUSED(module), PyObject *args) {
     struct tree *tree;
-    RELEASED Py_buffer nodes = {0};
+    RELEASED Py_buffer column = {0};
+    FREED uint32_t *nodes = NULL;
     PyObject *known, *ask;
-    if (!PyArg_ParseTuple(args, "O&y*OO", as_tree, &tree, &nodes, &known, &ask) ||
-        !are_nodes(&nodes, tree))
+    if (!PyArg_ParseTuple(args, "O&O&OO", as_tree, &tree, as_column, &column, &known, &ask) ||
+        !(nodes = copy_nodes(&column, tree)))
         return NULL;
-    OWNED PyObject *result = PyList_New(length(&nodes));
-    for (size_t i = 0; result && i < length(&nodes); i++) {
-        PyObject *path = path_of(tree, item(&nodes, i), known, ask);
+    OWNED PyObject *result = PyList_New(length(&column));
+    for (size_t i = 0; result && i < length(&column); i++) {
+        PyObject *path = path_of(tree, nodes[i], known, ask);
         if (!path || PyList_SetItem(result, i, path))
             return NULL;
     }
@@ -59,30 +61,35 @@ PyObject *py_paths(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyObject *py_join(PyObject *Py_UNUSED(module), PyObject *args) {
     struct tree *tree;
-    RELEASED Py_buffer nodes = {0};
+    RELEASED Py_buffer column = {0};
+    FREED uint32_t *nodes = NULL;
     PyObject *known, *ask;
     int from_the_root;
-    if (!PyArg_ParseTuple(args, "O&y*OOp", as_tree, &tree, &nodes, &known, &ask, &from_the_root) ||
-        !are_nodes(&nodes, tree))
+    if (!PyArg_ParseTuple(args, "O&O&OOp", as_tree, &tree, as_column, &column, &known, &ask,
+                          &from_the_root) ||
+        !(nodes = copy_nodes(&column, tree)))
         return NULL;
-    size_t capacity = PyList_Size(known), count = length(&nodes);
+    size_t capacity = PyList_Size(known), count = length(&column);
     FREED struct piece {
-        char *bytes; /* `known` keeps them alive */
+        char *bytes;
         Py_ssize_t size;
     } *pieces = PyErr_Occurred() ? NULL : calloc(capacity + 1, sizeof *pieces);
     if (!pieces)
         return PyErr_Occurred() ? NULL : PyErr_NoMemory();
-    OWNED PyObject *result = PyList_New(0);
+    /* Another thread that was making the same piece may replace it in `known`. */
+    OWNED PyObject *kept_alive = PyList_New(0);
+    OWNED PyObject *result = kept_alive ? PyList_New(0) : NULL;
     for (size_t i = 0, held = 0; result && i < count && held < BYTES_AT_ONCE; i++) {
         size_t total = 0;
-        for (uint32_t at = item(&nodes, i); at; at = tree->nodes[at].parent) {
+        for (uint32_t at = nodes[i]; at; at = tree->nodes[at].parent) {
             uint32_t label = tree->nodes[at].label;
             if (label >= capacity)
                 return PyErr_Format(PyExc_IndexError, "there is no such label");
             struct piece *piece = &pieces[label];
             PyObject *made = NULL;
-            if (!piece->bytes && (!(made = look_up(known, ask, label)) ||
-                                  PyBytes_AsStringAndSize(made, &piece->bytes, &piece->size)))
+            if (!piece->bytes &&
+                (!(made = look_up(known, ask, label)) || PyList_Append(kept_alive, made) ||
+                 PyBytes_AsStringAndSize(made, &piece->bytes, &piece->size)))
                 return NULL;
             total += piece->size;
         }
@@ -92,7 +99,7 @@ PyObject *py_join(PyObject *Py_UNUSED(module), PyObject *args) {
         held += total;
         char *bytes = PyBytes_AsString(text);
         size_t done = 0;
-        for (uint32_t at = item(&nodes, i); at; at = tree->nodes[at].parent) {
+        for (uint32_t at = nodes[i]; at; at = tree->nodes[at].parent) {
             struct piece piece = pieces[tree->nodes[at].label];
             memcpy(bytes + (from_the_root ? total - done - piece.size : done), piece.bytes,
                    piece.size);
@@ -104,17 +111,19 @@ PyObject *py_join(PyObject *Py_UNUSED(module), PyObject *args) {
 
 PyObject *py_highest(PyObject *Py_UNUSED(module), PyObject *args) {
     struct tree *tree;
-    RELEASED Py_buffer nodes = {0};
+    RELEASED Py_buffer column = {0};
+    FREED uint32_t *nodes = NULL;
     PyObject *known, *ask;
     long top, reach;
-    if (!PyArg_ParseTuple(args, "O&y*OOll", as_tree, &tree, &nodes, &known, &ask, &top, &reach) ||
-        !are_nodes(&nodes, tree))
+    if (!PyArg_ParseTuple(args, "O&O&OOll", as_tree, &tree, as_column, &column, &known, &ask, &top,
+                          &reach) ||
+        !(nodes = copy_nodes(&column, tree)))
         return NULL;
     uint32_t *found, *distances;
-    OWNED PyObject *first = NEW_COLUMN(length(&nodes), found);
-    OWNED PyObject *second = first ? NEW_COLUMN(length(&nodes), distances) : NULL;
-    for (size_t i = 0; second && i < length(&nodes); i++) {
-        uint32_t at = found[i] = item(&nodes, i);
+    OWNED PyObject *first = NEW_COLUMN(length(&column), found);
+    OWNED PyObject *second = first ? NEW_COLUMN(length(&column), distances) : NULL;
+    for (size_t i = 0; second && i < length(&column); i++) {
+        uint32_t at = found[i] = nodes[i];
         distances[i] = 0;
         for (long best = 0, up = 0; at && up < reach && best < top; up++) {
             PyObject *value = look_up(known, ask, tree->nodes[at].label);

@@ -24,10 +24,15 @@ static void free_memo(PyObject *capsule) {
 
 PyObject *py_new_memo(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     struct memo *memo = calloc(1, sizeof *memo);
-    if (memo && tree_init(&memo->asked))
-        return PyCapsule_New(memo, MEMO, free_memo);
-    free(memo);
-    return PyErr_NoMemory();
+    if (!memo)
+        return PyErr_NoMemory();
+    PyObject *capsule =
+        tree_init(&memo->asked) ? PyCapsule_New(memo, MEMO, free_memo) : PyErr_NoMemory();
+    if (!capsule) {
+        tree_deinit(&memo->asked);
+        free(memo);
+    }
+    return capsule;
 }
 
 /* Asks Python, if nobody has yet. Returns a step with no state if that fails. */
@@ -43,7 +48,8 @@ static struct step find_step(struct memo *memo, PyObject *ask, uint32_t state, u
     OWNED PyObject *answer = PyObject_CallFunction(ask, "II", state, label);
     RELEASED Py_buffer labels = {0};
     int restarts;
-    if (!answer || !PyArg_Parse(answer, "(Ipy*)", &state, &restarts, &labels))
+    if (!answer || !PyArg_Parse(answer, "(IpO&)", &state, &restarts, as_column, &labels) ||
+        !are_labels(&labels))
         return (struct step){0};
     struct step step = {state + 1, memo->label_count, length(&labels), restarts};
     if (!reserve(&memo->labels, &memo->label_capacity, memo->label_count + step.count,
@@ -88,11 +94,11 @@ static struct outcome outcome_of(struct job *job, uint32_t at) {
 }
 
 /* Clearing only what was touched keeps a small job in a large tree cheap. */
-static void give_back(struct job *job, const Py_buffer *nodes) {
+static void give_back(struct job *job, const uint32_t *nodes, size_t count) {
     struct tree *source = job->source;
     job->outcomes[0].state = 0;
-    for (size_t i = 0; i < length(nodes); i++)
-        for (uint32_t at = item(nodes, i); job->outcomes[at].state; at = source->nodes[at].parent)
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t at = nodes[i]; job->outcomes[at].state; at = source->nodes[at].parent)
             job->outcomes[at].state = 0;
     free(source->spare);
     source->spare = job->outcomes;
@@ -107,12 +113,14 @@ static void end_job(struct job *job) {
 
 PyObject *py_rewrite(PyObject *Py_UNUSED(module), PyObject *args) {
     __attribute__((cleanup(end_job))) struct job job = {0};
-    RELEASED Py_buffer nodes = {0};
+    RELEASED Py_buffer column = {0};
+    FREED uint32_t *nodes = NULL;
     PyObject *capsule;
     unsigned start;
-    if (!PyArg_ParseTuple(args, "OO&O&IOy*", &capsule, as_tree, &job.source, as_tree, &job.target,
-                          &start, &job.ask, &nodes) ||
-        !(job.memo = PyCapsule_GetPointer(capsule, MEMO)) || !are_nodes(&nodes, job.source))
+    if (!PyArg_ParseTuple(args, "OO&O&IOO&", &capsule, as_tree, &job.source, as_tree, &job.target,
+                          &start, &job.ask, as_column, &column) ||
+        !(job.memo = PyCapsule_GetPointer(capsule, MEMO)) ||
+        !(nodes = copy_nodes(&column, job.source)))
         return NULL;
     if (start >= job.target->count)
         return PyErr_Format(PyExc_IndexError, "there is no such node");
@@ -131,17 +139,17 @@ PyObject *py_rewrite(PyObject *Py_UNUSED(module), PyObject *args) {
     job.outcomes[0] = (struct outcome){start, 1};
 
     uint32_t *results, *states;
-    OWNED PyObject *first = NEW_COLUMN(length(&nodes), results);
-    OWNED PyObject *second = first ? NEW_COLUMN(length(&nodes), states) : NULL;
+    OWNED PyObject *first = NEW_COLUMN(length(&column), results);
+    OWNED PyObject *second = first ? NEW_COLUMN(length(&column), states) : NULL;
     if (!second)
         return NULL;
-    for (size_t i = 0; i < length(&nodes); i++) {
-        struct outcome outcome = outcome_of(&job, item(&nodes, i));
+    for (size_t i = 0; i < length(&column); i++) {
+        struct outcome outcome = outcome_of(&job, nodes[i]);
         if (!outcome.state)
             return NULL;
         results[i] = outcome.node;
         states[i] = outcome.state - 1;
     }
-    give_back(&job, &nodes);
+    give_back(&job, nodes, length(&column));
     return PyTuple_Pack(2, first, second);
 }

@@ -1,11 +1,14 @@
 """The prefix tree, beside the same work done on tuples."""
 
 import random
+import threading
+from array import array
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from forktail.bulk import column
-from forktail.recording.stacks.tree import ROOT, Keyed, Rewriting, Step, Tree
+from forktail.bulk import ABSENT, column
+from forktail.recording.stacks.tree import ROOT, ByLabel, Keyed, Rewriting, Step, Tree
 
 
 @pytest.fixture(params=range(8))
@@ -104,3 +107,86 @@ def test_a_deep_path_costs_its_depth():
     by_node, by_label = tree.weigh(nodes, column([1] * depth))
     assert by_node[ROOT] == by_label[0] == depth
     assert read(tree, nodes[-1:]) == ["f" * depth]
+
+
+@pytest.mark.parametrize("code", "bhiq")
+def test_a_narrow_column_keeps_its_sign(code):
+    tree = Tree()
+    tip = tree.add([0] * 70_000)
+
+    assert tree.weigh(column([tip, tip]), array(code, [5, -7]))[0][ROOT] == -2
+    with pytest.raises(IndexError, match="no such node"):
+        tree.split(array(code, [ABSENT]))
+
+
+def test_a_column_of_floats_is_refused():
+    with pytest.raises(TypeError, match="integers"):
+        Tree().weigh(column([ROOT]), array("d", [1.0]))
+
+
+@pytest.mark.parametrize("label", [-1, 2**32])
+def test_a_label_that_does_not_fit_is_not_taken_for_another(label):
+    tree = Tree()
+    nodes = column([tree.add([2**32 - 1])])
+
+    with pytest.raises(OverflowError):
+        tree.add([label])
+    with pytest.raises(OverflowError):
+        Rewriting(tree, tree, None, lambda *_: Step(None, [label]))(nodes)
+    assert len(tree) == 2
+
+
+def test_keys_that_no_path_has_do_not_disturb_the_order():
+    tree = Keyed()
+    assert [tree.labels[key] for key in "abcd"] == [0, 1, 2, 3]
+    later, earlier = tree.places(column(map(tree.add_keys, "zy")), str)
+
+    assert earlier < later
+
+
+def test_threads_that_make_the_same_piece_both_spell_with_it():
+    """The slower one stores its piece while the quicker is still using its own."""
+    tree, size = Tree(), 1 << 20
+    shared, longer = tree.add([0]), tree.add([1, 0])
+    is_asking, may_answer = threading.Event(), threading.Event()
+
+    def make(label):
+        if threading.current_thread() is not threading.main_thread():
+            is_asking.set()
+            may_answer.wait()
+        elif label:
+            may_answer.set()
+            slower.result()
+        return b"ab"[label : label + 1] * size
+
+    pieces = ByLabel(lambda: 2, make)
+    with ThreadPoolExecutor(1) as pool:
+        slower = pool.submit(list, tree.spelled(column([shared]), pieces))
+        is_asking.wait()
+        [text] = tree.spelled(column([longer]), pieces)
+
+    assert (text.count(b"a"), text.count(b"b")) == (size, size)
+    assert slower.result()[0].count(b"a") == size
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda tree, nodes, ask: tree.paths(nodes, ByLabel(lambda: 3, ask)),
+        lambda tree, nodes, ask: tree.highest(nodes, ByLabel(lambda: 3, ask), 2, 2),
+        lambda tree, nodes, ask: list(
+            tree.spelled(nodes, ByLabel(lambda: 3, lambda n: b"%d" % ask(n)))
+        ),
+        lambda tree, nodes, ask: Rewriting(tree, Tree(), 0, lambda _, n: Step(0, [ask(n)]))(nodes),
+    ],
+)
+def test_nodes_that_change_during_a_call_are_read_as_they_were(use):
+    tree = Tree()
+    nodes = column([tree.add([0, 1]), tree.add([2])])
+    expected = use(tree, nodes, int)
+
+    def spoil(label):
+        nodes[1] = 2**31
+        return label
+
+    assert use(tree, nodes, spoil) == expected

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from forktail.analysis.doctor import Check
-    from forktail.analysis.gate import LeakCheck, RuleUse
+    from forktail.analysis.gate import RuleUse
+    from forktail.analysis.leak_check import LeakCheck
     from forktail.api import check_leaks, control, doctor, open, record, stacks
     from forktail.ctf import open_trace
     from forktail.dispatch import Answer, Comparison, Exported, diff, export, query
@@ -97,6 +98,7 @@ _HOMES = (
     "ctf",
     "api",
     "analysis.gate",
+    "analysis.leak_check",
     "analysis.doctor",
     "dispatch",
 )

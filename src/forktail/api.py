@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, ParamSpec
 
 from forktail import recorder
 from forktail.analysis import gate
+from forktail.analysis.leak_check import LeakCheck
 from forktail.capture.kinds import PathName as PathName
 from forktail.capture.kinds import several
 from forktail.capture.options import Options
@@ -138,11 +139,11 @@ def check_leaks(
     suppressions: PathName | Iterable[PathName] = (),
     default_suppressions: bool = True,
     process: Selectors = None,
-) -> gate.LeakCheck:
+) -> LeakCheck:
     """The gate behind --fail-on-leak."""
     gate.require_whole_heap(recording)
     rules = gate.load_rules(several(suppressions), default_suppressions)
-    return gate.check(recording, kinds=kinds, rules=rules, process=process)
+    return LeakCheck.of(gate.check(recording, kinds=kinds, rules=rules, process=process))
 
 
 def doctor() -> list[Check]:

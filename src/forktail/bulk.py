@@ -92,6 +92,8 @@ def counting(length: int) -> Column:
 def joined(parts: Iterable[Column]) -> Column:
     """End to end."""
     parts = [each for each in parts if each]
+    if len(parts) == 1:
+        return parts[0]
     if sum(map(len, parts)) >= LONG:
         if len({each.typecode for each in parts}) > 1:
             return kept(_numpy().concatenate(list(map(raw, parts))))

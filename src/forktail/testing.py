@@ -72,13 +72,8 @@ class Run:
         """As --fail-on-leak, so a process that could not be checked fails too."""
         gate.require_whole_heap(self.recording)
         files = [suppressions] if isinstance(suppressions, str | PathLike) else list(suppressions)
-        checked = partial(
-            api.check_leaks,
-            kinds=tuple(kinds),
-            suppressions=files,
-            default_suppressions=default_suppressions,
-            process=process,
-        )
+        rules = gate.load_rules(files, default_suppressions)
+        checked = partial(gate.check, kinds=tuple(kinds), rules=rules, process=process)
         if not checked(self.recording).passed:
             check, page = checked(self._shown), Page()
             check.unread_rules[:] = map(self._mask.text, check.unread_rules)

@@ -210,7 +210,7 @@ def test_findings_name_stripped_code_and_the_callers_of_waits(studio, build, pub
         return page.get_by_role("region", name=card).locator(".lead > span").all_text_contents()
 
     assert leads("Leaks")[0].startswith("mainvia thumbs+0x")
-    assert "mainand unnamed code below" in leads("CPU time")
+    assert leads("CPU time")[0] == "mainand unnamed code below"
     assert "wait4in main" in leads("Waiting")
 
 

@@ -1,6 +1,8 @@
 """Large recordings go through numpy and narrow columns. They must read as small ones do."""
 
+import dataclasses
 import gzip
+import pickle
 
 import pytest
 
@@ -57,3 +59,12 @@ def test_each_of_many_stacks_is_its_own_leak(lab, build):
     paths = zip(*[calls] * 20, strict=True)
     assert done.stdout.splitlines() == sorted(f"branches;main;left;{';'.join(p)} 16" for p in paths)
     assert f"in {count - 20:,} stacks" in lab.forktail("leaks", run.path).stdout
+
+
+def test_what_callers_get_are_plain_values(recorded):
+    def results(it):
+        return [it.leaks(), it.hotspots(), forktail.check_leaks(it), forktail.diff(it, it)]
+
+    found = results(recorded.recording)
+    assert pickle.loads(pickle.dumps(found)) == found == results(forktail.open(recorded.path))
+    assert len(dataclasses.asdict(found[2])["leaks"]) > 300 and "left" in repr(found[2])

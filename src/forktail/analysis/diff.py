@@ -6,7 +6,6 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from forktail import bulk
 from forktail.analysis import gate, views
@@ -62,7 +61,7 @@ class StackChanges(Rows):
         return list(map(StackChange, paths, rows.before, rows.after))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Comparison:
     """Of one view. Functions and stacks come with the largest change first."""
 
@@ -72,15 +71,11 @@ class Comparison:
     after: int
     estimated: bool
     functions: list[FunctionChange] = field(repr=False)
-    stack_rows: StackChanges = field(repr=False, compare=False)
+    stacks: list[StackChange] = field(repr=False)
     unchecked: list[Gap]
     """What may hide growth: gaps in the later recording, and ways in which the two are unlike."""
     nothing_recorded: bool
     """Whether the later recording has none of the chosen processes' heaps."""
-
-    @cached_property
-    def stacks(self) -> list[StackChange]:
-        return self.stack_rows.largest()
 
     @property
     def percent(self) -> float | None:
@@ -115,7 +110,7 @@ def _own(view: views.View) -> Counter[str]:
     return own
 
 
-def _stack_changes(before: views.View, after: views.View) -> StackChanges:
+def stack_changes(before: views.View, after: views.View) -> StackChanges:
     names: Keyed[str] = Keyed()
     old, new = (
         StackChanges(
@@ -132,9 +127,13 @@ def _stack_changes(before: views.View, after: views.View) -> StackChanges:
 
 
 def _compare(
-    before: views.View, after: views.View, unlike: list[Gap], nothing_recorded: bool
+    before: views.View,
+    after: views.View,
+    unlike: list[Gap],
+    nothing_recorded: bool,
+    most_stacks: int | None,
 ) -> Comparison:
-    stacks, old, new = _stack_changes(before, after), _own(before), _own(after)
+    stacks, old, new = stack_changes(before, after), _own(before), _own(after)
     totals_of = (stacks.names.weigh(stacks.node, side)[1] for side in (stacks.before, stacks.after))
     functions = [
         FunctionChange(name, old[name], new[name], was, now)
@@ -148,7 +147,13 @@ def _compare(
     ]
     totals = before.total, after.total, before.estimated or after.estimated
     return Comparison(
-        after.name, after.unit, *totals, functions, stacks, unchecked, nothing_recorded
+        after.name,
+        after.unit,
+        *totals,
+        functions,
+        stacks.largest(most_stacks),
+        unchecked,
+        nothing_recorded,
     )
 
 
@@ -234,10 +239,19 @@ def differences(before: Recording, after: Recording, names: Sequence[str]) -> It
 
 
 def compare_all(
-    before: Recording, after: Recording, pairs: Iterable[tuple[views.View, views.View]]
+    before: Recording,
+    after: Recording,
+    pairs: Iterable[tuple[views.View, views.View]],
+    most_stacks: int | None = None,
 ) -> list[Comparison]:
     skipped = all(each.heap == "skipped" for each in after.tree())
     return [
-        _compare(old, new, list(_unlike(before, after, old)), skipped and new.definition.of_heap)
+        _compare(
+            old,
+            new,
+            list(_unlike(before, after, old)),
+            skipped and new.definition.of_heap,
+            most_stacks,
+        )
         for old, new in pairs
     ]

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from forktail import bulk
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules, Source, Suppressing, Suppressor
 from forktail.errors import InputError
 from forktail.model.gaps import Gap
-from forktail.model.heap import GATE_KINDS, Leak, LeakKind
+from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.recording import Recording
 from forktail.recording.heap.leaks import LeakRows
 from forktail.recording.recording import Selectors
@@ -33,43 +32,30 @@ class RuleUse:
     blocks: int
 
 
-@dataclass(frozen=True)
-class LeakCheck:
-    """The lists of leaks are made when they are asked for. Reports read the rows."""
+class Checked(NamedTuple):
+    """What reports read. Callers get it as a `LeakCheck`."""
 
     kinds: tuple[LeakKind, ...]
     """Those that fail the gate."""
-    rows: LeakRows = field(repr=False)
+    rows: LeakRows
     """Of every kind that was looked at, less the suppressed."""
-    suppressed_rows: LeakRows = field(repr=False)
+    suppressed_rows: LeakRows
     unused_rules: list[Rule]
     unchecked: list[Gap]
     nothing_selected: bool
-    sampled: bool = False
+    sampled: bool
     """A sample of the heap cannot show that nothing leaked."""
-    used_rules: list[RuleUse] = field(default_factory=list)
-    """Biggest first. They add up to `suppressed`."""
-    unread_rules: list[str] = field(default_factory=list)
+    used_rules: list[RuleUse]
+    """Biggest first. They add up to the suppressed rows."""
+    unread_rules: list[str]
     """Why some of a program's own rules could not be applied."""
 
     def suppressed_bytes(self, source: Source) -> int:
         return sum(use.bytes for use in self.used_rules if use.source == source)
 
-    @cached_property
+    @property
     def failing_rows(self) -> LeakRows:
         return self.rows.of_kinds(self.kinds)
-
-    @cached_property
-    def leaks(self) -> list[Leak]:
-        return self.rows.objects()
-
-    @cached_property
-    def suppressed(self) -> list[Leak]:
-        return self.suppressed_rows.objects()
-
-    @cached_property
-    def failing(self) -> list[Leak]:
-        return self.failing_rows.objects()
 
     @property
     def passed(self) -> bool:
@@ -107,7 +93,7 @@ def check(
     rules: Rules = DEFAULT_RULES,
     process: Selectors = None,
     with_reachable: bool = False,
-) -> LeakCheck:
+) -> Checked:
     """Reachable blocks are many, and are listed only if they are asked for or could matter."""
     kinds = tuple(kinds)
     looked_at: list[LeakKind] = ["lost", "indirect", "possible", "unfreed", *kinds]
@@ -124,7 +110,7 @@ def check(
         unused = [rule for rule in unused if rule not in used]
     suppressed = bulk.column(sorted(suppressors))
 
-    return LeakCheck(
+    return Checked(
         kinds=kinds,
         rows=leaks.without(suppressed),
         suppressed_rows=leaks.where(suppressed),

@@ -40,6 +40,7 @@ def _write_graph(
     both: Sequence[Recording],
     rules: Rules,
     it: Comparison,
+    pair: tuple[View, View],
     notes: list[str],
 ) -> list[str]:
     """Returns what is to be said of its secrets."""
@@ -55,14 +56,16 @@ def _write_graph(
         learn(mask, recording)
     before, after = (MaskedRecording(recording, mask) for recording in both)
     if before.has_masked_stacks or after.has_masked_stacks:
-        pairs = diff.view_pairs(before, after, [it.view], given["process"], rules)
-        (it,) = diff.compare_all(before, after, pairs)
+        (pair,) = diff.view_pairs(before, after, [it.view], given["process"], rules)
+        (it,) = diff.compare_all(before, after, [pair], 0)
     notes = list(map(mask.path, notes))
     notes = mask.notes() + notes
     # A block is the share of the caller of an allocation wrapper, as in the text.
     own = [(f.function, f.before, f.after) for f in it.functions if definition.of_heap]
     sides = before.path, after.path
-    page = diff_page(definition.title, *sides, it.unit, it.stack_rows, notes, it.estimated, own)
+    page = diff_page(
+        definition.title, *sides, it.unit, diff.stack_changes(*pair), notes, it.estimated, own
+    )
     with written_whole(given["graph"], private=mask.keeps_secrets) as file:
         file.write(page.encode())
     return mask.notes()
@@ -128,7 +131,8 @@ def command(**given: Any) -> int:
         ]
         progress("Building stacks")
         pairs = diff.view_pairs(both[0], both[1], given["views"], given["process"], rules)
-        comparisons = diff.compare_all(both[0], both[1], progress.over(pairs, "Comparing"))
+        stacks = top if given["as_json"] else 0
+        comparisons = diff.compare_all(both[0], both[1], progress.over(pairs, "Comparing"), stacks)
         sides = list(zip(both, zip(*pairs, strict=True), strict=True))
         gaps = [list(dict.fromkeys(g for view in views for g in view.gaps)) for _, views in sides]
         remarks = [
@@ -140,7 +144,7 @@ def command(**given: Any) -> int:
         remarks += unlike
         if given["graph"]:
             progress("Writing the flame graph")
-            masked = _write_graph(given, both, rules, comparisons[0], remarks)
+            masked = _write_graph(given, both, rules, comparisons[0], pairs[0], remarks)
 
     passed = limit is None or all(each.passes(limit) for each in comparisons)
     if given["as_json"]:

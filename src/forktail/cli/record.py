@@ -22,7 +22,7 @@ from forktail.model.gaps import HARM
 from forktail.wording.numbers import counted, size
 
 if TYPE_CHECKING:
-    from forktail.analysis.gate import LeakCheck
+    from forktail.analysis.gate import Checked
     from forktail.analysis.suppressions import Rule
     from forktail.recording import Recording
 
@@ -37,7 +37,7 @@ _FOR_READING = {
 }
 
 
-def _gate_status(check: LeakCheck) -> int:
+def _gate_status(check: Checked) -> int:
     if failing := check.failing_rows:
         total = size(sum(failing.bytes))
         complain(f"--fail-on-leak: {counted(len(failing), 'leak')} of {total} in all")

@@ -11,12 +11,12 @@ from forktail.cli import options
 from forktail.cli.output import new_page, show, write
 
 if TYPE_CHECKING:
-    from forktail.analysis.gate import LeakCheck
+    from forktail.analysis.gate import Checked
     from forktail.recording import Recording
 
 
 def print_summary(
-    stream: TextIO, recording: Recording, check: LeakCheck | None, as_json: bool
+    stream: TextIO, recording: Recording, check: Checked | None, as_json: bool
 ) -> None:
     if as_json:
         from forktail.report import documents

@@ -35,7 +35,7 @@ class Job:
     watch: Watcher = field(default=unwatched)
 
     @cached_property
-    def check(self) -> gate.LeakCheck:
+    def check(self) -> gate.Checked:
         return gate.check(self.recording, kinds=self.kinds, rules=self.rules, process=self.process)
 
     def view(self, name: str | None = None) -> views.View:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from forktail import bulk
-from forktail.analysis.gate import LeakCheck
+from forktail.analysis.gate import Checked
 from forktail.analysis.leak_groups import by_line, nobodys_to_fix
 from forktail.html import tree
 from forktail.html.limits import Limits
@@ -107,7 +107,7 @@ def growth_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data |
     return stacks.table("growth", "growing sites", table, np.ones(len(sites), np.int64))
 
 
-def leak_table(check: LeakCheck, stacks: Stacks) -> Data:
+def leak_table(check: Checked, stacks: Stacks) -> Data:
     """A group is one line to fix. Its rows are together, with the one that stands for it first."""
     groups = by_line(check.rows)
     order = bulk.ascending(groups.of_row)

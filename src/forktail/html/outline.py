@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from forktail.analysis.gate import LeakCheck
+from forktail.analysis.gate import Checked
 from forktail.analysis.selection import Selection
 from forktail.html.frames import text
 from forktail.html.payload import Data
@@ -111,7 +111,7 @@ def _notices(recording: Recording) -> list[str]:
     return page.lines
 
 
-def leak_notes(check: LeakCheck) -> list[str]:
+def leak_notes(check: Checked) -> list[str]:
     add_suppressions(page := Page(width=1000), check, limit=5)
     return page.lines
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from forktail.analysis.gate import LeakCheck
+from forktail.analysis.gate import Checked
 from forktail.analysis.suppressing import Source
 from forktail.lines.page import Page
 from forktail.wording.numbers import counted, size
@@ -11,7 +11,7 @@ _SOURCES: dict[Source, str] = {"built-in": "built-in rules", "program": "the pro
 
 
 def add_suppressions(
-    page: Page, check: LeakCheck, limit: int | None = None, by_rule: bool = True
+    page: Page, check: Checked, limit: int | None = None, by_rule: bool = True
 ) -> None:
     mark = "~" * check.sampled
     if rows := check.suppressed_rows:

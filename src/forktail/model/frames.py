@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 FrameKind = Literal["native", "kernel", "generated", "syscall", "marker"]
@@ -31,7 +31,7 @@ class Frame:
     """The linker's (mangled) name, where it differs from `function`."""
     entry: int | None = None
     """Where the function starts, if it has no name but has unwind tables."""
-    kind: FrameKind = "native"
+    kind: FrameKind = field(default="native", compare=False)
 
 
 Stack = tuple[Frame, ...]

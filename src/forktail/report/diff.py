@@ -83,5 +83,5 @@ def fields(it: Comparison, limit: float | None, top: int | None) -> dict[str, An
         "passed": None if limit is None else it.passes(limit),
         "unchecked": it.unchecked,
         "functions": it.functions[:top],
-        "stacks": it.stack_rows.largest(top),
+        "stacks": it.stacks[:top],
     }

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from forktail.analysis.gate import LeakCheck
+from forktail.analysis.gate import Checked
 from forktail.analysis.selection import Selection
 from forktail.bulk import Rows
 from forktail.model.frames import TRUNCATED, Frame, Stack
@@ -32,7 +32,7 @@ def document(recording: Recording | None, gaps: Sequence[Gap], **content: Any) -
     return {**head, "gaps": gaps, **content}
 
 
-def leak_fields(check: LeakCheck, top: int | None) -> Document:
+def leak_fields(check: Checked, top: int | None) -> Document:
     rules = [{"name": r.name, "file": r.file, "line": r.line} for r in check.unused_rules]
     return {
         "leaks": check.rows[:top],
@@ -55,7 +55,7 @@ def cpu_fields(recording: Recording, selection: Selection, top: int | None) -> D
     }
 
 
-def summary(recording: Recording, check: LeakCheck | None) -> Document:
+def summary(recording: Recording, check: Checked | None) -> Document:
     parts: Document = {}
     if check:
         parts = {"usage": recording.usage(), **leak_fields(check, None), "scans": recording.scans()}

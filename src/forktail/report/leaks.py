@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from forktail.analysis.gate import LeakCheck
+from forktail.analysis.gate import Checked
 from forktail.analysis.leak_groups import by_stack
 from forktail.lines.gaps import add_gaps
 from forktail.lines.leaks import add_leak
@@ -16,7 +16,7 @@ from forktail.wording.numbers import counted
 from forktail.wording.recordings import heap_size, moment
 
 
-def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Selectors) -> None:
+def add_verdict(page: Page, recording: Recording, check: Checked, process: Selectors) -> None:
     """One line of totals, which never reads as an all-clear if something went unchecked."""
     totals = check.rows.bytes_by_kind()
     parts = [f"{heap_size(recording, total)} {KINDS[kind]}" for kind, total in totals.items()]
@@ -38,7 +38,7 @@ def add_verdict(page: Page, recording: Recording, check: LeakCheck, process: Sel
     add_scans(page, recording, process)
 
 
-def _add_how_to_see_suppressed(page: Page, check: LeakCheck) -> None:
+def _add_how_to_see_suppressed(page: Page, check: Checked) -> None:
     """The gate's options are not recorded, so `record` may have failed on these very blocks."""
     sources = {use.source for use in check.used_rules}
     steps = ["add --no-default-suppressions"] if sources - {"file"} else []
@@ -54,7 +54,7 @@ def add_span(page: Page, recording: Recording, begin_ns: int | None, end_ns: int
 
 
 def add_leaks(
-    page: Page, recording: Recording, check: LeakCheck, process: Selectors, top: int
+    page: Page, recording: Recording, check: Checked, process: Selectors, top: int
 ) -> None:
     add_notes(page, recording)
     page.space()

@@ -7,7 +7,7 @@ from collections import Counter
 
 from forktail.analysis.blame import blamed
 from forktail.analysis.functions import flat
-from forktail.analysis.gate import LeakCheck
+from forktail.analysis.gate import Checked
 from forktail.analysis.leak_groups import by_line
 from forktail.analysis.selection import Selection
 from forktail.lines import cpu
@@ -114,7 +114,7 @@ def _add_growth(page: Page, recording: Recording) -> None:
             )
 
 
-def add_summary(page: Page, recording: Recording, check: LeakCheck | None) -> None:
+def add_summary(page: Page, recording: Recording, check: Checked | None) -> None:
     has_cpu, has_events = "cpu" in recording.recorded, _has_events(recording)
     if not check:
         _add_header(page, recording, [])

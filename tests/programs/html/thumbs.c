@@ -44,7 +44,7 @@ static int predict(int left, int above) {
 
 static void unfilter_row(unsigned char *row, const unsigned char *above, int side) {
     for (int x = 1; x < side; x++)
-        row[x] = predict(row[x - 1], above[x]) + rand() % 8;
+        row[x] = predict(row[x - 1], above[x]) + (x * 2654435761u >> 29);
 }
 
 static struct picture decode(int side) {

@@ -4,6 +4,8 @@ import pytest
 from heap.tallies import clean, functions, sites_of
 from support.lab import PROGRAMS
 
+from forktail.recording.load.folder import open_recorded_trace
+
 # A site's counters and totals take about half of this.
 BYTES_PER_SITE = 200
 
@@ -67,6 +69,14 @@ def test_two_recursions_by_turns_keep_their_own_stacks(lab, program):
     for size in (1001, 1002):
         found = sorted(map(functions, sites_of(run, size)), key=len)
         assert found == [[*["dive"] * level, "turns", "main"] for level in range(1, 401)]
+
+
+def test_a_stack_so_deep_that_it_outgrows_the_table_of_sites_has_one_site(lab, program):
+    def count_sites(depth):
+        events = open_recorded_trace(str(lab.record(program, "again", depth).path)).events()
+        return sum(len(it.fields["site"]) for it in events if it.name == "forktail:stacks")
+
+    assert count_sites(2_000) == count_sites(2) > 0
 
 
 def test_a_fork_child_that_repeats_its_parents_recursion_has_whole_stacks(lab, program):

@@ -193,7 +193,11 @@ static void remember_frame(struct thread *thread, const struct frame *frames, ui
         insert(table, milestone_key(&frames[depth - 1]), record);
 }
 
-static uint32_t log_site(struct thread *thread, const struct frame *top, enum hook hook) {
+/* A stack that is missing from the table gets a second site later, and reports merge the two. */
+uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook) {
+    struct site_table *table = make_room();
+    if (!table)
+        return 0;
     const struct frame *frames = thread->walker.frames + 1;
     uint32_t count = top + 1 - frames, kept = count, base = 0, offset;
     if (count > thread->logged_capacity) {
@@ -222,22 +226,16 @@ static uint32_t log_site(struct thread *thread, const struct frame *top, enum ho
     for (uint32_t i = kept; i < count; i++)
         record->frames[i - kept] = frames[i].frame;
     channel_commit(&record->header, RECORD_SITE);
-    for (uint32_t depth = kept + 1; depth <= count; depth++)
-        remember_frame(thread, frames, depth, offset);
     note_allocator_frames(frames, count, site);
     bulk_note_site(site, hook);
     if (hook == HOOK_FORKTAIL_ALLOC)
         note_origin(site, FROM_POOL);
     if (hook >= HOOK__Znam && hook <= HOOK__ZnamSt11align_val_tRKSt9nothrow_t)
         note_origin(site, FROM_NEW_ARRAY);
+    site = insert(table, hash, site); /* before milestones can outgrow this table */
+    for (uint32_t depth = kept + 1; depth <= count; depth++)
+        remember_frame(thread, frames, depth, offset);
     return site;
-}
-
-/* A stack that is missing from the table gets a second site later, and reports merge the two. */
-uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook) {
-    struct site_table *table = make_room();
-    uint32_t site = table ? log_site(thread, top, hook) : 0;
-    return site ? insert(table, hash, site) : 0;
 }
 
 static bool take_batch(struct thread *thread) {

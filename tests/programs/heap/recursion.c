@@ -62,6 +62,11 @@ APART void turns(void) {
     }
 }
 
+APART void again(void) {
+    for (volatile int pass = 0; pass < 3; pass++)
+        dive(depth, 1001);
+}
+
 /* The child has a log of its own, so it can build on none of its parent's records. */
 APART void forked(void) {
     for (int pass = 0; pass < 2; pass++) {
@@ -80,6 +85,7 @@ int main(int argc, char **argv) {
     MODE(winding);
     MODE(threads);
     MODE(turns);
+    MODE(again);
     MODE(forked);
     return 2;
 }

@@ -30,6 +30,10 @@ def test_what_main_leaves_in_a_library_with_tls_descriptors(lab, build):
     assert verdicts(recording) == EXPECTED["main_ends"]
 
 
+def test_a_library_that_is_half_unloaded_after_main_has_ended(lab, build):
+    assert verdicts(record(lab, build, "half_unloaded")) == {("lost", 1001): 1}
+
+
 @pytest.mark.timeout(600)  # for a kit that is not built yet
 @pytest.mark.parametrize("flag", slowly("-O2", "-m32", "-ljemalloc", "-ltcmalloc", "-lmimalloc"))
 def test_other_builds(lab, build, flag):

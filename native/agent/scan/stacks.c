@@ -7,6 +7,7 @@
 #include "descriptors.h"
 #include "heap/allocator.h"
 #include "image/image.h"
+#include "libc/libc.h"
 #include "signal_stack.h"
 #include "unwind/full.h"
 #include "waiters.h"
@@ -156,6 +157,9 @@ static void bury_main_tls(struct stacks *stacks, const struct descriptor *main) 
     bool is_late = false;
     for (const struct link_map *object = object_first(); object;
          is_late |= !object_next(object), object = object->l_next) {
+        /* A stopped thread may have unmapped a late one, which is still on the list. */
+        if (is_late && libc_loader_state()->r_state != RT_CONSISTENT)
+            return;
         struct object_headers headers = object_headers(object);
         if (!headers.count)
             return;

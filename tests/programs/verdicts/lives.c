@@ -1,6 +1,7 @@
 /* What threads hold while they live, and leave behind when they end. Sizes from 1001 are lost, and
  * those from 2001 reachable. */
 #include <dlfcn.h>
+#include <link.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -299,6 +300,38 @@ APART void coroutine_in_a_frame(void) {
     char stack[2 << 20];
     switch_to(stack, sizeof stack);
 }
+
+APART void *unload(void *library) {
+    arrive();
+    dlclose(library);
+    return NULL;
+}
+
+/* The loader unmaps a library before it takes it off its list. Nothing can hold it between the two,
+ * so this listing holds it just before, and begins the unmapping for it. */
+APART int exit_while_listing(struct dl_phdr_info *info, size_t size, void *library) {
+    (void)info, (void)size;
+    struct link_map *object;
+    CHECK(dlinfo(library, RTLD_DI_LINKMAP, &object) == 0);
+    start(unload, library);
+    await_count(&ready, 1);
+    await_state(parked[0], ") S");
+    CHECK(munmap((void *)object->l_addr, (uintptr_t)object->l_ld + 1 - object->l_addr) == 0);
+    _exit(0);
+}
+
+APART void *list_after_main(void *library) {
+    await_state(getpid(), ") Z");
+    dl_iterate_phdr(exit_while_listing, library);
+    return NULL;
+}
+
+APART void half_unloaded(void) {
+    lose(1001);
+    start(list_after_main, dlopen(getenv("LIBRARY"), RTLD_NOW));
+    scrub();
+    pthread_exit(NULL);
+}
 #endif
 
 int main(int argc, char **argv) {
@@ -317,6 +350,7 @@ int main(int argc, char **argv) {
     MODE(held_by_libc);
 #ifdef __GLIBC__
     MODE(coroutine_in_a_frame);
+    MODE(half_unloaded);
 #endif
     return 2;
 }

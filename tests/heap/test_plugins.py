@@ -60,3 +60,10 @@ def test_dlmopen_is_recorded_in_the_programs_namespace_and_a_gap_in_another(lab,
     command = build("heap/host.c"), "deepbind", plugins[0]
     assert blamed(clean(lab.record(*command, env={"NAMESPACE": 0}))) == [(1001, *ONE)]
     clean(lab.record(*command, env={"NAMESPACE": -1, "SEPARATE_HEAPS": 1}), "deepbind")
+
+
+def test_the_first_dlopen_in_the_middle_of_a_hooks_first_call(lab, build):
+    run = lab.record(build("heap/first_use.c", "-ldl"))
+
+    assert (run.status, run.stderr) == (0, "")
+    assert int(run.stdout) > 1

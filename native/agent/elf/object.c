@@ -335,7 +335,9 @@ void *next_function(void **cache, const char *name) {
     struct search search = {name, PEEK(*cache)};
     if (unlikely(!search.function)) {
         deep_call(search_next, &search);
-        POKE(*cache, search.function);
+        /* Another thread may have filled the cache, and then pointed the symbol at the hook. */
+        if (!SWAP_IF(*cache, NULL, search.function))
+            return LOAD(*cache);
     }
     return search.function;
 }

@@ -3,6 +3,7 @@
 import gzip
 import inspect
 import json
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -216,3 +217,19 @@ def test_the_fixture_can_keep_them(forktail_run, program):
     run = forktail_run([program, "--password", PASSWORD], keep_secrets=True)
     with pytest.raises(AssertionError, match="OnLine2"):
         run.assert_no_leaks()
+
+
+def test_files_below_a_secret_stay_apart(lab):
+    (folder := lab.folder / "token=s3cr3tvalue99").mkdir()
+    for name, size in (("a", 1001), ("b", 1002)):
+        (folder / f"{name}.c").write_text(f"void *malloc();\nvoid {name}() {{ malloc({size}); }}\n")
+    (folder / "main.c").write_text("void a(), b();\nint main() { a(); b(); }\n")
+    flags = "-g", "-w", "-fno-builtin", "-std=gnu17", "-o", folder / "app"
+    assert lab.run("cc", *flags, *folder.glob("*.c")).returncode == 0
+
+    text = lab.forktail("export", "--format=junit", lab.record(folder / "app").path).stdout
+    assert "s3cr3t" not in text
+    assert re.findall(r"(?s)(1,00.) B lost.*?malloc\((\d+)\)", text) == [
+        ("1,002", "1002"),
+        ("1,001", "1001"),
+    ]

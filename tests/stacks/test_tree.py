@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from forktail.bulk import ABSENT, column
+from forktail.errors import InputError
 from forktail.recording.stacks.tree import ROOT, ByLabel, Keyed, Rewriting, Step, Tree
 
 
@@ -95,7 +96,7 @@ def test_a_step_that_fails_or_rewrites_leaves_nothing_behind(grown):
     [(None, [1], [1]), (None, [0], [3]), (None, [0, 2], [1, 1]), ([0, 1], [0, 1], [1, 1])],
 )
 def test_runs_that_need_what_is_not_there_are_refused(base, kept, fresh):
-    with pytest.raises(ValueError, match="not there"):
+    with pytest.raises(InputError, match="not there"):
         Tree().add_runs(base and column(base), column(kept), column(fresh), column([7, 8]))
 
 

@@ -6,6 +6,7 @@ It reads as any recording does, but each text that came from the program has bee
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
@@ -55,6 +56,17 @@ def learn(mask: Mask, recording: Recording, quoted: Callable[[Frame], bool] | No
     mask.spare(os.path.basename(each.exe) for each in processes if each.exe)
 
 
+def _kept_apart(paths: set[str], mask: Mask) -> dict[str, str]:
+    """Those that change. A secret may take the rest of a path with it, but files must not merge."""
+    new, uses = {}, Counter[str]()
+    for old in sorted(paths):
+        if (masked := mask.path(old)) != old:
+            uses[masked] += 1
+            number = uses[masked] + (masked in paths)
+            new[old] = masked if number == 1 else f"{masked} ({number})"
+    return new
+
+
 class _Lines(Sequence[str]):
     def __init__(self, lines: Sequence[str], mask: Mask) -> None:
         self._indexes = range(len(lines))
@@ -94,7 +106,7 @@ class MaskedRecording(Recording):
         paths = {frame.file for frame in frames} | {frame.module for frame in frames}
         # Other functions are named by a symbol, and a JIT's by the program's own text.
         paths |= {frame.function for frame in frames if frame.kind == "generated"}
-        new = {old: it for old in filter(None, paths) if (it := self.mask.path(old)) != old}
+        new = _kept_apart(set(filter(None, paths)), self.mask)
         # Each secret is counted, whether or not an output shows the thread.
         for name in {name for kind in self._contents.samples for it in kind for name in it.name}:
             self._name(name)

@@ -13,6 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from forktail import bulk
 from forktail.bulk import Column, Numbering, column
+from forktail.errors import InputError
 from forktail.recording.stacks import _tree
 
 State = TypeVar("State", bound=Hashable)
@@ -58,7 +59,10 @@ class Tree:
 
         Without a `base`, that is the one before it.
         """
-        return _numbers(_tree.add(self._nodes, base, kept, fresh, labels))
+        try:
+            return _numbers(_tree.add(self._nodes, base, kept, fresh, labels))
+        except ValueError as error:  # though the checksum of its packet was right
+            raise InputError(f"the recording's stacks are damaged: {error}; record again") from None
 
     def split(self, nodes: Column) -> tuple[Column, Column]:
         """Their parents and their labels. Both are 0 for the root."""

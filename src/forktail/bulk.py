@@ -9,7 +9,6 @@ may be changed or added to, and `joined` puts any others together.
 
 from __future__ import annotations
 
-import dataclasses
 import heapq
 from array import array
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -310,19 +309,17 @@ class Numbering(dict[Key, int]):
         return number
 
 
-@dataclasses.dataclass(eq=False, repr=False)
 class Rows:
-    """A table. The fields that are columns have one length, and the rest say what those mean."""
+    """For dataclasses. The first fields are columns of one length; the rest say what they mean."""
 
     def _columns(self) -> dict[str, Column]:
-        values = ((field.name, getattr(self, field.name)) for field in dataclasses.fields(self))
-        return {name: value for name, value in values if isinstance(value, array)}
+        return {name: value for name, value in vars(self).items() if isinstance(value, array)}
 
     def __len__(self) -> int:
-        return len(next(iter(self._columns().values())))
+        return len(next(iter(vars(self).values())))
 
     def _with(self, columns: dict[str, Any]) -> Self:
-        return dataclasses.replace(self, **columns)
+        return type(self)(**vars(self) | columns)
 
     def take(self, rows: Column) -> Self:
         return self._with({name: take(each, rows) for name, each in self._columns().items()})

@@ -28,8 +28,8 @@ def parse_size(given: int | str) -> int:
     raise InputError(f"{str(given)!r} is not a size; write it as 512K, 64M or 1G")
 
 
-def parse_count(given: int | str) -> int:
-    if not re.fullmatch("[0-9]{1,18}", str(given)):
+def parse_count(given: float | str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", str(given).removesuffix(".0" * isinstance(given, float))):
         raise InputError(f"{str(given)!r} is not a whole number above 0")
     return int(given)
 

@@ -154,8 +154,10 @@ class ImageHeap:
     def _split_totals(self) -> tuple[Totals, Totals]:
         if self._new_totals:
             totals = self._totals = self._totals.updated(self._new_totals)
-            mapping_rows = bulk.among(totals.site, self._mappers)
-            self._split = totals.without(mapping_rows), totals.where(mapping_rows)
+            rows = bulk.among(totals.site, self._mappers)
+            self._split = (
+                (totals.without(rows), totals.where(rows)) if rows else (totals, NO_TOTALS)
+            )
             self._new_totals, self._rows = [], None
         return self._split
 

@@ -96,6 +96,7 @@ class _OfKind:
 
     def __init__(self, heaps: Mapping[int, ImageHeap], source: Leaks, kind: int) -> None:
         held = {process: heap.held(LEAK_KINDS[kind]) for process, heap in heaps.items()}
+        held = {process: rows for process, rows in held.items() if rows.site}
         self._kind, self._table = kind, source.stacks
         self._process = bulk.joined(bulk.repeated(each, len(rows)) for each, rows in held.items())
         self._site, size, blocks = (

@@ -54,7 +54,8 @@ class Verdicts:
 
     def held(self, kinds: Collection[LeakKind]) -> Held:
         kind, held = self._rows
-        return held.where(bulk.among(kind, [n for n, name in enumerate(_KINDS) if name in kinds]))
+        rows = bulk.among(kind, [n for n, name in enumerate(_KINDS) if name in kinds])
+        return held.where(rows) if rows else NOTHING_HELD
 
     @cached_property
     def _holders(self) -> dict[int, list[int]]:

@@ -44,6 +44,8 @@ class Assembler:
 
     def stacks(self, paths: Column, cut_rows: Column, source: Tree | None = None) -> Column:
         """`cut_rows` are those of the paths that do not reach their thread's root."""
+        if not cut_rows:
+            return bulk.wide(self._whole(paths, source))
         whole = bulk.wide(paths)
         bulk.put(whole, cut_rows, bulk.repeated(0, len(cut_rows)))
         stacks = bulk.wide(self._whole(whole, source))

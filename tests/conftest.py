@@ -9,7 +9,7 @@ import pytest
 from support import newest
 from support.lab import AS_NOBODY, FORKTAIL, Builder, Lab, wait_until
 
-pytest.register_assert_rewrite("ports.checks", "verdicts.lives")
+pytest.register_assert_rewrite("ports.checks", "relay.tools", "verdicts.lives")
 
 
 def _open_folder(parent=None):

@@ -188,6 +188,8 @@ def test_the_rest_is_fetched_after_the_disk_here_has_filled(lab, board, device):
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (200_000, 200_000))
     said = process.communicate("tick 99000\nleak\n")[1]
     assert process.returncode == 0 and "cut-short" in gap_codes(path), said
+    # Whether the part that came has a stack, and so brought the program with it, is up to timing.
+    shutil.rmtree(path / "binaries", ignore_errors=True)
 
     assert paste(lab, said).returncode == 0 and board.is_tidy()
     assert_whole(path, 100_000)

@@ -55,7 +55,7 @@ def command(
     else:
         from forktail.remote.resuming import fetch_unsent
 
-        is_whole = fetch_unsent(ssh, ssh_command, folder, into)
+        is_whole = fetch_unsent(ssh, ssh_command, folder, into, complain)
     if not is_whole:
         complain(
             f"{into} has all that came from {folder}, but not its end; if the sender is still "

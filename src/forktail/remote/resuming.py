@@ -5,16 +5,20 @@ from __future__ import annotations
 import contextlib
 import re
 import shlex
+from collections.abc import Callable
 
 from forktail.capture.destination import UNSENT_FILE
 from forktail.errors import InputError
 from forktail.relay.joining import join
+from forktail.remote.binaries import open_with_names
 from forktail.remote.connection import Connection
 
 _RUN_FOLDER = re.compile(r"(.*/forktail-run-[0-9a-f]+)/recording/?")
 
 
-def fetch_unsent(host: str, ssh_command: str | None, folder: str, recording: str) -> bool:
+def fetch_unsent(
+    host: str, ssh_command: str | None, folder: str, recording: str, tell: Callable[[str], None]
+) -> bool:
     """Returns whether the recording is now whole, in which case the device keeps nothing."""
     there = shlex.quote(folder)
     path = f"{there}/{UNSENT_FILE}"
@@ -31,4 +35,5 @@ def fetch_unsent(host: str, ssh_command: str | None, folder: str, recording: str
         if is_whole := join(reader, recording):
             run = _RUN_FOLDER.fullmatch(folder)
             connection.ask(f"rm {path} && rmdir {there} {shlex.quote(run[1]) if run else ''}")
+            open_with_names(connection, recording, (), None, tell)  # the rest may need more files
         return is_whole

@@ -69,6 +69,7 @@ class Stacks:
 
     def finish(self, nodes: int) -> tuple[Data, dict[str, str]]:
         """The tree, of about `nodes` at most, and by table's name, a note of what was pruned."""
+        del self._nodes  # it remembers every node, and pruning needs the room
         tips = np.concatenate([column(()), *(table.columns["node"] for table in self._tables)])
         shares = np.concatenate([[], *(tree.importance(table.measures) for table in self._tables)])
         built = tree.build(self._tree, tips, shares, self.frames.pruned, nodes)

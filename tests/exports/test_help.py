@@ -28,6 +28,18 @@ def test_help_loads_no_heavy_library(lab):
     assert not [name for name in loaded if name.startswith("forktail.analysis.views")]
 
 
+def test_numpy_starts_no_threads_to_spin(lab):
+    lab.forktail("record", "-q", "--heap", "-o", "run", "true")
+    script = (
+        "import os, sys, forktail.cli\n"
+        "threads = lambda: len(os.listdir('/proc/self/task'))\n"
+        "os._exit = lambda status: print(status, 'numpy' in sys.modules, threads())\n"
+        "forktail.cli.main()"
+    )
+    done = lab.run(sys.executable, "-c", script, "html", "-o", "page.html", "run")
+    assert done.stdout == "0 True 1\n", done.stderr
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "offered"),

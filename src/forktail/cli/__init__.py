@@ -15,6 +15,7 @@ import click
 from forktail import __version__
 from forktail.cli.output import complain, complain_at_length
 from forktail.cli.progress import Progress
+from forktail.cli.tuning import spare_the_cores
 from forktail.errors import ForktailError, LaunchError
 
 _COMMANDS = (
@@ -68,7 +69,8 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="forktail")
-def forktail() -> None:
+@click.pass_context
+def forktail(context: click.Context) -> None:
     """Find the leaks and the hotspots in a whole process tree.
 
     \b
@@ -76,6 +78,8 @@ def forktail() -> None:
     forktail leaks
     forktail hotspots
     """
+    if context.invoked_subcommand != "record":
+        spare_the_cores()
 
 
 def _run() -> int:

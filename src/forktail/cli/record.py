@@ -17,6 +17,7 @@ from forktail.capture.signals import die_of_interrupt
 from forktail.cli import flags, options
 from forktail.cli.output import complain
 from forktail.cli.progress import Progress
+from forktail.cli.tuning import spare_the_cores
 from forktail.errors import ForktailError
 from forktail.model.gaps import HARM
 from forktail.wording.numbers import counted, size
@@ -166,6 +167,7 @@ def command(context: click.Context, /, **given: Any) -> int:
     caller = Caller(stands_in=True, tell=complain, on_start=lambda folder: _on_start(plan, folder))
     try:
         with recorder.record(plan, caller) as run:
+            spare_the_cores()
             verdict = _conclude(run, rules, given)
             status = run.exit_status()
     except Declined as refusal:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -70,11 +71,19 @@ def test_threads_born_during_the_attach_are_sampled_once(lab, stage, build, atte
     assert time_of(each for each in run.recording.remainders() if not each.process) < 40 * MS
 
 
+def has_stopped_opening_events(live):
+    """For 0.1 s after a thread is given events, its child may be given more."""
+    folder = f"/proc/{live.collector()}/fd"
+    before = refresh(live.path) and len(os.listdir(folder))
+    time.sleep(0.2)
+    return refresh(live.path) and before == len(os.listdir(folder))
+
+
 def test_events_do_not_pile_up_on_threads_born_during_the_attach(lab, stage, build):
     """While the collector is stopped, the kernel counts each copy of a sample as lost."""
     target = stage.start(lab, build("cpu/churn.c", *OPTIMISED)).ready()
     live = stage.attach(lab, target, *FAST, "--sample-buffer", "64K")
-    wait_until(lambda: refresh(live.path))
+    wait_until(lambda: has_stopped_opening_events(live))
     os.kill(live.collector(), signal.SIGSTOP)
     try:
         target.go().ready()

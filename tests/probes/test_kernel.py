@@ -104,10 +104,11 @@ def count_events(path):
 
 
 @pytest.mark.slow
-def test_threads_that_are_born_during_an_attach_fire_exactly_once(lab, build, usdt):
-    """Each thread fires, starts the next and ends, so one that is missed ends the events."""
-    for _ in range(3):
-        chain = subprocess.Popen([build("probes/chain.c", "-O2"), "1"], stdout=subprocess.PIPE)
+@pytest.mark.parametrize(("mode", "rounds"), [("1", 3), ("2", 12)], ids=["threads", "slow-forks"])
+def test_those_born_during_an_attach_fire_exactly_once(lab, build, usdt, mode, rounds):
+    """Each fires, starts the next and ends, so one that is missed ends the events."""
+    for _ in range(rounds):
+        chain = subprocess.Popen([build("probes/chain.c", "-O2"), mode], stdout=subprocess.PIPE)
         try:
             chain.stdout.readline()
             with closing(
@@ -118,6 +119,7 @@ def test_threads_that_are_born_during_an_attach_fire_exactly_once(lab, build, us
                 numbers = [event.fields["arg0"] for event in attach.stop().recording.events()]
         finally:
             chain.kill()
+            chain.wait()  # the rest of a chain of processes ends when this one is gone
             chain.communicate()
         later = numbers[early:]
 

@@ -71,8 +71,7 @@ static bool follow_threads(struct process *process) {
 }
 
 static bool follow_newcomers(void) {
-    bool found = false;
-    survey_descendants(false);
+    bool found = survey_descendants(false);
     for (struct process *process = processes; process; process = process->next)
         survey_threads(process);
     rings_drain(); /* what inherited its events need not be given more */

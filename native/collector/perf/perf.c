@@ -194,7 +194,7 @@ static int open_into(struct descriptors *list, struct perf_event_attr *attribute
     uint64_t id;
     if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
         return errno;
-    perf_note_owner(id, attributes->inherit ? pid : 0);
+    *id_map_slot(&owners, id) = attributes->inherit ? pid : 0;
     return 0;
 }
 
@@ -291,10 +291,6 @@ bool perf_alive(void) {
             return true;
     }
     return false;
-}
-
-void perf_note_owner(uint64_t event, pid_t tid) {
-    *id_map_slot(&owners, event) = tid;
 }
 
 pid_t perf_event_owner(uint64_t event) {

@@ -47,7 +47,6 @@ bool perf_alive(void);
 
 /* The thread that the event behind a record was opened on, or 0. */
 pid_t perf_event_owner(uint64_t event);
-void perf_note_owner(uint64_t event, pid_t tid);
 
 /* The CPU time of all that has been followed, or 0 if that is not known. */
 uint64_t perf_total_ns(void);

@@ -8,9 +8,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/crc32.h"
 #include "base/options.h"
 #include "chunks.h"
-#include "cpu/tracked.h"
 #include "fields.h"
 #include "output/trace.h"
 #include "perf/cpus.h"
@@ -36,7 +36,7 @@ static struct probe {
 static size_t probe_count;
 static int *rings; /* in the order of `cpus` */
 static bool has_begun;
-static struct id_map probe_numbers, counter_numbers;
+static struct id_map firing_numbers, counter_numbers;
 static uint64_t lost, cut_fields, partial_events; /* the last two since they were written */
 
 static struct counter {
@@ -45,6 +45,12 @@ static struct counter {
     uint64_t first_at, recorded, written;
 } *counters;
 static size_t counter_count, counter_capacity;
+
+/* The latest of each probe on each CPU. By event, `firing_numbers` has its index plus one. */
+static struct firing {
+    uint64_t event, at;
+    uint32_t tid, checksum;
+} *firings;
 
 static struct writer_context names[CACHED_NAMES];
 
@@ -90,26 +96,28 @@ static void count_event(uint32_t probe, const struct record_origin *origin) {
     counters[*number - 1].recorded++;
 }
 
-/* A thread that came and went during an attach may have inherited two sets of probes, and no events
- * to tell of its birth. Then the first set that fires counts. */
-static bool is_second_copy(const struct record_origin *origin) {
-    static struct id_map of_strangers;
-    pid_t owner = perf_event_owner(origin->event);
-    if (options.target == LAUNCH || !owner || origin->tid <= 0)
+/* A thread that was born during an attach may have several sets of probes, any of which may lack a
+ * CPU. They fire one after the other with the same bytes, and the first counts. */
+static bool is_second_copy(struct firing *last, const struct record_origin *origin,
+                           const uint32_t *raw) {
+    if (options.target == LAUNCH || sampling.watches_cpus)
         return false;
-    if (thread_find(origin->tid))
-        return thread_has_other_owner(origin->tid, owner, origin->time);
-    uint32_t *first = id_map_slot(&of_strangers, origin->tid);
-    *first = *first ? *first : (uint32_t)owner;
-    return *first != (uint32_t)owner;
+    struct firing firing = {origin->event, origin->time, origin->tid,
+                            crc32_update(0, raw + 1, *raw)};
+    if (firing.event != last->event && firing.tid == last->tid &&
+        firing.checksum == last->checksum && firing.at - last->at < SECOND_NS)
+        return true;
+    *last = firing;
+    return false;
 }
 
 /* After the origin come the period and the tracepoint's own record. */
 static void take_event(const uint64_t *words, const struct record_origin *origin) {
-    uint32_t number = id_map_find(&probe_numbers, origin->event);
+    uint32_t slot = id_map_find(&firing_numbers, origin->event);
+    uint32_t number = slot ? (slot - 1) % probe_count + 1 : 0;
     const uint32_t *raw = (const uint32_t *)(words + 1);
     uint16_t id = number ? type_id(probes[number - 1].type, 0) : 0;
-    if (!id || is_second_copy(origin))
+    if (!id || is_second_copy(&firings[slot - 1], origin, raw))
         return;
     const struct probe *probe = &probes[number - 1];
     struct event_stream *stream = stream_for(name_of(origin->pid, origin->tid), origin->time);
@@ -173,7 +181,9 @@ static int open_ring_for(int cpu) {
     return ring;
 }
 
-static bool open_probe(size_t number, uint64_t id, pid_t pid, int cpu, int ring) {
+static bool open_probe(size_t number, pid_t pid, size_t cpu_index) {
+    int cpu = cpus.numbers[cpu_index], ring = rings[cpu_index];
+    uint64_t id = probes[number].id;
     unsigned long flags =
         options.target == CGROUP && sampling.watches_cpus ? PERF_FLAG_PID_CGROUP : 0;
     struct perf_event_attr attributes = event_attributes(PERF_TYPE_TRACEPOINT, id);
@@ -198,8 +208,7 @@ static bool open_probe(size_t number, uint64_t id, pid_t pid, int cpu, int ring)
     probe->fds[probe->fd_count++] = fd;
     if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring) || ioctl(fd, PERF_EVENT_IOC_ID, &id))
         return false;
-    *id_map_slot(&probe_numbers, id) = number + 1;
-    perf_note_owner(id, attributes.inherit ? pid : 0);
+    *id_map_slot(&firing_numbers, id) = cpu_index * probe_count + number + 1;
     return true;
 }
 
@@ -226,6 +235,7 @@ static void prepare(void) {
     if (!perf_is_open())
         fail(STATUS_CANNOT_RECORD, "kernel and USDT probes need perf events");
     probes = allocate(probe_count * sizeof *probes);
+    firings = allocate(cpus.count * probe_count * sizeof *firings);
     rings = allocate(cpus.count * sizeof *rings);
     for (size_t cpu = 0; cpu < cpus.count; cpu++)
         if ((rings[cpu] = open_ring_for(cpus.numbers[cpu])) < 0 && errno != ENODEV)
@@ -245,7 +255,7 @@ void probes_follow(pid_t pid) {
         prepare();
     for (size_t i = 0; i < probe_count; i++) {
         for (size_t cpu = 0; cpu < cpus.count; cpu++) {
-            if (rings[cpu] < 0 || open_probe(i, probes[i].id, pid, cpus.numbers[cpu], rings[cpu]))
+            if (rings[cpu] < 0 || open_probe(i, pid, cpu))
                 continue;
             if (!has_begun)
                 fail(STATUS_CANNOT_RECORD, probes[i].type->description.name);

@@ -61,3 +61,11 @@ def test_each_kind_of_wrong_report_is_scored():
     assert mistakes(*lost, Finding(7, "indirect", live, "")) == ["false lost"]
     assert mistakes(*lost, Finding(7, "possible", live, "")) == ["false possible"]
     assert mistakes(*lost, Finding(7, "lost", live, "ld-linux.so.2")) == ["foreign lost"]
+
+
+def test_the_keys_in_jemallocs_cache_are_no_pointers(lab, build):
+    build.need("-l:libjemalloc.so.2")
+    run = lab.record(build("verdicts/gigabyte.c", "-Wl,--no-as-needed", "-l:libjemalloc.so.2"))
+    assert [(it.kind, it.bytes) for it in run.recording.leaks() if it.bytes >> 30] == [
+        ("lost", 1200 << 20)
+    ]

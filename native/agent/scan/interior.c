@@ -7,6 +7,9 @@
 
 #define WORD sizeof(uintptr_t)
 #define VTABLE_SLOTS_TO_TRY 20
+#define LEAF_SPAN ((uintptr_t)1 << (WORD == 8 ? 30 : 22))
+#define LEAF_ALIGNMENT 64
+#define NO_LEAF_KEY 1
 
 static bool is_in_file(uintptr_t address, uint32_t flag) {
     const struct link_map *object = address > page_size ? object_at(address) : NULL;
@@ -65,6 +68,21 @@ bool interior_is_deliberate(const struct block *block, uintptr_t pointer) {
 bool interior_is_next_chunk(const struct block *block, uintptr_t pointer) {
     return !allocator.is_well_known && pointer % (2 * WORD) == 0 &&
            pointer + WORD >= block->start + block->size;
+}
+
+static bool is_leaf_entry(const uintptr_t *pair) {
+    if (!memory_touch((uintptr_t)pair) || !memory_touch((uintptr_t)(pair + 1)))
+        return false;
+    if (pair[0] == NO_LEAF_KEY)
+        return !pair[1];
+    return pair[0] && pair[0] % LEAF_SPAN == 0 && pair[1] % LEAF_ALIGNMENT == 0 &&
+           pair[1] % LEAF_SPAN && memory_touch(pair[1]);
+}
+
+bool interior_is_leaf_key(uintptr_t place, uintptr_t pointer) {
+    const uintptr_t *pair = (const uintptr_t *)place;
+    return pointer % LEAF_SPAN == 0 && allocator.is_well_known && place % WORD == 0 &&
+           is_leaf_entry(pair) && (is_leaf_entry(pair - 2) || is_leaf_entry(pair + 2));
 }
 
 size_t interior_extent(const struct block *block) {

@@ -13,3 +13,7 @@ bool interior_is_next_chunk(const struct block *block, uintptr_t pointer);
 /* How much of a block may hold pointers: more than was asked for, in a program that uses the
  * allocator's rounding. */
 size_t interior_extent(const struct block *block);
+
+/* Each thread of jemalloc's caches leaves of its radix tree, in an array of pairs of a key and a
+ * leaf. A key is an address that is rounded down, and may fall into any block. */
+bool interior_is_leaf_key(uintptr_t place, uintptr_t pointer);

@@ -61,7 +61,7 @@ def test_lines_that_could_not_be_read_are_a_gap_and_are_tried_again(
 def test_damage_in_events_that_are_too_many_to_check_beforehand(service, tmp_path, monkeypatch):
     monkeypatch.setattr(tracepoints, "_CHECKED_BYTES", 0)
     copy = shutil.copytree(service.path, tmp_path / "copy")
-    stream = next(copy.glob("events/threads*"))
+    (stream,) = (each for each in copy.glob("events/threads*") if b"service" in each.read_bytes())
     stream.write_bytes(stream.read_bytes().replace(b"service", b"Service", 1))
     assert "damaged" in {gap.code for gap in forktail.export(copy, tmp_path / "a.pftrace").gaps}
     (page := tmp_path / "page.html").write_text(recording_page(forktail.open(copy)).html)

@@ -45,12 +45,21 @@ def gap_codes(recording, allowed=()):
     return sorted({gap.code for gap in recording.gaps()} - {"no-perf", "stripped", *allowed})
 
 
+def inventory(recording):
+    """Tells a block with a wrong verdict from one that was never recorded."""
+    leaks = recording.leaks(kinds=["lost", "indirect", "possible", "reachable"])
+    sites = [(site.process, site.live_bytes) for site in recording.heap()]
+    verdicts = [(leak.process, leak.kind, leak.bytes) for leak in leaks]
+    return "\n".join(map(str, [*recording.tree(), sites, verdicts]))
+
+
 def check_tree(recording, allowed_gaps=()):
     """For tree.c under --heap."""
     assert gap_codes(recording, allowed_gaps) == []
     leaks = recording.leaks("tree", kinds=["lost", "indirect", "possible"])
     found = sorted((leak.bytes, leak.blocks, leak.kind) for leak in leaks)
-    assert found == sorted([(1012, 1, "indirect"), *((size, 1, "lost") for size in LOST)])
+    expected = sorted([(1012, 1, "indirect"), *((size, 1, "lost") for size in LOST)])
+    assert found == expected, inventory(recording)
     lost = {leak.bytes: leak for leak in leaks if leak.kind == "lost"}
     assert {size: own_functions(leak.stack, "tree") for size, leak in lost.items()} == LOST
     assert [site.stack for site in recording.heap("tree") if not site.complete] == []

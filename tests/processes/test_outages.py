@@ -93,3 +93,15 @@ finally:
 
     assert (run.status, run.stderr) == (0, "")
     assert run.sizes("lost", process="steps")[1] == 600
+
+
+def test_a_hang_up_that_the_kernel_reports_ahead_of_an_agents_message(lab, steps):
+    """The kernel does that if the collector is preempted in mid-read. Here strace does it."""
+    need("strace")
+    strace = ["strace", "-f", "-o", "calls", "-e", "recvmsg", "--inject=recvmsg:retval=0:when=1"]
+    path = lab.new_path()
+    done = lab.run(*strace, FORKTAIL, "record", "--heap", "-o", path, "--", *steps("leak 101"))
+    run = Run(done.returncode, done.stdout, done.stderr, path)
+
+    assert "(INJECTED)" in (lab.folder / "calls").read_text()
+    assert (run.status, run.gap_codes(), list(owners(run, "lost"))) == (0, [], [101])

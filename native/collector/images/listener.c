@@ -60,11 +60,14 @@ static bool receive(int connection) {
         char bytes[CMSG_SPACE(sizeof fds)];
     } control;
     struct iovec part = {&hello, sizeof hello};
-    struct msghdr message = {.msg_iov = &part,
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    ssize_t size = recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1, .msg_control = &control};
+    /* The kernel looks for a message and then for a hang-up, so it reports the end if both come in
+     * between. Only a second end is true. */
+    ssize_t size = 0;
+    for (int reads = 0; reads < 2 && !size; reads++) {
+        message.msg_controllen = sizeof control;
+        size = recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    }
     if (size < 0)
         return errno != EAGAIN;
     struct cmsghdr *rights = CMSG_FIRSTHDR(&message);

@@ -69,7 +69,8 @@ def _exchange(folder: str, request: str) -> tuple[str, str]:
             answer = connection.recv(1024).decode(errors="replace")
             if answer == "ok" and request in ("scan", "stop"):
                 connection.settimeout(None)  # a scan has a limit of its own, by the heap's size
-                sequel = connection.recv(1024).decode(errors="replace")
+                # The kernel can report a hang-up before the message that came just ahead of it.
+                sequel = (connection.recv(1024) or connection.recv(1024)).decode(errors="replace")
     except (TimeoutError, BlockingIOError):
         raise InputError(f"the collector of {folder} does not answer; it may be stopped") from None
     except PermissionError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from forktail.ctf.writer import open_privately
 from forktail.recording import Recording
@@ -31,14 +31,11 @@ def _fetch(connection: Connection, path: str, copy: str) -> bool:
             os.unlink(draft)
 
 
-def open_with_names(
-    connection: Connection,
-    folder: str,
-    debug_dirs: Sequence[str],
-    sysroot: str | None,
-    tell: Callable[[str], None],
-) -> Recording:
-    recording = Recording(folder, debug_dirs=debug_dirs, sysroot=sysroot)
+def fetch_lacking(
+    connection: Connection, recording: Recording, tell: Callable[[str], None]
+) -> bool:
+    """Returns whether any came. Their names show when the recording is opened again."""
+    folder = recording.path
     lacking = [gap.reason for gap in recording.gaps() if gap.code in ("missing", "mismatch")]
     has_news = False
     with contextlib.suppress(Dropped, OSError, KeyboardInterrupt):  # then the gaps stand
@@ -50,4 +47,4 @@ def open_with_names(
             if binary.size > _WORTH_A_LINE_BYTES:
                 tell(f"fetching {path} ({binary.size >> 20} MiB) for its names; Ctrl-C skips")
             has_news |= _fetch(connection, path, os.path.join(folder, "binaries", str(int(id))))
-    return Recording(folder, debug_dirs=debug_dirs, sysroot=sysroot) if has_news else recording
+    return has_news

@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 from forktail.capture.destination import UNSENT_FILE
 from forktail.errors import InputError
+from forktail.recording import Recording
 from forktail.relay.joining import join
-from forktail.remote.binaries import open_with_names
+from forktail.remote.binaries import fetch_lacking
 from forktail.remote.connection import Connection
 
 _RUN_FOLDER = re.compile(r"(.*/forktail-run-[0-9a-f]+)/recording/?")
@@ -35,5 +36,5 @@ def fetch_unsent(
         if is_whole := join(reader, recording):
             run = _RUN_FOLDER.fullmatch(folder)
             connection.ask(f"rm {path} && rmdir {there} {shlex.quote(run[1]) if run else ''}")
-            open_with_names(connection, recording, (), None, tell)  # the rest may need more files
+            fetch_lacking(connection, Recording(recording), tell)  # the rest may need more files
         return is_whole

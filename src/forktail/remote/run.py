@@ -25,7 +25,7 @@ from forktail.errors import InputError, LaunchError
 from forktail.recording import Recording
 from forktail.relay import Outcome, Receiver
 from forktail.remote import device
-from forktail.remote.binaries import open_with_names
+from forktail.remote.binaries import fetch_lacking
 from forktail.remote.connection import Connection, Dropped
 
 _SSH_FAILED = 255
@@ -223,6 +223,8 @@ class RemoteRun(Run):
 
     def open(self, debug_dirs: Sequence[str], sysroot: str | None) -> Recording:
         """With names from the device's own files, for those that are not found here."""
-        recording = open_with_names(self._connection, self.folder, debug_dirs, sysroot, self._tell)
+        recording = Recording(self.folder, debug_dirs=debug_dirs, sysroot=sysroot)
+        if fetch_lacking(self._connection, recording, self._tell):
+            recording = Recording(self.folder, debug_dirs=debug_dirs, sysroot=sysroot)
         self._recorded_status = recording.status
         return recording

@@ -1,6 +1,7 @@
 """USDT probes and the kernel's tracepoints. tracefs is mounted only in a private namespace."""
 
 import os
+import re
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -40,12 +41,19 @@ def is_before_6_12():
 
 
 def registered(lab):
-    return lab.run("sh", "-c", f"{MOUNT} && cat /sys/kernel/tracing/uprobe_events").stdout
+    listing = lab.run("sh", "-c", f"{MOUNT} && cat /sys/kernel/tracing/uprobe_events").stdout
+    return set(re.findall(r"^p:forktail_(\d+)_(\w+)/", listing, re.MULTILINE))
+
+
+def left_behind(lab):
+    """The list is the whole machine's, and another test's recorder may still be using its probes."""
+    ended = {(pid, key) for pid, key in registered(lab) if not os.path.exists(f"/proc/{pid}")}
+    return ended & registered(lab)
 
 
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-static"]], ids="".join)
 def test_usdt_probes_of_threads_and_children_have_their_arguments(lab, usdt, flags):
-    before = registered(lab)
+    before = left_behind(lab)
     run = trace(lab, ["--trace", "usdt:shop:*"], "env", usdt(*flags))
 
     assert run.status == 0, run.stderr
@@ -57,7 +65,7 @@ def test_usdt_probes_of_threads_and_children_have_their_arguments(lab, usdt, fla
     assert {x.context["procname"] for x in (main, thread, child)} == {"a shop"}
     counts = {row.name: row.count for row in run.recording.tracepoints()}
     assert counts == {"usdt:shop:order": 3, "usdt:shop:guarded": 1}
-    assert len(registered(lab)) <= len(before)
+    assert left_behind(lab) <= before
 
 
 def test_a_probe_stays_in_a_process_whose_thread_and_child_exit(lab, usdt):
@@ -103,28 +111,44 @@ def count_events(path):
     return len(list(forktail.open(path).events()))
 
 
+def attach_to_chain(lab, build, mode, *flags):
+    """Returns the recording, and how many of its events are from before the attach was complete."""
+    chain = subprocess.Popen([build("probes/chain.c", "-O2"), mode], stdout=subprocess.PIPE)
+    try:
+        chain.stdout.readline()
+        flags = ["-q", *flags, "--trace", "usdt:chain:link", "-p", chain.pid]
+        with closing(Attach(lab, *flags)) as attach:
+            early = wait_until(lambda: count_events(attach.path))
+            wait_until(lambda: count_events(attach.path) > 2 * early + 40)
+            return attach.stop().recording, early
+    finally:
+        chain.kill()
+        chain.wait()  # the rest of a chain of processes ends when this one is gone
+        chain.communicate()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("mode", "rounds"), [("1", 3), ("2", 12)], ids=["threads", "slow-forks"])
 def test_those_born_during_an_attach_fire_exactly_once(lab, build, usdt, mode, rounds):
     """Each fires, starts the next and ends, so one that is missed ends the events."""
     for _ in range(rounds):
-        chain = subprocess.Popen([build("probes/chain.c", "-O2"), mode], stdout=subprocess.PIPE)
-        try:
-            chain.stdout.readline()
-            with closing(
-                Attach(lab, "-q", "--trace", "usdt:chain:link", "-p", chain.pid)
-            ) as attach:
-                early = wait_until(lambda: count_events(attach.path))  # the attach is complete
-                wait_until(lambda early=early: count_events(attach.path) > 2 * early + 40)
-                numbers = [event.fields["arg0"] for event in attach.stop().recording.events()]
-        finally:
-            chain.kill()
-            chain.wait()  # the rest of a chain of processes ends when this one is gone
-            chain.communicate()
+        recording, early = attach_to_chain(lab, build, mode)
+        numbers = [event.fields["arg0"] for event in recording.events()]
         later = numbers[early:]
 
         assert len(set(numbers)) == len(numbers)
         assert later == list(range(later[0], later[-1] + 1))
+
+
+@pytest.mark.slow
+def test_a_chain_of_slow_forks_is_in_the_tree_or_is_a_gap(lab, build, usdt):
+    """An attach may catch each generation in mid-fork, until it may give no more events."""
+    for _ in range(12):
+        recording, early = attach_to_chain(lab, build, "2", "--cpu")
+        fired = {event.context["pid"] for event in list(recording.events())[early:]}
+        missed = fired - {process.pid for process in recording.tree()}
+
+        assert not missed or "threads-missed" in {gap.code for gap in recording.gaps()}
 
 
 def test_a_binary_that_a_script_runs_must_be_named(lab, usdt):

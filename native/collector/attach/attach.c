@@ -18,19 +18,20 @@
 #define PATIENCE_NS SECOND_NS
 /* A listing of threads may pass over some while others exit, so one is no proof. */
 #define QUIET_ROUNDS 2
-/* Without a limit, a chain of threads could pile up inherited events without end. */
-#define MOST_EVENT_SETS 4
-/* How long a fork may take, in a process with much memory. */
+/* How long a fork may take: this, and as much again for each GiB whose page tables it copies. */
 #define FORK_NS (100 * MILLISECOND_NS)
 
 struct tally {
     size_t tried, short_of_descriptors, denied;
 };
 
-/* A fork copies its parent's events early and is reported late, and it never sleeps lightly. */
-static bool may_be_forking(const struct thread *thread) {
+/* A fork copies its parent's events early and is reported late, and it never sleeps lightly.
+ * Returns how long one that is under way may yet take, or 0 if there is none. */
+static uint64_t fork_allowance(const struct thread *thread) {
     struct proc_stat stat;
-    return procfs_stat(thread->process->pid, thread->tid, &stat) && strchr("RD", stat.state);
+    if (!procfs_stat(thread->process->pid, thread->tid, &stat) || !strchr("RD", stat.state))
+        return 0;
+    return FORK_NS + FORK_NS * (stat.resident >> 20) / 1024;
 }
 
 static void follow_thread(struct thread *thread, struct tally *tally) {
@@ -39,12 +40,12 @@ static void follow_thread(struct thread *thread, struct tally *tally) {
     /* First, so that a thread whose birth is reported is sure to have inherited them too. */
     probes_follow(thread->tid);
     int error = perf_follow(thread->tid, thread->tid == thread->process->pid);
-    bool is_forking = !error && ++thread->event_sets < MOST_EVENT_SETS && may_be_forking(thread);
-    uint64_t now = now_ns();
+    uint64_t allowance = error ? 0 : fork_allowance(thread), now = now_ns();
+    thread->event_sets += !error && thread->event_sets < MOST_EVENT_SETS;
     thread->earlier_owner = thread->owner;
     thread->owner = thread->tid;
     thread->followed_since = error ? NEVER : now;
-    thread->forking_until = is_forking ? now + FORK_NS : 0;
+    thread->forking_until = allowance ? now + allowance : 0;
     tally->tried++;
     if (error == ESRCH)
         thread_exited(thread, now);
@@ -71,7 +72,8 @@ static bool follow_threads(struct process *process) {
 }
 
 static bool follow_newcomers(void) {
-    bool found = survey_descendants(false);
+    bool found = false;
+    survey_descendants(false);
     for (struct process *process = processes; process; process = process->next)
         survey_threads(process);
     rings_drain(); /* what inherited its events need not be given more */

@@ -14,7 +14,7 @@
 #define STATUS_BYTES 16384
 
 /* The numbers of proc_pid_stat(5). */
-enum { PARENT = 4, FLAGS = 9, USER = 14, SYSTEM, THREADS = 20, START = 22, EXTENT };
+enum { PARENT = 4, FLAGS = 9, USER = 14, SYSTEM, THREADS = 20, START = 22, EXTENT, RESIDENT };
 enum { CODE_START = 26, CODE_END, STACK_START, EXIT_SIGNAL = 38, PROCESSOR, FIELDS };
 
 bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
@@ -46,6 +46,7 @@ bool procfs_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
     stat->started = age < now ? now - age : 1;
     stat->cpu = field[PROCESSOR];
     stat->extent = field[EXTENT];
+    stat->resident = field[RESIDENT] * getpagesize();
     stat->exits_silently = !field[EXIT_SIGNAL];
     stat->layout = field[CODE_START];
     if (stat->layout > LAYOUT_HIDDEN)

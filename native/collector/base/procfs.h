@@ -23,7 +23,8 @@ struct proc_stat {
     uint64_t cpu_ns, system_ns;
     uint64_t started; /* on our clock, to 10 ms */
     uint64_t extent;  /* of its address space */
-    uint64_t layout;  /* a hash of where its code and stack are */
+    uint64_t resident;
+    uint64_t layout; /* a hash of where its code and stack are */
 };
 
 /* With a `tid` of 0, for the process as a whole. Returns false if there is none. */

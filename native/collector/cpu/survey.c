@@ -119,17 +119,16 @@ struct thread *survey_thread(pid_t pid, pid_t tid, uint64_t at) {
 
 enum kinship { STRANGER, KIN, GONE, EXITING_KIN };
 
-static bool has_met_orphan;
-
 /* Takes on its ancestors first. `strangers` are known not to be of the tree. The child of one that
- * has gone is about to get another parent, which may be us. */
+ * has gone is about to get another parent, which may be us. The child of one that is exiting is
+ * taken on at once, since its next parent may be a stranger. */
 static enum kinship join_tree(pid_t pid, const struct id_map *strangers, int depth) {
     struct proc_stat stat;
     struct process *known = process_find(pid);
     if (known && !known->exited_at)
         return KIN;
     if (known) /* to perf events, a setuid exec is an exit too */
-        return procfs_stat(pid, 0, &stat) && procfs_has_ended(&stat) ? EXITING_KIN : GONE;
+        return procfs_stat(pid, 0, &stat) && stat.is_exiting ? EXITING_KIN : GONE;
     if (pid <= 0 || !depth || is_own_process(pid) || id_map_find(strangers, pid))
         return STRANGER;
     if (!procfs_stat(pid, 0, &stat))
@@ -139,18 +138,15 @@ static enum kinship join_tree(pid_t pid, const struct id_map *strangers, int dep
         return STRANGER;
     enum kinship kinship =
         stat.parent == getpid() ? KIN : join_tree(stat.parent, strangers, depth - 1);
-    if (kinship == EXITING_KIN) {
-        has_met_orphan = true;
-        return GONE;
-    }
-    return kinship == KIN && !survey_process(pid, now_ns()) ? EXITING_KIN : kinship;
+    if (kinship != KIN && kinship != EXITING_KIN)
+        return kinship;
+    return survey_process(pid, now_ns()) ? KIN : EXITING_KIN;
 }
 
-bool survey_descendants(bool everybody) {
+void survey_descendants(bool everybody) {
     static struct id_map strangers;
     struct id_map still_there = {0};
     DIR *list = procfs_list(0);
-    has_met_orphan = false;
     for (pid_t pid; (pid = procfs_next(list));) {
         if (everybody && !process_find(pid))
             survey_process(pid, now_ns());
@@ -159,7 +155,6 @@ bool survey_descendants(bool everybody) {
     }
     free(strangers.entries);
     strangers = still_there;
-    return has_met_orphan;
 }
 
 /* Asks twice, since a main thread vanishes for a moment when another thread execs. */

@@ -13,9 +13,8 @@ struct thread *survey_thread(pid_t pid, pid_t tid, uint64_t at);
 /* Adds its new threads, and retires those that have gone. */
 void survey_threads(struct process *process);
 
-/* Takes on the descendants of tracked processes, and our own orphans; or every process.
- * Returns whether one had to be left for later, because its parent is in the middle of exiting. */
-bool survey_descendants(bool everybody);
+/* Takes on the descendants of tracked processes, and our own orphans; or every process. */
+void survey_descendants(bool everybody);
 
 /* Writes a process's executable, name and arguments as they are now. */
 void survey_describe(struct process *process, bool execed);

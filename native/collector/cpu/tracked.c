@@ -9,6 +9,7 @@
 #include "base/options.h"
 #include "base/procfs.h"
 #include "generated.h"
+#include "output/trace.h"
 #include "tree/departed.h"
 #include "waits.h"
 
@@ -99,7 +100,9 @@ void thread_forked(struct thread *parent, pid_t pid, pid_t tid, uint64_t at) {
     thread->event_sets = parent->event_sets;
     bool inherits = parent->followed_since && parent->followed_since < at;
     thread->owner = at < parent->followed_since ? parent->earlier_owner : parent->owner;
-    thread->followed_since = inherits && at >= parent->forking_until ? at : 0;
+    bool is_in_doubt = inherits && at < parent->forking_until;
+    thread->is_unproven = is_in_doubt && parent->event_sets == MOST_EVENT_SETS;
+    thread->followed_since = inherits && (!is_in_doubt || thread->is_unproven) ? at : 0;
     if (inherits) {
         births_in_doubt |= !thread->followed_since;
         parent->forking_until = 0;
@@ -139,6 +142,8 @@ bool thread_exited(struct thread *thread, uint64_t at) {
 
 bool thread_has_other_owner(pid_t tid, pid_t owner, uint64_t at) {
     struct thread *thread = thread_find(tid);
+    if (unlikely(thread && thread->is_unproven))
+        thread->is_unproven = owner != thread->owner;
     if (!thread || (thread->exited_at && at > thread->exited_at)) /* /proc may tell of that first */
         return false;
     pid_t *counted = at < thread->followed_since ? &thread->earlier_owner : &thread->owner;
@@ -152,6 +157,8 @@ void process_sweep(struct process *process, uint64_t before) {
             link = &thread->next;
             continue;
         }
+        if (thread->is_unproven) /* not even its exit came from its owner's events */
+            send_cpu_loss(now_ns(), process->pid, "threads-missed", 0);
         *link = thread->next;
         if (thread_find(thread->tid) == thread)
             entry_of(thread->tid)->thread = NULL;

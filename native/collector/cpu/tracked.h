@@ -59,6 +59,9 @@ struct process {
     } generated;
 };
 
+/* Without a limit, a chain of threads could pile up inherited events without end. */
+#define MOST_EVENT_SETS 4
+
 struct thread {
     pid_t tid;
     struct process *process;
@@ -71,6 +74,7 @@ struct thread {
     pid_t owner, earlier_owner;
     uint64_t followed_since; /* 0 if some of its events may be missing */
     uint8_t event_sets;      /* its own and inherited ones, at most */
+    bool is_unproven;        /* it may lack its owner's events, and has too many to be given more */
     uint64_t forking_until;  /* a fork that was under way then gives its child no events */
 
     struct {

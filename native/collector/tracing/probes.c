@@ -8,7 +8,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/crc32.h"
 #include "base/options.h"
 #include "chunks.h"
 #include "fields.h"
@@ -48,8 +47,8 @@ static size_t counter_count, counter_capacity;
 
 /* The latest of each probe on each CPU. By event, `firing_numbers` has its index plus one. */
 static struct firing {
-    uint64_t event, at;
-    uint32_t tid, checksum;
+    uint64_t event;
+    uint32_t tid;
 } *firings;
 
 static struct writer_context names[CACHED_NAMES];
@@ -96,19 +95,24 @@ static void count_event(uint32_t probe, const struct record_origin *origin) {
     counters[*number - 1].recorded++;
 }
 
+static bool may_have_copies(void) {
+    return options.target != LAUNCH && !sampling.watches_cpus;
+}
+
 /* A thread that was born during an attach may have several sets of probes, any of which may lack a
- * CPU. They fire one after the other with the same bytes, and the first counts. */
-static bool is_second_copy(struct firing *last, const struct record_origin *origin,
-                           const uint32_t *raw) {
-    if (options.target == LAUNCH || sampling.watches_cpus)
-        return false;
-    struct firing firing = {origin->event, origin->time, origin->tid,
-                            crc32_update(0, raw + 1, *raw)};
-    if (firing.event != last->event && firing.tid == last->tid &&
-        firing.checksum == last->checksum && firing.at - last->at < SECOND_NS)
+ * CPU. It keeps them until it exits, so the one that counted last on this CPU will fire too. */
+static bool is_second_copy(struct firing *last, const struct record_origin *origin) {
+    if (origin->event != last->event && origin->tid == last->tid)
         return true;
-    *last = firing;
+    *last = (struct firing){origin->event, origin->tid};
     return false;
+}
+
+/* Its number may go to a thread with other sets, at once if that one is making an exec. */
+static void forget_firings(uint32_t tid) {
+    for (struct firing *each = firings; each < firings + cpus.count * probe_count; each++)
+        if (each->tid == tid)
+            each->tid = 0;
 }
 
 /* After the origin come the period and the tracepoint's own record. */
@@ -117,7 +121,7 @@ static void take_event(const uint64_t *words, const struct record_origin *origin
     uint32_t number = slot ? (slot - 1) % probe_count + 1 : 0;
     const uint32_t *raw = (const uint32_t *)(words + 1);
     uint16_t id = number ? type_id(probes[number - 1].type, 0) : 0;
-    if (!id || is_second_copy(&firings[slot - 1], origin, raw))
+    if (!id || (may_have_copies() && is_second_copy(&firings[slot - 1], origin)))
         return;
     const struct probe *probe = &probes[number - 1];
     struct event_stream *stream = stream_for(name_of(origin->pid, origin->tid), origin->time);
@@ -150,6 +154,8 @@ static void take(const struct perf_event_header *record, const struct record_ori
         child.pid = ids[0];
         child.tid = ids[2];
         names[ids[2] % CACHED_NAMES] = child;
+    } else if (record->type == PERF_RECORD_EXIT && may_have_copies()) { /* as for a fork */
+        forget_firings(ids[2]);
     }
 }
 

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import sys
+import textwrap
 import time
 from collections import Counter
 from pathlib import Path
@@ -11,6 +13,7 @@ from cpu.tools import (
     FAST,
     MS,
     OPTIMISED,
+    Target,
     interrupt,
     is_sampled,
     qualities,
@@ -152,3 +155,25 @@ def test_from_python(lab, stage, script):
     recording = forktail.record(pids=target.pid, duration=0.2, output=lab.new_path())
     assert recording.recorded == ("cpu",) and under(recording.hotspots(), "spin", "main")
     assert [thread.tid for thread in forktail.stacks(target.pid).threads()] == [target.pid]
+
+
+def test_a_signal_that_comes_just_before_the_wait_for_the_collector(lab, stage, script):
+    """Python notes such a signal, but its wait goes on. So it does if another thread takes one."""
+    front = textwrap.dedent("""
+        import signal, sys, threading
+        from forktail.cli import main
+
+        def take_a_signal():
+            sys.stdin.read(1)
+            signal.raise_signal(signal.SIGINT)
+
+        del sys.argv[0]
+        threading.Thread(target=take_a_signal).start()
+        sys.exit(main())
+    """)
+    target = stage.start(lab, *script("await")).ready()
+    live = stage.attach(lab, target, prefix=[sys.executable, "-c", front])
+    wait_until(lambda: refresh(live.path) and thread_states(live.process.pid) == [("S", 0)] * 2)
+    Target(live.process).go()
+
+    assert live.process.wait(30) == 0 and live.finish().recording.attached

@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import functools
 import os
+import select
 import signal
 import subprocess
 from collections.abc import Callable
@@ -56,7 +57,8 @@ class Session:
         self._starting: int | None = None
         self._collector: subprocess.Popen[bytes] | None = None
         read_end, self._write_end = map(_above_standard_streams, os.pipe())
-        self._reports = os.fdopen(read_end, errors="replace")
+        self._reports = os.fdopen(read_end, "rb", buffering=0)  # a poll cannot see into a buffer
+        self._signal_news: int | None = None
 
     def _argv(self, *extra: str) -> list[str]:
         where = [f"--output={os.path.abspath(self.folder)}", f"--report-fd={self._write_end}"]
@@ -70,6 +72,7 @@ class Session:
         """
         try:
             if stand_in:
+                self._signal_news = _open_signal_news()
                 os.set_inheritable(self._write_end, True)
                 argv = self._argv(f"--stand-in={os.getpid()}")
                 restore = functools.partial(_restore_signals, _found_ignored())
@@ -119,8 +122,19 @@ class Session:
         self._close()
         return self.status
 
+    def _await_report(self, signal_news: int) -> None:
+        """A signal that comes just before a read would not have its handler run until after it."""
+        poller = select.poll()
+        for fd in (self._reports.fileno(), signal_news):
+            poller.register(fd, select.POLLIN)
+        while signal_news in dict(poller.poll()):
+            os.read(signal_news, 256)
+
     def _read(self) -> str:
-        word, _, rest = self._reports.readline().rstrip("\n").partition(" ")
+        if self._signal_news is not None:
+            self._await_report(self._signal_news)
+        line = self._reports.readline().decode(errors="replace")
+        word, _, rest = line.rstrip("\n").partition(" ")
         if word == "starting":
             self._starting = int(rest)
         elif word == "started":
@@ -200,6 +214,13 @@ def _found_ignored() -> set[int]:
 def _restore_signals(ignored: set[int]) -> None:
     for number in _IGNORED_BY_PYTHON - ignored:
         signal.signal(number, signal.SIG_DFL)
+
+
+def _open_signal_news() -> int:
+    """A descriptor that has a byte to read for each signal that this process handles."""
+    read_end, write_end = map(_above_standard_streams, os.pipe2(os.O_NONBLOCK))
+    signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+    return read_end
 
 
 def _above_standard_streams(fd: int) -> int:

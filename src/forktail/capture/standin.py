@@ -6,6 +6,7 @@ import contextlib
 import os
 import signal
 import sys
+import time
 from types import FrameType
 
 from forktail.capture import signals
@@ -13,6 +14,7 @@ from forktail.capture.session import Session
 from forktail.capture.terminal import hand_terminal_to
 
 _PR_SET_CHILD_SUBREAPER = 36
+_POLL_SECONDS = 0.05
 
 
 def original_environment() -> dict[bytes, bytes]:
@@ -67,7 +69,10 @@ class StandIn:
         session = self._session
         if session.wait_for_command() is None and session.command_pid:
             with contextlib.suppress(ChildProcessError):
-                code = os.waitstatus_to_exitcode(os.waitpid(session.command_pid, 0)[1])
+                # A wait without end would hold up a signal that came just before it.
+                while not (ended := os.waitpid(session.command_pid, os.WNOHANG))[0]:
+                    time.sleep(_POLL_SECONDS)
+                code = os.waitstatus_to_exitcode(ended[1])
                 session.status = code if code >= 0 else 128 - code
         return 125 if session.status is None else session.status
 

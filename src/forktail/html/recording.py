@@ -91,10 +91,9 @@ def recording_page(
     stacks = Stacks(recording.stack_table, names)
     if "heap" in recording.recorded:
         progress("Adding up the heap", 0, 0)
-        # First, so that the leaks reuse the room that this works in.
-        data["sites"] = heap.site_table(recording, stacks, limits)
         check = gate.check(recording, rules=rules)
         data["leaks"] = heap.leak_table(check, stacks)
+        data["sites"] = heap.site_table(recording, stacks, limits)
         data["growth"] = heap.growth_table(recording, stacks, limits)
         data["scans"] = heap.scan_list(recording)
         data["memory"] = heap.memory_table(recording, usage)

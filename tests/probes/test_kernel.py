@@ -46,7 +46,7 @@ def registered(lab):
 
 
 def left_behind(lab):
-    """The list is the whole machine's, and another test's recorder may still be using its probes."""
+    """The list is the whole machine's, and another test's recorder may be at work."""
     ended = {(pid, key) for pid, key in registered(lab) if not os.path.exists(f"/proc/{pid}")}
     return ended & registered(lab)
 

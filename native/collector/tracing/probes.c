@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/crc32.h"
 #include "base/options.h"
 #include "chunks.h"
 #include "fields.h"
@@ -20,6 +21,7 @@
 
 #define RING_BYTES (16u << 20)
 #define CACHED_NAMES 4096
+#define MOST_PADDING 7u /* at a record's end, where the kernel may leave old bytes */
 
 static struct probe {
     struct type *type;
@@ -47,8 +49,9 @@ static size_t counter_count, counter_capacity;
 
 /* The latest of each probe on each CPU. By event, `firing_numbers` has its index plus one. */
 static struct firing {
-    uint64_t event;
-    uint32_t tid;
+    uint64_t event, at;
+    uint32_t tid, checksum;
+    uint32_t outer_checksum; /* of the one before, whose copies an interrupt may have put off */
 } *firings;
 
 static struct writer_context names[CACHED_NAMES];
@@ -100,11 +103,18 @@ static bool may_have_copies(void) {
 }
 
 /* A thread that was born during an attach may have several sets of probes, any of which may lack a
- * CPU. It keeps them until it exits, so the one that counted last on this CPU will fire too. */
-static bool is_second_copy(struct firing *last, const struct record_origin *origin) {
-    if (origin->event != last->event && origin->tid == last->tid)
+ * CPU. They fire one after the other with the same bytes, and the first counts. The thread alone
+ * does not tell: a wake-up has the waker's number, but comes from the sets of whom it wakes. */
+static bool is_second_copy(struct firing *last, const struct record_origin *origin,
+                           const uint32_t *raw) {
+    uint32_t checksum = crc32_update(0, raw + 1, *raw - MIN(*raw, MOST_PADDING));
+    bool is_same_thread = origin->tid == last->tid && origin->time - last->at < SECOND_NS;
+    if (is_same_thread && origin->event != last->event &&
+        (checksum == last->checksum || checksum == last->outer_checksum))
         return true;
-    *last = (struct firing){origin->event, origin->tid};
+    bool may_be_nested = is_same_thread && origin->event == last->event;
+    *last = (struct firing){origin->event, origin->time, origin->tid, checksum,
+                            may_be_nested ? last->checksum : checksum};
     return false;
 }
 
@@ -112,7 +122,7 @@ static bool is_second_copy(struct firing *last, const struct record_origin *orig
 static void forget_firings(uint32_t tid) {
     for (struct firing *each = firings; each < firings + cpus.count * probe_count; each++)
         if (each->tid == tid)
-            each->tid = 0;
+            each->at = 0;
 }
 
 /* After the origin come the period and the tracepoint's own record. */
@@ -121,7 +131,7 @@ static void take_event(const uint64_t *words, const struct record_origin *origin
     uint32_t number = slot ? (slot - 1) % probe_count + 1 : 0;
     const uint32_t *raw = (const uint32_t *)(words + 1);
     uint16_t id = number ? type_id(probes[number - 1].type, 0) : 0;
-    if (!id || (may_have_copies() && is_second_copy(&firings[slot - 1], origin)))
+    if (!id || (may_have_copies() && is_second_copy(&firings[slot - 1], origin, raw)))
         return;
     const struct probe *probe = &probes[number - 1];
     struct event_stream *stream = stream_for(name_of(origin->pid, origin->tid), origin->time);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from forktail.errors import InputError, LaunchError
 ACTIONS = ("enable", "disable", "snapshot", "scan", "stop")
 _PATIENCE_SECONDS = 30
 _REFRESH_SECONDS = 2
+_SIGNAL_CHECK_SECONDS = 0.2
 
 
 def _connect(folder: str) -> socket.socket:
@@ -60,6 +62,18 @@ class ScanResult:
     longest_scan_ns: int
 
 
+def _await_sequel(connection: socket.socket) -> str:
+    """For as long as it takes, since a scan has a limit of its own, by the heap's size.
+
+    A blocking read could miss a Ctrl-C that came just before it. It could also report a hang-up
+    ahead of the last message, which a read after a poll cannot.
+    """
+    connection.settimeout(_SIGNAL_CHECK_SECONDS)
+    while True:
+        with contextlib.suppress(TimeoutError):
+            return connection.recv(1024).decode(errors="replace")
+
+
 def _exchange(folder: str, request: str) -> tuple[str, str]:
     """The answer, and for a request that takes a while, what follows once it is done."""
     answer = sequel = ""
@@ -68,9 +82,7 @@ def _exchange(folder: str, request: str) -> tuple[str, str]:
             connection.send(request.encode())
             answer = connection.recv(1024).decode(errors="replace")
             if answer == "ok" and request in ("scan", "stop"):
-                connection.settimeout(None)  # a scan has a limit of its own, by the heap's size
-                # The kernel can report a hang-up before the message that came just ahead of it.
-                sequel = (connection.recv(1024) or connection.recv(1024)).decode(errors="replace")
+                sequel = _await_sequel(connection)
     except (TimeoutError, BlockingIOError):
         raise InputError(f"the collector of {folder} does not answer; it may be stopped") from None
     except PermissionError:

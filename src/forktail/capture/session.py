@@ -18,6 +18,7 @@ from forktail.capture.plan import Plan
 from forktail.errors import LaunchError
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
+_SIGNAL_CHECK_MS = 200
 _IGNORED_BY_PYTHON = frozenset({signal.SIGPIPE, signal.SIGXFSZ})
 _SHELLS = frozenset({"sh", "dash", "bash", "busybox", "zsh", "ksh93", "mksh"})
 
@@ -58,7 +59,6 @@ class Session:
         self._collector: subprocess.Popen[bytes] | None = None
         read_end, self._write_end = map(_above_standard_streams, os.pipe())
         self._reports = os.fdopen(read_end, "rb", buffering=0)  # a poll cannot see into a buffer
-        self._signal_news: int | None = None
 
     def _argv(self, *extra: str) -> list[str]:
         where = [f"--output={os.path.abspath(self.folder)}", f"--report-fd={self._write_end}"]
@@ -72,7 +72,6 @@ class Session:
         """
         try:
             if stand_in:
-                self._signal_news = _open_signal_news()
                 os.set_inheritable(self._write_end, True)
                 argv = self._argv(f"--stand-in={os.getpid()}")
                 restore = functools.partial(_restore_signals, _found_ignored())
@@ -122,17 +121,15 @@ class Session:
         self._close()
         return self.status
 
-    def _await_report(self, signal_news: int) -> None:
-        """A signal that comes just before a read would not have its handler run until after it."""
+    def _await_report(self) -> None:
+        """Python would not act on a signal that came just before a read until after that read."""
         poller = select.poll()
-        for fd in (self._reports.fileno(), signal_news):
-            poller.register(fd, select.POLLIN)
-        while signal_news in dict(poller.poll()):
-            os.read(signal_news, 256)
+        poller.register(self._reports, select.POLLIN)
+        while not poller.poll(_SIGNAL_CHECK_MS):
+            pass
 
     def _read(self) -> str:
-        if self._signal_news is not None:
-            self._await_report(self._signal_news)
+        self._await_report()
         line = self._reports.readline().decode(errors="replace")
         word, _, rest = line.rstrip("\n").partition(" ")
         if word == "starting":
@@ -214,13 +211,6 @@ def _found_ignored() -> set[int]:
 def _restore_signals(ignored: set[int]) -> None:
     for number in _IGNORED_BY_PYTHON - ignored:
         signal.signal(number, signal.SIG_DFL)
-
-
-def _open_signal_news() -> int:
-    """A descriptor that has a byte to read for each signal that this process handles."""
-    read_end, write_end = map(_above_standard_streams, os.pipe2(os.O_NONBLOCK))
-    signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
-    return read_end
 
 
 def _above_standard_streams(fd: int) -> int:

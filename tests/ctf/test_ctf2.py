@@ -185,6 +185,13 @@ ERRORS = {
     "field 'x': 'length' is not an integer": payload(x=fixed(length=True)),
     "field 'x': the length is 65 bits": payload(x=fixed(length=65)),
     "field 'x': 'odd' is not a known type": payload(x={"type": "odd"}),
+    "-enumeration' is from a draft": payload(x=fixed("signed-enumeration")),
+    "'length-field-location' is from a draft": payload(
+        x={"type": "dynamic-length-blob", "length-field-location": ["event-record-payload", "n"]}
+    ),
+    "in place of an 'id' is from a draft": fragments(
+        PREAMBLE, {"type": "clock-class", "name": "c", "frequency": 1}
+    ),
     "field 'x': 'middle-endian' is not a known byte-order": payload(x=fixed(order="middle")),
     "line 3: 'n' names no earlier integer": payload(v=dynamic("blob", "n"), n=U8),
     "line 3: 'n' names no earlier boolean": payload(n=U8, v=optional("n", U8)),

@@ -229,12 +229,17 @@ def test_packets_with_no_magic_number_are_found_by_their_size(tmp_path):
     ("kept", "wrong", "causes"),
     [(3, 0, []), (3, 8, ["disagrees with the packet at byte 0"]), (2, 0, ["after the end of"])],
 )
-def test_check_compares_an_index_with_the_packets(tmp_path, kept, wrong, causes):
+@pytest.mark.parametrize(
+    ("header", "entry"),
+    [(struct.pack(">4I", 0xC1F1DCC1, 1, 1, 72), ">3Q48x"), (b"CTFIDX\0\0\0\1\0\0\0\0", ">3Q32x")],
+    ids=["today", "lttng-2.3"],
+)
+def test_check_compares_an_index_with_the_packets(tmp_path, header, entry, kept, wrong, causes):
     packets = three(UNCHECKED)
     size = len(packets[0])
-    entries = (struct.pack(">3Q48x", n * size, size * 8 + wrong, size * 8) for n in range(3))
+    entries = (struct.pack(entry, n * size, size * 8 + wrong, size * 8) for n in range(3))
     (tmp_path / "index").mkdir()
-    index = {"index/stream.idx": struct.pack(">4I", 0xC1F1DCC1, 1, 1, 72) + b"".join(entries)}
+    index = {"index/stream.idx": header + b"".join(entries)}
     trace = write(tmp_path, UNCHECKED.metadata, stream=b"".join(packets[:kept]), **index)
     assert trace.check().events == 10 * kept
     for damage, cause in zip(trace.damage, causes, strict=True):

@@ -86,6 +86,17 @@ def test_any_ctf_trace(trace):
         forktail.query("SELECT count(*) FROM leaks", trace)
 
 
+@pytest.mark.parametrize("times", [(1, 2**63), (2**63, 2**63 + 1)])
+def test_a_time_that_sql_cannot_hold_is_refused_by_its_cause(tmp_path, times):
+    metadata = builder.tsdl("""clock { name = far; freq = 1000000000; };
+        stream { event.header := struct {
+            integer { size = 64; align = 8; map = clock.far.value; } timestamp; }; };
+        event { name = tick; fields := struct { u8 n; }; };""")
+    builder.write(tmp_path, metadata, stream=b"".join(struct.pack("<QB", at, 1) for at in times))
+    with pytest.raises(forktail.InputError, match=r"9,223,372,036,854,775,808 ns, .* 1678 to 2261"):
+        forktail.query("FROM events", tmp_path)
+
+
 def test_damage_is_a_finding_and_the_rest_is_read(lab, trace):
     (trace / "stream").write_bytes((trace / "stream").read_bytes()[:-3])
     done = lab.forktail("query", "SELECT count(*) AS n FROM events", trace, "--csv")

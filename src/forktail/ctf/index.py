@@ -18,6 +18,9 @@ from forktail.ctf.folders import name_in
 _MAGIC = 0xC1F1DCC1
 # Magic, major and minor version, and the size of an entry.
 _HEADER = struct.Struct(">4I")
+# Before LTTng 2.4 the magic was text, and all entries had one size.
+_OLD_MAGIC, _OLD_ENTRY_BYTES = b"CTFIDX", 56
+_OLD_HEADER = struct.Struct(">6s2I")
 # An entry starts with its packet's offset, its bits, and the bits of its content.
 _ENTRY = struct.Struct(">3Q")
 _HARMLESS = "forktail does not use it, but other readers may fail until it is deleted"
@@ -37,11 +40,15 @@ def check_index(piece: Piece) -> Iterator[Damage]:
 def _first_fault(piece: Piece, index: StreamFile) -> tuple[int, str] | None:
     if index.size < _HEADER.size:
         return None
-    magic, major, _, entry_bytes = _HEADER.unpack(index.read(0, _HEADER.size))
-    if magic != _MAGIC or entry_bytes < _ENTRY.size:
+    head = bytes(index.read(0, _HEADER.size))
+    first, (magic, major, _, entry_bytes) = _HEADER.size, _HEADER.unpack(head)
+    if head.startswith(_OLD_MAGIC):
+        first, major = _OLD_HEADER.size, _OLD_HEADER.unpack_from(head)[1]
+        entry_bytes = _OLD_ENTRY_BYTES
+    elif magic != _MAGIC or entry_bytes < _ENTRY.size:
         return 0, f"the index has no valid header; {_HARMLESS}"
     expected = 0
-    for at in range(_HEADER.size, index.size - entry_bytes + 1, entry_bytes) if major == 1 else ():
+    for at in range(first, index.size - entry_bytes + 1, entry_bytes) if major == 1 else ():
         offset, bits, content_bits = _ENTRY.unpack(index.read(at, _ENTRY.size))
         packet = piece.packets.at(expected)
         if not packet:

@@ -14,6 +14,7 @@ from itertools import islice, repeat
 from forktail.analysis.views import Cells, Coded, StackIds
 from forktail.ctf.printing import Style, print_events
 from forktail.ctf.writer import open_privately
+from forktail.errors import InputError
 from forktail.masking.json_lines import JsonMask
 from forktail.output.sources import Source
 from forktail.sql import event_types, rows
@@ -27,6 +28,7 @@ _FILES = {name: table.columns for name, table in TABLES.items() if name != "fram
     "places": {"place": "INT"} | {name: TABLES["frames"].columns[name] for name in _PLACE},
 }
 _EVENT = re.compile(rb'\n\{(?=(?:"time_ns":(\d+),"name":".*?","context":\{"pid":(\d+))?)')
+_TIME = re.compile(rb'\{"time_ns":(-?\d+)')
 _LINES_AT_ONCE = 256
 _LONGEST_LINE = 1 << 28
 # An escaped backslash and a surrogate pair are matched so as to be passed over.
@@ -70,6 +72,17 @@ def _pattern(name: str, source: Source, slots: Iterable[bytes]) -> bytes:
         b',"%b":%b' % (it.encode(), slot) for it, slot in zip(_FILES[name], slots, strict=True)
     )
     return keys + b"".join(fields) + b"}\n"
+
+
+def _check_times(source: Source, lines: bytes) -> None:
+    """Events come in order of time, so the first and the last tell."""
+    for start in (0, lines.rfind(b"\n", 0, -1) + 1):
+        if (time := _TIME.match(lines, start)) and abs(int(time[1])) >> 63:
+            raise InputError(
+                f"the clock of {source.name} puts an event at {int(time[1]):,} ns, and SQL has "
+                "times only for the years 1678 to 2261; correct the clock's offset in the trace's "
+                "metadata, or read it with forktail events"
+            )
 
 
 def _keyer(source: Source) -> Callable[[bytes], bytes]:
@@ -149,7 +162,7 @@ class Staging:
         with open(self._path("events"), "ab") as file:
 
             def put(lines: bytes) -> None:
-                lines = masked(lines)
+                _check_times(source, lines := masked(lines))
                 self._longest["events"] = max(self._longest["events"], 2 * len(lines))
                 file.write(_valid(keyed(b"\n" + lines)[1:]))
 

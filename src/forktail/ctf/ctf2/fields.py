@@ -110,6 +110,8 @@ class FieldClasses:
                 ranges = field.ranges("selector-field-ranges") if by_range else None
                 held = self.read(field, "field-class", nesting)
                 return Optional(held, _path(field, "selector"), ranges)
+            case [_, "length", "signed-enumeration" | "unsigned-enumeration"]:
+                raise field.draft_error(repr(kind[:80]))
         raise field.error(f"{kind[:80]!r} is not a known type of field class")
 
     def _struct(self, field: Properties, nesting: int) -> Struct:
@@ -203,6 +205,8 @@ def _bytes(field: Properties, length: int | FieldPath, is_blob: bool) -> Array:
 
 def _path(field: Properties, purpose: str) -> FieldPath:
     name = f"{purpose}-field-location"
+    if isinstance(field.get(name), list):
+        raise field.draft_error(f"an array for {name!r}")
     location = field.inner(field.get(name), name)
     keys = location.get("path", list)
     if not keys or keys[-1] is None or not all(key is None or type(key) is str for key in keys):

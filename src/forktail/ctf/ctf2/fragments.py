@@ -148,6 +148,8 @@ class _Builder:
         self.has_trace_class = True
 
     def _clock(self, fragment: Properties) -> None:
+        if "name" in fragment and "id" not in fragment:
+            raise fragment.draft_error("a 'name' in place of an 'id'")
         id, frequency = fragment.text("id"), fragment.count("frequency")
         if id in self._clocks:
             raise fragment.error(f"the id {id[:80]!r} is used twice")

@@ -25,6 +25,12 @@ class Properties:
     def error(self, cause: str, kind: type[MetadataError] = MetadataError) -> MetadataError:
         return kind(f"{self.place}: {cause}", self.line)
 
+    def draft_error(self, sign: str) -> MetadataError:
+        return self.error(
+            f"{sign} is from a draft of CTF 2, and only the final CTF-SPEC-2.0 can be read; "
+            "record the trace with a newer tracer"
+        )
+
     def inner(self, values: object, name: str) -> Properties:
         return Properties(values, f"{self.place}, {name}", self.line)
 

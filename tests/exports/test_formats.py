@@ -135,6 +135,12 @@ def test_sarif_has_one_alert_for_a_line_that_leaks_in_two_workers(lab, service, 
         "artifactLocation": {"uri": os.path.relpath(source.file, top), "uriBaseId": "%SRCROOT%"},
         "region": {"startLine": source.line},
     }
+    (flow,) = first["codeFlows"][0]["threadFlows"]
+    steps = [step["location"] for step in flow["locations"]]
+    assert [step["message"]["text"] for step in steps] == ["main", "lose_receipts"]
+    assert steps[-1]["physicalLocation"] == first["locations"][0]["physicalLocation"]
+    (rule,) = (it for it in run["tool"]["driver"]["rules"] if it["id"] == first["ruleId"])
+    assert "last pointer" in rule["fullDescription"]["text"] and "Free it" in rule["help"]["text"]
     assert list(first["partialFingerprints"].values()) == [later.leaks(kinds=["lost"])[0].id]
 
 

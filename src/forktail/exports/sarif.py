@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import quote
 
 from forktail import __version__
@@ -30,13 +30,48 @@ from forktail.wording.text import printable
 
 Json = dict[str, Any]
 
+
+class _Rule(NamedTuple):
+    """Code scanning asks for all three."""
+
+    title: str
+    meaning: str
+    remedy: str
+
+
 _RULES = {
-    "lost": "Memory that nothing points to any more",
-    "indirect": "Memory that only lost memory points to",
-    "possible": "Memory that is pointed to only by its middle",
-    "reachable": "Memory that was still in use at the end",
-    "unfreed": "Memory that was not freed, in a process that could not be scanned",
-    "unchecked": "Something could not be checked for leaks",
+    "lost": _Rule(
+        "Memory that nothing points to any more",
+        "The program allocated this memory and then lost its last pointer to it.",
+        "Free it before its last pointer is overwritten or goes out of scope. If it is leaked on "
+        "purpose, mark it with FORKTAIL_IGNORE, or add a rule to a file for --suppressions.",
+    ),
+    "indirect": _Rule(
+        "Memory that only lost memory points to",
+        "The only pointers to this memory are in other memory that is lost.",
+        "Fix the leak/lost alerts first. Free this memory together with the block that holds it.",
+    ),
+    "possible": _Rule(
+        "Memory that is pointed to only by its middle",
+        "The only pointers to this memory lead into its middle, or are tagged or unaligned.",
+        "If the program cannot get back to the block's start, free it earlier. If it can, add a "
+        "rule to a file for --suppressions.",
+    ),
+    "reachable": _Rule(
+        "Memory that was still in use at the end",
+        "The program still had a pointer to this memory when it was scanned.",
+        "This matters only if the amount keeps growing, which forktail heap --growth shows.",
+    ),
+    "unfreed": _Rule(
+        "Memory that was not freed, in a process that could not be scanned",
+        "This memory was not freed. Without a scan, it is unknown whether it was still in use.",
+        "Run forktail leaks on the recording, to see why there was no scan and how to get one.",
+    ),
+    "unchecked": _Rule(
+        "Something could not be checked for leaks",
+        "Part of the program was not checked, so it may have leaks that are not reported.",
+        "Follow the remedy in the alert's message, or leave the process out with --skip.",
+    ),
 }
 _ROOT = "%SRCROOT%"
 _WIDTH = 100
@@ -75,9 +110,13 @@ def _dumps(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
+def _step(frame: Frame) -> Json:
+    """As a stack has it, and a code flow, which is what code scanning shows."""
+    return {"location": _location(frame) | {"message": _message(function_name(frame))}}
+
+
 def _frame(frame: Frame) -> bytes:
-    location = _location(frame) | {"message": _message(function_name(frame))}
-    return b"" if frame is TRUNCATED else b"," + _dumps({"location": location})
+    return b"" if frame is TRUNCATED else b"," + _dumps(_step(frame))
 
 
 def _program(job: Job, process: str | None) -> list[Json]:
@@ -102,6 +141,8 @@ def _description(
         "locations": [place] if "physicalLocation" in place else _program(job, processes[0]),
         "properties": {"bytes": size, "blocks": blocks, "processes": processes},
     }
+    if steps := [_step(it) for it in reversed(frames) if it.file and it.line]:
+        result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
     return _dumps(result)[:-1]
 
 
@@ -141,7 +182,13 @@ def _unchecked_results(job: Job) -> list[Json]:
 def write(job: Job, file: BinaryIO) -> Exported:
     view = job.view(LEAKS.name)
     rules = [
-        {"id": f"leak/{kind}", "shortDescription": {"text": text}} for kind, text in _RULES.items()
+        {
+            "id": f"leak/{kind}",
+            "shortDescription": {"text": rule.title},
+            "fullDescription": {"text": rule.meaning},
+            "help": {"text": rule.remedy},
+        }
+        for kind, rule in _RULES.items()
     ]
     head = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0"}
     file.write(_dumps(head)[:-1] + b',"runs":[{"results":[')

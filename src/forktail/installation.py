@@ -1,7 +1,8 @@
-"""Where this installation keeps its native files, and the user's cache."""
+"""Where this installation keeps its native files, and the user's caches."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 
@@ -21,12 +22,28 @@ def native_file(name: str) -> str:
     raise LaunchError(f"{name} is missing from this installation; install forktail again")
 
 
+def _cache_home() -> str:
+    home = os.environ.get("XDG_CACHE_HOME", "")
+    return home if os.path.isabs(home) else os.path.expanduser("~/.cache")
+
+
+def debuginfod_files(build_id: str) -> list[str]:
+    """Those that gdb or `debuginfod-find` has fetched. An empty one stands for a refusal."""
+    if not build_id.isalnum():
+        return []
+    usual = os.path.expanduser("~/.debuginfod_client_cache"), f"{_cache_home()}/debuginfod_client"
+    roots = [chosen] if (chosen := os.environ.get("DEBUGINFOD_CACHE_PATH")) else usual
+    paths = (f"{root}/{build_id}/{name}" for root in roots for name in ("debuginfo", "executable"))
+    found = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            found += [path] if os.path.getsize(path) else []
+    return found
+
+
 def cache_folder(name: str, create: bool = False) -> str:
     """Raises OSError unless it exists and only this user can write to it."""
-    home = os.environ.get("XDG_CACHE_HOME", "")
-    if not os.path.isabs(home):
-        home = os.path.expanduser("~/.cache")
-    if not os.path.isabs(home):
+    if not os.path.isabs(home := _cache_home()):
         raise FileNotFoundError("no home folder")
     folder = os.path.join(home, "forktail", name)
     if create:

@@ -125,3 +125,17 @@ def test_sysroot_falls_back_to_this_machine_only_with_a_build_id(tmp_path):
     root = str(tmp_path / "empty")
     assert build(tmp_path / "a").calls(sysroot=root) == WITH_LINES
     assert build(tmp_path / "b", NO_ID).resolve(sysroot=root).problem == "missing"
+
+
+@pytest.mark.parametrize("name", ["debuginfo", "executable"])
+@pytest.mark.parametrize("root", ["chosen", ".debuginfod_client_cache", "cache/debuginfod_client"])
+def test_debuginfods_cache(tmp_path, monkeypatch, root, name):
+    sample = build(tmp_path / "bin")
+    other = build(tmp_path / "other", source="\n" + MAIN_C)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / root) if root == "chosen" else "")
+    right = sample.split_debug(tmp_path / "right")
+    fetched = other.split_debug(tmp_path / root / sample.binary.build_id / name)
+    assert sample.calls() == UNKNOWN
+    right.replace(fetched)
+    assert sample.calls() == WITH_LINES

@@ -16,6 +16,7 @@ _CLONE_SUFFIXES = re.compile(
     r"|\d+)(?:\.[0-9A-F]+)?)+$"
 )
 _RUST_LEGACY = re.compile(r"_ZN.*17h[0-9a-f]{16}E(?=\.|$)")
+_COROUTINE_FRAME = re.compile(r"\.[Ff]rame\.(?:actor|destroy)")
 _OPERATOR = re.compile(r"\boperator(?:\(\)|[-<>=*]+ ?| (?:new|delete)|\"\" )")
 _PUNCTUATION = re.compile(r"[<>(){} ]")
 _THUNK = re.compile(r"(?:non-virtual|virtual|covariant return) thunk to |transaction clone for ")
@@ -30,12 +31,23 @@ def function_name(symbol: str) -> str:
     if rust := _RUST_LEGACY.match(name):
         return _portable_demangler()(rust[0])
     if name.startswith("_Z"):
-        # Itanium names have no dots, so all that follows one was added by the optimiser.
+        name = _coroutine_of(name) or name
+        # Other Itanium names have no dots, so all that follows one was added by the optimiser.
         name = name.partition(".")[0]
         return _without_return_type(_system_demangler()(name)) or _portable_demangler()(name)
     if name.startswith("_R"):
         return _portable_demangler()(name.partition(".")[0])
     return (_CLONE_SUFFIXES.sub("", name) or name) if "." in name else name
+
+
+def _coroutine_of(symbol: str) -> str:
+    """GCC moves a coroutine's body to a function of a frame, whose type is `symbol.Frame`."""
+    if not (found := _COROUTINE_FRAME.search(symbol)):
+        return ""
+    end = found.start() + len(".Frame")
+    starts = (each.start() for each in re.finditer("_Z", symbol[:end]))
+    # As with any name in a symbol, its length comes first.
+    return next((symbol[at:end] for at in starts if symbol.endswith(str(end - at), 0, at)), "")
 
 
 def with_return_type(symbol: str) -> str:

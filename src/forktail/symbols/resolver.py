@@ -20,7 +20,7 @@ from forktail.symbols.linkage import stub_names
 from forktail.symbols.search import Sources
 from forktail.symbols.symtab import names_at
 
-_CACHE_VERSION = 4
+_CACHE_VERSION = 5
 """Raise it whenever the same files would give different rows."""
 _MAX_CACHED_ADDRESSES = 200_000
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
 
+from forktail.installation import debuginfod_files
 from forktail.symbols.binary import Binary, Problem
 from forktail.symbols.elf import ElfError, ElfFile, file_identity
 
@@ -104,6 +105,7 @@ class Sources:
                 stem = os.path.join(root, ".build-id", self._build_id[:2], self._build_id[2:])
                 yield stem + ".debug"
                 yield stem
+            yield from debuginfod_files(self._build_id)
         # The link is lost with the binary, so the usual name is tried as well.
         for debug_name in filter(None, (link_name, name + ".debug")):
             for place in self._places(folder):

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from forktail.installation import debuginfod_files
 from forktail.model.frames import FRAME_KINDS, SYSCALL, Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.recording.load.contents import Contents
@@ -83,7 +84,10 @@ class Names:
             known = self._binaries.get(str(id))
             if not known or known["problem"] or len(known["frames"]) < len(offsets[id]):
                 return True
-            return bool(debug_dirs or sysroot) and not known["has_lines"]
+            build_id = self._contents.binaries[id].build_id
+            return not known["has_lines"] and bool(
+                debug_dirs or sysroot or debuginfod_files(build_id)
+            )
 
         self.frames = cache(self._build)  # a recording in progress may have told more since
         self.__dict__.pop("_named_binaries", None)

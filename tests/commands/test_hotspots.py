@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -139,3 +140,23 @@ def test_what_cannot_be_shown(lab, arguments, message):
     done = lab.forktail(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_sorted_by_total_a_function_that_only_calls_is_listed(lab):
+    text = view(lab, "--sort", "total", "--top", 99)
+    totals = [float(total) for total in re.findall(r"^ *\S+ +<?([\d.]+)% ", text, re.M)]
+
+    assert totals == sorted(totals, reverse=True)
+    assert share(text, " main ", column=1) > 50
+    assert lab.forktail("hotspots", "--sort", "total", "--top-down").returncode == 2
+
+
+def test_by_module_each_sample_counts_where_it_struck(lab):
+    samples = Counter()
+    for hotspot in forktail.open(lab.folder / "recording").hotspots():
+        samples[hotspot.stack[0].module] += hotspot.samples
+    rows = [line.split() for line in view(lab, "--by", "module").splitlines()]
+
+    assert {
+        row[-1]: int(row[3].replace(",", "")) for row in rows if row and row[-1] in samples
+    } == samples

@@ -17,6 +17,8 @@ from forktail.errors import ForktailError
 from forktail.recording import Recording
 
 _CAP_IPC_LOCK, _CAP_SYS_PTRACE, _CAP_SYS_ADMIN, _CAP_PERFMON = 14, 19, 21, 38
+# Above this, the kernels of Debian and Ubuntu may ask for CAP_SYS_ADMIN.
+_MOST_PARANOIA_FOR_PERFMON = 2
 _LOST_BYTES = 54321
 _TRIAL = f"""
 import _thread, ctypes, os, time
@@ -75,8 +77,14 @@ def _to_allow_perf(paranoia: int) -> str:
     """The way to what an ordinary user has at that value of perf_event_paranoid."""
     if os.environ.get("FORKTAIL_NO_PERF"):
         return "unset FORKTAIL_NO_PERF"
-    if os.geteuid() and (kernel_setting("kernel.perf_event_paranoid") or 0) > paranoia:
+    setting = kernel_setting("kernel.perf_event_paranoid") or 0
+    if os.geteuid() and setting > paranoia:
         return f"run forktail with sudo, or sudo sysctl kernel.perf_event_paranoid={paranoia}"
+    if setting > _MOST_PARANOIA_FOR_PERFMON and not _has_capability(_CAP_SYS_ADMIN):
+        return (
+            "in Docker, add --cap-add=SYS_ADMIN; or add --cap-add=PERFMON, and on the host run "
+            f"sudo sysctl kernel.perf_event_paranoid={_MOST_PARANOIA_FOR_PERFMON}"
+        )
     return "allow perf_event_open; in Docker, add --cap-add=PERFMON"
 
 

@@ -159,7 +159,7 @@ class Session:
 
     def _explain(self, status: int, cause: str) -> str:
         if cause.startswith("machine: "):
-            return "--all needs perf events for every CPU; run forktail with sudo, or CAP_PERFMON"
+            return "--all needs perf events for every CPU; use sudo, or see forktail doctor"
         if cause.startswith("token: "):
             return cause.removeprefix("token: ")
         if cause.startswith("refused: "):

@@ -41,10 +41,10 @@ def _add_view(
         chosen = recording.tree(given["process"])
         ids = [p.id for p in chosen if p.origin == "exec" or not (p.end and p.end.exec)]
         report.add_groups(page, recording, selection, given["by"], ids, rows)
-    elif selection.off_cpu:
+    elif selection.off_cpu and given["sort"] == "self":
         report.add_waits(page, selection, rows)
     else:
-        report.add_flat(page, selection, rows)
+        report.add_flat(page, selection, rows, by_total=given["sort"] == "total")
 
 
 @click.command("hotspots")
@@ -62,10 +62,17 @@ def _add_view(
 @click.option("--lines", is_flag=True, help="The hottest functions' source, with time by line.")
 @click.option(
     "--by",
-    type=click.Choice(["function", "process", "executable", "thread"]),
+    type=click.Choice(["function", "process", "executable", "thread", "module"]),
     default="function",
     show_default=True,
     help="What a row is.",
+)
+@click.option(
+    "--sort",
+    type=click.Choice(["self", "total"]),
+    default="self",
+    show_default=True,
+    help="Order functions by their own time, or with all that they call.",
 )
 @click.option("--off-cpu", is_flag=True, help="Where threads waited, in place of where they ran.")
 @click.option(
@@ -90,8 +97,9 @@ def command(**given: Any) -> int:
     from forktail.lines.notes import add_progress
     from forktail.report import documents
 
-    if given["top_down"] + given["bottom_up"] + given["lines"] + (given["by"] != "function") > 1:
-        raise click.UsageError("choose one of --top-down, --bottom-up, --lines and --by")
+    layouts = given["top_down"], given["bottom_up"], given["lines"], given["by"] != "function"
+    if sum(layouts) + (given["sort"] != "self") > 1:
+        raise click.UsageError("choose one of --top-down, --bottom-up, --lines, --by and --sort")
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
     process, off_cpu = given["process"], given["off_cpu"]
     span = period.resolve(given, recording)

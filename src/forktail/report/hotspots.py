@@ -1,4 +1,4 @@
-"""Hotspots as text: flat, as call trees, by line, and by process or thread."""
+"""Hotspots as text: flat, as call trees, by line, and by process, thread or module."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from forktail import bulk
 from forktail.analysis.blame import is_own_source
 from forktail.analysis.functions import flat
 from forktail.analysis.hotspots import Listing, Node, call_tree, listings
-from forktail.analysis.names import function_key
+from forktail.analysis.names import LOST, function_key
 from forktail.analysis.selection import Selection
 from forktail.lines.cpu import function_label, remainder_rows
 from forktail.lines.page import Page, Piece
 from forktail.model.cpu import Hotspot
-from forktail.model.frames import TRUNCATED
+from forktail.model.frames import GENERATED, TRUNCATED
 from forktail.model.processes import process_id
 from forktail.recording import Recording
 from forktail.recording.cpu.samples import HotspotRows
@@ -32,12 +32,14 @@ def _add_more(page: Page, count: int, noun: str) -> None:
         page.add((f"... {counted(count, 'more ' + noun)} (--top N shows more)", "dim"))
 
 
-def add_flat(page: Page, selection: Selection, top: int) -> None:
-    whole, nodes = selection.total_ns, [n for n in flat(selection.hotspots) if n.own]
+def add_flat(page: Page, selection: Selection, top: int, *, by_total: bool = False) -> None:
+    whole, nodes = selection.total_ns, [n for n in flat(selection.hotspots) if n.own or by_total]
+    if by_total:
+        nodes.sort(key=lambda node: -node.total)
     rows = [(n.own, n.total, function_label(n.frame, page.width - 28)) for n in nodes[:top]]
     rows += [(ns, ns, label) for ns, label in remainder_rows(selection)]
     page.add((f"{'SELF':>6} {'TOTAL':>7} {'SELF TIME':>10}  FUNCTION", "bold"))
-    for own, total, label in sorted(rows, key=lambda row: -row[0]):
+    for own, total, label in sorted(rows, key=lambda row: -row[1] if by_total else -row[0]):
         page.add(
             f"{percent(own, whole):>6} {percent(total, whole):>7} {duration(own):>10}  ", *label
         )
@@ -163,6 +165,14 @@ def _thread_labels(hotspots: HotspotRows, labels: bulk.Numbering[str]) -> bulk.C
     return bulk.take(numbers, groups.of_row)
 
 
+def _module_labels(hotspots: HotspotRows, labels: bulk.Numbering[str]) -> bulk.Column:
+    def label(number: int) -> int:
+        frame = hotspots.stacks.frame(number)
+        return labels[frame.module or (LOST if frame.offset is None else GENERATED)]
+
+    return bulk.mapped(hotspots.stacks.innermost(hotspots.stack), label)
+
+
 def add_groups(
     page: Page, recording: Recording, selection: Selection, by: str, ids: Sequence[str], top: int
 ) -> None:
@@ -178,16 +188,19 @@ def add_groups(
         return f"{id} (pid {process.pid}){names}: {command(process)}"
 
     hotspots = selection.hotspots
-    labels = bulk.Numbering(() if by == "thread" else dict.fromkeys(map(of_process, ids)))
+    has_processes = by not in ("thread", "module")  # which alone have an account in the kernel
+    labels = bulk.Numbering(dict.fromkeys(map(of_process, ids)) if has_processes else ())
     if by == "thread":
         numbers = _thread_labels(hotspots, labels)
+    elif by == "module":
+        numbers = _module_labels(hotspots, labels)
     else:
         numbers = bulk.mapped(hotspots.process, lambda index: labels[of_process(process_id(index))])
     members = {labels.keys_in_order[n]: rows for n, rows in bulk.partitioned(numbers).items()}
     times = Counter(
         dict(zip(labels, bulk.sums(numbers, hotspots.cpu_ns, len(labels)), strict=True))
     )
-    for remainder in selection.remainders if by != "thread" else ():
+    for remainder in selection.remainders if has_processes else ():
         times[of_process(remainder.process)] += remainder.cpu_ns
 
     whole = selection.total_ns
@@ -195,7 +208,7 @@ def add_groups(
     nothing = bulk.column()
     rows: list[tuple[int, bulk.Column, list[Piece]]]
     rows = [(ns, members.get(name, nothing), [name]) for name, ns in times.most_common(top)]
-    rows += [(ns, nothing, name) for ns, name in remainder_rows(selection) if by == "thread"]
+    rows += [(ns, nothing, name) for ns, name in remainder_rows(selection) if not has_processes]
     for ns, own, pieces in rows:
         group = hotspots.take(own)
         count = sum(group.samples)

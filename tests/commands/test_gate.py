@@ -63,6 +63,22 @@ def test_a_suppression_passes_the_gate_and_unused_ones_are_listed(lab, program, 
     assert [rule["line"] for rule in answer["unused_suppressions"]] == [2]
 
 
+def test_a_file_with_many_unused_rules_is_one_line(lab, program):
+    (lab.folder / "library.supp").write_text("".join(f"leak:absent_{n}\n" for n in range(88)))
+    (lab.folder / "own.supp").write_text("leak:fixed\n")
+    files = ["--suppressions", "library.supp", "--suppressions", "own.supp"]
+
+    for text in (
+        lab.record(program, "one", flags=files).stderr,
+        lab.forktail("leaks", *files).stdout,
+    ):
+        assert [line for line in text.splitlines() if "nused" in line] == [
+            "Unused suppression: leak:fixed (own.supp:1)",
+            "88 unused suppressions in library.supp; forktail leaks --json lists them",
+        ]
+    assert len(lab.json("leaks", *files)["unused_suppressions"]) == 89
+
+
 def test_a_rule_for_another_kind_does_not_apply(lab, program):
     rule = "{\n known\n Memcheck:Leak\n match-leak-kinds: possible\n fun:malloc\n}\n"
     (lab.folder / "rules").write_text(rule)

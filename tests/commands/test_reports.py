@@ -10,6 +10,12 @@ import pytest
 from support.lab import FORKTAIL, PROGRAMS, need
 
 import forktail
+from forktail.analysis import doctor, gate
+from forktail.lines.page import Page
+from forktail.lines.stacks import add_stack
+from forktail.model.frames import Frame
+from forktail.report.summary import add_summary
+from forktail.symbols.elf import Elf
 
 SOURCE = PROGRAMS / "commands/leaks.c"
 
@@ -191,3 +197,65 @@ def test_doctor_says_what_each_missing_permission_costs(user_lab):
         assert "system time" in checks["kernel"]["detail"] and not checks["kernel"]["ok"]
         assert "--all is refused" in checks["machine"]["detail"]
     assert all(bool(check["remedy"]) != check["ok"] for check in checks.values())
+
+
+def test_doctors_remedy_for_a_container_on_a_debian_host(monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setattr(doctor, "_has_capability", lambda *_: False)
+    monkeypatch.setattr(doctor, "kernel_setting", lambda _: 2)
+    assert doctor._to_allow_perf(2).endswith("in Docker, add --cap-add=PERFMON")
+    monkeypatch.setattr(doctor, "kernel_setting", lambda _: 3)
+    assert "--cap-add=SYS_ADMIN" in doctor._to_allow_perf(2)
+
+
+def test_a_debug_file_that_is_fetched_later_names_an_older_recording(lab, program):
+    need("strip")
+    lab.run("strip", program, "-o", "stripped", check=True)
+    lab.env["DEBUGINFOD_CACHE_PATH"] = str(lab.folder / "fetched")
+    lab.record("./stripped", "one")
+    assert "lose_one" not in lab.forktail("leaks").stdout
+
+    (folder := lab.folder / "fetched" / Elf.from_bytes(program.read_bytes()).build_id).mkdir(
+        parents=True
+    )
+    shutil.copy(program, folder / "debuginfo")
+    assert "lose_one" in lab.forktail("leaks").stdout
+
+
+def test_the_summary_gives_each_caller_of_a_line_its_bytes(lab, build):
+    run = lab.record(build("commands/callers.c"), flags=[])
+    few, many = (line for line in run.stderr.splitlines() if " < " in line and "B)" in line)
+
+    assert re.fullmatch(
+        r" +new_node at \S+ < push < read_all \(900 B\), retry \(600 B\), main \(300 B\)", few
+    )
+    assert many.endswith("use_4 (40 B), 3 more callers (60 B)") and "< use_8 (80 B), use_7" in many
+
+
+@pytest.mark.parametrize("command", ["leaks", "report"])
+def test_the_kind_that_was_asked_for_comes_first(lab, program, command):
+    flags = ["--leak-kinds", "reachable"]
+    run = lab.record(program, "all", flags=flags)
+    text = lab.forktail("leaks", *flags, "--top", 1).stdout if command == "leaks" else run.stderr
+
+    assert (
+        re.search(r"^ *([\d,]+ B [a-z ]+) in \d+ block", text, re.M)[1] == "500 B still reachable"
+    )
+
+
+def test_a_remedy_is_never_cut(lab, build):
+    build.need("-static")
+    run = lab.record(build("commands/leaks.c", "-static"), "one", flags=[])
+    page = Page(width=60)
+    add_summary(page, run.recording, gate.check(run.recording))
+
+    (gap,) = (gap for gap in run.recording.gaps() if gap.what == "heap")
+    assert gap.remedy in page.text() and page.height(page.lines) > len(page.lines)
+
+
+def test_a_stack_has_whole_names_and_no_hash_of_rustcs(lab, program):
+    name, file = "::".join(["module"] * 20), f"/rustc/{'1f' * 20}/library/std/src/rt.rs"
+    frame, page = Frame(name, file, 7, "/app", 0x10), Page(width=60)
+    add_stack(page, lab.record(program, "one").recording, (frame,), True, 9)
+
+    assert page.lines == [f"    {name}  library/std/src/rt.rs:7"]

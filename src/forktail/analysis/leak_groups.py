@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
 from forktail import bulk
 from forktail.analysis.blame import blame_all, is_in_loader
+from forktail.analysis.names import function_key, stable_name
 from forktail.bulk import ABSENT, Column, Numbering
-from forktail.model.frames import Frame
+from forktail.model.frames import Frame, Stack
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind
 from forktail.model.processes import process_id
 from forktail.recording.heap.leaks import LOST, POSSIBLE, LeakRows
 from forktail.recording.stacks.table import StackTable
+from forktail.recording.stacks.tree import ROOT
 
 _CERTAINTY = {"lost": 3, "indirect": 3, "possible": 2, "unfreed": 1, "reachable": 0}
-_CERTAINTIES = [_CERTAINTY[kind] for kind in LEAK_KINDS]
+_WANTED = max(_CERTAINTY.values()) + 1
 
 
 class LeakGroup(NamedTuple):
@@ -29,11 +31,12 @@ class LeakGroup(NamedTuple):
 
 
 class LeakGroups:
-    """Certain leaks come before doubtful ones, and then the biggest first."""
+    """The kinds in `first` lead. Then certain leaks come before doubtful ones, biggest first."""
 
-    def __init__(self, leaks: LeakRows, *keys: Column) -> None:
+    def __init__(self, leaks: LeakRows, *keys: Column, first: Collection[LeakKind] = ()) -> None:
         """A group's first row stands for it."""
-        certainty = bulk.take(_CERTAINTIES, leaks.kind)
+        ranks = [_CERTAINTY[kind] + _WANTED * (kind in first) for kind in LEAK_KINDS]
+        certainty = bulk.take(ranks, leaks.kind)
         groups = bulk.grouped(certainty, *keys)
         totals = groups.sums(leaks.bytes)
         order = bulk.ranked(groups.firsts(certainty), totals)
@@ -80,9 +83,9 @@ def _best_first(leaks: LeakRows) -> Column:
     return bulk.ranked(bulk.mapped(leaks.kind, lambda kind: kind == LOST), leaks.bytes)
 
 
-def by_stack(leaks: LeakRows) -> LeakGroups:
+def by_stack(leaks: LeakRows, first: Collection[LeakKind] = ()) -> LeakGroups:
     leaks = leaks.take(_best_first(leaks))
-    return LeakGroups(leaks, leaks.stacks.keys(leaks.stack, _place))
+    return LeakGroups(leaks, leaks.stacks.keys(leaks.stack, _place), first=first)
 
 
 def by_id(leaks: LeakRows) -> LeakGroups:
@@ -112,13 +115,49 @@ def nobodys_to_fix(leaks: LeakRows) -> Column:
     return bulk.take(possible, bulk.nonzero(in_loader))
 
 
-def by_line(leaks: LeakRows) -> LeakGroups:
+class Callers(NamedTuple):
+    """The ways by which one line was reached."""
+
+    shared: Stack
+    """From the line to blame outwards, as far as all have the same functions."""
+    branches: list[tuple[Frame | None, int]]
+    """The function next to that, if there is one, and its bytes. Biggest first."""
+
+
+class LeakLines(LeakGroups):
     """The lines to fix. Indirect blocks count towards the one lost block that they hang off."""
-    leaks = leaks.without(nobodys_to_fix(leaks))
-    leaks = leaks.take(_best_first(leaks))
-    causes = bulk.wide(leaks.stack)
-    for row, holders in leaks.holding_rows().items():
-        if len(holders) == 1 and holders != [ABSENT]:
-            causes[row] = leaks.stack[holders[0]]
-    alike = bulk.grouped(causes)
-    return LeakGroups(leaks, bulk.take(_lines(leaks.stacks, alike.firsts(causes)), alike.of_row))
+
+    def __init__(self, leaks: LeakRows, first: Collection[LeakKind] = ()) -> None:
+        leaks = leaks.without(nobodys_to_fix(leaks))
+        leaks = leaks.take(_best_first(leaks))
+        self._causes = causes = bulk.wide(leaks.stack)
+        for row, holders in leaks.holding_rows().items():
+            if len(holders) == 1 and holders != [ABSENT]:
+                causes[row] = leaks.stack[holders[0]]
+        alike = bulk.grouped(causes)
+        lines = bulk.take(_lines(leaks.stacks, alike.firsts(causes)), alike.of_row)
+        ranks = {_CERTAINTY[kind] for kind in first}  # so that lost and indirect stay together
+        super().__init__(leaks, lines, first=[it for it in LEAK_KINDS if _CERTAINTY[it] in ranks])
+
+    def callers(self, group: int, depth: int) -> Callers:
+        """It has no branches unless the stacks part within `depth` frames."""
+        table, rows = self.rows.stacks, bulk.among(self.of_row, [group])
+        nodes = blame_all(table, bulk.take(self._causes, rows))[0]
+        sizes, shared = bulk.take(self.rows.bytes, rows), list[Frame]()
+        for _ in range(depth):
+            ended = bulk.total(bulk.take(sizes, bulk.among(nodes, [ROOT])))
+            going_on = bulk.nonzero(nodes)
+            sizes = bulk.take(sizes, going_on)
+            nodes, labels = table.tree.split(bulk.take(nodes, going_on))
+            found: dict[Hashable, tuple[Frame | None, int]] = {None: (None, ended)} if ended else {}
+            for label, size in bulk.sums_by(labels, sizes).items():
+                frame = table.frame(label)
+                key = (stable_name(frame) if frame.function else function_key(frame),)
+                found[key] = frame, found.get(key, (frame, 0))[1] + size
+            branches = sorted(found.values(), key=lambda branch: -branch[1])
+            if shared and branches[1:]:
+                return Callers(tuple(shared), branches)
+            if not branches or not (common := branches[0][0]):
+                break
+            shared.append(common)
+        return Callers(tuple(shared), [])

@@ -6,7 +6,7 @@ import numpy as np
 
 from forktail import bulk
 from forktail.analysis.gate import Checked
-from forktail.analysis.leak_groups import by_line, nobodys_to_fix
+from forktail.analysis.leak_groups import LeakLines, nobodys_to_fix
 from forktail.html import tree
 from forktail.html.limits import Limits
 from forktail.html.payload import Column, Data, column
@@ -109,7 +109,7 @@ def growth_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data |
 
 def leak_table(check: Checked, stacks: Stacks) -> Data:
     """A group is one line to fix. Its rows are together, with the one that stands for it first."""
-    groups = by_line(check.rows)
+    groups = LeakLines(check.rows)
     order = bulk.ascending(groups.of_row)
     # What nobody can fix is in no group, and still counts towards the totals.
     rest = check.rows.where(nobodys_to_fix(check.rows))

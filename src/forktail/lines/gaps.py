@@ -16,7 +16,6 @@ from forktail.wording.text import capitalized
 def add_gaps(
     page: Page, recording: Recording, gaps: Sequence[Gap], limit: int | None = None
 ) -> None:
-    """With a limit, each takes two lines at most."""
     groups: dict[tuple[str, str], list[Gap]] = {}
     for gap in sorted(gaps, key=lambda gap: (gap.code not in HARM, not gap.may_hide_leaks)):
         groups.setdefault((gap.what if gap.process else "", gap.reason), []).append(gap)
@@ -24,7 +23,6 @@ def add_gaps(
         return
     page.space()
     page.add(("Gaps", "warning"))
-    cut = limit is not None
     for group in list(groups.values())[:limit]:
         gap = group[0]
         if gap.process:
@@ -32,9 +30,9 @@ def add_gaps(
             page.add(f"  {headline(gap)} in {who}")
             dropped = sum(map(shown_count, group))
             reason = f"{gap.reason} ({dropped:,})" if dropped else gap.reason
-            page.add(f"    {reason}; ", (gap.remedy, "dim"), cut=cut)
+            page.add(f"    {reason}; ", (gap.remedy, "dim"), cut=False)
         else:
-            page.add(f"  {capitalized(gap.reason)}; ", (gap.remedy, "dim"), cut=cut)
+            page.add(f"  {capitalized(gap.reason)}; ", (gap.remedy, "dim"), cut=False)
     if limit is not None and len(groups) > limit:
         where = "leaks" if "heap" in recording.recorded else "report --json"
         page.add((f"  and {counted(len(groups) - limit, 'more gap')}: forktail {where}", "dim"))

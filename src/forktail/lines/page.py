@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+
 from forktail.wording.text import Style, printable, shorten
 
 Piece = str | tuple[str, Style]
 
 _CODES = {"bold": "1", "dim": "2", "bad": "1;31", "warning": "33", "good": "32"}
+_STYLE = re.compile("\x1b\\[[\\d;]+m")
 
 
 class Page:
@@ -31,6 +34,10 @@ class Page:
     def space(self) -> None:
         if self.lines and self.lines[-1]:
             self.lines.append("")
+
+    def height(self, lines: list[str]) -> int:
+        """On a terminal, which wraps those that were not cut."""
+        return sum(max(-(-len(_STYLE.sub("", line)) // self.width), 1) for line in lines)
 
     def text(self) -> str:
         return "\n".join(self.lines)

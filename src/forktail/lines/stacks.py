@@ -8,7 +8,6 @@ from forktail.model.frames import Stack, down_to_entry
 from forktail.recording import Recording
 from forktail.wording.frames import brief_name, place, source_line
 from forktail.wording.numbers import counted
-from forktail.wording.text import shorten
 
 
 def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, limit: int) -> None:
@@ -19,7 +18,7 @@ def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, li
         where = place(frame) + (" (inlined)" if frame.inlined else "")
         name = frame.function or "?"
         room = max(page.width - len(where) - 6, 30)
-        name = shorten(name if len(name) <= room else brief_name(frame), room)
+        name = name if len(name) <= room else brief_name(frame)
         page.add(
             "    ", (name, "bold" if index == culprit else "plain"), "  ", (where, "dim"), cut=False
         )

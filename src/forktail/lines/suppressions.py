@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from forktail.analysis.gate import Checked
 from forktail.analysis.suppressing import Source
 from forktail.lines.page import Page
 from forktail.wording.numbers import counted, size
 
 _SOURCES: dict[Source, str] = {"built-in": "built-in rules", "program": "the program's own rules"}
+_MOST_UNUSED_OF_A_FILE = 5
+
+
+def _unused(check: Checked) -> list[tuple[str, int]]:
+    """Lines, and how many rules each stands for. Most of a library's own file is never used."""
+    counts, lines = Counter(rule.file for rule in check.unused_rules), []
+    for rule in check.unused_rules:
+        if counts[rule.file] <= _MOST_UNUSED_OF_A_FILE:
+            lines.append((f"Unused suppression: {rule.name} ({rule.file}:{rule.line})", 1))
+    for file, count in counts.items():
+        if count > _MOST_UNUSED_OF_A_FILE:
+            text = f"{counted(count, 'unused suppression')} in {file}"
+            lines.append((f"{text}; forktail leaks --json lists them", count))
+    return lines
 
 
 def add_suppressions(
@@ -29,7 +45,8 @@ def add_suppressions(
             page.add((f"  {kept} by {use.name} (forktail leaks --list-builtin-rules)", "dim"))
     for problem in check.unread_rules[:limit]:
         page.add((f"Suppressions not applied: {problem}", "warning"), cut=False)
-    for rule in check.unused_rules[:limit]:
-        page.add((f"Unused suppression: {rule.name} ({rule.file}:{rule.line})", "dim"), cut=False)
-    if limit is not None and (rest := len(check.unused_rules[limit:])):
+    unused = _unused(check)
+    for text, _ in unused[:limit]:
+        page.add((text, "dim"), cut=False)
+    if limit is not None and (rest := sum(count for _, count in unused[limit:])):
         page.add((f"and {counted(rest, 'more unused suppression')}: forktail leaks", "dim"))

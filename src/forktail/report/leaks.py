@@ -58,7 +58,7 @@ def add_leaks(
 ) -> None:
     add_notes(page, recording)
     page.space()
-    groups = by_stack(check.rows)
+    groups = by_stack(check.rows, first=check.kinds)
     for group in groups.top(top):
         add_leak(page, recording, group)
     if (rest := len(groups) - top) > 0:

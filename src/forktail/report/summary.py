@@ -8,7 +8,7 @@ from collections import Counter
 from forktail.analysis.blame import blamed
 from forktail.analysis.functions import flat
 from forktail.analysis.gate import Checked
-from forktail.analysis.leak_groups import by_line
+from forktail.analysis.leak_groups import Callers, LeakLines
 from forktail.analysis.selection import Selection
 from forktail.lines import cpu
 from forktail.lines.gaps import add_gaps
@@ -19,7 +19,7 @@ from forktail.model.usage import Usage
 from forktail.recording import Recording
 from forktail.report.leaks import add_verdict
 from forktail.report.tracepoints import add_tracepoints
-from forktail.wording.frames import one_line, source_line
+from forktail.wording.frames import CHAIN_FRAMES, brief_name, call_chain, one_line, source_line
 from forktail.wording.leaks import amount
 from forktail.wording.numbers import counted, duration, percent, share, size
 from forktail.wording.processes import commands
@@ -28,6 +28,7 @@ from forktail.wording.text import shorten
 
 SCREEN_LINES = 24
 _LINES_PER_LEAK = 3
+_MOST_CALLERS = 5
 
 
 def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
@@ -114,6 +115,26 @@ def _add_growth(page: Page, recording: Recording) -> None:
             )
 
 
+def _branching(recording: Recording, callers: Callers, width: int) -> str:
+    """Each caller with its bytes, as far as there is room."""
+    shared, branches = callers
+
+    def line(chain: str, count: int) -> str:
+        parts = [
+            f"{brief_name(frame) if frame else '[no caller]'} ({heap_size(recording, total)})"
+            for frame, total in branches[:count]
+        ]
+        if rest := branches[count:]:
+            total = sum(total for _, total in rest)
+            parts.append(f"{counted(len(rest), 'more caller')} ({heap_size(recording, total)})")
+        return f"{chain} < {', '.join(parts)}"
+
+    chains = [call_chain(shared)] + [f"{call_chain(shared[:1])} < ..."] * (len(shared) > 1)
+    counts = range(min(len(branches), _MOST_CALLERS), 0, -1)
+    tries = (line(chain, count) for count in counts for chain in chains)
+    return next((text for text in tries if len(text) <= width), line(chains[-1], 1))
+
+
 def add_summary(page: Page, recording: Recording, check: Checked | None) -> None:
     has_cpu, has_events = "cpu" in recording.recorded, _has_events(recording)
     if not check:
@@ -126,7 +147,7 @@ def add_summary(page: Page, recording: Recording, check: Checked | None) -> None
         _add_footer(page, recording)
         return
     usage = recording.usage()
-    groups = by_line(check.rows)
+    groups = LeakLines(check.rows, first=check.kinds)
     _add_header(page, recording, usage)
     page.space()
     add_verdict(page, recording, check, None)
@@ -144,13 +165,16 @@ def add_summary(page: Page, recording: Recording, check: Checked | None) -> None
     _add_footer(page, recording)
     tail, page.lines = page.lines, head
 
-    room = SCREEN_LINES - len(head) - len(tail)
+    room = SCREEN_LINES - page.height(head + tail)
     shown = len(groups) if len(groups) * _LINES_PER_LEAK <= room else (room - 1) // _LINES_PER_LEAK
-    for group in groups.top(shown := max(shown, 1)):
+    for number, group in enumerate(groups.top(shown := max(shown, 1))):
         stack, (text, style) = group.leak.stack, amount(group, about(recording))
         who = commands(recording, group.processes, page.width - len(text) - 6)
         page.add("  ", (text, style), f" by {who}")
-        page.add("    ", one_line(stack))
+        if (callers := groups.callers(number, CHAIN_FRAMES)).branches:
+            page.add("    ", _branching(recording, callers, page.width - 4), cut=False)
+        else:
+            page.add("    ", one_line(stack))
         if stack and (line := source_line(recording, stack[blamed(stack)])):
             page.add("    ", (line, "bold"))
     if (rest := len(groups) - shown) > 0:

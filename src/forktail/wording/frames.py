@@ -11,6 +11,7 @@ from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.recording import Recording
 
 CHAIN_FRAMES = 8
+_RUSTC = re.compile(r"^/rustc/[0-9a-f]{40}/")  # the compiler's commit, which is no folder here
 
 
 def relative(path: str) -> str:
@@ -33,7 +34,7 @@ def brief_name(frame: Frame) -> str:
 
 def place(frame: Frame, *, brief: bool = False) -> str:
     if frame.file and frame.line:
-        file = relative(frame.file)
+        file = _RUSTC.sub("", relative(frame.file))
         return f"{os.path.basename(file) if brief and len(file) > 32 else file}:{frame.line}"
     if frame.offset is None:
         return LOST

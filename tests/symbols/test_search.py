@@ -3,12 +3,14 @@
 import lzma
 import os
 import shutil
+import struct
 from dataclasses import replace
 
 import pytest
 from symbols.samples import MAIN_C, NAME_ONLY, UNKNOWN, WITH_LINES, build, run
 
 from forktail.symbols import search
+from forktail.symbols.elf import PT_NOTE
 
 NO_ID = "-Wl,--build-id=none"
 
@@ -139,3 +141,19 @@ def test_debuginfods_cache(tmp_path, monkeypatch, root, name):
     assert sample.calls() == UNKNOWN
     right.replace(fetched)
     assert sample.calls() == WITH_LINES
+
+
+def test_a_build_id_that_no_process_shows(tmp_path):
+    """As Go 1.26 links: the id has a section, but is in no segment of notes."""
+    sample = build(tmp_path)
+    unseen = replace(sample.binary, build_id="", mtime_ns=0)
+    assert replace(sample, binary=unseen).resolve().problem == "mismatch"
+
+    image = bytearray(sample.path.read_bytes())
+    table, size, count = struct.unpack_from("<32xQ14xHH", image)
+    for at in range(table, table + size * count, size):
+        image[at] = 0 if image[at : at + 4] == struct.pack("<I", PT_NOTE) else image[at]
+    sample.path.write_bytes(image)
+
+    assert replace(sample, binary=unseen).calls() == WITH_LINES
+    assert replace(sample, binary=replace(unseen, size=1)).resolve().problem == "mismatch"

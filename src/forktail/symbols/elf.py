@@ -11,7 +11,7 @@ import os
 import stat
 import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 PT_LOAD = 1
@@ -87,7 +87,9 @@ class Elf:
         self._by_name: dict[bytes, Section] = {}
         if header[6]:
             self._read_sections(table=header[6], count=header[12], names_index=header[13])
-        self.build_id = self._find_build_id()
+        # In a separate debug file only the section headers point at the right bytes.
+        notes = [section for section in self.sections if section.type == SHT_NOTE]
+        self.build_id = self._find_build_id(notes) if notes else self.loaded_build_id
 
     @staticmethod
     def from_bytes(image: bytes) -> Elf:
@@ -97,6 +99,11 @@ class Elf:
     def load_address(self) -> int:
         """The link-time address of the first segment."""
         return next((segment.address for segment in self.segments if segment.type == PT_LOAD), 0)
+
+    @property
+    def loaded_build_id(self) -> str:
+        """As a process shows it. Go's linker leaves its build id out of the segment of notes."""
+        return self._find_build_id([each for each in self.segments if each.type == PT_NOTE])
 
     @property
     def has_dwarf(self) -> bool:
@@ -187,10 +194,8 @@ class Elf:
             if section.type != SHT_NOBITS and section.size:
                 self._by_name.setdefault(string_at(names, section.name_offset), section)
 
-    def _find_build_id(self) -> str:
-        # In a separate debug file only the section headers point at the right bytes.
-        areas: list[Section | Segment] = [s for s in self.sections if s.type == SHT_NOTE]
-        for area in areas or [s for s in self.segments if s.type == PT_NOTE]:
+    def _find_build_id(self, areas: Sequence[Section | Segment]) -> str:
+        for area in areas:
             if area.offset + area.size > self.size:
                 continue
             notes = self.read(area.offset, min(area.size, _MAX_NOTES))

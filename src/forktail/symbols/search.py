@@ -140,8 +140,9 @@ class Sources:
         except (OSError, ElfError):
             self._refuse(path, "unreadable")
             return None
-        if elf.build_id == self._build_id:
-            return elf
+        with suppress(ElfError):
+            if elf.build_id == self._build_id or not (self._build_id or elf.loaded_build_id):
+                return elf
         self._refuse(path, "mismatch")
         elf.close()
         return None

@@ -1,6 +1,7 @@
 """-p takes in what is running already, and all that it starts."""
 
 import os
+import shutil
 import signal
 import sys
 import textwrap
@@ -13,10 +14,12 @@ from cpu.tools import (
     FAST,
     MS,
     OPTIMISED,
+    PTRACE,
     Target,
     interrupt,
     is_sampled,
     qualities,
+    record,
     remainder,
     thread_states,
     time_of,
@@ -30,13 +33,14 @@ from forktail.capture.control import refresh
 
 
 def test_existing_and_future_threads_and_descendants(any_lab, stage, script, sampler):
+    """No thread spins during a fork, after which its stack would be gone while a page is copied."""
     steps = """
         spin 100
         thread [ name old-thread await spin 100 ]
         fork [ name old-child await fork [ name grandchild spin 100 ] join exit 3 ]
-        await
-        thread [ name new-thread spin 100 ]
+        await join
         fork [ exec [ SELF name new-child spin 100 ] ]
+        thread [ name new-thread spin 100 ]
         join await
     """
     target = stage.start(any_lab, *script(steps)).ready(3)
@@ -46,7 +50,8 @@ def test_existing_and_future_threads_and_descendants(any_lab, stage, script, sam
 
     spins = under(run.recording.hotspots(), "spin")
     names = {"old-thread", "new-thread", "grandchild", "new-child"}
-    assert {each.thread_name for each in spins} == names and qualities(spins) == {"complete"}
+    assert {each.thread_name for each in spins} == names
+    assert [each for each in spins if each.quality != "complete"] == []
     for name in names:
         assert is_sampled([each for each in spins if each.thread_name == name], 100), name
     assert sorted(outline(run)) == [
@@ -177,3 +182,24 @@ def test_a_signal_that_comes_just_before_the_wait_for_the_collector(lab, stage, 
     Target(live.process).go()
 
     assert live.process.wait(30) == 0 and live.finish().recording.attached
+
+
+@pytest.mark.slow
+def test_a_child_that_is_reaped_late_has_its_status(lab, stage, script):
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 15):
+        pytest.skip("before Linux 6.15 only the parent learns a status")
+    target = stage.start(lab, *script("await fork [ nap 300 exit 3 ] nap 2000 join await")).ready()
+    live = stage.attach(lab, target)
+    target.go().ready()
+
+    assert outline(interrupt(live)) == ["script ?", " script code 3"]
+
+
+@pytest.mark.slow
+def test_a_fork_that_is_seen_in_mid_exec_keeps_its_own_program(lab, script):
+    other = shutil.copy(script("")[0], lab.folder / "other")
+    steps = f"times 400 [ fork [ nap 1 exec [ {other} nap 1 ] ] join ]"
+    run = record(lab, *script(steps), flags=("--heap", "-F", 1000), env=PTRACE)
+
+    forks = [process for process in run.recording.tree() if process.origin == "fork"]
+    assert len(forks) == 400 and [each for each in forks if each.exe == str(other)] == []

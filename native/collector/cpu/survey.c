@@ -30,6 +30,11 @@ static void send_seen(struct process *process, const struct proc_stat *stat, uin
     ssize_t length = read_proc(live, "cmdline", arguments, sizeof arguments);
     if (readlink(link, exe, sizeof exe - 1) > 0)
         strip_deleted(exe);
+    /* A first exec that has begun since `stat` was read must not give the fork its program. */
+    struct proc_stat later;
+    if (!stat->has_execed && *exe &&
+        (length <= 0 || !procfs_stat(process->pid, 0, &later) || later.has_execed))
+        *exe = length = 0;
     if (length == sizeof arguments - 1)
         memcpy(arguments + sizeof arguments - sizeof "\0" CUT_MARK, "\0" CUT_MARK,
                sizeof "\0" CUT_MARK);

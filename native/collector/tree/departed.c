@@ -1,11 +1,14 @@
 #include "departed.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "output/trace.h"
 
 #define PATIENCE_NS SECOND_NS
+/* So many are waited for without end. Each costs a descriptor, and a call at every poll. */
+#define MOST_ZOMBIES 64
 
 /* `struct pidfd_info` of linux/pidfd.h, which older headers lack. */
 struct process_info {
@@ -29,13 +32,19 @@ void departed_add(pid_t pid, int pidfd) {
     list[count++] = (struct departed){pid, pidfd, now_ns()};
 }
 
+/* The status comes when its parent reaps it. At that very moment, the answer may be ESRCH. */
+static bool is_worth_waiting_for(const struct departed *departed, int error) {
+    bool is_recent = now_ns() - departed->at < PATIENCE_NS;
+    return error ? error == ESRCH && is_recent : is_recent || count <= MOST_ZOMBIES;
+}
+
 void departed_poll(bool last_call) {
     for (size_t i = count; i--;) {
         struct process_info info = {.mask = INFO_EXIT};
         bool answered = ioctl(list[i].fd, GET_INFO, &info) == 0;
         if (answered && info.mask & INFO_EXIT)
             send_status(list[i].at, 0, list[i].pid, info.status);
-        else if (answered && !last_call && now_ns() - list[i].at < PATIENCE_NS)
+        else if (!last_call && is_worth_waiting_for(&list[i], answered ? 0 : errno))
             continue;
         close(list[i].fd);
         list[i] = list[--count];

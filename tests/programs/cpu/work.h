@@ -13,6 +13,14 @@
 #define STAY() __asm__ volatile("" ::: "memory")
 #define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), _exit(99)))
 
+/* The kernel copies no stack for a sample if the stack pointer is in a page that was never touched.
+ * Where the stack starts is random, so in one run of fifty that would be a leaf function's lot. */
+__attribute__((constructor)) static void touch_the_stack(void) {
+    volatile char room[16 << 10];
+    for (size_t i = 0; i < sizeof room; i += 256)
+        room[i] = 0;
+}
+
 static inline long long cpu_us(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);

@@ -18,7 +18,8 @@ __attribute__((noinline)) void work(void) {
 
 int main(int argc, char **argv) {
     (void)argv;
-    for (int i = 0; argc > 1 || i < 600; i++) {
+    /* Enough that no one sample, which may stand for 80 ms, is a tenth of the time. */
+    for (int i = 0; argc > 1 || i < 1500; i++) {
         work();
         if (argc == 1)
             usleep(4000);

@@ -196,10 +196,11 @@ def test_a_child_that_is_reaped_late_has_its_status(lab, stage, script):
 
 
 @pytest.mark.slow
-def test_a_fork_that_is_seen_in_mid_exec_keeps_its_own_program(lab, script):
+@pytest.mark.parametrize("flags", [[], ["--heap"]], ids=["polled", "with-agents"])
+def test_a_fork_that_is_seen_in_mid_exec_keeps_its_own_program(lab, script, flags):
     other = shutil.copy(script("")[0], lab.folder / "other")
     steps = f"times 400 [ fork [ nap 1 exec [ {other} nap 1 ] ] join ]"
-    run = record(lab, *script(steps), flags=("--heap", "-F", 1000), env=PTRACE)
+    run = record(lab, *script(steps), flags=(*flags, "-F", 1000), env=PTRACE)
 
     forks = [process for process in run.recording.tree() if process.origin == "fork"]
-    assert len(forks) == 400 and [each for each in forks if each.exe == str(other)] == []
+    assert {each.exe for each in forks} == {str(script("")[0])}

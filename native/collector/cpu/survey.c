@@ -27,9 +27,10 @@ static void send_seen(struct process *process, const struct proc_stat *stat, uin
     char link[32], exe[PATH_MAX] = "";
     pid_t live = process_live_id(process);
     snprintf(link, sizeof link, "/proc/%d/exe", live);
-    ssize_t length = read_proc(live, "cmdline", arguments, sizeof arguments);
     if (readlink(link, exe, sizeof exe - 1) > 0)
         strip_deleted(exe);
+    /* Second, since it is empty from when an exec changes that link until `stat` shows the exec. */
+    ssize_t length = read_proc(live, "cmdline", arguments, sizeof arguments);
     /* A first exec that has begun since `stat` was read must not give the fork its program. */
     struct proc_stat later;
     if (!stat->has_execed && *exe &&

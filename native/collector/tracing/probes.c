@@ -108,7 +108,7 @@ static bool may_have_copies(void) {
 static bool is_second_copy(struct firing *last, const struct record_origin *origin,
                            const uint32_t *raw) {
     uint32_t checksum = crc32_update(0, raw + 1, *raw - MIN(*raw, MOST_PADDING));
-    bool is_same_thread = origin->tid == last->tid && origin->time - last->at < SECOND_NS;
+    bool is_same_thread = origin->tid == last->tid && origin->time < last->at + SECOND_NS;
     if (is_same_thread && origin->event != last->event &&
         (checksum == last->checksum || checksum == last->outer_checksum))
         return true;

@@ -23,28 +23,32 @@ struct process_info {
 static struct departed {
     pid_t pid;
     int fd;
-    uint64_t at;
+    uint64_t at, gone_at;
 } *list;
 static size_t count, capacity;
 
 void departed_add(pid_t pid, int pidfd) {
     RESERVE(list, capacity, count + 1);
-    list[count++] = (struct departed){pid, pidfd, now_ns()};
+    list[count++] = (struct departed){pid, pidfd, .at = now_ns()};
 }
 
 /* The status comes when its parent reaps it. At that very moment, the answer may be ESRCH. */
-static bool is_worth_waiting_for(const struct departed *departed, int error) {
-    bool is_recent = now_ns() - departed->at < PATIENCE_NS;
-    return error ? error == ESRCH && is_recent : is_recent || count <= MOST_ZOMBIES;
+static bool is_worth_waiting_for(struct departed *departed, int error, size_t *zombies) {
+    uint64_t now = now_ns();
+    if (error && !departed->gone_at)
+        departed->gone_at = now;
+    if (error)
+        return error == ESRCH && now - departed->gone_at < PATIENCE_NS;
+    return now - departed->at < PATIENCE_NS || ++*zombies <= MOST_ZOMBIES;
 }
 
 void departed_poll(bool last_call) {
-    for (size_t i = count; i--;) {
+    for (size_t i = count, zombies = 0; i--;) {
         struct process_info info = {.mask = INFO_EXIT};
         bool answered = ioctl(list[i].fd, GET_INFO, &info) == 0;
         if (answered && info.mask & INFO_EXIT)
             send_status(list[i].at, 0, list[i].pid, info.status);
-        else if (!last_call && is_worth_waiting_for(&list[i], answered ? 0 : errno))
+        else if (!last_call && is_worth_waiting_for(&list[i], answered ? 0 : errno, &zombies))
             continue;
         close(list[i].fd);
         list[i] = list[--count];

@@ -168,7 +168,8 @@ class Replay:
                 self._exec(life, start).life.stage = _SEEN
             if event.started < self._began:  # its parent's are those of now, not of the fork
                 life.current.argv, life.current.names = (), []
-            life.current.exe = None
+            if event.by_exec or event.started < self._began:  # or else it has its parent's
+                life.current.exe = None
         elif self._shows_exec(life, event):
             life.ended = None
             self._exec(life, at)

@@ -35,7 +35,8 @@ class LeakGroups:
 
     def __init__(self, leaks: LeakRows, *keys: Column, first: Collection[LeakKind] = ()) -> None:
         """A group's first row stands for it."""
-        ranks = [_CERTAINTY[kind] + _WANTED * (kind in first) for kind in LEAK_KINDS]
+        wanted = {_CERTAINTY[kind] for kind in first}  # so that lost and indirect stay together
+        ranks = [_CERTAINTY[it] + _WANTED * (_CERTAINTY[it] in wanted) for it in LEAK_KINDS]
         certainty = bulk.take(ranks, leaks.kind)
         groups = bulk.grouped(certainty, *keys)
         totals = groups.sums(leaks.bytes)
@@ -136,8 +137,7 @@ class LeakLines(LeakGroups):
                 causes[row] = leaks.stack[holders[0]]
         alike = bulk.grouped(causes)
         lines = bulk.take(_lines(leaks.stacks, alike.firsts(causes)), alike.of_row)
-        ranks = {_CERTAINTY[kind] for kind in first}  # so that lost and indirect stay together
-        super().__init__(leaks, lines, first=[it for it in LEAK_KINDS if _CERTAINTY[it] in ranks])
+        super().__init__(leaks, lines, first=first)
 
     def callers(self, group: int, depth: int) -> Callers:
         """It has no branches unless the stacks part within `depth` frames."""

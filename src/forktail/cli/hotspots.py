@@ -100,6 +100,8 @@ def command(**given: Any) -> int:
     layouts = given["top_down"], given["bottom_up"], given["lines"], given["by"] != "function"
     if sum(layouts) + (given["sort"] != "self") > 1:
         raise click.UsageError("choose one of --top-down, --bottom-up, --lines, --by and --sort")
+    if given["off_cpu"] and given["by"] == "module":
+        raise click.UsageError("every wait is in the kernel; leave out --by module")
     recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
     process, off_cpu = given["process"], given["off_cpu"]
     span = period.resolve(given, recording)

@@ -121,7 +121,7 @@ def _branching(recording: Recording, callers: Callers, width: int) -> str:
 
     def line(chain: str, count: int) -> str:
         parts = [
-            f"{brief_name(frame) if frame else '[no caller]'} ({heap_size(recording, total)})"
+            f"{brief_name(frame) if frame else '[unknown]'} ({heap_size(recording, total)})"
             for frame, total in branches[:count]
         ]
         if rest := branches[count:]:

@@ -29,8 +29,9 @@ static void *kept;
 
 static void overflow(void) {
     char *block = use(malloc(10));
-    memset(block, 'x', 13);
-    free(block);
+    memset(block, 0, 10);
+    block[10] ^= 0xff; /* glibc's mark there goes by the address, so it could equal any constant */
+    free(use(block));
 }
 
 static void sound(void) {

@@ -24,13 +24,17 @@ APART = ["unshare", "--net", "sh", "-c", 'busybox ip link set lo up && exec "$@"
 # A worker inherits one descriptor, whose number the runner's threads race for. If it is 4, test_os
 # finds no two free ones in a row, and skips tests. So the runner starts with the low ones taken.
 RUNNER = "import os; [os.dup(0) for _ in range(64)]; import test.__main__"
+# On a kernel without UDP-Lite these fail in a thread, which then races the runner for sys.stderr.
+# If it wins, the runner reports none of the module's tests.
+LEFT_OUT = ["--ignore", "*UDPLITE*"]
 
 
 def outcomes(lab, *recorder, **options):
     """Each test's name, and whatever is said of it but its output."""
     report = lab.new_path().with_suffix(".xml")
     modules = [f"test_{name}" for names in MODULES.values() for name in names.split()]
-    suite = [sys.executable, "-c", RUNNER, "-j6", "--timeout=400", "--junit-xml", report, *modules]
+    flags = ["-j6", "--timeout=400", *LEFT_OUT, "--junit-xml", report]
+    suite = [sys.executable, "-c", RUNNER, *flags, *modules]
     done = lab.run(*recorder, *suite, timeout=450, **options)
     assert report.exists(), done.stdout + done.stderr
     return {

@@ -232,6 +232,13 @@ def test_the_summary_gives_each_caller_of_a_line_its_bytes(lab, build):
     assert many.endswith("use_4 (40 B), 3 more callers (60 B)") and "< use_8 (80 B), use_7" in many
 
 
+def test_two_callers_of_one_name_stay_apart(lab, build):
+    library = build("commands/namesakes.c", "-DLIBRARY", "-shared", "-fPIC", name="libnamesake.so")
+    run = lab.record(build("commands/namesakes.c", library), flags=[])
+
+    assert "< load (700 B), load (200 B)" in run.stderr
+
+
 @pytest.mark.parametrize("command", ["leaks", "report"])
 def test_the_kind_that_was_asked_for_comes_first(lab, program, command):
     flags = ["--leak-kinds", "reachable"]

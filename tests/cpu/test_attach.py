@@ -26,14 +26,13 @@ from cpu.tools import (
     under,
 )
 from processes.tools import outline
-from support.lab import wait_until
+from support.lab import KERNEL, wait_until
 
 import forktail
 from forktail.capture.control import refresh
 
 
 def test_existing_and_future_threads_and_descendants(any_lab, stage, script, sampler):
-    """No thread spins during a fork, after which its stack would be gone while a page is copied."""
     steps = """
         spin 100
         thread [ name old-thread await spin 100 ]
@@ -186,7 +185,7 @@ def test_a_signal_that_comes_just_before_the_wait_for_the_collector(lab, stage, 
 
 @pytest.mark.slow
 def test_a_child_that_is_reaped_late_has_its_status(lab, stage, script):
-    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 15):
+    if KERNEL < (6, 15):
         pytest.skip("before Linux 6.15 only the parent learns a status")
     target = stage.start(lab, *script("await fork [ nap 300 exit 3 ] nap 2000 join await")).ready()
     live = stage.attach(lab, target)

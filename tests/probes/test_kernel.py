@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from attach.tools import Attach
-from support.lab import FORKTAIL, Run, need, wait_until
+from support.lab import FORKTAIL, KERNEL, Run, need, wait_until
 
 import forktail
 
@@ -37,7 +37,7 @@ def trace(lab, flags, *command):
 
 
 def is_before_6_12():
-    return tuple(map(int, os.uname().release.split(".")[:2])) < (6, 12)
+    return KERNEL < (6, 12)
 
 
 def registered(lab):
@@ -205,7 +205,7 @@ def test_babeltrace_reads_them(lab, reader):
 
 
 def test_under_overload_every_event_is_recorded_or_counted(lab):
-    if tuple(map(int, os.uname().release.split(".")[:1])) < (6,):
+    if KERNEL < (6,):
         pytest.skip("before Linux 6.0 the last losses are not counted")
     stop_the_collector = (
         "kill -STOP $PPID; dd if=/dev/zero of=/dev/null bs=1 count=20000; kill -CONT $PPID"

@@ -19,6 +19,7 @@ import forktail
 PROGRAMS = Path(__file__).parents[1] / "programs"
 FORKTAIL = str(Path(sys.executable).with_name("forktail"))
 AS_NOBODY = [sys.executable, "-IS", str(Path(__file__).with_name("as_nobody.py"))]
+KERNEL = tuple(map(int, os.uname().release.split(".")[:2]))
 _OWN_LINKING = {"-c", "-m32", "-shared", "-static", "-static-pie"}
 
 

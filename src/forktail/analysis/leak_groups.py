@@ -94,10 +94,9 @@ def by_id(leaks: LeakRows) -> LeakGroups:
     return LeakGroups(leaks, leaks.kind, leaks.stack, leaks.allocator)
 
 
-def _lines(table: StackTable, stacks: Column) -> Column:
+def _lines(table: StackTable, stacks: Column, culprits: Column, depths: Column) -> Column:
     """A number for each, which is the same where the same line is to blame."""
     lines: Numbering[Hashable] = Numbering()
-    culprits, depths = blame_all(table, stacks)
 
     def line(number: int) -> int:
         return lines[_place(frame),] if (frame := table.frame(number)).line else ABSENT
@@ -116,6 +115,13 @@ def nobodys_to_fix(leaks: LeakRows) -> Column:
     return bulk.take(possible, bulk.nonzero(in_loader))
 
 
+def _caller(frame: Frame) -> Hashable:
+    """One function is one caller, even if it is compiled into two executables."""
+    if frame.function:
+        return stable_name(frame), frame.file if frame.line else frame.module
+    return function_key(frame)
+
+
 class Callers(NamedTuple):
     """The ways by which one line was reached."""
 
@@ -131,18 +137,21 @@ class LeakLines(LeakGroups):
     def __init__(self, leaks: LeakRows, first: Collection[LeakKind] = ()) -> None:
         leaks = leaks.without(nobodys_to_fix(leaks))
         leaks = leaks.take(_best_first(leaks))
-        self._causes = causes = bulk.wide(leaks.stack)
+        causes = bulk.wide(leaks.stack)
         for row, holders in leaks.holding_rows().items():
             if len(holders) == 1 and holders != [ABSENT]:
                 causes[row] = leaks.stack[holders[0]]
         alike = bulk.grouped(causes)
-        lines = bulk.take(_lines(leaks.stacks, alike.firsts(causes)), alike.of_row)
+        stacks = alike.firsts(causes)
+        culprits, depths = blame_all(leaks.stacks, stacks)
+        lines = bulk.take(_lines(leaks.stacks, stacks, culprits, depths), alike.of_row)
         super().__init__(leaks, lines, first=first)
+        self._culprits = bulk.take(culprits, alike.of_row)
 
     def callers(self, group: int, depth: int) -> Callers:
         """It has no branches unless the stacks part within `depth` frames."""
         table, rows = self.rows.stacks, bulk.among(self.of_row, [group])
-        nodes = blame_all(table, bulk.take(self._causes, rows))[0]
+        nodes = bulk.take(self._culprits, rows)
         sizes, shared = bulk.take(self.rows.bytes, rows), list[Frame]()
         for _ in range(depth):
             ended = bulk.total(bulk.take(sizes, bulk.among(nodes, [ROOT])))
@@ -152,7 +161,7 @@ class LeakLines(LeakGroups):
             found: dict[Hashable, tuple[Frame | None, int]] = {None: (None, ended)} if ended else {}
             for label, size in bulk.sums_by(labels, sizes).items():
                 frame = table.frame(label)
-                key = (stable_name(frame) if frame.function else function_key(frame),)
+                key = _caller(frame)
                 found[key] = frame, found.get(key, (frame, 0))[1] + size
             branches = sorted(found.values(), key=lambda branch: -branch[1])
             if shared and branches[1:]:

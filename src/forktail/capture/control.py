@@ -7,13 +7,13 @@ import os
 import socket
 from dataclasses import dataclass
 
+from forktail.capture.signals import CHECK_SECONDS
 from forktail.capture.tracing import checked_glob
 from forktail.errors import InputError, LaunchError
 
 ACTIONS = ("enable", "disable", "snapshot", "scan", "stop")
 _PATIENCE_SECONDS = 30
 _REFRESH_SECONDS = 2
-_SIGNAL_CHECK_SECONDS = 0.2
 
 
 def _connect(folder: str) -> socket.socket:
@@ -68,7 +68,7 @@ def _await_sequel(connection: socket.socket) -> str:
     A blocking read could miss a Ctrl-C that came just before it. It could also report a hang-up
     ahead of the last message, which a read after a poll cannot.
     """
-    connection.settimeout(_SIGNAL_CHECK_SECONDS)
+    connection.settimeout(CHECK_SECONDS)
     while True:
         with contextlib.suppress(TimeoutError):
             return connection.recv(1024).decode(errors="replace")

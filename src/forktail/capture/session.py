@@ -15,10 +15,10 @@ from typing import Any, Protocol
 from forktail.capture import targets
 from forktail.capture.output import create_folder
 from forktail.capture.plan import Plan
+from forktail.capture.signals import CHECK_SECONDS
 from forktail.errors import LaunchError
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
-_SIGNAL_CHECK_MS = 200
 _IGNORED_BY_PYTHON = frozenset({signal.SIGPIPE, signal.SIGXFSZ})
 _SHELLS = frozenset({"sh", "dash", "bash", "busybox", "zsh", "ksh93", "mksh"})
 
@@ -125,7 +125,7 @@ class Session:
         """Python would not act on a signal that came just before a read until after that read."""
         poller = select.poll()
         poller.register(self._reports, select.POLLIN)
-        while not poller.poll(_SIGNAL_CHECK_MS):
+        while not poller.poll(CHECK_SECONDS * 1000):
             pass
 
     def _read(self) -> str:

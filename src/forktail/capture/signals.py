@@ -18,6 +18,8 @@ ENDING = frozenset({signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM
 # ssh would die of these. It needs those of the terminal itself, and the real-time ones have no name
 # that every device's kill knows.
 OVER_SSH = ENDING | {signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM}
+CHECK_SECONDS = 0.1
+"""The longest wait. Python acts on a signal that came just before a wait only after that wait."""
 
 
 def to_catch(numbers: Iterable[int], *, is_attach: bool) -> set[int]:

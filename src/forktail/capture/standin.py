@@ -11,10 +11,10 @@ from types import FrameType
 
 from forktail.capture import signals
 from forktail.capture.session import Session
+from forktail.capture.signals import CHECK_SECONDS
 from forktail.capture.terminal import hand_terminal_to
 
 _PR_SET_CHILD_SUBREAPER = 36
-_POLL_SECONDS = 0.05
 
 
 def original_environment() -> dict[bytes, bytes]:
@@ -71,7 +71,7 @@ class StandIn:
             with contextlib.suppress(ChildProcessError):
                 # A wait without end would hold up a signal that came just before it.
                 while not (ended := os.waitpid(session.command_pid, os.WNOHANG))[0]:
-                    time.sleep(_POLL_SECONDS)
+                    time.sleep(CHECK_SECONDS)
                 code = os.waitstatus_to_exitcode(ended[1])
                 session.status = code if code >= 0 else 128 - code
         return 125 if session.status is None else session.status

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -110,13 +110,12 @@ def _dumps(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
-def _step(frame: Frame) -> Json:
-    """As a stack has it, and a code flow, which is what code scanning shows."""
-    return {"location": _location(frame) | {"message": _message(function_name(frame))}}
-
-
 def _frame(frame: Frame) -> bytes:
-    return b"" if frame is TRUNCATED else b"," + _dumps(_step(frame))
+    """As a stack has it, and a code flow, which is what code scanning shows."""
+    if frame is TRUNCATED:
+        return b""
+    location = _location(frame) | {"message": _message(function_name(frame))}
+    return b"," + _dumps({"location": location})
 
 
 def _program(job: Job, process: str | None) -> list[Json]:
@@ -126,7 +125,13 @@ def _program(job: Job, process: str | None) -> list[Json]:
 
 
 def _description(
-    job: Job, kind: int, size: int, blocks: int, indexes: tuple[int, ...], blamed: tuple[int, ...]
+    job: Job,
+    step: Callable[[int], bytes],
+    kind: int,
+    size: int,
+    blocks: int,
+    indexes: tuple[int, ...],
+    blamed: tuple[int, ...],
 ) -> bytes:
     """A result that is left open, for its stack and its id. `blamed` is from that frame out."""
     name, processes = LEAK_KINDS[kind], list(map(process_id, indexes))
@@ -141,9 +146,9 @@ def _description(
         "locations": [place] if "physicalLocation" in place else _program(job, processes[0]),
         "properties": {"bytes": size, "blocks": blocks, "processes": processes},
     }
-    if steps := [_step(it) for it in reversed(frames) if it.file and it.line]:
-        result["codeFlows"] = [{"threadFlows": [{"locations": steps}]}]
-    return _dumps(result)[:-1]
+    steps = b"".join(map(step, reversed(blamed)))[1:]
+    flows = b',"codeFlows":[{"threadFlows":[{"locations":[%b]}]}]' % steps if steps else b""
+    return _dumps(result)[:-1] + flows
 
 
 def _leak_results(job: Job) -> Iterator[bytes]:
@@ -153,7 +158,12 @@ def _leak_results(job: Job) -> Iterator[bytes]:
     blamed = table.tree.heads(culprits, CHAIN_FRAMES)
     kinds = job.watch(leaks.kind, "Writing leaks")
     facts = kinds, groups.bytes, groups.blocks(), groups.processes(), blamed
-    descriptions = map(lru_cache(1 << 14)(partial(_description, job)), *facts)
+
+    @cache
+    def step(number: int) -> bytes:
+        return _frame(frame) if (frame := table.frame(number)).file and frame.line else b""
+
+    descriptions = map(lru_cache(1 << 14)(partial(_description, job, step)), *facts)
     stacks = table.spelled(table.shown(leaks.stack), table.by_frame(_frame))
     pattern = b'%b,"stacks":[{"frames":[%b]}],"partialFingerprints":{"forktailLeakId/v1":"%b"}}'
     for description, stack, id in zip(descriptions, stacks, leaks.ids(), strict=True):

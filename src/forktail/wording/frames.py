@@ -15,6 +15,7 @@ _RUSTC = re.compile(r"^/rustc/[0-9a-f]{40}/")  # the compiler's commit, which is
 
 
 def relative(path: str) -> str:
+    path = _RUSTC.sub("", path)
     return path.removeprefix(os.getcwd().rstrip("/") + "/") if path.startswith("/") else path
 
 
@@ -34,7 +35,7 @@ def brief_name(frame: Frame) -> str:
 
 def place(frame: Frame, *, brief: bool = False) -> str:
     if frame.file and frame.line:
-        file = _RUSTC.sub("", relative(frame.file))
+        file = relative(frame.file)
         return f"{os.path.basename(file) if brief and len(file) > 32 else file}:{frame.line}"
     if frame.offset is None:
         return LOST

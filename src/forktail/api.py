@@ -21,6 +21,7 @@ from forktail.capture.plan import Plan
 from forktail.capture.run import Caller
 from forktail.errors import InputError
 from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.model.lookup import Lookup
 from forktail.recording import Recording, newest_recording
 from forktail.recording.recording import Selectors
 
@@ -31,8 +32,9 @@ Stream = int | IO[Any] | None
 Keywords = ParamSpec("Keywords")
 
 
-def _path(path: PathName | None) -> str | None:
-    return os.fspath(path) if path else None
+def _lookup(folders: PathName | Iterable[PathName], root: PathName | None, asks: bool) -> Lookup:
+    sysroot = os.fspath(root) if root else None
+    return Lookup(debug_dirs=several(folders), sysroot=sysroot, debuginfod=asks)
 
 
 def open(
@@ -40,10 +42,11 @@ def open(
     *,
     debug_dirs: PathName | Iterable[PathName] = (),
     sysroot: PathName | None = None,
+    debuginfod: bool = False,
 ) -> Recording:
     """Reads a recording; by default the newest in the current folder."""
     chosen = newest_recording() if path is None else path
-    return Recording(chosen, debug_dirs=several(debug_dirs), sysroot=sysroot)
+    return Recording(chosen, **_lookup(debug_dirs, sysroot, debuginfod))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -52,6 +55,7 @@ class _Call(Options):
 
     debug_dirs: PathName | Iterable[PathName] = ()
     sysroot: PathName | None = None
+    debuginfod: bool = False
     cwd: PathName | None = None
     env: Mapping[str, str] | None = None
     stdin: Stream = None
@@ -98,7 +102,7 @@ def record(call: _Call) -> Recording:
         status = run.wait_for_command()
         if remedy := run.remedy():
             warnings.warn(f"{run.problem}; {remedy}", stacklevel=3)
-        recording = run.open(several(call.debug_dirs), _path(call.sysroot))
+        recording = run.open(_lookup(call.debug_dirs, call.sysroot, call.debuginfod))
     if status is not None:
         recording.status = status
     return recording
@@ -109,17 +113,19 @@ def stacks(
     *,
     debug_dirs: PathName | Iterable[PathName] = (),
     sysroot: PathName | None = None,
+    debuginfod: bool = False,
     ssh: str | None = None,
     ssh_command: str | None = None,
 ) -> Recording:
     """Where each thread of a live tree is now: see `threads`, `tree` and `gaps` of the result."""
     from forktail.analysis.snapshot import take_snapshot
 
+    lookup = _lookup(debug_dirs, sysroot, debuginfod)
     if ssh is None:
-        return take_snapshot([pid], several(debug_dirs), _path(sysroot))
+        return take_snapshot([pid], lookup)
     from forktail.remote import remote_snapshot
 
-    return remote_snapshot(ssh, [pid], several(debug_dirs), _path(sysroot), ssh_command=ssh_command)
+    return remote_snapshot(ssh, [pid], lookup, ssh_command=ssh_command)
 
 
 def control(path: PathName, action: str, glob: str | None = None) -> bool:

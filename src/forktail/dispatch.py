@@ -12,6 +12,7 @@ from forktail.errors import InputError
 from forktail.exports import formats
 from forktail.exports.job import Job
 from forktail.model.heap import GATE_KINDS, LeakKind
+from forktail.model.lookup import USUAL_PLACES
 from forktail.output import sources
 from forktail.output.exported import Exported
 from forktail.output.files import written_whole
@@ -58,7 +59,7 @@ def export(
 
         if view or process or suppressions or not default_suppressions or begin_ns or end_ns:
             raise InputError("Parquet holds whole recordings; leave the choice of rows to a query")
-        found = sources.opened(sources.find(roots), (), None, unwatched)
+        found = sources.opened(sources.find(roots), USUAL_PLACES, unwatched)
         return parquet.write(found, os.fspath(path), keep_secrets)
     rules = gate.load_rules(_listed(suppressions), default_suppressions)
     with written_whole(path, private=keep_secrets) as file:

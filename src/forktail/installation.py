@@ -7,7 +7,7 @@ import os
 import sys
 
 import forktail
-from forktail.errors import LaunchError
+from forktail.errors import InputError, LaunchError
 
 AGENT = "forktail-agent.so"
 COLLECTOR = "forktail-collect"
@@ -25,6 +25,14 @@ def native_file(name: str) -> str:
 def _cache_home() -> str:
     home = os.environ.get("XDG_CACHE_HOME", "")
     return home if os.path.isabs(home) else os.path.expanduser("~/.cache")
+
+
+def debuginfod_servers() -> list[str]:
+    """Only the user names them. Since elfutils 0.192 the list may have policies among them."""
+    words = os.environ.get("DEBUGINFOD_URLS", "").split()
+    if servers := [each.rstrip("/") for each in words if not each.startswith("ima:")]:
+        return servers
+    raise InputError("--debuginfod needs a server; set DEBUGINFOD_URLS to your distribution's")
 
 
 def debuginfod_files(build_id: str) -> list[str]:

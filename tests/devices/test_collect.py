@@ -23,7 +23,15 @@ COLLECT = native_file(COLLECTOR)
 NUMBER = r"[\d.]+(e[-+]\d+)?"
 NEED_PYTHON = {
     *("--fail-on-leak", "--leak-kinds", "--suppressions", "--no-default-suppressions"),
-    *("--debug-dir", "--sysroot", "--json", "--usdt-binary", "--ssh", "--ssh-command"),
+    *(
+        "--debug-dir",
+        "--sysroot",
+        "--debuginfod",
+        "--json",
+        "--usdt-binary",
+        "--ssh",
+        "--ssh-command",
+    ),
 }
 
 

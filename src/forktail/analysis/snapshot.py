@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from forktail.capture.plan import Plan
 from forktail.capture.session import Session
 from forktail.errors import InputError, LaunchError
+from forktail.model.lookup import Lookup
 from forktail.recording import Recording
 
 
-def take_snapshot(pids: Sequence[int], debug_dirs: Sequence[str], sysroot: str | None) -> Recording:
+def take_snapshot(pids: Sequence[int], lookup: Lookup) -> Recording:
     """Its folder is gone by the time that it is returned."""
     with tempfile.TemporaryDirectory() as folder:
         output = os.path.join(folder.replace("%", "%%"), "snapshot")
@@ -22,4 +23,4 @@ def take_snapshot(pids: Sequence[int], debug_dirs: Sequence[str], sysroot: str |
         except LaunchError as error:
             raise InputError(str(error)) from None
         session.wait_for_command()
-        return Recording(session.folder, debug_dirs=debug_dirs, sysroot=sysroot)
+        return Recording(session.folder, **lookup)

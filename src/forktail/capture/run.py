@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from forktail.errors import LaunchError
+from forktail.model.lookup import Lookup
 
 if TYPE_CHECKING:
     from forktail.recording import Recording
@@ -51,7 +52,7 @@ class Run(ABC):
         """How to get what the collector had to keep, if there is any."""
 
     @abstractmethod
-    def open(self, debug_dirs: Sequence[str], sysroot: str | None) -> Recording: ...
+    def open(self, lookup: Lookup) -> Recording: ...
 
     @abstractmethod
     def command_runs_on(self) -> bool: ...

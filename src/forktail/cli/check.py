@@ -11,6 +11,7 @@ import click
 from forktail.cli import options
 from forktail.cli.output import show
 from forktail.cli.progress import Progress
+from forktail.model.lookup import USUAL_PLACES
 
 
 @click.command("check")
@@ -37,7 +38,7 @@ def command(paths: tuple[str, ...], as_json: bool) -> int:
     if traces.is_recording(chosen):
         from forktail.ctf import Damage
 
-        recording = options.open_recording(chosen[0], (), None)
+        recording = options.open_recording(chosen[0], USUAL_PLACES)
         about = {n: getattr(recording, n) for n in ("recorded", "attached", "heap_sample_bytes")}
         about["in_progress"] = in_progress
         # A file that is cut at a packet's edge is sound CTF. Only a recording knows its own end.

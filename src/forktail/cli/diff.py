@@ -126,7 +126,7 @@ def command(**given: Any) -> int:
     rules, limit, top = options.leak_rules(given), given["limit"], given["top"]
     with Progress("Reading") as progress:
         both = [
-            options.open_recording(given[side], given["debug_dirs"], given["sysroot"])
+            options.open_recording(given[side], options.lookup(given))
             for side in progress.over(("before", "after"), "Reading")
         ]
         progress("Building stacks")

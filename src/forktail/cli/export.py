@@ -42,9 +42,7 @@ def _parquet(given: dict[str, Any], paths: list[str], progress: Progress) -> Exp
     _refuse(given, _FILTERS, "Parquet holds whole recordings, for a query to choose from")
     if given["output"] == "-":
         raise click.UsageError("Parquet is a folder; name one with -o")
-    found = sources.opened(
-        sources.find(paths), given["debug_dirs"], given["sysroot"], progress.over
-    )
+    found = sources.opened(sources.find(paths), options.lookup(given), progress.over)
     return parquet.write(found, given["output"], given["keep_secrets"])
 
 
@@ -71,7 +69,7 @@ def _one_file(
         begin, end = (given[at] and given[at](lambda: start, False) for at in ("begin", "end"))
         return perfetto.write_trace(trace, file, begin, end, given["keep_secrets"]), False
     rules = options.leak_rules(given)
-    recording = Recording(path, debug_dirs=given["debug_dirs"], sysroot=given["sysroot"])
+    recording = Recording(path, **options.lookup(given))
     if given["fail_on_leak"]:
         gate.require_whole_heap(recording)
     span = period.resolve_within(given, recording)

@@ -91,7 +91,7 @@ def command(**given: Any) -> int:
     view = _growth if given["growth"] else _changes if period.is_given(given) else _sites
     if given["sort"] and view is not _sites:
         raise click.UsageError("--sort does not go with --growth, --begin or --end; leave it out")
-    recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
+    recording = options.open_recording(given["path"], options.lookup(given))
     page = None if given["as_json"] else new_page(sys.stdout)
     fields, gaps = view(recording, given, page), recording.gaps(given["process"])
     if page:

@@ -102,7 +102,7 @@ def command(**given: Any) -> int:
         raise click.UsageError("choose one of --top-down, --bottom-up, --lines, --by and --sort")
     if given["off_cpu"] and given["by"] == "module":
         raise click.UsageError("every wait is in the kernel; leave out --by module")
-    recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
+    recording = options.open_recording(given["path"], options.lookup(given))
     process, off_cpu = given["process"], given["off_cpu"]
     span = period.resolve(given, recording)
     hotspots = recording.hotspot_rows(process, thread=given["thread"], off_cpu=off_cpu, **span)

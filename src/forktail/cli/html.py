@@ -48,7 +48,7 @@ def command(**given: Any) -> int:
     rules, keep = options.leak_rules(given), given["keep_secrets"]
     with Progress(f"Reading {path}") as progress:
         if traces.is_recording([path]) or _has_lost_its_copy(path):
-            recording = options.open_recording(path, given["debug_dirs"], given["sysroot"])
+            recording = options.open_recording(path, options.lookup(given))
             with_source = not given["no_source"]
             page = recording_page(
                 recording,

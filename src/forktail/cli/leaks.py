@@ -55,7 +55,7 @@ def command(**given: Any) -> int:
     if given["list_builtin_rules"]:
         return _list_builtin_rules(given["as_json"])
     rules = options.leak_rules(given)
-    recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
+    recording = options.open_recording(given["path"], options.lookup(given))
     process, top, as_json = given["process"], given["top"], given["as_json"]
     if given["fail_on_leak"]:
         gate.require_whole_heap(recording)

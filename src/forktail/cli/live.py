@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+from typing import Any
 
 import click
 
@@ -14,7 +15,7 @@ from forktail.errors import InputError
 @click.command("live")
 @click.argument("path", metavar="[REC]", required=False)
 @options.symbols
-def command(path: str | None, debug_dirs: tuple[str, ...], sysroot: str | None) -> int:
+def command(path: str | None, **given: Any) -> int:
     """Watch a recording in progress: processes, heap, growth and CPU.
 
     REC defaults to the newest recording in this folder. Press ? for the keys. Quitting does not
@@ -37,6 +38,6 @@ def command(path: str | None, debug_dirs: tuple[str, ...], sysroot: str | None) 
     for name in ("COLUMNS", "LINES"):  # they would stand for the terminal's size, even once stale
         os.environ.pop(name, None)
     with Progress("Reading"):
-        watch = Watch(path or newest_recording(), debug_dirs=debug_dirs, sysroot=sysroot)
+        watch = Watch(path or newest_recording(), **options.lookup(given))
     gc.enable()  # unlike the other commands, this one runs for long enough to leave garbage
     return show_live(watch)

@@ -10,6 +10,7 @@ import click
 
 if TYPE_CHECKING:
     from forktail.analysis.suppressing import Rules
+    from forktail.model.lookup import Lookup
     from forktail.recording import Recording
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -68,6 +69,15 @@ process = click.option(
 
 top = click.option("--top", type=click.IntRange(min=0), metavar="N", help="Only the first N rows.")
 
+
+def _needs_servers(_context: click.Context, _option: click.Parameter, is_given: bool) -> bool:
+    if is_given:
+        from forktail.installation import debuginfod_servers
+
+        debuginfod_servers()
+    return is_given
+
+
 symbols = _together(
     click.option(
         "--debug-dir",
@@ -82,6 +92,12 @@ symbols = _together(
         type=click.Path(exists=True, file_okay=False),
         metavar="DIR",
         help="Look for binaries below this folder first.",
+    ),
+    click.option(
+        "--debuginfod",
+        is_flag=True,
+        callback=_needs_servers,
+        help="Fetch missing debug files from the servers in DEBUGINFOD_URLS.",
     ),
 )
 
@@ -121,11 +137,20 @@ def leak_rules(given: dict[str, Any]) -> Rules:
     return load_rules(given["suppressions"], not given["no_default_suppressions"])
 
 
-def open_recording(path: str | None, debug_dirs: tuple[str, ...], sysroot: str | None) -> Recording:
+def lookup(given: dict[str, Any]) -> Lookup:
+    """What the options in `symbols` say."""
+    return {
+        "debug_dirs": given["debug_dirs"],
+        "sysroot": given["sysroot"],
+        "debuginfod": given["debuginfod"],
+    }
+
+
+def open_recording(path: str | None, lookup: Lookup) -> Recording:
     from forktail.recording import Recording, newest_recording
 
     chosen = newest_recording() if path is None else path
-    return Recording(chosen, debug_dirs=debug_dirs, sysroot=sysroot)
+    return Recording(chosen, **lookup)
 
 
 def reading_status(recording: Recording) -> int:

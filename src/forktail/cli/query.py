@@ -103,11 +103,10 @@ def command(**given: Any) -> int:
         raise click.UsageError("give the SQL first, then the recordings; --tables lists the tables")
     format = "json" if given["as_json"] else "csv" if given["as_csv"] else given["format"]
     sql, paths = _statement(given["sql"]), list(choose(given["paths"]))
-    places = {name: given[name] for name in ("debug_dirs", "sysroot")}
     try:
         with (
             Progress("Reading") as progress,
-            answered(sql, paths, watch=progress.over, **places) as answer,
+            answered(sql, paths, watch=progress.over, lookup=options.lookup(given)) as answer,
         ):
             write(sys.stdout, _lines(answer, format))
     except InputError as error:

@@ -34,6 +34,7 @@ _FOR_READING = {
     "no_default_suppressions": "--no-default-suppressions",
     "debug_dirs": "--debug-dir",
     "sysroot": "--sysroot",
+    "debuginfod": "--debuginfod",
     "as_json": "--json",
 }
 
@@ -63,7 +64,7 @@ def _conclude(run: Run, rules: list[Rule], given: dict[str, Any]) -> int:
         # A command that outlives the recording still has the terminal.
         is_shown = not (given["quiet"] or given["background"] or run.command_runs_on())
         with Progress("Naming the stacks", is_shown):
-            recording = run.open(given["debug_dirs"], given["sysroot"])
+            recording = run.open(options.lookup(given))
     except ForktailError as error:  # the program may have removed the folder
         complain(str(error))
         return _NOT_CHECKED if given["fail_on_leak"] else 0

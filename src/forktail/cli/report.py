@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -48,13 +48,7 @@ def _print_view(recording: Recording, name: str, as_json: bool) -> None:
 @click.command("report")
 @options.reading
 @click.option("--view", type=options.ViewNames(), help="Show only this view, by function.")
-def command(
-    path: str | None,
-    as_json: bool,
-    debug_dirs: tuple[str, ...],
-    sysroot: str | None,
-    view: str | None,
-) -> int:
+def command(path: str | None, as_json: bool, view: str | None, **given: Any) -> int:
     """Show one screen: leaks, peak, hotspots and gaps.
 
     REC defaults to the newest recording in this folder.
@@ -65,7 +59,7 @@ def command(
     """
     from forktail.analysis import gate
 
-    recording = options.open_recording(path, debug_dirs, sysroot)
+    recording = options.open_recording(path, options.lookup(given))
     if view:
         _print_view(recording, view, as_json)
         return options.reading_status(recording)

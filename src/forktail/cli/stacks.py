@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import click
 
@@ -25,8 +26,7 @@ def command(
     ssh: str | None,
     ssh_command: str | None,
     as_json: bool,
-    debug_dirs: tuple[str, ...],
-    sysroot: str | None,
+    **given: Any,
 ) -> int:
     """Show where each thread of a live process and its descendants is now.
 
@@ -45,13 +45,13 @@ def command(
         from forktail.remote import remote_snapshot
 
         recording = remote_snapshot(
-            ssh, pids, debug_dirs, sysroot, ssh_command=ssh_command, tell=complain
+            ssh, pids, options.lookup(given), ssh_command=ssh_command, tell=complain
         )
     elif ssh_command:
         raise click.UsageError("--ssh-command needs --ssh")
     else:
         with Progress("Naming the stacks"):
-            recording = take_snapshot(pids, debug_dirs, sysroot)
+            recording = take_snapshot(pids, options.lookup(given))
     threads, gaps = recording.threads(), recording.gaps()
     if as_json:
         content = documents.document(None, gaps, processes=recording.tree(), threads=threads)

@@ -28,7 +28,7 @@ def command(**given: Any) -> int:
     from forktail.report import documents
     from forktail.report.tree import add_tree
 
-    recording = options.open_recording(given["path"], given["debug_dirs"], given["sysroot"])
+    recording = options.open_recording(given["path"], options.lookup(given))
     span = period.resolve_within(given, recording)
     processes = recording.tree(given["process"], **span)[: given["top"]]
     alive = {None, *(each.id for each in recording.tree(**span))}

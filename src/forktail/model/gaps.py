@@ -387,6 +387,19 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "a binary's debug information could not be read, so its frames have no lines",
         "read the recording again, or give a sound debug file with --debug-dir",
     ),
+    "no-split-dwarf": (
+        "the .dwo or .dwp files of a binary were not found, so its inlined frames are missing",
+        "put them beside the binary, or give their folder with --debug-dir",
+    ),
+    "no-shared-dwarf": (
+        "the file that dwz made for several binaries was not found, so inlined frames are missing",
+        "install the whole debug package, give that file's folder with --debug-dir, or try "
+        "--debuginfod",
+    ),
+    "not-fetched": (
+        "no debuginfod server gave a binary's debug file",
+        "check DEBUGINFOD_URLS, raise DEBUGINFOD_TIMEOUT, or give the file with --debug-dir",
+    ),
     "unreadable": ("a binary could not be read", "give a readable copy with --debug-dir"),
 }
 

@@ -15,6 +15,7 @@ from forktail.errors import InputError
 from forktail.masking import Mask
 from forktail.masking.events import learn_events
 from forktail.model.gaps import Gap
+from forktail.model.lookup import Lookup
 from forktail.output.watcher import Watcher
 from forktail.recording import Recording
 from forktail.recording.load.folder import open_events_trace, open_recorded_trace
@@ -149,13 +150,11 @@ def find(roots: Sequence[str | Recording]) -> list[Place]:
     return list(places.values())
 
 
-def _open(place: Place, debug_dirs: Sequence[str], sysroot: str | None) -> Source:
+def _open(place: Place, lookup: Lookup) -> Source:
     path = os.path.abspath(place.path)
     source = Source(place.host, os.path.basename(path), path)
     if is_recording(path):
-        source.recording = place.recording or Recording(
-            place.path, debug_dirs=debug_dirs, sysroot=sysroot
-        )
+        source.recording = place.recording or Recording(place.path, **lookup)
         trace = open_recorded_trace(path, in_progress=source.recording.in_progress)
         events = os.path.join(path, "events")
         if os.path.isdir(events) and os.listdir(events):
@@ -169,16 +168,14 @@ def _open(place: Place, debug_dirs: Sequence[str], sysroot: str | None) -> Sourc
     return source
 
 
-def opened(
-    places: Sequence[Place], debug_dirs: Sequence[str], sysroot: str | None, watch: Watcher
-) -> Iterator[Source]:
+def opened(places: Sequence[Place], lookup: Lookup, watch: Watcher) -> Iterator[Source]:
     """One at a time, since there may be thousands. One that fails is a gap, unless all do."""
     taken: set[tuple[str, str]] = set()
     failures: list[InputError] = []
     label = f"Reading {len(places):,} recordings" if places[1:] else f"Reading {places[0].path}"
     for number, place in enumerate(watch(places, label), 1):
         try:
-            source = _open(place, debug_dirs, sysroot)
+            source = _open(place, lookup)
         except InputError as error:
             failures.append(error)
             if len(failures) == len(places):

@@ -6,7 +6,6 @@ import contextlib
 import os
 import shlex
 import signal
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from forktail.capture.destination import UNSENT_FILE
@@ -18,6 +17,7 @@ from forktail.capture.standin import (
     descendants,
     move_to_background,
 )
+from forktail.model.lookup import Lookup
 from forktail.probes import new_session
 from forktail.wording.text import shorten
 
@@ -101,10 +101,10 @@ class LocalRun(Run):
         words += ["--token-file", os.path.abspath(plan.token_file)] if plan.token_file else []
         return f"to send the rest, run: {shlex.join(words)}"
 
-    def open(self, debug_dirs: Sequence[str], sysroot: str | None) -> Recording:
+    def open(self, lookup: Lookup) -> Recording:
         from forktail.recording import Recording
 
-        return Recording(self.folder, debug_dirs=debug_dirs, sysroot=sysroot)
+        return Recording(self.folder, **lookup)
 
     def command_runs_on(self) -> bool:
         return bool(self._plan.command) and self._session.status is None

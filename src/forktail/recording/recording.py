@@ -16,6 +16,7 @@ from forktail.errors import InputError
 from forktail.model.frames import Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, Scan
+from forktail.model.lookup import Lookup
 from forktail.model.processes import Process, process_index, selects
 from forktail.model.sampler import Sampler
 from forktail.model.tracepoints import Tracepoint
@@ -75,10 +76,14 @@ class Recording:
         *,
         debug_dirs: Sequence[str | os.PathLike[str]] = (),
         sysroot: str | os.PathLike[str] | None = None,
+        debuginfod: bool = False,
     ) -> None:
         self.path = os.fspath(path)
-        self._debug_dirs = [os.fspath(folder) for folder in debug_dirs]
-        self._sysroot = os.fspath(sysroot) if sysroot else None
+        self._lookup = Lookup(
+            debug_dirs=[os.fspath(folder) for folder in debug_dirs],
+            sysroot=os.fspath(sysroot) if sysroot else None,
+            debuginfod=debuginfod,
+        )
         self.in_progress = bring_up_to_date(self.path)
         """Whether it is still being made. If so, this object holds it as it was when opened."""
         self._trace = open_recorded_trace(self.path, in_progress=self.in_progress)
@@ -87,7 +92,7 @@ class Recording:
         self._names = Names(
             self.path, self._contents, diagnose=diagnose, built_in_allocator=built_in_allocator
         )
-        self._names.resolve(self._debug_dirs, self._sysroot)
+        self._names.resolve(self._lookup)
         self._interpret()
         if not self.in_progress:  # storing drops the saved binaries, which later names will need
             self._names.store()

@@ -56,7 +56,7 @@ class Watch(Recording):
         if locations > self._named_locations and (of_samples or sites > self._named_sites):
             if self.in_progress and self.sampler and not self._named_locations:
                 kernel.preload()
-            self._names.resolve(self._debug_dirs, self._sysroot)
+            self._names.resolve(self._lookup)
             self._named_sites, self._named_locations = sites, locations
             self._start_stack_table()
             self._forget_what_was_derived()

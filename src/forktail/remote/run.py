@@ -13,7 +13,7 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from forktail.capture import signals
 from forktail.capture.destination import UNSENT_FILE
@@ -22,6 +22,7 @@ from forktail.capture.plan import Plan
 from forktail.capture.run import Caller, Declined, Run
 from forktail.capture.terminal import in_foreground
 from forktail.errors import InputError, LaunchError
+from forktail.model.lookup import Lookup
 from forktail.recording import Recording
 from forktail.relay import Outcome, Receiver
 from forktail.remote import device
@@ -221,10 +222,10 @@ class RemoteRun(Run):
         is_lost = status < 0 or (status == _SSH_FAILED and not self._connection.is_up)
         return None if is_lost else status
 
-    def open(self, debug_dirs: Sequence[str], sysroot: str | None) -> Recording:
+    def open(self, lookup: Lookup) -> Recording:
         """With names from the device's own files, for those that are not found here."""
-        recording = Recording(self.folder, debug_dirs=debug_dirs, sysroot=sysroot)
+        recording = Recording(self.folder, **lookup)
         if fetch_lacking(self._connection, recording, self._tell):
-            recording = Recording(self.folder, debug_dirs=debug_dirs, sysroot=sysroot)
+            recording = Recording(self.folder, **lookup)
         self._recorded_status = recording.status
         return recording

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from forktail.capture.plan import Plan
 from forktail.capture.run import Caller
 from forktail.errors import InputError, LaunchError
+from forktail.model.lookup import Lookup
 from forktail.recording import Recording
 from forktail.remote.run import RemoteRun
 
@@ -16,8 +17,7 @@ from forktail.remote.run import RemoteRun
 def remote_snapshot(
     host: str,
     pids: Sequence[int],
-    debug_dirs: Sequence[str],
-    sysroot: str | None,
+    lookup: Lookup,
     *,
     ssh_command: str | None,
     tell: Callable[[str], None] = lambda _line: None,
@@ -30,7 +30,7 @@ def remote_snapshot(
             with RemoteRun(plan, Caller(popen={"stderr": said}, tell=tell)) as run:
                 run.record()
                 run.wait_for_command()
-                return run.open(debug_dirs, sysroot)
+                return run.open(lookup)
         except LaunchError as error:
             said.seek(0)
             last_words = said.read().decode(errors="replace").partition("forktail: ")[2].strip()

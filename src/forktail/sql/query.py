@@ -10,6 +10,7 @@ from typing import Any
 
 from forktail.errors import InputError
 from forktail.model.gaps import Gap
+from forktail.model.lookup import USUAL_PLACES, Lookup
 from forktail.output.sources import Source, State, caveats, find, opened
 from forktail.output.watcher import Watcher, unwatched
 from forktail.recording import Recording
@@ -144,8 +145,7 @@ def answered(
     roots: Sequence[str | Recording],
     *,
     parameters: Sequence[Any] = (),
-    debug_dirs: Sequence[str] = (),
-    sysroot: str | None = None,
+    lookup: Lookup = USUAL_PLACES,
     watch: Watcher = unwatched,
 ) -> Iterator[Answer]:
     """The answer's rows are fetched as they are needed, within the block."""
@@ -163,7 +163,7 @@ def answered(
         if exports:
             inputs = _read_exports(connection, exports, answer)
         else:
-            sources = opened(find(roots), debug_dirs, sysroot, watch)
+            sources = opened(find(roots), lookup, watch)
             inputs = _read_sources(Staging(scratch, wanted, needs_all_stacks(sql)), sources, answer)
         _create_tables(connection, inputs, wanted)
         reads_events = any(map(wanted, ["events", *inputs.event_types]))
@@ -182,7 +182,7 @@ def event_tables(roots: Sequence[str]) -> dict[str, dict[str, str]]:
     """The columns that the table of each type of event has of its own."""
     found: dict[str, event_types.Fields] = {}
     places = find([each for each in roots if not parquet.is_export(each)])
-    for source in opened(places, (), None, unwatched):
+    for source in opened(places, USUAL_PLACES, unwatched):
         for name, fields in event_types.declared(source.events) if source.events else ():
             event_types.merge(found.setdefault(name, {}), fields)
     return {

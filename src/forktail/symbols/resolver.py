@@ -36,6 +36,7 @@ def resolve(
     *,
     debug_dirs: Sequence[str] = (),
     sysroot: str | None = None,
+    debuginfod: bool = False,
 ) -> Resolution:
     """The frames at `offsets`, which are link-time addresses inside call instructions.
 

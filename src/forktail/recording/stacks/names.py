@@ -16,6 +16,7 @@ from typing import Any
 from forktail.installation import debuginfod_files
 from forktail.model.frames import FRAME_KINDS, SYSCALL, Frame, Stack
 from forktail.model.gaps import Gap, explain
+from forktail.model.lookup import Lookup
 from forktail.recording.load.contents import Contents
 
 _FILE = "symbols"
@@ -72,7 +73,7 @@ class Names:
             self._changed = True
         return self._allocators.get(executable, "")
 
-    def resolve(self, debug_dirs: Sequence[str], sysroot: str | None) -> None:
+    def resolve(self, lookup: Lookup) -> None:
         """Learns what is not stored yet, and with new places to look, what had no lines."""
         files = {id for id, file in self._contents.binaries.items() if file.path != SYSCALL}
         offsets: dict[int, list[int]] = {}
@@ -86,17 +87,15 @@ class Names:
                 return True
             build_id = self._contents.binaries[id].build_id
             return not known["has_lines"] and bool(
-                debug_dirs or sysroot or debuginfod_files(build_id)
+                any(lookup.values()) or debuginfod_files(build_id)
             )
 
         self.frames = cache(self._build)  # a recording in progress may have told more since
         self.__dict__.pop("_named_binaries", None)
         if wanted := list(filter(is_wanted, offsets)):
-            self._look_up({id: offsets[id] for id in wanted}, debug_dirs, sysroot)
+            self._look_up({id: offsets[id] for id in wanted}, lookup)
 
-    def _look_up(
-        self, offsets: dict[int, list[int]], debug_dirs: Sequence[str], sysroot: str | None
-    ) -> None:
+    def _look_up(self, offsets: dict[int, list[int]], lookup: Lookup) -> None:
         import threading
 
         from forktail.symbols import Binary, resolve
@@ -114,7 +113,7 @@ class Names:
                 copy=copy if os.path.exists(copy) else None,
                 is_elsewhere=self._is_elsewhere,
             )
-            found = resolve(binary, offsets[id], debug_dirs=debug_dirs, sysroot=sysroot)
+            found = resolve(binary, offsets[id], **lookup)
             known = self._binaries.get(str(id), {"problem": None, "frames": {}})
             if found.problem and not known["problem"] and len(known["frames"]) >= len(offsets[id]):
                 return

@@ -1,0 +1,17 @@
+"""Where to look for binaries and debug files, besides the usual places."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+
+class Lookup(TypedDict):
+    """These are keywords of `forktail.open`."""
+
+    debug_dirs: Sequence[str]
+    sysroot: str | None
+    debuginfod: bool
+
+
+USUAL_PLACES = Lookup(debug_dirs=(), sysroot=None, debuginfod=False)

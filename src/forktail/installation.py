@@ -31,16 +31,21 @@ def debuginfod_servers() -> list[str]:
     """Only the user names them. Since elfutils 0.192 the list may have policies among them."""
     words = os.environ.get("DEBUGINFOD_URLS", "").split()
     if servers := [each.rstrip("/") for each in words if not each.startswith("ima:")]:
-        return servers
+        return [each if "://" in each else f"http://{each}" for each in servers]
     raise InputError("--debuginfod needs a server; set DEBUGINFOD_URLS to your distribution's")
+
+
+def debuginfod_caches() -> list[str]:
+    if chosen := os.environ.get("DEBUGINFOD_CACHE_PATH"):
+        return [chosen]
+    return [os.path.expanduser("~/.debuginfod_client_cache"), f"{_cache_home()}/debuginfod_client"]
 
 
 def debuginfod_files(build_id: str) -> list[str]:
     """Those that gdb or `debuginfod-find` has fetched. An empty one stands for a refusal."""
     if not build_id.isalnum():
         return []
-    usual = os.path.expanduser("~/.debuginfod_client_cache"), f"{_cache_home()}/debuginfod_client"
-    roots = [chosen] if (chosen := os.environ.get("DEBUGINFOD_CACHE_PATH")) else usual
+    roots = debuginfod_caches()
     paths = (f"{root}/{build_id}/{name}" for root in roots for name in ("debuginfo", "executable"))
     found = []
     for path in paths:

@@ -180,7 +180,7 @@ def test_python_api(lab, program):
 
 def test_doctor(any_lab):
     checks = {check["name"]: check for check in any_lab.json("doctor")["checks"]}
-    assert checks["heap"]["ok"] and checks["source-lines"]["ok"]
+    assert checks["heap"]["ok"]
 
     done = any_lab.forktail("doctor", env={"FORKTAIL_NO_PERF": "1"})
     assert done.returncode == 0

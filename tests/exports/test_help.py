@@ -24,7 +24,7 @@ def test_help_loads_no_heavy_library(lab):
     done = lab.run(sys.executable, "-X", "importtime", FORKTAIL, "--help")
     loaded = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
     assert "click" in loaded
-    assert not loaded & {"duckdb", "numpy", "symbolic", "textual", "rich", "forktail.recording"}
+    assert not loaded & {"duckdb", "numpy", "zstandard", "textual", "rich", "forktail.recording"}
     assert not [name for name in loaded if name.startswith("forktail.analysis.views")]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 import resource
 import subprocess
@@ -154,17 +153,10 @@ def _buffers() -> Check:
     )
 
 
-def _lines() -> Check:
-    if importlib.util.find_spec("symbolic"):
-        return Check("source-lines", True, False, "debug information can be read", None)
-    detail = "stacks will have function names, but no files or lines"
-    return Check("source-lines", False, False, detail, f"{sys.executable} -m pip install symbolic")
-
-
 def diagnose() -> list[Check]:
     try:
         with tempfile.TemporaryDirectory() as folder:
             trial = _record_trial(folder)
     except (ForktailError, OSError) as error:
-        return [Check("heap", False, True, str(error), None), _lines()]
-    return [_heap(trial), _scan(trial), *_sampling(trial), _attaching(), _buffers(), _lines()]
+        return [Check("heap", False, True, str(error), None)]
+    return [_heap(trial), _scan(trial), *_sampling(trial), _attaching(), _buffers()]

@@ -15,7 +15,13 @@ Problem = Literal[
     "no-kernel-names",
     "no-jit-names",
     "no-lines",
+    "no-split-dwarf",
+    "no-shared-dwarf",
 ]
+
+Row = tuple[str | None, str | None, int | None, bool, str | None]
+"""A frame without its place in a process: function, file, line, inlined, symbol."""
+Rows = dict[int, tuple[Row, ...]]
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,8 @@ class Resolution:
     frames: dict[int, tuple[Frame, ...]]
     """An entry for every offset asked: inlined frames, innermost first, then the real one."""
     problem: Problem | None = None
-    """Why no usable file was found, if none was; or "no-lines" if its DWARF could not be read."""
+    """Why no usable file was found, or why part of its DWARF could not be read."""
     has_lines: bool = False
     """Whether any of the frames has a source line."""
+    refusal: str = ""
+    """What the debuginfod servers answered, if they were asked in vain."""

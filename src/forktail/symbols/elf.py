@@ -12,6 +12,7 @@ import stat
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 PT_LOAD = 1
@@ -21,13 +22,36 @@ SHT_NOBITS = 8
 SHF_COMPRESSED = 0x800
 _SHN_XINDEX = 0xFFFF
 _NT_GNU_BUILD_ID = 3
-_ELFCOMPRESS_ZLIB = 1
+_ELFCOMPRESS_ZLIB, _ELFCOMPRESS_ZSTD = 1, 2
+MAX_SECTION = 2 << 30
+"""Of one that has to be in memory as a whole."""
 _MAX_NOTES = 1 << 16
 _CHUNK = 1 << 24
 
 
 class ElfError(Exception):
     """The file is not ELF, or the part that was asked for is damaged."""
+
+
+def _inflate_zlib(data: bytes, size: int) -> bytes:
+    stream = zlib.decompressobj()
+    with suppress(zlib.error):
+        whole = stream.decompress(data, size + 1)
+        if stream.eof:  # only then has the checksum been compared
+            return whole
+    return b""
+
+
+def _inflate_zstd(data: bytes, size: int) -> bytes:
+    import zstandard
+
+    with suppress(zstandard.ZstdError):
+        stream = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
+        return stream.read(size + 1)
+    return b""
+
+
+_INFLATERS = {_ELFCOMPRESS_ZLIB: _inflate_zlib, _ELFCOMPRESS_ZSTD: _inflate_zstd}
 
 
 class Layout(NamedTuple):
@@ -84,7 +108,8 @@ class Elf:
             Segment(*row) for row in self._rows(self.layout.segment, header[5], header[10])
         ]
         self.sections: list[Section] = []
-        self._by_name: dict[bytes, Section] = {}
+        self._by_name: dict[bytes, list[Section]] = {}
+        self._compressed_by_name: set[Section] = set()
         if header[6]:
             self._read_sections(table=header[6], count=header[12], names_index=header[13])
         # In a separate debug file only the section headers point at the right bytes.
@@ -95,10 +120,10 @@ class Elf:
     def from_bytes(image: bytes) -> Elf:
         return Elf(len(image), lambda offset, length: image[offset : offset + length])
 
-    @property
-    def load_address(self) -> int:
-        """The link-time address of the first segment."""
-        return next((segment.address for segment in self.segments if segment.type == PT_LOAD), 0)
+    def in_memory(self) -> Elf:
+        if self.size > MAX_SECTION:
+            raise ElfError("too large")
+        return Elf.from_bytes(self.read(0, self.size))
 
     @property
     def loaded_build_id(self) -> str:
@@ -111,7 +136,10 @@ class Elf:
 
     def section(self, name: str) -> Section | None:
         """The section of that name, if it has contents in this file."""
-        return self._by_name.get(name.encode())
+        return next(iter(self.sections_named(name)), None)
+
+    def sections_named(self, name: str) -> list[Section]:
+        return self._by_name.get(name.encode(), [])
 
     def file_offset(self, address: int) -> int:
         """Where the byte at a link-time address is in the file."""
@@ -134,19 +162,27 @@ class Elf:
         for start in range(offset, end, _CHUNK):
             yield self.read(start, min(_CHUNK, end - start))
 
+    def is_compressed(self, section: Section) -> bool:
+        return bool(section.flags & SHF_COMPRESSED) or section in self._compressed_by_name
+
     def contents(self, section: Section) -> bytes:
         """The bytes of a section, inflated if need be."""
+        if section.size > MAX_SECTION:
+            raise ElfError("too large")
         data = self.read(section.offset, section.size)
-        if not section.flags & SHF_COMPRESSED:
+        if not self.is_compressed(section):
             return data
-        header = struct.Struct(self.order + self.layout.compression)
-        try:
-            method, size = header.unpack_from(data)
-            if method != _ELFCOMPRESS_ZLIB or size == 0:
-                raise ElfError("unsupported compression")
-            return zlib.decompressobj().decompress(memoryview(data)[header.size :], size)
-        except (struct.error, zlib.error, OverflowError) as error:
-            raise ElfError("damaged compressed section") from error
+        has_header = section.flags & SHF_COMPRESSED
+        header = struct.Struct(self.order + self.layout.compression if has_header else ">IQ")
+        if len(data) < header.size:
+            raise ElfError("truncated")
+        method, size = header.unpack_from(data)
+        if size > MAX_SECTION:
+            raise ElfError("too large")
+        inflate = _INFLATERS.get(method if has_header else _ELFCOMPRESS_ZLIB)
+        if not inflate or len(whole := inflate(data[header.size :], size)) != size:
+            raise ElfError("damaged compressed section")
+        return whole
 
     def debug_link(self) -> tuple[str, int] | None:
         """The file name and CRC-32 in `.gnu_debuglink`."""
@@ -159,6 +195,15 @@ class Elf:
             return None
         name = os.path.basename(os.fsdecode(data.partition(b"\0")[0]))
         return name, struct.unpack(self.order + "I", data[-4:])[0]
+
+    def shared_link(self) -> tuple[str, str] | None:
+        """The path and the id of the file that dwz has moved part of the DWARF to."""
+        old, new = self.section(".gnu_debugaltlink"), self.section(".debug_sup")
+        if not (section := old or new) or section.size > 1 << 16:
+            return None
+        # The standard's section starts with a version and a flag, and gives the id a length.
+        path, _, id = self.contents(section)[0 if old else 3 :].partition(b"\0")
+        return os.fsdecode(path), id[0 if old else 1 :].hex()
 
     def split_notes(self, notes: bytes, alignment: int = 4) -> Iterator[tuple[bytes, int, bytes]]:
         """The owner, the type and the value of each."""
@@ -192,7 +237,10 @@ class Elf:
         names = self.contents(self.sections[names_index])
         for section in self.sections:
             if section.type != SHT_NOBITS and section.size:
-                self._by_name.setdefault(string_at(names, section.name_offset), section)
+                name = string_at(names, section.name_offset)
+                self._by_name.setdefault(name, []).append(section)
+                if name.startswith(b".zdebug_"):
+                    self._compressed_by_name.add(section)
 
     def _find_build_id(self, areas: Sequence[Section | Segment]) -> str:
         for area in areas:
@@ -214,6 +262,7 @@ class ElfFile(Elf):
         # Opening a device can have effects, and opening a FIFO can block.
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise ElfError("not a regular file")
+        self.path = path
         self.fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
         try:
             self.status = os.fstat(self.fd)

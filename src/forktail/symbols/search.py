@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
+from itertools import chain
 
 from forktail.installation import debuginfod_files
 from forktail.symbols.binary import Binary, Problem
@@ -19,8 +20,15 @@ MAX_WALK_ENTRIES = 20_000
 class Sources:
     """The open files that belong to one binary. The search ends at the first with DWARF."""
 
-    def __init__(self, binary: Binary, debug_dirs: Sequence[str], sysroot: str | None) -> None:
+    def __init__(
+        self, binary: Binary, debug_dirs: Sequence[str], sysroot: str | None, debuginfod: bool
+    ) -> None:
         self.files: list[ElfFile] = []
+        self.refusal = ""
+        """Why the servers gave no debug file, if they were asked."""
+        self._others: list[ElfFile] = []
+        self._asks_servers = debuginfod
+        self._by_name: dict[str, dict[str, list[str]]] = {}
         self._binary = binary
         self._build_id = binary.build_id.lower()
         self._sysroot = sysroot
@@ -48,8 +56,76 @@ class Sources:
         return min(self._refusals, default="missing")  # "mismatch" says more than "unreadable".
 
     def close(self) -> None:
-        while self.files:
-            self.files.pop().close()
+        for files in (self.files, self._others):
+            while files:
+                files.pop().close()
+
+    def shared_file(self, elf: ElfFile) -> ElfFile | None:
+        """The one that dwz has moved part of `elf`'s DWARF to."""
+        path, id = elf.shared_link() or ("", "")
+        if not id:
+            return None
+        homes = {os.path.dirname(each) for each in (elf.path, os.path.realpath(elf.path))}
+        near = [os.path.join(home, it) for home in homes for it in (path, os.path.basename(path))]
+        in_tree = path.partition(f"{SYSTEM_DEBUG_DIR}/")[2] or os.path.basename(path)
+        paths = chain(
+            near,
+            self._places(path) if os.path.isabs(path) else (),
+            (os.path.join(root, in_tree) for root in self._debug_dirs),
+            self._by_build_id(id),
+            (found for root in self._debug_dirs for found in _with_build_id(root, id)),
+            self._fetched(id),
+        )
+        for other in self._opened(paths):
+            with suppress(ElfError):
+                # The standard's form has its id where a binary has its link.
+                own_path, own_id = other.shared_link() or ("", other.build_id)
+                if own_id == id and not own_path:
+                    return other
+        return None
+
+    def packages(self) -> Iterator[ElfFile]:
+        """The .dwp files that may be this binary's. The id of each unit tells."""
+        names = [*self._places(self._binary.path), *(elf.path for elf in self.files)]
+        names += self._in_debug_dirs(os.path.basename(self._binary.path))
+        names += (_below(root, self._binary.path) for root in self._places(SYSTEM_DEBUG_DIR))
+        return self._opened(f"{name}.dwp" for name in dict.fromkeys(names))
+
+    def split_paths(self, folder: str, name: str) -> Iterator[str]:
+        """Where a .dwo file may be, which was `name` when the compiler ran in `folder`."""
+        yield from self._places(os.path.join(folder, name))
+        for home in (*(os.path.dirname(elf.path) for elf in self.files), *self._debug_dirs):
+            yield from (_below(home, name), os.path.join(home, os.path.basename(name)))
+        for root in self._debug_dirs:
+            yield from self._walked(root).get(os.path.basename(name), ())
+
+    def _walked(self, root: str) -> dict[str, list[str]]:
+        if root not in self._by_name:
+            found = self._by_name[root] = {}
+            for path, _ in _walk(root):
+                found.setdefault(os.path.basename(path), []).append(path)
+        return self._by_name[root]
+
+    def _opened(self, paths: Iterable[str]) -> Iterator[ElfFile]:
+        for path in paths:
+            with suppress(OSError, ElfError):
+                self._others.append(ElfFile(path))
+                yield self._others[-1]
+
+    def _by_build_id(self, id: str) -> Iterator[str]:
+        for root in self._roots:
+            stem = os.path.join(root, ".build-id", id[:2], id[2:])
+            yield from (f"{stem}.debug", stem)
+        yield from debuginfod_files(id)
+
+    def _fetched(self, id: str) -> Iterator[str]:
+        if self._asks_servers:
+            from forktail.symbols.debuginfod import NotFetched, fetch
+
+            try:
+                yield fetch(id)
+            except NotFetched as error:
+                self.refusal = str(error)
 
     def _places(self, path: str) -> list[str]:
         """Where a path of the recorded machine may be on this one."""
@@ -101,11 +177,7 @@ class Sources:
     def _debug_paths(self, link_name: str | None) -> Iterator[str]:
         folder, name = os.path.split(self._binary.path)
         if self._build_id:
-            for root in self._roots:
-                stem = os.path.join(root, ".build-id", self._build_id[:2], self._build_id[2:])
-                yield stem + ".debug"
-                yield stem
-            yield from debuginfod_files(self._build_id)
+            yield from self._by_build_id(self._build_id)
         # The link is lost with the binary, so the usual name is tried as well.
         for debug_name in filter(None, (link_name, name + ".debug")):
             for place in self._places(folder):
@@ -117,14 +189,10 @@ class Sources:
         yield from self._in_debug_dirs(name)
         if self._build_id:
             for root in self._debug_dirs:
-                yield from self._with_build_id(root)
+                yield from _with_build_id(root, self._build_id)
             if self._sysroot and not self.files:  # a toolchain's may be laid out otherwise
-                yield from self._with_build_id(self._sysroot)
-
-    def _with_build_id(self, root: str) -> Iterator[str]:
-        for path, identity in _walk(root):
-            if _build_id_of(path, identity) == self._build_id:
-                yield path
+                yield from _with_build_id(self._sysroot, self._build_id)
+            yield from self._fetched(self._build_id)
 
     def _in_debug_dirs(self, name: str) -> Iterator[str]:
         for root in self._debug_dirs:
@@ -163,6 +231,10 @@ def _has_crc(elf: ElfFile, crc: int) -> bool:
         return elf.crc32() == crc
     except ElfError:
         return False
+
+
+def _with_build_id(root: str, id: str) -> Iterator[str]:
+    return (path for path, identity in _walk(root) if _build_id_of(path, identity) == id)
 
 
 def _walk(root: str) -> Iterator[tuple[str, tuple[int, ...]]]:

@@ -26,8 +26,8 @@ _THREADS = 4
 
 
 def _worth(rows: Sequence[Sequence[Any]]) -> int:
-    """One for a function's name, and two for a line."""
-    return bool(rows[-1][0]) + 2 * bool(rows[0][2]) if rows else 0
+    """One for each function's name, and two for a line."""
+    return sum(bool(row[0]) for row in rows) + 2 * bool(rows and rows[0][2])
 
 
 class Names:
@@ -48,6 +48,8 @@ class Names:
         """Of a location, innermost first: all but the last are inlined."""
         self._is_elsewhere = contents.machine.is_elsewhere
         self._changed = False
+        self._refusals: dict[int, str] = {}
+        """By binary, what the debuginfod servers said this time."""
         try:
             with open(os.path.join(folder, _FILE), "rb") as file:
                 stored = json.loads(zlib.decompress(file.read()))
@@ -114,6 +116,7 @@ class Names:
                 is_elsewhere=self._is_elsewhere,
             )
             found = resolve(binary, offsets[id], **lookup)
+            self._refusals[id] = found.refusal
             known = self._binaries.get(str(id), {"problem": None, "frames": {}})
             if found.problem and not known["problem"] and len(known["frames"]) >= len(offsets[id]):
                 return
@@ -134,7 +137,7 @@ class Names:
                 while True:
                     look_up(pending.pop())
 
-        # Debug information is read in child processes, so these threads do run side by side.
+        # Sections are inflated, and servers are waited for, side by side.
         helpers = [threading.Thread(target=work) for _ in range(min(len(pending), _THREADS) - 1)]
         for helper in helpers:
             helper.start()
@@ -177,11 +180,16 @@ class Names:
             problem = known["problem"]
             if not problem and self._is_elsewhere and id not in named:
                 problem = "stripped" if file.build_id else "no-build-id"
+            if not (problem or self._refusals.get(id)):
+                continue
+            detail = f"{file.path} (build id {file.build_id or 'none'})"
+            detail = "" if file.path.startswith("[") else detail
+            unnamed = sum(not _worth(rows) for rows in known["frames"].values())
             if problem:
-                detail = f"{file.path} (build id {file.build_id or 'none'})"
-                detail = "" if file.path.startswith("[") else detail
-                unnamed = sum(not _worth(rows) for rows in known["frames"].values())
                 gaps.append(explain(None, "symbols", problem, unnamed, detail))
+            if refusal := self._refusals.get(id):
+                detail += f": {refusal}"
+                gaps.append(explain(None, "symbols", "not-fetched", unnamed, detail))
         return gaps
 
     def _named_binaries(self) -> set[int]:

@@ -1,0 +1,117 @@
+"""The functions of one unit, and the calls that were inlined into them."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from forktail.symbols.dwarf import naming
+from forktail.symbols.dwarf.codes import C_PLUS_PLUS, RUST, Attribute, Tag
+from forktail.symbols.dwarf.ranges import Range, ranges_of
+from forktail.symbols.dwarf.units import Entry, Unit
+
+_MODULES = (Tag.NAMESPACE, Tag.MODULE)
+_CLASSES = (Tag.CLASS, Tag.STRUCTURE, Tag.UNION)
+_BLOCKS = (Tag.BLOCK, Tag.TRY, Tag.CATCH)
+_SCOPES = frozenset({*_MODULES, *_CLASSES, *_BLOCKS, Tag.FUNCTION, Tag.INLINED})
+
+
+class Function(NamedTuple):
+    symbol: str = ""
+    """The linker's name, if DWARF has it."""
+    name: str = ""
+    """From its scopes. It is there if `symbol` is not, and always in Rust."""
+    own_name: str = ""
+    """Without scopes or arguments."""
+    copy: int | None = None
+    """The address of a copy that is not inlined. Its symbol names a C++ function best."""
+
+
+def covered(addresses: Sequence[int], ranges: list[Range], floor: int) -> list[int]:
+    """Those of the sorted `addresses` that are in a range. Code below `floor` was left out."""
+    found: list[int] = []
+    for low, high in sorted(ranges):
+        if low >= floor:
+            low = max(low, found[-1] + 1) if found else low
+            found += addresses[bisect_left(addresses, low) : bisect_left(addresses, high)]
+    return found
+
+
+def _origin(entry: Entry) -> tuple[int, int] | None:
+    return entry.values.get(Attribute.ABSTRACT_ORIGIN)
+
+
+class Functions:
+    def __init__(self, unit: Unit, floor: int) -> None:
+        self._unit, self._floor = unit, floor
+        self._copies: dict[tuple[int, int] | None, int] = {}
+        self._known: dict[tuple[int, int] | int, Function] = {}
+
+    def _definitions(self) -> Iterator[Entry | None]:
+        """Those in namespaces, then None, and then those that are nested, as GCC's lambdas are."""
+        unit = self._unit
+        modules, bodies, classes = deque([unit.root_offset]), deque[int](), deque[int]()
+        for queue in (modules, bodies, classes):
+            while queue:
+                for child in unit.children(queue.popleft()):
+                    it = unit.abbreviation(child)
+                    if it.tag == Tag.FUNCTION and it.has_code:
+                        yield unit.entry(child)
+                    if it.tag not in _SCOPES or not it.has_children:
+                        continue
+                    if queue is not modules or it.tag in _MODULES:
+                        queue.append(child)
+                    else:
+                        (classes if it.tag in _CLASSES else bodies).append(child)
+            yield None
+
+    def chains(self, addresses: Sequence[int]) -> dict[int, list[Entry]]:
+        """For each of the sorted `addresses`: its function, then the calls inlined there."""
+        found: dict[int, list[Entry]] = {}
+        for function in self._definitions():
+            if function is None:
+                if len(found) == len(addresses):
+                    break
+                continue
+            ranges = ranges_of(function)
+            if ranges and ranges[0][0] >= self._floor:
+                self._copies.setdefault(_origin(function), ranges[0][0])
+            if own := [at for at in covered(addresses, ranges, self._floor) if at not in found]:
+                self._descend([function], function.offset, own, found)
+                found.update({at: [function] for at in own if at not in found})
+        return found
+
+    def _descend(
+        self, chain: list[Entry], parent: int, addresses: list[int], found: dict[int, list[Entry]]
+    ) -> None:
+        unit = self._unit
+        for child in unit.children(parent):
+            it = unit.abbreviation(child)
+            if it.tag in _BLOCKS:
+                self._descend(chain, child, addresses, found)
+            elif it.tag == Tag.INLINED and it.has_code:
+                call = unit.entry(child)
+                if inside := covered(addresses, ranges_of(call), self._floor):
+                    found.update(dict.fromkeys(inside, longer := [*chain, call]))
+                    self._descend(longer, child, inside, found)
+
+    def function(self, entry: Entry) -> Function:
+        """That of a definition or of an inlined call."""
+        key = (entry.tag == Tag.INLINED and _origin(entry)) or entry.offset
+        if key not in self._known:
+            self._known[key] = self._describe(entry.lineage())
+        return self._known[key]
+
+    def _describe(self, lineage: list[Entry]) -> Function:
+        symbol, name = naming.symbol_of(lineage), naming.own_name(lineage)
+        # With link-time optimisation, the unit that declares a function tells its language.
+        units = (each.unit for each in reversed(lineage))
+        language = next(filter(None, (it.setting(Attribute.LANGUAGE) for it in units)), 0)
+        if language == RUST and name:
+            return Function(symbol, naming.qualified(lineage))
+        if symbol or not name or language not in C_PLUS_PLUS:
+            return Function(symbol, name)
+        copy = self._copies.get(origin) if (origin := _origin(lineage[0])) else None
+        return Function("", naming.signature(lineage), name.partition("<")[0], copy)

@@ -1,0 +1,264 @@
+"""Units, and the tree of entries that each has."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+
+from forktail.symbols.dwarf.codes import Attribute, Form, Tag
+from forktail.symbols.dwarf.encoding import (
+    Abbreviation,
+    Abbreviations,
+    DwarfError,
+    Encoding,
+    Order,
+    Values,
+    initial_length,
+    string_end,
+    unsigned,
+)
+from forktail.symbols.dwarf.sections import Part, Sections
+
+_SKELETON, _SPLIT, _TYPE_UNITS = 4, 5, (2, 6)
+# Such as variables and members: nothing that is looked for is one of them, or inside one.
+_PASSED_OVER = frozenset({0x08, 0x0D, 0x28, 0x2F, 0x30, 0x34, 0x48, 0x4109})
+
+
+class NoSharedFile(Exception):
+    """What is wanted is in the file that dwz made for several binaries, and that is not here."""
+
+
+class DebugFile:
+    """`shared` finds dwz's file."""
+
+    def __init__(
+        self, sections: Sections, shared: Callable[[], DebugFile | None] = lambda: None
+    ) -> None:
+        self.sections = sections
+        self.order: Order = "little" if sections.elf.order == "<" else "big"
+        self._shared = shared
+        self._starts = [0]
+        self._unit = lru_cache(256)(lambda offset: Unit(self, offset))
+        self.abbreviations = lru_cache(64)(self._abbreviations)
+
+    @property
+    def shared(self) -> DebugFile:
+        if (file := self._shared()) is None:
+            raise NoSharedFile
+        return file
+
+    @cached_property
+    def _declarations(self) -> bytes:
+        return self.sections["abbrev"].read(0, self.sections["abbrev"].size)
+
+    def _abbreviations(self, offset: int, encoding: Encoding) -> Abbreviations:
+        return Abbreviations(self._declarations, offset, encoding)
+
+    def _after(self, start: int) -> int:
+        return start + initial_length(self.sections["info"].read(start, 12), 0, self.order)[1]
+
+    def unit_offsets(self) -> Iterator[int]:
+        start = 0
+        while start < self.sections["info"].size:
+            yield start
+            start = self._after(start)
+
+    def entry(self, offset: int) -> Entry:
+        while self._starts[-1] <= offset:
+            self._starts.append(self._after(self._starts[-1]))
+        start = self._starts[bisect_right(self._starts, offset) - 1]
+        return self._unit(start).entry(offset - start)
+
+
+class Unit:
+    """Offsets of entries count from its start. A split unit has a `skeleton` in the binary."""
+
+    def __init__(self, file: DebugFile, offset: int, skeleton: Unit | None = None) -> None:
+        self.file, self.offset, self.skeleton = file, offset, skeleton
+        self.sections = file.sections
+        self.split_id: int | None = None
+        self._head, self._root = self.sections["info"].parsed(offset, self._read_head)
+        self._children: dict[int, list[int]] = {}
+        self._ends: dict[int, int] = {}
+        if Attribute.GNU_SPLIT_ID in self._root:
+            self.split_id = self.setting(Attribute.GNU_SPLIT_ID)
+
+    def _read_head(self, data: bytes) -> tuple[bytes, Values]:
+        order = self.file.order
+        at, self.size, width = initial_length(data, 0, order)
+        version = int.from_bytes(data[at : at + 2], order)
+        if not 2 <= version <= 5:
+            raise DwarfError("an unknown version")
+        is_new = version == 5
+        kind, address_size = data[at + 2 : at + 4] if is_new else (0, data[at + 2 + width])
+        if address_size not in (4, 8):
+            raise DwarfError("an impossible size of address")
+        self.encoding = encoding = Encoding(order, version, width, address_size)
+        table = encoding.number(data, at + 2 + 2 * is_new, width)
+        at += 3 + is_new + width
+        if kind in (_SKELETON, _SPLIT):
+            self.split_id, at = encoding.number(data, at, 8), at + 8
+        self.root_offset = at + (8 + width) * (kind in _TYPE_UNITS)
+        self._abbreviations = self.file.abbreviations(table, encoding)
+        code, at = unsigned(data, self.root_offset)
+        self._root_abbreviation = self._abbreviations[code]
+        values, self._root_end = self._root_abbreviation.read(data, at)
+        return data, values
+
+    @cached_property
+    def _data(self) -> bytes:
+        return self.sections["info"].read(self.offset, self.size)
+
+    @property
+    def root(self) -> Entry:
+        return Entry(self, self.root_offset, self._root_abbreviation, self._root, self._head)
+
+    def setting(self, attribute: int, default: int = 0) -> int:
+        """A number that the root has."""
+        return self._root[attribute][1] if attribute in self._root else default
+
+    def abbreviation(self, offset: int) -> Abbreviation:
+        return self._abbreviations[unsigned(self._data, offset)[0]]
+
+    def entry(self, offset: int) -> Entry:
+        code, at = unsigned(data := self._data, offset)
+        abbreviation = self._abbreviations[code]
+        return Entry(self, offset, abbreviation, abbreviation.read(data, at)[0], data)
+
+    def children(self, offset: int) -> list[int]:
+        if (found := self._children.get(offset)) is None:
+            found = self._children[offset] = self._list_children(offset)
+        return found
+
+    def _list_children(self, offset: int) -> list[int]:
+        data, abbreviations, order = self._data, self._abbreviations, self.file.order
+        code, at = unsigned(data, offset)
+        found: list[int] = []
+        if not abbreviations[code].has_children:
+            return found
+        at = abbreviations[code].skip(data, at)
+        while code := data[start := at]:
+            code, values = (code, at + 1) if code < 0x80 else unsigned(data, at)
+            it = abbreviations[code]
+            at = values + it.size if it.size >= 0 else it.skip(data, values)
+            if it.tag not in _PASSED_OVER:
+                found.append(start)
+            if not it.has_children:
+                continue
+            if it.sibling_size:
+                at = int.from_bytes(data[at - it.sibling_size : at], order)
+            elif it.has_sibling:
+                at = it.read(data, values)[0][Attribute.SIBLING][1]
+            else:
+                at = self._ends.get(start) or self._pass_children(start, at)
+            if at <= start:
+                raise DwarfError("a sibling that comes first")
+        return found
+
+    def _pass_children(self, parent: int, at: int) -> int:
+        """The ends of the entries on the way are kept, so that no byte is passed twice."""
+        data, abbreviations, ends, unended = self._data, self._abbreviations, self._ends, [parent]
+        while True:
+            code = data[at]
+            if not code:
+                at += 1
+                ends[unended.pop()] = at
+                if not unended:
+                    return at
+                continue
+            code, values = (code, at + 1) if code < 0x80 else unsigned(data, at)
+            it = abbreviations[code]
+            if it.has_children:
+                unended.append(at)
+            at = values + it.size if it.size >= 0 else it.skip(data, values)
+
+    def ancestors(self, offset: int) -> list[int]:
+        """The outermost first, without the root."""
+        found: list[int] = []
+        parent = self.root_offset
+        while True:
+            children = self.children(parent)
+            if not (index := bisect_right(children, offset)):
+                raise DwarfError("a reference into an entry")
+            if (parent := children[index - 1]) == offset:
+                return found
+            found.append(parent)
+
+    def indexed(self, part: Part, offset: int, size: int) -> int:
+        return self.encoding.number(part.read(offset, size), 0, size)
+
+    def address(self, index: int) -> int:
+        home, size = self.skeleton or self, self.encoding.address_size
+        base = home.setting(Attribute.ADDRESS_BASE)
+        return self.indexed(home.sections["addr"], base + index * size, size)
+
+    def text(self, form: int, number: int, data: bytes) -> bytes:
+        """`data` is what the value was read from."""
+        if form == Form.STRING:
+            return data[number : string_end(data, number)]
+        if form == Form.LINE_STRING_OFFSET:
+            return self.sections["line_str"].string(number)
+        if form in Form.SHARED_STRINGS:
+            return self.file.shared.sections["str"].string(number)
+        if form in Form.STRING_INDEXES:
+            size = self.encoding.offset_size
+            header = 2 * size * (self.encoding.version == 5)
+            base = self.setting(Attribute.STRING_OFFSETS_BASE, header)
+            number = self.indexed(self.sections["str_offsets"], base + number * size, size)
+        elif form != Form.STRING_OFFSET:
+            raise DwarfError("a name that is no string")
+        return self.sections["str"].string(number)
+
+
+class Entry:
+    """What the standard calls a debugging information entry."""
+
+    __slots__ = ("_data", "offset", "tag", "unit", "values")
+
+    def __init__(
+        self, unit: Unit, offset: int, abbreviation: Abbreviation, values: Values, data: bytes
+    ) -> None:
+        self.unit, self.offset, self.tag = unit, offset, abbreviation.tag
+        self.values, self._data = values, data
+
+    def number(self, attribute: int) -> int:
+        return self.values[attribute][1] if attribute in self.values else 0
+
+    def text(self, attribute: int) -> bytes:
+        value = self.values.get(attribute)
+        return self.unit.text(*value, self._data) if value else b""
+
+    @property
+    def name(self) -> str:
+        return self.text(Attribute.NAME).decode(errors="replace")
+
+    def target(self, attribute: int) -> Entry | None:
+        """None also for a type that is in a type unit."""
+        form, number = self.values.get(attribute, (0, 0))
+        unit = self.unit
+        if form in Form.UNIT_REFERENCES:
+            return unit.entry(number)
+        if form == Form.SECTION_REFERENCE:
+            is_own = 0 <= number - unit.offset < unit.size
+            return unit.entry(number - unit.offset) if is_own else unit.file.entry(number)
+        return unit.file.shared.entry(number) if form in Form.SHARED_REFERENCES else None
+
+    def lineage(self) -> list[Entry]:
+        """Itself, and the entries that it takes its attributes from. The last declares it."""
+        found = [self]
+        while len(found) < 16:
+            last = found[-1]
+            origin = last.target(Attribute.ABSTRACT_ORIGIN) or last.target(Attribute.SPECIFICATION)
+            if origin is None:
+                return found
+            if origin.tag != self.tag and (self.tag, origin.tag) != (Tag.INLINED, Tag.FUNCTION):
+                raise DwarfError("a copy of another kind of entry")
+            found.append(origin)
+        raise DwarfError("a ring of references")
+
+    def children(self) -> Iterator[Entry]:
+        return map(self.unit.entry, self.unit.children(self.offset))
+
+    def ancestors(self) -> list[Entry]:
+        return list(map(self.unit.entry, self.unit.ancestors(self.offset)))

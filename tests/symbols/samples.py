@@ -46,6 +46,45 @@ int main(void) {
 }
 """
 
+LEAKY = MAIN_C.replace(
+    "    mark();", "    mark(); void *malloc(__SIZE_TYPE__); sink = !malloc(4321);"
+)
+
+NAMESAKES = """\
+extern "C" void mark();
+volatile int sink;
+#define MARKS __attribute__((always_inline)) { mark(); sink = __LINE__; }
+#define INLINE __attribute__((always_inline)) inline
+typedef struct { int x; } Plain;
+namespace shop {
+template <class T> struct Box { T item; };
+enum class Kind { small };
+using Size = unsigned long;
+namespace {
+struct Reader { static INLINE void run() { mark(); sink = 1; } };
+struct Writer {
+    static INLINE void run() { mark(); sink = 2; }
+    INLINE void run(Size) const { mark(); sink = 3; }
+    INLINE void run(const Box<long> &, Kind &&, const Plain *const) { mark(); sink = 4; }
+    INLINE void run(void (*)(int), short (&)[3], int Box<int>::*) { mark(); sink = 5; }
+};
+template <class... T> INLINE void run(T...) { mark(); sink = 6; }
+}
+}
+static INLINE void run(unsigned char) { mark(); sink = 7; }
+int main() {
+    short three[3];
+    shop::Reader::run();
+    shop::Writer::run();
+    shop::Writer().run(1);
+    shop::Writer().run(shop::Box<long>(), shop::Kind::small, nullptr);
+    shop::Writer().run(nullptr, three, &shop::Box<int>::item);
+    shop::run(1ul, 'c');
+    run(1);
+    [](int) MARKS(1); [](int) MARKS(2);
+}
+"""
+
 WITH_LINES = [("inner", 4), ("middle", 8), ("outer", 12)]
 NAME_ONLY = [("outer", None)]
 UNKNOWN = [(None, None)]
@@ -80,6 +119,7 @@ class Sample:
     path: Path
     binary: Binary
     offset: int
+    offsets: list[int]
 
     def resolve(self, **options):
         return resolve(self.binary, [self.offset], **options)
@@ -89,6 +129,11 @@ class Sample:
 
     def calls(self, **options):
         return [(frame.function, frame.line) for frame in self.frames(**options)]
+
+    def innermost(self):
+        """The name of the function that made each call."""
+        frames = resolve(self.binary, self.offsets).frames
+        return [frames[offset][0].function for offset in self.offsets]
 
     def split_debug(self, destination, link=False):
         """Strip the program, keeping its debug information in `destination`."""
@@ -103,7 +148,8 @@ class Sample:
 
 
 def sample_at(path):
-    return Sample(path, binary_at(path), int(run(str(path))))
+    offsets = [int(each) for each in run(str(path)).split()]
+    return Sample(path, binary_at(path), offsets[0], offsets)
 
 
 def build(folder, *flags, compiler="gcc", source=MAIN_C, name="main.c"):

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from symbols.samples import NAME_ONLY, WITH_LINES, build, run, symbol_ranges
+from symbols.samples import NAME_ONLY, WITH_LINES, build, run
 
-from forktail.symbols import cache, dwarf, resolve
+from forktail.symbols import cache
 from forktail.symbols.cache import Entry
 
 
@@ -19,17 +19,9 @@ import sys
 before = set(sys.modules)
 from forktail.symbols import Binary, resolve
 print(resolve({sample.binary!r}, [{sample.offset}]).has_lines)
-print(*(set(sys.modules) - before) & {{"symbolic", "subprocess", "ctypes", "multi_demangle"}})
+print(*(set(sys.modules) - before) & {{"forktail.symbols.dwarf", "ctypes", "multi_demangle"}})
 """
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"True"]
-
-
-def test_new_offsets_reuse_a_whole_conversion(tmp_path, monkeypatch):
-    sample = build(tmp_path, compiler="clang")
-    main = symbol_ranges(sample.path)["main"].start
-    assert resolve(sample.binary, [main]).has_lines
-    monkeypatch.delattr(dwarf, "_from_excerpt")
-    assert sample.calls() == WITH_LINES
 
 
 def test_module_is_the_path_that_was_asked(tmp_path):
@@ -53,7 +45,7 @@ def test_corrupt_entries_are_replaced(tmp_path, cache_folder):
     sample = build(tmp_path, compiler="clang")
     sample.resolve()
     entries = {path: path.read_bytes() for path in cache_folder.iterdir()}
-    assert len(entries) == 2
+    assert len(entries) == 1
     for damage in (lambda data: data.replace(b"inner", b"wrong"), lambda data: data[:-9]):
         for path, data in entries.items():
             path.write_bytes(damage(data))

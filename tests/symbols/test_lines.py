@@ -1,21 +1,22 @@
 """Files, lines and inlined frames."""
 
 import json
+import os
 import random
-import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.lab import need
 from symbols.samples import (
     MAIN_C,
-    NAME_ONLY,
+    MARK_C,
     UNKNOWN,
     WITH_LINES,
     binary_at,
     build,
     run,
+    sample_at,
     symbol_ranges,
 )
 
@@ -26,6 +27,7 @@ from forktail.symbols import resolve
 @pytest.mark.parametrize(
     "command",
     [
+        "gcc -gdwarf-2",
         "gcc -gdwarf-4",
         "gcc -gdwarf-5",
         "gcc -gdwarf64",
@@ -37,6 +39,7 @@ from forktail.symbols import resolve
         "gcc -Wl,--build-id=none",
         "clang -gdwarf-4",
         "clang -gdwarf-5",
+        "clang -gdwarf-5 -gdwarf64 -ffunction-sections",
         "clang -gdwarf-5 -gdwarf-aranges -no-pie",
     ],
 )
@@ -76,30 +79,34 @@ def test_every_offset_gets_an_answer(tmp_path):
     assert resolve(sample.binary, []).frames == {}
 
 
-def test_split_dwarf_leaves_the_function(tmp_path):
-    assert build(tmp_path, "-gsplit-dwarf").calls() == NAME_ONLY
+def test_a_folder_whose_name_is_not_utf8(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    sample = build(folder)
+    for _ in ("read", "cached"):
+        assert {frame.file for frame in sample.frames()} == {str(folder / "main.c")}
 
 
-def test_dwz_within_one_file(tmp_path):
-    sample = build(tmp_path)
-    run("dwz", sample.path)
-    assert sample.calls() == WITH_LINES
+@pytest.mark.parametrize("command", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang -fuse-ld=lld"])
+def test_code_that_the_linker_left_out_names_nothing(tmp_path, command):
+    """Its DWARF stays, at address 0, and is long enough to lie over the code that was kept."""
+    compiler, *flags = command.split()
+    need(*["ld.lld"] * ("lld" in command))
+    unused = "static inline void step(void) { sink++; }\nvoid unused(void) {" + "step();" * 2000
+    (tmp_path / "unused.c").write_text(f"extern volatile int sink;\n{unused}}}")
+    flags += ["-ffunction-sections", "-Wl,--gc-sections", "unused.c"]
+    assert build(tmp_path, *flags, compiler=compiler).calls() == WITH_LINES
 
 
-def test_dwz_with_a_shared_file_keeps_lines_and_gives_no_empty_name(tmp_path):
-    sample = build(tmp_path)
-    shutil.copy(sample.path, tmp_path / "twin")
-    run("dwz", "-m", tmp_path / "shared.debug", sample.path, tmp_path / "twin")
-    assert sample.calls() == [(None, 4), (None, 8), ("outer", 12)]
-
-
-def test_symbol_tables_serve_without_symbolic(tmp_path, monkeypatch):
-    sample = build(tmp_path)
-    with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "symbolic", None)
-        assert sample.calls() == NAME_ONLY
-        assert not sample.resolve().has_lines
-    assert sample.calls() == WITH_LINES
+def test_name_in_another_unit(tmp_path):
+    helper = "void mark(void); volatile int sink; void helper(void) { mark(); sink = 1; }\n"
+    (tmp_path / "helper.c").write_text(helper)
+    (tmp_path / "main.c").write_text("void helper(void); int main(void) { helper(); }\n")
+    (tmp_path / "mark.c").write_text(MARK_C)
+    # What LLVM's LTO does, without needing a linker plugin.
+    run("clang", "-g", "-O2", "-c", "-emit-llvm", "main.c", "helper.c", cwd=tmp_path)
+    run("llvm-link", "main.bc", "helper.bc", "-o", "both.bc", cwd=tmp_path)
+    run("clang", "-O2", "-g", "-gdwarf-aranges", "both.bc", "mark.c", "-o", "app", cwd=tmp_path)
+    assert sample_at(tmp_path / "app").calls() == [("helper", 1), ("main", 1)]
 
 
 def test_dwarf_names_the_function_when_there_is_no_symbol_table(tmp_path):
@@ -110,13 +117,18 @@ def test_dwarf_names_the_function_when_there_is_no_symbol_table(tmp_path):
     assert sample.calls() == UNKNOWN
 
 
-@pytest.mark.parametrize("flags", [["-m32"], ["--target=aarch64_be-linux-gnu"]])
-def test_other_classes_and_byte_orders(tmp_path, flags):
+@pytest.mark.parametrize("target", ["i386", "armv7", "aarch64_be"])
+@pytest.mark.parametrize("version", [4, 5])
+def test_other_classes_and_byte_orders(tmp_path, target, version):
+    need("ld.lld")
     (tmp_path / "main.c").write_text(MAIN_C)
-    run("clang", *flags, "-g", "-O2", "-c", "main.c", cwd=tmp_path)
-    outer = symbol_ranges(tmp_path / "main.o")["outer"]
-    frames = resolve(binary_at(tmp_path / "main.o"), outer).frames
-    assert {chain[-1].function for chain in frames.values()} == {"outer"}
+    flags = f"--target={target}-linux-gnu", f"-gdwarf-{version}", "-O2", "-fPIC"
+    run("clang", *flags, "-c", "main.c", cwd=tmp_path)
+    run("ld.lld", "-shared", "--build-id", "main.o", "-o", "app", cwd=tmp_path)
+    outer = symbol_ranges(tmp_path / "app")["outer"]
+    chains = resolve(binary_at(tmp_path / "app"), outer).frames.values()
+    assert WITH_LINES in [[(frame.function, frame.line) for frame in chain] for chain in chains]
+    assert {chain[-1].function for chain in chains} == {"outer"}
 
 
 def test_threads_agree(tmp_path):

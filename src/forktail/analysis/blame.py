@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from forktail.bulk import Column
-from forktail.model.frames import Frame, Stack, down_to_entry
+from forktail.model.frames import WRAPPER, Frame, Stack, down_to_entry
 from forktail.recording.stacks.table import StackTable
 
 _OWN_CODE = 4
@@ -16,11 +16,11 @@ _SYSTEM_SOURCE = re.compile(
 )
 _RUNTIME = re.compile(r"/(ld-[^/]*|lib(c|m|dl|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi))[.-][^/]*$")
 _LOADER = re.compile(r"/ld-[^/]*$")
-# xmalloc, g_strdup, sqlite3Malloc, zrealloc_usable, ngx_alloc: they leak only on somebody's behalf.
-_WRAPPER = re.compile(
-    r"(m|c|re)alloc|(^|_|::)alloc$|strn?dup|memdup|^(__rust|__rdl|std::|alloc::|core::)",
-    re.IGNORECASE,
+_INTERPRETER = re.compile(
+    r"/(lib)?(python|pypy|node|nodejs|jvm|perl|ruby|lua|luajit|php|tcl)(-?[\d.]+[dt]?)?(\.so[\d.]*)?$"
 )
+# In code that is not the user's, these too only allocate on behalf of what called them.
+_LIBRARY_WRAPPER = re.compile(r"[Aa]llocat(e|or)|^_?Py\w*(New|NEW|Mem_)")
 
 
 def is_own_source(frame: Frame) -> bool:
@@ -33,10 +33,21 @@ def _is_runtime(module: str | None) -> bool:
     return bool(_RUNTIME.search(module or ""))
 
 
+@lru_cache(maxsize=1024)
+def _is_interpreter(module: str | None) -> bool:
+    """It may have lines, but they are not the user's, and must not outrank an extension's names."""
+    return bool(_INTERPRETER.search(module or ""))
+
+
 def suspicion(frame: Frame) -> int:
     """From 0 to 4: the user's own source before a library, and in each, a wrapper last."""
-    rank = _OWN_CODE if is_own_source(frame) else 0 if _is_runtime(frame.module) else 2
-    return rank - bool(rank and _WRAPPER.search((frame.function or "").partition("(")[0]))
+    if _is_runtime(frame.module):
+        return 0
+    name = (frame.function or "").partition("(")[0]
+    is_wrapper = bool(WRAPPER.search(name)) and not frame.keeps_blocks
+    if is_own_source(frame) and not _is_interpreter(frame.module):
+        return _OWN_CODE - is_wrapper
+    return 2 - (is_wrapper or bool(_LIBRARY_WRAPPER.search(name)))
 
 
 def blamed(stack: Stack) -> int:

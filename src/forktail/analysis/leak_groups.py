@@ -14,7 +14,7 @@ from forktail.bulk import ABSENT, Column, Numbering
 from forktail.model.frames import Frame, Stack
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind
 from forktail.model.processes import process_id
-from forktail.recording.heap.leaks import LOST, POSSIBLE, LeakRows
+from forktail.recording.heap.leaks import INDIRECT, LOST, POSSIBLE, LeakRows
 from forktail.recording.stacks.table import StackTable
 from forktail.recording.stacks.tree import ROOT
 
@@ -31,7 +31,8 @@ class LeakGroup(NamedTuple):
 
 
 class LeakGroups:
-    """The kinds in `first` lead. Then certain leaks come before doubtful ones, biggest first."""
+    """The kinds in `first` lead. Then certain leaks come before doubtful ones, biggest first,
+    but with those that are only indirect after the lost ones that they hang off."""
 
     def __init__(self, leaks: LeakRows, *keys: Column, first: Collection[LeakKind] = ()) -> None:
         """A group's first row stands for it."""
@@ -40,7 +41,8 @@ class LeakGroups:
         certainty = bulk.take(ranks, leaks.kind)
         groups = bulk.grouped(certainty, *keys)
         totals = groups.sums(leaks.bytes)
-        order = bulk.ranked(groups.firsts(certainty), totals)
+        has_root = bulk.mapped(groups.firsts(leaks.kind), lambda kind: kind != INDIRECT)
+        order = bulk.ranked(groups.firsts(certainty), has_root, totals)
         self.rows = leaks
         self.of_row = bulk.take(bulk.inverted(order), groups.of_row)
         self.first_rows = bulk.take(groups.first_rows, order)
@@ -84,9 +86,31 @@ def _best_first(leaks: LeakRows) -> Column:
     return bulk.ranked(bulk.mapped(leaks.kind, lambda kind: kind == LOST), leaks.bytes)
 
 
-def by_stack(leaks: LeakRows, first: Collection[LeakKind] = ()) -> LeakGroups:
-    leaks = leaks.take(_best_first(leaks))
-    return LeakGroups(leaks, leaks.stacks.keys(leaks.stack, _place), first=first)
+class LeakTrees(LeakGroups):
+    """By stack, with indirect blocks in the group of the one stack that they hang off."""
+
+    def __init__(self, leaks: LeakRows, first: Collection[LeakKind] = ()) -> None:
+        leaks = leaks.take(_best_first(leaks))
+        self._keys = leaks.stacks.keys(leaks.stack, _place)
+        self._holders = leaks.holding_rows()
+        roots = bulk.wide(self._keys) if self._holders else self._keys
+        for row, holders in self._holders.items():
+            if ABSENT not in holders and len(keys := {self._keys[it] for it in holders}) == 1:
+                roots[row] = keys.pop()
+        super().__init__(leaks, roots, first=first)
+
+    def hanging(self, group: int) -> LeakGroups:
+        """Its indirect blocks that were allocated elsewhere than the lost ones, by stack."""
+        rows = bulk.among(self.of_row, [group]) if self._holders else bulk.column()
+        own = self._keys[self.first_rows[group]]
+        rows = bulk.take(rows, bulk.among(bulk.take(self._keys, rows), [own], invert=True))
+        return LeakGroups(self.rows.take(rows), bulk.take(self._keys, rows))
+
+    def holders(self, group: int) -> LeakGroups:
+        """For a group of indirect blocks alone, the lost ones that they hang off, by stack."""
+        found = set(self._holders.get(self.first_rows[group], ())) - {ABSENT}
+        rows = bulk.column(sorted(found))
+        return LeakGroups(self.rows.take(rows), bulk.take(self._keys, rows))
 
 
 def by_id(leaks: LeakRows) -> LeakGroups:
@@ -139,7 +163,7 @@ class LeakLines(LeakGroups):
         leaks = leaks.take(_best_first(leaks))
         causes = bulk.wide(leaks.stack)
         for row, holders in leaks.holding_rows().items():
-            if len(holders) == 1 and holders != [ABSENT]:
+            if ABSENT not in holders and len({leaks.stack[it] for it in holders}) == 1:
                 causes[row] = leaks.stack[holders[0]]
         alike = bulk.grouped(causes)
         stacks = alike.firsts(causes)

@@ -42,6 +42,7 @@ _COPY = re.compile(
     r"( \[clone [^\]]*\]|\.(isra|constprop|part|cold|lto_priv|llvm|localalias|__uniq)(\.\d+)*"
     r"|::h[0-9a-f]{16})+$"
 )
+_POSITION = re.compile(r" at \d+:\d+\}")  # of a lambda, which any edit above it moves
 _VERSION = re.compile(r"(-[\d.]+)?\.so[\d.]*$")
 NAMELESS = "[unnamed code"
 
@@ -51,6 +52,6 @@ def stable_name(frame: Frame) -> str:
     if frame.kind == "syscall":
         return function_name(frame)
     if frame.function:
-        return _COPY.sub("", frame.function)
+        return _POSITION.sub("}", _COPY.sub("", frame.function))
     module = _VERSION.sub(".so", os.path.basename(frame.module or ""))
     return f"{NAMELESS} in {module}]" if module.endswith((".so", "]")) else f"{NAMELESS}]"

@@ -54,6 +54,7 @@ def _listing(job: Job, leaks: LeakRows) -> str:
     page, groups = Page(), by_id(leaks)
     for group in groups.top(_STACKS):
         add_leak(page, job.recording, group)
+        page.space()
     if (rest := len(groups) - _STACKS) > 0:
         total = heap_size(job.recording, groups.bytes_after(_STACKS))
         page.add(f"{total} more in {counted(rest, 'stack')}; forktail leaks has them all")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from forktail.lines.page import Page
@@ -12,10 +13,23 @@ from forktail.wording.numbers import counted
 from forktail.wording.processes import commands
 from forktail.wording.text import capitalized
 
+_MOST_NAMED = 3
+
+
+def _add_how_to_get_names(page: Page, gaps: Sequence[Gap]) -> None:
+    """A stripped binary is no gap, since most are. It matters only where its frames are shown."""
+    reasons = "\n".join(gap.reason for gap in gaps if gap.what == "symbols")
+    names = [os.path.basename(path) for path in page.nameless if path not in reasons]
+    if names:
+        some = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
+        how = "install its debug package, or add --debuginfod or --debug-dir"
+        page.add((f"For names in {some}, {how}", "dim"), cut=False)
+
 
 def add_gaps(
     page: Page, recording: Recording, gaps: Sequence[Gap], limit: int | None = None
 ) -> None:
+    _add_how_to_get_names(page, gaps)
     groups: dict[tuple[str, str], list[Gap]] = {}
     for gap in sorted(gaps, key=lambda gap: (gap.code not in HARM, not gap.may_hide_leaks)):
         groups.setdefault((gap.what if gap.process else "", gap.reason), []).append(gap)

@@ -18,4 +18,3 @@ def add_leak(page: Page, recording: Recording, group: LeakGroup) -> None:
     page.add(amount(group, about(recording)), (f"  id {leak.id}", "dim"))
     page.add("  in ", commands(recording, group.processes, page.width - 5))
     add_stack(page, recording, leak.stack, leak.complete, _FRAMES)
-    page.space()

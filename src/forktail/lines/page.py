@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
+from forktail.model.frames import Frame
 from forktail.wording.text import Style, printable, shorten
 
 Piece = str | tuple[str, Style]
@@ -16,6 +18,8 @@ class Page:
     def __init__(self, *, width: int = 100, color: bool = False) -> None:
         self.width = width
         self.lines: list[str] = []
+        self.nameless: dict[str, None] = {}
+        """The binaries of which it shows frames that have no names."""
         self._color = color
 
     def add(self, *pieces: Piece, cut: bool = True) -> None:
@@ -30,6 +34,10 @@ class Page:
             styled = self._color and text and style != "plain"
             line += f"\x1b[{_CODES[style]}m{text}\x1b[0m" if styled else text
         self.lines.append(line.rstrip())
+
+    def shows(self, frames: Iterable[Frame]) -> None:
+        modules = (each.module or "" for each in frames if not each.function)
+        self.nameless |= dict.fromkeys(each for each in modules if each.startswith("/"))
 
     def space(self) -> None:
         if self.lines and self.lines[-1]:

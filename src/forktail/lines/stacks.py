@@ -6,14 +6,21 @@ from forktail.analysis.blame import blamed
 from forktail.lines.page import Page
 from forktail.model.frames import Stack, down_to_entry
 from forktail.recording import Recording
-from forktail.wording.frames import brief_name, place, source_line
+from forktail.wording.frames import brief_name, from_blamed, one_line, place, source_line
 from forktail.wording.numbers import counted
+
+
+def add_chain(page: Page, before: str, stack: Stack) -> None:
+    """A stack in one line. Callers are left out to make it fit, but no name is cut."""
+    page.shows(from_blamed(stack)[:1])
+    page.add(before, one_line(stack, page.width - len(before)), cut=False)
 
 
 def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, limit: int) -> None:
     frames = down_to_entry(stack) if complete else stack
     culprit = blamed(stack)
     limit = max(limit, culprit + 3)
+    page.shows(frames[:limit])
     for index, frame in enumerate(frames[:limit]):
         where = place(frame) + (" (inlined)" if frame.inlined else "")
         name = frame.function or "?"

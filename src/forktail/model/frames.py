@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,6 +16,12 @@ FRAME_KINDS: dict[str | None, FrameKind] = {
     GENERATED: "generated",
     SYSCALL: "syscall",
 }
+
+WRAPPER = re.compile(
+    r"(m|c|re)alloc|(^|_|::)alloc$|strn?dup|memdup|^(__rust|__rdl|std::|alloc::|core::)",
+    re.IGNORECASE,
+)
+"""xmalloc, g_strdup, sqlite3Malloc, ngx_alloc: they leak only on somebody's behalf."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +39,8 @@ class Frame:
     entry: int | None = None
     """Where the function starts, if it has no name but has unwind tables."""
     kind: FrameKind = field(default="native", compare=False)
+    keeps_blocks: bool = field(default=False, compare=False, repr=False)
+    """Its name is that of an allocation wrapper, but its type shows that it is none."""
 
 
 Stack = tuple[Frame, ...]

@@ -28,7 +28,8 @@ def add_functions(page: Page, recording: Recording, view: View) -> None:
     for each in shares[:_ROWS]:
         own = amount(each.own, view.unit, view.estimated)
         figures = f"{percent(each.own, whole):>6} {percent(each.total, whole):>7} {own:>11}  "
-        page.add(figures, *function_label(each.frame, page.width - len(figures)))
+        page.add(figures, *function_label(each.frame, page.width - len(figures)), cut=False)
+        page.shows([each.frame])
     if rest := len(shares[_ROWS:]):
         page.add((f"... {counted(rest, 'more function')} (--json has all)", "dim"))
     add_gaps(page, recording, view.gaps)

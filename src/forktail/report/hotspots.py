@@ -13,7 +13,7 @@ from forktail.analysis.names import LOST, function_key
 from forktail.analysis.selection import Selection
 from forktail.lines.cpu import function_label, remainder_rows
 from forktail.lines.page import Page, Piece
-from forktail.model.cpu import Hotspot
+from forktail.lines.waits import add_wait, waits
 from forktail.model.frames import GENERATED, TRUNCATED
 from forktail.model.processes import process_id
 from forktail.recording import Recording
@@ -23,6 +23,7 @@ from forktail.wording.numbers import counted, duration, percent
 from forktail.wording.processes import UNSEEN, command
 
 _DEEPEST_INDENT = 30
+_HOTTEST_WIDTH = 28
 _CONTEXT_LINES = 1
 _LEAST_LINE_SHARE = 0.01
 
@@ -40,34 +41,19 @@ def add_flat(page: Page, selection: Selection, top: int, *, by_total: bool = Fal
     rows += [(ns, ns, label) for ns, label in remainder_rows(selection)]
     page.add((f"{'SELF':>6} {'TOTAL':>7} {'SELF TIME':>10}  FUNCTION", "bold"))
     for own, total, label in sorted(rows, key=lambda row: -row[1] if by_total else -row[0]):
-        page.add(
-            f"{percent(own, whole):>6} {percent(total, whole):>7} {duration(own):>10}  ", *label
-        )
+        figures = f"{percent(own, whole):>6} {percent(total, whole):>7} {duration(own):>10}  "
+        page.add(figures, *label, cut=False)
+    page.shows(node.frame for node in nodes[:top])
     _add_more(page, len(nodes) - top, "function")
 
 
-def _wait_label(hotspot: Hotspot) -> str:
-    """The system call, and the program's way to it."""
-    calls = [frame for frame in hotspot.stack if frame.kind != "syscall"]
-    names = [brief_name(frame) for frame in calls if "/libc.so" not in (frame.module or "")]
-    first = hotspot.stack[0] if hotspot.stack else TRUNCATED
-    call = first.function or str(first.offset) if first.kind == "syscall" else "(no system call)"
-    return " < ".join([call, *(names or map(brief_name, calls))][:6])
-
-
 def add_waits(page: Page, selection: Selection, top: int) -> None:
-    """Every wait ends in the same few functions of libc, so a row is told by what lies above."""
-    times: Counter[str] = Counter()
-    threads: dict[str, set[tuple[str, int]]] = {}
-    for hotspot in selection.hotspots.objects():
-        label = _wait_label(hotspot)
-        times[label] += hotspot.cpu_ns
-        threads.setdefault(label, set()).add((hotspot.process, hotspot.tid))
     page.add((f"{'SHARE':>6} {'TIME':>10} {'THREADS':>8}  SYSTEM CALL < CALLERS", "bold"))
-    for label, ns in times.most_common(top):
-        part = percent(ns, selection.total_ns)
-        page.add(f"{part:>6} {duration(ns):>10} {len(threads[label]):>8}  {label}")
-    _add_more(page, len(times) - top, "place")
+    found = waits(selection.hotspots)
+    for wait in found[:top]:
+        figures = f"{percent(wait.ns, selection.total_ns):>6} {duration(wait.ns):>10}"
+        add_wait(page, f"{figures} {len(wait.threads):>8}  ", wait)
+    _add_more(page, len(found) - top, "place")
 
 
 def add_call_tree(
@@ -92,7 +78,8 @@ def add_call_tree(
         label = function_label(node.frame, page.width - 27 - len(prefix))
         label += [(f"  x{repeats}", "dim")] if repeats > 1 else []
         figures = f"{percent(node.total_ns, whole):>6} {percent(node.own_ns, whole):>7}"
-        page.add(f"{figures} {duration(node.total_ns):>9}  ", (prefix, "dim"), *label)
+        page.add(f"{figures} {duration(node.total_ns):>9}  ", (prefix, "dim"), *label, cut=False)
+        page.shows([node.frame])
         below = (below or "  ")[-2 * _DEEPEST_INDENT :]
         for child in reversed(children):
             more = "  " if child is children[-1] else "| "
@@ -204,14 +191,16 @@ def add_groups(
         times[of_process(remainder.process)] += remainder.cpu_ns
 
     whole = selection.total_ns
-    page.add((f"{'SHARE':>6} {'TIME':>10} {'SAMPLES':>8}  {'HOTTEST':<28}  {by.upper()}", "bold"))
     nothing = bulk.column()
     rows: list[tuple[int, bulk.Column, list[Piece]]]
     rows = [(ns, members.get(name, nothing), [name]) for name, ns in times.most_common(top)]
     rows += [(ns, nothing, name) for ns, name in remainder_rows(selection) if not has_processes]
-    for ns, own, pieces in rows:
-        group = hotspots.take(own)
-        count = sum(group.samples)
-        figures = f"{percent(ns, whole):>6} {duration(ns):>10} {count:>8,}"
-        page.add(f"{figures}  {hottest(group)[:28]:<28}  ", *pieces)
+    groups = [hotspots.take(own) for _, own, _ in rows]
+    names = list(map(hottest, groups))
+    width = max([_HOTTEST_WIDTH, *(len(name) for name in names if len(name) <= page.width // 2)])
+    heading = f"{'SHARE':>6} {'TIME':>10} {'SAMPLES':>8}  {'HOTTEST':<{width}}  {by.upper()}"
+    page.add((heading, "bold"))
+    for (ns, _, pieces), group, name in zip(rows, groups, names, strict=True):
+        figures = f"{percent(ns, whole):>6} {duration(ns):>10} {sum(group.samples):>8,}"
+        page.add(f"{figures}  {name:<{width}}  ", *pieces, cut=by == "process")
     _add_more(page, len(times) - top, by)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from forktail.analysis.gate import Checked
-from forktail.analysis.leak_groups import by_stack
+from forktail.analysis.leak_groups import LeakGroups, LeakTrees
 from forktail.lines.gaps import add_gaps
 from forktail.lines.leaks import add_leak
 from forktail.lines.notes import add_notes, add_scans
 from forktail.lines.page import Page, Piece
+from forktail.lines.stacks import add_chain
 from forktail.lines.suppressions import add_suppressions
 from forktail.recording import Recording
 from forktail.recording.recording import Selectors
-from forktail.wording.leaks import KINDS
+from forktail.wording.leaks import KINDS, amount
 from forktail.wording.numbers import counted
-from forktail.wording.recordings import heap_size, moment
+from forktail.wording.recordings import about, heap_size, moment
+
+_RELATED_SHARE = 4
+"""An entry lists a quarter as many stacks below it as --top allows entries."""
 
 
 def add_verdict(page: Page, recording: Recording, check: Checked, process: Selectors) -> None:
@@ -53,14 +57,29 @@ def add_span(page: Page, recording: Recording, begin_ns: int | None, end_ns: int
     page.add((f"Only the leaks that were first found{since}{until}", "bold"))
 
 
+def _add_related(page: Page, recording: Recording, verb: str, groups: LeakGroups, top: int) -> None:
+    shown = max(top // _RELATED_SHARE, 1)
+    for group in groups.top(shown):
+        text, _ = amount(group, about(recording))
+        page.add(f"  {verb} {text}", (f"  id {group.leak.id}", "dim"))
+        add_chain(page, "    ", group.leak.stack)
+    if (rest := len(groups) - shown) > 0:
+        total, more = heap_size(recording, groups.bytes_after(shown)), counted(rest, "stack")
+        hint = f"--top {len(groups) * _RELATED_SHARE}"
+        page.add((f"  {verb} {total} more in {more}: {hint}", "dim"))
+
+
 def add_leaks(
     page: Page, recording: Recording, check: Checked, process: Selectors, top: int
 ) -> None:
     add_notes(page, recording)
     page.space()
-    groups = by_stack(check.rows, first=check.kinds)
-    for group in groups.top(top):
+    groups = LeakTrees(check.rows, first=check.kinds)
+    for number, group in enumerate(groups.top(top)):
         add_leak(page, recording, group)
+        _add_related(page, recording, "holds", groups.hanging(number), top)
+        _add_related(page, recording, "held by", groups.holders(number), top)
+        page.space()
     if (rest := len(groups) - top) > 0:
         total = heap_size(recording, groups.bytes_after(top))
         page.add((f"{total} more in {counted(rest, 'stack')}: --top {len(groups)}", "dim"))

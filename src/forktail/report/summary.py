@@ -14,12 +14,20 @@ from forktail.lines import cpu
 from forktail.lines.gaps import add_gaps
 from forktail.lines.notes import add_heap_notes
 from forktail.lines.page import Page
+from forktail.lines.stacks import add_chain
 from forktail.lines.suppressions import add_suppressions
 from forktail.model.usage import Usage
 from forktail.recording import Recording
 from forktail.report.leaks import add_verdict
 from forktail.report.tracepoints import add_tracepoints
-from forktail.wording.frames import CHAIN_FRAMES, brief_name, call_chain, one_line, source_line
+from forktail.wording.frames import (
+    CHAIN_FRAMES,
+    brief_name,
+    call_chain,
+    from_blamed,
+    one_line,
+    source_line,
+)
 from forktail.wording.leaks import amount
 from forktail.wording.numbers import counted, duration, percent, share, size
 from forktail.wording.processes import commands
@@ -40,7 +48,8 @@ def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
     found = [(node.own, cpu.function_label(node.frame, page.width - 21)) for node in nodes]
     found += cpu.remainder_rows(selection)
     for ns, label in sorted(found, key=lambda row: -row[0])[:rows]:
-        page.add(f"  {percent(ns, whole):>6} {duration(ns):>8}  ", *label)
+        page.add(f"  {percent(ns, whole):>6} {duration(ns):>8}  ", *label, cut=False)
+    page.shows(node.frame for node in nodes)
     cpu.add_agent_advice(page, selection)
 
     times: Counter[str] = Counter()
@@ -51,6 +60,20 @@ def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
     if busiest[1:] and "heap" not in recording.recorded:
         page.space()
         page.add(("Busiest: ", "bold"), ", ".join(busiest))
+
+
+def _add_waits(page: Page, recording: Recording, rows: int) -> None:
+    if "off-cpu" not in recording.recorded:
+        return
+    from forktail.lines.waits import add_wait, waits
+
+    selection = Selection(recording.hotspot_rows(off_cpu=True), [], off_cpu=True)
+    page.space()
+    cpu.add_heading(page, recording, selection)
+    for wait in waits(selection.hotspots)[:rows]:
+        add_wait(
+            page, f"  {percent(wait.ns, selection.total_ns):>6} {duration(wait.ns):>8}  ", wait
+        )
 
 
 def _has_events(recording: Recording) -> bool:
@@ -94,7 +117,7 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
         if site.peak_bytes > largest.peak_bytes / 100:
             part = share(site.peak_bytes, largest.peak_bytes)
             held = heap_size(recording, site.peak_bytes)
-            page.add(f"  {part:>4} {held:>10}  ", one_line(site.stack))
+            add_chain(page, f"  {part:>4} {held:>10}  ", site.stack)
 
 
 def _add_growth(page: Page, recording: Recording) -> None:
@@ -137,10 +160,13 @@ def _branching(recording: Recording, callers: Callers, width: int) -> str:
 
 def add_summary(page: Page, recording: Recording, check: Checked | None) -> None:
     has_cpu, has_events = "cpu" in recording.recorded, _has_events(recording)
+    has_waits = "off-cpu" in recording.recorded
     if not check:
         _add_header(page, recording, [])
         if has_cpu:
-            _add_hotspots(page, recording, rows=5 if has_events else 10)
+            rows = (5 if has_events else 10) // (1 + has_waits)
+            _add_hotspots(page, recording, rows)
+            _add_waits(page, recording, rows)
         if has_events or not has_cpu:
             add_tracepoints(page, recording, limit=4 if has_cpu else 13)
         add_gaps(page, recording, recording.gaps(), limit=2)
@@ -158,9 +184,11 @@ def add_summary(page: Page, recording: Recording, check: Checked | None) -> None
     _add_peak(page, recording, usage, sites=1 if len(groups) > 3 or has_cpu else 3)
     _add_growth(page, recording)
     if has_cpu:
-        _add_hotspots(page, recording, rows=2 if has_events else 3 if groups else 5)
+        _add_hotspots(page, recording, rows=2 if has_events or has_waits else 3 if groups else 5)
+        _add_waits(page, recording, rows=1 if has_events or groups else 2)
     if has_events:
         add_tracepoints(page, recording, limit=3)
+    page.shows(frame for group in groups.top(1) for frame in from_blamed(group.leak.stack)[:1])
     add_gaps(page, recording, recording.gaps(), limit=(2 if groups else 5) // (1 + has_cpu))
     _add_footer(page, recording)
     tail, page.lines = page.lines, head
@@ -174,7 +202,7 @@ def add_summary(page: Page, recording: Recording, check: Checked | None) -> None
         if (callers := groups.callers(number, CHAIN_FRAMES)).branches:
             page.add("    ", _branching(recording, callers, page.width - 4), cut=False)
         else:
-            page.add("    ", one_line(stack))
+            add_chain(page, "    ", stack)
         if stack and (line := source_line(recording, stack[blamed(stack)])):
             page.add("    ", (line, "bold"))
     if (rest := len(groups) - shown) > 0:

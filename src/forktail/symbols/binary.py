@@ -19,8 +19,8 @@ Problem = Literal[
     "no-shared-dwarf",
 ]
 
-Row = tuple[str | None, str | None, int | None, bool, str | None]
-"""A frame without its place in a process: function, file, line, inlined, symbol."""
+Row = tuple[str | None, str | None, int | None, bool, str | None, bool]
+"""A frame without its place in a process: function, file, line, inlined, symbol, keeps_blocks."""
 Rows = dict[int, tuple[Row, ...]]
 
 

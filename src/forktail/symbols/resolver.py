@@ -18,7 +18,7 @@ _CACHE_VERSION = 6
 """Raise it whenever the same files would give different rows."""
 _MAX_CACHED_ADDRESSES = 200_000
 
-_UNKNOWN: tuple[Row, ...] = ((None, None, None, False, None),)
+_UNKNOWN: tuple[Row, ...] = ((None, None, None, False, None, False),)
 
 
 def resolve(
@@ -41,8 +41,10 @@ def resolve(
     frames = {
         address: tuple(
             [
-                Frame(function, file, line, binary.path, address, inlined, symbol)
-                for function, file, line, inlined, symbol in rows.get(address, _UNKNOWN)
+                Frame(
+                    function, file, line, binary.path, address, inlined, symbol, keeps_blocks=keeps
+                )
+                for function, file, line, inlined, symbol, keeps in rows.get(address, _UNKNOWN)
             ]
         )
         for address in addresses

@@ -55,7 +55,14 @@ def read_rows(sources: Sources, addresses: list[int]) -> tuple[Rows, dict[int, P
     def row(symbol: str, call: Call, inlined: bool) -> Row:
         function = name(symbol, call.function) or None
         raw = symbol if symbol and symbol != function else None
-        return function, call.file or None, call.line or None, inlined, raw
+        return (
+            function,
+            call.file or None,
+            call.line or None,
+            inlined,
+            raw,
+            call.function.keeps_blocks,
+        )
 
     rows: Rows = {}
     for address in addresses:

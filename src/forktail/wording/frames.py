@@ -11,6 +11,8 @@ from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.recording import Recording
 
 CHAIN_FRAMES = 8
+_OPERATOR = re.compile(r"\boperator(\(\)|[-+*/%^&|~!=<>,]+)(?: (?=<))?")
+_PUT_ASIDE = re.compile(r"\boperator_((?:[2-7][0-9a-f])+)_\b")
 _RUSTC = re.compile(r"^/rustc/[0-9a-f]{40}/")  # the compiler's commit, which is no folder here
 
 
@@ -24,13 +26,14 @@ def brief_name(frame: Frame) -> str:
     name = frame.function
     if not name:
         return place(frame, brief=True)
-    if "operator" not in name:
-        name = name.replace("(anonymous namespace)::", "")
-        for _ in range(16):
-            name, count = re.subn(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?", "", name)
-            if not count:
-                break
-    return name
+    # An operator's signs are put aside, since they look like brackets.
+    name = name.replace("(anonymous namespace)::", "")
+    name = _OPERATOR.sub(lambda it: f"operator_{it[1].encode().hex()}_", name)
+    for _ in range(16):
+        name, count = re.subn(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?( &&?)?", "", name)
+        if not count:
+            break
+    return _PUT_ASIDE.sub(lambda it: f"operator{bytes.fromhex(it[1]).decode()}", name)
 
 
 def place(frame: Frame, *, brief: bool = False) -> str:
@@ -44,9 +47,17 @@ def place(frame: Frame, *, brief: bool = False) -> str:
     return f"{frame.offset:#x} (generated code)"
 
 
-def one_line(stack: Stack) -> str:
-    """The blamed frame with its place, then its callers."""
-    return call_chain(down_to_entry(stack)[blamed(stack) :])
+def from_blamed(stack: Stack) -> Stack:
+    return down_to_entry(stack)[blamed(stack) :]
+
+
+def one_line(stack: Stack, room: int | None = None) -> str:
+    """The blamed frame with its place, then its callers, as many as fit whole."""
+    frames = from_blamed(stack)[:CHAIN_FRAMES]
+    text = call_chain(frames)
+    while room and len(text) > room and len(frames) > 1:
+        text = f"{call_chain(frames := frames[:-1])} < ..."
+    return text
 
 
 def call_chain(frames: Stack) -> str:

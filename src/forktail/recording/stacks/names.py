@@ -121,7 +121,9 @@ class Names:
             if found.problem and not known["problem"] and len(known["frames"]) >= len(offsets[id]):
                 return
             frames = {
-                str(offset): [(f.function, f.file, f.line, f.symbol) for f in stack]
+                str(offset): [
+                    [f.function, f.file, f.line, f.symbol, *[1] * f.keeps_blocks] for f in stack
+                ]
                 for offset, stack in found.frames.items()
             }
             # A recording that grows is read again, perhaps without the folders of the last time.
@@ -216,12 +218,23 @@ class Names:
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))
         kind = FRAME_KINDS.get(module, "native")
         if not rows or not rows[-1][0]:
-            _, file, line, _ = rows[0] if rows else [None] * 4
+            _, file, line, _ = rows[0][:4] if rows else [None] * 4
             into = self._contents.into_function.get(location)
             entry = None if into is None or offset is None else offset - into
             label = self._contents.labels.get(location)
             return (Frame(label, file, line, module, offset, entry=entry, kind=kind),)
         return tuple(
-            Frame(function, file, line, module, offset, depth < len(rows), symbol, kind=kind)
-            for depth, (function, file, line, symbol) in enumerate(rows, 1)
+            Frame(
+                function,
+                file,
+                line,
+                module,
+                offset,
+                depth < len(rows),
+                symbol,
+                None,
+                kind,
+                bool(keeps),
+            )
+            for depth, (function, file, line, symbol, *keeps) in enumerate(rows, 1)
         )

@@ -22,6 +22,7 @@ class Tag:
     MODULE: Final = 0x1E
     MEMBER_POINTER: Final = 0x1F
     SUBRANGE: Final = 0x21
+    BASE_TYPE: Final = 0x24
     CATCH: Final = 0x25
     CONST: Final = 0x26
     FUNCTION: Final = 0x2E
@@ -36,12 +37,14 @@ class Tag:
 class Attribute:
     SIBLING: Final = 0x01
     NAME: Final = 0x03
+    BYTE_SIZE: Final = 0x0B
     LINE_TABLE: Final = 0x10
     LOW_PC: Final = 0x11
     HIGH_PC: Final = 0x12
     LANGUAGE: Final = 0x13
     FOLDER: Final = 0x1B
     CONTAINING_TYPE: Final = 0x1D
+    PROTOTYPED: Final = 0x27
     UPPER_BOUND: Final = 0x2F
     ABSTRACT_ORIGIN: Final = 0x31
     ARTIFICIAL: Final = 0x34
@@ -54,6 +57,7 @@ class Attribute:
     RANGES: Final = 0x55
     CALL_FILE: Final = 0x58
     CALL_LINE: Final = 0x59
+    TYPE_UNIT: Final = 0x69
     LINKAGE_NAME: Final = 0x6E
     STRING_OFFSETS_BASE: Final = 0x72
     ADDRESS_BASE: Final = 0x73
@@ -80,6 +84,7 @@ class Form:
     SECTION_REFERENCE: Final = 0x10
     INDIRECT: Final = 0x16
     LINE_STRING_OFFSET: Final = 0x1F
+    TYPE_UNIT: Final = 0x20
     IMPLICIT: Final = 0x21
     RANGE_LIST_INDEX: Final = 0x23
 

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from forktail.model.frames import WRAPPER
 from forktail.symbols.dwarf import naming
 from forktail.symbols.dwarf.codes import C_PLUS_PLUS, RUST, Attribute, Tag
 from forktail.symbols.dwarf.ranges import Range, ranges_of
@@ -27,6 +28,7 @@ class Function(NamedTuple):
     """Without scopes or arguments."""
     copy: int | None = None
     """The address of a copy that is not inlined. Its symbol names a C++ function best."""
+    keeps_blocks: bool = False
 
 
 def covered(addresses: Sequence[int], ranges: list[Range], floor: int) -> list[int]:
@@ -55,11 +57,10 @@ class Functions:
         modules, bodies, classes = deque([unit.root_offset]), deque[int](), deque[int]()
         for queue in (modules, bodies, classes):
             while queue:
-                for child in unit.children(queue.popleft()):
-                    it = unit.abbreviation(child)
-                    if it.tag == Tag.FUNCTION and it.has_code:
+                for child, it in unit.children(queue.popleft()).items():
+                    if it.has_code and it.tag == Tag.FUNCTION:
                         yield unit.entry(child)
-                    if it.tag not in _SCOPES or not it.has_children:
+                    if not it.has_children or it.tag not in _SCOPES:
                         continue
                     if queue is not modules or it.tag in _MODULES:
                         queue.append(child)
@@ -87,8 +88,7 @@ class Functions:
         self, chain: list[Entry], parent: int, addresses: list[int], found: dict[int, list[Entry]]
     ) -> None:
         unit = self._unit
-        for child in unit.children(parent):
-            it = unit.abbreviation(child)
+        for child, it in unit.children(parent).items():
             if it.tag in _BLOCKS:
                 self._descend(chain, child, addresses, found)
             elif it.tag == Tag.INLINED and it.has_code:
@@ -112,6 +112,10 @@ class Functions:
         if language == RUST and name:
             return Function(symbol, naming.qualified(lineage))
         if symbol or not name or language not in C_PLUS_PLUS:
-            return Function(symbol, name)
+            return Function(
+                symbol,
+                name,
+                keeps_blocks=bool(WRAPPER.search(name)) and naming.keeps_blocks(lineage),
+            )
         copy = self._copies.get(origin) if (origin := _origin(lineage[0])) else None
         return Function("", naming.signature(lineage), name.partition("<")[0], copy)

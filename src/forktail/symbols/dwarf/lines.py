@@ -13,8 +13,6 @@ from forktail.symbols.dwarf.encoding import DwarfError, initial_length, string_e
 from forktail.symbols.dwarf.units import Unit
 
 _PATH, _FOLDER_INDEX = 1, 2
-_COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN, _NEGATE_STATEMENT = range(1, 7)
-_ADD_CONSTANT, _ADVANCE_FIXED = 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
 _NEVER = 1 << 80
 
@@ -109,7 +107,8 @@ class LineTable:
     def lines_at(self, addresses: Sequence[int], floor: int) -> dict[int, tuple[int, int]]:
         """The file and line of each of the sorted `addresses` that has one.
 
-        A sequence that starts below `floor` is of code that the linker left out.
+        A sequence that starts below `floor` is of code that the linker left out. This loop
+        takes most of the time, so its opcodes are literals, the commonest first.
         """
         found: dict[int, tuple[int, int]] = {}
         wanted, first_special = [*addresses, _NEVER], self._first_special
@@ -123,28 +122,38 @@ class LineTable:
                 if opcode >= first_special:
                     address += strides[opcode]
                     line += steps[opcode]
-                elif opcode == _SET_COLUMN:
+                elif opcode == 5:  # DW_LNS_set_column
                     while next(code) > 0x7F:
                         pass
                     continue
-                elif opcode == _NEGATE_STATEMENT:
+                elif opcode == 6:  # DW_LNS_negate_stmt
                     continue
-                elif opcode == _ADVANCE_LINE:
+                elif opcode == 1:  # DW_LNS_copy
+                    pass
+                elif opcode == 3:  # DW_LNS_advance_line
                     byte = next(code)
-                    line += byte if byte < 0x40 else _rest(byte, code, True)
+                    if byte < 0x80:
+                        line += byte if byte < 0x40 else byte - 0x80
+                    elif (high := next(code)) < 0x80:
+                        line += byte - 0x80 + (high << 7 if high < 0x40 else high - 0x80 << 7)
+                    else:
+                        line += byte - 0x80 + (_rest(high, code, True) << 7)
                     continue
-                elif opcode == _SET_FILE:
+                elif opcode == 4:  # DW_LNS_set_file
                     byte = next(code)
                     file = byte if byte < 0x80 else _rest(byte, code)
                     continue
-                elif opcode == _ADD_CONSTANT:
+                elif opcode == 8:  # DW_LNS_const_add_pc
                     address += strides[255]
                     continue
-                elif opcode == _ADVANCE_PC:
+                elif opcode == 2:  # DW_LNS_advance_pc
                     address += self._step * _rest(next(code), code)
                     continue
                 elif not opcode:
-                    kind, *operand = islice(code, _rest(next(code), code))
+                    if (byte := next(code)) == 2:  # a discriminator
+                        next(code), next(code)
+                        continue
+                    kind, *operand = islice(code, _rest(byte, code))
                     if kind == _SET_ADDRESS:
                         address = int.from_bytes(operand, order)
                         if is_new and address >= floor:
@@ -153,10 +162,10 @@ class LineTable:
                         is_new = False
                     if kind != _END_SEQUENCE:
                         continue
-                elif opcode == _ADVANCE_FIXED:
+                elif opcode == 9:  # DW_LNS_fixed_advance_pc
                     address += int.from_bytes(islice(code, 2), order)
                     continue
-                elif opcode != _COPY:
+                else:
                     for _ in range(self._arguments[opcode]):
                         _rest(next(code), code)
                     continue

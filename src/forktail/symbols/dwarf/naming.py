@@ -64,13 +64,17 @@ def _bare(type: Entry | None) -> Entry | None:
 
 
 def _is_named_by_typedef(type: Entry | None) -> bool:
-    return bool(type and type.tag in _CLASSES and not type.name and not type.ancestors())
+    if not type or type.tag not in _CLASSES or type.name:
+        return False
+    return Attribute.TYPE_UNIT in type.values or not type.ancestors()
 
 
 def _type(type: Entry | None, signs: str = "", after: str = "") -> str:
     """`signs` are the stars and qualifiers around it, and `after` follows them."""
     if type is None:
         return f"void{signs}{after}"
+    if not type.name and (id := type.number(Attribute.TYPE_UNIT)):
+        return f"{{type {id:x}}}{signs}{after}"
     inner = type.target(Attribute.TYPE)
     if type.tag in _SIGNS:
         return _type(inner, _SIGNS[type.tag] + signs, after)
@@ -85,7 +89,8 @@ def _type(type: Entry | None, signs: str = "", after: str = "") -> str:
         return _type(inner, "", (around or " ") + _parameters(type))
     if type.tag == Tag.ARRAY:
         return _type(inner, "", f"{around} {''.join(map(_extent, type.children()))}")
-    return f"{qualified(type.lineage())}{signs}{after}"
+    is_scoped = type.tag in _CLASSES or type.tag == Tag.TYPEDEF
+    return f"{qualified(type.lineage()) if is_scoped else _spelled(type.name)}{signs}{after}"
 
 
 def _extent(dimension: Entry) -> str:
@@ -124,4 +129,19 @@ def signature(lineage: list[Entry]) -> str:
     name = qualified(lineage)
     if name.isidentifier() and any(each.number(Attribute.EXTERNAL) for each in lineage):
         return name  # main, or extern "C"
-    return name + _parameters(lineage[-1])
+    # With type units, GCC gives the declaration no parameters.
+    abstract = (each for each in reversed(lineage) if Attribute.ABSTRACT_ORIGIN not in each.values)
+    return name + next((it for it in map(_parameters, abstract) if it != "()"), "()")
+
+
+def keeps_blocks(lineage: list[Entry]) -> bool:
+    """Whether a function in C cannot be allocating for its caller: it is asked for nothing, or no
+    pointer goes in or out. A file that has only lines says nothing of parameters."""
+    declaration = lineage[-1]
+    if not declaration.number(Attribute.PROTOTYPED):
+        return False
+    parameters = [each for each in declaration.children() if each.tag == Tag.PARAMETER]
+    result, *types = (_bare(each.target(Attribute.TYPE)) for each in (declaration, *parameters))
+    if not all(each is None or each.tag == Tag.BASE_TYPE for each in (result, *types)):
+        return not parameters
+    return not parameters or not result or result.number(Attribute.BYTE_SIZE) < 4

@@ -21,8 +21,14 @@ from forktail.symbols.dwarf.encoding import (
 from forktail.symbols.dwarf.sections import Part, Sections
 
 _SKELETON, _SPLIT, _TYPE_UNITS = 4, 5, (2, 6)
-# Such as variables and members: nothing that is looked for is one of them, or inside one.
-_PASSED_OVER = frozenset({0x08, 0x0D, 0x28, 0x2F, 0x30, 0x34, 0x48, 0x4109})
+_LISTED = frozenset(
+    {Tag.NAMESPACE, Tag.MODULE, Tag.CLASS, Tag.STRUCTURE, Tag.UNION, Tag.ENUMERATION, Tag.TYPEDEF}
+    | {Tag.FUNCTION, Tag.INLINED, Tag.BLOCK, Tag.TRY, Tag.CATCH}
+    | {Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS, Tag.SUBRANGE}
+)
+"""Nothing that is looked for is another kind of entry, or inside one."""
+Children = dict[int, Abbreviation]
+"""By offset, in order."""
 
 
 class NoSharedFile(Exception):
@@ -79,7 +85,8 @@ class Unit:
         self.sections = file.sections
         self.split_id: int | None = None
         self._head, self._root = self.sections["info"].parsed(offset, self._read_head)
-        self._children: dict[int, list[int]] = {}
+        self._children: dict[int, Children] = {}
+        self._offsets: dict[int, list[int]] = {}
         self._ends: dict[int, int] = {}
         if Attribute.GNU_SPLIT_ID in self._root:
             self.split_id = self.setting(Attribute.GNU_SPLIT_ID)
@@ -102,9 +109,8 @@ class Unit:
         self.root_offset = at + (8 + width) * (kind in _TYPE_UNITS)
         self._abbreviations = self.file.abbreviations(table, encoding)
         code, at = unsigned(data, self.root_offset)
-        self._root_abbreviation = self._abbreviations[code]
-        values, self._root_end = self._root_abbreviation.read(data, at)
-        return data, values
+        self._root_tag = self._abbreviations[code].tag
+        return data, self._abbreviations[code].read(data, at)[0]
 
     @cached_property
     def _data(self) -> bytes:
@@ -112,38 +118,38 @@ class Unit:
 
     @property
     def root(self) -> Entry:
-        return Entry(self, self.root_offset, self._root_abbreviation, self._root, self._head)
+        return Entry(self, self.root_offset, self._root_tag, self._root, self._head)
 
     def setting(self, attribute: int, default: int = 0) -> int:
         """A number that the root has."""
         return self._root[attribute][1] if attribute in self._root else default
 
-    def abbreviation(self, offset: int) -> Abbreviation:
-        return self._abbreviations[unsigned(self._data, offset)[0]]
-
     def entry(self, offset: int) -> Entry:
         code, at = unsigned(data := self._data, offset)
         abbreviation = self._abbreviations[code]
-        return Entry(self, offset, abbreviation, abbreviation.read(data, at)[0], data)
+        return Entry(self, offset, abbreviation.tag, abbreviation.read(data, at)[0], data)
 
-    def children(self, offset: int) -> list[int]:
+    def children(self, offset: int) -> Children:
         if (found := self._children.get(offset)) is None:
             found = self._children[offset] = self._list_children(offset)
         return found
 
-    def _list_children(self, offset: int) -> list[int]:
+    def _list_children(self, offset: int) -> Children:
         data, abbreviations, order = self._data, self._abbreviations, self.file.order
         code, at = unsigned(data, offset)
-        found: list[int] = []
+        found: Children = {}
         if not abbreviations[code].has_children:
             return found
         at = abbreviations[code].skip(data, at)
         while code := data[start := at]:
-            code, values = (code, at + 1) if code < 0x80 else unsigned(data, at)
+            if code < 0x80:
+                values = at + 1
+            else:
+                code, values = unsigned(data, at)
             it = abbreviations[code]
             at = values + it.size if it.size >= 0 else it.skip(data, values)
-            if it.tag not in _PASSED_OVER:
-                found.append(start)
+            if it.tag in _LISTED:
+                found[start] = it
             if not it.has_children:
                 continue
             if it.sibling_size:
@@ -167,7 +173,10 @@ class Unit:
                 if not unended:
                     return at
                 continue
-            code, values = (code, at + 1) if code < 0x80 else unsigned(data, at)
+            if code < 0x80:
+                values = at + 1
+            else:
+                code, values = unsigned(data, at)
             it = abbreviations[code]
             if it.has_children:
                 unended.append(at)
@@ -178,7 +187,8 @@ class Unit:
         found: list[int] = []
         parent = self.root_offset
         while True:
-            children = self.children(parent)
+            if (children := self._offsets.get(parent)) is None:
+                children = self._offsets[parent] = list(self.children(parent))
             if not (index := bisect_right(children, offset)):
                 raise DwarfError("a reference into an entry")
             if (parent := children[index - 1]) == offset:
@@ -216,10 +226,8 @@ class Entry:
 
     __slots__ = ("_data", "offset", "tag", "unit", "values")
 
-    def __init__(
-        self, unit: Unit, offset: int, abbreviation: Abbreviation, values: Values, data: bytes
-    ) -> None:
-        self.unit, self.offset, self.tag = unit, offset, abbreviation.tag
+    def __init__(self, unit: Unit, offset: int, tag: int, values: Values, data: bytes) -> None:
+        self.unit, self.offset, self.tag = unit, offset, tag
         self.values, self._data = values, data
 
     def number(self, attribute: int) -> int:
@@ -234,7 +242,7 @@ class Entry:
         return self.text(Attribute.NAME).decode(errors="replace")
 
     def target(self, attribute: int) -> Entry | None:
-        """None also for a type that is in a type unit."""
+        """For a type that is in a type unit, an entry that has only that unit's id."""
         form, number = self.values.get(attribute, (0, 0))
         unit = self.unit
         if form in Form.UNIT_REFERENCES:
@@ -242,6 +250,8 @@ class Entry:
         if form == Form.SECTION_REFERENCE:
             is_own = 0 <= number - unit.offset < unit.size
             return unit.entry(number - unit.offset) if is_own else unit.file.entry(number)
+        if form == Form.TYPE_UNIT:
+            return Entry(unit, 0, Tag.STRUCTURE, {Attribute.TYPE_UNIT: (form, number)}, b"")
         return unit.file.shared.entry(number) if form in Form.SHARED_REFERENCES else None
 
     def lineage(self) -> list[Entry]:

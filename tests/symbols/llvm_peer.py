@@ -6,9 +6,12 @@ import json
 import os
 import random
 import re
+import shlex
 import subprocess
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
 
 from forktail.model.frames import Frame
 from forktail.symbols import Binary
@@ -17,6 +20,31 @@ from forktail.symbols.elf import ElfFile
 
 Call = tuple[str, str, int]
 """The linker's name or else DWARF's, the file and the line."""
+
+
+class Program(NamedTuple):
+    tool: str
+    command: str
+    """It makes ./program, or prints the path of one that is installed."""
+    addresses: int
+
+
+_REGEX = Path(__file__).parents[2] / "benchmarks/workloads/regex.cpp"
+PROGRAMS = {
+    "C++: GCC's libasan": Program("g++", "g++ -print-file-name=libasan.so", 25_000),
+    "C++: std::regex, by clang": Program(
+        "clang++", f"clang++ -g -O1 -shared -fPIC {shlex.quote(str(_REGEX))} -o program", 15_000
+    ),
+    "Rust: the test runner and std": Program(
+        "rustc", "echo '#[test] fn t() {}' | rustc -g -O --test - -o program", 30_000
+    ),
+    "Go: gofmt": Program("go", "GOFLAGS= GOTOOLCHAIN=local go build -o program cmd/gofmt", 30_000),
+}
+
+
+def make(program: Program, folder: Path) -> str:
+    printed = subprocess.check_output(program.command, shell=True, cwd=folder, text=True)
+    return os.path.realpath(printed.strip() or folder / "program")
 
 
 def binary_at(path: str) -> Binary:

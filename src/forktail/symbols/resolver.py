@@ -9,12 +9,11 @@ from contextlib import closing
 from forktail.model.frames import GENERATED, KERNEL, Frame
 from forktail.symbols.binary import Binary, Problem, Resolution, Row, Rows
 from forktail.symbols.cache import Entry
-from forktail.symbols.elf import file_identity
 from forktail.symbols.generated import resolve_generated
 from forktail.symbols.kernel import resolve_kernel
 from forktail.symbols.search import Sources
 
-_CACHE_VERSION = 6
+_CACHE_VERSION = 7
 """Raise it whenever the same files would give different rows."""
 _MAX_CACHED_ADDRESSES = 200_000
 
@@ -56,18 +55,17 @@ def resolve(
 def _cached_rows(sources: Sources, addresses: list[int]) -> tuple[Rows, Problem | None]:
     # The search always runs and the key names what it found, so a debug file that turns up later
     # is never hidden by an older, poorer answer.
-    identities = [file_identity(elf.status) for elf in sources.files]
     label = sources.files[0].build_id[:64] or "no-id"
-    entry = Entry(f"{label}-frames", repr((_CACHE_VERSION, marshal.version, identities)))
+    entry = Entry(f"{label}-frames", repr((_CACHE_VERSION, marshal.version, sources.identities)))
     stored = entry.load()
     known: Rows = marshal.loads(stored) if stored else {}
     new = [address for address in addresses if address not in known]
     if not new:
         return known, None
 
-    from forktail.symbols.rows import read_rows  # not needed when everything is cached
+    from forktail.symbols.workers import read_shared  # not needed when everything is cached
 
-    rows, problems = read_rows(sources, new)
+    rows, problems = read_shared(sources, new)
     known |= rows
     if len(known) > _MAX_CACHED_ADDRESSES:
         known = {address: known[address] for address in addresses}

@@ -29,11 +29,11 @@ class Sources:
         self._others: list[ElfFile] = []
         self._asks_servers = debuginfod
         self._by_name: dict[str, dict[str, list[str]]] = {}
-        self._binary = binary
+        self.binary = binary
         self._build_id = binary.build_id.lower()
-        self._sysroot = sysroot
-        self._debug_dirs = [os.fspath(folder) for folder in debug_dirs]
-        self._roots = [*self._debug_dirs, *self._places(SYSTEM_DEBUG_DIR)]
+        self.sysroot = os.fspath(sysroot) if sysroot else None
+        self.debug_dirs = [os.fspath(folder) for folder in debug_dirs]
+        self._roots = [*self.debug_dirs, *self._places(SYSTEM_DEBUG_DIR)]
         self._refusals: set[Problem] = set()
         self._find_binary()
         if self.dwarf is None and not self._has_only_its_copy:
@@ -41,11 +41,15 @@ class Sources:
 
     @property
     def _has_only_its_copy(self) -> bool:
-        return self._binary.is_elsewhere and not self._build_id
+        return self.binary.is_elsewhere and not self._build_id
 
     @property
     def dwarf(self) -> ElfFile | None:
         return next((elf for elf in self.files if elf.has_dwarf), None)
+
+    @property
+    def identities(self) -> list[tuple[int, ...]]:
+        return [file_identity(elf.status) for elf in self.files]
 
     @property
     def problem(self) -> Problem | None:
@@ -71,9 +75,9 @@ class Sources:
         paths = chain(
             near,
             self._places(path) if os.path.isabs(path) else (),
-            (os.path.join(root, in_tree) for root in self._debug_dirs),
+            (os.path.join(root, in_tree) for root in self.debug_dirs),
             self._by_build_id(id),
-            (found for root in self._debug_dirs for found in _with_build_id(root, id)),
+            (found for root in self.debug_dirs for found in _with_build_id(root, id)),
             self._fetched(id),
         )
         for other in self._opened(paths):
@@ -86,17 +90,17 @@ class Sources:
 
     def packages(self) -> Iterator[ElfFile]:
         """The .dwp files that may be this binary's. The id of each unit tells."""
-        names = [*self._places(self._binary.path), *(elf.path for elf in self.files)]
-        names += self._in_debug_dirs(os.path.basename(self._binary.path))
-        names += (_below(root, self._binary.path) for root in self._places(SYSTEM_DEBUG_DIR))
+        names = [*self._places(self.binary.path), *(elf.path for elf in self.files)]
+        names += self._in_debug_dirs(os.path.basename(self.binary.path))
+        names += (_below(root, self.binary.path) for root in self._places(SYSTEM_DEBUG_DIR))
         return self._opened(f"{name}.dwp" for name in dict.fromkeys(names))
 
     def split_paths(self, folder: str, name: str) -> Iterator[str]:
         """Where a .dwo file may be, which was `name` when the compiler ran in `folder`."""
         yield from self._places(os.path.join(folder, name))
-        for home in (*(os.path.dirname(elf.path) for elf in self.files), *self._debug_dirs):
+        for home in (*(os.path.dirname(elf.path) for elf in self.files), *self.debug_dirs):
             yield from (_below(home, name), os.path.join(home, os.path.basename(name)))
-        for root in self._debug_dirs:
+        for root in self.debug_dirs:
             yield from self._walked(root).get(os.path.basename(name), ())
 
     def _walked(self, root: str) -> dict[str, list[str]]:
@@ -129,14 +133,14 @@ class Sources:
 
     def _places(self, path: str) -> list[str]:
         """Where a path of the recorded machine may be on this one."""
-        if not self._sysroot:
+        if not self.sysroot:
             return [path]
-        mirrored = _below(self._sysroot, path)
+        mirrored = _below(self.sysroot, path)
         # This machine's own file is worth a look only if a build id can vouch for it.
         return [mirrored, path] if self._build_id else [mirrored]
 
     def _find_binary(self) -> None:
-        binary = self._binary
+        binary = self.binary
         paths = [binary.copy] if binary.copy else []
         if not self._has_only_its_copy:
             paths += self._places(binary.path)
@@ -153,14 +157,14 @@ class Sources:
             elf.close()
 
     def _is_unchanged(self, elf: ElfFile, is_copy: bool) -> bool:
-        same_time = is_copy or self._binary.mtime_ns in (0, elf.status.st_mtime_ns)
-        return same_time and self._binary.size in (0, elf.size)
+        same_time = is_copy or self.binary.mtime_ns in (0, elf.status.st_mtime_ns)
+        return same_time and self.binary.size in (0, elf.size)
 
     def _find_debug_file(self) -> None:
         link = self.files[0].debug_link() if self.files else None
         if not self._build_id and link is None:
             return  # Nothing could show that a debug file is this binary's.
-        seen = {file_identity(elf.status) for elf in self.files}
+        seen = set(self.identities)
         for path in self._debug_paths(link[0] if link else None):
             elf = self._open(path)
             if elf is None:
@@ -175,7 +179,7 @@ class Sources:
                 return
 
     def _debug_paths(self, link_name: str | None) -> Iterator[str]:
-        folder, name = os.path.split(self._binary.path)
+        folder, name = os.path.split(self.binary.path)
         if self._build_id:
             yield from self._by_build_id(self._build_id)
         # The link is lost with the binary, so the usual name is tried as well.
@@ -188,16 +192,16 @@ class Sources:
             yield from self._in_debug_dirs(debug_name)
         yield from self._in_debug_dirs(name)
         if self._build_id:
-            for root in self._debug_dirs:
+            for root in self.debug_dirs:
                 yield from _with_build_id(root, self._build_id)
-            if self._sysroot and not self.files:  # a toolchain's may be laid out otherwise
-                yield from _with_build_id(self._sysroot, self._build_id)
+            if self.sysroot and not self.files:  # a toolchain's may be laid out otherwise
+                yield from _with_build_id(self.sysroot, self._build_id)
             yield from self._fetched(self._build_id)
 
     def _in_debug_dirs(self, name: str) -> Iterator[str]:
-        for root in self._debug_dirs:
+        for root in self.debug_dirs:
             yield os.path.join(root, name)
-            yield _below(root, os.path.join(os.path.dirname(self._binary.path), name))
+            yield _below(root, os.path.join(os.path.dirname(self.binary.path), name))
 
     def _open(self, path: str) -> ElfFile | None:
         """The only way in: no file gets past without the recorded build id, or lack of one."""
@@ -217,8 +221,8 @@ class Sources:
 
     def _refuse(self, path: str, problem: Problem) -> None:
         """That this machine's libc is not a device's is no news."""
-        given = filter(None, (self._binary.copy, self._sysroot, *self._debug_dirs))
-        if not self._binary.is_elsewhere or path.startswith(tuple(given)):
+        given = filter(None, (self.binary.copy, self.sysroot, *self.debug_dirs))
+        if not self.binary.is_elsewhere or path.startswith(tuple(given)):
             self._refusals.add(problem)
 
 

@@ -27,6 +27,8 @@ RUNNER = "import os; [os.dup(0) for _ in range(64)]; import test.__main__"
 # On a kernel without UDP-Lite these fail in a thread, which then races the runner for sys.stderr.
 # If it wins, the runner reports none of the module's tests.
 LEFT_OUT = ["--ignore", "*UDPLITE*"]
+# These reach past the namespace, and wait for ever on a virtual machine that cannot call itself.
+LEFT_OUT += ["--ignore", "*VSOCK*"]
 
 
 def outcomes(lab, *recorder, **options):
@@ -52,6 +54,7 @@ def test_the_results_are_the_same(any_lab):
         pytest.skip("needs the right to make a network namespace")
     plain = outcomes(lab)
     assert sum(not each for each in plain.values()) > 1500
+    assert any(".test_socket." in name for name in plain), "a module that hangs reports nothing"
 
     for env in ({}, PTRACE):
         path = lab.new_path()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 
 import forktail
@@ -11,6 +12,7 @@ from forktail.errors import InputError, LaunchError
 
 AGENT = "forktail-agent.so"
 COLLECTOR = "forktail-collect"
+_SERVER = r"(https?://([^/?#]*@)?([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?|file://)(/[^@?#]*)?"
 
 
 def native_file(name: str) -> str:
@@ -30,9 +32,17 @@ def _cache_home() -> str:
 def debuginfod_servers() -> list[str]:
     """Only the user names them. Since elfutils 0.192 the list may have policies among them."""
     words = os.environ.get("DEBUGINFOD_URLS", "").split()
-    if servers := [each.rstrip("/") for each in words if not each.startswith("ima:")]:
-        return [each if "://" in each else f"http://{each}" for each in servers]
-    raise InputError("--debuginfod needs a server; set DEBUGINFOD_URLS to your distribution's")
+    servers = [it if "://" in it else f"http://{it}" for it in words if not it.startswith("ima:")]
+    if not servers:
+        raise InputError("--debuginfod needs a server; set DEBUGINFOD_URLS to your distribution's")
+    for number, server in enumerate(servers, 1):
+        if not re.fullmatch(_SERVER, server):  # it is not quoted, since it may hold a password
+            raise InputError(
+                f"server {number} in DEBUGINFOD_URLS is not of the form "
+                "https://[USER:PASSWORD@]HOST[:PORT][/PATH]; write a /, ? or # in a password as "
+                "%2F, %3F or %23"
+            )
+    return [each.rstrip("/") for each in servers]
 
 
 def debuginfod_caches() -> list[str]:

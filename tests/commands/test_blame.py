@@ -42,6 +42,11 @@ def test_in_a_runtime_the_first_frame_above_its_allocators_is_blamed():
     assert stack[blamed(stack)].function == "v8::ConstructBuffer()"
 
 
+def test_a_distributions_debug_file_does_not_make_its_library_the_users():
+    library = Frame("list_new", "glib/list.c", 2, "/usr/lib/x86_64-linux-gnu/libglib.so.0", 1)
+    assert blamed((library, *frames("/app", "load", line=7))) == 1
+
+
 def test_the_users_line_outranks_a_library_that_it_calls():
     stack = frames("/usr/lib/libsqlite3.so.0", "sqlite3_open")
     stack += frames("/opt/python-tools", "load", line=7)
@@ -57,6 +62,7 @@ def test_the_users_line_outranks_a_library_that_it_calls():
         ("operator<< <int>(A&, int)", "operator<<"),
         ("operator new[](unsigned long)", "operator new[]"),
         ("A::operator[](int)", "A::operator[]"),
+        ("drop_in_place<fn(u8) -> u8>", "drop_in_place"),
         ("operator_table(int)", "operator_table"),
     ],
 )

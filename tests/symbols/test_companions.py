@@ -68,14 +68,25 @@ def test_a_recording_learns_the_inlined_frames_later(lab, tmp_path):
     assert ".dwo or .dwp" not in after and "inner" in after
 
 
+def test_a_debug_file_that_lacks_its_dwo_is_still_of_use(lab, tmp_path):
+    sample = build_split(tmp_path / "build", "gcc -fno-builtin", LEAKY)
+    shutil.rmtree(tmp_path / "build/out")
+    sample.split_debug(tmp_path / "kept/app.debug")
+    text = lab.forktail(
+        "leaks", lab.record(sample.path).path, "--debug-dir", tmp_path / "kept"
+    ).stdout
+
+    assert "outer" in text and "part.c:4" in text and ".dwo or .dwp" in text
+
+
 def test_dwz_within_one_file(tmp_path):
     sample = build(tmp_path)
     run("dwz", sample.path)
     assert sample.calls() == WITH_LINES
 
 
-def build_shared(folder, *flags, source=MAIN_C):
-    sample = build(folder, source=source)
+def build_shared(folder, *flags, source=MAIN_C, version=5):
+    sample = build(folder, f"-gdwarf-{version}", source=source)
     shutil.copy(sample.path, folder / "twin")
     run("dwz", *flags, "-m", folder / "shared.debug", sample.path, folder / "twin")
     return sample
@@ -87,9 +98,9 @@ def test_dwz_with_a_shared_file(tmp_path, flags):
     assert (sample.calls(), sample.resolve().problem) == (WITH_LINES, None)
 
 
-@pytest.mark.parametrize("pattern", ["deep/any.name", ".build-id/{0}/{1}.debug"])
-def test_a_shared_file_that_is_gone_is_asked_for_and_then_used(tmp_path, pattern):
-    sample = build_shared(tmp_path / "build")
+@pytest.mark.parametrize(("pattern", "version"), [("deep/any", 4), (".build-id/{0}/{1}.debug", 5)])
+def test_a_shared_file_that_is_gone_is_asked_for_and_then_used(tmp_path, pattern, version):
+    sample = build_shared(tmp_path / "build", version=version)
     id = binary_at(tmp_path / "build/shared.debug").build_id
     target = tmp_path / "kept" / pattern.format(id[:2], id[2:])
     target.parent.mkdir(parents=True)

@@ -106,7 +106,7 @@ def test_a_compressed_section_with_the_wrong_checksum_is_not_believed(tmp_path):
     sample = build(tmp_path, "-gz")
     strings = section_of(sample, ".debug_str")
     overwrite(sample, strings.offset + strings.size - 4, bytes(4))
-    assert (sample.resolve().problem, sample.calls()) == ("no-lines", NAME_ONLY)
+    assert (sample.resolve().problem, sample.calls()) == ("no-lines", [("outer", 12)])
 
 
 def test_a_section_that_claims_a_terabyte_is_not_inflated(tmp_path):

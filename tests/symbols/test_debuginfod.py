@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -135,6 +136,7 @@ def test_each_kind_of_bad_answer_is_named_and_the_next_server_is_tried(
         "does not have it": [sending(b"", status=404)],
         "answers 503": [sending(b"", status=503)],
         "sent another file": [sending(other.read_bytes()), sending(b"<html>Sign in</html>")],
+        "has no debug information": [sending(stripped.path.read_bytes())],
         "broke off": [sending(whole[:-9], len(whole))],
         "which DEBUGINFOD_MAXSIZE limits": [sending(whole, 1 << 40)],
     }
@@ -181,3 +183,24 @@ def test_a_password_goes_to_the_server_and_not_into_the_report(stripped, serve, 
 
     assert "hunter2" not in stripped.resolve(debuginfod=True).refusal
     assert server.asked[0].headers["Authorization"] == "Basic bWU6aHVudGVyMg=="
+
+
+@pytest.mark.parametrize(
+    "url", ["http://127.0.0.1:9?token=hunter2", "http://me:1/hunter2@127.0.0.1"]
+)
+def test_a_url_that_could_be_misread_is_refused_and_not_quoted(lab, url):
+    done = lab.forktail("leaks", "--debuginfod", env={"DEBUGINFOD_URLS": url})
+    assert "server 1 in DEBUGINFOD_URLS" in done.stderr and "hunter2" not in done.stderr
+
+
+def test_a_download_that_is_killed_leaves_nothing(lab, stripped, serve, client_cache):
+    def stall(request):
+        sending(bytes(1 << 20), 1 << 30)(request)
+        request.server.ended.wait()
+
+    path, server = lab.record(stripped.path).path, serve(stall)
+    command = FORKTAIL, "leaks", "--debuginfod", path
+    with subprocess.Popen(command, **lab.options(env=variables())) as reader:
+        wait_until(lambda: server.asked)
+        reader.kill()
+    assert list(client_cache.iterdir()) == []

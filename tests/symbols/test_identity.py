@@ -1,9 +1,11 @@
 """A function has one name, inlined or not, and no other function has it."""
 
 import pytest
+from support.lab import need
 from symbols.samples import MARK_C, NAMESAKES, build, run, sample_at
 
 from forktail.analysis.names import stable_name
+from forktail.model.frames import Frame
 from forktail.symbols import demangle, resolve
 
 SCOPE = "shop::(anonymous namespace)"
@@ -107,3 +109,53 @@ def test_the_closures_of_one_rust_function(tmp_path, flags):
 def test_rust_on_a_machine_without_its_demangler(tmp_path, monkeypatch):
     monkeypatch.setattr(demangle, "_portable_demangler", lambda: lambda name: name)
     assert rust(tmp_path, "-O").innermost() == [f"app::main::{{closure#{n}}}" for n in range(3)]
+
+
+@pytest.mark.parametrize("command", ["g++ -g1", "clang++ -gline-tables-only"])
+def test_a_build_that_has_only_lines(tmp_path, command):
+    compiler, flag = command.split()
+    names = cpp(tmp_path, NAMESAKES, flag, compiler=compiler).innermost()
+
+    assert len(set(names)) == len(names)
+    assert not any("run()" in name for name in names), "its parameters are not known"
+
+
+def test_a_template_that_is_made_for_two_lambdas(tmp_path):
+    source = """extern "C" void mark(); volatile int sink;
+        template <class F> struct Holder {
+            static __attribute__((always_inline)) void call() { mark(); sink = 1; }
+        };
+        int main() {
+            auto one = [] {}; auto two = [] {};
+            Holder<decltype(one)>::call(); Holder<decltype(two)>::call();
+        }"""
+    first, second = cpp(tmp_path, source).innermost()
+    assert first != second and first.startswith("Holder<main::{lambda at 6:")
+
+
+def test_functions_that_the_linker_folds_into_one(tmp_path):
+    need("ld.lld")
+    source = """extern "C" void mark(); volatile int sink;
+        #define STEP static __attribute__((always_inline)) void step() { mark(); sink = 1; }
+        namespace { struct Zebra { STEP }; struct Dog { STEP }; }
+        __attribute__((noipa)) void zebra(long) { mark(); sink = 2; }
+        __attribute__((noipa)) void ant(long) { mark(); sink = 2; }
+        void (*volatile steps[])() = {Zebra::step, Dog::step};
+        int main() { Zebra::step(); Dog::step(); ant(1); zebra(1); }"""
+    flags = "-fno-ipa-icf", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"
+    sample = cpp(tmp_path, source, *flags)
+    zebra, dog, folded, again = sample.offsets
+    frames = {at: it[0] for at, it in resolve(sample.binary, sample.offsets).frames.items()}
+
+    assert "Zebra::step" in frames[zebra].function and "Dog::step" in frames[dog].function
+    assert folded == again
+    assert (frames[folded].function, frames[folded].line) in [("zebra(long)", 4), ("ant(long)", 5)]
+
+
+@pytest.mark.parametrize(
+    "name", ["main.(*T).clone", "main.cold", "main.main.func1.2", "main.init.0", "main.part"]
+)
+def test_a_name_in_go_has_no_suffix_to_lose(name):
+    assert demangle.go_function_name(name) == name
+    assert stable_name(Frame(name, "/src/main.go", 1, "/app", 1)) == name
+    assert demangle.go_function_name("grow.part.0.cold") == "grow"

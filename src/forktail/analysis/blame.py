@@ -14,6 +14,9 @@ _REACH = 64
 _SYSTEM_SOURCE = re.compile(
     r"^/(usr/(local/)?(include|lib|src/debug)|rustc)/|/\.(cargo|rustup)/|/include/c\+\+/"
 )
+# How the debug files of distributions name their sources. Users build reproducibly too.
+_PACKAGED_SOURCE = re.compile(r"[^/]|/usr/src/|/build/")
+_SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(32|64)?/.*\.so")
 _RUNTIME = re.compile(r"/(ld-[^/]*|lib(c|m|dl|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi))[.-][^/]*$")
 _LOADER = re.compile(r"/ld-[^/]*$")
 _INTERPRETER = re.compile(
@@ -25,7 +28,9 @@ _LIBRARY_WRAPPER = re.compile(r"[Aa]llocat(e|or)|^_?Py\w*(New|NEW|Mem_)")
 
 def is_own_source(frame: Frame) -> bool:
     file = frame.file or ""
-    return bool(frame.line) and not _SYSTEM_SOURCE.search(file) and not _is_runtime(frame.module)
+    if not frame.line or _SYSTEM_SOURCE.search(file) or _is_runtime(frame.module):
+        return False
+    return not (_PACKAGED_SOURCE.match(file) and _SYSTEM_LIBRARY.match(frame.module or ""))
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from forktail import bulk
 from forktail.analysis.blame import blame_all, is_in_loader
-from forktail.analysis.names import function_key, stable_name
+from forktail.analysis.names import function_key
 from forktail.bulk import ABSENT, Column, Numbering
 from forktail.model.frames import Frame, Stack
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind
@@ -98,10 +98,13 @@ class LeakTrees(LeakGroups):
             if ABSENT not in holders and len(keys := {self._keys[it] for it in holders}) == 1:
                 roots[row] = keys.pop()
         super().__init__(leaks, roots, first=first)
+        self._indirect: dict[int, Column] = {}
+        for row in self._holders:
+            self._indirect.setdefault(self.of_row[row], bulk.column()).append(row)
 
     def hanging(self, group: int) -> LeakGroups:
         """Its indirect blocks that were allocated elsewhere than the lost ones, by stack."""
-        rows = bulk.among(self.of_row, [group]) if self._holders else bulk.column()
+        rows = self._indirect.get(group, bulk.column())
         own = self._keys[self.first_rows[group]]
         rows = bulk.take(rows, bulk.among(bulk.take(self._keys, rows), [own], invert=True))
         return LeakGroups(self.rows.take(rows), bulk.take(self._keys, rows))
@@ -142,7 +145,7 @@ def nobodys_to_fix(leaks: LeakRows) -> Column:
 def _caller(frame: Frame) -> Hashable:
     """One function is one caller, even if it is compiled into two executables."""
     if frame.function:
-        return stable_name(frame), frame.file if frame.line else frame.module
+        return frame.function, frame.file if frame.line else frame.module
     return function_key(frame)
 
 

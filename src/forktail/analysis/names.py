@@ -42,7 +42,8 @@ _COPY = re.compile(
     r"( \[clone [^\]]*\]|\.(isra|constprop|part|cold|lto_priv|llvm|localalias|__uniq)(\.\d+)*"
     r"|::h[0-9a-f]{16})+$"
 )
-_POSITION = re.compile(r" at \d+:\d+\}")  # of a lambda, which any edit above it moves
+# Where a lambda is, or a function that has no other mark. Any edit above it moves it.
+_POSITION = re.compile(r" \{(at \d+:\d+|\d+ in [^{}]*)\}| at \d+:\d+(?=\})")
 _VERSION = re.compile(r"(-[\d.]+)?\.so[\d.]*$")
 NAMELESS = "[unnamed code"
 
@@ -51,7 +52,9 @@ def stable_name(frame: Frame) -> str:
     """Code without a name has only addresses, which mean nothing in another build."""
     if frame.kind == "syscall":
         return function_name(frame)
+    if frame.function and (frame.file or "").endswith(".go"):
+        return frame.function
     if frame.function:
-        return _POSITION.sub("}", _COPY.sub("", frame.function))
+        return _POSITION.sub("", _COPY.sub("", frame.function))
     module = _VERSION.sub(".so", os.path.basename(frame.module or ""))
     return f"{NAMELESS} in {module}]" if module.endswith((".so", "]")) else f"{NAMELESS}]"

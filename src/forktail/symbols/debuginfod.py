@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 import threading
 import time
@@ -35,14 +36,18 @@ class _Unreachable(NotFetched):
     pass
 
 
-def _setting(name: str, default: int) -> int:
+def _setting(name: str, default: int, most: int = 10**6) -> int:
     text = os.environ.get(name, "")
-    return int(text) if text.isdecimal() and int(text) else default
+    return min(int(text), most) if text.isdecimal() and int(text) else default
 
 
 def _host(url: str) -> str:
     """Without a password, since it goes into reports."""
-    return url.partition("://")[2].partition("/")[0].rpartition("@")[2] or "a server"
+    return urllib.parse.urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _origin(url: str) -> str:
+    return f"{urllib.parse.urlsplit(url).scheme}://{_host(url)}"
 
 
 class _NamedHostsOnly(urllib.request.HTTPRedirectHandler):
@@ -55,8 +60,8 @@ class _NamedHostsOnly(urllib.request.HTTPRedirectHandler):
         headers: HTTPMessage,
         newurl: str,
     ) -> urllib.request.Request | None:
-        if _host(newurl) not in map(_host, debuginfod_servers()):
-            raise NotFetched(f"points to {_host(newurl)}, which is not in DEBUGINFOD_URLS")
+        if _origin(newurl) not in map(_origin, debuginfod_servers()):
+            raise NotFetched(f"points to {_origin(newurl)}, which is not in DEBUGINFOD_URLS")
         return super().redirect_request(req, fp, code, msg, headers, newurl)
 
 
@@ -77,7 +82,7 @@ class _Download(threading.Thread):
         except urllib.error.HTTPError as error:
             is_absent = error.code == 404
             self._failure = NotFetched("does not have it" if is_absent else f"answers {error.code}")
-        except (OSError, ValueError, HTTPException) as error:
+        except (OSError, ValueError, OverflowError, HTTPException) as error:
             reason = getattr(error, "reason", error)
             cause = getattr(reason, "strerror", None) or type(reason).__name__
             self._failure = _Unreachable(f"fails: {cause}")
@@ -90,7 +95,7 @@ class _Download(threading.Thread):
             user, password = map(urllib.parse.unquote, (parts.username, parts.password or ""))
             passwords.add_password(None, url, user, password, is_authenticated=True)
         handlers = _NamedHostsOnly(), urllib.request.HTTPBasicAuthHandler(passwords)
-        limit = _setting("DEBUGINFOD_MAXSIZE", _MAX_BYTES)
+        limit = _setting("DEBUGINFOD_MAXSIZE", _MAX_BYTES, 1 << 62)
         with urllib.request.build_opener(*handlers).open(url, timeout=2 * self._seconds) as answer:
             announced = int(answer.headers.get("Content-Length") or 0)
             while max(announced, self._size) <= limit and (chunk := answer.read1(1 << 20)):
@@ -104,7 +109,7 @@ class _Download(threading.Thread):
     def finish(self) -> None:
         """If it raises, the thread ends at its next write, since the file is then closed."""
         self.start()
-        deadline = time.monotonic() + _setting("DEBUGINFOD_MAXTIME", 1 << 30)
+        deadline = time.monotonic() + _setting("DEBUGINFOD_MAXTIME", 10**6)
         while self.is_alive():
             before = self._size
             self.join(min(self._seconds, deadline - time.monotonic()))
@@ -114,30 +119,36 @@ class _Download(threading.Thread):
             raise self._failure
 
 
-def _check(path: str, build_id: str) -> None:
-    with suppress(ElfError), closing(ElfFile(path)) as elf:
+def _check(file: IO[bytes], build_id: str) -> None:
+    with suppress(ElfError), closing(ElfFile(f"/proc/self/fd/{file.fileno()}")) as elf:
         if elf.build_id == build_id:
+            if not (elf.has_dwarf or elf.section(".debug_str")):  # dwz's may have only strings
+                raise NotFetched("sent a file that has no debug information")
             return
     raise NotFetched("sent another file")
+
+
+def _keep(file: IO[bytes], target: str) -> None:
+    os.makedirs(folder := os.path.dirname(target), mode=0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as drafts:
+        os.replace(shutil.copy(f"/proc/self/fd/{file.fileno()}", f"{drafts}/draft"), target)
 
 
 def _fetch_from(server: str, build_id: str, target: str) -> None:
     since, how = _resting.get(server, (0, ""))
     if how and time.monotonic() - since < _REST_SECONDS:
         raise NotFetched(how)
-    cache = os.path.dirname(folder := os.path.dirname(target))
-    os.makedirs(cache, mode=0o700, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="forktail-", dir=cache) as drafts:
-        url, draft = f"{server}/buildid/{build_id}/debuginfo", os.path.join(drafts, "debuginfo")
+    os.makedirs(cache := os.path.dirname(os.path.dirname(target)), mode=0o700, exist_ok=True)
+    # It has no name, so nothing is left of it if this process is killed.
+    with tempfile.TemporaryFile(dir=cache) as file:
+        url = f"{server}/buildid/{build_id}/debuginfo"
         try:
-            with open(draft, "wb") as file:
-                _Download(url, file, _setting("DEBUGINFOD_TIMEOUT", _SECONDS)).finish()
+            _Download(url, file, _setting("DEBUGINFOD_TIMEOUT", _SECONDS)).finish()
         except _Unreachable as error:
             _resting[server] = time.monotonic(), str(error)
             raise
-        _check(draft, build_id)
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-        os.replace(draft, target)
+        _check(file, build_id)
+        _keep(file, target)
 
 
 def fetch(build_id: str) -> str:
@@ -146,8 +157,8 @@ def fetch(build_id: str) -> str:
         raise NotFetched("its build id is damaged")
     try:
         servers = debuginfod_servers()
-    except InputError:
-        raise NotFetched("DEBUGINFOD_URLS is not set") from None
+    except InputError as error:
+        raise NotFetched(str(error)) from None
     caches = debuginfod_caches()
     cache = next(filter(os.path.isdir, caches), caches[-1])
     target, answers = os.path.join(cache, build_id, "debuginfo"), []
@@ -156,7 +167,7 @@ def fetch(build_id: str) -> str:
             _fetch_from(server, build_id, target)
             return target
         except NotFetched as error:
-            answers.append(f"{_host(server)} {error}")
+            answers.append(f"{_host(server) or server} {error}")
         except OSError as error:
             raise NotFetched(f"cannot write to {cache}: {error.strerror}") from None
     raise NotFetched("; ".join(answers))

@@ -15,6 +15,7 @@ _CLONE_SUFFIXES = re.compile(
     r"(?:\.(?:cold|part|isra|constprop|llvm|lto_priv|localalias|clone|specialized|__uniq|__part"
     r"|\d+)(?:\.[0-9A-F]+)?)+$"
 )
+_FROM_C = re.compile(r"^_[ZR]|@\w*plt$|@@?GLIBC|^\w+\.(part|isra|constprop|lto_priv)\.\d")
 _RUST_LEGACY = re.compile(r"_ZN.*17h[0-9a-f]{16}E(?=\.|$)")
 _COROUTINE_FRAME = re.compile(r"\.[Ff]rame\.(?:actor|destroy)")
 _OPERATOR = re.compile(r"\boperator(?:\(\)|[-<>=*]+ ?| (?:new|delete)|\"\" )")
@@ -38,6 +39,11 @@ def function_name(symbol: str) -> str:
     if name.startswith("_R"):
         return _portable_demangler()(name.partition(".")[0])
     return (_CLONE_SUFFIXES.sub("", name) or name) if "." in name else name
+
+
+def go_function_name(symbol: str) -> str:
+    """For a program in Go, where `T.clone` and `f.func1.2` are whole names. It may have C too."""
+    return function_name(symbol) if _FROM_C.search(symbol) else symbol
 
 
 def _coroutine_of(symbol: str) -> str:

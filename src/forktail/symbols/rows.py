@@ -6,13 +6,16 @@ import re
 from functools import cache
 
 from forktail.symbols.binary import Problem, Row, Rows
-from forktail.symbols.demangle import function_name
+from forktail.symbols.demangle import function_name, go_function_name
 from forktail.symbols.dwarf.functions import Function
 from forktail.symbols.dwarf.reader import Call, Reader
 from forktail.symbols.linkage import stub_names
 from forktail.symbols.search import Sources
 from forktail.symbols.symtab import names_at
 
+Symbols = tuple[str, ...]
+
+_GO_SECTIONS = ".go.buildinfo", ".note.go.buildid", ".gopclntab"
 _NO_CALLS = [Call(Function(), "", 0)]
 _RUST_CLOSURE = "{{closure}}"
 _NUMBERED = re.compile(r"(?<=::)\{(?:closure|async_\w+|coroutine|generator|gen_\w+)#\d+\}")
@@ -27,11 +30,42 @@ def _with_numbers(name: str, scopes: str) -> str:
     return "".join(map(str.__add__, pieces, numbered)) + last
 
 
-def _name(symbol: str, function: Function) -> str:
-    name = function_name(symbol) if symbol else function.name
-    if name == symbol and symbol.startswith(("_Z", "_R")) and "::" in function.name:
-        return function.name  # this machine has no demangler for it
-    return _with_numbers(name, function.name) if _RUST_CLOSURE in name else name
+class _Namer:
+    def __init__(self, is_go: bool) -> None:
+        self._readable = cache(go_function_name if is_go else function_name)
+
+    def _name(self, symbol: str, function: Function) -> str:
+        name = self._readable(symbol) if symbol else function.name
+        if name == symbol and symbol.startswith(("_Z", "_R")) and "::" in function.name:
+            return function.name  # this machine has no demangler for it
+        return _with_numbers(name, function.name) if _RUST_CLOSURE in name else name
+
+    def _among(self, symbols: Symbols, function: Function) -> str:
+        """Its own symbol, where the linker has folded functions that have the same code."""
+        if function.symbol.startswith(("_Z", "_R")) and function.symbol in symbols:
+            return function.symbol
+        return next((each for each in symbols if self._readable(each) == function.name), "")
+
+    def real(self, symbols: Symbols, call: Call) -> Row:
+        """The symbol table knows the public alias, and the demangler's numbers of lambdas."""
+        symbol = symbols[0] if symbols else call.function.symbol
+        if symbols[1:] and symbol.startswith(("_Z", "_R")):
+            own = self._among(symbols, call.function)
+            symbol = own if own and self._readable(own) != self._readable(symbol) else symbol
+        return self._row(symbol, call, False)
+
+    def inlined(self, of_copy: Symbols, call: Call) -> Row:
+        function, symbol = call.function, call.function.symbol
+        if len(set(map(self._readable, of_copy))) > 1:
+            symbol = self._among(of_copy, function)
+        elif of_copy and function.own_name in self._readable(of_copy[0]):
+            symbol = of_copy[0].partition(".")[0]
+        return self._row(symbol, call, True)
+
+    def _row(self, symbol: str, call: Call, inlined: bool) -> Row:
+        name = self._name(symbol, call.function) or None
+        raw = symbol if symbol and symbol != name else None
+        return name, call.file or None, call.line or None, inlined, raw, call.function.keeps_blocks
 
 
 def read_rows(sources: Sources, addresses: list[int]) -> tuple[Rows, dict[int, Problem]]:
@@ -40,35 +74,17 @@ def read_rows(sources: Sources, addresses: list[int]) -> tuple[Rows, dict[int, P
     # An object file has no addresses yet.
     reader = Reader(sources, elf, addresses) if elf and elf.segments else None
     calls = reader.calls if reader else {}
-    copies = {call.function.copy or 0 for chain in calls.values() for call in chain[:-1]}
-    symbols = names_at(sources.files, sorted({*addresses, *copies}))
-    symbols = stub_names(sources.files[0], addresses) | symbols
-    name = cache(_name)
-
-    @cache
-    def inlined_symbol(function: Function) -> str:
-        """The optimiser may have folded the copy into another function that has the same code."""
-        symbol = symbols.get(function.copy, "").partition(".")[0] if function.copy else ""
-        return symbol if symbol and function.own_name in name(symbol, function) else function.symbol
-
-    @cache
-    def row(symbol: str, call: Call, inlined: bool) -> Row:
-        function = name(symbol, call.function) or None
-        raw = symbol if symbol and symbol != function else None
-        return (
-            function,
-            call.file or None,
-            call.line or None,
-            inlined,
-            raw,
-            call.function.keeps_blocks,
-        )
+    copies = {call.function.copy for chain in calls.values() for call in chain[:-1]} - {0}
+    symbols: dict[int, Symbols] = {
+        at: (name,) for at, name in stub_names(sources.files[0], addresses).items()
+    }
+    symbols |= names_at(sources.files, sorted({*addresses, *copies}))
+    namer = _Namer(any(each.section(name) for each in sources.files for name in _GO_SECTIONS))
+    real, inlined = cache(namer.real), cache(namer.inlined)
 
     rows: Rows = {}
     for address in addresses:
         *inner, outer = calls.get(address, _NO_CALLS)
-        inlined = [row(inlined_symbol(call.function), call, True) for call in inner]
-        # The symbol table knows the public alias, and the demangler's numbers of lambdas.
-        real = row(symbols.get(address, outer.function.symbol), outer, False)
-        rows[address] = (*[each for each in inlined if each[0]], real)
+        named = (inlined(symbols.get(it.function.copy or -1, ()), it) for it in inner)
+        rows[address] = (*[row for row in named if row[0]], real(symbols.get(address, ()), outer))
     return rows, reader.problems if reader else {}

@@ -20,13 +20,13 @@ _MAX_MINI_DEBUG_INFO = 1 << 28
 _Symbol = tuple[int, int, int, int, bytes]
 
 
-def names_at(files: Sequence[Elf], addresses: Sequence[int]) -> dict[int, str]:
-    """The symbol that covers each of the sorted `addresses`, for those that have one.
+def names_at(files: Sequence[Elf], addresses: Sequence[int]) -> dict[int, tuple[str, ...]]:
+    """The symbols of the function at each of the sorted `addresses`, the best known first.
 
     The table is neither sorted nor indexed: each symbol is looked for among the addresses, and
     only the names of those that cover one are read.
     """
-    best: dict[tuple[int, int], tuple[bytes, int]] = {}
+    aliases: dict[tuple[int, int], set[tuple[bytes, int]]] = {}
     count = len(addresses)
     for elf, table, string_table in _tables(files):
         with suppress(ElfError):
@@ -34,17 +34,16 @@ def names_at(files: Sequence[Elf], addresses: Sequence[int]) -> dict[int, str]:
                 first = bisect_left(addresses, start)
                 if first == count or addresses[first] >= start + size:
                     continue
-                alias = string_at(strings, name_offset), info >> 4
-                rival = best.get((size, start))
-                if alias[0] and (rival is None or _obscurity(*alias) < _obscurity(*rival)):
-                    best[size, start] = alias
+                if name := string_at(strings, name_offset):
+                    aliases.setdefault((size, start), set()).add((name, info >> 4))
 
-    names: dict[int, str] = {}
+    names: dict[int, tuple[str, ...]] = {}
     # Largest first, so that a symbol nested in another has the last word.
-    for size, start in sorted(best, reverse=True):
-        name = best[size, start][0].decode(errors="replace")
+    for size, start in sorted(aliases, reverse=True):
+        ranked = sorted(aliases[size, start], key=lambda alias: _obscurity(*alias))
+        found = tuple(name.decode(errors="replace") for name, _ in ranked)
         for index in range(bisect_left(addresses, start), bisect_left(addresses, start + size)):
-            names[addresses[index]] = name
+            names[addresses[index]] = found
     return names
 
 

@@ -26,13 +26,15 @@ def brief_name(frame: Frame) -> str:
     name = frame.function
     if not name:
         return place(frame, brief=True)
-    # An operator's signs are put aside, since they look like brackets.
+    # An operator's signs and Rust's arrows are put aside, since they look like brackets.
     name = name.replace("(anonymous namespace)::", "")
     name = _OPERATOR.sub(lambda it: f"operator_{it[1].encode().hex()}_", name)
+    name = name.replace(" -> ", " \0 ")
     for _ in range(16):
         name, count = re.subn(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?( &&?)?", "", name)
         if not count:
             break
+    name = name.replace(" \0 ", " -> ")
     return _PUT_ASIDE.sub(lambda it: f"operator{bytes.fromhex(it[1]).decode()}", name)
 
 

@@ -102,7 +102,7 @@ class Names:
 
         from forktail.symbols import Binary, resolve
 
-        pending = list(offsets)
+        pending = iter(list(offsets)[::-1])
 
         def look_up(id: int) -> None:
             file = self._contents.binaries[id]
@@ -118,7 +118,8 @@ class Names:
             found = resolve(binary, offsets[id], **lookup)
             self._refusals[id] = found.refusal
             known = self._binaries.get(str(id), {"problem": None, "frames": {}})
-            if found.problem and not known["problem"] and len(known["frames"]) >= len(offsets[id]):
+            is_all_known = not known["problem"] and len(known["frames"]) >= len(offsets[id])
+            if is_all_known and found.problem and not found.has_lines:
                 return
             frames = {
                 str(offset): [
@@ -128,19 +129,18 @@ class Names:
             }
             # A recording that grows is read again, perhaps without the folders of the last time.
             for offset, rows in known["frames"].items():
-                if _worth(rows) >= _worth(frames.get(offset, ())):
+                if _worth(rows) + bool(found.problem) > _worth(frames.get(offset, ())):
                     frames[offset] = rows
             entry = {"problem": found.problem, "has_lines": found.has_lines, "frames": frames}
             self._changed |= entry != known
             self._binaries[str(id)] = entry
 
         def work() -> None:
-            with contextlib.suppress(IndexError):
-                while True:
-                    look_up(pending.pop())
+            for id in pending:
+                look_up(id)
 
         # Sections are inflated, and servers are waited for, side by side.
-        helpers = [threading.Thread(target=work) for _ in range(min(len(pending), _THREADS) - 1)]
+        helpers = [threading.Thread(target=work) for _ in range(min(len(offsets), _THREADS) - 1)]
         for helper in helpers:
             helper.start()
         work()

@@ -26,11 +26,14 @@ class Tag:
     CATCH: Final = 0x25
     CONST: Final = 0x26
     FUNCTION: Final = 0x2E
+    TEMPLATE_TYPE: Final = 0x2F
+    TEMPLATE_VALUE: Final = 0x30
     TRY: Final = 0x32
     VOLATILE: Final = 0x35
     RESTRICT: Final = 0x37
     NAMESPACE: Final = 0x39
     RVALUE_REFERENCE: Final = 0x42
+    TEMPLATE_PACK: Final = 0x4107
     PARAMETER_PACK: Final = 0x4108
 
 
@@ -43,6 +46,7 @@ class Attribute:
     HIGH_PC: Final = 0x12
     LANGUAGE: Final = 0x13
     FOLDER: Final = 0x1B
+    VALUE: Final = 0x1C
     CONTAINING_TYPE: Final = 0x1D
     PROTOTYPED: Final = 0x27
     UPPER_BOUND: Final = 0x2F

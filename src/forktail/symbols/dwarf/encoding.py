@@ -131,6 +131,7 @@ class Abbreviation:
         self._tails = unread, fixed
         self.size = -1 if self._skips else fixed
         self.has_code = Attribute.HIGH_PC in names or Attribute.RANGES in names
+        self.has_type = Attribute.TYPE in names or Attribute.BYTE_SIZE in names
         self.has_sibling = Attribute.SIBLING in names
 
     def skip(self, data: bytes, at: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -26,7 +27,7 @@ class Function(NamedTuple):
     """From its scopes. It is there if `symbol` is not, and always in Rust."""
     own_name: str = ""
     """Without scopes or arguments."""
-    copy: int | None = None
+    copy: int = 0
     """The address of a copy that is not inlined. Its symbol names a C++ function best."""
     keeps_blocks: bool = False
 
@@ -49,6 +50,8 @@ class Functions:
     def __init__(self, unit: Unit, floor: int) -> None:
         self._unit, self._floor = unit, floor
         self._copies: dict[tuple[int, int] | None, int] = {}
+        self._namesakes: dict[int, dict[str, list[int]]] = {}
+        """By unit and name, the offsets of entries."""
         self._known: dict[tuple[int, int] | int, Function] = {}
 
     def _definitions(self) -> Iterator[Entry | None]:
@@ -109,13 +112,33 @@ class Functions:
         # With link-time optimisation, the unit that declares a function tells its language.
         units = (each.unit for each in reversed(lineage))
         language = next(filter(None, (it.setting(Attribute.LANGUAGE) for it in units)), 0)
-        if language == RUST and name:
+        is_rust = language == RUST
+        if not name or not (is_rust or (language in C_PLUS_PLUS and not symbol)):
+            keeps = bool(WRAPPER.search(name)) and naming.keeps_blocks(lineage)
+            return Function(symbol, name, keeps_blocks=keeps)
+        if symbol:
             return Function(symbol, naming.qualified(lineage))
-        if symbol or not name or language not in C_PLUS_PLUS:
-            return Function(
-                symbol,
-                name,
-                keeps_blocks=bool(WRAPPER.search(name)) and naming.keeps_blocks(lineage),
-            )
-        copy = self._copies.get(origin) if (origin := _origin(lineage[0])) else None
-        return Function("", naming.signature(lineage), name.partition("<")[0], copy)
+        if lineage[-1].unit.has_types:
+            whole = naming.qualified(lineage) if is_rust else naming.signature(lineage)
+        else:
+            whole = naming.qualified(lineage) + self._mark(lineage[-1])
+        copy = self._copies.get(origin, 0) if (origin := _origin(lineage[0])) else 0
+        return Function("", whole, name.partition("<")[0], copy)
+
+    def _mark(self, declaration: Entry) -> str:
+        """What tells namesakes apart in a build that has lines, but no scopes or parameters."""
+        if declaration.number(Attribute.EXTERNAL) and declaration.name.isidentifier():
+            return ""  # main, or extern "C"
+        if line := declaration.number(Attribute.LINE):
+            return f" {{at {line}:{declaration.number(Attribute.COLUMN)}}}"
+        unit = declaration.unit
+        if unit.offset not in self._namesakes:
+            by_name: dict[str, list[int]] = {}
+            for each in unit.root.children():
+                by_name.setdefault(each.name, []).append(each.offset)
+            self._namesakes[unit.offset] = by_name
+        offsets = self._namesakes[unit.offset].get(declaration.name, [])
+        if len(offsets) < 2:
+            return ""
+        source = os.path.basename(unit.root.name.partition("/@/")[0])
+        return f" {{{bisect_left(offsets, declaration.offset) + 1} in {source}}}"

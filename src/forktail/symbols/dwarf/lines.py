@@ -10,7 +10,7 @@ from itertools import islice
 
 from forktail.symbols.dwarf.codes import Attribute, Form
 from forktail.symbols.dwarf.encoding import DwarfError, initial_length, string_end, unsigned
-from forktail.symbols.dwarf.units import Unit
+from forktail.symbols.dwarf.units import NoSharedFile, Unit
 
 _PATH, _FOLDER_INDEX = 1, 2
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
@@ -37,6 +37,7 @@ def _special_opcodes(first: int, step: int, least: int, span: int) -> tuple[list
 class LineTable:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
+        self.lacks_folder = False
         part, offset = unit.sections["line"], unit.setting(Attribute.LINE_TABLE)
         at, end, width = initial_length(part.read(offset, 12), 0, unit.file.order)
         self._data = data = part.read(offset, end)
@@ -92,12 +93,19 @@ class LineTable:
     def _name(self, form: int, number: int) -> bytes:
         return self._unit.text(form, number, self._data) if form else b""
 
+    def _home(self) -> bytes:
+        try:
+            return self._unit.root.text(Attribute.FOLDER)
+        except NoSharedFile:
+            self.lacks_folder = True
+            return b""
+
     def path(self, file: int) -> str:
         if file not in self._paths:
             form, number, folder = self._files[file]
             # Folder 0 is where the compiler ran, and the others may be relative to that.
             folders = [self._name(*self._folders[each][:2]) for each in (0, folder)]
-            home = folders[0] if self._folders[0][0] else self._unit.root.text(Attribute.FOLDER)
+            home = folders[0] if self._folders[0][0] else self._home()
             if (name := self._name(form, number)) and folder:
                 name = os.path.join(folders[1], name)
             whole = os.path.normpath(os.path.join(home, name)) if name else b""

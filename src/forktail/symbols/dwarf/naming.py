@@ -15,6 +15,8 @@ from forktail.symbols.dwarf.units import Entry
 _CLASSES = (Tag.CLASS, Tag.STRUCTURE, Tag.UNION, Tag.ENUMERATION)
 _SIGNS = {Tag.POINTER: "*", Tag.REFERENCE: "&", Tag.RVALUE_REFERENCE: "&&"}
 _QUALIFIERS = {Tag.CONST: " const", Tag.VOLATILE: " volatile", Tag.RESTRICT: ""}
+_TEMPLATE_OF_LAMBDA = re.compile(r"(operator\(\)|\w+)<.*<lambda\(")
+_STREAM = re.compile(r"std::basic_(i|o|io)stream<char, std::char_traits<char> >")
 _GCC_INTEGER = re.compile(r"\b(long long|long|short)( unsigned)? int\b")
 
 
@@ -26,8 +28,26 @@ def own_name(lineage: list[Entry]) -> str:
     return next(filter(None, (each.name for each in lineage)), "")
 
 
+def _arguments(lineage: list[Entry]) -> list[str]:
+    """Of a template. In its own name, GCC spells all the lambdas of a function alike."""
+    for entry in reversed(lineage):
+        found = [
+            _type(it.target(Attribute.TYPE))
+            if it.tag == Tag.TEMPLATE_TYPE
+            else str(it.number(Attribute.VALUE))
+            for child in entry.children()
+            for it in (child.children() if child.tag == Tag.TEMPLATE_PACK else [child])
+            if it.tag in (Tag.TEMPLATE_TYPE, Tag.TEMPLATE_VALUE)
+        ]
+        if any("{lambda" in each for each in found):
+            return found
+    return []
+
+
 def _scope_name(entry: Entry, lineage: list[Entry]) -> str:
     if name := own_name(lineage):
+        if (head := _TEMPLATE_OF_LAMBDA.match(name)) and (arguments := _arguments(lineage)):
+            return f"{head[1]}<{', '.join(arguments)}{' ' * arguments[-1].endswith('>')}>"
         return _spelled(name)
     if entry.tag == Tag.NAMESPACE:
         return "(anonymous namespace)"
@@ -131,7 +151,8 @@ def signature(lineage: list[Entry]) -> str:
         return name  # main, or extern "C"
     # With type units, GCC gives the declaration no parameters.
     abstract = (each for each in reversed(lineage) if Attribute.ABSTRACT_ORIGIN not in each.values)
-    return name + next((it for it in map(_parameters, abstract) if it != "()"), "()")
+    name += next((it for it in map(_parameters, abstract) if it != "()"), "()")
+    return _STREAM.sub(r"std::\1stream", name)
 
 
 def keeps_blocks(lineage: list[Entry]) -> bool:

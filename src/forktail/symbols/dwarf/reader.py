@@ -126,9 +126,16 @@ class Reader:
                 except NoSharedFile:
                     function = Function()
                     self._fail([address], "no-shared-dwarf")
+                except _DAMAGE:
+                    function = Function()
+                    self._fail([address], "no-lines")
                 calls.append(Call(function, *here))
                 here = place(entry.number(Attribute.CALL_FILE), entry.number(Attribute.CALL_LINE))
             self.calls[address] = calls or [Call(Function(), *here)]
+        if table and table.lacks_folder:
+            self._fail(addresses, "no-shared-dwarf")
+        if whole and whole.skeleton:
+            whole.file.referred_to.clear()
 
     @cached_property
     def _packages(self) -> list[split.Package]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from forktail.symbols.dwarf.codes import Attribute, Form, Tag
 from forktail.symbols.dwarf.encoding import (
@@ -21,10 +21,12 @@ from forktail.symbols.dwarf.encoding import (
 from forktail.symbols.dwarf.sections import Part, Sections
 
 _SKELETON, _SPLIT, _TYPE_UNITS = 4, 5, (2, 6)
+_UNITS_KEPT = 256
 _LISTED = frozenset(
     {Tag.NAMESPACE, Tag.MODULE, Tag.CLASS, Tag.STRUCTURE, Tag.UNION, Tag.ENUMERATION, Tag.TYPEDEF}
     | {Tag.FUNCTION, Tag.INLINED, Tag.BLOCK, Tag.TRY, Tag.CATCH}
     | {Tag.PARAMETER, Tag.PARAMETER_PACK, Tag.ELLIPSIS, Tag.SUBRANGE}
+    | {Tag.TEMPLATE_TYPE, Tag.TEMPLATE_VALUE, Tag.TEMPLATE_PACK}
 )
 """Nothing that is looked for is another kind of entry, or inside one."""
 Children = dict[int, Abbreviation]
@@ -45,8 +47,8 @@ class DebugFile:
         self.order: Order = "little" if sections.elf.order == "<" else "big"
         self._shared = shared
         self._starts = [0]
-        self._unit = lru_cache(256)(lambda offset: Unit(self, offset))
-        self.abbreviations = lru_cache(64)(self._abbreviations)
+        self.referred_to: dict[int, Unit] = {}
+        """They refer back to this, and the commands run without Python's collector of cycles."""
 
     @property
     def shared(self) -> DebugFile:
@@ -55,11 +57,9 @@ class DebugFile:
         return file
 
     @cached_property
-    def _declarations(self) -> bytes:
-        return self.sections["abbrev"].read(0, self.sections["abbrev"].size)
-
-    def _abbreviations(self, offset: int, encoding: Encoding) -> Abbreviations:
-        return Abbreviations(self._declarations, offset, encoding)
+    def abbreviations(self) -> Callable[[int, Encoding], Abbreviations]:
+        part = self.sections["abbrev"]
+        return lru_cache(64)(partial(Abbreviations, part.read(0, part.size)))
 
     def _after(self, start: int) -> int:
         return start + initial_length(self.sections["info"].read(start, 12), 0, self.order)[1]
@@ -74,7 +74,11 @@ class DebugFile:
         while self._starts[-1] <= offset:
             self._starts.append(self._after(self._starts[-1]))
         start = self._starts[bisect_right(self._starts, offset) - 1]
-        return self._unit(start).entry(offset - start)
+        if start not in self.referred_to:
+            if len(self.referred_to) == _UNITS_KEPT:
+                del self.referred_to[next(iter(self.referred_to))]
+            self.referred_to[start] = Unit(self, start)
+        return self.referred_to[start].entry(offset - start)
 
 
 class Unit:
@@ -119,6 +123,12 @@ class Unit:
     @property
     def root(self) -> Entry:
         return Entry(self, self.root_offset, self._root_tag, self._root, self._head)
+
+    @cached_property
+    def has_types(self) -> bool:
+        """Not so with -g1 or -gline-tables-only."""
+        self.children(self.root_offset)  # which reads the abbreviations
+        return any(each.has_type for each in self._abbreviations.values())
 
     def setting(self, attribute: int, default: int = 0) -> int:
         """A number that the root has."""

@@ -160,6 +160,8 @@ def test_over_descriptors(lab, device, way):
         outcome = asyncio.run(receive(*ends))
         said = process.stderr.read()
     assert (outcome.path, outcome.problem) == (str(here), None)
-    assert "printed\n0\n1\n2\n" in said and "sent the receiver has" in said
+    # The collector's reports share this pipe, and fall anywhere among the program's lines.
+    printed = [line for line in said.splitlines() if line == "printed" or line.isdigit()]
+    assert printed == ["printed", "0", "1", "2"] and "sent the receiver has" in said
     assert_whole(here, 300_000)
     assert not there.exists()

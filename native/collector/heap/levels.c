@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "output/trace.h"
+#include "quota.h"
 
 #define RISING_ROWS 512
 #define OTHER_ROWS_MIN 32
@@ -17,14 +18,6 @@ struct site_level {
     uint64_t seen, written, average;
     uint8_t looks_above_average;
     bool is_rising;
-};
-
-/* Picks the largest moves without sorting: all above some power of two, and of those just under it
- * as many as there is room for. */
-struct quota {
-    size_t by_bits[65];
-    int least_bits;
-    size_t room_at_least_bits;
 };
 
 void levels_deinit(struct levels *levels) {
@@ -64,31 +57,12 @@ static uint64_t move_of(const struct site_level *level) {
     return MAX(level->seen, level->written) - MIN(level->seen, level->written);
 }
 
-static int bits_of(uint64_t move) {
-    return move ? 64 - __builtin_clzll(move) : 0;
-}
-
-static void quota_share_out(struct quota *quota, size_t room) {
-    int bits = 64;
-    for (; bits > 1 && quota->by_bits[bits] <= room; bits--)
-        room -= quota->by_bits[bits];
-    quota->least_bits = bits;
-    quota->room_at_least_bits = room;
-}
-
-static bool quota_take(struct quota *quota, int bits) {
-    if (bits != quota->least_bits || !quota->room_at_least_bits)
-        return bits > quota->least_bits;
-    quota->room_at_least_bits--;
-    return true;
-}
-
 void levels_write(struct levels *levels, uint32_t image, uint64_t allocations) {
     struct quota quotas[2] = {0}; /* by `is_rising` */
     for (size_t i = 0; i < levels->count; i++) {
         struct site_level *level = &levels->sites[i];
         judge(level);
-        quotas[level->is_rising].by_bits[bits_of(move_of(level))]++;
+        quota_offer(&quotas[level->is_rising], move_of(level));
     }
     quota_share_out(&quotas[true], RISING_ROWS);
     quota_share_out(&quotas[false],
@@ -98,7 +72,7 @@ void levels_write(struct levels *levels, uint32_t image, uint64_t allocations) {
     uint64_t bytes[COUNT_OF(sites)], slack = 0;
     for (size_t i = 0; i < levels->count; i++) {
         struct site_level *level = &levels->sites[i];
-        if (quota_take(&quotas[level->is_rising], bits_of(move_of(level)))) {
+        if (quota_take(&quotas[level->is_rising], move_of(level))) {
             sites[rows] = levels->first_site + i;
             bytes[rows++] = level->written = level->seen;
         }

@@ -21,6 +21,6 @@ void levels_cover(struct levels *levels, uint32_t first_site, size_t count);
 /* Another event has told the reader of this site's bytes. */
 void levels_note_written(struct levels *levels, uint32_t site, uint64_t bytes);
 
-/* A look is a `levels_add` for each thread's count at each site, and then `levels_write`. */
+/* A look is a `levels_add` for each site, and then `levels_write`. */
 void levels_add(struct levels *levels, uint32_t site, int64_t bytes);
 void levels_write(struct levels *levels, uint32_t image, uint64_t allocations);

@@ -1,10 +1,7 @@
 #include "readings.h"
 
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/procfs.h"
 #include "output/trace.h"
 #include "tracing/sources.h"
 
@@ -19,7 +16,7 @@
 #define TITLE_BYTES 128
 #define SITE_CHECK_NS_PER_COUNTER 8000
 /* A sample, the head of the totals, and that of their packet. */
-#define MOVE_OVERHEAD_BYTES 140
+#define MOVE_OVERHEAD_BYTES 164
 
 static uint64_t hash_title(const char *title) {
     return hash_bytes(1, title, strnlen(title, TITLE_BYTES - 1));
@@ -68,6 +65,10 @@ void readings_write_sample(struct readings *readings, const struct log *log, uin
     PUT(uint64_t, written[SAMPLE_HEAP] = log_live_bytes(log));
     PUT(uint64_t, written[SAMPLE_MAPPED] = mapped_bytes(log));
     PUT(uint64_t, written[SAMPLE_RSS] = readings->rss);
+    bool is_split = readings->rss == readings->resident.bytes;
+    PUT(uint64_t, is_split ? readings->resident.shared_bytes : 0);
+    PUT(uint64_t, is_split ? readings->resident.file_bytes : 0);
+    PUT(uint64_t, peak_bytes(log));
     event_send(STREAM_HEAP);
 }
 
@@ -87,17 +88,9 @@ void readings_write_totals(struct readings *readings, struct log *log) {
 
 /* Returns false if /proc no longer describes this image. */
 static bool read_rss(struct readings *readings, const struct log *log) {
-    char text[128];
-    unsigned long pages = 0;
-    if (read_proc(log->pid, "statm", text, sizeof text) > 0)
-        sscanf(text, "%*u %lu", &pages);
-    DIR *threads = pages ? NULL : procfs_list(log->pid); /* the main thread may have left */
-    for (pid_t tid; (tid = procfs_next(threads));)
-        if (!pages && tid != log->pid && read_proc(tid, "statm", text, sizeof text) > 0)
-            sscanf(text, "%*u %lu", &pages);
-    if (!pages || LOAD(log->segment->leaving))
+    if (!resident_read(&readings->resident, log))
         return false;
-    readings->rss = (uint64_t)pages * getpagesize();
+    readings->rss = readings->resident.bytes;
     readings->rss_at = now_ns();
     readings->ran_ns_at_rss = readings->ran_ns;
     return true;
@@ -126,6 +119,7 @@ static void sample(struct readings *readings, const struct log *log, uint64_t no
     if (!is_known && !read_rss(readings, log))
         return;
     readings_write_sample(readings, log, now);
+    resident_write_shared(&readings->resident, log, now);
     look_at_title(readings, log, now);
 }
 

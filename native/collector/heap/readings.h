@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "moves.h"
+#include "resident.h"
 #include "totals.h"
 
 struct readings {
@@ -12,7 +13,8 @@ struct readings {
     struct moves moves;
     uint64_t start, sampled_at, next_sample, next_totals, next_check, next_site_check;
     uint64_t rss, rss_at;
-    uint64_t title; /* a hash of argv[0], which servers overwrite to say what they are */
+    struct resident resident; /* as last read; `rss` may be the agent's later word */
+    uint64_t title;           /* a hash of argv[0], which servers overwrite to say what they are */
     int title_changes;
     /* A process's CPU clock is far cheaper to read than /proc, and tells that it has been idle. */
     clockid_t clock;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "output/trace.h"
+#include "quota.h"
 #include "sites.h"
 
 #define BATCH 1024
@@ -15,7 +16,7 @@
 #define LOOK_NS_PER_COUNTER 2000
 
 /* In the order of the event's fields. */
-enum { ALLOCATIONS, ALLOCATED_BYTES, TEMPORARY, LIVE_BLOCKS, LIVE_BYTES, PEAK_BYTES, COLUMNS };
+enum { LIVE_BLOCKS = COUNTS, LIVE_BYTES, PEAK_BYTES, COLUMNS };
 
 struct row {
     uint64_t value[COLUMNS];
@@ -25,6 +26,7 @@ struct batch {
     enum event event;
     uint32_t count;
     uint32_t sites[BATCH];
+    uint8_t first[BATCH], last[BATCH]; /* of their stretches, which a move does not have */
 };
 
 struct cell_walk {
@@ -104,19 +106,27 @@ static void send_batch(const struct log *log, const struct row *rows, struct bat
         else
             put_bytes(wide, batch->count * sizeof *wide);
     }
+    if (batch->event != EVENT_moved_totals) {
+        put_bytes(batch->first, batch->count);
+        put_bytes(batch->last, batch->count);
+    }
     event_send(STREAM_HEAP);
     batch->count = 0;
 }
 
 static void add_row(const struct log *log, const struct row *rows, size_t index,
-                    struct batch *batch) {
+                    struct stretch stretch, struct batch *batch) {
     if (batch->count == BATCH)
         send_batch(log, rows, batch);
+    batch->first[batch->count] = stretch.first;
+    batch->last[batch->count] = stretch.last;
     batch->sites[batch->count++] = log->first_site + index;
 }
 
-static struct written_site as_written(const struct row *row, uint64_t digest) {
-    return (struct written_site){digest, row->value[LIVE_BYTES], row->value[PEAK_BYTES]};
+static void note_written(struct written_site *site, const struct row *row, uint64_t digest) {
+    site->digest = digest;
+    site->live_bytes = row->value[LIVE_BYTES];
+    site->peak_bytes = row->value[PEAK_BYTES];
 }
 
 void totals_write(struct log *log, struct written_totals *written) {
@@ -131,9 +141,11 @@ void totals_write(struct log *log, struct written_totals *written) {
         }
         if (!bits || digest == written->sites[i].digest)
             continue;
-        written->sites[i] = as_written(&rows[i], digest);
+        note_written(&written->sites[i], &rows[i], digest);
         levels_note_written(&written->levels, log->first_site + i, rows[i].value[LIVE_BYTES]);
-        add_row(log, rows, i, bits >> 32 ? &wide : &narrow);
+        struct stretch stretch =
+            counts_close(&written->sites[i].counts, rows[i].value, written->looks);
+        add_row(log, rows, i, stretch, bits >> 32 ? &wide : &narrow);
     }
     if (narrow.count)
         send_batch(log, rows, &narrow);
@@ -193,8 +205,8 @@ size_t totals_write_moves(struct log *log, struct written_totals *written, uint6
     for (size_t i = 0; i < count_sites(log); i++) {
         if (size_of(change_of(&rows[i], &written->sites[i])) < least)
             continue;
-        written->sites[i] = as_written(&rows[i], 0);
-        add_row(log, rows, i, &batch);
+        note_written(&written->sites[i], &rows[i], 0);
+        add_row(log, rows, i, (struct stretch){0}, &batch);
         size += sizeof *batch.sites + sizeof *rows;
     }
     send_batch(log, rows, &batch); /* even an empty one says that the disk has caught up */
@@ -216,18 +228,55 @@ static uint64_t next_look(const struct log *log, uint64_t age_ns) {
     return age_ns + wait * 3 / 4 + hash_step(0, age_ns) % (wait / 2);
 }
 
+/* A call weighs as much as the mean block, so that neither many calls nor many bytes wait long. */
+static uint64_t unwritten(const struct site_counts *site, const struct row *row,
+                          uint64_t mean_bytes) {
+    if (!site->is_unwritten)
+        return 0;
+    uint64_t calls = row->value[ALLOCATIONS] - site->written_allocations;
+    return MAX(calls * mean_bytes, row->value[ALLOCATED_BYTES] - site->written_bytes) | 1;
+}
+
+static void write_counts(const struct log *log, const struct row *rows,
+                         struct written_totals *written) {
+    uint64_t calls = 0, bytes = 0;
+    for (size_t i = 0; i < count_sites(log); i++) {
+        struct site_counts *site = &written->sites[i].counts;
+        counts_see(site, rows[i].value, written->looks);
+        calls += rows[i].value[ALLOCATIONS] - site->written_allocations;
+        bytes += rows[i].value[ALLOCATED_BYTES] - site->written_bytes;
+    }
+    uint64_t mean_bytes = bytes / MAX(calls, 1) + 1;
+    struct quota quota = {0};
+    for (size_t i = 0; i < count_sites(log); i++)
+        quota_offer(&quota, unwritten(&written->sites[i].counts, &rows[i], mean_bytes));
+    quota_share_out(&quota, counts_room(count_sites(log)));
+
+    static struct counts_batch batch;
+    batch.count = 0;
+    for (size_t i = 0; i < count_sites(log); i++) {
+        struct site_counts *site = &written->sites[i].counts;
+        if (quota_take(&quota, unwritten(site, &rows[i], mean_bytes)))
+            counts_add(&batch, log->first_site + i, rows[i].value,
+                       counts_close(site, rows[i].value, written->looks));
+    }
+    counts_send(&batch, log->image);
+}
+
 void totals_poll(struct log *log, struct written_totals *written, uint64_t age_ns) {
     if (age_ns < MAX(written->next_age, LOOK_MIN_NS))
         return;
     sites_write(log);
-    cover(log, written);
+    struct row *rows = sum_cells(log, written);
     uint64_t allocations = 0;
-    struct cell_walk walk = {0};
-    for (const struct cell *cell; (cell = next_cell(log, &walk));) {
-        allocations += cell->allocations;
-        levels_add(&written->levels, walk.site, cell->live_bytes);
+    for (size_t i = 0; i < count_sites(log); i++) {
+        allocations += rows[i].value[ALLOCATIONS];
+        levels_add(&written->levels, log->first_site + i, rows[i].value[LIVE_BYTES]);
     }
+    write_counts(log, rows, written); /* first, since the levels end the interval */
+    free(rows);
     levels_write(&written->levels, log->image, allocations);
+    written->looks++;
     written->next_age = next_look(log, age_ns);
 }
 

@@ -1,6 +1,7 @@
 /* Sums an image's counters over its threads, and writes them and its leak verdicts. */
 #pragma once
 
+#include "counts.h"
 #include "levels.h"
 #include "segments/log.h"
 
@@ -8,16 +9,18 @@ struct written_totals {
     struct written_site {
         uint64_t digest; /* of its last totals; 0 once it has been written as a move */
         uint64_t live_bytes, peak_bytes;
+        struct site_counts counts;
     } *sites; /* by number, from `levels.first_site` on */
     size_t capacity;
     struct levels levels;
     uint64_t next_age; /* of the next look at the levels */
+    uint16_t looks;    /* so far; only differences matter */
 };
 
 void totals_deinit(struct written_totals *written);
 
-/* Looks at the sites' levels when that is due: more rarely as the image ages, and as it gets more
- * sites, so that looking takes a fixed small share of a core. */
+/* Looks at the sites' levels and counts when that is due: more rarely as the image ages, and as it
+ * gets more sites, so that looking takes a fixed small share of a core. */
 void totals_poll(struct log *log, struct written_totals *written, uint64_t age_ns);
 
 /* Writes running totals, never differences, for the sites that changed since the last call. */

@@ -12,6 +12,12 @@
     " allocated_bytes[count]; " type " temporary[count]; " type " live_blocks[count]; " type \
     " live_bytes[count]; " type " peak_bytes[count];"
 
+#define STRETCH_FIELDS " u8 first[count]; u8 last[count];"
+
+#define COUNTS_FIELDS(type)                                                     \
+    "u32 image; u32 count; u32 site[count]; " type " allocations[count]; " type \
+    " allocated_bytes[count]; " type " temporary[count];" STRETCH_FIELDS
+
 #define EVENTS(X)                                                                                  \
     X(recording_start,                                                                             \
       "u64 at; s32 pid; s32 perf_error; u8 follow_fork; u8 follow_exec; u32 argc; string "         \
@@ -42,11 +48,12 @@
     X(stacks, "u32 image; u32 kinds; string allocator[kinds]; string ending[kinds]; u32 count; "   \
               "u32 site[count]; u8 kind[count]; u16 kept[count]; u16 fresh[count]; u32 length; "   \
               "u32 frames[length];")                                                               \
-    X(totals, TOTALS_FIELDS("u32"))                                                                \
-    X(wide_totals, TOTALS_FIELDS("s64"))                                                           \
+    X(totals, TOTALS_FIELDS("u32") STRETCH_FIELDS)                                                 \
+    X(wide_totals, TOTALS_FIELDS("s64") STRETCH_FIELDS)                                            \
     X(verdicts, "u32 image; u32 count; u32 site[count]; u8 kind[count]; u64 bytes[count]; u64 "    \
                 "blocks[count]; u32 holds; u32 held[holds]; u32 holder[holds];")                   \
-    X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes;")               \
+    X(memory, "u64 at; u32 image; u64 heap_bytes; u64 mapped_bytes; u64 rss_bytes; u64 "           \
+              "shared_bytes; u64 file_bytes; u64 peak_bytes;")                                     \
     X(task_reaped,                                                                                 \
       "u64 at; u32 image; s32 pid; s32 status; u8 counted; u8 shared; u8 maybe_vforked;")          \
     X(task_seen, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u64 started; u8 "        \
@@ -82,7 +89,10 @@
     X(task_adopted, "u64 at; u32 image; s32 pid; u8 by_exec; string name;")                        \
     X(binary_name, "u32 binary; string name;")                                                     \
     X(rule_text, "u32 id; string text;")                                                           \
-    X(program_rules, "u32 image; string source; string problem; u32 text;")
+    X(program_rules, "u32 image; string source; string problem; u32 text;")                        \
+    X(counts, COUNTS_FIELDS("u32"))                                                                \
+    X(wide_counts, COUNTS_FIELDS("s64"))                                                           \
+    X(shared_memory, "u64 at; u32 image; u32 count; u64 bytes[count]; string name[count];")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -18,7 +18,7 @@ from forktail.output.exported import Exported
 from forktail.output.files import written_whole
 from forktail.output.watcher import unwatched
 from forktail.recording import Recording, newest_recording
-from forktail.recording.recording import Selectors
+from forktail.recording.recording import Globs, Selectors
 from forktail.sql.answer import Answer
 
 __all__ = ["Answer", "Comparison", "Exported", "diff", "export", "query"]
@@ -45,6 +45,9 @@ def export(
     process: Selectors = None,
     begin_ns: int | None = None,
     end_ns: int | None = None,
+    thread: Selectors = None,
+    focus: str | None = None,
+    hide: Globs = (),
     kinds: Iterable[LeakKind] = GATE_KINDS,
     suppressions: PathName | Iterable[PathName] = (),
     default_suppressions: bool = True,
@@ -54,10 +57,11 @@ def export(
     roots, format = _listed(recording), formats.choose_format(format, os.fspath(path))
     if not roots or (roots[1:] and format != "parquet"):
         raise InputError(f"{len(roots)} recordings were given; give one, or for Parquet several")
+    of_stacks = view or process or thread or focus is not None or hide
     if format == "parquet":
         from forktail.sql import parquet
 
-        if view or process or suppressions or not default_suppressions or begin_ns or end_ns:
+        if of_stacks or suppressions or not default_suppressions or begin_ns or end_ns:
             raise InputError("Parquet holds whole recordings; leave the choice of rows to a query")
         found = sources.opened(sources.find(roots), USUAL_PLACES, unwatched)
         return parquet.write(found, os.fspath(path), keep_secrets)
@@ -71,9 +75,11 @@ def export(
             from forktail.ctf import open_trace
             from forktail.exports.perfetto import write_trace
 
+            if thread or focus is not None or hide:
+                raise InputError("a plain CTF trace has only events, and no stacks to choose from")
             return write_trace(open_trace(roots[0]), file, begin_ns, end_ns, keep_secrets)
-        source = formats.source(format, _opened(roots[0]), keep_secrets)
-        job = Job(source, view, process, begin_ns, end_ns, tuple(kinds), rules)
+        source = formats.source(format, _opened(roots[0]).narrowed(focus, hide), keep_secrets)
+        job = Job(source, view, process, begin_ns, end_ns, tuple(kinds), rules, thread=thread)
         return formats.write(format, job, file)
 
 

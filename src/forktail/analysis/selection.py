@@ -1,4 +1,4 @@
-"""The samples that were chosen, with the CPU time that is in none."""
+"""What was chosen: samples with the CPU time that is in none, and leaks."""
 
 from __future__ import annotations
 
@@ -6,11 +6,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from forktail import bulk
 from forktail.model.cpu import Quality, Remainder
 from forktail.model.processes import process_id
 from forktail.recording.cpu.samples import HotspotRows, quality
+
+if TYPE_CHECKING:
+    from forktail.analysis.gate import Checked
+    from forktail.recording import Recording
+
+
+def narrowed_check(recording: Recording, check: Checked) -> Checked:
+    """With its leaks as the recording's focus and hidden functions leave them."""
+    return check._replace(rows=recording.narrow_leaks(check.rows))
 
 
 @dataclass(frozen=True)

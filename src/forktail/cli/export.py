@@ -21,6 +21,9 @@ _BINARY = ("pprof", "perfetto")
 _FILTERS = (
     "view",
     "process",
+    "thread",
+    "focus",
+    "hide",
     "begin",
     "end",
     "suppressions",
@@ -62,20 +65,22 @@ def _one_file(
             f"only Parquet takes a folder of recordings; name one, as {found.path}"
         )
     if format == "perfetto" and not is_recording(path):
-        _refuse(given, ("view", "process", "fail_on_leak"), "a plain CTF trace has only events")
+        of_stacks = "view", "process", "thread", "focus", "hide", "fail_on_leak"
+        _refuse(given, of_stacks, "a plain CTF trace has only events")
         trace = open_trace(path)
         progress("Writing events")
         start = trace.start_ns or 0
         begin, end = (given[at] and given[at](lambda: start, False) for at in ("begin", "end"))
         return perfetto.write_trace(trace, file, begin, end, given["keep_secrets"]), False
     rules = options.leak_rules(given)
-    recording = Recording(path, **options.lookup(given))
+    recording = options.narrowed(Recording(path, **options.lookup(given)), given)
     if given["fail_on_leak"]:
+        _refuse(given, ("focus",), "the gate judges every leak that is not suppressed")
         gate.require_whole_heap(recording)
     span = period.resolve_within(given, recording)
     chosen = {"kinds": given["leak_kinds"], "rules": rules, "watch": progress.over}
     source = formats.source(format, recording, given["keep_secrets"])
-    job = Job(source, given["view"], given["process"], **span, **chosen)
+    job = Job(source, given["view"], given["process"], **span, **chosen, thread=given["thread"])
     progress("Building stacks")
     failed = given["fail_on_leak"] and not job.check.passed
     return formats.write(format, job, file), failed or bool(options.reading_status(recording))
@@ -97,7 +102,9 @@ def _one_file(
     help="What the stacks weigh: cpu by default, or peak if only the heap was recorded.",
 )
 @options.process
-@period.options("Only samples and events from this moment.", "And until this one.")
+@options.thread
+@options.filters
+@period.options("Only what happened from this moment.", "And until this one.")
 @options.gate
 @options.keep_secrets
 @options.symbols
@@ -112,6 +119,7 @@ def command(**given: Any) -> int:
     \b
     forktail export --format pprof --view allocated -o heap.pb.gz
     forktail export --format folded | flamegraph.pl > cpu.svg
+    forktail export --view allocated --begin +1m --focus render -o render.folded
     forktail export --format sarif --fail-on-leak -o leaks.sarif
     forktail export relay/ --format parquet -o fleet
     """

@@ -26,16 +26,21 @@ _ORDERS: dict[str, SiteOrder] = {
 
 
 def _sites(recording: Recording, given: dict[str, Any], page: Page | None) -> Document:
-    from forktail.report.heap import add_heap
+    from forktail.report.heap import add_heap, add_period
 
-    process, top = given["process"], given["top"]
+    process, top, span = given["process"], given["top"], period.resolve_within(given, recording)
     is_brief, order = top is None and page, _ORDERS[given["sort"] or "peak"]
     usage = recording.usage(process)
-    sites = recording.site_rows(process, by=order, top=_SITES if is_brief else top)
-    mappings = recording.mappings(process, top=_MAPPINGS if is_brief else top)
-    if page:
+    sites = recording.site_rows(process, by=order, top=_SITES if is_brief else top, **span)
+    mappings = recording.mappings(process, top=_MAPPINGS if is_brief else top, **span)
+    fields: Document = {"sites": sites, "mappings": mappings, "usage": usage}
+    if period.is_given(given):
+        fields["periods"] = recording.periods(process, **span)
+        if page:
+            add_period(page, recording, fields["periods"], sites.objects(), mappings)
+    elif page:
         add_heap(page, recording, usage, sites.objects(), mappings)
-    return {"sites": sites, "mappings": mappings, "usage": usage}
+    return fields
 
 
 def _growth(recording: Recording, given: dict[str, Any], page: Page | None) -> Document:
@@ -45,8 +50,8 @@ def _growth(recording: Recording, given: dict[str, Any], page: Page | None) -> D
     trends = recording.trends(process, **span)
     if page:
         top = _SITES if top is None else top
-        sites = recording.growth(process, top=top + OTHER_SITES, **span)
-        add_growth(page, recording, trends, sites, top)
+        shared = recording.shared_growth(process, top=top + OTHER_SITES, **span)
+        add_growth(page, recording, trends, shared, top)
         return {}
     sites = recording.growth(process, top=top, **span)
     return {"sites": sites, "trends": trends, "usage": recording.usage(process)}
@@ -56,17 +61,22 @@ def _changes(recording: Recording, given: dict[str, Any], page: Page | None) -> 
     from forktail.report.growth import add_changes
 
     process, top, span = given["process"], given["top"], period.resolve_within(given, recording)
-    comparisons = recording.comparisons(process, **span)
+    comparisons, periods = (
+        recording.comparisons(process, **span),
+        recording.periods(process, **span),
+    )
     sites = recording.changes(process, top=_SITES if top is None and page else top, **span)
     if page:
-        add_changes(page, recording, comparisons, sites)
+        add_changes(page, recording, comparisons, periods, sites)
         return {}
-    return {"sites": sites, "comparisons": comparisons, "usage": recording.usage(process)}
+    usage = recording.usage(process)
+    return {"sites": sites, "comparisons": comparisons, "periods": periods, "usage": usage}
 
 
 @click.command("heap")
 @options.reading
 @options.process
+@options.filters
 @options.top
 @click.option(
     "--sort",
@@ -75,7 +85,7 @@ def _changes(recording: Recording, given: dict[str, Any], page: Page | None) -> 
 )
 @click.option("--growth", is_flag=True, help="Rank the sites whose live bytes keep rising.")
 @period.options(
-    "Compare this moment with --end, or with --growth, judge from it.",
+    "Compare this moment with --end; with --sort or --growth, look only at the time from it.",
     "The later moment; by default the last.",
 )
 def command(**given: Any) -> int:
@@ -85,13 +95,17 @@ def command(**given: Any) -> int:
     forktail heap --process p12 --sort temporary
     forktail heap --growth
     forktail heap --begin +1m --end +10m
+    forktail heap --begin +1m --sort allocations --focus render
     """
     from forktail.lines.gaps import add_gaps
 
-    view = _growth if given["growth"] else _changes if period.is_given(given) else _sites
-    if given["sort"] and view is not _sites:
-        raise click.UsageError("--sort does not go with --growth, --begin or --end; leave it out")
-    recording = options.open_recording(given["path"], options.lookup(given))
+    if given["sort"] and given["growth"]:
+        raise click.UsageError("--sort does not go with --growth; leave it out")
+    compares = period.is_given(given) and not given["sort"]
+    view = _growth if given["growth"] else _changes if compares else _sites
+    recording = options.narrowed(
+        options.open_recording(given["path"], options.lookup(given)), given
+    )
     page = None if given["as_json"] else new_page(sys.stdout)
     fields, gaps = view(recording, given, page), recording.gaps(given["process"])
     if page:

@@ -50,12 +50,8 @@ def _add_view(
 @click.command("hotspots")
 @options.reading
 @options.process
-@click.option(
-    "--thread",
-    metavar="SELECTOR",
-    multiple=True,
-    help="Only these threads: a tid, or a glob on a name. Repeatable.",
-)
+@options.thread
+@options.filters
 @period.options("From this moment.", "Until this one.")
 @click.option("--top-down", is_flag=True, help="A call tree, from main down.")
 @click.option("--bottom-up", is_flag=True, help="The hottest functions, with their callers.")
@@ -90,11 +86,13 @@ def command(**given: Any) -> int:
     \b
     forktail hotspots --top-down --process 'worker*' --begin +10s
     forktail hotspots --by executable
+    forktail hotspots --focus parse_request --hide 'libc.so*'
     """
     from forktail.analysis.selection import Selection
     from forktail.lines.cpu import add_agent_advice, add_heading
     from forktail.lines.gaps import add_gaps
     from forktail.lines.notes import add_progress
+    from forktail.lines.selection import add_filters, add_share
     from forktail.report import documents
 
     layouts = given["top_down"], given["bottom_up"], given["lines"], given["by"] != "function"
@@ -102,14 +100,17 @@ def command(**given: Any) -> int:
         raise click.UsageError("choose one of --top-down, --bottom-up, --lines, --by and --sort")
     if given["off_cpu"] and given["by"] == "module":
         raise click.UsageError("every wait is in the kernel; leave out --by module")
-    recording = options.open_recording(given["path"], options.lookup(given))
+    whole = options.open_recording(given["path"], options.lookup(given))
+    recording = options.narrowed(whole, given)
     process, off_cpu = given["process"], given["off_cpu"]
     span = period.resolve(given, recording)
-    hotspots = recording.hotspot_rows(process, thread=given["thread"], off_cpu=off_cpu, **span)
-    remainders = []
-    if not off_cpu and not given["thread"]:  # the kernel's account is of whole processes
-        remainders = recording.remainders(process, **span)
-    selection = Selection(hotspots, remainders, off_cpu)
+
+    def select(source: Recording) -> Selection:
+        hotspots = source.hotspot_rows(process, thread=given["thread"], off_cpu=off_cpu, **span)
+        has_rest = not off_cpu and not given["thread"]  # the kernel's account is of whole processes
+        return Selection(hotspots, source.remainders(process, **span) if has_rest else [], off_cpu)
+
+    selection = select(recording)
     gaps = [gap for gap in recording.gaps(process) if gap.concerns_cpu]
     if given["as_json"]:
         fields = documents.cpu_fields(recording, selection, given["top"])
@@ -119,6 +120,9 @@ def command(**given: Any) -> int:
         page = new_page(sys.stdout)
         add_progress(page, recording)
         add_heading(page, recording, selection)
+        add_filters(page, recording)
+        if recording.focus is not None:
+            add_share(page, selection, select(whole))
         add_agent_advice(page, selection)
         page.space()
         _add_view(page, recording, selection, given)

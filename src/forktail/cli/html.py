@@ -26,6 +26,7 @@ from forktail.wording.numbers import size
     multiple=True,
     help="Leaks to leave out, as for forktail leaks. Repeatable.",
 )
+@options.filters
 @options.no_default_suppressions
 @options.keep_secrets
 @options.symbols
@@ -37,6 +38,7 @@ def command(**given: Any) -> int:
 
     \b
     forktail html -o report.html
+    forktail html --focus handle_request --hide 'std::*' -o request.html
     forktail html ~/lttng-traces/session -o trace.html
     """
     from forktail.cli import traces
@@ -51,13 +53,15 @@ def command(**given: Any) -> int:
             recording = options.open_recording(path, options.lookup(given))
             with_source = not given["no_source"]
             page = recording_page(
-                recording,
+                options.narrowed(recording, given),
                 rules=rules,
                 with_source=with_source,
                 keep_secrets=keep,
                 progress=progress,
             )
             status = options.reading_status(recording)
+        elif given["focus"] is not None or given["hide"]:
+            raise InputError("a plain CTF trace has no stacks; leave out --focus and --hide")
         else:
             trace = traces.open_traces([path], in_progress=traces.is_in_progress([path]))
             if sum("forktail_format" in each.plan.env for each in trace.folders) > 1:

@@ -67,6 +67,39 @@ process = click.option(
     help="Only these processes: a pid, an id such as p12, or a glob on a name. Repeatable.",
 )
 
+thread = click.option(
+    "--thread",
+    metavar="SELECTOR",
+    multiple=True,
+    help="Only these threads: a tid, or a glob on a name. Repeatable.",
+)
+
+
+def _one_name(
+    _context: click.Context, _option: click.Parameter, names: Sequence[str]
+) -> str | None:
+    """A second one would silently replace the first."""
+    if names[1:]:
+        raise click.BadParameter("give it once; a glob can match several functions")
+    return names[0] if names else None
+
+
+filters = _together(
+    click.option(
+        "--focus",
+        metavar="FUNCTION",
+        multiple=True,
+        callback=_one_name,
+        help="Only stacks through this function, rooted there.",
+    ),
+    click.option(
+        "--hide",
+        metavar="GLOB",
+        multiple=True,
+        help="Charge these functions or modules to their callers. Repeatable.",
+    ),
+)
+
 top = click.option("--top", type=click.IntRange(min=0), metavar="N", help="Only the first N rows.")
 
 
@@ -151,6 +184,11 @@ def open_recording(path: str | None, lookup: Lookup) -> Recording:
 
     chosen = newest_recording() if path is None else path
     return Recording(chosen, **lookup)
+
+
+def narrowed(recording: Recording, given: dict[str, Any]) -> Recording:
+    """By the options in `filters`."""
+    return recording.narrowed(given["focus"], given["hide"])
 
 
 def reading_status(recording: Recording) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from forktail.analysis import gate, views
+from forktail.analysis.selection import narrowed_check
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, LeakKind
@@ -33,10 +34,12 @@ class Job:
     kinds: Sequence[LeakKind] = GATE_KINDS
     rules: Rules = DEFAULT_RULES
     watch: Watcher = field(default=unwatched)
+    thread: Selectors = None
 
     @cached_property
     def check(self) -> gate.Checked:
-        return gate.check(self.recording, kinds=self.kinds, rules=self.rules, process=self.process)
+        check = gate.check(self.recording, kinds=self.kinds, rules=self.rules, process=self.process)
+        return narrowed_check(self.recording, check)
 
     def view(self, name: str | None = None) -> views.View:
         """By default the one that was asked for, or else the recording's usual one."""
@@ -48,6 +51,7 @@ class Job:
             begin_ns=self.begin_ns,
             end_ns=self.end_ns,
             leaks=self.check.rows if views.named(name).of_verdicts else None,
+            thread=self.thread,
         )
 
     def process_name(self, index: int) -> str:
@@ -62,8 +66,7 @@ class Job:
         remarks = notes(self.recording, written) + gap_notes(gaps)
         return Exported(
             ", ".join(
-                f"{each.definition.title} {amount(each.total, each.unit, each.estimated)}"
-                for each in written
+                f"{each.title} {amount(each.total, each.unit, each.estimated)}" for each in written
             ),
             {each.name: each.total for each in written},
             self.recording.mask.notes() + remarks,

@@ -16,6 +16,7 @@ from forktail.recording.cpu.samples import SampleTimes
 from forktail.recording.stacks.tree import Keyed
 from forktail.wording.numbers import counted
 from forktail.wording.processes import quoted
+from forktail.wording.selection import edge_notes, filter_notes
 from forktail.wording.text import printable
 
 _LAST = (1 << 31) - 1
@@ -74,7 +75,10 @@ def write(job: Job, file: BinaryIO) -> Exported:
     subject = quoted(job.recording.command) or job.recording.path
     exported = job.exported(view)
     masked = f" ({counted(exported.masked, 'secret')} masked)" * bool(exported.masked)
-    title = printable(f"{subject}: {view.name}{' (estimated)' * view.estimated}{masked}")
+    name = view.title.lower() if view.summed_peaks else view.name
+    is_rough = view.estimated or bool(edge_notes(view))
+    remarks = "".join(f" ({it})" for it in ["estimated"] * is_rough + filter_notes(job.recording))
+    title = printable(f"{subject}: {name}{remarks}{masked}")
     head = {
         "$schema": "https://www.speedscope.app/file-format-schema.json",
         "exporter": f"forktail@{__version__}",

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import accumulate, pairwise
+
 import numpy as np
 
 from forktail import bulk
 from forktail.analysis.gate import Checked
 from forktail.analysis.leak_groups import LeakLines, nobodys_to_fix
 from forktail.html import tree
+from forktail.html.frames import text
 from forktail.html.limits import Limits
 from forktail.html.payload import Column, Data, column
 from forktail.html.stacks import Stacks
@@ -19,35 +22,53 @@ from forktail.model.processes import process_index
 from forktail.model.usage import Usage
 from forktail.recording import Recording
 from forktail.recording.heap.steps import Steps
+from forktail.recording.heap.stretches import Stretches
+from forktail.recording.masked import MaskedRecording
 from forktail.wording.growth import SHAPES, mark_of
+from forktail.wording.memory import rss_parts, shared_mappings
 from forktail.wording.numbers import rate
 
 _MEASURES = ("allocated_bytes", "allocations", "peak_bytes", "live_bytes", "temporary")
 
 
-def _step_table(steps: Steps, rows: Column, owners: Column, most: int) -> Data:
+def _level_table(steps: Steps, rows: Column, owners: Column, most: int) -> Data:
     """`rows` renumbers the sites, and `owners` has each moment's process.
 
     Until at most `most` steps remain, each process's moments are merged into ever fewer.
     """
-    moved = np.any([each != 0 for each in steps.moves.values()], axis=0)
-    site, moment, numbers = rows[steps.site[moved]], steps.moment[moved], np.arange(len(owners))
+    site, numbers = rows[steps.site], np.arange(len(owners))
     to_last = np.searchsorted(owners, owners, side="right") - 1 - numbers
     count, stride = max(len(owners), 1), 1
     while True:
         later = numbers + to_last % stride
-        cells, which = np.unique(site * count + later[moment], return_inverse=True)
+        cells, which = np.unique(site * count + later[steps.moment], return_inverse=True)
         if len(cells) <= most or stride > to_last.max():
             break
         stride *= 2
-    sums = {name: tree.sums(which, each[moved], len(cells)) for name, each in steps.moves.items()}
-    return {"site": cells // count, "moment": cells % count, "stride": stride} | sums
+    moves = tree.sums(which, steps.move, len(cells))
+    return {"site": cells // count, "moment": cells % count, "stride": stride, "live_bytes": moves}
+
+
+def _count_table(stretches: Stretches, rows: Column, start: int, most: int) -> Data:
+    """Until at most `most` remain, a site's stretches are merged into ever longer ones."""
+    site = rows[stretches.site]
+    order = np.lexsort((stretches.begin, site))
+    site, begin, end = site[order], stretches.begin[order], stretches.end[order]
+    place, stride = np.arange(len(site)) - np.searchsorted(site, site), 1
+    while len(firsts := np.flatnonzero(place % stride == 0)) > most and stride <= place.max():
+        stride *= 2
+    times = {"begin": begin[firsts] - start, "end": np.maximum.reduceat(end, firsts) - start}
+    times["beginCount"] = stretches.begin_count[order][firsts]
+    times["endCount"] = np.maximum.reduceat(stretches.end_count[order], firsts)
+    sums = {name: np.add.reduceat(it[order], firsts) for name, it in stretches.counts.items()}
+    return {"site": site[firsts], "stride": stride} | times | sums
 
 
 def site_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data:
     """Beyond the limit, each process's lightest sites become one."""
-    sites = recording.site_totals()
-    steps, process = recording.site_steps(sites), bulk.viewed(sites.process)
+    timeline = recording.site_timeline()
+    sites, (moments, levels) = timeline.sites, timeline.levels
+    process, start = bulk.viewed(sites.process), recording.start_ns - timeline.epoch_ns
     measures = {name: bulk.viewed(getattr(sites, name)) for name in _MEASURES}
     ranked = np.argsort(-tree.importance(measures.values()), kind="stable")
     kept, rest = np.sort(ranked[: limits.sites]), ranked[limits.sites :]
@@ -57,36 +78,61 @@ def site_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data:
     count = len(kept) + len(owners)
     totals = {name: tree.sums(rows, values, count) for name, values in measures.items()}
     shown = stacks.shown(sites.take(bulk.kept(kept)).with_stacks().stack)
-    moments = dict(steps.moments)
-    moments["time"] = moments.pop("time_ns") - recording.start_ns
+    peak_times = (timeline.peak_times.get(n, start) for n in range(len(recording.tree())))
     table = {
         "process": np.append(process[kept], owners),
         "stack": np.append(shown, np.full(len(owners), stacks.left_out)),
         "peak": totals["peak_bytes"],
-        "moments": moments,
-        "counts": _step_table(steps.counts, rows, moments["process"], limits.steps),
-        "levels": _step_table(steps.levels, rows, moments["process"], limits.steps),
+        "peakTimes": column(peak_times) - start,
+        "moments": {
+            "process": moments.process,
+            "time": moments.at - start,
+            "slack": moments.slack,
+            "heap": moments.heap,
+        },
+        "paces": {
+            "process": column(n for n, pace in timeline.paces.items() for _ in pace.times),
+            "time": column(at - start for pace in timeline.paces.values() for at in pace.times),
+            "count": column(n for pace in timeline.paces.values() for n in pace.allocations),
+        },
+        "counts": _count_table(timeline.stretches, rows, start, limits.steps),
+        "levels": _level_table(levels, rows, moments.process, limits.steps),
     }
     return stacks.table("sites", "bytes allocated", table, *totals.values())
 
 
-def growth_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data | None:
-    """The rising sites, then the largest that moved. None if no process lasted long enough."""
+def growth_table(recording: Recording, stacks: Stacks, limits: Limits, heap: Data) -> Data | None:
+    """The rising sites, then the largest that moved. None if no process lasted long enough.
+
+    `heap` is the table of sites.
+    """
     judged = {each.process: each for each in recording.trends() if each.judged}
     if not judged:
         return None
     found, numbers = recording.growth_with_stacks(top=limits.trends + 1)
     sites = found[: limits.trends]
 
-    def described(site: Growth) -> Data:
+    shown = stacks.shown(numbers[: limits.trends])
+    same_stack = np.flatnonzero(np.isin(heap["stack"], shown))
+    rows: dict[tuple[int, int], list[int]] = {}
+    for row in same_stack.tolist():
+        rows.setdefault((heap["process"][row], heap["stack"][row]), []).append(row)
+    # Sites keep their order where it is not by pace, which the page adds up.
+    kinds = [(site.shape, site.shape in RISING or n) for n, site in enumerate(sites)]
+    tiers = accumulate(now != before for before, now in pairwise([None, *kinds]))
+
+    def described(site: Growth, stack: int, tier: int) -> Data:
         until = judged[site.process].end_ns if site.process in judged else site.timeline[-1][0]
-        points = [*site.timeline, (until, site.end_bytes)]
+        points = [*site.timeline, (max(until, site.timeline[-1][0]), site.end_bytes)]
         return {
             "shape": SHAPES[site.shape][0],
             "mood": SHAPES[site.shape][1],
             "rate": rate(site.bytes_per_second, mark_of(recording, site)) * (site.shape in RISING),
             "pace": site.bytes_per_second,
             "mapping": site.mapping,
+            "site": f"{stack} {site.mapping}",
+            "sites": [] if site.mapping else rows.get((process_index(site.process), stack), []),
+            "tier": tier,
             "points": [(time - recording.start_ns, level) for time, level in points],
         }
 
@@ -94,12 +140,12 @@ def growth_table(recording: Recording, stacks: Stacks, limits: Limits) -> Data |
     for each in judged.values():
         add_rss_finding(page := Page(width=1000), recording, each)
         if page.lines:
-            text = f"{page.lines[0]}. {' '.join(line.strip() for line in page.lines[1:])}."
-            remarks.append({"process": process_index(each.process), "text": text})
+            said = f"{page.lines[0]}. {' '.join(line.strip() for line in page.lines[1:])}."
+            remarks.append({"process": process_index(each.process), "text": said})
     table: Data = {
         "process": column(process_index(site.process) for site in sites),
-        "stack": stacks.shown(numbers[: limits.trends]),
-        "trends": list(map(described, sites)),
+        "stack": shown,
+        "trends": list(map(described, sites, shown.tolist(), tiers)),
         "remarks": remarks,
         "judged": list(map(process_index, judged)),
         "whole": not any(site.shape in RISING for site in found[limits.trends :]),
@@ -140,6 +186,17 @@ def memory_table(recording: Recording, usage: list[Usage]) -> Data:
         "heap": column(sample.heap_bytes for _, sample in rows),
         "mapped": column(sample.mapped_bytes for _, sample in rows),
         "rss": column(sample.rss_bytes or 0 for _, sample in rows),
+    }
+
+
+def memory_notes(recording: MaskedRecording, usage: list[Usage]) -> Data:
+    """By the index of its process, the parts of each RSS; and the shared mappings."""
+    return {
+        "rss": {process_index(each.process): it for each in usage if (it := rss_parts(each))},
+        "shared": [
+            {"text": text(recording.mask.path(words)), "processes": list(map(process_index, ids))}
+            for words, ids in shared_mappings(usage)
+        ],
     }
 
 

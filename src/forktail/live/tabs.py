@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -109,10 +109,10 @@ def _processes(watch: Watch, _: str | None, order: str, caption: Page) -> list[R
     return [row(number, *each) for number, each in enumerate(ordered)]
 
 
-def _describe_site(watch: Watch, site: Growth | Change, page: Page) -> None:
+def _describe_site(watch: Watch, site: Growth | Change, ids: Sequence[str], page: Page) -> None:
     mark = mark_of(watch, site)
     held = f"{mark}{size(site.end_bytes)} {'mapped' if site.mapping else 'live'}"
-    page.add((held, "bold"), " in ", commands(watch, [site.process], page.width))
+    page.add((held, "bold"), " in ", commands(watch, ids, page.width))
     page.add(
         "Last counted: " if watch.in_progress else "",  # totals are fetched less often than levels
         f"{mark}{counted(site.allocations, 'call')} of {site.allocator}, ",
@@ -126,10 +126,13 @@ def _describe_site(watch: Watch, site: Growth | Change, page: Page) -> None:
     add_stack(page, watch, site.stack, site.complete, _ALL_FRAMES)
 
 
-def _site_row(watch: Watch, site: Growth | Change, *cells: Cell) -> Row:
-    where = Cell(site.process), Cell("[mapped] " * site.mapping + one_line(site.stack))
-    key = site.process, site.allocator, tuple((frame.module, frame.offset) for frame in site.stack)
-    return Row(key, (*cells, *where), None, partial(_describe_site, watch, site))
+def _site_row(watch: Watch, site: Growth | Change, ids: Sequence[str], *cells: Cell) -> Row:
+    where = (
+        Cell(f"x{len(ids)}" if ids[1:] else ids[0]),
+        Cell("[mapped] " * site.mapping + one_line(site.stack)),
+    )
+    key = min(ids), site.allocator, tuple((frame.module, frame.offset) for frame in site.stack)
+    return Row(key, (*cells, *where), None, partial(_describe_site, watch, site, ids))
 
 
 def _sites(watch: Watch, process: str | None, order: str, caption: Page) -> list[Row]:
@@ -145,30 +148,30 @@ def _sites(watch: Watch, process: str | None, order: str, caption: Page) -> list
             Cell(f"{mark}{site.allocations:,}", site.allocations),
             Cell(mark + size(site.allocated_bytes), site.allocated_bytes),
         )
-        rows.append(_site_row(watch, site, *cells))
+        rows.append(_site_row(watch, site, [site.process], *cells))
     return rows
 
 
 def _growth(watch: Watch, process: str | None, _: str, caption: Page) -> list[Row]:
     # While a program that ends is at work, most of it grows: those that run on are what matters.
     chosen = process or watch.running()
-    sites, trends = watch.growth(chosen, top=ROWS), watch.trends(chosen)
+    sites, trends = watch.shared_growth(chosen, top=ROWS), watch.trends(chosen)
     if not any(each.judged for each in trends):
         caption.add(("Too short to judge growth yet", "warning"))
     for each in [each for each in trends if each.rss_outgrows_heap][:1]:
         add_rss_finding(caption, watch, each)
     until = {each.process: each.end_ns for each in trends}
     rows = []
-    for number, site in enumerate(sites):
+    for number, (site, processes) in enumerate(sites):
         mark, (words, style) = mark_of(watch, site), SHAPES[site.shape]
         pace = rate(site.bytes_per_second, mark) if site.shape in RISING else "-"
         cells = (
             Cell(words, -number, style),
             Cell(pace, site.bytes_per_second, style),
             Cell(mark + size(site.end_bytes), site.end_bytes),
-            Cell(site_chart(site, until[site.process], 12)),
+            Cell(site_chart(site, max(until[id] for id in processes), 12)),
         )
-        rows.append(_site_row(watch, site, *cells))
+        rows.append(_site_row(watch, site, processes, *cells))
     return rows
 
 

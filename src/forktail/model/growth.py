@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from forktail.model.usage import MemorySample, Site
 
@@ -36,6 +36,17 @@ class Growth(Site):
     """Times from the Unix epoch, and the live bytes from then on."""
 
 
+class SharedGrowth(NamedTuple):
+    """One stack in all the processes in which it moves alike, as in a server's workers."""
+
+    site: Growth
+    """Their sum. Its process and shape are those of the one that is likeliest to be a leak."""
+    processes: tuple[str, ...]
+
+
+RssPart = Literal["private", "shared", "file"]
+
+
 @dataclass(frozen=True, slots=True)
 class ProcessGrowth:
     process: str
@@ -49,6 +60,8 @@ class ProcessGrowth:
     """Each is None if it was read too few times."""
     rss_outgrows_heap: bool
     """RSS keeps rising, and the heap and the mappings account for little of that."""
+    rss_rises_in: RssPart | None = None
+    """If so, the part of it that rose most. None if its parts are not known."""
 
 
 @dataclass(frozen=True, slots=True)

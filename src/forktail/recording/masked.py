@@ -26,11 +26,6 @@ if TYPE_CHECKING:
     from forktail.recording.cpu.samples import HotspotRows
 
 
-def _frames(recording: Recording) -> Iterator[Frame]:
-    for location in recording._contents.locations:
-        yield from recording._names.frames(location)
-
-
 def masked_gaps(gaps: Iterable[Gap], mask: Mask) -> list[Gap]:
     text = cache(mask.path)
     return [replace(gap, reason=text(gap.reason), remedy=text(gap.remedy)) for gap in gaps]
@@ -50,7 +45,7 @@ def learn(mask: Mask, recording: Recording, quoted: Callable[[Frame], bool] | No
         pass  # the recording has a gap that says so
     if quoted:
         for path, frame in {
-            frame.file: frame for frame in _frames(recording) if frame.line
+            frame.file: frame for frame in recording.all_frames() if frame.line
         }.items():
             mask.learn_source(recording.source_lines(path) if path and quoted(frame) else ())
     mask.spare(os.path.basename(each.exe) for each in processes if each.exe)
@@ -102,7 +97,7 @@ class MaskedRecording(Recording):
 
     def _mask_stacks(self, whole: Recording) -> None:
         """What the whole recording has worked out is shared, unless a name in it has to change."""
-        frames = list(_frames(whole))
+        frames = list(whole.all_frames())
         paths = {frame.file for frame in frames} | {frame.module for frame in frames}
         # Other functions are named by a symbol, and a JIT's by the program's own text.
         paths |= {frame.function for frame in frames if frame.kind == "generated"}

@@ -6,14 +6,15 @@ import copy
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 from forktail import bulk
 from forktail.ctf import Event, Trace
 from forktail.errors import InputError
-from forktail.model.frames import Stack
+from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.heap import LEAK_KINDS, Leak, LeakKind, Scan
 from forktail.model.lookup import Lookup
@@ -39,15 +40,17 @@ from forktail.recording.tree.executables import diagnose
 
 if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.cpu import Hotspot, Remainder, ThreadStack
-    from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth
-    from forktail.model.usage import Site, Usage
+    from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, SharedGrowth
+    from forktail.model.usage import Period, Site, Usage
     from forktail.recording.cpu.profile import Profile
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.heap.growth import ChangeOrder, Course
     from forktail.recording.heap.sites import SiteRows, Sites, SiteTotals
-    from forktail.recording.heap.steps import SiteSteps
+    from forktail.recording.heap.timeline import Timeline
+    from forktail.recording.stacks.narrowing import Filters, Narrowing
 
 Selectors = str | int | Iterable[str | int | Process] | None
+Globs = str | Iterable[str]
 SiteOrder = Literal["peak_bytes", "allocations", "allocated_bytes", "live_bytes", "temporary"]
 
 _TIME_TO_CONNECT_NS = 10**9
@@ -66,9 +69,11 @@ class Recording:
     processes.
 
     A method that gives objects has a twin, such as `leak_rows`, that gives the same as columns.
+    `focus` and `hide` are those of `narrowed`.
     """
 
     _keep_samples_ns: int | None = None
+    _narrowing: Narrowing | None = None
 
     def __init__(
         self,
@@ -157,7 +162,42 @@ class Recording:
     def _sites(self) -> Sites:
         from forktail.recording.heap.sites import Sites
 
-        return Sites(self._origins, self.stack_table)
+        return Sites(self._origins, self.stack_table, self._narrowing)
+
+    def all_frames(self) -> Iterator[Frame]:
+        """With nothing masked."""
+        for location in self._contents.locations:
+            yield from self._names.frames(location)
+
+    def narrowed(self, focus: str | None = None, hide: Globs = ()) -> Self:
+        """A recording whose samples, sites and mappings are only those with a stack through
+        `focus`, rooted there, and in which what `hide` matches is charged to its callers."""
+        if focus is None and not hide:
+            return self
+        from forktail.recording.stacks.narrowing import Filters, Narrowing, require_matches
+
+        if self._narrowing:
+            raise InputError("this recording is narrowed already; give all the filters at once")
+        require_matches(filters := Filters.of(focus, hide), self.all_frames())
+        view = copy.copy(self)
+        view._narrowing = Narrowing(self.stack_table, filters)
+        return view
+
+    @property
+    def filters(self) -> Filters | None:
+        """What it was narrowed by."""
+        return self._narrowing.filters if self._narrowing else None
+
+    @property
+    def focus(self) -> str | None:
+        return self._narrowing.filters.focus if self._narrowing else None
+
+    def narrow_leaks(self, leaks: LeakRows) -> LeakRows:
+        """For after the suppressions, which like a leak's id are about its whole stack."""
+        if not self._narrowing:
+            return leaks
+        rows, stacks = self._narrowing(leaks.stack)
+        return replace(leaks.where(rows), stack=stacks)
 
     def __repr__(self) -> str:
         return f"<forktail.Recording {self.path!r}>"
@@ -289,10 +329,12 @@ class Recording:
         begin_ns: int | None = None,
         end_ns: int | None = None,
         off_cpu: bool = False,
+        focus: str | None = None,
+        hide: Globs = (),
     ) -> list[Hotspot]:
         """Hottest first. A `thread` is a tid, or a glob on its name."""
-        span = {"begin_ns": begin_ns, "end_ns": end_ns}
-        return self.hotspot_rows(process, thread=thread, off_cpu=off_cpu, **span).objects()
+        span, chosen = {"begin_ns": begin_ns, "end_ns": end_ns}, self.narrowed(focus, hide)
+        return chosen.hotspot_rows(process, thread=thread, off_cpu=off_cpu, **span).objects()
 
     def hotspot_rows(
         self,
@@ -310,8 +352,15 @@ class Recording:
         )
         found = self._profile.off_cpu(span) if off_cpu else self._profile.on_cpu(span)[0]
         found = found.where(bulk.among(found.process, chosen))
-        if not (globs := list(map(str, _listed(thread)))):
+        if globs := list(map(str, _listed(thread))):
+            found = self._of_threads(found, globs)
+        if not self._narrowing:
             return found
+        rows, stacks = self._narrowing(found.stack)
+        return found.where(rows).with_stacks(stacks, are_rooted=self.focus is not None)
+
+    @staticmethod
+    def _of_threads(found: HotspotRows, globs: list[str]) -> HotspotRows:
         threads = [
             number
             for number, (tid, name) in enumerate(found.threads)
@@ -327,6 +376,7 @@ class Recording:
         """The CPU time that is in no hotspot. With them, it adds up to the kernel's account."""
         chosen = {each.id for each in self.tree(process)}
         found = self._profile.on_cpu(self._span(begin_ns, end_ns))[1]
+        found = found if self.focus is None else []  # it has no stack to go through the focus
         return [each for each in found if each.process in chosen or not process]
 
     def tracepoints(self, process: Selectors = None) -> list[Tracepoint]:
@@ -443,38 +493,105 @@ class Recording:
         return {id: sum(heap.held(kind).bytes) for id, heap in self._heaps(None).items()}
 
     def heap(
-        self, process: Selectors = None, *, by: SiteOrder = "peak_bytes", top: int | None = None
+        self,
+        process: Selectors = None,
+        *,
+        by: SiteOrder = "peak_bytes",
+        top: int | None = None,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        focus: str | None = None,
+        hide: Globs = (),
     ) -> list[Site]:
-        """Where memory was allocated, largest first."""
-        return self.site_rows(process, by=by, top=top).objects()
+        """Where memory was allocated, largest first. For how exact a period is, see `periods`."""
+        chosen = self.narrowed(focus, hide)
+        return chosen.site_rows(process, by=by, top=top, begin_ns=begin_ns, end_ns=end_ns).objects()
 
     def site_rows(
-        self, process: Selectors = None, *, by: SiteOrder = "peak_bytes", top: int | None = None
+        self,
+        process: Selectors = None,
+        *,
+        by: SiteOrder = "peak_bytes",
+        top: int | None = None,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
     ) -> SiteRows:
-        return self.site_totals(process).ranked(by, top).with_stacks().merged()
+        return self.site_totals(process, begin_ns=begin_ns, end_ns=end_ns).largest(by, top)
 
-    def site_totals(self, process: Selectors = None) -> SiteTotals:
+    def site_totals(
+        self,
+        process: Selectors = None,
+        *,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        of_mappings: bool = False,
+    ) -> SiteTotals:
         """In no order, and without stacks until those are asked for."""
-        heaps = _by_index(self._heaps(process))
-        return self._sites.totals({index: heap.totals for index, heap in heaps.items()})
+        if begin_ns is None and end_ns is None:
+            return self._site_totals(self._heaps(process), of_mappings)
+        timeline = self._timeline(self._alive(process, begin_ns, end_ns), of_mappings)
+        return timeline.within(self._span(begin_ns, end_ns))[0]
 
-    def site_steps(self, sites: SiteTotals) -> SiteSteps:
-        """How their figures moved over time."""
-        from forktail.recording.heap.steps import site_steps
+    def _site_totals(self, heaps: dict[str, ImageHeap], of_mappings: bool) -> SiteTotals:
+        chosen = _by_index(heaps).items()
+        return self._sites.totals(
+            {n: it.mapping_totals if of_mappings else it.totals for n, it in chosen}
+        )
 
-        return site_steps(_by_index(self._heaps(None)), sites, self._contents.epoch_ns)
+    def _alive(
+        self, process: Selectors, begin_ns: int | None, end_ns: int | None
+    ) -> dict[str, ImageHeap]:
+        heaps, alive = self._heaps(process), self.tree(begin_ns=begin_ns, end_ns=end_ns)
+        return {each.id: heaps[each.id] for each in alive if each.id in heaps}
 
-    def mappings(self, process: Selectors = None, *, top: int | None = None) -> list[Site]:
+    def _timeline(self, heaps: dict[str, ImageHeap], of_mappings: bool = False) -> Timeline:
+        from forktail.recording.heap.history import Life
+        from forktail.recording.heap.steps import Lived
+        from forktail.recording.heap.timeline import Timeline
+
+        lived = {
+            process_index(id): Lived(heap, Life.of(self.process(id), self._contents))
+            for id, heap in heaps.items()
+        }
+        return Timeline(lived, self._site_totals(heaps, of_mappings), self._contents.epoch_ns)
+
+    def site_timeline(self) -> Timeline:
+        """All the sites, and how their figures moved over time."""
+        return self._timeline(self._heaps(None))
+
+    def periods(
+        self,
+        process: Selectors = None,
+        *,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        focus: str | None = None,
+    ) -> list[Period]:
+        """For each process that was alive then, what its sites add up to, and how exact that is."""
+        timeline = self.narrowed(focus)._timeline(self._alive(process, begin_ns, end_ns))
+        return timeline.within(self._span(begin_ns, end_ns))[1]
+
+    def mappings(
+        self,
+        process: Selectors = None,
+        *,
+        top: int | None = None,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        focus: str | None = None,
+        hide: Globs = (),
+    ) -> list[Site]:
         """The program's own anonymous mappings, by the bytes that were still mapped at the end."""
-        heaps = _by_index(self._heaps(process))
-        totals = self._sites.totals({index: heap.mapping_totals for index, heap in heaps.items()})
-        return totals.ranked("live_bytes", top).with_stacks().merged().objects()
+        chosen = self.narrowed(focus, hide)
+        if not any(heap.has_mappings for heap in self._heaps(process).values()):
+            return []
+        totals = chosen.site_totals(process, begin_ns=begin_ns, end_ns=end_ns, of_mappings=True)
+        return totals.largest("live_bytes", top).objects()
 
     def _course(self, process: Selectors, begin_ns: int | None, end_ns: int | None) -> Course:
         from forktail.recording.heap.growth import Course
 
-        heaps, alive = self._heaps(process), self.tree(begin_ns=begin_ns, end_ns=end_ns)
-        chosen = {each: heaps[each.id] for each in alive if each.id in heaps}
+        chosen = {self.process(id): it for id, it in self._alive(process, begin_ns, end_ns).items()}
         return Course(chosen, self._span(begin_ns, end_ns), self._contents, self._sites)
 
     def growth(
@@ -484,12 +601,25 @@ class Recording:
         begin_ns: int | None = None,
         end_ns: int | None = None,
         top: int | None = None,
+        focus: str | None = None,
+        hide: Globs = (),
     ) -> list[Growth]:
         """The sites that keep rising, the likeliest leak first; then those that only moved.
 
         A process that was seen too briefly has none: see `trends`.
         """
-        return self._course(process, begin_ns, end_ns).growth(top)[0]
+        return self.narrowed(focus, hide)._course(process, begin_ns, end_ns).growth(top)[0]
+
+    def shared_growth(
+        self,
+        process: Selectors = None,
+        *,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        top: int,
+    ) -> list[SharedGrowth]:
+        """As `growth`, but a stack that moves in several processes is there once."""
+        return self._course(process, begin_ns, end_ns).shared_growth(top)
 
     def growth_with_stacks(self, *, top: int) -> tuple[list[Growth], bulk.Column]:
         """Of the whole recording, and beside them their stacks of the table."""
@@ -509,9 +639,11 @@ class Recording:
         end_ns: int | None = None,
         by: ChangeOrder = "change",
         top: int | None = None,
+        focus: str | None = None,
+        hide: Globs = (),
     ) -> list[Change]:
         """Sites at two moments, those that changed most first, up or down."""
-        return self._course(process, begin_ns, end_ns).changes(by, top)
+        return self.narrowed(focus, hide)._course(process, begin_ns, end_ns).changes(by, top)
 
     def comparisons(
         self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None

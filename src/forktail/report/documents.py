@@ -29,6 +29,8 @@ def document(recording: Recording | None, gaps: Sequence[Gap], **content: Any) -
         head["attached"] = recording.attached
         head["heap_sample_bytes"] = recording.heap_sample_bytes
         head["in_progress"] = recording.in_progress
+        if recording.filters:
+            head |= recording.filters._asdict()
     return {**head, "gaps": gaps, **content}
 
 

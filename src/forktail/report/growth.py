@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from forktail.lines.charts import SERIES, chart, series
-from forktail.lines.growth import add_rss_finding, site_chart
-from forktail.lines.notes import add_notes
+from forktail.lines.growth import add_rss_finding, owners, site_chart
 from forktail.lines.page import Page
+from forktail.lines.selection import add_edges, add_heap_heading
 from forktail.lines.stacks import add_stack
-from forktail.model.growth import RISING, Change, Growth, ProcessChange, ProcessGrowth, Trend
+from forktail.model.growth import RISING, Change, ProcessChange, ProcessGrowth, SharedGrowth, Trend
+from forktail.model.usage import Period
 from forktail.recording import Recording
 from forktail.recording.heap.trend import LEAST_SECONDS
 from forktail.wording.frames import one_line
@@ -17,6 +18,7 @@ from forktail.wording.growth import SHAPES, mark_of
 from forktail.wording.numbers import counted, duration, rate, signed, size
 from forktail.wording.processes import command, commands
 from forktail.wording.recordings import about, moment
+from forktail.wording.selection import count_mark
 
 OTHER_SITES = 5
 _PROCESSES, _FRAMES = 3, 8
@@ -46,17 +48,22 @@ def _add_process(page: Page, recording: Recording, each: ProcessGrowth) -> None:
     add_rss_finding(page, recording, each)
 
 
-def _add_rising(page: Page, recording: Recording, site: Growth, until_ns: int) -> None:
+def _add_rising(page: Page, recording: Recording, shared: SharedGrowth, until_ns: int) -> None:
+    site, processes = shared
     mark, (words, style) = mark_of(recording, site), SHAPES[site.shape]
     what = "mappings" if site.mapping else "heap"
     page.space()
     page.add(
         (f"{rate(site.bytes_per_second, mark)} {words}", style),
-        f" in the {what} of {site.process}: ",
+        f" in the {what} of {owners(processes)}: ",
         f"{mark}{size(site.begin_bytes)} to {mark}{size(site.end_bytes)}  ",
         site_chart(site, until_ns, 16),
         cut=False,
     )
+    if processes[1:]:
+        each = rate(site.bytes_per_second / len(processes), mark)
+        text = f"  {each} each on average, in "
+        page.add((text + commands(recording, processes, page.width - len(text)), "dim"))
     if site.shape in _DOUBTS:
         page.add("  ", (_DOUBTS[site.shape], "dim"), cut=False)
     add_stack(page, recording, site.stack, site.complete, _FRAMES)
@@ -92,14 +99,17 @@ def add_growth(
     page: Page,
     recording: Recording,
     trends: Sequence[ProcessGrowth],
-    sites: Sequence[Growth],
+    sites: Sequence[SharedGrowth],
     top: int,
 ) -> None:
     """`sites` has more than `top` if some are left out."""
-    add_notes(page, recording)
-    until = {each.process: each.end_ns for each in trends}
-    rising = [site for site in sites if site.shape in RISING]
-    ranks = {site.process: rank for rank, site in reversed(list(enumerate(rising)))}
+    add_heap_heading(page, recording)
+    ends = {each.process: each.end_ns for each in trends}
+    rising = [each for each in sites if each.site.shape in RISING]
+    ranks = {id: rank for rank, it in reversed(list(enumerate(rising))) for id in it.processes}
+
+    def until(shared: SharedGrowth) -> int:
+        return max(map(ends.__getitem__, shared.processes))
 
     def interest(each: ProcessGrowth) -> tuple[int, bool, int]:
         held = each.heap.end_bytes if each.heap else 0
@@ -113,24 +123,25 @@ def add_growth(
     if rest := len(judged[_PROCESSES:]):
         page.add((f"and {counted(rest, 'other process')}: choose with --process", "dim"))
 
-    for site in rising[:top]:
-        _add_rising(page, recording, site, until[site.process])
+    for shared in rising[:top]:
+        _add_rising(page, recording, shared, until(shared))
     if rising[top:]:
         page.space()
         page.add((f"More sites are rising: --top {max(2 * top, 10)}", "dim"))
     if others := sites[len(rising) :][: min(top, OTHER_SITES)]:
         page.space()
         page.add(("The largest that moved, but do not keep growing", "bold"))
-    for site in others:
+    for shared in others:
+        site, processes = shared
         held = mark_of(recording, site) + size(site.end_bytes)
         page.add(
-            f"  {SHAPES[site.shape][0]:<13}{site_chart(site, until[site.process], 12)}{held:>11}  ",
-            f"{site.process}  {one_line(site.stack)}",
+            f"  {SHAPES[site.shape][0]:<13}{site_chart(site, until(shared), 12)}{held:>11}  ",
+            f"{owners(processes)}  {one_line(site.stack)}",
         )
     _add_verdict(page, recording, trends, bool(rising))
 
 
-def _add_comparison(page: Page, recording: Recording, each: ProcessChange) -> None:
+def _add_comparison(page: Page, recording: Recording, each: ProcessChange, period: Period) -> None:
     page.space()
     page.add((f"{each.process}  {command(recording.process(each.process))}", "bold"))
     times = (moment(recording, sample.time_ns) for sample in (each.begin, each.end))
@@ -141,6 +152,12 @@ def _add_comparison(page: Page, recording: Recording, each: ProcessChange) -> No
         if name == "RSS" and not (old and new):
             cells = [size(old or None), size(new or None), "-"]
         page.add(f"  {name:<9}{''.join(f'{cell:>15}' for cell in cells)}")
+    mark = count_mark(recording, [period])
+    page.add(
+        f"  Allocated in the period: {mark}{size(period.allocated_bytes)} ",
+        f"in {mark}{counted(period.allocations, 'allocation')}",
+        " through the focus" * (recording.focus is not None),
+    )
     if each.begin.time_ns == each.end.time_ns:
         page.add(
             ("  One reading is the nearest to both moments; set them further apart", "warning")
@@ -150,16 +167,25 @@ def _add_comparison(page: Page, recording: Recording, each: ProcessChange) -> No
 
 
 def add_changes(
-    page: Page, recording: Recording, comparisons: Sequence[ProcessChange], sites: Sequence[Change]
+    page: Page,
+    recording: Recording,
+    comparisons: Sequence[ProcessChange],
+    periods: Sequence[Period],
+    sites: Sequence[Change],
 ) -> None:
-    add_notes(page, recording)
+    add_heap_heading(page, recording)
+    by_process = {each.process: each for each in periods}
     ranked = sorted(comparisons, key=lambda c: -abs(c.end.heap_bytes - c.begin.heap_bytes))
     for each in ranked[:_PROCESSES]:
-        _add_comparison(page, recording, each)
+        _add_comparison(page, recording, each, by_process[each.process])
     if rest := len(ranked[_PROCESSES:]):
         page.add((f"and {counted(rest, 'other process')}: choose with --process", "dim"))
     if not ranked:
         page.add("No process whose heap is recorded was alive between these moments")
+    else:
+        page.space()
+        add_edges(page, periods, with_levels=False)
+        page.add(("With --sort allocated, the sites that allocated most in the period", "dim"))
     for site in sites:
         mark, what = mark_of(recording, site), "mappings" if site.mapping else "heap"
         page.space()

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
-from glob import escape
+from glob import escape, glob
 
 from forktail.errors import InputError
 from forktail.masking.mask import Mask, mask_notes
@@ -25,8 +25,10 @@ from forktail.wording.gaps import gap_notes
 from forktail.wording.numbers import counted
 
 _FILE = "rows.parquet"
-_ADDED = {name: table.added for name, (table, _) in VIEW_TABLES.items() if table.added}
-"""By table, the column that the exports of earlier releases lack."""
+_ADDED = {name: [table.added] for name, (table, _) in VIEW_TABLES.items() if table.added} | {
+    "memory": ["private_bytes", "shared_bytes", "file_bytes"]
+}
+"""By table, the columns that the exports of earlier releases lack."""
 # Spark undoes %XX a character at a time, so letters beyond ASCII must stay as they are.
 _SPECIAL = re.compile(r"[^\w.+,@\x80-\U0010ffff-]", re.ASCII)
 
@@ -46,6 +48,15 @@ def is_export(path: str) -> bool:
     return False
 
 
+def lacks(folder: str, table: str) -> bool:
+    """Whether any of its recordings was exported by a release that had no such table."""
+
+    def partitions(name: str) -> set[str]:
+        return set(glob(os.path.join("*", "*", _FILE), root_dir=os.path.join(folder, name)))
+
+    return not partitions("recordings") <= partitions(table)
+
+
 def select(folder: str, table: str) -> str:
     """The statement that reads a table back."""
     files = quote_text(os.path.join(escape(os.path.abspath(folder)), table, "*", "*", _FILE))
@@ -57,7 +68,7 @@ def select(folder: str, table: str) -> str:
     if table not in _ADDED:
         return f"SELECT {columns} FROM read_parquet({files}, hive_types = {{{types}}})"
     rows = f"FROM read_parquet({files}, hive_types = {{{types}}}, union_by_name = true)"
-    added = f"SELECT NULL AS {_ADDED[table]} WHERE false"
+    added = f"SELECT {', '.join(f'NULL AS {name}' for name in _ADDED[table])} WHERE false"
     return f"SELECT {columns} FROM ({rows} UNION ALL BY NAME {added})"
 
 

@@ -14,7 +14,7 @@ from forktail.model.lookup import USUAL_PLACES, Lookup
 from forktail.output.sources import Source, State, caveats, find, opened
 from forktail.output.watcher import Watcher, unwatched
 from forktail.recording import Recording
-from forktail.sql import event_types, parquet
+from forktail.sql import event_types, macros, parquet
 from forktail.sql.answer import Answer
 from forktail.sql.engine import Connection, connected, interruptible
 from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
@@ -73,7 +73,7 @@ def _bears_on(gap: Gap, wanted: Callable[[str], bool], reads_events: bool) -> bo
         return True
     if gap.what == "events":
         return reads_events
-    if gap.what == "heap" and wanted("memory"):
+    if gap.what == "heap" and (wanted("memory") or wanted("readings")):
         return True
     if gap.what in ("heap", "leak-scan", "cpu"):
         return any(wanted(name) and view.bears_on(gap) for name, (_, view) in VIEW_TABLES.items())
@@ -93,6 +93,9 @@ class _Inputs:
 
 def _read_exports(connection: Connection, folders: Sequence[str], answer: Answer) -> _Inputs:
     def select(name: str) -> str:
+        if name in macros.TABLES and (old := [it for it in folders if parquet.lacks(it, name)]):
+            reason = f"{old[0]} has recordings without {name}; export them again"
+            return _refusal(KEYS | TABLES[name].columns, reason)
         return " UNION ALL ".join(parquet.select(folder, name) for folder in folders)
 
     inputs = _Inputs(select)
@@ -123,6 +126,8 @@ def _create_tables(connection: Connection, inputs: _Inputs, wanted: Callable[[st
         reason = _why_not(name, wanted(name), parts)
         select = _refusal(KEYS | table.columns, reason) if reason else inputs.select(name)
         _create(connection, name, select)
+    if wanted(macros.ALLOCATED_BETWEEN):
+        connection.execute(macros.definition())
     for event, fields in inputs.event_types.items():
         if wanted(event) and event_types.table_name(event):
             select = event_types.select(event, fields, f"({inputs.select('events')})")
@@ -149,7 +154,7 @@ def answered(
     watch: Watcher = unwatched,
 ) -> Iterator[Answer]:
     """The answer's rows are fetched as they are needed, within the block."""
-    names, answer = names_in(sql), Answer([], [])
+    names, answer = macros.with_their_tables(names_in(sql)), Answer([], [])
     exports = [each for each in roots if isinstance(each, str) and parquet.is_export(each)]
     if exports and len(exports) < len(roots):
         raise InputError(f"{exports[0]} is a Parquet export; query it apart from recordings")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from forktail.analysis.views import view
-from forktail.model.processes import End
+from forktail.model.processes import End, process_id
 from forktail.output.sources import Source
 from forktail.recording import Recording
 from forktail.sql.schema import TABLES
@@ -53,4 +53,12 @@ def processes(recording: Recording) -> Rows:
 def memory(recording: Recording) -> Rows:
     for usage in recording.usage():
         for each in usage.timeline:
-            yield usage.process, each.time_ns, each.heap_bytes, each.mapped_bytes, each.rss_bytes
+            rss = each.rss_bytes, each.private_bytes, each.shared_bytes, each.file_bytes
+            yield usage.process, each.time_ns, each.heap_bytes, each.mapped_bytes, *rss
+
+
+def readings(recording: Recording) -> Rows:
+    timeline = recording.site_timeline()
+    for index, pace in timeline.paces.items():
+        for at, allocations in zip(*pace, strict=True):
+            yield process_id(index), at + timeline.epoch_ns, allocations

@@ -50,7 +50,13 @@ TABLES = {
     "memory": _table(
         "a process's memory at one moment",
         "heap",
-        "process time_ns:n heap_bytes:n mapped_bytes:n rss_bytes:n",
+        "process time_ns:n heap_bytes:n mapped_bytes:n rss_bytes:n private_bytes:n shared_bytes:n "
+        "file_bytes:n",
+    ),
+    "readings": _table(
+        "how many allocations a process had made by one moment",
+        "heap",
+        "process time_ns:n allocations:n",
     ),
     "events": _table(
         "an event",

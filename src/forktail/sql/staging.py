@@ -182,13 +182,16 @@ class Staging:
         self._append("gaps", source, rows.gaps(source))
         if not (recording := source.recording):
             return
-        for name, found in (("processes", rows.processes), ("memory", rows.memory)):
+        small = {"processes": rows.processes, "memory": rows.memory, "readings": rows.readings}
+        for name, found in small.items():
             if self._wanted(name) and TABLES[name].needs in source.parts:
                 self._append(name, source, found(recording))
         stacks = Stacks(source, recording.stack_table, self._place_count + 1)
         has_stacks = self._wanted("stacks") or self._wanted("frames")
         for name, (table, view) in VIEW_TABLES.items():
-            is_wanted = self._wanted(name) or (has_stacks and self._needs_all_stacks)
+            is_wanted = self._wanted(name) or (
+                has_stacks and self._needs_all_stacks and table.has_new_stacks
+            )
             for columns in (
                 table.rows(recording) if is_wanted and view.needs in source.parts else ()
             ):

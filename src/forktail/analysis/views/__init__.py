@@ -74,15 +74,21 @@ def view(
     begin_ns: int | None = None,
     end_ns: int | None = None,
     leaks: LeakRows | None = None,
+    thread: Selectors = None,
 ) -> View:
     """The arguments are those of a `Choice`."""
     definition = named(name)
-    if not definition.has_periods and (begin_ns is not None or end_ns is not None):
+    is_partial = begin_ns is not None or end_ns is not None
+    if is_partial and not definition.has_periods:
         raise InputError(f"the {name} view is of the whole recording; leave out --begin and --end")
-    rows = definition.rows(recording, Choice(process, begin_ns, end_ns, leaks))
+    if thread and not definition.timeline:
+        raise InputError(f"the {name} view is of whole processes; leave out --thread")
+    rows = definition.rows(recording, Choice(process, begin_ns, end_ns, leaks, thread))
+    has_edges = is_partial and definition.of_heap
     return View(
         definition,
         rows,
         [gap for gap in recording.gaps(process) if definition.bears_on(gap)],
         definition.of_heap and bool(recording.heap_sample_bytes),
+        recording.periods(process, begin_ns=begin_ns, end_ns=end_ns) if has_edges else None,
     )

@@ -25,6 +25,8 @@ class Choice(NamedTuple):
     end_ns: int | None = None
     leaks: LeakRows | None = None
     """They stand in for those that `forktail leaks` lists, which are all but the reachable."""
+    thread: Selectors = None
+    """Only for a view with a `timeline`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,8 @@ class Definition:
     """Without one, SQL has its rows as they are, in `view_NAME`."""
     has_periods: bool = False
     """Whether it can be of a part of the recording's time."""
+    is_summed_from_peaks: bool = False
+    """If so, the total of several processes is no size that they ever had together."""
     timeline: Literal["samples", "waits"] | None = None
     """What its rows' `times` are drawn as, on the page and in Perfetto. One view has each."""
     of_verdicts: bool = False

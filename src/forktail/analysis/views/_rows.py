@@ -13,6 +13,7 @@ from forktail.bulk import Column, Rows
 
 if TYPE_CHECKING:
     from forktail.model.gaps import Gap
+    from forktail.model.usage import Period
     from forktail.recording.cpu.samples import SampleTimes, Thread
     from forktail.recording.stacks.table import StackTable
 
@@ -61,10 +62,23 @@ class View:
     """Those that bear on this view."""
     estimated: bool
     """Whether the figures come from a sampled heap."""
+    periods: Sequence[Period] | None = None
+    """If it is of the heap in a part of the recording's time, how exact that is."""
 
     @property
     def name(self) -> str:
         return self.definition.name
+
+    @property
+    def summed_peaks(self) -> int:
+        """How many processes' peaks its total adds up; 0 if it is no such sum."""
+        count = len(bulk.distinct(self.rows.process)) if self.definition.is_summed_from_peaks else 0
+        return count if count > 1 else 0
+
+    @property
+    def title(self) -> str:
+        """Of its total."""
+        return "Sum of peak heaps" if self.summed_peaks else self.definition.title
 
     @property
     def unit(self) -> Unit:

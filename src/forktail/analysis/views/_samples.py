@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def sampled_rows(recording: Recording, choice: Choice, *, off_cpu: bool) -> Weights:
     span = {"begin_ns": choice.begin_ns, "end_ns": choice.end_ns}
-    it = recording.hotspot_rows(choice.process, off_cpu=off_cpu, **span)
+    it = recording.hotspot_rows(choice.process, thread=choice.thread, off_cpu=off_cpu, **span)
     rows = weighed(it, it.cpu_ns, it.samples)
     return replace(
         rows, thread=bulk.plus(it.thread, 1), threads=[None, *it.threads], times=it.times

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from forktail import bulk
 from forktail.analysis.views._table import Coded, StackIds, Table, TableRows, processes
 
 if TYPE_CHECKING:
@@ -35,4 +36,28 @@ SITES = Table(
     "process stack_id:n allocator allocations:n allocated_bytes:n peak_bytes:n live_bytes:n "
     "live_blocks:n temporary:n",
     _table,
+)
+
+
+def _counts_table(recording: Recording) -> TableRows:
+    timeline = recording.site_timeline()
+    it = timeline.stretches
+    s = timeline.sites.with_stacks().take(bulk.kept(it.site))
+    times = (bulk.kept(each + timeline.epoch_ns) for each in (it.begin, it.end))
+    yield (
+        processes(s.process),
+        StackIds(s.stack),
+        Coded(s.allocator, s.allocators.__getitem__),
+        *times,
+        *map(bulk.kept, (*it.counts.values(), it.begin_count, it.end_count)),
+    )
+
+
+SITE_COUNTS = Table(
+    "site_counts",
+    "what a site allocated in one stretch of time",
+    "process stack_id:n allocator begin_ns:n end_ns:n allocations:n allocated_bytes:n temporary:n "
+    "begin_count:n end_count:n",
+    _counts_table,
+    has_new_stacks=False,
 )

@@ -40,6 +40,8 @@ class Table(NamedTuple):
     rows: Callable[[Recording], TableRows]
     added: str | None = None
     """The column that the Parquet exports of earlier releases lack."""
+    has_new_stacks: bool = True
+    """If not, another table has them all."""
 
 
 def processes(indexes: Column) -> Coded:

@@ -22,7 +22,8 @@ _KINDS = (None, *REMAINDERS)
 
 def _remainders(recording: Recording, choice: Choice) -> Weights:
     found = recording.remainders(choice.process, begin_ns=choice.begin_ns, end_ns=choice.end_ns)
-    found = [each for each in found if each.cpu_ns]
+    # The kernel's account is of whole processes.
+    found = [each for each in found if each.cpu_ns and not choice.thread]
     table, zeros = recording.stack_table, bulk.filled(0, len(found))
     return Weights(
         process=column(process_index(each.process) for each in found),

@@ -20,7 +20,7 @@ def _rows(recording: Recording, choice: Choice) -> Weights:
 
     leaks = choice.leaks
     if leaks is None:
-        leaks = gate.check(recording, process=choice.process).rows
+        leaks = recording.narrow_leaks(gate.check(recording, process=choice.process).rows)
     return replace(weighed(leaks, leaks.bytes, leaks.blocks), kind=leaks.kind, kinds=LEAK_KINDS)
 
 

@@ -14,10 +14,8 @@ if TYPE_CHECKING:
 
 
 def _rows(recording: Recording, choice: Choice) -> Weights:
-    totals = recording.site_totals(choice.process)
-    sites = (
-        totals.where(bulk.nonzero(totals.peak_bytes)).ranked("peak_bytes").with_stacks().merged()
-    )
+    totals = recording.site_totals(choice.process, begin_ns=choice.begin_ns, end_ns=choice.end_ns)
+    sites = totals.where(bulk.nonzero(totals.peak_bytes)).largest("peak_bytes", None)
     return weighed(sites, sites.peak_bytes)
 
 
@@ -33,6 +31,8 @@ VIEW = Definition(
     empty=NOTHING_ALLOCATED,
     rows=_rows,
     table=SITES,
+    has_periods=True,
+    is_summed_from_peaks=True,
     is_default=True,
     has_own_panels=True,
 )

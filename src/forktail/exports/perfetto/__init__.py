@@ -32,6 +32,8 @@ def write(job: Job, file: BinaryIO) -> Exported:
         chosen_views = [each for each in chosen_views if not each.of_heap]
     if not job.view_name and (job.begin_ns, job.end_ns) != (None, None):
         chosen_views = [each for each in chosen_views if each.has_periods]
+    if not job.view_name and job.thread:
+        chosen_views = [each for each in chosen_views if each.timeline]
     views = [job.view(each.name) for each in chosen_views]
     packets = Packets(file, recording.start_ns)
     profile.add_processes(packets, job, views)
@@ -58,8 +60,12 @@ def write(job: Job, file: BinaryIO) -> Exported:
     exported = job.exported(*views, gaps=recording.gaps(job.process))
     if not views and not count and "trace" in recording.recorded:
         exported.notes.insert(0, f"the export is empty but for the processes: {NO_EVENTS}")
-    if not job.view_name and not is_skipped and len(views) < len(available(recording)):
-        exported.notes.append("the heap's views are left out, since they have no periods")
+    if not job.view_name and not is_skipped:
+        lacks = "threads" if job.thread else "periods"
+        left_out = (each.name for each in available(recording) if each not in chosen_views)
+        exported.notes.extend(f"the {it} view is left out: it has no {lacks}" for it in left_out)
+    if count and (recording.filters or job.thread):
+        exported.notes.append("events are chosen only by process and time, and keep whole stacks")
     packets.add_notes(exported.notes)
     parts = [counted(len(processes), "process"), exported.summary, counted(count, "event")]
     return replace(exported, summary=", ".join(filter(None, parts)))

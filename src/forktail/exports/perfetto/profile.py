@@ -154,17 +154,21 @@ def _heap_dump(
 
 
 def _add_heaps(packets: Packets, callstacks: Callstacks, job: Job, views: Sequence[View]) -> None:
-    """A heap profile at the end of each process, with the view as the heap's name."""
+    """A heap profile at the end of each process or of the period, named after its view."""
+
+    def taken_ns(process: Process) -> int:
+        return min(end := _end_ns(job, process), job.end_ns or end)
+
     dumps = [
         (job.recording.process(process_id(index)), view, rows)
         for view in views
         for index, rows in bulk.partitioned(view.rows.process).items()
     ]
     # Perfetto reports a loss unless the profile_packets' indexes count up in time order.
-    dumps.sort(key=lambda dump: _end_ns(job, dump[0]))
+    dumps.sort(key=lambda dump: taken_ns(dump[0]))
     indexes = itertools.count()
     for process, view, rows in job.watch(dumps, "Writing heap profiles"):
-        end = _end_ns(job, process)
+        end = taken_ns(process)
         # ProcessHeapSamples' pid, timestamp and heap_name.
         head = number(1, process.pid) + number(9, end) + text(11, view.name)
         for samples in _heap_dump(callstacks, view, process, rows):

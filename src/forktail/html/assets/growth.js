@@ -10,14 +10,38 @@ export const TRENDS_ARE_WHOLE =
 
 const SVG = "http://www.w3.org/2000/svg";
 
+/** A process that has ended keeps its last level. */
+function summed(trends) {
+  const moves = trends
+    .flatMap(({ points }) =>
+      points.map(([time, level], n) => [time, level - (points[n - 1]?.[1] ?? 0)]),
+    )
+    .sort((a, b) => a[0] - b[0]);
+  let level = 0;
+  const pace = trends.reduce((sum, each) => sum + each.pace, 0);
+  const [bytes, unit] = pace < 10 ? [3600 * pace, "h"] : [pace, "s"];
+  const [first] = trends;
+  return {
+    ...first,
+    pace,
+    rate: first.rate && `${first.rate.match(/^~?/)[0]}+${size(Math.round(bytes))}/${unit}`,
+    sites: [...new Set(trends.flatMap((each) => each.sites))],
+    points: moves.map(([time, move]) => [time, (level += move)]),
+    processes: [...new Set(trends.flatMap((each) => each.processes))],
+  };
+}
+
+/** One row for a stack that moves alike in several processes, as in a server's workers. */
 export function trendsIn({ data: { growth }, scope }) {
-  const rows = growth.trends.map((trend, key) => ({
-    ...trend,
-    key,
-    node: growth.node[key],
-    processes: [growth.process[key]],
-  }));
-  return rows.filter((row) => scope().has(row.processes[0]));
+  const alike = new Map();
+  growth.trends.forEach((trend, key) => {
+    if (!scope().has(growth.process[key])) return;
+    const row = { ...trend, key, node: growth.node[key], processes: [growth.process[key]] };
+    const name = `${trend.site} ${!trend.rate}`;
+    (alike.get(name) ?? alike.set(name, []).get(name)).push(row);
+  });
+  const rows = [...alike.values()].map((each) => (each.length > 1 ? summed(each) : each[0]));
+  return rows.sort((a, b) => a.tier - b.tier || b.pace - a.pace);
 }
 
 export function remarksIn({ data: { growth }, scope }) {
@@ -45,8 +69,12 @@ function sparkline(trend, { from, until, length }) {
 
 export function growthPanel(model) {
   const { data, scope, mark } = model;
-  const atEnd = (row) => levelAt(row, scope().until);
-  const change = (row) => atEnd(row) - levelAt(row, scope().from);
+  // The figures of the heap's sites are those of their own tab. Mappings have only their points.
+  const sum = (row, name) =>
+    row.sites.reduce((total, site) => total + model.heap()[name][site], 0);
+  const atEnd = (row) => (row.sites.length ? sum(row, "held") : levelAt(row, scope().until));
+  const change = (row) =>
+    row.sites.length ? sum(row, "change") : atEnd(row) - levelAt(row, scope().from);
   const bytes = (row, write) => (row.mapping ? "" : mark) + write;
   const isJudged = () => data.growth.judged.some((index) => scope().has(index));
   return stackPanel(model, {
@@ -82,6 +110,7 @@ export function growthPanel(model) {
         .slice(0, 3)
         .map((each) => each.text),
       scope().ranged && TRENDS_ARE_WHOLE,
+      model.heap().doubt("held", scope()),
       !data.growth.whole &&
         `More than these ${data.growth.trends.length} sites are rising; forktail heap --growth has them all.`,
     ],

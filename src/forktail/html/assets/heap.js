@@ -1,128 +1,131 @@
-// The heap's figures within a range of time. A process's sites are read at a few moments, and each
-// row of `counts` and `levels` is a site's move since its row before.
+// The heap's figures within a range of time, as recording/heap/timeline.py has them. A process's
+// sites are read at a few moments, and each row of `levels` is a site's move since its row before.
+// A row of `counts` is what a site allocated in one stretch of time.
 
-import { duration, size } from "./format.js";
+import { duration, number, size } from "./format.js";
 import { Columns } from "./series.js";
 
-/** How many allocations a process had made by some time, between those that are known. */
-function paceOf(process, { time, allocations }, counted) {
-  const points = [[process.start, 0]];
-  let sum = 0;
-  for (const moment of process.moments) {
-    sum += counted[moment];
-    points.push([
-      Math.max(time[moment], points.at(-1)[0]),
-      Math.max(allocations[moment], sum, points.at(-1)[1]),
-    ]);
-  }
-  const at = (when) => {
-    const next = points.findIndex(([reached]) => reached > when);
-    if (next < 1) return points.at(next)[1];
-    const [[t0, done0], [t1, done1]] = points.slice(next - 1);
-    return done0 + ((done1 - done0) * (when - t0)) / (t1 - t0);
-  };
-  return { at, done: points.slice(1).map(([, done]) => done) };
-}
-
 /** The moment nearest to a time; -1 if that is the start, when the heap was empty. */
-function nearest(process, { moments, levels }, when, mayBeStart = true) {
-  let [found, away] = [-1, mayBeStart ? Math.abs(when - process.start) : Infinity];
+function nearest(process, { moments, levels }, when) {
+  if (when >= process.end) return [process.moments.at(-1), 0];
+  if (when <= process.start) return [-1, 0];
+  let [found, away] = [-1, when - process.start];
   for (const moment of process.moments) {
-    const isKept = (process.moments.at(-1) - moment) % levels.stride === 0;
-    if (isKept && Math.abs(moments.time[moment] - when) <= away)
+    if (isKept(process, levels, moment) && Math.abs(moments.time[moment] - when) <= away)
       [found, away] = [moment, Math.abs(moments.time[moment] - when)];
   }
   return [found, away];
 }
 
-/** Of a process that the range cuts, when its heap was highest there; null if its own peak is there. */
-function peakTime(data, process, scope) {
-  const { time, heap } = data.memory;
-  const highest = (rows) =>
-    rows.reduce((best, row) => (heap[row] > heap[best] ? row : best), rows[0]);
-  const inside = process.memory.filter((row) => scope.meets(time[row]));
-  if (!inside.length) return scope.from + scope.length / 2;
-  return heap[highest(inside)] === heap[highest(process.memory)] ? null : time[highest(inside)];
+function isKept(process, levels, moment) {
+  return (process.moments.at(-1) - moment) % levels.stride === 0;
+}
+
+/** By process, how many allocations it had made by a time: about, at least, at most; and in all. */
+function pacesAt({ sites, processes }, when) {
+  const { process, time, count } = sites.paces;
+  const found = processes.map(() => ({ about: 0, least: 0, most: 0, all: 0 }));
+  for (let row = 0; row < time.length; row++) {
+    const own = found[process[row]];
+    own.all = count[row];
+    if (time[row] > when) continue;
+    own.about = own.least = own.most = count[row];
+    if (process[row + 1] !== process[row] || time[row] === when) continue;
+    const part = (when - time[row]) / (time[row + 1] - time[row]);
+    own.about += Math.floor((count[row + 1] - count[row]) * part);
+    own.most = count[row + 1];
+  }
+  return found;
+}
+
+/** Columns by site; and by process, the `least` and `most` calls, and whether they are `exact`. */
+function countsIn(data, scope) {
+  const { sites, processes } = data;
+  const { site, begin, end, beginCount, endCount, allocations } = sites.counts;
+  const [from, until] = scope.ranged ? [scope.from, scope.until] : [-Infinity, Infinity];
+  const [early, late] = [pacesAt(data, from), pacesAt(data, until)];
+  const columns = [allocations, sites.counts.allocated_bytes, sites.counts.temporary];
+  const sums = columns.map(() => new Float64Array(sites.process.length));
+  const known = processes.map(() => ({ all: 0, inside: 0, touched: 0, calls: 0 }));
+  for (let row = 0; row < site.length; row++) {
+    const index = sites.process[site[row]];
+    const own = known[index];
+    own.all += allocations[row];
+    if (begin[row] >= until || end[row] <= from) continue;
+    const length = Math.max(endCount[row] - beginCount[row], 1);
+    const low = from <= begin[row] ? 0 : (early[index].about - beginCount[row]) / length;
+    const high = until >= end[row] ? 1 : (late[index].about - beginCount[row]) / length;
+    for (let n = 0; n < columns.length; n++)
+      sums[n][site[row]] += Math.floor(columns[n][row] * high) - Math.floor(columns[n][row] * low);
+    own.touched += allocations[row];
+    if (from <= begin[row] && until >= end[row]) own.inside += allocations[row];
+  }
+  sites.process.forEach((index, row) => (known[index].calls += sums[0][row]));
+  const bounds = known.map(({ all, inside, touched, calls }, index) => {
+    const [first, last] = [early[index], late[index]];
+    const least = Math.min(Math.max(last.least - first.most - (last.all - all), inside), calls);
+    const most = Math.max(Math.min(last.most - first.least, touched), calls);
+    return { least, most, exact: inside === touched || !most };
+  });
+  return { allocations: sums[0], allocated: sums[1], temporary: sums[2], bounds };
 }
 
 /** Columns by site, and `highest`, `resident` and `calls` by process. The selection plays no part. */
 export function heapIn(data, scope) {
   const { sites, processes } = data;
-  const { moments, counts, levels } = sites;
+  const { moments, levels } = sites;
   const column = (like) => new Float64Array(like.length);
-  // For each moment, how much of its moves is in each figure.
-  const [share, byEnd, inRange, byPeak, byRise, counted] = Array.from({ length: 6 }, () =>
-    column(moments.time),
-  );
+  // For each moment, whether its moves are in each figure.
+  const [byEnd, inRange, byPeak] = Array.from({ length: 3 }, () => column(moments.time));
   const [highest, resident, calls, offBy] = Array.from({ length: 4 }, () => column(processes));
   const [isCut, ownsPeak] = [new Uint8Array(processes.length), new Uint8Array(processes.length)];
-  for (let row = 0; row < counts.site.length; row++)
-    counted[counts.moment[row]] += counts.allocations[row];
 
   for (const process of processes) {
     const { index, start, end } = process;
-    if (!scope.meets(start, end) || !process.moments.length) continue;
-    [highest[index], resident[index], ownsPeak[index]] = [process.peak, process.rss, 1];
+    if (!scope.meets(start, end)) continue;
+    [resident[index], ownsPeak[index]] = [process.rss ?? 0, scope.meets(sites.peakTimes[index])];
+    if (!process.moments.length) continue;
     if (scope.meets(start) && scope.meets(end)) {
-      for (const moment of process.moments) share[moment] = byEnd[moment] = inRange[moment] = 1;
+      for (const moment of process.moments) byEnd[moment] = inRange[moment] = 1;
       continue;
     }
-    const [from, until] = [Math.max(scope.from, start), scope.until < end ? scope.until : Infinity];
-    const pace = paceOf(process, moments, counted);
-    const [low, high] = [pace.at(from), pace.at(until)];
     const [[first, early], [last, late]] = [
-      nearest(process, sites, from),
-      until < end ? nearest(process, sites, until) : [Infinity, 0],
+      nearest(process, sites, scope.from),
+      nearest(process, sites, scope.until),
     ];
-    const peakAt = peakTime(data, process, scope);
-    const peak = peakAt === null ? -1 : nearest(process, sites, peakAt, false)[0];
-    let before = 0;
-    process.moments.forEach((moment, place) => {
+    let peak = first;
+    for (const moment of process.moments) {
+      const isInside = moment > first && moment <= last && isKept(process, levels, moment);
+      if (isInside && moments.heap[moment] > (moments.heap[peak] ?? 0)) peak = moment;
+    }
+    for (const moment of process.moments) {
       [byEnd[moment], inRange[moment], byPeak[moment]] = [
         moment <= last,
         moment > first && moment <= last,
         moment <= peak,
       ];
-      if (!counted[moment]) return;
-      const done = pace.done[place];
-      share[moment] =
-        done > before
-          ? Math.max(Math.min(done, high) - Math.max(before, low), 0) / (done - before)
-          : inRange[moment];
-      before = done;
-    });
-    // What a site was seen to gain has a time of its own, and is not shared out with the rest.
-    let next = null;
-    for (const moment of [...process.moments].reverse()) {
-      if (counted[moment]) next = moment;
-      else if (next !== null) byRise[moment] = inRange[moment] - share[next];
     }
-    const sampled = (field) =>
-      new Columns(scope.from, scope.until, 1).memory(data, [process], field)[0];
-    [isCut[index], ownsPeak[index], offBy[index], resident[index]] = [
+    [isCut[index], offBy[index], resident[index]] = [
       1,
-      peakAt === null,
       Math.max(early, late),
-      sampled("rss"),
+      new Columns(scope.from, scope.until, 1).memory(data, [process], "rss")[0],
     ];
-    if (peakAt !== null) highest[index] = sampled("heap");
   }
 
-  const add = (steps, values, weights) => {
+  const add = (weights) => {
     const sums = column(sites.process);
-    for (let row = 0; row < values.length; row++)
-      sums[steps.site[row]] += values[row] * weights[steps.moment[row]];
+    for (let row = 0; row < levels.site.length; row++)
+      sums[levels.site[row]] += levels.live_bytes[row] * weights[levels.moment[row]];
     return sums;
   };
-  share.forEach((part, moment) => (calls[moments.process[moment]] += part * counted[moment]));
-  const peak = add(levels, levels.live_bytes, byPeak).map((bytes, row) =>
+  const peak = add(byPeak).map((bytes, row) =>
     ownsPeak[sites.process[row]] ? sites.peak[row] : bytes,
   );
-
-  const allocated = add(counts, counts.allocated_bytes, share);
-  levels.live_bytes.forEach(
-    (move, row) => (allocated[levels.site[row]] += Math.max(move, 0) * byRise[levels.moment[row]]),
-  );
+  const { allocations, allocated, temporary, bounds } = countsIn(data, scope);
+  sites.process.forEach((index, row) => {
+    highest[index] += peak[row];
+    calls[index] += allocations[row];
+  });
 
   /** Why a figure of the selected processes is an estimate, if it is. */
   function explain(name, selection) {
@@ -131,26 +134,42 @@ export function heapIn(data, scope) {
     if (name === "peak")
       return (
         cut.some(({ index }) => !ownsPeak[index]) &&
-        "A peak in a range is the highest sample, and its sites are from the reading nearest to that."
+        "A peak in a range is its highest reading, and may have been higher."
       );
-    if (name !== "held")
-      return "Allocations are counted by site only now and then, so a range gets a share of each count, by the pace of its process.";
+    if (name !== "held") {
+      const sum = (side) =>
+        number(selection.processes.reduce((n, { index }) => n + bounds[index][side], 0));
+      return (
+        cut.some(({ index }) => !bounds[index].exact) &&
+        `An edge of the range falls between readings: it has from ${sum("least")} to ${sum("most")} calls, and their bytes and sites are estimated.`
+      );
+    }
     const most = (values) => values.reduce((a, b) => Math.max(a, b), 0);
     const slack = most(cut.flatMap((each) => each.moments.map((moment) => moments.slack[moment])));
     const away = duration(most(cut.map(({ index }) => offBy[index])));
     return `Bytes in use are from the readings nearest to the range's ends, up to ${away} away${slack ? `; a busy site may be off by ${size(2 * slack)}` : ""}.`;
   }
+
+  /** What an exact figure of several processes must not be taken for. */
+  function caveat(name, selection) {
+    const count = selection.processes.filter(({ index }) => highest[index]).length;
+    if (count < 2) return false;
+    if (name === "peak")
+      return `The peak here is the sum of ${number(count)} processes' own peaks, which need not have come at one time.`;
+    return name === "held" && "This is the sum of what each process held at its own end.";
+  }
   const doubts = new WeakMap();
   return {
-    allocated: allocated.map((bytes) => Math.max(bytes, 0)),
-    allocations: add(counts, counts.allocations, share),
-    temporary: add(counts, counts.temporary, share),
-    held: add(levels, levels.live_bytes, byEnd),
-    change: add(levels, levels.live_bytes, inRange),
+    allocated,
+    allocations,
+    temporary,
+    held: add(byEnd),
+    change: add(inRange),
     peak,
     highest,
     resident,
     calls,
+    caveat,
     doubt: (name, selection) =>
       ((doubts.get(selection) ?? doubts.set(selection, {}).get(selection))[name] ??= explain(
         name,

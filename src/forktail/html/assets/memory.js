@@ -185,6 +185,21 @@ export function leaksPanel(model) {
   });
 }
 
+/** What the largest RSS of the selection is made of, and the shared memory that it has mapped. */
+function residentNote({ data, scope }) {
+  const { rss, shared } = data.memoryNotes;
+  const largest = scope()
+    .processes.filter(({ index }) => rss[index])
+    .reduce((best, each) => (best?.rss >= each.rss ? best : each), null);
+  const mapped = shared
+    .map(({ text, processes }) => [text, processes.filter((index) => scope().has(index))])
+    .filter(([, owners]) => owners.length)
+    .map(([text, owners]) => `${text} is mapped by ${who(data, owners)}.`);
+  const parts = largest && `RSS of ${largest.id} at its highest sample: ${rss[largest.index]}.`;
+  const more = mapped.length > 3 && "The command forktail heap --json lists more shared memory.";
+  return [parts, ...mapped.slice(0, 3), more].filter(Boolean).join(" ");
+}
+
 export function sitesPanel(model) {
   const { data, scope, views, heap } = model;
   const count = views.allocations.write;
@@ -218,12 +233,18 @@ export function sitesPanel(model) {
     columns,
     order: "At peak,down",
     empty: () => data.absent.heap ?? "Nothing was allocated in the selection.",
-    describe: (row) => [`${views.peak.write(row.peak)} at peak`, ...figures(row)],
+    describe: (row) => {
+      const owners = new Set(row.processes).size;
+      const when = owners > 1 ? `is the sum at ${number(owners)} processes' peaks` : "at peak";
+      return [`${views.peak.write(row.peak)} ${when}`, ...figures(row)];
+    },
     remarks: () => [
       ["held", "allocated"]
         .map((name) => heap().doubt(name, scope()) || "")
         .join(" ")
         .trim(),
+      heap().caveat("peak", scope()),
+      residentNote(model),
       data.pruned.sites,
     ],
   });

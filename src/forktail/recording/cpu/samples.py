@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from forktail import bulk
-from forktail.bulk import Column, Numbering, Rows
+from forktail.bulk import ABSENT, Column, Numbering, Rows
 from forktail.model.cpu import Hotspot, Quality
 from forktail.model.processes import process_id
 from forktail.recording.load.cpu import SampleBatch
@@ -101,6 +101,32 @@ class HotspotRows(Rows):
 
     def times(self) -> SampleTimes:
         return self.times_of(self)
+
+    def with_stacks(self, stacks: Column, *, are_rooted: bool) -> HotspotRows:
+        """Rows that now have the same stack are merged. The hottest come first."""
+        ending = self.ending
+        if are_rooted:  # what was cut lay above the new root
+            is_cut = [quality(each) == "truncated" for each in self.endings]
+            ending = bulk.take([AT_ROOT if cut else n for n, cut in enumerate(is_cut)], ending)
+        groups = bulk.grouped(self.process, self.thread, stacks, ending)
+
+        def times_of(chosen: HotspotRows) -> SampleTimes:
+            times = self.times()
+            times = replace(
+                times, row=bulk.find(chosen.serial, bulk.take(groups.of_row, times.row))
+            )
+            times = times.where(bulk.among(times.row, [ABSENT], invert=True))
+            times = times.take(bulk.ascending(times.time_ns))
+            return times.take(bulk.ascending(times.row))
+
+        merged = replace(
+            replace(self, stack=stacks, ending=ending).where(groups.first_rows),
+            samples=groups.sums(self.samples),
+            cpu_ns=groups.sums(self.cpu_ns),
+            serial=bulk.counting(len(groups.first_rows)),
+            times_of=times_of,
+        )
+        return merged.take(bulk.ranked(merged.cpu_ns))
 
     def objects(self, *, with_stacks: bool = True) -> list[Hotspot]:
         rows = zip(

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise, repeat
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from forktail.model.growth import Shape, Trend
+from forktail.model.processes import Process
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.trend import Clock
 from forktail.recording.load.clock import Span
+from forktail.recording.load.contents import Contents
 from forktail.recording.load.heap import Levels, Memory, Reading
 
 _SAME_MOMENT_NS = 20_000_000
@@ -22,6 +25,38 @@ _BLOCKS_IN_FLIGHT = 4
 Timed = TypeVar("Timed", bound=Reading | Memory)
 Steps = list[tuple[int, int]]
 """The number of a moment, and the bytes from then on."""
+
+
+class Life(NamedTuple):
+    """The part of a process's time that is in the recording."""
+
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, process: Process, contents: Contents) -> Life:
+        start, end = process.start_ns - contents.epoch_ns, contents.ended or contents.last_ns
+        end = min(process.end_ns - contents.epoch_ns, end) if process.end_ns else end
+        return cls(start := max(start, contents.began), max(start, end))
+
+    def nearest(self, at: int) -> int:
+        """The last readings are written after the end that they describe."""
+        return min(max(at, self.start), self.end)
+
+
+def readings_around(times: Sequence[int], life: Life, span: Span) -> tuple[int, int]:
+    """Which of `times` stand for the two ends of a span. The first of them is the life's start."""
+
+    def nearest(at: float) -> int:
+        if at >= life.end:
+            return len(times) - 1
+        if at <= life.start:
+            return 0
+        later = min(bisect_left(times, at), len(times) - 1)
+        time = times[later] if times[later] - at <= at - times[later - 1] else times[later - 1]
+        return bisect_right(times, time) - 1
+
+    return nearest(span[0]), nearest(span[1])
 
 
 @dataclass(slots=True)

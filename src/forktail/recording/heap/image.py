@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import compress
 
 from forktail import bulk
@@ -12,6 +12,7 @@ from forktail.recording.heap.totals import COUNTERS, NO_TOTALS, Totals
 from forktail.recording.heap.verdicts import NOTHING_HELD, Held, Verdicts
 from forktail.recording.load.heap import (
     Behind,
+    Counts,
     HeapEvent,
     ImageEnd,
     LargeMove,
@@ -20,6 +21,7 @@ from forktail.recording.load.heap import (
     Memory,
     ProgramRules,
     Reading,
+    SharedMemory,
     StackBatch,
     TotalsBatch,
     Unknown,
@@ -43,13 +45,17 @@ class ImageHeap:
         self.stacks: list[StackBatch] = []
         self._readings: list[Reading] = []
         self._latest_moves: list[Reading] = []
+        self.counted: list[Reading | Counts] = []
+        """What tells when sites allocated, in order."""
+        self._late_counts: list[Counts] = []
+        self.shared: list[SharedMemory] = []
         self.totals_at: int | None = None
         """When the last totals of all its sites were written."""
         self.behind_since: int | None = None
         """From when a large move is known to be unwritten."""
         self._new_totals: list[TotalsBatch] = []
         self._totals = NO_TOTALS
-        self._split = NO_TOTALS, NO_TOTALS
+        self._split: tuple[Totals, Totals] | None = None
         self._rows: dict[int, tuple[int, ...]] | None = None
         self._mappers: set[int] = set()
         self.scans: list[LiveScan] = []
@@ -74,14 +80,23 @@ class ImageHeap:
             case Levels():
                 self._latest_moves = []
                 self._readings.append(event)
+                self.counted.append(event)
+            case Counts():
+                self.counted.append(event)
+                self._late_counts.append(event)
+                self._split = None
             case LargeMove():
                 self.behind_since = None
                 self._latest_moves.append(event)
                 self._new_totals.append(event)
             case TotalsBatch():
                 self._latest_moves, self.totals_at = [], event.at
+                self._late_counts = []
                 self._readings.append(event)
+                self.counted.append(event)
                 self._new_totals.append(event)
+            case SharedMemory():
+                self.shared.append(event)
             case Behind():
                 self.behind_since = event.at
             case StackBatch():
@@ -151,14 +166,28 @@ class ImageHeap:
     def is_mapping(self, site: int) -> bool:
         return site in self._mappers
 
-    def _split_totals(self) -> tuple[Totals, Totals]:
+    @property
+    def mapping_sites(self) -> Collection[int]:
+        return self._mappers
+
+    @property
+    def peak_at(self) -> int | None:
+        """The time of the first sample that knew of the heap's peak."""
+        highest = max(self.samples, key=lambda it: max(it.peak_bytes, it.heap_bytes), default=None)
+        return highest.at if highest else None
+
+    def _take_new_totals(self) -> None:
         if self._new_totals:
-            totals = self._totals = self._totals.updated(self._new_totals)
+            self._totals = self._totals.updated(self._new_totals)
+            self._new_totals, self._rows, self._split = [], None, None
+
+    def _split_totals(self) -> tuple[Totals, Totals]:
+        self._take_new_totals()
+        if self._split is None:
+            totals = self._totals.counted_on(self._late_counts)
             rows = bulk.among(totals.site, self._mappers)
-            self._split = (
-                (totals.without(rows), totals.where(rows)) if rows else (totals, NO_TOTALS)
-            )
-            self._new_totals, self._rows = [], None
+            mappings = totals.where(rows) if rows else NO_TOTALS
+            self._split = totals.without(rows).with_true_peak(), mappings
         return self._split
 
     @property
@@ -170,11 +199,13 @@ class ImageHeap:
         return self._split_totals()[1]
 
     def row(self, site: int) -> tuple[int, ...]:
-        """A site's COUNTERS, which are zero until the first are written."""
-        self._split_totals()
+        """A site's COUNTERS, all of one moment. They are zero until the first are written."""
+        self._take_new_totals()
         if self._rows is None:
-            rows = zip(*self._totals.counters, strict=True)
-            self._rows = dict(zip(self._totals.site, rows, strict=True))
+            totals = (
+                self._totals if self._late_counts else Totals.followed_by(*self._split_totals())
+            )
+            self._rows = dict(zip(totals.site, zip(*totals.counters, strict=True), strict=True))
         return self._rows.get(site) or (0,) * len(COUNTERS)
 
     def has_allocator(self, name: str) -> bool:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forktail import bulk
 from forktail.bulk import Column, Rows, column
-from forktail.recording.load.heap import TotalsBatch
+from forktail.recording.load.heap import Counts, TotalsBatch
 
 COUNTERS = (
     "allocations",
@@ -17,6 +17,8 @@ COUNTERS = (
     "live_bytes",
     "peak_bytes",
 )
+COUNTS = COUNTERS[:3]
+"""Those that never fall."""
 
 
 @dataclass(eq=False, repr=False)
@@ -50,6 +52,29 @@ class Totals(Counters):
             return Totals(**{name: whole(name) for name in COUNTERS}, site=site)
         rows = bulk.find(site, sites)
         return Totals(**{name: bulk.take(whole(name), rows) for name in COUNTERS}, site=sites)
+
+    def counted_on(self, batches: Sequence[Counts]) -> Totals:
+        """With counts that came after the last totals, as in a recording that has no end."""
+        if not batches:
+            return self
+        told = bulk.joined(each.site for each in batches)
+        sites = bulk.distinct(told)
+        new = bulk.take(sites, bulk.among(sites, self.site, invert=True))
+        zeros = dict.fromkeys(COUNTERS, bulk.repeated(0, len(new)))
+        totals = self.followed_by(Totals(**zeros, site=new))
+        rows, latest, counts = bulk.find(totals.site, sites), bulk.find(told, sites), {}
+        for name in COUNTS:
+            counts[name] = values = bulk.wide(getattr(totals, name))
+            later = bulk.take(bulk.joined(getattr(each, name) for each in batches), latest)
+            # A large move may be later still.
+            bulk.put(values, rows, column(map(max, later, bulk.take(values, rows))))
+        return replace(totals, **counts)
+
+    def with_true_peak(self) -> Totals:
+        """The sites of a running process are read one after another, and so may add up to more
+        than the peak that its agent had noted. Their live bytes are then the peak."""
+        is_higher = bulk.total(self.live_bytes) > bulk.total(self.peak_bytes)
+        return replace(self, peak_bytes=self.live_bytes) if is_higher else self
 
 
 NO_TOTALS = Totals(**dict.fromkeys((*COUNTERS, "site"), column()))

@@ -116,7 +116,7 @@ class Contents:
 
     def _add(self, name: str, fields: decode.Fields, written: int) -> None:
         if read_heap_event := decode.HEAP_EVENTS.get(name):
-            if name.endswith("totals"):  # they are written as they are read
+            if name.endswith(("totals", "counts")):  # they are written as they are read
                 fields = fields | {"at": written}
             elif name == "stacks":
                 self._stack_frames += len(fields["frames"])

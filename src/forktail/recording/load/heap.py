@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from forktail.bulk import Column
+from forktail.bulk import Column, column
 
 
 class StackBatch(NamedTuple):
@@ -31,6 +31,23 @@ class TotalsBatch(NamedTuple):
     live_blocks: Column
     live_bytes: Column
     peak_bytes: Column
+    first: Column = column()
+    last: Column = column()
+    """As in `Counts`. Both are empty in a large move, and from earlier releases."""
+
+
+class Counts(NamedTuple):
+    """Running totals of the sites that allocated most, written just before a look's `Levels`."""
+
+    at: int
+    site: Column
+    allocations: Column
+    allocated_bytes: Column
+    temporary: Column
+    first: Column
+    last: Column
+    """The first and last interval between looks in which a site has allocated since its row before,
+    counted back from the one that this event is in."""
 
 
 class LargeMove(TotalsBatch):
@@ -63,6 +80,19 @@ class Memory(NamedTuple):
     mapped_bytes: int
     rss_bytes: int
     """0 if it is not known."""
+    shared_bytes: int = 0
+    file_bytes: int = 0
+    """Parts of the RSS. Both are 0 if they are not known."""
+    peak_bytes: int = 0
+    """Of the heap, until then."""
+
+
+class SharedMemory(NamedTuple):
+    """All that the image has mapped. An empty name is for what there was no room to list."""
+
+    at: int
+    bytes: Column
+    name: Sequence[str]
 
 
 class VerdictBatch(NamedTuple):
@@ -121,8 +151,10 @@ Reading = Levels | TotalsBatch
 HeapEvent = (
     StackBatch
     | Reading
+    | Counts
     | Behind
     | Memory
+    | SharedMemory
     | VerdictBatch
     | LiveScan
     | ImageEnd

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from forktail.model.processes import End, Process
     from forktail.model.sampler import Sampler
     from forktail.model.tracepoints import Tracepoint
-    from forktail.model.usage import MemorySample, Site, Usage
+    from forktail.model.usage import MemorySample, Period, SharedMapping, Site, Usage
     from forktail.recording import Recording
     from forktail.tracing import counter, event, log, span
     from forktail.tracing.handler import LogHandler
@@ -53,6 +53,7 @@ __all__ = [
     "LeakCheck",
     "LogHandler",
     "MemorySample",
+    "Period",
     "Process",
     "ProcessChange",
     "ProcessGrowth",
@@ -61,6 +62,7 @@ __all__ = [
     "RuleUse",
     "Sampler",
     "Scan",
+    "SharedMapping",
     "Site",
     "ThreadStack",
     "Tracepoint",

@@ -10,6 +10,7 @@ from forktail.html.trace import date
 from forktail.lines import notes
 from forktail.lines.cpu import add_heading
 from forktail.lines.page import Page
+from forktail.lines.selection import add_filters
 from forktail.lines.suppressions import add_suppressions
 from forktail.model.gaps import Gap
 from forktail.model.processes import Process, process_index
@@ -106,6 +107,7 @@ def _sampling(recording: Recording) -> list[str]:
 def _notices(recording: Recording) -> list[str]:
     """What bears on every figure, in the text reports' own words."""
     notes.add_notes(page := Page(width=1000), recording)
+    add_filters(page, recording)
     if "heap" in recording.recorded:
         notes.add_scans(page, recording, None)
     return page.lines
@@ -118,6 +120,8 @@ def leak_notes(check: Checked) -> list[str]:
 
 def _why_no_heap(recording: Recording) -> str:
     states = {process.heap for process in recording.tree()}
+    if "recorded" in states and recording.focus is not None:
+        return "No allocation has a stack through the focus."
     if "recorded" in states:
         return "No process that was recorded allocated any memory."
     if states == {"skipped"}:
@@ -136,6 +140,8 @@ def absences(recording: Recording, data: Data) -> Data:
             f"No CPU sample was taken: one is due after each {period} on a CPU. Raise -F for a "
             "short program, or add --off-cpu for one that waits."
         )
+    if "cpu" in absent and recording.focus is not None:
+        absent["cpu"] = "No CPU sample has a stack through the focus."
     if "waits" in data and not len(data["waits"]["samples"]["time"]):
         absent["off-cpu"] = "No thread was seen waiting."
     if "trace" in recording.recorded and not data["events"]:

@@ -9,6 +9,7 @@ from functools import cache
 from forktail import bulk
 from forktail.analysis import gate, views
 from forktail.analysis.blame import is_own_source
+from forktail.analysis.selection import narrowed_check
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.errors import InputError
 from forktail.html import cpu, events, heap, outline
@@ -91,12 +92,13 @@ def recording_page(
     stacks = Stacks(recording.stack_table, names)
     if "heap" in recording.recorded:
         progress("Adding up the heap", 0, 0)
-        check = gate.check(recording, rules=rules)
+        check = narrowed_check(recording, gate.check(recording, rules=rules))
         data["leaks"] = heap.leak_table(check, stacks)
         data["sites"] = heap.site_table(recording, stacks, limits)
-        data["growth"] = heap.growth_table(recording, stacks, limits)
+        data["growth"] = heap.growth_table(recording, stacks, limits, data["sites"])
         data["scans"] = heap.scan_list(recording)
         data["memory"] = heap.memory_table(recording, usage)
+        data["memoryNotes"] = heap.memory_notes(recording, usage)
         data["estimated"] = bool(recording.heap_sample_bytes)
         data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
     progress("Adding up samples", 0, 0)

@@ -19,7 +19,7 @@ _ROWS = 25
 
 def add_functions(page: Page, recording: Recording, view: View) -> None:
     whole, shares = view.total, [each for each in by_function(view) if each.own]
-    page.add((f"{view.definition.title}: ", "bold"), amount(whole, view.unit, view.estimated))
+    page.add((f"{view.title}: ", "bold"), amount(whole, view.unit, view.estimated))
     for note in notes(recording, [view]):
         page.add((capitalized(note), "dim"), cut=False)
     if shares:

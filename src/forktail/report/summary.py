@@ -98,21 +98,10 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
 
 
 def _add_growth(page: Page, recording: Recording) -> None:
-    """Of the processes that run on. While a program that ends is at work, most of it grows."""
-    running = recording.running()
-    if not running:
-        return
-    from forktail.model.growth import RISING
-    from forktail.wording.growth import SHAPES, mark_of
-    from forktail.wording.numbers import rate
+    if recording.running():
+        from forktail.lines.growth import add_leading_growth
 
-    for site in recording.growth(running, top=1):
-        if site.shape in RISING:
-            (words, style), mark = SHAPES[site.shape], mark_of(recording, site)
-            heading = f"{words.capitalize()} at {rate(site.bytes_per_second, mark)}"
-            page.add(
-                (heading, style), f" in {site.process} (heap --growth): ", one_line(site.stack)
-            )
+        add_leading_growth(page, recording)
 
 
 def _branching(recording: Recording, callers: Callers, width: int) -> str:

@@ -10,6 +10,7 @@ from forktail.recording import Recording
 from forktail.recording.recording import Selectors
 from forktail.wording.numbers import counted, duration, size
 from forktail.wording.recordings import lasted, moment
+from forktail.wording.selection import selection_notes, why_none_chosen
 
 if TYPE_CHECKING:
     from forktail.analysis.views import View
@@ -27,6 +28,8 @@ def why_empty(recording: Recording, view: View) -> str | None:
         cause = "--only or --skip left every process out"
     elif blind:
         cause = f"not everything could be recorded ({blind[0].reason}; {blind[0].remedy})"
+    elif narrow := why_none_chosen(recording, view):
+        cause = narrow
     elif view.estimated:
         cause = "no sampled block belongs in it; record with a smaller --heap-sample"
     else:
@@ -37,6 +40,7 @@ def why_empty(recording: Recording, view: View) -> str | None:
 def notes(recording: Recording, views: Sequence[View]) -> list[str]:
     causes = ((view.name, why_empty(recording, view)) for view in views)
     found = [f"the {name} view is empty: {cause}" for name, cause in causes if cause]
+    found += selection_notes(recording, views)
     if any(view.estimated for view in views):
         found.append(f"heap figures are {estimates(recording)}")
     if recording.attached and any(view.definition.of_heap for view in views):

@@ -88,6 +88,7 @@ export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
     add: (put) => [
       addRows(put, sites, figures()[column], scope()),
       figures().doubt(column, scope()),
+      figures().caveat(column, scope()),
       data.pruned.sites,
     ],
   });

@@ -173,7 +173,7 @@ def test_an_export_that_runs_out_of_room_leaves_what_was_there(lab, service, for
         ("export REC -o a.bin", "give --format"),
         ("export REC -o a.folded --view cpu", "record again with --cpu"),
         ("export REC -o a.sarif --view peak", "holds only leaks"),
-        ("export REC -o a.folded --begin +0s", "leave out --begin"),
+        ("export REC -o a.folded --view leaks --begin +0s", "leave out --begin"),
         ("export REC -o a.parquet --process p1", "leave out --process"),
         ("export REC -o REC --format parquet", "is not a Parquet export"),
         ("export REC/.. -o a.folded", "only Parquet takes a folder"),

@@ -68,9 +68,10 @@ def test_damage_in_events_that_are_too_many_to_check_beforehand(service, tmp_pat
     assert any("events/threads" in gap["reason"] for gap in payload(page)["gaps"])
 
 
-def test_perfetto_says_that_a_period_has_no_heap_views(service, tmp_path):
+def test_perfetto_says_that_a_period_has_no_leaks(service, tmp_path):
     exported = forktail.export(service, tmp_path / "a.pftrace", begin_ns=service.start_ns)
-    assert any("heap's views are left out" in note for note in exported.notes)
+    assert "the leaks view is left out: it has no periods" in exported.notes
+    assert set(exported.totals) == {"cpu", "off-cpu", "allocated", "peak"}
 
 
 def test_a_diff_of_recordings_that_are_not_alike(lab, build, include, service):

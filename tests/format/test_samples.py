@@ -133,3 +133,26 @@ def test_children_that_nobody_recorded(tmp_path):
         "no-perf",
         "unseen-children",
     ]
+
+
+def test_counts_over_time_and_shared_memory(tmp_path):
+    """Of `growth/workers.c`, a step every 0.1 s: once as it leaks, and once in shared memory."""
+    folder = unpack("version-1-periods", tmp_path)
+    leak, shared = forktail.open(folder / "leak"), forktail.open(folder / "shared")
+
+    (period,) = leak.periods("p2", begin_ns=leak.start_ns + 10**9, end_ns=leak.start_ns + 2 * 10**9)
+    assert (period.allocations, period.allocations_bounds) == (20, (14, 20))
+    (usage,) = shared.usage("p2")
+    assert usage.shared_mappings == (forktail.SharedMapping("/dev/zero", 24 << 20),)
+    assert max(each.shared_bytes or 0 for each in usage.timeline) >> 20 == 7
+
+
+def test_an_earlier_release_has_periods_too_by_the_pace_of_each_process(tmp_path):
+    recording = forktail.open(unpack("version-1-running", tmp_path) / "attached")
+    middle = (recording.start_ns + recording.end_ns) // 2
+    (early,), (late,) = recording.periods(end_ns=middle), recording.periods(begin_ns=middle)
+
+    (usage,), (least, most) = recording.usage(), early.allocations_bounds
+    assert early.allocations + late.allocations == usage.allocations
+    assert 0.4 * usage.allocations < least < most < 0.6 * usage.allocations
+    assert {each.private_bytes for each in usage.timeline} == {None}

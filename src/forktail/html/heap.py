@@ -117,9 +117,12 @@ def growth_table(recording: Recording, stacks: Stacks, limits: Limits, heap: Dat
     rows: dict[tuple[int, int], list[int]] = {}
     for row in same_stack.tolist():
         rows.setdefault((heap["process"][row], heap["stack"][row]), []).append(row)
-    # Sites keep their order where it is not by pace, which the page adds up.
-    kinds = [(site.shape, site.shape in RISING or n) for n, site in enumerate(sites)]
-    tiers = accumulate(now != before for before, now in pairwise([None, *kinds]))
+    # The page adds up paces, and sorts again within each run of sites that are ranked by pace.
+    is_new = (
+        new.shape != old.shape or not 0 < new.bytes_per_second <= old.bytes_per_second
+        for old, new in pairwise(sites)
+    )
+    tiers = accumulate(is_new, initial=0)
 
     def described(site: Growth, stack: int, tier: int) -> Data:
         until = judged[site.process].end_ns if site.process in judged else site.timeline[-1][0]

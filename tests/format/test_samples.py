@@ -141,7 +141,7 @@ def test_counts_over_time_and_shared_memory(tmp_path):
     leak, shared = forktail.open(folder / "leak"), forktail.open(folder / "shared")
 
     (period,) = leak.periods("p2", begin_ns=leak.start_ns + 10**9, end_ns=leak.start_ns + 2 * 10**9)
-    assert (period.allocations, period.allocations_bounds) == (20, (14, 20))
+    assert (period.allocations, period.allocations_bounds) == (18, (14, 20))
     (usage,) = shared.usage("p2")
     assert usage.shared_mappings == (forktail.SharedMapping("/dev/zero", 24 << 20),)
     assert max(each.shared_bytes or 0 for each in usage.timeline) >> 20 == 7

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -81,8 +82,9 @@ def _placed(
     for process, (heap, life) in heaps.items():
         first_look, before, latest = len(looks), life.start, life.start
         looks.append(life.start)
-        for event in heap.counted:
-            at = life.nearest(event.at)
+        for event, following in zip_longest(heap.counted, heap.counted[1:]):
+            is_of_a_look = isinstance(event, Counts) and isinstance(following, Levels)
+            at = life.nearest(following.at if is_of_a_look else event.at)
             if isinstance(event, Levels):
                 looks.append(at)
                 before = latest  # one writing of totals is several events, but has no look in it

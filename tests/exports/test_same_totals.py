@@ -16,6 +16,7 @@ from support.commands import answer, printed
 from support.selections import generated, selections
 
 import forktail
+from forktail import bulk
 from forktail.wording.numbers import duration, size
 
 IN_SELECTION = "(? = [] OR process IN ?) AND (?::VARCHAR IS NULL OR ? IN functions)"
@@ -185,7 +186,9 @@ def check_leaks(out):
 @pytest.mark.parametrize(
     ("seed", "count"), [(1, 1), *(pytest.param(n, 4, marks=pytest.mark.slow) for n in (2, 3))]
 )
-def test_every_output_has_the_same_totals(lab, build, tmp_path, seed, count):
+def test_every_output_has_the_same_totals(lab, build, tmp_path, monkeypatch, seed, count):
+    if seed == 3:  # as in a recording with very many stacks
+        monkeypatch.setattr(bulk, "LONG", 2)
     recording, totals = generated(lab, build, seed), []
     for chosen in selections(recording, seed, count):
         print(chosen)

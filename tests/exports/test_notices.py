@@ -12,7 +12,7 @@ from support.pages import payload
 import forktail
 from forktail.html import recording_page
 from forktail.recording import tracepoints
-from forktail.symbols import dwarf
+from forktail.symbols.dwarf import reader
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_lines_that_could_not_be_read_are_a_gap_and_are_tried_again(
 ):
     monkeypatch.setenv("XDG_CACHE_HOME", str(lab.folder / "cache"))
     with monkeypatch.context() as patch:
-        patch.setattr(dwarf, "_WORKER", os.devnull)
+        patch.setattr(reader, "MAX_SECONDS", -1)
         first = forktail.record(build("exports/service.c", include), output=lab.folder / "run")
     assert "no-lines" in {gap.code for gap in first.gaps()}
     again = forktail.open(first.path)

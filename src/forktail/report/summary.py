@@ -25,7 +25,6 @@ from forktail.wording.frames import (
     brief_name,
     call_chain,
     from_blamed,
-    one_line,
     source_line,
 )
 from forktail.wording.leaks import amount

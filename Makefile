@@ -4,6 +4,13 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile
 NATIVE := $(shell find native -type f) CMakeLists.txt
 C_FILES := $(shell find native tests examples benchmarks/programs -name '*.[ch]' -o -name '*.cpp')
+# Scripts that are older than the linter. It checks all the others.
+UNLINTED := axis boxes cards details diff dom events findings flame format growth heap lanes lists \
+	memory model overview payload profile report scope series shell stacks state table timeline \
+	tracks views
+ASSETS := src/forktail/html/assets
+JS_FILES := $(filter-out $(UNLINTED:%=$(ASSETS)/%.js),$(wildcard $(ASSETS)/*.js))
+DENO := DENO_NO_UPDATE_CHECK=1 DENO_DIR=build/deno $(BIN)/deno
 
 .PHONY: demo build test test-all lint format bench fuzz clean
 
@@ -43,6 +50,8 @@ lint: build .venv/.with-lint
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/lint-imports --no-cache .ci/cycles.toml
 	$(BIN)/python .ci/check_layers.py native
+	@$(DENO) lint --quiet $(JS_FILES)
+	@$(DENO) fmt --quiet --check $(JS_FILES)
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir build/lint . \
 		--config-settings=build-dir=build/lint --config-settings=cmake.define.FORKTAIL_WERROR=ON
@@ -50,6 +59,7 @@ lint: build .venv/.with-lint
 format: .venv/.with-lint
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
+	@$(DENO) fmt --quiet $(JS_FILES)
 	@$(BIN)/clang-format -i $(C_FILES)
 
 bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \

@@ -1,32 +1,31 @@
 import itertools
 import os
-import shutil
 from contextlib import closing
 
 import pytest
-from support.lab import Lab, need
-
-# Chromium's own traffic, which has nothing to do with the page.
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+from support.browsers import DESKTOP, launch
+from support.lab import Lab
 
 
-@pytest.fixture(scope="module")
-def browser():
-    need("chromium")
+@pytest.fixture(
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+)
+def browser(request):
     api = pytest.importorskip("playwright.sync_api", reason="missing tool: playwright")
-    with (
-        api.sync_playwright() as driver,
-        closing(
-            driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        ) as launched,
-    ):
+    with api.sync_playwright() as driver, closing(launch(driver, request.param)) as launched:
         yield launched
 
 
 @pytest.fixture
-def visit(browser):
+def screen():
+    """A test that is marked `at_both_widths` overrides this."""
+    return DESKTOP
+
+
+@pytest.fixture
+def visit(browser, screen):
     """Opens a page. The test fails if that prints anything, raises, or asks for any other file."""
-    context = browser.new_context(viewport={"width": 1400, "height": 1300}, offline=True)
+    context = browser.new_context(viewport=screen, offline=True)
     context.set_default_timeout(20_000)
     trouble = []
 
@@ -78,3 +77,16 @@ def thumbs(studio, build):
 @pytest.fixture(scope="session")
 def thumbs_page(thumbs, publish):
     return publish(thumbs.path)
+
+
+@pytest.fixture(scope="session")
+def ledger(studio, build):
+    library = build("html/ledger.c", "-DLIBRARY", "-shared", "-fPIC", name="libledger.so")
+    run = studio.record(build("html/ledger.c", str(library)))
+    assert run.status == 0, run.stderr
+    return run
+
+
+@pytest.fixture(scope="session")
+def ledger_page(ledger, publish):
+    return publish(ledger.path)

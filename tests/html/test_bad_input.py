@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from attach.tools import INCLUDE
+from support.browsers import in_one_browser
 from support.pages import figure, open_every_tab, rows
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>"
@@ -50,15 +51,16 @@ def test_symbols_and_source_stay_text(studio, publish, visit):
 
 
 @pytest.mark.slow
-def test_the_policy_forbids_the_network_and_markup(thumbs_page, visit):
+def test_the_policy_forbids_the_network_and_markup(thumbs_page, visit, browser):
     page = visit(thumbs_page)
     # An address in the page itself, which only the policy has a reason to refuse.
-    assert page.evaluate("fetch('data:,x').then(() => 'fetched', () => 'refused')") == "refused"
-    assert "TrustedHTML" in page.evaluate(
+    with page.expect_console_message(lambda message: "default-src 'none'" in message.text):
+        assert page.evaluate("fetch('data:,x').then(() => 'fetched', () => 'refused')") == "refused"
+    refusal = {"chromium": "TrustedHTML", "firefox": "Sink type mismatch violation blocked by CSP"}
+    assert refusal[browser.browser_type.name] in page.evaluate(
         "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.message } }"
     )
     page.close()
-    assert any("default-src 'none'" in message for message in visit.trouble)
     visit.trouble.clear()
 
 
@@ -70,6 +72,7 @@ def test_the_policy_forbids_the_network_and_markup(thumbs_page, visit):
         pytest.param(["--heap", "--only", "x"], "left every process out", marks=pytest.mark.slow),
     ],
 )
+@in_one_browser
 def test_an_empty_recording_says_so_and_why(studio, visit, flags, reason):
     path = studio.new_path()
     studio.forktail("record", "-q", "-o", path, *flags, "--", "true")
@@ -80,6 +83,7 @@ def test_an_empty_recording_says_so_and_why(studio, visit, flags, reason):
 
 
 @pytest.mark.slow
+@in_one_browser
 def test_a_killed_process_is_no_all_clear(studio, publish, visit):
     page = visit(publish(studio.record("sh", "-c", "kill -9 $$").path))
     assert figure(page, "Leaks") == "Not all checked"
@@ -87,6 +91,7 @@ def test_a_killed_process_is_no_all_clear(studio, publish, visit):
 
 
 @pytest.mark.slow
+@in_one_browser
 def test_a_heap_that_was_not_recorded_is_not_drawn_as_empty(studio, build, publish, visit):
     build.need("-static")
     program = build("exports/service.c", INCLUDE, "-static")
@@ -97,6 +102,7 @@ def test_a_heap_that_was_not_recorded_is_not_drawn_as_empty(studio, build, publi
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kept", [0, 0.5])
+@in_one_browser
 def test_a_recording_that_is_cut(thumbs, studio, visit, kept):
     path = shutil.copytree(thumbs.path, studio.new_path())
     for file in [*(path / "trace").iterdir(), *(path / "events").iterdir()]:

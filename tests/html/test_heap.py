@@ -5,6 +5,7 @@ import time
 
 import pytest
 from attach.tools import INCLUDE
+from support.browsers import in_one_browser
 from support.lab import FORKTAIL
 from support.pages import figure, open_every_tab, rows
 from support.stepper import KEPT, LOST, attached_stepper
@@ -42,6 +43,7 @@ def by_function(page):
     return {row["Allocated by"].partition("stepper.c")[0]: row for row in rows(page, "Heap sites")}
 
 
+@in_one_browser
 def test_a_range_has_only_its_own_part_of_the_heap(stepped, publish, visit):
     recording, between = stepped
     path = publish(recording.path)
@@ -63,6 +65,7 @@ def test_a_range_has_only_its_own_part_of_the_heap(stepped, publish, visit):
     assert "readings nearest to the range's ends" in page.get_by_role("tabpanel").inner_text()
 
 
+@in_one_browser
 def test_a_sampled_heap_is_marked_and_is_no_all_clear(studio, build, publish, visit):
     program, flags = build("growth/stepper.c", INCLUDE), ["-q", "--heap-sample", "64K"]
     run = studio.record(program, flags=flags, input=f"early {EARLY}\n")
@@ -74,6 +77,7 @@ def test_a_sampled_heap_is_marked_and_is_no_all_clear(studio, build, publish, vi
     assert "not scanned, and may still be in use" in open_every_tab(page)["Flame graph"]
 
 
+@in_one_browser
 def test_an_attach_in_progress_before_and_after_a_scan(root_lab, build, publish, visit):
     with attached_stepper(root_lab, build) as attach:
         unscanned = publish(attach.path)
@@ -89,6 +93,7 @@ def test_an_attach_in_progress_before_and_after_a_scan(root_lab, build, publish,
     assert "p1 was scanned while running" in page.locator(".notices").inner_text()
 
 
+@in_one_browser
 def test_a_service_opens_on_what_grows(studio, build, publish, visit):
     run = studio.record(build("growth/service.c"), "5", "leak", flags=["-q", "--duration", "4s"])
     page = visit(publish(run.path))

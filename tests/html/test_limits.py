@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from support.browsers import in_one_browser
 from support.pages import figure, open_every_tab, rows
 
 from forktail.ctf import Event
@@ -76,6 +77,7 @@ def test_spans_that_overlap_or_lack_an_end_or_a_beginning():
 
 
 @pytest.mark.slow
+@in_one_browser
 def test_a_pruned_page_has_the_same_totals_and_says_what_it_lacks(thumbs, thumbs_page, visit):
     limits = Limits(nodes=40, samples=20, sites=3, events=20, event_bytes=10, source_bytes=10)
     small = thumbs_page.with_name("small.html")

@@ -19,7 +19,7 @@ def figure(page, card):
 
 
 def nanoseconds(text):
-    found = re.search(r"([\d.]+) (\w+)", text)
+    found = re.search(r"([\d.]+) ([^\W\d]+)", text)
     return float(found[1]) * _SCALES[found[2]] if found else 0
 
 
@@ -36,6 +36,32 @@ def box(page, depth, x=8):
     page.locator(".flame canvas").hover(position={"x": x, "y": FLAME_ROW * depth + 9})
     tip = page.get_by_role("tooltip")
     return tip.locator("strong").inner_text() if tip.is_visible() else None
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def focused(page):
+    """The name of what the keys go to."""
+    return page.evaluate(
+        "(it => it.ariaLabel ?? it.querySelector('table')?.ariaLabel ?? it.textContent)"
+        "(document.activeElement)"
+    )
+
+
+def tab_to(page, text):
+    """Presses Tab until it reaches something whose name starts so."""
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if focused(page).startswith(text):
+            return
+    raise AssertionError(f"Tab does not reach {text}")
+
+
+def leads(page, card):
+    return page.get_by_role("region", name=card).locator(".lead").all_text_contents()
 
 
 def click_here(page):

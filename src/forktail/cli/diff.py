@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from forktail.cli import options
-from forktail.cli.output import complain, complain_of, new_page, show, write
+from forktail.cli.output import complain_of, new_page, show, write
 
 if TYPE_CHECKING:
     from forktail.analysis.diff import Comparison
@@ -39,36 +40,40 @@ def _write_graph(
     given: dict[str, Any],
     both: Sequence[Recording],
     rules: Rules,
-    it: Comparison,
-    pair: tuple[View, View],
+    comparisons: Sequence[Comparison],
+    pairs: Sequence[tuple[View, View]],
     notes: list[str],
 ) -> list[str]:
-    """Returns what is to be said of its secrets."""
+    """Returns what is to be said of it."""
     from forktail.analysis import diff
     from forktail.analysis.views import named
-    from forktail.html import diff_page
+    from forktail.html.diff import Compared, diff_page, most_changed
     from forktail.masking import Mask
     from forktail.output.files import written_whole
     from forktail.recording.masked import MaskedRecording, learn
 
-    mask, definition = Mask(given["keep_secrets"]), named(it.view)
+    mask, names = Mask(given["keep_secrets"]), [each.view for each in comparisons]
     for recording in both:
         learn(mask, recording)
     before, after = (MaskedRecording(recording, mask) for recording in both)
     if before.has_masked_stacks or after.has_masked_stacks:
-        (pair,) = diff.view_pairs(before, after, [it.view], given["process"], rules)
-        (it,) = diff.compare_all(before, after, [pair], 0)
+        pairs = diff.view_pairs(before, after, names, given["process"], rules)
+        comparisons = diff.compare_all(before, after, pairs, 0)
     notes = list(map(mask.path, notes))
     notes = mask.notes() + notes
-    # A block is the share of the caller of an allocation wrapper, as in the text.
-    own = [(f.function, f.before, f.after) for f in it.functions if definition.of_heap]
-    sides = before.path, after.path
-    page = diff_page(
-        definition.title, *sides, it.unit, diff.stack_changes(*pair), notes, it.estimated, own
-    )
+
+    def compared(it: Comparison, pair: tuple[View, View]) -> Compared:
+        definition, rows = named(it.view), partial(diff.stack_changes, *pair)
+        # A block is the share of the caller of an allocation wrapper, as in the text.
+        own = ((f.function, f.before, f.after) for f in it.functions if definition.of_heap)
+        return Compared(it.view, definition.title, it.unit, rows, it.estimated, own)
+
+    views, opening = list(map(compared, comparisons, pairs)), most_changed(comparisons)
+    page = diff_page(before.path, after.path, views, opening, notes)
     with written_whole(given["graph"], private=mask.keeps_secrets) as file:
         file.write(page.encode())
-    return mask.notes()
+    which = "which opens on" if names[1:] else "of"
+    return [f"wrote {given['graph']}, {which} the {opening} view", *mask.notes()]
 
 
 @click.command("diff")
@@ -93,7 +98,7 @@ def _write_graph(
     "--html",
     "graph",
     metavar="FILE",
-    help="Also write a differential flame graph of the first view.",
+    help="Also write a page with a differential flame graph of each view.",
 )
 @click.option(
     "--suppressions",
@@ -144,7 +149,7 @@ def command(**given: Any) -> int:
         remarks += unlike
         if given["graph"]:
             progress("Writing the flame graph")
-            masked = _write_graph(given, both, rules, comparisons[0], pairs[0], remarks)
+            told = _write_graph(given, both, rules, comparisons, pairs, remarks)
 
     passed = limit is None or all(each.passes(limit) for each in comparisons)
     if given["as_json"]:
@@ -172,6 +177,5 @@ def command(**given: Any) -> int:
             report.add_verdict(page, comparisons, limit)
         show(sys.stdout, page)
     if given["graph"]:
-        complain(f"wrote {given['graph']}, of the {comparisons[0].view} view")
-        complain_of(masked)
+        complain_of(told)
     return int(not passed) or max(map(options.reading_status, both))

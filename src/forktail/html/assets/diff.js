@@ -169,21 +169,15 @@ function movers({ stacks, write, byFunction: [before, after] }, title, tint, sig
   });
 }
 
-start((data) => {
-  const pair = compare(data);
+function cardsOf(pair, labels) {
   const [before, after] = [pair.before.total[0], pair.after.total[0]];
-  const panels = tabs({
-    flame: { title: "Flame graph", make: () => flamePanel(pair) },
-    functions: { title: "Functions", make: () => functionsPanel(pair) },
-  });
-  const cards = h(
-    ".findings",
+  return [
     card("Change", "event", {
       figure: tinted(after - before, signed(after - before, pair.write)),
       detail: relative(before, after),
       leads: [before, after].map((total, side) =>
         lead(
-          [side ? "After" : "Before", h("span.where", data.labels[side])],
+          [side ? "After" : "Before", h("span.where", labels[side])],
           pair.write(total),
           total / (Math.max(before, after) || 1),
           { tab: "", width: side ? "after" : "before" },
@@ -192,16 +186,52 @@ start((data) => {
     }),
     movers(pair, "Grew", "leak", 1),
     movers(pair, "Shrank", "wait", -1),
-  );
-  const body =
-    before || after
-      ? panels.element
-      : h("p.card.blank", "There is nothing to compare: both totals are zero.");
-  const remarks = data.notes.length > 0 && h("section.card.notices", notes(data.notes));
+  ];
+}
+
+function viewLabel({ title, rows }) {
+  const [before, after] = [rows.before, rows.after].map((each) => each.reduce((a, b) => a + b, 0));
+  return [title, h("span.where", tinted(after - before, relative(before, after)))];
+}
+
+start((data) => {
+  const name = () => (Object.hasOwn(data.views, get("view")) ? get("view") : data.opening);
+  const ofView = (make) => {
+    const made = {};
+    return () => (made[name()] ??= make());
+  };
+  const pair = ofView(() => compare(data.views[name()]));
+  const following = (make) => () => {
+    const [element, panel] = [h("div"), ofView(() => make(pair()))];
+    const update = () => {
+      if (element.firstChild !== panel().element) fill(element, panel().element);
+      panel().update();
+    };
+    return { element, update };
+  };
+  const panels = tabs({
+    flame: { title: "Flame graph", make: following(flamePanel) },
+    functions: { title: "Functions", make: following(functionsPanel) },
+  });
+  const labels = Object.entries(data.views).map(([key, view]) => [key, viewLabel(view)]);
+  const chooser = segments("View", Object.fromEntries(labels), (view) => set({ view, zoom: "" }));
+  const [remarks, cards] = [h("section.card.notices"), h(".findings")];
+  const blank = h("p.card.blank", "There is nothing to compare: both totals are zero.");
+  const showView = depending(["view"], () => {
+    chooser.show(name());
+    fill(remarks, notes(data.notes, data.views[name()].notes));
+    fill(cards, cardsOf(pair(), data.labels));
+    remarks.hidden = !remarks.firstChild;
+    panels.element.hidden = !pair().both.total[0];
+    blank.hidden = !panels.element.hidden;
+  });
   onEscape(["q"], ["zoom"]);
   document.body.append(
     header(data.title, ["Matched by function"], []),
-    h("main", remarks, cards, body),
+    h("main", remarks, h(".views", chooser.element), cards, panels.element, blank),
   );
-  return panels.update;
+  return () => {
+    showView();
+    panels.update();
+  };
 });

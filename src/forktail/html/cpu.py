@@ -1,4 +1,4 @@
-"""CPU time and waits, by process, stack and time."""
+"""CPU time and waits, by thread, stack and time."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from forktail.analysis import views
 from forktail.html.limits import Limits
 from forktail.html.payload import Column, Data
 from forktail.html.stacks import Stacks
+from forktail.html.threads import Threads
 from forktail.html.tree import sums
 from forktail.recording import Recording
 
@@ -35,20 +36,24 @@ def _binned(time: Column, keys: dict[str, Column], value: Column, step: int, mos
     return found | {"step": step, "time": time, "value": value}
 
 
-def time_view(recording: Recording, view: views.Definition, stacks: Stacks, limits: Limits) -> Data:
+def time_view(
+    recording: Recording, view: views.Definition, stacks: Stacks, threads: Threads, limits: Limits
+) -> Data:
     rows = views.view(recording, view.name).rows
     assert rows.times
     process, stack, times = bulk.viewed(rows.process), stacks.shown(rows.stack), rows.times()
     row, time, weight = map(bulk.viewed, (times.row, times.time_ns, times.weight_ns))
     time = np.clip(time - recording.start_ns, 0, recording.end_ns - recording.start_ns)
 
-    keys = {"process": process[row], "stack": stack[row]}
+    keys = {"thread": threads.of_rows(rows)[row], "stack": stack[row]}
     samples = _binned(time, keys, weight, _FINEST_NS, limits.samples)
+    samples["process"] = threads.processes()[samples["thread"]]
     title = "CPU time" if view.timeline == "samples" else "time waited"
     data: Data = {
         "samples": stacks.table(view.name, title, samples, samples["value"]),
         "count": len(time),
     }
+    del samples["process"]  # the page has it from the thread
     if view.timeline == "samples":
         assert recording.sampler
         data["period"] = 10**9 // recording.sampler.frequency

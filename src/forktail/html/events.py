@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,8 +11,9 @@ from forktail.ctf import EnumValue, Event, Trace
 from forktail.ctf.damage import OnLoss
 from forktail.html.frames import text
 from forktail.html.limits import Limits
-from forktail.html.payload import Data, column
+from forktail.html.payload import Column, Data, column
 from forktail.html.thinning import UNFINISHED, Kept, Thinned
+from forktail.html.threads import Threads
 from forktail.masking import Mask
 from forktail.masking.events import EventMask
 from forktail.wording.text import printable, shorten
@@ -97,24 +98,58 @@ def _value(value: Any, is_hex: bool = False) -> str:
     return hex(value) if is_hex and isinstance(value, int) else str(value)
 
 
-def _fields(trace: Trace, found: list[Row], budget: int) -> tuple[list[str], int]:
-    """Each row's fields, one to a line, and the length at which they are cut so that all fit."""
-    in_hex = {
-        name: {field for field, type in fields.items() if getattr(type, "base", 10) == 16}
-        for name, fields in _declared(trace).items()
-    }
+def _written(fields: Iterable[tuple[str, Any]], hexadecimal: Collection[str]) -> str:
+    pairs = (f"{name} = {_value(value, name in hexadecimal)}" for name, value in fields)
+    return "\n".join(map(printable, pairs))
+
+
+def _context_types(trace: Trace) -> Iterator[tuple[str, Any]]:
+    for stream in (stream for folder in trace.folders for stream in folder.plan.streams):
+        for scope in (stream.packet_context, stream.context, *(e.context for e in stream.events)):
+            yield from ((node.name, node.type) for node in (scope.children if scope else ()))
+
+
+def _in_hex(types: Iterable[tuple[str, Any]]) -> set[str]:
+    return {field for field, type in types if getattr(type, "base", 10) == 16}
+
+
+def _fields(trace: Trace, found: list[Row]) -> list[str]:
+    """Each row's fields, one to a line."""
+    in_hex = {name: _in_hex(fields.items()) for name, fields in _declared(trace).items()}
 
     def written(event: Event) -> str:
-        hexadecimal = in_hex.get(event.name, ())
         shown = (item for item in event.fields.items() if item[0] != STACK)
-        pairs = (f"{name} = {_value(value, name in hexadecimal)}" for name, value in shown)
-        return "\n".join(map(printable, pairs))
+        return _written(shown, in_hex.get(event.name, ()))
 
-    lines = [written(row.kept.event) for row in found]
-    lengths, widest = column(map(len, lines)), _WIDEST_FIELDS
+    return [written(row.kept.event) for row in found]
+
+
+def _contexts(trace: Trace, found: list[Row]) -> tuple[list[str], Column]:
+    """The distinct ones, which are mostly few, and each row's."""
+    in_hex = _in_hex(_context_types(trace))
+    texts: Numbering[str] = Numbering()
+    known: dict[str, int] = {}
+
+    def number(context: dict[str, Any]) -> int:
+        if (key := repr(context)) not in known:
+            known[key] = texts[_written(context.items(), in_hex)]
+        return known[key]
+
+    numbers = column(number(row.kept.event.context) for row in found)
+    return list(texts), numbers
+
+
+def _cut_at(texts: list[str], budget: int) -> int:
+    """The length at which all of them fit; 0 if they do as they are."""
+    lengths, widest = column(map(len, texts)), _WIDEST_FIELDS
     while widest > 20 and lengths.clip(max=widest).sum() > budget:
         widest = widest * 3 // 4
-    return [shorten(line, widest) for line in lines], widest if (lengths > widest).any() else 0
+    return widest if (lengths > widest).any() else 0
+
+
+def is_date(time_ns: int) -> bool:
+    """Whether it is from a clock that counts from the epoch."""
+    return 10**18 < time_ns < 10**19
 
 
 def first_integer(context: dict[str, Any], names: tuple[str, ...]) -> int | None:
@@ -122,23 +157,38 @@ def first_integer(context: dict[str, Any], names: tuple[str, ...]) -> int | None
 
 
 def table(
-    trace: Trace, found: list[Row], start_ns: int, counters: Collection[str], limits: Limits
+    trace: Trace,
+    found: list[Row],
+    owners: list[int],
+    threads: Threads,
+    start_ns: int,
+    counters: Collection[str],
+    limits: Limits,
 ) -> Data:
-    """Without its `process` column."""
+    """`owners` has each row's process or lane."""
     types: Numbering[tuple[str, bool]] = Numbering()
-    threads: Numbering[int | None] = Numbering([None])
-    fields, cut_at = _fields(trace, found, limits.event_bytes)
-    contexts = (row.kept.event.context for row in found)
+    fields, (contexts, context) = _fields(trace, found), _contexts(trace, found)
+    if cut_at := _cut_at(fields + contexts, limits.event_bytes):
+        fields, contexts = ([shorten(it, cut_at) for it in each] for each in (fields, contexts))
+
+    def thread(row: Row, owner: int) -> int:
+        own = row.kept.event.context
+        return threads.of_event(owner, first_integer(own, _THREAD_FIELDS), own.get("procname"))
+
     content: Data = {
         # A damaged trace can have times that are ages apart.
         "time": column(min(max(row.kept.time_ns - start_ns, -(1 << 61)), 1 << 61) for row in found),
         "duration": column(min(row.kept.duration_ns or 0, 1 << 61) for row in found),
         "type": column(types[row.name, row.kept.duration_ns is not None] for row in found),
-        "thread": column(threads[first_integer(each, _THREAD_FIELDS)] for each in contexts),
+        "process": column(owners),
+        "thread": column(map(thread, found, owners)),
         "weight": column(row.weight for row in found),
         "fields": fields,
+        "context": context,
+        "contexts": contexts,
+        # In two parts, since a script's numbers have too few digits.
+        "origin": divmod(start_ns, 10**9) if is_date(start_ns) else None,
     }
-    content["threads"] = ["" if tid is None else str(tid) for tid in threads]
     content["types"] = [
         {
             "name": text(name),

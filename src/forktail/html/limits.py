@@ -14,6 +14,7 @@ class Limits:
     steps: int = 500_000
     """Rows of the sites' figures over time."""
     trends: int = 200
+    threads: int = 2_000
     events: int = 100_000
     event_bytes: int = 8 << 20
     source_bytes: int = 2 << 20

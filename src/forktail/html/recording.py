@@ -11,13 +11,14 @@ from forktail.analysis import gate, views
 from forktail.analysis.blame import is_own_source
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.errors import InputError
-from forktail.html import cpu, events, heap, outline
+from forktail.html import cpu, events, heap, leak_roots, outline
 from forktail.html.document import Written, report
 from forktail.html.limits import USUAL, Limits
 from forktail.html.payload import Data, column
 from forktail.html.plain_view import plain_view
 from forktail.html.sources import excerpts, staleness
 from forktail.html.stacks import Stacks
+from forktail.html.threads import Threads
 from forktail.masking import Mask
 from forktail.model.processes import NOBODY, Process, process_index
 from forktail.recording import Recording
@@ -31,7 +32,11 @@ _TIMELINES = {"samples": "cpu", "waits": "waits"}
 
 
 def _event_table(
-    recording: MaskedRecording, stacks: Stacks, limits: Limits, progress: events.Progress
+    recording: MaskedRecording,
+    stacks: Stacks,
+    threads: Threads,
+    limits: Limits,
+    progress: events.Progress,
 ) -> Data | None:
     if not (trace := recording.event_trace):
         return None
@@ -49,8 +54,8 @@ def _event_table(
         return process_index(images[max(after - 1, 0)].id)
 
     counters = [each.name for each in recording.tracepoints() if each.kind == "counter"]
-    table = events.table(trace, rows, recording.start_ns, counters, limits)
-    table["process"] = column(map(owner, rows))
+    owners = list(map(owner, rows))
+    table = events.table(trace, rows, owners, threads, recording.start_ns, counters, limits)
 
     @cache
     def stack(id: int | None) -> int:
@@ -89,6 +94,7 @@ def recording_page(
     data: Data = {}
     names = [*(process.name for process in recording.tree()), "[unseen processes]"]
     stacks = Stacks(recording.stack_table, names)
+    threads = Threads(limits.threads)
     if "heap" in recording.recorded:
         progress("Adding up the heap", 0, 0)
         check = gate.check(recording, rules=rules)
@@ -98,22 +104,25 @@ def recording_page(
         data["scans"] = heap.scan_list(recording)
         data["memory"] = heap.memory_table(recording, usage)
         data["estimated"] = bool(recording.heap_sample_bytes)
+        data["suppressed"] = leak_roots.suppressed(check)
         data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
     progress("Adding up samples", 0, 0)
     data["views"] = {}
     for each in views.available(recording):
         if each.timeline:
-            data[_TIMELINES[each.timeline]] = cpu.time_view(recording, each, stacks, limits)
+            timed = cpu.time_view(recording, each, stacks, threads, limits)
+            data[_TIMELINES[each.timeline]] = timed
         elif not each.has_own_panels:
             leaks = check.rows if each.of_verdicts else None
             view = views.view(recording, each.name, leaks=leaks)
             data["views"][each.name] = plain_view(view, stacks)
     if "trace" in recording.recorded:
-        data["events"] = _event_table(recording, stacks, limits, progress)
+        data["events"] = _event_table(recording, stacks, threads, limits, progress)
     progress("Writing the page", 0, 0)
     data |= outline.outline(recording, usage)  # with any damage that reading the events has met
     tree, data["pruned"] = stacks.finish(limits.nodes)
-    data["pruned"] |= _coarsened(data)
+    data["pruned"] |= _coarsened(data) | threads.notes()
+    data["threads"] = threads.data()
     data |= tree | outline.absences(recording, data)
     if with_source:
         data["sources"], left_out = excerpts(recording, stacks.frames, limits.source_bytes)

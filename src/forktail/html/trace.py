@@ -13,7 +13,8 @@ from forktail.html import events
 from forktail.html.document import Written, report
 from forktail.html.frames import text
 from forktail.html.limits import USUAL, Limits
-from forktail.html.payload import Data, column
+from forktail.html.payload import Data
+from forktail.html.threads import Threads
 from forktail.masking import Mask
 from forktail.masking.events import learn_events
 from forktail.wording import losses
@@ -25,8 +26,8 @@ _LANE_FIELDS = {"vpid": "pid", "pid": "pid", "cpu_id": "CPU"}
 
 def date(time_ns: int) -> str:
     """Empty for a clock that does not count from the epoch."""
-    is_date = 10**18 < time_ns < 10**19
-    return time.strftime("%F %T UTC", time.gmtime(time_ns // 10**9)) if is_date else ""
+    utc = events.is_date(time_ns) and time.gmtime(time_ns // 10**9)
+    return time.strftime("%F %T UTC", utc) if utc else ""
 
 
 def _lane(event: Event) -> Hashable:
@@ -46,6 +47,8 @@ def _lanes(rows: list[events.Row], first_ns: int, last_ns: int, mask: Mask) -> d
         name = row.kept.event.context.get("procname") if kind == "pid" else None
         label = text(path(number) if kind == "stream" else f"{kind} {number}")
         lane = lanes.setdefault(row.lane, {"parent": -1, "start": 0, "end": last_ns - first_ns})
+        if kind == "pid":
+            lane["pid"] = number
         lane["name"], lane["command"] = (
             (text(name), label) if isinstance(name, str) else (label, "")
         )
@@ -109,8 +112,8 @@ def trace_page(
     rows, first, last = events.masked_rows(trace, thinned, mask), thinned.first_ns, thinned.last_ns
     lanes = _lanes(rows, first, last, mask)
     numbers = {lane: number for number, lane in enumerate(lanes)}
-    table = events.table(trace, rows, first, (), limits)
-    table["process"] = column(numbers[row.lane] for row in rows)
+    owners, threads = [numbers[row.lane] for row in rows], Threads(limits.threads)
+    table = events.table(trace, rows, owners, threads, first, (), limits)
 
     facts = [counted(thinned.count, "event")]
     facts += [f"{trace.discarded:,} discarded"] if trace.discarded else []
@@ -123,6 +126,7 @@ def trace_page(
         "duration": last - first,
         "clockless": not thinned.timed,
         "processes": list(lanes.values()),
+        "threads": threads.data(),
         "events": table,
         "gaps": _gaps(found, first, last, mask),
         "absent": {} if rows else {"events": _why_empty(trace)},

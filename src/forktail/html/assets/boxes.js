@@ -3,6 +3,8 @@
 
 import { KIND } from "./stacks.js";
 
+const LEAST_MATCH = 4;
+
 class Box {
   constructor(graph, parent, fn) {
     this.graph = graph;
@@ -90,25 +92,47 @@ export function rootBox(stacks, measure, inverted, merged) {
   return root;
 }
 
-/** Rows of `{box, x, width}`, with `zoomed` and its callers at the full width. */
-export function layOut(zoomed, width) {
+/** A test of whether a box, or one beneath it, fits a query. */
+export function leadsToMatch({ stacks, measure, inverted }, query) {
+  const { functions, nodes } = stacks.search(query);
+  if (inverted) return (box) => box.nodes.some((node) => nodes[node]);
+  const { parent, functionAt } = stacks;
+  const reaches = new Uint8Array(stacks.size);
+  for (let node = stacks.size - 1; node > 0; node--) {
+    if (measure.total[node] && (reaches[node] || functions[functionAt[node]]))
+      reaches[node] = reaches[parent[node]] = 1;
+  }
+  return (box) => box.nodes.some((node) => reaches[node]);
+}
+
+/**
+ * Rows of `{box, x, width}`, with `zoomed` and its callers at the full width. A box that `isSought`
+ * is widened until it can be seen, and lies over its neighbours at the end of its row.
+ */
+export function layOut(zoomed, width, isSought) {
   const rows = [];
   for (let box = zoomed; box; box = box.parent) rows[box.depth] = [{ box, x: 0, width }];
   const scale = width / zoomed.value;
   for (let above = rows.at(-1); ;) {
     const row = [];
-    for (const placed of above) {
+    const widened = [];
+    for (const placed of above.toSorted((a, b) => a.x - b.x)) {
       let x = placed.x;
       // What is too narrow to draw is one sliver, so that it does not pass for its caller's own.
       let rest = 0;
       for (const box of placed.box?.children ?? []) {
         const wide = box.value * scale;
+        const left = Math.min(x + rest, width - LEAST_MATCH);
+        const hasRoom = !widened.length || left >= widened.at(-1).x + LEAST_MATCH;
+        if (isSought && wide < LEAST_MATCH && hasRoom && isSought(box))
+          widened.push({ box, x: left, width: LEAST_MATCH });
+        else if (wide >= 1) row.push({ box, x, width: wide });
         if (wide < 1) rest += wide;
-        else row.push({ box, x, width: wide });
-        if (wide >= 1) x += wide;
+        else x += wide;
       }
       if (rest >= 1) row.push({ box: null, x, width: rest });
     }
+    row.push(...widened);
     if (!row.length) return rows;
     rows.push((above = row));
   }

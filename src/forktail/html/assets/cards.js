@@ -1,12 +1,16 @@
 // A card has one figure, and lines that each lead to a view of the page.
 
 import { h } from "./dom.js";
+import { focusPanel } from "./shell.js";
 import { set } from "./state.js";
 
 export const LEADS = 3;
 
 function go(changes) {
-  set({ q: "", zoom: "", sort: "", row: "", ...changes });
+  set({ q: "", zoom: "", sort: "", row: "", by: "", ...changes });
+  // A line that names no tab selects a lane.
+  if (!("tab" in changes)) return document.querySelector(".lanes").focus();
+  focusPanel();
   document.querySelector(".tabs").scrollIntoView({ behavior: "smooth", block: "nearest" });
 }
 

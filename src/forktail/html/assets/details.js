@@ -2,6 +2,7 @@
 
 import { facts, h } from "./dom.js";
 import { percent } from "./format.js";
+import { functionActions } from "./lensbar.js";
 import { KIND } from "./stacks.js";
 
 const AROUND = 3;
@@ -40,7 +41,7 @@ function listing(data, file, heat, tint, withShares) {
 }
 
 /** A name, and beside it a file and line, or a module. */
-function frameLabel(stacks, frame) {
+export function frameLabel(stacks, frame) {
   const fn = stacks.frames.function[frame];
   const place = stacks.place(frame, true);
   return [stacks.brief(fn), !stacks.name(fn).startsWith(`${place}+`) && h("span.where", place)];
@@ -56,8 +57,9 @@ export function stackLabel(stacks, node, callers = 0) {
   const names = stacks
     .path(callers ? stacks.parent[first] : 0)
     .map((frame) => stacks.frames.function[frame])
-    .map((fn) => (stacks.isNameless(fn) ? "…" : stacks.brief(fn)))
-    .filter((name, index, all) => name !== all[index - 1]);
+    .map((fn) => (stacks.isNameless(fn) ? -1 : fn))
+    .filter((fn, index, all) => fn !== all[index - 1])
+    .map((fn) => (fn < 0 ? "…" : stacks.brief(fn)));
   const brief = (at) => stacks.brief(stacks.functionAt[at]);
   return [
     first === culprit
@@ -68,9 +70,16 @@ export function stackLabel(stacks, node, callers = 0) {
   ];
 }
 
-export function stackDetails({ data, stacks }, node, tint) {
+/** `outwards` is how many frames it has from the one to fix on. */
+export function stackDetails(model, node, tint, outwards = Infinity) {
+  const { stacks } = model;
   const path = stacks.path(node);
   const culprit = path.length - stacks.path(stacks.blamed(node)).length;
+  const shown = path.slice(0, culprit + outwards);
+  return path.length > 0 && [h("h4", "Stack"), stackList(model, shown, culprit, tint)];
+}
+
+export function stackList({ data, stacks }, path, culprit, tint) {
   const item = (frame, index) => {
     const { file, line, inlined } = stacks.frames;
     const source = listing(data, file[frame], new Map([[line[frame], 1]]), tint, false);
@@ -86,12 +95,10 @@ export function stackDetails({ data, stacks }, node, tint) {
   };
   const more =
     path.length > MOST_FRAMES && h("p.dim", `and ${path.length - MOST_FRAMES} more frames`);
-  return (
-    path.length > 0 && [h("h4", "Stack"), h("ol.stack", path.slice(0, MOST_FRAMES).map(item)), more]
-  );
+  return [h("ol.stack", path.slice(0, MOST_FRAMES).map(item)), more];
 }
 
-function shares(title, entries, whole, tint) {
+export function shares(title, entries, whole, tint) {
   const row = ([label, value]) =>
     h(
       `.lead.${tint}`,
@@ -105,7 +112,7 @@ function shares(title, entries, whole, tint) {
 const largest = (map, count) => [...map].sort((a, b) => b[1] - a[1]).slice(0, count);
 
 /** `parts` are a function's nodes, each with its value and whether it recurses. Shares are of the whole view. */
-export function functionDetails({ data, stacks }, view, fn, parts, own, total) {
+export function functionDetails({ data, stacks }, view, fn, parts, own, total, isWhole = false) {
   const whole = view.measure().total[0];
   const [byFrame, byCaller] = [new Map(), new Map()];
   const add = (map, key, value) => map.set(key, (map.get(key) ?? 0) + value);
@@ -133,13 +140,22 @@ export function functionDetails({ data, stacks }, view, fn, parts, own, total) {
   const hasCode = stacks.kind(fn) <= KIND.own;
   const amount = (value) => (value ? `${view.write(value)} (${percent(value, whole)})` : "-");
   const callers = largest(byCaller, 6).map(([caller, value]) => [stacks.brief(caller), value]);
+  // These are wherever it is called from, so they would not add up to one box of a flame graph.
+  const waits = (isWhole ? (view.waits?.() ?? []) : [])
+    .filter((each) => each.fn === fn)
+    .slice(0, 6)
+    .map((each) => [[each.name, each.where && h("span.where", each.where)], each.value]);
+  const unnamed = isWhole && view.withUnnamed?.().gained.has(fn);
   return [
     h("h3", stacks.name(fn)),
     facts(
       ["Total", amount(total)],
       ["Own", amount(own)],
+      unnamed && ["With unnamed", amount(view.withUnnamed().values[fn])],
       stacks.module(fn) && ["In", stacks.module(fn)],
     ),
+    functionActions(stacks, fn),
+    shares("Waits", waits, whole, view.tint),
     lines,
     hasCode &&
       !files.size && [

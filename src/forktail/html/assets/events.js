@@ -1,12 +1,14 @@
 // The tab of events: one row for each type, and one for each event.
 
+import { timeOfDay } from "./clock.js";
 import { stackDetails } from "./details.js";
 import { facts, fill, h, notes } from "./dom.js";
 import { duration, matcher, number } from "./format.js";
 import { UNFINISHED, endOf } from "./model.js";
-import { scoped, select, who } from "./scope.js";
+import { scoped, select, selectThreads, who } from "./scope.js";
 import { get, set } from "./state.js";
 import { table } from "./table.js";
+import { whichThreads } from "./threads.js";
 
 /** Of spans, in rising order of duration, each standing for `weight` of them. */
 function percentile(events, rows, percent) {
@@ -23,6 +25,7 @@ export function eventsIn({ data, scope }) {
   for (let row = 0; row < events.time.length; row++) {
     if (!here.chosen[events.process[row] + 1] || !here.meets(events.time[row], endOf(data, row)))
       continue;
+    if (!here.hasThread(events.thread[row])) continue;
     const type = types[events.type[row]];
     rows.push(row);
     type.count += events.weight[row];
@@ -55,21 +58,24 @@ export function lasted(events, row) {
   return events.types[events.type[row]].kind === "span" ? duration(events.duration[row]) : "";
 }
 
-export function fieldList(events, row) {
+export function fieldList(events, row, text = events.fields[row]) {
   const pair = (line) => {
     const [name, ...value] = line.split(" = ");
     return [name, h("code", value.join(" = "))];
   };
-  return facts(...events.fields[row].split("\n").filter(Boolean).map(pair));
+  return facts(...text.split("\n").filter(Boolean).map(pair));
 }
 
 export function eventsPanel(model) {
   const { data, scope, eventsHere } = model;
   const { events } = data;
   const name = (row) => events.types[events.type[row]].name;
-  const owner = (row) => data.processes[events.process[row]]?.name ?? "";
+  const owner = (row) =>
+    (isThreaded(row) && thread(row)?.name) || (data.processes[events.process[row]]?.name ?? "");
   const fields = (row) => events.fields[row].replaceAll("\n", ", ");
-  const thread = (row) => events.threads[events.thread[row]];
+  const thread = (row) => data.threads[events.thread[row]];
+  const isThreaded = (row) => data.processes[events.process[row]]?.isThreaded;
+  const context = (row) => events.contexts[events.context[row]];
   const when = (row) =>
     data.clockless ? scope().moment(events.time[row]) : `${(events.time[row] / 1e9).toFixed(9)} s`;
   const hasSpans = events.types.some((type) => type.kind === "span");
@@ -90,11 +96,21 @@ export function eventsPanel(model) {
       h("h3", name(row)),
       facts(
         ["At", link(() => reveal(row), when(row))],
+        events.origin && [
+          "Time of day",
+          `${timeOfDay(events.origin, events.time[row]).join(" ")} UTC`,
+        ],
         lasted(events, row) && ["Duration", lasted(events, row)],
         process >= 0 && ["In", link(() => select([process]), who(data, [process]))],
-        thread(row) && ["Thread", thread(row)],
+        thread(row) && [
+          "Thread",
+          isThreaded(row)
+            ? link(() => selectThreads([thread(row).index]), whichThreads([thread(row)]))
+            : thread(row).tid,
+        ],
       ),
       events.fields[row] && [h("h4", "Fields"), fieldList(events, row)],
+      context(row) && [h("h4", "Context"), fieldList(events, row, context(row))],
       events.node && stackDetails(model, events.node[row], "event"),
     );
   }
@@ -131,8 +147,14 @@ export function eventsPanel(model) {
       : []),
   ];
   const columns = [
-    { title: "Time", value: (row) => events.time[row], show: when, width: "136px" },
-    { title: "Event", text: true, value: name, width: "200px" },
+    { title: "Time", value: (row) => events.time[row], show: when, width: "124px" },
+    events.origin && {
+      title: "Time (UTC)",
+      value: (row) => events.time[row],
+      show: (row) => timeOfDay(events.origin, events.time[row], 6)[1],
+      width: "128px",
+    },
+    { title: "Event", text: true, names: true, value: name, width: "190px" },
     hasSpans && {
       title: "Duration",
       value: (row) => events.duration[row],
@@ -145,8 +167,13 @@ export function eventsPanel(model) {
   const matching = scoped(() => {
     const fits = matcher(get("q"));
     const types = events.types.map((type) => fits(type.name));
+    const contexts = events.contexts.map(fits);
     return eventsHere().rows.filter(
-      (row) => types[events.type[row]] || fits(fields(row)) || fits(owner(row)),
+      (row) =>
+        types[events.type[row]] ||
+        contexts[events.context[row]] ||
+        fits(fields(row)) ||
+        fits(owner(row)),
     );
   }, "q");
   return {

@@ -2,10 +2,12 @@
 
 import { counted } from "./format.js";
 import { endOf } from "./model.js";
+import { threadLanes } from "./threadlanes.js";
 
 const [LOWEST, HIGHEST] = [26, 46];
 const ROOM = 286; // as in timeline.css
 const MINOR_HEIGHT = 16;
+const THREAD_HEIGHT = 20;
 const MINOR_LANES = 5;
 const NOTABLE_CPU_NS = 20e6;
 const LARGE_TREE = 40;
@@ -52,18 +54,29 @@ function minorLanes(data, process) {
     if (type.kind === "event") marks.push(row);
     else if (type.kind === "counter") listIn(counters, type.name).push(row);
     else {
-      const levels = listIn(threads, events.threads[events.thread[row]]);
+      const levels = listIn(threads, events.thread[row]);
       const free = levels.find((rows) => endOf(data, rows.at(-1)) <= events.time[row]);
       if (free) free.push(row);
       else levels.push([row]);
     }
   }
-  const spans = ([tid, levels]) =>
-    levels.map((rows, depth) => ({ kind: "spans", rows, label: depth ? "" : `thread ${tid}` }));
+  const spans = (index, label = `thread ${data.threads[index]?.tid ?? ""}`) =>
+    (threads.get(index) ?? []).map((rows, depth) => ({
+      kind: "spans",
+      rows,
+      thread: index,
+      label: depth ? "" : label,
+    }));
+  const withSpans = (lane) => [
+    { ...lane, rows: lane.rows.filter((row) => events.types[events.type[row]].kind === "event") },
+    ...lane.threads.flatMap((each) => spans(each.index, lane.threads[1] ? undefined : "spans")),
+  ];
+  const unowned = [...threads.keys()].filter((index) => !process.isThreaded || index < 0);
   return [
-    ...[...threads].flatMap(spans),
+    ...threadLanes(process).flatMap(withSpans),
+    ...unowned.flatMap((index) => spans(index)),
     ...[...counters].map(([label, rows]) => ({ kind: "counter", rows, label })),
-    ...(marks.length && data.subject === "recording"
+    ...(marks.length && data.subject === "recording" && !process.isThreaded
       ? [{ kind: "marks", rows: marks, label: "events" }]
       : []),
   ];
@@ -82,11 +95,14 @@ function startsClosed(branches, branch, scope) {
   return selected.every((each) => each === selected[0]);
 }
 
+const minorHeight = (lane) => (lane.kind === "thread" ? THREAD_HEIGHT : MINOR_HEIGHT);
+
 /** A few processes share out the room that many would need. */
 function processHeight(data, branches) {
   if (branches.length * LOWEST > ROOM || data.subject === "trace") return LOWEST;
   const minor = branches.flatMap((each) => (each.minor ??= minorLanes(data, each.process)));
-  const each = Math.floor((ROOM - minor.length * MINOR_HEIGHT) / branches.length);
+  const taken = minor.reduce((sum, lane) => sum + minorHeight(lane), 0);
+  const each = Math.floor((ROOM - taken) / branches.length);
   return Math.min(Math.max(each, LOWEST), HIGHEST);
 }
 
@@ -134,7 +150,7 @@ export function lanesOf(data, branches, scope, flipped, fits) {
       branches.length === 1 ||
       minor.length <= MINOR_LANES + 1;
     for (const lane of isWhole ? minor : minor.slice(0, MINOR_LANES))
-      add({ ...lane, branch }, MINOR_HEIGHT);
+      add({ ...lane, branch }, minorHeight(lane));
     if (!isWhole)
       add(
         {

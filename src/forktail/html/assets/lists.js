@@ -28,7 +28,7 @@ export function processesPanel(model) {
   });
   const columns = [
     { title: "Id", value: (each) => each.index, show: (each) => each.id, width: "64px" },
-    { title: "Name", text: true, value: (each) => each.name, width: "150px" },
+    { title: "Name", text: true, names: true, value: (each) => each.name, width: "150px" },
     { ...figure("Pid", "pid", String), width: "76px" },
     { ...figure("Start", "start", duration), width: "84px" },
     { title: "Lasted", value: (each) => each.end - each.start, write: duration, width: "84px" },

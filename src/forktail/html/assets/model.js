@@ -1,9 +1,11 @@
 // Joins a page's tables to its processes, and holds what its parts share.
 
 import { heapIn } from "./heap.js";
+import { throughLens } from "./lens.js";
 import { scopeOf, scoped } from "./scope.js";
 import { Stacks } from "./stacks.js";
 import { depending } from "./state.js";
+import { linkThreads, threadFigures } from "./threads.js";
 import { cpuByProcess, viewsOf } from "./views.js";
 
 export const UNFINISHED = -1;
@@ -19,6 +21,7 @@ function link(data) {
     Object.assign(process, { index, children: [], lost: 0, scans: [] });
     processes[process.parent]?.children.push(process);
   });
+  linkThreads(data);
   share(data, data.memory, "memory");
   share(data, data.cpu?.load, "load");
   share(data, data.sites?.moments, "moments");
@@ -41,13 +44,17 @@ export function endOf(data, row) {
 
 export function modelOf(data) {
   link(data);
+  const stacks = data.tree && new Stacks(data);
   const model = {
     data,
-    stacks: data.tree && new Stacks(data),
+    stacks: stacks && throughLens(stacks),
     scope: scopeOf(data),
     mark: data.estimated ? "~" : "",
   };
   model.heap = depending(["t"], () => heapIn(data, model.scope()));
+  // For the parts that focus and hide do not apply to.
+  model.unlensed = Object.assign(Object.create(model), { stacks });
+  model.byThread = depending(["t"], () => threadFigures(data, model.scope()));
   model.omissions = [...Object.values(data.pruned), ...(data.events?.notes ?? [])];
   model.views = viewsOf(model);
   model.cpu = scoped(() => cpuByProcess(data, model.scope()));

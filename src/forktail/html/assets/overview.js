@@ -15,11 +15,13 @@ const LEAST_SAMPLES = 8;
 
 function chartsOf({ data, scope, mark }, width) {
   const processes = data.processes.filter((each) => scope().chosen[each.index + 1]);
+  const threads = [...scope().threads].map((index) => data.threads[index]);
+  const runners = threads.length ? threads : processes;
   const columns = (count) => new Columns(0, data.duration, count);
   const charts = [];
   if (data.cpu) {
     const samples = Math.min(data.duration / data.cpu.period, Math.max(data.cpu.count, 100));
-    const values = columns(Math.min(width / 4, samples / LEAST_SAMPLES)).load(data, processes);
+    const values = columns(Math.min(width / 4, samples / LEAST_SAMPLES)).load(data, runners);
     charts.push({
       name: "CPU samples",
       tint: "cpu",
@@ -42,7 +44,7 @@ function chartsOf({ data, scope, mark }, width) {
   if (data.events && !data.clockless && charts.length < 2) {
     const values = columns(width / 4).events(
       data,
-      processes.flatMap((each) => each.events),
+      runners.flatMap((each) => each.events),
     );
     charts.push({
       name: "Events",
@@ -118,7 +120,7 @@ export function overview(model) {
     ]);
   }
 
-  const measure = () => (charts = depending(["p"], () => chartsOf(model, holder.clientWidth)));
+  const measure = () => (charts = depending(["p", "th"], () => chartsOf(model, holder.clientWidth)));
   measure();
   brush(canvas, scope, () => [0, data.duration], draw, { hover, click: () => set({ t: "" }) });
   onResize(holder, () => measure() && draw());

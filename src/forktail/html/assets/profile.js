@@ -4,13 +4,16 @@ import { rootBox } from "./boxes.js";
 import { functionDetails } from "./details.js";
 import { facts, fill, h, hash, notes, onKeys, segments } from "./dom.js";
 import { flameGraph } from "./flame.js";
-import { percent } from "./format.js";
+import { matcher, percent } from "./format.js";
+import { exactly, numbered } from "./lens.js";
+import { moduleDetails, modulesOf } from "./modules.js";
 import { scoped } from "./scope.js";
 import { KIND } from "./stacks.js";
-import { get, set } from "./state.js";
+import { get, oneOf, set } from "./state.js";
 import { table } from "./table.js";
 
 const KERNEL_HUE = 262;
+const DIVISIONS = { function: "By function", module: "By module" };
 const FEW_SAMPLES = 50;
 // These hues glare at the saturation that suits the others.
 const CALM = { heap: 0.6, leak: 0.85 };
@@ -26,6 +29,7 @@ function viewName({ data, views }) {
 
 function whyNothing({ data, scope }, view) {
   const narrowed = scope().ranged || scope().selected.size;
+  if (view.summary().unfocused) return "No stack of this view passes through the focus.";
   return (
     data.absent[view.part] ??
     (narrowed ? "This view has nothing in the selection." : "This view has nothing.")
@@ -54,7 +58,10 @@ function frame(model, content, ...tools) {
     const found = matched
       ? `Matched ${view().write(matched)} (${percent(matched, total[0])}) of `
       : "No match in ";
-    fill(status, total[0] > 0 && [get("q") && found, view().write(total[0])]);
+    const { unfocused } = view().summary();
+    const all = total[0] + unfocused;
+    const part = get("focus") && ` in focus, ${percent(total[0], all)} of ${view().write(all)}`;
+    fill(status, total[0] > 0 && [get("q") && found, view().write(total[0]), part]);
     fill(blank, whyNothing(model, view()));
     [blank.hidden, content.hidden] = [total[0] > 0, !total[0]];
   }
@@ -76,11 +83,13 @@ function wholeFunction(model, view, fn) {
     parts.push([node, total[node], recurses]);
     if (!recurses) sum += total[node];
   }
-  return functionDetails(model, view, fn, parts, view.summary().byFunction[fn], sum);
+  return functionDetails(model, view, fn, parts, view.summary().byFunction[fn], sum, true);
 }
 
 /** What to show until the reader picks something: the user's own function that is most to blame. */
 function mostNotable({ stacks }, view) {
+  const focused = numbered(stacks, get("focus"));
+  if (focused !== undefined) return focused;
   const { functionAt } = stacks;
   const sums = view.summary().byFunction.map((value) => value / 1e9);
   const isOwn = (fn) => stacks.kind(fn) === KIND.own;
@@ -167,40 +176,79 @@ export function flamePanel(model) {
 
 export function functionsPanel(model) {
   const { stacks } = model;
-  const list = table("Functions", {
-    key: (fn) => fn,
-    pick: (fn) => fill(aside, fn !== undefined && wholeFunction(model, view(), fn)),
-    open: (fn) => set({ tab: "", inverted: "1", zoom: `${fn}`, q: "", row: "", sort: "" }),
-  });
-  const { element, aside, view, update } = frame(model, list.element);
-  const totals = scoped(() => stacks.totalByFunction(view().measure().total), "view");
-  const content = scoped(
-    () => {
-      const { write, tint, summary } = view();
-      const [own, total, whole] = [summary().byFunction, totals(), summary().whole];
-      const amount = (title, values) => {
-        const show = (fn) =>
-          values[fn] ? [write(values[fn]), h("span.share", percent(values[fn], whole))] : "-";
-        return { title, value: (fn) => values[fn], show, bar: tint, width: "150px" };
-      };
-      const fits = get("q") && stacks.search(get("q")).functions;
-      const rows = [...total.keys()].filter(
-        (fn) => total[fn] && stacks.kind(fn) !== KIND.program && (!fits || fits[fn]),
-      );
-      const columns = [
-        amount("Own", own),
-        amount("Total", total),
-        { title: "Function", text: true, value: (fn) => stacks.name(fn) },
-        { title: "Module", text: true, value: (fn) => stacks.module(fn), width: "170px" },
-      ];
-      return { columns, rows, order: "Own,down", empty: "No function matches." };
-    },
-    "view",
-    "q",
+  const isByModule = () => oneOf("by", DIVISIONS) === "module";
+
+  /** An inverted graph starts only from functions that have something of their own. */
+  function openFunction(fn) {
+    const where = view().summary().byFunction[fn]
+      ? { inverted: "1", zoom: `${fn}` }
+      : { inverted: "", zoom: "", focus: exactly(fn) };
+    set({ tab: "", q: "", row: "", sort: "", ...where });
+  }
+
+  const lists = {
+    function: table("Functions", {
+      key: (fn) => fn,
+      pick: (fn) => fill(aside, fn !== undefined && wholeFunction(model, view(), fn)),
+      open: openFunction,
+    }),
+    module: table("Modules", {
+      key: (module) => module.key,
+      pick: (module) => fill(aside, module && moduleDetails(stacks, view(), module)),
+      open: (module) => set({ by: "", row: "", q: module.name }),
+    }),
+  };
+  const holder = h(".column.fills");
+  const chooser = segments("Rows", DIVISIONS, (by) =>
+    set({ by: by === "function" ? "" : by, row: "" }),
   );
+  const { element, aside, view, update } = frame(model, holder, chooser.element);
+  const totals = scoped(() => stacks.totalByFunction(view().measure().total), "view");
+  const modules = scoped(() => modulesOf(stacks, view()), "view");
+
+  function amount(title, value) {
+    const { write, tint, summary } = view();
+    const show = (row) =>
+      value(row) ? [write(value(row)), h("span.share", percent(value(row), summary().whole))] : "-";
+    return { title, value, show, bar: tint, width: "150px" };
+  }
+
+  function byFunction() {
+    const [own, total, unnamed] = [view().summary().byFunction, totals(), view().withUnnamed?.()];
+    const fits = get("q") && stacks.search(get("q")).functions;
+    // A program has something of its own only if whole stacks are hidden.
+    const rows = [...total.keys()].filter(
+      (fn) => total[fn] && (stacks.kind(fn) !== KIND.program || own[fn]) && (!fits || fits[fn]),
+    );
+    const columns = [
+      unnamed?.gained.size && amount("With unnamed", (fn) => unnamed.values[fn]),
+      amount("Own", (fn) => own[fn]),
+      amount("Total", (fn) => total[fn]),
+      { title: "Function", text: true, value: (fn) => stacks.name(fn) },
+      { title: "Module", text: true, value: (fn) => stacks.module(fn), width: "170px" },
+    ].filter(Boolean);
+    return { columns, rows, order: `${columns[0].title},down`, empty: "No function matches." };
+  }
+
+  function byModule() {
+    const fits = matcher(get("q"));
+    const show = (each) => [each.name, each.path !== each.name && h("span.where", each.path)];
+    const columns = [
+      amount("Own", (each) => each.own),
+      amount("Total", (each) => each.total),
+      { title: "Module", text: true, value: (each) => each.name, show },
+    ];
+    const rows = modules().filter((each) => fits(each.path || each.name));
+    return { columns, rows, order: "Own,down", empty: "No module matches." };
+  }
+
+  const content = scoped(() => (isByModule() ? byModule() : byFunction()), "view", "q", "by");
   return {
     element,
     update() {
+      const list = lists[oneOf("by", DIVISIONS)];
+      if (holder.firstChild !== list.element) fill(holder, list.element);
+      chooser.show(oneOf("by", DIVISIONS));
       update();
       list.show(content());
     },

@@ -4,6 +4,7 @@ import { fill, h, notes } from "./dom.js";
 import { eventsIn, eventsPanel } from "./events.js";
 import { findings } from "./findings.js";
 import { growthPanel } from "./growth.js";
+import { lensBar, lensChips } from "./lensbar.js";
 import { gapsPanel, processesPanel } from "./lists.js";
 import { leaksPanel, sitesPanel } from "./memory.js";
 import { modelOf } from "./model.js";
@@ -11,6 +12,8 @@ import { flamePanel, functionsPanel } from "./profile.js";
 import { scoped, who } from "./scope.js";
 import { header, onEscape, start, tabs } from "./shell.js";
 import { set } from "./state.js";
+import { threadsPanel } from "./threadlist.js";
+import { whichThreads } from "./threads.js";
 import { timeline } from "./timeline.js";
 
 const KEYS = [
@@ -18,20 +21,29 @@ const KEYS = [
     "p",
     "Go to the processes: Enter selects one, Space adds one, Shift+Enter takes its descendants too",
   ],
-  ["f", "Find processes"],
+  ["f", "Find processes or threads"],
+  ["o", "Focus on a function: only the stacks through it"],
+  ["h", "Hide functions or modules: charge them to their callers"],
   ["w s a d", "Zoom the range of time in and out, and move it"],
 ];
 
-function chips({ data, scope }) {
+function chips({ data, scope, stacks }) {
   const element = h(".chips");
   const chip = (name, text) =>
-    h("button.chip", { onclick: () => set({ [name]: "" }), title: "Undo this filter (Esc)" }, text);
+    h(
+      "button.chip",
+      { onclick: () => set({ [name]: "" }), title: "Undo this filter (Esc)" },
+      h("span", text),
+    );
   const update = scoped(() => {
-    const { selected, ranged, from, until } = scope();
+    const { selected, threads, ranged, from, until } = scope();
     fill(
       element,
-      selected.size > 0 && chip("p", who(data, selected)),
+      threads.size > 0
+        ? chip("th", whichThreads([...threads].map((index) => data.threads[index])))
+        : selected.size > 0 && chip("p", who(data, selected)),
       ranged && chip("t", `${scope().moment(from)} to ${scope().moment(until)}`),
+      stacks && lensChips(stacks),
     );
   });
   return { element, update };
@@ -44,16 +56,17 @@ function panelsOf(model) {
   const all = {
     flame: hasStacks && ["Flame graph", flamePanel],
     functions: hasStacks && ["Functions", functionsPanel],
-    leaks: hasHeap && ["Leaks", leaksPanel],
+    leaks: hasHeap && ["Leaks", leaksPanel, model.unlensed],
     heap: hasHeap && ["Heap sites", sitesPanel],
-    growth: hasHeap && data.growth && ["Growth", growthPanel],
-    events: data.events && !data.empty && ["Events", eventsPanel],
+    growth: hasHeap && data.growth && ["Growth", growthPanel, model.unlensed],
+    events: data.events && !data.empty && ["Events", eventsPanel, model.unlensed],
     processes: data.subject === "recording" && !data.empty && ["Processes", processesPanel],
+    threads: data.processes.some((each) => each.isThreaded) && ["Threads", threadsPanel],
     gaps: ["Gaps", gapsPanel],
   };
   const present = Object.entries(all).filter(([, panel]) => panel);
   return Object.fromEntries(
-    present.map(([name, [title, make]]) => [name, { title, make: () => make(model) }]),
+    present.map(([name, [title, make, its = model]]) => [name, { title, make: () => make(its) }]),
   );
 }
 
@@ -67,9 +80,9 @@ start((data) => {
   const parts = [
     !data.empty && findings(model),
     data.processes.length > 0 && timeline(model),
-    tabs(panelsOf(model)),
+    tabs(panelsOf(model), lensBar(model)),
   ].filter(Boolean);
-  onEscape(["q"], ["zoom"], ["find"], ["t"], ["p"]);
+  onEscape(["q"], ["zoom"], ["focus"], ["hide"], ["find"], ["t"], ["p", "th"]);
   document.body.append(
     header(data.title, data.facts, KEYS, filters.element),
     h(

@@ -3,7 +3,7 @@
 import { counted, moment, number } from "./format.js";
 import { depending, get, set } from "./state.js";
 
-const SCOPE = ["p", "t"];
+const SCOPE = ["p", "th", "t", "focus", "hide"];
 
 /** `compute`, called again only when the scope or one of these names changes. */
 export function scoped(compute, ...names) {
@@ -31,13 +31,20 @@ function selectionText(indexes) {
 }
 
 export function select(indexes) {
-  set({ p: selectionText(indexes) });
+  set({ p: selectionText(indexes), th: "" });
+}
+
+export function selectThreads(indexes) {
+  set({ th: selectionText(indexes), p: "" });
 }
 
 class Scope {
   constructor(data) {
     this.data = data;
-    this.selected = parse(get("p"), data.processes.length);
+    this.threads = parse(get("th"), data.threads.length);
+    // What is not recorded by thread is shown for the selected threads' processes.
+    const owners = [...this.threads].map((index) => data.threads[index].process);
+    this.selected = this.threads.size ? new Set(owners) : parse(get("p"), data.processes.length);
     const [from, until] = get("t").split(",").map(Number);
     this.ranged = from >= 0 && until > from && from < data.duration;
     this.from = this.ranged ? from : 0;
@@ -65,6 +72,10 @@ class Scope {
   /** Whether a process is selected, and ran during the range. */
   has(process) {
     return this.active[process + 1] === 1;
+  }
+
+  hasThread(thread) {
+    return !this.threads.size || this.threads.has(thread);
   }
 
   get processes() {

@@ -13,7 +13,7 @@ const COMMON_KEYS = [
   ["i", "Invert the flame graph"],
   ["Arrows", "Move in a flame graph or a table"],
   ["Enter", "Zoom into a function, or open a row"],
-  ["Esc", "Undo the search, then the zoom, then the selection"],
+  ["Esc", "Undo the search, the zoom, the focus, what is hidden, and then the selection"],
   ["t", "Light or dark"],
   ["?", "This list"],
 ];
@@ -96,30 +96,48 @@ export function searchBox(name, label) {
   return input;
 }
 
-/** `panels` maps names to `{title, make}`, and `make` gives `{element, update}` when first shown. */
-export function tabs(panels) {
+/** Gives the keys to the graph or the main table of the tab that is shown. */
+export function focusPanel() {
+  const panel = document.querySelector("[role=tabpanel]");
+  const parts = [...panel.querySelectorAll(".flame, .table:not(.brief)")];
+  (parts.find((each) => each.offsetParent) ?? panel).focus({ preventScroll: true });
+}
+
+/**
+ * `panels` maps names to `{title, make}`, and `make` gives `{element, update}` when first shown.
+ * `extra` may have `boxes` for the bar, `remarks` for beneath it, and `update(name)`.
+ */
+export function tabs(panels, extra) {
   const names = Object.keys(panels);
   const choose = (name) => set({ tab: name === names[0] ? "" : name, sort: "", row: "" });
   const buttons = names.map((name) =>
     h("button", { role: "tab", onclick: () => choose(name) }, panels[name].title),
   );
   const search = searchBox("q", "Search");
-  const body = h("div", { role: "tabpanel" });
+  const body = h("div", { role: "tabpanel", tabindex: -1 });
   const made = {};
-  const keys = Object.fromEntries(names.map((name, index) => [index + 1, () => choose(name)]));
+  const enter = (name) => {
+    choose(name);
+    focusPanel();
+  };
+  const keys = Object.fromEntries(names.map((name, index) => [index + 1, () => enter(name)]));
   onKeys(document.documentElement, { ...keys, "/": () => search.focus() });
 
   function update() {
     const name = oneOf("tab", panels);
     buttons.forEach((button, index) => button.setAttribute("aria-selected", names[index] === name));
     const panel = (made[name] ??= panels[name].make());
+    const hadFocus = body.contains(document.activeElement);
     if (body.firstChild !== panel.element) fill(body, panel.element);
+    extra?.update(name);
     panel.update();
+    if (hadFocus && !body.contains(document.activeElement)) focusPanel();
   }
   return {
     element: h(
       "section.card.tabs",
-      h(".bar", h("nav", { role: "tablist" }, buttons), search),
+      h(".bar", h("nav", { role: "tablist" }, buttons), extra?.boxes, search),
+      extra?.remarks,
       body,
     ),
     update,

@@ -29,6 +29,11 @@ export class Stacks {
     }
   }
 
+  /** The node that has a node's value, after focus and hide; -1 if they leave it out. */
+  home(node) {
+    return this.homes ? this.homes[node] : node;
+  }
+
   name(fn) {
     return this.functions.name[fn];
   }
@@ -109,17 +114,22 @@ export class Stacks {
 
   /** Recursion counts once. */
   totalByFunction(total) {
-    const { parent, firstChild, nextSibling, functionAt } = this;
-    const sums = new Float64Array(this.functions.name.length);
+    return this.totalBy(total, this.functionAt, this.functions.name.length);
+  }
+
+  /** The same by any key of a node, of which there are `count`. */
+  totalBy(total, keyAt, count) {
+    const { parent, firstChild, nextSibling } = this;
+    const sums = new Float64Array(count);
     const open = new Int32Array(sums.length);
     for (let node = firstChild[0]; node;) {
-      if (!open[functionAt[node]]++) sums[functionAt[node]] += total[node];
+      if (!open[keyAt[node]]++) sums[keyAt[node]] += total[node];
       if (total[node] && firstChild[node]) {
         node = firstChild[node];
         continue;
       }
       for (; node; node = parent[node]) {
-        open[functionAt[node]]--;
+        open[keyAt[node]]--;
         if (nextSibling[node]) break;
       }
       node = node && nextSibling[node];

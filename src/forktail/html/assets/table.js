@@ -12,6 +12,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 /**
  * A column has a `title` and a `value(row)` to sort by. It may have `show(row)`, or `write(value)`
  * for a number; `text` if it is no number; a `width`; and `bar`, a class for a bar behind the number.
+ * On a phone a row starts with the column that `names` it, or else the first that has no width.
  * `options` may have `key(row)` and `pick(row)` for a current row, `open(row)`, and `sort`, the
  * name under which the order is kept in the URL.
  */
@@ -24,6 +25,15 @@ export function table(label, options = {}) {
   const sortName = options.sort ?? "sort";
   let columns, given, order, rows, largest;
   let current = -1;
+
+  /** For a phone, where cells are not sized by their column. */
+  function placed(element, column) {
+    const first = columns.find((each) => each.names) ?? columns.find((each) => !widthOf(each));
+    if (column === first || !widthOf(column))
+      element.classList.add(column === first ? "names" : "wide");
+    element.style.setProperty("--width", widthOf(column));
+    return element;
+  }
 
   function cell(column, row, index) {
     const value = column.value(row);
@@ -49,7 +59,7 @@ export function table(label, options = {}) {
       const row = rows[index];
       const line = h(
         "tr",
-        columns.map((column, at) => cell(column, row, at)),
+        columns.map((column, at) => placed(cell(column, row, at), column)),
       );
       line.onclick = () => (options.pick ? choose(index) : options.open?.(row));
       line.ondblclick = () => options.pick && options.open?.(row);
@@ -105,7 +115,7 @@ export function table(label, options = {}) {
         button,
       );
     };
-    fill(head, columns.map(heading));
+    fill(head, columns.map((each) => placed(heading(each), each)));
     grid.style.minWidth = `calc(${columns.map((each) => widthOf(each) || LEAST_TEXT).join(" + ")})`;
     head.children[hadFocus]?.firstChild.focus();
     fill(body);

@@ -6,9 +6,11 @@ import { duration, number } from "./format.js";
 import { branchesOf, familyOf, lanesOf } from "./lanes.js";
 import { processFits } from "./lists.js";
 import { overview } from "./overview.js";
-import { scoped, select } from "./scope.js";
+import { scoped, select, selectThreads } from "./scope.js";
 import { onTheme, searchBox } from "./shell.js";
 import { depending, get, set } from "./state.js";
+import { threadCell, threadTip } from "./threadlanes.js";
+import { threadFits } from "./threadlist.js";
 import { drawLane, eventAt, eventTip, processTip } from "./tracks.js";
 import { cpuByProcess } from "./views.js";
 
@@ -65,7 +67,8 @@ export function timeline(model) {
     { tabindex: 0, role: "tree", "aria-multiselectable": true, "aria-label": `The ${noun}` },
     tracks,
   );
-  const search = searchBox("find", `Find ${noun}; Enter selects`);
+  const sought = data.processes.some((each) => each.isThreaded) ? `${noun} or threads` : noun;
+  const search = searchBox("find", `Find ${sought}${sought === noun ? "; Enter selects" : ""}`);
   const flipped = depending(
     ["flipped"],
     () =>
@@ -75,8 +78,14 @@ export function timeline(model) {
           .map((id) => id - 1),
       ),
   );
+  const foundThreads = (process) =>
+    process.isThreaded ? process.threads.filter(threadFits(get("find"))) : [];
+  const finder = () => {
+    const fits = processFits(get("find"));
+    return (process) => fits(process) || foundThreads(process).length > 0;
+  };
   const layout = scoped(
-    () => lanesOf(data, branches, scope(), flipped(), get("find") && processFits(get("find"))),
+    () => lanesOf(data, branches, scope(), flipped(), get("find") && finder()),
     "flipped",
     "find",
   );
@@ -88,23 +97,56 @@ export function timeline(model) {
   const isOpen = (branch) => majors().find((lane) => lane.branch === branch)?.expanded;
   const isSelected = (branch) => branch.members.some((each) => scope().selected.has(each.index));
   let cursor = branches[0];
+  // The threads of the lane that the cursor is on, if it is not on their process's.
+  let cursorThreads = null;
+  const stops = () => layout().lanes.filter((lane) => lane.kind === "process" || lane.threads);
+  const isCursor = (lane) => lane.branch === cursor && (lane.threads ?? null) === cursorThreads;
+  const idOf = (branch, threads) => `lane-${branch?.place}${threads ? `-${threads[0].index}` : ""}`;
+  const isLit = (lane) => {
+    const { threads } = scope();
+    if (!threads.size) return isSelected(lane.branch);
+    return lane.threads?.some((each) => threads.has(each.index)) ?? threads.has(lane.thread);
+  };
+  const isFaded = (lane) =>
+    scope().selected.size > 0 && !(lane.kind === "process" ? isSelected(lane.branch) : isLit(lane));
+
+  function chooseThreads(lane, { ctrlKey, metaKey, shiftKey }) {
+    const numbers = (lanes) => lanes.flatMap((each) => each.threads ?? []).map((it) => it.index);
+    const own = new Set(numbers([lane]));
+    const others = [...scope().threads].filter((index) => !own.has(index));
+    const wasSelected = others.length < scope().threads.size;
+    const all = stops();
+    const ends = [all.findIndex(isCursor), all.findIndex((each) => each.threads === lane.threads)];
+    [cursor, cursorThreads] = [lane.branch, lane.threads];
+    if (shiftKey)
+      selectThreads(numbers(all.slice(Math.max(Math.min(...ends), 0), Math.max(...ends) + 1)));
+    else if (ctrlKey || metaKey) selectThreads(wasSelected ? others : [...others, ...own]);
+    else selectThreads(wasSelected && !others.length ? [] : own);
+  }
+
+  function chooseLane(lane, event) {
+    if (lane.threads) chooseThreads(lane, event);
+    else choose(lane.branch, event);
+  }
 
   /** As in a file manager. A closed branch brings its descendants. */
   function choose(branch, { ctrlKey, metaKey, shiftKey }) {
     const own = isOpen(branch) === false ? family(branch) : indexes([branch]);
     const [low, high] = [cursor.place, branch.place].sort((a, b) => a - b);
     const others = [...scope().selected].filter((index) => !own.includes(index));
-    cursor = branch;
+    const isWhole = isSelected(branch) && !scope().threads.size;
+    [cursor, cursorThreads] = [branch, null];
     if (shiftKey)
       select(
         indexes(majors().filter((lane) => lane.branch.place >= low && lane.branch.place <= high)),
       );
-    else if (ctrlKey || metaKey) select(isSelected(branch) ? others : [...others, ...own]);
-    else select(isSelected(branch) && !others.length ? [] : own);
+    else if (ctrlKey || metaKey) select(isWhole ? others : [...others, ...own]);
+    else select(isWhole && !others.length ? [] : own);
   }
 
   function open(branch, wanted) {
     if (isOpen(branch) !== !wanted) return;
+    if (branch === cursor) cursorThreads = null;
     const next = new Set(flipped());
     if (!next.delete(branch.process.index)) next.add(branch.process.index);
     set(
@@ -125,10 +167,26 @@ export function timeline(model) {
       height: `${height}px`,
       paddingLeft: `${8 + INDENT * Math.min(branch.depth, DEEPEST_INDENT)}px`,
     };
-    const faded = scope().selected.size && !isSelected(branch) ? ".faded" : "";
+    const faded = isFaded(lane) ? ".faded" : "";
     // A double click rebuilds the element under it, so it is told by its count.
     const onclick = (event) =>
       event.detail === 2 ? select(family(branch)) : choose(branch, event);
+    if (lane.threads)
+      return h(
+        `.lane.thread${faded}${isCursor(lane) ? ".cursor" : ""}`,
+        {
+          style,
+          id: idOf(branch, lane.threads),
+          role: "treeitem",
+          "aria-level": branch.depth + 2,
+          "aria-selected": scope().threads.size > 0 && isLit(lane),
+          onclick: (event) => chooseThreads(lane, event),
+          onmousemove: (event) => showTip(event, threadTip(model, lane.threads)),
+        },
+        h("span.twisty"),
+        h("span.name", lane.label, h("span.where", lane.detail)),
+        figures.map(([title]) => h("span.cell", threadCell(model, title, lane.threads))),
+      );
     if (lane.kind !== "process")
       return h(
         `.lane.minor${faded}`,
@@ -153,11 +211,11 @@ export function timeline(model) {
       id: `lane-${branch.place}`,
       role: "treeitem",
       "aria-level": branch.depth + 1,
-      "aria-selected": isSelected(branch),
+      "aria-selected": isLit(lane),
       "aria-expanded": lane.expanded,
     };
     return h(
-      `.lane${faded}${branch === cursor ? ".cursor" : ""}`,
+      `.lane${faded}${isCursor(lane) ? ".cursor" : ""}`,
       {
         style,
         onclick,
@@ -197,12 +255,12 @@ export function timeline(model) {
     };
     context.fillStyle = colors("chosen");
     for (const lane of visible)
-      if (isSelected(lane.branch)) context.fillRect(0, lane.top - top, width, lane.height);
+      if (isLit(lane)) context.fillRect(0, lane.top - top, width, lane.height);
     context.fillStyle = colors("sunken");
     for (const time of ticks(here.from, here.until, width).times)
       context.fillRect(Math.round(pen.x(time)), 0, 1, height);
     for (const lane of visible) {
-      context.globalAlpha = here.selected.size && !isSelected(lane.branch) ? 0.4 : 1;
+      context.globalAlpha = isFaded(lane) ? 0.4 : 1;
       drawLane(pen, lane, lane.top - top);
     }
     context.globalAlpha = 1;
@@ -213,12 +271,12 @@ export function timeline(model) {
       visible.map(label),
       !visible.length && h("p.lane.minor", { style: { height: "26px" } }, `No ${noun} match.`),
     );
-    scroller.setAttribute("aria-activedescendant", `lane-${cursor?.place}`);
+    scroller.setAttribute("aria-activedescendant", idOf(cursor, cursorThreads));
   }
 
   function reveal(lane) {
     if (!lane) return;
-    cursor = lane.branch;
+    [cursor, cursorThreads] = [lane.branch, lane.threads ?? null];
     scroller.scrollTop = Math.min(
       lane.top,
       Math.max(scroller.scrollTop, lane.top + lane.height - scroller.clientHeight),
@@ -227,11 +285,11 @@ export function timeline(model) {
   }
 
   function move(by) {
-    const lanes = majors();
+    const lanes = stops();
     reveal(
       lanes[
         Math.min(
-          Math.max(lanes.findIndex((lane) => lane.branch === cursor) + by, 0),
+          Math.max(lanes.findIndex(isCursor) + by, 0),
           lanes.length - 1,
         )
       ],
@@ -243,6 +301,8 @@ export function timeline(model) {
   brush(canvas, scope, () => [scope().from, scope().until], draw, {
     hover(event, time) {
       const row = under(event, time);
+      if (row === undefined && laneAt(event)?.threads)
+        return showTip(event, threadTip(model, laneAt(event).threads));
       showTip(
         event,
         row === undefined
@@ -253,9 +313,10 @@ export function timeline(model) {
     click(event, time) {
       const row = under(event, time);
       if (row !== undefined) set({ tab: "events", row: `${row}`, q: "" });
-      else if (laneAt(event)) choose(laneAt(event).branch, event);
+      else if (laneAt(event)) chooseLane(laneAt(event), event);
     },
   });
+  const atCursor = () => ({ branch: cursor, threads: cursorThreads });
   onKeys(scroller, {
     ArrowDown: () => move(1),
     ArrowUp: () => move(-1),
@@ -265,11 +326,15 @@ export function timeline(model) {
     End: () => move(Infinity),
     ArrowLeft: () => open(cursor, false),
     ArrowRight: () => open(cursor, true),
-    Enter: (event) => (event.shiftKey ? select(family(cursor)) : choose(cursor, {})),
-    " ": () => choose(cursor, { ctrlKey: true }),
+    Enter: (event) => (event.shiftKey ? select(family(cursor)) : chooseLane(atCursor(), {})),
+    " ": () => chooseLane(atCursor(), { ctrlKey: true }),
   });
   onKeys(search, {
-    Enter: () => select(data.processes.filter(processFits(get("find"))).map((each) => each.index)),
+    Enter() {
+      const processes = data.processes.filter(processFits(get("find")));
+      if (processes.length) select(processes.map((each) => each.index));
+      else selectThreads(data.processes.flatMap(foundThreads).map((each) => each.index));
+    },
   });
   onKeys(document.documentElement, {
     p: () => scroller.focus(),
@@ -294,7 +359,7 @@ export function timeline(model) {
     h("span.name", data.subject === "trace" ? "Lane" : "Process"),
     figures.map(([title]) => h("span.cell", title)),
   );
-  const hint = h("span.dim.hint", `Drag to select a range of time. Click to select ${noun}.`);
+  const hint = h("span.dim.hint", `Drag to select a range of time. Click to select ${sought}.`);
   const element = h(
     "section.card.timeline",
     h(".bar", h("h2", "Timeline"), hint, search),
@@ -306,8 +371,8 @@ export function timeline(model) {
     () => {
       charts.draw();
       draw();
-      const chosen = majors().filter((lane) => isSelected(lane.branch));
-      if (!chosen.some((lane) => labels.querySelector(`#lane-${lane.branch.place}`)))
+      const chosen = stops().filter(isLit);
+      if (!chosen.some((lane) => labels.querySelector(`#${idOf(lane.branch, lane.threads)}`)))
         reveal(chosen[0]);
     },
     "flipped",

@@ -5,6 +5,7 @@ import { fieldList, lasted } from "./events.js";
 import { duration, size } from "./format.js";
 import { endOf } from "./model.js";
 import { Columns, highest, plot } from "./series.js";
+import { drawThread } from "./threadlanes.js";
 
 const NEAR = 4;
 const NARROW = 8;
@@ -133,7 +134,9 @@ function drawCounter({ context, colors, data, scope, width }, lane, top, height)
 
 /** `pen` has the `context`, `colors`, `data`, `scope`, `width`, and `x(time)`. */
 export function drawLane(pen, lane, top) {
-  if (lane.kind === "marks") drawMarks(pen, lane.rows, top + 3, lane.height - 6);
+  if (lane.kind === "thread") drawThread(pen, lane, top, lane.height);
+  if (lane.kind === "marks" || lane.kind === "thread")
+    drawMarks(pen, lane.rows, top + 3, lane.height - 6);
   else
     ({ process: drawProcess, spans: drawSpans, counter: drawCounter })[lane.kind]?.(
       pen,

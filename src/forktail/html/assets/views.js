@@ -1,14 +1,17 @@
 // The ways of weighing stacks, each within the scope, and what a reader must know of each.
 
 import { duration, number, size } from "./format.js";
+import { withUnnamed, waitsByCaller } from "./leaders.js";
+import { NOT_BY_THREAD } from "./lensbar.js";
 import { scoped } from "./scope.js";
 
 export const LEAKS_ARE_UNTIMED =
   "A leak has no time. The range only picks the processes that ran during it.";
 
 function addSamples(put, rows, scope) {
-  const { process, node, time, value, step } = rows;
+  const { process, thread, node, time, value, step } = rows;
   for (let row = 0; row < node.length; row++) {
+    if (!scope.hasThread(thread[row])) continue;
     if (scope.chosen[process[row] + 1] && scope.meets((time[row] + 0.5) * step))
       put(node[row], value[row]);
   }
@@ -21,6 +24,8 @@ function addSamples(put, rows, scope) {
 
 /** Time that is in no sample has no times, and counts where all of its process's life does. */
 function addUnsampled(put, rows, scope) {
+  if (scope.threads.size)
+    return "Unsampled, system and agent time is not known by thread, and is left out.";
   let leftOut = 0;
   rows.process.forEach((process, row) => {
     if (scope.within[process + 1]) put(rows.node[row], rows.value[row]);
@@ -123,13 +128,29 @@ export function viewsOf({ data, stacks, scope, mark, heap: figures }) {
     };
   const views = Object.fromEntries(Object.entries(all).filter(([, view]) => view));
   for (const view of Object.values(views)) {
+    const addWhole = view.add;
+    view.add = (put, putAside = () => {}) => {
+      const { homes } = stacks;
+      if (!homes) return addWhole(put);
+      return addWhole((node, value) =>
+        homes[node] < 0 ? putAside(value) : put(homes[node], value),
+      );
+    };
     view.summary = scoped(() => {
       const byFunction = new Float64Array(stacks.functions.name.length);
+      let unfocused = 0;
       const notes = view
-        .add((node, value) => (byFunction[stacks.functionAt[node]] += value))
+        .add(
+          (node, value) => (byFunction[stacks.functionAt[node]] += value),
+          (value) => (unfocused += value),
+        )
         .filter(Boolean);
-      return { byFunction, notes, whole: byFunction.reduce((a, b) => a + b) };
+      if (scope().threads.size && view !== views.cpu && view !== views["off-cpu"])
+        notes.push(NOT_BY_THREAD);
+      return { byFunction, notes, unfocused, whole: byFunction.reduce((a, b) => a + b) };
     });
+    if (view === views.cpu) view.withUnnamed = scoped(() => withUnnamed(stacks, view));
+    if (view === views["off-cpu"]) view.waits = scoped(() => waitsByCaller(stacks, view));
     view.measure = scoped(() => {
       const own = new Float64Array(stacks.size);
       view.add((node, value) => (own[node] += value));

@@ -138,7 +138,8 @@ class LeakLines(LeakGroups):
         leaks = leaks.without(nobodys_to_fix(leaks))
         leaks = leaks.take(_best_first(leaks))
         causes = bulk.wide(leaks.stack)
-        for row, holders in leaks.holding_rows().items():
+        self.holders = leaks.holding_rows()
+        for row, holders in self.holders.items():
             if len(holders) == 1 and holders != [ABSENT]:
                 causes[row] = leaks.stack[holders[0]]
         alike = bulk.grouped(causes)

@@ -7,7 +7,7 @@ import numpy as np
 from forktail import bulk
 from forktail.analysis.gate import Checked
 from forktail.analysis.leak_groups import LeakLines, nobodys_to_fix
-from forktail.html import tree
+from forktail.html import leak_roots, tree
 from forktail.html.limits import Limits
 from forktail.html.payload import Column, Data, column
 from forktail.html.stacks import Stacks
@@ -123,6 +123,7 @@ def leak_table(check: Checked, stacks: Stacks) -> Data:
         "group": bulk.viewed(
             bulk.joined([bulk.take(groups.of_row, order), bulk.repeated(len(groups), len(rest))])
         ),
+        "roots": leak_roots.roots(groups, order),
         "loader": len(groups),
         "kinds": LEAK_KINDS,
     }

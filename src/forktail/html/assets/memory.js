@@ -3,6 +3,7 @@
 import { stackDetails, stackLabel } from "./details.js";
 import { facts, fill, h, notes } from "./dom.js";
 import { number, signed, size } from "./format.js";
+import { leakLines } from "./leaklines.js";
 import { scoped, select, who } from "./scope.js";
 import { get } from "./state.js";
 import { table } from "./table.js";
@@ -34,15 +35,17 @@ export function leaksIn({ data: { leaks }, scope }) {
         bytes: 0,
         blocks: 0,
         indirect: 0,
+        rows: [],
         processes: [],
       });
     const group = groups.get(key);
     group.bytes += leaks.bytes[row];
     group.blocks += leaks.blocks[row];
     group.indirect += kind === "indirect" ? leaks.bytes[row] : 0;
+    group.rows.push(row);
     group.processes.push(process);
   });
-  const doubt = (group) => ["possible", "unfreed"].indexOf(group.kind);
+  const doubt = (group) => ["indirect", "possible", "unfreed"].indexOf(group.kind);
   return {
     totals,
     groups: [...groups.values()].sort((a, b) => doubt(a) - doubt(b) || b.bytes - a.bytes),
@@ -57,11 +60,12 @@ export function leakVerdict({ data, scope, gaps, mark }, totals) {
   if (scope().processes.every((each) => each.heap !== "recorded"))
     return ["warning", "Not checked"];
   if (gaps().some((gap) => gap.hidesLeaks)) return ["warning", "Not all checked"];
-  return ["good", "Nothing lost"];
+  const suppressed = data.suppressed.reduce((sum, [at, bytes]) => sum + bytes * scope().has(at), 0);
+  return suppressed ? ["", `${size(suppressed)} suppressed`] : ["good", "Nothing lost"];
 }
 
 /** The sites of some processes in the range, with one row for a stack that several of them share. */
-export function sitesIn({ data: { sites }, heap }, has) {
+export function sitesIn({ data: { sites }, stacks, heap }, has) {
   const rows = new Map();
   const { peak, allocated, allocations, temporary, held, change } = heap();
   sites.process.forEach((process, row) => {
@@ -70,7 +74,8 @@ export function sitesIn({ data: { sites }, heap }, has) {
       !(allocations[row] || allocated[row] || peak[row] || held[row] || change[row])
     )
       return;
-    const node = sites.node[row];
+    const node = stacks.home(sites.node[row]);
+    if (node < 0) return;
     let site = rows.get(node);
     if (!site)
       rows.set(
@@ -100,7 +105,7 @@ export function sitesIn({ data: { sites }, heap }, has) {
 /** A table whose rows have a `node` and `processes`, with the current one's stack beside it. */
 export function stackPanel(
   model,
-  { title, tint, key, rows, columns, order, empty, describe, remarks },
+  { title, tint, key, rows, columns, order, empty, describe, remarks, lines },
 ) {
   const { data, stacks } = model;
   const [aside, above] = [h("aside"), h("div")];
@@ -116,7 +121,7 @@ export function stackPanel(
       aside,
       h("h3", heading),
       facts(...pairs, ["In", owners]),
-      stackDetails(model, row.node, tint),
+      lines ? lines.details(row) : stackDetails(model, row.node, tint),
     );
   };
   const list = table(title, { key, pick });
@@ -125,11 +130,12 @@ export function stackPanel(
     title: "Allocated by",
     text: true,
     value: culprit,
-    show: (row) => stackLabel(stacks, row.node, 4),
+    show: lines?.label ?? ((row) => stackLabel(stacks, row.node, 4)),
   };
   const content = scoped(() => {
     const fits = get("q") && stacks.search(get("q")).nodes;
-    const shown = fits ? rows().filter((row) => fits[row.node]) : rows();
+    const isFound = (row) => (lines ? lines.fits(row, fits) : fits[row.node]);
+    const shown = fits ? rows().filter(isFound) : rows();
     return {
       columns: [...columns().filter(Boolean), last],
       rows: shown,
@@ -156,6 +162,7 @@ export function leaksPanel(model) {
     title: "Leaks",
     tint: "leak",
     key: (row) => row.key,
+    lines: leakLines(model),
     rows: () => found().groups,
     columns: () => [
       { title: "Bytes", value: (row) => row.bytes, write, bar: "leak" },

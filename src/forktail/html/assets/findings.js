@@ -5,13 +5,19 @@ import { stackLabel } from "./details.js";
 import { fill, h } from "./dom.js";
 import { counted, duration, number, percent, sentence, size } from "./format.js";
 import { TRENDS_ARE_WHOLE, remarksIn, trendsIn } from "./growth.js";
+import { callerName, callersOf } from "./leaklines.js";
+import { NOT_BY_THREAD } from "./lensbar.js";
 import { VERDICTS, leakVerdict, leaksIn, sitesIn } from "./memory.js";
 import { scoped, who } from "./scope.js";
 import { KIND } from "./stacks.js";
+import { get } from "./state.js";
 import { LEAKS_ARE_UNTIMED } from "./views.js";
 
 const NOTABLE = 0.05;
 const DOUBTS = { possible: "possibly", unfreed: "unfreed" };
+
+const OF_PROCESSES = ["whole process", NOT_BY_THREAD];
+const FOCUSED = ["focused", "Only the stacks through the function in focus are counted."];
 
 /** The largest few sums of `value`, each with the `count` of what has its key, and the `first` of those. */
 function leaders(each) {
@@ -40,23 +46,39 @@ function leaks(model) {
     parts.unshift(`in ${counted(groups.filter((each) => !DOUBTS[each.kind]).length, "place")}`);
   const whole = Object.values(totals).reduce((a, b) => a + b);
   const isPartial = mood === "bad" && model.gaps().some((gap) => gap.hidesLeaks);
-  const line = ({ node, kind, bytes, key }) =>
+  const line = ({ node, kind, key }, bytes, where) =>
     lead(
-      stackLabel(stacks, node),
+      where?.isCaller
+        ? [stacks.brief(stacks.functionAt[stacks.blamed(node)]), h("span.where", `< ${where.text}`)]
+        : [stackLabel(stacks, node), where && h("span.where", where.text)],
       [DOUBTS[kind] && h("span.doubt", DOUBTS[kind]), write(bytes)],
       bytes / whole,
       { tab: "leaks", row: `${key}` },
       DOUBTS[kind] && "gap",
     );
+  // A line that leaks for several callers has a line for each, if that leaves room for the others.
+  let spare = LEADS - groups.length;
+  const lines = (group) => {
+    const { branches } = callersOf(model, group);
+    if (!branches.length) return line(group, group.bytes);
+    if (branches.length - 1 > spare)
+      return line(group, group.bytes, { text: counted(branches.length, "caller") });
+    spare -= branches.length - 1;
+    return branches.map((each) =>
+      line(group, each.bytes, { text: callerName(stacks, each), isCaller: true }),
+    );
+  };
   return card("Leaks", "leak", {
     figure,
     mood,
     detail: parts.join(", "),
     text: data.absent.heap,
-    leads: groups.slice(0, LEADS).map(line),
+    leads: groups.slice(0, LEADS).map(lines),
     caveat: scope().ranged
       ? ["leaks have no times", LEAKS_ARE_UNTIMED]
-      : isPartial && ["not all checked", "See the gaps."],
+      : isPartial
+        ? ["not all checked", "See the gaps."]
+        : scope().threads.size > 0 && OF_PROCESSES,
   });
 }
 
@@ -93,7 +115,7 @@ function peak(model) {
     figure: views.peak.write(highest[largest.index]),
     detail: `in ${who(data, [largest.index])}${largest.rss && !scope().ranged ? `, RSS ${size(largest.rss)}` : ""}`,
     leads: lines.map(line),
-    caveat: doubt && ["estimated", doubt],
+    caveat: scope().threads.size ? OF_PROCESSES : doubt && ["estimated", doubt],
   });
 }
 
@@ -123,47 +145,23 @@ function growth(model) {
   });
 }
 
-/** Nameless code counts towards the nearest name above it, since an address is no finding. */
 function hottest({ stacks }, view) {
-  const withNameless = new Set();
-  const found = leaders((add) =>
-    view.add((node, value) => {
-      const named = stacks.named(node) || node;
-      const fn = stacks.functionAt[named];
-      if (named !== node) withNameless.add(fn);
-      if (stacks.kind(fn) < KIND.marker) add(fn, value, fn);
-    }),
-  );
+  const { values, gained } = view.withUnnamed();
   const where = (fn) =>
-    withNameless.has(fn) ? "and unnamed code below" : !stacks.isNameless(fn) && stacks.module(fn);
-  return found.map(({ first: fn, value }) => ({
-    fn,
-    value,
-    name: stacks.brief(fn),
-    where: where(fn),
-  }));
+    gained.has(fn) ? "and unnamed code below" : !stacks.isNameless(fn) && stacks.module(fn);
+  return [...values.keys()]
+    .filter((fn) => values[fn] && stacks.kind(fn) !== KIND.marker)
+    .sort((a, b) => values[b] - values[a])
+    .slice(0, LEADS)
+    .map((fn) => ({ fn, value: values[fn], name: stacks.brief(fn), where: where(fn) }));
 }
 
-/** Every wait ends in the same few system calls, so it is told by who made the call too. */
-function longestWaits({ stacks }, view) {
-  const isCaller = (fn, frame) =>
-    stacks.kind(fn) === KIND.program ||
-    (stacks.kind(fn) <= KIND.own &&
-      stacks.frames.suspicion[frame] > 0 &&
-      stacks.module(fn) !== "[vdso]" &&
-      !stacks.isNameless(fn));
-  const found = leaders((add) =>
-    view.add((node, value) => {
-      const pair = [node, stacks.above(node, isCaller)].map((at) => stacks.functionAt[at]);
-      add(pair[0] * stacks.functions.name.length + pair[1], value, pair);
-    }),
-  );
-  return found.map(({ first: [call, caller], value }) => ({
-    fn: stacks.kind(caller) === KIND.program ? call : caller,
-    value,
-    name: stacks.brief(call).replace(/^\[system call (.*)\]$/, "$1"),
-    where: call !== caller && `in ${stacks.brief(caller)}`,
-  }));
+/** A caller has no time of its own, so in the usual order its row would be among the last. */
+function longestWaits(_, view) {
+  return view
+    .waits()
+    .slice(0, LEADS)
+    .map((each) => ({ ...each, sort: "Total,down" }));
 }
 
 function time(model, name, title, findLeads) {
@@ -172,13 +170,16 @@ function time(model, name, title, findLeads) {
   const { whole, byFunction, notes } = view.summary();
   const line = (each) =>
     lead(
-      [each.name, each.where && h("span.where", each.where)],
+      [
+        h("span", { title: stacks.name(each.fn) }, each.name),
+        each.where && h("span.where", each.where),
+      ],
       percent(each.value, whole),
       each.value / whole,
-      { tab: "functions", view: name, row: `${each.fn}` },
+      { tab: "functions", view: name, row: `${each.fn}`, sort: each.sort ?? "" },
     );
   const rest = [...byFunction.keys()]
-    .filter((fn) => stacks.kind(fn) >= KIND.marker && byFunction[fn] > NOTABLE * whole)
+    .filter((fn) => stacks.kind(fn) === KIND.marker && byFunction[fn] > NOTABLE * whole)
     .sort((a, b) => byFunction[b] - byFunction[a]);
   const shares = rest.map(
     (fn) => `${percent(byFunction[fn], whole)} ${stacks.name(fn).slice(1, -1)}`,
@@ -191,9 +192,11 @@ function time(model, name, title, findLeads) {
     detail: whole > 0 && [average, ...shares].join(", "),
     text: data.absent[view.part],
     leads: findLeads(model, view).map(line),
-    caveat: untimed
-      ? ["samples only", untimed]
-      : isDistorted && ["includes the agent", "For a true profile, record with --cpu alone."],
+    caveat: get("focus")
+      ? FOCUSED
+      : untimed
+        ? ["samples only", untimed]
+        : isDistorted && ["includes the agent", "For a true profile, record with --cpu alone."],
   });
 }
 
@@ -254,7 +257,7 @@ export function findings(model) {
   const element = h(".findings");
   const update = scoped(() => {
     const cards = [
-      data.leaks && [leaks(model), data.growth && growth(model), peak(model)],
+      data.leaks && [leaks(model.unlensed), data.growth && growth(model.unlensed), peak(model)],
       data.cpu && time(model, "cpu", "CPU time", hottest),
       data.waits && time(model, "off-cpu", "Waiting", longestWaits),
     ]

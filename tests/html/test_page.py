@@ -1,11 +1,21 @@
-"""A real recording's page, in Chromium. `visit` fails a test on any console error or request."""
+"""A real recording's page, in a browser. `visit` fails a test on any console error or request."""
 
 import os
 
 import pytest
 from attach.tools import INCLUDE
+from support.browsers import PHONE, at_both_widths, in_one_browser
 from support.new_view import add_large_view
-from support.pages import box, click_here, drag, figure, nanoseconds, open_every_tab, rows, state
+from support.pages import (
+    box,
+    click_here,
+    drag,
+    figure,
+    nanoseconds,
+    open_every_tab,
+    rows,
+    state,
+)
 
 from forktail.analysis import views
 from forktail.wording.numbers import size
@@ -17,6 +27,7 @@ def workers(thumbs):
     return thumbs.recording.tree("worker")
 
 
+@at_both_widths
 def test_opens_on_the_findings_of_the_text_report(thumbs, thumbs_page, visit):
     page, recording = visit(thumbs_page), thumbs.recording
     assert figure(page, "Leaks") == f"{size(3 * 24000 + 301 + 302 + 303)} lost"
@@ -32,6 +43,7 @@ def test_opens_on_the_findings_of_the_text_report(thumbs, thumbs_page, visit):
     assert len(open_every_tab(page)) >= 7
 
 
+@at_both_widths
 def test_selecting_processes_filters_the_rest(thumbs, thumbs_page, visit):
     page, (first, second, _) = visit(thumbs_page, "tab=events"), workers(thumbs)
     page.get_by_role("treeitem").filter(has_text=f"pid {first.pid}").click()
@@ -104,19 +116,20 @@ def test_zoom_search_and_invert_are_kept_in_the_url(thumbs_page, visit):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["allocated", "peak", "leaks"])
+@in_one_browser
 def test_a_heap_views_total_is_the_text_reports(thumbs, thumbs_page, visit, name):
     status = visit(thumbs_page, f"view={name}").locator(".status").inner_text()
     assert status == size(views.view(thumbs.recording, name).total)
 
 
 @pytest.mark.slow
+@at_both_widths
 def test_the_keyboard_alone(thumbs, thumbs_page, visit):
     page = visit(thumbs_page, "view=leaks")
     for key in "p", "ArrowDown", "Enter", "ArrowDown", " ":
         page.keyboard.press(key)
     assert figure(page, "Leaks") == f"{size(2 * 24000 + 301 + 302)} lost"
-    page.locator(".flame").focus()
-    for key in *["ArrowDown"] * 4, "Enter":
+    for key in "1", *["ArrowDown"] * 4, "Enter":
         page.keyboard.press(key)
     assert page.locator("aside h3").inner_text() == "serve"
     assert state(page)["zoom"].count(".") == 3
@@ -136,7 +149,7 @@ def test_the_keyboard_alone(thumbs, thumbs_page, visit):
 
 
 @pytest.mark.slow
-def test_tables_sort_and_spans_have_the_reports_durations(thumbs, thumbs_page, visit):
+def test_tables_sort_and_spans_have_the_reports_durations(thumbs, thumbs_page, visit, browser):
     page = visit(thumbs_page, "tab=events")
     shown = {row["Type"]: row for row in rows(page, "Types of event")}
     for each in thumbs.recording.tracepoints():
@@ -152,7 +165,12 @@ def test_tables_sort_and_spans_have_the_reports_durations(thumbs, thumbs_page, v
         times = [nanoseconds(row["Duration"]) for row in rows(page, "Events")]
         assert times == sorted(times, reverse=is_falling)
 
-    page.locator("table[aria-label=Events] tbody tr").last.dblclick()
+    longest = page.locator("table[aria-label=Events] tbody tr").last
+    if browser.browser_type.name == "firefox":  # its driver makes two single clicks of a double one
+        longest.click()
+        page.keyboard.press("Enter")
+    else:
+        longest.dblclick()
     lane = page.locator(".lane.minor").filter(
         has_text=f"thread {page.locator('aside dl').first.locator('dd').last.inner_text()}"
     )
@@ -174,6 +192,7 @@ def test_a_closed_branch_stands_for_its_descendants(thumbs, thumbs_page, visit):
 @pytest.mark.slow
 def test_a_garbled_address_is_ignored(thumbs_page, visit):
     junk = "p=x,0-1e99,-3&t=9,a&zoom=.x.7&sort=,,&row=-1&flipped=q&q=/(/&theme=1&find=%00"
+    junk += "&th=x,0&by=1&threads=z&hide=%5Bz-a%5D%0A%2399999%0A(%5C"
     for name in "__proto__", "constructor":
         page = visit(thumbs_page, f"{junk}&tab={name}&view={name}")
         assert figure(page, "Leaks") == "71.2 KiB lost"
@@ -181,6 +200,7 @@ def test_a_garbled_address_is_ignored(thumbs_page, visit):
 
 
 @pytest.mark.slow
+@in_one_browser
 def test_suppressed_leaks_are_left_out_and_counted(thumbs, studio, publish, visit):
     (rules := studio.folder / "known.supp").write_text("leak:read_metadata\n")
     page = visit(publish(thumbs.path, "--suppressions", rules), "tab=leaks")
@@ -189,6 +209,7 @@ def test_suppressed_leaks_are_left_out_and_counted(thumbs, studio, publish, visi
 
 
 @pytest.mark.slow
+@in_one_browser
 def test_in_a_large_tree_each_small_job_is_one_lane(studio, publish, visit):
     script = "for n in $(seq 20); do sh -c '/bin/true; /bin/echo' job$n; done"
     page = visit(publish(studio.record("sh", "-c", script).path))
@@ -200,6 +221,7 @@ def test_in_a_large_tree_each_small_job_is_one_lane(studio, publish, visit):
 
 
 @pytest.mark.slow
+@in_one_browser
 def test_findings_name_stripped_code_and_the_callers_of_waits(studio, build, publish, visit):
     """Only `main` is exported, so all that it calls is nameless."""
     flags = ["-O0", INCLUDE, "-lm", "-s", "-Wl,--export-dynamic-symbol=main"]
@@ -213,6 +235,20 @@ def test_findings_name_stripped_code_and_the_callers_of_waits(studio, build, pub
     assert leads("CPU time")[0] == "mainand unnamed code below"
     assert "wait4in main" in leads("Waiting")
 
+    card = page.get_by_role("region", name="CPU time").locator(".lead")
+    names, shares = (card.locator(it).all_inner_texts() for it in ("span > :first-child", "b"))
+    card.first.click()
+    assert page.locator("aside h3").inner_text() == "main"
+    table = [
+        (row["Function"], row["With unnamed"].partition("s")[2]) for row in rows(page, "Functions")
+    ]
+    assert names and set(zip(names, shares, strict=True)) <= set(table)
+
+    wait = page.get_by_role("region", name="Waiting").locator(".lead", has_text="wait4in main")
+    wait.click()
+    assert page.locator("aside h3").inner_text() == "main"
+    assert wait.text_content() in page.locator("aside .lead").all_text_contents()
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("width", [380, 1000])
@@ -223,8 +259,29 @@ def test_a_narrow_window_needs_no_scrolling_sideways(thumbs_page, visit, width):
     for tab in page.get_by_role("tab").all():
         tab.click()
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.locator("nav").evaluate("it => it.scrollWidth <= it.clientWidth")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("screen", [PHONE], ids=["phone"])
+def test_on_a_phone_every_tab_and_cell_is_on_the_screen(thumbs_page, visit):
+    page = visit(
+        thumbs_page, "hide=a_pattern_that_is_far_longer_than_a_phone_is_wide_by_any_measure"
+    )
+    cut_off = """parts => parts.filter(it => {
+        const { left, right } = it.getBoundingClientRect();
+        return it.offsetParent && (left < 0 || right > innerWidth || right - left < 10);
+    }).map(it => it.outerHTML)"""
+    names = {}
+    for tab in page.get_by_role("tab").all():
+        tab.click()
+        assert page.locator("button, input, th, td").evaluate_all(cut_off) == []
+        names[tab.inner_text()] = page.locator("td.names").all_inner_texts()
+    assert "build_palette" in names["Functions"] and "worker" in names["Processes"]
+    assert names["Leaks"][0].startswith("read_metadata") and "thumbs:request" in names["Events"]
+
+
+@in_one_browser
 def test_a_new_view_is_one_new_file(lab, build, visit):
     run = lab.record(build("exports/service.c", lab.forktail("cflags").stdout.strip()))
     add_large_view(lab)

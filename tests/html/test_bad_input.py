@@ -7,6 +7,7 @@ import sys
 import pytest
 from attach.tools import INCLUDE
 from support.browsers import in_one_browser
+from support.lab import wait_until
 from support.pages import figure, open_every_tab, rows
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>"
@@ -54,8 +55,9 @@ def test_symbols_and_source_stay_text(studio, publish, visit):
 def test_the_policy_forbids_the_network_and_markup(thumbs_page, visit, browser):
     page = visit(thumbs_page)
     # An address in the page itself, which only the policy has a reason to refuse.
-    with page.expect_console_message(lambda message: "default-src 'none'" in message.text):
-        assert page.evaluate("fetch('data:,x').then(() => 'fetched', () => 'refused')") == "refused"
+    assert page.evaluate("fetch('data:,x').then(() => 'fetched', () => 'refused')") == "refused"
+    # Playwright hands over a page's messages only during a call.
+    wait_until(lambda: page.title() and any("default-src 'none'" in it for it in visit.trouble))
     refusal = {"chromium": "TrustedHTML", "firefox": "Sink type mismatch violation blocked by CSP"}
     assert refusal[browser.browser_type.name] in page.evaluate(
         "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.message } }"

@@ -165,7 +165,8 @@ class LeakLines(LeakGroups):
         leaks = leaks.without(nobodys_to_fix(leaks))
         leaks = leaks.take(_best_first(leaks))
         causes = bulk.wide(leaks.stack)
-        for row, holders in leaks.holding_rows().items():
+        self.holders = leaks.holding_rows()
+        for row, holders in self.holders.items():
             if ABSENT not in holders and len({leaks.stack[it] for it in holders}) == 1:
                 causes[row] = leaks.stack[holders[0]]
         alike = bulk.grouped(causes)

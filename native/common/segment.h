@@ -66,6 +66,16 @@ struct annex {
 #define ANNEX_FD 101
 #define ANNEX_QUEUES 32
 
+/* The message that carries the descriptor of a library which may soon be gone, and perhaps that of
+ * a copy. Offers have a queue of their own, so that they never keep a hello out. */
+struct offer {
+    uint64_t token;
+    uint64_t time_ns;
+    uint64_t modified_ns; /* of the file, from the Unix epoch */
+};
+
+#define OFFER_QUEUE 'o'
+
 /* Notices are news of the process tree. Children that have no segment of their own post them in
  * their parent's. Each slot is claimed alone, so a killed writer blocks nobody. A seccomp filter
  * may hide the time, which is then 0, or a process's own pid, which is then not positive. While all
@@ -206,8 +216,17 @@ struct image_record {
 
 #define BUILD_ID_MAX 64
 
+/* How to find a module's file if its path leads elsewhere by now. What is not known is 0. */
+struct module_file {
+    uint64_t code;  /* an address in it */
+    uint64_t inode; /* these three stand in for a build id */
+    uint64_t modified_ns;
+    uint64_t loaded_at; /* a time at which it was loaded */
+};
+
 struct module_record {
     struct record header;
+    struct module_file file;
     uint16_t id;
     uint16_t build_id_size;
     uint8_t build_id[BUILD_ID_MAX];
@@ -315,7 +334,7 @@ LAID_OUT(notice, text, 24);
 LAID_OUT(segment, has_lttng, 256 * 512 + 101);
 LAID_OUT(segment, log, 256 * 512 + 256);
 LAID_OUT(image_record, text, 32);
-LAID_OUT(module_record, path, 76);
+LAID_OUT(module_record, path, 108);
 LAID_OUT(thread_record, pending_bytes, 64);
 LAID_OUT(site_record, frames, 24);
 LAID_OUT(cell, at_peak, 56);

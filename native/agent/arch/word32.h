@@ -14,14 +14,20 @@
 #define ARCH_NR_FSTATAT __NR_fstatat64
 #define ARCH_NR_GETEUID __NR_geteuid32
 
-/* The start of the kernel's stat64, and room for the rest. */
+/* The kernel's stat64. Each ABI's own alignment gives its layout. */
 typedef struct {
-    uint32_t before[3];
-    uint32_t st_ino;
+    uint32_t before[4];
     uint32_t st_mode;
     uint32_t st_nlink, st_uid, st_gid;
     uint64_t st_rdev;
-    uint64_t after[10];
+    uint32_t padding;
+    int64_t st_size;
+    uint32_t st_blksize;
+    uint64_t st_blocks;
+    struct {
+        uint32_t tv_sec, tv_nsec;
+    } st_atim, st_mtim, st_ctim;
+    uint64_t st_ino;
 } arch_stat;
 
 #define ARCH_HAS_TIME64_NAMES 1

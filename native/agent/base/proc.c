@@ -144,12 +144,13 @@ bool proc_next_mapping(struct lines *maps, struct proc_mapping *mapping) {
     mapping->writable = at[2] == 'w';
     mapping->executable = at[3] == 'x';
     mapping->shared = at[4] == 's';
-    for (int field = 0; field < 4; field++) { /* permissions, offset, device, inode */
+    for (int field = 0; field < 3; field++) { /* permissions, offset, device */
         while (*at == ' ')
             at++;
         while (*at && *at != ' ')
             at++;
     }
+    mapping->inode = text_number(&at, 10);
     while (*at == ' ')
         at++;
     mapping->name = at;

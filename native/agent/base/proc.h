@@ -51,6 +51,7 @@ struct proc_mapping {
     bool writable;
     bool executable;
     bool shared;
+    uint64_t inode;
     const char *name;
 };
 

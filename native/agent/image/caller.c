@@ -17,7 +17,7 @@
 bool channel_pids_differ;
 static int collector_pid; /* as of the last call, which may have been an ancestor's */
 
-/* `queue` is the letter of one of the annex's, or 0. */
+/* `queue` is the letter of one of the others, or 0 for the main one. */
 static long connect_to(int fd, bool abstract, char queue) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = MIN(strlen(config.socket), sizeof address.sun_path - 2);
@@ -51,9 +51,13 @@ static long check_peer(int fd) {
     return trusted ? 0 : -ECONNREFUSED;
 }
 
+static int new_socket(void) {
+    return SYS_SOCKET_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
 /* Returns a connected socket, or -errno. */
 static int dial(bool to_annex) {
-    int fd = SYS_SOCKET_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = new_socket();
     if (fd < 0)
         return fd;
     long result = join_queue(fd, to_annex);
@@ -73,25 +77,42 @@ bool caller_finds_collector(void) {
     return result == 0 || result == -EAGAIN;
 }
 
-/* The executable goes along, because it may be deleted before the collector could open it. */
-static long send_hello(int socket, struct hello *hello, int segment_fd) {
-    int fds[2] = {segment_fd, segment_fd < 0 ? -1 : sys_open("/proc/self/exe")};
-    size_t size = sizeof(int) * (fds[1] < 0 ? 1 : 2);
+/* `second` may be negative, and so may both. */
+static long send_with(int socket, struct iovec part, int first, int second) {
+    int fds[2] = {first, second};
+    size_t size = sizeof(int) * (second < 0 ? 1 : 2);
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof fds)];
     } control = {
         .header = {.cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
     memcpy(CMSG_DATA(&control.header), fds, size);
-    struct iovec part = {hello, sizeof *hello};
     struct msghdr message = {.msg_iov = &part,
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = segment_fd < 0 ? 0 : CMSG_SPACE(size)};
+                             .msg_controllen = first < 0 ? 0 : CMSG_SPACE(size)};
     long result = SYS_SOCKET_CALL(sendmsg, socket, (long)&message, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (fds[1] >= 0)
-        SYS(close, fds[1]);
     return MIN(result, 0);
+}
+
+/* The executable goes along, because it may be deleted before the collector could open it. */
+static long send_hello(int socket, struct hello *hello, int segment_fd) {
+    int exe = segment_fd < 0 ? -1 : sys_open("/proc/self/exe");
+    long result = send_with(socket, (struct iovec){hello, sizeof *hello}, segment_fd, exe);
+    if (exe >= 0)
+        SYS(close, exe);
+    return result;
+}
+
+long caller_offer(struct offer offer, int fd, int copy) {
+    int socket = new_socket();
+    if (socket < 0)
+        return socket;
+    long result = connect_to(socket, true, OFFER_QUEUE);
+    if (result == 0 && (result = check_peer(socket)) == 0)
+        result = send_with(socket, (struct iovec){&offer, sizeof offer}, fd, copy);
+    SYS(close, socket);
+    return result;
 }
 
 long caller_deliver(struct hello hello, int segment_fd) {

@@ -7,6 +7,9 @@
  * EAGAIN if the queue is full, and ETOOMANYREFS if this user has too many descriptors in flight. */
 long caller_deliver(struct hello hello, int segment_fd);
 
+/* `copy` may be negative. Returns 0 or -errno. */
+long caller_offer(struct offer offer, int fd, int copy);
+
 bool caller_finds_collector(void);
 
 struct room {

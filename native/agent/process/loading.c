@@ -1,9 +1,11 @@
 /* The loader's functions, by which a program could reach the allocator around the hooks. */
 #include "arch/stubs.h"
 #include "base/deep.h"
+#include "base/text.h"
 #include "heap/allocator.h"
 #include "image/channel.h"
 #include "image/image.h"
+#include "image/offers.h"
 #include "tracing/libc_events.h"
 #include "tracing/tracepoints.h"
 
@@ -46,14 +48,27 @@ static void before_loading(long space, int flags) {
         channel_note_blind(CAUSE_DEEPBIND);
 }
 
+static void serve_offer(void *path) {
+    offers_make(path);
+}
+
+/* The program may delete the file as soon as the call returns. */
+static void offer(char *path) {
+    if (path && text_contains(path, "/") && !offers_pass_over(path) && lineage.has_started &&
+        image_begin())
+        deep_call(serve_offer, path);
+}
+
 void *route_dlopen(const uintptr_t *arguments) {
     static void *real;
+    offer((char *)arguments[0]);
     before_loading(BASE_NAMESPACE, arguments[1]);
     return next_function_or_late(&real, "dlopen");
 }
 
 void *route_dlmopen(const uintptr_t *arguments) {
     static void *real;
+    offer((char *)arguments[1]);
     before_loading(arguments[0], arguments[2]);
     return next_function_or_late(&real, "dlmopen");
 }

@@ -11,7 +11,9 @@
 #include "base/text.h"
 #include "elf/sections.h"
 #include "image/channel.h"
+#include "image/clock.h"
 #include "image/image.h"
+#include "image/offers.h"
 #include "image/watch.h"
 
 #define CLAIMED ((const struct link_map *)1)
@@ -45,6 +47,8 @@ static void describe(struct module *module, const struct link_map *object) {
         uintptr_t address = module->bias + header->p_vaddr;
         if (header->p_type == PT_LOAD && header->p_offset == 0 && header->p_flags & PF_R)
             module->entry = module->bias + ((const ElfW(Ehdr) *)address)->e_entry;
+        if (header->p_type == PT_LOAD && header->p_flags & PF_X)
+            module->file.code = address;
         if (header->p_type != PT_GNU_EH_FRAME && header->p_type != PT_NOTE)
             continue;
         const ElfW(Phdr) *segment = object_segment_at(object, address);
@@ -82,8 +86,16 @@ static struct module *take(const char *path, const struct link_map *object) {
     return module;
 }
 
-/* The loader's name for an object may be empty, or relative to a folder long since left. */
-static struct module *take_with_mapped_path(const struct link_map *object) {
+/* `mapping` says whether its path still leads to it, but overlayfs may give another inode there. */
+static void identify(struct module_file *file, const struct proc_mapping *mapping) {
+    arch_stat status;
+    bool is_there = !sys_stat(mapping->name, &status, 0);
+    file->inode = is_there ? status.st_ino : mapping->inode;
+    file->modified_ns = is_there ? modified_ns(&status) : 0;
+}
+
+static struct module *take_with_mapped_path(const struct link_map *object,
+                                            struct module_file *file) {
     enum { BUFFER = 2 * PATH_MAX };
     char *buffer = arena_map(BUFFER); /* too much for a signal stack */
     struct module *module = NULL;
@@ -91,8 +103,9 @@ static struct module *take_with_mapped_path(const struct link_map *object) {
     if (buffer && lines_open(&maps, PROC_SELF "maps", buffer, BUFFER)) {
         struct proc_mapping mapping;
         while (!module && proc_next_mapping(&maps, &mapping))
-            if (range_has((struct range){mapping.begin, mapping.end}, (uintptr_t)object->l_ld))
-                module = take(mapping.name, object);
+            if (range_has((struct range){mapping.begin, mapping.end}, (uintptr_t)object->l_ld) &&
+                (module = take(mapping.name, object)))
+                identify(file, &mapping);
         lines_close(&maps);
     }
     if (buffer)
@@ -100,12 +113,19 @@ static struct module *take_with_mapped_path(const struct link_map *object) {
     return module;
 }
 
+/* The loader's name for an object may be empty, relative to a folder long since left, or that of a
+ * descriptor. Without a build id, nothing shows that it has not passed to another file. */
+static bool is_named_well(const char *name, const struct module *found) {
+    return *name == '/' && !text_after(name, "/proc/") && !text_after(name, "/dev/fd/") &&
+           (found->build_id_size || offers_pass_over(name));
+}
+
 /* An empty path stands for the executable, which the collector already has open. */
-static struct module *take_with_path(const struct link_map *object) {
+static struct module *take_with_path(const struct link_map *object, struct module *found) {
     bool is_executed = object == object_first() && startup.loader_base;
     const char *name = is_executed ? "" : object->l_name; /* musl gives it argv[0] */
-    bool known = *name == '/' || is_executed;
-    struct module *module = known ? NULL : take_with_mapped_path(object);
+    bool known = is_executed || is_named_well(name, found);
+    struct module *module = known ? NULL : take_with_mapped_path(object, &found->file);
     return module ? module : take(name, object);
 }
 
@@ -115,6 +135,7 @@ static void announce(const struct module *module) {
     struct module_record *record = channel_claim(sizeof *record + path_size, NULL);
     if (!record)
         return;
+    record->file = module->file;
     record->id = module->id;
     record->build_id_size = module->build_id_size;
     memcpy(record->build_id, module->build_id, module->build_id_size);
@@ -141,9 +162,12 @@ static const struct module *add(const struct link_map *object) {
         }
     }
     uint32_t id = FETCH_ADD(last_id, 1) + 1;
-    struct module *module = id <= UINT16_MAX ? take_with_path(object) : NULL;
+    struct module *module = id <= UINT16_MAX ? take_with_path(object, &found) : NULL;
     if (!module)
         return NULL;
+    if (*module->path == '/' && object != object_agent())
+        offers_make(module->path);
+    found.file.loaded_at = found.file.inode ? clock_stamp() : 0;
     memcpy(module, &found, offsetof(struct module, path));
     module->object = object;
     module->id = id;

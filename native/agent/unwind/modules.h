@@ -15,6 +15,7 @@ struct module {
     uintptr_t entry;
     struct cfi_tables tables;
     uint64_t identity;
+    struct module_file file;
     uint16_t id;
     uint16_t build_id_size;
     uint8_t build_id[BUILD_ID_MAX];

@@ -105,8 +105,8 @@ static void on_mmap(const struct mmap_record *map, uint64_t at) {
         send_text(EVENT_task_binary, at, 0, map->pid, map->path);
     }
     struct process *process = process_find(map->pid);
-    struct mapped_file mapped = {map->address, map->address + map->length, map->offset, map->path,
-                                 .build_id = map->build_id};
+    struct mapped_file mapped = {map->address, map->address + map->length, map->offset,
+                                 map->path,    .build_id = map->build_id,  .at = at};
     if (map->header.misc & MISC_BUILD_ID)
         mapped.build_id_size = MIN(map->build_id_size, sizeof map->build_id);
     else

@@ -11,6 +11,7 @@
 #include "generated.h"
 #include "output/trace.h"
 #include "tree/departed.h"
+#include "unwind/offered.h"
 #include "waits.h"
 
 #define REMAP_PAUSE_NS (250 * MILLISECOND_NS)
@@ -189,6 +190,11 @@ void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct 
     struct process *process = thread->process;
     struct code_map map = {&process->space, generated_code_binary, process, NULL};
     size_t given = stack->count;
+    if (process->is_polled) { /* a new library may have taken the very place of another */
+        offered_poll();
+        process->space.known &= process->offers_seen == offered_count;
+        process->offers_seen = offered_count;
+    }
     if (!process->space.known ||
         (process->is_polled && !space_find(&process->space, snapshot->registers.pc)))
         space_read(&process->space, thread->tid);

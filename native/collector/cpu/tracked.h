@@ -36,6 +36,7 @@ struct process {
     uint64_t layout, extent; /* when last polled: one changes at an exec, one at a new mapping */
     bool has_execed;         /* since its fork */
     uint64_t mapped_at, next_remap;
+    uint32_t offers_seen;
     uint64_t visited; /* its CPU time at the last round */
     bool refused;     /* a gap says that we may not look at it */
     bool traces_itself;

@@ -23,6 +23,7 @@
 #include "tracing/sources.h"
 #include "tracing/streams.h"
 #include "tree/departed.h"
+#include "unwind/offered.h"
 
 #define COLLECTOR_FULL "collector-full"
 #define PID_BUCKETS 4096
@@ -258,6 +259,8 @@ void images_add(const struct arrival *arrival) {
     log->image = log->notices.image = ++last_id;
     log->pid = arrival->pid;
     log->notices.pid = record->pid;
+    if (options.tracks)
+        offered_add_executable(arrival->exe_fd, record->time_ns);
     log->exe_fd = image_count < FEW_IMAGES ? arrival->exe_fd : keep_if_plentiful(arrival->exe_fd);
     bool has_ended = is_overtaken(image, *place_of(log->pid));
     if (!has_ended)

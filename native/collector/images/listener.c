@@ -13,14 +13,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/messages.h"
 #include "images.h"
 #include "leftovers.h"
 #include "segment.h"
 #include "segments/annex.h"
+#include "unwind/offered.h"
 
 /* Descriptors in flight count against the user's limit, and each waiting agent has two. */
 #define BACKLOG 192
 #define ANNEX_BACKLOG 32768 /* over all its queues */
+#define OFFER_BACKLOG 96
 #define SILENT_CALLERS 128
 #define OTHER_NAMESPACES 256
 
@@ -54,26 +57,9 @@ static pid_t caller_of(int connection) {
 /* Returns false if nothing has come yet. */
 static bool receive(int connection) {
     struct hello hello = {0};
-    int fds[2] = {-1, -1};
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof fds)];
-    } control;
-    struct iovec part = {&hello, sizeof hello};
-    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1, .msg_control = &control};
-    /* The kernel looks for a message and then for a hang-up, so it reports the end if both come in
-     * between. Only a second end is true. */
-    ssize_t size = 0;
-    for (int reads = 0; reads < 2 && !size; reads++) {
-        message.msg_controllen = sizeof control;
-        size = recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    }
-    if (size < 0)
+    int fds[2];
+    if (receive_with_descriptors(connection, &hello, sizeof hello, fds) < 0)
         return errno != EAGAIN;
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
-        memcpy(fds, CMSG_DATA(rights), MIN(sizeof fds, rights->cmsg_len - CMSG_LEN(0)));
-
     if (hello.version == SEGMENT_VERSION && hello.token == own.token)
         images_add(&(struct arrival){connection, caller_of(connection), hello, fds[0], fds[1]});
     else
@@ -150,16 +136,28 @@ static int new_socket(void) {
     return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-/* `queue` is the letter of one of the annex's, or 0. */
-static bool listen_on(struct watch *watch, int fd, bool abstract, char queue) {
+/* `queue` is the letter of one of the others, or 0 for the main one. */
+static bool open_queue(int fd, bool abstract, char queue, int length) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     *stpcpy(address.sun_path + abstract, own.path) = queue;
     socklen_t size = offsetof(struct sockaddr_un, sun_path) + strlen(own.path) + 1 + !!queue;
-    *watch = (struct watch){fd, on_caller};
     mode_t mask = umask(0);
-    bool bound = bind(watch->fd, (struct sockaddr *)&address, size) == 0;
+    bool bound = bind(fd, (struct sockaddr *)&address, size) == 0;
     umask(mask);
-    return bound && listen(watch->fd, queue ? ANNEX_BACKLOG : BACKLOG) == 0 && loop_watch(watch);
+    return bound && listen(fd, length) == 0;
+}
+
+static bool listen_on(struct watch *watch, int fd, bool abstract, char queue) {
+    *watch = (struct watch){fd, on_caller};
+    return open_queue(fd, abstract, queue, queue ? ANNEX_BACKLOG : BACKLOG) && loop_watch(watch);
+}
+
+static void open_offer_queue(void) {
+    int fd = new_socket();
+    if (open_queue(fd, true, OFFER_QUEUE, OFFER_BACKLOG))
+        offered_listen(fd, own.token);
+    else
+        close(fd);
 }
 
 /* The kernel cuts each queue to somaxconn, which was 128 before Linux 5.4. */
@@ -182,6 +180,7 @@ void listener_open(const struct listener_address *address) {
         report("socket %s", own.path);
     leftovers_add(own.path, false);
     spare_fd = dup(sockets[0].fd);
+    open_offer_queue();
     if (annex_open(own.path))
         open_annex_queues();
 }

@@ -7,6 +7,7 @@
 
 #include "heap/leak_rules.h"
 #include "heap/sites.h"
+#include "modules.h"
 #include "output/binaries.h"
 #include "output/trace.h"
 #include "tracing/sources.h"
@@ -29,16 +30,17 @@ static void read_module(struct log *log, uint32_t size) {
         return;
     struct module_record *module = log_copy_record(log, size);
     bool is_exe = !*module->path;
-    struct binary_name name = {is_exe ? exe_path(log) : module->path, module->build_id,
-                               MIN(module->build_id_size, BUILD_ID_MAX)};
+    const char *loaded_as = module->path + strlen(module->path) + 1;
     RESERVE(log->binaries, log->binary_capacity, module->id + 1u);
     if (is_exe && !log->exe_binary) {
+        struct binary_name name = {exe_path(log), module->build_id,
+                                   MIN(module->build_id_size, BUILD_ID_MAX)};
         log->exe_binary = binary_id(name, log->pid, log->exe_fd);
         close(log->exe_fd);
         log->exe_fd = -1;
     }
-    log->binaries[module->id] = is_exe ? log->exe_binary : binary_id(name, log->pid, -1);
-    leak_rules_name_binary(log->binaries[module->id], module->path + strlen(module->path) + 1);
+    log->binaries[module->id] = is_exe ? log->exe_binary : module_binary(log->pid, module);
+    leak_rules_name_binary(log->binaries[module->id], loaded_as);
     free(module);
 }
 

@@ -50,7 +50,7 @@ static int open_in_root(pid_t pid, const char *path) {
     return fd;
 }
 
-static int open_as_seen_by(pid_t pid, const char *path) {
+int binary_open(pid_t pid, const char *path) {
     char inside[PATH_MAX + 32];
     if (*path != '/')
         return -1;
@@ -104,19 +104,31 @@ static void keep_if_small(uint32_t id) {
     kept_bytes += file.st_size;
 }
 
-uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
-    uint64_t key =
-        hash_bytes(hash_bytes(1, name.path, strlen(name.path)), name.build_id, name.build_id_size);
-    uint32_t *id = name.build_id_size ? id_map_slot(&binary_ids, key | 1) : NULL;
-    if (id && *id)
-        return *id;
+static uint64_t key_of(struct binary_name name) {
+    return hash_bytes(hash_bytes(1, name.path, strlen(name.path)), name.build_id,
+                      name.build_id_size);
+}
 
-    int fd = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, 0)
-             : pid      ? open_as_seen_by(pid, name.path)
-                        : -1;
+uint32_t binary_find(struct binary_name name) {
+    uint32_t id = name.build_id_size ? id_map_find(&binary_ids, key_of(name) | 1) : 0;
+    return id && binaries[id - 1].fd >= 0 ? id : 0;
+}
+
+uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
+    uint64_t key = key_of(name);
+    uint32_t *id = name.build_id_size ? id_map_slot(&binary_ids, key | 1) : NULL;
+    if (id && *id) {
+        if (binaries[*id - 1].fd < 0 && given >= 0)
+            binaries[*id - 1].fd = fcntl(given, F_DUPFD_CLOEXEC, 0);
+        return *id;
+    }
+
+    int fd = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, 0) : pid ? binary_open(pid, name.path) : -1;
     struct stat file = {0};
     if (fd >= 0)
         fstat(fd, &file);
+    else if (!id && !pid) /* with no time at all, the reader would take any file at that path */
+        file.st_mtim.tv_nsec = 1;
     if (!id) { /* without a build id, only the file itself tells two builds apart */
         key = hash_bytes(hash_step(key, file.st_ino), &file.st_mtim, sizeof file.st_mtim);
         id = id_map_slot(&binary_ids, key | 1);

@@ -14,6 +14,12 @@ struct binary_name {
  * or rebuilt before recording ends. */
 uint32_t binary_id(struct binary_name name, pid_t pid, int fd);
 
+/* The id of one that has a build id and is open already, or 0. */
+uint32_t binary_find(struct binary_name name);
+
+/* Opens whatever a path leads to for that process, or returns -1. */
+int binary_open(pid_t pid, const char *path);
+
 /* For code that is in no file, such as "[kernel]". `name` must last. */
 uint32_t binary_add_special(const char *name, const char *version);
 

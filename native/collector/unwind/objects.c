@@ -1,5 +1,6 @@
 #include "objects.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <link.h>
@@ -12,23 +13,15 @@
 #include <unistd.h>
 
 #include "narrow.h"
+#include "offered.h"
 #include "output/binaries.h"
 
 #define MAX_TABLE_BYTES (256u << 20)
-/* The kernel reports no more of a build id than this. */
-#define KERNEL_BUILD_ID_MAX 20
+#define MOST_DESCRIPTORS 1024
 
 static struct object **objects;
 static size_t object_count, object_capacity;
 static struct id_map object_numbers;
-
-static bool is_the_file(const struct elf_file *file, const struct mapped_file *mapped) {
-    struct stat status;
-    if (!mapped->build_id_size)
-        return !fstat(file->fd, &status) && status.st_ino == mapped->inode;
-    return MIN(file->build_id_size, KERNEL_BUILD_ID_MAX) == mapped->build_id_size &&
-           !memcmp(file->build_id, mapped->build_id, mapped->build_id_size);
-}
 
 /* A 64-bit process has its vDSO above what a 32-bit one can reach. */
 static bool has_our_word_size(const struct mapped_file *vdso) {
@@ -44,6 +37,17 @@ static int copy_own_vdso(void) {
     return fd;
 }
 
+static bool try_place(struct elf_file *file, const struct mapped_file *mapped, const char *place) {
+    int fd = open_regular(place);
+    if (fd < 0)
+        return false;
+    elf_file_init(file, fd);
+    if (mapped_file_is(mapped, file))
+        return true;
+    elf_file_deinit(file);
+    return false;
+}
+
 /* The process's own root comes first, which is how a container's files are found. */
 static bool open_by_name(struct elf_file *file, pid_t pid, const struct mapped_file *mapped,
                          const char *path) {
@@ -53,23 +57,42 @@ static bool open_by_name(struct elf_file *file, pid_t pid, const struct mapped_f
     snprintf(places[2], sizeof *places, "/proc/%d/exe", pid);
     snprintf(places[3], sizeof *places, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
              mapped->start, mapped->end);
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        int fd = open_regular(places[i]);
-        if (fd < 0)
-            continue;
-        elf_file_init(file, fd);
-        if (is_the_file(file, mapped))
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (try_place(file, mapped, places[i]))
             return true;
-        elf_file_deinit(file);
-    }
     return false;
+}
+
+/* A program may keep open a file that has no name, and we need no privilege to open that. */
+static bool open_by_descriptor(struct elf_file *file, pid_t pid, const struct mapped_file *mapped) {
+    char place[32 + NAME_MAX], target[PATH_MAX];
+    int length = snprintf(place, sizeof place, "/proc/%d/fd/", pid), left = MOST_DESCRIPTORS;
+    DIR *folder = opendir(place);
+    bool is_found = false;
+    for (struct dirent *entry; folder && !is_found && left-- && (entry = readdir(folder));) {
+        strcpy(place + length, entry->d_name);
+        ssize_t size = readlink(place, target, sizeof target - 1);
+        target[MAX(size, 0)] = 0;
+        is_found = !strcmp(target, mapped->path) && try_place(file, mapped, place);
+    }
+    if (folder)
+        closedir(folder);
+    return is_found;
+}
+
+/* `path` lacks the mark of a deleted file. */
+static bool open_file(struct elf_file *file, pid_t pid, const struct mapped_file *mapped,
+                      const char *path) {
+    return offered_open(file, mapped, OFFERED_COPY) || open_by_name(file, pid, mapped, path) ||
+           offered_open(file, mapped, OFFERED_ORIGINAL) ||
+           (strcmp(path, mapped->path) && open_by_descriptor(file, pid, mapped));
 }
 
 static void open_otherwise(struct elf_file *file, pid_t pid, const struct mapped_file *mapped) {
     bool is_vdso = *mapped->path == '[' && has_our_word_size(mapped);
     elf_file_init(file, is_vdso ? copy_own_vdso()
                                 : elf_file_from_memory(pid, mapped->start, mapped->offset));
-    if (mapped->build_id_size && !is_the_file(file, mapped)) {
+    if (mapped->build_id_size && !mapped_file_is(mapped, file)) {
         elf_file_deinit(file);
         memcpy(file->build_id, mapped->build_id, file->build_id_size = mapped->build_id_size);
     }
@@ -96,9 +119,10 @@ struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
         key = hash_bytes(key, mapped->build_id, mapped->build_id_size);
     } else { /* an inode may be written over, or used again */
         struct stat status = {0};
-        if (*path == '/' && open_by_name(&file, pid, mapped, path))
+        if (*path == '/' && open_file(&file, pid, mapped, path))
             fstat(file.fd, &status);
-        key = hash_bytes(hash_step(key, mapped->inode), &status.st_mtim, sizeof status.st_mtim);
+        key = hash_step(hash_step(hash_step(key, mapped->inode), status.st_ino),
+                        modified_ns(&status));
     }
     uint32_t *number = id_map_slot(&object_numbers, key | 1);
     if (*number && objects[*number - 1]->file.fd >= 0) {
@@ -106,11 +130,12 @@ struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
             elf_file_deinit(&file);
         return objects[*number - 1];
     }
-    if (file.fd < 0 && !(mapped->build_id_size && open_by_name(&file, pid, mapped, path)))
+    if (file.fd < 0 && !(mapped->build_id_size && open_file(&file, pid, mapped, path)))
         open_otherwise(&file, pid, mapped);
     if (file.fd < 0 && *number)
         return objects[*number - 1];
-    if (file.fd >= 0 && !file.segments && !strncmp(path, "/memfd:", 7)) { /* a JIT's two views */
+    /* A JIT may keep two views of its code. */
+    if (!file.segments && !file.build_id_size && !strncmp(path, "/memfd:", 7)) {
         elf_file_deinit(&file);
         return NULL;
     }

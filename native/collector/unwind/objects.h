@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cfi.h"
-#include "elf_file.h"
 #include "golang.h"
+#include "mapped_file.h"
 
 struct object {
     uint32_t number; /* from 1 up */
@@ -19,15 +19,6 @@ struct object {
     uint8_t *code; /* a copy, if frames have had to be read from it */
     uint64_t code_address;
     size_t code_size;
-};
-
-/* A mapping as the kernel describes it, with a build id or else an inode. */
-struct mapped_file {
-    uint64_t start, end, offset;
-    const char *path;
-    const uint8_t *build_id;
-    size_t build_id_size;
-    uint64_t inode;
 };
 
 /* NULL for anonymous memory. A file that cannot be found has an object all the same. */

@@ -1,9 +1,13 @@
 #include "spaces.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "remapped.h"
+
+/* Between the segments of a file that is aligned for huge pages. */
+#define LARGEST_HOLE (2u << 20)
 
 void space_deinit(struct space *space) {
     free(space->items);
@@ -35,11 +39,7 @@ const struct code *space_find(const struct space *space, uint64_t address) {
                                                                         : NULL;
 }
 
-void space_add(struct space *space, pid_t pid, const struct mapped_file *mapped) {
-    struct code code = {mapped->start, mapped->end, 0, object_for(pid, mapped)};
-    if (code.object)
-        code.bias = code.start - elf_file_code_address(&code.object->file, mapped->offset);
-
+static void insert(struct space *space, struct code code) {
     /* It replaces items `first` to `last`, of which the outer two may stick out. */
     size_t first = first_ending_after(space, code.start), last = first, count = 0;
     while (last < space->count && space->items[last].start < code.end)
@@ -60,28 +60,106 @@ void space_add(struct space *space, pid_t pid, const struct mapped_file *mapped)
     space->count += count - (last - first);
 }
 
+static bool is_binary(const struct object *object) {
+    return object && (object->file.segments || object->file.build_id_size);
+}
+
+static bool restore(struct space *space, pid_t pid, struct code code) {
+    bool holds = is_binary(code.object) &&
+                 remapped_holds(pid, code.object, code.bias, &code.start, &code.end);
+    if (holds)
+        insert(space, code);
+    return holds;
+}
+
+/* A copy may be filled only after it was mapped, so one that fails the test now is remembered. */
+static void insert_over(struct space *space, pid_t pid, struct code code) {
+    struct code under[8];
+    size_t count = 0;
+    for (size_t i = first_ending_after(space, code.start);
+         i < space->count && space->items[i].start < code.end && count < COUNT_OF(under); i++) {
+        struct code old = space->items[i];
+        if (old.former || is_binary(old.object))
+            under[count++] = (struct code){MAX(old.start, code.start), MIN(old.end, code.end),
+                                           old.bias, old.former ? old.former : old.object, NULL};
+    }
+    insert(space, code);
+    for (const struct code *it = under; it < under + count; it++)
+        if (!restore(space, pid, *it) && !code.object)
+            insert(space, (struct code){it->start, it->end, it->bias, NULL, it->object});
+}
+
+void space_add(struct space *space, pid_t pid, const struct mapped_file *mapped) {
+    struct code code = {mapped->start, mapped->end, 0, object_for(pid, mapped), NULL};
+    if (code.object)
+        code.bias = code.start - elf_file_code_address(&code.object->file, mapped->offset);
+    if (is_binary(code.object))
+        insert(space, code);
+    else
+        insert_over(space, pid, code);
+}
+
+/* A line of /proc/PID/maps. */
+struct line {
+    char *text;
+    size_t capacity;
+    struct mapped_file mapped;
+    bool is_code;
+};
+
+static bool read_line(FILE *maps, struct line *line) {
+    if (getline(&line->text, &line->capacity, maps) <= 0)
+        return false;
+    struct mapped_file *mapped = &line->mapped;
+    char *at = line->text;
+    at[strcspn(at, "\n")] = 0;
+    *mapped = (struct mapped_file){.start = strtoull(at, &at, 16), .path = ""};
+    mapped->end = *at ? strtoull(at + 1, &at, 16) : 0;
+    if (!(line->is_code = strlen(at) > 5))
+        return true;
+    line->is_code = at[3] == 'x';
+    mapped->offset = strtoull(at + 5, &at, 16);
+    at += strspn(at, " ");
+    mapped->inode = strtoull(at + strcspn(at, " "), &at, 10); /* after the device */
+    mapped->path = at + strspn(at, " ");
+    return true;
+}
+
+/* Nothing says what was there before, but the rest of the file is still mapped next to it. */
+static void restore_beside(struct space *space, pid_t pid, const struct line *line,
+                           const struct line *neighbour) {
+    const struct code *code = line->is_code ? space_find(space, line->mapped.start) : NULL;
+    if (!code || is_binary(code->object) || !neighbour->mapped.inode ||
+        neighbour->mapped.inode == line->mapped.inode)
+        return;
+    struct object *object = object_for(pid, &neighbour->mapped);
+    if (object)
+        restore(space, pid,
+                (struct code){line->mapped.start, line->mapped.end,
+                              remapped_bias(object, &neighbour->mapped, neighbour->is_code), object,
+                              NULL});
+}
+
 void space_read(struct space *space, pid_t pid) {
     FILE *maps = open_proc(pid, "maps");
     struct space fresh = {0};
-    char *line = NULL, access[5];
-    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
-        struct mapped_file mapped = {0};
-        const char *flags = strchr(line, ' ');
-        int name = 0;
-        if (!flags || flags[3] != 'x' ||
-            sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
-                   &mapped.start, &mapped.end, access, &mapped.offset, &mapped.inode, &name) != 5)
-            continue;
-        line[strcspn(line, "\n")] = 0;
-        mapped.path = line + MIN((size_t)name, strlen(line));
-        space_add(&fresh, pid, &mapped);
+    struct line lines[2] = {{0}};
+    for (int turn = 0; maps && read_line(maps, &lines[turn]); turn = !turn) {
+        const struct line *line = &lines[turn], *before = &lines[!turn];
+        if (line->is_code)
+            space_add(&fresh, pid, &line->mapped);
+        if (before->text && line->mapped.start - before->mapped.end <= LARGEST_HOLE) {
+            restore_beside(&fresh, pid, line, before);
+            restore_beside(&fresh, pid, before, line);
+        }
     }
     if (fresh.count) {
         space_deinit(space);
         *space = fresh;
     }
     space->known = true;
-    free(line);
+    free(lines[0].text);
+    free(lines[1].text);
     if (maps)
         fclose(maps);
 }

@@ -8,6 +8,7 @@ struct code {
     uint64_t start, end;
     uint64_t bias;         /* from a link-time address */
     struct object *object; /* NULL for generated code */
+    struct object *former; /* the file that such code has taken the place of, with `bias` */
 };
 
 struct space {

@@ -41,6 +41,7 @@ struct cfi_row {
     const uint8_t *base;
     const uint8_t *end;
     uintptr_t function; /* the first address that the entry covers */
+    uintptr_t size;     /* and how many, or 0 if the row is from no entry */
     bool signal_frame;
 };
 

@@ -83,13 +83,15 @@ static bool read_cie(const struct cfi_tables *tables, const uint8_t *at, struct 
 
 /* Opens the FDE at `at`, and leaves `in` after the addresses that it covers. */
 static enum cfi_result open_fde(const struct cfi_tables *tables, const uint8_t *at, uintptr_t pc,
-                                struct cursor *in, struct cie *cie, uintptr_t *function) {
+                                struct cursor *in, struct cie *cie, uintptr_t *function,
+                                uintptr_t *size) {
     *in = open_entry(tables, at);
     uintptr_t here = (uintptr_t)in->at, back = cursor_unsigned(in, 4);
     if (!back || !read_cie(tables, (const uint8_t *)(here - back), cie))
         return CFI_MALFORMED;
     *function = read_encoded(in, cie->address_encoding);
-    if (pc - *function >= read_encoded(in, cie->address_encoding & 0x0f))
+    *size = read_encoded(in, cie->address_encoding & 0x0f);
+    if (pc - *function >= *size)
         return in->failed ? CFI_MALFORMED : CFI_ABSENT;
     return CFI_FOUND;
 }
@@ -103,7 +105,7 @@ const uint8_t *cfi_next_entry(const struct cfi_tables *tables, const uint8_t **a
         if (!cursor_left(&body))
             return NULL;
         *at = body.end;
-        if (open_fde(tables, entry, 0, &in, &cie, function) != CFI_MALFORMED)
+        if (open_fde(tables, entry, 0, &in, &cie, function, &(uintptr_t){0}) != CFI_MALFORMED)
             return entry;
     }
 }
@@ -117,7 +119,7 @@ static const uint8_t *search_entries(const struct cfi_tables *tables, const uint
         uintptr_t function;
         if (!cursor_left(&body))
             return NULL;
-        if (open_fde(tables, at, pc, &in, &cie, &function) == CFI_FOUND)
+        if (open_fde(tables, at, pc, &in, &cie, &function, &(uintptr_t){0}) == CFI_FOUND)
             return at;
         at = body.end;
     }
@@ -283,14 +285,14 @@ enum cfi_result cfi_find(const struct cfi_tables *tables, uintptr_t pc, struct c
         return CFI_ABSENT;
     struct cursor in;
     struct cie cie;
-    uintptr_t function;
-    enum cfi_result found = open_fde(tables, entry, pc, &in, &cie, &function);
+    uintptr_t function, size;
+    enum cfi_result found = open_fde(tables, entry, pc, &in, &cie, &function, &size);
     if (found != CFI_FOUND)
         return found;
     if (cie.has_augmentation)
         cursor_take(&in, cursor_uleb(&in));
 
-    *row = (struct cfi_row){.base = entry, .end = tables->end, .function = function};
+    *row = (struct cfi_row){.base = entry, .end = tables->end, .function = function, .size = size};
     row->signal_frame = cie.signal_frame;
     struct machine machine; /* not cleared as a whole: `saved` is large and rarely used */
     machine.cie = &cie;

@@ -5,6 +5,7 @@
 #include "base/deep.h"
 #include "base/sys.h"
 #include "base/text.h"
+#include "fibers.h"
 #include "frames.h"
 #include "libc_frames.h"
 #include "modules.h"
@@ -64,6 +65,15 @@ static enum rule_kind reduce(const struct cfi_row *row, struct rule *rule) {
     return state->cfa.value == REGISTER_SP && inside ? RULE_SP : RULE_COMPLEX;
 }
 
+/* Whether a fiber's maker has put `ra` there, which is then no place in a caller. */
+static bool is_planted(const struct module *module, uintptr_t ra, const struct cfi_row *row) {
+    if (!module)
+        return fiber_is_dummy(ra);
+    const uint8_t *before = (const uint8_t *)ra - FIBER_BYTES_BEFORE;
+    return row && fiber_may_be_planted(row, ra) && sys_readable((uintptr_t)before) &&
+           fiber_follows_return(before);
+}
+
 enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
                              struct cfi_row *row) {
     uintptr_t call = call_address(pc, interrupted), ra = pc + interrupted;
@@ -75,6 +85,10 @@ enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
                           : (uint64_t)module->id << FRAME_MODULE_SHIFT | (call - module->bias);
 
     enum cfi_result found = frames_find(module, pc, interrupted, row);
+    if (!interrupted && is_planted(module, ra, found == CFI_FOUND ? row : NULL)) {
+        *rule = (struct rule){.ra = ra, .frame = FRAME_HIDDEN, .kind = RULE_ROOT};
+        return CFI_ABSENT;
+    }
     if (found == CFI_ABSENT && module)
         found = libc_find_row(module->object, pc, interrupted, row);
     if (range_has((struct range){(uintptr_t)__start_forktail_allocator_calls,

@@ -17,6 +17,7 @@ struct walk {
     struct stack_memory memory;
     struct registers registers;
     uint32_t known;
+    bool is_still; /* as in its snapshot */
     bool guessed;
     bool was_generated;           /* the frame before this one */
     const struct object *runtime; /* a file that calls generated code from code without tables */

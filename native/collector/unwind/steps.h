@@ -13,6 +13,7 @@ enum step_kind {
     STEP_NO_TABLES,
     STEP_MALFORMED,
     STEP_NO_CALL, /* it is no return address, so the step before went wrong */
+    STEP_PLANTED, /* nor is this, but the frame before is a fiber's first */
 };
 
 struct step {

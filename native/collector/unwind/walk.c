@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "fiber_roots.h"
 #include "finishing.h"
 #include "frames.h"
 #include "moved_code.h"
@@ -94,8 +95,11 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
         address = pc = registers->pc = moved_code_origin(walk->memory.tid, pc);
         code = space_find(walk->space, address);
     }
-    if (!code && !registers->interrupted)
+    if (!code && !registers->interrupted) {
+        if (stack->ending == ENDING_BAD_FRAME && fiber_root_is_reached(walk))
+            stack->ending = ENDING_ROOT;
         return false; /* for the reason that the step before gave */
+    }
     if (stack->count == STACK_MAX_FRAMES) {
         stack->ending = ENDING_TOO_DEEP;
         return false;
@@ -105,6 +109,10 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
                                   : NULL;
     if (step && step->kind == STEP_NO_CALL)
         return false;
+    if (step && step->kind == STEP_PLANTED) {
+        stack->ending = ENDING_ROOT;
+        return false;
+    }
     if (unlikely(map->visit))
         map->visit(map->context, code, address, registers->value[REGISTER_SP],
                    step && step->kind == STEP_SIGNAL);
@@ -156,7 +164,8 @@ static void cut_for_sharing(struct stack *stack, size_t first, const uintptr_t *
 void walk_stack(struct stack *stack, const struct snapshot *given, const struct code_map *map) {
     static uintptr_t slots[STACK_MAX_FRAMES + 1];
     const struct snapshot unwrapped = finishing_left_out(given), *snapshot = &unwrapped;
-    struct walk walk = {map->space, .registers = snapshot->registers, .known = snapshot->known};
+    struct walk walk = {map->space, .registers = snapshot->registers, .known = snapshot->known,
+                        .is_still = snapshot->is_still};
     stack_memory_init(&walk.memory, snapshot->tid, snapshot->registers.value[REGISTER_SP],
                       snapshot->stack, snapshot->size);
     size_t first = stack->count, certain = first + 1;

@@ -4,6 +4,7 @@
 
 #include "arch.h"
 #include "base/sys.h"
+#include "fibers.h"
 
 #define WORD ((int32_t)sizeof(uintptr_t))
 /* The start-up code of the loader and of some executables has no tables. */
@@ -46,6 +47,10 @@ enum rule_kind frames_guess(const struct module *module, uintptr_t ra, struct ru
     /* On i386 it returns into makecontext itself, past the end of its tables. */
     const ElfW(Sym) *maker = module ? object_lookup(module->object, "makecontext") : NULL;
     if (maker && ra - module->bias - maker->st_value < maker->st_size)
+        return RULE_ROOT;
+    uintptr_t around = ra - FIBER_BYTES_BEFORE;
+    if (module && sys_readable(around) && sys_readable(around + FIBER_BYTES - 8) &&
+        fiber_is_finish((const uint8_t *)around))
         return RULE_ROOT;
     if (module && !sets_frame_pointer(module, segment, ra))
         return RULE_FRAMELESS;

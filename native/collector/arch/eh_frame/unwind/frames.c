@@ -6,6 +6,7 @@
 
 #include "output/binaries.h"
 #include "unwind/code_frames.h"
+#include "unwind/fiber_roots.h"
 
 #define PROLOGUE_BYTES 96
 
@@ -31,6 +32,8 @@ enum step_kind frames_compile(struct step *step, struct object *object, uint64_t
         step->cfa_offset = MACHINE_SIGNAL_OFFSET;
         return STEP_SIGNAL;
     }
+    if (found == CFI_FOUND && !interrupted && fiber_root_is_planted(object, pc, &row))
+        return STEP_PLANTED;
     step->location = location_id(object->binary, address);
     if (found == CFI_FOUND) {
         if (step_is_first_sight(step))
@@ -50,7 +53,7 @@ enum step_kind frames_compile(struct step *step, struct object *object, uint64_t
     uint64_t entry = object->file.segments ? object->file.header.e_entry : 0;
     bool is_root = (entry && address - entry < ENTRY_CODE_BYTES && object->tables.header &&
                     !starts_function(object, entry)) ||
-                   (!interrupted && starts_function(object, pc));
+                   (!interrupted && (starts_function(object, pc) || fiber_root_is_at(object, pc)));
     return is_root ? STEP_ROOT : STEP_NO_TABLES;
 }
 

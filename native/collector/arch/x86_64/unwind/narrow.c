@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "output/binaries.h"
-#include "unwind/frames.h"
+#include "unwind/fiber_roots.h"
 
 enum { EAX, ECX, EDX, EBX, ESP, EBP, ESI, EDI, EIP };
 
@@ -98,7 +98,8 @@ static bool is_root_without_tables(const struct object *object, uint64_t pc, boo
     uint64_t entry = object->file.segments ? object->file.header.e_entry : 0;
     return (entry && pc - entry < ENTRY_CODE_BYTES &&
             object_find_row(object, entry, &row) == CFI_ABSENT) ||
-           (!interrupted && object_find_row(object, pc, &row) == CFI_FOUND && row.function == pc);
+           (!interrupted && object_find_row(object, pc, &row) == CFI_FOUND && row.function == pc) ||
+           (!interrupted && fiber_root_is_at(object, pc));
 }
 
 static bool advance(struct walk *walk, struct stack *stack, const struct code_map *map) {

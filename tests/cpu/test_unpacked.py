@@ -107,7 +107,7 @@ def test_a_limit_on_file_sizes_costs_only_the_copy(lab, unpacker, part):
 @pytest.mark.slow
 def test_a_library_that_was_deleted_before_an_attach(root_lab, stage, unpacker, part):
     target = stage.start(root_lab, unpacker, "file", 0, part("one", 1001), env={"WAITS": 1})
-    live = stage.attach(root_lab, target.ready(), *BOTH)
+    live = stage.attach(root_lab, target.ready(), "--cpu", *BOTH)
     wait_until(lambda: refresh(live.path))
     target.go().ready()
     run = interrupt(live)

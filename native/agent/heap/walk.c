@@ -79,6 +79,16 @@ uintptr_t walk_probe_up(uintptr_t end, uintptr_t wanted) {
     return end;
 }
 
+uintptr_t walk_to_goroutine(const struct rule *rule, uintptr_t sp) {
+    struct unwinder unwinder;
+    unwinder_init(&unwinder);
+    if (!cgo_switch_back(rule->cgo, &unwinder.memory, &sp))
+        return 0;
+    uintptr_t cfa = sp + rule->cfa_offset;
+    bool is_on_one_page = ALIGN_DOWN(sp, page_size) == ALIGN_DOWN(cfa - 1, page_size);
+    return sys_readable(sp) && (is_on_one_page || sys_readable(cfa - 8)) ? cfa : 0;
+}
+
 /* Places count from the top of the stack, so that every run of a program cuts alike. */
 struct step *walk_cut(const struct walker *walker) {
     struct stack_cut cut = {0};
@@ -118,6 +128,7 @@ static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t ca
                                              bool may_cut) {
     struct unwinder unwinder;
     UNWINDER_START(&unwinder);
+    unwinder.follows_go = true;
     struct rule rule;
     const uintptr_t *sp = &unwinder.registers.value[REGISTER_SP];
     while ((*sp < caller_sp || deep_stack_has(*sp)) && unwinder_step(&unwinder, &rule))
@@ -217,6 +228,9 @@ const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_
             break;
         case WALK_FULL:
             may_cut = !resize(walker, 2 * walker->capacity);
+            break;
+        case WALK_TO_GOROUTINE:
+            foreign = true;
             break;
         case WALK_COMPLEX:
             complex = true;

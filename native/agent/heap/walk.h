@@ -10,6 +10,7 @@
 #pragma once
 
 #include "arch.h"
+#include "base/sys.h"
 #include "unwind/modules.h"
 #include "unwind/rules.h"
 
@@ -75,10 +76,20 @@ const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_
 /* Extends a run of mapped stack up to `wanted`, as far as it can. Returns the new end. */
 uintptr_t walk_probe_up(uintptr_t end, uintptr_t wanted);
 
+/* The CFA of a RULE_TO_GOROUTINE, or 0 if its frame cannot be read. */
+uintptr_t walk_to_goroutine(const struct rule *rule, uintptr_t sp);
+
 /* Where the steps of a stack that has filled the tables are to end. */
 struct step *walk_cut(const struct walker *walker);
 
-enum walk_outcome { WALK_DONE, WALK_IN_ALLOCATOR, WALK_AGAIN, WALK_FULL, WALK_COMPLEX };
+enum walk_outcome {
+    WALK_DONE,
+    WALK_IN_ALLOCATOR,
+    WALK_AGAIN,
+    WALK_FULL,
+    WALK_COMPLEX,
+    WALK_TO_GOROUTINE
+};
 
 extern const struct check check_never_holds;
 
@@ -175,6 +186,12 @@ ALWAYS_INLINE enum walk_outcome walk_frames(struct walker *walker, const struct 
             cfa = rule->kind <= RULE_REALIGNED ? walk_cfa_from_fp(rule, sp, *fp, limit) : 0;
             if (unlikely(rule->kind == RULE_REALIGNED) && cfa)
                 fp = (const uintptr_t *)*fp;
+            if (unlikely(rule->kind == RULE_TO_GOROUTINE)) {
+                if (!foreign)
+                    return WALK_TO_GOROUTINE;
+                cfa = walk_to_goroutine(rule, sp);
+                limit = ALIGN_UP(cfa, page_size);
+            }
         }
         if (foreign && cfa > limit)
             limit = walk_probe_up(limit, cfa);

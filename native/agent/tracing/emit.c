@@ -191,6 +191,7 @@ static void add_stack(void *context) {
     struct unwinder unwinder;
     struct rule rule;
     UNWINDER_START(&unwinder);
+    unwinder.follows_go = true;
     bool more = true;
     for (unsigned count = 0; more && count < MAX_EVENT_FRAMES;) {
         more = unwinder_step(&unwinder, &rule);

@@ -60,6 +60,10 @@ bool unwinder_step(struct unwinder *unwinder, struct rule *rule) {
     else if (found != CFI_FOUND)
         return false;
     unwinder->function = row.function;
+    if (rule->kind == RULE_TO_GOROUTINE)
+        return unwinder->follows_go &&
+               cgo_switch_back(rule->cgo, &unwinder->memory, &registers->value[REGISTER_SP]) &&
+               cfi_step(&row, registers, &unwinder->memory);
     /* Only a signal frame or the agent's may lead to another stack, and only a leaf may have no
      * frame at all. */
     bool leaf = registers->interrupted;

@@ -12,6 +12,7 @@ struct unwinder {
     struct registers registers;
     uintptr_t function; /* the one that the last step left, as frames_find gives it */
     enum stack_end end; /* why the last step failed */
+    bool follows_go;    /* whether to go on from C to the goroutine that has called it */
     bool bare_root;     /* it was at a root that no table declares, such as a coroutine's */
 };
 

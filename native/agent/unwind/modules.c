@@ -10,6 +10,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "elf/sections.h"
+#include "go_frames.h"
 #include "image/channel.h"
 #include "image/clock.h"
 #include "image/image.h"
@@ -148,6 +149,7 @@ static const struct module *add(const struct link_map *object) {
     struct module found;
     describe(&found, object);
     find_bare_tables(&found, object);
+    go_frames_init(&found.go, object);
     if (PEEK(heap_mode) == HEAP_SAMPLED) /* or its free would not be looked at */
         heap_watch((uintptr_t)object, 1);
     /* Without a build id, the same name may be a different file by now. */
@@ -157,6 +159,7 @@ static const struct module *add(const struct link_map *object) {
             module->bias = found.bias;
             module->entry = found.entry;
             module->tables = found.tables;
+            module->go = found.go;
             STORE(module->object, object);
             return module;
         }

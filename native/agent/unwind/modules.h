@@ -6,6 +6,7 @@
 
 #include "cfi.h"
 #include "elf/object.h"
+#include "go_tables.h"
 #include "segment.h"
 
 struct module {
@@ -14,6 +15,7 @@ struct module {
     uintptr_t bias;
     uintptr_t entry;
     struct cfi_tables tables;
+    struct go_tables go;
     uint64_t identity;
     struct module_file file;
     uint16_t id;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "fibers.h"
 #include "frames.h"
+#include "go_frames.h"
 #include "libc_frames.h"
 #include "modules.h"
 
@@ -88,6 +89,12 @@ enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
     if (!interrupted && is_planted(module, ra, found == CFI_FOUND ? row : NULL)) {
         *rule = (struct rule){.ra = ra, .frame = FRAME_HIDDEN, .kind = RULE_ROOT};
         return CFI_ABSENT;
+    }
+    if (found == CFI_ABSENT && module)
+        found = go_frames_find(&module->go, pc, interrupted, row, rule);
+    if (rule->kind == RULE_TO_GOROUTINE) {
+        reduce(row, rule);
+        return found;
     }
     if (found == CFI_ABSENT && module)
         found = libc_find_row(module->object, pc, interrupted, row);

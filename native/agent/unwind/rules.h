@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cfi.h"
+#include "cgo.h"
 
 /* Code that calls the real allocator. An allocation with such a frame on its stack is the allocator
  * at work for itself, not the program's. Unlike a flag, this survives exceptions and longjmp. */
@@ -18,6 +19,7 @@ enum rule_kind {
     RULE_REALIGNED,  /* the CFA is stored at fp + cfa_offset, and the caller's fp at fp */
     RULE_IN_ALLOCATOR,
     RULE_COMPLEX,
+    RULE_TO_GOROUTINE, /* as RULE_SP, once `cgo` has led back to that stack */
     RULE_MALFORMED,
     RULE_FRAMELESS, /* neither unwind tables nor a frame pointer */
     RULE_NOT_CODE,
@@ -33,7 +35,8 @@ struct rule {
     int32_t cfa_offset;
     int32_t ra_offset; /* from the CFA */
     int32_t fp_offset; /* from the CFA; 0 if fp is unchanged */
-    uint32_t kind;
+    uint16_t kind;
+    struct cgo_slots cgo;
 };
 
 struct rules {

@@ -21,6 +21,7 @@ struct walk {
     bool guessed;
     bool was_generated;           /* the frame before this one */
     const struct object *runtime; /* a file that calls generated code from code without tables */
+    uintptr_t callee;             /* a place in the frame before this one */
     uintptr_t last_slot;          /* where the latest return address was read, or 0 */
 };
 

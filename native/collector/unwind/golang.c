@@ -5,89 +5,64 @@
 
 #include "cursor.h"
 
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
-#define MAX_TABLE_BYTES (256u << 20)
-#define FLAG_TOP_FRAME 1
-#define FLAG_WRITES_SP 2
+#define MAX_SECTION_BYTES (256u << 20)
 
-/* Offsets in the runtime's pcHeader, the words that follow them, and offsets in its _func. */
-enum { QUANTUM = 6, WORD_SIZE = 7, WORDS = 8 };
-enum header_word { FUNCTION_COUNT = 0, TEXT = 2, NAMES = 3, VALUES = 6, FUNCTIONS = 7 };
-enum { FUNCTION_NAME = 4, FUNCTION_SIZES = 16, FUNCTION_FLAGS = 37 };
+struct section {
+    uint8_t *bytes;
+    uint64_t address;
+    size_t size;
+};
 
-static struct cursor from(const struct go_tables *tables, uint64_t offset) {
-    struct cursor in = {tables->begin, tables->end, false};
-    cursor_take(&in, offset);
-    return in;
+static struct section read_section(const struct elf_file *file, const char *name,
+                                   const char *otherwise) {
+    Elf64_Shdr header = elf_file_section(file, name);
+    if (!header.sh_size && otherwise)
+        header = elf_file_section(file, otherwise);
+    if (!header.sh_size || header.sh_size > MAX_SECTION_BYTES)
+        return (struct section){0};
+    uint8_t *bytes = allocate(header.sh_size);
+    return (struct section){bytes, header.sh_addr,
+                            elf_file_read(file, header.sh_addr, bytes, header.sh_size)};
 }
 
-static uint64_t number_at(const struct go_tables *tables, uint64_t offset, size_t size) {
-    struct cursor in = from(tables, offset);
-    return cursor_unsigned(&in, size);
+/* Some linkers leave the pointers of a position-independent program to its relocations alone. */
+static void relocate(struct section data, const struct elf_file *file) {
+    struct section table = read_section(file, ".rela.dyn", ".rela");
+    const Elf64_Rela *all = (const void *)table.bytes;
+    for (size_t i = 0; i < table.size / sizeof *all; i++) {
+        uint64_t at = all[i].r_offset - data.address;
+        if (!ELF64_R_SYM(all[i].r_info) && at < data.size && data.size - at >= sizeof(uint64_t))
+            memcpy(data.bytes + at, &all[i].r_addend, sizeof(uint64_t));
+    }
+    free(table.bytes);
 }
 
-static uint64_t header_word(const struct go_tables *tables, enum header_word which) {
-    size_t size = number_at(tables, WORD_SIZE, 1) == 4 ? 4 : 8;
-    return number_at(tables, WORDS + which * size, size);
+static uint64_t word_at(struct section data, size_t word, size_t index) {
+    struct cursor in = {data.bytes + index * word, data.bytes + data.size, false};
+    return cursor_unsigned(&in, word);
+}
+
+static uint64_t find_text(const struct elf_file *file, uint64_t tables) {
+    struct section data = read_section(file, ".go.module", ".noptrdata");
+    size_t word = elf_file_word(file);
+    if (word == 8 && file->header.e_type == ET_DYN)
+        relocate(data, file);
+    uint64_t text = 0;
+    for (size_t i = 0; !text && i + GO_MODULE_WORDS <= data.size / word; i++)
+        if (word_at(data, word, i + GO_TABLES) == tables &&
+            go_may_be_module(tables, word_at(data, word, i + GO_NAMES)))
+            text = word_at(data, word, i + GO_TEXT);
+    free(data.bytes);
+    return text;
 }
 
 void go_tables_init(struct go_tables *tables, const struct elf_file *file) {
-    Elf64_Shdr section = elf_file_section(file, ".gopclntab");
-    if (!section.sh_size)
-        section = elf_file_section(file, ".data.rel.ro.gopclntab");
-    if (!section.sh_size || section.sh_size > MAX_TABLE_BYTES)
+    struct section own = read_section(file, ".gopclntab", ".data.rel.ro.gopclntab");
+    if (!own.bytes)
         return;
-    uint8_t *bytes = allocate(section.sh_size);
-    tables->begin = bytes;
-    tables->end = bytes + elf_file_read(file, section.sh_addr, bytes, section.sh_size);
-    uint64_t magic = number_at(tables, 0, 4), text = header_word(tables, TEXT);
-    tables->text = text ? text : elf_file_section(file, ".text").sh_addr;
-    tables->has_symbols = elf_file_section(file, ".symtab").sh_size;
-    if (magic != MAGIC_1_18 && magic != MAGIC_1_20) {
-        free(bytes);
+    *tables = (struct go_tables){own.bytes, own.bytes + own.size, find_text(file, own.address)};
+    if (!tables->text || !go_tables_are_known(tables)) {
+        free(own.bytes);
         *tables = (struct go_tables){0};
     }
-}
-
-/* Runs of a change in the value, zigzag-coded, and of the instructions for which it then holds. */
-static int32_t value_at(const struct go_tables *tables, uint64_t runs, uint64_t into_function) {
-    struct cursor in = from(tables, header_word(tables, VALUES) + runs);
-    uint64_t quantum = number_at(tables, QUANTUM, 1), end = 0;
-    for (uint32_t value = -1, change; (change = cursor_uleb(&in));) {
-        value += change & 1 ? ~(change >> 1) : change >> 1;
-        end += cursor_uleb(&in) * quantum;
-        if (into_function < end)
-            return value;
-    }
-    return -1;
-}
-
-bool go_find_frame(const struct go_tables *tables, uint64_t address, struct go_frame *frame) {
-    if (!tables->begin)
-        return false;
-    uint64_t rows = header_word(tables, FUNCTIONS), wanted = address - tables->text;
-    uint64_t low = 0, high = (uint32_t)header_word(tables, FUNCTION_COUNT);
-    if (wanted < number_at(tables, rows, 4) || wanted >= number_at(tables, rows + 8 * high, 4))
-        return false;
-    while (high - low > 1) {
-        uint64_t middle = (low + high) / 2;
-        *(number_at(tables, rows + 8 * middle, 4) <= wanted ? &low : &high) = middle;
-    }
-    uint64_t entry = number_at(tables, rows + 8 * low, 4);
-    uint64_t record = rows + number_at(tables, rows + 8 * low + 4, 4);
-    uint64_t sizes = number_at(tables, record + FUNCTION_SIZES, 4);
-    bool has_start_line = number_at(tables, 0, 4) == MAGIC_1_20;
-    uint64_t flags = number_at(tables, record + FUNCTION_FLAGS + 4 * has_start_line, 1);
-    struct cursor name =
-        from(tables, header_word(tables, NAMES) + number_at(tables, record + FUNCTION_NAME, 4));
-    *frame = (struct go_frame){cursor_string(&name), tables->text + entry,
-                               sizes ? value_at(tables, sizes, wanted - entry) : -1,
-                               flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP};
-    /* These leave a goroutine for the thread's own stack, on which they are the first frame. */
-    static const char *const roots[] = {"runtime.mcall", "runtime.morestack",
-                                        "runtime.systemstack"};
-    for (size_t i = 0; i < COUNT_OF(roots); i++)
-        frame->is_root |= !strcmp(frame->name, roots[i]);
-    return frame->size >= 0;
 }

@@ -219,6 +219,7 @@ void object_load(struct object *object) {
         binary_keep(object->binary);
     load_unwind_tables(object);
     go_tables_init(&object->go, file);
+    object->is_stripped_go = object->go.begin && !elf_file_section(file, ".symtab").sh_size;
 }
 
 enum cfi_result object_find_row(const struct object *object, uint64_t address,

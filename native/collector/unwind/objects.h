@@ -15,6 +15,7 @@ struct object {
     struct cfi_tables tables;
     uintptr_t tables_shift; /* from a link-time address to the same place relative to `tables` */
     struct go_tables go;
+    bool is_stripped_go;
 
     uint8_t *code; /* a copy, if frames have had to be read from it */
     uint64_t code_address;

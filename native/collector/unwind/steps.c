@@ -1,5 +1,6 @@
 #include "steps.h"
 
+#include "cgo.h"
 #include "frames.h"
 #include "output/binaries.h"
 
@@ -44,14 +45,19 @@ bool step_is_first_sight(const struct step *step) {
 
 enum step_kind step_from_go(struct step *step, const struct object *object, struct go_frame frame,
                             bool interrupted) {
-    if (!object->go.has_symbols && step_is_first_sight(step))
+    step->location = location_id(object->binary, frame.address);
+    if (object->is_stripped_go && step_is_first_sight(step))
         location_set_label(step->location, frame.name);
     if (frame.is_root || frame.function == object->file.header.e_entry)
         return STEP_ROOT;
+    if (frame.switches_stack && FOLLOWS_CGO)
+        return STEP_GO_SWITCH;
     if (frame.switches_stack && !interrupted)
         return STEP_NO_TABLES;
     step->cfa_register = REGISTER_SP;
     step->cfa_offset = frame.size + SLOT_BYTES * MACHINE_CALL_PUSHES;
+    if (FOLLOWS_CGO && frame.size && !interrupted)
+        add_saved(step, REGISTER_FP, -2 * SLOT_BYTES);
     if (MACHINE_CALL_PUSHES || frame.size)
         return add_saved(step, REGISTER_RA, MACHINE_CALL_PUSHES ? -SLOT_BYTES : -frame.size)
                    ? STEP_SIMPLE

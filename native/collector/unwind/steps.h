@@ -9,7 +9,8 @@ enum step_kind {
     STEP_SIMPLE, /* all is in the step */
     STEP_FULL,   /* the row must be found again, and run */
     STEP_ROOT,
-    STEP_SIGNAL, /* the kernel has saved every register, `cfa_offset` above sp */
+    STEP_SIGNAL,    /* the kernel has saved every register, `cfa_offset` above sp */
+    STEP_GO_SWITCH, /* its caller may be on another stack */
     STEP_NO_TABLES,
     STEP_MALFORMED,
     STEP_NO_CALL, /* it is no return address, so the step before went wrong */
@@ -30,7 +31,7 @@ struct step {
 /* `pc` is a link-time address. The result lasts until the next call. */
 const struct step *step_at(struct object *object, uint64_t pc, bool interrupted);
 
-/* The rest are for frames_compile, once it has set the step's location. */
+/* The rest are for frames_compile, which sets the step's location. step_from_go does that too. */
 
 enum step_kind step_from_row(struct step *step, const struct cfi_row *row);
 enum step_kind step_from_go(struct step *step, const struct object *object, struct go_frame frame,

@@ -5,6 +5,7 @@
 #include "fiber_roots.h"
 #include "finishing.h"
 #include "frames.h"
+#include "goroutines.h"
 #include "moved_code.h"
 #include "output/binaries.h"
 #include "stack_cut.h"
@@ -128,6 +129,9 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
     if (walk->was_generated && step->kind == STEP_NO_TABLES)
         walk->runtime = code->object;
     walk->was_generated = false;
+    if (unlikely(step->kind == STEP_GO_SWITCH))
+        return goroutines_step(walk, code);
+    walk->callee = address;
     switch (step->kind) {
     case STEP_SIMPLE:
         return step_simply(walk, step, code);

@@ -54,10 +54,8 @@ enum step_kind frames_compile(struct step *step, struct object *object, uint64_t
                               bool interrupted) {
     uint64_t address = call_address(pc, interrupted), function;
     struct go_frame go;
-    if (go_find_frame(&object->go, address, &go)) {
-        step->location = location_id(object->binary, address);
+    if (go_find_frame(&object->go, pc, interrupted, &go))
         return step_from_go(step, object, go, interrupted);
-    }
     struct ehabi_image *image = image_of(object);
     struct cfi_row row, from_sp;
     if ((step->cfa_offset = ehabi_signal_offset(image, pc))) {

@@ -34,6 +34,8 @@ enum step_kind frames_compile(struct step *step, struct object *object, uint64_t
     }
     if (found == CFI_FOUND && !interrupted && fiber_root_is_planted(object, pc, &row))
         return STEP_PLANTED;
+    if (found != CFI_FOUND && go_find_frame(&object->go, pc, interrupted, &go))
+        return step_from_go(step, object, go, interrupted);
     step->location = location_id(object->binary, address);
     if (found == CFI_FOUND) {
         if (step_is_first_sight(step))
@@ -42,8 +44,6 @@ enum step_kind frames_compile(struct step *step, struct object *object, uint64_t
             code_correct_leaf(object, pc, &row);
         return step_from_row(step, &row);
     }
-    if (go_find_frame(&object->go, address, &go))
-        return step_from_go(step, object, go, interrupted);
     if (found == CFI_MALFORMED)
         return STEP_MALFORMED;
     if (code_find_row(object, pc, interrupted, &row) == CFI_FOUND) {

@@ -16,7 +16,7 @@ struct section {
 static struct section read_section(const struct elf_file *file, const char *name,
                                    const char *otherwise) {
     Elf64_Shdr header = elf_file_section(file, name);
-    if (!header.sh_size && otherwise)
+    if (!header.sh_size)
         header = elf_file_section(file, otherwise);
     if (!header.sh_size || header.sh_size > MAX_SECTION_BYTES)
         return (struct section){0};
@@ -42,27 +42,31 @@ static uint64_t word_at(struct section data, size_t word, size_t index) {
     return cursor_unsigned(&in, word);
 }
 
-static uint64_t find_text(const struct elf_file *file, uint64_t tables) {
-    struct section data = read_section(file, ".go.module", ".noptrdata");
+static bool read_module(struct go_tables *tables, const struct elf_file *file, struct section data,
+                        size_t first) {
     size_t word = elf_file_word(file);
-    if (word == 8 && file->header.e_type == ET_DYN)
-        relocate(data, file);
-    uint64_t text = 0;
-    for (size_t i = 0; !text && i + GO_MODULE_WORDS <= data.size / word; i++)
-        if (word_at(data, word, i + GO_TABLES) == tables &&
-            go_may_be_module(tables, word_at(data, word, i + GO_NAMES)))
-            text = word_at(data, word, i + GO_TEXT);
-    free(data.bytes);
-    return text;
+    uint64_t begin = word_at(data, word, first + GO_TABLES);
+    uint64_t size = word_at(data, word, first + GO_FUNCTIONS) +
+                    word_at(data, word, first + GO_FUNCTIONS_SIZE) - begin;
+    uint8_t magic[4];
+    if (!go_may_be_module(begin, word_at(data, word, first + GO_NAMES)) ||
+        size > MAX_SECTION_BYTES || elf_file_read(file, begin, magic, 4) != 4 ||
+        !go_tables_are_known(&(struct go_tables){magic, magic + 4, 0}))
+        return false;
+    uint8_t *bytes = allocate(size + 1);
+    *tables = (struct go_tables){bytes, bytes + elf_file_read(file, begin, bytes, size),
+                                 word_at(data, word, first + GO_TEXT)};
+    return true;
 }
 
+/* The moduledata leads to the tables, which a C linker may have merged into another section. */
 void go_tables_init(struct go_tables *tables, const struct elf_file *file) {
-    struct section own = read_section(file, ".gopclntab", ".data.rel.ro.gopclntab");
-    if (!own.bytes)
-        return;
-    *tables = (struct go_tables){own.bytes, own.bytes + own.size, find_text(file, own.address)};
-    if (!tables->text || !go_tables_are_known(tables)) {
-        free(own.bytes);
-        *tables = (struct go_tables){0};
-    }
+    struct section data = read_section(file, ".go.module", ".noptrdata");
+    size_t word = elf_file_word(file);
+    if (data.bytes && word == 8 && file->header.e_type == ET_DYN)
+        relocate(data, file);
+    for (size_t i = 0; i + GO_MODULE_WORDS <= data.size / word; i++)
+        if (read_module(tables, file, data, i))
+            break;
+    free(data.bytes);
 }

@@ -44,5 +44,6 @@ static inline void say(const char *line) {
 /* Says "ready", and goes on at a byte of input or its end. */
 static inline void await_input(void) {
     say("ready");
-    CHECK(read(STDIN_FILENO, &(char){0}, 1) >= 0);
+    char byte;
+    CHECK(read(STDIN_FILENO, &byte, 1) >= 0);
 }

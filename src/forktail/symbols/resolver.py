@@ -15,12 +15,13 @@ from forktail.symbols.cache import Entry
 from forktail.symbols.demangle import function_name
 from forktail.symbols.elf import file_identity
 from forktail.symbols.generated import resolve_generated
+from forktail.symbols.golang import go_calls_at
 from forktail.symbols.kernel import resolve_kernel
 from forktail.symbols.linkage import stub_names
 from forktail.symbols.search import Sources
 from forktail.symbols.symtab import names_at
 
-_CACHE_VERSION = 5
+_CACHE_VERSION = 6
 """Raise it whenever the same files would give different rows."""
 _MAX_CACHED_ADDRESSES = 200_000
 
@@ -80,7 +81,7 @@ def _cached_rows(sources: Sources, addresses: list[int]) -> tuple[_Rows, bool]:
     if symbolic and sources.dwarf:
         calls = dwarf.calls_at(sources.dwarf, new, Entry(f"{label}-table", key))
     names = stub_names(sources.files[0], new) | names_at(sources.files, new)
-    known |= _rows(new, names, calls or {})
+    known |= _rows(new, names, calls or dict(go_calls_at(sources.files[0], new)))
     if len(known) > _MAX_CACHED_ADDRESSES:
         known = {address: known[address] for address in addresses}
     if calls is not None:  # A worker that failed may succeed next time.

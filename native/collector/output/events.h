@@ -82,7 +82,8 @@
     X(task_adopted, "u64 at; u32 image; s32 pid; u8 by_exec; string name;")                        \
     X(binary_name, "u32 binary; string name;")                                                     \
     X(rule_text, "u32 id; string text;")                                                           \
-    X(program_rules, "u32 image; string source; string problem; u32 text;")
+    X(program_rules, "u32 image; string source; string problem; u32 text;")                        \
+    X(generated_growth, "u32 binary; u64 after; u64 at; u64 size;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

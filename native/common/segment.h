@@ -170,6 +170,7 @@ enum record_type {
     RECORD_NOTICE,
     RECORD_RULES,
     RECORD_UNKNOWN,
+    RECORD_JITDUMP,
 };
 
 struct record {
@@ -231,6 +232,11 @@ struct module_record {
     uint16_t build_id_size;
     uint8_t build_id[BUILD_ID_MAX];
     char path[]; /* and after it, the loader's name for the file */
+};
+
+struct jitdump_record {
+    struct record header;
+    char path[];
 };
 
 /* A frame is a module id above an offset; module 0 means an address outside any file. */

@@ -12,6 +12,7 @@
 #include "refusals.h"
 #include "sites.h"
 #include "unknown.h"
+#include "unwind/jit_files.h"
 
 static struct lock lock;
 static struct mapping *table;
@@ -189,8 +190,10 @@ static struct range pages(const void *address, size_t size) {
     return (struct range){(uintptr_t)address, (uintptr_t)address + ALIGN_UP(size, page_size)};
 }
 
-ALWAYS_INLINE void *after_mmap(void *address, size_t size, int protection, int flags,
+ALWAYS_INLINE void *after_mmap(void *address, size_t size, int protection, int flags, int fd,
                                struct caller caller) {
+    if (protection & PROT_EXEC && !(flags & (MAP_ANONYMOUS | MAP_FIXED)) && address != MAP_FAILED)
+        jit_files_note(fd);
     if (address != MAP_FAILED && flags & MAP_ANONYMOUS)
         mapped(pages(address, size), protection == PROT_NONE ? HOOK_reserve : HOOK_mmap, caller);
     else if (address != MAP_FAILED && flags & MAP_FIXED)
@@ -202,14 +205,14 @@ ALWAYS_INLINE void *after_mmap(void *address, size_t size, int protection, int f
 
 EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
     void *address = NEXT(mmap)(hint, size, protection, flags, fd, offset);
-    return after_mmap(address, size, protection, flags, CALLER());
+    return after_mmap(address, size, protection, flags, fd, CALLER());
 }
 
 /* musl's offsets have 64 bits anyway. */
 #if !LIBC_IS_MUSL
 EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int fd, off64_t offset) {
     void *address = NEXT(mmap64)(hint, size, protection, flags, fd, offset);
-    return after_mmap(address, size, protection, flags, CALLER());
+    return after_mmap(address, size, protection, flags, fd, CALLER());
 }
 #endif
 

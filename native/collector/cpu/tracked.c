@@ -8,7 +8,6 @@
 #include "accounts.h"
 #include "base/options.h"
 #include "base/procfs.h"
-#include "generated.h"
 #include "output/trace.h"
 #include "tree/departed.h"
 #include "unwind/offered.h"
@@ -115,6 +114,24 @@ void thread_rename(struct thread *thread, const char *name) {
     memset(thread->listed, 0, sizeof thread->listed);
 }
 
+static uint32_t generated_binary(void *context) {
+    struct process *process = context;
+    if (!process->generated.binary) {
+        generated_begin(&process->generated,
+                        (struct generator){process->pid, process_live_id(process), process->pid,
+                                           process->born});
+        generated_find_dump(&process->generated, &process->space);
+    }
+    generated_watch(&process->generated);
+    return process->generated.binary;
+}
+
+static void finish_generated(struct process *process) {
+    if (process->generated.binary)
+        generated_find_dump(&process->generated, &process->space);
+    generated_finish(&process->generated);
+}
+
 void process_execed(struct process *process, struct thread *leader, uint64_t at) {
     for (struct thread *thread = process->threads; thread; thread = thread->next)
         thread_exited(thread, at);
@@ -126,7 +143,7 @@ void process_execed(struct process *process, struct thread *leader, uint64_t at)
     process->traces_itself = process->takes_ignored_signals = false;
     process->layout = LAYOUT_UNKNOWN;
     process->lacks_arguments = !options.preload || options.target != LAUNCH;
-    generated_code_finish(process);
+    finish_generated(process);
     space_deinit(&process->space);
 }
 
@@ -170,7 +187,7 @@ void process_sweep(struct process *process, uint64_t before) {
 
 void process_remove(struct process *process) {
     accounts_write(process);
-    generated_code_finish(process);
+    finish_generated(process);
     if (process->pidfd >= 0 && process->exited_at)
         departed_add(process->pid, process->pidfd);
     else if (process->pidfd >= 0)
@@ -188,7 +205,7 @@ void process_remove(struct process *process) {
 
 void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack) {
     struct process *process = thread->process;
-    struct code_map map = {&process->space, generated_code_binary, process, NULL};
+    struct code_map map = {&process->space, generated_binary, process, NULL};
     size_t given = stack->count;
     if (process->is_polled) { /* a new library may have taken the very place of another */
         offered_poll();

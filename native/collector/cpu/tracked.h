@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/procfs.h"
+#include "unwind/generated.h"
 #include "unwind/walk.h"
 
 enum view { VIEW_CPU, VIEW_OFF_CPU, VIEWS };
@@ -51,13 +52,7 @@ struct process {
         bool is_settled;
     } entering;
 
-    struct generated_code {
-        uint32_t binary;
-        int folder; /* its /tmp */
-        pid_t ns_pid;
-        uid_t user;
-        time_t since;
-    } generated;
+    struct generated_code generated;
 };
 
 /* Without a limit, a chain of threads could pile up inherited events without end. */

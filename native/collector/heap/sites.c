@@ -101,7 +101,7 @@ static uint32_t next_in_tree(uint32_t number) {
     return branches[number].next_sibling;
 }
 
-static void write_tree(const struct log *log) {
+static void write_tree(struct log *log) {
     static uint32_t frames[STACK_MAX_FRAMES];
     uint32_t written = 0; /* how many of them the last stack had too */
     for (uint32_t number = 0; (number = next_in_tree(number));) {

@@ -78,7 +78,7 @@ static void gather(struct source *source) {
     records_drain(source->log, false);
 }
 
-static uint32_t stack_id(const struct log *log, struct cursor *in) {
+static uint32_t stack_id(struct log *log, struct cursor *in) {
     static struct id_map ids;
     uint32_t frames[MAX_EVENT_FRAMES + 1], count = 0;
     while (cursor_left(in) >= sizeof(uint64_t) && count < COUNT_OF(frames))

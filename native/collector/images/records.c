@@ -7,6 +7,7 @@
 
 #include "heap/leak_rules.h"
 #include "heap/sites.h"
+#include "jitdump.h"
 #include "modules.h"
 #include "output/binaries.h"
 #include "output/trace.h"
@@ -44,6 +45,15 @@ static void read_module(struct log *log, uint32_t size) {
     free(module);
 }
 
+static void read_jitdump(struct log *log, uint32_t size) {
+    if (size > sizeof(struct jitdump_record) + PATH_MAX)
+        return;
+    struct jitdump_record *record = log_copy_record(log, size);
+    if (jitdump_pid(record->path) == (uint32_t)log->notices.pid)
+        generated_take_dump(&log->generated, binary_open(log->pid, record->path));
+    free(record);
+}
+
 static void read_unknown(const struct log *log) {
     static const char *const kinds[] = {
 #define X(name, text) text,
@@ -66,6 +76,8 @@ void records_drain(struct log *log, bool writers_gone) {
             sites_read(log, record.size);
         } else if (record.type == RECORD_MODULE) {
             read_module(log, record.size);
+        } else if (record.type == RECORD_JITDUMP) {
+            read_jitdump(log, record.size);
         } else if (record.type == RECORD_NOTICE) {
             notices_read_record(&log->notices, log_at(log, log->next), record.size);
         } else if (record.type == RECORD_RULES) {

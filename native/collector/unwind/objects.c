@@ -119,8 +119,8 @@ struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
         key = hash_bytes(key, mapped->build_id, mapped->build_id_size);
     } else { /* an inode may be written over, or used again */
         struct stat status = {0};
-        if (*path == '/' && open_file(&file, pid, mapped, path))
-            fstat(file.fd, &status);
+        if (*path == '/' && open_file(&file, pid, mapped, path) && file.segments)
+            fstat(file.fd, &status); /* what is no binary may grow all the time, like a jitdump */
         key = hash_step(hash_step(hash_step(key, mapped->inode), status.st_ino),
                         modified_ns(&status));
     }

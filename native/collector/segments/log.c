@@ -50,6 +50,8 @@ bool log_init(struct log *log, int fd, off_t offset) {
 }
 
 void log_deinit(struct log *log) {
+    generated_finish(&log->generated);
+    space_deinit(&log->space);
     munmap(log->segment, log->mapped);
     if (log->exe_fd >= 0)
         close(log->exe_fd);
@@ -101,10 +103,29 @@ struct image_record *log_read_image(struct log *log) {
     return record;
 }
 
-uint32_t log_locate(const struct log *log, uint64_t frame) {
+/* The mappings tell of a jitdump from before an attach, and of a second view of the executable,
+ * such as V8 makes of its built-in functions. */
+static uint32_t locate_outside_modules(struct log *log, uint64_t address) {
+    if (!log->generated.binary) {
+        const struct image_record *image = (const void *)log->segment->log;
+        generated_begin(&log->generated,
+                        (struct generator){log->pid, log->pid, image->pid, image->time_ns});
+        space_read(&log->space, log->pid);
+        generated_find_dump(&log->generated, &log->space);
+    }
+    const struct code *code = space_find(&log->space, address);
+    return code && code->object && log->exe_binary && !strcmp(code->object->path, log->exe)
+               ? location_id(log->exe_binary, address - code->bias)
+               : location_id(log->generated.binary, address);
+}
+
+uint32_t log_locate(struct log *log, uint64_t frame) {
     size_t module = frame >> FRAME_MODULE_SHIFT;
     uint32_t binary = module && module < log->binary_capacity ? log->binaries[module] : 0;
-    return frame == FRAME_HIDDEN ? 0 : location_id(binary, frame & FRAME_OFFSET_MASK);
+    if (frame == FRAME_HIDDEN)
+        return 0;
+    return module ? location_id(binary, frame & FRAME_OFFSET_MASK)
+                  : locate_outside_modules(log, frame);
 }
 
 void extents_add(struct extents *extents, uint32_t offset, uint32_t size) {

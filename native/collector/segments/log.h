@@ -5,6 +5,7 @@
 #include "base/support.h"
 #include "notices.h"
 #include "segment.h"
+#include "unwind/generated.h"
 
 /* The place of a record in the segment. */
 struct extent {
@@ -32,6 +33,8 @@ struct log {
 
     uint32_t *binaries; /* by module id */
     size_t binary_capacity;
+    struct generated_code generated;
+    struct space space;             /* as it was at the first frame that is in no module */
     uint32_t first_site, last_site; /* 0 while there are none */
     struct extents threads, cells, verdicts;
     struct extents waiting_sites; /* these two are heap/sites.c's */
@@ -60,6 +63,6 @@ static inline const void *log_at(const struct log *log, uint32_t offset) {
 }
 
 /* The location id of one of the agent's frames. */
-uint32_t log_locate(const struct log *log, uint64_t frame);
+uint32_t log_locate(struct log *log, uint64_t frame);
 
 uint64_t log_live_bytes(const struct log *log);

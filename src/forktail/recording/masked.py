@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def _frames(recording: Recording) -> Iterator[Frame]:
-    for location in recording._contents.locations:
+    for location in (*recording._contents.locations, *recording._names.reuse.locations()):
         yield from recording._names.frames(location)
 
 

@@ -274,7 +274,9 @@ class Recording:
 
         self._require("cpu")
         assert self.sampler
-        return Profile(self._contents, self._census, self._assembler, self.sampler)
+        return Profile(
+            self._contents, self._census, self._assembler, self.sampler, self._names.reuse
+        )
 
     def _span(self, begin_ns: int | None, end_ns: int | None) -> Span:
         epoch = self._contents.epoch_ns

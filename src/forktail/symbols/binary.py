@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from forktail.model.frames import Frame
@@ -33,6 +34,8 @@ class Binary:
     """A saved copy of a binary that was deleted or replaced during the run."""
     is_elsewhere: bool = False
     """It ran on another machine, so nothing but its build id can vouch for a file of this one."""
+    growth: Sequence[tuple[int, int, int]] = ()
+    """For generated code, how its map grew: see `jit_files.Growth`."""
 
 
 @dataclass(frozen=True)
@@ -45,3 +48,5 @@ class Resolution:
     """Why no usable file was found, if none was; or "no-lines" if its DWARF could not be read."""
     has_lines: bool = False
     """Whether any of the frames has a source line."""
+    changes: dict[int, list[tuple[int, str]]] = field(default_factory=dict)
+    """For an address that a JIT has used again, each name with the time from which it holds."""

@@ -25,6 +25,7 @@ from forktail.recording.cpu.samples import (
 from forktail.recording.load.clock import ALWAYS, Span
 from forktail.recording.load.contents import Contents
 from forktail.recording.stacks.assembly import Assembler
+from forktail.recording.stacks.reuse import Reuse
 from forktail.recording.tree.census import Census
 from forktail.recording.tree.nodes import Node
 
@@ -75,18 +76,26 @@ def _times(tally: _Tally, epoch_ns: int, hotspots: HotspotRows) -> SampleTimes:
 
 class Profile:
     def __init__(
-        self, contents: Contents, census: Census, assembler: Assembler, sampler: Sampler
+        self,
+        contents: Contents,
+        census: Census,
+        assembler: Assembler,
+        sampler: Sampler,
+        reuse: Reuse,
     ) -> None:
         self._contents = contents
         self._census = census
         self._assembler = assembler
         self._sampler = sampler
+        self._reuse = reuse
         self._samples = cache(self._read)
         self.on_cpu = cache(self._on_cpu)
 
     def _read(self, off_cpu: bool) -> Samples:
         node_at = cache(self._census.lineage.node_at)
-        return read_samples(self._contents.samples[off_cpu], self._assembler.paths, node_at)
+        samples = read_samples(self._contents.samples[off_cpu], self._assembler.paths, node_at)
+        samples.path = self._reuse.dated(self._assembler.paths, samples.path, samples.at)
+        return samples
 
     def _add_up(self, off_cpu: bool, span: Span) -> _Tally:
         samples = self._samples(off_cpu)

@@ -72,6 +72,8 @@ class Contents:
         """By location, how far it is from the start of its function."""
         self.labels: dict[int, str] = {}
         """By location, a name that no symbol table has."""
+        self.growth: dict[int, list[tuple[int, int, int]]] = {}
+        """Of JITs' maps, by binary."""
 
         self.samples: tuple[list[SampleBatch], list[SampleBatch]] = ([], [])
         """On and off the CPU."""
@@ -164,6 +166,9 @@ class Contents:
                 self.locations.update(enumerate(places, fields["first"]))
             case "functions":
                 self.into_function.update(zip(fields["location"], fields["distance"], strict=True))
+            case "generated_growth":
+                step = fields["after"], fields["at"], fields["size"]
+                self.growth.setdefault(fields["binary"], []).append(step)
             case "label":
                 self.labels[fields["location"]] = fields["name"]
 

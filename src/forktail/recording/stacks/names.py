@@ -10,6 +10,7 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,7 @@ from forktail.model.frames import FRAME_KINDS, SYSCALL, Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.lookup import Lookup
 from forktail.recording.load.contents import Contents
+from forktail.recording.stacks.reuse import Reuse
 
 _FILE = "symbols"
 _SAVED_BINARIES = "binaries"
@@ -48,6 +50,7 @@ class Names:
         """Of a location, innermost first: all but the last are inlined."""
         self._is_elsewhere = contents.machine.is_elsewhere
         self._changed = False
+        self.reuse = Reuse()
         try:
             with open(os.path.join(folder, _FILE), "rb") as file:
                 stored = json.loads(zlib.decompress(file.read()))
@@ -94,6 +97,9 @@ class Names:
         self.__dict__.pop("_named_binaries", None)
         if wanted := list(filter(is_wanted, offsets)):
             self._look_up({id: offsets[id] for id in wanted}, lookup)
+        for id, known in self._binaries.items():
+            if known.get("changes"):
+                self.reuse.learn(self._contents.locations, int(id), known["changes"])
 
     def _look_up(self, offsets: dict[int, list[int]], lookup: Lookup) -> None:
         import threading
@@ -112,6 +118,7 @@ class Names:
                 mtime_ns=file.mtime_ns,
                 copy=copy if os.path.exists(copy) else None,
                 is_elsewhere=self._is_elsewhere,
+                growth=tuple(self._contents.growth.get(id, ())),
             )
             found = resolve(binary, offsets[id], **lookup)
             known = self._binaries.get(str(id), {"problem": None, "frames": {}})
@@ -126,6 +133,8 @@ class Names:
                 if _worth(rows) >= _worth(frames.get(offset, ())):
                     frames[offset] = rows
             entry = {"problem": found.problem, "has_lines": found.has_lines, "frames": frames}
+            if found.changes:
+                entry["changes"] = {str(offset): it for offset, it in found.changes.items()}
             self._changed |= entry != known
             self._binaries[str(id)] = entry
 
@@ -203,6 +212,8 @@ class Names:
     def _build(self, location: int) -> Stack:
         if not location:  # the agent's own
             return ()
+        if dated := self.reuse.meaning(location):
+            return (replace(self.frames(dated[0])[0], function=dated[1]),)
         binary, offset = self._contents.locations.get(location, (0, None))
         module = known.path if (known := self._contents.binaries.get(binary)) else None
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))

@@ -134,7 +134,8 @@ class Names:
                     frames[offset] = rows
             entry = {"problem": found.problem, "has_lines": found.has_lines, "frames": frames}
             if found.changes:
-                entry["changes"] = {str(offset): it for offset, it in found.changes.items()}
+                changes: Any = {str(offset): it for offset, it in found.changes.items()}
+                entry["changes"] = changes
             self._changed |= entry != known
             self._binaries[str(id)] = entry
 

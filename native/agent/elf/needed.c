@@ -11,7 +11,7 @@ static bool read_all(int fd, void *bytes, size_t size, uintptr_t offset) {
 }
 
 /* Returns where the strings are in the file, or 0. */
-static uintptr_t read_entries(int fd, ElfW(Dyn) entries[MOST_ENTRIES]) {
+static NOINLINE uintptr_t read_entries(int fd, ElfW(Dyn) entries[MOST_ENTRIES]) {
     ElfW(Ehdr) header;
     ElfW(Phdr) segments[MOST_SEGMENTS];
     if (!read_all(fd, &header, sizeof header, 0) || header.e_phentsize != sizeof *segments ||

@@ -102,10 +102,6 @@ void offered_poll(void) {
     silent_count = left;
     for (int round = 0; listening.fd >= 0 && round < MOST_FILES; round++) {
         int connection = accept4(listening.fd, NULL, NULL, SOCK_CLOEXEC);
-        if (connection < 0 && errno == EMFILE) { /* it would stay ready for ever */
-            close(listening.fd);
-            listening.fd = -1;
-        }
         if (connection < 0)
             return;
         if (receive(connection))
@@ -119,8 +115,11 @@ void offered_poll(void) {
 }
 
 static void on_caller(struct watch *watch, uint32_t events) {
-    (void)watch, (void)events;
+    (void)events;
+    errno = 0;
     offered_poll();
+    if (errno == EMFILE) /* it would stay ready for ever. Each search still empties the queue */
+        loop_unwatch(watch);
 }
 
 void offered_listen(int socket, uint64_t token) {

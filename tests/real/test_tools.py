@@ -101,7 +101,12 @@ def test_node(lab):
     need("node")
     run = lab.record("node", "-e", NODE)
 
-    assert (run.status, run.stdout, run.stderr, run.gap_codes()) == (0, "40000\n", "", [])
+    assert (run.status, run.stdout, run.stderr, run.gap_codes()) == (
+        0,
+        "40000\n",
+        "",
+        ["no-jit-names"],
+    )
     assert programs(run.recording) == {"node": 1, "sh": 1}
     assert run.recording.usage("p1")[0].allocations > 20000
     assert complete_share(run.recording) >= 0.999

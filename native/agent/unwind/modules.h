@@ -6,6 +6,7 @@
 
 #include "cfi.h"
 #include "elf/object.h"
+#include "go_tables.h"
 #include "segment.h"
 
 struct module {
@@ -14,7 +15,9 @@ struct module {
     uintptr_t bias;
     uintptr_t entry;
     struct cfi_tables tables;
+    struct go_tables go;
     uint64_t identity;
+    struct module_file file;
     uint16_t id;
     uint16_t build_id_size;
     uint8_t build_id[BUILD_ID_MAX];

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/procfs.h"
+#include "unwind/generated.h"
 #include "unwind/walk.h"
 
 enum view { VIEW_CPU, VIEW_OFF_CPU, VIEWS };
@@ -36,6 +37,7 @@ struct process {
     uint64_t layout, extent; /* when last polled: one changes at an exec, one at a new mapping */
     bool has_execed;         /* since its fork */
     uint64_t mapped_at, next_remap;
+    uint32_t offers_seen;
     uint64_t visited; /* its CPU time at the last round */
     bool refused;     /* a gap says that we may not look at it */
     bool traces_itself;
@@ -50,13 +52,7 @@ struct process {
         bool is_settled;
     } entering;
 
-    struct generated_code {
-        uint32_t binary;
-        int folder; /* its /tmp */
-        pid_t ns_pid;
-        uid_t user;
-        time_t since;
-    } generated;
+    struct generated_code generated;
 };
 
 /* Without a limit, a chain of threads could pile up inherited events without end. */

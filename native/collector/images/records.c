@@ -7,6 +7,8 @@
 
 #include "heap/leak_rules.h"
 #include "heap/sites.h"
+#include "jitdump.h"
+#include "modules.h"
 #include "output/binaries.h"
 #include "output/trace.h"
 #include "tracing/sources.h"
@@ -29,17 +31,27 @@ static void read_module(struct log *log, uint32_t size) {
         return;
     struct module_record *module = log_copy_record(log, size);
     bool is_exe = !*module->path;
-    struct binary_name name = {is_exe ? exe_path(log) : module->path, module->build_id,
-                               MIN(module->build_id_size, BUILD_ID_MAX)};
+    const char *loaded_as = module->path + strlen(module->path) + 1;
     RESERVE(log->binaries, log->binary_capacity, module->id + 1u);
     if (is_exe && !log->exe_binary) {
+        struct binary_name name = {exe_path(log), module->build_id,
+                                   MIN(module->build_id_size, BUILD_ID_MAX)};
         log->exe_binary = binary_id(name, log->pid, log->exe_fd);
         close(log->exe_fd);
         log->exe_fd = -1;
     }
-    log->binaries[module->id] = is_exe ? log->exe_binary : binary_id(name, log->pid, -1);
-    leak_rules_name_binary(log->binaries[module->id], module->path + strlen(module->path) + 1);
+    log->binaries[module->id] = is_exe ? log->exe_binary : module_binary(log->pid, module);
+    leak_rules_name_binary(log->binaries[module->id], loaded_as);
     free(module);
+}
+
+static void read_jitdump(struct log *log, uint32_t size) {
+    if (size > sizeof(struct jitdump_record) + PATH_MAX)
+        return;
+    struct jitdump_record *record = log_copy_record(log, size);
+    if (jitdump_pid(record->path) == (uint32_t)log->notices.pid)
+        generated_take_dump(&log->generated, binary_open(log->pid, record->path));
+    free(record);
 }
 
 static void read_unknown(const struct log *log) {
@@ -64,6 +76,8 @@ void records_drain(struct log *log, bool writers_gone) {
             sites_read(log, record.size);
         } else if (record.type == RECORD_MODULE) {
             read_module(log, record.size);
+        } else if (record.type == RECORD_JITDUMP) {
+            read_jitdump(log, record.size);
         } else if (record.type == RECORD_NOTICE) {
             notices_read_record(&log->notices, log_at(log, log->next), record.size);
         } else if (record.type == RECORD_RULES) {

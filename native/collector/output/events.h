@@ -92,7 +92,8 @@
     X(program_rules, "u32 image; string source; string problem; u32 text;")                        \
     X(counts, COUNTS_FIELDS("u32"))                                                                \
     X(wide_counts, COUNTS_FIELDS("s64"))                                                           \
-    X(shared_memory, "u64 at; u32 image; u32 count; u64 bytes[count]; string name[count];")
+    X(shared_memory, "u64 at; u32 image; u32 count; u64 bytes[count]; string name[count];")        \
+    X(generated_growth, "u32 binary; u64 after; u64 at; u64 size;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -280,8 +280,8 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "read the recording once as root, before the machine restarts",
     ),
     "no-jit-names": (
-        "generated code has no names, for want of a /tmp/perf-PID.map",
-        "run node with --perf-basic-prof, or java with -XX:+DumpPerfMapAtExit",
+        "generated code has no names, for want of a usable jitdump or /tmp/perf-PID.map",
+        "run node with --perf-prof or --perf-basic-prof, or java with -XX:+DumpPerfMapAtExit",
     ),
     "dropped": (
         "it wrote events faster than the collector took them, or had no memory for them",

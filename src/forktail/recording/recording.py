@@ -166,7 +166,7 @@ class Recording:
 
     def all_frames(self) -> Iterator[Frame]:
         """With nothing masked."""
-        for location in self._contents.locations:
+        for location in (*self._contents.locations, *self._names.reuse.locations()):
             yield from self._names.frames(location)
 
     def narrowed(self, focus: str | None = None, hide: Globs = ()) -> Self:
@@ -314,7 +314,9 @@ class Recording:
 
         self._require("cpu")
         assert self.sampler
-        return Profile(self._contents, self._census, self._assembler, self.sampler)
+        return Profile(
+            self._contents, self._census, self._assembler, self.sampler, self._names.reuse
+        )
 
     def _span(self, begin_ns: int | None, end_ns: int | None) -> Span:
         epoch = self._contents.epoch_ns

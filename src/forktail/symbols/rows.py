@@ -9,6 +9,7 @@ from forktail.symbols.binary import Problem, Row, Rows
 from forktail.symbols.demangle import function_name, go_function_name
 from forktail.symbols.dwarf.functions import Function
 from forktail.symbols.dwarf.reader import Call, Reader
+from forktail.symbols.golang import go_calls_at
 from forktail.symbols.linkage import stub_names
 from forktail.symbols.search import Sources
 from forktail.symbols.symtab import names_at
@@ -74,12 +75,16 @@ def read_rows(sources: Sources, addresses: list[int]) -> tuple[Rows, dict[int, P
     # An object file has no addresses yet.
     reader = Reader(sources, elf, addresses) if elf and elf.segments else None
     calls = reader.calls if reader else {}
+    is_go = any(each.section(name) for each in sources.files for name in _GO_SECTIONS)
+    if is_go and (rest := [at for at in addresses if at not in calls]):
+        for at, chain in go_calls_at(sources.files[0], rest).items():
+            calls[at] = [Call(Function(name=name), file, line) for name, file, line in chain]
     copies = {call.function.copy for chain in calls.values() for call in chain[:-1]} - {0}
     symbols: dict[int, Symbols] = {
         at: (name,) for at, name in stub_names(sources.files[0], addresses).items()
     }
     symbols |= names_at(sources.files, sorted({*addresses, *copies}))
-    namer = _Namer(any(each.section(name) for each in sources.files for name in _GO_SECTIONS))
+    namer = _Namer(is_go)
     real, inlined = cache(namer.real), cache(namer.inlined)
 
     rows: Rows = {}

@@ -110,7 +110,7 @@ def _wait_name(stack: Stack) -> str:
 
 
 def _add_waits(packets: Packets, callstacks: Callstacks, job: Job, view: View) -> None:
-    """A sample stands for the time before it. Those that follow on at one place are one slice."""
+    """A sample is in the middle of its time. Those that follow on at one place are one slice."""
     rows = view.rows
     assert rows.times
     times, ids = rows.times(), callstacks.interned(view.shown)
@@ -121,7 +121,8 @@ def _add_waits(packets: Packets, callstacks: Callstacks, job: Job, view: View) -
         threads[tracks[sample[2]]].append(sample)
     for thread, samples in job.watch(threads.items(), "Writing waits"):
         slices: list[list[int]] = []  # begin, end, time waited, row
-        for at, weight, index in sorted(samples):
+        for middle, weight, index in sorted(samples):
+            at = middle + weight - weight // 2
             last = slices[-1] if slices else [0, 0, 0, -1]
             if last[3] == index and at - weight <= last[1] + weight // 4:
                 last[1:3] = at, last[2] + weight

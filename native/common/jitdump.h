@@ -17,3 +17,7 @@ static inline uint32_t jitdump_pid(const char *path) {
     }
     return !*name || *name == ' ' ? pid : 0; /* it may be marked as deleted */
 }
+
+static inline bool jitdump_is_of(const char *path, uint32_t pid) {
+    return pid && jitdump_pid(path) == pid;
+}

@@ -104,3 +104,8 @@ def test_a_report_says_how_to_get_the_names_that_it_lacks(lab, build):
 def test_the_summary_has_the_waits(lab, flags):
     done = lab.forktail("record", "--off-cpu", *flags, "-o", lab.new_path(), "sleep", "0.4")
     assert re.search(r"Waiting: .* in 1 thread.*\n +[\d.]+% +\d.* clock_nanosleep", done.stderr)
+
+
+def test_the_crates_inside_rusts_library_are_not_the_users():
+    table = Frame("hashbrown::raw::new", "/rust/deps/hashbrown-0.16.1/src/raw.rs", 2, "/app", 1)
+    assert blamed((table, *frames("/app", "load", line=7))) == 1

@@ -114,3 +114,10 @@ def test_a_library_that_was_deleted_before_an_attach(root_lab, stage, unpacker, 
 
     (site,) = sites_of(run, 1001)
     assert functions(site) == ["one", "enter", "main"]
+
+
+def test_a_lock_on_a_new_library_is_kept(lab, build, part):
+    library = part("one", 1001)
+    run = lab.record(build("code/locker.c", library), library)
+
+    assert (run.status, run.stdout, lost(run)) == (0, "held\n", {1001: leak_in("one")})

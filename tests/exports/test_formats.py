@@ -173,3 +173,16 @@ def test_a_process_that_could_not_be_checked_is_no_all_clear(tmp_path):
 def test_a_view_by_function_has_the_reported_total(studio, service, reported, view):
     document = studio.json("report", service.path, "--view", view)
     assert document["total"] == sum(each["own"] for each in document["functions"]) == reported[view]
+
+
+def test_perfetto_has_a_wait_where_it_was(lab, tmp_path):
+    recording = forktail.record(["sleep", "0.5"], cpu=True, off_cpu=True, output=lab.new_path())
+    forktail.export(recording, path := tmp_path / "a.pftrace")
+    slices = readers.Perfetto(path).slices()
+    waits = [each for each in slices if "waited_ns" in each["fields"]]
+    life = min((each for each in slices if each not in waits), key=lambda each: each["at"])
+
+    assert waits and all(life["at"] <= each["at"] for each in waits)
+    times = recording.hotspot_rows(off_cpu=True).times()
+    last = max(at + ns - ns // 2 for at, ns in zip(times.time_ns, times.weight_ns, strict=True))
+    assert max(each["end"] for each in waits) - life["at"] == last - recording.tree()[0].start_ns

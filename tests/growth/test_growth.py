@@ -107,7 +107,8 @@ def test_two_moments_are_compared(shared, run, ids):
     assert seconds == pytest.approx(2.3, abs=0.4)
     assert next(iter(changes.items())) == ("load_table", 5 << 20)
     assert changes["remember_session"] == pytest.approx(LEAK_RATE * seconds, rel=0.15)
-    assert end["heap_bytes"] - begin["heap_bytes"] > 1 << 20
+    moved = sum(site["end_bytes"] - site["begin_bytes"] for site in answer["sites"])
+    assert end["heap_bytes"] - begin["heap_bytes"] == moved
     assert "+5.0 MiB in the heap" in shared.forktail("heap", run.path, *flags).stdout
 
 

@@ -159,3 +159,20 @@ def test_a_name_in_go_has_no_suffix_to_lose(name):
     assert demangle.go_function_name(name) == name
     assert stable_name(Frame(name, "/src/main.go", 1, "/app", 1)) == name
     assert demangle.go_function_name("grow.part.0.cold") == "grow"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_the_body_of_a_coroutine(tmp_path, level):
+    source = """#include <coroutine>
+        extern "C" void mark();
+        struct Task { struct promise_type {
+            Task get_return_object() { return {}; }
+            std::suspend_never initial_suspend() { return {}; }
+            std::suspend_never final_suspend() noexcept { return {}; }
+            void return_void() {}
+            void unhandled_exception() {}
+        }; };
+        Task fetch(int) { mark(); co_return; }
+        int main() { fetch(1); }"""
+    sample = cpp(tmp_path, source, "-std=c++20", level)
+    assert (sample.calls()[0], sample.resolve().problem) == (("fetch(int)", 10), None)

@@ -40,7 +40,7 @@ void sys_sleep_us(long microseconds) {
         sys_call(CLOCK_NANOSLEEP64, CLOCK_MONOTONIC, 0, (long)wide, 0, 0, 0);
 }
 
-static int open_as(const char *path, int access) {
+int sys_open_as(const char *path, int access) {
     int flags = access | O_CLOEXEC | O_LARGEFILE, fd = SYS(openat, AT_FDCWD, path, flags);
     const char *name = fd == -ENOENT ? text_after(path, PROC_SELF) : NULL;
     if (!name)
@@ -54,11 +54,11 @@ static int open_as(const char *path, int access) {
 }
 
 int sys_open(const char *path) {
-    return open_as(path, O_RDONLY);
+    return sys_open_as(path, O_RDONLY);
 }
 
 int sys_open_to_write(const char *path) {
-    return open_as(path, O_WRONLY);
+    return sys_open_as(path, O_WRONLY);
 }
 
 long sys_map(const void *address, size_t size, int protection, int flags, int fd) {

@@ -47,6 +47,7 @@ void sys_sleep_us(long microseconds);
 /* `self` would be empty once the main thread has exited. These two open such a path even before
  * Linux 3.17, which lacks the link. */
 #define PROC_SELF "/proc/thread-self/"
+int sys_open_as(const char *path, int flags);
 int sys_open(const char *path);
 int sys_open_to_write(const char *path);
 

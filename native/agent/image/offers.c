@@ -1,5 +1,6 @@
 #include "offers.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -22,16 +23,18 @@ static uintptr_t offered[256]; /* hashes */
 static uint32_t copied_bytes;
 
 bool offers_pass_over(const char *path) {
-    return text_after(path, "/lib") || text_after(path, "/usr/lib");
+    return text_after(path, "/lib/") || text_after(path, "/lib32/") ||
+           text_after(path, "/lib64/") || text_after(path, "/usr/lib");
 }
 
-/* One that is very young may change again, and keep its time. */
+/* One that is very young may change again, and keep its time. A clock that is behind, as on a
+ * board without a battery, must not make every file that young. */
 static bool is_news(const arch_stat *file, int64_t age) {
     uintptr_t key = hash_step(hash_step(config.token, file->st_ino), modified_ns(file));
     uintptr_t *slot = &offered[key % COUNT_OF(offered)];
     if (PEEK(*slot) == key)
         return false;
-    if (age > (int64_t)TICK_NS)
+    if (age > (int64_t)TICK_NS || age < -(int64_t)TICK_NS)
         POKE(*slot, key);
     return true;
 }
@@ -39,9 +42,10 @@ static bool is_news(const arch_stat *file, int64_t age) {
 /* A descriptor is no help against a write in place, as to a file that this process has made. */
 static bool wants_copy(const arch_stat *file, int64_t age, uint64_t now) {
     uint64_t began = ((const struct image_record *)segment->log)->time_ns;
-    return age <= (int64_t)(now - began + TICK_NS) && file->st_size <= LARGEST_COPY &&
-           PEEK(copied_bytes) + file->st_size <= ALL_COPIES &&
-           (uint64_t)file->st_size <= sys_limit(RLIMIT_FSIZE);
+    uint64_t limits[2]; /* to write past this one is fatal, so it must be known */
+    return age >= -(int64_t)TICK_NS && age <= (int64_t)(now - began + TICK_NS) &&
+           file->st_size <= LARGEST_COPY && PEEK(copied_bytes) + file->st_size <= ALL_COPIES &&
+           !SYS(prlimit64, 0, RLIMIT_FSIZE, NULL, limits) && (uint64_t)file->st_size <= limits[0];
 }
 
 static int copy_of(int fd, long size) {
@@ -61,22 +65,27 @@ struct dependent {
 
 static void offer_neighbour(const char *name, void *context);
 
-static void offer_file(const char *path, int level) {
+/* To close a file drops the program's POSIX locks on it, unless it was opened as a mere path. So it
+ * is read only if the loader is about to open it too. */
+static void offer_file(const char *path, int level, bool is_read) {
     arch_stat file;
     if (sys_stat(path, &file, 0) || !S_ISREG(file.st_mode))
         return;
     /* An archive sets the time of the last write, but cannot set that of the last change. */
     int64_t age =
         sys_clock_ns(CLOCK_REALTIME) - (file.st_ctim.tv_sec * SECOND_NS + file.st_ctim.tv_nsec);
-    int fd = age < (int64_t)NEW_FILE_NS && is_news(&file, age) ? sys_open(path) : -1;
+    if (age >= (int64_t)NEW_FILE_NS || !is_news(&file, age))
+        return;
+    int fd = sys_open_as(path, is_read ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_PATH);
     if (fd < 0)
         return;
     struct offer offer = {config.token, clock_stamp(), modified_ns(&file)};
-    int copy = wants_copy(&file, age, offer.time_ns) ? copy_of(fd, file.st_size) : -1;
+    bool is_copied = is_read && wants_copy(&file, age, offer.time_ns);
+    int copy = is_copied ? copy_of(fd, file.st_size) : -1;
     bool is_sent = !caller_offer(offer, fd, copy);
     if (copy >= 0)
         SYS(close, copy);
-    if (is_sent && level < MOST_LEVELS)
+    if (is_sent && is_read && level < MOST_LEVELS)
         needed_each(fd, offer_neighbour, &(struct dependent){path, level});
     SYS(close, fd);
 }
@@ -88,10 +97,10 @@ static void offer_neighbour(const char *name, void *context) {
     if (folder + size > sizeof path)
         return;
     memcpy((char *)memcpy(path, dependent->path, folder) + folder, name, size);
-    offer_file(path, dependent->level + 1);
+    offer_file(path, dependent->level + 1, true);
 }
 
-void offers_make(const char *path) {
+void offers_make(const char *path, bool is_being_loaded) {
     if (segment && !LOAD(segment->closed) && !offers_pass_over(path))
-        offer_file(path, 0);
+        offer_file(path, 0, is_being_loaded);
 }

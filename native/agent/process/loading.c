@@ -49,7 +49,7 @@ static void before_loading(long space, int flags) {
 }
 
 static void serve_offer(void *path) {
-    offers_make(path);
+    offers_make(path, true);
 }
 
 /* The program may delete the file as soon as the call returns. */

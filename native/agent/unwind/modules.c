@@ -169,7 +169,7 @@ static const struct module *add(const struct link_map *object) {
     if (!module)
         return NULL;
     if (*module->path == '/' && object != object_agent())
-        offers_make(module->path);
+        offers_make(module->path, false);
     found.file.loaded_at = found.file.inode ? clock_stamp() : 0;
     memcpy(module, &found, offsetof(struct module, path));
     module->object = object;

@@ -11,6 +11,8 @@
 /* The agent's segment is shared memory too, and must not make every process worth a list. */
 #define LEAST_LISTED_BYTES (1u << 20)
 #define MOST_LISTED 32
+#define MANY_MAPPINGS 1000
+#define REST_PER_COST 200
 #define SHARED_NAME_BYTES 96
 
 struct statm {
@@ -73,7 +75,7 @@ static bool is_shared_memory(const char *path) {
 }
 
 struct shared_list {
-    uint32_t count;
+    uint32_t count, lines;
     uint64_t bytes[MOST_LISTED];
     char names[MOST_LISTED][SHARED_NAME_BYTES];
 };
@@ -94,7 +96,7 @@ static void read_shared(pid_t tid, struct shared_list *list) {
     if (!maps)
         return;
     char *line = NULL, sharing;
-    for (size_t size = 0; getline(&line, &size, maps) > 0;) {
+    for (size_t size = 0; getline(&line, &size, maps) > 0; list->lines++) {
         unsigned long long begin, end;
         int path = 0;
         line[strcspn(line, "\n")] = '\0';
@@ -108,13 +110,17 @@ static void read_shared(pid_t tid, struct shared_list *list) {
 
 void resident_write_shared(struct resident *resident, const struct log *log, uint64_t at) {
     bool is_worth_it = resident->shared_bytes >= LEAST_LISTED_BYTES || resident->list;
-    if (!is_worth_it || resident->extent == resident->extent_at_list)
+    if (!is_worth_it || resident->extent == resident->extent_at_list || at < resident->rests_until)
         return;
     struct statm statm;
     struct shared_list list = {0};
     pid_t tid = find_statm(log->pid, &statm);
+    uint64_t began = now_ns();
     if (tid)
         read_shared(tid, &list);
+    /* A long list of mappings holds up the collector, and the program's own mmap. */
+    uint64_t cost = now_ns() - began;
+    resident->rests_until = list.lines > MANY_MAPPINGS ? at + REST_PER_COST * cost : 0;
     /* The list of a process that is on its way out is cut, or is that of its next program. */
     if (!tid || !read_statm(tid, &statm) || LOAD(log->segment->leaving))
         return;

@@ -7,6 +7,7 @@ struct resident {
     uint64_t bytes;
     uint64_t shared_bytes, file_bytes; /* both 0 if the kernel does not tell them apart */
     unsigned long extent, extent_at_list, backed_pages;
+    uint64_t rests_until;
     uint64_t list; /* a hash of the shared mappings that were last written */
 };
 

@@ -27,7 +27,8 @@ static const char *exe_path(struct log *log) {
 }
 
 static void read_module(struct log *log, uint32_t size) {
-    if (size <= sizeof(struct module_record) || size > sizeof(struct module_record) + 2 * PATH_MAX)
+    size_t head = offsetof(struct module_record, path); /* its size depends on the word's */
+    if (size <= head || size > head + 2 * PATH_MAX)
         return;
     struct module_record *module = log_copy_record(log, size);
     bool is_exe = !*module->path;
@@ -49,7 +50,7 @@ static void read_jitdump(struct log *log, uint32_t size) {
     if (size > sizeof(struct jitdump_record) + PATH_MAX)
         return;
     struct jitdump_record *record = log_copy_record(log, size);
-    if (jitdump_pid(record->path) == (uint32_t)log->notices.pid)
+    if (jitdump_is_of(record->path, log->notices.pid))
         generated_take_dump(&log->generated, binary_open(log->pid, record->path));
     free(record);
 }

@@ -15,6 +15,7 @@
 /* Copying holds up the recording. A part would not do, since it may hide a later name. */
 #define LARGEST_MAP (256 << 20)
 #define LARGEST_DUMP (1 << 30)
+#define DUMP_MAGIC 0x4A695444u
 
 void generated_begin(struct generated_code *code, struct generator who) {
     char path[64];
@@ -74,7 +75,7 @@ void generated_take_dump(struct generated_code *code, int fd) {
 
 void generated_find_dump(struct generated_code *code, const struct space *space) {
     for (const struct code *it = space->items; it < space->items + space->count; it++)
-        if (it->object && jitdump_pid(it->object->path) == (uint32_t)code->ns_pid)
+        if (it->object && jitdump_is_of(it->object->path, code->ns_pid))
             generated_take_dump(code, fcntl(it->object->file.fd, F_DUPFD_CLOEXEC, 0));
 }
 
@@ -87,11 +88,18 @@ static bool save(struct generated_code *code, int fd, off_t largest) {
     return true;
 }
 
+/* The process chose the path, and may have made it a link to a file that only we can read. */
+static bool save_dump(struct generated_code *code) {
+    uint32_t magic = 0;
+    return code->has_dump && pread(code->dump, &magic, sizeof magic, 0) > 0 &&
+           (magic == DUMP_MAGIC || magic == __builtin_bswap32(DUMP_MAGIC)) &&
+           save(code, code->dump, LARGEST_DUMP);
+}
+
 void generated_finish(struct generated_code *code) {
     char name[32];
     struct stat file;
-    if (code->binary && !(code->has_dump && save(code, code->dump, LARGEST_DUMP)) &&
-        find_map(code, name, &file)) {
+    if (code->binary && !save_dump(code) && find_map(code, name, &file)) {
         int fd = openat(code->folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         save(code, fd, LARGEST_MAP);
         close(fd);

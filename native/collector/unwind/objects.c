@@ -104,7 +104,7 @@ static bool is_anonymous(const char *path) {
     return path[1] == '/' || !strncmp(path, "/dev/zero", 9) || !strncmp(path, "/anon_hugepage", 14);
 }
 
-struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
+static struct object *find_or_add(pid_t pid, const struct mapped_file *mapped, bool needs_elf) {
     if (is_anonymous(mapped->path))
         return NULL;
     char path[PATH_MAX];
@@ -135,7 +135,7 @@ struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
     if (file.fd < 0 && *number)
         return objects[*number - 1];
     /* A JIT may keep two views of its code. */
-    if (!file.segments && !file.build_id_size && !strncmp(path, "/memfd:", 7)) {
+    if (!file.segments && !file.build_id_size && (needs_elf || !strncmp(path, "/memfd:", 7))) {
         elf_file_deinit(&file);
         return NULL;
     }
@@ -145,6 +145,14 @@ struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
     objects[object_count++] = object;
     *number = object->number;
     return object;
+}
+
+struct object *object_for(pid_t pid, const struct mapped_file *mapped) {
+    return find_or_add(pid, mapped, false);
+}
+
+struct object *object_if_binary(pid_t pid, const struct mapped_file *mapped) {
+    return find_or_add(pid, mapped, true);
 }
 
 /* Copies the link-time addresses from `begin` to `end`, and leaves `spare` bytes after them. */

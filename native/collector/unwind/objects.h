@@ -24,6 +24,8 @@ struct object {
 
 /* NULL for anonymous memory. A file that cannot be found has an object all the same. */
 struct object *object_for(pid_t pid, const struct mapped_file *mapped);
+/* For a file that may be the program's data, since an object keeps its file open for good. */
+struct object *object_if_binary(pid_t pid, const struct mapped_file *mapped);
 
 void object_load(struct object *object);
 

@@ -2,10 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/messages.h"
 
 #define MOST_FILES 512
@@ -22,6 +25,7 @@ static struct kept {
     struct elf_file file; /* the copy, or else the original again */
     uint64_t inode, modified_ns, at;
     off_t copied_bytes;
+    uint64_t name;
 } *files;
 static size_t count, capacity;
 static uint64_t copied_bytes;
@@ -53,16 +57,48 @@ static bool are_descriptors_plentiful(int fd) {
     return trial >= 0 && !close(trial);
 }
 
+/* Small numbers of inodes recur on every tmpfs, and overlayfs tells two devices for one file. */
+static uint64_t name_hash(const char *path) {
+    char name[NAME_MAX + 16];
+    snprintf(name, sizeof name, "%s", strrchr(path, '/') ? strrchr(path, '/') + 1 : path);
+    strip_deleted(name);
+    return hash_bytes(1, name, strlen(name));
+}
+
+/* Takes over `fd`, which may be open only as a path. */
+static int readable(int fd, uint64_t *name) {
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    *name = readlink(link, path, sizeof path - 1) > 0 ? name_hash(path) : 0;
+    if (fd < 0 || !(fcntl(fd, F_GETFL) & O_PATH))
+        return fd;
+    int opened = open_regular(link);
+    close(fd);
+    return opened;
+}
+
+/* A file that was copied at its dlopen may be offered again when a stack passes through it. */
+static bool has_copy(uint64_t inode, uint64_t modified, uint64_t name) {
+    for (const struct kept *it = files; it < files + count; it++)
+        if (it->copied_bytes && it->inode == inode && it->modified_ns == modified &&
+            it->name == name)
+            return true;
+    return false;
+}
+
 static void keep(struct offer offer, int original, int copy) {
+    uint64_t name;
+    original = readable(original, &name);
     struct stat status, of_copy = {0};
     if (fstat(original, &status) || !S_ISREG(status.st_mode) ||
+        (copy < 0 && has_copy(status.st_ino, offer.modified_ns, name)) ||
         (copy >= 0 && (fstat(copy, &of_copy) || !S_ISREG(of_copy.st_mode)))) {
         close(original);
         close(copy);
         return;
     }
-    struct kept new = {original, .inode = status.st_ino, offer.modified_ns, offer.time_ns,
-                       of_copy.st_size};
+    struct kept new = {original,      .inode = status.st_ino, offer.modified_ns,
+                       offer.time_ns, of_copy.st_size,        name};
     elf_file_init(&new.file, copy >= 0 ? copy : original);
     for (size_t i = count; i--;) {
         if (is_superseded(&files[i], &new)) {
@@ -138,9 +174,11 @@ void offered_add_executable(int fd, uint64_t at) {
  * only after it was mapped. */
 static const struct kept *find_by_inode(const struct mapped_file *mapped) {
     uint64_t at = mapped->at ? mapped->at : now_ns(), wall = at + wall_clock_distance();
+    uint64_t name = name_hash(mapped->path);
     const struct kept *found = NULL;
     for (const struct kept *it = files; it < files + count; it++)
-        if (it->inode == mapped->inode && (it->at <= at || (!found && it->modified_ns <= wall)))
+        if (it->inode == mapped->inode && it->name == name &&
+            (it->at <= at || (!found && it->modified_ns <= wall)))
             found = it;
     struct stat status;
     if (!found || fstat(found->original, &status) ||

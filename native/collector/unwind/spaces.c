@@ -132,7 +132,7 @@ static void restore_beside(struct space *space, pid_t pid, const struct line *li
     if (!code || is_binary(code->object) || !neighbour->mapped.inode ||
         neighbour->mapped.inode == line->mapped.inode)
         return;
-    struct object *object = object_for(pid, &neighbour->mapped);
+    struct object *object = object_if_binary(pid, &neighbour->mapped);
     if (object)
         restore(space, pid,
                 (struct code){line->mapped.start, line->mapped.end,

@@ -12,7 +12,7 @@ from forktail.recording.stacks.table import StackTable
 _OWN_CODE = 4
 _REACH = 64
 _SYSTEM_SOURCE = re.compile(
-    r"^/(usr/(local/)?(include|lib|src/debug)|rustc)/|/\.(cargo|rustup)/|/include/c\+\+/"
+    r"^/(usr/(local/)?(include|lib|src/debug)|rustc|rust/deps)/|/\.(cargo|rustup)/|/include/c\+\+/"
 )
 # How the debug files of distributions name their sources. Users build reproducibly too.
 _PACKAGED_SOURCE = re.compile(r"[^/]|/usr/src/|/build/")

@@ -22,7 +22,8 @@ def _add_how_to_get_names(page: Page, gaps: Sequence[Gap]) -> None:
     names = [os.path.basename(path) for path in page.nameless if path not in reasons]
     if names:
         some = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
-        how = "install its debug package, or add --debuginfod or --debug-dir"
+        packages = "their debug packages" if names[1:] else "its debug package"
+        how = f"install {packages}, or add --debuginfod or --debug-dir"
         page.add((f"For names in {some}, {how}", "dim"), cut=False)
 
 

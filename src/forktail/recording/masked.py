@@ -45,7 +45,7 @@ def learn(mask: Mask, recording: Recording, quoted: Callable[[Frame], bool] | No
         pass  # the recording has a gap that says so
     if quoted:
         for path, frame in {
-            frame.file: frame for frame in recording.all_frames() if frame.line
+            frame.file: frame for frame in recording._all_frames() if frame.line
         }.items():
             mask.learn_source(recording.source_lines(path) if path and quoted(frame) else ())
     mask.spare(os.path.basename(each.exe) for each in processes if each.exe)
@@ -97,7 +97,7 @@ class MaskedRecording(Recording):
 
     def _mask_stacks(self, whole: Recording) -> None:
         """What the whole recording has worked out is shared, unless a name in it has to change."""
-        frames = list(whole.all_frames())
+        frames = list(whole._all_frames())
         paths = {frame.file for frame in frames} | {frame.module for frame in frames}
         # Other functions are named by a symbol, and a JIT's by the program's own text.
         paths |= {frame.function for frame in frames if frame.kind == "generated"}

@@ -164,7 +164,7 @@ class Recording:
 
         return Sites(self._origins, self.stack_table, self._narrowing)
 
-    def all_frames(self) -> Iterator[Frame]:
+    def _all_frames(self) -> Iterator[Frame]:
         """With nothing masked."""
         for location in (*self._contents.locations, *self._names.reuse.locations()):
             yield from self._names.frames(location)
@@ -178,7 +178,7 @@ class Recording:
 
         if self._narrowing:
             raise InputError("this recording is narrowed already; give all the filters at once")
-        require_matches(filters := Filters.of(focus, hide), self.all_frames())
+        require_matches(filters := Filters.of(focus, hide), self._all_frames())
         view = copy.copy(self)
         view._narrowing = Narrowing(self.stack_table, filters)
         return view

@@ -116,6 +116,8 @@ def add_period(
     )
     add_edges(page, periods, with_levels=True)
     page.space()
+    if recording.filters and recording.filters.focus:
+        page.add(("These count only the stacks through the focus", "dim"))
     columns = ("PEAK HEAP", "AT END", "ALLOCATED", "ALLOCATIONS")
     page.add((f"{'ID':<6}{''.join(f'{name:>12}' for name in columns)}  COMMAND", "bold"))
     for each in sorted(periods, key=lambda each: -each.allocated_bytes)[:_PROCESSES]:

@@ -39,9 +39,11 @@ def add_flat(page: Page, selection: Selection, top: int, *, by_total: bool = Fal
         nodes.sort(key=lambda node: -node.total)
     rows = [(n.own, n.total, function_label(n.frame, page.width - 28)) for n in nodes[:top]]
     rows += [(ns, ns, label) for ns, label in remainder_rows(selection)]
-    page.add((f"{'SELF':>6} {'TOTAL':>7} {'SELF TIME':>10}  FUNCTION", "bold"))
+    time = "TOTAL TIME" if by_total else "SELF TIME"
+    page.add((f"{'SELF':>6} {'TOTAL':>7} {time:>10}  FUNCTION", "bold"))
     for own, total, label in sorted(rows, key=lambda row: -row[1] if by_total else -row[0]):
-        figures = f"{percent(own, whole):>6} {percent(total, whole):>7} {duration(own):>10}  "
+        time = duration(total if by_total else own)
+        figures = f"{percent(own, whole):>6} {percent(total, whole):>7} {time:>10}  "
         page.add(figures, *label, cut=False)
     page.shows(node.frame for node in nodes[:top])
     _add_more(page, len(nodes) - top, "function")

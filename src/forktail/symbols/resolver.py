@@ -13,7 +13,7 @@ from forktail.symbols.generated import resolve_generated
 from forktail.symbols.kernel import resolve_kernel
 from forktail.symbols.search import Sources
 
-_CACHE_VERSION = 9
+_CACHE_VERSION = 11
 """Raise it whenever the same files would give different rows."""
 _MAX_CACHED_ADDRESSES = 200_000
 

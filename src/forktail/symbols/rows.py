@@ -60,7 +60,7 @@ class _Namer:
         if len(set(map(self._readable, of_copy))) > 1:
             symbol = self._among(of_copy, function)
         elif of_copy and function.own_name in self._readable(of_copy[0]):
-            symbol = of_copy[0].partition(".")[0]
+            symbol = of_copy[0]
         return self._row(symbol, call, True)
 
     def _row(self, symbol: str, call: Call, inlined: bool) -> Row:

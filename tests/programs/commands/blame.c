@@ -3,10 +3,18 @@
 
 static void *volatile sink;
 
-static void *checked_malloc(size_t size) { return malloc(size); }
-static int into_malloc(void **block, size_t size) { return !(*block = malloc(size)); }
-static void try_malloc(size_t size) { sink = malloc(size); }
-static void *one_malloc(void) { return malloc(404); }
+static void *checked_malloc(size_t size) {
+    return malloc(size);
+}
+static int into_malloc(void **block, size_t size) {
+    return !(*block = malloc(size));
+}
+static void try_malloc(size_t size) {
+    sink = malloc(size);
+}
+static void *one_malloc(void) {
+    return malloc(404);
+}
 
 int main(void) {
     void *block;

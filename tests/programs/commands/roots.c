@@ -3,8 +3,12 @@
 
 static void *volatile sink;
 
-static void *body(void) { return calloc(1, 5000); }
-static void *label(void) { return calloc(1, 30000); }
+static void *body(void) {
+    return calloc(1, 5000);
+}
+static void *label(void) {
+    return calloc(1, 30000);
+}
 
 static void **request(void) {
     void **parts = calloc(1, 40);
@@ -12,7 +16,9 @@ static void **request(void) {
     return parts;
 }
 
-static void **session(void) { return calloc(1, 56); }
+static void **session(void) {
+    return calloc(1, 56);
+}
 
 static void run(void) {
     void **roots[] = {request(), session()};
@@ -22,4 +28,6 @@ static void run(void) {
     sink = NULL;
 }
 
-int main(void) { run(); }
+int main(void) {
+    run();
+}

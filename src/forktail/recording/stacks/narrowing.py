@@ -21,6 +21,8 @@ HIDDEN = marker("[hidden]")
 
 _ARGUMENTS = re.compile(r"(?<=[\w\]])(?<!operator)(<[^<>]*>|\([^()]*\))( const)?")
 _PARAMETERS = re.compile(r"(?<=[^\s:])(?<!operator)\((?:[^()]|\([^()]*\))*\)[ a-z&]*$")
+_RUST_TYPE = re.compile(r"^<&?(?:mut )?([\w:]+)(?: as [^<>]*)?>")
+"""So that `alloc::*` fits `<alloc::vec::Vec<T> as Drop>::drop`."""
 _SUGGESTIONS = 3
 
 
@@ -42,6 +44,7 @@ def _spellings(function: str) -> set[str]:
     found = {function, _PARAMETERS.sub("", function), _PARAMETERS.sub("", brief)}
     while count:
         brief, count = _ARGUMENTS.subn("", brief)
+    found.add(_RUST_TYPE.sub(r"\1", brief))
     return found | {brief, _PARAMETERS.sub("", brief)}
 
 

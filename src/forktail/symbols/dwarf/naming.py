@@ -16,6 +16,7 @@ _CLASSES = (Tag.CLASS, Tag.STRUCTURE, Tag.UNION, Tag.ENUMERATION)
 _SIGNS = {Tag.POINTER: "*", Tag.REFERENCE: "&", Tag.RVALUE_REFERENCE: "&&"}
 _QUALIFIERS = {Tag.CONST: " const", Tag.VOLATILE: " volatile", Tag.RESTRICT: ""}
 _TEMPLATE_OF_LAMBDA = re.compile(r"(operator\(\)|\w+)<.*<lambda\(")
+_COROUTINE_FRAME = re.compile(r"(_Z.+)\.[Ff]rame")
 _STREAM = re.compile(r"std::basic_(i|o|io)stream<char, std::char_traits<char> >")
 _GCC_INTEGER = re.compile(r"\b(long long|long|short)( unsigned)? int\b")
 
@@ -142,9 +143,18 @@ def symbol_of(lineage: list[Entry]) -> str:
     return next(filter(None, symbols), b"").decode(errors="replace")
 
 
+def _coroutine(lineage: list[Entry]) -> str:
+    """GCC's body of one takes a frame, whose type is declared in it and named after its symbol."""
+    first = next((it for it in lineage[-1].children() if it.tag == Tag.PARAMETER), None)
+    pointer = first and first.target(Attribute.TYPE)
+    frame = pointer and pointer.target(Attribute.TYPE)
+    found = frame and _COROUTINE_FRAME.fullmatch(frame.name)
+    return found[1] if found else ""
+
+
 def signature(lineage: list[Entry]) -> str:
     """Of a function in C++."""
-    if symbol := symbol_of(lineage):
+    if symbol := symbol_of(lineage) or _coroutine(lineage):
         return function_name(symbol)
     name = qualified(lineage)
     if name.isidentifier() and any(each.number(Attribute.EXTERNAL) for each in lineage):

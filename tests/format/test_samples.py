@@ -156,3 +156,12 @@ def test_an_earlier_release_has_periods_too_by_the_pace_of_each_process(tmp_path
     assert early.allocations + late.allocations == usage.allocations
     assert 0.4 * usage.allocations < least < most < 0.6 * usage.allocations
     assert {each.private_bytes for each in usage.timeline} == {None}
+
+
+def test_generated_code_whose_addresses_were_used_again(tmp_path):
+    """Of `code/recycler.c`, with a jitdump."""
+    recording = forktail.open(unpack("version-1-generated", tmp_path) / "generated")
+    frames = (frame for each in recording.hotspots() for frame in each.stack)
+
+    assert {it.function for it in frames if it.kind == "generated"} == {"first", "second", "third"}
+    assert recording.gaps() == []

@@ -147,12 +147,13 @@ def _python_modules(stack: Stack, owner: Owner) -> bool:
 
 
 def _node_openssl(stack: Stack, owner: Owner) -> bool:
+    """A generator's parts count too, since a stray word can make one `possible`, not indirect."""
     run, caller = _inside(stack, _NODE)
     return (
         _is_file(owner.program, "node(js)?")
         and bool(caller and _is_file(caller.module, _LIBC))
         and _calls(run[:1], "CRYPTO_")
-        and _calls(run[:5], "ERR_|RAND_get0_p")
+        and (_calls(run[:5], "ERR_") or _calls(run, "RAND_get0_p"))
     )
 
 

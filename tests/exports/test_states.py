@@ -77,7 +77,7 @@ def test_a_sampled_heap_is_marked_everywhere(lab, build, include, later, forktai
     path, peak = run.recording.path, sum(each.peak_bytes for each in run.recording.usage())
     for name in "a.pprof", "a.folded", "a.speedscope":
         done = lab.forktail("export", path, "-o", name)
-        assert "Peak heap ~" in done.stderr and "heap figures are estimates" in done.stderr
+        assert "peak heaps ~" in done.stderr and "heap figures are estimates" in done.stderr
     assert readers.pprof_total(lab.folder / "a.pprof", "B") == peak
     assert "(estimated)" in json.loads((lab.folder / "a.speedscope").read_text())["name"]
     forktail.export(path, lab.folder / "a.pftrace")

@@ -91,7 +91,7 @@ def llvm_calls(path: str, addresses: Sequence[int]) -> list[list[Call]]:
 
 def _is_called(frame: Frame, name: str) -> bool:
     """Where DWARF has no linker's name, llvm-symbolizer leaves out scopes and parameters."""
-    if frame.symbol == name or frame.function == function_name(name):
+    if frame.symbol == name or frame.function in (name, function_name(name)):
         return True
     own = re.escape(re.sub(r"(?<!operator)(?<!<)<.+>$", "", name))
     return bool(name and re.search(rf"(^|::){own}(\[abi:\w+\])? ?[<(]", frame.function or ""))

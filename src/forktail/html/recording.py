@@ -98,9 +98,10 @@ def recording_page(
     threads = Threads(limits.threads)
     if "heap" in recording.recorded:
         progress("Adding up the heap", 0, 0)
+        # First, since it needs much memory for a moment, and the leaks keep theirs.
+        data["sites"] = heap.site_table(recording, stacks, limits)
         check = narrowed_check(recording, gate.check(recording, rules=rules))
         data["leaks"] = heap.leak_table(check, stacks)
-        data["sites"] = heap.site_table(recording, stacks, limits)
         data["growth"] = heap.growth_table(recording, stacks, limits, data["sites"])
         data["scans"] = heap.scan_list(recording)
         data["memory"] = heap.memory_table(recording, usage)

@@ -259,6 +259,9 @@ void images_add(const struct arrival *arrival) {
     log->image = log->notices.image = ++last_id;
     log->pid = arrival->pid;
     log->notices.pid = record->pid;
+    /* The process may have gone by the time that a stack through its generated code is read. */
+    if (record->origin == IMAGE_BY_ATTACH)
+        generated_open_dump(&log->generated, log->pid, record->pid);
     if (options.tracks)
         offered_add_executable(arrival->exe_fd, record->time_ns);
     log->exe_fd = image_count < FEW_IMAGES ? arrival->exe_fd : keep_if_plentiful(arrival->exe_fd);

@@ -103,8 +103,8 @@ struct image_record *log_read_image(struct log *log) {
     return record;
 }
 
-/* The mappings tell of a jitdump from before an attach, and of a second view of the executable,
- * such as V8 makes of its built-in functions. */
+/* The mappings tell of a jitdump that no hook saw, and of a second view of the executable, such as
+ * V8 makes of its built-in functions. */
 static uint32_t locate_outside_modules(struct log *log, uint64_t address) {
     if (!log->generated.binary) {
         const struct image_record *image = (const void *)log->segment->log;

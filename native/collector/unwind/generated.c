@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,6 +79,19 @@ void generated_find_dump(struct generated_code *code, const struct space *space)
     for (const struct code *it = space->items; it < space->items + space->count; it++)
         if (it->object && jitdump_is_of(it->object->path, code->ns_pid))
             generated_take_dump(code, fcntl(it->object->file.fd, F_DUPFD_CLOEXEC, 0));
+}
+
+void generated_open_dump(struct generated_code *code, pid_t pid, pid_t ns_pid) {
+    FILE *maps = open_proc(pid, "maps");
+    char *line = NULL, *path;
+    for (size_t size = 0; maps && !code->has_dump && getline(&line, &size, maps) > 0;) {
+        line[strcspn(line, "\n")] = 0;
+        if ((path = strchr(line, '/')) && jitdump_is_of(path, ns_pid))
+            generated_take_dump(code, binary_open(pid, path));
+    }
+    free(line);
+    if (maps)
+        fclose(maps);
 }
 
 static bool save(struct generated_code *code, int fd, off_t largest) {

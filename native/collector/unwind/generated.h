@@ -32,5 +32,7 @@ void generated_watch(struct generated_code *code);
 /* Takes over `fd`, which may be -1. */
 void generated_take_dump(struct generated_code *code, int fd);
 void generated_find_dump(struct generated_code *code, const struct space *space);
+/* The same from /proc. */
+void generated_open_dump(struct generated_code *code, pid_t pid, pid_t ns_pid);
 
 void generated_finish(struct generated_code *code);

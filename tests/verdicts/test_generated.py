@@ -69,3 +69,4 @@ def test_the_keys_in_jemallocs_cache_are_no_pointers(lab, build):
     assert [(it.kind, it.bytes) for it in run.recording.leaks() if it.bytes >> 30] == [
         ("lost", 1200 << 20)
     ]
+    assert run.sizes("lost") == {1200 << 20: 1, 20001: 1} and 2 * 20002 in run.sizes("reachable")

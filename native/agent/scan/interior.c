@@ -8,6 +8,7 @@
 #define WORD sizeof(uintptr_t)
 #define VTABLE_SLOTS_TO_TRY 20
 #define LEAF_SPAN ((uintptr_t)1 << (WORD == 8 ? 30 : 22))
+#define LEAF_ENTRIES 24
 #define LEAF_ALIGNMENT 64
 #define NO_LEAF_KEY 1
 
@@ -79,10 +80,20 @@ static bool is_leaf_entry(const uintptr_t *pair) {
            pair[1] % LEAF_SPAN && memory_touch(pair[1]);
 }
 
-bool interior_is_leaf_key(uintptr_t place, uintptr_t pointer) {
+/* Most of the cache's 24 entries stay empty. */
+static bool is_among_empty_entries(const uintptr_t *pair) {
+    int count = 0;
+    for (const uintptr_t *it = pair - 2 * LEAF_ENTRIES; it < pair + 2 * LEAF_ENTRIES; it += 2)
+        count += memory_touch((uintptr_t)it) && memory_touch((uintptr_t)(it + 1)) &&
+                 it[0] == NO_LEAF_KEY && !it[1];
+    return count >= LEAF_ENTRIES / 2;
+}
+
+bool interior_is_leaf_key(uintptr_t place, uintptr_t pointer, bool is_start) {
     const uintptr_t *pair = (const uintptr_t *)place;
     return pointer % LEAF_SPAN == 0 && allocator.is_well_known && place % WORD == 0 &&
-           is_leaf_entry(pair) && (is_leaf_entry(pair - 2) || is_leaf_entry(pair + 2));
+           is_leaf_entry(pair) && (is_leaf_entry(pair - 2) || is_leaf_entry(pair + 2)) &&
+           (!is_start || is_among_empty_entries(pair));
 }
 
 size_t interior_extent(const struct block *block) {

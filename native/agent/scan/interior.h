@@ -15,5 +15,6 @@ bool interior_is_next_chunk(const struct block *block, uintptr_t pointer);
 size_t interior_extent(const struct block *block);
 
 /* Each thread of jemalloc's caches leaves of its radix tree, in an array of pairs of a key and a
- * leaf. A key is an address that is rounded down, and may fall into any block. */
-bool interior_is_leaf_key(uintptr_t place, uintptr_t pointer);
+ * leaf. A key is an address that is rounded down, and may fall into any block. One that is a
+ * block's start needs more proof, since to mistake a real pointer would invent a leak. */
+bool interior_is_leaf_key(uintptr_t place, uintptr_t pointer, bool is_start);

@@ -124,7 +124,7 @@ bool marker_root_word_counts(const struct marker *marker, uintptr_t place, uintp
         return !image_owns(site_of(&source));
     if (LIBC_IS_MUSL && musl_heap_is_unused(place))
         return false;
-    if (pointer != target->start && interior_is_leaf_key(place, pointer))
+    if (interior_is_leaf_key(place, pointer, pointer == target->start))
         return false;
     if (marker->root == ROOT_PROGRAM)
         return true;

@@ -127,7 +127,9 @@ def _add_waits(packets: Packets, callstacks: Callstacks, job: Job, view: View) -
             if last[3] == index and at - weight <= last[1] + weight // 4:
                 last[1:3] = at, last[2] + weight
             else:
-                slices.append([max(at - weight, last[1]), at, weight, index])
+                # Its start is an estimate, which can fall just before that of its program.
+                born = job.recording.process(process_id(rows.process[index])).start_ns
+                slices.append([max(at - weight, last[1], min(born, at)), at, weight, index])
         track = packets.track(thread, "waiting")
         for begin, end, waited, index in slices:
             content = packets.described(names[index], {"waited_ns": waited}, ids[index])

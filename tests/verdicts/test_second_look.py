@@ -61,6 +61,12 @@ def test_an_empty_array_from_a_new_that_passes_for_malloc(lab, build):
     assert (found["lost", 8], found["lost", 16], found["possible", 16]) == (1, 0, 1)
 
 
+def test_a_constant_that_falls_within_a_block_is_no_pointer(lab, build):
+    run = clean(lab.record(build("verdicts/constants.c", "-fPIC", "-no-pie", "-Wl,-z,relro")))
+
+    assert verdicts(run.recording) == each("lost", *[100_000] * 8)
+
+
 def scans_while_running(lab, build, mode, count):
     path = lab.new_path()
     command = [FORKTAIL, "record", "-q", "--heap", "-o", path, "--", program(build), mode, "wait"]

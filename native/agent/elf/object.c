@@ -129,6 +129,18 @@ const ElfW(Phdr) * object_segment_at(const struct link_map *object, uintptr_t ad
     return NULL;
 }
 
+bool object_seals(const struct link_map *object, uintptr_t address) {
+    struct object_headers headers = object_headers(object);
+    for (const ElfW(Phdr) *header = headers.first; headers.count--; header++) {
+        uintptr_t begin = object->l_addr + header->p_vaddr;
+        struct range pages = {ALIGN_DOWN(begin, page_size),
+                              ALIGN_DOWN(begin + header->p_memsz, page_size)};
+        if (header->p_type == PT_GNU_RELRO && range_has(pages, address))
+            return true;
+    }
+    return false;
+}
+
 struct range object_range(const struct link_map *object) {
     struct object_headers headers = object_headers(object);
     struct range range = {0, 0};

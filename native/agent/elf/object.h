@@ -38,6 +38,9 @@ struct object_headers object_headers(const struct link_map *object);
 const ElfW(Phdr) * object_segment_at(const struct link_map *object, uintptr_t address);
 struct range object_range(const struct link_map *object);
 
+/* Whether the loader made that page read-only, once it had relocated it. */
+bool object_seals(const struct link_map *object, uintptr_t address);
+
 /* A dynamic tag's value as it stands, or as an address; 0 if absent. */
 uintptr_t object_value(const struct link_map *object, long tag);
 void *object_table(const struct link_map *object, long tag);

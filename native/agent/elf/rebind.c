@@ -21,14 +21,8 @@ static size_t export_count;
 
 /* What the loader left the page at `address` as, or -1. */
 static int protection_at(const struct link_map *object, uintptr_t address) {
-    struct object_headers headers = object_headers(object);
-    for (const ElfW(Phdr) *header = headers.first; headers.count--; header++) {
-        uintptr_t begin = object->l_addr + header->p_vaddr;
-        struct range pages = {ALIGN_DOWN(begin, page_size),
-                              ALIGN_DOWN(begin + header->p_memsz, page_size)};
-        if (header->p_type == PT_GNU_RELRO && range_has(pages, address))
-            return PROT_READ;
-    }
+    if (object_seals(object, address))
+        return PROT_READ;
     const ElfW(Phdr) *segment = object_segment_at(object, address);
     if (!segment)
         return -1;

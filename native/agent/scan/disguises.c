@@ -113,6 +113,13 @@ static bool runs_into_pointer(const struct look *look, uintptr_t place) {
     return range_has(look->marker->bounds, word) && marker_find(look->marker, word, &block);
 }
 
+/* A file's constants were sealed before its code could allocate. Where the heap is low, some of
+ * them fall within blocks. Whatever patches such a table stores a block's start. */
+static bool is_constant(const struct look *look, uintptr_t place) {
+    const struct link_map *object = look->is_root && look->is_new ? object_at(place) : NULL;
+    return object && object_seals(object, place);
+}
+
 static void try_address(const struct look *look, uintptr_t place, uintptr_t word,
                         uintptr_t address) {
     struct block block;
@@ -121,8 +128,9 @@ static void try_address(const struct look *look, uintptr_t place, uintptr_t word
     bool is_low = !((uint64_t)address >> 32), is_aligned = place % WORD == 0;
     bool is_likely = !is_low || is_aligned || (word == address && !is_only_number(place, address));
     bool leads_in = address == block.start || interior_is_deliberate(&block, address) ||
-                    (is_aligned && word == address) ||
-                    ((is_aligned || !is_low) && address - block.start < REACH);
+                    (((is_aligned && word == address) ||
+                      ((is_aligned || !is_low) && address - block.start < REACH)) &&
+                     !is_constant(look, place));
     is_likely &= word == address || !runs_into_pointer(look, place);
     if (is_likely && leads_in && counts(look, place, address, &block))
         marker_rescue(look->marker, &block, VERDICT_POSSIBLE);

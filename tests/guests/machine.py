@@ -25,6 +25,9 @@ _VIRT = "-M virt -append 'quiet console=ttyAMA0 panic=-1'"
 _TWO_CPUS = ["-smp", "2"]
 # With two CPUs, Debian's kernel does not finish booting this way.
 _OWN_TIME = ["-smp", "1", "-icount", "shift=2,sleep=off"]
+# The heap follows the program, at random. In the lowest 32 MiB, one of the loader's numbers falls
+# within a lost block in a few runs of a hundred. No size, time or text is as high as this.
+_HIGH_HEAP = "-Wl,--image-base=0x90000000"
 _ARM = f"qemu-system-arm {_VIRT} -cpu cortex-a15"
 
 
@@ -96,6 +99,8 @@ class Guest:
     def compile(self, source, *flags, libc="gnu"):
         if self.arch == "armv5":  # zig has nothing in place of libgcc's
             flags += (f"-I{_COMMON}", f"{_COMMON}/arch/arm/atomics.c")
+        if self.arch in ("armv5", "armv7") and "-shared" not in flags:
+            flags += (_HIGH_HEAP,)
         if "-marm" not in flags and self.arch == "armv7":
             flags += THUMB_FLAGS
         return self._build(

@@ -59,6 +59,7 @@ def test_what_becomes_of_a_stack(stack, focus, hide, result):
         (SORT, "std::vector::sort"),
         ("Grid::operator[](int)", "Grid::operator[]"),
         ("Job::operator()(int) const", "Job::operator()"),
+        ("Log::operator<< <int>(int) &&", "Log::operator<<"),
         ("(anonymous namespace)::helper(char)", "helper"),
         ("<shop::Cart as core::ops::Drop>::drop", "<shop::Cart as core::ops::Drop>::drop"),
         ("main.(*Server).Serve", "main.(*Server).Serve"),

@@ -7,6 +7,7 @@ import re
 from collections.abc import Hashable
 
 from forktail.model.frames import Frame, marker
+from forktail.model.spellings import by_address
 
 LOST = "[lost]"
 REMAINDERS = {
@@ -28,13 +29,9 @@ def function_key(frame: Frame) -> Hashable:
 
 
 def function_name(frame: Frame) -> str:
-    """Code without a name is called after its module and the start of its function."""
     if frame.kind == "syscall":
         return f"[system call {frame.function or frame.offset}]"
-    if frame.function:
-        return frame.function
-    start = frame.offset if frame.entry is None else frame.entry
-    return LOST if start is None else f"{os.path.basename(frame.module or '')}+{start:#x}"
+    return frame.function or by_address(frame) or LOST
 
 
 # What compilers add to the copies that they make of a function, and Rust's hash of its crate.

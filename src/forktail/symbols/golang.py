@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 
+from forktail.symbols.dwarf.encoding import DwarfError, unsigned
 from forktail.symbols.elf import Elf, ElfError, string_at
 
 Call = tuple[str, str, int]
@@ -20,7 +21,7 @@ _MAX_INLINED = 100
 # Indexes into a function's two lists, and into the words of the runtime's moduledata.
 _INLINE_INDEX, _INLINE_TREE = 2, 3
 _FUNCTIONS, _TEXT, _FUNCTION_DATA_1_18, _FUNCTION_DATA_1_20 = 13, 22, 38, 40
-_DAMAGE = (ElfError, struct.error, IndexError, OverflowError)
+_DAMAGE = (ElfError, DwarfError, struct.error, IndexError, OverflowError)
 
 
 def go_calls_at(elf: Elf, addresses: Sequence[int]) -> dict[int, list[Call]]:
@@ -87,12 +88,7 @@ class _Tables:
 
     def _numbers(self, at: int) -> Iterator[int]:
         while True:
-            number = 0
-            for shift in range(0, 35, 7):
-                byte, at = self._data[at], at + 1
-                number |= (byte & 0x7F) << shift
-                if byte < 0x80:
-                    break
+            number, at = unsigned(self._data, at)
             yield number
 
     def _decode(self, table: int) -> tuple[list[int], list[int]]:

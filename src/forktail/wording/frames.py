@@ -8,11 +8,10 @@ import re
 from forktail.analysis.blame import blamed, is_own_source
 from forktail.analysis.names import LOST
 from forktail.model.frames import Frame, Stack, down_to_entry
+from forktail.model.spellings import shortened
 from forktail.recording import Recording
 
 CHAIN_FRAMES = 8
-_OPERATOR = re.compile(r"\boperator(\(\)|[-+*/%^&|~!=<>,]+)(?: (?=<))?")
-_PUT_ASIDE = re.compile(r"\boperator_((?:[2-7][0-9a-f])+)_\b")
 _RUSTC = re.compile(r"^/rustc/[0-9a-f]{40}/")  # the compiler's commit, which is no folder here
 
 
@@ -22,20 +21,7 @@ def relative(path: str) -> str:
 
 
 def brief_name(frame: Frame) -> str:
-    """Without parameters and template arguments."""
-    name = frame.function
-    if not name:
-        return place(frame, brief=True)
-    # An operator's signs and Rust's arrows are put aside, since they look like brackets.
-    name = name.replace("(anonymous namespace)::", "")
-    name = _OPERATOR.sub(lambda it: f"operator_{it[1].encode().hex()}_", name)
-    name = name.replace(" -> ", " \0 ")
-    for _ in range(16):
-        name, count = re.subn(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?( &&?)?", "", name)
-        if not count:
-            break
-    name = name.replace(" \0 ", " -> ")
-    return _PUT_ASIDE.sub(lambda it: f"operator{bytes.fromhex(it[1]).decode()}", name)
+    return shortened(frame.function) if frame.function else place(frame, brief=True)
 
 
 def place(frame: Frame, *, brief: bool = False) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
@@ -13,16 +12,13 @@ from forktail import bulk
 from forktail.bulk import Column
 from forktail.errors import InputError
 from forktail.model.frames import Frame, marker
+from forktail.model.spellings import spellings
 from forktail.recording.stacks.table import StackTable
 from forktail.recording.stacks.tree import ROOT, Rewriting, Step
 
 HIDDEN = marker("[hidden]")
 """Takes the place of a stack that is hidden whole, and so has no caller to charge."""
 
-_ARGUMENTS = re.compile(r"(?<=[\w\]])(?<!operator)(<[^<>]*>|\([^()]*\))( const)?")
-_PARAMETERS = re.compile(r"(?<=[^\s:])(?<!operator)\((?:[^()]|\([^()]*\))*\)[ a-z&]*$")
-_RUST_TYPE = re.compile(r"^<&?(?:mut )?([\w:]+)(?: as [^<>]*)?>")
-"""So that `alloc::*` fits `<alloc::vec::Vec<T> as Drop>::drop`."""
 _SUGGESTIONS = 3
 
 
@@ -36,23 +32,6 @@ class Filters(NamedTuple):
 
     def __bool__(self) -> bool:
         return self.focus is not None or bool(self.hide)
-
-
-def _spellings(function: str) -> set[str]:
-    """Whole, without its parameters, and without template arguments too, as reports shorten it."""
-    brief, count = function.replace("(anonymous namespace)::", ""), 1
-    found = {function, _PARAMETERS.sub("", function), _PARAMETERS.sub("", brief)}
-    while count:
-        brief, count = _ARGUMENTS.subn("", brief)
-    found.add(_RUST_TYPE.sub(r"\1", brief))
-    return found | {brief, _PARAMETERS.sub("", brief)}
-
-
-def _function_names(frame: Frame) -> set[str]:
-    if frame.function:
-        return _spellings(frame.function) | {frame.symbol or frame.function}
-    start = frame.offset if frame.entry is None else frame.entry
-    return set() if start is None else {f"{os.path.basename(frame.module or '')}+{start:#x}"}
 
 
 def _module_names(frame: Frame) -> set[str]:
@@ -79,7 +58,7 @@ def _no_match(option: str, pattern: str, what: str, names: set[str]) -> InputErr
 def require_matches(filters: Filters, frames: Iterable[Frame]) -> None:
     """A slip must not pass for a function that costs nothing. `frames` are all the recording's."""
     alike = {(it.function or it.entry or it.offset, it.symbol, it.module): it for it in frames}
-    functions = {name for frame in alike.values() for name in _function_names(frame)}
+    functions = {name for frame in alike.values() for name in spellings(frame)}
     if filters.focus is not None and not _fits(filters.focus, functions):
         raise _no_match("--focus", filters.focus, "function", functions)
     both = functions.union(*map(_module_names, alike.values())) if filters.hide else functions
@@ -109,7 +88,7 @@ class Narrowing:
         frame, (focus, hide) = self._table.frame(number), self.filters
         if frame.kind == "marker":
             return False, False
-        names = _function_names(frame)
+        names = spellings(frame)
         is_hidden = any(_fits(each, names | _module_names(frame)) for each in hide)
         return focus is not None and _fits(focus, names), is_hidden
 

@@ -146,6 +146,7 @@ struct segment {
     uint32_t question;
     uint32_t logged_notice_bytes;
     uint64_t peak_rss; /* as the kernel gave it before the last scan */
+    uint32_t errors_dropped;
 
     /* Read on every allocation, so kept off the cache lines that every batch writes. */
     _Alignas(64) uint64_t peak_epoch;
@@ -171,6 +172,8 @@ enum record_type {
     RECORD_RULES,
     RECORD_UNKNOWN,
     RECORD_JITDUMP,
+    RECORD_ERROR, /* these two are in errors.h */
+    RECORD_ERROR_THREAD,
 };
 
 struct record {

@@ -36,6 +36,7 @@ struct image {
     struct lock scan_lock;
     struct lock tracepoint_lock;
     struct lock pool_lock;
+    struct known_errors *errors;
     uint32_t event_generation; /* 0 until begun; then differs from every ancestor's */
 };
 

@@ -34,6 +34,14 @@ static struct {
     uint32_t frames[3 * STACK_MAX_FRAMES];
 } batch;
 
+const char *stacks_allocator_name(unsigned hook) {
+    return hook < COUNT_OF(allocator_names) ? allocator_names[hook] : "";
+}
+
+const char *stacks_ending_name(enum stack_end end) {
+    return ending_names[end];
+}
+
 static uint8_t kind_index(struct kind kind) {
     uint32_t index = 0;
     while (index < batch.kind_count && memcmp(&batch.kinds[index], &kind, sizeof kind))

@@ -13,6 +13,10 @@ struct site {
     uint32_t depth;     /* up to STACK_MAX_FRAMES */
 };
 
+/* Of an enum hook, or "" if there is no such; and of an enum stack_end. */
+const char *stacks_allocator_name(unsigned hook);
+const char *stacks_ending_name(enum stack_end end);
+
 /* `frames` are location ids, outermost first. The first `kept` are as in the last call. */
 void stacks_add(uint32_t image, struct site site, const uint32_t *frames, size_t kept);
 

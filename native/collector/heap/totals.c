@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "mistakes.h"
 #include "output/trace.h"
 #include "quota.h"
 #include "sites.h"
@@ -132,6 +133,7 @@ static void note_written(struct written_site *site, const struct row *row, uint6
 void totals_write(struct log *log, struct written_totals *written) {
     static struct batch narrow = {.event = EVENT_totals}, wide = {.event = EVENT_wide_totals};
     sites_write(log);
+    mistakes_write_counts(log);
     struct row *rows = sum_cells(log, written);
     for (size_t i = 0; i < count_sites(log); i++) {
         uint64_t digest = log->first_site + i, bits = 0;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "heap/leak_rules.h"
+#include "heap/mistakes.h"
 #include "heap/sites.h"
 #include "jitdump.h"
 #include "modules.h"
@@ -77,6 +78,8 @@ void records_drain(struct log *log, bool writers_gone) {
             sites_read(log, record.size);
         } else if (record.type == RECORD_MODULE) {
             read_module(log, record.size);
+        } else if (record.type == RECORD_ERROR || record.type == RECORD_ERROR_THREAD) {
+            mistakes_read(log, record);
         } else if (record.type == RECORD_JITDUMP) {
             read_jitdump(log, record.size);
         } else if (record.type == RECORD_NOTICE) {

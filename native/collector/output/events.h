@@ -93,7 +93,19 @@
     X(counts, COUNTS_FIELDS("u32"))                                                                \
     X(wide_counts, COUNTS_FIELDS("s64"))                                                           \
     X(shared_memory, "u64 at; u32 image; u32 count; u64 bytes[count]; string name[count];")        \
-    X(generated_growth, "u32 binary; u64 after; u64 at; u64 size;")
+    X(generated_growth, "u32 binary; u64 after; u64 at; u64 size;")                                \
+    X(error,                                                                                       \
+      "u64 at; u32 image; s32 pid; u32 number; s32 tid; string thread; string kind; string "       \
+      "place; string access; string noticed; string function; s32 signal; s32 code; s32 sender; "  \
+      "u64 "                                                                                       \
+      "address; u64 size; s64 offset; u32 allocated_site; u32 freed_site; string message; string " \
+      "exception; string ending; u32 length; u32 frames[length];")                                 \
+    X(error_thread, "u64 at; u32 image; s32 pid; u32 number; s32 tid; string thread; string "      \
+                    "ending; u32 length; u32 frames[length];")                                     \
+    X(error_count, "u32 image; u32 number; u32 count;")                                            \
+    X(errors_loss, "u64 at; u32 image; s32 pid; string what; string cause; u64 count;")            \
+    X(memcheck, "u64 at; u32 image; s32 pid; string cause; u64 blocks; u64 zoned_blocks; u64 "     \
+                "guarded_blocks; u64 sites; u64 guarded_sites;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -59,6 +59,7 @@ void log_deinit(struct log *log) {
     free(log->waiting_sites.items);
     free(log->exe);
     free(log->binaries);
+    free(log->errors);
     free(log->cells.items);
     free(log->verdicts.items);
 }

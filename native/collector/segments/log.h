@@ -39,6 +39,11 @@ struct log {
     struct extents threads, cells, verdicts;
     struct extents waiting_sites; /* these two are heap/sites.c's */
     size_t borrowed_frames;
+    struct logged_error {
+        uint32_t offset, written_count;
+    } *errors; /* these four are heap/mistakes.c's */
+    size_t error_count, error_capacity;
+    uint32_t errors_dropped;
     struct source *source; /* NULL until it has a tracepoint */
     bool is_stalled;       /* by a record that is still being written */
     bool is_out_of_reach;  /* the rest could not be mapped */

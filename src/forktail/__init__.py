@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from forktail.dispatch import Answer, Comparison, Exported, diff, export, query
     from forktail.errors import ForktailError, InputError, LaunchError
     from forktail.model.cpu import Hotspot, Remainder, ThreadStack
+    from forktail.model.errors import ErrorThread, Guarding, ProgramError
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, Trend
@@ -41,11 +42,13 @@ __all__ = [
     "Check",
     "Comparison",
     "End",
+    "ErrorThread",
     "Exported",
     "ForktailError",
     "Frame",
     "Gap",
     "Growth",
+    "Guarding",
     "Hotspot",
     "InputError",
     "LaunchError",
@@ -57,6 +60,7 @@ __all__ = [
     "Process",
     "ProcessChange",
     "ProcessGrowth",
+    "ProgramError",
     "Recording",
     "Remainder",
     "RuleUse",
@@ -89,6 +93,7 @@ _HOMES = (
     "tracing",
     "errors",
     "model.cpu",
+    "model.errors",
     "model.frames",
     "model.gaps",
     "model.growth",

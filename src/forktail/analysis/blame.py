@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from forktail.bulk import Column
-from forktail.model.frames import WRAPPER, Frame, Stack, down_to_entry
+from forktail.model.frames import WRAPPER, Frame, Stack, down_to_entry, is_runtime
 from forktail.recording.stacks.table import StackTable
 
 _OWN_CODE = 4
@@ -17,7 +17,6 @@ _SYSTEM_SOURCE = re.compile(
 # How the debug files of distributions name their sources. Users build reproducibly too.
 _PACKAGED_SOURCE = re.compile(r"[^/]|/usr/src/|/build/")
 _SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(32|64)?/.*\.so")
-_RUNTIME = re.compile(r"/(ld-[^/]*|lib(c|m|dl|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi))[.-][^/]*$")
 _LOADER = re.compile(r"/ld-[^/]*$")
 _INTERPRETER = re.compile(
     r"/(lib)?(python|pypy|node|nodejs|jvm|perl|ruby|lua|luajit|php|tcl)(-?[\d.]+[dt]?)?(\.so[\d.]*)?$"
@@ -28,14 +27,9 @@ _LIBRARY_WRAPPER = re.compile(r"[Aa]llocat(e|or)|^_?Py\w*(New|NEW|Mem_)")
 
 def is_own_source(frame: Frame) -> bool:
     file = frame.file or ""
-    if not frame.line or _SYSTEM_SOURCE.search(file) or _is_runtime(frame.module):
+    if not frame.line or _SYSTEM_SOURCE.search(file) or is_runtime(frame.module):
         return False
     return not (_PACKAGED_SOURCE.match(file) and _SYSTEM_LIBRARY.match(frame.module or ""))
-
-
-@lru_cache(maxsize=1024)
-def _is_runtime(module: str | None) -> bool:
-    return bool(_RUNTIME.search(module or ""))
 
 
 @lru_cache(maxsize=1024)
@@ -46,7 +40,7 @@ def _is_interpreter(module: str | None) -> bool:
 
 def suspicion(frame: Frame) -> int:
     """From 0 to 4: the user's own source before a library, and in each, a wrapper last."""
-    if _is_runtime(frame.module):
+    if is_runtime(frame.module):
         return 0
     name = (frame.function or "").partition("(")[0]
     is_wrapper = bool(WRAPPER.search(name)) and not frame.keeps_blocks
@@ -58,6 +52,12 @@ def suspicion(frame: Frame) -> int:
 def blamed(stack: Stack) -> int:
     """The innermost frame that is the user's own code and more than a wrapper, as far as any is."""
     ranks = list(map(suspicion, down_to_entry(stack)[:_REACH]))
+    return ranks.index(max(ranks)) if ranks else 0
+
+
+def at_fault(stack: Stack) -> int:
+    """As `blamed`, for a crash or a stray access, of which a wrapper is as capable as any."""
+    ranks = [(suspicion(frame) + 1) // 2 for frame in down_to_entry(stack)[:_REACH]]
     return ranks.index(max(ranks)) if ranks else 0
 
 

@@ -109,7 +109,7 @@ def command(**given: Any) -> int:
     page = None if given["as_json"] else new_page(sys.stdout)
     fields, gaps = view(recording, given, page), recording.gaps(given["process"])
     if page:
-        apart = ("leak-scan", "cpu", "events")
+        apart = ("leak-scan", "cpu", "events", "errors")
         shown = [gap for gap in gaps if gap.what not in apart or gap.code == "spool-full"]
         add_gaps(page, recording, shown)
         show(sys.stdout, page)

@@ -33,7 +33,7 @@ def add_gaps(
     _add_how_to_get_names(page, gaps)
     groups: dict[tuple[str, str], list[Gap]] = {}
     for gap in sorted(gaps, key=lambda gap: (gap.code not in HARM, not gap.may_hide_leaks)):
-        groups.setdefault((gap.what if gap.process else "", gap.reason), []).append(gap)
+        groups.setdefault((headline(gap) if gap.process else "", gap.reason), []).append(gap)
     if not groups:
         return
     page.space()

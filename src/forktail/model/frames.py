@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 FrameKind = Literal["native", "kernel", "generated", "syscall", "marker"]
@@ -22,6 +23,7 @@ WRAPPER = re.compile(
     re.IGNORECASE,
 )
 """xmalloc, g_strdup, sqlite3Malloc, ngx_alloc: they leak only on somebody's behalf."""
+_RUNTIME = r"/(ld-[^/]*|lib(c|m|dl|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi))[.-][^/]*$"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,12 @@ class Frame:
 
 Stack = tuple[Frame, ...]
 """Innermost frame first."""
+
+
+@lru_cache(maxsize=1024)
+def is_runtime(module: str | None) -> bool:
+    """Whether it is the loader, or a library of C or C++ themselves."""
+    return bool(re.search(_RUNTIME, module or ""))
 
 
 def marker(name: str) -> Frame:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Subject = Literal["heap", "leak-scan", "cpu", "events", "symbols", "processes"]
+Subject = Literal["heap", "leak-scan", "cpu", "events", "symbols", "processes", "errors"]
 
 
 HARM = frozenset({"call-cut", "timeout-restarted", "privilege-lost"})
@@ -29,11 +29,18 @@ class Gap:
         programs that are gaps themselves, or that get one for it. So does their lack on one CPU.
         """
         is_harmless = self.code in {"no-perf", "new-cpu", *HARM}
-        return self.what not in ("symbols", "cpu", "events") and not is_harmless
+        return self.what not in ("symbols", "cpu", "events", "errors") and not is_harmless
+
+    @property
+    def may_hide_errors(self) -> bool:
+        """A crash that lacks a stack is still known, and a scan is not needed for a bad free."""
+        if self.what == "errors":
+            return self.code not in ("no-crash-stack", "no-other-threads")
+        return self.may_hide_leaks and self.what != "leak-scan"
 
     @property
     def concerns_cpu(self) -> bool:
-        return self.what not in ("heap", "leak-scan", "events") or self.code in (
+        return self.what not in ("heap", "leak-scan", "events", "errors") or self.code in (
             "damaged",
             "unwritten",
             "spool-full",
@@ -188,7 +195,32 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "scan-fault": ("its memory changed during the scan", "record again"),
     "killed": (
         "a signal ended it before it could be scanned",
-        "let it end by exit or _exit, for example from a handler for that signal",
+        "end it with SIGTERM, which leaves time for a scan, or scan it first with forktail control",
+    ),
+    "killed:unseen": (
+        "a signal ended it before it could be scanned",
+        "leave that signal unblocked and set its handler through libc, or end it by exit or _exit",
+    ),
+    "killed:old": (
+        "a signal ended it before it could be scanned",
+        "record again, since forktail now scans at every signal but SIGKILL",
+    ),
+    "crashed": (
+        "it crashed, so what it would have leaked later is unknown",
+        "forktail errors shows where; if it is meant to crash, suppress that",
+    ),
+    "no-crash-stack": (
+        "the agent did not get the signal, which was blocked or had a handler set without libc",
+        "open a core dump of it in a debugger",
+    ),
+    "no-crash-stack:no-agent": ("the agent was not loaded into it", "record again with --heap"),
+    "no-crash-stack:skipped": (
+        "it was left out",
+        "record again without leaving it out by --only, --skip or --no-follow-exec",
+    ),
+    "errors-dropped": (
+        "it made more different mistakes than there was room for",
+        "fix those that are shown, and record again",
     ),
     "still-running": (
         "it was still running when recording ended, and was out of reach",
@@ -264,11 +296,6 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     "timeout-restarted": (
         "forktail stopped a thread that was waiting on a socket with a timeout, which began again",
         "scan less often than that timeout, or launch it under forktail and let it exit",
-    ),
-    "killed:fault": (
-        "a signal ended it before it could be scanned",
-        "if it crashes only when recorded, it follows an uninitialised pointer in a new block, "
-        "which the agent spoils; --heap-sample leaves those alone",
     ),
     "privilege-lost": (
         "it made an exec of a setuid or setgid program during a sample, and ran without the "
@@ -420,3 +447,10 @@ def explain(
     if what == "events" and remedy.endswith("--skip"):  # which chooses only heaps
         remedy = remedy.rpartition(", or ")[0] or remedy
     return Gap(process, what, code, count, f"{reason}: {detail}" if detail else reason, remedy)
+
+
+def explain_by(process: str, code: str, cause: str) -> Gap:
+    """A gap in the errors, whose reason and remedy are those of the code `cause`."""
+    it = explain(process, "errors", cause)
+    remedy = it.remedy if code == "no-memcheck" else it.remedy.removesuffix(f", {_SKIP}")
+    return Gap(process, "errors", code, None, it.reason, remedy)

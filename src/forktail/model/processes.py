@@ -11,6 +11,10 @@ from typing import Literal
 
 HeapState = Literal["recorded", "skipped", "missing"]
 
+CRASH_SIGNALS = frozenset(
+    signal.Signals[f"SIG{name}"] for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "TRAP", "SYS")
+)
+
 NOBODY = -1
 """In a column of processes, for a row that belongs to none."""
 
@@ -35,6 +39,10 @@ class End:
     code: int | None = None
     signal: int | None = None
     exec: str | None = None
+
+    @property
+    def is_crash(self) -> bool:
+        return self.signal in CRASH_SIGNALS
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,12 @@ from forktail.model.tracepoints import Tracepoint
 from forktail.recording.recording import Recording, Selectors
 
 if TYPE_CHECKING:
+    from forktail.model.errors import ProgramError
     from forktail.recording.cpu.samples import HotspotRows
+    from forktail.recording.errors.rows import ErrorRow
+
+_SHORTEST_CUT_MESSAGE = 250
+"""Less than the characters that fit in the bytes that the agent keeps."""
 
 
 def masked_gaps(gaps: Iterable[Gap], mask: Mask) -> list[Gap]:
@@ -38,6 +43,8 @@ def learn(mask: Mask, recording: Recording, quoted: Callable[[Frame], bool] | No
     processes = recording.tree()
     for argv in dict.fromkeys([recording.command, *(each.argv for each in processes)]):
         mask.learn_arguments(argv)
+    for message in {each.message for each in recording.errors() if each.message}:
+        mask.learn_text(message)
     try:
         if trace := recording.event_trace:
             learn_events(mask, trace)
@@ -123,6 +130,19 @@ class MaskedRecording(Recording):
         rows = super().hotspot_rows(*arguments, **choices)
         threads = [each._replace(name=self._name(each.name)) for each in rows.threads]
         return replace(rows, threads=threads, stacks=self.stack_table)
+
+    def error_rows(self, process: Selectors = None) -> list[ErrorRow]:
+        return [row._replace(error=self._error(row.error)) for row in super().error_rows(process)]
+
+    def _error(self, it: ProgramError) -> ProgramError:
+        is_cut = len(it.message or "") > _SHORTEST_CUT_MESSAGE
+        return replace(
+            it,
+            message=it.message and self.mask.text(it.message, is_cut=is_cut),
+            exception=it.exception and self.mask.path(it.exception),
+            thread=it.thread and self._name(it.thread),
+            threads=tuple(replace(each, name=self._name(each.name)) for each in it.threads),
+        )
 
     @cached_property
     def host(self) -> str:

@@ -40,10 +40,12 @@ from forktail.recording.tree.executables import diagnose
 
 if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.cpu import Hotspot, Remainder, ThreadStack
+    from forktail.model.errors import Guarding, ProgramError
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, SharedGrowth
     from forktail.model.usage import Period, Site, Usage
     from forktail.recording.cpu.profile import Profile
     from forktail.recording.cpu.samples import HotspotRows
+    from forktail.recording.errors.rows import ErrorRow, Errors
     from forktail.recording.heap.growth import ChangeOrder, Course
     from forktail.recording.heap.sites import SiteRows, Sites, SiteTotals
     from forktail.recording.heap.timeline import Timeline
@@ -116,6 +118,9 @@ class Recording:
         ]
         self._unscanned_in_span: list[Gap] = []
         self._outside_span: set[str] = set()
+        self._may_have_errors = bool(contents.errors) or any(
+            each.end and each.end.is_crash for each in self._census.processes
+        )
 
         self.command: tuple[str, ...] = options.command
         self.only: tuple[str, ...] = options.only
@@ -267,6 +272,10 @@ class Recording:
             self._contents, self._census, bool(self.sampler)
         )
         all_gaps += self._tracepoints.gaps() + self._allocator_gaps + self._unscanned_in_span
+        if self._may_have_errors:
+            from forktail.recording.errors.coverage import error_gaps
+
+            all_gaps += error_gaps(self._contents, self._census)
         own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
         gaps = recording_gaps(self._contents, self._images) + own + self._selector_gaps(process)
         gaps += self._names.gaps()
@@ -307,6 +316,28 @@ class Recording:
 
     def _is_scanned(self, id: str) -> bool:
         return id in self._census.heaps and self._census.heaps[id].scanned
+
+    @cached_property
+    def _errors(self) -> Errors:
+        from forktail.recording.errors.rows import Errors
+
+        return Errors(self._contents, self._census, self._images, self._assembler)
+
+    def errors(self, process: Selectors = None) -> list[ProgramError]:
+        """Crashes and heap errors, the earliest first. One mistake is there once."""
+        return [row.error for row in self.error_rows(process)]
+
+    def error_rows(self, process: Selectors = None) -> list[ErrorRow]:
+        chosen = {each.id for each in self._select(_listed(process))} - self._outside_span
+        return self._errors.rows(chosen, self.stack_table) if self._may_have_errors else []
+
+    def guarding(self, process: Selectors = None) -> Guarding | None:
+        """How much of the heap --memcheck watched. None if it was recorded without that."""
+        if not any(each.checking for each in self._contents.errors.values()):
+            return None
+        from forktail.recording.errors.coverage import guarding
+
+        return guarding(self._contents, self._census, {each.id for each in self.tree(process)})
 
     @cached_property
     def _profile(self) -> Profile:

@@ -62,7 +62,7 @@ class Watch(Recording):
             self._forget_what_was_derived()
 
     def _forget_what_was_derived(self) -> None:
-        for cached in ("status", "_profile"):
+        for cached in ("status", "_profile", "_errors"):
             self.__dict__.pop(cached, None)
 
     def _heap_bytes(self) -> int:

@@ -46,6 +46,13 @@ def go_function_name(symbol: str) -> str:
     return function_name(symbol) if _FROM_C.search(symbol) else symbol
 
 
+def type_name(mangled: str) -> str:
+    """Of a C++ type, as its `type_info` has it. A star marks one that is local to its file."""
+    mangled, prefix = mangled.removeprefix("*"), "typeinfo name for "
+    name = function_name(f"_ZTS{mangled}")
+    return name.removeprefix(prefix) if name.startswith(prefix) else mangled
+
+
 def _coroutine_of(symbol: str) -> str:
     """GCC moves a coroutine's body to a function of a frame, whose type is `symbol.Frame`."""
     if not (found := _COROUTINE_FRAME.search(symbol)):

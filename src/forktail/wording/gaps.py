@@ -14,20 +14,28 @@ _HEADLINES = {
     "cpu": "Samples missing",
     "events": "Events missing",
     "processes": "Children missing",
+    "errors": "Errors missing",
+}
+_OWN_HEADLINES = {
+    "fields-cut": "Events cut",
+    "script-only": "Only the shell checked",
+    "no-crash-stack": "No stack of the crash",
+    "no-other-threads": "No stacks of the other threads",
+    "no-memcheck": "Not checked by --memcheck",
 }
 _PARTIAL = frozenset(
     {"table-full", "late-start", "late-entry", "deepbind", "crowded-out", "stripped-malloc"}
     | {"unknown-function", "unknown-allocator", "library-pool", "stripped-allocator"}
 )
-_COUNTED = frozenset({"table-full", "too-many-threads", "dropped", "fields-cut", "call-cut"})
+_COUNTED = frozenset(
+    {"table-full", "too-many-threads", "dropped", "fields-cut", "call-cut", "errors-dropped"}
+)
 
 
 def headline(gap: Gap) -> str:
     """Empty for a gap of the whole recording."""
-    if gap.code == "fields-cut":
-        return "Events cut"
-    if gap.code == "script-only":
-        return "Only the shell checked"
+    if gap.code in _OWN_HEADLINES:
+        return _OWN_HEADLINES[gap.code]
     if gap.code in HARM:
         return "Program disturbed"
     if gap.code in _PARTIAL:

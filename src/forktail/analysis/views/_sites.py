@@ -16,7 +16,7 @@ NOTHING_ALLOCATED = "the chosen processes allocated nothing"
 
 
 def bears_on_sites(gap: Gap) -> bool:
-    return gap.what not in ("cpu", "events", "leak-scan")
+    return gap.what not in ("cpu", "events", "leak-scan", "errors")
 
 
 def _table(recording: Recording) -> TableRows:

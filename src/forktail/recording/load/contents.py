@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 from forktail import bulk
 from forktail.ctf import Trace
@@ -14,6 +15,9 @@ from forktail.recording.load.heap import HeapEvent, ImageEnd
 from forktail.recording.load.machine import Machine
 from forktail.recording.load.options import Options, TraceRules
 from forktail.recording.load.tasks import Attach, Evidence, ExecAttempt, ImageStart, Sighting
+
+if TYPE_CHECKING:  # most recordings do without, and open sooner
+    from forktail.recording.load.errors import ImageErrors
 
 _EVENTS_PER_SWEEP = 4096
 _MANY_FRAMES = 2_000_000
@@ -49,6 +53,8 @@ class Contents:
         """Whether totals follow large moves. Earlier releases wrote them only on a schedule."""
         self.tells_of_children = decode.PREFIX + "task_children" in trace.names
         """Whether its agents account for their children, as those of earlier releases did not."""
+        self.tells_of_errors = decode.PREFIX + "error" in trace.names
+        """Whether its agents report crashes and bad frees, and scan at a fatal signal."""
 
         self.launch: ExecAttempt | None = None
         """The exec of the command."""
@@ -63,6 +69,8 @@ class Contents:
         """By image and in order. They are of the latest pass only, since most are superseded."""
         self.heap_sample_bytes: int | None = None
         self.rule_texts: dict[int, str] = {}
+        self.errors: dict[int, ImageErrors] = {}
+        """By image."""
 
         self.binaries: dict[int, BinaryFile] = {}
         self.binary_names: set[tuple[int, str]] = set()
@@ -182,6 +190,9 @@ class Contents:
             case "events_loss":
                 self.event_losses.append(decode.loss(fields))
 
+            case "error" | "error_thread" | "error_count" | "errors_loss" | "memcheck":
+                self._errors_of(fields["image"]).add(name, fields)
+
             case "rule_text":
                 self.rule_texts[fields["id"]] = fields["text"]
             case "heap_sampling":
@@ -190,6 +201,13 @@ class Contents:
                 self._start(fields)
             case "recording_end":
                 self.ended, self.ended_by = fields["at"], fields["reason"]
+
+    def _errors_of(self, image: int) -> ImageErrors:
+        if image not in self.errors:
+            from forktail.recording.load.errors import ImageErrors
+
+            self.errors[image] = ImageErrors()
+        return self.errors[image]
 
     def _start(self, fields: decode.Fields) -> None:
         self.has_start, self.began, self.perf_error = True, fields["at"], fields["perf_error"]

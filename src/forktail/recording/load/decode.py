@@ -2,7 +2,7 @@
 
 A type's field is filled from the event's field of the same name, or has its default if an earlier
 release did not write that. The event's other fields are passed over. The types' modules do not
-postpone their annotations: `_reader` looks at them, and a NamedTuple would compile each one.
+postpone their annotations: `reader` looks at them, and a NamedTuple would compile each one.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _BY_EXEC, _BY_ATTACH = 1, 2
 _CONVERTERS: dict[object, Callable[[Any], object]] = {bool: bool, tuple[str, ...]: tuple}
 
 
-def _reader(kind: type[Value], **derived: Callable[[Fields], object]) -> Callable[[Fields], Value]:
+def reader(kind: type[Value], **derived: Callable[[Fields], object]) -> Callable[[Fields], Value]:
     """`derived` makes the fields that the event does not have as they are wanted."""
     names, defaults = kind._fields, kind._field_defaults
     converters = [
@@ -51,53 +51,53 @@ def _existing(path: str) -> str:
 
 
 NOTICES: dict[str, Callable[[Fields], tasks.Notice]] = {
-    "task_fork": _reader(tasks.Fork),
-    "task_exec": _reader(tasks.Exec),
-    "task_binary": _reader(tasks.Executable, exe=lambda fields: _existing(fields["path"])),
-    "task_name": _reader(tasks.Rename),
-    "task_title": _reader(tasks.Retitle),
-    "task_exit": _reader(tasks.Exit),
-    "task_status": _reader(tasks.Status),
-    "task_reaped": _reader(tasks.Reaping),
-    "task_children": _reader(tasks.Children),
-    "task_adopted": _reader(tasks.Adoption),
-    "task_unrecorded": _reader(tasks.Unrecorded),
-    "exec_attempt": _reader(tasks.ExecAttempt),
-    "exec_failure": _reader(tasks.ExecFailure),
+    "task_fork": reader(tasks.Fork),
+    "task_exec": reader(tasks.Exec),
+    "task_binary": reader(tasks.Executable, exe=lambda fields: _existing(fields["path"])),
+    "task_name": reader(tasks.Rename),
+    "task_title": reader(tasks.Retitle),
+    "task_exit": reader(tasks.Exit),
+    "task_status": reader(tasks.Status),
+    "task_reaped": reader(tasks.Reaping),
+    "task_children": reader(tasks.Children),
+    "task_adopted": reader(tasks.Adoption),
+    "task_unrecorded": reader(tasks.Unrecorded),
+    "exec_attempt": reader(tasks.ExecAttempt),
+    "exec_failure": reader(tasks.ExecFailure),
 }
 HEAP_EVENTS: dict[str, Callable[[Fields], heap.HeapEvent]] = {
-    "stacks": _reader(heap.StackBatch),
-    "totals": _reader(heap.TotalsBatch),
-    "wide_totals": _reader(heap.TotalsBatch),
-    "moved_totals": _reader(heap.LargeMove),
-    "counts": _reader(heap.Counts),
-    "wide_counts": _reader(heap.Counts),
-    "shared_memory": _reader(heap.SharedMemory),
-    "heap_behind": _reader(heap.Behind),
-    "levels": _reader(heap.Levels),
-    "memory": _reader(heap.Memory),
-    "verdicts": _reader(heap.VerdictBatch),
-    "heap_scan": _reader(heap.LiveScan),
-    "heap_unknown": _reader(heap.Unknown),
-    "program_rules": _reader(heap.ProgramRules),
-    "image_end": _reader(heap.ImageEnd),
+    "stacks": reader(heap.StackBatch),
+    "totals": reader(heap.TotalsBatch),
+    "wide_totals": reader(heap.TotalsBatch),
+    "moved_totals": reader(heap.LargeMove),
+    "counts": reader(heap.Counts),
+    "wide_counts": reader(heap.Counts),
+    "shared_memory": reader(heap.SharedMemory),
+    "heap_behind": reader(heap.Behind),
+    "levels": reader(heap.Levels),
+    "memory": reader(heap.Memory),
+    "verdicts": reader(heap.VerdictBatch),
+    "heap_scan": reader(heap.LiveScan),
+    "heap_unknown": reader(heap.Unknown),
+    "program_rules": reader(heap.ProgramRules),
+    "image_end": reader(heap.ImageEnd),
 }
 
-image_start = _reader(
+image_start = reader(
     tasks.ImageStart,
     exe=lambda fields: _existing(fields["exe"]),
     by_exec=lambda fields: fields["by_exec"] == _BY_EXEC,
     by_attach=lambda fields: fields["by_exec"] == _BY_ATTACH,
 )
-sighting = _reader(tasks.Sighting)
-attach = _reader(tasks.Attach)
-sample_batch = _reader(cpu.SampleBatch)
-cpu_time = _reader(cpu.CpuTime)
-thread_state = _reader(cpu.ThreadState)
-tracepoint_totals = _reader(counts.TracepointTotals)
-loss = _reader(counts.Loss, amount=lambda fields: fields["count"])
-binary = _reader(BinaryFile)
-options = _reader(
+sighting = reader(tasks.Sighting)
+attach = reader(tasks.Attach)
+sample_batch = reader(cpu.SampleBatch)
+cpu_time = reader(cpu.CpuTime)
+thread_state = reader(cpu.ThreadState)
+tracepoint_totals = reader(counts.TracepointTotals)
+loss = reader(counts.Loss, amount=lambda fields: fields["count"])
+binary = reader(BinaryFile)
+options = reader(
     Options,
     command=lambda fields: fields["argv"],
     cpu=lambda fields: fields["sampler"],

@@ -126,7 +126,7 @@ class Census:
             heap=self._judge(node, end) if self._options.heap else self._pass_over(node),
         )
 
-    def _obstacle(self, node: Node) -> str:
+    def obstacle(self, node: Node) -> str:
         """Why the heap of an image is not recorded, or ""."""
         launcher = "" if node.is_hosted else launcher_kind(node.exe or node.path)
         if launcher in ("emulator", "valgrind"):
@@ -165,13 +165,13 @@ class Census:
     def _pass_over(self, node: Node) -> HeapState:
         """With the heap recorded, its gap would say why a process has no tracepoints either."""
         if self._options.rules.need_agent and not node.image and not self._is_unfollowed_exec(node):
-            obstacle = node.cause or (self._obstacle(node) if node.origin == "exec" else "")
+            obstacle = node.cause or (self.obstacle(node) if node.origin == "exec" else "")
             self.gaps += [self._gap(node, "events", obstacle)] if obstacle else []
         return "skipped"
 
     def _judge(self, node: Node, end: End | None) -> HeapState:
         id = self.ids[node]
-        obstacle = self._obstacles[node] = self._obstacle(node)
+        obstacle = self._obstacles[node] = self.obstacle(node)
         if node.descendants_cause and not self._contents.kernel_saw_all:
             self.gaps.append(
                 explain(
@@ -197,7 +197,8 @@ class Census:
                 self.gaps.append(explain(id, "heap", "late-entry"))
             self.gaps += _heap_gaps(id, heap)
             if not self._contents.heap_sample_bytes:
-                self.gaps += _scan_gaps(id, heap, end) or self._exec_gaps(node, heap)
+                unscanned = _scan_gaps(id, heap, end, self._contents.tells_of_errors)
+                self.gaps += unscanned or self._exec_gaps(node, heap)
         return "recorded"
 
     def _exec_gaps(self, node: Node, heap: ImageHeap) -> list[Gap]:
@@ -218,7 +219,7 @@ def _heap_gaps(id: str, heap: ImageHeap) -> list[Gap]:
     return gaps
 
 
-def _scan_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
+def _scan_gaps(id: str, heap: ImageHeap, end: End | None, scans_at_signals: bool) -> list[Gap]:
     """An earlier scan's verdicts may stand, but say nothing of what leaked after it."""
     last = heap.end
     if not last:
@@ -234,9 +235,9 @@ def _scan_gaps(id: str, heap: ImageHeap, end: End | None) -> list[Gap]:
     if last.running:
         code = final_scan.cause if final_scan else "still-running"
         return [explain(id, "leak-scan", code, blocks)]
-    if end and end.signal:
-        name = signal_name(end.signal)
-        code = "killed:fault" if name in ("SIGSEGV", "SIGBUS") else "killed"
+    if end and end.signal and not (scans_at_signals and last.scan_cause):
+        name, variant = signal_name(end.signal), "unseen" if scans_at_signals else "old"
+        code = "killed" if name == "SIGKILL" else f"killed:{variant}"
         return [explain(id, "leak-scan", code, blocks, name)]
     return [explain(id, "leak-scan", last.scan_cause or "not-scanned", blocks)]
 

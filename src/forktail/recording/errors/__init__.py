@@ -1,0 +1,1 @@
+"""Crashes and heap errors. It is loaded only for a recording that has some."""

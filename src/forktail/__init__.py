@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from typing import Any
 
     from forktail.analysis.doctor import Check
+    from forktail.analysis.error_check import ErrorCheck
+    from forktail.analysis.error_diff import ErrorChanges
     from forktail.analysis.gate import RuleUse
     from forktail.analysis.leak_check import LeakCheck
-    from forktail.api import check_leaks, control, doctor, open, record, stacks
+    from forktail.api import check_errors, check_leaks, control, doctor, open, record, stacks
     from forktail.ctf import open_trace
-    from forktail.dispatch import Answer, Comparison, Exported, diff, export, query
+    from forktail.dispatch import Answer, Comparison, Exported, diff, diff_errors, export, query
     from forktail.errors import ForktailError, InputError, LaunchError
     from forktail.model.cpu import Hotspot, Remainder, ThreadStack
     from forktail.model.errors import ErrorThread, Guarding, ProgramError
@@ -42,6 +44,8 @@ __all__ = [
     "Check",
     "Comparison",
     "End",
+    "ErrorChanges",
+    "ErrorCheck",
     "ErrorThread",
     "Exported",
     "ForktailError",
@@ -72,10 +76,12 @@ __all__ = [
     "Tracepoint",
     "Trend",
     "Usage",
+    "check_errors",
     "check_leaks",
     "control",
     "counter",
     "diff",
+    "diff_errors",
     "doctor",
     "event",
     "export",
@@ -93,7 +99,6 @@ _HOMES = (
     "tracing",
     "errors",
     "model.cpu",
-    "model.errors",
     "model.frames",
     "model.gaps",
     "model.growth",
@@ -108,6 +113,9 @@ _HOMES = (
     "analysis.leak_check",
     "analysis.doctor",
     "dispatch",
+    "model.errors",
+    "analysis.error_check",
+    "analysis.error_diff",
 )
 
 

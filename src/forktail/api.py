@@ -27,6 +27,7 @@ from forktail.recording.recording import Selectors
 
 if TYPE_CHECKING:
     from forktail.analysis.doctor import Check
+    from forktail.analysis.error_check import ErrorCheck
 
 Stream = int | IO[Any] | None
 Keywords = ParamSpec("Keywords")
@@ -150,6 +151,20 @@ def check_leaks(
     gate.require_whole_heap(recording)
     rules = gate.load_rules(several(suppressions), default_suppressions)
     return LeakCheck.of(gate.check(recording, kinds=kinds, rules=rules, process=process))
+
+
+def check_errors(
+    recording: Recording,
+    *,
+    suppressions: PathName | Iterable[PathName] = (),
+    process: Selectors = None,
+) -> ErrorCheck:
+    """The gate behind --fail-on-error."""
+    from forktail.analysis import error_gate
+    from forktail.analysis.error_check import ErrorCheck
+
+    rules = gate.load_rules(several(suppressions)).given
+    return ErrorCheck.of(error_gate.check_errors(recording, rules, process))
 
 
 def doctor() -> list[Check]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forktail.analysis import gate
 from forktail.analysis.diff import Comparison, compare_all, view_pairs
@@ -21,7 +21,10 @@ from forktail.recording import Recording, newest_recording
 from forktail.recording.recording import Globs, Selectors
 from forktail.sql.answer import Answer
 
-__all__ = ["Answer", "Comparison", "Exported", "diff", "export", "query"]
+if TYPE_CHECKING:
+    from forktail.analysis.error_diff import ErrorChanges
+
+__all__ = ["Answer", "Comparison", "Exported", "diff", "diff_errors", "export", "query"]
 
 PathName = str | os.PathLike[str]
 Readable = Recording | PathName
@@ -97,6 +100,20 @@ def diff(
     rules = gate.load_rules(_listed(suppressions), default_suppressions)
     pairs = view_pairs(*both, names, process, rules)
     return {each.view: each for each in compare_all(*both, pairs)}
+
+
+def diff_errors(
+    before: Readable,
+    after: Readable,
+    *,
+    process: Selectors = None,
+    suppressions: PathName | Iterable[PathName] = (),
+) -> ErrorChanges:
+    """The errors that `forktail diff` shows as new, as gone, or as in both."""
+    from forktail.analysis.error_diff import compare_errors
+
+    rules = gate.load_rules(_listed(suppressions)).given
+    return compare_errors(_opened(before), _opened(after), rules, process)
 
 
 def query(sql: str, *recordings: Readable, parameters: Sequence[Any] = ()) -> Answer:

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def forktail_run(tmp_path_factory: pytest.TempPathFactory) -> Runner:
-    """Records a command's whole process tree, for assertions on its leaks and its peak memory.
+    """Records a command's whole process tree, for assertions on its errors, leaks and peak memory.
 
     run = forktail_run(["./server", "--once"])
+    run.assert_no_errors()
     run.assert_no_leaks()
     run.assert_peak_below("64M")
     """

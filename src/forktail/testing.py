@@ -8,14 +8,16 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from forktail import api
 from forktail.analysis import gate
 from forktail.analysis.blame import is_own_source
+from forktail.analysis.error_gate import check_errors
+from forktail.capture.kinds import several
 from forktail.capture.values import parse_size
+from forktail.lines.errors import add_error
 from forktail.lines.gaps import add_gaps
 from forktail.lines.notes import add_notes
 from forktail.lines.page import Page
@@ -24,6 +26,7 @@ from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.recording import Recording
 from forktail.recording.masked import MaskedRecording, for_sharing, masked_gaps
 from forktail.recording.recording import Selectors
+from forktail.report.errors import add_errors
 from forktail.report.leaks import add_leaks
 from forktail.wording.frames import one_line
 from forktail.wording.numbers import counted, size
@@ -71,8 +74,7 @@ class Run:
     ) -> None:
         """As --fail-on-leak, so a process that could not be checked fails too."""
         gate.require_whole_heap(self.recording)
-        files = [suppressions] if isinstance(suppressions, str | PathLike) else list(suppressions)
-        rules = gate.load_rules(files, default_suppressions)
+        rules = gate.load_rules(several(suppressions), default_suppressions)
         checked = partial(gate.check, kinds=tuple(kinds), rules=rules, process=process)
         if not checked(self.recording).passed:
             check, page = checked(self._shown), Page()
@@ -82,6 +84,22 @@ class Run:
             )
             page.space()
             add_leaks(page, self._shown, check, process, _ROWS)
+            raise self._failure(page)
+
+    def assert_no_errors(
+        self,
+        *,
+        suppressions: api.PathName | Iterable[api.PathName] = (),
+        process: Selectors = None,
+    ) -> None:
+        """As --fail-on-error, so a process that could not be checked fails too."""
+        rules = gate.load_rules(several(suppressions)).given
+        if not check_errors(self.recording, rules, process).passed:
+            check, page = check_errors(self._shown, rules, process), Page()
+            page.add(
+                "The command had errors" if check.rows else "Not all could be checked for errors"
+            )
+            add_errors(page, self._shown, check, process, _ROWS)
             raise self._failure(page)
 
     def _fullest(self, process: Selectors, rss: bool) -> dict[str, int]:
@@ -175,5 +193,8 @@ class Runner:
             page.add(f"The command exited with {run.returncode}; give check=False if it may")
             for line in run._shown.mask.text(run.stderr).splitlines()[-_STDERR_LINES:]:
                 page.add("  ", line, cut=False)
+            for error in [each for each in run._shown.errors() if each.signal][:_ROWS]:
+                page.space()
+                add_error(page, run._shown, error, recording.guarding() is not None)
             raise run._failure(page)
         return run

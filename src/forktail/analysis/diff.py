@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from forktail import bulk
 from forktail.analysis import gate, views
@@ -182,12 +182,13 @@ def view_pairs(
     rules: Rules = DEFAULT_RULES,
 ) -> list[tuple[views.View, views.View]]:
     def view_of(recording: Recording, name: str) -> views.View:
-        leaks = None
         try:
-            if views.named(name).of_verdicts:
-                gate.require_whole_heap(recording)
-                leaks = gate.check(recording, rules=rules, process=process).rows
-            return views.view(recording, name, process, leaks=leaks)
+            if not views.named(name).of_verdicts:
+                return views.view(recording, name, process)
+            gate.require_whole_heap(recording)
+            check = gate.check(recording, rules=rules, process=process)
+            view = views.view(recording, name, process, leaks=check.rows)
+            return replace(view, gaps=view.gaps + check.crashed)
         except InputError as error:
             if recording.path in str(error):
                 raise

@@ -17,6 +17,7 @@ from forktail.recording.heap.leaks import LeakRows
 from forktail.recording.recording import Selectors
 
 if TYPE_CHECKING:
+    from forktail.analysis.error_gate import CheckedErrors
     from forktail.analysis.suppressions import Rule
 
 
@@ -58,6 +59,11 @@ class Checked(NamedTuple):
         return self.rows.of_kinds(self.kinds)
 
     @property
+    def crashed(self) -> list[Gap]:
+        """Those of `unchecked` that are no gaps of the recording: it has their verdicts."""
+        return [gap for gap in self.unchecked if gap.code == "crashed"]
+
+    @property
     def passed(self) -> bool:
         return not (self.failing_rows or self.unchecked or self.nothing_selected or self.sampled)
 
@@ -76,6 +82,35 @@ def require_whole_heap(recording: Recording) -> None:
             f"{recording.path} has only a sample of the heap, which cannot be checked for leaks; "
             "record again without --heap-sample"
         )
+
+
+def notable_errors(
+    recording: Recording,
+    rules: Rules = DEFAULT_RULES,
+    process: Selectors = None,
+    *,
+    always: bool = False,
+) -> CheckedErrors | None:
+    """None, and nothing is loaded, if there is nothing to say of errors."""
+    has_rules = len(rules.for_leaks) < len(rules.given)
+    if not (always or has_rules or recording.error_rows(process) or recording.guarding(process)):
+        return None
+    from forktail.analysis.error_gate import check_errors
+
+    it = check_errors(recording, rules.given, process)
+    return it if always or it.rows or it.suppressed or it.unused_rules or it.guarding else None
+
+
+def _unchecked(recording: Recording, rules: Rules, process: Selectors) -> list[Gap]:
+    gaps = [gap for gap in recording.gaps(process) if gap.may_hide_leaks]
+    if not any(row.ended for row in recording.error_rows(process)):
+        return gaps
+    from forktail.analysis.error_gate import unfinished
+
+    told = {gap.process for gap in gaps}
+    return gaps + [
+        it for it in unfinished(recording, rules.given, process) if it.process not in told
+    ]
 
 
 def _uses(leaks: LeakRows, suppressors: dict[int, Suppressor]) -> list[RuleUse]:
@@ -103,7 +138,7 @@ def check(
 
     suppressing = Suppressing(recording, rules)
     suppressors = suppressing.judge(leaks)
-    unused = [rule for rule in rules.given if rule not in suppressing.used]
+    unused = [rule for rule in rules.for_leaks if rule not in suppressing.used]
     if unused and "reachable" not in looked_at:  # a rule for reachable blocks is still in use
         matching = suppressing.matching(unused, recording.leak_rows(process, kinds=["reachable"]))
         used = {rule for rules in matching.values() for rule in rules}
@@ -117,7 +152,7 @@ def check(
         used_rules=_uses(leaks, suppressors),
         unread_rules=suppressing.problems,
         unused_rules=unused,
-        unchecked=[gap for gap in recording.gaps(process) if gap.may_hide_leaks],
+        unchecked=_unchecked(recording, rules, process),
         nothing_selected=all(p.heap == "skipped" for p in recording.tree(process)),
         sampled=bool(recording.heap_sample_bytes),
     )

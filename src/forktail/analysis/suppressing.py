@@ -34,6 +34,10 @@ class Rules(NamedTuple):
     defaults: bool = True
     """Whether the built-in rules and each program's own apply too."""
 
+    @property
+    def for_leaks(self) -> list[Rule]:
+        return [rule for rule in self.given if rule.about == "leak"]
+
 
 DEFAULT_RULES = Rules()
 
@@ -75,7 +79,7 @@ class Suppressing:
             if not all(holder in found for holder in held.holders(row)):
                 del found[row]
         held.add_to(found)
-        for row, rules in self.matching(self._rules.given, leaks).items():
+        for row, rules in self.matching(self._rules.for_leaks, leaks).items():
             self.used.update(rules)
             found.setdefault(row, _suppressor(rules[0], "file"))
         held.add_to(found)

@@ -21,6 +21,7 @@ from forktail.errors import ForktailError, LaunchError
 _COMMANDS = (
     "record",
     "report",
+    "errors",
     "leaks",
     "heap",
     "hotspots",
@@ -42,7 +43,7 @@ _COMMANDS = (
     "completion",
     "doctor",
 )
-_REPORTS = frozenset({"report", "leaks", "heap", "hotspots", "tree"})
+_REPORTS = frozenset({"report", "errors", "leaks", "heap", "hotspots", "tree"})
 _CANNOT_RECORD, _CANNOT_READ = 125, 2
 
 
@@ -71,10 +72,11 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="forktail")
 @click.pass_context
 def forktail(context: click.Context) -> None:
-    """Find the leaks and the hotspots in a whole process tree.
+    """Find the leaks, the crashes and the hotspots in a whole process tree.
 
     \b
     forktail record -- ./app
+    forktail errors
     forktail leaks
     forktail hotspots
     """

@@ -15,6 +15,7 @@ from forktail.cli.output import complain_of, new_page, show, write
 
 if TYPE_CHECKING:
     from forktail.analysis.diff import Comparison
+    from forktail.analysis.error_diff import ErrorChanges
     from forktail.analysis.suppressing import Rules
     from forktail.analysis.views import View
     from forktail.recording import Recording
@@ -34,6 +35,17 @@ def _parse_percent(_context: click.Context, _option: click.Parameter, text: str 
 def _worth_a_note(views: Sequence[View]) -> list[View]:
     """Among several views, having no leaks needs no excuse."""
     return [each for each in views if each.rows or not (views[1:] and each.definition.of_verdicts)]
+
+
+def _error_changes(
+    given: dict[str, Any], both: Sequence[Recording], rules: Rules, always: bool = False
+) -> ErrorChanges | None:
+    """None, and nothing is loaded, if there is nothing to say."""
+    if not (always or any(each.error_rows(given["process"]) for each in both)):
+        return None
+    from forktail.analysis.error_diff import compare_errors
+
+    return compare_errors(both[0], both[1], rules.given, given["process"])
 
 
 def _write_graph(
@@ -60,6 +72,10 @@ def _write_graph(
         pairs = diff.view_pairs(before, after, names, given["process"], rules)
         comparisons = diff.compare_all(before, after, pairs, 0)
     notes = list(map(mask.path, notes))
+    if errors := _error_changes(given, (before, after), rules):
+        from forktail.report.errors import change_notes
+
+        notes = change_notes(errors) + notes
     notes = mask.notes() + notes
 
     def compared(it: Comparison, pair: tuple[View, View]) -> Compared:
@@ -94,18 +110,18 @@ def _write_graph(
     help="Exit with 1 if a view's total grew by more than this, or could not be checked.",
 )
 @click.option(
+    "--fail-on-error",
+    is_flag=True,
+    help="Exit with 1 if AFTER has an error that BEFORE has not, or could not be checked.",
+)
+@click.option(
     "-o",
     "--html",
     "graph",
     metavar="FILE",
     help="Also write a page with a differential flame graph of each view.",
 )
-@click.option(
-    "--suppressions",
-    metavar="FILE",
-    multiple=True,
-    help="Leaks to leave out on both sides. Repeatable.",
-)
+@options.suppressions("Leaks and errors to leave out on both sides. Repeatable.")
 @options.no_default_suppressions
 @options.keep_secrets
 @options.process
@@ -147,18 +163,21 @@ def command(**given: Any) -> int:
         ]
         unlike = list(diff.differences(both[0], both[1], given["views"]))
         remarks += unlike
+        errors = _error_changes(given, both, rules, given["as_json"] or given["fail_on_error"])
         if given["graph"]:
             progress("Writing the flame graph")
             told = _write_graph(given, both, rules, comparisons, pairs, remarks)
 
     passed = limit is None or all(each.passes(limit) for each in comparisons)
+    passed &= not (given["fail_on_error"] and errors and not errors.passed)
     if given["as_json"]:
         content = documents.document(
             both[1],
             gaps[1],
             before={"path": both[0].path, **documents.document(both[0], gaps[0])},
             after={"path": both[1].path},
-            passed=None if limit is None else passed,
+            passed=None if limit is None and not given["fail_on_error"] else passed,
+            errors=errors,
             views=[report.fields(each, limit, top) for each in comparisons],
         )
         del content["before"]["schema"]
@@ -167,6 +186,10 @@ def command(**given: Any) -> int:
     else:
         page = new_page(sys.stdout)
         rows = _ROWS_OF_SEVERAL if comparisons[1:] else _ROWS_OF_ONE
+        if errors:
+            from forktail.report.errors import add_change_verdict, add_changes
+
+            add_changes(page, both[0], both[1], errors, _ROWS_OF_SEVERAL if top is None else top)
         for each in comparisons:
             report.add_comparison(page, each, rows if top is None else top)
         if remarks:
@@ -175,6 +198,9 @@ def command(**given: Any) -> int:
             page.add((remark, "warning"), cut=False)
         if limit is not None:
             report.add_verdict(page, comparisons, limit)
+        if errors and given["fail_on_error"]:
+            page.space()
+            add_change_verdict(page, errors)
         show(sys.stdout, page)
     if given["graph"]:
         complain_of(told)

@@ -29,6 +29,7 @@ _FILTERS = (
     "suppressions",
     "no_default_suppressions",
     "fail_on_leak",
+    "fail_on_error",
 )
 
 
@@ -65,7 +66,7 @@ def _one_file(
             f"only Parquet takes a folder of recordings; name one, as {found.path}"
         )
     if format == "perfetto" and not is_recording(path):
-        of_stacks = "view", "process", "thread", "focus", "hide", "fail_on_leak"
+        of_stacks = "view", "process", "thread", "focus", "hide", "fail_on_leak", "fail_on_error"
         _refuse(given, of_stacks, "a plain CTF trace has only events")
         trace = open_trace(path)
         progress("Writing events")
@@ -79,10 +80,12 @@ def _one_file(
         gate.require_whole_heap(recording)
     span = period.resolve_within(given, recording)
     chosen = {"kinds": given["leak_kinds"], "rules": rules, "watch": progress.over}
+    chosen["gates_errors"] = given["fail_on_error"]
     source = formats.source(format, recording, given["keep_secrets"])
     job = Job(source, given["view"], given["process"], **span, **chosen, thread=given["thread"])
     progress("Building stacks")
     failed = given["fail_on_leak"] and not job.check.passed
+    failed |= bool(given["fail_on_error"] and job.errors and not job.errors.passed)
     return formats.write(format, job, file), failed or bool(options.reading_status(recording))
 
 
@@ -105,6 +108,7 @@ def _one_file(
 @options.thread
 @options.filters
 @period.options("Only what happened from this moment.", "And until this one.")
+@options.fail_on_error
 @options.gate
 @options.keep_secrets
 @options.symbols
@@ -112,9 +116,9 @@ def _one_file(
 def command(**given: Any) -> int:
     """Write a recording in another tool's format.
 
-    Perfetto gets every view and the events; SARIF and JUnit, the leaks. Parquet takes any number of
-    recordings, or a relay's folder. Perfetto and Parquet take any CTF trace too. Secrets are
-    masked.
+    Perfetto gets every view and the events; SARIF and JUnit, the errors and the leaks. Parquet
+    takes any number of recordings, or a relay's folder. Perfetto and Parquet take any CTF trace
+    too. Secrets are masked.
 
     \b
     forktail export --format pprof --view allocated -o heap.pb.gz

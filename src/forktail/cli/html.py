@@ -20,12 +20,7 @@ from forktail.wording.numbers import size
     "-o", "--output", metavar="FILE", required=True, help="The page to write, or - for stdout."
 )
 @click.option("--no-source", is_flag=True, help="Leave the program's source lines out of the page.")
-@click.option(
-    "--suppressions",
-    metavar="FILE",
-    multiple=True,
-    help="Leaks to leave out, as for forktail leaks. Repeatable.",
-)
+@options.suppressions("Leaks and errors to leave out, as for forktail leaks. Repeatable.")
 @options.filters
 @options.no_default_suppressions
 @options.keep_secrets

@@ -142,6 +142,17 @@ no_default_suppressions = click.option(
     help="Apply neither the built-in rules nor those that a program has for LeakSanitizer.",
 )
 
+
+def suppressions(help: str) -> Callable[[Function], Function]:
+    return click.option("--suppressions", metavar="FILE", multiple=True, help=help)
+
+
+fail_on_error = click.option(
+    "--fail-on-error",
+    is_flag=True,
+    help="Fail on a crash or a heap error, or if a process could not be checked.",
+)
+
 gate = _together(
     click.option(
         "--fail-on-leak", is_flag=True, help="Fail on a leak, or if a process could not be checked."
@@ -154,12 +165,7 @@ gate = _together(
         callback=_parse_kinds,
         help=f"What counts as a leak, of {', '.join(_KINDS)}.",
     ),
-    click.option(
-        "--suppressions",
-        metavar="FILE",
-        multiple=True,
-        help="Leaks to leave out, in valgrind's or LeakSanitizer's format. Repeatable.",
-    ),
+    suppressions("What to leave out, in valgrind's or LeakSanitizer's format. Repeatable."),
     no_default_suppressions,
 )
 

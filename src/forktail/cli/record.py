@@ -23,12 +23,17 @@ from forktail.model.gaps import HARM
 from forktail.wording.numbers import counted, size
 
 if TYPE_CHECKING:
+    from forktail.analysis.error_gate import CheckedErrors
     from forktail.analysis.gate import Checked
     from forktail.analysis.suppressions import Rule
+    from forktail.model.gaps import Gap
     from forktail.recording import Recording
 
-_LEAK_FOUND, _NOT_CHECKED = 23, 24
+_LEAK_FOUND, _NOT_CHECKED, _ERROR_FOUND = 23, 24, 25
+_GATES = {"fail_on_error": "errors", "fail_on_leak": "leaks"}
+"""Each with the command that applies it to a finished recording."""
 _FOR_READING = {
+    "fail_on_error": "--fail-on-error",
     "fail_on_leak": "--fail-on-leak",
     "suppressions": "--suppressions",
     "no_default_suppressions": "--no-default-suppressions",
@@ -39,7 +44,27 @@ _FOR_READING = {
 }
 
 
-def _gate_status(check: Checked) -> int:
+def _is_gated(given: dict[str, Any]) -> bool:
+    return any(given[name] for name in _GATES)
+
+
+def _tell_unchecked(flag: str, gap: Gap) -> None:
+    complain(f"{flag}: could not check {gap.process or 'everything'}: {gap.reason}")
+
+
+def _error_status(check: CheckedErrors) -> int:
+    if check.rows:
+        from forktail.wording.errors import headline, tally
+
+        first = f"{', the first being' if check.rows[1:] else ':'} {headline(check.errors[0])}"
+        complain(f"--fail-on-error: {tally(check.errors)}{first}")
+        return _ERROR_FOUND
+    if check.unchecked:
+        _tell_unchecked("--fail-on-error", check.unchecked[0])
+    return 0 if check.passed else _NOT_CHECKED
+
+
+def _leak_status(check: Checked) -> int:
     if failing := check.failing_rows:
         total = size(sum(failing.bytes))
         complain(f"--fail-on-leak: {counted(len(failing), 'leak')} of {total} in all")
@@ -47,8 +72,7 @@ def _gate_status(check: Checked) -> int:
     if check.nothing_selected:
         complain("--fail-on-leak: no process was selected; forktail tree shows their names")
     elif check.unchecked:
-        gap = check.unchecked[0]
-        complain(f"--fail-on-leak: could not check {gap.process or 'everything'}: {gap.reason}")
+        _tell_unchecked("--fail-on-leak", check.unchecked[0])
     return 0 if check.passed else _NOT_CHECKED
 
 
@@ -67,7 +91,7 @@ def _conclude(run: Run, rules: list[Rule], given: dict[str, Any]) -> int:
             recording = run.open(options.lookup(given))
     except ForktailError as error:  # the program may have removed the folder
         complain(str(error))
-        return _NOT_CHECKED if given["fail_on_leak"] else 0
+        return _NOT_CHECKED if _is_gated(given) else 0
     return _summarise(recording, rules, given)
 
 
@@ -75,24 +99,28 @@ def _summarise(recording: Recording, rules: list[Rule], given: dict[str, Any]) -
     for gap in recording.gaps() if given["quiet"] else ():
         if gap.code in HARM:
             complain(f"the program was disturbed: {gap.reason}; {gap.remedy}")
-    if given["quiet"] and not given["fail_on_leak"]:
+    if given["quiet"] and not _is_gated(given):
         return 0
 
     from forktail.analysis import gate
     from forktail.analysis.suppressing import Rules
     from forktail.cli.report import print_summary
 
-    as_json = given["as_json"]
+    as_json, chosen = given["as_json"], Rules(rules, not given["no_default_suppressions"])
+    errors = gate.notable_errors(recording, chosen, always=as_json or given["fail_on_error"])
     check = None
-    if "heap" in recording.recorded:
-        chosen = Rules(rules, not given["no_default_suppressions"])
+    if "heap" in recording.recorded and (given["fail_on_leak"] or not given["quiet"]):
         check = gate.check(
             recording, kinds=given["leak_kinds"], rules=chosen, with_reachable=as_json
         )
     if not given["quiet"]:
         with contextlib.suppress(OSError):  # the terminal may be gone; the status still counts
-            print_summary(sys.stderr, recording, check, as_json)
-    return _gate_status(check) if check and given["fail_on_leak"] else 0
+            print_summary(sys.stderr, recording, check, errors, as_json)
+    statuses = (
+        _error_status(errors) if errors and given["fail_on_error"] else 0,
+        _leak_status(check) if check and given["fail_on_leak"] else 0,
+    )
+    return next((it for it in (_ERROR_FOUND, _LEAK_FOUND, _NOT_CHECKED) if it in statuses), 0)
 
 
 def _prepare_summary(plan: Plan) -> None:
@@ -121,24 +149,29 @@ def _check_reading(plan: Plan, given: dict[str, Any]) -> None:
         if plan.to and given[name]:
             raise click.UsageError(
                 f"with --to the recording is read where the relay is; give {flag} to "
-                "forktail leaks or another command there"
+                f"forktail {_GATES.get(name, 'leaks')} or another command there"
             )
-    if not given["fail_on_leak"]:
-        return
+    for name, reader in _GATES.items():
+        if given[name]:
+            _check_gate(plan, _FOR_READING[name], reader)
+
+
+def _check_gate(plan: Plan, flag: str, reader: str) -> None:
     if plan.background:
         raise click.UsageError(
             "with --background the exit status is the command's own; "
-            "run forktail leaks --fail-on-leak afterwards"
+            f"run forktail {reader} {flag} afterwards"
         )
     if not plan.records_heap:
-        raise click.UsageError("--fail-on-leak needs --heap")
+        raise click.UsageError(f"{flag} needs --heap")
     if plan.heap_sample is not None:
-        raise click.UsageError("--fail-on-leak needs every block; leave --heap-sample out")
+        raise click.UsageError(f"{flag} needs every block; leave --heap-sample out")
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
 @click.argument("command", metavar="[-- COMMAND [ARG]...]", nargs=-1, type=click.UNPROCESSED)
 @flags.of_record
+@options.fail_on_error
 @options.gate
 @options.symbols
 @options.as_json
@@ -147,8 +180,9 @@ def command(context: click.Context, /, **given: Any) -> int:
     """Run a command or attach to a process, and record it and every descendant.
 
     With none of --heap, --cpu and --trace, a command gets all three and an attach --cpu. The
-    summary goes to stderr. The exit status is the command's, or with --fail-on-leak, 23 for a leak
-    and 24 if a process could not be checked.
+    summary goes to stderr. The exit status is the command's. If that is 0, it is 25 for an error
+    under --fail-on-error, 23 for a leak under --fail-on-leak, and under either, 24 if a process
+    could not be checked.
 
     \b
     forktail record --heap -- ./app --port 8080

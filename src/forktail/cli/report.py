@@ -11,22 +11,28 @@ from forktail.cli import options
 from forktail.cli.output import new_page, show, write
 
 if TYPE_CHECKING:
+    from forktail.analysis.error_gate import CheckedErrors
     from forktail.analysis.gate import Checked
     from forktail.recording import Recording
 
 
 def print_summary(
-    stream: TextIO, recording: Recording, check: Checked | None, as_json: bool
+    stream: TextIO,
+    recording: Recording,
+    check: Checked | None,
+    errors: CheckedErrors | None,
+    as_json: bool,
 ) -> None:
     if as_json:
+        assert errors
         from forktail.report import documents
 
-        write(stream, documents.encode(documents.summary(recording, check)))
+        write(stream, documents.encode(documents.summary(recording, check, errors)))
     else:
         from forktail.report.summary import add_summary
 
         page = new_page(stream)
-        add_summary(page, recording, check)
+        add_summary(page, recording, check, errors)
         show(stream, page)
 
 
@@ -49,7 +55,7 @@ def _print_view(recording: Recording, name: str, as_json: bool) -> None:
 @options.reading
 @click.option("--view", type=options.ViewNames(), help="Show only this view, by function.")
 def command(path: str | None, as_json: bool, view: str | None, **given: Any) -> int:
-    """Show one screen: leaks, peak, hotspots and gaps.
+    """Show one screen: errors, leaks, peak, hotspots and gaps.
 
     REC defaults to the newest recording in this folder.
 
@@ -64,5 +70,6 @@ def command(path: str | None, as_json: bool, view: str | None, **given: Any) -> 
         _print_view(recording, view, as_json)
         return options.reading_status(recording)
     check = gate.check(recording, with_reachable=as_json) if "heap" in recording.recorded else None
-    print_summary(sys.stdout, recording, check, as_json)
+    errors = gate.notable_errors(recording, always=as_json)
+    print_summary(sys.stdout, recording, check, errors, as_json)
     return options.reading_status(recording)

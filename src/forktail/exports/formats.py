@@ -45,6 +45,8 @@ def source(format: str, recording: Recording, keep_secrets: bool) -> MaskedRecor
 def write(format: str, job: Job, file: BinaryIO) -> Exported:
     """Any format but Parquet, which is a folder."""
     if format in LEAKS_ONLY and job.view_name not in (None, LEAKS.name):
-        raise InputError(f"{format} holds only leaks; leave out --view, or choose another format")
+        raise InputError(
+            f"{format} holds only leaks and errors; leave out --view, or choose another format"
+        )
     exported: Exported = importlib.import_module(f"forktail.exports.{format}").write(job, file)
     return exported

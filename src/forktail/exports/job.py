@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from forktail.analysis import gate, views
 from forktail.analysis.selection import narrowed_check
@@ -21,6 +22,9 @@ from forktail.wording.notes import notes
 from forktail.wording.numbers import amount
 from forktail.wording.processes import UNSEEN
 
+if TYPE_CHECKING:
+    from forktail.analysis.error_gate import CheckedErrors
+
 
 @dataclass
 class Job:
@@ -35,6 +39,13 @@ class Job:
     rules: Rules = DEFAULT_RULES
     watch: Watcher = field(default=unwatched)
     thread: Selectors = None
+    gates_errors: bool = False
+
+    @cached_property
+    def errors(self) -> CheckedErrors | None:
+        """None if there is nothing to say of them."""
+        it = self.recording
+        return gate.notable_errors(it, self.rules, self.process, always=self.gates_errors)
 
     @cached_property
     def check(self) -> gate.Checked:
@@ -57,17 +68,25 @@ class Job:
     def process_name(self, index: int) -> str:
         return UNSEEN if index == NOBODY else self.recording.process(process_id(index)).name
 
-    def exported(self, *written: views.View, gaps: Sequence[Gap] = ()) -> Exported:
+    def exported(
+        self, *written: views.View, gaps: Sequence[Gap] = (), with_errors: bool = False
+    ) -> Exported:
         """For when all else has been read, so that every secret is counted.
 
         `gaps` are those of anything else that was written.
         """
+        totals = [f"{it.title} {amount(it.total, it.unit, it.estimated)}" for it in written]
+        of_errors = []
+        if with_errors and self.errors:
+            from forktail.wording.errors import coverage, tally
+
+            totals[:0] = [tally(self.errors.errors)] if self.errors.rows else []
+            of_errors = [coverage(self.errors.guarding)] if self.errors.guarding else []
+            gaps = [*gaps, *(it for it in self.recording.gaps(self.process) if it.what == "errors")]
         gaps = list(dict.fromkeys([*(gap for each in written for gap in each.gaps), *gaps]))
-        remarks = notes(self.recording, written) + gap_notes(gaps)
+        remarks = notes(self.recording, written) + of_errors + gap_notes(gaps)
         return Exported(
-            ", ".join(
-                f"{each.title} {amount(each.total, each.unit, each.estimated)}" for each in written
-            ),
+            ", ".join(totals),
             {each.name: each.total for each in written},
             self.recording.mask.notes() + remarks,
             gaps,

@@ -13,6 +13,7 @@ class Limits:
     sites: int = 300_000
     steps: int = 500_000
     """Rows of the sites' figures over time."""
+    errors: int = 500
     trends: int = 200
     threads: int = 2_000
     events: int = 100_000

@@ -146,7 +146,7 @@ def absences(recording: Recording, data: Data) -> Data:
         absent["off-cpu"] = "No thread was seen waiting."
     if "trace" in recording.recorded and not data["events"]:
         absent["trace"] = "No tracepoint fired; forktail events --list shows those of a binary."
-    empty = len(absent) == len(recording.recorded)
+    empty = len(absent) == len(recording.recorded) and not data.get("errors", {}).get("rows")
     if empty and recording.ended_by is None:
         state = "is still being made" if recording.in_progress else "was cut short"
         absent = {"start": f"It {state}, and has {counted(len(recording.tree()), 'process')}."}

@@ -108,7 +108,12 @@ def recording_page(
         data["memoryNotes"] = heap.memory_notes(recording, usage)
         data["estimated"] = bool(recording.heap_sample_bytes)
         data["suppressed"] = leak_roots.suppressed(check)
+        data["crashed"] = [process_index(gap.process) for gap in check.crashed]
         data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
+    if errors := gate.notable_errors(recording, rules):
+        from forktail.html.errors import error_list
+
+        data["errors"] = error_list(recording, errors, with_source, limits.errors)
     progress("Adding up samples", 0, 0)
     data["views"] = {}
     for each in views.available(recording):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from forktail.html.frames import Frames, text
 from forktail.recording import Recording
@@ -18,18 +19,22 @@ Excerpts = dict[int, dict[int, str]]
 """By file number and line."""
 
 
+def around(lines: Sequence[str], numbers: Iterable[int]) -> dict[int, str]:
+    near = {n for line in numbers for n in range(max(line - _AROUND, 1), line + _AROUND + 1)}
+    return {n: text(lines[n - 1].expandtabs(4), _WIDEST) for n in near if n <= len(lines)}
+
+
 def excerpts(recording: Recording, frames: Frames, budget: int) -> tuple[Excerpts, int]:
     """Also how many files did not fit. Frames are numbered as met, so leaks' files come first."""
     wanted: defaultdict[int, set[int]] = defaultdict(set)
     for _, file, line, _, suspicion in frames.rows:
         if file and suspicion >= _OWN_SOURCE:
-            wanted[file].update(range(max(line - _AROUND, 1), line + _AROUND + 1))
+            wanted[file].add(line)
     paths = list(frames.files)
     found: Excerpts = {}
     left_out = 0
     for file, numbers in wanted.items():
-        lines = recording.source_lines(paths[file])
-        shown = {n: text(lines[n - 1].expandtabs(4), _WIDEST) for n in numbers if n <= len(lines)}
+        shown = around(recording.source_lines(paths[file]), numbers)
         if (cost := sum(map(len, shown.values()))) > budget:
             left_out += 1
         elif shown:

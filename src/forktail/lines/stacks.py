@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from forktail.analysis.blame import blamed
 from forktail.lines.page import Page
-from forktail.model.frames import Stack, down_to_entry
+from forktail.model.frames import Frame, Stack, down_to_entry
 from forktail.recording import Recording
 from forktail.wording.frames import brief_name, from_blamed, one_line, place, source_line
 from forktail.wording.numbers import counted
@@ -16,21 +16,23 @@ def add_chain(page: Page, before: str, stack: Stack) -> None:
     page.add(before, one_line(stack, page.width - len(before)), cut=False)
 
 
+def add_frame(page: Page, recording: Recording, frame: Frame, is_culprit: bool) -> None:
+    where = place(frame) + (" (inlined)" if frame.inlined else "")
+    name = frame.function or "?"
+    room = max(page.width - len(where) - 6, 30)
+    name = name if len(name) <= room else brief_name(frame)
+    page.shows([frame])
+    page.add("    ", (name, "bold" if is_culprit else "plain"), "  ", (where, "dim"), cut=False)
+    if is_culprit and (line := source_line(recording, frame)):
+        page.add("        ", line)
+
+
 def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, limit: int) -> None:
     frames = down_to_entry(stack) if complete else stack
     culprit = blamed(stack)
     limit = max(limit, culprit + 3)
-    page.shows(frames[:limit])
     for index, frame in enumerate(frames[:limit]):
-        where = place(frame) + (" (inlined)" if frame.inlined else "")
-        name = frame.function or "?"
-        room = max(page.width - len(where) - 6, 30)
-        name = name if len(name) <= room else brief_name(frame)
-        page.add(
-            "    ", (name, "bold" if index == culprit else "plain"), "  ", (where, "dim"), cut=False
-        )
-        if index == culprit and (line := source_line(recording, frame)):
-            page.add("        ", line)
+        add_frame(page, recording, frame, index == culprit)
     if len(frames) > limit:
         page.add(
             "    ", (f"... {counted(len(frames) - limit, 'more frame')} (--json has all)", "dim")

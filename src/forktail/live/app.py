@@ -32,6 +32,7 @@ _HELP = {
     "s": "Sort by the next column; a click on a heading does so too",
     "r": "Reverse the order",
     "Space": "Freeze the view, or let it go on. The recording goes on either way",
+    "e": "Crashes and heap errors, with their stacks",
     "g": "What could not be recorded, and why",
     "q, Ctrl-C": "Quit. The recording goes on",
 }
@@ -71,6 +72,7 @@ class _Main(Screen[None]):
         Binding("r", "reverse", "Reverse"),
         Binding("space", "freeze", "Freeze"),
         Binding("escape", "show_all", show=False),
+        Binding("e", "errors", show=False),
         Binding("g", "gaps", show=False),
         Binding("question_mark,h,f1", "help", "Help", key_display="?"),
     ]
@@ -144,6 +146,9 @@ class _Main(Screen[None]):
     def action_show_all(self) -> None:
         self._choice = replace(self._choice, process=None)
         self.action_view(0)
+
+    def action_errors(self) -> None:
+        self._open(self._feed.add_errors)
 
     def action_gaps(self) -> None:
         self._open(self._feed.add_gaps)

@@ -8,7 +8,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from forktail.analysis.error_gate import check_errors
 from forktail.lines.charts import SERIES, chart, series
+from forktail.lines.errors import add_error, verdict
 from forktail.lines.gaps import add_gaps
 from forktail.lines.notes import add_heap_notes
 from forktail.lines.page import Page
@@ -19,6 +21,7 @@ from forktail.wording.processes import commands
 from forktail.wording.recordings import ENDINGS, about, subject
 from forktail.wording.text import Style, shorten
 
+_MOST_ERRORS = 100
 _LEAST_PAUSE_S = 1.0
 _PAUSE_PER_CPU_S = 10
 # Totals are the costly part for the recording's size, so they are asked for at this rate at most.
@@ -108,6 +111,15 @@ class Feed:
         if not page.lines:
             page.add("Nothing is missing from this recording so far")
 
+    def add_errors(self, page: Page) -> None:
+        watch, process = self._watch, self._choice.process
+        watch.learn_names(of_samples=True)
+        errors = watch.errors(process)
+        for error in errors[:_MOST_ERRORS]:
+            add_error(page, watch, error, watch.guarding() is not None)
+            page.space()
+        page.add(*verdict(check_errors(watch, (), process)), cut=False)
+
     def run(self, show: Callable[[Picture], None]) -> None:
         while True:
             keeps_up = self._watch.in_progress and not self._choice.is_frozen
@@ -138,6 +150,8 @@ class Feed:
         facts = [duration(watch.end_ns - watch.start_ns)]
         if running := sum(each.end_ns is None for each in watch.tree()) * watch.in_progress:
             facts.append(counted(running, "process"))
+        if errors := len(watch.error_rows(choice.process)):
+            facts.append(f"{counted(errors, 'error')} (e)")
         if gaps := {gap.code for gap in watch.gaps(choice.process)} - {"in-progress"}:
             facts.append(f"{counted(len(gaps), 'gap')} (g)")
         text = f", {', '.join(facts)}"

@@ -218,6 +218,26 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "it was left out",
         "record again without leaving it out by --only, --skip or --no-follow-exec",
     ),
+    "no-heap": (
+        "the heap was not recorded, so heap errors were not looked for",
+        "record again with --heap, or with --memcheck",
+    ),
+    "earlier-release": (
+        "the release that made the recording did not look for heap errors",
+        "record again",
+    ),
+    "sampled:errors": (
+        "the heap was only sampled, so heap errors may have gone unseen",
+        "record again without --heap-sample",
+    ),
+    "nothing-selected": (
+        "no process was selected, so heap errors were not looked for",
+        "record with a wider --only, or no --skip",
+    ),
+    "no-memcheck:later": (
+        "only the earlier recording was made with --memcheck",
+        "record both with it",
+    ),
     "errors-dropped": (
         "it made more different mistakes than there was room for",
         "fix those that are shown, and record again",

@@ -146,6 +146,8 @@ class Recording:
             "off-cpu": options.off_cpu,
             "trace": options.rules.are_on,
         }
+        self.tells_of_errors = contents.tells_of_errors
+        """Whether the release that made it looked for crashes and heap errors."""
         self.flight_bytes: int | None = options.flight_bytes or None
         self._tracepoints = Tracepoints(self.path, contents, self._census)
         self.recorded: tuple[str, ...] = tuple(name for name, present in parts.items() if present)

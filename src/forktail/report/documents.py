@@ -6,7 +6,7 @@ import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forktail.analysis.gate import Checked
 from forktail.analysis.selection import Selection
@@ -15,6 +15,10 @@ from forktail.model.frames import TRUNCATED, Frame, Stack
 from forktail.model.gaps import Gap
 from forktail.model.processes import End
 from forktail.recording import Recording
+
+if TYPE_CHECKING:
+    from forktail.analysis.error_gate import CheckedErrors
+    from forktail.analysis.suppressions import Rule
 
 SCHEMA = 1
 _ROWS_AT_ONCE = 20_000
@@ -34,14 +38,32 @@ def document(recording: Recording | None, gaps: Sequence[Gap], **content: Any) -
     return {**head, "gaps": gaps, **content}
 
 
+def _rule(rule: Rule) -> Document:
+    return {"name": rule.name, "file": rule.file, "line": rule.line}
+
+
 def leak_fields(check: Checked, top: int | None) -> Document:
-    rules = [{"name": r.name, "file": r.file, "line": r.line} for r in check.unused_rules]
     return {
         "leaks": check.rows[:top],
         "suppressed": check.suppressed_rows,
         "used_suppressions": check.used_rules,
         "unread_suppressions": check.unread_rules,
-        "unused_suppressions": rules,
+        "unused_suppressions": list(map(_rule, check.unused_rules)),
+        "crashed": [gap.process for gap in check.crashed],
+        "passed": check.passed,
+    }
+
+
+def error_fields(check: CheckedErrors, top: int | None) -> Document:
+    uses: dict[Rule, list[str]] = {}
+    for error, rule in check.suppressed:
+        uses.setdefault(rule, []).append(error.id)
+    return {
+        "errors": check.errors[:top],
+        "suppressed": [error for error, _ in check.suppressed],
+        "used_suppressions": [_rule(rule) | {"errors": ids} for rule, ids in uses.items()],
+        "unused_suppressions": list(map(_rule, check.unused_rules)),
+        "guarding": check.guarding,
         "passed": check.passed,
     }
 
@@ -57,10 +79,16 @@ def cpu_fields(recording: Recording, selection: Selection, top: int | None) -> D
     }
 
 
-def summary(recording: Recording, check: Checked | None) -> Document:
-    parts: Document = {}
+def summary(recording: Recording, check: Checked | None, errors: CheckedErrors) -> Document:
+    parts: Document = {"errors": errors.errors, "error_check": error_fields(errors, 0)}
+    parts["error_check"]["unchecked"] = errors.unchecked
+    del parts["error_check"]["errors"]
     if check:
-        parts = {"usage": recording.usage(), **leak_fields(check, None), "scans": recording.scans()}
+        parts |= {
+            "usage": recording.usage(),
+            **leak_fields(check, None),
+            "scans": recording.scans(),
+        }
     if "trace" in recording.recorded:
         parts["tracepoints"] = recording.tracepoints()
     if recording.sampler:

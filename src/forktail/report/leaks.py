@@ -32,6 +32,9 @@ def add_verdict(page: Page, recording: Recording, check: Checked, process: Selec
         headline = ("No process was checked for leaks: none was selected. ", "warning")
     elif not lost and check.sampled:
         headline = ("A sampled heap is not checked for leaks. ", "warning")
+    elif not lost and check.unchecked and check.unchecked == check.crashed:
+        crashed = counted(len(check.crashed), "process")
+        headline = (f"Nothing lost, but {crashed} crashed and did not finish. ", "warning")
     elif not lost and check.unchecked:
         headline = ("Not everything could be checked; nothing lost in the rest. ", "warning")
     elif not lost and check.suppressed_rows:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from forktail.analysis.blame import blamed
 from forktail.analysis.functions import flat
@@ -32,6 +33,9 @@ from forktail.wording.numbers import counted, duration, percent, share, size
 from forktail.wording.processes import commands
 from forktail.wording.recordings import about, headline_facts, heap_size, subject
 from forktail.wording.text import shorten
+
+if TYPE_CHECKING:
+    from forktail.analysis.error_gate import CheckedErrors
 
 SCREEN_LINES = 24
 _LINES_PER_LEAK = 3
@@ -79,8 +83,9 @@ def _has_events(recording: Recording) -> bool:
     return "trace" in recording.recorded and bool(recording.tracepoints())
 
 
-def _add_footer(page: Page, recording: Recording) -> None:
-    names = ["leaks", "heap"] * ("heap" in recording.recorded)
+def _add_footer(page: Page, recording: Recording, has_errors: bool) -> None:
+    names = ["errors"] * has_errors
+    names += ["leaks", "heap"] * ("heap" in recording.recorded)
     names += ["hotspots"] * ("cpu" in recording.recorded)
     names += ["events"] * _has_events(recording)
     text = f"For more, run forktail {', '.join(names)}{' or ' * bool(names)}tree on "
@@ -146,42 +151,63 @@ def _branching(recording: Recording, callers: Callers, width: int) -> str:
     return next((text for text in tries if len(text) <= width), line(chains[-1], 1))
 
 
-def add_summary(page: Page, recording: Recording, check: Checked | None) -> None:
+def _insert_errors(
+    page: Page, recording: Recording, errors: CheckedErrors | None, at: int, room: int
+) -> None:
+    """They come first, but get only the room that is left."""
+    if errors:
+        from forktail.report.errors import add_leading_errors
+
+        page.lines, rest = page.lines[:at], page.lines[at:]
+        add_leading_errors(page, recording, errors, room)
+        page.lines += rest
+
+
+def add_summary(
+    page: Page, recording: Recording, check: Checked | None, errors: CheckedErrors | None = None
+) -> None:
     has_cpu, has_events = "cpu" in recording.recorded, _has_events(recording)
-    has_waits = "off-cpu" in recording.recorded
+    has_waits, has_errors = "off-cpu" in recording.recorded, bool(errors and errors.rows)
+    usage = recording.usage() if check else []
+    _add_header(page, recording, usage)
+    below_header = len(page.lines)
     if not check:
-        _add_header(page, recording, [])
         if has_cpu:
-            rows = (5 if has_events else 10) // (1 + has_waits)
+            rows = (5 if has_events or has_errors else 10) // (1 + has_waits)
             _add_hotspots(page, recording, rows)
             _add_waits(page, recording, rows)
         if has_events or not has_cpu:
             add_tracepoints(page, recording, limit=4 if has_cpu else 13)
         add_gaps(page, recording, recording.gaps(), limit=2)
-        _add_footer(page, recording)
+        _add_footer(page, recording, has_errors)
+        room = SCREEN_LINES - page.height(page.lines)
+        _insert_errors(page, recording, errors, below_header, room)
         return
-    usage = recording.usage()
     groups = LeakLines(check.rows, first=check.kinds)
-    _add_header(page, recording, usage)
     page.space()
     add_verdict(page, recording, check, None)
 
     head, page.lines = page.lines, []
     add_suppressions(page, check, limit=2, by_rule=False)
     page.lines.append("")
-    _add_peak(page, recording, usage, sites=1 if len(groups) > 3 or has_cpu else 3)
+    _add_peak(page, recording, usage, sites=1 if len(groups) > 3 or has_cpu or has_errors else 3)
     _add_growth(page, recording)
     if has_cpu:
-        _add_hotspots(page, recording, rows=2 if has_events or has_waits else 3 if groups else 5)
+        is_tight = has_events or has_waits or has_errors
+        _add_hotspots(page, recording, rows=2 if is_tight else 3 if groups else 5)
         _add_waits(page, recording, rows=1 if has_events or groups else 2)
     if has_events:
         add_tracepoints(page, recording, limit=3)
     page.shows(frame for group in groups.top(1) for frame in from_blamed(group.leak.stack)[:1])
-    add_gaps(page, recording, recording.gaps(), limit=(2 if groups else 5) // (1 + has_cpu))
-    _add_footer(page, recording)
+    most_gaps = (2 if groups or has_errors else 5) // (1 + has_cpu)
+    add_gaps(page, recording, recording.gaps(), limit=most_gaps)
+    _add_footer(page, recording, has_errors)
     tail, page.lines = page.lines, head
 
-    room = SCREEN_LINES - page.height(head + tail)
+    for_leaks = min(len(groups) * _LINES_PER_LEAK, _LINES_PER_LEAK + 1)
+    room = SCREEN_LINES - page.height(head + tail) - for_leaks
+    _insert_errors(page, recording, errors, below_header, room)
+    room = SCREEN_LINES - page.height(page.lines + tail)
     shown = len(groups) if len(groups) * _LINES_PER_LEAK <= room else (room - 1) // _LINES_PER_LEAK
     for number, group in enumerate(groups.top(shown := max(shown, 1))):
         stack, (text, style) = group.leak.stack, amount(group, about(recording))

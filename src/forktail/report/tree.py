@@ -13,7 +13,7 @@ from forktail.lines.notes import add_notes
 from forktail.lines.page import Page
 from forktail.model.processes import Process, process_id
 from forktail.recording import Recording
-from forktail.wording.numbers import duration
+from forktail.wording.numbers import counted, duration
 from forktail.wording.processes import command, ending
 from forktail.wording.recordings import heap_size
 
@@ -45,10 +45,12 @@ def add_tree(
         remainders = recording.remainders(begin_ns=begin_ns, end_ns=end_ns)
         cpu = Selection(hotspots, remainders).by_process()
     unjudged = {gap.process for gap in recording.gaps() if gap.may_hide_leaks}
+    errors = Counter(id for error in recording.errors() for id in error.processes)
 
     def is_passage(process: Process, children: int) -> bool:
         """The moment between a fork and its exec is of no interest unless it has news."""
         has_news = cpu[process.id] >= _NOTABLE_CPU_NS or lost[process.id] or process.id in unjudged
+        has_news = has_news or errors[process.id]
         execs = process.origin == "fork" and process.end and process.end.exec
         return bool(execs and children == 1 and not has_news)
 
@@ -68,6 +70,7 @@ def add_tree(
             f" {peak:>10} " * has_heap,
             (f"{leaked:>10}" * has_heap, "bad" if lost[process.id] else "plain"),
             f"  {ending(process):<11} {'  ' * min(depth, _DEEPEST_INDENT)}",
+            (f"[{counted(errors[process.id], 'error')}] " if errors[process.id] else "", "bad"),
             ("fork of " if process.origin == "fork" else "", "dim"),
             command(process),
             ("" if process.argv or not process.exe else " [arguments unknown]", "dim"),

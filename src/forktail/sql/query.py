@@ -17,7 +17,7 @@ from forktail.recording import Recording
 from forktail.sql import event_types, macros, parquet
 from forktail.sql.answer import Answer
 from forktail.sql.engine import Connection, connected, interruptible
-from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
+from forktail.sql.schema import ERROR_TABLES, KEYS, TABLES, quote_name, quote_text
 from forktail.sql.staging import Staging
 from forktail.sql.statements import names_in, needs_all_stacks
 from forktail.sql.view_tables import VIEW_TABLES
@@ -71,6 +71,10 @@ def _unique(names: list[str]) -> list[str]:
 def _bears_on(gap: Gap, wanted: Callable[[str], bool], reads_events: bool) -> bool:
     if gap.code == "damaged" or gap.what == "processes":
         return True
+    if any(map(wanted, ERROR_TABLES)) and (gap.what == "errors" or gap.may_hide_errors):
+        return True
+    if gap.what == "errors":
+        return False
     if gap.what == "events":
         return reads_events
     if gap.what == "heap" and (wanted("memory") or wanted("readings")):
@@ -93,7 +97,8 @@ class _Inputs:
 
 def _read_exports(connection: Connection, folders: Sequence[str], answer: Answer) -> _Inputs:
     def select(name: str) -> str:
-        if name in macros.TABLES and (old := [it for it in folders if parquet.lacks(it, name)]):
+        is_newer = name in macros.TABLES or name in ERROR_TABLES
+        if is_newer and (old := [it for it in folders if parquet.lacks(it, name)]):
             reason = f"{old[0]} has recordings without {name}; export them again"
             return _refusal(KEYS | TABLES[name].columns, reason)
         return " UNION ALL ".join(parquet.select(folder, name) for folder in folders)
@@ -140,6 +145,11 @@ def _notes(inputs: _Inputs, wanted: Callable[[str], bool]) -> Iterator[str]:
         lacking = sum(needs not in each for each in inputs.parts) if needs else 0
         if 0 < lacking < len(inputs.parts):
             yield f"{lacking:,} of {len(inputs.parts):,} did not record {name}"
+    states = zip(inputs.parts, inputs.states, strict=True)
+    blind = sum("heap" not in parts or bool(it.heap_sample_bytes) for parts, it in states)
+    if blind and wanted("errors"):
+        among = f"{blind:,} of {len(inputs.parts):,} recordings" if inputs.parts[1:] else "it"
+        yield f"heap errors may be missing, since {among} did not record the whole heap"
     has_heap = any("heap" in each for each in inputs.parts)
     yield from caveats(inputs.states, has_heap and any(map(wanted, _HEAP_TABLES)))
 

@@ -33,6 +33,13 @@ def why_none(source: Source, table: str) -> str | None:
     """For a table with no rows, if it is one of measurements that were asked for."""
     if table == "events" and "trace" in source.parts:
         return NO_EVENTS if source.recording else "the trace has no events"
+    if source.recording and table == "errors" and "heap" in source.parts:
+        from forktail.analysis.error_gate import blindness
+
+        causes = [it for it in blindness(source.recording) if it.code != "sampled"]
+        return (
+            f"{causes[0].reason}; {causes[0].remedy}" if causes else None
+        )  # queries tell the rest
     if source.recording and table in VIEW_TABLES and TABLES[table].needs in source.parts:
         return why_empty(source.recording, view(source.recording, VIEW_TABLES[table][1].name))
     return None

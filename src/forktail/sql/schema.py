@@ -9,6 +9,7 @@ from forktail.sql.view_tables import VIEW_TABLES
 _TYPES = {"": "VARCHAR", "n": "BIGINT", "b": "BOOLEAN", "list": "VARCHAR[]", "json": "JSON"}
 KEYS = {"host": "VARCHAR", "recording": "VARCHAR"}
 """Every table starts with these, and Parquet is partitioned by them."""
+ERROR_TABLES = ("errors", "error_threads")
 
 
 class Table(NamedTuple):
@@ -47,6 +48,18 @@ TABLES = {
         "stack_id:n depth:n function file line:n module address:n inlined:b symbol",
     ),
     **{name: _table(it.row, view.needs, it.columns) for name, (it, view) in VIEW_TABLES.items()},
+    "errors": _table(
+        "a crash or a heap error, however often it happened",
+        "tree",
+        "id process processes:list tid:n thread_name time_ns:n kind headline count:n signal:n "
+        "address:n place access size:n offset:n noticed message exception stack_id:n "
+        "allocated_stack_id:n freed_stack_id:n",
+    ),
+    "error_threads": _table(
+        "another thread at the time of a crash",
+        "tree",
+        "error_id process tid:n thread_name stack_id:n",
+    ),
     "memory": _table(
         "a process's memory at one moment",
         "heap",

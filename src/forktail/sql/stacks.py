@@ -23,6 +23,10 @@ def _digest(text: str) -> bytes:
     return blake2s(_encoded(text), digest_size=8).digest()
 
 
+def signed(address: int | None) -> int | None:
+    return address - (1 << 64) if address and address >> 63 else address
+
+
 class Stacks:
     """`ids` comes first, then `lines`, and then `places`."""
 
@@ -74,5 +78,5 @@ class Stacks:
 
     def places(self) -> Rows:
         for number, f in enumerate(self._places, self._first_place):
-            address = f.offset - (1 << 64) if f.offset and f.offset >> 63 else f.offset
+            address = signed(f.offset)
             yield number, function_name(f), f.file, f.line, f.module, address, f.inlined, f.symbol

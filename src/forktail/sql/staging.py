@@ -17,7 +17,7 @@ from forktail.ctf.writer import open_privately
 from forktail.errors import InputError
 from forktail.masking.json_lines import JsonMask
 from forktail.output.sources import Source
-from forktail.sql import event_types, rows
+from forktail.sql import error_rows, event_types, rows
 from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.sql.stacks import Stacks
 from forktail.sql.view_tables import VIEW_TABLES
@@ -196,6 +196,12 @@ class Staging:
                 table.rows(recording) if is_wanted and view.needs in source.parts else ()
             ):
                 self._append_columns(name, source, stacks, columns)
+        for name, make in {
+            "errors": error_rows.errors,
+            "error_threads": error_rows.threads,
+        }.items():
+            if self._wanted(name) or (has_stacks and self._needs_all_stacks):
+                self._append(name, source, make(recording, stacks))
         if has_stacks:
             slots = b"%d", b'"%b"', b"[%b]", b"%b"
             self._write("stacks", stacks.lines(_pattern("stacks", source, slots)))

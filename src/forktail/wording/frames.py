@@ -41,7 +41,11 @@ def from_blamed(stack: Stack) -> Stack:
 
 def one_line(stack: Stack, room: int | None = None) -> str:
     """The blamed frame with its place, then its callers, as many as fit whole."""
-    frames = from_blamed(stack)[:CHAIN_FRAMES]
+    return fitted_chain(from_blamed(stack), room)
+
+
+def fitted_chain(frames: Stack, room: int | None) -> str:
+    frames = frames[:CHAIN_FRAMES]
     text = call_chain(frames)
     while room and len(text) > room and len(frames) > 1:
         text = f"{call_chain(frames := frames[:-1])} < ..."

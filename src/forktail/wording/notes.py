@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NO_EVENTS = "no tracepoint that --trace chose was reached"
 BEFORE_ATTACH = "blocks from before the attach are not counted"
+UNCHECKED_BEFORE_ATTACH = "blocks from before the attach are not checked"
 
 
 def why_empty(recording: Recording, view: View) -> str | None:

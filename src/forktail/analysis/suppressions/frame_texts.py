@@ -9,7 +9,7 @@ from enum import IntEnum, auto
 from forktail.analysis.suppressions.names import declaration, in_libc, libc_name, plain
 from forktail.model.frames import Frame
 from forktail.model.heap import LeakKind
-from forktail.symbols.demangle import with_return_type
+from forktail.symbols.demangle import function_name, with_return_type
 
 
 class Field(IntEnum):
@@ -120,6 +120,12 @@ def allocator_frames(allocator: str) -> list[list[Text]]:
         on_32_bits = f"{allocator[:4]}j{allocator[5:]}"
         builtin = "__builtin_vec_new" if array else "__builtin_new"
         frames[-1] += [(Field.FUNCTION, name) for name in (*shown, operator, on_32_bits, builtin)]
+    elif allocator.startswith(("_Zdl", "_Zda")):
+        array = allocator[3] == "a"
+        names = f"operator delete{'[]' * array}", f"__builtin_{'vec_' * array}delete"
+        # Whether the size is passed depends on the compiler, and not on the program.
+        frames[-1] += [(Field.FUNCTION, name) for name in (*names, function_name(allocator))]
+        frames[-1] += [(Field.FUNCTION, f"{allocator[:4]}Pv{size}") for size in ("", "m", "j")]
     frames[-1] += [(Field.SANITIZER, text) for text in (*shown, "liblsan.so", "libasan.so")]
     return frames
 

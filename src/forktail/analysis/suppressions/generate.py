@@ -8,10 +8,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import islice
 
 from forktail.analysis.suppressions import frame_texts, names
-from forktail.model.frames import Frame
+from forktail.analysis.suppressions.index import Finding
+from forktail.model.frames import Frame, Stack
 from forktail.model.heap import Leak
+
+_Describer = Callable[[Frame], tuple[str, bool]]
 
 # Valgrind rejects a longer rule. It reads only the first --num-callers lines of a shorter one.
 _MOST_LINES = 500
@@ -34,7 +38,7 @@ def generate(leaks: Iterable[Leak]) -> str:
     describe = cache(_describe)
     groups: dict[tuple[str, ...], list[Leak]] = {}
     for leak in leaks:
-        groups.setdefault(tuple(_lines(leak, describe))[:_MOST_LINES], []).append(leak)
+        groups.setdefault(frame_lines(leak, describe), []).append(leak)
     return "".join(_rule(lines, group) for lines, group in groups.items())
 
 
@@ -42,14 +46,26 @@ def _rule(lines: tuple[str, ...], leaks: list[Leak]) -> str:
     found = {leak.kind for leak in leaks}
     words = [word for word, kind in frame_texts.VALGRIND_KINDS.items() if kind in found]
     kinds = "all" if "unfreed" in found else ",".join(words)
-    top = next((frame.function for frame in leaks[0].stack if frame.function), "unnamed code")
-    name = _printable(f"leak {leaks[0].id} in {names.declaration(top).qualified}")
-    body = (name, "Memcheck:Leak", f"match-leak-kinds: {kinds}", *lines)
+    name = rule_name(f"leak {leaks[0].id}", leaks[0].stack)
+    return rule_text(name, "Memcheck:Leak", f"match-leak-kinds: {kinds}", *lines)
+
+
+def rule_name(what: str, stack: Stack) -> str:
+    top = next((frame.function for frame in stack if frame.function), "unnamed code")
+    return _printable(f"{what} in {names.declaration(top).qualified}")
+
+
+def rule_text(*body: str) -> str:
     return "{\n" + "".join(f"   {line}\n" for line in body) + "}\n"
 
 
-def _lines(leak: Leak, describe: Callable[[Frame], tuple[str, bool]]) -> Iterator[str]:
-    yield from _ALLOCATOR_LINES.get(leak.allocator, (f"fun:{leak.allocator}",))
+def frame_lines(it: Finding, describe: _Describer | None = None) -> tuple[str, ...]:
+    return tuple(islice(_lines(it, describe or _describe), _MOST_LINES))
+
+
+def _lines(leak: Finding, describe: _Describer) -> Iterator[str]:
+    if leak.allocator:
+        yield from _ALLOCATOR_LINES.get(leak.allocator, (f"fun:{leak.allocator}",))
     callee = None
     # With the allocator alone, the rule for a leak that has no stack would match every leak.
     for frame in leak.stack or (frame_texts.UNKNOWN_FRAME,):

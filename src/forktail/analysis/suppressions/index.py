@@ -18,14 +18,13 @@ from forktail.analysis.suppressions import frame_texts
 from forktail.analysis.suppressions.names import in_libc
 from forktail.analysis.suppressions.patterns import Pattern
 from forktail.model.frames import Frame, Stack
-from forktail.model.heap import LeakKind
 
 
 class Finding(Protocol):
-    """What a rule looks at in a leak."""
+    """What a rule looks at in a leak or an error. An empty `allocator` puts no frame on top."""
 
     @property
-    def kind(self) -> LeakKind: ...
+    def kind(self) -> str: ...
     @property
     def allocator(self) -> str: ...
     @property
@@ -79,7 +78,7 @@ class Index:
 
     def _allocator_frames(self, allocator: str) -> list[int]:
         if allocator not in self._allocators:
-            top = frame_texts.allocator_frames(allocator)
+            top = frame_texts.allocator_frames(allocator) if allocator else []
             self._allocators[allocator] = [self._satisfied(texts) for texts in top]
         return self._allocators[allocator]
 
@@ -100,7 +99,7 @@ class Index:
         if self._latest and self._latest.leak is leak:
             return self._latest
         frames = self._allocator_frames(leak.allocator).copy()
-        starts = (1 << len(frames)) - 1
+        starts = (1 << max(len(frames), 1)) - 1
         optional = starts & ~1
         callee = None
         for frame in leak.stack or (frame_texts.UNKNOWN_FRAME,):

@@ -1,47 +1,50 @@
-"""A rule, and whether it covers a leak."""
+"""A rule, and whether it covers a leak or an error."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import reduce
 from operator import or_
+from typing import Literal
 
 from forktail.analysis.suppressions.frame_texts import LoaderNames
 from forktail.analysis.suppressions.index import Finding, Index, IndexedStack
 from forktail.analysis.suppressions.patterns import Pattern
-from forktail.model.heap import LeakKind
 
 Step = Pattern | None
 """The pattern for one frame, or None for any number of frames."""
+About = Literal["leak", "free", "access", "block", "crash"]
 
 
 class Rule:
     """One suppression. `line` is where its name stands in `file`."""
 
-    __slots__ = ("_kinds", "_needed", "_steps", "file", "index", "line", "name")
+    __slots__ = ("_kinds", "_needed", "_steps", "about", "file", "index", "line", "name")
 
     def __init__(
         self,
         name: str,
         file: str,
         line: int,
-        kinds: Iterable[LeakKind],
+        kinds: Iterable[str],
         steps: Iterable[Step],
         index: Index,
+        about: About = "leak",
     ) -> None:
         self.name = name
         self.file = file
         self.line = line
+        self.about = about
         # An unfreed block has no verdict, so no list of kinds can rule it out.
-        self._kinds = frozenset({*kinds, "unfreed"})
+        self._kinds = frozenset({*kinds, "unfreed"} if about == "leak" else kinds)
         self._steps = tuple(0 if step is None else index.add(step) for step in steps)
-        self._needed = reduce(or_, self._steps)
+        self._needed = reduce(or_, self._steps, 0)
         self.index = index
 
     def __repr__(self) -> str:
         return f"<Rule {self.name!r} at {self.file}:{self.line}>"
 
-    def may_match(self, kind: LeakKind, satisfied: int) -> bool:
+    def may_match(self, kind: str, satisfied: int) -> bool:
         """Whether a stack has all the patterns that are needed, in whatever order."""
         return kind in self._kinds and satisfied & self._needed == self._needed
 

@@ -10,13 +10,16 @@ from typing import NamedTuple
 from forktail.analysis.suppressions import patterns
 from forktail.analysis.suppressions.frame_texts import VALGRIND_KINDS
 from forktail.analysis.suppressions.index import Index
-from forktail.analysis.suppressions.match import Rule, Step
+from forktail.analysis.suppressions.match import About, Rule, Step
 from forktail.analysis.suppressions.text import read_text, split_lines
 from forktail.errors import InputError
 from forktail.model.heap import LeakKind
 
 _LOG_PREFIX = re.compile(r"(==|--|\*\*)(?:[\d:.]+ )?\d+\1\s*")
 _TOOL_AND_KIND = re.compile(r"(?!(?:fun|obj|src|match-leak-kinds):)([\w, \t-]+):\s*([\w-]+)")
+
+_ACCESS = re.compile(r"addr\d+")
+_OWN_KINDS: dict[str, About] = {"crash": "crash", "block": "block"}
 
 # The types that ASan, TSan and UBSan know. Listing them lets a misspelt `leak:` be an error.
 _OTHER_SANITIZERS = re.compile(
@@ -46,26 +49,33 @@ class _Line(NamedTuple):
         return repr(self.printable[:60] + ("..." if len(self.text) > 60 else ""))
 
 
+class _Indexes(NamedTuple):
+    """Two, so that the frames of a million leaks are not held against the patterns for errors."""
+
+    leaks: Index
+    errors: Index
+
+
 def load(paths: Iterable[str | os.PathLike[str]]) -> list[Rule]:
-    """The rules about leaks in these files, in order. Raises InputError."""
-    index = Index()
+    """The rules about leaks and errors in these files, in order. Raises InputError."""
+    indexes = _Indexes(Index(), Index())
     # A file given twice would have its second copy reported as unused.
     files = dict.fromkeys(os.fspath(path) for path in paths)
-    return [rule for file in files for rule in _parse(file, read_text(file), index)]
+    return [rule for file in files for rule in _parse(file, read_text(file), indexes)]
 
 
 def parse_text(source: str, text: str) -> list[Rule]:
     """The same for rules that a program has. `source` stands for the file's name."""
-    return list(_parse(source, text, Index()))
+    return list(_parse(source, text, _Indexes(Index(), Index())))
 
 
-def _parse(file: str, text: str, index: Index) -> Iterator[Rule]:
+def _parse(file: str, text: str, indexes: _Indexes) -> Iterator[Rule]:
     lines = _without_log(_Line(file, *line) for line in split_lines(text))
     for line in lines:
         if line.text == "{":
-            rule = _valgrind_rule(line, _block(line, lines), index)
+            rule = _valgrind_rule(line, _block(line, lines), indexes)
         else:
-            rule = _sanitizer_rule(line, index)
+            rule = _sanitizer_rule(line, indexes.leaks)
         if rule:
             yield rule
 
@@ -112,22 +122,35 @@ def _sanitizer_rule(line: _Line, index: Index) -> Rule | None:
     )
 
 
-def _valgrind_rule(opening: _Line, body: list[_Line], index: Index) -> Rule | None:
+def _valgrind_rule(opening: _Line, body: list[_Line], indexes: _Indexes) -> Rule | None:
     if len(body) < 2:
         raise opening.error("this rule is incomplete", "give a name, 'Memcheck:Leak' and frames")
     name, header, *rest = body
-    if not _is_about_leaks(name, header):
+    if not (about := _subject(name, header)):
         return None
-    kinds = list(VALGRIND_KINDS.values())
-    if rest and rest[0].text.startswith("match-leak-kinds:"):
-        kinds = _kinds(rest.pop(0))
-    steps = [_step(line) for line in rest]
+    place = name.printable, name.file, name.number
+    if about == "leak":
+        kinds = list(VALGRIND_KINDS.values())
+        if rest and rest[0].text.startswith("match-leak-kinds:"):
+            kinds = _kinds(rest.pop(0))
+        return Rule(*place, kinds, _steps(opening, rest), indexes.leaks)
+    try:
+        return Rule(*place, [about], _steps(opening, rest), indexes.errors, about)
+    except InputError:
+        if about in _OWN_KINDS:
+            raise
+        # Earlier releases passed over it, so its file must still load. It shows up as unused.
+        return Rule(*place, (), (), indexes.errors, about)
+
+
+def _steps(opening: _Line, lines: list[_Line]) -> list[Step]:
+    steps = [_step(line) for line in lines]
     if not any(steps):
         raise opening.error("this rule names no frame", "add a 'fun:', 'obj:' or 'src:' line")
-    return Rule(name.printable, name.file, name.number, kinds, steps, index)
+    return steps
 
 
-def _is_about_leaks(name: _Line, header: _Line) -> bool:
+def _subject(name: _Line, header: _Line) -> About | None:
     match = _TOOL_AND_KIND.fullmatch(header.text)
     if not match and _TOOL_AND_KIND.fullmatch(name.text):
         raise name.error("this rule has no name", f"add a line with one above {name.quoted}")
@@ -136,13 +159,20 @@ def _is_about_leaks(name: _Line, header: _Line) -> bool:
             f"{header.quoted} is not a tool and an error kind",
             "write 'Memcheck:Leak' after the rule's name",
         )
-    if "memcheck" not in (tool.strip() for tool in match[1].lower().split(",")):
-        return False
-    kind = match[2].lower()
+    tools, kind = [tool.strip() for tool in match[1].lower().split(",")], match[2].lower()
+    if "forktail" in tools and kind in _OWN_KINDS:
+        return _OWN_KINDS[kind]
+    if tools == ["forktail"]:
+        remedy = "write 'Forktail:Crash' or 'Forktail:Block'"
+        raise header.error(f"Forktail has no error kind {match[2]!r}", remedy)
+    if "memcheck" not in tools:
+        return None
     # New versions add kinds, so unknown ones pass. Only Leak begins with an L.
     if kind != "leak" and kind.startswith("l"):
         raise header.error(f"Memcheck has no error kind {match[2]!r}", "write 'Memcheck:Leak'")
-    return kind == "leak"
+    if _ACCESS.fullmatch(kind):  # how many bytes were touched is not known
+        return "access"
+    return "leak" if kind == "leak" else "free" if kind == "free" else None
 
 
 def _kinds(line: _Line) -> list[LeakKind]:

@@ -16,7 +16,7 @@ function hanging(line) {
 }
 
 /** `heat` maps lines to their share, from 0 to 1. Null if the page lacks the file. */
-function listing(data, file, heat, tint, withShares) {
+export function listing(data, file, heat, tint, withShares) {
   const lines = data.sources?.[file];
   const near = [...heat.keys()].flatMap((line) =>
     Array.from({ length: 2 * AROUND + 1 }, (_, i) => line - AROUND + i),

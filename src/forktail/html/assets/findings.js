@@ -3,6 +3,7 @@
 import { LEADS, card, lead } from "./cards.js";
 import { stackLabel } from "./details.js";
 import { fill, h } from "./dom.js";
+import { errorsCard } from "./errors.js";
 import { counted, duration, number, percent, sentence, size } from "./format.js";
 import { TRENDS_ARE_WHOLE, remarksIn, trendsIn } from "./growth.js";
 import { callerName, callersOf } from "./leaklines.js";
@@ -257,6 +258,7 @@ export function findings(model) {
   const element = h(".findings");
   const update = scoped(() => {
     const cards = [
+      data.errors && errorsCard(model),
       data.leaks && [leaks(model.unlensed), data.growth && growth(model.unlensed), peak(model)],
       data.cpu && time(model, "cpu", "CPU time", hottest),
       data.waits && time(model, "off-cpu", "Waiting", longestWaits),

@@ -60,6 +60,7 @@ export function leakVerdict({ data, scope, gaps, mark }, totals) {
   if (scope().processes.every((each) => each.heap !== "recorded"))
     return ["warning", "Not checked"];
   if (gaps().some((gap) => gap.hidesLeaks)) return ["warning", "Not all checked"];
+  if (data.crashed.some((index) => scope().has(index))) return ["warning", "None until the crash"];
   const suppressed = data.suppressed.reduce((sum, [at, bytes]) => sum + bytes * scope().has(at), 0);
   return suppressed ? ["", `${size(suppressed)} suppressed`] : ["good", "Nothing lost"];
 }

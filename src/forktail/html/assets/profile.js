@@ -183,7 +183,7 @@ export function functionsPanel(model) {
     const where = view().summary().byFunction[fn]
       ? { inverted: "1", zoom: `${fn}` }
       : { inverted: "", zoom: "", focus: exactly(fn) };
-    set({ tab: "", q: "", row: "", sort: "", ...where });
+    set({ tab: model.data.errors ? "flame" : "", q: "", row: "", sort: "", ...where });
   }
 
   const lists = {

@@ -1,6 +1,7 @@
 // The page of a recording, or of a plain trace.
 
 import { fill, h, notes } from "./dom.js";
+import { errorsPanel } from "./errors.js";
 import { eventsIn, eventsPanel } from "./events.js";
 import { findings } from "./findings.js";
 import { growthPanel } from "./growth.js";
@@ -54,6 +55,7 @@ function panelsOf(model) {
   const hasStacks = !data.empty && (data.cpu || data.sites || Object.keys(data.views ?? {}).length > 0);
   const hasHeap = !data.empty && data.sites;
   const all = {
+    errors: data.errors?.rows.length > 0 && ["Errors", errorsPanel],
     flame: hasStacks && ["Flame graph", flamePanel],
     functions: hasStacks && ["Functions", functionsPanel],
     leaks: hasHeap && ["Leaks", leaksPanel, model.unlensed],

@@ -1,0 +1,35 @@
+"""The rows of the tables of crashes and heap errors."""
+
+from __future__ import annotations
+
+from forktail.bulk import column
+from forktail.recording import Recording
+from forktail.sql.rows import Rows
+from forktail.sql.stacks import Stacks, signed
+
+
+def _ids(stacks: Stacks, numbers: list[int | None]) -> dict[int | None, int | None]:
+    known = column({each for each in numbers if each is not None})
+    return {None: None, **dict(zip(known, stacks.ids(known), strict=True))}
+
+
+def errors(recording: Recording, stacks: Stacks) -> Rows:
+    if not (rows := recording.error_rows()):
+        return
+    from forktail.wording.errors import headline
+
+    numbers = [(row.stacks.own if row.error.stack else None, *row.stacks[1:3]) for row in rows]
+    ids = _ids(stacks, [each for three in numbers for each in three])
+    for row, three in zip(rows, numbers, strict=True):
+        it = row.error
+        who = it.process, it.processes, it.tid, it.thread, it.time_ns
+        what = it.kind, headline(it), it.count, it.signal
+        address = signed(it.address), it.place, it.access, signed(it.size), it.offset, it.noticed
+        yield it.id, *who, *what, *address, it.message, it.exception, *map(ids.get, three)
+
+
+def threads(recording: Recording, stacks: Stacks) -> Rows:
+    for row in recording.error_rows():
+        ids = stacks.ids(column(row.thread_stacks))
+        for thread, id in zip(row.error.threads, ids, strict=True):
+            yield row.error.id, row.error.process, thread.tid, thread.name, id

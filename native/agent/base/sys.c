@@ -111,15 +111,14 @@ void sys_set_signal_mask(uint64_t mask) {
         arch_syscall(__NR_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, sizeof mask, 0, 0);
 }
 
-long sys_handle_signal(int signal, void (*handler)(int, siginfo_t *, void *)) {
-    enum { HAS_RESTORER = 0x04000000 };
-    struct {
-        void (*handler)(int, siginfo_t *, void *);
-        unsigned long flags;
-        void (*restorer)(void);
-        uint32_t mask[2];
-    } action = {handler, SA_SIGINFO | HAS_RESTORER, arch_signal_return, {~0u, ~0u}};
-    return SYS(rt_sigaction, signal, &action, NULL, 8);
+long sys_action(int signal, const struct sys_action *wanted, struct sys_action *old) {
+    return SYS(rt_sigaction, signal, wanted, old, sizeof wanted->mask);
+}
+
+long sys_handle_signal(int signal, sys_handler *handler, struct sys_action *old) {
+    struct sys_action action = {
+        handler, SA_SIGINFO | SYS_SA_RESTORER, arch_signal_return, {~0u, ~0u}};
+    return sys_action(signal, &action, old);
 }
 
 bool lock_take(struct lock *lock, uint64_t patience_ns) {

@@ -80,8 +80,21 @@ uint64_t sys_block_signals(void);
  * same call, and one that came to light meanwhile would leave the signals blocked for good. */
 void sys_set_signal_mask(uint64_t mask);
 
-/* The handler runs with every signal blocked. */
-long sys_handle_signal(int signal, void (*handler)(int, siginfo_t *, void *));
+typedef void sys_handler(int, siginfo_t *, void *);
+
+/* The kernel's own struct sigaction. */
+#define SYS_SA_RESTORER 0x04000000
+struct sys_action {
+    sys_handler *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint32_t mask[2];
+};
+
+long sys_action(int signal, const struct sys_action *wanted, struct sys_action *old);
+
+/* The handler runs with every signal blocked. `old` may be NULL. */
+long sys_handle_signal(int signal, sys_handler *handler, struct sys_action *old);
 
 /* A lock that cannot deadlock: taking it fails if this thread has it already (a signal handler), or
  * if the holder does not let go in time (it died in a fork, or is stopped). */

@@ -36,6 +36,8 @@ struct image {
     struct lock scan_lock;
     struct lock tracepoint_lock;
     struct lock pool_lock;
+    int dying_thread; /* these two are death.c's */
+    uint32_t death_due_ms;
     struct known_errors *errors;
     uint32_t event_generation; /* 0 until begun; then differs from every ancestor's */
 };

@@ -15,6 +15,8 @@
 #include "lifecycle.h"
 #include "questions.h"
 #include "reaping.h"
+#include "scan/signal_stack.h"
+#include "signals/actions.h"
 #include "tracing/emit.h"
 #include "world/memory.h"
 
@@ -26,12 +28,14 @@ static struct sandbox_filter *before_filter(bool strict, long program) {
     image_begin();
     long pid = SYS(getpid);
     int vfork_child = pid > 0 && image->pid && pid != image->pid ? pid : 0;
-    if (!strict)
-        return sandbox_add((const void *)program, vfork_child);
-    if (vfork_child) /* it can neither exec nor call _exit */
+    if (strict && vfork_child) /* it can neither exec nor call _exit */
         return NULL;
-    emit_lose_clock(); /* strict mode also forbids the CPU's counter */
-    return sandbox_add_strict();
+    if (strict)
+        emit_lose_clock(); /* strict mode also forbids the CPU's counter */
+    struct sandbox_filter *filter =
+        strict ? sandbox_add_strict() : sandbox_add((const void *)program, vfork_child);
+    actions_before_filter(vfork_child);
+    return filter;
 }
 
 static void after_filter(struct sandbox_filter *filter, bool installed) {
@@ -109,6 +113,10 @@ void *route_syscall(const uintptr_t *arguments) {
     case __NR_execve:
     case __NR_execveat:
         return wrapped_syscall;
+    case __NR_rt_sigaction:
+        return actions_by_syscall;
+    case __NR_sigaltstack:
+        return signal_stack_by_syscall;
     case __NR_userfaultfd:
         POKE(memory_may_stall, true);
         break;

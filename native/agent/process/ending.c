@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/proc.h"
+#include "death.h"
 #include "elf/object.h"
 #include "image/channel.h"
 #include "image/image.h"
@@ -22,6 +23,7 @@ void ending_scan(struct departure departure) {
     reaping_pause(); /* for the helper that stops the threads */
     scan_for_leaks(departure);
     reaping_resume(image->connected);
+    death_await();
 }
 
 /* A fork child that ends without a word may have made an exec that no hook saw. */

@@ -13,6 +13,7 @@
 #include "image/image.h"
 #include "lifecycle.h"
 #include "reaping.h"
+#include "signals/actions.h"
 #include "tracing/emit.h"
 
 pid_t _Fork(void);
@@ -80,6 +81,8 @@ static int run_child(void *given) {
     struct start start = *(struct start *)given;
     if (!image_is_wiped_by_kernel && !(start.flags & CLONE_VM))
         lifecycle_after_fork();
+    else if (start.flags & CLONE_NEWPID && !(start.flags & CLONE_VM))
+        actions_after_fork();
     int code = start.function(start.argument);
     if (!(start.flags & CLONE_SETTLS)) /* the agent's thread-local storage is not there */
         ending_of_thread(code);
@@ -117,6 +120,8 @@ static long wrapped_syscall(long number, ...) {
     long child = NEXT(syscall)(number, a, b, c, d, e);
     if (!child && !image_is_wiped_by_kernel)
         lifecycle_after_fork();
+    else if (!child)
+        actions_after_fork();
     return after_fork(birth, child);
 }
 

@@ -10,6 +10,7 @@
 #include "base/sandbox.h"
 #include "base/startup.h"
 #include "carried_filters.h"
+#include "death.h"
 #include "elf/detour.h"
 #include "ending.h"
 #include "environment.h"
@@ -26,6 +27,8 @@
 #include "image/image.h"
 #include "libc/libc.h"
 #include "reaping.h"
+#include "signals/actions.h"
+#include "signals/spare_stacks.h"
 #include "spawns.h"
 #include "tracing/emit.h"
 #include "tracing/libc_events.h"
@@ -110,6 +113,7 @@ void lifecycle_after_fork(void) {
         *image = (struct image){0};
     sampling_state = 0; /* or each child would draw the same blocks */
     tracepoints_after_fork();
+    actions_after_fork();
 }
 
 static void note_fork(void) {
@@ -134,6 +138,20 @@ static bool take_page(bool by_attach) {
     return true;
 }
 
+/* valgrind and the sanitizers have their own handlers and reports, and their own ideas of threads.
+ */
+static void watch_signals(void) {
+    const char *sanitizer = "__sanitizer_set_report_path";
+    bool is_unchecked = heap_cause == CAUSE_SKIPPED;
+    if (heap_cause == CAUSE_SANITIZER || heap_cause == CAUSE_VALGRIND ||
+        (is_unchecked && (is_under_valgrind() || definition_before_agent(sanitizer).object ||
+                          definition_after_agent(sanitizer).object)))
+        return;
+    death_begin((!heap_cause || awaits_name) && !config.sample_bytes);
+    if (!image->by_attach) /* a detach could not take them away again */
+        spare_stacks_begin();
+}
+
 static enum cause connect_and_start(const struct identity *identity) {
     enum cause cause = channel_connect(identity->name, identity->exe, SYS(getppid));
     if ((image->connected = !cause)) {
@@ -141,6 +159,7 @@ static enum cause connect_and_start(const struct identity *identity) {
         modules_announce_all();
         tracepoints_begin_image();
         start_recording();
+        watch_signals();
     } else if (!heap_cause) {
         heap_cause = CAUSE_NO_COLLECTOR; /* a fork child could not account for what it inherits */
     }
@@ -201,6 +220,7 @@ enum cause lifecycle_attach(void) {
 
 void lifecycle_detach(void) {
     image_stop_recording();
+    actions_end();
     image = &idle_image;
     idle_image.ticket = TICKET_OFF;
     lineage.is_followed = awaits_name = false;

@@ -91,7 +91,7 @@ void questions_before_end(bool parks_threads) {
         return;
     sys_block_signals();
     /* The exit would have ended them by now, and what they use may have been destroyed. */
-    if (parks_threads && !sys_handle_signal(PARKING_SIGNAL, park))
+    if (parks_threads && !sys_handle_signal(PARKING_SIGNAL, park, NULL))
         proc_each_thread(send_to_park);
     STORE(segment->question, QUESTION_END);
     for (int waited = 0; waited < END_PATIENCE_MS && is_forktail_at_work(); waited++) {

@@ -34,6 +34,7 @@ struct scan {
     struct world world;
     struct stacks stacks;
     struct roots roots;
+    struct range frame; /* of a fatal signal */
     bool may_miss_roots;
     uint32_t serial;
     struct marker marker;
@@ -102,6 +103,7 @@ static void judge(void *context) {
         scan->cause = CAUSE_MEMORY_LIMIT;
         return;
     }
+    marker_scan_words(marker, scan->frame);
     marker_scan_word(marker, (uintptr_t)scan->departure.path);
     mark_list(marker, scan->departure.argv);
     mark_list(marker, scan->departure.envp);
@@ -168,27 +170,38 @@ static bool is_inherited(const struct block *block, void *unused) {
     return !image_owns(*block->tag >> SITE_SHIFT);
 }
 
-static enum cause scan_blocks(const struct request *request) {
-    struct proc_status status;
-    int error = proc_read_status(PROC_SELF "status", &status);
+static enum cause read_status(struct proc_status *status) {
+    int error = proc_read_status(PROC_SELF "status", status);
     if (error)
         return proc_failure(error);
-    if (!image_knows_its_filters(status.seccomp_filters))
+    if (!image_knows_its_filters(status->seccomp_filters))
         return CAUSE_SECCOMP;
-    segment->final_rss = status.rss;
-    segment->peak_rss = image->by_attach ? 0 : status.peak_rss; /* which may be from before it */
+    segment->final_rss = status->rss;
+    segment->peak_rss = image->by_attach ? 0 : status->peak_rss; /* which may be from before it */
+    return CAUSE_NONE;
+}
 
+/* For a world that this thread has stopped. */
+static enum cause scan_own_world(struct scan *scan, bool swapped) {
+    scan->roots.words = (struct range){(uintptr_t)scan->world.words,
+                                       (uintptr_t)(scan->world.words + scan->world.word_count)};
+    scan->roots.asks_kernel = true;
+    return scan_stopped(scan, swapped);
+}
+
+static enum cause scan_blocks(const struct request *request) {
+    struct proc_status status;
+    enum cause cause = read_status(&status);
+    if (cause)
+        return cause;
     struct scan scan = {.departure = request->departure,
                         .registers = request->registers,
                         .serial = request->serial};
     find_program_frame(&scan);
-    enum cause cause = stop_between_resizes(&scan.world, status.threads);
+    cause = stop_between_resizes(&scan.world, status.threads);
     scan.stacks.own = &scan.registers;
-    scan.roots.words = (struct range){(uintptr_t)scan.world.words,
-                                      (uintptr_t)(scan.world.words + scan.world.word_count)};
-    scan.roots.asks_kernel = true;
     if (!cause)
-        cause = scan_stopped(&scan, status.swapped);
+        cause = scan_own_world(&scan, status.swapped);
     world_resume(&scan.world);
     STORE(heap_moves_paused, 0);
     return cause;
@@ -230,22 +243,83 @@ static uint64_t block_signals_with_effect(void) {
     return before;
 }
 
+static bool is_wanted(void) {
+    return LOAD(image->ticket) != TICKET_OFF && !LOAD(segment->closed) && heap_mode != HEAP_SAMPLED;
+}
+
+static void note_outcome(enum cause cause, uint64_t began) {
+    segment->scan_cause = cause && sandbox_active() ? CAUSE_SECCOMP : cause;
+    segment->scan_ns = sys_now_ns() - began;
+}
+
 void scan_for_leaks(struct departure departure) {
-    if (!image_is_mine() || LOAD(image->ticket) == TICKET_OFF || LOAD(segment->closed) ||
-        heap_mode == HEAP_SAMPLED)
+    if (!image_is_mine() || !is_wanted())
         return;
     live_scan_reap(true); /* after an exec, its end would raise SIGCHLD */
     uint64_t mask = block_signals_with_effect(), began = sys_now_ns();
     /* A second thread that ends the process waits here, so as not to cut the first one's scan. */
     if (lock_take(&image->scan_lock, 60 * SECOND_NS)) {
-        image->scanning = true;
-        enum cause cause = scan_alone(departure);
-        segment->scan_cause = cause && sandbox_active() ? CAUSE_SECCOMP : cause;
-        segment->scan_ns = sys_now_ns() - began;
-        image->scanning = false;
+        if (!LOAD(image->dying_thread)) { /* whose scan is the last */
+            image->scanning = true;
+            note_outcome(scan_alone(departure), began);
+            image->scanning = false;
+        }
         lock_release(&image->scan_lock);
     }
     sys_set_signal_mask(mask);
+}
+
+/* The calling thread is one of the stopped, since it too may have been anywhere. */
+static enum cause scan_with(const struct world *others, const struct last_moment *moment,
+                            uint32_t serial, bool swapped) {
+    struct scan scan = {.world = *others, .frame = moment->frame, .serial = serial};
+    struct stopped_thread alone;
+    if (!others->threads)
+        scan.world.threads = &alone;
+    else if (others->count == others->capacity)
+        return CAUSE_MEMORY_LIMIT;
+    scan.world.threads[scan.world.count++] = moment->own;
+    return scan_own_world(&scan, swapped);
+}
+
+static void scan_in_last_moment(const struct last_moment *moment, uint64_t began) {
+    /* One that was made at an exit stands, as when the last flush raises SIGPIPE. */
+    bool is_due = is_wanted() && !LOAD(segment->scan);
+    bool scans = is_due && !blocks_each(EVERYWHERE, is_inherited, NULL);
+    struct world world = {0};
+    struct proc_status status = {0};
+    enum cause cause = scans || moment->witness ? read_status(&status) : CAUSE_NONE;
+    if (!cause && scans)
+        cause = stop_between_resizes(&world, status.threads);
+    if (moment->witness) {
+        bool must_stop = scans ? cause == CAUSE_BUSY_IN_ALLOCATOR : !cause;
+        enum cause unstopped = !must_stop            ? cause
+                               : status.threads == 1 ? CAUSE_NONE
+                                                     : world_stop(&world, status.threads);
+        moment->witness(&world, unstopped, moment->context);
+    }
+    uint32_t serial = scan_next_serial();
+    if (scans && !cause)
+        cause = scan_with(&world, moment, serial, status.swapped);
+    world_resume(&world);
+    STORE(heap_moves_paused, 0);
+    if (is_due)
+        note_outcome(scans ? cause : CAUSE_NONE, began);
+    if (is_due && !(scans && cause))
+        STORE(segment->scan, serial);
+}
+
+void scan_at_signal(const struct last_moment *moment) {
+    uint64_t began = sys_now_ns();
+    if (!lock_take(&image->scan_lock, 60 * SECOND_NS)) {
+        if (moment->witness)
+            moment->witness(NULL, CAUSE_CANNOT_STOP_THREADS, moment->context);
+        return;
+    }
+    image->scanning = true;
+    scan_in_last_moment(moment, began);
+    image->scanning = false;
+    lock_release(&image->scan_lock);
 }
 
 void scan_retract(void) {

@@ -16,6 +16,19 @@ struct departure {
 
 void scan_for_leaks(struct departure departure);
 
+/* For a signal that is about to end the process. */
+struct last_moment {
+    struct stopped_thread own; /* as the signal found the calling thread */
+    struct range frame;        /* where its other registers are, if they matter */
+    /* If not NULL, it is called once before the scan: with the other threads stopped, or with why
+     * they are not. */
+    void (*witness)(const struct world *world, enum cause cause, void *context);
+    void *context;
+};
+
+/* Call with signals blocked, on a large stack. */
+void scan_at_signal(const struct last_moment *moment);
+
 /* The image did not end after all. */
 void scan_retract(void);
 

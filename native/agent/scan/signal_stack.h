@@ -5,3 +5,6 @@
 
 /* Whether one has ever been an array in a frame of its thread's own stack. */
 extern bool signal_stack_is_nested;
+
+/* For libc's `syscall`. */
+long signal_stack_by_syscall(long number, ...);

@@ -9,6 +9,7 @@
 #include "image/image.h"
 #include "libc/libc.h"
 #include "signal_stack.h"
+#include "signals/spare_stacks.h"
 #include "unwind/full.h"
 #include "waiters.h"
 #include "world/memory.h"
@@ -41,6 +42,20 @@ static bool may_nest_stacks(struct survey *survey) {
     return survey->makes_contexts || signal_stack_is_nested;
 }
 
+/* A handler's frames there are in the agent's memory, which is no root. Returns whether there were
+ * any. */
+static bool leave_spare_stack(struct survey *survey, struct unwinder *unwinder) {
+    const uintptr_t *sp = &unwinder->registers.value[REGISTER_SP];
+    struct range spare = spare_stack_at(*sp);
+    if (!spare.end)
+        return false;
+    uintptr_t lowest = MAX(ALIGN_DOWN(*sp, WORD) - ARCH_RED_ZONE, spare.begin);
+    marker_scan_words(survey->marker, (struct range){lowest, spare.end});
+    for (struct rule rule; range_has(spare, *sp) && unwinder_step(unwinder, &rule);)
+        ;
+    return true;
+}
+
 /* The stack of a coroutine or a signal handler may be an array in a frame of the thread's own, and
  * then there are live frames below sp. Only a walk that gets to the end can rule that out. */
 static struct walk walk_from(struct survey *survey, struct unwinder unwinder,
@@ -50,12 +65,15 @@ static struct walk walk_from(struct survey *survey, struct unwinder unwinder,
     struct walk walk = {0};
     while (deep_stack_has(unwinder.registers.value[REGISTER_SP]) && unwinder_step(&unwinder, &rule))
         ;
+    if (leave_spare_stack(survey, &unwinder))
+        red_zone = ARCH_RED_ZONE;
     uintptr_t sp = unwinder.registers.value[REGISTER_SP];
+    uintptr_t start = descriptor->start ? spare_stacks_thread_function(*descriptor->start) : 0;
     int depth = 0;
     for (; depth < STACK_MAX_FRAMES && unwinder_step(&unwinder, &rule); depth++) {
         if (unwinder.registers.value[REGISTER_SP] < sp)
             return walk;
-        walk.is_in_start |= descriptor->start && unwinder.function == *descriptor->start;
+        walk.is_in_start |= start && unwinder.function == start;
     }
     bool at_entry = startup.stack_top - unwinder.registers.value[REGISTER_SP] <= ENTRY_FRAME_BYTES;
     bool is_whole = depth < STACK_MAX_FRAMES && unwinder.end == STACK_ROOT;

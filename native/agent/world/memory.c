@@ -18,14 +18,6 @@
 #define FEW_PAGES 3
 /* With more than this to go after an empty batch, ask the kernel where the next page is. */
 #define VAST_PAGES 1024
-#define KERNEL_SA_RESTORER 0x04000000
-
-struct kernel_action {
-    void (*handler)(int, siginfo_t *, void *);
-    unsigned long flags;
-    void (*restorer)(void);
-    unsigned long mask[8 / sizeof(long)];
-};
 
 bool memory_may_stall;
 
@@ -71,16 +63,13 @@ static bool run(void (*work)(void *), void *context) {
 }
 
 enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
-    struct kernel_action ours = {
-        on_fault, SA_SIGINFO | KERNEL_SA_RESTORER, arch_signal_return, {0}};
-    memset(ours.mask, 0xff, sizeof ours.mask);
-    struct kernel_action theirs[COUNT_OF(fault_signals)];
+    struct sys_action theirs[COUNT_OF(fault_signals)];
     size_t installed = 0;
     uint64_t faults = 0, mask = 0;
     postponed = 0;
     for (; installed < COUNT_OF(fault_signals); installed++) {
         faults |= 1ull << (fault_signals[installed] - 1);
-        if (SYS(rt_sigaction, fault_signals[installed], &ours, &theirs[installed], 8) < 0)
+        if (sys_handle_signal(fault_signals[installed], on_fault, &theirs[installed]) < 0)
             break;
     }
     enum cause cause = CAUSE_SECCOMP;
@@ -99,7 +88,7 @@ enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
         sys_set_signal_mask(mask);
     }
     while (installed--) {
-        SYS(rt_sigaction, fault_signals[installed], &theirs[installed], NULL, 8);
+        sys_action(fault_signals[installed], &theirs[installed], NULL);
         if (postponed >> fault_signals[installed] & 1)
             SYS(kill, image->pid, fault_signals[installed]);
     }

@@ -75,10 +75,13 @@ label arch_touch_fault
     ret
 end arch_touch
 
-private arch_signal_return
+/* Unwinders know a signal's frame by these very bytes, and only where there are no tables. */
+    .hidden arch_signal_return
+    .globl arch_signal_return
+    nop
+arch_signal_return:
     mov $__NR_rt_sigreturn, %eax
     int $0x80
-end arch_signal_return
 
 private arch_door_entry
     .cfi_undefined eip

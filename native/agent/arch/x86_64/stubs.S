@@ -62,10 +62,13 @@ label arch_touch_fault
     ret
 end arch_touch
 
-private arch_signal_return
-    mov $SYS_rt_sigreturn, %eax
+/* Unwinders know a signal's frame by these very bytes, and only where there are no tables. */
+    .hidden arch_signal_return
+    .globl arch_signal_return
+    nop
+arch_signal_return:
+    movq $SYS_rt_sigreturn, %rax
     syscall
-end arch_signal_return
 
 /* The relay has pushed r11, and put the hook there. */
 .macro preserver name, keeps_result

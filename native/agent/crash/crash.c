@@ -1,0 +1,198 @@
+#include "crash.h"
+
+#include "base/proc.h"
+#include "base/text.h"
+#include "errors/report.h"
+#include "place.h"
+#include "unwind/full.h"
+#include "unwind/modules.h"
+#include "world/memory.h"
+
+/* How far from the signal its sender's frames are looked at. */
+#define HANDLER_FRAMES 256
+#define RAISE_FRAMES 6
+#define TERMINATE_FRAMES 16
+
+struct inquest {
+    const struct crash *crash;
+    const struct world *world;
+    struct error_facts facts;
+    struct registers at;
+    char message[ERROR_TEXT_BYTES];
+    char exception[ERROR_TEXT_BYTES];
+    bool is_reported;
+    size_t next_thread;
+};
+
+bool crash_left_call(const ucontext_t *context) {
+    uintptr_t pc = arch_context_registers(context).pc;
+    return sys_readable(pc - 8) && arch_context_left_call(context);
+}
+
+/* The object of the first of some frames that is in an exported function of this name. */
+static const struct link_map *find_caller(struct registers from, const char *name, int frames) {
+    struct unwinder unwinder;
+    unwinder_init(&unwinder);
+    unwinder.registers = from;
+    for (struct rule rule; frames--;) {
+        uintptr_t call = arch_code_address(unwinder.registers.pc) - 2;
+        const struct link_map *object = object_at(call);
+        const ElfW(Sym) *symbol = object ? object_lookup(object, name) : NULL;
+        if (symbol && call - object->l_addr - (symbol->st_value & ~1) < symbol->st_size)
+            return object;
+        if (!unwinder_step(&unwinder, &rule))
+            break;
+    }
+    return NULL;
+}
+
+/* Moves out to where an earlier signal struck, if this is in that one's handler. */
+static bool leave_handler(struct registers *at) {
+    struct unwinder unwinder;
+    struct rule rule;
+    unwinder_init(&unwinder);
+    unwinder.registers = *at;
+    for (int depth = 0; depth < HANDLER_FRAMES && unwinder_step(&unwinder, &rule); depth++) {
+        if (unwinder.registers.interrupted) {
+            *at = unwinder.registers;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool leave_abort_handler(struct registers *at) {
+    struct registers outer = *at;
+    bool is_aborting = leave_handler(&outer) && find_caller(outer, "abort", RAISE_FRAMES);
+    *at = is_aborting ? outer : *at;
+    return is_aborting;
+}
+
+/* A call through a bad pointer has left no frame, only its return address. */
+static void leave_bad_call(struct registers *at) {
+    uintptr_t *sp = &at->value[REGISTER_SP];
+    if (ARCH_HAS_LINK_REGISTER) {
+        at->pc = at->value[REGISTER_RA];
+    } else if (sys_readable(*sp)) {
+        at->pc = *(const uintptr_t *)*sp;
+        *sp += sizeof *sp;
+    }
+    at->interrupted = false;
+}
+
+static void copy_text(char to[ERROR_TEXT_BYTES], const char *from) {
+    for (size_t i = 0; from && i < ERROR_TEXT_BYTES - 1; i++)
+        if (((!i || (uintptr_t)(from + i) % page_size == 0) &&
+             !sys_readable(ALIGN_DOWN((uintptr_t)(from + i), 8))) ||
+            !(to[i] = from[i]))
+            break;
+}
+
+static void describe_abort(struct inquest *inquest) {
+    const struct link_map *libc = definition_after_agent(LIBC_MARK).object;
+    const ElfW(Sym) *symbol = libc ? object_lookup(libc, "__abort_msg") : NULL;
+    const char *last_words = symbol ? *(const char **)(libc->l_addr + symbol->st_value) : NULL;
+    if (last_words)
+        copy_text(inquest->message, last_words + sizeof(unsigned)); /* after their size */
+
+    const struct link_map *runtime = find_caller(inquest->at, "_ZSt9terminatev", TERMINATE_FRAMES);
+    symbol = runtime ? object_lookup(runtime, "__cxa_current_exception_type") : NULL;
+    const char *const *type =
+        symbol ? ((const char *const *(*)(void))(runtime->l_addr + symbol->st_value))() : NULL;
+    if (type) /* a std::type_info, in which a star marks a local type */
+        copy_text(inquest->exception, type[1] + (*type[1] == '*'));
+}
+
+/* A handler of the program's may have raised the signal again. The kernel still knows the fault. */
+static bool find_first_fault(struct inquest *inquest) {
+    const ucontext_t *context = inquest->crash->context;
+    return !crash_left_call(context) || leave_handler(&inquest->at);
+}
+
+static void describe(void *given) {
+    struct inquest *inquest = given;
+    const siginfo_t *info = inquest->crash->info;
+    const ucontext_t *context = inquest->crash->context;
+    struct error_facts *facts = &inquest->facts;
+    int signal = info->si_signo;
+    bool is_sent = info->si_code <= 0, is_own = !is_sent || info->si_pid == SYS(getpid);
+    facts->sender = is_own ? 0 : info->si_pid;
+    if (signal == SIGABRT && is_own) {
+        leave_abort_handler(&inquest->at);
+        describe_abort(inquest);
+    }
+    if (signal == SIGABRT || !is_own || (is_sent && !find_first_fault(inquest)))
+        return;
+    if (signal != SIGSEGV && signal != SIGBUS)
+        return;
+    facts->access = arch_fault_access(context);
+    if (is_sent ? !facts->access : info->si_code == SI_KERNEL)
+        return; /* as for an address that no page could have */
+    facts->address = is_sent ? arch_fault_address(context) : (uintptr_t)info->si_addr;
+    if (facts->address == (inquest->at.pc & ~(uintptr_t)CODE_MODE_BIT)) {
+        facts->access = ACCESS_EXECUTE;
+        leave_bad_call(&inquest->at);
+    }
+    place_describe(facts, &inquest->at);
+}
+
+static void report_own(void *context) {
+    struct inquest *inquest = context;
+    errors_report_crash(&inquest->facts, &inquest->at, inquest->message, inquest->exception);
+    inquest->is_reported = true;
+}
+
+static void report_thread(const struct stopped_thread *thread) {
+    char path[TASK_PATH_BYTES], buffer[32];
+    struct lines lines;
+    const char *name = NULL;
+    if (lines_open(&lines, world_task_file(path, thread->tid, "comm"), buffer, sizeof buffer)) {
+        name = lines_next(&lines);
+        lines_close(&lines);
+    }
+    struct registers at = arch_stopped_registers(&thread->registers);
+    errors_report_thread(thread->tid, name ? name : "", &at, CAUSE_NONE);
+}
+
+static void report_threads(void *context) {
+    struct inquest *inquest = context;
+    const struct world *world = inquest->world;
+    while (inquest->next_thread < world->count) {
+        const struct stopped_thread *thread = &world->threads[inquest->next_thread++];
+        if (thread->stopped)
+            report_thread(thread);
+    }
+}
+
+/* The loader's lists are partly in the heap, which may be ruined. Faults can be caught only while
+ * the other threads are stopped, since the handler would be theirs too. */
+static void attempt(void (*work)(void *), struct inquest *inquest, bool can_guard) {
+    if (!can_guard || memory_guarded(work, inquest, false) == CAUSE_SECCOMP)
+        work(inquest);
+}
+
+void crash_report(const struct world *world, enum cause cause, void *crash) {
+    struct inquest inquest = {.crash = crash, .world = world};
+    inquest.facts.signal = inquest.crash->info->si_signo;
+    inquest.facts.code = inquest.crash->info->si_code;
+    inquest.at = arch_context_registers(inquest.crash->context);
+    attempt(describe, &inquest, !cause);
+    attempt(report_own, &inquest, !cause);
+    if (!inquest.is_reported)
+        errors_report_crash(&inquest.facts, NULL, inquest.message, inquest.exception);
+    if (cause)
+        errors_report_thread(0, "", NULL, cause);
+    for (size_t before = SIZE_MAX;
+         !cause && before != inquest.next_thread && (before = inquest.next_thread) < world->count;)
+        attempt(report_threads, &inquest, true);
+}
+
+void crash_report_if_aborting(void *unused) {
+    struct inquest inquest = {.facts = {.signal = SIGABRT, .code = SI_TKILL}};
+    (void)unused;
+    arch_capture(&inquest.at);
+    if (!leave_abort_handler(&inquest.at))
+        return;
+    describe_abort(&inquest);
+    report_own(&inquest);
+}

@@ -1,0 +1,119 @@
+#include "death.h"
+
+#include <unistd.h>
+
+#include "arch/stubs.h"
+#include "base/deep.h"
+#include "crash/crash.h"
+#include "elf/object.h"
+#include "image/channel.h"
+#include "image/image.h"
+#include "questions.h"
+#include "reaping.h"
+#include "scan/scan.h"
+#include "signals/actions.h"
+
+#define STACK_BYTES (64u << 10)
+#define LARGEST_SIGNAL_FRAME (64u << 10)
+/* After this long the process has survived, as when a thread has set a handler at the last moment.
+ */
+#define DEATH_PATIENCE_MS 2000
+
+static uint32_t now_ms(void) {
+    return sys_now_ns() / 1000000 | 1;
+}
+
+void death_await(void) {
+    int dying = LOAD(image->dying_thread);
+    if (likely(!dying) || !image_is_mine())
+        return;
+    bool is_own = dying == SYS(gettid);
+    for (uint32_t due; LOAD(image->dying_thread) == dying; sys_sleep_us(10000))
+        if ((due = LOAD(image->death_due_ms)) && (is_own || now_ms() - due > DEATH_PATIENCE_MS) &&
+            SWAP_IF(image->death_due_ms, due, 0))
+            STORE(image->dying_thread, 0);
+        else if (is_own)
+            break;
+}
+
+/* The kernel has put the vector registers between the context and the top of the stack. */
+static struct range frame_of(const ucontext_t *context) {
+    uintptr_t begin = (uintptr_t)&context->uc_mcontext;
+    uintptr_t sp = arch_context_registers(context).value[REGISTER_SP];
+    struct range stack = {(uintptr_t)context->uc_stack.ss_sp,
+                          (uintptr_t)context->uc_stack.ss_sp + context->uc_stack.ss_size};
+    uintptr_t end = range_has(stack, begin) && !range_has(stack, sp) ? stack.end : sp;
+    return (struct range){begin, end - begin <= LARGEST_SIGNAL_FRAME ? end : begin};
+}
+
+static void do_last_work(void *context) {
+    struct crash *crash = context;
+    if (!image_begin() || !image_is_mine() || LOAD(segment->closed))
+        return;
+    bool left_call = crash_left_call(crash->context);
+    struct last_moment moment = {
+        .own = {.registers = arch_context_saved(crash->context, left_call),
+                .thread_pointer = arch_thread_pointer()},
+        /* No vector register is in use across a system call of x86's. */
+        .frame =
+            left_call && !ARCH_HAS_LINK_REGISTER ? (struct range){0} : frame_of(crash->context),
+        .witness = CRASH_SIGNALS & SIGNAL_BIT(crash->info->si_signo) ? crash_report : NULL,
+        .context = crash};
+    reaping_pause(); /* for the helper that stops the threads */
+    scan_at_signal(&moment);
+    reaping_resume(true);
+    reaping_tell_of_orphans();
+    questions_before_end(false);
+}
+
+static void before_death(const siginfo_t *info, ucontext_t *context) {
+    static _Alignas(16) char stack[STACK_BYTES];
+    int pid = SYS(getpid), tid = SYS(gettid);
+    /* A vfork child must change nothing. */
+    if (pid <= 0 || tid <= 0 || image == &idle_image || (image->pid && image->pid != pid))
+        return;
+    while (!SWAP_IF(image->dying_thread, 0, tid)) {
+        if (LOAD(image->dying_thread) == tid && !LOAD(image->death_due_ms))
+            return;
+        death_await();
+    }
+    arch_call_on(stack + sizeof stack, do_last_work, &(struct crash){info, context});
+    STORE(image->death_due_ms, now_ms());
+}
+
+static void before_abort_handler(void) {
+    deep_call(crash_report_if_aborting, NULL);
+}
+
+void death_begin(bool scans) {
+    actions_begin((struct signal_watchers){before_death, before_abort_handler}, !scans);
+}
+
+/* The kernel would have ended the caller within the call, whichever thread it chose. If this one
+ * had taken the signal, it would not be here. */
+static void after_kill(pid_t target, int signal) {
+    uint64_t blocked = ~0ull;
+    bool may_be_self = target > 0 ? target == SYS(getpid) : !target || -target == SYS(getpgid, 0);
+    if (!may_be_self || !actions_stand_in_for(signal) || SYS(getpid) == 1)
+        return;
+    SYS(rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+    for (int waited_ms = 0; !(blocked & SIGNAL_BIT(signal)) && waited_ms < DEATH_PATIENCE_MS &&
+                            !LOAD(image->dying_thread);
+         waited_ms++)
+        sys_sleep_us(1000);
+    death_await();
+}
+
+EXPORT int kill(pid_t target, int signal) {
+    int result = NEXT(kill)(target, signal);
+    if (!result && signal)
+        after_kill(target, signal);
+    return result;
+}
+
+EXPORT int killpg(pid_t group, int signal) {
+    int result = NEXT(killpg)(group, signal);
+    if (!result && signal)
+        after_kill(-group, signal);
+    return result;
+}

@@ -269,7 +269,7 @@ enum stack_end {
 };
 
 #define STACK_MAX_FRAMES 16384
-#define SITE_BITS 23
+#define SITE_BITS 22
 
 /* A stack, outermost frame first: `kept` frames of an earlier site's, then the rest. `base` is a
  * record that has the last kept frame among its own, so every link of a chain gives some frames. */
@@ -290,8 +290,8 @@ struct site_record {
  * `at_peak`, so the cell's share of the peak is `at_peak` if its epoch is current, and `live_bytes`
  * if not. */
 struct cell {
-    uint32_t site; /* 0: not in use yet */
-    uint32_t spare;
+    uint32_t site;   /* 0: not in use yet */
+    uint32_t barred; /* the agent's own: the families that must not free its blocks */
     uint64_t epoch;
     uint64_t allocations;
     uint64_t allocated_bytes;

@@ -118,7 +118,8 @@ static bool is_aligned_operator(const char *name) {
 
 /* The runtime's operators call malloc and free, or operators that the program replaced, so the
  * hooks further down see every block. Its `new` is hooked only to learn the exact size and save a
- * frame, which is safe when no operator of the same sort is replaced. */
+ * frame, which is safe when no operator of the same sort is replaced. Its `delete` is hooked only
+ * to tell it from free, and only if none at all is. */
 static bool bind_operators(void) {
     struct family family;
     family.count = 0;
@@ -139,12 +140,17 @@ static bool bind_operators(void) {
             needed = replaced[is_aligned_operator(family.members[i].name)] = true;
         }
     }
+    bool is_whole = !replaced[0] && !replaced[1] && !allocator.is_built_in;
     for (size_t i = 0; i < family.count; i++)
-        if (foreign[i] || (i < news && !replaced[is_aligned_operator(family.members[i].name)]))
+        if (foreign[i] || is_whole ||
+            (i < news && !replaced[is_aligned_operator(family.members[i].name)]))
             family.members[kept++] = family.members[i];
     allocator.new_is_malloc = !replaced[0];
+    allocator.delete_is_free = is_whole;
     family.count = kept;
-    return bind(&family) || !needed;
+    bool is_bound = bind(&family);
+    allocator.tells_families = is_whole && is_bound;
+    return is_bound || !needed;
 }
 
 bool allocator_is_linked(const char *key) {

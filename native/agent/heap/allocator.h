@@ -11,6 +11,8 @@ extern HIDDEN struct allocator {
     bool is_jemalloc;     /* it serves malloc, and not only its own names */
     bool is_well_known;   /* jemalloc, tcmalloc or mimalloc: its library holds nothing else */
     bool new_is_malloc;   /* operator new is the C++ runtime's */
+    bool delete_is_free;  /* so is every other operator */
+    bool tells_families;  /* and each has a hook */
     bool may_free_unseen; /* its library holds other code, whose calls may bypass the hooks */
     bool uses_slack;      /* the program has asked how much of a block it may really use */
     bool tells_sizes;     /* its malloc_usable_size is known to be true, and to change nothing */

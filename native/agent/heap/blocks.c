@@ -93,10 +93,10 @@ static COLD struct region *open_span(uintptr_t start) {
     return region;
 }
 
-ALWAYS_INLINE bool read_slot(const struct region *region, unsigned level, uint32_t *slots,
-                             uint32_t index, struct block *block) {
+ALWAYS_INLINE bool read_any(const struct region *region, unsigned level, uint32_t *slots,
+                            uint32_t index, bool is_freed, struct block *block) {
     uint32_t *slot = &slots[index * slot_words(level)], tag = LOAD(slot[0]);
-    if (!tag)
+    if (is_freed ? tag <= FREED : !blocks_is_live(tag))
         return false;
     unsigned bits = slot_bits[level];
     uint32_t extent = level < SMALL_LEVELS ? 0 : PEEK(slot[1]) & ~DOUBTED;
@@ -105,6 +105,11 @@ ALWAYS_INLINE bool read_slot(const struct region *region, unsigned level, uint32
     block->size =
         level == HUGE_LEVEL ? region->huge_size : extent >> bits << SMALL_BITS | (tag & SMALL_MASK);
     return true;
+}
+
+ALWAYS_INLINE bool read_slot(const struct region *region, unsigned level, uint32_t *slots,
+                             uint32_t index, struct block *block) {
+    return read_any(region, level, slots, index, false, block);
 }
 
 bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale) {
@@ -125,7 +130,7 @@ bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale
     if (unlikely(fresh)) /* a write first: a read would fault the page in, and the write again */
         SWAP_IF(*slot, 0, 0);
     if (unlikely(read_slot(region, level, slots, index, &old)))
-        *stale = (struct taken){old.size, *old.tag >> SITE_SHIFT};
+        *stale = (struct taken){old.size, blocks_site(&old)};
     if (level == HUGE_LEVEL)
         region->huge_size = size;
     if (level >= SMALL_LEVELS)
@@ -160,9 +165,56 @@ struct taken blocks_take(uintptr_t start) {
     struct block block;
     if (!region || !find_start(region, start, &block))
         return (struct taken){0, 0};
-    uint32_t site = *block.tag >> SITE_SHIFT;
-    POKE(*block.tag, 0);
-    return (struct taken){block.size, site};
+    uint32_t tag = *block.tag;
+    POKE(*block.tag, tag | FREED);
+    return (struct taken){block.size, (tag & ~FREED) >> SITE_SHIFT};
+}
+
+static uint32_t *small_slot(uintptr_t start) {
+    const struct region *region = blocks_region(start);
+    unsigned level = small_level(start);
+    uint32_t *slots = region ? PEEK(region->levels[level]) : NULL;
+    return slots ? &slots[start % REGION_BYTES >> slot_bits[level]] : NULL;
+}
+
+bool blocks_put_unrecorded(uintptr_t start) {
+    const uint32_t *slot = small_slot(start);
+    struct taken stale;
+    return (slot && blocks_is_live(PEEK(*slot))) ||
+           blocks_put(start, 0, FREED >> SITE_SHIFT, &stale);
+}
+
+void blocks_drop_unrecorded(uintptr_t start) {
+    if (blocks_is_unrecorded(start))
+        POKE(*small_slot(start), 0);
+}
+
+bool blocks_is_unrecorded(uintptr_t start) {
+    const uint32_t *slot = small_slot(start);
+    return slot && PEEK(*slot) == FREED;
+}
+
+static void visit_if_around(const struct region *region, unsigned level, uintptr_t place,
+                            uintptr_t address, block_visitor *visit, void *context) {
+    uint32_t *slots = region ? PEEK(region->levels[level]) : NULL;
+    struct block block;
+    if (slots &&
+        read_any(region, level, slots, place % REGION_BYTES >> slot_bits[level], true, &block) &&
+        address - block.start < MAX(block.size, 1))
+        visit(&block, context);
+}
+
+void blocks_each_freed(uintptr_t address, bool at_start, block_visitor *visit, void *context) {
+    for (unsigned level = 0; level < (at_start ? LEVELS : HUGE_LEVEL); level++) {
+        size_t reach =
+            at_start ? 0 : 1u << (level < SMALL_LEVELS ? SMALL_BITS : slot_bits[level + 1]);
+        for (size_t back = 0; back <= reach; back += 1u << slot_bits[level])
+            visit_if_around(blocks_region(address - back), level, address - back, address, visit,
+                            context);
+    }
+    for (const struct region *region = at_start ? NULL : LOAD(block_regions); region;
+         region = region->next)
+        visit_if_around(region, HUGE_LEVEL, 0, address, visit, context);
 }
 
 bool blocks_starting_at(uintptr_t start, struct block *block) {

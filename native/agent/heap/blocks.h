@@ -26,7 +26,11 @@
 
 /* A slot's first word is its tag: site, mark, and the low bits of the size. 0 is no block. The
  * second holds the rest of the size, above the block's offset in the slot's span of addresses. Its
- * top bit is for blocks_doubt. */
+ * top bit is for blocks_doubt.
+ *
+ * A free leaves the slot as it is but for the tag's top bit, which makes it a tombstone. One
+ * without a site stands for a block that was never recorded. */
+#define FREED (1u << 31)
 #define DOUBTED (1u << 31)
 #define MARK_SHIFT SMALL_BITS
 #define MARK_MASK (3u << MARK_SHIFT)
@@ -82,10 +86,28 @@ bool blocks_find_around(uintptr_t address, struct block *block);
 typedef bool block_visitor(const struct block *block, void *context);
 bool blocks_each(struct range range, block_visitor *visit, void *context);
 
+/* Visits the tombstones whose blocks contained `address`; with `at_start`, only those of its own
+ * region. They may overlap, and any may be older than a live block there. */
+void blocks_each_freed(uintptr_t address, bool at_start, block_visitor *visit, void *context);
+
+/* The second takes back the first, for a block that has been recorded after all. */
+bool blocks_put_unrecorded(uintptr_t start);
+void blocks_drop_unrecorded(uintptr_t start);
+bool blocks_is_unrecorded(uintptr_t start);
+
 bool blocks_huge(const struct region *region, struct block *block);
 
 /* As blocks_region, but NULL only if there is no room for it. */
 struct region *blocks_make_region(uintptr_t address);
+
+ALWAYS_INLINE bool blocks_is_live(uint32_t tag) {
+    return (int32_t)tag > 0;
+}
+
+/* Good also for a block that another thread is freeing. */
+ALWAYS_INLINE uint32_t blocks_site(const struct block *block) {
+    return (PEEK(*block->tag) & ~FREED) >> SITE_SHIFT;
+}
 
 /* Marks a large block as one that may hold stale pointers, for as long as it lives. */
 ALWAYS_INLINE void blocks_doubt(const struct block *block) {
@@ -125,17 +147,19 @@ ALWAYS_INLINE bool blocks_put_common(uintptr_t start, size_t size, uint32_t site
     struct region *region = blocks_region(start);
     uint32_t *slot;
     if (unlikely(size > SMALL_MASK || !region || !(PEEK(region->spans) & blocks_span_bit(start)) ||
-                 !(slot = blocks_common_slot(region, start)) || (wary && *slot)))
+                 !(slot = blocks_common_slot(region, start)) || (wary && blocks_is_live(*slot))))
         return false;
     POKE(*slot, site << SITE_SHIFT | size);
     return true;
 }
 
-ALWAYS_INLINE struct taken blocks_take_common(uintptr_t start) {
+ALWAYS_INLINE bool blocks_take_common(uintptr_t start, struct taken *taken) {
     struct region *region = blocks_region(start);
     uint32_t *slot = likely(region) ? blocks_common_slot(region, start) : NULL;
     uint32_t tag = likely(slot) ? *slot : 0;
-    if (likely(tag))
-        POKE(*slot, 0);
-    return (struct taken){tag & SMALL_MASK, tag >> SITE_SHIFT};
+    if (unlikely(!blocks_is_live(tag)))
+        return false;
+    POKE(*slot, tag | FREED);
+    *taken = (struct taken){tag & SMALL_MASK, tag >> SITE_SHIFT};
+    return true;
 }

@@ -73,7 +73,7 @@ static bool free_if_in_arena(const struct block *block, void *context) {
     int (*control)(const char *, void *, size_t *, const void *, size_t) =
         allocator.real[HOOK_mallctl];
     struct sweep *sweep = context;
-    uint32_t site = PEEK(*block->tag) >> SITE_SHIFT;
+    uint32_t site = blocks_site(block);
     if (!(PEEK(jemalloc_sites[site / 8]) >> site % 8 & 1))
         return true;
     if (block->start / ARENA_GRAIN != sweep->page) {

@@ -1,6 +1,8 @@
 #include "heap.h"
 
 #include "allocator.h"
+#include "bad_frees.h"
+#include "families.h"
 #include "mappings.h"
 #include "refusals.h"
 #include "sampling.h"
@@ -99,6 +101,8 @@ static NOINLINE uintptr_t put_any_block(struct thread *thread, struct cell *cell
     struct taken stale;
     if (unlikely(!blocks_put(arch_data_address(block), size, site, &stale)))
         return drop_and_leave(thread, block);
+    if (unlikely(block == thread->last_unrecorded))
+        blocks_drop_unrecorded(arch_data_address(block));
     struct cell *freed_unseen =
         unlikely(image_owns(stale.site)) ? cell_for(thread, stale.site) : NULL;
     if (freed_unseen)
@@ -126,6 +130,7 @@ static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, unsigned ho
     hook &= ~SEARCHED;
     const struct frame *top = walk(&thread->walker, &(struct caller){ra, sp, fp});
     if (unlikely(!top)) {
+        bad_frees_allow(thread->last_unrecorded = block);
         thread_leave(thread);
         return block;
     }
@@ -181,11 +186,18 @@ uintptr_t heap_allocated_raw(uintptr_t block, size_t size, enum hook hook, uintp
     return account_for_block(block, size, hook, (struct caller){ra, sp, fp});
 }
 
-static NOINLINE void account_for_any_free(uintptr_t start, struct taken taken) {
+/* In place of a hook: whatever has freed the block, it is no mismatch. */
+#define ANY_FAMILY HOOK_COUNT
+
+static NOINLINE void account_for_any_free(uintptr_t start, struct taken taken, enum hook hook) {
+    if (hook != ANY_FAMILY && site_bars(taken.site) & family_of(hook))
+        bad_frees_mismatch(start, taken, hook);
     struct thread *thread = image_owns(taken.site) ? thread_enter() : NULL;
     if (!thread)
         return;
     struct cell *cell = cell_for(thread, taken.site);
+    if (cell)
+        cell->barred = site_bars(taken.site);
     if (cell && count_free(thread, cell, start, taken.size))
         settle(thread);
     else if (!cell && !thread_is_stale(thread))
@@ -194,9 +206,11 @@ static NOINLINE void account_for_any_free(uintptr_t start, struct taken taken) {
 }
 
 /* An inherited site, or none, is beyond the thread's cells. */
-ALWAYS_INLINE void account_for_free(uintptr_t start, struct taken taken) {
+ALWAYS_INLINE void account_for_free(uintptr_t start, struct taken taken, enum hook hook) {
     struct thread *thread = thread_enter_if_ready();
     struct cell *cell = likely(thread) ? cell_known(thread, taken.site) : NULL;
+    if (hook != ANY_FAMILY && likely(cell) && unlikely(cell->barred & family_of(hook)))
+        cell = NULL;
     if (likely(cell) && count_free(thread, cell, start, taken.size)) {
         settle_and_leave(thread, 0);
         return;
@@ -204,19 +218,30 @@ ALWAYS_INLINE void account_for_free(uintptr_t start, struct taken taken) {
     if (likely(thread))
         thread_leave(thread);
     if (unlikely(!cell))
-        account_for_any_free(start, taken);
+        account_for_any_free(start, taken, hook);
 }
 
 void heap_freed(uintptr_t block, struct taken taken) {
-    account_for_free(arch_data_address(block), taken);
+    account_for_free(arch_data_address(block), taken, ANY_FAMILY);
 }
 
-CALLS_ALLOCATOR uintptr_t heap_free_with(uintptr_t block, void *free) {
-    struct taken taken = heap_take(block);
-    ((void (*)(uintptr_t))free)(block);
-    account_for_free(arch_data_address(block), taken);
-    return 0;
+struct taken heap_take_any(uintptr_t block, enum hook hook, uintptr_t ra, uintptr_t sp) {
+    struct taken taken = blocks_take(arch_data_address(block));
+    if (unlikely(!taken.site))
+        bad_frees_judge(block, hook, ra, sp);
+    return taken;
 }
+
+#define FREE_WITH(function, hook)                                                                 \
+    CALLS_ALLOCATOR uintptr_t function(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp) { \
+        struct taken taken = heap_take(block, hook, ra, sp);                                      \
+        ((void (*)(uintptr_t))free)(block);                                                       \
+        account_for_free(arch_data_address(block), taken, hook);                                  \
+        return 0;                                                                                 \
+    }
+FREE_WITH(heap_free_with, HOOK_free)
+FREE_WITH(heap_delete_with, HOOK__ZdlPv)
+FREE_WITH(heap_delete_array_with, HOOK__ZdaPv)
 
 static bool free_block(const struct block *block, void *unused) {
     (void)unused;
@@ -245,7 +270,7 @@ static COLD void wait_for_scan(void) {
         sys_sleep_us(100);
 }
 
-struct move heap_move_begin(uintptr_t block) {
+struct move heap_move_begin(uintptr_t block, enum hook hook, uintptr_t ra, uintptr_t sp) {
     struct move move = {.block = arch_data_address(block), .thread = block ? own_thread : NULL};
     if (block && unlikely(!move.thread) && (move.thread = thread_enter()))
         thread_leave(move.thread);
@@ -257,7 +282,10 @@ struct move heap_move_begin(uintptr_t block) {
         if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED))
             move.taken = sampling_take(block);
         else if (likely(!PEEK(heap_mode)) || !heap_free_watched(block))
-            move.taken = heap_take(block);
+            move.taken = heap_take(block, hook, ra, sp);
+        if (allocator.tells_families && !PEEK(heap_mode) &&
+            unlikely(site_bars(move.taken.site) & FAMILY_MALLOC))
+            bad_frees_mismatch(block, move.taken, hook);
     }
     return move;
 }

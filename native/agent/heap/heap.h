@@ -21,16 +21,24 @@ uintptr_t heap_allocated_raw(uintptr_t block, size_t size, enum hook hook, uintp
 uintptr_t heap_allocated_large(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
                                uintptr_t sp, uintptr_t fp);
 
-/* A free is counted after the real one, so that the wait for the block's slot overlaps it. */
-ALWAYS_INLINE struct taken heap_take(uintptr_t block) {
-    struct taken taken = blocks_take_common(arch_data_address(block));
-    return likely(taken.site) ? taken : blocks_take(arch_data_address(block));
+struct taken heap_take_any(uintptr_t block, enum hook hook, uintptr_t ra, uintptr_t sp);
+
+/* Takes out the block that `hook` has been given, and judges the address if there is none. A free
+ * is counted after the real one, so that the wait for the block's slot overlaps it. */
+ALWAYS_INLINE struct taken heap_take(uintptr_t block, enum hook hook, uintptr_t ra, uintptr_t sp) {
+    struct taken taken;
+    return likely(blocks_take_common(arch_data_address(block), &taken))
+               ? taken
+               : heap_take_any(block, hook, ra, sp);
 }
 
 void heap_freed(uintptr_t block, struct taken taken);
 
-/* Both of those, around a call of `free`. It is the busiest, and needs few registers this way. */
-uintptr_t heap_free_with(uintptr_t block, void *free);
+/* Both of those, around a call of `free`, for free itself, for delete and for delete[]. They are
+ * the busiest, and need few registers this way. */
+uintptr_t heap_free_with(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp);
+uintptr_t heap_delete_with(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp);
+uintptr_t heap_delete_array_with(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp);
 
 /* Counts every block that starts in `range` as freed. */
 void heap_free_all(struct range range);
@@ -56,7 +64,7 @@ struct move {
     struct thread *thread;
 };
 
-struct move heap_move_begin(uintptr_t block);
+struct move heap_move_begin(uintptr_t block, enum hook hook, uintptr_t ra, uintptr_t sp);
 
 /* `result` is the new block, or 0; then `freed` says whether the old one went all the same. */
 void heap_move_end(const struct move *move, uintptr_t result, size_t size, bool freed,

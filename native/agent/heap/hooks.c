@@ -3,6 +3,7 @@
 #include "allocator.h"
 #include "base/text.h"
 #include "bulk_frees.h"
+#include "families.h"
 #include "heap.h"
 #include "image/channel.h"
 #include "image/image.h"
@@ -27,11 +28,11 @@ ALWAYS_INLINE bool recording(void) {
     return false;
 }
 
-ALWAYS_INLINE word allocated(word block, size_t size, bool raw, enum hook hook,
+ALWAYS_INLINE word allocated(word block, size_t size, bool raw, uint8_t mode, enum hook hook,
                              struct caller caller) {
     if (unlikely(!block))
         return refusals_note(size);
-    if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED))
+    if (unlikely(mode == HEAP_SAMPLED))
         return sampling_passes_over(size)
                    ? block
                    : sampling_put(block, size, hook, caller.ra, caller.sp, caller.fp);
@@ -84,6 +85,15 @@ static void note_slack(word caller) {
         POKE(allocator.uses_slack, true);
 }
 
+ALWAYS_INLINE bool is_delete(enum hook hook) {
+    return hook >= HOOK__ZdlPv && hook < HOOK_mallocx;
+}
+
+/* The program's return address, which a preserver passes as the last argument. */
+#define FROM() (is_detour && allocator.is_preserved ? f : (word)__builtin_return_address(0))
+/* A plain heap's own hooks need not ask. */
+#define MODE() (is_plain ? HEAP_PLAIN : PEEK(heap_mode))
+
 #define BEHIND() \
     (is_detour ? (hook_function *)PEEK(allocator.detoured[hook % LIBC_HOOK_COUNT]) : real(hook))
 /* The two busiest need not keep five more registers for the call. */
@@ -93,7 +103,7 @@ static void note_slack(word caller) {
 
 #define FILLED_IF(size, filled) \
     word result = FORWARD();    \
-    return allocated(result, size, !(filled), hook, CALLER());
+    return allocated(result, size, !(filled), MODE(), hook, CALLER());
 #define RAW(size) FILLED_IF(size, false)
 #define FILLED(size) FILLED_IF(size, true)
 
@@ -104,21 +114,22 @@ static void note_slack(word caller) {
     word result = real(allocator.new_is_malloc ? HOOK_malloc : hook)(size, b, c, d, e, f); \
     if (unlikely(!result) && allocator.new_is_malloc)                                      \
         return ARCH_HOOK_PASS_ON(BEHIND());                                                \
-    return allocated(result, size, true, hook, CALLER());
+    return allocated(result, size, true, MODE(), hook, CALLER());
 
-#define OUT(size)                                                        \
-    word result = FORWARD();                                             \
-    allocated((int)result ? 0 : *(word *)a, size, true, hook, CALLER()); \
+#define OUT(size)                                                                \
+    word result = FORWARD();                                                     \
+    allocated((int)result ? 0 : *(word *)a, size, true, MODE(), hook, CALLER()); \
     return result;
 
-#define OUT_TEXT(...)                                             \
-    word result = FORWARD(), text = (int)result ? 0 : *(word *)a; \
-    allocated(text, text_size(text), false, hook, CALLER());      \
+#define OUT_TEXT(...)                                                \
+    word result = FORWARD(), text = (int)result ? 0 : *(word *)a;    \
+    allocated(text, text_size(text), false, MODE(), hook, CALLER()); \
     return result;
 
-#define TEXT(has_buffer)     \
-    word result = FORWARD(); \
-    return has_buffer ? result : allocated(result, text_size(result), false, hook, CALLER());
+#define TEXT(has_buffer)       \
+    word result = FORWARD();   \
+    return has_buffer ? result \
+                      : allocated(result, text_size(result), false, MODE(), hook, CALLER());
 
 #define MOVE_IF(block, size, freed)                                                           \
     if (!(block) || (unlikely(PEEK(heap_mode) == HEAP_SAMPLED) && !heap_is_watched(block))) { \
@@ -131,27 +142,36 @@ static void note_slack(word caller) {
 #define MOVE_OUT(size) RESIZING(a ? *(word *)a : 0, (int)result ? 0 : *(word *)a, size, false)
 #define STRETCH(block, size) RESIZING(block, (size) ? block : 0, size, false)
 
-#define RESIZING(before, after, size, freed)                  \
-    struct move move = heap_move_begin(before);               \
-    size_t filled = filled_size(&move, hook);                 \
-    word result = FORWARD();                                  \
-    scrub_tail(after, filled, size, hook);                    \
-    heap_move_end(&move, after, size, freed, hook, CALLER()); \
+#define RESIZING(before, after, size, freed)                                    \
+    struct move move = heap_move_begin(before, hook, FROM(), ARCH_CALLER_SP()); \
+    size_t filled = filled_size(&move, hook);                                   \
+    word result = FORWARD();                                                    \
+    scrub_tail(after, filled, size, hook);                                      \
+    heap_move_end(&move, after, size, freed, hook, CALLER());                   \
     return result;
 
-#define FREE(block)                                                                          \
-    if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED) && !heap_is_watched(block))                \
-        return FORWARD();                                                                    \
-    word from = is_detour && allocator.is_preserved ? f : (word)__builtin_return_address(0); \
-    if (unlikely(range_has(allocator.loader, from)))                                         \
-        modules_loader_freed(block);                                                         \
-    if (!block || (unlikely(PEEK(heap_mode)) && heap_free_watched(block)))                   \
-        return FORWARD();                                                                    \
-    if (hook == HOOK_free)                                                                   \
-        return heap_free_with(block, BEHIND());                                              \
-    struct taken taken = heap_take(block);                                                   \
-    word result = FORWARD();                                                                 \
-    heap_freed(block, taken);                                                                \
+/* The runtime's own `delete` only jumps to free, whose hook would take it for the program's. */
+#define RELEASE()                                                                               \
+    (is_delete(hook) && allocator.delete_is_free ? ((word (*)(word))(void *)real(HOOK_free))(a) \
+                                                 : FORWARD())
+
+#define FREE(block)                                                                         \
+    const uint8_t mode = MODE();                                                            \
+    if (unlikely(mode == HEAP_SAMPLED) && !heap_is_watched(block))                          \
+        return RELEASE();                                                                   \
+    word from = FROM();                                                                     \
+    if (!is_delete(hook) && unlikely(range_has(allocator.loader, from)))                    \
+        modules_loader_freed(block);                                                        \
+    if (!block || (unlikely(mode) && heap_free_watched(block)))                             \
+        return RELEASE();                                                                   \
+    if (hook == HOOK_free)                                                                  \
+        return heap_free_with(block, BEHIND(), from, ARCH_CALLER_SP());                     \
+    if (is_delete(hook) && allocator.delete_is_free)                                        \
+        return (family_of(hook) == FAMILY_NEW ? heap_delete_with : heap_delete_array_with)( \
+            block, real(HOOK_free), from, ARCH_CALLER_SP());                                \
+    struct taken taken = heap_take(block, hook, from, ARCH_CALLER_SP());                    \
+    word result = FORWARD();                                                                \
+    heap_freed(block, taken);                                                               \
     return result;
 
 /* No tail call: the hook's frame is how the allocator's own blocks are known. */
@@ -179,14 +199,15 @@ static void note_slack(word caller) {
 
 #define TOOL(...) return FORWARD();
 
-#define HOOK(function, name, detoured, shape, ...)        \
-    CALLS_ALLOCATOR word function(ARCH_HOOK_PARAMETERS) { \
-        ARCH_HOOK_REST(HOOK_MAY_TAKE_SIX(name))           \
-        const enum hook hook = name;                      \
-        const bool is_detour = detoured;                  \
-        if (unlikely(!recording()))                       \
-            return FORWARD();                             \
-        shape(__VA_ARGS__)                                \
+#define HOOK(function, name, detoured, plain, shape, ...)  \
+    CALLS_ALLOCATOR word function(ARCH_HOOK_PARAMETERS) {  \
+        ARCH_HOOK_REST(HOOK_MAY_TAKE_SIX(name))            \
+        const enum hook hook = name;                       \
+        const bool is_detour = detoured, is_plain = plain; \
+        (void)is_plain;                                    \
+        if (unlikely(!recording()))                        \
+            return FORWARD();                              \
+        shape(__VA_ARGS__)                                 \
     }
 
 /* These four are made under other names, and get a front below. It is measured, and known to leave
@@ -198,13 +219,14 @@ static void note_slack(word caller) {
 #define detour_hook_malloc whole_detour_malloc
 #define detour_hook_free whole_detour_free
 static NOINLINE hook_entry whole_malloc, whole_free, whole_detour_malloc, whole_detour_free;
+static NOINLINE hook_entry plain_malloc, plain_free, plain_detour_malloc, plain_detour_free;
 #endif
 
-#define X(name, ...) HOOK(hook_##name, HOOK_##name, false, __VA_ARGS__)
+#define X(name, ...) HOOK(hook_##name, HOOK_##name, false, false, __VA_ARGS__)
 ALLOCATOR_HOOKS(X)
 #undef X
 
-#define X(name, ...) HOOK(detour_hook_##name, HOOK_##name, true, __VA_ARGS__)
+#define X(name, ...) HOOK(detour_hook_##name, HOOK_##name, true, false, __VA_ARGS__)
 LIBC_HOOKS(X)
 #undef X
 
@@ -214,23 +236,29 @@ LIBC_HOOKS(X)
 #undef detour_hook_malloc
 #undef detour_hook_free
 
+HOOK(plain_malloc, HOOK_malloc, false, true, RAW, a)
+HOOK(plain_free, HOOK_free, false, true, FREE, a)
+HOOK(plain_detour_malloc, HOOK_malloc, true, true, RAW, a)
+HOOK(plain_detour_free, HOOK_free, true, true, FREE, a)
+
 /* In a sampled heap, nearly every call goes straight on, with no frame. But the agent's frame is
  * how an allocator's calls to itself and to mmap are known, and only glibc's malloc makes none. */
-#define FRONT(function, whole, behind, is_passed_over) \
-    word function(ARCH_HOOK_PARAMETERS) {              \
-        if (PEEK(heap_mode) == HEAP_SAMPLED) {         \
-            hook_function *next = PEEK(behind);        \
-            if (likely(next && (is_passed_over)))      \
-                return ARCH_HOOK_PASS_ON(next);        \
-        }                                              \
-        return ARCH_HOOK_PASS_ON(whole);               \
+#define FRONT(function, name, behind, is_passed_over)                 \
+    word function(ARCH_HOOK_PARAMETERS) {                             \
+        uint8_t mode = PEEK(heap_mode);                               \
+        if (likely(mode == HEAP_PLAIN))                               \
+            return ARCH_HOOK_PASS_ON(plain_##name);                   \
+        hook_function *next = PEEK(behind);                           \
+        if (likely(mode == HEAP_SAMPLED && next && (is_passed_over))) \
+            return ARCH_HOOK_PASS_ON(next);                           \
+        return ARCH_HOOK_PASS_ON(whole_##name);                       \
     }
 #define IS_SPARED allocator.is_glibc &&sampling_will_pass_over(a)
 
-FRONT(hook_malloc, whole_malloc, allocator.real[HOOK_malloc], IS_SPARED)
-FRONT(hook_free, whole_free, allocator.real[HOOK_free], !heap_is_watched(a))
-FRONT(detour_hook_malloc, whole_detour_malloc, allocator.detoured[HOOK_malloc], IS_SPARED)
-FRONT(detour_hook_free, whole_detour_free, allocator.detoured[HOOK_free], !heap_is_watched(a))
+FRONT(hook_malloc, malloc, allocator.real[HOOK_malloc], IS_SPARED)
+FRONT(hook_free, free, allocator.real[HOOK_free], !heap_is_watched(a))
+FRONT(detour_hook_malloc, detour_malloc, allocator.detoured[HOOK_malloc], IS_SPARED)
+FRONT(detour_hook_free, detour_free, allocator.detoured[HOOK_free], !heap_is_watched(a))
 #endif
 
 #define X(name, ...) EXPORT hook_entry name __attribute__((alias("hook_" #name)));

@@ -7,7 +7,7 @@
 #include "sites.h"
 
 static bool is_pools(const struct block *block) {
-    return site_is_of_pool(*block->tag >> SITE_SHIFT);
+    return site_is_of_pool(blocks_site(block));
 }
 
 struct carving {

@@ -5,6 +5,7 @@
 #include "base/deep.h"
 #include "base/text.h"
 #include "bulk_frees.h"
+#include "families.h"
 
 #define FIRST_SLOTS 64
 #define FIRST_BATCH 8
@@ -29,7 +30,7 @@ enum {
     FROM_ITS_CONSTRUCTOR = 2,
     FROM_POOL = 4,
     FROM_NEW_ARRAY = 8,
-    ORIGINS_PER_BYTE = 2
+    BARRED_SHIFT = 4
 };
 static uint8_t *origins; /* those bits for each site */
 
@@ -119,10 +120,9 @@ static bool is_in(const struct frame *frame, const struct module *module) {
 
 static void note_origin(uint32_t site, unsigned bits) {
     if (!LOAD(origins))
-        SWAP_IF(origins, NULL, arena_take(SITE_LIMIT / ORIGINS_PER_BYTE));
+        SWAP_IF(origins, NULL, arena_take(SITE_LIMIT));
     if (origins)
-        __atomic_fetch_or(&origins[site / ORIGINS_PER_BYTE], bits << site % ORIGINS_PER_BYTE * 4,
-                          __ATOMIC_RELAXED);
+        __atomic_fetch_or(&origins[site], bits, __ATOMIC_RELAXED);
 }
 
 static NOINLINE void note_allocator_frames(const struct frame *frames, uint32_t count,
@@ -147,7 +147,7 @@ static NOINLINE void note_allocator_frames(const struct frame *frames, uint32_t 
 }
 
 static unsigned origin_of(uint32_t site) {
-    return origins[site / ORIGINS_PER_BYTE] >> site % ORIGINS_PER_BYTE * 4;
+    return PEEK(origins[site]);
 }
 
 bool site_is_from_allocator(uint32_t site) {
@@ -164,6 +164,14 @@ bool site_is_of_pool(uint32_t site) {
 
 bool site_is_array(uint32_t site) {
     return origins && origin_of(site) & FROM_NEW_ARRAY;
+}
+
+unsigned site_bars(uint32_t site) {
+    return origins ? origin_of(site) >> BARRED_SHIFT : 0;
+}
+
+void site_admit(uint32_t site, unsigned family) {
+    __atomic_fetch_and(&origins[site], ~(family << BARRED_SHIFT), __ATOMIC_RELAXED);
 }
 
 static bool is_milestone(uint32_t depth) {
@@ -232,6 +240,9 @@ uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash,
         note_origin(site, FROM_POOL);
     if (hook >= HOOK__Znam && hook <= HOOK__ZnamSt11align_val_tRKSt9nothrow_t)
         note_origin(site, FROM_NEW_ARRAY);
+    unsigned barred = families_barred(hook, top->frame);
+    if (barred)
+        note_origin(site, barred << BARRED_SHIFT);
     site = insert(table, hash, site); /* before milestones can outgrow this table */
     for (uint32_t depth = kept + 1; depth <= count; depth++)
         remember_frame(thread, frames, depth, offset);
@@ -264,6 +275,7 @@ struct cell *cell_add(struct thread *thread, uint32_t site) {
         return NULL;
     struct cell *cell = thread->cells[index] = thread->spare_cells++;
     thread->spare_count--;
+    cell->barred = site_bars(site);
     STORE(cell->site, site);
     return cell;
 }

@@ -49,6 +49,10 @@ bool site_is_of_pool(uint32_t site);
 /* Whether they are known to be from new[]. The C++ runtime's passes for malloc. */
 bool site_is_array(uint32_t site);
 
+/* The families that must not free them, and how one stops being among those. */
+unsigned site_bars(uint32_t site);
+void site_admit(uint32_t site, unsigned family);
+
 /* An outgrown table reads as zeros, which is a miss. */
 ALWAYS_INLINE struct site_entry *site_slot(struct site_table *table, uint64_t hash) {
     size_t mask = PEEK(table->mask);

@@ -27,6 +27,7 @@ struct thread {
     uint32_t moving; /* reallocs under way: their contents are in no known block */
     struct walker walker;
 
+    uintptr_t last_unrecorded; /* the last block that the allocator took from itself */
     struct cell *spare_cells;
     uint32_t spare_count;
     uint32_t batch;

@@ -62,6 +62,13 @@ void unknown_note(enum unknown_kind kind, const char *name) {
         announce(&noted[index]);
 }
 
+bool unknown_is_any(void) {
+    for (size_t i = 0; i < MIN(PEEK(claimed), MOST_NAMES); i++)
+        if (noted[i].kind != UNKNOWN_POOL)
+            return true;
+    return false;
+}
+
 void unknown_announce_all(void) {
     for (size_t i = 0; i < MIN(PEEK(claimed), MOST_NAMES); i++)
         if (LOAD(noted[i].header.type))

@@ -7,6 +7,8 @@
 /* Safe in a signal handler, after fork and under threads. Only the first few names are kept. */
 void unknown_note(enum unknown_kind kind, const char *name);
 
+bool unknown_is_any(void);
+
 /* Call when an image begins to record, for those that were noted before. */
 void unknown_announce_all(void);
 

@@ -97,9 +97,8 @@ struct step *walk_cut(const struct walker *walker) {
     return walker->steps + cut.kept;
 }
 
-/* Whether `sp` is on the thread's own stack: mapped all the way up to what is known of it. Probing
- * goes upwards, since a touch below the main stack would grow it. */
-static bool on_own_stack(struct walker *walker, uintptr_t sp) {
+/* Probing goes upwards, since a touch below the main stack would grow it. */
+bool walk_is_on_own_stack(struct walker *walker, uintptr_t sp) {
     if (sp >= walker->stack.end || sp < walker->floor)
         return false;
     uintptr_t lowest = ALIGN_DOWN(sp, page_size);
@@ -202,7 +201,7 @@ const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_
         walker_forget(walker);
     }
     struct caller caller = {ra, sp, fp};
-    bool foreign = !on_own_stack(walker, sp), complex = false, may_cut = !walker->capacity;
+    bool foreign = !walk_is_on_own_stack(walker, sp), complex = false, may_cut = !walker->capacity;
     walker->capacity = walker->allotted;
     uintptr_t limit = foreign ? ALIGN_UP(sp + 1, page_size) : walker->stack.end;
     for (int restarts = 0;;) {

@@ -73,6 +73,9 @@ void walker_adopt(struct walker *walker);
  * unloaded modules, full tables. */
 const struct frame *walk_carefully(struct walker *walker, uintptr_t ra, uintptr_t sp, uintptr_t fp);
 
+/* Whether `sp` is on the thread's own stack: mapped all the way up to what is known of it. */
+bool walk_is_on_own_stack(struct walker *walker, uintptr_t sp);
+
 /* Extends a run of mapped stack up to `wanted`, as far as it can. Returns the new end. */
 uintptr_t walk_probe_up(uintptr_t end, uintptr_t wanted);
 

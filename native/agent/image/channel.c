@@ -150,13 +150,18 @@ bool channel_post(enum notice_type type, int pid, int value, uint64_t time_ns, c
     return false;
 }
 
+bool channel_misses_blocks;
+
 void channel_note_blind(enum cause cause) {
+    if (cause != CAUSE_LATE_START && cause != CAUSE_UNKNOWN_INHERITANCE)
+        POKE(channel_misses_blocks, true);
     POKE(channel_blind, cause);
     POKE(segment->blind_cause, cause);
 }
 
 void channel_count_dropped(void) {
     FETCH_ADD(segment->dropped, 1);
+    POKE(channel_misses_blocks, true);
     if (!PEEK(channel_blind))
         channel_note_blind(CAUSE_TABLE_FULL);
 }

@@ -41,3 +41,6 @@ void channel_count_dropped(void);
 /* From now on some blocks are unknown, in this image and its fork children. */
 void channel_note_blind(enum cause cause);
 extern enum cause channel_blind;
+
+/* Whether that goes for new blocks too, and not only for those from before the recording. */
+extern bool channel_misses_blocks;

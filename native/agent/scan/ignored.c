@@ -10,7 +10,7 @@ static uint64_t on_ignore(const void *handle, const uint64_t *words) {
     struct block block;
     if (words[0] && blocks_find_around(arch_data_address(words[0]), &block)) {
         uint32_t tag = PEEK(*block.tag);
-        if (tag) /* never bring back a block that is being freed */
+        if (blocks_is_live(tag)) /* never bring back a block that is being freed */
             SWAP_IF(*block.tag, tag, tag | MARK_IGNORED << MARK_SHIFT);
     }
     return 0;

@@ -217,6 +217,14 @@ const struct module *module_at(uintptr_t address) {
     return addition.module;
 }
 
+const struct link_map *modules_object(uint16_t id) {
+    const struct module *module = LOAD(modules);
+    while (module && module->id != id)
+        module = module->next;
+    const struct link_map *object = module ? LOAD(module->object) : NULL;
+    return object == CLAIMED ? NULL : object;
+}
+
 void modules_loader_freed(uintptr_t block) {
     for (struct module *module = LOAD(modules); module; module = module->next) {
         if ((uintptr_t)LOAD(module->object) == block) {

@@ -30,6 +30,9 @@ extern HIDDEN uint32_t modules_generation;
 /* The module of a code address on the calling thread's stack, or NULL. */
 const struct module *module_at(uintptr_t address);
 
+/* The object that has this id, or NULL if none is loaded. */
+const struct link_map *modules_object(uint16_t id);
+
 /* Call with each block that the loader frees. Freeing an object's link map is the one step that
  * every unload has, even iconv's, which do not go through dlclose. */
 void modules_loader_freed(uintptr_t block);

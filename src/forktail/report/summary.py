@@ -190,11 +190,12 @@ def add_summary(
     head, page.lines = page.lines, []
     add_suppressions(page, check, limit=2, by_rule=False)
     page.lines.append("")
-    _add_peak(page, recording, usage, sites=1 if len(groups) > 3 or has_cpu or has_errors else 3)
+    sites = 1 if len(groups) > 3 or has_cpu or has_errors else 3
+    _add_peak(page, recording, usage, 0 if has_errors and has_cpu else sites)
     _add_growth(page, recording)
     if has_cpu:
-        is_tight = has_events or has_waits or has_errors
-        _add_hotspots(page, recording, rows=2 if is_tight else 3 if groups else 5)
+        rows = 1 if has_errors else 2 if has_events or has_waits else 3 if groups else 5
+        _add_hotspots(page, recording, rows)
         _add_waits(page, recording, rows=1 if has_events or groups else 2)
     if has_events:
         add_tracepoints(page, recording, limit=3)

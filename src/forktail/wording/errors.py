@@ -164,11 +164,11 @@ def lateness(error: ProgramError) -> str | None:
 
 def advice(error: ProgramError, has_memcheck: bool) -> str | None:
     """For a crash whose stack may be far from its cause."""
-    if error.kind != "crash" or error.sender or not error.signal or (error.code or 0) == 0:
+    if error.kind != "crash" or error.sender or not error.signal or error.code is None:
         return None
     if _OF_ALLOCATOR.search(error.message or "") and not has_memcheck:
         return "The allocator found its heap damaged; record with --memcheck to see what did that"
-    is_wild = error.place in (None, "unknown", "unmapped") and (error.code or 0) > 0
+    is_wild = error.place in (None, "unknown", "unmapped") and error.code > 0
     if is_wild and signal_name(error.signal) in ("SIGSEGV", "SIGBUS"):
         return (
             "If it crashes only when recorded, it follows an uninitialised pointer in a new block, "

@@ -37,14 +37,23 @@ def _call(frame: Frame) -> _Call:
     return _Call(frame.function or module, frame.file or frame.module or "", position)
 
 
+def _by_identity(stack: Stack) -> dict[int, Frame]:
+    """A recursion has a few objects thousands of times, and hashing a frame is slow."""
+    return dict(zip(map(id, stack), stack, strict=True))
+
+
 def _calls(stack: Stack) -> tuple[_Call, ...]:
     """Each once, so that the depth of a recursion does not matter."""
-    return tuple(dict.fromkeys(map(_call, down_to_entry(stack))))
+    frames = down_to_entry(stack)
+    return tuple(dict.fromkeys(map(_call, _by_identity(frames).values())))
 
 
 def _recursion(stack: Stack) -> tuple[_Call, ...]:
     """The functions that filled it. Which of them, or of their helpers, met its end is chance."""
-    turns = Counter(_call(it)._replace(position=0) for it in stack if not is_runtime(it.module))
+    frames, turns = _by_identity(stack), Counter[_Call]()
+    for key, count in Counter(map(id, stack)).items():
+        if not is_runtime(frames[key].module):
+            turns[_call(frames[key])._replace(position=0)] += count
     most = max(turns.values(), default=0)
     least = max(most // _RAREST_SHARE, _LEAST_TURNS)
     return tuple(sorted(call for call, count in turns.items() if count >= least))

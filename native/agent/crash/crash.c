@@ -5,8 +5,6 @@
 #include "errors/report.h"
 #include "place.h"
 #include "unwind/full.h"
-#include "unwind/modules.h"
-#include "world/memory.h"
 
 /* How far from the signal its sender's frames are looked at. */
 #define HANDLER_FRAMES 256
@@ -15,13 +13,10 @@
 
 struct inquest {
     const struct crash *crash;
-    const struct world *world;
     struct error_facts facts;
     struct registers at;
     char message[ERROR_TEXT_BYTES];
     char exception[ERROR_TEXT_BYTES];
-    bool is_reported;
-    size_t next_thread;
 };
 
 bool crash_left_call(const ucontext_t *context) {
@@ -109,8 +104,7 @@ static bool find_first_fault(struct inquest *inquest) {
     return !crash_left_call(context) || leave_handler(&inquest->at);
 }
 
-static void describe(void *given) {
-    struct inquest *inquest = given;
+static void describe(struct inquest *inquest) {
     const siginfo_t *info = inquest->crash->info;
     const ucontext_t *context = inquest->crash->context;
     struct error_facts *facts = &inquest->facts;
@@ -136,10 +130,8 @@ static void describe(void *given) {
     place_describe(facts, &inquest->at);
 }
 
-static void report_own(void *context) {
-    struct inquest *inquest = context;
+static void report_own(const struct inquest *inquest) {
     errors_report_crash(&inquest->facts, &inquest->at, inquest->message, inquest->exception);
-    inquest->is_reported = true;
 }
 
 static void report_thread(const struct stopped_thread *thread) {
@@ -154,37 +146,18 @@ static void report_thread(const struct stopped_thread *thread) {
     errors_report_thread(thread->tid, name ? name : "", &at, CAUSE_NONE);
 }
 
-static void report_threads(void *context) {
-    struct inquest *inquest = context;
-    const struct world *world = inquest->world;
-    while (inquest->next_thread < world->count) {
-        const struct stopped_thread *thread = &world->threads[inquest->next_thread++];
-        if (thread->stopped)
-            report_thread(thread);
-    }
-}
-
-/* The loader's lists are partly in the heap, which may be ruined. Faults can be caught only while
- * the other threads are stopped, since the handler would be theirs too. */
-static void attempt(void (*work)(void *), struct inquest *inquest, bool can_guard) {
-    if (!can_guard || memory_guarded(work, inquest, false) == CAUSE_SECCOMP)
-        work(inquest);
-}
-
 void crash_report(const struct world *world, enum cause cause, void *crash) {
-    struct inquest inquest = {.crash = crash, .world = world};
+    struct inquest inquest = {.crash = crash};
     inquest.facts.signal = inquest.crash->info->si_signo;
     inquest.facts.code = inquest.crash->info->si_code;
     inquest.at = arch_context_registers(inquest.crash->context);
-    attempt(describe, &inquest, !cause);
-    attempt(report_own, &inquest, !cause);
-    if (!inquest.is_reported)
-        errors_report_crash(&inquest.facts, NULL, inquest.message, inquest.exception);
+    describe(&inquest);
+    report_own(&inquest);
     if (cause)
         errors_report_thread(0, "", NULL, cause);
-    for (size_t before = SIZE_MAX;
-         !cause && before != inquest.next_thread && (before = inquest.next_thread) < world->count;)
-        attempt(report_threads, &inquest, true);
+    for (size_t i = 0; !cause && i < world->count; i++)
+        if (world->threads[i].stopped)
+            report_thread(&world->threads[i]);
 }
 
 void crash_report_if_aborting(void *unused) {

@@ -46,9 +46,8 @@ static struct range frame_of(const ucontext_t *context) {
     return (struct range){begin, end - begin <= LARGEST_SIGNAL_FRAME ? end : begin};
 }
 
-static void do_last_work(void *context) {
-    struct crash *crash = context;
-    if (!image_begin() || !image_is_mine() || LOAD(segment->closed))
+static void report_and_scan(struct crash *crash) {
+    if (!image_is_mine() || LOAD(segment->closed))
         return;
     bool left_call = crash_left_call(crash->context);
     struct last_moment moment = {
@@ -66,6 +65,46 @@ static void do_last_work(void *context) {
     questions_before_end(false);
 }
 
+static struct crash fatal;
+static const int faults[] = {SIGSEGV, SIGBUS};
+static struct sys_action theirs[COUNT_OF(faults)];
+
+/* Even the loader's lists may be ruined. The work is then given up, and the process dies where and
+ * how it would have. Another thread's fault can wait. */
+static void on_fault(int signal, siginfo_t *info, void *given) {
+    ucontext_t *context = given;
+    (void)info;
+    if (!LOAD(image->dying_thread) || SYS(getpid) != image->pid) { /* a child, forked meanwhile */
+        sys_action(signal, &theirs[signal == faults[1]], NULL);
+    } else if (LOAD(image->dying_thread) != SYS(gettid)) {
+        death_await();
+    } else {
+        context->uc_mcontext = fatal.context->uc_mcontext;
+        actions_die_on_return(fatal.info, context);
+    }
+}
+
+/* The thread's signal stack still has the fatal signal's frame. Returning from that puts the stack
+ * and the mask back. */
+static void do_last_work(void *unused) {
+    uint64_t mask = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS);
+    struct sys_action ours = {
+        on_fault, SA_SIGINFO | SA_ONSTACK | SYS_SA_RESTORER, arch_signal_return, {~0u, ~0u}};
+    size_t installed = 0;
+    (void)unused;
+    image_begin();
+    if (!SYS(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL))
+        while (installed < COUNT_OF(faults) &&
+               !sys_action(faults[installed], &ours, &theirs[installed]))
+            installed++;
+    if (installed == COUNT_OF(faults))
+        SYS(rt_sigprocmask, SIG_UNBLOCK, &mask, NULL, sizeof mask);
+    report_and_scan(&fatal);
+    sys_block_signals();
+    while (installed--)
+        sys_action(faults[installed], &theirs[installed], NULL);
+}
+
 static void before_death(const siginfo_t *info, ucontext_t *context) {
     static _Alignas(16) char stack[STACK_BYTES];
     int pid = SYS(getpid), tid = SYS(gettid);
@@ -77,7 +116,8 @@ static void before_death(const siginfo_t *info, ucontext_t *context) {
             return;
         death_await();
     }
-    arch_call_on(stack + sizeof stack, do_last_work, &(struct crash){info, context});
+    fatal = (struct crash){info, context};
+    arch_call_on(stack + sizeof stack, do_last_work, NULL);
     STORE(image->death_due_ms, now_ms());
 }
 

@@ -19,8 +19,8 @@
 #define LIBCS_OWN (SIGNAL_BIT(32) | SIGNAL_BIT(33) | (LIBC_IS_MUSL ? SIGNAL_BIT(34) : 0))
 #define FATAL (~(NOT_FATAL | LIBCS_OWN | SIGNAL_BIT(SIGKILL)))
 
-/* What the agent has added to the program's action. */
-enum { ADDED_SIGINFO = 1, ADDED_ONSTACK = 2, ADDED_RESTORER = 4, ADDED_MASK = 8, ADDITIONS = 16 };
+/* What the agent has added to the program's action. A restorer of its own speaks for itself. */
+enum { ADDED_SIGINFO = 1, ADDED_ONSTACK = 2, ADDED_MASK = 4, ADDITIONS = 8 };
 
 static struct signal_watchers watchers;
 static uint64_t guarded;
@@ -31,8 +31,7 @@ static sys_handler *wrapped[LAST_SIGNAL + 1];
 static void stand_in(int signal, siginfo_t *info, void *context);
 static void settle(int signal);
 
-#define EACH_ADDITION(X) \
-    X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+#define EACH_ADDITION(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 #define X(added)                                                               \
     static void stand_in_##added(int signal, siginfo_t *info, void *context) { \
         stand_in(signal, info, context);                                       \
@@ -65,10 +64,9 @@ bool actions_stand_in_for(int signal) {
            additions_of(action.handler) >= 0;
 }
 
-/* The signal waits until the handler has returned, so a core has the registers and the siginfo that
- * it would have had. It asks no filter: one that the agent knows allows this, and there is no other
- * way on. */
-static void die_on_return(int signal, siginfo_t *info, ucontext_t *context) {
+/* It asks no filter: one that the agent knows allows this, and there is no other way on. */
+void actions_die_on_return(const siginfo_t *info, ucontext_t *context) {
+    int signal = info->si_signo;
     struct sys_action action = {0};
     arch_syscall(__NR_rt_sigaction, signal, (long)&action, 0, sizeof action.mask, 0, 0);
     /* This is the mask from before any sigsuspend. */
@@ -103,7 +101,7 @@ static NOINLINE void stand_in(int signal, siginfo_t *info, void *context) {
         return;
     if (watchers.before_death)
         watchers.before_death(info, context);
-    die_on_return(signal, info, context);
+    actions_die_on_return(info, context);
 }
 
 /* SA_RESETHAND has taken it away, but has left the flags. */
@@ -150,8 +148,7 @@ struct gist {
 };
 
 static unsigned long added_flags(int added) {
-    return (added & ADDED_SIGINFO ? SA_SIGINFO : 0) | (added & ADDED_ONSTACK ? SA_ONSTACK : 0) |
-           (added & ADDED_RESTORER ? SYS_SA_RESTORER : 0);
+    return (added & ADDED_SIGINFO ? SA_SIGINFO : 0) | (added & ADDED_ONSTACK ? SA_ONSTACK : 0);
 }
 
 /* What to give the kernel for an action of the program's. `added` is what the caller adds. */
@@ -188,8 +185,10 @@ static void reveal_kernels(struct sys_action *action, sys_handler *behind) {
     int added = reveal(&gist, behind);
     action->handler = gist.handler;
     action->flags = gist.flags;
-    if (added & ADDED_RESTORER)
+    if (action->restorer == arch_signal_return) {
         action->restorer = NULL;
+        action->flags &= ~SYS_SA_RESTORER;
+    }
     if (added & ADDED_MASK)
         action->mask[0] = action->mask[1] = 0;
 }
@@ -199,16 +198,17 @@ static NOINLINE void settle(int signal) {
     struct sys_action own, replaced;
     if (!is_guarded(signal) || sys_action(signal, NULL, &own))
         return;
-    int added = (own.flags & SYS_SA_RESTORER ? 0 : ADDED_RESTORER) |
-                (own.mask[0] | own.mask[1] ? 0 : ADDED_MASK);
+    int added = own.mask[0] | own.mask[1] ? 0 : ADDED_MASK;
     struct gist gist = disguise(signal, (struct gist){own.handler, own.flags}, added);
     if (gist.handler == own.handler)
         return;
     struct sys_action action = own;
     action.handler = gist.handler;
     action.flags = gist.flags;
-    if (!own.handler && added & ADDED_RESTORER)
+    if (!own.handler && !(own.flags & SYS_SA_RESTORER)) {
         action.restorer = arch_signal_return;
+        action.flags |= SYS_SA_RESTORER;
+    }
     if (!own.handler && added & ADDED_MASK)
         action.mask[0] = action.mask[1] = ~0u;
     if (!sys_action(signal, &action, &replaced) && replaced.handler != own.handler)
@@ -301,8 +301,10 @@ EXPORT int sigaction(int signal, const struct sigaction *wanted, struct sigactio
     int added = reveal(&gist, behind);
     old->sa_sigaction = gist.handler;
     old->sa_flags = gist.flags;
-    if (added & ADDED_RESTORER)
+    if (old->sa_restorer == arch_signal_return) {
         old->sa_restorer = NULL;
+        old->sa_flags &= ~SYS_SA_RESTORER;
+    }
     if (added & ADDED_MASK)
         memset(&old->sa_mask, 0, sizeof(uint64_t));
     return 0;

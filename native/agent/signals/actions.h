@@ -44,6 +44,10 @@ void actions_after_fork(void);
  * no longer end the process with its own signal, they all go. */
 void actions_before_filter(bool is_vfork_child);
 
+/* Raises the signal again, with its default action. It waits until the handler that has `context`
+ * returns, so a core has the registers and the siginfo that it would have had. */
+void actions_die_on_return(const siginfo_t *info, ucontext_t *context);
+
 /* Whether the signal would now reach a stand-in. */
 bool actions_stand_in_for(int signal);
 

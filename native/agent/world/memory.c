@@ -23,7 +23,8 @@ bool memory_may_stall;
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS};
 static jmp_buf escape;
-static uint64_t postponed; /* signals that somebody sent while ours was the handler */
+static __typeof__(_longjmp) *jump; /* looked up beforehand: the loader's lists may be what faults */
+static uint64_t postponed;         /* signals that somebody sent while ours was the handler */
 static int pagemap;
 static uintptr_t present_page; /* the last that was found to be */
 static bool may_be_swapped, written_means_exclusive;
@@ -35,7 +36,7 @@ static void on_fault(int signal, siginfo_t *info, void *context) {
     else if (*pc == (uintptr_t)arch_touch_load)
         *pc = (uintptr_t)arch_touch_fault;
     else /* another process has cut a shared file short since we looked */
-        NEXT(_longjmp)(escape, 1);
+        jump(escape, 1);
 }
 
 static bool has_merged_pages(void) {
@@ -56,6 +57,7 @@ static bool has_exclusive_bit(void) {
 }
 
 static bool run(void (*work)(void *), void *context) {
+    jump = NEXT(_longjmp);
     if (NEXT(_setjmp)(escape))
         return false;
     work(context);

@@ -1,10 +1,13 @@
 /* Dies in the way that its argument names. Each first loses a block of 1001 bytes. */
 #include <assert.h>
-#include <fcntl.h>
+#include <dlfcn.h>
 #include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "heap/common.h"
 
@@ -173,6 +176,7 @@ APART void smashed_stack(void) {
 
 /* The loader's list of libraries is what every stack is named by. */
 APART void ruined_loader(void) {
+    raise(0); /* which binds it */
     for (struct link_map *object = _r_debug.r_map, *next; object; object = next) {
         next = object->l_next;
         memset(object, 0x41, sizeof *object);
@@ -213,9 +217,24 @@ APART void waits(void) {
     void *volatile held = malloc(1002);
     start(wait_here, "other");
     await_count(&ready, 1);
-    say();
+    dprintf(1, "%d\n", getpid());
     while (held)
         pause();
+}
+
+/* For an attach. It answers each line with whether it can see a handler. */
+APART void serves(void) {
+    char line[256];
+    printf("%d\n", getpid());
+    while (!fflush(stdout) && fgets(line, sizeof line, stdin)) {
+        if (!strcmp(line, "crash\n"))
+            null_write();
+        if (!strcmp(line, "leak\n"))
+            lose(1003), scrub();
+        struct sigaction action;
+        sigaction(SIGSEGV, NULL, &action);
+        puts(action.sa_handler == SIG_DFL ? "ok" : "foreign");
+    }
 }
 
 APART void suspends(void) {
@@ -241,6 +260,95 @@ APART void killed_by_thread(void) {
 APART void broken_pipe(void) {
     int ends[2];
     CHECK(!pipe(ends) && !close(ends[0]) && write(ends[1], "x", 1) < 0);
+}
+
+APART void forbid(int call) {
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code}));
+}
+
+APART void may_not_return(void) {
+    forbid(SYS_rt_sigreturn);
+    null_write();
+}
+
+APART void may_not_set_actions(void) {
+    forbid(SYS_rt_sigaction);
+    kill(getpid(), SIGTERM);
+}
+
+APART void may_not_queue(void) {
+    forbid(SYS_rt_tgsigqueueinfo);
+    null_write();
+}
+
+APART void in_vfork_child(void) {
+    int status, pid = vfork();
+    if (!pid)
+        null_write();
+    CHECK(waitpid(pid, &status, 0) == pid && WTERMSIG(status) == SIGSEGV);
+}
+
+/* The first process of a pid namespace gets no signal for which it has no handler. */
+APART void first_in_namespace(void) {
+    int status, ends[2];
+    CHECK(!unshare(CLONE_NEWUSER | CLONE_NEWPID) && !pipe(ends));
+    int pid = fork();
+    if (!pid) {
+        CHECK(write(ends[1], "", 1) == 1 && !usleep(300000));
+        null_write();
+    }
+    CHECK(read(ends[0], &status, 1) == 1 && !usleep(50000) && !kill(pid, SIGTERM));
+    CHECK(waitpid(pid, &status, 0) == pid && WTERMSIG(status) == SIGSEGV);
+}
+
+static struct sigaction earlier;
+
+APART void chains(int number, siginfo_t *info, void *context) {
+    say();
+    if (earlier.sa_handler != SIG_DFL)
+        earlier.sa_sigaction(number, info, context);
+}
+
+/* As a library that was loaded with RTLD_DEEPBIND would. */
+APART void chained(void) {
+    __typeof__(sigaction) *own = dlsym(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD), "sigaction");
+    own(SIGTERM, &(struct sigaction){.sa_sigaction = chains, .sa_flags = SA_SIGINFO}, &earlier);
+    raise(SIGTERM);
+    say();
+}
+
+APART void holds_and_exits(int number) {
+    void *volatile held = malloc(1002);
+    exit(held && !number);
+}
+
+APART void exits_in_handler(void) {
+    handle(SIGUSR1, holds_and_exits, SA_ONSTACK);
+    raise(SIGUSR1);
+}
+
+APART void *idle(void *unused) {
+    return unused;
+}
+
+/* Stacks of so many sizes leave each thread's descriptor somewhere else. */
+APART void after_many_threads(void) {
+    for (int i = 0; i < 2000; i++) {
+        pthread_t thread;
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstack(&attributes, map(1 << 17), 1 << 17);
+        CHECK(!pthread_create(&thread, &attributes, idle, NULL) && !pthread_join(thread, NULL));
+    }
+    long pages;
+    CHECK(fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages) == 1);
+    printf("%ld\n", pages * getpagesize() >> 20);
+    fflush(stdout);
+    overflow_in_thread();
 }
 
 int main(int argc, char **argv) {
@@ -272,8 +380,17 @@ int main(int argc, char **argv) {
     MODE(survives);
     MODE(in_worker);
     MODE(waits);
+    MODE(serves);
     MODE(suspends);
     MODE(killed_by_thread);
     MODE(broken_pipe);
+    MODE(may_not_return);
+    MODE(may_not_set_actions);
+    MODE(may_not_queue);
+    MODE(in_vfork_child);
+    MODE(first_in_namespace);
+    MODE(chained);
+    MODE(exits_in_handler);
+    MODE(after_many_threads);
     return 98;
 }

@@ -24,6 +24,7 @@ NUMBER = r"[\d.]+(e[-+]\d+)?"
 NEED_PYTHON = {
     *("--fail-on-leak", "--leak-kinds", "--suppressions", "--no-default-suppressions"),
     *(
+        "--fail-on-error",
         "--debug-dir",
         "--sysroot",
         "--debuginfod",

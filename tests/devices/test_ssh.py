@@ -17,6 +17,7 @@ from processes.tools import state
 from relay.tools import assert_whole, gap_codes, paste, ticks
 from support.kits import install_kit
 from support.lab import FORKTAIL, need, wait_until
+from support.stories import stories
 
 import forktail
 
@@ -45,6 +46,11 @@ def test_one_command_one_login_and_names_from_the_devices_own_files(lab, board, 
     assert set(gap_codes(path)) <= {"stripped"}  # as the loader may be
     assert "spin" in {f.function for h in forktail.open(path).hotspots() for f in h.stack}
     wait_until(board.is_tidy)
+
+
+def test_a_crash_there_fails_the_gate_here(lab, board, build):
+    _, done = board.record(lab, "--fail-on-error", "--", board.put(stories(build)), "null")
+    assert done.returncode == 25 and "null pointer" in done.stderr, done.stderr
 
 
 def test_a_selector_that_matches_nothing(lab, board):

@@ -15,6 +15,7 @@ from forktail.cli import forktail as group
 ROOT = Path(__file__).parents[2]
 TOOLS = {
     "forking-server": ["cc"],
+    "crash": ["cc"],
     "slow-build": ["make", "g++"],
     "hung-process": ["cc", "ps"],
     "damaged-trace": ["babeltrace2"],

@@ -12,6 +12,7 @@ import pytest
 from processes.tools import children
 from support.lab import FORKTAIL, need, wait_until
 from support.new_view import add_large_view
+from support.stories import stories
 
 
 class Terminal:
@@ -179,3 +180,15 @@ def test_a_new_view_is_one_new_file(lab, start, terminal):
     assert "keep_late" not in screen
     stepper.tell("late 3000")
     terminal.expect(r"3,000 B +3,000 B +keep_late")
+
+
+def test_it_counts_errors_as_they_come_and_shows_them(lab, build, terminal):
+    script = f"read _; {stories(build)} null; read _"
+    argv = lab.argv(FORKTAIL, "record", "-q", "--heap", "-o", "run", "--", "sh", "-c", script)
+    with subprocess.Popen(argv, **lab.options(stdin=subprocess.PIPE)) as recorder:
+        wait_until((lab.folder / "run" / "control").exists)
+        terminal.open(lab.folder / "run")
+        assert "error" not in terminal.expect("recording, ").partition("recording, ")[2][:40]
+        print(file=recorder.stdin, flush=True)
+        terminal.expect(r"1 error \(e\)")
+        terminal.expect(r"null pointer.*nowhere\[6\] = 1;", "e")

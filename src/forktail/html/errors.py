@@ -27,6 +27,10 @@ _MOST_STACKS = 50
 _LABEL_WIDTH = 100
 
 
+def _short_place(frame: Frame) -> str:
+    return text(place(frame).rpartition("/")[2])
+
+
 class _Writer:
     def __init__(self, recording: MaskedRecording, with_source: bool, has_memcheck: bool) -> None:
         self._recording = recording
@@ -46,7 +50,7 @@ class _Writer:
         frame = step.frame
         return {
             "name": text(brief_name(frame)) if frame.function else "?",
-            "place": text(place(frame, brief=True)) + " (inlined)" * frame.inlined,
+            "place": _short_place(frame) + " (inlined)" * frame.inlined,
             "title": text(f"{frame.function or '?'} at {place(frame)}"),
             "culprit": step.is_culprit,
         } | (self._source(frame) if step.is_culprit else {})
@@ -67,7 +71,7 @@ class _Writer:
             "isCrash": it.kind == "crash",
             "headline": text(words.headline(it)),
             "where": text(words.where(it, _LABEL_WIDTH)),
-            "place": text(place(culprit[0], brief=True)) if culprit else "",
+            "place": _short_place(culprit[0]) if culprit else "",
             "count": it.count,
             "processes": list(map(process_index, it.processes)),
             "time": max(it.time_ns - self._recording.start_ns, 0),

@@ -50,7 +50,9 @@ _FAULTS: dict[tuple[str, int | None], str] = {
     ("SIGTRAP", None): "breakpoint or trap instruction",
     ("SIGSYS", None): "forbidden system call",
 }
-_ASSERTION = re.compile(r"Assertion [`'](.*)' failed\.$", re.DOTALL)
+_ASSERTION = re.compile(
+    r"Assertion [`'](.*?)(' failed\.)?$", re.DOTALL
+)  # the end may be cut or masked
 _OF_ALLOCATOR = re.compile(
     r"^\w*(alloc|free|chunk|consolidate)\w*\(\): |corrupt|\(malloc\.c|double free"
 )

@@ -123,9 +123,11 @@ def allocator_frames(allocator: str) -> list[list[Text]]:
     elif allocator.startswith(("_Zdl", "_Zda")):
         array = allocator[3] == "a"
         names = f"operator delete{'[]' * array}", f"__builtin_{'vec_' * array}delete"
-        # Whether the size is passed depends on the compiler, and not on the program.
-        frames[-1] += [(Field.FUNCTION, name) for name in (*names, function_name(allocator))]
-        frames[-1] += [(Field.FUNCTION, f"{allocator[:4]}Pv{size}") for size in ("", "m", "j")]
+        # The one that is told the size jumps to the one that is not.
+        rest = allocator[6:].lstrip("mj")
+        symbols = [f"{allocator[:6]}{size}{rest}" for size in ("", "m", "j")]
+        spellings = *names, *symbols, *map(function_name, symbols)
+        frames[-1] += [(Field.FUNCTION, name) for name in spellings]
     frames[-1] += [(Field.SANITIZER, text) for text in (*shown, "liblsan.so", "libasan.so")]
     return frames
 

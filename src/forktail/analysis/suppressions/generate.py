@@ -64,7 +64,9 @@ def frame_lines(it: Finding, describe: _Describer | None = None) -> tuple[str, .
 
 
 def _lines(leak: Finding, describe: _Describer) -> Iterator[str]:
-    if leak.allocator:
+    if leak.allocator.startswith(("_Zdl", "_Zda")):  # with a size or without
+        yield f"fun:{leak.allocator[:6]}*"
+    elif leak.allocator:
         yield from _ALLOCATOR_LINES.get(leak.allocator, (f"fun:{leak.allocator}",))
     callee = None
     # With the allocator alone, the rule for a leak that has no stack would match every leak.

@@ -27,13 +27,13 @@ function tally(errors) {
   return [
     crashes > 0 && `${number(crashes)} ${crashes > 1 ? "crashes" : "crash"}`,
     errors.length > crashes && counted(errors.length - crashes, "heap error"),
-  ].filter(Boolean).join(", ");
+  ].filter(Boolean).join(" and ");
 }
 
 /** Never an all-clear if something went unchecked. */
 function verdict(model, errors) {
   const { suppressed, leftOut } = model.data.errors;
-  if (errors.length) return ["bad", tally(errors)];
+  if (errors.length) return ["bad", counted(errors.length, "error")];
   if (leftOut || isUnchecked(model)) return ["warning", "Not all checked"];
   return suppressed ? ["", `${number(suppressed)} suppressed`] : ["good", "None"];
 }
@@ -42,11 +42,18 @@ export function errorsCard(model) {
   const { data } = model;
   const errors = errorsIn(model);
   const [mood, figure] = verdict(model, errors);
-  const line = (error) => lead(error.headline, error.place, 0, { tab: "errors", row: error.id });
+  const line = (error) =>
+    lead(
+      [error.headline.split(":")[0], h("span.where", error.place)],
+      error.count > 1 && `×${number(error.count)}`,
+      0,
+      { tab: "errors", row: error.id },
+    );
   return card("Errors", "leak", {
     figure,
     mood,
-    detail: errors.length > 0 && `in ${who(data, errors.flatMap((error) => error.here))}`,
+    detail: errors.length > 0 &&
+      `${tally(errors)} in ${who(data, errors.flatMap((error) => error.here))}`,
     text: !data.errors.rows.length && data.errors.notes.join(". "),
     leads: errors.slice(0, LEADS).map(line),
     caveat: errors.length > 0 && isUnchecked(model) &&

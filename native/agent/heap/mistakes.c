@@ -6,9 +6,8 @@
 
 static void find_frames(const struct registers *from, uint64_t *frames, size_t count) {
     struct unwinder unwinder;
-    UNWINDER_START(&unwinder);
-    if (from)
-        unwinder.registers = *from;
+    unwinder_init(&unwinder);
+    unwinder.registers = *from;
     struct rule rule;
     for (bool more = true; more && count;) {
         more = unwinder_step(&unwinder, &rule);
@@ -19,13 +18,18 @@ static void find_frames(const struct registers *from, uint64_t *frames, size_t c
 
 uint64_t mistakes_culprit(void) {
     uint64_t frame = 0;
-    find_frames(NULL, &frame, 1);
+    struct registers here = {0};
+    arch_capture(&here);
+    find_frames(&here, &frame, 1);
     return frame;
 }
 
 /* Where damage is only noticed says nothing about which mistake has done it. */
 void mistakes_report(const struct error_facts *facts, const struct registers *from) {
     uint64_t frames[TELLING_FRAMES] = {0};
+    struct registers here = {0};
+    arch_capture(&here);
+    from = from ? from : &here;
     if (facts->noticed == NOTICED_AT_ONCE)
         find_frames(from, frames, TELLING_FRAMES);
     uint64_t key = hash_step(hash_step(1, facts->kind), facts->allocated_site);

@@ -8,7 +8,15 @@ from pathlib import Path
 
 import pytest
 from guests.machine import MODELS, Guest
-from ports.checks import FLAGS, check_tracepoints, check_tree, gap_codes, own_functions
+from ports.checks import (
+    CRASHES,
+    FLAGS,
+    check_crash,
+    check_tracepoints,
+    check_tree,
+    gap_codes,
+    own_functions,
+)
 from support.lab import PROGRAMS, Lab
 from verdicts.lives import check_loosely
 
@@ -58,6 +66,7 @@ def prepare(guest):
         guest.add("no-way-back", "guest/no_way_back.c", *FLAGS, "-fno-unwind-tables")
     guest.add("lives", "verdicts/lives.c", *usual, "-ldl")
     guest.add("local.so", "verdicts/local.c", *usual, "-shared", "-fPIC")
+    guest.add("crashes", "errors/crashes.c", *usual, "-fno-optimize-sibling-calls", "-ldl")
     guest.add("calls", "harm/calls.c", *usual)
     guest.add("service", "guest/service.c", *usual)
     guest.add("built-in", "heap/leaf_malloc.c", *usual, "-fno-builtin", "-rdynamic")
@@ -92,6 +101,12 @@ def guest(request, booted, workshop, build):
 @in_every_way
 def test_leaks_of_a_process_tree(guest, way):
     check_tree(guest.open(f"tree-{way}"))
+
+
+@on_every_guest
+def test_crashes(guest):
+    for mode in CRASHES:
+        check_crash(guest.open(f"crashes-{mode}"), mode)
 
 
 @in_every_way

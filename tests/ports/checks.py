@@ -115,3 +115,25 @@ def check_tracepoints(recording, allowed_gaps=()):
     slack = 1e6  # for an emulated clock
     assert begin.fields["before"] - slack < fields.time_ns - epoch < counter.fields["value"] + slack
     assert begin.time_ns <= fields.time_ns <= counter.time_ns <= end.time_ns
+
+
+CRASHES = {
+    "null_call": ("null", "execute", ["null_call"]),
+    "among_threads": ("null", "write", ["null_write", "among_threads"]),
+    "raised_again_at_once": ("null", "write", ["null_write", "raised_again_at_once"]),
+    "overflow_in_thread": ("stack-end", "write", ["recurse", "recurse"]),
+    "asserts": (None, None, ["asserts"]),
+}
+
+
+def check_crash(recording, mode):
+    """For errors/crashes.c under --heap, built without tail calls."""
+    [crash] = recording.errors()
+    place, access, functions = CRASHES[mode]
+    assert (recording.status, crash.place, crash.access) == (128 + crash.signal, place, access)
+    assert own_functions(crash.stack, "crashes")[: len(functions)] == functions
+    if mode == "among_threads":
+        assert [own_functions(each.stack, "crashes") for each in crash.threads] == [
+            ["wait_here"]
+        ] * 2
+    assert gap_codes(recording) == [] and 1001 in [leak.bytes for leak in recording.leaks()]

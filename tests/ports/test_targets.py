@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from attach.tools import Service, tracer
-from ports.checks import check_tracepoints, check_tree, own_functions
+from ports.checks import CRASHES, check_crash, check_tracepoints, check_tree, own_functions
 from ports.tools import EVENTS, HEAP, KITS, other_libc, record, record_quietly, sysroot_flags
 from processes.tools import owners, state
 from support.kits import build_kit, install_kit
@@ -34,6 +34,13 @@ TARGETS = [*KITS, "glibc-2.17"]
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_tree_is_exact(kit_lab, build_for, target):
     check_tree(record_quietly(kit_lab, HEAP, build_for(target, "ports/tree.c")))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_crashes(kit_lab, build_for, target):
+    program = build_for(target, "errors/crashes.c", "-fno-optimize-sibling-calls", "-ldl")
+    for mode in CRASHES:
+        check_crash(record(kit_lab, HEAP, program, mode).recording, mode)
 
 
 @pytest.mark.parametrize(

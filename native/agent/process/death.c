@@ -129,15 +129,16 @@ void death_begin(bool scans) {
     actions_begin((struct signal_watchers){before_death, before_abort_handler}, !scans);
 }
 
-/* The kernel would have ended the caller within the call, whichever thread it chose. If this one
- * had taken the signal, it would not be here. */
+/* The kernel would have ended the caller within the call, whichever thread it chose. A change of
+ * the mask lets this one take the signal, unless another has just done so, or waits for it. */
 static void after_kill(pid_t target, int signal) {
-    uint64_t blocked = ~0ull;
+    enum { HANDLER_PATIENCE_MS = 100 };
     bool may_be_self = target > 0 ? target == SYS(getpid) : !target || -target == SYS(getpgid, 0);
     if (!may_be_self || !actions_stand_in_for(signal) || SYS(getpid) == 1)
         return;
-    SYS(rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
-    for (int waited_ms = 0; !(blocked & SIGNAL_BIT(signal)) && waited_ms < DEATH_PATIENCE_MS &&
+    uint64_t blocked = sys_block_signals();
+    sys_set_signal_mask(blocked);
+    for (int waited_ms = 0; !(blocked & SIGNAL_BIT(signal)) && waited_ms < HANDLER_PATIENCE_MS &&
                             !LOAD(image->dying_thread);
          waited_ms++)
         sys_sleep_us(1000);

@@ -193,26 +193,34 @@ static void reveal_kernels(struct sys_action *action, sys_handler *behind) {
         action->mask[0] = action->mask[1] = 0;
 }
 
-/* Disguises the action that the kernel has now, unless another thread changes it meanwhile. */
-static NOINLINE void settle(int signal) {
-    struct sys_action own, replaced;
-    if (!is_guarded(signal) || sys_action(signal, NULL, &own))
-        return;
-    int added = own.mask[0] | own.mask[1] ? 0 : ADDED_MASK;
-    struct gist gist = disguise(signal, (struct gist){own.handler, own.flags}, added);
-    if (gist.handler == own.handler)
-        return;
-    struct sys_action action = own;
+/* Returns false if the kernel had another action than `own`, which it then keeps. */
+static bool replace(int signal, const struct sys_action *own) {
+    bool is_untouched = !(own->flags | own->mask[0] | own->mask[1]);
+    struct gist gist =
+        disguise(signal, (struct gist){own->handler, own->flags}, is_untouched ? ADDED_MASK : 0);
+    if (gist.handler == own->handler)
+        return true;
+    struct sys_action action = *own, replaced;
     action.handler = gist.handler;
     action.flags = gist.flags;
-    if (!own.handler && !(own.flags & SYS_SA_RESTORER)) {
+    if (!own->handler && !(own->flags & SYS_SA_RESTORER)) {
         action.restorer = arch_signal_return;
         action.flags |= SYS_SA_RESTORER;
     }
-    if (!own.handler && added & ADDED_MASK)
+    if (!own->handler && is_untouched)
         action.mask[0] = action.mask[1] = ~0u;
-    if (!sys_action(signal, &action, &replaced) && replaced.handler != own.handler)
-        sys_action(signal, &replaced, NULL);
+    if (sys_action(signal, &action, &replaced) ||
+        (replaced.handler == own->handler && replaced.flags == own->flags))
+        return true;
+    sys_action(signal, &replaced, NULL);
+    return false;
+}
+
+/* Disguises the action that the kernel has now. */
+static NOINLINE void settle(int signal) {
+    struct sys_action own;
+    if (is_guarded(signal) && !sys_action(signal, NULL, &own))
+        replace(signal, &own);
 }
 
 static void give_back(uint64_t signals) {
@@ -249,8 +257,13 @@ void actions_begin(struct signal_watchers new_watchers, bool only_crashes) {
         return;
     watchers = new_watchers;
     guarded = SYS(getpid) == 1 ? REPEATING : only_crashes ? CRASH_SIGNALS : FATAL;
+    /* After an exec nearly all are untouched, and to ask first would double the calls. */
+    uint64_t mask = image->by_attach ? SYS_MASK_UNCHANGED : sys_block_signals();
     for (int signal = 1; signal <= LAST_SIGNAL; signal++)
-        settle(signal);
+        if (is_guarded(signal) &&
+            (mask == SYS_MASK_UNCHANGED || !replace(signal, &(struct sys_action){0})))
+            settle(signal);
+    sys_set_signal_mask(mask);
 }
 
 void actions_end(void) {
@@ -301,7 +314,8 @@ EXPORT int sigaction(int signal, const struct sigaction *wanted, struct sigactio
     int added = reveal(&gist, behind);
     old->sa_sigaction = gist.handler;
     old->sa_flags = gist.flags;
-    if (old->sa_restorer == arch_signal_return) {
+    /* musl does not tell the restorer, and gives every action one. */
+    if (LIBC_IS_MUSL ? added & ADDED_MASK : old->sa_restorer == arch_signal_return) {
         old->sa_restorer = NULL;
         old->sa_flags &= ~SYS_SA_RESTORER;
     }

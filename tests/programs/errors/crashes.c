@@ -1,9 +1,7 @@
 /* Dies in the way that its argument names. Each first loses a block of 1001 bytes. */
 #include <assert.h>
 #include <dlfcn.h>
-#include <link.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -174,16 +172,6 @@ APART void smashed_stack(void) {
     memset(use(room), 0x41, (uintptr_t)use((void *)400));
 }
 
-/* The loader's list of libraries is what every stack is named by. */
-APART void ruined_loader(void) {
-    raise(0); /* which binds it */
-    for (struct link_map *object = _r_debug.r_map, *next; object; object = next) {
-        next = object->l_next;
-        memset(object, 0x41, sizeof *object);
-    }
-    raise(SIGABRT);
-}
-
 APART void blocked(void) {
     sigset_t all;
     sigfillset(&all);
@@ -262,6 +250,21 @@ APART void broken_pipe(void) {
     CHECK(!pipe(ends) && !close(ends[0]) && write(ends[1], "x", 1) < 0);
 }
 
+#ifdef __GLIBC__
+#include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+
+/* The loader's list of libraries is what every stack is named by. */
+APART void ruined_loader(void) {
+    raise(0); /* which binds it */
+    for (struct link_map *object = _r_debug.r_map, *next; object; object = next) {
+        next = object->l_next;
+        memset(object, 0x41, sizeof *object);
+    }
+    raise(SIGABRT);
+}
+
 APART void forbid(int call) {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
@@ -284,6 +287,7 @@ APART void may_not_queue(void) {
     forbid(SYS_rt_tgsigqueueinfo);
     null_write();
 }
+#endif
 
 APART void in_vfork_child(void) {
     int status, pid = vfork();
@@ -375,7 +379,6 @@ int main(int argc, char **argv) {
     MODE(in_handler);
     MODE(in_allocator);
     MODE(smashed_stack);
-    MODE(ruined_loader);
     MODE(blocked);
     MODE(survives);
     MODE(in_worker);
@@ -384,9 +387,12 @@ int main(int argc, char **argv) {
     MODE(suspends);
     MODE(killed_by_thread);
     MODE(broken_pipe);
+#ifdef __GLIBC__
+    MODE(ruined_loader);
     MODE(may_not_return);
     MODE(may_not_set_actions);
     MODE(may_not_queue);
+#endif
     MODE(in_vfork_child);
     MODE(first_in_namespace);
     MODE(chained);

@@ -110,8 +110,10 @@ def test_the_files_that_come_with_valgrind_load():
     files = list(prefix.glob("lib*/valgrind/*.supp"))
     if not files:
         pytest.skip("missing tool: valgrind's default.supp")
-    headers = re.compile(r"^\s*Memcheck:Leak\s*$", re.MULTILINE)
-    assert len(load(files)) == sum(len(headers.findall(file.read_text())) for file in files)
+    headers = re.compile(r"^\s*Memcheck:(Leak|Free|Addr)\d*\s*$", re.MULTILINE)
+    written = [kind for file in files for kind in headers.findall(file.read_text())]
+    meanings = {"Leak": "leak", "Free": "free", "Addr": "access"}
+    assert [rule.about for rule in load(files)] == [meanings[kind] for kind in written]
 
 
 def test_leak_sanitizer_suppresses_the_same_leaks(leaks, rules, tmp_path):

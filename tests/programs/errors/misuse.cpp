@@ -5,7 +5,7 @@ namespace shop {
 struct Sold : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
-}
+} // namespace shop
 
 static int *volatile numbers;
 

@@ -106,10 +106,19 @@ def test_shared_memory_is_no_fragmentation_and_is_among_the_mappings(lab, build)
     assert forktail.query(sql, recording).rows == [(fullest.shared_bytes,)]
 
 
+def test_rss_that_rises_by_huge_pages_outgrows_the_heap(lab, build):
+    (trends,) = stepped_workers(lab, build, "chunks").trends("p2")
+
+    assert (trends.rss.shape, trends.rss_rises_in) == ("stepwise", "shared")
+
+
 @pytest.mark.slow
 def test_pages_of_a_mapped_file_are_no_fragmentation(lab, build):
     path = lab.folder / "data"
-    path.write_bytes(bytes(24 * MIB))
+    # One large write leaves pages of whatever sizes are free, and each is mapped whole.
+    with path.open("wb", buffering=0) as file:
+        for _ in range(24 * MIB // 4096):
+            file.write(bytes(4096))
     recording = stepped_workers(lab, build, "file", path)
 
     is_in_memory = "tmpfs" in lab.run("stat", "-f", "-c%T", path).stdout

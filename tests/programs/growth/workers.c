@@ -3,6 +3,7 @@
  *   turns   each takes 8 MiB and ends before the next starts
  *   leak    each leaks at two sites, a step for each line of input, which it answers
  *   shared  each touches more of the parent's shared memory at each step
+ *   chunks  the same, but 2 MiB at every eighth step, as huge pages make it seem
  *   file    each reads more of a mapped file at each step
  */
 #include <fcntl.h>
@@ -16,6 +17,7 @@
 #define WORKERS 3
 #define AREA_BYTES (24 << 20)
 #define STEP_BYTES (256 << 10)
+#define CHUNK_BYTES (2 << 20)
 
 static void *volatile sink;
 static volatile char *area;
@@ -36,8 +38,9 @@ static void work(const char *way, int orders, int answers) {
             leak_much();
             leak_little();
         }
-        for (size_t page = at; area && page < at + STEP_BYTES; page += 4096)
-            if (!strcmp(way, "shared"))
+        size_t bytes = strcmp(way, "chunks") ? STEP_BYTES : at % CHUNK_BYTES ? 0 : CHUNK_BYTES;
+        for (size_t page = at; area && page < at + bytes; page += 4096)
+            if (strcmp(way, "file"))
                 area[page] = 1;
             else
                 order += area[page];
@@ -60,7 +63,7 @@ int main(int argc, char **argv) {
     const char *way = argc > 1 ? argv[1] : "turns";
     if (!strcmp(way, "turns"))
         return take_turns(), 0;
-    if (!strcmp(way, "shared"))
+    if (!strcmp(way, "shared") || !strcmp(way, "chunks"))
         area = mmap(NULL, AREA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!strcmp(way, "file"))
         area = mmap(NULL, AREA_BYTES, PROT_READ, MAP_PRIVATE, open(argv[2], O_RDONLY), 0);

@@ -73,7 +73,8 @@ def _gain(samples: list[Memory], size: Callable[[Memory], int]) -> int:
 
 
 def _outgrows(rss: Trend | None, samples: list[Memory]) -> bool:
-    if not rss or rss.shape not in ("growing", "slowing"):
+    """Huge pages make even a steady rise come in steps."""
+    if not rss or rss.shape not in RISING:
         return False
     *recorded, resident = (_gain(samples, size) for size in _SERIES)
     return resident > max(_NOTABLE_RSS_BYTES, _RSS_PER_HEAP * sum(recorded))

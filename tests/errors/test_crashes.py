@@ -51,6 +51,17 @@ def test_the_stack_and_the_address(lab, program, mode, number, place, access):
     assert (run.sizes(), run.gap_codes()) == (LOST, [])
 
 
+@pytest.mark.parametrize(
+    ("mode", "place", "size"),
+    [("freed_read", "freed-block", 1 << 20), ("past_block", "after-block", 1 << 22)],
+)
+def test_an_address_in_or_near_a_block(lab, program, mode, place, size):
+    [crash] = lab.record(program, mode).recording.errors()
+
+    assert (crash.place, crash.size, own(crash.allocated_stack)) == (place, size, [mode, "main"])
+    assert crash.offset == 5000 if mode == "freed_read" else 0 <= crash.offset - size < 1 << 16
+
+
 def test_the_line_is_that_of_the_instruction(lab, build):
     [crash] = lab.record(build("errors/crashes.c", "-O2"), "null_write").recording.errors()
 

@@ -16,16 +16,16 @@ def test_ends_through_libc_are_scanned(any_lab, steps, witness):
     assert run.gap_codes() == []
 
 
-def test_a_signal_leaves_exact_unfreed_bytes_and_a_gap(any_lab, steps, witness):
+def test_only_sigkill_leaves_unfreed_bytes_and_a_gap(any_lab, steps, witness):
     script = " ".join(f"fork [ leak {100 + n} hold 7 release end signal {n} ]" for n in (9, 11, 15))
     run = any_lab.record(*steps(script), env=witness)
 
-    found = owners(run, "unfreed")
-    ends = {size: ending(process) for size, process in found.items()}
-    assert ends == {109: "signal 9", 111: "signal 11", 115: "signal 15"}
-    assert not run.leaks()
+    unfreed, lost = owners(run, "unfreed"), owners(run, "lost")
+    assert {size: ending(process) for size, process in unfreed.items()} == {109: "signal 9"}
+    ends = {size: ending(process) for size, process in lost.items()}
+    assert ends == {111: "signal 11", 115: "signal 15"}
     gaps = [(gap.process, gap.code, gap.count) for gap in run.recording.gaps() if gap.process]
-    assert gaps == [(found[size].id, "killed", 1) for size in sorted(found)]
+    assert gaps == [(unfreed[109].id, "killed", 1)]
 
 
 def test_orphans_keep_their_parent_and_their_end(lab, steps, witness):

@@ -113,10 +113,7 @@ def test_shells(lab, shell, witness):
     assert programs == well | {"yes": "signal 13"}
     assert [process.id for process in tree if not process.parent] == ["p1"]
     assert all(process.end for process in tree)
-    gaps = [gap for gap in run.recording.gaps() if gap.code != "no-perf"]
-    assert [(run.recording.process(gap.process).name, gap.code) for gap in gaps] == [
-        ("yes", "killed")
-    ]
+    assert run.gap_codes() == []
 
 
 def test_a_program_run_through_the_loader(lab, steps, witness):

@@ -64,8 +64,8 @@ def test_a_fatal_signal_leaves_a_whole_recording(launch, steps, number):
     os.killpg(live.process.pid, number)
     run = live.finish()
 
-    assert (run.status, run.stderr, run.gap_codes()) == (128 + number, "", ["killed"])
-    assert [ending(p) for p in owners(run, "unfreed").values()] == [f"signal {number:d}"] * 2
+    assert (run.status, run.stderr, run.gap_codes()) == (128 + number, "", [])
+    assert [ending(p) for p in owners(run, "lost").values()] == [f"signal {number:d}"] * 2
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])

@@ -1,8 +1,8 @@
 #include "place.h"
 
-#include "base/proc.h"
 #include "base/sys.h"
 #include "elf/object.h"
+#include "heap/neighbours.h"
 #include "unwind/full.h"
 
 /* The kernel maps nothing below this, and few structs are larger. */
@@ -33,7 +33,7 @@ void place_describe(struct error_facts *facts, const struct registers *at) {
         facts->place = PLACE_NULL;
     else if (facts->access != ACCESS_EXECUTE && is_stack_end(address, at))
         facts->place = PLACE_STACK_END;
-    else
+    else if (!neighbours_describe(address, facts))
         facts->place = is_unmapped          ? PLACE_UNMAPPED
                        : object_at(address) ? PLACE_STATIC
                                             : PLACE_PROTECTED;

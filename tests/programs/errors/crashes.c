@@ -43,6 +43,22 @@ APART void protected_write(void) {
     ((volatile char *)page)[1 << 15] = 1;
 }
 
+/* A block this large has a mapping to itself, which goes when it is freed. */
+APART void freed_read(void) {
+    volatile char *block = use(malloc(1 << 20));
+    free(use((void *)block));
+    use((void *)(uintptr_t)block[5000]);
+}
+
+/* The mapping that was just above it has gone. */
+APART void past_block(void) {
+    char *above = map(1 << 22);
+    volatile char *block = use(malloc(1 << 22));
+    munmap(above, 1 << 22);
+    for (size_t i = 0;; i++)
+        block[i] = 1;
+}
+
 APART void past_file(void) {
     volatile char *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, fileno(tmpfile()), 0);
     use((void *)(uintptr_t)*page);
@@ -364,6 +380,8 @@ int main(int argc, char **argv) {
     MODE(constant_write);
     MODE(unmapped_read);
     MODE(protected_write);
+    MODE(freed_read);
+    MODE(past_block);
     MODE(past_file);
     MODE(overflow);
     MODE(overflow_in_thread);

@@ -68,6 +68,12 @@ def test_a_crash_elsewhere_is_no_part_of_an_earlier_bad_free(lab, build):
     assert (crash.kind, crash.exception) == ("crash", "shop::Sold")
 
 
+def test_nor_is_one_from_the_same_call_when_the_free_was_a_jump(lab, build):
+    free, crash = lab.record(misuse(build, "-O2"), "then", "crash").recording.errors()
+    assert free.stack[0] == crash.stack[1] and free.signal is None
+    assert own(crash.stack) == ("use()", line("used", "misuse.cpp"))
+
+
 def test_an_inherited_block_has_its_ancestors_site(lab, build):
     (error,) = lab.record(stories(build), "grandchild").recording.errors()
     assert (error.process, error.size) == ("p3", 72)

@@ -70,6 +70,12 @@ def test_generated_rules_hide_those_errors_in_another_run_and_no_others(lab, wor
     assert [error.process for error in found.errors] == ["p21", "p22"]
 
 
+def test_the_rule_for_an_overflow_in_a_stripped_program_hides_no_other_crash(lab, build):
+    run = lab.record(stories(build, "-s"), "recurse:3", "null")
+    found = check(lab, run, printed("errors", run.path, "--gen-suppressions", "--top=1"))
+    assert [error.place for error in (*found.suppressed, *found.errors)] == ["stack-end", "null"]
+
+
 def test_each_command_counts_only_its_own_rules_as_unused(lab, build):
     (lab.folder / "all.supp").write_text(
         rule("used", "Memcheck:Free", "...", "fun:main")

@@ -16,6 +16,7 @@ from forktail.recording.errors.rows import ErrorRow
 from forktail.recording.stacks.table import StackTable
 
 _NO_STACK = Frame("(no stack)", None, None, None, None)
+_OVERFLOW = Frame("(stack overflow)", None, None, None, None)
 _DEEPEST_RECURSION = 64
 # Valgrind has its own copies of these, so its rules name them, and not libc's variant for one CPU.
 _REPLACED = (
@@ -51,6 +52,8 @@ def _findings(row: ErrorRow, table: StackTable) -> Iterator[_Finding]:
     if error.signal:
         if not stack:
             stack = _NO_STACK, Frame(None, None, None, row.program, None)
+        if error.place == "stack-end":
+            yield _Finding("crash", "", (_OVERFLOW, *stack))
         yield _Finding("crash", "", stack[in_runtime(stack) :])
         yield _Finding("crash", "", stack)
         return
@@ -82,8 +85,9 @@ def _recursion(stack: Stack) -> Stack:
 def _lines(row: ErrorRow, table: StackTable) -> tuple[str, ...]:
     it = next(_findings(row, table))
     lines = frame_lines(it)
-    if it.kind == "crash" and row.error.place == "stack-end" and (turns := _recursion(it.stack)):
-        lines = "...", *frame_lines(it._replace(stack=turns))
+    if it.stack[:1] == (_OVERFLOW,):
+        calls = _recursion(it.stack) or it.stack[1:][in_runtime(it.stack[1:]) :]
+        lines = lines[0], "...", *frame_lines(it._replace(stack=calls))
     elif it.kind == "access" and in_libc(it.stack[0].module):
         lines = "obj:*", *lines[1:]
     headers = {"crash": "Forktail:Crash", "block": "Forktail:Block", "free": "Memcheck:Free"}

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from forktail.model.errors import BAD_FREES
+from forktail.model.frames import is_runtime
 from forktail.model.processes import Process
 from forktail.recording.load.contents import Contents
 from forktail.recording.load.errors import ImageErrors, Report
@@ -44,15 +46,20 @@ def _crash(process: Process, told: ImageErrors, epoch_ns: int) -> Report | None:
     return Report(at, 0, 0, "", "crash", signal=end.signal)
 
 
-def _is_within(crash: Report, free: Report, times: int) -> bool:
+def _is_in_allocator(location: int, contents: Contents) -> bool:
+    binary = contents.binaries.get(contents.locations.get(location, (0, 0))[0])
+    return bool(binary and (is_runtime(binary.path) or "alloc" in os.path.basename(binary.path)))
+
+
+def _is_within(crash: Report, free: Report, told: ImageErrors, contents: Contents) -> bool:
     """Whether the crash came inside that very call. Only its first time tells of a thread."""
-    calls = list(filter(None, free.frames))
-    return (
-        free.kind in BAD_FREES
-        and (free.tid == crash.tid or times > 1)
-        and bool(calls)
-        and list(filter(None, crash.frames))[: len(calls)] == calls
-    )
+    if free.kind not in BAD_FREES or (free.tid != crash.tid and free.number not in told.counts):
+        return False
+    outer, whole = (list(filter(None, each.frames)) for each in (free, crash))
+    # A function that ends in a jump to free leaves only its caller, which may call others too.
+    callee = whole[len(outer) : len(outer) + 1]
+    is_in_call = bool(outer) and whole[: len(outer)] == outer
+    return is_in_call and all(_is_in_allocator(each, contents) for each in callee)
 
 
 def incidents(contents: Contents, census: Census) -> Iterator[Incident]:
@@ -61,7 +68,7 @@ def incidents(contents: Contents, census: Census) -> Iterator[Incident]:
         told = contents.errors.get(node.image or 0, nothing)
         crash = _crash(process, told, contents.epoch_ns)
         for report in reversed(told.reports):
-            if crash and _is_within(crash, report, told.counts.get(report.number, 1)):
+            if crash and _is_within(crash, report, told, contents):
                 yield Incident(node, process, told, report, crash)
                 crash = None
             elif report.kind != "crash":

@@ -69,7 +69,7 @@ def test_a_crash_elsewhere_is_no_part_of_an_earlier_bad_free(lab, build):
 
 
 def test_nor_is_one_from_the_same_call_when_the_free_was_a_jump(lab, build):
-    free, crash = lab.record(misuse(build, "-O2"), "then", "crash").recording.errors()
+    free, crash = lab.record(misuse(build, "-Os"), "then", "crash").recording.errors()
     assert free.stack[0] == crash.stack[1] and free.signal is None
     assert own(crash.stack) == ("use()", line("used", "misuse.cpp"))
 

@@ -78,6 +78,7 @@ static void send_start(uint64_t at, pid_t pid, int perf_error) {
     put_list(options.rules);
     PUT(uint8_t, options.rules_by_default);
     PUT(uint64_t, options.flight_bytes);
+    PUT(uint8_t, options.memcheck);
     event_send(STREAM_PROCESSES);
     event_send(STREAM_SPARE);
     if (options.sample_bytes) {

@@ -42,7 +42,8 @@
     X(STRIPPED_MALLOC, "stripped-malloc")         \
     X(MTRACE, "mtrace")                           \
     X(CROWDED_OUT, "crowded-out")                 \
-    X(VALGRIND, "valgrind")
+    X(VALGRIND, "valgrind")                       \
+    X(IMMOVABLE, "immovable-heap")
 
 enum cause {
 #define X(name, text) CAUSE_##name,

@@ -25,6 +25,7 @@ enum {
     CONFIG_EVENTS = 8,
     CONFIG_TICKS = 16,   /* events are stamped with the CPU's counter */
     CONFIG_IS_INIT = 32, /* the command is pid 1, and the collector its child */
+    CONFIG_MEMCHECK = 64,
 };
 
 /* What an agent waits for: see agent/process/questions.h. The answer takes the question's place. */
@@ -147,6 +148,7 @@ struct segment {
     uint32_t logged_notice_bytes;
     uint64_t peak_rss; /* as the kernel gave it before the last scan */
     uint32_t errors_dropped;
+    uint32_t memcheck_cause; /* why its blocks are not checked */
 
     /* Read on every allocation, so kept off the cache lines that every batch writes. */
     _Alignas(64) uint64_t peak_epoch;
@@ -247,11 +249,18 @@ struct jitdump_record {
 #define FRAME_OFFSET_MASK ((1ull << FRAME_MODULE_SHIFT) - 1)
 #define FRAME_HIDDEN 0 /* one of the agent's own */
 
+/* How much --memcheck has watched of what one thread has allocated. */
+struct coverage {
+    uint64_t blocks, zoned_blocks, guarded_blocks;
+    uint64_t sites, guarded_sites;
+};
+
 /* Each thread batches its changes to `live_bytes`. Padded to have a cache line to itself. */
 struct thread_record {
     struct record header;
     uint8_t before[56];
     int64_t pending_bytes;
+    struct coverage coverage;
     uint8_t after[56];
 };
 

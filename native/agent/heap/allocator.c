@@ -111,6 +111,11 @@ static bool bind(struct family *family) {
            (rebind_symbols(family->members, count) && rebind_references(family->members, count));
 }
 
+static bool is_vendors(const struct link_map *object) {
+    return object && text_contains(text_basename(object->l_name), "malloc") &&
+           (allocator_lends_names(object) || object_lookup(object, "mallocx"));
+}
+
 /* The aligned operators call only each other, and so do the plain ones. */
 static bool is_aligned_operator(const char *name) {
     return text_contains(name, "align_val_t");
@@ -137,6 +142,7 @@ static bool bind_operators(void) {
         foreign[i] = !allocator_is_cxx_runtime(family.members[i].definition.object);
         if (foreign[i]) {
             allocator_add_library(family.members[i].definition.object);
+            allocator.keeps_new |= !is_vendors(family.members[i].definition.object);
             needed = replaced[is_aligned_operator(family.members[i].name)] = true;
         }
     }
@@ -244,6 +250,8 @@ static enum cause hook_allocator(void) {
                   (pokes_are_listed() ? allocator_detour_libraries() : bind_libraries());
     bool is_libcs = provider == allocator.libc && !defined_before_agent("malloc");
     allocator.is_glibc = is_libcs && !LIBC_IS_MUSL;
+    allocator.may_move = allocator.libc && !defined_before_agent("malloc") &&
+                         !allocator.detoured[HOOK_malloc] && (is_libcs || is_vendors(provider));
     allocator.tells_sizes = (allocator.is_well_known || is_libcs) && !allocator.is_built_in &&
                             !defined_before_agent("realloc") &&
                             definition_after_agent("realloc").object == provider &&

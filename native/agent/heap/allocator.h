@@ -18,6 +18,8 @@ extern HIDDEN struct allocator {
     bool tells_sizes;     /* its malloc_usable_size is known to be true, and to change nothing */
     bool is_built_in;     /* one is in the executable */
     bool is_preserved;    /* its hooks are reached through a preserver */
+    bool may_move;        /* malloc's blocks, which only its hooked functions are ever given */
+    bool keeps_new;       /* but not those of a library's own operators */
     struct range loader;
     const struct link_map *libc;
     const struct link_map *libraries[5]; /* other than libc; ends with NULL */

@@ -25,7 +25,8 @@ struct bad_free {
 
 /* Whether every block that is made or freed from now on comes by the hooks, and into the table. */
 static bool sees_every_call(void) {
-    return !allocator.may_free_unseen && !PEEK(channel_misses_blocks) && !unknown_is_any() &&
+    return PEEK(image->ticket) != TICKET_OFF && !allocator.may_free_unseen &&
+           !PEEK(channel_misses_blocks) && !unknown_is_any() &&
            !(PEEK(heap_mode) & (HEAP_SAMPLED | HEAP_HAS_POOLS));
 }
 

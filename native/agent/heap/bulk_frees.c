@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "heap.h"
+#include "memcheck/memcheck.h"
 #include "unknown.h"
 
 #define ARENA_RESET "mallctl(arena.N.reset)"
@@ -74,7 +75,8 @@ static bool free_if_in_arena(const struct block *block, void *context) {
         allocator.real[HOOK_mallctl];
     struct sweep *sweep = context;
     uint32_t site = blocks_site(block);
-    if (!(PEEK(jemalloc_sites[site / 8]) >> site % 8 & 1))
+    if (!(PEEK(jemalloc_sites[site / 8]) >> site % 8 & 1) ||
+        (PEEK(heap_mode) & HEAP_CHECKED && memcheck_owns(block->start)))
         return true;
     if (block->start / ARENA_GRAIN != sweep->page) {
         unsigned arena;
@@ -105,6 +107,8 @@ bool bulk_before_mallctl(const char *name) {
     const char *rest = text_after(name, "arena.");
     if (text_equal(name, BATCH))
         unknown_note(UNKNOWN_FUNCTION, "mallctl(" BATCH ")");
+    if (text_equal(name, "thread.arena")) /* which may be reset, with all of malloc's blocks */
+        POKE(memcheck_moves, false);
     unsigned arena = rest ? text_number(&rest, 10) : 0;
     return rest && (text_equal(rest, ".reset") || text_equal(rest, ".destroy")) &&
            free_arena(arena);

@@ -4,6 +4,7 @@
 #include "bad_frees.h"
 #include "families.h"
 #include "mappings.h"
+#include "memcheck/memcheck.h"
 #include "refusals.h"
 #include "sampling.h"
 #include "sites.h"
@@ -17,9 +18,11 @@
 
 uint32_t heap_moves_paused;
 
+/* Blocks that an earlier recording has moved still need their hooks, and a sample has none. */
 void heap_begin(uint32_t sample_bytes) {
     sampling_mean = sample_bytes;
-    heap_mode = sample_bytes ? HEAP_SAMPLED : HEAP_PLAIN;
+    memcheck_moves = false;
+    heap_mode = heap_mode & HEAP_CHECKED ? HEAP_CHECKED : sample_bytes ? HEAP_SAMPLED : HEAP_PLAIN;
 }
 
 void heap_forget(void) {
@@ -283,7 +286,7 @@ struct move heap_move_begin(uintptr_t block, enum hook hook, uintptr_t ra, uintp
             move.taken = sampling_take(block);
         else if (likely(!PEEK(heap_mode)) || !heap_free_watched(block))
             move.taken = heap_take(block, hook, ra, sp);
-        if (allocator.tells_families && !PEEK(heap_mode) &&
+        if (allocator.tells_families && PEEK(heap_mode) != HEAP_SAMPLED &&
             unlikely(site_bars(move.taken.site) & FAMILY_MALLOC))
             bad_frees_mismatch(block, move.taken, hook);
     }

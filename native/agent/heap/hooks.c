@@ -7,6 +7,7 @@
 #include "heap.h"
 #include "image/channel.h"
 #include "image/image.h"
+#include "memcheck/memcheck.h"
 #include "refusals.h"
 #include "sampling.h"
 #include "scrub.h"
@@ -89,6 +90,63 @@ ALWAYS_INLINE bool is_delete(enum hook hook) {
     return hook >= HOOK__ZdlPv && hook < HOOK_mallocx;
 }
 
+/* An alignment that the allocator might refuse or round is left to it. */
+ALWAYS_INLINE struct request aligned(size_t size, size_t alignment, size_t least) {
+    bool is_plain = alignment >= least && alignment <= page_size && !(alignment & (alignment - 1));
+    return (struct request){size, is_plain ? MAX(alignment, SLOT_ALIGNMENT) : 0};
+}
+
+/* What --memcheck is to allocate in place of one of the standard functions. */
+ALWAYS_INLINE struct request request_for(enum hook hook, word a, word b, word c) {
+    switch (hook) {
+    case HOOK_malloc:
+    case HOOK___libc_malloc:
+        return (struct request){a, SLOT_ALIGNMENT};
+    case HOOK_calloc:
+    case HOOK___libc_calloc:
+        return (struct request){allocator_product(a, b), SLOT_ALIGNMENT};
+    case HOOK_realloc:
+    case HOOK___libc_realloc:
+        return (struct request){b, SLOT_ALIGNMENT};
+    case HOOK_reallocarray:
+        return (struct request){allocator_product(b, c), SLOT_ALIGNMENT};
+    case HOOK_memalign:
+    case HOOK_aligned_alloc:
+    case HOOK___libc_memalign:
+        return aligned(b, a, 1);
+    case HOOK_posix_memalign:
+        return aligned(c, b, sizeof(void *));
+    case HOOK_valloc:
+    case HOOK___libc_valloc:
+        return (struct request){a, page_size};
+    case HOOK_pvalloc:
+    case HOOK___libc_pvalloc:
+        return (struct request){MAX(a, whole_pages(a)), page_size};
+    case HOOK__Znwm:
+    case HOOK__ZnwmRKSt9nothrow_t:
+    case HOOK__Znam:
+    case HOOK__ZnamRKSt9nothrow_t:
+        return (struct request){a, allocator.keeps_new ? 0 : SLOT_ALIGNMENT};
+    default:
+        return hook >= HOOK__Znwm && hook < HOOK__ZdlPv && !allocator.keeps_new
+                   ? aligned(a, b, 1)
+                   : (struct request){0, 0};
+    }
+}
+
+ALWAYS_INLINE word free_moved(word block, word second, enum hook hook, struct caller caller) {
+    if (hook == HOOK_mi_ufree && second)
+        *(size_t *)second = memcheck_size(block);
+    memcheck_free(block, hook, &caller);
+    return 0;
+}
+
+/* The others of the shape SLACK are given a size. */
+ALWAYS_INLINE bool tells_of_block(enum hook hook) {
+    return hook != HOOK_nallocx && hook != HOOK_tc_nallocx && hook != HOOK_mi_good_size &&
+           hook != HOOK_mi_malloc_good_size && hook != HOOK_malloc_good_size;
+}
+
 /* The program's return address, which a preserver passes as the last argument. */
 #define FROM() (is_detour && allocator.is_preserved ? f : (word)__builtin_return_address(0))
 /* A plain heap's own hooks need not ask. */
@@ -101,7 +159,25 @@ ALWAYS_INLINE bool is_delete(enum hook hook) {
     (hook == HOOK_malloc || hook == HOOK_free ? ((word (*)(word))(void *)BEHIND())(a) \
                                               : BEHIND()(a, b, c, d, e, f))
 
+/* Under --memcheck, each shape begins with this. Moved blocks need it after the recording, too. */
+#define IF_CHECKED(...)                  \
+    if (unlikely(mode & HEAP_CHECKED)) { \
+        __VA_ARGS__                      \
+        if (!recording())                \
+            return FORWARD();            \
+    }
+
+#define ALLOCATE_MOVED(request) memcheck_allocate(request, hook, (struct caller[]){CALLER()})
+#define RETURN_IF_MOVED() \
+    IF_CHECKED(word moved = ALLOCATE_MOVED(request_for(hook, a, b, c)); if (moved) return moved;)
+
+#define RESIZE_IF_MOVED(block, size, freed, is_out)                                 \
+    IF_CHECKED(if (memcheck_owns(block)) return memcheck_resize(&(struct resize){   \
+        hook, BEHIND(), {a, b, c, d, e, f}, block, size, freed, is_out, CALLER()}); \
+               ALLOCATE_MOVED((struct request){0});)
+
 #define FILLED_IF(size, filled) \
+    RETURN_IF_MOVED()           \
     word result = FORWARD();    \
     return allocated(result, size, !(filled), MODE(), hook, CALLER());
 #define RAW(size) FILLED_IF(size, false)
@@ -111,12 +187,15 @@ ALWAYS_INLINE bool is_delete(enum hook hook) {
  * tail call, so that what they allocate is not taken for the allocator's own; the malloc hook then
  * sees the block, if there is one after all. */
 #define NEW(size)                                                                          \
+    RETURN_IF_MOVED()                                                                      \
     word result = real(allocator.new_is_malloc ? HOOK_malloc : hook)(size, b, c, d, e, f); \
     if (unlikely(!result) && allocator.new_is_malloc)                                      \
         return ARCH_HOOK_PASS_ON(BEHIND());                                                \
     return allocated(result, size, true, MODE(), hook, CALLER());
 
 #define OUT(size)                                                                \
+    IF_CHECKED(word moved = ALLOCATE_MOVED(request_for(hook, a, b, c));          \
+               if (moved) return *(word *)a = moved, 0;)                         \
     word result = FORWARD();                                                     \
     allocated((int)result ? 0 : *(word *)a, size, true, MODE(), hook, CALLER()); \
     return result;
@@ -131,16 +210,24 @@ ALWAYS_INLINE bool is_delete(enum hook hook) {
     return has_buffer ? result \
                       : allocated(result, text_size(result), false, MODE(), hook, CALLER());
 
-#define MOVE_IF(block, size, freed)                                                           \
-    if (!(block) || (unlikely(PEEK(heap_mode) == HEAP_SAMPLED) && !heap_is_watched(block))) { \
-        RAW(size)                                                                             \
-    }                                                                                         \
+#define MOVE_IF(block, size, freed)                                                \
+    if (!(block) || (unlikely(mode == HEAP_SAMPLED) && !heap_is_watched(block))) { \
+        RAW(size)                                                                  \
+    }                                                                              \
+    RESIZE_IF_MOVED(block, size, freed, false)                                     \
     RESIZING(block, result, size, freed)
 #define RESIZE(block, size) MOVE_IF(block, size, (size) == 0)
 #define MOVE(block, size) MOVE_IF(block, size, false)
 #define MOVE_OR_FREE(block, size) MOVE_IF(block, size, true)
-#define MOVE_OUT(size) RESIZING(a ? *(word *)a : 0, (int)result ? 0 : *(word *)a, size, false)
-#define STRETCH(block, size) RESIZING(block, (size) ? block : 0, size, false)
+#define MOVE_OUT(size)                                     \
+    RESIZE_IF_MOVED(a ? *(word *)a : 0, size, false, true) \
+    RESIZING(a ? *(word *)a : 0, (int)result ? 0 : *(word *)a, size, false)
+/* A moved block stays as it is. xallocx then gives its size, and the others it or NULL. */
+#define STRETCH(block, size)                                                                \
+    IF_CHECKED(if (memcheck_owns(block)) return hook == HOOK_xallocx ? memcheck_size(block) \
+               : b <= memcheck_size(block)                           ? block                \
+                                                                     : 0;)                  \
+    RESIZING(block, (size) ? block : 0, size, false)
 
 #define RESIZING(before, after, size, freed)                                    \
     struct move move = heap_move_begin(before, hook, FROM(), ARCH_CALLER_SP()); \
@@ -156,12 +243,12 @@ ALWAYS_INLINE bool is_delete(enum hook hook) {
                                                  : FORWARD())
 
 #define FREE(block)                                                                         \
-    const uint8_t mode = MODE();                                                            \
     if (unlikely(mode == HEAP_SAMPLED) && !heap_is_watched(block))                          \
         return RELEASE();                                                                   \
     word from = FROM();                                                                     \
     if (!is_delete(hook) && unlikely(range_has(allocator.loader, from)))                    \
         modules_loader_freed(block);                                                        \
+    IF_CHECKED(if (memcheck_owns(block)) return free_moved(block, b, hook, CALLER());)      \
     if (!block || (unlikely(mode) && heap_free_watched(block)))                             \
         return RELEASE();                                                                   \
     if (hook == HOOK_free)                                                                  \
@@ -191,7 +278,9 @@ ALWAYS_INLINE bool is_delete(enum hook hook) {
         bulk_after_refusal();       \
     return result;
 
-#define SLACK(...) TELLS(true, return FORWARD();)
+#define SLACK(...)                                                                     \
+    IF_CHECKED(if (tells_of_block(hook) && memcheck_owns(a)) return memcheck_size(a);) \
+    TELLS(true, return FORWARD();)
 #define TELLS(place, ...)                              \
     if (place)                                         \
         note_slack((word)__builtin_return_address(0)); \
@@ -204,8 +293,9 @@ ALWAYS_INLINE bool is_delete(enum hook hook) {
         ARCH_HOOK_REST(HOOK_MAY_TAKE_SIX(name))            \
         const enum hook hook = name;                       \
         const bool is_detour = detoured, is_plain = plain; \
-        (void)is_plain;                                    \
-        if (unlikely(!recording()))                        \
+        bool is_on = recording();                          \
+        const uint8_t mode = MODE();                       \
+        if (unlikely(!is_on) && !(mode & HEAP_CHECKED))    \
             return FORWARD();                              \
         shape(__VA_ARGS__)                                 \
     }

@@ -133,7 +133,7 @@ static NOINLINE struct mapping replace(struct thread *thread, struct range range
 
 static struct mapping unmapped(struct range range) {
     struct mapping old = {{0, 0}, 0, 0};
-    if (PEEK(heap_mode) == HEAP_HAS_POOLS)
+    if (PEEK(heap_mode) & HEAP_HAS_POOLS)
         heap_free_all(range);
     struct thread *thread = PEEK(used) ? thread_enter() : NULL;
     if (thread) {

@@ -2,6 +2,7 @@
 
 #include "allocator.h"
 #include "base/sys.h"
+#include "memcheck/strays.h"
 
 /* A loop that runs off a block faults on the next page, or with wide steps on the one after. */
 #define PAGES_IN_REACH 2
@@ -71,6 +72,6 @@ bool neighbours_near_live(uintptr_t address, struct error_facts *facts) {
 
 bool neighbours_describe(uintptr_t address, struct error_facts *facts) {
     address = arch_data_address(address);
-    return neighbours_in_live(address, facts) || neighbours_in_freed(address, false, facts) ||
-           neighbours_near_live(address, facts);
+    return strays_describe(address, facts) || neighbours_in_live(address, facts) ||
+           neighbours_in_freed(address, false, facts) || neighbours_near_live(address, facts);
 }

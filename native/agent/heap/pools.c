@@ -41,8 +41,8 @@ static uint64_t on_alloc(const void *handle, const uint64_t *words) {
     struct block block;
     if (!start || !is_recorded())
         return 0;
-    if (unlikely(!PEEK(heap_mode)))
-        POKE(heap_mode, HEAP_HAS_POOLS);
+    if (unlikely(!(PEEK(heap_mode) & HEAP_HAS_POOLS)))
+        POKE(heap_mode, PEEK(heap_mode) | HEAP_HAS_POOLS);
     bool is_taken = blocks_find_around(start, &block);
     if (is_taken && is_pools(&block))
         heap_freed(block.start, blocks_take(block.start));

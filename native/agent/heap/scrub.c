@@ -12,13 +12,13 @@
 
 uint32_t scrub_seen_pages[SCRUB_SEEN_WORDS];
 
-static bool has_protected_pages;
+bool scrub_has_protected_pages;
 
 /* A program may free a block with a guard page still in it, and get it back to use as before. */
 EXPORT int mprotect(void *address, size_t size, int protection) {
     if (~protection & (PROT_READ | PROT_WRITE) &&
         footprint_has(arch_data_address((uintptr_t)address)))
-        POKE(has_protected_pages, true);
+        POKE(scrub_has_protected_pages, true);
     return NEXT(mprotect)(address, size, protection);
 }
 
@@ -58,7 +58,7 @@ static void note_seen(uintptr_t begin, uintptr_t end) {
 /* If the kernel will not say which pages are in memory, all are read. */
 static bool scrub_resident(struct scrubber *scrubber, struct range range) {
     bool is_short = range.end - range.begin <= SEEN_BYTES, found = false;
-    bool must_ask = PEEK(has_protected_pages);
+    bool must_ask = PEEK(scrub_has_protected_pages);
     if (is_short && !must_ask && is_all_seen(range))
         return scrub_part(range.begin, range.end);
     uint8_t *resident = scrubber->resident;

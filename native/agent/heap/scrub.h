@@ -32,6 +32,9 @@ struct scrubber {
 /* A bit for each page that may be read without asking. A wrong one costs only a fault. */
 extern HIDDEN uint32_t scrub_seen_pages[SCRUB_SEEN_WORDS];
 
+/* Whether the program has taken access away from any page of the heap. */
+extern HIDDEN bool scrub_has_protected_pages;
+
 /* For a block that is in the table already. Unless it is `raw`, it is only taken note of. */
 void scrub_large(uintptr_t block, size_t size, bool raw);
 

@@ -76,6 +76,7 @@ static bool join_image(struct thread *thread) {
         return false;
     channel_commit(&record->header, RECORD_THREAD);
     thread->pending = &record->pending_bytes;
+    thread->coverage = &record->coverage;
     thread->headroom = thread->last_block = 0;
     thread->cell_capacity = thread->spare_count = thread->batch = 0;
     thread->cells = NULL;

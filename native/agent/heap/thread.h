@@ -28,6 +28,8 @@ struct thread {
     struct walker walker;
 
     uintptr_t last_unrecorded; /* the last block that the allocator took from itself */
+    struct checker *checker;   /* these two are for --memcheck */
+    struct coverage *coverage;
     struct cell *spare_cells;
     uint32_t spare_count;
     uint32_t batch;

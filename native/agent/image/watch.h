@@ -8,7 +8,8 @@
 
 #define WATCH_SLOTS (1u << 16)
 
-enum heap_mode { HEAP_PLAIN, HEAP_SAMPLED, HEAP_HAS_POOLS };
+/* The last two may go together. */
+enum heap_mode { HEAP_PLAIN, HEAP_SAMPLED, HEAP_HAS_POOLS, HEAP_CHECKED = 4 };
 
 extern HIDDEN uint8_t heap_mode;
 extern HIDDEN uint8_t heap_watched[WATCH_SLOTS];

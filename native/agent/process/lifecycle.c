@@ -18,6 +18,7 @@
 #include "heap/blocks.h"
 #include "heap/heap.h"
 #include "heap/mappings.h"
+#include "heap/memcheck/begin.h"
 #include "heap/sampling.h"
 #include "heap/sites.h"
 #include "heap/unknown.h"
@@ -52,6 +53,8 @@ static void start_recording(void) {
     POKE(segment->heap_cause, heap_cause);
     if (!heap_cause)
         STORE(image->own_sites, ~(first_site - 1));
+    if (!heap_cause)
+        memcheck_begin();
     STORE(image->ticket, heap_cause ? TICKET_OFF : ++last_ticket);
     unknown_announce_all();
 }
@@ -177,6 +180,8 @@ static void begin_from_environment(void) {
         heap_cause = CAUSE_CANNOT_HOOK;
         awaits_name = false;
     }
+    if (!heap_cause || awaits_name)
+        memcheck_prepare(traces_allocator);
     spawns_init();
     connect_and_start(&identity);
 }

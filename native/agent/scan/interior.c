@@ -2,7 +2,9 @@
 
 #include "base/sys.h"
 #include "heap/allocator.h"
+#include "heap/memcheck/memcheck.h"
 #include "heap/sites.h"
+#include "image/watch.h"
 #include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
@@ -97,7 +99,8 @@ bool interior_is_leaf_key(uintptr_t place, uintptr_t pointer, bool is_start) {
 }
 
 size_t interior_extent(const struct block *block) {
-    if (!allocator.uses_slack || site_is_of_pool(*block->tag >> SITE_SHIFT))
+    if (!allocator.uses_slack || site_is_of_pool(*block->tag >> SITE_SHIFT) ||
+        (heap_mode & HEAP_CHECKED && memcheck_owns(block->start)))
         return block->size;
     if (allocator_is_only_glibc()) {
         size_t usable = memory_touch(block->start - WORD) ? glibc_usable_size(block->start) : 0;

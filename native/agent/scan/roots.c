@@ -5,6 +5,7 @@
 #include "base/startup.h"
 #include "heap/allocator.h"
 #include "heap/mappings.h"
+#include "heap/memcheck/zones.h"
 #include "heap/sites.h"
 #include "image/shared_file.h"
 #include "kernel_held.h"
@@ -58,6 +59,7 @@ static void classify(struct walk *walk, struct root *root) {
     overlay(root, walk->libc, ROOT_LIBC);
     for (const struct link_map **library = allocator.libraries; *library; library++)
         overlay(root, object_range(*library), allocator_library_kind());
+    overlay(root, slots_memory_in(root->range), ROOT_ARENA);
 
     for (; walk->mapping_count && walk->mappings->range.end <= root->range.begin;
          walk->mapping_count--)
@@ -189,6 +191,7 @@ static bool scan_root(const struct root *root, void *marker) {
 }
 
 enum cause roots_scan(const struct roots *roots) {
+    zones_check_all(roots->stacks->own);
     if (LIBC_IS_MUSL)
         musl_heap_begin_scan();
     each_in_registers(roots, scan_copy, roots->marker);

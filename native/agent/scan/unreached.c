@@ -81,7 +81,7 @@ enum cause unreached_judge(const struct roots *roots) {
     struct marker *marker = roots->marker;
     if (!marker_goes_on(marker))
         return CAUSE_NONE;
-    if (channel_blind && heap_mode == HEAP_HAS_POOLS)
+    if (channel_blind && heap_mode & HEAP_HAS_POOLS)
         blocks_each(EVERYWHERE, doubt_pool_block, NULL);
     spread(marker, VERDICT_POSSIBLE);
     enum cause cause = disguises_look(roots);

@@ -11,6 +11,7 @@
 #define PAGE_PRESENT (1ull << 63)
 #define PAGE_SWAPPED (1ull << 62)
 #define PAGE_FILE (1ull << 61)
+#define PAGE_GUARD (1ull << 58) /* which passes for swapped */
 #define PAGE_EXCLUSIVE (1ull << 56)
 
 #define BATCH_PAGES 128
@@ -111,7 +112,8 @@ static NOINLINE void choose_pages(uintptr_t first, size_t count, enum page_filte
             tested = needed | PAGE_FILE;
         }
         for (size_t i = 0; i < count; i++)
-            wanted[i] = (entries[i] & tested) == needed || entries[i] & PAGE_SWAPPED;
+            wanted[i] = (entries[i] & tested) == needed ||
+                        (entries[i] & (PAGE_SWAPPED | PAGE_GUARD)) == PAGE_SWAPPED;
     } else if (filter == PAGES_SURELY_WRITTEN) {
         memset(wanted, 0, count);
     } else if (may_be_swapped || SYS(mincore, first, count * page_size, wanted) < 0) {

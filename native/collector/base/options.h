@@ -14,6 +14,7 @@ extern struct options {
     const char *cgroup;
     bool heap;
     uint32_t sample_bytes; /* 0 to record every block */
+    bool memcheck;
     bool cpu;
     bool tracks; /* processes and threads are kept track of: to sample them, or to attach */
     bool off_cpu;

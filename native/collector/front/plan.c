@@ -15,9 +15,9 @@
 static bool heap, cpu, trace;
 
 static void choose_parts(void) {
-    bool samples_heap = GIVEN(request.heap_sample);
-    bool by_default = !(request.heap || samples_heap || request.cpu || request.globs.count);
-    heap = request.heap || samples_heap || (*request.command && by_default);
+    bool names_heap = request.heap || request.memcheck || GIVEN(request.heap_sample);
+    bool by_default = !(names_heap || request.cpu || request.globs.count);
+    heap = names_heap || (*request.command && by_default);
     trace = request.globs.count || (*request.command && by_default);
     cpu = request.cpu || request.off_cpu || by_default;
 }
@@ -32,6 +32,10 @@ static void check(void) {
         REFUSE("--background is for a command that forktail launches");
     if (request.all && (heap || trace))
         REFUSE("--all loads nothing into processes; for --heap and --trace, give -p or --cgroup");
+    if (request.memcheck && GIVEN(request.heap_sample))
+        REFUSE("--memcheck needs every block; leave --heap-sample out");
+    if (request.memcheck && !*request.command)
+        REFUSE("--memcheck moves blocks, so it cannot attach; launch the command under it");
     if (GIVEN(request.heap_sample) && (request.heap_sample < 1 || request.heap_sample > 1 << 30))
         REFUSE("--heap-sample takes a size from 1 to 1G; 512K suits most programs");
     if (!trace && (request.level || request.stack_globs.count || GIVEN(request.trace_buffer) ||
@@ -197,6 +201,7 @@ void plan_make(struct words *plan) {
     add_number(plan, "duration", request.duration);
     add_number(plan, "wait-timeout", request.no_wait ? 0 : request.wait_timeout);
     add_switch(plan, "--no-heap", !heap);
+    add_switch(plan, "--memcheck", request.memcheck);
     add_switch(plan, "--cpu", cpu);
     add_switch(plan, "--off-cpu", request.off_cpu);
     add_switch(plan, "--all", request.all);

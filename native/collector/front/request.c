@@ -25,6 +25,7 @@ static const struct option {
     {'o', "output", TEXT, &request.output, "DIR", "A new folder; %p is the pid and %t the time."},
     {0, "heap", FLAG, &request.heap, NULL, "Record every allocation, and look for leaks."},
     {0, "heap-sample", SIZE, &request.heap_sample, "SIZE", "Record one allocation in about this many bytes."},
+    {0, "memcheck", FLAG, &request.memcheck, NULL, "As --heap, and also find overflows and uses after free."},
     {0, "cpu", FLAG, &request.cpu, NULL, "Sample stacks from outside, with nothing injected."},
     {0, "off-cpu", FLAG, &request.off_cpu, NULL, "Also record where threads wait."},
     {'F', "frequency", NUMBER, &request.frequency, "HZ", "Samples a second; 999 by default."},

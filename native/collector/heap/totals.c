@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "coverage.h"
 #include "mistakes.h"
 #include "output/trace.h"
 #include "quota.h"
@@ -134,6 +135,7 @@ void totals_write(struct log *log, struct written_totals *written) {
     static struct batch narrow = {.event = EVENT_totals}, wide = {.event = EVENT_wide_totals};
     sites_write(log);
     mistakes_write_counts(log);
+    coverage_write(log);
     struct row *rows = sum_cells(log, written);
     for (size_t i = 0; i < count_sites(log); i++) {
         uint64_t digest = log->first_site + i, bits = 0;

@@ -24,7 +24,7 @@
       "argv[argc]; u32 only_count; string only[only_count]; u32 skip_count; string "               \
       "skip[skip_count]; string target; string cgroup; u8 heap; u8 off_cpu; string sampler; u32 "  \
       "frequency; u8 samples_system_time; u32 stack_bytes; u32 rule_count; string "                \
-      "rules[rule_count]; u8 rules_by_default; u64 flight_bytes;")                                 \
+      "rules[rule_count]; u8 rules_by_default; u64 flight_bytes; u8 memcheck;")                    \
     X(recording_end, "u64 at; string reason;")                                                     \
     X(task_fork, "u64 at; u32 image; s32 pid; s32 parent_pid;")                                    \
     X(task_exec, "u64 at; u32 image; s32 pid; string name;")                                       \

@@ -44,9 +44,10 @@ struct log {
     } *errors; /* these four are heap/mistakes.c's */
     size_t error_count, error_capacity;
     uint32_t errors_dropped;
-    struct source *source; /* NULL until it has a tracepoint */
-    bool is_stalled;       /* by a record that is still being written */
-    bool is_out_of_reach;  /* the rest could not be mapped */
+    uint64_t coverage_digest; /* of what heap/coverage.c has last written */
+    struct source *source;    /* NULL until it has a tracepoint */
+    bool is_stalled;          /* by a record that is still being written */
+    bool is_out_of_reach;     /* the rest could not be mapped */
 };
 
 /* Maps the segment, which is at `offset` in the annex, and otherwise at 0. Returns false if it

@@ -43,6 +43,7 @@ void arguments_parse(char **argv) {
         {"read-elsewhere", no_argument, NULL, 'E'},
         {"no-heap", no_argument, NULL, 'H'},
         {"heap-sample", required_argument, NULL, 'M'},
+        {"memcheck", no_argument, NULL, 'C'},
         {"rule", required_argument, NULL, 'R'},
         {"rules-by-default", no_argument, NULL, 'D'},
         {"probe", required_argument, NULL, 'K'},
@@ -88,6 +89,7 @@ void arguments_parse(char **argv) {
         case 'E': options.read_elsewhere = true; break;
         case 'H': heap = false; break;
         case 'M': options.sample_bytes = strtoul(optarg, NULL, 10); break;
+        case 'C': options.memcheck = true; break;
         case 'R': *rule++ = optarg; break;
         case 'K': *probe++ = optarg; break;
         case 'D': options.rules_by_default = true; break;
@@ -104,6 +106,7 @@ void arguments_parse(char **argv) {
     bool launches = options.target == LAUNCH;
     options.tracks = options.cpu || !launches;
     if (!valid || !options.output || !options.frequency || launches == !*options.command ||
+        (options.memcheck && (!launches || !options.heap || options.sample_bytes)) ||
         (options.preload ? all : !options.cpu && !*options.probes)) {
         errno = EINVAL;
         fail(STATUS_CANNOT_RECORD, "the options do not fit together");

@@ -64,6 +64,11 @@ class Options:
         needs=Need("records_heap", "a heap that is not recorded cannot be sampled"),
         within=Bounds(1, _G, "--heap-sample takes a size from 1 to 1G; 512K suits most programs"),
     )
+    memcheck: Switch = Switch(
+        "--memcheck",
+        "As --heap, and also find overflows and uses after free.",
+        needs=Need("records_heap", "a heap that is not recorded cannot be checked"),
+    )
     cpu: Part = Part("--cpu", "Sample stacks from outside, with nothing injected.", route="planned")
     off_cpu: Switch = Switch("--off-cpu", "Also record where threads wait.", needs=_CPU)
     frequency: Count = Count(

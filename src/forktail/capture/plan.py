@@ -21,12 +21,16 @@ class Plan(AllOptions):
     @property
     def _by_default(self) -> bool:
         """With none of the three parts named, a launch records all and an attach the CPU."""
-        return not (self.heap or self.heap_sample is not None or self.cpu or self.trace)
+        return not (self.heap or self._implies_heap or self.cpu or self.trace)
+
+    @property
+    def _implies_heap(self) -> bool:
+        return self.memcheck or self.heap_sample is not None
 
     @property
     def records_heap(self) -> bool:
         if self.heap is None:
-            return self.heap_sample is not None or (bool(self.command) and self._by_default)
+            return self._implies_heap or (bool(self.command) and self._by_default)
         return self.heap
 
     @property
@@ -85,6 +89,12 @@ class Plan(AllOptions):
         if self.machine and self.needs_agent:
             raise LaunchError(
                 "--all loads nothing into processes; for --heap and --trace, give -p or --cgroup"
+            )
+        if self.memcheck and self.heap_sample is not None:
+            raise LaunchError("--memcheck needs every block; leave --heap-sample out")
+        if self.memcheck and not self.command:
+            raise LaunchError(
+                "--memcheck moves blocks, so it cannot attach; launch the command under it"
             )
         if not (self.records_heap or self.records_cpu or self.records_trace):
             raise LaunchError("there is nothing to record without the heap, the CPU or tracepoints")

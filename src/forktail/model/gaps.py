@@ -102,6 +102,11 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "it was refused memory that it might have had without the agent's own",
         "raise ulimit -v and ulimit -d, or use --heap-sample",
     ),
+    "immovable-heap": (
+        "its blocks cannot be moved: it has a malloc of its own, uses a function of its allocator "
+        "that has no hook, or has its libc: calls traced",
+        "link it with the C library's malloc, and leave out --trace 'libc:*'",
+    ),
     "cannot-hook": (
         "its allocator could not be hooked: a policy forbids it, a function is too short, or it is "
         "inside a 32-bit executable",

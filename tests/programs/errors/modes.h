@@ -25,9 +25,10 @@ static inline size_t opaque(size_t number) {
 }
 
 static inline void in_child(void (*work)(void)) {
+    int status;
     if (!fork()) {
         work();
         exit(0);
     }
-    wait(NULL);
+    CHECK(wait(&status) > 0 && (!WIFEXITED(status) || !WEXITSTATUS(status)));
 }

@@ -46,3 +46,4 @@ class Options(NamedTuple):
     """Of whatever samples there are."""
     rules: TraceRules = TraceRules()
     flight_bytes: int = 0
+    memcheck: bool = False

@@ -68,14 +68,19 @@ def library(name: str) -> str | None:
     return path if Path(path).is_absolute() else None
 
 
-def valgrind(scratch: Path) -> Tool | None:
-    """Most of its start goes on reading libc's debug information, so it gets a copy with none."""
+def strip_libc(scratch: Path) -> dict[str, str] | None:
+    """Most of valgrind's start goes on libc's debug information, so it gets a copy with none."""
     libc = library("libc.so.6")
-    if not (libc and shutil.which("valgrind") and shutil.which("objcopy")):
+    if not (libc and shutil.which("objcopy")):
         return None
     links = ["--remove-section=.gnu_debuglink", "--remove-section=.note.gnu.build-id"]
     subprocess.run(["objcopy", *links, libc, str(scratch / "libc.so.6")], check=True)
-    env = {"LD_LIBRARY_PATH": str(scratch)}
+    return {"LD_LIBRARY_PATH": str(scratch)}
+
+
+def valgrind(scratch: Path) -> Tool | None:
+    if not (shutil.which("valgrind") and (env := strip_libc(scratch))):
+        return None
     return one_by_one(lambda built, folder: peers.under_valgrind(built, folder, env))
 
 

@@ -48,6 +48,12 @@ def test_a_loop_through_the_padding_is_one_error(stray):
     assert gist(stray("runs_past", 13)) == ("overflow", "write", 16, "at-once", "runs_past")
 
 
+def test_a_call_that_meets_a_guard_is_one_error(stray):
+    error = stray("prints_far_past")
+
+    assert (error.kind, error.count, mark(error.stack)) == ("overflow", 1, "prints_far_past")
+
+
 def test_a_sites_second_block_is_guarded_before(stray):
     assert gist(stray("reads_before")) == ("underflow", "read", -1, "at-once", "reads_before")
 
@@ -73,6 +79,8 @@ def test_a_use_after_free_has_three_stacks(stray, mode, size, access, offset, fr
     ("mode", "kind", "access", "offset"),
     [
         ("copies_past", "overflow", "write", 13),
+        ("prints_past", "overflow", "write", 13),
+        ("gets_past", "overflow", "write", 13),
         ("measures_past", "overflow", "read", 13),
         ("copies_from_before", "underflow", "read", -4),
         ("reads_file_past", "overflow", "write", 13),

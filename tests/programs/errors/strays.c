@@ -79,6 +79,25 @@ static void copies_past(void) {
     release(block);
 }
 
+static void prints_past(void) {
+    block = make();
+    snprintf(block, opaque(99), "%*d", (int)size, 1); /* prints_past */
+    release(block);
+}
+
+static void prints_far_past(void) {
+    block = make();
+    sprintf(block, "%*d", (int)size + 50, 1); /* prints_far_past */
+    release(block);
+}
+
+static void gets_past(void) {
+    char line[] = "fourteen bytes";
+    block = make();
+    CHECK(fgets(block, opaque(99), fmemopen(line, strlen(line), "r"))); /* gets_past */
+    release(block);
+}
+
 static void measures_past(void) {
     block = make();
     sink = strlen(block); /* measures_past */
@@ -198,6 +217,9 @@ int main(int argc, char **argv) {
     MODE(writes_padding);
     MODE(writes_before_kept);
     MODE(copies_past);
+    MODE(prints_past);
+    MODE(prints_far_past);
+    MODE(gets_past);
     MODE(measures_past);
     MODE(copies_from_before);
     MODE(reads_file_past);

@@ -159,6 +159,11 @@ static COLD void report_bad_free(uintptr_t block, enum hook hook) {
 ALWAYS_INLINE struct slot *claim(uintptr_t block, enum hook hook) {
     const struct chunk *chunk = slots_chunk(block);
     struct slot *slot = likely(chunk) ? slots_at(chunk, block) : NULL;
+    const struct region *region = blocks_region(block);
+    /* The record, the zone and the table's slot are all cold, so their waits had better overlap. */
+    __builtin_prefetch((const char *)block - LEAST_ZONE, 1);
+    if (likely(region))
+        __builtin_prefetch(blocks_common_slot(region, block), 1);
     if (unlikely(!slot || slot->start != block || !SWAP_IF(slot->state, SLOT_LIVE, 0))) {
         report_bad_free(block, hook);
         return NULL;

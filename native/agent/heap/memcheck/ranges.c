@@ -45,9 +45,14 @@ typedef uintptr_t word;
     X(send, reads(b, c)) \
     X(fwrite, reads(a, allocator_product(b, c)))
 
+/* How much these write is known only afterwards, and they have hooks of their own. */
+#define FILLING_FUNCTIONS(X) \
+    X(fgets, ) X(fread, ) X(vsprintf, ) X(vsnprintf, ) X(sprintf, ) X(snprintf, )
+
 enum function {
 #define X(name, check) FUNCTION_##name,
     CHECKED_FUNCTIONS(X)
+    FILLING_FUNCTIONS(X)
 #undef X
     FUNCTION_COUNT
 };
@@ -134,6 +139,63 @@ ALWAYS_INLINE void appends(word to, word from, size_t most) {
 CHECKED_FUNCTIONS(X)
 #undef X
 
+/* What has met a guard or a closed slot has been reported by then. */
+ALWAYS_INLINE void has_written(const void *pointer, size_t size) {
+    word start = arch_data_address((word)pointer);
+    size_t room = room_at(start);
+    if (likely(size <= room))
+        return;
+    const struct chunk *chunk = slots_chunk(start);
+    const struct slot *slot = slots_at(chunk, start);
+    struct range data = slots_data(chunk, slot);
+    if (!slots_are_paged(chunk) ||
+        (slot->state == SLOT_LIVE && range_has(data, start) && size <= data.end - start))
+        report(start, room, size, ACCESS_WRITE);
+}
+
+#define REAL_AS(name) ((__typeof__(&checked_##name))(void *)real[FUNCTION_##name])
+
+static char *checked_fgets(char *text, int most, void *file) {
+    char *result = REAL_AS(fgets)(text, most, file);
+    if (result && room_at((word)text) < (size_t)most)
+        has_written(text, REAL(strlen, (word)text, 0, 0) + 1);
+    return result;
+}
+
+static size_t checked_fread(void *items, size_t size, size_t most, void *file) {
+    size_t count = REAL_AS(fread)(items, size, most, file);
+    has_written(items, count * size);
+    return count;
+}
+
+static int checked_vsprintf(char *text, const char *format, va_list values) {
+    int length = REAL_AS(vsprintf)(text, format, values);
+    has_written(text, length < 0 ? 0 : length + 1u);
+    return length;
+}
+
+static int checked_vsnprintf(char *text, size_t most, const char *format, va_list values) {
+    int length = REAL_AS(vsnprintf)(text, most, format, values);
+    has_written(text, length < 0 ? 0 : MIN(length + 1u, most));
+    return length;
+}
+
+static int checked_sprintf(char *text, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    int length = checked_vsprintf(text, format, values);
+    va_end(values);
+    return length;
+}
+
+static int checked_snprintf(char *text, size_t most, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    int length = checked_vsnprintf(text, most, format, values);
+    va_end(values);
+    return length;
+}
+
 static size_t add(struct rebinding *next, enum function function, const char *name, void *hook) {
     struct definition definition = {allocator.libc, object_lookup(allocator.libc, name)};
     if (!definition.symbol)
@@ -148,6 +210,7 @@ void ranges_begin(void) {
     size_t count = 0;
 #define X(name, check) count += add(list + count, FUNCTION_##name, #name, checked_##name);
     CHECKED_FUNCTIONS(X)
+    FILLING_FUNCTIONS(X)
 #undef X
     if (rebind_symbols(list, count))
         rebind_references(list, count);

@@ -155,8 +155,10 @@ static struct slot *take_run(unsigned class) {
     if (!run)
         return carve(class);
     struct slot *last = run;
-    for (uint32_t left = run_length(slots_chunk(run->start)); --left && last->next;)
+    for (uint32_t left = run_length(slots_chunk(run->start)); --left && last->next;) {
+        __builtin_prefetch((const void *)last->start, 1);
         last = last->next;
+    }
     struct slot *rest = last->next;
     last->next = NULL;
     while (rest && !SWAP_IF(*unused, NULL, rest)) {

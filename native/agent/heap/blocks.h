@@ -153,13 +153,17 @@ ALWAYS_INLINE bool blocks_put_common(uintptr_t start, size_t size, uint32_t site
     return true;
 }
 
-ALWAYS_INLINE bool blocks_take_common(uintptr_t start, struct taken *taken) {
+/* Returns its tag, or 0. */
+ALWAYS_INLINE uint32_t blocks_take_common(uintptr_t start) {
     struct region *region = blocks_region(start);
     uint32_t *slot = likely(region) ? blocks_common_slot(region, start) : NULL;
     uint32_t tag = likely(slot) ? *slot : 0;
     if (unlikely(!blocks_is_live(tag)))
-        return false;
+        return 0;
     POKE(*slot, tag | FREED);
-    *taken = (struct taken){tag & SMALL_MASK, tag >> SITE_SHIFT};
-    return true;
+    return tag;
+}
+
+ALWAYS_INLINE struct taken blocks_taken_common(uint32_t tag) {
+    return (struct taken){tag & SMALL_MASK, tag >> SITE_SHIFT};
 }

@@ -1,7 +1,6 @@
 #include "heap.h"
 
 #include "allocator.h"
-#include "bad_frees.h"
 #include "families.h"
 #include "mappings.h"
 #include "memcheck/memcheck.h"
@@ -228,23 +227,24 @@ void heap_freed(uintptr_t block, struct taken taken) {
     account_for_free(arch_data_address(block), taken, ANY_FAMILY);
 }
 
-struct taken heap_take_any(uintptr_t block, enum hook hook, uintptr_t ra, uintptr_t sp) {
-    struct taken taken = blocks_take(arch_data_address(block));
-    if (unlikely(!taken.site))
-        bad_frees_judge(block, hook, ra, sp);
-    return taken;
-}
-
-#define FREE_WITH(function, hook)                                                                 \
-    CALLS_ALLOCATOR uintptr_t function(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp) { \
-        struct taken taken = heap_take(block, hook, ra, sp);                                      \
-        ((void (*)(uintptr_t))free)(block);                                                       \
-        account_for_free(arch_data_address(block), taken, hook);                                  \
-        return 0;                                                                                 \
+/* The empty assembly has the tag kept across the call, and not its two parts. */
+#define FREE_WITH(name, hook)                                                                   \
+    CALLS_ALLOCATOR uintptr_t heap_##name##_common(uintptr_t block, void *free, uint32_t tag) { \
+        ((void (*)(uintptr_t))free)(block);                                                     \
+        __asm__ volatile("" : "+r"(tag));                                                       \
+        account_for_free(arch_data_address(block), blocks_taken_common(tag), hook);             \
+        return 0;                                                                               \
+    }                                                                                           \
+    CALLS_ALLOCATOR uintptr_t heap_##name##_any(uintptr_t block, void *free, uintptr_t ra,      \
+                                                uintptr_t sp) {                                 \
+        struct taken taken = heap_take_any(block, hook, ra, sp);                                \
+        ((void (*)(uintptr_t))free)(block);                                                     \
+        account_for_free(arch_data_address(block), taken, hook);                                \
+        return 0;                                                                               \
     }
-FREE_WITH(heap_free_with, HOOK_free)
-FREE_WITH(heap_delete_with, HOOK__ZdlPv)
-FREE_WITH(heap_delete_array_with, HOOK__ZdaPv)
+FREE_WITH(free, HOOK_free)
+FREE_WITH(delete, HOOK__ZdlPv)
+FREE_WITH(delete_array, HOOK__ZdaPv)
 
 static bool free_block(const struct block *block, void *unused) {
     (void)unused;
@@ -282,13 +282,14 @@ struct move heap_move_begin(uintptr_t block, enum hook hook, uintptr_t ra, uintp
             wait_for_scan();
         POKE(move.thread->moving, move.thread->moving + 1);
         SIGNAL_FENCE();
-        if (unlikely(PEEK(heap_mode) == HEAP_SAMPLED))
+        uint8_t mode = PEEK(heap_mode);
+        if (unlikely(mode == HEAP_SAMPLED)) {
             move.taken = sampling_take(block);
-        else if (likely(!PEEK(heap_mode)) || !heap_free_watched(block))
+        } else if (likely(!mode) || !heap_free_watched(block)) {
             move.taken = heap_take(block, hook, ra, sp);
-        if (allocator.tells_families && PEEK(heap_mode) != HEAP_SAMPLED &&
-            unlikely(site_bars(move.taken.site) & FAMILY_MALLOC))
-            bad_frees_mismatch(block, move.taken, hook);
+            if (unlikely(site_bars(move.taken.site) & FAMILY_MALLOC))
+                bad_frees_mismatch(block, move.taken, hook);
+        }
     }
     return move;
 }

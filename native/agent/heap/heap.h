@@ -5,6 +5,7 @@
 #pragma once
 
 #include "allocators.h"
+#include "bad_frees.h"
 #include "blocks.h"
 #include "image/watch.h"
 #include "walk.h"
@@ -21,27 +22,40 @@ uintptr_t heap_allocated_raw(uintptr_t block, size_t size, enum hook hook, uintp
 uintptr_t heap_allocated_large(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
                                uintptr_t sp, uintptr_t fp);
 
-struct taken heap_take_any(uintptr_t block, enum hook hook, uintptr_t ra, uintptr_t sp);
+ALWAYS_INLINE struct taken heap_take_any(uintptr_t block, enum hook hook, uintptr_t ra,
+                                         uintptr_t sp) {
+    struct taken taken = blocks_take(arch_data_address(block));
+    if (unlikely(!taken.site))
+        bad_frees_judge(block, hook, ra, sp);
+    return taken;
+}
 
 /* Takes out the block that `hook` has been given, and judges the address if there is none. A free
  * is counted after the real one, so that the wait for the block's slot overlaps it. */
 ALWAYS_INLINE struct taken heap_take(uintptr_t block, enum hook hook, uintptr_t ra, uintptr_t sp) {
-    struct taken taken;
-    return likely(blocks_take_common(arch_data_address(block), &taken))
-               ? taken
-               : heap_take_any(block, hook, ra, sp);
+    uint32_t tag = blocks_take_common(arch_data_address(block));
+    return likely(tag) ? blocks_taken_common(tag) : heap_take_any(block, hook, ra, sp);
 }
 
 void heap_freed(uintptr_t block, struct taken taken);
 
 /* Both of those, around a call of `free`, for free itself, for delete and for delete[]. They are
  * the busiest, and need few registers this way. */
-uintptr_t heap_free_with(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp);
-uintptr_t heap_delete_with(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp);
-uintptr_t heap_delete_array_with(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp);
+#define X(name)                                                                           \
+    uintptr_t heap_##name##_common(uintptr_t block, void *free, uint32_t tag);            \
+    uintptr_t heap_##name##_any(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp); \
+    ALWAYS_INLINE uintptr_t heap_##name##_with(uintptr_t block, void *free, uintptr_t ra, \
+                                               uintptr_t sp) {                            \
+        uint32_t tag = blocks_take_common(arch_data_address(block));                      \
+        return likely(tag) ? heap_##name##_common(block, free, tag)                       \
+                           : heap_##name##_any(block, free, ra, sp);                      \
+    }
+X(free)
+X(delete) X(delete_array)
+#undef X
 
-/* Counts every block that starts in `range` as freed. */
-void heap_free_all(struct range range);
+    /* Counts every block that starts in `range` as freed. */
+    void heap_free_all(struct range range);
 
 /* Call before the real free unless the mode is plain. Returns whether that is all there is to do.
  */

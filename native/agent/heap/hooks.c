@@ -149,14 +149,17 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
 
 /* The program's return address, which a preserver passes as the last argument. */
 #define FROM() (is_detour && allocator.is_preserved ? f : (word)__builtin_return_address(0))
-/* A plain heap's own hooks need not ask. */
+/* A plain heap's own hooks need not ask. Its operators are the runtime's. */
 #define MODE() (is_plain ? HEAP_PLAIN : PEEK(heap_mode))
+
+#define DELETE_IS_FREE() (is_delete(hook) && (is_plain || allocator.delete_is_free))
 
 #define BEHIND() \
     (is_detour ? (hook_function *)PEEK(allocator.detoured[hook % LIBC_HOOK_COUNT]) : real(hook))
+#define CALL_WITH_ONE(function) ((word (*)(word))(void *)function)(a)
 /* The two busiest need not keep five more registers for the call. */
-#define FORWARD()                                                                     \
-    (hook == HOOK_malloc || hook == HOOK_free ? ((word (*)(word))(void *)BEHIND())(a) \
+#define FORWARD()                                                       \
+    (hook == HOOK_malloc || hook == HOOK_free ? CALL_WITH_ONE(BEHIND()) \
                                               : BEHIND()(a, b, c, d, e, f))
 
 /* Under --memcheck, each shape begins with this. Moved blocks need it after the recording, too. */
@@ -186,11 +189,15 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
 /* The runtime's own `new` is needed only for the new handler and the exception. It is reached by a
  * tail call, so that what they allocate is not taken for the allocator's own; the malloc hook then
  * sees the block, if there is one after all. */
-#define NEW(size)                                                                          \
-    RETURN_IF_MOVED()                                                                      \
-    word result = real(allocator.new_is_malloc ? HOOK_malloc : hook)(size, b, c, d, e, f); \
-    if (unlikely(!result) && allocator.new_is_malloc)                                      \
-        return ARCH_HOOK_PASS_ON(BEHIND());                                                \
+#define NEW(size)                                                                                \
+    RETURN_IF_MOVED()                                                                            \
+    word result = is_plain                                                                       \
+                      ? CALL_WITH_ONE(real(HOOK_malloc))                                         \
+                      : real(allocator.new_is_malloc ? HOOK_malloc : hook)(size, b, c, d, e, f); \
+    if (unlikely(!result) && is_plain)                                                           \
+        return CALL_WITH_ONE(BEHIND());                                                          \
+    if (unlikely(!result) && allocator.new_is_malloc)                                            \
+        return ARCH_HOOK_PASS_ON(BEHIND());                                                      \
     return allocated(result, size, true, MODE(), hook, CALLER());
 
 #define OUT(size)                                                                \
@@ -238,27 +245,26 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
     return result;
 
 /* The runtime's own `delete` only jumps to free, whose hook would take it for the program's. */
-#define RELEASE()                                                                               \
-    (is_delete(hook) && allocator.delete_is_free ? ((word (*)(word))(void *)real(HOOK_free))(a) \
-                                                 : FORWARD())
+#define RELEASE() (DELETE_IS_FREE() ? CALL_WITH_ONE(real(HOOK_free)) : FORWARD())
 
-#define FREE(block)                                                                         \
-    if (unlikely(mode == HEAP_SAMPLED) && !heap_is_watched(block))                          \
-        return RELEASE();                                                                   \
-    word from = FROM();                                                                     \
-    if (!is_delete(hook) && unlikely(range_has(allocator.loader, from)))                    \
-        modules_loader_freed(block);                                                        \
-    IF_CHECKED(if (memcheck_owns(block)) return free_moved(block, b, hook, CALLER());)      \
-    if (!block || (unlikely(mode) && heap_free_watched(block)))                             \
-        return RELEASE();                                                                   \
-    if (hook == HOOK_free)                                                                  \
-        return heap_free_with(block, BEHIND(), from, ARCH_CALLER_SP());                     \
-    if (is_delete(hook) && allocator.delete_is_free)                                        \
-        return (family_of(hook) == FAMILY_NEW ? heap_delete_with : heap_delete_array_with)( \
-            block, real(HOOK_free), from, ARCH_CALLER_SP());                                \
-    struct taken taken = heap_take(block, hook, from, ARCH_CALLER_SP());                    \
-    word result = FORWARD();                                                                \
-    heap_freed(block, taken);                                                               \
+#define FREE(block)                                                                    \
+    if (unlikely(mode == HEAP_SAMPLED) && !heap_is_watched(block))                     \
+        return RELEASE();                                                              \
+    word from = FROM();                                                                \
+    if (!is_delete(hook) && unlikely(range_has(allocator.loader, from)))               \
+        modules_loader_freed(block);                                                   \
+    IF_CHECKED(if (memcheck_owns(block)) return free_moved(block, b, hook, CALLER());) \
+    if (!block || (unlikely(mode) && heap_free_watched(block)))                        \
+        return RELEASE();                                                              \
+    if (hook == HOOK_free)                                                             \
+        return heap_free_with(block, BEHIND(), from, ARCH_CALLER_SP());                \
+    if (DELETE_IS_FREE() && family_of(hook) == FAMILY_NEW)                             \
+        return heap_delete_with(block, real(HOOK_free), from, ARCH_CALLER_SP());       \
+    if (DELETE_IS_FREE())                                                              \
+        return heap_delete_array_with(block, real(HOOK_free), from, ARCH_CALLER_SP()); \
+    struct taken taken = heap_take(block, hook, from, ARCH_CALLER_SP());               \
+    word result = FORWARD();                                                           \
+    heap_freed(block, taken);                                                          \
     return result;
 
 /* No tail call: the hook's frame is how the allocator's own blocks are known. */
@@ -300,16 +306,24 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
         shape(__VA_ARGS__)                                 \
     }
 
-/* These four are made under other names, and get a front below. It is measured, and known to leave
+/* The busiest are made under other names, and get a front below. It is measured, and known to leave
  * no stale pointer on the stack, only with 64 bits. */
 #define HAS_FRONTS (UINTPTR_MAX > UINT32_MAX)
 #if HAS_FRONTS
 #define hook_malloc whole_malloc
 #define hook_free whole_free
+#define hook_calloc whole_calloc
+#define hook_realloc whole_realloc
+#define hook__Znwm whole_new
+#define hook__Znam whole_new_array
+#define hook__ZdlPv whole_delete
+#define hook__ZdlPvm whole_sized_delete
+#define hook__ZdaPv whole_delete_array
 #define detour_hook_malloc whole_detour_malloc
 #define detour_hook_free whole_detour_free
-static NOINLINE hook_entry whole_malloc, whole_free, whole_detour_malloc, whole_detour_free;
-static NOINLINE hook_entry plain_malloc, plain_free, plain_detour_malloc, plain_detour_free;
+static NOINLINE hook_entry whole_malloc, whole_free, whole_calloc, whole_realloc, whole_new,
+    whole_new_array, whole_delete, whole_sized_delete, whole_delete_array, whole_detour_malloc,
+    whole_detour_free;
 #endif
 
 #define X(name, ...) HOOK(hook_##name, HOOK_##name, false, false, __VA_ARGS__)
@@ -323,32 +337,53 @@ LIBC_HOOKS(X)
 #if HAS_FRONTS
 #undef hook_malloc
 #undef hook_free
+#undef hook_calloc
+#undef hook_realloc
+#undef hook__Znwm
+#undef hook__Znam
+#undef hook__ZdlPv
+#undef hook__ZdlPvm
+#undef hook__ZdaPv
 #undef detour_hook_malloc
 #undef detour_hook_free
 
-HOOK(plain_malloc, HOOK_malloc, false, true, RAW, a)
-HOOK(plain_free, HOOK_free, false, true, FREE, a)
-HOOK(plain_detour_malloc, HOOK_malloc, true, true, RAW, a)
-HOOK(plain_detour_free, HOOK_free, true, true, FREE, a)
-
-/* In a sampled heap, nearly every call goes straight on, with no frame. But the agent's frame is
- * how an allocator's calls to itself and to mmap are known, and only glibc's malloc makes none. */
-#define FRONT(function, name, behind, is_passed_over)                 \
-    word function(ARCH_HOOK_PARAMETERS) {                             \
-        uint8_t mode = PEEK(heap_mode);                               \
-        if (likely(mode == HEAP_PLAIN))                               \
-            return ARCH_HOOK_PASS_ON(plain_##name);                   \
-        hook_function *next = PEEK(behind);                           \
-        if (likely(mode == HEAP_SAMPLED && next && (is_passed_over))) \
-            return ARCH_HOOK_PASS_ON(next);                           \
-        return ARCH_HOOK_PASS_ON(whole_##name);                       \
+/* A plain heap has hooks that know it. In a sampled heap, nearly every call goes straight on, with
+ * no frame. But the agent's frame is how an allocator's calls to itself and to mmap are known, and
+ * only glibc's malloc makes none. */
+#define FRONT(function, name, hook, detoured, behind, is_passed_over, ...)                   \
+    static NOINLINE HOOK(plain_##name, hook, detoured, true, __VA_ARGS__)                    \
+    word function(ARCH_HOOK_PARAMETERS) {                                                    \
+        uint8_t mode = PEEK(heap_mode);                                                      \
+        if (likely(!mode && (family_of(hook) == FAMILY_MALLOC || allocator.delete_is_free))) \
+            return ARCH_HOOK_PASS_ON(plain_##name);                                          \
+        hook_function *next = PEEK(behind);                                                  \
+        if (likely(mode == HEAP_SAMPLED && next && (is_passed_over)))                        \
+            return ARCH_HOOK_PASS_ON(next);                                                  \
+        return ARCH_HOOK_PASS_ON(whole_##name);                                              \
     }
+#define EXPORTED_FRONT(name, ...) \
+    FRONT(hook_##name, name, HOOK_##name, false, allocator.real[HOOK_##name], __VA_ARGS__)
+#define DETOUR_FRONT(name, ...)                                                                  \
+    FRONT(detour_hook_##name, detour_##name, HOOK_##name, true, allocator.detoured[HOOK_##name], \
+          __VA_ARGS__)
+#define NEW_FRONT(name, symbol) \
+    FRONT(hook_##symbol, name, HOOK_##symbol, false, allocator.real[HOOK_malloc], false, NEW, a)
+#define DELETE_FRONT(name, symbol)                                              \
+    FRONT(hook_##symbol, name, HOOK_##symbol, false, allocator.real[HOOK_free], \
+          allocator.delete_is_free && !heap_is_watched(a), FREE, a)
 #define IS_SPARED allocator.is_glibc &&sampling_will_pass_over(a)
 
-FRONT(hook_malloc, malloc, allocator.real[HOOK_malloc], IS_SPARED)
-FRONT(hook_free, free, allocator.real[HOOK_free], !heap_is_watched(a))
-FRONT(detour_hook_malloc, detour_malloc, allocator.detoured[HOOK_malloc], IS_SPARED)
-FRONT(detour_hook_free, detour_free, allocator.detoured[HOOK_free], !heap_is_watched(a))
+EXPORTED_FRONT(malloc, IS_SPARED, RAW, a)
+EXPORTED_FRONT(free, !heap_is_watched(a), FREE, a)
+EXPORTED_FRONT(calloc, false, FILLED, (a * b))
+EXPORTED_FRONT(realloc, false, RESIZE, a, b)
+DETOUR_FRONT(malloc, IS_SPARED, RAW, a)
+DETOUR_FRONT(free, !heap_is_watched(a), FREE, a)
+NEW_FRONT(new, _Znwm)
+NEW_FRONT(new_array, _Znam)
+DELETE_FRONT(delete, _ZdlPv)
+DELETE_FRONT(sized_delete, _ZdlPvm)
+DELETE_FRONT(delete_array, _ZdaPv)
 #endif
 
 #define X(name, ...) EXPORT hook_entry name __attribute__((alias("hook_" #name)));

@@ -25,14 +25,8 @@ struct site_table *site_table = &no_sites.table;
 uint32_t first_site = 1, next_site = 1;
 bool sites_pass_through_allocator;
 
-enum {
-    FROM_ALLOCATOR = 1,
-    FROM_ITS_CONSTRUCTOR = 2,
-    FROM_POOL = 4,
-    FROM_NEW_ARRAY = 8,
-    BARRED_SHIFT = 4
-};
-static uint8_t *origins; /* those bits for each site */
+enum { FROM_ALLOCATOR = 1, FROM_ITS_CONSTRUCTOR = 2, FROM_POOL = 4, FROM_NEW_ARRAY = 8 };
+uint8_t *site_origins;
 
 void sites_begin_image(void) {
     site_table = &no_sites.table;
@@ -119,10 +113,10 @@ static bool is_in(const struct frame *frame, const struct module *module) {
 }
 
 static void note_origin(uint32_t site, unsigned bits) {
-    if (!LOAD(origins))
-        SWAP_IF(origins, NULL, arena_take(SITE_LIMIT));
-    if (origins)
-        __atomic_fetch_or(&origins[site], bits, __ATOMIC_RELAXED);
+    if (!LOAD(site_origins))
+        SWAP_IF(site_origins, NULL, arena_take(SITE_LIMIT));
+    if (site_origins)
+        __atomic_fetch_or(&site_origins[site], bits, __ATOMIC_RELAXED);
 }
 
 static NOINLINE void note_allocator_frames(const struct frame *frames, uint32_t count,
@@ -147,31 +141,27 @@ static NOINLINE void note_allocator_frames(const struct frame *frames, uint32_t 
 }
 
 static unsigned origin_of(uint32_t site) {
-    return PEEK(origins[site]);
+    return PEEK(site_origins[site]);
 }
 
 bool site_is_from_allocator(uint32_t site) {
-    return origins ? origin_of(site) & FROM_ALLOCATOR : sites_pass_through_allocator;
+    return site_origins ? origin_of(site) & FROM_ALLOCATOR : sites_pass_through_allocator;
 }
 
 bool site_sets_up_allocator(uint32_t site) {
-    return origins && allocator.is_well_known && origin_of(site) & FROM_ITS_CONSTRUCTOR;
+    return site_origins && allocator.is_well_known && origin_of(site) & FROM_ITS_CONSTRUCTOR;
 }
 
 bool site_is_of_pool(uint32_t site) {
-    return origins && origin_of(site) & FROM_POOL;
+    return site_origins && origin_of(site) & FROM_POOL;
 }
 
 bool site_is_array(uint32_t site) {
-    return origins && origin_of(site) & FROM_NEW_ARRAY;
-}
-
-unsigned site_bars(uint32_t site) {
-    return origins ? origin_of(site) >> BARRED_SHIFT : 0;
+    return site_origins && origin_of(site) & FROM_NEW_ARRAY;
 }
 
 void site_admit(uint32_t site, unsigned family) {
-    __atomic_fetch_and(&origins[site], ~(family << BARRED_SHIFT), __ATOMIC_RELAXED);
+    __atomic_fetch_and(&site_origins[site], ~(family << BARRED_SHIFT), __ATOMIC_RELAXED);
 }
 
 static bool is_milestone(uint32_t depth) {

@@ -49,8 +49,15 @@ bool site_is_of_pool(uint32_t site);
 /* Whether they are known to be from new[]. The C++ runtime's passes for malloc. */
 bool site_is_array(uint32_t site);
 
-/* The families that must not free them, and how one stops being among those. */
-unsigned site_bars(uint32_t site);
+/* A byte for each site, or NULL while all would be 0. The low half is for the questions above. */
+extern HIDDEN uint8_t *site_origins;
+#define BARRED_SHIFT 4
+
+/* The families that must not free its blocks, and how one stops being among those. */
+ALWAYS_INLINE unsigned site_bars(uint32_t site) {
+    return site_origins ? PEEK(site_origins[site]) >> BARRED_SHIFT : 0;
+}
+
 void site_admit(uint32_t site, unsigned family);
 
 /* An outgrown table reads as zeros, which is a miss. */

@@ -1,10 +1,12 @@
 """--memcheck: what it finds, and that it leaves a correct program and its figures alone."""
 
 import os
+import platform
 
 import pytest
 from errors.marks import mark, told
 from heap.tallies import SHARED, clean, made, verdicts
+from support.kits import install_kit
 
 FLAGS = ("-q", "--memcheck")
 VENDORS = ["jemalloc", "tcmalloc", "mimalloc"]
@@ -194,3 +196,29 @@ def test_what_it_cannot_go_with(lab, flags, refusal):
     done = lab.forktail("record", "--memcheck", "-o", lab.new_path(), *flags)
 
     assert done.returncode and refusal in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="they are x86 programs")
+@pytest.mark.parametrize("target", ["i386-gnu", "x86_64-musl"])
+def test_on_other_targets(lab, build, target):
+    flags, compiler = (("-m32",), "cc") if target == "i386-gnu" else ((), "musl-gcc")
+    build.need(*flags, compiler=compiler)
+    lab.env["XDG_CACHE_HOME"] = str(lab.folder / "cache")
+    install_kit(target, lab.env["XDG_CACHE_HOME"], agent_only=True)
+
+    def errors(source, mode, options=FLAGS):
+        program = build(f"errors/{source}.c", *flags, compiler=compiler)
+        run = lab.record(program, mode, flags=options)
+        assert run.recording.usage()[0].allocations
+        assert options != FLAGS or run.stdout == "done\n"
+        return told(run)
+
+    for mode in ("busy", "promises", "grows", "calls_kernel", "protects", "hands_down"):
+        assert errors("moved", mode) == []
+    for mode in ("reads_past", "measures_past", "prints_past"):
+        assert errors("strays", mode) == [("overflow", mode, "make")]
+    assert errors("strays", "in_worker") == [("use-after-free", "read_inherited", "make")]
+    assert errors("bad_frees", "correct", ["-q"]) == []
+    assert errors("bad_frees", "twice", ["-q"]) == [("double-free", "second", "make")]

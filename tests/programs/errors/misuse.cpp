@@ -8,24 +8,24 @@ struct Sold : std::runtime_error {
 };
 } // namespace shop
 
-static int *volatile numbers;
+static int *volatile numbers, *volatile nowhere;
 
 static void drop() {
     delete numbers; /* dropped */
 }
 
 static void use() {
-    *numbers = 1; /* used */
+    *nowhere = 1; /* used */
 }
 
-static void (*volatile step)() = drop;
+// These keep the compiler from making two calls of the one.
+static void (*volatile steps[])() = {drop, use};
+static volatile int rounds = 3;
 
 int main(int count, char **) {
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < rounds; i++) {
         numbers = new int[10]; /* array */
-        if (i == 2 && count > 2)
-            numbers = nullptr, step = use;
-        step();
+        steps[i == 2 && count > 2]();
     }
     if (count > 1)
         throw shop::Sold("out"); /* thrown */

@@ -1,9 +1,7 @@
 /* Dies in the way that its argument names. Each first loses a block of 1001 bytes. */
 #include <assert.h>
 #include <dlfcn.h>
-#include <link.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -43,6 +41,22 @@ APART void protected_write(void) {
     char *page = map(1 << 16);
     mprotect(page, 1 << 16, PROT_READ);
     ((volatile char *)page)[1 << 15] = 1;
+}
+
+/* A block this large has a mapping to itself, which goes when it is freed. */
+APART void freed_read(void) {
+    volatile char *block = use(malloc(1 << 20));
+    free(use((void *)block));
+    use((void *)(uintptr_t)block[5000]);
+}
+
+/* The mapping that was just above it has gone. */
+APART void past_block(void) {
+    char *above = map(1 << 22);
+    volatile char *block = use(malloc(1 << 22));
+    munmap(above, 1 << 22);
+    for (size_t i = 0;; i++)
+        block[i] = 1;
 }
 
 APART void past_file(void) {
@@ -174,16 +188,6 @@ APART void smashed_stack(void) {
     memset(use(room), 0x41, (uintptr_t)use((void *)400));
 }
 
-/* The loader's list of libraries is what every stack is named by. */
-APART void ruined_loader(void) {
-    raise(0); /* which binds it */
-    for (struct link_map *object = _r_debug.r_map, *next; object; object = next) {
-        next = object->l_next;
-        memset(object, 0x41, sizeof *object);
-    }
-    raise(SIGABRT);
-}
-
 APART void blocked(void) {
     sigset_t all;
     sigfillset(&all);
@@ -262,6 +266,21 @@ APART void broken_pipe(void) {
     CHECK(!pipe(ends) && !close(ends[0]) && write(ends[1], "x", 1) < 0);
 }
 
+#ifdef __GLIBC__
+#include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+
+/* The loader's list of libraries is what every stack is named by. */
+APART void ruined_loader(void) {
+    raise(0); /* which binds it */
+    for (struct link_map *object = _r_debug.r_map, *next; object; object = next) {
+        next = object->l_next;
+        memset(object, 0x41, sizeof *object);
+    }
+    raise(SIGABRT);
+}
+
 APART void forbid(int call) {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
@@ -284,6 +303,7 @@ APART void may_not_queue(void) {
     forbid(SYS_rt_tgsigqueueinfo);
     null_write();
 }
+#endif
 
 APART void in_vfork_child(void) {
     int status, pid = vfork();
@@ -360,6 +380,8 @@ int main(int argc, char **argv) {
     MODE(constant_write);
     MODE(unmapped_read);
     MODE(protected_write);
+    MODE(freed_read);
+    MODE(past_block);
     MODE(past_file);
     MODE(overflow);
     MODE(overflow_in_thread);
@@ -375,7 +397,6 @@ int main(int argc, char **argv) {
     MODE(in_handler);
     MODE(in_allocator);
     MODE(smashed_stack);
-    MODE(ruined_loader);
     MODE(blocked);
     MODE(survives);
     MODE(in_worker);
@@ -384,9 +405,12 @@ int main(int argc, char **argv) {
     MODE(suspends);
     MODE(killed_by_thread);
     MODE(broken_pipe);
+#ifdef __GLIBC__
+    MODE(ruined_loader);
     MODE(may_not_return);
     MODE(may_not_set_actions);
     MODE(may_not_queue);
+#endif
     MODE(in_vfork_child);
     MODE(first_in_namespace);
     MODE(chained);

@@ -335,7 +335,7 @@ class Recording:
 
     def guarding(self, process: Selectors = None) -> Guarding | None:
         """How much of the heap --memcheck watched. None if it was recorded without that."""
-        if not any(each.checking for each in self._contents.errors.values()):
+        if not self._contents.options.memcheck:
             return None
         from forktail.recording.errors.coverage import guarding
 

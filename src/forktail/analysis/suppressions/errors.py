@@ -36,11 +36,12 @@ class _Finding(NamedTuple):
 
 
 def _as_valgrind_has_it(stack: Stack) -> Iterator[_Finding]:
-    """In a stripped libc, the innermost frame may be any of the functions that it replaces."""
-    name = stack[0].function if in_libc(stack[0].module) else ""
+    """Any of the functions that it replaces may be on top: a stripped libc does not name them, and
+    the agent checks their arguments before they have a frame."""
+    name, callers = (stack[0].function, stack[1:]) if in_libc(stack[0].module) else (None, stack)
     for function in _REPLACED:
         if name is None or function in name or _ALIASES.get(function, function) in name:
-            yield _Finding("access", function, stack[1:])
+            yield _Finding("access", function, callers)
 
 
 def _findings(row: ErrorRow, table: StackTable) -> Iterator[_Finding]:

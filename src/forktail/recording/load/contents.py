@@ -219,6 +219,7 @@ class Contents:
         is_traced = bool(self.tracepoint_kinds)
         self.options = Options(
             heap=self.options.heap or bool(self.new_heap_events),
+            memcheck=any(each.checking for each in self.errors.values()),
             rules=TraceRules(are_on=is_traced, need_agent=is_traced),
         )
 

@@ -180,7 +180,10 @@ def test_an_allocator_of_the_programs_own_is_a_gap(lab, build):
 
 @pytest.mark.parametrize(
     ("flags", "refusal"),
-    [(("--heap-sample", "4K", "true"), "leave --heap-sample out"), (("-p", os.getpid()), "cannot attach")],
+    [
+        (("--heap-sample", "4K", "true"), "leave --heap-sample out"),
+        (("-p", os.getpid()), "cannot attach"),
+    ],
 )
 def test_what_it_cannot_go_with(lab, flags, refusal):
     done = lab.forktail("record", "--memcheck", "-o", lab.new_path(), *flags)

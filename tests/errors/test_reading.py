@@ -4,7 +4,7 @@ import signal
 import sys
 
 import pytest
-from support.lab import FORKTAIL
+from support.lab import FORKTAIL, need
 from support.stories import line, misuse, own, stories, told
 
 import forktail
@@ -51,6 +51,14 @@ def test_the_depth_of_an_overflow_splits_no_row(lab, build):
     assert len(set(map(len, alone))) > 6 and {each[-1].function for each in alone} > {"_start"}
 
 
+def test_mistakes_that_there_was_no_room_for_are_a_gap(lab, build):
+    recording = lab.record(misuse(build), "at", "many", "depths").recording
+    (gap,) = (gap for gap in recording.gaps() if gap.what == "errors")
+    first, deeper = recording.errors()
+    assert gap.code == "errors-dropped" and first.count + deeper.count + gap.count == 1100
+    assert forktail.check_errors(recording).unchecked == [gap]
+
+
 def test_an_abort_inside_a_bad_free_is_part_of_it(workshop, build):
     errors = told(workshop, build).recording.errors()
     assert [error.kind for error in errors] == ["crash", "double-free", "crash", "crash", "crash"]
@@ -91,6 +99,16 @@ def test_the_other_threads_come_with_a_crash(workshop, build):
     places = sorted(own(thread.stack) for thread in error.threads)
     assert places == [("crowd", line("join")), *[("idle", line("idle"))] * 3]
     assert len({error.tid, *(thread.tid for thread in error.threads)}) == 5
+
+
+def test_threads_that_a_tracer_has_are_a_gap_that_hides_no_error(lab, build):
+    need("strace")
+    recording = lab.record("strace", "-f", "-o", "/dev/null", stories(build), "crowd").recording
+    (error,) = recording.errors()
+    assert (own(error.stack), error.threads) == (("null", line("null")), ())
+    (gap,) = (gap for gap in recording.gaps() if gap.what == "errors")
+    assert (gap.process, gap.code) == (error.process, "no-other-threads")
+    assert "could not be stopped" in gap.reason and not gap.may_hide_errors
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,12 @@ def test_a_process_that_was_not_scanned_is_unchecked(lab):
     assert lab.record("sh", "-c", script, flags=[*MEMCHECK, "--fail-on-error"]).status == 24
 
 
+def test_a_process_that_memcheck_could_not_take_is_no_all_clear(lab, build):
+    run = lab.record(stories(build), flags=["--memcheck", "--fail-on-error", "--trace", "libc:*"])
+    assert (run.status, run.gap_codes()) == (24, ["no-memcheck"])
+    assert "Not checked by --memcheck in p1" in run.stderr and "No crash" not in run.stderr
+
+
 def test_diff_does_not_pass_for_want_of_memcheck(lab, build):
     before = lab.record(stories(build), "after_free", flags=MEMCHECK).path
     changes = forktail.diff_errors(before, lab.record(stories(build), "after_free").path)

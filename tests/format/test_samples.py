@@ -114,6 +114,21 @@ def test_a_programs_own_suppressions(tmp_path):
     assert [problem.partition(":")[0] for problem in check.unread_rules] == ["absent"]
 
 
+def test_crashes_and_heap_errors(tmp_path):
+    """Of `errors/stories.c` under --memcheck: `crowd check twice after_free scribble:2 blocked`."""
+    recording = forktail.open(unpack("version-1-errors", tmp_path) / "errors")
+
+    crowd, check, twice, after_free, scribble, blocked = recording.errors()
+    assert (crowd.place, crowd.stack[0].function, len(crowd.threads)) == ("null", "null", 4)
+    assert "Assertion `number < 0" in check.message
+    assert (twice.kind, twice.size, twice.freed_stack[0].line) == ("double-free", 40, 72)
+    assert (after_free.kind, after_free.access, after_free.offset) == ("use-after-free", "read", 8)
+    assert (scribble.noticed, scribble.count) == ("at-scan", 2)
+    assert (blocked.signal, blocked.stack) == (11, ())
+    assert "no-crash-stack" in [gap.code for gap in recording.gaps()]
+    assert recording.guarding().guarded_sites == recording.guarding().sites > 0
+
+
 def test_unknown_allocation_functions(tmp_path):
     """Of `heap/later.c`, whose block of 1,002 bytes one of them freed."""
     recording = forktail.open(unpack("version-1-unknown", tmp_path) / "unknown")

@@ -1,5 +1,6 @@
 // Deletes an array as one object three times, which glibc lets pass. With one argument it then
-// throws, and with two it crashes in the next function that the same line calls.
+// throws, and with two it crashes in the next function that the same line calls. With three,
+// it makes the mistake at 1,100 depths of a recursion instead.
 #include <stdexcept>
 
 namespace shop {
@@ -22,7 +23,16 @@ static void use() {
 static void (*volatile steps[])() = {drop, use};
 static volatile int rounds = 3;
 
+static void descend(int depth) {
+    numbers = new int[10];
+    drop();
+    if (depth > 1)
+        descend(depth - 1);
+}
+
 int main(int count, char **) {
+    if (count > 3)
+        return descend(1100), 0;
     for (int i = 0; i < rounds; i++) {
         numbers = new int[10]; /* array */
         steps[i == 2 && count > 2]();

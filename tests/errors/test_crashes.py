@@ -176,6 +176,15 @@ def test_in_a_forked_worker(lab, program):
     assert own(crash.stack) == ["null_write", "in_worker", "main"]
 
 
+@pytest.mark.parametrize("mode", ["after_refused_filter", "child_of_first"])
+def test_where_the_handlers_had_to_go_for_a_while(lab, program, mode):
+    if "unshare" in lab.run(program, mode).stderr:
+        pytest.skip("user namespaces are not allowed here")
+
+    [crash] = lab.record(program, mode).recording.errors()
+    assert own(crash.stack)[1:] == [mode, "main"]
+
+
 def test_without_the_heap(lab, program):
     path = lab.new_path()
     lab.forktail("record", "-q", "--trace", "*", "-o", path, "--", program, "among_threads")

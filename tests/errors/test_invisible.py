@@ -30,6 +30,9 @@ def test_libc_tells_what_the_program_set(lab, build):
         "illegal",
         "suspends",
         "killed_by_thread",
+        "thread_killed",
+        "two_signals",
+        "tiny_signal_stack",
         "chained",
         "in_vfork_child",
         "may_not_set_actions",
@@ -44,6 +47,13 @@ def test_the_same_status_and_output(lab, program, mode):
 
     status = 128 - plain.returncode if plain.returncode < 0 else plain.returncode
     assert (recorded.status, recorded.stdout, plain.stderr) == (status, plain.stdout, "")
+
+
+def test_a_library_that_binds_straight_to_libc(lab, build, program):
+    library = build("errors/chainer.c", "-shared", "-fPIC")
+    run = lab.record(program, "deep_bound", env={"LIBRARY": library})
+
+    assert (run.status, run.sizes()) == (128 + signal.SIGTERM, {1001: 1})
 
 
 def test_an_ignored_signal_stays_ignored(lab):

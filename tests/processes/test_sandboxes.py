@@ -50,7 +50,7 @@ CASES = {
     "strict": ("hold 9 seccomp strict leak 103 end exit-thread 3", ["seccomp"]),
     "ulimit-f": (f"ulimit -f 0 {ALL}", ["file-size-limit"] * 3),
     "ulimit-n": (f"ulimit -n 4 {ALL}", ["descriptor-limit"] * 3),
-    "ulimit-v": (f"ulimit -v 6250000 {ALL}", ["table-full"] * 3),
+    "ulimit-v": (f"ulimit -v 6000000 {ALL}", ["table-full"] * 3),
 }
 
 

@@ -14,7 +14,8 @@
     "wait\0waitpid\0waitid\0wait3\0wait4\0_exit\0_Exit\0prctl\0pthread_setname_np\0syscall\0" \
     "pclose\0wordexp\0forkpty\0setns\0"                                                       \
     "mmap\0mmap64\0munmap\0mremap\0brk\0sbrk\0confstr\0sigaltstack\0"                         \
-    "sigaction\0signal\0bsd_signal\0sigset\0__sysv_signal\0sysv_signal\0ssignal\0kill\0killpg\0"
+    "sigaction\0signal\0bsd_signal\0sigset\0__sysv_signal\0sysv_signal\0ssignal\0"            \
+    "kill\0killpg\0sigqueue\0pthread_kill\0"
 #define MOST_EXPORTS 56
 
 static struct rebinding exports[MOST_EXPORTS];

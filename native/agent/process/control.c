@@ -16,7 +16,9 @@
 #include "questions.h"
 #include "reaping.h"
 #include "scan/signal_stack.h"
+#include "senders.h"
 #include "signals/actions.h"
+#include "signals/setters.h"
 #include "tracing/emit.h"
 #include "world/memory.h"
 
@@ -34,7 +36,7 @@ static struct sandbox_filter *before_filter(bool strict, long program) {
         emit_lose_clock(); /* strict mode also forbids the CPU's counter */
     struct sandbox_filter *filter =
         strict ? sandbox_add_strict() : sandbox_add((const void *)program, vfork_child);
-    actions_before_filter(vfork_child);
+    actions_review();
     return filter;
 }
 
@@ -42,6 +44,8 @@ static void after_filter(struct sandbox_filter *filter, bool installed) {
     if (!filter)
         return;
     sandbox_settle(filter, installed);
+    if (!installed)
+        actions_review();
     /* It stands unless a scan gets far enough to say more. */
     if (installed && image->connected && !filter->vfork_child)
         POKE(segment->scan_cause, CAUSE_SECCOMP);
@@ -114,7 +118,12 @@ void *route_syscall(const uintptr_t *arguments) {
     case __NR_execveat:
         return wrapped_syscall;
     case __NR_rt_sigaction:
-        return actions_by_syscall;
+        return setters_by_syscall;
+    case __NR_kill:
+    case __NR_tgkill:
+        if (actions_stand_in_for(arguments[arguments[0] == __NR_kill ? 2 : 3]))
+            return senders_by_syscall;
+        break;
     case __NR_sigaltstack:
         return signal_stack_by_syscall;
     case __NR_userfaultfd:

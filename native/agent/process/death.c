@@ -1,11 +1,10 @@
 #include "death.h"
 
-#include <unistd.h>
+#include <linux/prctl.h>
 
 #include "arch/stubs.h"
 #include "base/deep.h"
 #include "crash/crash.h"
-#include "elf/object.h"
 #include "image/channel.h"
 #include "image/image.h"
 #include "questions.h"
@@ -68,6 +67,7 @@ static void report_and_scan(struct crash *crash) {
 static struct crash fatal;
 static const int faults[] = {SIGSEGV, SIGBUS};
 static struct sys_action theirs[COUNT_OF(faults)];
+static bool forbids_core; /* which stopping the threads may undo for a while */
 
 /* Even the loader's lists may be ruined. The work is then given up, and the process dies where and
  * how it would have. Another thread's fault can wait. */
@@ -79,6 +79,8 @@ static void on_fault(int signal, siginfo_t *info, void *given) {
     } else if (LOAD(image->dying_thread) != SYS(gettid)) {
         death_await();
     } else {
+        if (forbids_core)
+            SYS(prctl, PR_SET_DUMPABLE, 0);
         context->uc_mcontext = fatal.context->uc_mcontext;
         actions_die_on_return(fatal.info, context);
     }
@@ -93,6 +95,7 @@ static void do_last_work(void *unused) {
     size_t installed = 0;
     (void)unused;
     image_begin();
+    forbids_core = SYS(prctl, PR_GET_DUMPABLE) == 0;
     if (!SYS(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL))
         while (installed < COUNT_OF(faults) &&
                !sys_action(faults[installed], &ours, &theirs[installed]))
@@ -127,34 +130,4 @@ static void before_abort_handler(void) {
 
 void death_begin(bool scans) {
     actions_begin((struct signal_watchers){before_death, before_abort_handler}, !scans);
-}
-
-/* The kernel would have ended the caller within the call, whichever thread it chose. A change of
- * the mask lets this one take the signal, unless another has just done so, or waits for it. */
-static void after_kill(pid_t target, int signal) {
-    enum { HANDLER_PATIENCE_MS = 100 };
-    bool may_be_self = target > 0 ? target == SYS(getpid) : !target || -target == SYS(getpgid, 0);
-    if (!may_be_self || !actions_stand_in_for(signal) || SYS(getpid) == 1)
-        return;
-    uint64_t blocked = sys_block_signals();
-    sys_set_signal_mask(blocked);
-    for (int waited_ms = 0; !(blocked & SIGNAL_BIT(signal)) && waited_ms < HANDLER_PATIENCE_MS &&
-                            !LOAD(image->dying_thread);
-         waited_ms++)
-        sys_sleep_us(1000);
-    death_await();
-}
-
-EXPORT int kill(pid_t target, int signal) {
-    int result = NEXT(kill)(target, signal);
-    if (!result && signal)
-        after_kill(target, signal);
-    return result;
-}
-
-EXPORT int killpg(pid_t group, int signal) {
-    int result = NEXT(killpg)(group, signal);
-    if (!result && signal)
-        after_kill(-group, signal);
-    return result;
 }

@@ -82,7 +82,7 @@ static int run_child(void *given) {
     if (!image_is_wiped_by_kernel && !(start.flags & CLONE_VM))
         lifecycle_after_fork();
     else if (start.flags & CLONE_NEWPID && !(start.flags & CLONE_VM))
-        actions_after_fork();
+        actions_review();
     int code = start.function(start.argument);
     if (!(start.flags & CLONE_SETTLS)) /* the agent's thread-local storage is not there */
         ending_of_thread(code);
@@ -121,7 +121,7 @@ static long wrapped_syscall(long number, ...) {
     if (!child && !image_is_wiped_by_kernel)
         lifecycle_after_fork();
     else if (!child)
-        actions_after_fork();
+        actions_review();
     return after_fork(birth, child);
 }
 

@@ -113,7 +113,7 @@ void lifecycle_after_fork(void) {
         *image = (struct image){0};
     sampling_state = 0; /* or each child would draw the same blocks */
     tracepoints_after_fork();
-    actions_after_fork();
+    actions_review();
 }
 
 static void note_fork(void) {
@@ -146,6 +146,10 @@ static void watch_signals(void) {
     if (heap_cause == CAUSE_SANITIZER || heap_cause == CAUSE_VALGRIND ||
         (is_unchecked && (is_under_valgrind() || definition_before_agent(sanitizer).object ||
                           definition_after_agent(sanitizer).object)))
+        return;
+    /* There Go reads the actions by system calls of its own, and would pass its faults to ours. */
+    const struct module *program = sizeof(long) == 4 ? module_at((uintptr_t)startup.headers) : NULL;
+    if (program && program->go.begin)
         return;
     death_begin((!heap_cause || awaits_name) && !config.sample_bytes);
     if (!image->by_attach) /* a detach could not take them away again */

@@ -6,6 +6,8 @@
 #include "image/channel.h"
 #include "image/image.h"
 #include "image/offers.h"
+#include "signals/actions.h"
+#include "signals/setters.h"
 #include "tracing/libc_events.h"
 #include "tracing/tracepoints.h"
 
@@ -31,6 +33,12 @@ static bool is_all_libcs(void) {
     return all_libc;
 }
 
+/* What would take a stand-in for the program's handler might pass its signals on to it. */
+static void hide_stand_ins(void *is_apart) {
+    if (*(bool *)is_apart || !setters_rebind_definitions())
+        actions_end();
+}
+
 /* Any namespace but the program's has a libc and a heap of its own, and no agent. Nor does a search
  * from a library's handle come by the agent, so the symbols that it finds must lead to the hooks.
  */
@@ -40,11 +48,12 @@ static void before_loading(long space, int flags) {
         return;
     if (apart || is_deep)
         tracepoints_prepare_for_deepbind();
-    if (image->ticket == TICKET_OFF)
-        return;
-    if (!apart && !allocator.detoured[HOOK_malloc])
+    bool has_heap = image->ticket != TICKET_OFF;
+    if (has_heap && !apart && !allocator.detoured[HOOK_malloc])
         deep_call(lead_to_hooks, &is_led);
-    if (apart || (is_deep && !(is_led && is_all_libcs())))
+    if (apart || is_deep)
+        deep_call(hide_stand_ins, &apart);
+    if (has_heap && (apart || (is_deep && !(is_led && is_all_libcs()))))
         channel_note_blind(CAUSE_DEEPBIND);
 }
 

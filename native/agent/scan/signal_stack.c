@@ -9,6 +9,7 @@
 #include "base/startup.h"
 #include "elf/object.h"
 #include "image/image.h"
+#include "signals/actions.h"
 #include "signals/spare_stacks.h"
 
 bool signal_stack_is_nested;
@@ -22,6 +23,7 @@ static void after_call(bool is_set, stack_t *old) {
     spare_stacks_hide(is_set ? &now : NULL, old);
     if (is_set) {
         signal_stack = now.ss_sp;
+        actions_mind_stack(now.ss_sp ? now.ss_size : SIZE_MAX);
         uintptr_t here = (uintptr_t)&now, pointer = arch_thread_pointer();
         uintptr_t top = pointer == startup.main_thread ? startup.stack_top : pointer;
         if (range_has((struct range){here, MAX(here, top)}, (uintptr_t)now.ss_sp))

@@ -1,12 +1,9 @@
 #include "actions.h"
 
-#include <unistd.h>
-
 #include "arch/stubs.h"
 #include "base/sandbox.h"
-#include "base/text.h"
-#include "elf/object.h"
 #include "image/image.h"
+#include "libc/libc.h"
 
 #define LAST_SIGNAL 64
 #define WORD_BITS (8 * sizeof(long))
@@ -18,37 +15,17 @@
      SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
 #define LIBCS_OWN (SIGNAL_BIT(32) | SIGNAL_BIT(33) | (LIBC_IS_MUSL ? SIGNAL_BIT(34) : 0))
 #define FATAL (~(NOT_FATAL | LIBCS_OWN | SIGNAL_BIT(SIGKILL)))
-
-/* What the agent has added to the program's action. A restorer of its own speaks for itself. */
-enum { ADDED_SIGINFO = 1, ADDED_ONSTACK = 2, ADDED_MASK = 4, ADDITIONS = 8 };
+/* The kernel accepts a signal stack that is too small for today's registers. */
+#define LEAST_STACK_BYTES 5120
 
 static struct signal_watchers watchers;
-static uint64_t guarded;
+static uint64_t wanted, guarded;
 static bool (*fault_filter)(const siginfo_t *, ucontext_t *);
-/* The program's handlers that the kernel reaches through pass_on. */
-static sys_handler *wrapped[LAST_SIGNAL + 1];
+static bool has_tiny_stack;
+/* What the program set, where the kernel has a handler of the agent's. */
+static struct sys_action programs[LAST_SIGNAL + 1];
 
-static void stand_in(int signal, siginfo_t *info, void *context);
-static void settle(int signal);
-
-#define EACH_ADDITION(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
-#define X(added)                                                               \
-    static void stand_in_##added(int signal, siginfo_t *info, void *context) { \
-        stand_in(signal, info, context);                                       \
-    }
-EACH_ADDITION(X)
-#undef X
-#define X(added) stand_in_##added,
-static sys_handler *const stand_ins[ADDITIONS] = {EACH_ADDITION(X)};
-#undef X
-
-/* Returns -1 if it is no stand-in. */
-static int additions_of(const void *handler) {
-    int added = ADDITIONS - 1;
-    while (added >= 0 && (const void *)stand_ins[added] != handler)
-        added--;
-    return added;
-}
+static sys_handler stand_in, pass_on;
 
 static bool is_guarded(int signal) {
     return signal > 0 && signal <= LAST_SIGNAL && PEEK(guarded) & SIGNAL_BIT(signal);
@@ -58,17 +35,25 @@ static bool is_filtered(int signal) {
     return fault_filter && FAULTS & SIGNAL_BIT(signal);
 }
 
-bool actions_stand_in_for(int signal) {
-    struct sys_action action;
-    return is_guarded(signal) && !sys_action(signal, NULL, &action) &&
-           additions_of(action.handler) >= 0;
+/* A vfork child has actions of its own, but its parent's memory. */
+static bool is_borrowed(void) {
+    return image->has_lent_memory && image->pid && SYS(getpid) != image->pid;
 }
 
-/* It asks no filter: one that the agent knows allows this, and there is no other way on. */
+/* It asks no filter. One that is about to come may forbid what is still allowed, and one that is
+ * there has been checked by can_die_in_handler. */
+static long set_action(int signal, const struct sys_action *action, struct sys_action *old) {
+    return arch_syscall(__NR_rt_sigaction, signal, (long)action, (long)old, sizeof old->mask, 0, 0);
+}
+
+bool actions_stand_in_for(int signal) {
+    struct sys_action action;
+    return is_guarded(signal) && !sys_action(signal, NULL, &action) && action.handler == stand_in;
+}
+
 void actions_die_on_return(const siginfo_t *info, ucontext_t *context) {
     int signal = info->si_signo;
-    struct sys_action action = {0};
-    arch_syscall(__NR_rt_sigaction, signal, (long)&action, 0, sizeof action.mask, 0, 0);
+    set_action(signal, &(struct sys_action){0}, NULL);
     /* This is the mask from before any sigsuspend. */
     ((unsigned long *)&context->uc_sigmask)[(signal - 1) / WORD_BITS] &=
         ~(1ul << (signal - 1) % WORD_BITS);
@@ -83,132 +68,87 @@ void actions_die_on_return(const siginfo_t *info, ucontext_t *context) {
 static NOINLINE bool is_chained(int signal, const void *return_address) {
     struct sys_action action;
     return return_address != arch_signal_return && !sys_action(signal, NULL, &action) &&
-           action.handler && additions_of(action.handler) < 0;
+           action.handler && action.handler != stand_in;
 }
 
-static NOINLINE void stand_in(int signal, siginfo_t *info, void *context) {
+static void stand_in(int signal, siginfo_t *info, void *context) {
     bool is_fault = info && REPEATING & SIGNAL_BIT(signal) && info->si_code > 0;
-    if (is_fault && is_filtered(signal) && fault_filter(info, context)) {
-        settle(signal);
+    if (!info || !context || (is_fault && is_filtered(signal) && fault_filter(info, context)))
         return;
-    }
-    /* Code that bypasses libc may take this for an earlier handler, and pass its signals on. It
-     * would not have passed them to the default action, unless it could not go on. */
-    if (!info || !context || (!is_fault && is_chained(signal, __builtin_return_address(0))))
+    /* Code that makes its own system calls may take this for an earlier handler, and pass its
+     * signals on. It would not have passed them to the default action, unless it could not go on.
+     */
+    if (!is_fault && (is_chained(signal, __builtin_return_address(0)) || SYS(getpid) == 1))
         return;
     sys_block_signals();
-    if (!is_fault && SYS(getpid) == 1)
-        return;
     if (watchers.before_death)
         watchers.before_death(info, context);
     actions_die_on_return(info, context);
 }
 
-/* SA_RESETHAND has taken it away, but has left the flags. */
-static NOINLINE void put_back(int signal, sys_handler *handler) {
-    struct sys_action action;
-    if (!sys_action(signal, NULL, &action) && !action.handler) {
-        action.handler = handler;
-        sys_action(signal, &action, NULL);
-    }
+/* SA_RESETHAND has taken pass_on away, but has left its flags. */
+static NOINLINE void after_reset(int signal, bool was_due) {
+    struct sys_action action, own = programs[signal];
+    if (sys_action(signal, NULL, &action) || action.handler)
+        return;
+    own.handler = NULL;
+    action.handler = pass_on;
+    sys_action(signal, was_due ? &own : &action, NULL);
+    if (was_due)
+        actions_settle(signal);
 }
 
 /* Returns the handler to go on to, or NULL. */
-static NOINLINE sys_handler *before_handler(int signal, siginfo_t *info, void *context,
-                                            sys_handler *self) {
-    sys_handler *handler = LOAD(wrapped[signal]);
-    if (is_filtered(signal) && info->si_code > 0 && fault_filter(info, context)) {
-        put_back(signal, self);
-        return NULL;
-    }
-    settle(signal); /* after SA_RESETHAND */
-    if (signal == SIGABRT && watchers.before_abort_handler)
+static NOINLINE sys_handler *before_handler(int signal, siginfo_t *info, void *context) {
+    sys_handler *handler = LOAD(programs[signal].handler);
+    bool is_due = !(is_filtered(signal) && info->si_code > 0 && fault_filter(info, context));
+    if (programs[signal].flags & SA_RESETHAND)
+        after_reset(signal, is_due);
+    if (is_due && signal == SIGABRT && watchers.before_abort_handler)
         watchers.before_abort_handler();
-    return handler;
+    /* Another thread has set the default action meanwhile. */
+    if (is_due && !handler) {
+        long pid = SYS(getpid), tid = SYS(gettid);
+        SYS(tgkill, pid, tid, signal);
+    }
+    return is_due ? handler : NULL;
 }
 
 /* By a jump, so that the program's handler has the same stack as without it. */
-#define PASS_ON(name)                                                       \
-    static void name(int signal, siginfo_t *info, void *context) {          \
-        sys_handler *handler = before_handler(signal, info, context, name); \
-        if (handler)                                                        \
-            handler(signal, info, context);                                 \
-    }
-PASS_ON(pass_on)
-PASS_ON(pass_on_with_siginfo_added)
-
-static bool passes_on(const void *handler) {
-    return handler == pass_on || handler == pass_on_with_siginfo_added;
+static void pass_on(int signal, siginfo_t *info, void *context) {
+    sys_handler *handler = before_handler(signal, info, context);
+    if (handler)
+        handler(signal, info, context);
 }
 
-/* What the agent needs of an action, whether it is in libc's form or the kernel's. */
-struct gist {
-    sys_handler *handler;
-    unsigned long flags;
-};
-
-static unsigned long added_flags(int added) {
-    return (added & ADDED_SIGINFO ? SA_SIGINFO : 0) | (added & ADDED_ONSTACK ? SA_ONSTACK : 0);
-}
-
-/* What to give the kernel for an action of the program's. `added` is what the caller adds. */
-static struct gist disguise(int signal, struct gist own, int added) {
+/* What to give the kernel for an action of the program's. A restorer suits only the kind of frame
+ * that it was chosen for. */
+static struct sys_action disguised(int signal, struct sys_action own) {
+    unsigned long for_siginfo = SA_SIGINFO | SYS_SA_RESTORER;
     if (!own.handler) {
-        added |= (own.flags & SA_SIGINFO ? 0 : ADDED_SIGINFO) |
-                 (own.flags & SA_ONSTACK ? 0 : ADDED_ONSTACK);
-        return (struct gist){stand_ins[added], own.flags | added_flags(added)};
+        bool takes_stack = FAULTS & SIGNAL_BIT(signal) || !PEEK(has_tiny_stack);
+        unsigned long flags = for_siginfo | (own.flags & SA_RESTART) | takes_stack * SA_ONSTACK;
+        return (struct sys_action){stand_in, flags, arch_signal_return, {~0u, ~0u}};
     }
     bool is_needed = own.flags & SA_RESETHAND || signal == SIGABRT || is_filtered(signal);
-    if (!is_needed || (void *)own.handler == (void *)SIG_IGN || additions_of(own.handler) >= 0 ||
-        passes_on(own.handler) || (image->has_lent_memory && image->pid && !image_is_mine()))
+    if (!is_needed || (void *)own.handler == (void *)SIG_IGN || own.handler == stand_in ||
+        own.handler == pass_on || is_borrowed())
         return own;
-    STORE(wrapped[signal], own.handler);
-    if (is_filtered(signal) && !(own.flags & SA_SIGINFO))
-        return (struct gist){pass_on_with_siginfo_added, own.flags | SA_SIGINFO};
-    return (struct gist){pass_on, own.flags};
-}
-
-/* The reverse. `behind` is what `wrapped` had at the time. Returns what else had been added. */
-static int reveal(struct gist *gist, sys_handler *behind) {
-    int added = additions_of(gist->handler);
-    if (added >= 0)
-        *gist = (struct gist){NULL, gist->flags & ~added_flags(added)};
-    else if (gist->handler == pass_on)
-        gist->handler = behind;
-    else if (gist->handler == pass_on_with_siginfo_added)
-        *gist = (struct gist){behind, gist->flags & ~SA_SIGINFO};
-    return MAX(added, 0);
-}
-
-static void reveal_kernels(struct sys_action *action, sys_handler *behind) {
-    struct gist gist = {action->handler, action->flags};
-    int added = reveal(&gist, behind);
-    action->handler = gist.handler;
-    action->flags = gist.flags;
-    if (action->restorer == arch_signal_return) {
-        action->restorer = NULL;
-        action->flags &= ~SYS_SA_RESTORER;
+    own.handler = pass_on;
+    if (is_filtered(signal) && !(own.flags & SA_SIGINFO)) {
+        own.flags |= for_siginfo;
+        own.restorer = arch_signal_return;
     }
-    if (added & ADDED_MASK)
-        action->mask[0] = action->mask[1] = 0;
+    return own;
 }
 
 /* Returns false if the kernel had another action than `own`, which it then keeps. */
 static bool replace(int signal, const struct sys_action *own) {
-    bool is_untouched = !(own->flags | own->mask[0] | own->mask[1]);
-    struct gist gist =
-        disguise(signal, (struct gist){own->handler, own->flags}, is_untouched ? ADDED_MASK : 0);
-    if (gist.handler == own->handler)
+    struct sys_action action = disguised(signal, *own), replaced;
+    if (action.handler == own->handler)
         return true;
-    struct sys_action action = *own, replaced;
-    action.handler = gist.handler;
-    action.flags = gist.flags;
-    if (!own->handler && !(own->flags & SYS_SA_RESTORER)) {
-        action.restorer = arch_signal_return;
-        action.flags |= SYS_SA_RESTORER;
-    }
-    if (!own->handler && is_untouched)
-        action.mask[0] = action.mask[1] = ~0u;
+    if (!is_borrowed())
+        programs[signal] = *own;
     if (sys_action(signal, &action, &replaced) ||
         (replaced.handler == own->handler && replaced.flags == own->flags))
         return true;
@@ -216,31 +156,40 @@ static bool replace(int signal, const struct sys_action *own) {
     return false;
 }
 
-/* Disguises the action that the kernel has now. */
-static NOINLINE void settle(int signal) {
+NOINLINE void actions_settle(int signal) {
     struct sys_action own;
     if (is_guarded(signal) && !sys_action(signal, NULL, &own))
         replace(signal, &own);
 }
 
-static void give_back(uint64_t signals) {
-    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
-        struct sys_action action;
-        /* A filter that is about to come has not been installed yet. */
-        if (!(signals & SIGNAL_BIT(signal)) ||
-            arch_syscall(__NR_rt_sigaction, signal, 0, (long)&action, sizeof action.mask, 0, 0))
-            continue;
-        sys_handler *before = action.handler;
-        reveal_kernels(&action, wrapped[signal]);
-        if (action.handler != before)
-            arch_syscall(__NR_rt_sigaction, signal, (long)&action, 0, sizeof action.mask, 0, 0);
+/* siginterrupt and system change an action within libc, which may show in these two. */
+bool actions_reveal(int signal, struct sys_action *action) {
+    if (action->handler != stand_in && action->handler != pass_on)
+        return false;
+    struct sys_action own = programs[signal];
+    if (action->handler == stand_in)
+        own.handler = NULL; /* a vfork child's table is out of date */
+    own.flags = (own.flags & ~SA_RESTART) | (action->flags & SA_RESTART);
+    if (action->restorer && action->restorer != arch_signal_return && !own.restorer) {
+        own.restorer = action->restorer;
+        own.flags |= SYS_SA_RESTORER;
     }
+    *action = own;
+    return true;
 }
 
-static void keep_only(uint64_t signals) {
-    uint64_t before = PEEK(guarded);
-    POKE(guarded, before & signals);
-    give_back(before & ~signals);
+static void give_back(uint64_t signals) {
+    struct sys_action action;
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++)
+        if (signals & SIGNAL_BIT(signal) && !set_action(signal, NULL, &action) &&
+            actions_reveal(signal, &action))
+            set_action(signal, &action, NULL);
+}
+
+static void settle_each(uint64_t signals) {
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++)
+        if (signals & SIGNAL_BIT(signal))
+            actions_settle(signal);
 }
 
 static bool can_die_in_handler(void) {
@@ -252,115 +201,49 @@ static bool can_die_in_handler(void) {
            sandbox_allows(__NR_tgkill, (long[6]){pid, pid, SIGTERM});
 }
 
-void actions_begin(struct signal_watchers new_watchers, bool only_crashes) {
-    if (!can_die_in_handler())
+/* The kernel drops most signals to the first process of a pid namespace, unless it has a handler.
+ */
+static uint64_t possible_of(uint64_t signals) {
+    return !signals || !can_die_in_handler() ? 0 : SYS(getpid) == 1 ? signals & REPEATING : signals;
+}
+
+void actions_review(void) {
+    uint64_t before = PEEK(guarded), now = possible_of(PEEK(wanted));
+    if (now == before)
         return;
+    if (!is_borrowed())
+        POKE(guarded, now);
+    give_back(before & ~now);
+    settle_each(now & ~before);
+}
+
+void actions_begin(struct signal_watchers new_watchers, bool only_crashes) {
     watchers = new_watchers;
-    guarded = SYS(getpid) == 1 ? REPEATING : only_crashes ? CRASH_SIGNALS : FATAL;
+    wanted = only_crashes ? CRASH_SIGNALS : FATAL;
+    guarded = possible_of(wanted);
     /* After an exec nearly all are untouched, and to ask first would double the calls. */
     uint64_t mask = image->by_attach ? SYS_MASK_UNCHANGED : sys_block_signals();
     for (int signal = 1; signal <= LAST_SIGNAL; signal++)
         if (is_guarded(signal) &&
             (mask == SYS_MASK_UNCHANGED || !replace(signal, &(struct sys_action){0})))
-            settle(signal);
+            actions_settle(signal);
     sys_set_signal_mask(mask);
 }
 
 void actions_end(void) {
-    keep_only(0);
+    POKE(wanted, fault_filter ? PEEK(wanted) & FAULTS : 0);
+    actions_review();
 }
 
 void actions_filter_faults(bool (*filter)(const siginfo_t *, ucontext_t *)) {
     fault_filter = filter;
-    settle(SIGSEGV);
-    settle(SIGBUS);
+    settle_each(FAULTS);
 }
 
-void actions_after_fork(void) {
-    if (PEEK(guarded) && SYS(getpid) == 1)
-        keep_only(REPEATING);
-}
-
-void actions_before_filter(bool is_vfork_child) {
-    if (!PEEK(guarded) || can_die_in_handler())
+void actions_mind_stack(size_t bytes) {
+    if (bytes >= LEAST_STACK_BYTES || PEEK(has_tiny_stack))
         return;
-    if (is_vfork_child)
-        give_back(PEEK(guarded));
-    else
-        keep_only(0);
-}
-
-/* The hooks. */
-
-static sys_handler *behind_of(int signal) {
-    return signal > 0 && signal <= LAST_SIGNAL ? LOAD(wrapped[signal]) : NULL;
-}
-
-EXPORT int sigaction(int signal, const struct sigaction *wanted, struct sigaction *old) {
-    sys_handler *behind = behind_of(signal);
-    struct sigaction copy;
-    if (wanted && is_guarded(signal)) {
-        struct gist own = {wanted->sa_sigaction, (unsigned)wanted->sa_flags};
-        struct gist gist = disguise(signal, own, 0);
-        copy = *wanted;
-        copy.sa_sigaction = gist.handler;
-        copy.sa_flags = gist.flags;
-        wanted = &copy;
-    }
-    int result = NEXT(sigaction)(signal, wanted, old);
-    if (result || !old)
-        return result;
-    struct gist gist = {old->sa_sigaction, (unsigned)old->sa_flags};
-    int added = reveal(&gist, behind);
-    old->sa_sigaction = gist.handler;
-    old->sa_flags = gist.flags;
-    /* musl does not tell the restorer, and gives every action one. */
-    if (LIBC_IS_MUSL ? added & ADDED_MASK : old->sa_restorer == arch_signal_return) {
-        old->sa_restorer = NULL;
-        old->sa_flags &= ~SYS_SA_RESTORER;
-    }
-    if (added & ADDED_MASK)
-        memset(&old->sa_mask, 0, sizeof(uint64_t));
-    return 0;
-}
-
-typedef void plain_handler(int);
-
-static plain_handler *set_handler(void **cache, const char *name, int signal,
-                                  plain_handler *handler) {
-    plain_handler *(*real)(int, plain_handler *) = next_function(cache, name);
-    sys_handler *behind = behind_of(signal);
-    struct gist old = {(sys_handler *)(void *)real(signal, handler), 0};
-    settle(signal);
-    reveal(&old, behind);
-    return (plain_handler *)(void *)old.handler;
-}
-
-/* Under other names here, since the headers may redirect one to another. */
-#define SETTER(name)                                                        \
-    EXPORT plain_handler *hook_##name(int, plain_handler *) __asm__(#name); \
-    plain_handler *hook_##name(int signal, plain_handler *handler) {        \
-        static void *cache;                                                 \
-        return set_handler(&cache, #name, signal, handler);                 \
-    }
-SETTER(signal)
-SETTER(bsd_signal)
-SETTER(sigset)
-SETTER(__sysv_signal)
-#if !LIBC_IS_MUSL
-SETTER(ssignal)
-SETTER(sysv_signal)
-EXPORT int __sigaction(int, const struct sigaction *, struct sigaction *)
-    __attribute__((alias("sigaction"), nothrow, leaf));
-#endif
-
-long actions_by_syscall(long number, ...) {
-    SYSCALL_ARGUMENTS(number, signal, wanted, old, size, unused);
-    sys_handler *behind = behind_of(signal);
-    long result = NEXT(syscall)(number, signal, wanted, old, size, unused);
-    if (!result && wanted)
-        settle(signal);
-    if (!result && old)
-        reveal_kernels((struct sys_action *)old, behind);
-    return result;
+    POKE(has_tiny_stack, true);
+    give_back(PEEK(guarded) & ~FAULTS);
+    settle_each(PEEK(guarded) & ~FAULTS);
 }

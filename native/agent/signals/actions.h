@@ -1,11 +1,8 @@
-/* Handlers of the agent's for signals that end the process, which the program cannot see through
- * libc.
+/* Handlers of the agent's for signals that end the process.
  *
  * One stands in only for the default action. So a handler of the program's is called by the kernel
- * as ever, and a runtime that lives on SIGSEGV pays nothing. What the program is to be told of a
- * stand-in is all in the kernel's own record: its mask is the program's, and which of several
- * equal functions it is says what was added to its flags. So nothing can be out of date, under
- * threads or in a vfork child.
+ * as ever, and a runtime that lives on SIGSEGV pays nothing. The program sets its action first, and
+ * the agent then takes note of it and puts its own in that place.
  *
  * All are safe in a signal handler, after fork and under threads, unless they say otherwise. */
 #pragma once
@@ -29,20 +26,19 @@ struct signal_watchers {
  * signals alone. */
 void actions_begin(struct signal_watchers watchers, bool only_crashes);
 
-/* Puts the program's own actions back. Call with the other threads stopped. */
+/* Puts the program's own actions back for good, except those that a filter needs. */
 void actions_end(void);
 
 /* From now on `filter` sees each SIGSEGV and SIGBUS before the program does, and returns true if it
  * has dealt with it. Call at the start. */
 void actions_filter_faults(bool (*filter)(const siginfo_t *info, ucontext_t *context));
 
-/* The kernel drops most signals to the first process of a pid namespace, unless it has a handler.
- * Call in a fork child. */
-void actions_after_fork(void);
+/* Call in a fork child, before the kernel gets a seccomp filter that the agent has a copy of, and
+ * after it has refused one. A stand-in must be able to end the process with its own signal. */
+void actions_review(void);
 
-/* Call before the kernel gets a seccomp filter that the agent has a copy of. If a stand-in could
- * no longer end the process with its own signal, they all go. */
-void actions_before_filter(bool is_vfork_child);
+/* Call with the size of each signal stack that the program sets. */
+void actions_mind_stack(size_t bytes);
 
 /* Raises the signal again, with its default action. It waits until the handler that has `context`
  * returns, so a core has the registers and the siginfo that it would have had. */
@@ -51,8 +47,12 @@ void actions_die_on_return(const siginfo_t *info, ucontext_t *context);
 /* Whether the signal would now reach a stand-in. */
 bool actions_stand_in_for(int signal);
 
-/* For libc's `syscall`. */
-long actions_by_syscall(long number, ...);
+/* For the hooks. Call after the program has set an action. */
+void actions_settle(int signal);
+
+/* Turns what the kernel had into what the program set, and returns whether they differ. Call before
+ * actions_settle. */
+bool actions_reveal(int signal, struct sys_action *action);
 
 static inline struct registers arch_context_registers(const ucontext_t *context) {
     struct user_regs_struct saved = arch_context_saved(context, false);

@@ -23,7 +23,6 @@ struct spare {
 
 static struct spare *spares;
 static uint32_t spare_count;
-static size_t stack_bytes; /* 0 until they are wanted */
 static __thread struct spare *own_spare __attribute__((tls_model("initial-exec")));
 
 /* A thread whose descriptor was where ours is must be gone. The thread that made a fork has another
@@ -48,12 +47,11 @@ static struct spare *find_orphan(int pid) {
     return NULL;
 }
 
-static struct spare *make_spare(void) {
-    struct spare *spare = arena_take(sizeof *spare);
-    uintptr_t begin = spare ? (uintptr_t)arena_take(stack_bytes) : 0;
-    if (!begin)
-        return NULL;
-    *spare = (struct spare){.memory = {begin, begin + stack_bytes}, .tid = CHANGING_HANDS};
+static struct spare *add(struct spare *spare, const char *memory, size_t size) {
+    uintptr_t guard = ALIGN_UP((uintptr_t)memory, page_size);
+    SYS(madvise, guard, page_size, MADV_GUARD_INSTALL); /* mprotect would cost two mappings */
+    spare->memory = (struct range){guard + page_size, (uintptr_t)memory + size};
+    spare->tid = CHANGING_HANDS;
     do
         spare->next = LOAD(spares);
     while (!SWAP_IF(spares, spare->next, spare));
@@ -61,28 +59,42 @@ static struct spare *make_spare(void) {
     return spare;
 }
 
+static struct spare *make_spare(void) {
+    bool is_limited = MIN(sys_limit(RLIMIT_AS), sys_limit(RLIMIT_DATA)) != UINT64_MAX;
+    size_t size = is_limited ? TIGHT_BYTES + page_size : ROOMY_BYTES;
+    struct spare *spare = arena_take(sizeof *spare);
+    char *memory = spare ? arena_take(size) : NULL;
+    return memory ? add(spare, memory, size) : NULL;
+}
+
 static void use_own(void) {
-    stack_t stack = {.ss_sp = (void *)own_spare->memory.begin, .ss_size = stack_bytes};
+    struct range memory = own_spare->memory;
+    stack_t stack = {.ss_sp = (void *)memory.begin, .ss_size = memory.end - memory.begin};
     SYS(sigaltstack, &stack, NULL);
+}
+
+/* The owner changes last, so that nobody sees it beside the old thread pointer. */
+static void take(struct spare *spare, int pid) {
+    STORE(spare->pointer, arch_thread_pointer());
+    STORE(spare->pid, pid);
+    long tid = SYS(gettid);
+    STORE(spare->tid, MAX(tid, 0));
+    own_spare = spare;
+    use_own();
 }
 
 static NOINLINE void take_one(void) {
     int pid = SYS(getpid);
     struct spare *spare = find_orphan(pid);
-    if (!spare && !(spare = make_spare()))
-        return;
-    /* The owner changes last, so that nobody sees it beside the old thread pointer. */
-    STORE(spare->pointer, arch_thread_pointer());
-    STORE(spare->pid, pid);
-    STORE(spare->tid, MAX(SYS(gettid), 0));
-    own_spare = spare;
-    use_own();
+    if (spare || (spare = make_spare()))
+        take(spare, pid);
 }
 
+/* Not from the arena, which a short program may never need. */
 void spare_stacks_begin(void) {
-    uint64_t limit = MIN(sys_limit(RLIMIT_AS), sys_limit(RLIMIT_DATA));
-    stack_bytes = limit == UINT64_MAX ? ROOMY_BYTES : TIGHT_BYTES;
-    take_one();
+    static struct spare first;
+    static char memory[ROOMY_BYTES];
+    take(add(&first, memory, sizeof memory), SYS(getpid));
 }
 
 struct range spare_stack_at(uintptr_t address) {
@@ -125,7 +137,7 @@ static thread_function *const starters[STARTERS] = {EACH_STARTER(X)};
 #undef X
 
 static thread_function *starter_for(thread_function *function) {
-    for (size_t i = 0; function && stack_bytes && i < STARTERS; i++)
+    for (size_t i = 0; function && LOAD(spares) && i < STARTERS; i++)
         if (LOAD(functions[i]) == function || SWAP_IF(functions[i], NULL, function) ||
             LOAD(functions[i]) == function)
             return starters[i];

@@ -261,6 +261,34 @@ APART void killed_by_thread(void) {
     pthread_join(start(kills_own_process, NULL), NULL);
 }
 
+APART void thread_killed(void) {
+    pthread_t other = start(wait_here, "other");
+    await_count(&ready, 1);
+    pthread_kill(other, SIGTERM);
+    say();
+}
+
+/* The kernel puts the second signal's frame on top of the first's. */
+APART void two_signals(void) {
+    sigset_t all;
+    sigfillset(&all);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGALRM, jumps_back);
+    if (sigsetjmp(back, 1))
+        return;
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    kill(getpid(), SIGINT);
+    kill(getpid(), SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &all, NULL);
+}
+
+APART void tiny_signal_stack(void) {
+    char *pages = map(1 << 17);
+    mprotect(pages, 1 << 16, PROT_NONE);
+    sigaltstack(&(stack_t){.ss_sp = pages + (1 << 16), .ss_size = 2048}, NULL);
+    raise(SIGTERM);
+}
+
 APART void broken_pipe(void) {
     int ends[2];
     CHECK(!pipe(ends) && !close(ends[0]) && write(ends[1], "x", 1) < 0);
@@ -299,6 +327,12 @@ APART void may_not_set_actions(void) {
     kill(getpid(), SIGTERM);
 }
 
+/* libseccomp asks in this way what the kernel can do. */
+APART void after_refused_filter(void) {
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 1, NULL) < 0);
+    null_write();
+}
+
 APART void may_not_queue(void) {
     forbid(SYS_rt_tgsigqueueinfo);
     null_write();
@@ -325,6 +359,17 @@ APART void first_in_namespace(void) {
     CHECK(waitpid(pid, &status, 0) == pid && WTERMSIG(status) == SIGSEGV);
 }
 
+APART void child_of_first(void) {
+    int status;
+    CHECK(!unshare(CLONE_NEWUSER | CLONE_NEWPID));
+    if (!fork()) {
+        if (!fork())
+            aborts();
+        _exit(wait(&status) < 0);
+    }
+    CHECK(wait(&status) > 0 && !status);
+}
+
 static struct sigaction earlier;
 
 APART void chains(int number, siginfo_t *info, void *context) {
@@ -333,12 +378,17 @@ APART void chains(int number, siginfo_t *info, void *context) {
         earlier.sa_sigaction(number, info, context);
 }
 
-/* As a library that was loaded with RTLD_DEEPBIND would. */
+/* It goes round the hook. */
 APART void chained(void) {
     __typeof__(sigaction) *own = dlsym(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD), "sigaction");
     own(SIGTERM, &(struct sigaction){.sa_sigaction = chains, .sa_flags = SA_SIGINFO}, &earlier);
     raise(SIGTERM);
     say();
+}
+
+APART void deep_bound(void) {
+    ((void (*)(void))dlsym(dlopen(getenv("LIBRARY"), RTLD_NOW | 8), "take_over"))();
+    raise(SIGTERM);
 }
 
 APART void holds_and_exits(int number) {
@@ -409,10 +459,16 @@ int main(int argc, char **argv) {
     MODE(ruined_loader);
     MODE(may_not_return);
     MODE(may_not_set_actions);
+    MODE(after_refused_filter);
     MODE(may_not_queue);
 #endif
     MODE(in_vfork_child);
     MODE(first_in_namespace);
+    MODE(thread_killed);
+    MODE(two_signals);
+    MODE(tiny_signal_stack);
+    MODE(child_of_first);
+    MODE(deep_bound);
     MODE(chained);
     MODE(exits_in_handler);
     MODE(after_many_threads);

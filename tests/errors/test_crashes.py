@@ -232,6 +232,11 @@ def test_a_crash_signal_from_outside_names_its_sender(lab, program):
     assert (crash.signal, crash.sender, crash.address) == (SEGV, os.getpid(), None)
 
 
+@pytest.mark.parametrize(("mode", "status"), [("null_write", 25), ("broken_pipe", 141)])
+def test_the_gate_on_the_command_itself(lab, program, mode, status):
+    assert lab.record(program, mode, flags=["-q", "--fail-on-error"]).status == status
+
+
 def test_a_broken_pipe(lab, program):
     run = lab.record(program, "broken_pipe")
 

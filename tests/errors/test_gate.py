@@ -23,7 +23,8 @@ ERRORS, LEAKS = "--fail-on-error", "--fail-on-leak"
         ("leak", [ERRORS, LEAKS], 23),
         ("leak null", [LEAKS], 23),
         ("null", [LEAKS], 24),
-        ("null no-such-story", [ERRORS], 2),
+        ("null no-such-story", [ERRORS], 25),
+        ("leak no-such-story", [ERRORS, LEAKS], 2),
     ],
 )
 def test_exit_status(lab, build, arguments, flags, status):

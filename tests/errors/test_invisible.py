@@ -128,6 +128,13 @@ def test_a_crash_after_an_attach(attached):
     assert run.sizes() == {1003: 1}
 
 
+def test_an_abort_that_it_has_jumped_out_of_is_no_crash(attached):
+    service, recorder, _ = attached
+    assert service.ask("survive") == "foreign"
+
+    assert recorder.stop().recording.errors() == []
+
+
 def test_a_detach_takes_the_handlers_away(attached):
     service, recorder, before = attached
     service.tell("look")

@@ -56,6 +56,7 @@ static const struct option {
     {0, "to-fds", TEXT, &request.to_fds, "IN,OUT", NULL},
     {0, "snapshot", FLAG, &request.snapshot, NULL, NULL},
     {0, "print-plan", FLAG, &request.print_plan, NULL, NULL},
+    {0, "fail-on-error", FOR_READING, NULL, NULL, NULL},
     {0, "fail-on-leak", FOR_READING, NULL, NULL, NULL},
     {0, "leak-kinds", FOR_READING, NULL, NULL, NULL},
     {0, "suppressions", FOR_READING, NULL, NULL, NULL},

@@ -180,9 +180,9 @@ def command(context: click.Context, /, **given: Any) -> int:
     """Run a command or attach to a process, and record it and every descendant.
 
     With none of --heap, --cpu and --trace, a command gets all three and an attach --cpu. The
-    summary goes to stderr. The exit status is the command's. If that is 0, it is 25 for an error
-    under --fail-on-error, 23 for a leak under --fail-on-leak, and under either, 24 if a process
-    could not be checked.
+    summary goes to stderr. The exit status is 25 for an error under --fail-on-error, and otherwise
+    the command's. If that is 0, it is 23 for a leak under --fail-on-leak, and under either option,
+    24 if a process could not be checked.
 
     \b
     forktail record --heap -- ./app --port 8080
@@ -209,4 +209,4 @@ def command(context: click.Context, /, **given: Any) -> int:
         return refusal.status
     if run.was_interrupted():
         die_of_interrupt(status)
-    return status or verdict
+    return verdict if verdict == _ERROR_FOUND else status or verdict

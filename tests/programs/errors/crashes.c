@@ -233,6 +233,8 @@ APART void serves(void) {
     while (!fflush(stdout) && fgets(line, sizeof line, stdin)) {
         if (!strcmp(line, "crash\n"))
             null_write();
+        if (!strcmp(line, "survive\n"))
+            survives();
         if (!strcmp(line, "leak\n"))
             lose(1003), scrub();
         struct sigaction action;

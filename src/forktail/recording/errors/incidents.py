@@ -38,7 +38,7 @@ class Incident(NamedTuple):
 def _crash(process: Process, told: ImageErrors, epoch_ns: int) -> Report | None:
     """A handler may jump out of abort, so a reported crash need not be the end."""
     crash, end = told.last_crash, process.end
-    if crash and (end is None or end.signal == crash.signal):
+    if crash and (end.signal == crash.signal if end else process.end_ns):
         return crash
     if not (end and end.signal and end.is_crash):
         return None

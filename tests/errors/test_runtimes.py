@@ -12,7 +12,8 @@ pytestmark = pytest.mark.slow
 # A module with one page of memory, whose function `f` loads from the address that it is given.
 WASM = "0061736d0100000001060160017f017f030201000503010001070501016600000a0901070020002802000b"
 NODE = f"""
-const {{ f }} = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from("{WASM}", "hex"))).exports;
+const module = new WebAssembly.Module(Buffer.from("{WASM}", "hex"));
+const {{ f }} = new WebAssembly.Instance(module).exports;
 let traps = 0;
 for (let i = 0; i < 200; i++) try {{ f(1 << 20); }} catch {{ traps++; }}
 console.log(traps);
@@ -44,8 +45,9 @@ def commands(tmp_path_factory):
 def test_faults_that_a_runtime_handles(lab, commands, runtime, said):
     command = commands(runtime)
     for flags in ([], ["--memcheck"]):
-        run = lab.record(*command, flags=["-q", "--fail-on-error", *flags])
+        run = lab.record(*command, flags=["-q", *flags])
         assert (run.status, run.stdout, run.stderr) == (0, said, "")
+        assert run.recording.errors() == [] and run.recording.usage()[0].allocations > 100
 
 
 def test_pythons_fault_handler_speaks_first(lab):

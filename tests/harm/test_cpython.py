@@ -62,4 +62,6 @@ def test_the_results_are_the_same(any_lab):
         recording = forktail.open(path)
         assert len(recording.tree()) > 500 and recording.hotspots()
         assert recording.sampler.name == "ptrace" or not env
+        # Some of the tests crash a child on purpose.
+        assert {error.kind for error in recording.errors()} == {"crash"}
         assert not {"call-cut", "privilege-lost"} & {gap.code for gap in recording.gaps()}

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import urllib.request
 
+import pytest
 from support.lab import FORKTAIL, need, wait_until
 from support.servers import free_port, is_listening, nginx_command, redis_command
 from support.stacks import complete_share
@@ -13,10 +14,15 @@ from support.stacks import complete_share
 import forktail
 
 
+@pytest.fixture(params=["default", pytest.param("memcheck", marks=pytest.mark.slow)])
+def flags(request):
+    return ["--memcheck", "--cpu"] if request.param == "memcheck" else []
+
+
 @contextlib.contextmanager
-def serving(lab, port, *command):
+def serving(lab, flags, port, *command):
     path = lab.new_path()
-    argv = lab.argv(FORKTAIL, "record", "-q", "-o", path, "--", *command)
+    argv = lab.argv(FORKTAIL, "record", "-q", "-o", path, *flags, "--", *command)
     quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
     with subprocess.Popen(argv, **lab.options(**quiet)) as recorder:
         try:
@@ -25,13 +31,14 @@ def serving(lab, port, *command):
             assert recorder.wait(30) == 0
         finally:
             recorder.terminate()
+    assert forktail.open(path).errors() == []
 
 
-def test_nginx_master_and_workers(any_lab):
+def test_nginx_master_and_workers(any_lab, flags):
     need("nginx")
     folder, port = any_lab.folder, free_port()
 
-    with serving(any_lab, port, *nginx_command(folder, port)) as path:
+    with serving(any_lab, flags, port, *nginx_command(folder, port)) as path:
         pid_file = folder / "nginx.pid"
         master = int(wait_until(lambda: pid_file.exists() and pid_file.read_text()))
         try:
@@ -52,14 +59,14 @@ def test_nginx_master_and_workers(any_lab):
     assert complete_share(recording) >= 0.999
 
 
-def test_redis_keys_are_reachable_and_its_save_is_recorded(any_lab):
+def test_redis_keys_are_reachable_and_its_save_is_recorded(any_lab, flags):
     need("redis-server", "redis-cli")
     port = free_port()
 
     def ask(*words, **options):
         return any_lab.run("redis-cli", "-h", "127.0.0.1", "-p", port, *words, **options).stdout
 
-    with serving(any_lab, port, *redis_command(any_lab.folder, port)) as path:
+    with serving(any_lab, flags, port, *redis_command(any_lab.folder, port)) as path:
         ask(input="".join(f"set key:{number} {'v' * 1000}\n" for number in range(4000)))
         assert ask("dbsize").strip() == "4000"
         ask("bgsave")

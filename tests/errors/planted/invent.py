@@ -64,7 +64,9 @@ class Program:
     def site(self) -> str:
         if self.blocks == 1:
             return "one block"
-        return f"{'few' if self.blocks < 100 else 'many'}, {'all' if self.victim is None else 'one'}"
+        return (
+            f"{'few' if self.blocks < 100 else 'many'}, {'all' if self.victim is None else 'one'}"
+        )
 
 
 def invent(seed: int) -> Program:

@@ -75,6 +75,7 @@ def test_it_takes_or_refuses_every_option_of_record(lab):
     [
         "true",
         "--heap true --cpu",
+        "--memcheck true",
         "-qF99 --off-cpu -- true",
         "--heap-sample 1.5KiB --only 'a*' --skip p12 --no-follow-fork --no-follow-exec true",
         "--heap --only 'nginx: worker' --no-follow-fork --follow-fork --no-wait true",
@@ -109,6 +110,8 @@ def test_it_makes_the_plan_that_record_makes(lab, line):
         "--cgroup /no/such",
         "-a --heap",
         "-a --background",
+        "--memcheck --heap-sample 4K true",
+        "--memcheck -p 1",
         "--heap-sample 0 true",
         "--heap-sample 2G true",
         "--heap-sample 1e3 true",

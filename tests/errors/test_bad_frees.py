@@ -105,8 +105,17 @@ def test_an_allocator_of_the_programs_own_makes_no_errors(lab, build, kind):
     assert (run.status, told(run)) == (0, [])
 
 
-def test_a_librarys_hidden_operators_are_no_mismatch(lab, build):
-    hidden = ("-DLIBRARY", "-static-libstdc++", "-Wl,--exclude-libs,ALL")
+@pytest.mark.parametrize("flags", ["-no-pie", "-fno-plt", "-fcf-protection -Wl,-z,ibtplt"])
+def test_a_call_of_free_is_known_however_it_is_linked(lab, build, flags):
+    build.need(*flags.split())
+    run = lab.record(build("errors/families.cpp", "-fno-builtin", *flags.split()), "new_by_free")
+
+    assert told(run) == [("mismatched-free", "new_by_free", "new_by_free made")]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])  # which turns its calls into jumps
+def test_a_librarys_hidden_operators_are_no_mismatch(lab, build, level):
+    hidden = (level, "-DLIBRARY", "-static-libstdc++", "-Wl,--exclude-libs,ALL")
     library = build("errors/families.cpp", *SHARED, *hidden, name="libhidden.so")
     program = build("errors/families.cpp", "-Wl,--no-as-needed", str(library))
 

@@ -106,7 +106,9 @@ def test_a_write_that_meets_no_guard_shows_later(stray, mode, size, expected):
     assert gist(stray(mode, size)) == expected
 
 
-@pytest.mark.parametrize("mode", ["in_thread", "in_handler", "with_own_handler"])
+@pytest.mark.parametrize(
+    "mode", ["in_thread", "in_handler", "with_own_handler", "with_signals_blocked"]
+)
 def test_wherever_it_happens(stray, mode):
     assert gist(stray(mode)) == ("overflow", "read", 48, "at-once", "reads_past")
 

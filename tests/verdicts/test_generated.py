@@ -18,15 +18,21 @@ LEAST_FOUND = 0.8
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(
-    "seeds", [QUICK, pytest.param(SLOW, marks=pytest.mark.slow)], ids=["dozens", "hundreds"]
+    ("seeds", "memcheck"),
+    [
+        pytest.param(QUICK, False, id="dozens"),
+        pytest.param(SLOW, False, id="hundreds", marks=pytest.mark.slow),
+        pytest.param(QUICK, True, id="memcheck", marks=pytest.mark.slow),
+    ],
 )
-def test_verdicts_follow_the_model(lab, build, seeds):
+def test_verdicts_follow_the_model(lab, build, seeds, memcheck):
     for library in LIBRARIES.values():
         build.need(f"-l:{library}")
     programs = [invent(seed) for seed in seeds]
     batch = [build_program(program, lab.folder, build) for program in programs]
 
-    result = score(zip(programs, under_forktail(batch, lab.folder), strict=True))
+    reports = under_forktail(batch, lab.folder, memcheck=memcheck)
+    result = score(zip(programs, reports, strict=True))
 
     excused = ("missed", "leaking program passed")
     assert [str(each) for each in result.mistakes if each.what not in excused] == []

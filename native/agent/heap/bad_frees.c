@@ -5,6 +5,7 @@
 #include "families.h"
 #include "footprint.h"
 #include "image/watch.h"
+#include "imports.h"
 #include "mistakes.h"
 #include "neighbours.h"
 #include "sites.h"
@@ -149,10 +150,18 @@ void bad_frees_report(uintptr_t block, enum hook hook, const struct error_facts 
     deep_call(report, &bad);
 }
 
+/* Another file's own `delete` may end in a jump to free, and the function before it in a jump to
+ * that. Only the instruction then tells that the caller did not call free itself. */
+static bool is_true_free(void) {
+    struct rule culprit = mistakes_culprit();
+    uintptr_t slot = families_trust(culprit.frame) ? imports_slot_called(culprit.ra) : 0;
+    return slot && imports_can_read(slot, WORD) && *(hook_entry **)slot == hook_free;
+}
+
 /* A site whose blocks go to another file's own operators is not asked about again. */
 static void report_mismatch(void *context) {
     const struct bad_free *bad = context;
-    if (family_of(bad->hook) != FAMILY_MALLOC || families_trust(mistakes_culprit()))
+    if (bad->hook != HOOK_free || is_true_free())
         mistakes_report(&bad->facts, NULL);
     else
         site_admit(bad->facts.allocated_site, FAMILY_MALLOC);

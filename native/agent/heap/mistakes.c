@@ -4,7 +4,7 @@
 
 #define TELLING_FRAMES 4
 
-static void find_frames(const struct registers *from, uint64_t *frames, size_t count) {
+static void find_frames(const struct registers *from, struct rule *frames, size_t count) {
     struct unwinder unwinder;
     unwinder_init(&unwinder);
     unwinder.registers = *from;
@@ -12,12 +12,12 @@ static void find_frames(const struct registers *from, uint64_t *frames, size_t c
     for (bool more = true; more && count;) {
         more = unwinder_step(&unwinder, &rule);
         if (rule.frame != FRAME_HIDDEN)
-            *frames++ = rule.frame, count--;
+            *frames++ = rule, count--;
     }
 }
 
-uint64_t mistakes_culprit(void) {
-    uint64_t frame = 0;
+struct rule mistakes_culprit(void) {
+    struct rule frame = {0};
     struct registers here = {0};
     arch_capture(&here);
     find_frames(&here, &frame, 1);
@@ -26,12 +26,14 @@ uint64_t mistakes_culprit(void) {
 
 /* Where damage is only noticed says nothing about which mistake has done it. */
 void mistakes_report(const struct error_facts *facts, const struct registers *from) {
-    uint64_t frames[TELLING_FRAMES] = {0};
+    struct rule frames[TELLING_FRAMES] = {{0}};
     struct registers here = {0};
     arch_capture(&here);
     from = from ? from : &here;
     if (facts->noticed == NOTICED_AT_ONCE)
         find_frames(from, frames, TELLING_FRAMES);
     uint64_t key = hash_step(hash_step(1, facts->kind), facts->allocated_site);
-    errors_report(hash_bytes(key, frames, sizeof frames) | 1, facts, from);
+    for (size_t i = 0; i < TELLING_FRAMES; i++)
+        key = hash_step(key, frames[i].frame);
+    errors_report(key | 1, facts, from);
 }

@@ -6,9 +6,10 @@
 #pragma once
 
 #include "errors/report.h"
+#include "unwind/rules.h"
 
 /* The stack is that of `from`, or of the caller if that is NULL. */
 void mistakes_report(const struct error_facts *facts, const struct registers *from);
 
-/* The innermost frame that is not the agent's, as in a site_record, or 0. */
-uint64_t mistakes_culprit(void);
+/* Describes the innermost frame that is not the agent's. It is all zeros if there is none. */
+struct rule mistakes_culprit(void);

@@ -144,6 +144,17 @@ static void with_own_handler(void) {
     reads_past();
 }
 
+static void with_signals_blocked(void) {
+    sigset_t mask;
+    sigfillset(&mask);
+    pthread_sigmask(SIG_BLOCK, &mask, NULL);
+    in_thread();
+    sigprocmask(SIG_UNBLOCK, &mask, &mask);
+    CHECK(sigismember(&mask, SIGSEGV));
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    CHECK(!sigismember(&mask, SIGSEGV));
+}
+
 static void read_inherited(void) {
     sink = block[3]; /* read_inherited */
 }
@@ -226,6 +237,7 @@ int main(int argc, char **argv) {
     MODE(in_thread);
     MODE(in_handler);
     MODE(with_own_handler);
+    MODE(with_signals_blocked);
     MODE(in_worker);
     MODE(spills_into_next);
     MODE(writes_quarantined);

@@ -20,7 +20,7 @@ def announced(output: str, seed: int) -> dict[int, int]:
     return {int(image): int(pid) for _, _, image, pid in lines}
 
 
-def under_forktail(batch: Sequence[Built], folder: Path) -> list[Report]:
+def under_forktail(batch: Sequence[Built], folder: Path, *, memcheck: bool = False) -> list[Report]:
     script = "\n".join(
         f"LD_PRELOAD={built.preload} {shlex.join(built.command)} || echo {built.program.name} $?"
         for built in batch
@@ -29,6 +29,7 @@ def under_forktail(batch: Sequence[Built], folder: Path) -> list[Report]:
         recording = forktail.record(
             ["sh", "-c", script],
             heap=True,
+            memcheck=memcheck,
             only="generated-*",
             output=folder / "recording",
             stdin=subprocess.DEVNULL,
@@ -54,6 +55,7 @@ def _report(recording: forktail.Recording, built: Built, output: str) -> Report:
         for _ in range(leak.blocks)
     ]
     troubles = [gap.code for gap in check.unchecked]
+    troubles += [error.kind for error in recording.errors(name)]
     for line in output.splitlines():
         if line.startswith(f"{name} "):
             troubles.append(f"status {line.split()[1]}")

@@ -8,6 +8,7 @@
 #include "image/config.h"
 #include "image/watch.h"
 #include "marks.h"
+#include "masks.h"
 #include "memcheck.h"
 #include "ranges.h"
 #include "signals/actions.h"
@@ -38,6 +39,7 @@ static enum cause prepare(void) {
     if (!slots_init() || !(marks_of_sites = arena_take(1u << SITE_BITS)))
         return CAUSE_MEMORY_LIMIT;
     ranges_begin();
+    masks_begin();
     actions_filter_faults(strays_filter_fault);
     return CAUSE_NONE;
 }

@@ -129,9 +129,11 @@ def test_replaced_operators_are_no_mismatch(lab, build):
 
 
 def test_blocks_from_before_an_attach_are_no_errors(root_lab, program):
-    with closing(Service(root_lab, program, "after_attach")) as service:
-        with closing(Attach(root_lab, "--heap", "-p", service.pid)) as attach:
-            service.finish()
-            run = attach.finish()
+    with (
+        closing(Service(root_lab, program, "after_attach")) as service,
+        closing(Attach(root_lab, "--heap", "-p", service.pid)) as attach,
+    ):
+        service.finish()
+        run = attach.finish()
 
     assert told(run) == [("double-free", "second", "make")]

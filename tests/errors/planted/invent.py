@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ def invent(seed: int) -> Program:
         return dice.choices(list(weights), list(weights.values()))[0]
 
     def spread(low: int, high: int) -> int:
-        return round(low * (high / low) ** dice.random())
+        return round(low * math.pow(high / low, dice.random()))
 
     kind = pick(KINDS)
     way = pick(WAYS[kind])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from .writer import ALLOCATION, MISTAKE, write
 # Without built-ins the compiler removes no allocation. A tail call would lose the line.
 _FLAGS = ("-g", "-w", "-pipe", "-pthread", "-fno-builtin", "-fno-optimize-sibling-calls")
 _VALGRIND = ("valgrind", "--undef-value-errors=no", "--leak-check=no", "--vgdb=no", "--xml=yes")
+_ERROR = re.compile("<error>.*?</error>", re.DOTALL)
 
 Outcome = Literal["exact", "late", "wrong", "nothing"]
 """The right kind, with the mistake's line; or with only its block's line; or other errors only."""
@@ -63,11 +65,8 @@ def under_valgrind(built: Built, env: Mapping[str, str] | None = None) -> Outcom
     subprocess.run([*_VALGRIND, reports, built.executable], env=env, capture_output=True)
     lines = set()
     for report in built.executable.parent.glob(f"{built.executable.name}.*.xml"):
-        parser = ElementTree.XMLPullParser(["end"])  # a crash of its own leaves the file open
-        parser.feed(report.read_text().partition("</valgrindoutput>")[0])
-        for _, element in parser.read_events():
-            if element.tag == "error":
-                frames = element.findall("stack[1]/frame")
-                own = [each for each in frames if each.findtext("file") == built.source.name]
-                lines.add(int(own[0].findtext("line", "0")) if own else 0)
+        for text in _ERROR.findall(report.read_text()):  # a crash leaves the file unfinished
+            frames = ElementTree.fromstring(text).findall("stack[1]/frame")
+            own = [each for each in frames if each.findtext("file") == built.source.name]
+            lines.add(int(own[0].findtext("line", "0")) if own else 0)
     return "exact" if built.line_of(MISTAKE) in lines else "wrong" if lines else "nothing"

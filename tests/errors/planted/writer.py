@@ -116,7 +116,7 @@ def _overflow(it: Program) -> list[str]:
         case "index":
             return [_touch(it, "count - 1 + beyond")]
         case "loop":
-            return ["for (long i = 0; i < count + beyond; i++)", _touch(it, "i")]
+            return ["for (long i = 0; i < count + beyond; i++) " + _touch(it, "i")]
         case "memory":
             return [_copy(it, "block", "count + beyond")]
         case "string" if it.writes:
@@ -133,14 +133,14 @@ def _underflow(it: Program) -> list[str]:
         case "index":
             return [_touch(it, "-beyond")]
         case "loop":
-            return ["for (long i = count - 1; i >= -beyond; i--)", _touch(it, "i")]
+            return ["for (long i = count - 1; i >= -beyond; i--) " + _touch(it, "i")]
     return [_copy(it, "block - beyond", "count")]
 
 
 def _use(it: Program) -> list[str]:
     match it.way:
         case "loop":
-            return ["for (long i = 0; i < count; i++)", _touch(it, "i")]
+            return ["for (long i = 0; i < count; i++) " + _touch(it, "i")]
         case "memory":
             return [_copy(it, "block", "count")]
         case "string":

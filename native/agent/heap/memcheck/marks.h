@@ -32,5 +32,8 @@ ALWAYS_INLINE bool marks_add(uint32_t site, unsigned mark) {
 
 /* Returns whether it was there before. */
 ALWAYS_INLINE bool marks_flip(uint32_t site, unsigned mark) {
-    return __atomic_fetch_xor(&marks_of_sites[site], mark, __ATOMIC_RELAXED) & mark;
+    if (marks_add(site, mark))
+        return false;
+    __atomic_fetch_and(&marks_of_sites[site], ~mark, __ATOMIC_RELAXED);
+    return true;
 }

@@ -145,11 +145,11 @@ static void with_own_handler(void) {
 }
 
 static void with_signals_blocked(void) {
-    sigset_t mask;
-    sigfillset(&mask);
-    pthread_sigmask(SIG_BLOCK, &mask, NULL);
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
     in_thread();
-    sigprocmask(SIG_UNBLOCK, &mask, &mask);
+    sigprocmask(SIG_UNBLOCK, &all, &mask);
     CHECK(sigismember(&mask, SIGSEGV));
     sigprocmask(SIG_BLOCK, NULL, &mask);
     CHECK(!sigismember(&mask, SIGSEGV));

@@ -80,6 +80,16 @@ def test_a_stack_overflow(lab, program, mode, root):
     assert (run.sizes(), run.gap_codes()) == (LOST, [])
 
 
+def test_who_began_a_recursion_that_is_too_deep_to_record(lab, program):
+    run = lab.record("sh", "-c", f"ulimit -s 2048; exec {program} deep_overflow")
+
+    [crash] = run.recording.errors()
+    assert (crash.complete, crash.threads) == (False, ())
+    assert own(crash.outermost_stack)[-3:] == ["dive", "deep_overflow", "main"]
+    text = lab.forktail("errors", run.path).stdout
+    assert text.count("that call at least") == 2 and "deep_overflow" in text
+
+
 def test_threads_that_have_ended_pass_their_signal_stacks_on(lab, program):
     plain_mib = int(lab.run(program, "after_many_threads").stdout)
     run = lab.record(program, "after_many_threads")
@@ -99,6 +109,12 @@ def test_an_uncaught_exception(lab, build):
 
     assert (crash.signal, crash.exception) == (ABRT, "std::out_of_range")
     assert [name.partition("(")[0] for name in own(crash.stack)] == ["element", "main"]
+
+
+def test_an_exception_that_meets_noexcept(lab, build):
+    [crash] = lab.record(build("errors/throws.cpp", "-O2"), "noexcept").recording.errors()
+
+    assert crash.exception == "std::out_of_range"
 
 
 def test_the_other_threads(lab, program):
@@ -124,6 +140,27 @@ def test_after_the_programs_own_handler(lab, program, mode):
     [crash] = run.recording.errors()
     assert (run.status, run.stdout, run.sizes()) == (128 + SEGV, "handled\n", LOST)
     assert (own(crash.stack), crash.address) == (["null_write", mode, "main"], 24)
+
+
+def test_a_fault_whose_handler_aborts(lab, program):
+    [crash] = lab.record(program, "aborted_by_handler").recording.errors()
+
+    assert (crash.signal, crash.address, own(crash.stack)[0]) == (ABRT, 24, "null_write")
+
+
+def test_one_crash_is_not_taken_for_another(lab, build):
+    """Neither by its id nor by its rule, even with no names to go by."""
+    stripped = build("errors/crashes.c", "-s")
+    known, other = (lab.record(stripped, mode) for mode in ("null_write", "null_read"))
+    rules = lab.folder / "known.supp"
+    rules.write_text(lab.forktail("errors", known.path, "--gen-suppressions").stdout)
+
+    assert "fun:(SIGSEGV)" in rules.read_text()
+    assert forktail.check_errors(known.recording, suppressions=rules).errors == []
+    assert len(forktail.check_errors(other.recording, suppressions=rules).errors) == 1
+    assert known.recording.errors()[0].id != other.recording.errors()[0].id
+    again = lab.record(stripped, "null_write")
+    assert known.recording.errors()[0].id == again.recording.errors()[0].id
 
 
 def test_an_abort_whose_handler_returns(lab, program):

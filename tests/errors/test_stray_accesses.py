@@ -16,10 +16,10 @@ def test_a_stray_read_leads_to_its_line_and_to_its_block(lab, build):
     run = lab.record(stories(build), "overread", "after_free:2", flags=MEMCHECK)
     text = re.sub(r"\S*/stories", "stories", printed("errors", run.path))
     overflow, after_free = text.split("\n\n")[:2]
-    assert re.match(r"Overflow: read of .* past a block of 48 bytes", overflow)
+    assert re.match(r"Overflow: read .* past the end of a block of 48 bytes", overflow)
     assert f"{line('overread')} | number = strlen(text);" in overflow
     assert f"allocated at\n    overread  stories.c:{line('short text')}" in overflow
-    assert after_free.startswith("Use after free: read of 8 bytes into a freed block of 64 bytes")
+    assert after_free.startswith("Use after free: read at offset 8 of a freed block of 64 bytes")
     assert "in 2 processes" in after_free and "The block was freed at" in after_free
     assert "noticed" not in text
 
@@ -29,7 +29,7 @@ def test_a_write_that_was_noticed_later_says_so_and_points_to_the_block(lab, bui
     (error,) = run.recording.errors()
     assert (error.kind, error.count, error.noticed) == ("overflow", 3, "at-scan")
     assert own(error.allocated_stack) == ("scribble", line("scribbled on"))
-    assert "Overflow: write to the first byte past a block of 41 bytes" in run.stderr
+    assert "Overflow: write just past the end of a block of 41 bytes" in run.stderr
     assert re.search(rf"allocated by scribble at \S*:{line('scribbled on')} ", run.stderr)
     assert "It was only noticed by a scan" in printed("errors", run.path)
 

@@ -24,21 +24,40 @@ bool crash_left_call(const ucontext_t *context) {
     return sys_readable(pc - 8) && arch_context_left_call(context);
 }
 
-/* The object of the first of some frames that is in an exported function of this name. */
-static const struct link_map *find_caller(struct registers from, const char *name, int frames) {
+/* Looks at some frames for one in an exported function of this name, and moves out to it. Returns
+ * its object, or NULL. */
+static const struct link_map *find_caller(struct registers *from, const char *name, int frames) {
     struct unwinder unwinder;
     unwinder_init(&unwinder);
-    unwinder.registers = from;
+    unwinder.registers = *from;
     for (struct rule rule; frames--;) {
         uintptr_t call = arch_code_address(unwinder.registers.pc) - 2;
         const struct link_map *object = object_at(call);
         const ElfW(Sym) *symbol = object ? object_lookup(object, name) : NULL;
-        if (symbol && call - object->l_addr - (symbol->st_value & ~1) < symbol->st_size)
+        if (symbol && call - object->l_addr - (symbol->st_value & ~1) < symbol->st_size) {
+            *from = unwinder.registers;
             return object;
+        }
         if (!unwinder_step(&unwinder, &rule))
             break;
     }
     return NULL;
+}
+
+/* The C++ runtime, if it has ended the program. Not every way there leads through std::terminate,
+ * but its usual handler calls abort itself. */
+static const struct link_map *find_terminator(struct registers at) {
+    struct unwinder unwinder;
+    struct rule rule;
+    unwinder_init(&unwinder);
+    unwinder.registers = at;
+    const struct link_map *runtime = find_caller(&at, "_ZSt9terminatev", TERMINATE_FRAMES);
+    if (runtime || !find_caller(&unwinder.registers, "abort", RAISE_FRAMES))
+        return runtime;
+    runtime = unwinder_step(&unwinder, &rule)
+                  ? object_at(arch_code_address(unwinder.registers.pc) - 2)
+                  : NULL;
+    return runtime != object_first() ? runtime : NULL;
 }
 
 /* Moves out to where an earlier signal struck, if this is in that one's handler. */
@@ -58,7 +77,10 @@ static bool leave_handler(struct registers *at) {
 
 static bool leave_abort_handler(struct registers *at) {
     struct registers outer = *at;
-    bool is_aborting = leave_handler(&outer) && find_caller(outer, "abort", RAISE_FRAMES);
+    if (!leave_handler(&outer))
+        return false;
+    struct registers further = outer;
+    bool is_aborting = find_caller(&further, "abort", RAISE_FRAMES);
     *at = is_aborting ? outer : *at;
     return is_aborting;
 }
@@ -90,7 +112,7 @@ static void describe_abort(struct inquest *inquest) {
     if (last_words)
         copy_text(inquest->message, last_words + sizeof(unsigned)); /* after their size */
 
-    const struct link_map *runtime = find_caller(inquest->at, "_ZSt9terminatev", TERMINATE_FRAMES);
+    const struct link_map *runtime = find_terminator(inquest->at);
     symbol = runtime ? object_lookup(runtime, "__cxa_current_exception_type") : NULL;
     const char *const *type =
         symbol ? ((const char *const *(*)(void))(runtime->l_addr + symbol->st_value))() : NULL;
@@ -104,6 +126,14 @@ static bool find_first_fault(struct inquest *inquest) {
     return !crash_left_call(context) || leave_handler(&inquest->at);
 }
 
+/* Or it may have aborted. SIGSEGV is then still blocked. */
+static bool find_handled_fault(struct inquest *inquest) {
+    const ucontext_t *context = inquest->crash->context;
+    return !*inquest->message && !*inquest->exception && arch_fault_access(context) &&
+           *(const unsigned long *)&context->uc_sigmask & SIGNAL_BIT(SIGSEGV) &&
+           leave_handler(&inquest->at);
+}
+
 static void describe(struct inquest *inquest) {
     const siginfo_t *info = inquest->crash->info;
     const ucontext_t *context = inquest->crash->context;
@@ -111,13 +141,16 @@ static void describe(struct inquest *inquest) {
     int signal = info->si_signo;
     bool is_sent = info->si_code <= 0, is_own = !is_sent || info->si_pid == SYS(getpid);
     facts->sender = is_own ? 0 : info->si_pid;
+    if (signal == SIGTRAP && info->si_code == SI_KERNEL)
+        inquest->at.interrupted = false; /* x86's has already passed its instruction */
     if (signal == SIGABRT && is_own) {
         leave_abort_handler(&inquest->at);
         describe_abort(inquest);
     }
-    if (signal == SIGABRT || !is_own || (is_sent && !find_first_fault(inquest)))
+    if (!is_own ||
+        (signal == SIGABRT ? !find_handled_fault(inquest) : is_sent && !find_first_fault(inquest)))
         return;
-    if (signal != SIGSEGV && signal != SIGBUS)
+    if (signal != SIGSEGV && signal != SIGBUS && signal != SIGABRT)
         return;
     facts->access = arch_fault_access(context);
     if (is_sent ? !facts->access : info->si_code == SI_KERNEL)
@@ -146,6 +179,22 @@ static void report_thread(const struct stopped_thread *thread) {
     errors_report_thread(thread->tid, name ? name : "", &at, CAUSE_NONE);
 }
 
+/* A recursion may be too deep for one record, and then who began it is the part that is cut. */
+static void report_outermost(struct registers at) {
+    enum { STRIDE = 32, DEEPEST = 1 << 20 };
+    struct registers marks[2] = {at, at};
+    struct unwinder unwinder;
+    struct rule rule;
+    unwinder_init(&unwinder);
+    unwinder.registers = at;
+    unsigned depth = 0;
+    while (depth < DEEPEST && unwinder_step(&unwinder, &rule))
+        if (++depth % STRIDE == 0)
+            marks[depth / STRIDE % 2] = unwinder.registers;
+    if (depth > STACK_MAX_FRAMES && depth < DEEPEST)
+        errors_report_thread(SYS(gettid), "", &marks[(depth / STRIDE + 1) % 2], CAUSE_NONE);
+}
+
 void crash_report(const struct world *world, enum cause cause, void *crash) {
     struct inquest inquest = {.crash = crash};
     inquest.facts.signal = inquest.crash->info->si_signo;
@@ -153,6 +202,8 @@ void crash_report(const struct world *world, enum cause cause, void *crash) {
     inquest.at = arch_context_registers(inquest.crash->context);
     describe(&inquest);
     report_own(&inquest);
+    if (inquest.facts.place == PLACE_STACK_END)
+        report_outermost(inquest.at);
     if (cause)
         errors_report_thread(0, "", NULL, cause);
     for (size_t i = 0; !cause && i < world->count; i++)

@@ -23,6 +23,8 @@ class Repeat(NamedTuple):
 
     length: int
     times: int
+    is_cut: bool = False
+    """The stack was cut within them."""
 
 
 class Cut(NamedTuple):
@@ -50,7 +52,12 @@ def cycle_at(stack: Stack, start: int) -> Repeat | None:
 
 
 def outline(
-    stack: Stack, complete: bool, limit: int, *, allocates: bool = False
+    stack: Stack,
+    complete: bool,
+    limit: int,
+    *,
+    allocates: bool = False,
+    is_cut_inside: bool = False,
 ) -> Iterator[Call | Repeat | Cut]:
     """About `limit` calls. Of the runtime's frames on top, only the one that was called stays."""
     frames = down_to_entry(stack) if complete else stack
@@ -63,8 +70,9 @@ def outline(
         yield from (Call(frames[each], each == culprit) for each in shown)
         index, room = shown.stop, room - len(shown)
         if cycle:
-            yield cycle
             index += cycle.length * cycle.times
+            is_last = not complete and len(frames) - index < cycle.length
+            yield cycle._replace(is_cut=is_last or (is_cut_inside and not shown.start))
     if index < len(frames):
         yield Cut(len(frames) - index)
 

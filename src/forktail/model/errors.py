@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,12 @@ ErrorKind = Literal[
     "use-after-free",
 ]
 BAD_FREES = frozenset({"double-free", "invalid-free", "mismatched-free"})
+
+
+def assertion_in(message: str) -> str | None:
+    """The condition that failed, without its place. The message's end may be cut or masked."""
+    found = re.search(r"Assertion [`'](.*?)(' failed\.)?$", message.strip(), re.DOTALL)
+    return found[1] if found else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +81,8 @@ class ProgramError:
     complete: bool
     """Whether `stack` reaches its thread's root."""
     threads: tuple[ErrorThread, ...]
+    outermost_stack: Stack | None
+    """The far end of a stack that overflowed, if it was too deep for `stack` to reach that."""
 
     @property
     def is_late(self) -> bool:

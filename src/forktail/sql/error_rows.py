@@ -16,6 +16,7 @@ def _ids(stacks: Stacks, numbers: list[int | None]) -> dict[int | None, int | No
 def errors(recording: Recording, stacks: Stacks) -> Rows:
     if not (rows := recording.error_rows()):
         return
+    from forktail.analysis.error_stacks import to_fix
     from forktail.wording.errors import headline
 
     numbers = [(row.stacks.own if row.error.stack else None, *row.stacks[1:3]) for row in rows]
@@ -25,7 +26,8 @@ def errors(recording: Recording, stacks: Stacks) -> Rows:
         who = it.process, it.processes, it.tid, it.thread, it.time_ns
         what = it.kind, headline(it), it.count, it.signal
         address = signed(it.address), it.place, it.access, signed(it.size), it.offset, it.noticed
-        yield it.id, *who, *what, *address, it.message, it.exception, *map(ids.get, three)
+        line = next(((at.function, at.file, at.line) for at in to_fix(it)), (None,) * 3)
+        yield it.id, *who, *what, *address, it.message, it.exception, *map(ids.get, three), *line
 
 
 def threads(recording: Recording, stacks: Stacks) -> Rows:

@@ -53,7 +53,7 @@ TABLES = {
         "tree",
         "id process processes:list tid:n thread_name time_ns:n kind headline count:n signal:n "
         "address:n place access size:n offset:n noticed message exception stack_id:n "
-        "allocated_stack_id:n freed_stack_id:n",
+        "allocated_stack_id:n freed_stack_id:n function file line:n",
     ),
     "error_threads": _table(
         "another thread at the time of a crash",

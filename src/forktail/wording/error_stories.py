@@ -27,7 +27,7 @@ def omission(step: Repeat | Cut) -> str:
     if isinstance(step, Cut):
         return f"... {counted(step.frames, 'more frame')}"
     what = "that call" if step.length == 1 else f"those {step.length} calls"
-    return f"... {what} {counted(step.times, 'more time')}"
+    return f"... {what} {'at least ' * step.is_cut}{counted(step.times, 'more time')}"
 
 
 def parts(error: ProgramError) -> Iterator[Part]:
@@ -35,6 +35,9 @@ def parts(error: ProgramError) -> Iterator[Part]:
         late = lateness(error)
         steps = outline(error.stack, error.complete, _FRAMES)
         yield Part("own", f"{late}, at" if late else "", list(steps), error.complete)
+    if far_end := error.outermost_stack:
+        steps = outline(far_end, True, _FRAMES, is_cut_inside=True)
+        yield Part("block", "The recursion began at", list(steps), True)
     for verb, stack in (("freed", error.freed_stack), ("allocated", error.allocated_stack)):
         if stack:
             steps = outline(stack, True, _FRAMES, allocates=verb == "allocated")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from forktail.analysis.error_stacks import to_fix
-from forktail.model.errors import BAD_FREES, ErrorThread, Guarding, ProgramError
+from forktail.analysis.error_stacks import in_runtime, to_fix
+from forktail.model.errors import BAD_FREES, ErrorThread, Guarding, ProgramError, assertion_in
 from forktail.model.processes import signal_name
 from forktail.recording import Recording
 from forktail.wording.frames import fitted_chain
@@ -27,7 +27,7 @@ _MOMENTS = {
     "at-reuse": "as the block left the quarantine",
     "at-scan": "by a scan",
 }
-_ACCESSES = {"read": "read of", "write": "write to", "execute": "jump to"}
+_ACCESSES = {"read": ("read", "of"), "write": ("write", "to"), "execute": ("jump", "to")}
 _PLACES = {
     "null": "a null pointer",
     "unmapped": "unmapped memory",
@@ -40,8 +40,8 @@ _PLACES = {
 _SI_KERNEL = 0x80
 # By signal and si_code; None stands for any other code of the kernel's.
 _FAULTS: dict[tuple[str, int | None], str] = {
-    ("SIGSEGV", _SI_KERNEL): "access to an invalid address, which the CPU does not tell",
-    ("SIGBUS", _SI_KERNEL): "access to an invalid address, which the CPU does not tell",
+    ("SIGSEGV", _SI_KERNEL): "access through a wild pointer, whose value the CPU does not report",
+    ("SIGBUS", _SI_KERNEL): "access through a wild pointer, whose value the CPU does not report",
     ("SIGBUS", 1): "misaligned access",
     ("SIGFPE", 1): "integer division by zero, or of the lowest number by -1",
     ("SIGFPE", 3): "floating-point division by zero",
@@ -50,14 +50,16 @@ _FAULTS: dict[tuple[str, int | None], str] = {
     ("SIGTRAP", None): "breakpoint or trap instruction",
     ("SIGSYS", None): "forbidden system call",
 }
-_ASSERTION = re.compile(
-    r"Assertion [`'](.*?)(' failed\.)?$", re.DOTALL
-)  # the end may be cut or masked
 _OF_ALLOCATOR = re.compile(
     r"^\w*(alloc|free|chunk|consolidate)\w*\(\): |corrupt|\(malloc\.c|double free"
 )
+_ABORTERS = {
+    "__cxa_pure_virtual": "call of a pure virtual method",
+    "std::terminate()": "std::terminate was called",
+}
 _OPERATORS = {"_Znw": "new", "_Zna": "new[]", "_Zdl": "delete", "_Zda": "delete[]"}
 _NAMED_THREADS = 4
+_FEW_FRAMES = 4
 
 
 def _called(symbol: str | None, otherwise: str) -> str:
@@ -68,25 +70,41 @@ def _block(error: ProgramError, state: str = "") -> str:
     return f"a {state}block" + ("" if error.size is None else f" of {counted(error.size, 'byte')}")
 
 
-def _target(error: ProgramError) -> str:
-    """What the address is."""
+def _target(error: ProgramError, preposition: str) -> str:
+    """What the address is. A distance must not read as the size of the access."""
     offset = error.offset or 0
     if error.place == "after-block":
         past = offset - (error.size or 0)
-        return f"{counted(past, 'byte') if past else 'the first byte'} past {_block(error)}"
+        distance = f"at {counted(past, 'byte')}" if past else "just"
+        return f"{distance} past the end of {_block(error)}"
     block = _block(error, "freed " * (error.place == "freed-block"))
     if error.place in ("in-block", "freed-block", "before-block"):
-        side = "before" if offset < 0 else "into"
-        return f"{counted(abs(offset), 'byte')} {side} {block}" if offset else block
+        if offset < 0:
+            return f"at {counted(-offset, 'byte')} before {block}"
+        return f"at offset {offset:,} of {block}" if offset else f"{preposition} {block}"
     address = f"address {error.address or 0:#x}"
-    return f"{_PLACES[error.place]} ({address})" if error.place in _PLACES else address
+    if error.place not in _PLACES:
+        return f"{preposition} {address}"
+    is_constant = (error.place, error.access) == ("static", "write")
+    return f"{preposition} {'read-only ' * is_constant}{_PLACES[error.place]} ({address})"
 
 
 def _access(error: ProgramError) -> str:
     if error.place == "null":
         verb = "call" if error.access == "execute" else error.access or "access"
-        return f"{verb} through {_target(error)}"
-    return f"{_ACCESSES.get(error.access or '', 'access to')} {_target(error)}"
+        return f"{verb} {_target(error, 'through')}"
+    verb, preposition = _ACCESSES.get(error.access or "", ("access", "to"))
+    return f"{verb} {_target(error, preposition)}"
+
+
+def _why_aborted(error: ProgramError) -> str:
+    if error.place:
+        fault = "stack overflow" if error.place == "stack-end" else _access(error)
+        return f"{fault}, whose SIGSEGV handler aborted"
+    functions = {frame.function for frame in error.stack[: in_runtime(error.stack)]}
+    return next(
+        (why for name, why in _ABORTERS.items() if name in functions), "the program aborted"
+    )
 
 
 def _cause(error: ProgramError, name: str) -> str:
@@ -98,8 +116,10 @@ def _cause(error: ProgramError, name: str) -> str:
     if error.exception:
         return f"uncaught exception of type {error.exception}"
     if error.message:
-        assertion = _ASSERTION.search(error.message)
-        return f"assertion failed: {assertion[1]}" if assertion else error.message
+        assertion = assertion_in(error.message)
+        return f"assertion failed: {assertion}" if assertion else error.message
+    if name == "SIGABRT":
+        return _why_aborted(error)
     if error.place == "stack-end":
         return "stack overflow"
     if fault := _FAULTS.get((name, error.code)):
@@ -110,7 +130,7 @@ def _cause(error: ProgramError, name: str) -> str:
         return _access(error)
     if error.code > 0:
         return "invalid access to memory"
-    return "the program aborted" if name == "SIGABRT" else "raised by the program itself"
+    return "raised by the program itself"
 
 
 def _misuse(error: ProgramError) -> str:
@@ -122,7 +142,7 @@ def _misuse(error: ProgramError) -> str:
         return f"{function} of {_block(error)} that was already freed"
     if error.kind == "mismatched-free":
         return f"{function} of {_block(error)} from {_called(error.allocator, 'another allocator')}"
-    return f"{function} of {_target(error)}"
+    return f"{function} {_target(error, 'of')}"
 
 
 def headline(error: ProgramError) -> str:
@@ -171,12 +191,14 @@ def advice(error: ProgramError, has_memcheck: bool) -> str | None:
     if _OF_ALLOCATOR.search(error.message or "") and not has_memcheck:
         return "The allocator found its heap damaged; record with --memcheck to see what did that"
     is_wild = error.place in (None, "unknown", "unmapped") and error.code > 0
-    if is_wild and signal_name(error.signal) in ("SIGSEGV", "SIGBUS"):
-        return (
-            "If it crashes only when recorded, it follows an uninitialised pointer in a new block, "
-            "which the agent spoils; --heap-sample leaves those alone"
-        )
-    return None
+    if not (is_wild and signal_name(error.signal) in ("SIGSEGV", "SIGBUS")):
+        return None
+    if not error.complete and len(error.stack) < _FEW_FRAMES:
+        return "The stack leads nowhere, as after a buffer on it has overflowed"
+    return (
+        "If it crashes only when recorded, it follows an uninitialised pointer in a new block. "
+        "The agent makes such pointers invalid, unless you record with --heap-sample"
+    )
 
 
 def tally(errors: Sequence[ProgramError]) -> str:

@@ -161,6 +161,25 @@ APART void handled_once(void) {
     null_write();
 }
 
+APART void gives_up(int number) {
+    (void)number;
+    abort();
+}
+
+APART void aborted_by_handler(void) {
+    handle(SIGSEGV, gives_up, 0);
+    null_write();
+}
+
+APART int dive(int depth) {
+    return depth < 0 ? 0 : dive(depth + 1) + 1;
+}
+
+APART void deep_overflow(void) {
+    dive(0);
+    STAY();
+}
+
 APART void abort_handled(void) {
     handle(SIGABRT, says, 0);
     aborts();
@@ -445,6 +464,8 @@ int main(int argc, char **argv) {
     MODE(raised_again);
     MODE(raised_again_at_once);
     MODE(handled_once);
+    MODE(aborted_by_handler);
+    MODE(deep_overflow);
     MODE(abort_handled);
     MODE(in_handler);
     MODE(in_allocator);

@@ -5,6 +5,10 @@ static int element(const std::vector<int> &numbers, int index) {
     return numbers.at(index);
 }
 
+static int promised(int index) noexcept {
+    return element({}, index);
+}
+
 int main(int argc, char **) {
-    return element({}, argc);
+    return argc > 1 ? promised(argc) : element({}, argc);
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from forktail.analysis.error_stacks import cycle_at, in_runtime, to_fix
@@ -11,7 +12,9 @@ from forktail.analysis.suppressions.generate import frame_lines, rule_name, rule
 from forktail.analysis.suppressions.match import Rule
 from forktail.analysis.suppressions.names import in_libc
 from forktail.model.errors import BAD_FREES
-from forktail.model.frames import Frame, Stack
+from forktail.model.frames import Frame, Stack, is_runtime
+from forktail.model.processes import signal_name
+from forktail.model.spellings import by_address
 from forktail.recording.errors.rows import ErrorRow
 from forktail.recording.stacks.table import StackTable
 
@@ -44,19 +47,31 @@ def _as_valgrind_has_it(stack: Stack) -> Iterator[_Finding]:
             yield _Finding("access", function, callers)
 
 
+def _signal_frame(signal: int) -> Frame:
+    return Frame(f"({signal_name(signal)})", None, None, None, None)
+
+
+def _addressed(stack: Stack) -> Stack:
+    """A rule with only the files of a stripped program would hide all of its errors."""
+    return tuple(
+        it if it.function or is_runtime(it.module) else replace(it, function=by_address(it))
+        for it in stack
+    )
+
+
 def _findings(row: ErrorRow, table: StackTable) -> Iterator[_Finding]:
     """The ways in which a rule may know it, the best first.
 
     Valgrind's rules only ever hid a report, so they must not hide that a process died.
     """
-    error, stack = row.error, table.trace(row.stacks.own).stack
+    error, stack = row.error, _addressed(table.trace(row.stacks.own).stack)
     if error.signal:
         if not stack:
             stack = _NO_STACK, Frame(None, None, None, row.program, None)
-        if error.place == "stack-end":
-            yield _Finding("crash", "", (_OVERFLOW, *stack))
-        yield _Finding("crash", "", stack[in_runtime(stack) :])
-        yield _Finding("crash", "", stack)
+        tops = [(_OVERFLOW, *stack)] * (error.place == "stack-end")
+        for frames in (*tops, stack[in_runtime(stack) :], stack):
+            yield _Finding("crash", "", (_signal_frame(error.signal), *frames))
+            yield _Finding("crash", "", frames)
         return
     if error.kind in BAD_FREES:
         yield _Finding("free", error.function or "free", stack)
@@ -64,7 +79,7 @@ def _findings(row: ErrorRow, table: StackTable) -> Iterator[_Finding]:
         yield _Finding("access", "", stack)
         yield from _as_valgrind_has_it(stack)
     allocated = table.trace(row.stacks.allocated).stack if row.stacks.allocated else ()
-    yield _Finding("block", error.allocator or "malloc", allocated)
+    yield _Finding("block", error.allocator or "malloc", _addressed(allocated))
 
 
 def matching(
@@ -86,9 +101,9 @@ def _recursion(stack: Stack) -> Stack:
 def _lines(row: ErrorRow, table: StackTable) -> tuple[str, ...]:
     it = next(_findings(row, table))
     lines = frame_lines(it)
-    if it.stack[:1] == (_OVERFLOW,):
-        calls = _recursion(it.stack) or it.stack[1:][in_runtime(it.stack[1:]) :]
-        lines = lines[0], "...", *frame_lines(it._replace(stack=calls))
+    if it.stack[1:2] == (_OVERFLOW,):
+        calls = _recursion(it.stack) or it.stack[2:][in_runtime(it.stack[2:]) :]
+        lines = *lines[:2], "...", *frame_lines(it._replace(stack=calls))
     elif it.kind == "access" and in_libc(it.stack[0].module):
         lines = "obj:*", *lines[1:]
     headers = {"crash": "Forktail:Crash", "block": "Forktail:Block", "free": "Memcheck:Free"}

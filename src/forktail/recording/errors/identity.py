@@ -1,6 +1,7 @@
 """Which incidents are one mistake, and an id by which that can be recognised in another build.
 
 As with a leak, an id is a hash of the kind and of names, and has no addresses, lines or folders.
+Only code without a name goes by its address, since its module alone would stand for any crash.
 Mistakes that are alike in all of that are told apart by the order of their lines.
 """
 
@@ -13,6 +14,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from forktail.model.frames import Frame, Stack, down_to_entry, is_runtime
+from forktail.model.spellings import by_address
 
 _LEAST_TURNS = 3
 _RAREST_SHARE = 10
@@ -34,7 +36,9 @@ def _call(frame: Frame) -> _Call:
     if is_runtime(frame.module):  # which instruction of memcpy it was depends on the data
         return _Call("", module, 0)
     position = frame.line or frame.offset or 0
-    return _Call(frame.function or module, frame.file or frame.module or "", position)
+    return _Call(
+        frame.function or by_address(frame) or module, frame.file or frame.module or "", position
+    )
 
 
 def _by_identity(stack: Stack) -> dict[int, Frame]:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
-from forktail.model.errors import ErrorThread, ProgramError
+from forktail.model.errors import ErrorThread, ProgramError, assertion_in
 from forktail.model.frames import Stack
 from forktail.model.processes import process_index
 from forktail.recording.errors import identity
@@ -15,6 +15,7 @@ from forktail.recording.errors.incidents import Incident, incidents
 from forktail.recording.errors.stacks import ErrorStacks, StackFinder
 from forktail.recording.heap.images import ImageHeaps
 from forktail.recording.load.contents import Contents
+from forktail.recording.load.errors import Report
 from forktail.recording.stacks.assembly import Assembler
 from forktail.recording.stacks.table import StackTable
 from forktail.recording.tree.census import Census
@@ -37,6 +38,12 @@ class ErrorRow(NamedTuple):
 
 def _program(it: Incident) -> str:
     return it.process.exe or it.process.name
+
+
+def _manner(crash: Report) -> str:
+    """What sets two crashes in one function apart. Where a wild pointer leads is chance."""
+    place = crash.place if crash.place in ("null", "stack-end") else ""
+    return f"{crash.signal} {place} {crash.exception} {assertion_in(crash.message) or ''}"
 
 
 def _type_name(mangled: str) -> str | None:
@@ -62,7 +69,7 @@ class Errors:
 
         for it in sorted(incidents(contents, census), key=lambda it: it.report.at):
             report, stacks = it.report, self._finder.of(it)
-            title = f"{report.kind} {report.signal if report.kind == 'crash' else ''}"
+            title = f"{report.kind} {_manner(report) if report.kind == 'crash' else ''}"
             title += "" if report.frames else f" {os.path.basename(_program(it))}"
             own = None if report.noticed in _BY_CHANCE else stacks.own
             key = mistake(title, report.place == "stack-end", own, stacks.allocated, stacks.freed)
@@ -87,7 +94,9 @@ class Errors:
 
         it, stacks = next((each for each in members if each[0].crash), members[0])
         report, crash, own = it.report, it.crash, table.trace(stacks.own)
-        others = it.told.threads.get(crash.number, []) if crash else []
+        threads = it.told.threads.get(crash.number, []) if crash else []
+        others = [each for each in threads if not (crash and each.tid == crash.tid)]
+        far_ends = (self._finder.of_thread(each) for each in threads[:1])
         thread_stacks = tuple(map(self._finder.of_thread, others))
         has_block = report.place in _BLOCKS
         error = ProgramError(
@@ -120,6 +129,7 @@ class Errors:
                 ErrorThread(each.tid, each.thread, *table.trace(stack))
                 for each, stack in zip(others, thread_stacks, strict=True)
             ),
+            outermost_stack=frames(next(far_ends, None)) if len(others) < len(threads) else None,
         )
         ended = tuple(each.process.id for each, _ in members if each.crash)
         return ErrorRow(error, stacks, thread_stacks, ended, _program(it))

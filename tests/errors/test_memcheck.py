@@ -5,7 +5,7 @@ import platform
 
 import pytest
 from errors.marks import mark, told
-from heap.tallies import SHARED, clean, made, verdicts
+from heap.tallies import SHARED, clean, each, made, verdicts
 from support.kits import install_kit
 
 FLAGS = ("-q", "--memcheck")
@@ -153,6 +153,12 @@ def test_figures_and_verdicts_are_as_without_it(lab, build, vendor):
     assert checked.recording.usage()[0].peak_bytes == plain.recording.usage()[0].peak_bytes
     assert told(checked) == []
     assert checked.recording.guarding().zoned_blocks >= made(plain).total() - 2
+
+
+def test_a_quarantined_block_is_no_root_in_a_fork_child(lab, build):
+    run = clean(lab.record(build("heap/forks.c"), "generations", flags=FLAGS))
+
+    assert verdicts(run, "p2") == each("lost", 2003, 2005) + each("reachable", 2001, 2002, 2004)
 
 
 def test_a_child_that_is_not_followed_can_free_what_it_inherits(correct):

@@ -130,6 +130,11 @@ static bool walk_mapping(struct walk *walk, const struct proc_mapping *mapping,
         overlay(&root, arena, ROOT_ARENA);
         classify(walk, &root);
         overlay(&root, dead, ROOT_NONE);
+        if (access == ROOT_IS_PROTECTED) { /* as is a block that --memcheck has in quarantine */
+            bool is_live = false;
+            struct range slot = slots_around(at, &is_live);
+            overlay(&root, slot, is_live ? root.kind : ROOT_NONE);
+        }
         if (can_matter(root.kind) && !walk->visit(&root, walk->context))
             return false;
         at = root.range.end;

@@ -253,6 +253,16 @@ struct range slots_memory_in(struct range range) {
     return (struct range){0, 0};
 }
 
+struct range slots_around(uintptr_t address, bool *is_live) {
+    const struct chunk *chunk = slots_zones ? slots_chunk(address) : NULL;
+    if (!chunk)
+        return (struct range){0, 0};
+    const struct slot *slot = slots_at(chunk, address);
+    uintptr_t end = slots_data(chunk, slot).begin + chunk->stride;
+    *is_live = slot->state == SLOT_LIVE;
+    return (struct range){end - chunk->stride, MIN(end, chunk->range.end)};
+}
+
 /* An entry stays in the list when its chunk goes, and may then serve as another's later copy. */
 struct chunk *slots_next_chunk(const struct chunk *after) {
     struct chunk *chunk = after ? after->next : LOAD(listed);

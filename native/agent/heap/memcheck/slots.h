@@ -74,6 +74,9 @@ void slots_give_back(struct stock *stock, struct slot *slot);
 /* The first chunk's memory that overlaps `range`, or an empty range. */
 struct range slots_memory_in(struct range range);
 
+/* The slot at `address`, with its guard, or an empty range. */
+struct range slots_around(uintptr_t address, bool *is_live);
+
 /* Goes through the first copies, from NULL to NULL. */
 struct chunk *slots_next_chunk(const struct chunk *after);
 

@@ -7,6 +7,7 @@ import pytest
 from errors.marks import mark, told
 from heap.tallies import SHARED, clean, each, made, verdicts
 from support.kits import install_kit
+from verdicts import lives
 
 FLAGS = ("-q", "--memcheck")
 VENDORS = ["jemalloc", "tcmalloc", "mimalloc"]
@@ -159,6 +160,13 @@ def test_a_quarantined_block_is_no_root_in_a_fork_child(lab, build):
     run = clean(lab.record(build("heap/forks.c"), "generations", flags=FLAGS))
 
     assert verdicts(run, "p2") == each("lost", 2003, 2005) + each("reachable", 2001, 2002, 2004)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="libc's frames are roots elsewhere")
+def test_a_thread_that_waits_in_a_checked_function_hides_no_leak(lab, build):
+    run = lab.record(build("verdicts/lives.c", "-ldl"), "waiting", flags=FLAGS)
+
+    assert lives.verdicts(run.recording) == lives.EXPECTED["waiting"]
 
 
 def test_a_child_that_is_not_followed_can_free_what_it_inherits(correct):

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "heap/allocator.h"
 #include "heap/footprint.h"
+#include "heap/memcheck/ranges.h"
 #include "instruction.h"
 
 #define MOST_FRAMES 8
@@ -40,7 +41,8 @@ static unsigned arguments_of(long number) {
 }
 
 static bool is_or_jumps_to(const ElfW(Sym) * symbol, uintptr_t function) {
-    uintptr_t at = allocator.libc->l_addr + symbol->st_value, end = at + symbol->st_size;
+    uintptr_t at = ranges_original(allocator.libc->l_addr + symbol->st_value),
+              end = at + symbol->st_size;
     bool found = at == function;
     for (struct instruction each;
          !found && at < end && instruction_decode((const uint8_t *)at, end - at, at, &each);

@@ -26,7 +26,7 @@ static enum cause cause = CAUSE_IMMOVABLE;
 static bool is_pried_into(void) {
     for (const char *name = PRYING_FUNCTIONS; *allocator.libraries && *name;
          name += strlen(name) + 1)
-        if (object_any_imports(name))
+        if (definition_after_agent(name).object && object_any_imports(name))
             return true;
     return false;
 }

@@ -216,6 +216,16 @@ void ranges_begin(void) {
         rebind_references(list, count);
 }
 
+uintptr_t ranges_original(uintptr_t address) {
+#define X(name, check)                   \
+    if (address == (word)checked_##name) \
+        return (word)real[FUNCTION_##name];
+    CHECKED_FUNCTIONS(X)
+    FILLING_FUNCTIONS(X)
+#undef X
+    return address;
+}
+
 void ranges_copy(uintptr_t to, uintptr_t from, size_t size) {
     REAL(memcpy, to, from, size);
 }

@@ -8,6 +8,9 @@
 /* Call at the start. */
 void ranges_begin(void);
 
+/* The function that a hook stands for, whose symbol now leads to it; any other address as it is. */
+uintptr_t ranges_original(uintptr_t address);
+
 /* libc's own, which are faster than the agent's, and are not checked. */
 void ranges_copy(uintptr_t to, uintptr_t from, size_t size);
 void ranges_clear(uintptr_t start, size_t size);

@@ -41,7 +41,7 @@ void heap_freed(uintptr_t block, struct taken taken);
 
 /* Both of those, around a call of `free`, for free itself, for delete and for delete[]. They are
  * the busiest, and need few registers this way. */
-#define X(name)                                                                           \
+#define DECLARE_FREE(name)                                                                \
     uintptr_t heap_##name##_common(uintptr_t block, void *free, uint32_t tag);            \
     uintptr_t heap_##name##_any(uintptr_t block, void *free, uintptr_t ra, uintptr_t sp); \
     ALWAYS_INLINE uintptr_t heap_##name##_with(uintptr_t block, void *free, uintptr_t ra, \
@@ -50,12 +50,12 @@ void heap_freed(uintptr_t block, struct taken taken);
         return likely(tag) ? heap_##name##_common(block, free, tag)                       \
                            : heap_##name##_any(block, free, ra, sp);                      \
     }
-X(free)
-X(delete) X(delete_array)
-#undef X
+DECLARE_FREE(free)
+DECLARE_FREE(delete)
+DECLARE_FREE(delete_array)
 
-    /* Counts every block that starts in `range` as freed. */
-    void heap_free_all(struct range range);
+/* Counts every block that starts in `range` as freed. */
+void heap_free_all(struct range range);
 
 /* Call before the real free unless the mode is plain. Returns whether that is all there is to do.
  */

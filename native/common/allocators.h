@@ -85,7 +85,7 @@
     X(sdallocx, FREE, a) \
     X(sallocx, SLACK, ) \
     X(nallocx, SLACK, ) \
-    X(mallctl, CONTROL, bulk_before_mallctl((const char *)a)) \
+    X(mallctl, CONTROL, bulk_before_mallctl((const char *)a, e)) \
     X(mallctlbymib, CONTROL, bulk_before_mallctlbymib((const size_t *)a, b)) \
     X(mallctlnametomib, TOOL, )
 

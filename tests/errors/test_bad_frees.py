@@ -122,6 +122,21 @@ def test_a_librarys_hidden_operators_are_no_mismatch(lab, build, level):
     assert told(clean(lab.record(program, "correct"))) == []
 
 
+def test_a_library_with_ways_of_its_own_makes_no_errors(lab, build):
+    (script := lab.folder / "hide").write_text("{ global: in_pairs; by_version; local: *; };")
+    flags = ("-DHIDING", f"-Wl,--version-script={script}", "-ldl")
+    library = build("errors/own_ways.cpp", *SHARED, *flags, name="libhiding.so")
+
+    assert told(clean(lab.record(build("errors/own_ways.cpp", str(library))))) == []
+
+
+def test_an_array_that_comes_at_the_second_try_is_no_mismatch(lab, build):
+    library = build("errors/own_ways.cpp", *SHARED, "-DFAILING", name="libfailing.so")
+    run = lab.record(build("errors/own_ways.cpp", "-DWITH_FAILURE", str(library)))
+
+    assert (run.status, told(run)) == (0, [])
+
+
 def test_replaced_operators_are_no_mismatch(lab, build):
     program = build("errors/families.cpp", "-DREPLACED")
 

@@ -241,3 +241,8 @@ def test_on_other_targets(lab, build, target):
     assert errors("strays", "in_worker") == [("use-after-free", "read_inherited", "make")]
     assert errors("bad_frees", "correct", ["-q"]) == []
     assert errors("bad_frees", "twice", ["-q"]) == [("double-free", "second", "make")]
+
+
+@pytest.mark.parametrize("mode", ["resizes_protected", "resizes_sparse", "advises"])
+def test_pages_that_the_program_manages_itself(correct, mode):
+    assert correct(mode).gap_codes() == []

@@ -123,7 +123,7 @@ struct mistake {
 
 static void report_mistake(void *context) {
     const struct mistake *mistake = context;
-    struct registers here;
+    struct registers here = {0};
     arch_capture(&here);
     struct error_record *record =
         report(mistake->facts, mistake->from ? mistake->from : &here, "", "");

@@ -198,7 +198,8 @@ static bool bind_extensions(void) {
  * hook, since an ifunc resolver may call it before the agent is relocated. */
 static bool may_look_behind(void) {
     const struct link_map *object = object_next(object_agent());
-    while (object && (object == allocator.libc || !object_imports(object, "dlsym")))
+    while (object && (object == allocator.libc ||
+                      !(object_imports(object, "dlsym") || object_imports(object, "dlvsym"))))
         object = object_next(object);
     return object;
 }

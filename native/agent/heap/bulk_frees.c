@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "heap.h"
+#include "memcheck/begin.h"
 #include "memcheck/memcheck.h"
 #include "unknown.h"
 
@@ -103,12 +104,13 @@ static bool free_arena(unsigned arena) {
     return sweep.has_counted;
 }
 
-bool bulk_before_mallctl(const char *name) {
+bool bulk_before_mallctl(const char *name, bool sets) {
     const char *rest = text_after(name, "arena.");
     if (text_equal(name, BATCH))
         unknown_note(UNKNOWN_FUNCTION, "mallctl(" BATCH ")");
-    if (text_equal(name, "thread.arena")) /* which may be reset, with all of malloc's blocks */
-        POKE(memcheck_moves, false);
+    if (sets &&
+        text_equal(name, "thread.arena")) /* which may be reset, with all of malloc's blocks */
+        memcheck_give_up();
     unsigned arena = rest ? text_number(&rest, 10) : 0;
     return rest && (text_equal(rest, ".reset") || text_equal(rest, ".destroy")) &&
            free_arena(arena);

@@ -13,6 +13,6 @@ void bulk_before_heap_destroy(uintptr_t heap);
 void bulk_before_subproc_destroy(uintptr_t subproc);
 
 /* These return whether any block was counted. If so, and the call fails, say so. */
-bool bulk_before_mallctl(const char *name);
+bool bulk_before_mallctl(const char *name, bool sets);
 bool bulk_before_mallctlbymib(const size_t *mib, size_t length);
 void bulk_after_refusal(void);

@@ -8,7 +8,10 @@ enum trust { UNASKED, TRUSTED, DOUBTFUL };
 
 static uint8_t trust_by_module[UINT16_MAX + 1];
 
+/* A library may hide its own `new` and `delete`, and still import the sized form of the latter. */
 static bool imports_operators(const struct link_map *object) {
+    if (object != object_first())
+        return object_imports(object, SYMBOL_OF(_Znwm));
 #define X(name, ...) SYMBOL_OF(name) "\0"
     const char *name = NEW_HOOKS(X) DELETE_HOOKS(X);
 #undef X

@@ -188,16 +188,18 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
 
 /* The runtime's own `new` is needed only for the new handler and the exception. It is reached by a
  * tail call, so that what they allocate is not taken for the allocator's own; the malloc hook then
- * sees the block, if there is one after all. */
+ * sees the block, if there is one after all. Its new[] would lead to the hook on `new`, and the
+ * block would pass for one of those. */
+#define RUNTIMES_NEW() (hook == HOOK__Znam && real(HOOK__Znwm) ? real(HOOK__Znwm) : BEHIND())
 #define NEW(size)                                                                                \
     RETURN_IF_MOVED()                                                                            \
     word result = is_plain                                                                       \
                       ? CALL_WITH_ONE(real(HOOK_malloc))                                         \
                       : real(allocator.new_is_malloc ? HOOK_malloc : hook)(size, b, c, d, e, f); \
     if (unlikely(!result) && is_plain)                                                           \
-        return CALL_WITH_ONE(BEHIND());                                                          \
+        return CALL_WITH_ONE(RUNTIMES_NEW());                                                    \
     if (unlikely(!result) && allocator.new_is_malloc)                                            \
-        return ARCH_HOOK_PASS_ON(BEHIND());                                                      \
+        return ARCH_HOOK_PASS_ON(RUNTIMES_NEW());                                                \
     return allocated(result, size, true, MODE(), hook, CALLER());
 
 #define OUT(size)                                                                \

@@ -170,6 +170,11 @@ static bool is_inherited(const struct block *block, void *unused) {
     return !image_owns(*block->tag >> SITE_SHIFT);
 }
 
+/* Under --memcheck it also examines the blocks that were freed or inherited. */
+static bool has_work(void) {
+    return heap_mode & HEAP_CHECKED || !blocks_each(EVERYWHERE, is_inherited, NULL);
+}
+
 static enum cause read_status(struct proc_status *status) {
     int error = proc_read_status(PROC_SELF "status", status);
     if (error)
@@ -209,7 +214,7 @@ static enum cause scan_blocks(const struct request *request) {
 
 static void serve(void *context) {
     struct request *request = context;
-    if (!blocks_each(EVERYWHERE, is_inherited, NULL))
+    if (has_work())
         request->cause = scan_blocks(request);
 }
 
@@ -285,7 +290,7 @@ static enum cause scan_with(const struct world *others, const struct last_moment
 static void scan_in_last_moment(const struct last_moment *moment, uint64_t began) {
     /* One that was made at an exit stands, as when the last flush raises SIGPIPE. */
     bool is_due = is_wanted() && !LOAD(segment->scan);
-    bool scans = is_due && !blocks_each(EVERYWHERE, is_inherited, NULL);
+    bool scans = is_due && has_work();
     struct world world = {0};
     struct proc_status status = {0};
     enum cause cause = scans || moment->witness ? read_status(&status) : CAUSE_NONE;

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 
 #include "modes.h"
@@ -202,12 +203,41 @@ static void hands_down(void) {
     free_inherited();
 }
 
+static void resizes_protected(void) {
+    char *block = malloc(1 << 20), *page = (char *)((uintptr_t)(block + (1 << 17)) & -0x10000ul);
+    block[0] = 1;
+    CHECK(!mprotect(page, 1 << 16, PROT_NONE));
+    CHECK((block = realloc(block, 1 << 19)) && block[0] == 1);
+}
+
+static void resizes_sparse(void) {
+    struct rusage usage;
+    char *block = calloc(1, 100 << 20);
+    block[(50 << 20) + 1] = 1;
+    CHECK((block = realloc(block, 101 << 20)) && block[(50 << 20) + 1] == 1);
+    CHECK(!getrusage(RUSAGE_SELF, &usage) && usage.ru_maxrss < 60 << 10);
+}
+
+static void nothing(void) {}
+
+static void advises(void) {
+    static const int advice[] = {MADV_DONTNEED, MADV_DONTFORK, 18 /* MADV_WIPEONFORK */};
+    for (int i = 0; i < 3; i++) {
+        CHECK(!posix_memalign((void **)&places[i], getpagesize(), 200000));
+        CHECK(!madvise(places[i], 200000, advice[i]));
+    }
+    in_child(nothing);
+}
+
 int main(int argc, char **argv) {
     MODE(busy);
     MODE(promises);
     MODE(grows);
     MODE(calls_kernel);
     MODE(protects);
+    MODE(resizes_protected);
+    MODE(resizes_sparse);
+    MODE(advises);
     MODE(extensions);
     MODE(greedy);
     MODE(greedy_without_markers);

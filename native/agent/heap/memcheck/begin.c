@@ -6,6 +6,7 @@
 #include "heap/unknown.h"
 #include "image/channel.h"
 #include "image/config.h"
+#include "image/image.h"
 #include "image/watch.h"
 #include "marks.h"
 #include "masks.h"
@@ -57,4 +58,13 @@ void memcheck_begin(void) {
         POKE(memcheck_moves, true);
         STORE(heap_mode, heap_mode | HEAP_CHECKED);
     }
+}
+
+void memcheck_give_up(void) {
+    if (!PEEK(memcheck_moves))
+        return;
+    POKE(memcheck_moves, false);
+    cause = CAUSE_IMMOVABLE;
+    if (image_begin())
+        POKE(segment->memcheck_cause, cause);
 }

@@ -9,3 +9,6 @@ void memcheck_prepare(bool is_traced);
 
 /* Call when an image begins to record its heap. */
 void memcheck_begin(void);
+
+/* No more blocks are moved, here or in a fork child. Safe anywhere. */
+void memcheck_give_up(void);

@@ -215,6 +215,28 @@ static bool resize_in_place(const struct origin *origin, struct slot *slot, size
     return true;
 }
 
+/* To zeroed memory. The allocator would have moved a large block's pages without touching them, so
+ * those that the program has not used must cost nothing, and those that it has protected must not
+ * fault. */
+static void copy_block(uintptr_t to, const struct slot *from, size_t size) {
+    const struct chunk *chunk = slots_chunk(from->start);
+    if (!slots_are_paged(chunk)) {
+        ranges_copy(to, from->start, size);
+        return;
+    }
+    struct range data = slots_data(chunk, from);
+    if (unlikely(PEEK(scrub_has_protected_pages)))
+        SYS(mprotect, data.begin, data.end - data.begin, PROT_READ | PROT_WRITE);
+    for (uintptr_t at = from->start, end = at + size, stop; at < end; at = stop) {
+        stop = MIN(ALIGN_UP(at + 1, page_size), end);
+        const uintptr_t *word = (const uintptr_t *)at;
+        while ((uintptr_t)(word + 1) <= stop && !*word)
+            word++;
+        if ((uintptr_t)word < stop)
+            ranges_copy(to + (at - from->start), at, stop - at);
+    }
+}
+
 /* Returns the new block, or 0. */
 static uintptr_t resize_here(const struct origin *origin, struct slot *old, size_t size) {
     bool is_busy = origin->earlier >= BUSY_RESIZES;
@@ -223,7 +245,7 @@ static uintptr_t resize_here(const struct origin *origin, struct slot *old, size
     size_t spare = is_busy && size > old->size ? size / 4 : 0;
     const struct slot *slot = place(origin, (struct request){size, SLOT_ALIGNMENT}, spare);
     if (slot)
-        ranges_copy(slot->start, old->start, MIN(old->size, size));
+        copy_block(slot->start, old, MIN(old->size, size));
     return slot ? slot->start : 0;
 }
 
@@ -238,7 +260,7 @@ CALLS_ALLOCATOR static NOINLINE uintptr_t resize_there(struct resize *resize,
     *result = resize->is_out ? ENOMEM : 0;
     if (!copy)
         return 0;
-    ranges_copy(copy, old->start, old->size);
+    copy_block(copy, old, old->size);
     *place = copy;
     *result = resize->real(a[0], a[1], a[2], a[3], a[4], a[5]);
     bool has_failed = resize->is_out ? (int)*result : !*result;

@@ -129,8 +129,9 @@ static struct slot *carve(unsigned class) {
         return NULL;
     for (;;) {
         struct chunk *chunk = LOAD(classes[class].newest);
-        uint32_t first = chunk ? FETCH_ADD(chunk->used, run_length(chunk)) : 0;
-        if (chunk && first < chunk->count) {
+        bool has_room = chunk && PEEK(chunk->used) < chunk->count; /* or `used` might wrap round */
+        uint32_t first = has_room ? FETCH_ADD(chunk->used, run_length(chunk)) : 0;
+        if (has_room && first < chunk->count) {
             struct slot *run = chunk->slots + 1 + first;
             for (uint32_t i = 0; i < MIN(run_length(chunk), chunk->count - first); i++) {
                 run[i].start = slots_data(chunk, run + i).begin;

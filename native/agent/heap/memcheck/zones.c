@@ -97,11 +97,25 @@ static COLD void report_live(const struct chunk *chunk, const struct slot *slot,
     marks_add(slot->site, SITE_SPILT);
 }
 
+/* The program may give madvise a block that begins a page. That acts on the whole of its last page,
+ * which is then zeros, or in a fork child may be missing. */
+static COLD bool is_given_back(const struct slot *slot, struct range rear) {
+    if (!image_owns(slot->site) && rear.begin < rear.end &&
+        !sys_readable(ALIGN_DOWN(rear.begin, 8)))
+        return true;
+    while (rear.begin < rear.end && !*(const uint8_t *)rear.begin)
+        rear.begin++;
+    return rear.begin == rear.end || rear.begin % page_size == 0;
+}
+
 void zones_check_live(const struct chunk *chunk, const struct slot *slot, enum error_moment noticed,
                       const struct registers *from) {
     struct zones zones = zones_of(chunk, slot);
     uintptr_t before = is_readable(zones.front) ? damage_in(zones.front) : 0;
-    uintptr_t after = is_readable(zones.rear) ? damage_in(zones.rear) : 0;
+    bool has_rear = is_readable(zones.rear) &&
+                    !(unlikely(slot->size >= page_size) && slot->start % page_size == 0 &&
+                      zones.rear.begin % page_size && is_given_back(slot, zones.rear));
+    uintptr_t after = has_rear ? damage_in(zones.rear) : 0;
     if (unlikely(before | after))
         report_live(chunk, slot, before, after, noticed, from);
 }

@@ -11,6 +11,8 @@
 /* How far into a block a disguised pointer may lead. Chance matches grow with it. */
 #define REACH 256
 #define LARGEST_COOKIE 64
+/* Any number of two or three bytes beside some zeros reads as near a multiple of this. */
+#define ROUND_ADDRESS (1u << 30)
 
 /* A word's key is the 32 bits that tell most about where it points. The top one of a wide word's is
  * left out, since a tag may begin there. */
@@ -113,11 +115,13 @@ static bool runs_into_pointer(const struct look *look, uintptr_t place) {
     return range_has(look->marker->bounds, word) && marker_find(look->marker, word, &block);
 }
 
-/* A file's constants were sealed before its code could allocate. Where the heap is low, some of
- * them fall within blocks. Whatever patches such a table stores a block's start. */
+/* A file's constants were sealed before its code could allocate, but some fall within blocks if the
+ * heap is low, or a block's address is mostly zeros. Whatever patches such a table stores a block's
+ * start, in a whole word. */
 static bool is_constant(const struct look *look, uintptr_t place) {
     const struct link_map *object = look->is_root && look->is_new ? object_at(place) : NULL;
-    return object && object_seals(object, place);
+    const ElfW(Phdr) *segment = object ? object_segment_at(object, place) : NULL;
+    return object && (object_seals(object, place) || (segment && segment->p_flags == PF_R));
 }
 
 static void try_address(const struct look *look, uintptr_t place, uintptr_t word,
@@ -127,12 +131,14 @@ static void try_address(const struct look *look, uintptr_t place, uintptr_t word
         return;
     bool is_low = !((uint64_t)address >> 32), is_aligned = place % WORD == 0;
     bool is_likely = !is_low || is_aligned || (word == address && !is_only_number(place, address));
-    bool leads_in = address == block.start || interior_is_deliberate(&block, address) ||
-                    (((is_aligned && word == address) ||
-                      ((is_aligned || !is_low) && address - block.start < REACH)) &&
-                     !is_constant(look, place));
-    is_likely &= word == address || !runs_into_pointer(look, place);
-    if (is_likely && leads_in && counts(look, place, address, &block))
+    if (block.start % ROUND_ADDRESS == 0)
+        is_likely &= is_aligned && (word == address || address == block.start);
+    bool is_start = address == block.start || interior_is_deliberate(&block, address);
+    bool leads_in = is_start || (is_aligned && word == address) ||
+                    ((is_aligned || !is_low) && address - block.start < REACH);
+    if (is_likely && leads_in && (word == address || !runs_into_pointer(look, place)) &&
+        ((is_start && is_aligned) || !is_constant(look, place)) &&
+        counts(look, place, address, &block))
         marker_rescue(look->marker, &block, VERDICT_POSSIBLE);
 }
 

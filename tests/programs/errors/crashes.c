@@ -1,4 +1,5 @@
 /* Dies in the way that its argument names. Each first loses a block of 1001 bytes. */
+#undef NDEBUG /* which zig defines */
 #include <assert.h>
 #include <dlfcn.h>
 #include <sched.h>

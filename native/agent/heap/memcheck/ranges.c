@@ -18,8 +18,8 @@ typedef uintptr_t word;
     X(__memmove_chk, copies(a, b, c)) \
     X(memset, writes(a, c)) \
     X(__memset_chk, writes(a, c)) \
-    X(memcmp, compares(a, b, c)) \
-    X(bcmp, compares(a, b, c)) \
+    X(memcmp, c = compares(a, b, c)) \
+    X(bcmp, c = compares(a, b, c)) \
     X(memchr, begins(a, c)) \
     X(strlen, reads_text(a, SIZE_MAX)) \
     X(strnlen, reads_text(a, b)) \
@@ -100,12 +100,17 @@ ALWAYS_INLINE void begins(word start, size_t most) {
         report(start, 0, 1, ACCESS_READ);
 }
 
-/* Many programs compare a short text with a longer one, and count on a difference coming first. */
-ALWAYS_INLINE void compares(word left, word right, size_t size) {
+/* Many programs compare a short text with a longer one, and count on a difference coming first.
+ * Returns how much libc is to compare, since it may load all of that at once. */
+ALWAYS_INLINE size_t compares(word left, word right, size_t size) {
     size_t left_room = room_at(left), right_room = room_at(right);
     size_t room = MIN(left_room, right_room);
-    if (unlikely(size > room) && !(int)REAL(memcmp, left, right, room))
-        report(room == left_room ? left : right, room, size, ACCESS_READ);
+    if (likely(size <= room))
+        return size;
+    if ((int)REAL(memcmp, left, right, room))
+        return room;
+    report(room == left_room ? left : right, room, size, ACCESS_READ);
+    return size;
 }
 
 /* Returns whether it ends in time. */

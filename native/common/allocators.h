@@ -293,10 +293,11 @@
     LIBC_HOOKS(X) C23_HOOKS(X) NEW_HOOKS(X) DELETE_HOOKS(X) \
     JEMALLOC_HOOKS(X) PREFIXED_HOOKS(X) TCMALLOC_HOOKS(X) MIMALLOC_HOOKS(X) BORROWED_HOOKS(X)
 
-/* Sites that no allocator function makes. After a pool's blocks come the program's own mappings:
- * `reserve` is an mmap with no access yet, and `pool` a block that a pool has carved up. */
+/* Sites that none of those makes. After the blocks of a pool and of Python's two domains come the
+ * program's own mappings: `reserve` is an mmap with no access yet, and `pool` a block that a pool has carved up. */
 #define OTHER_HOOKS(X) \
-    X(FORKTAIL_ALLOC, , ) X(mmap, , ) X(mremap, , ) X(sbrk, , ) X(reserve, , ) X(pool, , )
+    X(FORKTAIL_ALLOC, , ) X(PyMem_Malloc, , ) X(PyObject_Malloc, , ) \
+    X(mmap, , ) X(mremap, , ) X(sbrk, , ) X(reserve, , ) X(pool, , )
 
 enum hook {
 #define X(name, ...) HOOK_##name,
@@ -313,6 +314,8 @@ enum hook {
 #define HOOK_MAY_TAKE_SIX(hook)                               \
     ((hook) == HOOK_mallctl || (hook) == HOOK_mallctlbymib || \
      ((hook) >= HOOK_mi_malloc && (hook) < HOOK_mi_usable_size))
+
+#define HOOK_IS_PYTHONS(hook) ((hook) == HOOK_PyMem_Malloc || (hook) == HOOK_PyObject_Malloc)
 
 #define HOOK_IS_TOOL(hook)              \
     ((hook) == HOOK_mallctlnametomib || \

@@ -176,6 +176,8 @@ enum record_type {
     RECORD_JITDUMP,
     RECORD_ERROR, /* these two are in errors.h */
     RECORD_ERROR_THREAD,
+    RECORD_INTERPRETER,
+    RECORD_FUNCTION,
 };
 
 struct record {
@@ -193,7 +195,8 @@ struct notice_record {
 #define UNKNOWN_KINDS(X)                                                            \
     X(FUNCTION, "function")   /* of a hooked allocator, whose blocks it may free */ \
     X(ALLOCATOR, "allocator") /* a function of one that is apart */                 \
-    X(POOL, "pool")           /* the variable by which the user keeps one in use */
+    X(POOL, "pool")           /* the variable by which the user keeps one in use */ \
+    X(PYTHON, "python")       /* the name of Python's allocator, if it has one */
 
 enum unknown_kind {
 #define X(name, text) UNKNOWN_##name,
@@ -248,6 +251,23 @@ struct jitdump_record {
 #define FRAME_MODULE_SHIFT 48
 #define FRAME_OFFSET_MASK ((1ull << FRAME_MODULE_SHIFT) - 1)
 #define FRAME_HIDDEN 0 /* one of the agent's own */
+/* The last id is no module's. Below it is an eighth of a function_record's offset, above a line. */
+#define FRAME_PYTHON (~FRAME_OFFSET_MASK)
+#define FRAME_LINE_BITS 20
+
+struct interpreter_record {
+    struct record header;
+    uint32_t version;
+    uint16_t module;
+    uint16_t problem; /* enum python_problem */
+};
+
+/* A function of Python's. */
+struct function_record {
+    struct record header;
+    int32_t first_line;
+    char text[]; /* its file, then its name */
+};
 
 /* How much --memcheck has watched of what one thread has allocated. */
 struct coverage {

@@ -7,7 +7,7 @@
 #include "image/channel.h"
 #include "image/clock.h"
 #include "image/image.h"
-#include "unwind/full.h"
+#include "python/weaver.h"
 
 #define MOST_MISTAKES 1024
 #define SLOTS (2 * MOST_MISTAKES)
@@ -58,31 +58,32 @@ static void remember(uint64_t key, struct error_record *record) {
 }
 
 /* Stores up to `room` frames backwards from `end`, unless that is NULL. Returns how many. */
-static unsigned unwind(const struct registers *from, uint64_t *end, unsigned room,
+static unsigned unwind(const struct registers *from, bool is_own, uint64_t *end, unsigned room,
                        uint16_t *ending) {
-    struct unwinder unwinder;
-    unwinder_init(&unwinder);
-    unwinder.registers = *from;
-    unwinder.follows_go = true;
+    struct weaver weaver;
+    weaver_init(&weaver, is_own);
+    weaver.unwinder.registers = *from;
     unsigned depth = 0;
-    bool more = true;
-    for (unsigned steps = 0; more && depth < room && steps < 2 * STACK_MAX_FRAMES; steps++) {
-        struct rule rule;
-        more = unwinder_step(&unwinder, &rule);
-        if (rule.kind == RULE_NOT_CODE || rule.frame == FRAME_HIDDEN)
+    uint64_t frame;
+    bool more;
+    for (unsigned steps = 0; (more = weaver_next(&weaver, &frame)) && steps < 2 * STACK_MAX_FRAMES; steps++) {
+        if (frame == FRAME_HIDDEN)
             continue;
+        if (depth == room)
+            break;
         depth++;
         if (end)
-            *--end = rule.frame;
+            *--end = frame;
     }
-    *ending = more ? STACK_TOO_DEEP : unwinder.end;
+    *ending = more ? STACK_TOO_DEEP : weaver_ending(&weaver);
+    weaver_deinit(&weaver);
     return depth;
 }
 
 /* The caller commits it. */
-static struct error_record *claim(const struct registers *from, size_t text_bytes) {
+static struct error_record *claim(const struct registers *from, bool is_own, size_t text_bytes) {
     uint16_t ending = STACK_BAD_FRAME;
-    unsigned depth = from ? unwind(from, NULL, STACK_MAX_FRAMES, &ending) : 0;
+    unsigned depth = from ? unwind(from, is_own, NULL, STACK_MAX_FRAMES, &ending) : 0;
     struct error_record *record =
         channel_claim(ALIGN_UP(sizeof *record + 8 * depth + text_bytes, 8), NULL);
     if (!record) {
@@ -93,7 +94,7 @@ static struct error_record *claim(const struct registers *from, size_t text_byte
     record->count = 1;
     record->depth = depth;
     record->end = ending;
-    if (depth && unwind(from, record->frames + depth, depth, &ending) != depth)
+    if (depth && unwind(from, is_own, record->frames + depth, depth, &ending) != depth)
         record->end = STACK_BAD_FRAME; /* another thread has written over it meanwhile */
     return record;
 }
@@ -102,7 +103,7 @@ static struct error_record *report(const struct error_facts *facts, const struct
                                    const char *message, const char *exception) {
     size_t lengths[] = {strlen(message), strlen(exception)};
     struct error_record *record =
-        image_begin() && image_is_mine() ? claim(from, lengths[0] + lengths[1] + 2) : NULL;
+        image_begin() && image_is_mine() ? claim(from, true, lengths[0] + lengths[1] + 2) : NULL;
     if (!record)
         return NULL;
     record->facts = *facts;
@@ -143,7 +144,7 @@ void errors_report_crash(const struct error_facts *facts, const struct registers
 
 void errors_report_thread(int tid, const char *name, const struct registers *from,
                           enum cause cause) {
-    struct error_record *record = claim(from, 0);
+    struct error_record *record = claim(from, tid == SYS(gettid), 0);
     if (!record)
         return;
     record->tid = tid;

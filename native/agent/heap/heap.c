@@ -6,7 +6,7 @@
 #include "memcheck/memcheck.h"
 #include "refusals.h"
 #include "sampling.h"
-#include "sites.h"
+#include "seeking.h"
 
 /* How far one thread may be ahead of, or behind, the process's total. */
 #define BATCH_BYTES (128 << 10)
@@ -130,23 +130,22 @@ static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, unsigned ho
     if (!thread)
         return block;
     hook &= ~SEARCHED;
-    const struct frame *top = walk(&thread->walker, &(struct caller){ra, sp, fp});
-    if (unlikely(!top)) {
+    struct sighting found = site_seek_inline(thread, &(struct caller){ra, sp, fp}, hook);
+    if (unlikely(found.is_nested)) {
         bad_frees_allow(thread->last_unrecorded = block);
         thread_leave(thread);
         return block;
     }
-    uint32_t site = site_for(thread, top, hook);
-    struct cell *cell = likely(site) ? cell_for(thread, site) : NULL;
+    struct cell *cell = likely(found.site) ? cell_for(thread, found.site) : NULL;
     if (thread_is_stale(thread)) {
         thread_leave(thread);
         return walk_and_put(block, size, hook, ra, sp, fp);
     }
     if (unlikely(!cell))
         return drop_and_leave(thread, block);
-    if (searched && cell->allocations % MEMO_AFTER == MEMO_AFTER - 1)
-        memos_add(&thread->memos, &thread->walker, hook, site, cell);
-    return put_block(thread, cell, block, size, site);
+    if (!found.is_pythons && searched && cell->allocations % MEMO_AFTER == MEMO_AFTER - 1)
+        memos_add(&thread->memos, &thread->walker, hook, found.site, cell);
+    return put_block(thread, cell, block, size, found.site);
 }
 
 ALWAYS_INLINE uintptr_t account_for_block(uintptr_t block, size_t size, enum hook hook,

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "heap.h"
 #include "refusals.h"
-#include "sites.h"
+#include "seeking.h"
 #include "unknown.h"
 #include "unwind/jit_files.h"
 
@@ -148,12 +148,14 @@ static NOINLINE void mapped(struct range range, enum hook hook, struct caller ca
     if (!thread)
         return;
     struct mapping mapping = {range, 0, MAPPED_BY_ALLOCATOR};
-    const struct frame *top = walk_carefully(&thread->walker, caller.ra, caller.sp, caller.fp);
-    if (top && allocator_owns(caller.ra)) {
-        mapping.owner = MAPPED_BY_ITS_LIBRARY;
-    } else if (top) {
-        mapping.owner = hook == HOOK_pool ? MAPPED_AS_POOL : MAPPED_BY_PROGRAM;
-        mapping.site = site_for(thread, top, hook);
+    if (allocator_owns(caller.ra)) {
+        if (walk_carefully(&thread->walker, caller.ra, caller.sp, caller.fp))
+            mapping.owner = MAPPED_BY_ITS_LIBRARY;
+    } else {
+        struct sighting found = site_seek(thread, &caller, hook);
+        if (!found.is_nested)
+            mapping.owner = hook == HOOK_pool ? MAPPED_AS_POOL : MAPPED_BY_PROGRAM;
+        mapping.site = found.site;
     }
     if (mapping.owner == MAPPED_BY_ALLOCATOR ||
         (mapping.owner == MAPPED_BY_ITS_LIBRARY && allocator.is_well_known))
@@ -229,6 +231,8 @@ static void check_release(struct range range, struct mapping old) {
 }
 
 EXPORT int munmap(void *address, size_t size) {
+    if (unlikely(PEEK(modules_interpreter)))
+        python_sites_before_unmap();
     if ((uintptr_t)address % page_size == 0)
         check_release(pages(address, size), unmapped(pages(address, size)));
     return NEXT(munmap)(address, size);

@@ -1,7 +1,7 @@
 #include "sampling.h"
 
 #include "heap.h"
-#include "sites.h"
+#include "seeking.h"
 
 /* A sample stands for a fractional count of blocks. That is rounded at random, and its free must
  * know which way: by a mark in the table, which no scan uses here, and by this bit once taken. */
@@ -81,8 +81,8 @@ uintptr_t sampling_put(uintptr_t block, size_t size, enum hook hook, uintptr_t r
     struct thread *thread = thread_enter();
     if (!thread)
         return block;
-    const struct frame *top = walk_carefully(&thread->walker, ra, sp, fp);
-    struct taken sample = {size, top ? site_for(thread, top, hook) : 0};
+    struct sighting found = site_seek(thread, &(struct caller){ra, sp, fp}, hook);
+    struct taken sample = {size, found.site};
     struct cell *cell = sample.site ? cell_for(thread, sample.site) : NULL;
     if (hash_step(sampling_state, 1) % size < bytes_for(sample) % size)
         sample.site |= ROUNDED_UP;
@@ -91,7 +91,7 @@ uintptr_t sampling_put(uintptr_t block, size_t size, enum hook hook, uintptr_t r
         cell->allocated_bytes += bytes_for(sample);
         thread->last_block = as_last_block(block);
         heap_count(thread, cell, blocks_for(sample), bytes_for(sample));
-    } else if (top && !thread_is_stale(thread)) {
+    } else if (!found.is_nested && !thread_is_stale(thread)) {
         channel_count_dropped();
     }
     thread_leave(thread);

@@ -192,12 +192,12 @@ static void remember_frame(struct thread *thread, const struct frame *frames, ui
 }
 
 /* A stack that is missing from the table gets a second site later, and reports merge the two. */
-uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook) {
+uint32_t site_add(struct thread *thread, struct stack stack, uint64_t hash, enum hook hook) {
     struct site_table *table = make_room();
     if (!table)
         return 0;
-    const struct frame *frames = thread->walker.frames + 1;
-    uint32_t count = top + 1 - frames, kept = count, base = 0, offset;
+    const struct frame *frames = stack.frames;
+    uint32_t count = stack.count, kept = count, base = 0, offset;
     if (count > thread->logged_capacity) {
         struct logged_frame *logged =
             enlarge(thread->logged, &thread->logged_capacity, count, sizeof *logged);
@@ -220,7 +220,7 @@ uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash,
     record->kept = kept;
     record->fresh = count - kept;
     record->allocator = hook;
-    record->end = thread->walker.end;
+    record->end = stack.end;
     for (uint32_t i = kept; i < count; i++)
         record->frames[i - kept] = frames[i].frame;
     channel_commit(&record->header, RECORD_SITE);
@@ -230,13 +230,20 @@ uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash,
         note_origin(site, FROM_POOL);
     if (hook >= HOOK__Znam && hook <= HOOK__ZnamSt11align_val_tRKSt9nothrow_t)
         note_origin(site, FROM_NEW_ARRAY);
-    unsigned barred = families_barred(hook, top->frame);
+    if (HOOK_IS_PYTHONS(hook))
+        note_origin(site, FROM_PYMALLOC);
+    unsigned barred = families_barred(hook, (frames + count - 1)->frame);
     if (barred)
         note_origin(site, barred << BARRED_SHIFT);
     site = insert(table, hash, site); /* before milestones can outgrow this table */
     for (uint32_t depth = kept + 1; depth <= count; depth++)
         remember_frame(thread, frames, depth, offset);
     return site;
+}
+
+uint32_t site_add_walked(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook) {
+    const struct walker *walker = &thread->walker;
+    return site_add(thread, (struct stack){walker->frames + 1, top - walker->frames, walker->end}, hash, hook);
 }
 
 static bool take_batch(struct thread *thread) {

@@ -31,8 +31,22 @@ void sites_begin_image(void);
 /* Gives back the memory of this image's tables. Call with the other threads stopped. */
 void sites_forget(void);
 
-/* Both return 0 or NULL when a table is full, or the state is stale. */
-uint32_t site_add(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook);
+struct stack {
+    const struct frame *frames; /* outermost first */
+    uint32_t count;
+    enum stack_end end;
+};
+
+/* Where a call has come from. */
+struct sighting {
+    uint32_t site;
+    bool is_nested;  /* from the allocator itself, and so it has no site */
+    bool is_pythons; /* its site depends on more than the native stack, and must have no memo */
+};
+
+/* These return 0 or NULL when a table is full, or the state is stale. */
+uint32_t site_add(struct thread *thread, struct stack stack, uint64_t hash, enum hook hook);
+uint32_t site_add_walked(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook);
 struct cell *cell_add(struct thread *thread, uint32_t site);
 
 /* Whether the allocator's library is on the stack of this site, or of any. */
@@ -52,6 +66,12 @@ bool site_is_array(uint32_t site);
 /* A byte for each site, or NULL while all would be 0. The low half is for the questions above. */
 extern HIDDEN uint8_t *site_origins;
 #define BARRED_SHIFT 4
+#define FROM_PYMALLOC 0x80 /* above the families */
+
+/* Whether its blocks are in the arenas of Python's own allocator. */
+ALWAYS_INLINE bool site_is_pymallocs(uint32_t site) {
+    return site_origins && PEEK(site_origins[site]) & FROM_PYMALLOC;
+}
 
 /* The families that must not free its blocks, and how one stops being among those. */
 ALWAYS_INLINE unsigned site_bars(uint32_t site) {
@@ -79,7 +99,7 @@ ALWAYS_INLINE uint32_t site_in(const struct site_entry *entry, uint64_t hash) {
 ALWAYS_INLINE uint32_t site_for(struct thread *thread, const struct frame *top, enum hook hook) {
     uint64_t hash = top->hash + hook;
     uint32_t site = site_in(site_slot(LOAD(site_table), hash), hash);
-    return likely(site) ? site : site_add(thread, top, hash, hook);
+    return likely(site) ? site : site_add_walked(thread, top, hash, hook);
 }
 
 /* Call before changing a cell. */

@@ -3,6 +3,7 @@
 #include "base/arena.h"
 #include "base/deep.h"
 #include "image/channel.h"
+#include "python_sites.h"
 
 #define DEEPEST_NESTING 8
 /* With fewer states than this, it is not worth a system call to look for dead owners. */
@@ -64,6 +65,7 @@ static struct thread *take_state(bool for_handler) {
     for (struct thread *state = thread; state; state = state->nested) {
         state->last_block = 0;
         memos_forget(&state->memos);
+        python_sites_forget(state);
         walker_adopt(&state->walker);
     }
     return thread;

@@ -30,6 +30,7 @@ struct thread {
     uintptr_t last_unrecorded; /* the last block that the allocator took from itself */
     struct checker *checker;   /* these two are for --memcheck */
     struct coverage *coverage;
+    struct python_sites *python;
     struct cell *spare_cells;
     uint32_t spare_count;
     uint32_t batch;

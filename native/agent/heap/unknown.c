@@ -64,7 +64,7 @@ void unknown_note(enum unknown_kind kind, const char *name) {
 
 bool unknown_is_any(void) {
     for (size_t i = 0; i < MIN(PEEK(claimed), MOST_NAMES); i++)
-        if (noted[i].kind != UNKNOWN_POOL)
+        if (noted[i].kind != UNKNOWN_POOL && noted[i].kind != UNKNOWN_PYTHON)
             return true;
     return false;
 }

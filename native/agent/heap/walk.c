@@ -139,6 +139,7 @@ static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t ca
     bool in_handler = false, more = true;
     for (; more && count < walker->capacity; count += rule.kind != RULE_NOT_CODE) {
         in_handler |= unwinder.registers.interrupted;
+        walker->was_interrupted |= unwinder.registers.interrupted;
         walker->steps[count].sp = *sp;
         more = unwinder_step(&unwinder, &rule);
         if (rule.kind == RULE_IN_ALLOCATOR && !in_handler)
@@ -156,6 +157,7 @@ static NOINLINE enum walk_outcome walk_fully(struct walker *walker, uintptr_t ca
         walker->end = STACK_BAD_FRAME; /* as in walk_frames */
     for (uint32_t i = 1; i <= count; i++) {
         frames[i].frame = frames[walker->capacity - count + i].frame;
+        frames[i].sp = walker->steps[count - i].sp;
         frames[i].hash = hash_step(frames[i - 1].hash, frames[i].frame);
     }
     walker->top = frames + count;

@@ -63,6 +63,7 @@ struct walker {
     uintptr_t floor;    /* no address below this is on that stack */
     enum stack_end end; /* of the last walk */
     uint32_t allotted;  /* the frames that the tables have room for */
+    bool was_interrupted; /* is set by a walk out of a signal handler, and never cleared */
 };
 
 bool walker_init(struct walker *walker);

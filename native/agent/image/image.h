@@ -39,6 +39,8 @@ struct image {
     int dying_thread; /* these two are death.c's */
     uint32_t death_due_ms;
     struct known_errors *errors;
+    struct python_functions *python_functions;
+    bool has_told_of_python, has_too_many_sites;
     uint32_t guards_allowed;   /* memcheck/choice.c's */
     uint32_t event_generation; /* 0 until begun; then differs from every ancestor's */
 };

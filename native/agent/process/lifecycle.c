@@ -19,6 +19,7 @@
 #include "heap/heap.h"
 #include "heap/mappings.h"
 #include "heap/memcheck/begin.h"
+#include "heap/pymalloc.h"
 #include "heap/sampling.h"
 #include "heap/sites.h"
 #include "heap/unknown.h"
@@ -224,10 +225,14 @@ enum cause lifecycle_attach(void) {
     threads_begin_image();
     modules_doubt_all();
     channel_blind = CAUSE_UNKNOWN_INHERITANCE;
-    return take_page(true) ? connect_and_start(&attached) : CAUSE_MEMORY_LIMIT;
+    enum cause cause = take_page(true) ? connect_and_start(&attached) : CAUSE_MEMORY_LIMIT;
+    if (!cause && !heap_cause)
+        pymalloc_enter();
+    return cause;
 }
 
 void lifecycle_detach(void) {
+    pymalloc_leave();
     image_stop_recording();
     actions_end();
     image = &idle_image;

@@ -16,10 +16,12 @@
 #include "image/image.h"
 #include "image/offers.h"
 #include "image/watch.h"
+#include "python.h"
 
 #define CLAIMED ((const struct link_map *)1)
 
-uint32_t modules_generation;
+uint32_t modules_generation, modules_interpreter_loads;
+const struct module *modules_interpreter;
 static struct module *modules;
 static uint32_t last_id;
 
@@ -165,7 +167,7 @@ static const struct module *add(const struct link_map *object) {
         }
     }
     uint32_t id = FETCH_ADD(last_id, 1) + 1;
-    struct module *module = id <= UINT16_MAX ? take_with_path(object, &found) : NULL;
+    struct module *module = id < UINT16_MAX ? take_with_path(object, &found) : NULL;
     if (!module)
         return NULL;
     if (*module->path == '/' && object != object_agent())
@@ -202,7 +204,13 @@ struct addition {
 
 static void serve_addition(void *context) {
     struct addition *addition = context;
-    addition->module = add(addition->object);
+    const struct module *module = addition->module = add(addition->object);
+    const struct module *earlier = LOAD(modules_interpreter);
+    if (module && (!earlier || earlier == module || !LOAD(earlier->object)) &&
+        object_lookup(addition->object, PYTHON_MARK)) {
+        STORE(modules_interpreter, module);
+        FETCH_ADD(modules_interpreter_loads, 1);
+    }
 }
 
 const struct module *module_at(uintptr_t address) {

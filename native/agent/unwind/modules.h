@@ -27,6 +27,11 @@ struct module {
 /* Moves whenever a module is unloaded, which voids what was learnt about code addresses. */
 extern HIDDEN uint32_t modules_generation;
 
+/* The first that is a Python interpreter, unless that was unloaded before another came; or NULL.
+ * The count moves whenever it is set or loaded again. */
+extern HIDDEN const struct module *modules_interpreter;
+extern HIDDEN uint32_t modules_interpreter_loads;
+
 /* The module of a code address on the calling thread's stack, or NULL. */
 const struct module *module_at(uintptr_t address);
 

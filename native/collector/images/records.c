@@ -11,6 +11,7 @@
 #include "jitdump.h"
 #include "modules.h"
 #include "output/binaries.h"
+#include "output/python_names.h"
 #include "output/trace.h"
 #include "tracing/sources.h"
 
@@ -70,6 +71,13 @@ static void read_unknown(const struct log *log) {
     free(record);
 }
 
+static void read_interpreter(const struct log *log) {
+    struct interpreter_record *record = log_copy_record(log, sizeof *record);
+    if (record->module < log->binary_capacity && record->problem < PYTHON_PROBLEM_COUNT)
+        python_tell_interpreter(log->binaries[record->module], record->version, record->problem);
+    free(record);
+}
+
 void records_drain(struct log *log, bool writers_gone) {
     struct record record;
     for (; (record = log_peek(log)).size && (record.type || writers_gone);
@@ -88,6 +96,9 @@ void records_drain(struct log *log, bool writers_gone) {
             leak_rules_write(log->image, log_at(log, log->next), record.size);
         } else if (record.type == RECORD_UNKNOWN && record.size >= sizeof(struct unknown_record)) {
             read_unknown(log);
+        } else if (record.type == RECORD_INTERPRETER &&
+                   record.size >= sizeof(struct interpreter_record)) {
+            read_interpreter(log);
         } else if (record.type == RECORD_CELLS) {
             extents_add(&log->cells, log->next, record.size);
         } else if (record.type == RECORD_VERDICTS &&

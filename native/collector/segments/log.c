@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "output/binaries.h"
+#include "output/python_names.h"
 
 #define SPARE_ADDRESS_SPACE (4u << 20)
 
@@ -60,6 +61,7 @@ void log_deinit(struct log *log) {
     free(log->exe);
     free(log->binaries);
     free(log->errors);
+    free(log->python_functions.entries);
     free(log->cells.items);
     free(log->verdicts.items);
 }
@@ -120,7 +122,31 @@ static uint32_t locate_outside_modules(struct log *log, uint64_t address) {
                : location_id(log->generated.binary, address);
 }
 
+/* Its id, or 0 unless the log has a sound function_record at `offset`. */
+static uint32_t read_function(const struct log *log, uint32_t offset) {
+    union {
+        struct function_record record;
+        char bytes[sizeof(struct function_record) + PYTHON_FILE_BYTES + PYTHON_NAME_BYTES + 2];
+    } copy = {0};
+    if (offset < offsetof(struct segment, log) || offset >= log->mapped)
+        return 0;
+    memcpy(&copy, log_at(log, offset), MIN(sizeof copy.bytes - 2, log->mapped - offset));
+    const char *file = copy.bytes + offsetof(struct function_record, text);
+    return copy.record.header.type == RECORD_FUNCTION
+               ? python_function_id(file, file + strlen(file) + 1, copy.record.first_line)
+               : 0;
+}
+
+static uint32_t locate_in_python(struct log *log, uint64_t frame) {
+    uint32_t offset = (frame & FRAME_OFFSET_MASK) >> FRAME_LINE_BITS << 3;
+    uint32_t *function = id_map_slot(&log->python_functions, offset | 1);
+    *function = *function ? *function : read_function(log, offset);
+    return python_location(*function, frame & ((1u << FRAME_LINE_BITS) - 1));
+}
+
 uint32_t log_locate(struct log *log, uint64_t frame) {
+    if (frame >= FRAME_PYTHON)
+        return locate_in_python(log, frame);
     size_t module = frame >> FRAME_MODULE_SHIFT;
     uint32_t binary = module && module < log->binary_capacity ? log->binaries[module] : 0;
     if (frame == FRAME_HIDDEN)

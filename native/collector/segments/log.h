@@ -33,6 +33,7 @@ struct log {
 
     uint32_t *binaries; /* by module id */
     size_t binary_capacity;
+    struct id_map python_functions; /* by the offset of the record */
     struct generated_code generated;
     struct space space;             /* as it was at the first frame that is in no module */
     uint32_t first_site, last_site; /* 0 while there are none */

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-FrameKind = Literal["native", "kernel", "generated", "syscall", "marker"]
+FrameKind = Literal["native", "python", "kernel", "generated", "syscall", "marker"]
 """A marker is no call. It stands for something that a view has to show, such as a cut."""
 
 KERNEL, GENERATED, SYSCALL = "[kernel]", "[generated]", "[syscall]"
 """The modules of frames that are in no file."""
+PYTHON = "[python]"
+"""The binary that a recording has Python's locations in. Such a frame's module is its file."""
 FRAME_KINDS: dict[str | None, FrameKind] = {
     KERNEL: "kernel",
     GENERATED: "generated",

@@ -5,7 +5,7 @@
 #include "heap/bad_frees.h"
 #include "heap/families.h"
 #include "heap/heap.h"
-#include "heap/sites.h"
+#include "heap/seeking.h"
 #include "marks.h"
 #include "quarantine.h"
 #include "ranges.h"
@@ -38,11 +38,10 @@ bool memcheck_moves;
 
 static NOINLINE uint32_t walk_to_site(struct thread *thread, enum hook hook,
                                       const struct caller *caller, bool frees) {
-    const struct frame *top = walk(&thread->walker, caller);
-    uint32_t site = top ? site_for(thread, top, hook) : 0;
-    if (site && frees && ++thread->checker->misses % MISSES_PER_MEMO == 0)
-        memos_add(&thread->memos, &thread->walker, hook, site, NULL);
-    return site;
+    struct sighting found = site_seek(thread, caller, hook);
+    if (found.site && !found.is_pythons && frees && ++thread->checker->misses % MISSES_PER_MEMO == 0)
+        memos_add(&thread->memos, &thread->walker, hook, found.site, NULL);
+    return found.site;
 }
 
 /* The site is 0 if the caller is the allocator itself. */

@@ -27,6 +27,12 @@ _EXPLANATIONS = {
         "it uses an allocator that forktail does not know ({}), whose blocks were not recorded",
         f"build it with malloc, or mark the blocks with FORKTAIL_ALLOC, {_SKIP}",
     ),
+    "python": (
+        "python-allocator",
+        "Python's objects came from an allocator that forktail cannot follow ({})",
+        "set PYTHONMALLOC=pymalloc or malloc in a build with the GIL, and stop tracemalloc before "
+        f"an attach, {_SKIP}",
+    ),
     "pool": (
         "library-pool",
         "its {} keeps a library's pool in use, which hides the leaks in it",

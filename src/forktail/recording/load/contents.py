@@ -14,6 +14,7 @@ from forktail.recording.load.cpu import CpuTime, SampleBatch, ThreadState
 from forktail.recording.load.heap import HeapEvent, ImageEnd
 from forktail.recording.load.machine import Machine
 from forktail.recording.load.options import Options, TraceRules
+from forktail.recording.load.python import Interpreter, PythonFunction
 from forktail.recording.load.tasks import Attach, Evidence, ExecAttempt, ImageStart, Sighting
 
 if TYPE_CHECKING:  # most recordings do without, and open sooner
@@ -82,6 +83,8 @@ class Contents:
         """By location, a name that no symbol table has."""
         self.growth: dict[int, list[tuple[int, int, int]]] = {}
         """Of JITs' maps, by binary."""
+        self.python_functions: dict[int, PythonFunction] = {}
+        self.interpreters: set[Interpreter] = set()
 
         self.samples: tuple[list[SampleBatch], list[SampleBatch]] = ([], [])
         """On and off the CPU."""
@@ -177,6 +180,10 @@ class Contents:
             case "generated_growth":
                 step = fields["after"], fields["at"], fields["size"]
                 self.growth.setdefault(fields["binary"], []).append(step)
+            case "python_function":
+                self.python_functions[fields["id"]] = decode.python_function(fields)
+            case "python_interpreter":
+                self.interpreters.add(decode.interpreter(fields))
             case "label":
                 self.labels[fields["location"]] = fields["name"]
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from forktail.ctf import Trace
 from forktail.model.sampler import Sampler
-from forktail.recording.load import counts, cpu, heap, tasks
+from forktail.recording.load import counts, cpu, heap, python, tasks
 from forktail.recording.load.binaries import BinaryFile
 from forktail.recording.load.options import Options, parse_rules
 
@@ -97,6 +97,8 @@ thread_state = reader(cpu.ThreadState)
 tracepoint_totals = reader(counts.TracepointTotals)
 loss = reader(counts.Loss, amount=lambda fields: fields["count"])
 binary = reader(BinaryFile)
+python_function = reader(python.PythonFunction)
+interpreter = reader(python.Interpreter)
 options = reader(
     Options,
     command=lambda fields: fields["argv"],

@@ -15,7 +15,7 @@ from functools import cache
 from typing import Any
 
 from forktail.installation import debuginfod_files
-from forktail.model.frames import FRAME_KINDS, SYSCALL, Frame, Stack
+from forktail.model.frames import FRAME_KINDS, PYTHON, SYSCALL, Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.lookup import Lookup
 from forktail.recording.load.contents import Contents
@@ -80,7 +80,8 @@ class Names:
 
     def resolve(self, lookup: Lookup) -> None:
         """Learns what is not stored yet, and with new places to look, what had no lines."""
-        files = {id for id, file in self._contents.binaries.items() if file.path != SYSCALL}
+        binaries = self._contents.binaries.items()
+        files = {id for id, file in binaries if file.path not in (SYSCALL, PYTHON)}
         offsets: dict[int, list[int]] = {}
         for binary, offset in self._contents.locations.values():
             if binary in files:
@@ -227,6 +228,10 @@ class Names:
             return (replace(self.frames(dated[0])[0], function=dated[1]),)
         binary, offset = self._contents.locations.get(location, (0, None))
         module = known.path if (known := self._contents.binaries.get(binary)) else None
+        if module == PYTHON and offset is not None:
+            number, line = divmod(offset, 1 << 32)
+            file, name, _ = self._contents.python_functions.get(number) or (None, None, 0)
+            return (Frame(name, file, line or None, file, None, kind="python"),)
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))
         kind = FRAME_KINDS.get(module, "native")
         if not rows or not rows[-1][0]:

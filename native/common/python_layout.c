@@ -126,10 +126,10 @@ struct code_312 {
 #define AT(type, member) offsetof(struct type, member)
 #define RUNTIME_OF(type) \
     .runtime_finalizing = AT(type, finalizing), .runtime_interpreters = AT(type, interpreters.first)
-#define THREAD_OF(type)                                                                    \
+#define THREAD_OF(type)                                                                     \
     .thread_next = WORD, .thread_interpreter = 2 * WORD, .thread_cframe = AT(type, cframe), \
     .thread_pthread = AT(type, pthread)
-#define CODE_OF(type)                                                                       \
+#define CODE_OF(type)                                                                        \
     .code_file = AT(type, file), .code_name = AT(type, name), .code_lines = AT(type, lines), \
     .code_first_line = AT(type, first_line)
 

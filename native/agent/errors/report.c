@@ -66,7 +66,8 @@ static unsigned unwind(const struct registers *from, bool is_own, uint64_t *end,
     unsigned depth = 0;
     uint64_t frame;
     bool more;
-    for (unsigned steps = 0; (more = weaver_next(&weaver, &frame)) && steps < 2 * STACK_MAX_FRAMES; steps++) {
+    for (unsigned steps = 0; (more = weaver_next(&weaver, &frame)) && steps < 2 * STACK_MAX_FRAMES;
+         steps++) {
         if (frame == FRAME_HIDDEN)
             continue;
         if (depth == room)

@@ -108,24 +108,25 @@ static uintptr_t resize(void *context, uintptr_t old, size_t size, enum hook hoo
         return resize_another(context, old, size, hook, caller);
     struct move move = heap_move_begin(old, hook, caller.ra, caller.sp);
     bool is_small = is_to_record(size);
-    uintptr_t block = is_small ? real_realloc(context, old, size) : real.realloc(context, old, size);
+    uintptr_t block =
+        is_small ? real_realloc(context, old, size) : real.realloc(context, old, size);
     heap_move_end(&move, is_small ? block : 0, is_small ? size : 0, block, hook, caller);
     return block;
 }
 
-#define HOOKS(name, hook)                                                                      \
-    static uintptr_t name##_malloc(void *context, size_t size) {                               \
-        if (!is_to_record(size))                                                               \
-            return real.malloc(context, size);                                                 \
-        return allocated(real_malloc(context, size), size, true, hook, CALLER());              \
-    }                                                                                          \
-    static uintptr_t name##_calloc(void *context, size_t count, size_t size) {                 \
-        if (!is_to_record(allocator_product(count, size)))                                     \
-            return real.calloc(context, count, size);                                          \
-        return allocated(real_calloc(context, count, size), count *size, false, hook, CALLER()); \
-    }                                                                                          \
-    static uintptr_t name##_realloc(void *context, uintptr_t old, size_t size) {               \
-        return resize(context, old, size, hook, CALLER());                                     \
+#define HOOKS(name, hook)                                                                         \
+    static uintptr_t name##_malloc(void *context, size_t size) {                                  \
+        if (!is_to_record(size))                                                                  \
+            return real.malloc(context, size);                                                    \
+        return allocated(real_malloc(context, size), size, true, hook, CALLER());                 \
+    }                                                                                             \
+    static uintptr_t name##_calloc(void *context, size_t count, size_t size) {                    \
+        if (!is_to_record(allocator_product(count, size)))                                        \
+            return real.calloc(context, count, size);                                             \
+        return allocated(real_calloc(context, count, size), count * size, false, hook, CALLER()); \
+    }                                                                                             \
+    static uintptr_t name##_realloc(void *context, uintptr_t old, size_t size) {                  \
+        return resize(context, old, size, hook, CALLER());                                        \
     }
 HOOKS(memory, HOOK_PyMem_Malloc)
 HOOKS(objects, HOOK_PyObject_Malloc)

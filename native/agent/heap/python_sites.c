@@ -75,7 +75,8 @@ ALWAYS_INLINE uint64_t hash_places(const struct interpreter *interpreter, uintpt
                                    uint64_t hash) {
     const struct python_layout *layout = &interpreter->python.layout;
     size_t previous = layout->frame_previous, place = layout->frame_place;
-    uintptr_t frame = AT(state, layout->thread_frame ? layout->thread_frame : layout->thread_cframe);
+    uintptr_t frame =
+        AT(state, layout->thread_frame ? layout->thread_frame : layout->thread_cframe);
     uintptr_t base = layout->thread_base ? AT(state, layout->thread_base) : 0;
     if (!layout->thread_frame && is_intact(interpreter, state))
         frame = AT(frame, layout->cframe_frame);
@@ -151,7 +152,7 @@ static void find_site(struct quest *quest, struct python_memory *memory) {
     enum stack_end end = thread->walker.end;
     chain_read(&own->chain, own->interpreter, memory, quest->state);
     if (!chain->count || quest->top < natives ||
- !make_room(own, quest->top + 1 - natives + chain->count)) {
+        !make_room(own, quest->top + 1 - natives + chain->count)) {
         quest->site = site_for(thread, quest->top, quest->hook);
         return;
     }
@@ -184,7 +185,8 @@ ALWAYS_INLINE uintptr_t begin_reading(struct python_sites *own, enum hook hook) 
     const struct interpreter *interpreter = own->interpreter;
     POKE(own->is_reading, true);
     SIGNAL_FENCE();
-    uintptr_t state = HOOK_IS_PYTHONS(hook) ? interpreter->running_state() : interpreter->own_state();
+    uintptr_t state =
+        HOOK_IS_PYTHONS(hook) ? interpreter->running_state() : interpreter->own_state();
     return is_intact(interpreter, state) ? state : 0;
 }
 

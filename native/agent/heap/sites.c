@@ -241,9 +241,11 @@ uint32_t site_add(struct thread *thread, struct stack stack, uint64_t hash, enum
     return site;
 }
 
-uint32_t site_add_walked(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook) {
+uint32_t site_add_walked(struct thread *thread, const struct frame *top, uint64_t hash,
+                         enum hook hook) {
     const struct walker *walker = &thread->walker;
-    return site_add(thread, (struct stack){walker->frames + 1, top - walker->frames, walker->end}, hash, hook);
+    return site_add(thread, (struct stack){walker->frames + 1, top - walker->frames, walker->end},
+                    hash, hook);
 }
 
 static bool take_batch(struct thread *thread) {

@@ -46,7 +46,8 @@ struct sighting {
 
 /* These return 0 or NULL when a table is full, or the state is stale. */
 uint32_t site_add(struct thread *thread, struct stack stack, uint64_t hash, enum hook hook);
-uint32_t site_add_walked(struct thread *thread, const struct frame *top, uint64_t hash, enum hook hook);
+uint32_t site_add_walked(struct thread *thread, const struct frame *top, uint64_t hash,
+                         enum hook hook);
 struct cell *cell_add(struct thread *thread, uint32_t site);
 
 /* Whether the allocator's library is on the stack of this site, or of any. */

@@ -59,10 +59,10 @@ struct walker {
     uint32_t capacity;    /* 0 after a stack that was cut, so that the fast walk gives up at once */
     uint32_t generation;  /* of the modules */
     struct rules rules;
-    struct range stack; /* the part of the thread's own stack that is known to be mapped */
-    uintptr_t floor;    /* no address below this is on that stack */
-    enum stack_end end; /* of the last walk */
-    uint32_t allotted;  /* the frames that the tables have room for */
+    struct range stack;   /* the part of the thread's own stack that is known to be mapped */
+    uintptr_t floor;      /* no address below this is on that stack */
+    enum stack_end end;   /* of the last walk */
+    uint32_t allotted;    /* the frames that the tables have room for */
     bool was_interrupted; /* is set by a walk out of a signal handler, and never cleared */
 };
 

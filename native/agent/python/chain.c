@@ -122,7 +122,8 @@ void chain_read(struct chain *chain, const struct interpreter *interpreter,
     if (!state || !python_read_top(python, memory, state, &top))
         return;
     do
-        count = python_read_frames(python, memory, top, chain->frames, chain->capacity, &chain->end);
+        count =
+            python_read_frames(python, memory, top, chain->frames, chain->capacity, &chain->end);
     while (chain->end == PYTHON_CUT && grow(chain));
     if (chain->epoch != chain_epoch()) {
         chain->epoch = chain_epoch();
@@ -131,7 +132,8 @@ void chain_read(struct chain *chain, const struct interpreter *interpreter,
     for (const struct python_frame *frame = chain->frames; count--; frame++) {
         uint64_t key;
         struct naming *naming = naming_for(chain, frame->code, frame->place, &key);
-        uint64_t named = naming->key == key ? naming->frame : name_frame(chain, python, memory, frame);
+        uint64_t named =
+            naming->key == key ? naming->frame : name_frame(chain, python, memory, frame);
         if (!named) {
             chain->end = PYTHON_TORN;
             return;

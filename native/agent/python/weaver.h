@@ -11,7 +11,7 @@ struct weaver {
     struct unwinder unwinder;
     bool is_own;
     bool has_looked, has_more, has_pending;
-    uint64_t pending;   /* a native frame, which comes after the links that lie below `until` */
+    uint64_t pending; /* a native frame, which comes after the links that lie below `until` */
     uintptr_t until;
     struct chain *chain;
     size_t next;

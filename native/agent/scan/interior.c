@@ -99,7 +99,8 @@ bool interior_is_leaf_key(uintptr_t place, uintptr_t pointer, bool is_start) {
 }
 
 size_t interior_extent(const struct block *block) {
-    if (!allocator.uses_slack || site_is_of_pool(blocks_site(block)) || site_is_pymallocs(blocks_site(block)) ||
+    if (!allocator.uses_slack || site_is_of_pool(blocks_site(block)) ||
+        site_is_pymallocs(blocks_site(block)) ||
         (heap_mode & HEAP_CHECKED && memcheck_owns(block->start)))
         return block->size;
     if (allocator_is_only_glibc()) {

@@ -105,8 +105,8 @@
     X(error_count, "u32 image; u32 number; u32 count;")                                            \
     X(errors_loss, "u64 at; u32 image; s32 pid; string what; string cause; u64 count;")            \
     X(memcheck, "u64 at; u32 image; s32 pid; string cause; u64 blocks; u64 zoned_blocks; u64 "     \
-                "guarded_blocks; u64 sites; u64 guarded_sites;") \
-    X(python_function, "u32 id; string file; string name; s32 first_line;") \
+                "guarded_blocks; u64 sites; u64 guarded_sites;")                                   \
+    X(python_function, "u32 id; string file; string name; s32 first_line;")                        \
     X(python_interpreter, "u32 binary; u32 version; string problem;")
 
 enum event {

@@ -1,5 +1,5 @@
-/* The Python functions that stacks pass through, and the interpreters that run them. Each is written
- * once for the whole recording. */
+/* The Python functions that stacks pass through, and the interpreters that run them. Each is
+ * written once for the whole recording. */
 #pragma once
 
 #include "base/support.h"

@@ -39,7 +39,8 @@ bool memcheck_moves;
 static NOINLINE uint32_t walk_to_site(struct thread *thread, enum hook hook,
                                       const struct caller *caller, bool frees) {
     struct sighting found = site_seek(thread, caller, hook);
-    if (found.site && !found.is_pythons && frees && ++thread->checker->misses % MISSES_PER_MEMO == 0)
+    if (found.site && !found.is_pythons && frees &&
+        ++thread->checker->misses % MISSES_PER_MEMO == 0)
         memos_add(&thread->memos, &thread->walker, hook, found.site, NULL);
     return found.site;
 }

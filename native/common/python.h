@@ -11,6 +11,7 @@
 
 struct python_memory {
     bool (*read)(struct python_memory *memory, uintptr_t address, void *bytes, size_t size);
+    bool has_sound_frames; /* they are the caller's own, and may be read where they lie */
 };
 
 /* Why an interpreter's frames cannot be read. The names are part of the recording's format. */

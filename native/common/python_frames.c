@@ -86,14 +86,16 @@ size_t python_read_frames(const struct python *python, struct python_memory *mem
     *end = PYTHON_WHOLE;
     if (top.frame && python->minor < 12)
         enter_loop(python, memory, &loops, top.cframe);
+    const void *frame = &copy;
     for (uintptr_t at = top.frame; at && at != top.base;
-         at = FIELD(uintptr_t, &copy, layout->frame_previous)) {
+         at = FIELD(uintptr_t, frame, layout->frame_previous)) {
+        frame = memory->has_sound_frames ? (const void *)at : frame;
         if (at % sizeof at || steps++ == MOST_STEPS || layout->frame_bytes > sizeof copy ||
-            !memory->read(memory, at, &copy, layout->frame_bytes)) {
+            (frame == &copy && !memory->read(memory, at, &copy, layout->frame_bytes))) {
             *end = PYTHON_TORN;
             break;
         }
-        if (python->minor >= 12 && FIELD(uint8_t, &copy, layout->frame_owner) >= OWNED_BY_LOOP) {
+        if (python->minor >= 12 && FIELD(uint8_t, frame, layout->frame_owner) >= OWNED_BY_LOOP) {
             while (anchored < count)
                 frames[anchored++].anchor = at;
         } else if (count == room) {
@@ -101,7 +103,7 @@ size_t python_read_frames(const struct python *python, struct python_memory *mem
         } else {
             if (loops.outer && (python->minor == 10 ? count : at == loops.outer_frame))
                 enter_loop(python, memory, &loops, loops.outer);
-            frames[count] = decode(python, &copy);
+            frames[count] = decode(python, frame);
             frames[count++].anchor = loops.current;
             anchored = loops.current ? count : anchored;
         }

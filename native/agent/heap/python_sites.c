@@ -8,7 +8,7 @@
 #include "python/probing.h"
 
 #define WORD sizeof(uintptr_t)
-#define CACHE_SLOTS 8192
+#define CACHE_SLOTS 16384
 #define MISSES_PER_MEMO 4
 /* What is kept of a stack that is too deep. Little, since no two such stacks share a record. */
 #define CUT_FRAMES 1024
@@ -21,7 +21,7 @@ struct python_sites {
     uint32_t misses;
     uint32_t is_reading;
     struct frame *woven; /* outermost first, after one that only has a hash */
-    size_t woven_capacity;
+    size_t woven_capacity, woven_count;
     struct site_entry cache[CACHE_SLOTS];
     struct memos memos;
     struct chain chain;
@@ -115,24 +115,48 @@ static bool make_room(struct python_sites *own, size_t count) {
     arena_discard(own->woven, own->woven_capacity * sizeof *woven);
     own->woven = woven;
     own->woven_capacity = capacity;
+    own->woven_count = 0;
+    woven->hash = 1;
     return true;
 }
 
+/* The outer frames are mostly those of the last stack, and keep their hashes. */
+struct loom {
+    struct frame *last, *same_until;
+};
+
+ALWAYS_INLINE void add_frame(struct loom *loom, uint64_t value) {
+    struct frame *frame = ++loom->last;
+    if (frame <= loom->same_until && frame->frame == value)
+        return;
+    loom->same_until = frame;
+    frame->frame = value;
+    frame->hash = hash_step(frame[-1].hash, value);
+}
+
 /* Each link goes inside the native frame that holds its anchor. One that is anchored beyond a cut
- * comes first, unless the stack was cut for its depth. Returns the innermost frame. */
-static struct frame *weave(struct python_sites *own, const struct frame *native,
-                           const struct frame *top, enum stack_end end) {
+ * comes first, unless the stack was cut for its depth. */
+static void weave(struct python_sites *own, const struct frame *native, const struct frame *top,
+                  enum stack_end end) {
     const struct link *first = own->chain.links, *link = first + own->chain.count;
-    struct frame *last = own->woven;
+    struct loom loom = {own->woven, own->woven + own->woven_count};
     for (; end != STACK_ROOT && link > first && link[-1].anchor >= native->sp; link--)
         if (end != STACK_TOO_DEEP)
-            (++last)->frame = link[-1].frame;
+            add_frame(&loom, link[-1].frame);
     for (; native <= top; native++) {
-        (++last)->frame = native->frame;
+        add_frame(&loom, native->frame);
         while (link > first && (link[-1].anchor >= native->sp || native == top))
-            (++last)->frame = (--link)->frame;
+            add_frame(&loom, (--link)->frame);
     }
-    return last;
+    own->woven_count = loom.last - own->woven;
+}
+
+static void keep_innermost(struct python_sites *own) {
+    size_t count = MIN(CUT_FRAMES, own->woven_count);
+    const struct frame *frame = own->woven + 1 + own->woven_count - count;
+    struct loom loom = {own->woven, own->woven};
+    for (own->woven_count = count; count--; frame++)
+        add_frame(&loom, frame->frame);
 }
 
 static bool is_crowded(const struct interpreter *interpreter) {
@@ -156,18 +180,15 @@ static void find_site(struct quest *quest, struct python_memory *memory) {
         quest->site = site_for(thread, quest->top, quest->hook);
         return;
     }
-    struct frame *last = weave(own, natives, quest->top, end);
-    struct frame *frame = own->woven + 1;
-    if (chain->end == PYTHON_CUT || last - own->woven > STACK_MAX_FRAMES) {
-        frame = last + 1 - MIN(CUT_FRAMES, last - own->woven);
+    weave(own, natives, quest->top, end);
+    if (chain->end == PYTHON_CUT || own->woven_count > STACK_MAX_FRAMES) {
+        keep_innermost(own);
         end = STACK_TOO_DEEP;
     } else if (chain->end == PYTHON_TORN) {
         end = STACK_BAD_FRAME;
     }
-    struct stack stack = {frame, last + 1 - frame, end};
-    for (uint64_t hash = 1; frame <= last; frame++)
-        frame->hash = hash = hash_step(hash, frame->frame);
-    uint64_t hash = last->hash + quest->hook;
+    struct stack stack = {own->woven + 1, own->woven_count, end};
+    uint64_t hash = own->woven[own->woven_count].hash + quest->hook;
     if (!(quest->site = site_in(site_slot(LOAD(site_table), hash), hash)))
         quest->site = is_crowded(own->interpreter) ? site_for(thread, quest->top, quest->hook)
                                                    : site_add(thread, stack, hash, quest->hook);
@@ -236,7 +257,7 @@ static NOINLINE struct sighting seek_by_walk(struct thread *thread, const struct
         memos_forget(&own->memos);
     else if (!has_memo && ++own->misses % MISSES_PER_MEMO == 0)
         memos_add(&own->memos, walker, hook, top->hash, (void *)(uintptr_t)(top->hash >> 32));
-    struct quest quest = {{read_own}, thread, top, begin_reading(own, hook), hook, 0};
+    struct quest quest = {{read_own, true}, thread, top, begin_reading(own, hook), hook, 0};
     if (walker->was_interrupted) {
         deep_call(find_site_warily, &quest);
         return end_reading(own, quest.site);

@@ -20,5 +20,5 @@ static bool read_if_mapped(struct python_memory *memory, uintptr_t address, void
 }
 
 void probing_init(struct probing *probing) {
-    *probing = (struct probing){{read_if_mapped}, {0}};
+    *probing = (struct probing){.memory.read = read_if_mapped};
 }

@@ -33,9 +33,13 @@ Stream = int | IO[Any] | None
 Keywords = ParamSpec("Keywords")
 
 
-def _lookup(folders: PathName | Iterable[PathName], root: PathName | None, asks: bool) -> Lookup:
+def _lookup(
+    folders: PathName | Iterable[PathName], root: PathName | None, asks: bool, unfolds: bool
+) -> Lookup:
     sysroot = os.fspath(root) if root else None
-    return Lookup(debug_dirs=several(folders), sysroot=sysroot, debuginfod=asks)
+    return Lookup(
+        debug_dirs=several(folders), sysroot=sysroot, debuginfod=asks, interpreter_frames=unfolds
+    )
 
 
 def open(
@@ -44,10 +48,14 @@ def open(
     debug_dirs: PathName | Iterable[PathName] = (),
     sysroot: PathName | None = None,
     debuginfod: bool = False,
+    interpreter_frames: bool = False,
 ) -> Recording:
-    """Reads a recording; by default the newest in the current folder."""
+    """Reads a recording; by default the newest in the current folder.
+
+    With `interpreter_frames`, Python's stacks keep the native frames of CPython itself.
+    """
     chosen = newest_recording() if path is None else path
-    return Recording(chosen, **_lookup(debug_dirs, sysroot, debuginfod))
+    return Recording(chosen, **_lookup(debug_dirs, sysroot, debuginfod, interpreter_frames))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -57,6 +65,7 @@ class _Call(Options):
     debug_dirs: PathName | Iterable[PathName] = ()
     sysroot: PathName | None = None
     debuginfod: bool = False
+    interpreter_frames: bool = False
     cwd: PathName | None = None
     env: Mapping[str, str] | None = None
     stdin: Stream = None
@@ -103,7 +112,8 @@ def record(call: _Call) -> Recording:
         status = run.wait_for_command()
         if remedy := run.remedy():
             warnings.warn(f"{run.problem}; {remedy}", stacklevel=3)
-        recording = run.open(_lookup(call.debug_dirs, call.sysroot, call.debuginfod))
+        lookup = _lookup(call.debug_dirs, call.sysroot, call.debuginfod, call.interpreter_frames)
+        recording = run.open(lookup)
     if status is not None:
         recording.status = status
     return recording
@@ -115,13 +125,14 @@ def stacks(
     debug_dirs: PathName | Iterable[PathName] = (),
     sysroot: PathName | None = None,
     debuginfod: bool = False,
+    interpreter_frames: bool = False,
     ssh: str | None = None,
     ssh_command: str | None = None,
 ) -> Recording:
     """Where each thread of a live tree is now: see `threads`, `tree` and `gaps` of the result."""
     from forktail.analysis.snapshot import take_snapshot
 
-    lookup = _lookup(debug_dirs, sysroot, debuginfod)
+    lookup = _lookup(debug_dirs, sysroot, debuginfod, interpreter_frames)
     if ssh is None:
         return take_snapshot([pid], lookup)
     from forktail.remote import remote_snapshot

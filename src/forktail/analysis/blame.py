@@ -7,12 +7,15 @@ from functools import lru_cache
 
 from forktail.bulk import Column
 from forktail.model.frames import WRAPPER, Frame, Stack, down_to_entry, is_runtime
+from forktail.model.python import is_installed, is_standard
 from forktail.recording.stacks.table import StackTable
 
-_OWN_CODE = 4
+_OWN_CODE = 6
+_INSTALLED_PYTHON, _STANDARD_PYTHON = 4, 3
 _REACH = 64
 _SYSTEM_SOURCE = re.compile(
     r"^/(usr/(local/)?(include|lib|src/debug)|rustc|rust/deps)/|/\.(cargo|rustup)/|/include/c\+\+/"
+    r"|/include/python\d\.\d+\w*/"
 )
 # How the debug files of distributions name their sources. Users build reproducibly too.
 _PACKAGED_SOURCE = re.compile(r"[^/]|/usr/src/|/build/")
@@ -23,10 +26,16 @@ _INTERPRETER = re.compile(
 )
 # In code that is not the user's, these too only allocate on behalf of what called them.
 _LIBRARY_WRAPPER = re.compile(r"[Aa]llocat(e|or)|^_?Py\w*(New|NEW|Mem_)")
+# Generated code, such as a dataclass's, and the scripts that pip writes to start a package.
+_NO_SOURCE_OF_OURS = re.compile(r"^<|(^/usr(/local)?|env[^/]*|/envs/[^/]*|/\.local)/bin/[^/.]*$")
 
 
 def is_own_source(frame: Frame) -> bool:
     file = frame.file or ""
+    if frame.kind == "python":
+        return bool(frame.line) and _python_suspicion(frame) == _OWN_CODE
+    if frame.in_interpreter or is_standard(frame.module):
+        return False
     if not frame.line or _SYSTEM_SOURCE.search(file) or is_runtime(frame.module):
         return False
     return not (_PACKAGED_SOURCE.match(file) and _SYSTEM_LIBRARY.match(frame.module or ""))
@@ -38,8 +47,21 @@ def _is_interpreter(module: str | None) -> bool:
     return bool(_INTERPRETER.search(module or ""))
 
 
+def _python_suspicion(frame: Frame) -> int:
+    """Its name says nothing: a Python function does not hand out blocks for its caller to free."""
+    if is_standard(frame.module):
+        return _STANDARD_PYTHON
+    is_others = is_installed(frame.module) or _NO_SOURCE_OF_OURS.search(frame.module or "<")
+    return _INSTALLED_PYTHON if is_others else _OWN_CODE
+
+
 def suspicion(frame: Frame) -> int:
-    """From 0 to 4: the user's own source before a library, and in each, a wrapper last."""
+    """From 0 to 6: the user's own source before a library, and in each, a wrapper last.
+
+    A library's Python lines come between the two, since they say more than its native names.
+    """
+    if frame.kind == "python":
+        return _python_suspicion(frame)
     if is_runtime(frame.module):
         return 0
     name = (frame.function or "").partition("(")[0]

@@ -134,21 +134,22 @@ def check(
     looked_at: list[LeakKind] = ["lost", "indirect", "possible", "unfreed", *kinds]
     if with_reachable:
         looked_at.append("reachable")
-    leaks = recording.leak_rows(process, kinds=looked_at)
+    leaks = recording.whole_leak_rows(process, kinds=looked_at)
 
     suppressing = Suppressing(recording, rules)
     suppressors = suppressing.judge(leaks)
     unused = [rule for rule in rules.for_leaks if rule not in suppressing.used]
     if unused and "reachable" not in looked_at:  # a rule for reachable blocks is still in use
-        matching = suppressing.matching(unused, recording.leak_rows(process, kinds=["reachable"]))
+        reachable = recording.whole_leak_rows(process, kinds=["reachable"])
+        matching = suppressing.matching(unused, reachable)
         used = {rule for rules in matching.values() for rule in rules}
         unused = [rule for rule in unused if rule not in used]
     suppressed = bulk.column(sorted(suppressors))
 
     return Checked(
         kinds=kinds,
-        rows=leaks.without(suppressed),
-        suppressed_rows=leaks.where(suppressed),
+        rows=leaks.without(suppressed).shown(),
+        suppressed_rows=leaks.where(suppressed).shown(),
         used_rules=_uses(leaks, suppressors),
         unread_rules=suppressing.problems,
         unused_rules=unused,

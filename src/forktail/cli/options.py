@@ -132,6 +132,11 @@ symbols = _together(
         callback=_needs_servers,
         help="Fetch missing debug files from the servers in DEBUGINFOD_URLS.",
     ),
+    click.option(
+        "--interpreter-frames",
+        is_flag=True,
+        help="Show CPython's own native frames among the Python ones.",
+    ),
 )
 
 reading = _together(click.argument("path", metavar="[REC]", required=False), as_json, symbols)
@@ -182,6 +187,7 @@ def lookup(given: dict[str, Any]) -> Lookup:
         "debug_dirs": given["debug_dirs"],
         "sysroot": given["sysroot"],
         "debuginfod": given["debuginfod"],
+        "interpreter_frames": given["interpreter_frames"],
     }
 
 

@@ -40,6 +40,7 @@ _FOR_READING = {
     "debug_dirs": "--debug-dir",
     "sysroot": "--sysroot",
     "debuginfod": "--debuginfod",
+    "interpreter_frames": "--interpreter-frames",
     "as_json": "--json",
 }
 

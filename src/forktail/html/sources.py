@@ -12,7 +12,7 @@ from forktail.wording.numbers import counted
 
 _AROUND = 3
 _WIDEST = 200
-_OWN_SOURCE = 3
+_OWN_SOURCE = 5
 """The least `blame.suspicion` of a frame in the user's own source."""
 
 Excerpts = dict[int, dict[int, str]]

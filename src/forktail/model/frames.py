@@ -45,6 +45,8 @@ class Frame:
     kind: FrameKind = field(default="native", compare=False)
     keeps_blocks: bool = field(default=False, compare=False, repr=False)
     """Its name is that of an allocation wrapper, but its type shows that it is none."""
+    in_interpreter: bool = field(default=False, compare=False, repr=False)
+    """It is CPython's own native code, which is folded away where a stack has Python's frames."""
 
 
 Stack = tuple[Frame, ...]
@@ -54,7 +56,7 @@ Stack = tuple[Frame, ...]
 @lru_cache(maxsize=1024)
 def is_runtime(module: str | None) -> bool:
     """Whether it is the loader, or a library of C or C++ themselves."""
-    return bool(re.search(_RUNTIME, module or ""))
+    return bool(module and re.search(_RUNTIME, module) and not module.endswith(".py"))
 
 
 def marker(name: str) -> Frame:
@@ -77,6 +79,8 @@ _INSIDE: Descent = _DEEPEST_MAIN, False
 def descend(so_far: Descent, frame: Frame) -> tuple[Descent, bool]:
     """Also whether the frames above this one are only libc's way to main or a thread's function."""
     depth, is_starting = so_far
+    if frame.kind == "python":  # no `main` inside it is the entry
+        return _INSIDE, is_starting
     if frame.function == "main" and depth < _DEEPEST_MAIN:
         return (depth + 1, False), True
     is_nameless_starter = frame.function is None and (

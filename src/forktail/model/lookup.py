@@ -1,4 +1,4 @@
-"""Where to look for binaries and debug files, besides the usual places."""
+"""Where to look for binaries and debug files, besides the usual places, and how to show frames."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ class Lookup(TypedDict):
     debug_dirs: Sequence[str]
     sysroot: str | None
     debuginfod: bool
+    interpreter_frames: bool
 
 
-USUAL_PLACES = Lookup(debug_dirs=(), sysroot=None, debuginfod=False)
+USUAL_PLACES = Lookup(debug_dirs=(), sysroot=None, debuginfod=False, interpreter_frames=False)

@@ -84,12 +84,14 @@ class Recording:
         debug_dirs: Sequence[str | os.PathLike[str]] = (),
         sysroot: str | os.PathLike[str] | None = None,
         debuginfod: bool = False,
+        interpreter_frames: bool = False,
     ) -> None:
         self.path = os.fspath(path)
         self._lookup = Lookup(
             debug_dirs=[os.fspath(folder) for folder in debug_dirs],
             sysroot=os.fspath(sysroot) if sysroot else None,
             debuginfod=debuginfod,
+            interpreter_frames=interpreter_frames,
         )
         self.in_progress = bring_up_to_date(self.path)
         """Whether it is still being made. If so, this object holds it as it was when opened."""
@@ -154,7 +156,12 @@ class Recording:
 
     def _start_stack_table(self) -> None:
         """It is filled as stacks are asked for, with the names that are known now."""
-        self._assembler = Assembler(self._names.frames, self._names.agent_locations())
+        self._assembler = Assembler(
+            self._names.frames,
+            self._names.agent_locations(),
+            has_python=bool(self._contents.python_functions),
+            shows_interpreter=self._lookup["interpreter_frames"],
+        )
         self._refer_to(
             Origins(self._assembler, _by_index(self._census.heaps)), self._assembler.table
         )
@@ -433,7 +440,8 @@ class Recording:
         """The same, as a stack of the table."""
         if (locations := self._contents.event_stacks.get(id)) is None:
             raise InputError(f"{self.path} has no stack {id}")
-        return self._assembler.stack(locations[::-1], is_cut=0 in locations)
+        whole = self._assembler.stack(locations[::-1], is_cut=0 in locations)
+        return self._assembler.folding.shown_one(whole)
 
     @property
     def event_trace(self) -> Trace | None:
@@ -476,6 +484,12 @@ class Recording:
     def leak_rows(
         self, process: Selectors = None, *, kinds: Iterable[LeakKind] = LEAK_KINDS
     ) -> LeakRows:
+        return self.whole_leak_rows(process, kinds=kinds).shown()
+
+    def whole_leak_rows(
+        self, process: Selectors = None, *, kinds: Iterable[LeakKind] = LEAK_KINDS
+    ) -> LeakRows:
+        """With the interpreter's frames, as suppressions must see them."""
         return self._leaks.rows(kinds, list(_by_index(self._heaps(process))))
 
     def leaks_between(self, begin_ns: int | None = None, end_ns: int | None = None) -> Recording:

@@ -22,7 +22,7 @@ _NOTABLE_CPU_NS = 20_000_000
 
 
 def _lost(recording: Recording) -> Counter[str]:
-    leaks = recording.leak_rows(kinds=["lost", "indirect"])
+    leaks = recording.whole_leak_rows(kinds=["lost", "indirect"])
     leaks = leaks.without(bulk.column(Suppressing(recording).judge(leaks)))
     sums = bulk.sums_by(leaks.process, leaks.bytes)
     return Counter({process_id(index): total for index, total in sums.items()})

@@ -64,7 +64,7 @@ def _findings(row: ErrorRow, table: StackTable) -> Iterator[_Finding]:
 
     Valgrind's rules only ever hid a report, so they must not hide that a process died.
     """
-    error, stack = row.error, _addressed(table.trace(row.stacks.own).stack)
+    error, stack = row.error, _addressed(table.trace(row.whole.own).stack)
     if error.signal:
         if not stack:
             stack = _NO_STACK, Frame(None, None, None, row.program, None)
@@ -78,7 +78,7 @@ def _findings(row: ErrorRow, table: StackTable) -> Iterator[_Finding]:
     elif stack and not error.is_late:
         yield _Finding("access", "", stack)
         yield from _as_valgrind_has_it(stack)
-    allocated = table.trace(row.stacks.allocated).stack if row.stacks.allocated else ()
+    allocated = table.trace(row.whole.allocated).stack if row.whole.allocated else ()
     yield _Finding("block", error.allocator or "malloc", _addressed(allocated))
 
 

@@ -56,6 +56,9 @@ _NEW = re.compile(r"_Zn([wa])m(St11align_val_t)?(RKSt9nothrow_t)?")
 
 
 def frame_texts(frame: Frame, loader_names: LoaderNames) -> Iterator[Text]:
+    if frame.kind == "python":
+        yield from _python_texts(frame)
+        return
     for name in _function_names(frame):
         yield Field.FUNCTION, name
     if is_below_main(frame):
@@ -88,6 +91,17 @@ def frame_texts(frame: Frame, loader_names: LoaderNames) -> Iterator[Text]:
     for text in (frame.function, frame.file, frame.module or "<unknown module>", *loaded_as):
         if text:
             yield Field.SANITIZER, text
+
+
+def _python_texts(frame: Frame) -> Iterator[Text]:
+    """A method goes by its bare name too, which is all that 3.10 may have."""
+    name, path = frame.function or UNKNOWN, frame.file or UNKNOWN
+    yield from ((Field.FUNCTION, each) for each in (name, name.rpartition(".")[2]))
+    yield Field.OBJECT, path
+    for file in (path, path.rpartition("/")[2]):
+        yield Field.SOURCE, file
+        yield Field.SOURCE_LINE, f"{file}:{frame.line}"
+    yield from ((Field.SANITIZER, each) for each in (name, path))
 
 
 def _function_names(frame: Frame) -> Iterator[str]:
@@ -152,14 +166,17 @@ def wrapper_of(frame: Frame) -> str | None:
 
 
 def is_main(frame: Frame) -> bool:
-    return plain(frame.function or "") == "main"
+    return frame.kind != "python" and plain(frame.function or "") == "main"
 
 
 def is_below_main(frame: Frame) -> bool:
-    name = frame.function or ""
+    name = "" if frame.kind == "python" else frame.function or ""
     return name == "_start" or (in_libc(frame.module) and libc_name(name) in _START_UP)
 
 
 def is_optional(frame: Frame) -> bool:
-    """Whether the frame exists only with some versions of libc, or with its debug files."""
+    """Whether the frame exists only with some versions of libc, or with its debug files, or is
+    one that valgrind never sees."""
+    if frame.kind == "python":
+        return True
     return in_libc(frame.module) and (frame.inlined or frame.function == "__libc_start_call_main")

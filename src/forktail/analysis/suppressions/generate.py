@@ -1,6 +1,7 @@
 """Rules for given leaks, written so that valgrind honours them too.
 
 No `...` stands between two frames: it would also hide every later leak below the outer one.
+The rule for a Python stack names its Python frames, and so is for forktail alone.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from forktail.analysis.suppressions import frame_texts, names
 from forktail.analysis.suppressions.index import Finding
 from forktail.model.frames import Frame, Stack
 from forktail.model.heap import Leak
+from forktail.model.python import folded, has_python
 
 _Describer = Callable[[Frame], tuple[str, bool]]
 
@@ -51,7 +53,7 @@ def _rule(lines: tuple[str, ...], leaks: list[Leak]) -> str:
 
 
 def rule_name(what: str, stack: Stack) -> str:
-    top = next((frame.function for frame in stack if frame.function), "unnamed code")
+    top = next((frame.function for frame in folded(stack) if frame.function), "unnamed code")
     return _printable(f"{what} in {names.declaration(top).qualified}")
 
 
@@ -64,13 +66,15 @@ def frame_lines(it: Finding, describe: _Describer | None = None) -> tuple[str, .
 
 
 def _lines(leak: Finding, describe: _Describer) -> Iterator[str]:
-    if leak.allocator.startswith(("_Zdl", "_Zda")):  # with a size or without
+    if "alloc" in leak.allocator and has_python(leak.stack):  # the interpreter calls any of them
+        yield "fun:*alloc*"
+    elif leak.allocator.startswith(("_Zdl", "_Zda")):  # with a size or without
         yield f"fun:{leak.allocator[:6]}*"
     elif leak.allocator:
         yield from _ALLOCATOR_LINES.get(leak.allocator, (f"fun:{leak.allocator}",))
     callee = None
     # With the allocator alone, the rule for a leak that has no stack would match every leak.
-    for frame in leak.stack or (frame_texts.UNKNOWN_FRAME,):
+    for frame in folded(leak.stack) or (frame_texts.UNKNOWN_FRAME,):
         line, root = describe(frame)
         if callee and root:
             return
@@ -81,13 +85,15 @@ def _lines(leak: Finding, describe: _Describer) -> Iterator[str]:
         ):
             yield f"fun:{wrapper}"
         yield line
-        if line in ("fun:main", "fun:main.*"):
+        if line in ("fun:main", "fun:main.*") and frame.kind != "python":
             return
         callee = frame
 
 
 def _describe(frame: Frame) -> tuple[str, bool]:
     """The frame's line, and whether it is start-up code, which valgrind names its own way."""
+    if frame.kind == "python":
+        return _printable(f"fun:{frame.function or frame_texts.UNKNOWN}"), False
     in_libc = names.in_libc(frame.module)
     root = in_libc and names.libc_name(frame.function or "") in _THREAD_ROOTS
     function = _function_glob(frame)

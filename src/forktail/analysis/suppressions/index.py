@@ -40,6 +40,10 @@ class IndexedStack:
     frames: list[int]
     starts: int
     optional: int
+    by_python: int
+    """The patterns that name one of its Python frames."""
+    interpreter: int
+    """As `optional`: the frames that a rule with such a pattern may pass over too."""
 
 
 @dataclass(slots=True)
@@ -101,7 +105,7 @@ class Index:
         frames = self._allocator_frames(leak.allocator).copy()
         starts = (1 << max(len(frames), 1)) - 1
         optional = starts & ~1
-        callee = None
+        callee, by_python, interpreter = None, 0, 0
         for frame in leak.stack or (frame_texts.UNKNOWN_FRAME,):
             caller = self._frames.get(frame) or self._index_frame(frame, names)
             if callee and callee.wrapper and not caller.libc:
@@ -109,12 +113,20 @@ class Index:
                 frames.append(self._satisfied(frame_texts.replaced_frame(callee.wrapper)))
             if caller.optional:
                 optional |= 1 << len(frames)
+            if frame.kind == "python":
+                by_python |= caller.satisfied
+            interpreter |= frame.in_interpreter << len(frames)
             frames.append(caller.satisfied)
             # In a stripped libc, only its place tells what main's caller is.
             if callee and callee.main and caller.libc:
                 frames[-1] |= self._satisfied([frame_texts.BELOW_MAIN])
             callee = caller
-        self._latest = IndexedStack(leak, reduce(or_, frames), frames, starts, optional)
+        if by_python:  # a pattern such as `fun:*` names nothing
+            by_python &= ~self.at_most_by_frame(frame_texts.UNKNOWN_FRAME, {})
+        satisfied = reduce(or_, frames)
+        self._latest = IndexedStack(
+            leak, satisfied, frames, starts, optional, by_python, interpreter
+        )
         return self._latest
 
     def _index_frame(self, frame: Frame, names: frame_texts.LoaderNames) -> _IndexedFrame:

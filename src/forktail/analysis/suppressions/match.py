@@ -16,6 +16,12 @@ Step = Pattern | None
 About = Literal["leak", "free", "access", "block", "crash"]
 
 
+def _passing_over(places: int, optional: int) -> int:
+    while skipped := (places & optional) << 1 & ~places:
+        places |= skipped
+    return places
+
+
 class Rule:
     """One suppression. `line` is where its name stands in `file`."""
 
@@ -56,7 +62,10 @@ class Rule:
         """Follows every alignment at once, so the cost is at most steps times frames."""
         count = len(stack.frames)
         # Bit N says that the next step may be tried on frame N.
-        candidates = stack.starts
+        candidates, optional = stack.starts, stack.optional
+        if self._needed & stack.by_python:  # it was written from the folded stack
+            optional |= stack.interpreter
+            candidates = _passing_over(candidates, stack.interpreter)
         for step in self._steps:
             if not step:
                 candidates = (2 << count) - (candidates & -candidates)
@@ -70,7 +79,5 @@ class Rule:
                     reached |= place << 1
             if not reached:
                 return False
-            while skipped := (reached & stack.optional) << 1 & ~reached:
-                reached |= skipped
-            candidates = reached
+            candidates = _passing_over(reached, optional)
         return True

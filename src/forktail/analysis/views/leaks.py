@@ -27,11 +27,18 @@ def _rows(recording: Recording, choice: Choice) -> Weights:
 def _table(recording: Recording) -> TableRows:
     from forktail.analysis.suppressing import Suppressing
 
-    leaks = recording.leak_rows()
+    whole = recording.whole_leak_rows()
     names: bulk.Numbering[str | None] = bulk.Numbering([None])
-    suppressed_by = bulk.filled(0, len(leaks))
-    for row, rule in Suppressing(recording).judge(leaks).items():
+    suppressed_by = bulk.filled(0, len(whole))
+    for row, rule in Suppressing(recording).judge(whole).items():
         suppressed_by[row] = names[rule.name if rule.source == "built-in" else rule.source]
+    leaks = whole.shown()
+    if leaks is not whole:  # a rule may cover only some parts of a folded leak
+        parts = {
+            n: whole.where(rows).shown() for n, rows in bulk.partitioned(suppressed_by).items()
+        }
+        leaks = leaks[:0].followed_by(*parts.values())
+        suppressed_by = bulk.joined(bulk.repeated(n, len(it)) for n, it in parts.items())
     yield (
         leaks.ids(),
         processes(leaks.process),

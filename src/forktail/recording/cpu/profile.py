@@ -121,7 +121,7 @@ class Profile:
         ending = bulk.wide(chosen.ending)
         for row in self._assembler.mend_kernel_stacks(stacks, cut_rows):
             ending[row] = AT_ROOT
-        return HotspotRows(
+        found = HotspotRows(
             process=bulk.take(process, rows),
             thread=chosen.thread,
             samples=bulk.take(tally.groups.sizes(), rows),
@@ -134,6 +134,9 @@ class Profile:
             stacks=self._assembler.table,
             times_of=partial(_times, tally, self._contents.epoch_ns),
         )
+        if not (folding := self._assembler.folding).is_on:
+            return found
+        return found.with_stacks(folding.shown(stacks), are_rooted=False)
 
     def off_cpu(self, span: Span) -> HotspotRows:
         return self._hotspots(self._add_up(True, span))

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
+from forktail.bulk import column
 from forktail.model.errors import ErrorThread, ProgramError, assertion_in
 from forktail.model.frames import Stack
 from forktail.model.processes import process_index
@@ -34,6 +35,8 @@ class ErrorRow(NamedTuple):
     """The processes that died of it."""
     program: str
     """The executable, never masked."""
+    whole: ErrorStacks
+    """With the interpreter's frames, as suppressions must see them."""
 
 
 def _program(it: Incident) -> str:
@@ -59,12 +62,14 @@ class Errors:
         self, contents: Contents, census: Census, images: ImageHeaps, assembler: Assembler
     ) -> None:
         self._epoch_ns = contents.epoch_ns
+        self._folding = assembler.folding
         self._finder = StackFinder(images, assembler)
         self._mistakes: dict[identity.Mistake, list[tuple[Incident, ErrorStacks]]] = {}
 
         @cache  # workers make the same mistakes
         def mistake(title: str, is_overflow: bool, *stacks: int | None) -> identity.Mistake:
-            frames = (assembler.table.trace(each).stack if each else () for each in stacks)
+            folded = self._folding.folded(column(each or 0 for each in stacks))
+            frames = (assembler.table.trace(each).stack if each else () for each in folded)
             return identity.mistake(title, *frames, is_overflow=is_overflow)
 
         for it in sorted(incidents(contents, census), key=lambda it: it.report.at):
@@ -92,12 +97,18 @@ class Errors:
         def frames(stack: int | None) -> Stack | None:
             return None if stack is None else table.trace(stack).stack
 
-        it, stacks = next((each for each in members if each[0].crash), members[0])
+        it, whole = next((each for each in members if each[0].crash), members[0])
+        shown = self._folding.shown_one
+        stacks = whole._replace(
+            own=shown(whole.own),
+            allocated=whole.allocated and shown(whole.allocated),
+            freed=whole.freed and shown(whole.freed),
+        )
         report, crash, own = it.report, it.crash, table.trace(stacks.own)
         threads = it.told.threads.get(crash.number, []) if crash else []
         others = [each for each in threads if not (crash and each.tid == crash.tid)]
-        far_ends = (self._finder.of_thread(each) for each in threads[:1])
-        thread_stacks = tuple(map(self._finder.of_thread, others))
+        far_ends = (shown(self._finder.of_thread(each)) for each in threads[:1])
+        thread_stacks = tuple(shown(self._finder.of_thread(each)) for each in others)
         has_block = report.place in _BLOCKS
         error = ProgramError(
             id=id,
@@ -132,4 +143,4 @@ class Errors:
             outermost_stack=frames(next(far_ends, None)) if len(others) < len(threads) else None,
         )
         ended = tuple(each.process.id for each, _ in members if each.crash)
-        return ErrorRow(error, stacks, thread_stacks, ended, _program(it))
+        return ErrorRow(error, stacks, thread_stacks, ended, _program(it), whole)

@@ -36,6 +36,7 @@ from forktail.recording.heap.history import (
     while_running,
 )
 from forktail.recording.heap.image import ImageHeap
+from forktail.recording.heap.merging import MergedHeap
 from forktail.recording.heap.sites import SiteRows, Sites
 from forktail.recording.heap.totals import COUNTERS
 from forktail.recording.heap.trend import Clock
@@ -120,7 +121,12 @@ class Course:
         contents: Contents,
         sites: Sites,
     ) -> None:
-        self._heaps = heaps
+        self._whole_heaps = self._heaps = heaps
+        if sites.origins.folding.is_on:
+            self._heaps = {
+                process: MergedHeap(heap, process_index(process.id), sites.origins)
+                for process, heap in heaps.items()
+            }
         self._span = span
         self._epoch = contents.epoch_ns
         self._lives = {process: Life.of(process, contents) for process in heaps}
@@ -158,9 +164,12 @@ class Course:
 
     def _moved(self) -> Iterator[_Moved]:
         for process, heap in self._heaps.items():
-            history, life = History(heap, self._span), self._lives[process]
+            # Merging sites is costly, so the time is checked first.
+            history, life = History(self._whole_heaps[process], self._span), self._lives[process]
             if not history.clock.is_long_enough:
                 continue
+            if isinstance(heap, MergedHeap):
+                history = History(heap, self._span)
             times = [life.nearest(at) + self._epoch for at in (*history.times, life.end)]
             has_exit = self._has_exit(process)
             # Most of a passing helper grows while it is at work, and is given back at its exit.
@@ -210,7 +219,7 @@ class Course:
         ]
 
     def trends(self) -> list[ProcessGrowth]:
-        return [self._trends(process, heap) for process, heap in self._heaps.items()]
+        return [self._trends(process, heap) for process, heap in self._whole_heaps.items()]
 
     def _trends(self, process: Process, heap: ImageHeap) -> ProcessGrowth:
         begin, end = self._span

@@ -52,12 +52,23 @@ class LeakRows(Rows):
     def ids(self) -> list[str]:
         ids = [""] * len(self)
         for kind, rows in bulk.partitioned(self.kind).items():
-            found = self.source.of_kind(kind).ids.of(bulk.take(self.serial, rows))
+            found = self.source.of_kind(kind).ids(bulk.take(self.serial, rows))
             if len(rows) == len(self):
                 return found
             for row, id in zip(rows, found, strict=True):
                 ids[row] = id
         return ids
+
+    def shown(self) -> LeakRows:
+        """For whole ones, after the suppressions: those that are alike once folded become one."""
+        if not self.source.origins.folding.is_on or self.source.is_folded:
+            return self
+        source = self.source.folded
+        parts = [
+            source.parts(kind, self.where(rows))
+            for kind, rows in bulk.partitioned(self.kind).items()
+        ]
+        return _in_order(source.no_rows().followed_by(*parts))
 
     def _holders(self) -> dict[int, list[int]]:
         """By indirect row, the serials of the lost leaks that it hangs off; none if not known."""
@@ -77,7 +88,7 @@ class LeakRows(Rows):
         if not (holders := self._holders()):
             return {}
         serials = column({serial for each in holders.values() for serial in each})
-        ids = dict(zip(serials, self.source.of_kind(LOST).ids.of(serials), strict=True))
+        ids = dict(zip(serials, self.source.of_kind(LOST).ids(serials), strict=True))
         return {row: tuple(sorted(map(ids.__getitem__, each))) for row, each in holders.items()}
 
     def objects(self, *, with_stacks: bool = True) -> list[Leak]:
@@ -91,19 +102,27 @@ class LeakRows(Rows):
         ]
 
 
+def _in_order(rows: LeakRows) -> LeakRows:
+    """Biggest first, but with what is still reachable last."""
+    is_finding = bulk.mapped(rows.kind, lambda kind: kind != REACHABLE)
+    return rows.take(bulk.ranked(is_finding, rows.bytes))
+
+
 class _OfKind:
     """All the leaks of one kind, and the sites that each is made of."""
 
     def __init__(self, heaps: Mapping[int, ImageHeap], source: Leaks, kind: int) -> None:
         held = {process: heap.held(LEAK_KINDS[kind]) for process, heap in heaps.items()}
         held = {process: rows for process, rows in held.items() if rows.site}
-        self._kind, self._table = kind, source.stacks
+        self._kind, self._source = kind, source
         self._process = bulk.joined(bulk.repeated(each, len(rows)) for each, rows in held.items())
         self._site, size, blocks = (
             bulk.joined(getattr(rows, name) for rows in held.values())
             for name in ("site", "bytes", "blocks")
         )
         stack, allocator = source.origins.of(self._process, self._site)
+        if source.is_folded:
+            stack, allocator = source.origins.folding.origins(stack, allocator, size)
         self._groups = groups = bulk.grouped(self._process, stack, allocator)
         self.bytes, self.blocks = groups.sums(size), groups.sums(blocks)
         self.process, self.stack, self.allocator = map(
@@ -111,8 +130,17 @@ class _OfKind:
         )
 
     @cached_property
-    def ids(self) -> LeakIds:
-        return LeakIds(LEAK_KINDS[self._kind], self._table, self.stack, self.allocator)
+    def _ids(self) -> LeakIds:
+        return LeakIds(LEAK_KINDS[self._kind], self._source.stacks, self.stack, self.allocator)
+
+    def ids(self, serials: Column) -> list[str]:
+        """Those of the folded leaks, since the interpreter's path to a line is not stable."""
+        folded = self._source.folded.of_kind(self._kind)
+        return folded._ids.of(serials if folded is self else folded.serials_of(self, serials))
+
+    def serials_of(self, whole: _OfKind, serials: Column) -> Column:
+        """Of the leaks here that those of `whole` are parts of."""
+        return bulk.take(self._groups.of_row, bulk.take(whole._groups.first_rows, serials))
 
     @cached_property
     def serials(self) -> dict[tuple[int, int], int]:
@@ -133,12 +161,45 @@ class Leaks:
     """`heaps` are by the index of their process."""
 
     def __init__(
-        self, heaps: Mapping[int, ImageHeap], origins: Origins, stacks: StackTable
+        self,
+        heaps: Mapping[int, ImageHeap],
+        origins: Origins,
+        stacks: StackTable,
+        *,
+        is_folded: bool = False,
     ) -> None:
+        self.is_folded = is_folded
         self.origins = origins
         self.stacks = stacks
         self._heaps = heaps
         self._kinds: dict[int, _OfKind] = {}
+
+    @cached_property
+    def folded(self) -> Leaks:
+        if self.is_folded or not self.origins.folding.has_python:
+            return self
+        return Leaks(self._heaps, self.origins, self.stacks, is_folded=True)
+
+    def no_rows(self) -> LeakRows:
+        none = column()
+        return LeakRows(none, none, none, none, none, none, none, self)
+
+    def parts(self, kind: int, whole: LeakRows) -> LeakRows:
+        """The leaks here that `whole`, all of one kind, belong to, with only those rows' blocks."""
+        it = self.of_kind(kind)
+        serials = it.serials_of(whole.source.of_kind(kind), whole.serial)
+        groups = bulk.grouped(serials)
+        serials = groups.firsts(serials)
+        return LeakRows(
+            process=groups.firsts(whole.process),
+            kind=groups.firsts(whole.kind),
+            bytes=groups.sums(whole.bytes),
+            blocks=groups.sums(whole.blocks),
+            stack=bulk.take(it.stack, serials),
+            allocator=bulk.take(it.allocator, serials),
+            serial=serials,
+            source=self,
+        )
 
     def of_kind(self, kind: int) -> _OfKind:
         if kind not in self._kinds:
@@ -158,12 +219,8 @@ class Leaks:
         wanted = dict.fromkeys(kinds)
         for kind in wanted.keys() - LEAK_KINDS:
             raise InputError(f"{kind!r} is no kind of leak; choose from {', '.join(LEAK_KINDS)}")
-        none = column()
-        rows = LeakRows(none, none, none, none, none, none, none, self).followed_by(
-            *(self._rows(LEAK_KINDS.index(kind), processes) for kind in wanted)
-        )
-        is_finding = bulk.mapped(rows.kind, lambda kind: kind != REACHABLE)
-        return rows.take(bulk.ranked(is_finding, rows.bytes))
+        parts = (self._rows(LEAK_KINDS.index(kind), processes) for kind in wanted)
+        return _in_order(self.no_rows().followed_by(*parts))
 
     def holders(self, process: int, indirect_serial: int) -> list[int]:
         verdicts, lost = self._heaps[process].verdicts, self.of_kind(LOST).serials

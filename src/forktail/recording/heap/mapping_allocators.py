@@ -35,7 +35,7 @@ def _file(frame: Frame) -> str:
 
 
 def _is_excused(frame: Frame) -> bool:
-    is_own = _NO_LEAK_OF_THE_PROGRAMS.match(frame.function or "")
+    is_own = frame.kind != "python" and _NO_LEAK_OF_THE_PROGRAMS.match(frame.function or "")
     return bool(is_own) or _file(frame).startswith(_TASK_SCHEDULER)
 
 
@@ -59,7 +59,7 @@ def mapping_allocator(heap: ImageHeap, process: int, origins: Origins) -> str:
             continue
         if _ALLOCATOR_LIBRARY.match(_file(stack[0])):
             return _file(stack[0])
-        functions = (frame.function or "" for frame in reversed(stack))
+        functions = (frame.function or "" for frame in reversed(stack) if frame.kind != "python")
         suspects.update(dict.fromkeys(filter(_ALLOCATING.search, functions)))
     wrappers = _wrappers(heap, process, origins) if suspects else set()
     return next((name for name in suspects if name not in wrappers), "")

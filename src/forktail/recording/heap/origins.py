@@ -40,6 +40,7 @@ class Origins:
     def __init__(self, assembler: Assembler, heaps: Mapping[int, ImageHeap]) -> None:
         self._assembler = assembler
         self.table = assembler.table
+        self.folding = assembler.folding
         self._heaps = heaps
         self._paths: dict[int, _Paths] = {}
         self._allocators = Numbering(["malloc"])

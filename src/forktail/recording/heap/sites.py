@@ -72,12 +72,14 @@ class SiteTotals(Totals):
         return self.take(bulk.ranked(*keys, top=top))
 
     def largest(self, by: str, top: int | None) -> SiteRows:
-        if self.narrowing:  # small sites may merge into the largest
+        if self.narrowing or self.origins.folding.is_on:  # small sites may merge into the largest
             return self.with_stacks().merged().ranked(by, top)
         return self.ranked(by, top).with_stacks().merged()
 
     def with_stacks(self) -> SiteRows:
         stack, allocator = self.origins.of(self.process, self.site)
+        if self.origins.folding.is_on:
+            stack, allocator = self.origins.folding.origins(stack, allocator, self.allocated_bytes)
         stack = self.narrowing(stack).stacks if self.narrowing else stack
         return SiteRows(
             **dict(zip(COUNTERS, self.counters, strict=True)),
@@ -98,7 +100,7 @@ class Sites(NamedTuple):
         """The rows that it lets through."""
         if not self.narrowing or self.narrowing.filters.focus is None:
             return bulk.counting(len(site))
-        return self.narrowing(self.origins.of(process, site)[0]).rows
+        return self.narrowing(self.origins.folding.shown(self.origins.of(process, site)[0])).rows
 
     def totals(self, by_process: Mapping[int, Totals]) -> SiteTotals:
         parts = by_process.values()

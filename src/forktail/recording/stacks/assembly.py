@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from forktail import bulk
 from forktail.bulk import Column, column
 from forktail.model.frames import TRUNCATED, Frame, Stack
+from forktail.recording.stacks.folding import Folding
 from forktail.recording.stacks.table import StackTable
 from forktail.recording.stacks.tree import Rewriting, Step, Tree
 
@@ -25,8 +26,19 @@ def _has_no_user_stack(so_far: bool, frame: Frame) -> bool:
 class Assembler:
     """`frames_of` names a location, innermost frame first. The agent's own are left out."""
 
-    def __init__(self, frames_of: Callable[[int], Stack], in_agent: Collection[int]) -> None:
+    def __init__(
+        self,
+        frames_of: Callable[[int], Stack],
+        in_agent: Collection[int],
+        *,
+        has_python: bool = False,
+        shows_interpreter: bool = False,
+    ) -> None:
         self.table = StackTable()
+        self.folding = Folding(
+            self.table, has_python=has_python, shows_interpreter=shows_interpreter
+        )
+        """The stacks that are made here are whole, and go through this before they are shown."""
         self.paths = Tree()
         """Its labels are locations."""
         self._frames_of = frames_of

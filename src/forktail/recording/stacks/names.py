@@ -18,6 +18,7 @@ from forktail.installation import debuginfod_files
 from forktail.model.frames import FRAME_KINDS, PYTHON, SYSCALL, Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.lookup import Lookup
+from forktail.model.python import is_interpreter_code, is_interpreter_file
 from forktail.recording.load.contents import Contents
 from forktail.recording.stacks.reuse import Reuse
 
@@ -93,7 +94,10 @@ class Names:
                 return True
             build_id = self._contents.binaries[id].build_id
             return not known["has_lines"] and bool(
-                any(lookup.values()) or debuginfod_files(build_id)
+                lookup["debug_dirs"]
+                or lookup["sysroot"]
+                or lookup["debuginfod"]
+                or debuginfod_files(build_id)
             )
 
         self.frames = cache(self._build)  # a recording in progress may have told more since
@@ -123,7 +127,13 @@ class Names:
                 is_elsewhere=self._is_elsewhere,
                 growth=tuple(self._contents.growth.get(id, ())),
             )
-            found = resolve(binary, offsets[id], **lookup)
+            found = resolve(
+                binary,
+                offsets[id],
+                debug_dirs=lookup["debug_dirs"],
+                sysroot=lookup["sysroot"],
+                debuginfod=lookup["debuginfod"],
+            )
             self._refusals[id] = found.refusal
             known = self._binaries.get(str(id), {"problem": None, "frames": {}})
             is_all_known = not known["problem"] and len(known["frames"]) >= len(offsets[id])
@@ -232,6 +242,18 @@ class Names:
             number, line = divmod(offset, 1 << 32)
             file, name, _ = self._contents.python_functions.get(number) or (None, None, 0)
             return (Frame(name, file, line or None, file, None, kind="python"),)
+        frames = self._native(location, binary, offset, module)
+        if not self._contents.python_functions:
+            return frames
+        # A program may have the interpreter linked into it. What is inlined goes with its host.
+        if is_interpreter_file(module) or (
+            is_interpreter_code(frames[-1])
+            and any(each.binary == binary for each in self._contents.interpreters)
+        ):
+            return tuple(replace(each, in_interpreter=True) for each in frames)
+        return frames
+
+    def _native(self, location: int, binary: int, offset: int | None, module: str | None) -> Stack:
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))
         kind = FRAME_KINDS.get(module, "native")
         if not rows or not rows[-1][0]:

@@ -11,6 +11,7 @@ from forktail import bulk
 from forktail.analysis.names import function_key
 from forktail.model.cpu import Hotspot
 from forktail.model.frames import TRUNCATED, Frame, Stack, down_to_entry, marker
+from forktail.model.python import short_path
 from forktail.recording.cpu.samples import HotspotRows
 
 REASONS = {
@@ -95,4 +96,4 @@ def listings(hotspots: HotspotRows) -> list[Listing]:
 
 
 def module_name(frame: Frame) -> str:
-    return os.path.basename(frame.module or "")
+    return (short_path if frame.kind == "python" else os.path.basename)(frame.module or "")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Hashable
 
 from forktail.model.frames import Frame, marker
+from forktail.model.python import short_path
 from forktail.model.spellings import by_address
 
 LOST = "[lost]"
@@ -34,6 +35,13 @@ def function_name(frame: Frame) -> str:
     return frame.function or by_address(frame) or LOST
 
 
+def distinct_name(frame: Frame) -> str:
+    """For where no file is shown. Every Python file has its `<module>`, and many a `main`."""
+    if frame.kind == "python" and frame.file:
+        return f"{function_name(frame)} ({short_path(frame.file)})"
+    return function_name(frame)
+
+
 # What compilers add to the copies that they make of a function, and Rust's hash of its crate.
 _COPY = re.compile(
     r"( \[clone [^\]]*\]|\.(isra|constprop|part|cold|lto_priv|llvm|localalias|__uniq)(\.\d+)*"
@@ -47,8 +55,8 @@ NAMELESS = "[unnamed code"
 
 def stable_name(frame: Frame) -> str:
     """Code without a name has only addresses, which mean nothing in another build."""
-    if frame.kind == "syscall":
-        return function_name(frame)
+    if frame.kind in ("syscall", "python"):
+        return distinct_name(frame)
     if frame.function and (frame.file or "").endswith(".go"):
         return frame.function
     if frame.function:

@@ -6,7 +6,7 @@ import re
 from typing import BinaryIO
 
 from forktail import bulk
-from forktail.analysis.names import function_name
+from forktail.analysis.names import distinct_name
 from forktail.exports.job import Job
 from forktail.output.exported import Exported
 from forktail.recording.stacks.tree import Keyed
@@ -23,7 +23,7 @@ def write(job: Job, file: BinaryIO) -> Exported:
     view = job.view()
     words: Keyed[str] = Keyed()
     roots = bulk.mapped(view.rows.process, lambda it: words.add_keys([_word(job.process_name(it))]))
-    in_words = view.rows.stacks.keyed(words, lambda frame: _word(function_name(frame)))
+    in_words = view.rows.stacks.keyed(words, lambda frame: _word(distinct_name(frame)))
     nodes = in_words.below(roots, view.shown)
     same = bulk.grouped(nodes)
     nodes, values = same.firsts(nodes), same.sums(view.rows.value)

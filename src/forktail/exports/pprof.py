@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from forktail import bulk
-from forktail.analysis.names import function_name
+from forktail.analysis.names import distinct_name, function_name
 from forktail.analysis.views import View, Weights
 from forktail.exports.job import Job
 from forktail.exports.wire import message, messages, number, text, varint, varints
@@ -52,7 +52,9 @@ class _Profile:
 
     def _add_location(self, frame: Frame, id: int) -> bytes:
         # Were the two names equal, pprof would demangle again, and cut "[a (b)]" or "<T as U>".
-        function = self._functions[function_name(frame), frame.symbol or "", frame.file or ""]
+        # It adds up by name, which would make one function of every `<module>`.
+        name = (distinct_name if (frame.function or "").startswith("<") else function_name)(frame)
+        function = self._functions[name, frame.symbol or "", frame.file or ""]
         mapping = number(2, self._mappings[frame.module]) if frame.module else b""
         line = message(4, number(1, function), number(2, frame.line or 0))
         self.parts.append(message(4, number(1, id), mapping, number(3, frame.offset or 0), line))

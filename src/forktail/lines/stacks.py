@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from forktail.analysis.blame import blamed
 from forktail.lines.page import Page
 from forktail.model.frames import Frame, Stack, down_to_entry
+from forktail.model.python import is_importing
 from forktail.recording import Recording
 from forktail.wording.frames import brief_name, from_blamed, one_line, place, source_line
 from forktail.wording.numbers import counted
@@ -30,12 +33,17 @@ def add_frame(page: Page, recording: Recording, frame: Frame, is_culprit: bool) 
 def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, limit: int) -> None:
     frames = down_to_entry(stack) if complete else stack
     culprit = blamed(stack)
-    limit = max(limit, culprit + 3)
-    for index, frame in enumerate(frames[:limit]):
-        add_frame(page, recording, frame, index == culprit)
-    if len(frames) > limit:
-        page.add(
-            "    ", (f"... {counted(len(frames) - limit, 'more frame')} (--json has all)", "dim")
-        )
+    index = lines = 0
+    while index < len(frames) and (lines < limit or index < culprit + 3):
+        run = sum(1 for _ in takewhile(is_importing, frames[index:]))
+        if run > 1 and index not in (0, culprit):
+            page.add("    ", (f"... {run} frames of importlib", "dim"))
+            index += run
+        else:
+            add_frame(page, recording, frames[index], index == culprit)
+            index += 1
+        lines += 1
+    if rest := len(frames) - index:
+        page.add("    ", (f"... {counted(rest, 'more frame')} (--json has all)", "dim"))
     if not complete:
         page.add("    ", ("[truncated]", "warning"))

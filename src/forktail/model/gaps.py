@@ -453,6 +453,18 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "check DEBUGINFOD_URLS, raise DEBUGINFOD_TIMEOUT, or give the file with --debug-dir",
     ),
     "unreadable": ("a binary could not be read", "give a readable copy with --debug-dir"),
+    "unknown-version": (
+        "stacks lack their Python frames, since forktail does not know this version of Python",
+        "use CPython 3.10 to 3.15, or for a later one upgrade forktail",
+    ),
+    "unknown-build": (
+        "stacks lack their Python frames, since this Python is built in an unusual way",
+        "use a release of CPython that was built with the usual options",
+    ),
+    "too-many-sites": (
+        "some stacks lack their Python frames, since a process had too many different ones",
+        "record a shorter run, or add --heap-sample",
+    ),
 }
 
 

@@ -48,6 +48,21 @@ def is_standard(module: str | None) -> bool:
     return path.startswith("<frozen ") or (bool(_LIBRARY.search(path)) and not is_installed(path))
 
 
+def short_path(file: str) -> str:
+    """Of a Python file, the part that is the same wherever it is installed: `json/decoder.py`."""
+    for folder in (_PACKAGES, _LIBRARY):
+        if found := list(folder.finditer(file)):
+            return file[found[-1].end() :]
+    return "/".join(
+        file.split("/")[-2 if file.endswith(("/__init__.py", "/__main__.py")) else -1 :]
+    )
+
+
+def is_importing(frame: Frame) -> bool:
+    """Each import statement runs through half a dozen such frames."""
+    return frame.kind == "python" and (frame.file or "").startswith("<frozen importlib.")
+
+
 def has_python(stack: Stack) -> bool:
     return any(frame.kind == "python" for frame in stack)
 

@@ -106,8 +106,8 @@ class MaskedRecording(Recording):
         """What the whole recording has worked out is shared, unless a name in it has to change."""
         frames = list(whole._all_frames())
         paths = {frame.file for frame in frames} | {frame.module for frame in frames}
-        # Other functions are named by a symbol, and a JIT's by the program's own text.
-        paths |= {frame.function for frame in frames if frame.kind == "generated"}
+        # Other functions are named by a symbol, and these by the program's own text.
+        paths |= {frame.function for frame in frames if frame.kind in ("generated", "python")}
         new = _kept_apart(set(filter(None, paths)), self.mask)
         # Each secret is counted, whether or not an output shows the thread.
         for name in {name for kind in self._contents.samples for it in kind for name in it.name}:

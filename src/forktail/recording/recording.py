@@ -188,11 +188,18 @@ class Recording:
         `focus`, rooted there, and in which what `hide` matches is charged to its callers."""
         if focus is None and not hide:
             return self
-        from forktail.recording.stacks.narrowing import Filters, Narrowing, require_matches
+        from forktail.recording.stacks.narrowing import (
+            Filters,
+            Narrowing,
+            require_matches,
+            require_unfolded,
+        )
 
         if self._narrowing:
             raise InputError("this recording is narrowed already; give all the filters at once")
         require_matches(filters := Filters.of(focus, hide), self._all_frames())
+        if self._assembler.folding.is_on:
+            require_unfolded(filters, self._all_frames())
         view = copy.copy(self)
         view._narrowing = Narrowing(self.stack_table, filters)
         return view

@@ -45,7 +45,7 @@ TABLES = {
     "frames": _table(
         "a frame of a stack",
         "tree",
-        "stack_id:n depth:n function file line:n module address:n inlined:b symbol",
+        "stack_id:n depth:n function file line:n module address:n inlined:b symbol kind",
     ),
     **{name: _table(it.row, view.needs, it.columns) for name, (it, view) in VIEW_TABLES.items()},
     "errors": _table(

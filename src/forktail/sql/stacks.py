@@ -78,5 +78,5 @@ class Stacks:
 
     def places(self) -> Rows:
         for number, f in enumerate(self._places, self._first_place):
-            address = signed(f.offset)
-            yield number, function_name(f), f.file, f.line, f.module, address, f.inlined, f.symbol
+            where = f.file, f.line, f.module, signed(f.offset)
+            yield number, function_name(f), *where, f.inlined, f.symbol, f.kind

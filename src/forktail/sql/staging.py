@@ -22,7 +22,7 @@ from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.sql.stacks import Stacks
 from forktail.sql.view_tables import VIEW_TABLES
 
-_PLACE = ("function", "file", "line", "module", "address", "inlined", "symbol")
+_PLACE = ("function", "file", "line", "module", "address", "inlined", "symbol", "kind")
 _FILES = {name: table.columns for name, table in TABLES.items() if name != "frames"} | {
     "stacks": {"stack_id": "BIGINT", "stack_key": "VARCHAR", "places": "INT[]", "complete": "BOOL"},
     "places": {"place": "INT"} | {name: TABLES["frames"].columns[name] for name in _PLACE},

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from itertools import filterfalse, islice
 
 from forktail.analysis.blame import blamed, is_own_source
 from forktail.analysis.names import LOST
 from forktail.model.frames import Frame, Stack, down_to_entry
+from forktail.model.python import is_importing, short_path
 from forktail.model.spellings import shortened
 from forktail.recording import Recording
 
@@ -21,13 +23,18 @@ def relative(path: str) -> str:
 
 
 def brief_name(frame: Frame) -> str:
+    if frame.kind == "python" and frame.function:
+        return frame.function
     return shortened(frame.function) if frame.function else place(frame, brief=True)
 
 
 def place(frame: Frame, *, brief: bool = False) -> str:
     if frame.file and frame.line:
         file = relative(frame.file)
-        return f"{os.path.basename(file) if brief and len(file) > 32 else file}:{frame.line}"
+        shorter = short_path if frame.kind == "python" else os.path.basename
+        return f"{shorter(file) if brief and len(file) > 32 else file}:{frame.line}"
+    if frame.kind == "python" and frame.file:  # some instructions have no line
+        return relative(frame.file)
     if frame.offset is None:
         return LOST
     if frame.module:
@@ -45,7 +52,7 @@ def one_line(stack: Stack, room: int | None = None) -> str:
 
 
 def fitted_chain(frames: Stack, room: int | None) -> str:
-    frames = frames[:CHAIN_FRAMES]
+    frames = (*frames[:1], *islice(filterfalse(is_importing, frames[1:]), CHAIN_FRAMES - 1))
     text = call_chain(frames)
     while room and len(text) > room and len(frames) > 1:
         text = f"{call_chain(frames := frames[:-1])} < ..."

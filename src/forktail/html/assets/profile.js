@@ -13,6 +13,7 @@ import { get, oneOf, set } from "./state.js";
 import { table } from "./table.js";
 
 const KERNEL_HUE = 262;
+const PYTHON_HUE = 54;
 const DIVISIONS = { function: "By function", module: "By module" };
 const FEW_SAMPLES = 50;
 // These hues glare at the saturation that suits the others.
@@ -120,7 +121,8 @@ export function flamePanel(model) {
       const kind = stacks.kind(box.fn);
       if (kind >= KIND.marker) return colors("marker");
       const variety = hash(stacks.name(box.fn)) - 0.5;
-      const hue = kind === KIND.kernel ? KERNEL_HUE + 12 * variety : view().hue + 26 * variety;
+      let hue = kind === KIND.kernel ? KERNEL_HUE + 12 * variety : view().hue + 26 * variety;
+      if (stacks.functions.python[box.fn]) hue = PYTHON_HUE + 8 * variety;
       const shade = kind === KIND.own ? "own" : stacks.isNameless(box.fn) ? "nameless" : "library";
       const calm = kind === KIND.kernel ? CALM.heap : (CALM[view().tint] ?? 1);
       const light = Number(colors(`light-${shade}`)) - 4 * variety;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +22,8 @@ _SAME_MOMENT_NS = 20_000_000
 _MOST_MOMENTS = 96
 _LEAST_MOVES, _MANY_MOVES = 3, 16
 _BLOCKS_IN_FLIGHT = 4
+_FINALIZING_NS = 10**9
+_NEARLY_FULL = 0.97
 
 Timed = TypeVar("Timed", bound=Reading | Memory)
 Steps = list[tuple[int, int]]
@@ -92,12 +95,25 @@ def levels_after(moments: Iterable[Moment]) -> dict[int, int]:
     return levels
 
 
+def _before_finalizing(heap: ImageHeap) -> float:
+    """Python frees its objects before it exits, which takes long enough for looks to see it."""
+    if not (heap.samples and heap.has_allocator("PyObject_Malloc")):
+        return math.inf
+    first, last = heap.samples[0], heap.samples[-1]
+    window = max((last.at - first.at) // 10, _FINALIZING_NS)
+    late = [each for each in heap.samples if each.at >= last.at - window]
+    full = _NEARLY_FULL * max(each.heap_bytes for each in late)
+    at = max(each.at for each in late if each.heap_bytes >= full)
+    return math.inf if at == last.at else at
+
+
 def while_running(heap: ImageHeap, readings: list[Timed]) -> list[Timed]:
     """What a program frees on its way out says nothing of how it ran."""
     if not heap.end or heap.end.running:
         return readings
     looks = (reading.at for reading in reversed(heap.readings) if isinstance(reading, Levels))
-    last_look = next(looks, 0)
+    until = _before_finalizing(heap)
+    last_look = next((at for at in looks if at <= until), 0)
     return [reading for reading in readings if reading.at <= last_look]
 
 

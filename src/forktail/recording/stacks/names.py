@@ -18,8 +18,8 @@ from forktail.installation import debuginfod_files
 from forktail.model.frames import FRAME_KINDS, PYTHON, SYSCALL, Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.lookup import Lookup
-from forktail.model.python import is_interpreter_code, is_interpreter_file
 from forktail.recording.load.contents import Contents
+from forktail.recording.stacks import python
 from forktail.recording.stacks.reuse import Reuse
 
 _FILE = "symbols"
@@ -60,8 +60,9 @@ class Names:
             self._binaries: dict[str, dict[str, Any]] = stored["binaries"]
             self._executables: dict[str, str] = stored["executables"]
             self._allocators: dict[str, str] = stored.get("allocators", {})
+            self._qualified: dict[str, str] = stored.get("qualified", {})
         except (OSError, ValueError, KeyError, zlib.error):  # cut short, or damaged: learn again
-            self._binaries, self._executables, self._allocators = {}, {}, {}
+            self._binaries, self._executables, self._allocators, self._qualified = {}, {}, {}, {}
 
     def diagnose(self, executable: str | None) -> str:
         if not executable:
@@ -102,6 +103,9 @@ class Names:
 
         self.frames = cache(self._build)  # a recording in progress may have told more since
         self.__dict__.pop("_named_binaries", None)
+        if qualified := python.new_qualified_names(self._contents, self._qualified):
+            self._qualified |= qualified
+            self._changed = True
         if wanted := list(filter(is_wanted, offsets)):
             self._look_up({id: offsets[id] for id in wanted}, lookup)
         for id, known in self._binaries.items():
@@ -173,7 +177,7 @@ class Names:
         if not self._changed:
             return
         document: dict[str, object] = {"binaries": self._binaries, "executables": self._executables}
-        document["allocators"] = self._allocators
+        document |= {"allocators": self._allocators, "qualified": self._qualified}
         path = os.path.join(self._folder, _FILE)
         draft = f"{path}.{os.getpid()}"
         try:
@@ -194,7 +198,7 @@ class Names:
             os.rmdir(saved)
 
     def gaps(self) -> list[Gap]:
-        gaps: list[Gap] = []
+        gaps = python.interpreter_gaps(self._contents)
         named = self._named_binaries() if self._is_elsewhere else set()
         for id, file in self._contents.binaries.items():
             known = self._binaries.get(str(id))
@@ -239,19 +243,10 @@ class Names:
         binary, offset = self._contents.locations.get(location, (0, None))
         module = known.path if (known := self._contents.binaries.get(binary)) else None
         if module == PYTHON and offset is not None:
-            number, line = divmod(offset, 1 << 32)
-            file, name, _ = self._contents.python_functions.get(number) or (None, None, 0)
-            return (Frame(name, file, line or None, file, None, kind="python"),)
+            return (python.python_frame(self._contents, offset, self._qualified),)
         frames = self._native(location, binary, offset, module)
-        if not self._contents.python_functions:
-            return frames
-        # A program may have the interpreter linked into it. What is inlined goes with its host.
-        if is_interpreter_file(module) or (
-            is_interpreter_code(frames[-1])
-            and any(each.binary == binary for each in self._contents.interpreters)
-        ):
-            return tuple(replace(each, in_interpreter=True) for each in frames)
-        return frames
+        has_python = bool(self._contents.python_functions)
+        return python.marked(self._contents, binary, frames) if has_python else frames
 
     def _native(self, location: int, binary: int, offset: int | None, module: str | None) -> Stack:
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))

@@ -67,6 +67,17 @@ def require_matches(filters: Filters, frames: Iterable[Frame]) -> None:
             raise _no_match("--hide", pattern, "function or module", both)
 
 
+def require_unfolded(filters: Filters, frames: Iterable[Frame]) -> None:
+    """A focus on what is folded away would silently find only the interpreter's start."""
+    if (focus := filters.focus) is None:
+        return
+    alike = {(it.function or it.entry or it.offset, it.module): it for it in frames}
+    if all(it.in_interpreter for it in alike.values() if _fits(focus, spellings(it))):
+        raise InputError(
+            f"--focus {focus!r} matches only the interpreter's own frames; add --interpreter-frames"
+        )
+
+
 class Narrowed(NamedTuple):
     rows: Column
     """Those of the given stacks that are kept, in order."""

@@ -6,7 +6,8 @@ import shlex
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from forktail.analysis.blame import blamed
+from forktail import bulk
+from forktail.analysis.blame import blame_all, blamed
 from forktail.analysis.functions import flat
 from forktail.analysis.gate import Checked
 from forktail.analysis.leak_groups import Callers, LeakLines
@@ -17,6 +18,7 @@ from forktail.lines.notes import add_heap_notes
 from forktail.lines.page import Page
 from forktail.lines.stacks import add_chain
 from forktail.lines.suppressions import add_suppressions
+from forktail.model.frames import Stack
 from forktail.model.usage import Usage
 from forktail.recording import Recording
 from forktail.report.leaks import add_verdict
@@ -102,6 +104,20 @@ def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
         page.add((f"The longest pause to attach was {duration(pause)}", "dim"))
 
 
+def _largest_at_peak(recording: Recording, process: str, top: int) -> list[tuple[int, Stack]]:
+    """One Python line, such as an import, may be blamed for thousands of sites. It is one row."""
+    totals, table = recording.site_totals(process), recording.stack_table
+    if not totals.origins.folding.is_on:
+        return [(it.peak_bytes, it.stack) for it in totals.largest("peak_bytes", top).objects()]
+    sites = totals.where(bulk.nonzero(totals.peak_bytes)).with_stacks()
+    stacks, culprits = bulk.wide(sites.stack), blame_all(table, sites.stack)[0]
+    is_python = bulk.mapped(table.innermost(culprits), lambda n: table.frame(n).kind == "python")
+    rows = bulk.nonzero(is_python)
+    bulk.put(stacks, rows, bulk.take(culprits, rows))
+    sums = Counter(bulk.sums_by(stacks, sites.peak_bytes))
+    return [(total, table.trace(stack).stack) for stack, total in sums.most_common(top)]
+
+
 def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) -> None:
     if not usage:
         return
@@ -117,11 +133,10 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
         f"{figures} in ",
         commands(recording, [largest.process], page.width),
     )
-    for site in recording.heap(largest.process, top=sites):
-        if site.peak_bytes > largest.peak_bytes / 100:
-            part = share(site.peak_bytes, largest.peak_bytes)
-            held = heap_size(recording, site.peak_bytes)
-            add_chain(page, f"  {part:>4} {held:>10}  ", site.stack)
+    for peak_bytes, stack in _largest_at_peak(recording, largest.process, sites):
+        if peak_bytes > largest.peak_bytes / 100:
+            part, held = share(peak_bytes, largest.peak_bytes), heap_size(recording, peak_bytes)
+            add_chain(page, f"  {part:>4} {held:>10}  ", stack)
 
 
 def _add_growth(page: Page, recording: Recording) -> None:

@@ -26,6 +26,7 @@ _OWN_HEADLINES = {
 _PARTIAL = frozenset(
     {"table-full", "late-start", "late-entry", "deepbind", "crowded-out", "stripped-malloc"}
     | {"unknown-function", "unknown-allocator", "library-pool", "stripped-allocator"}
+    | {"python-allocator"}
 )
 _COUNTED = frozenset(
     {"table-full", "too-many-threads", "dropped", "fields-cut", "call-cut", "errors-dropped"}

@@ -30,8 +30,13 @@ _EXPLANATIONS = {
     "python": (
         "python-allocator",
         "Python's objects came from an allocator that forktail cannot follow ({})",
-        "set PYTHONMALLOC=pymalloc or malloc in a build with the GIL, and stop tracemalloc before "
-        f"an attach, {_SKIP}",
+        f"set PYTHONMALLOC=pymalloc or malloc, and stop tracemalloc before an attach, {_SKIP}",
+    ),
+    "python-mimalloc": (
+        "python-allocator",
+        "Python's objects are missing, since they came from its own {}, as in every free-threaded "
+        "build",
+        f"use a build with the GIL and unset PYTHONMALLOC, {_SKIP}",
     ),
     "pool": (
         "library-pool",
@@ -46,6 +51,8 @@ def allocator_gaps(process: Process, heap: ImageHeap, names: Names, origins: Ori
     for name, kind in sorted(heap.unknown.items()):
         if name == "mi_heap_destroy":  # hooked, so noted only if the heap's blocks cannot be listed
             kind = "unvisited"
+        elif kind == "python" and name.startswith("mimalloc"):
+            kind = "python-mimalloc"
         found.setdefault(kind if kind in _EXPLANATIONS else "allocator", []).append(name)
     hidden = hidden_allocator_gap(process, heap, names.allocator)
     if heap.has_allocator("FORKTAIL_ALLOC"):  # the program has taken that upon itself

@@ -180,3 +180,14 @@ def test_generated_code_whose_addresses_were_used_again(tmp_path):
 
     assert {it.function for it in frames if it.kind == "generated"} == {"first", "second", "third"}
     assert recording.gaps() == []
+
+
+def test_python_frames(tmp_path):
+    """Of a script of six lines under Debian's Python 3.11, with a sampled heap."""
+    path = unpack("version-1-python", tmp_path) / "python"
+    (folded,) = forktail.open(path).heap(top=1)
+    (whole,) = forktail.open(path, interpreter_frames=True).heap(top=1)
+
+    calls = [(frame.kind, frame.function, frame.line) for frame in folded.stack[:2]]
+    assert calls == [("python", "Store.fill", 3), ("python", "<module>", 6)]
+    assert "_PyEval_EvalFrameDefault" in [frame.function for frame in whole.stack]

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -137,6 +138,7 @@ def test_a_rule_of_native_frames_passes_over_pythons(shop, unfolded, tmp_path):
     assert leak.id in [it.id for it in check.suppressed]
 
 
+@pytest.mark.slow
 def test_a_crash_and_generated_rules_in_another_run(studio, shop, record_shop, tmp_path):
     crashed, rules = record_shop("--crash"), tmp_path / "rules"
     (error,) = crashed.recording.errors()
@@ -184,6 +186,7 @@ def test_profiles(shop, tmp_path, name):
     assert b"Basket.alloc" in export(shop.recording, tmp_path, name, view="peak")
 
 
+@pytest.mark.slow
 def test_reports_for_ci(shop, tmp_path):
     results = json.loads(export(shop.recording, tmp_path, "out.sarif"))["runs"][0]["results"]
     frames = [each["location"] for each in results[0]["stacks"][0]["frames"]]
@@ -237,18 +240,22 @@ def test_names_are_qualified_and_outlive_the_source(studio, few_pythons, tmp_pat
 
 
 @pytest.mark.slow
-def test_a_program_with_the_interpreter_linked_in_keeps_its_frames(studio):
-    python = Python("/usr/bin/python3")
+@pytest.mark.parametrize("path", ["/usr/bin/python3", sys.executable], ids=["system", "own"])
+def test_a_program_with_the_interpreter_linked_in_keeps_its_frames(studio, path):
+    python = Python(path)
     archive = Path(python.config["LIBPL"], python.config["LIBRARY"])
     if not archive.exists():
-        pytest.skip(f"missing tool: {archive}")
+        pytest.skip("this Python has no static library")
     libraries = " ".join(python.config[name] for name in ("MODLIBS", "LIBS", "SYSLIBS")).split()
     host = studio.folder / "host"
     flags = ["-g", "-DHOST", "-no-pie", "-rdynamic", "-I", python.include, "-o", host]
     libraries = [each for each in libraries if each.startswith("-l")]
     subprocess.run(["cc", *flags, SCRIPTS / "shop_native.c", archive, *libraries], check=True)
 
-    run = studio.record(host, "import shop_native\ndef lose(): shop_native.lose_malloc()\nlose()")
+    script = (
+        "import shop_native\ndef lose():\n for _ in range(9): shop_native.lose_malloc()\nlose()"
+    )
+    run = studio.record(host, script)
     (leak,) = lost(run.recording)
     names = functions(leak.stack)
     assert names[: names.index("main")] == ["lose_malloc", "lose", "<module>", "run_script"]
@@ -273,6 +280,7 @@ def test_a_free_threaded_build_says_what_is_missing(studio, free_threaded_python
     assert "Heap partly recorded" in run.stderr and "free-threaded" in run.stderr
 
 
+@pytest.mark.slow
 def test_a_python_function_is_not_taken_for_an_allocator(studio, own_python):
     script = "import mmap, os\ndef my_malloc(): return mmap.mmap(-1, 1 << 20, mmap.MAP_PRIVATE)\n"
     run = studio.record(own_python, "-S", "-c", script + "kept = my_malloc(); os._exit(0)")

@@ -131,7 +131,8 @@ def _site_row(watch: Watch, site: Growth | Change, ids: Sequence[str], *cells: C
         Cell(f"x{len(ids)}" if ids[1:] else ids[0]),
         Cell("[mapped] " * site.mapping + one_line(site.stack)),
     )
-    key = min(ids), site.allocator, tuple((frame.module, frame.offset) for frame in site.stack)
+    places = tuple((frame.module, frame.offset or frame.line) for frame in site.stack)
+    key = min(ids), site.allocator, places
     return Row(key, (*cells, *where), None, partial(_describe_site, watch, site, ids))
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from functools import lru_cache
 
 from forktail.model.frames import Frame, Stack
 
 _INTERPRETER = re.compile(r"/(lib|platform-)?python(\d[\d.]*[dmt]*)?(\.so[\d.]*)?( \(deleted\))?$")
-_C_SOURCE = re.compile(
-    r"(^|/)(Objects|Python|Modules|Parser|Programs|Include)/([a-z_][\w-]*/)*[a-z_][\w.]*\.[ch]$"
-)
+_C_FOLDERS = "Objects/", "Python/", "Modules/", "Parser/", "Programs/", "Include/"
 # Its exported functions, and the static ones through which it makes calls and runs files.
 _C_FUNCTION = re.compile(
     r"_?Py[A-Z_]|_TAIL_CALL_|(pymain|pyrun|pycore|pymalloc|pythread|cfunction|slot_(tp|nb|sq|mp))_"
@@ -27,10 +26,14 @@ def is_interpreter_file(module: str | None) -> bool:
     return bool(_INTERPRETER.search(module or ""))
 
 
-def is_interpreter_code(frame: Frame) -> bool:
-    """For a program that has CPython linked into it. What is in doubt is the program's."""
+def is_interpreter_code(frame: Frame, sources: str | None) -> bool:
+    """For a program that has CPython linked into it. What is in doubt is the program's.
+
+    `sources` is how the paths of CPython's own files begin, if it has any.
+    """
     if frame.file:
-        return bool(_C_SOURCE.search(frame.file))
+        path = os.path.normpath(frame.file)
+        return sources is not None and path.startswith(tuple(sources + it for it in _C_FOLDERS))
     name = frame.function or ""
     return bool(_C_FUNCTION.match(name)) and not name.startswith("PyInit_")
 

@@ -110,11 +110,7 @@ def _largest_at_peak(recording: Recording, process: str, top: int) -> list[tuple
     if not totals.origins.folding.is_on:
         return [(it.peak_bytes, it.stack) for it in totals.largest("peak_bytes", top).objects()]
     sites = totals.where(bulk.nonzero(totals.peak_bytes)).with_stacks()
-    stacks, culprits = bulk.wide(sites.stack), blame_all(table, sites.stack)[0]
-    is_python = bulk.mapped(table.innermost(culprits), lambda n: table.frame(n).kind == "python")
-    rows = bulk.nonzero(is_python)
-    bulk.put(stacks, rows, bulk.take(culprits, rows))
-    sums = Counter(bulk.sums_by(stacks, sites.peak_bytes))
+    sums = Counter(bulk.sums_by(blame_all(table, sites.stack)[0], sites.peak_bytes))
     return [(total, table.trace(stack).stack) for stack, total in sums.most_common(top)]
 
 

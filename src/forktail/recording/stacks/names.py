@@ -9,7 +9,7 @@ import contextlib
 import json
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -54,6 +54,7 @@ class Names:
         self._refusals: dict[int, str] = {}
         """By binary, what the debuginfod servers said this time."""
         self.reuse = Reuse()
+        self._interpreter = python.InterpreterCode(contents, self._rows_of)
         try:
             with open(os.path.join(folder, _FILE), "rb") as file:
                 stored = json.loads(zlib.decompress(file.read()))
@@ -102,6 +103,7 @@ class Names:
             )
 
         self.frames = cache(self._build)  # a recording in progress may have told more since
+        self._interpreter = python.InterpreterCode(self._contents, self._rows_of)
         self.__dict__.pop("_named_binaries", None)
         if qualified := python.new_qualified_names(self._contents, self._qualified):
             self._qualified |= qualified
@@ -235,6 +237,10 @@ class Names:
         places = self._contents.locations.items() if agents else ()
         return {location for location, (binary, _) in places if binary in agents}
 
+    def _rows_of(self, binary: int) -> Iterator[Sequence[Any]]:
+        for rows in self._binaries.get(str(binary), {}).get("frames", {}).values():
+            yield from rows
+
     def _build(self, location: int) -> Stack:
         if not location:  # the agent's own
             return ()
@@ -246,7 +252,7 @@ class Names:
             return (python.python_frame(self._contents, offset, self._qualified),)
         frames = self._native(location, binary, offset, module)
         has_python = bool(self._contents.python_functions)
-        return python.marked(self._contents, binary, frames) if has_python else frames
+        return self._interpreter.marked(binary, frames) if has_python else frames
 
     def _native(self, location: int, binary: int, offset: int | None, module: str | None) -> Stack:
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))

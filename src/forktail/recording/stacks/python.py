@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import Any
 
 from forktail.model.frames import Frame, Stack
 from forktail.model.gaps import Gap, explain
@@ -10,6 +14,7 @@ from forktail.model.python import is_interpreter_code, is_interpreter_file
 from forktail.recording.load.contents import Contents
 
 _WITH_BARE_NAMES = 0x030A
+_LOOP = "Python/ceval.c"
 
 
 def python_frame(contents: Contents, offset: int, qualified: dict[str, str]) -> Frame:
@@ -18,14 +23,29 @@ def python_frame(contents: Contents, offset: int, qualified: dict[str, str]) -> 
     return Frame(qualified.get(str(number), name), file, line or None, file, None, kind="python")
 
 
-def marked(contents: Contents, binary: int, frames: Stack) -> Stack:
-    """The native frames of one location, with `in_interpreter` set if they are CPython's."""
-    host = frames[-1]  # what is inlined goes with it
-    if is_interpreter_file(host.module) or (
-        any(each.binary == binary for each in contents.interpreters) and is_interpreter_code(host)
-    ):
-        return tuple(replace(each, in_interpreter=True) for each in frames)
-    return frames
+class InterpreterCode:
+    """`named` gives the function and the file of each frame that is known in a binary."""
+
+    def __init__(self, contents: Contents, named: Callable[[int], Iterable[Sequence[Any]]]) -> None:
+        self._contents = contents
+        self._named = named
+        self._sources = cache(self._find_sources)
+
+    def _find_sources(self, binary: int) -> str | None:
+        named = self._named(binary)
+        files = (file for name, file, *_ in named if file and (name or "").startswith("_PyEval_"))
+        loops = (path for path in map(os.path.normpath, files) if path.endswith(_LOOP))
+        return next((path.removesuffix(_LOOP) for path in loops), None)
+
+    def marked(self, binary: int, frames: Stack) -> Stack:
+        """The native frames of one location, with `in_interpreter` set if they are CPython's."""
+        host = frames[-1]  # what is inlined goes with it
+        if is_interpreter_file(host.module) or (
+            any(each.binary == binary for each in self._contents.interpreters)
+            and is_interpreter_code(host, self._sources(binary))
+        ):
+            return tuple(replace(each, in_interpreter=True) for each in frames)
+        return frames
 
 
 def new_qualified_names(contents: Contents, known: dict[str, str]) -> dict[str, str]:

@@ -27,7 +27,9 @@ _INTERPRETER = re.compile(
 # In code that is not the user's, these too only allocate on behalf of what called them.
 _LIBRARY_WRAPPER = re.compile(r"[Aa]llocat(e|or)|^_?Py\w*(New|NEW|Mem_)")
 # Generated code, such as a dataclass's, and the scripts that pip writes to start a package.
-_NO_SOURCE_OF_OURS = re.compile(r"^<|(^/usr(/local)?|env[^/]*|/envs/[^/]*|/\.local)/bin/[^/.]*$")
+_NO_SOURCE_OF_OURS = re.compile(
+    r"^[<\[]|(^/usr(/local)?|env[^/]*|/envs/[^/]*|/\.local)/bin/[^/.]*$"
+)
 
 
 def is_own_source(frame: Frame) -> bool:

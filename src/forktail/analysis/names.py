@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Hashable
 
-from forktail.model.frames import Frame, marker
+from forktail.model.frames import PYTHON, Frame, marker
 from forktail.model.python import short_path
 from forktail.model.spellings import by_address
 
@@ -37,7 +37,7 @@ def function_name(frame: Frame) -> str:
 
 def distinct_name(frame: Frame) -> str:
     """For where no file is shown. Every Python file has its `<module>`, and many a `main`."""
-    if frame.kind == "python" and frame.file:
+    if frame.kind == "python" and frame.file and frame.file != PYTHON:
         return f"{function_name(frame)} ({short_path(frame.file)})"
     return function_name(frame)
 

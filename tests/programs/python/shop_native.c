@@ -16,7 +16,9 @@ static PyObject *lose_bytes(PyObject *self, PyObject *none) {
     Py_RETURN_NONE;
 }
 
-static PyObject *crash(PyObject *self, PyObject *none) { return PyObject_Repr((PyObject *)8); }
+static PyObject *crash(PyObject *self, PyObject *none) {
+    return PyObject_Repr((PyObject *)8);
+}
 
 static PyMethodDef methods[] = {{"lose_malloc", lose_malloc, METH_NOARGS},
                                 {"lose_bytes", lose_bytes, METH_NOARGS},
@@ -24,10 +26,14 @@ static PyMethodDef methods[] = {{"lose_malloc", lose_malloc, METH_NOARGS},
                                 {0}};
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "shop_native", 0, -1, methods};
 
-PyMODINIT_FUNC PyInit_shop_native(void) { return PyModule_Create(&module); }
+PyMODINIT_FUNC PyInit_shop_native(void) {
+    return PyModule_Create(&module);
+}
 
 #ifdef HOST
-static int run_script(const char *text) { return PyRun_SimpleString(text); }
+static int run_script(const char *text) {
+    return PyRun_SimpleString(text);
+}
 
 int main(int count, char **arguments) {
     PyImport_AppendInittab("shop_native", PyInit_shop_native);

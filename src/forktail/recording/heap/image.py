@@ -198,13 +198,16 @@ class ImageHeap:
     def mapping_totals(self) -> Totals:
         return self._split_totals()[1]
 
+    def totals_of_one_moment(self) -> Totals:
+        """Of the heap's sites and the mappings."""
+        self._take_new_totals()
+        return self._totals if self._late_counts else Totals.followed_by(*self._split_totals())
+
     def row(self, site: int) -> tuple[int, ...]:
         """A site's COUNTERS, all of one moment. They are zero until the first are written."""
         self._take_new_totals()
         if self._rows is None:
-            totals = (
-                self._totals if self._late_counts else Totals.followed_by(*self._split_totals())
-            )
+            totals = self.totals_of_one_moment()
             self._rows = dict(zip(totals.site, zip(*totals.counters, strict=True), strict=True))
         return self._rows.get(site) or (0,) * len(COUNTERS)
 

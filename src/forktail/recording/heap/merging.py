@@ -11,6 +11,7 @@ from forktail import bulk
 from forktail.bulk import column
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.origins import Origins
+from forktail.recording.heap.totals import COUNTERS, Totals
 from forktail.recording.load.heap import Reading
 
 
@@ -19,26 +20,20 @@ class MergedHeap(ImageHeap):
 
     def __init__(self, whole: ImageHeap, process: int, origins: Origins) -> None:
         self.__dict__.update(whole.__dict__)
+        self._rows, self._new_totals = None, []
         self._whole, self._process, self._origins = whole, process, origins
 
     @cached_property
     def _leaders(self) -> dict[int, int]:
         """By site. One that has no totals yet, as in a recording that was cut, is there too."""
         whole = self._whole
-        totals = whole.totals.followed_by(whole.mapping_totals)
+        totals = whole.totals_of_one_moment()
         largest = bulk.take(totals.site, bulk.ranked(totals.allocated_bytes))
         sites = bulk.distinct(bulk.joined([largest, *(each.site for each in whole.readings)]))
         found = self._origins.of(bulk.repeated(self._process, len(sites)), sites)
         stacks, allocators = self._origins.folding.origins(*found, bulk.repeated(0, len(sites)))
         groups = bulk.grouped(stacks, allocators, column(map(whole.is_mapping, sites)))
         return dict(zip(sites, bulk.take(groups.firsts(sites), groups.of_row), strict=True))
-
-    @cached_property
-    def _members(self) -> dict[int, list[int]]:
-        members: dict[int, list[int]] = {}
-        for site, leader in self._leaders.items():
-            members.setdefault(leader, []).append(site)
-        return members
 
     @cached_property
     def _merged_readings(self) -> list[Reading]:
@@ -59,6 +54,9 @@ class MergedHeap(ImageHeap):
         """Of their columns, only `site` and `live_bytes` hold."""
         return self._merged_readings
 
-    def row(self, site: int) -> tuple[int, ...]:
-        rows = map(self._whole.row, self._members.get(site, [site]))
-        return tuple(map(sum, zip(*rows, strict=True)))
+    def totals_of_one_moment(self) -> Totals:
+        totals = self._whole.totals_of_one_moment()
+        leaders = column(map(self._leaders.__getitem__, totals.site))
+        groups = bulk.grouped(leaders)
+        sums = dict(zip(COUNTERS, map(groups.sums, totals.counters), strict=True))
+        return Totals(**sums, site=groups.firsts(leaders))

@@ -62,7 +62,8 @@ def new_qualified_names(contents: Contents, known: dict[str, str]) -> dict[str, 
         return {}
     from forktail.symbols.qualified import qualified_names
 
-    names, end_ns = {}, (contents.ended or contents.last_ns) + contents.epoch_ns
+    names: dict[str, str] = {}
+    end_ns = (contents.ended or contents.last_ns) + contents.epoch_ns
     for file, wanted in by_file.items():
         found = qualified_names(file, wanted, end_ns)
         names |= {number: found.get(each, each[0]) for each, number in wanted.items()}

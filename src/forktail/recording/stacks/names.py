@@ -9,7 +9,7 @@ import contextlib
 import json
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -19,6 +19,7 @@ from forktail.model.frames import FRAME_KINDS, PYTHON, SYSCALL, Frame, Stack
 from forktail.model.gaps import Gap, explain
 from forktail.model.lookup import Lookup
 from forktail.recording.load.contents import Contents
+from forktail.recording.stacks import python
 from forktail.recording.stacks.reuse import Reuse
 
 _FILE = "symbols"
@@ -53,14 +54,16 @@ class Names:
         self._refusals: dict[int, str] = {}
         """By binary, what the debuginfod servers said this time."""
         self.reuse = Reuse()
+        self._interpreter = python.InterpreterCode(contents, self._rows_of)
         try:
             with open(os.path.join(folder, _FILE), "rb") as file:
                 stored = json.loads(zlib.decompress(file.read()))
             self._binaries: dict[str, dict[str, Any]] = stored["binaries"]
             self._executables: dict[str, str] = stored["executables"]
             self._allocators: dict[str, str] = stored.get("allocators", {})
+            self._qualified: dict[str, str] = stored.get("qualified", {})
         except (OSError, ValueError, KeyError, zlib.error):  # cut short, or damaged: learn again
-            self._binaries, self._executables, self._allocators = {}, {}, {}
+            self._binaries, self._executables, self._allocators, self._qualified = {}, {}, {}, {}
 
     def diagnose(self, executable: str | None) -> str:
         if not executable:
@@ -93,11 +96,18 @@ class Names:
                 return True
             build_id = self._contents.binaries[id].build_id
             return not known["has_lines"] and bool(
-                any(lookup.values()) or debuginfod_files(build_id)
+                lookup["debug_dirs"]
+                or lookup["sysroot"]
+                or lookup["debuginfod"]
+                or debuginfod_files(build_id)
             )
 
         self.frames = cache(self._build)  # a recording in progress may have told more since
+        self._interpreter = python.InterpreterCode(self._contents, self._rows_of)
         self.__dict__.pop("_named_binaries", None)
+        if qualified := python.new_qualified_names(self._contents, self._qualified):
+            self._qualified |= qualified
+            self._changed = True
         if wanted := list(filter(is_wanted, offsets)):
             self._look_up({id: offsets[id] for id in wanted}, lookup)
         for id, known in self._binaries.items():
@@ -123,7 +133,13 @@ class Names:
                 is_elsewhere=self._is_elsewhere,
                 growth=tuple(self._contents.growth.get(id, ())),
             )
-            found = resolve(binary, offsets[id], **lookup)
+            found = resolve(
+                binary,
+                offsets[id],
+                debug_dirs=lookup["debug_dirs"],
+                sysroot=lookup["sysroot"],
+                debuginfod=lookup["debuginfod"],
+            )
             self._refusals[id] = found.refusal
             known = self._binaries.get(str(id), {"problem": None, "frames": {}})
             is_all_known = not known["problem"] and len(known["frames"]) >= len(offsets[id])
@@ -163,7 +179,7 @@ class Names:
         if not self._changed:
             return
         document: dict[str, object] = {"binaries": self._binaries, "executables": self._executables}
-        document["allocators"] = self._allocators
+        document |= {"allocators": self._allocators, "qualified": self._qualified}
         path = os.path.join(self._folder, _FILE)
         draft = f"{path}.{os.getpid()}"
         try:
@@ -184,7 +200,7 @@ class Names:
             os.rmdir(saved)
 
     def gaps(self) -> list[Gap]:
-        gaps: list[Gap] = []
+        gaps = python.interpreter_gaps(self._contents)
         named = self._named_binaries() if self._is_elsewhere else set()
         for id, file in self._contents.binaries.items():
             known = self._binaries.get(str(id))
@@ -221,6 +237,10 @@ class Names:
         places = self._contents.locations.items() if agents else ()
         return {location for location, (binary, _) in places if binary in agents}
 
+    def _rows_of(self, binary: int) -> Iterator[Sequence[Any]]:
+        for rows in self._binaries.get(str(binary), {}).get("frames", {}).values():
+            yield from rows
+
     def _build(self, location: int) -> Stack:
         if not location:  # the agent's own
             return ()
@@ -229,9 +249,12 @@ class Names:
         binary, offset = self._contents.locations.get(location, (0, None))
         module = known.path if (known := self._contents.binaries.get(binary)) else None
         if module == PYTHON and offset is not None:
-            number, line = divmod(offset, 1 << 32)
-            file, name, _ = self._contents.python_functions.get(number) or (None, None, 0)
-            return (Frame(name, file, line or None, file, None, kind="python"),)
+            return (python.python_frame(self._contents, offset, self._qualified),)
+        frames = self._native(location, binary, offset, module)
+        has_python = bool(self._contents.python_functions)
+        return self._interpreter.marked(binary, frames) if has_python else frames
+
+    def _native(self, location: int, binary: int, offset: int | None, module: str | None) -> Stack:
         rows = self._binaries.get(str(binary), {}).get("frames", {}).get(str(offset))
         kind = FRAME_KINDS.get(module, "native")
         if not rows or not rows[-1][0]:

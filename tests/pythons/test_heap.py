@@ -37,16 +37,14 @@ def record(workshop):
 
 
 @cache
-def _by_size(path):
-    found = {}
-    for site in forktail.open(path).heap():
-        found.setdefault(site.allocated_bytes / max(site.allocations, 1), []).append(site)
-    return found
+def _largest(path):
+    """Not all, since a deep recursion has thousands of long stacks."""
+    return forktail.open(path).heap(by="allocated_bytes", top=1500)
 
 
 def sites(run, size):
     assert run.status == 0, run.stderr
-    return _by_size(run.path)[size]
+    return [site for site in _largest(run.path) if site.allocated_bytes == size * site.allocations]
 
 
 def calls(stack):
@@ -121,13 +119,13 @@ def test_odd_names_stay_text(record, any_python):
 
 def small_objects(run):
     wanted = [at("fill", "small objects"), at("<module>", "fills")]
-    found = [site for site in run.recording.heap() if calls(site.stack) == wanted]
+    found = [site for site in _largest(run.path) if calls(site.stack) == wanted]
     return [site for site in found if site.allocator == "PyObject_Malloc"]
 
 
 def test_small_objects_are_counted_exactly_and_their_arenas_are_not(record, python):
     run = record(python, "allocating.py")
-    (site,) = (site for site in small_objects(run) if site.allocated_bytes > 100_000)
+    (site,) = small_objects(run)
     assert (site.allocations, site.allocated_bytes) == (2000, 2000 * (300 + BYTES_HEAD))
     assert all(each.allocated_bytes != 1 << 20 for each in run.recording.mappings())
     assert (run.gap_codes(), run.recording.errors()) == ([], [])
@@ -184,19 +182,20 @@ def test_threads_may_allocate_while_the_interpreter_frees_their_frames(record, p
 
 
 @pytest.mark.slow
-def test_a_handler_may_allocate_while_the_chain_is_changing(record, python):
-    run = record(python, "failing.py", "interrupted")
-    found = {tuple(name for name, _ in python_calls(site.stack)) for site in sites(run, 777)}
+def test_a_handler_may_allocate_while_the_chain_is_changing(record, few_pythons):
+    run = record(few_pythons, "failing.py", "interrupted")
+    handled = [site for site in run.recording.heap() if calls(site.stack)[:1] == ["on_alarm"]]
+    found = {tuple(name for name, _ in python_calls(site.stack)) for site in handled}
     possible = {("callback", "interrupted", "<module>"), ("interrupted", "<module>"), ()}
-    assert len(sites(run, 777)) > 1 and found <= possible
+    assert run.status == 0 and len(handled) > 1 and found <= possible
 
 
 def test_an_interpreter_that_is_loaded_late_and_lives_twice(lab, build, python):
     library = Path(python.config["LIBDIR"], "libpython{}.{}.so.1.0".format(*python.version))
     if not library.exists():
         pytest.skip("this interpreter has no shared library")
-    home = {"PYTHONHOME": python.config["prefix"]}
-    run = lab.record(build("python/embedder.c", "-ldl"), library, env=home)
+    home = f"PYTHONHOME={python.config['prefix']}"
+    run = lab.record("env", home, build("python/embedder.c", "-ldl"), library)
     for name, size in (("early", 401), ("late", 402)):
         (site,) = (site for site in sites(run, size + BYTES_HEAD) if site.allocations > 900)
         names = [frame.function for frame in site.stack]
@@ -218,10 +217,8 @@ def test_attached_twice(root_lab, few_pythons):
                 tell(size + 1)
                 run = recorder.stop()
             tell(size + 2)
-            large = [site for site in run.recording.heap() if site.allocated_bytes > 100_000]
-            assert {python_calls(site.stack)[0][1] for site in large} == {
-                line_of("obeying.py", "# keeps")
-            }
-            assert sum(site.live_bytes for site in large) == 1000 * (size + 1 + BYTES_HEAD)
+            (site,) = run.recording.heap(top=1, by="allocated_bytes")
+            assert python_calls(site.stack)[0][1] == line_of("obeying.py", "# keeps")
+            assert site.live_bytes == 1000 * (size + 1 + BYTES_HEAD)
             assert (run.leaks("lost"), run.recording.errors()) == ([], [])
     assert program.returncode == 0

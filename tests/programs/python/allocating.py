@@ -13,7 +13,8 @@ kept = []
 class Shelf:
     def fill(self):
         for _ in range(2000):
-            kept.append(bytes(300))  # small objects
+            made = bytes(300)  # small objects
+            kept.append(made)
 
     def order(self):
         native.call_back(lambda: native.allocate(100_001))  # through C
@@ -44,8 +45,8 @@ def work():
     native.allocate_apart(100_006)  # without the GIL
 
 
-def descend(depth):
-    return descend(depth - 1) if depth else native.allocate(100_007)
+def descend(steps):
+    return descend(steps) if next(steps, False) else native.allocate(100_007)
 
 
 def come_and_go():
@@ -76,7 +77,7 @@ thread = threading.Thread(target=work)
 thread.start()
 thread.join()
 sys.setrecursionlimit(20_000)
-descend(10_000)
+descend(iter([True] * 10_000))
 come_and_go()
 with_odd_names()
 if not os.fork():

@@ -2,9 +2,14 @@
 
 import sys
 
+INDEXES = list(range(1000))
+
 
 def keep(size):
-    return [bytes(size) for _ in range(1000)]  # keeps
+    objects = [None] * 1000
+    for index in INDEXES:
+        objects[index] = bytes(size)  # keeps
+    return objects
 
 
 kept = keep(100)

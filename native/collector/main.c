@@ -16,7 +16,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "attach/attach.h"
@@ -34,6 +33,7 @@
 #include "output/binaries.h"
 #include "output/trace.h"
 #include "perf/perf.h"
+#include "perf/prompt.h"
 #include "perf/rings.h"
 #include "session/arguments.h"
 #include "session/control.h"
@@ -157,7 +157,7 @@ static const char *record(uint64_t start) {
         }
         if (busy && options.preload && next_poll > now &&
             (perf_is_open() || !options.cpu)) /* a stopped thread can't wait */
-            nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, NULL);
+            prompt_sleep(GATHER_NS);
     }
 }
 

@@ -87,6 +87,7 @@ struct python_frame {
     uintptr_t anchor;
     uint32_t copy; /* which of a free-threaded code's copies `place` is in */
     bool is_generator;
+    uintptr_t address; /* of the frame itself */
 };
 
 enum python_end { PYTHON_WHOLE, PYTHON_CUT, PYTHON_TORN };
@@ -105,6 +106,11 @@ struct python_code {
 /* Fails unless there is a code object at `address`. */
 bool python_read_code(const struct python *python, struct python_memory *memory, uintptr_t address,
                       struct python_code *code);
+
+/* Where the instructions are that the frame runs, and how many. */
+uintptr_t python_bytecode(const struct python *python, struct python_memory *memory,
+                          const struct python_frame *frame, const struct python_code *code,
+                          size_t *units);
 
 /* The first is for a frame that has not begun to run, which Python itself does not show either. */
 enum { PYTHON_NOT_BEGUN = -1, PYTHON_ASTRAY = -2 };
@@ -128,6 +134,10 @@ int32_t python_line(const struct python *python, struct python_memory *memory,
 
 #define PYTHON_FILE_BYTES 1024
 #define PYTHON_NAME_BYTES 512
+
+/* Where a string object's characters are, or 0, and their size in bytes. */
+uintptr_t python_text_data(const struct python *python, struct python_memory *memory,
+                           uintptr_t address, size_t *size);
 
 /* A string object as UTF-8, cut to fit. Bytes that a file's name had escaped are themselves again.
  */

@@ -31,18 +31,31 @@ bool python_read_code(const struct python *python, struct python_memory *memory,
     return true;
 }
 
+uintptr_t python_bytecode(const struct python *python, struct python_memory *memory,
+                          const struct python_frame *frame, const struct python_code *code,
+                          size_t *units) {
+    const struct python_layout *layout = &python->layout;
+    if (!layout->code_bytecode) { /* in 3.10 they are in a bytes object */
+        uintptr_t bytes = python_word(memory, frame->code + layout->code_file - 7 * WORD);
+        *units = python_word(memory, bytes + layout->object_bytes) / UNIT_BYTES;
+        return bytes + layout->object_bytes + 2 * WORD;
+    }
+    *units = code->units;
+    if (!frame->copy)
+        return frame->code + layout->code_bytecode;
+    uintptr_t copies = python_word(memory, frame->code + layout->code_copies);
+    return python_word(memory, copies + (1 + frame->copy) * WORD);
+}
+
 long python_instruction(const struct python *python, struct python_memory *memory,
                         const struct python_frame *frame, const struct python_code *code) {
     const struct python_layout *layout = &python->layout;
     if (!layout->code_bytecode)
         return MAX((long)frame->place, 0);
-    uintptr_t bytecode = frame->code + layout->code_bytecode;
-    if (frame->copy) {
-        uintptr_t copies = python_word(memory, frame->code + layout->code_copies);
-        bytecode = python_word(memory, copies + (1 + frame->copy) * WORD);
-    }
+    size_t units;
+    uintptr_t bytecode = python_bytecode(python, memory, frame, code, &units);
     long index = (long)(frame->place - bytecode) / UNIT_BYTES;
-    if (index < -1 || index > (long)code->units)
+    if (index < -1 || index > (long)units)
         return PYTHON_ASTRAY;
     return index < code->first_traceable && !frame->is_generator ? PYTHON_NOT_BEGUN : MAX(index, 0);
 }
@@ -141,8 +154,13 @@ static size_t encode(uint32_t character, uint8_t bytes[4]) {
     return size;
 }
 
-bool python_read_text(const struct python *python, struct python_memory *memory, uintptr_t address,
-                      char *text, size_t room) {
+struct characters {
+    uintptr_t data, count;
+    unsigned width;
+};
+
+static bool find_characters(const struct python *python, struct python_memory *memory,
+                            uintptr_t address, struct characters *found) {
     enum { WIDTH_MASK = 7, COMPACT = 8, ASCII = 16 };
     const struct python_layout *layout = &python->layout;
     struct {
@@ -155,18 +173,34 @@ bool python_read_text(const struct python *python, struct python_memory *memory,
     uintptr_t data = !(flags & COMPACT) ? python_word(memory, address + layout->text_compact_bytes)
                      : flags & ASCII    ? address + layout->text_ascii_bytes
                                         : address + layout->text_compact_bytes;
-    if (width != 1 && width != 2 && width != 4)
+    *found = (struct characters){data, head.length, width};
+    return width == 1 || width == 2 || width == 4;
+}
+
+uintptr_t python_text_data(const struct python *python, struct python_memory *memory,
+                           uintptr_t address, size_t *size) {
+    struct characters found = {0};
+    bool is_text = find_characters(python, memory, address, &found);
+    *size = found.count * found.width;
+    return is_text ? found.data : 0;
+}
+
+bool python_read_text(const struct python *python, struct python_memory *memory, uintptr_t address,
+                      char *text, size_t room) {
+    struct characters found;
+    if (!find_characters(python, memory, address, &found))
         return false;
+    unsigned width = found.width;
     union {
         uint8_t narrow[128];
         uint16_t half[64];
         uint32_t wide[32];
     } piece;
     size_t used = 0, per_piece = sizeof piece / width;
-    for (size_t i = 0; i < head.length; i++) {
+    for (size_t i = 0; i < found.count; i++) {
         size_t at = i % per_piece;
-        if (!at && !memory->read(memory, data + i * width, &piece,
-                                 MIN(head.length - i, per_piece) * width))
+        if (!at && !memory->read(memory, found.data + i * width, &piece,
+                                 MIN(found.count - i, per_piece) * width))
             return false;
         uint8_t bytes[4];
         size_t size = encode(width == 1   ? piece.narrow[at]

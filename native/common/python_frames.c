@@ -102,6 +102,7 @@ size_t python_read_frames(const struct python *python, struct python_memory *mem
             if (loops.outer && (python->minor == 10 ? count : at == loops.outer_frame))
                 enter_loop(python, memory, &loops, loops.outer);
             frames[count] = decode(python, &copy);
+            frames[count].address = at;
             frames[count++].anchor = loops.current;
             anchored = loops.current ? count : anchored;
         }

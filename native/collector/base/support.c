@@ -126,14 +126,27 @@ void loop_unwatch(struct watch *watch) {
 }
 
 /* One event at a time, since a handler may free another's watch. */
+static const struct watch *quiet_watch;
+
+bool loop_watch_quietly(struct watch *watch) {
+    quiet_watch = watch;
+    return loop_watch(watch);
+}
+
 bool loop_run(uint64_t deadline) {
-    uint64_t now = now_ns(), wait = deadline > now ? MIN(deadline - now, 60 * SECOND_NS) : 0;
-    int timeout = (wait + MILLISECOND_NS - 1) / MILLISECOND_NS, count = 0;
-    struct epoll_event event;
-    for (; count < EVENTS_PER_RUN && epoll_wait(epoll_fd, &event, 1, timeout) == 1; count++) {
+    int count = 0;
+    for (int turn = 0; turn < EVENTS_PER_RUN; turn++) {
+        uint64_t now = now_ns();
+        uint64_t wait = deadline > now && !count ? MIN(deadline - now, 60 * SECOND_NS) : 0;
+        struct epoll_event event;
+        if (epoll_wait(epoll_fd, &event, 1, (wait + MILLISECOND_NS - 1) / MILLISECOND_NS) != 1)
+            break;
         struct watch *watch = event.data.ptr;
+        bool is_quiet = watch == quiet_watch;
         watch->ready(watch, event.events);
-        timeout = 0;
+        count += !is_quiet;
+        if (is_quiet && !wait)
+            break;
     }
     return count;
 }

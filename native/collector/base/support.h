@@ -57,6 +57,8 @@ struct watch {
 bool loop_init(void);
 /* Closing the descriptor ends the watch. */
 bool loop_watch(struct watch *watch);
+/* For at most one watch, whose handler neither ends loop_run's wait nor counts as having run. */
+bool loop_watch_quietly(struct watch *watch);
 void loop_unwatch(struct watch *watch);
 /* Runs the handlers of what is ready, waiting until `deadline` for the first. Returns whether any
  * ran. */

@@ -206,6 +206,8 @@ static void conclude(struct escort *escort) {
             stopped_note_seizure(thread, member->error);
         if (thread && member->has_sample)
             stopped_record(member->sample, thread, member->weight);
+        if (member->sample)
+            stopped_deinit(member->sample);
         free(member->sample);
     }
     if (escort->cut_calls)
@@ -231,6 +233,8 @@ void escort_begin(struct process *process) {
         escort->members[escort->count++] = (struct member){
             thread->tid, .is_addressed = thread->due == DUE_WITH_ESCORT, .weight = thread->owed_ns,
             .sample = thread->due ? allocate(sizeof(struct stopped_sample)) : NULL};
+        if (thread->due)
+            stopped_prepare(escort->members[escort->count - 1].sample, thread);
         thread->owed_ns = thread->due ? 0 : thread->owed_ns;
     }
     if (!start(escort)) { /* at a limit on processes */

@@ -11,6 +11,7 @@
 #include "base/procfs.h"
 #include "output/trace.h"
 #include "perf/perf.h"
+#include "python/gil.h"
 #include "samples.h"
 #include "self_tracers.h"
 #include "stopped.h"
@@ -26,6 +27,7 @@
 /* A sample that stood for more rounds than this would say too much. The rest stays unsampled. */
 #define OWED_ROUNDS 8
 #define SYSTEM_SAVED_NS (50 * MILLISECOND_NS)
+#define MOST_GIL_HOLDERS 256
 
 struct round {
     uint64_t before, now; /* when the last one and this one began */
@@ -171,6 +173,21 @@ static void look_at(struct thread *thread, uint64_t now) {
     event_send(STREAM_CPU);
 }
 
+static void tell_gil_holders(struct process *process, uint64_t now) {
+    struct thread *any = thread_find(process_live_id(process));
+    const struct python *python = any && process->python.process ? thread_python(any) : NULL;
+    uintptr_t states[MOST_GIL_HOLDERS];
+    for (size_t i = python ? gil_holders(python, any->tid, states, COUNT_OF(states)) : 0; i--;) {
+        for (struct thread *thread = process->threads; thread; thread = thread->next) {
+            if (!states[i] || thread->python.state != states[i])
+                continue;
+            event_begin_task(EVENT_gil_holder, now, 0, process->pid);
+            PUT(int32_t, thread->tid);
+            event_send(STREAM_CPU);
+        }
+    }
+}
+
 void rounds_snapshot(void) {
     static struct stack none; /* with an initialiser, all of it would be in the file */
     none.ending = ENDING_NO_ACCESS;
@@ -180,6 +197,7 @@ void rounds_snapshot(void) {
             look_at(thread, now);
         stops_request(process);
         stops_collect(SNAPSHOT_PATIENCE_NS);
+        tell_gil_holders(process, now);
         for (struct thread *thread = process->threads; thread; thread = thread->next) {
             if (thread->refusals) {
                 stopped_note_refusal(thread, EPERM);

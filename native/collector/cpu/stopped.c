@@ -31,6 +31,18 @@ static bool has_lost_privilege(pid_t tid) {
            !procfs_status_number(tid, "NoNewPrivs", 0);
 }
 
+void stopped_prepare(struct stopped_sample *sample, struct thread *thread) {
+    const struct python *python = thread ? thread_python(thread) : NULL;
+    if ((sample->has_python = python)) {
+        sample->python = *python;
+        sample->python_state = thread->python.state;
+    }
+}
+
+void stopped_deinit(struct stopped_sample *sample) {
+    reading_deinit(&sample->reading);
+}
+
 void stopped_take(struct stopped_sample *sample, pid_t tid, int stop) {
     struct user_regs_struct registers = {0};
     struct call call = {.number = -1};
@@ -53,6 +65,12 @@ void stopped_take(struct stopped_sample *sample, pid_t tid, int stop) {
     snapshot->size =
         read_memory(tid, snapshot->registers.value[REGISTER_SP], sample->copy, sizeof sample->copy);
     *snapshot = finishing_left_out(snapshot);
+    snapshot->at = now_ns();
+    if (sample->has_python) {
+        reading_take_stopped(&sample->reading, &sample->python, tid,
+                             snapshot->registers.value[REGISTER_SP], sample->python_state);
+        snapshot->reading = &sample->reading;
+    }
 }
 
 bool stopped_release(pid_t tid, int stop) {

@@ -12,7 +12,16 @@ struct stopped_sample {
     bool has_lost_privilege; /* by an exec while it was traced */
     uint32_t cut_calls;      /* that could not be finished */
     uint8_t copy[STOPPED_STACK_BYTES];
+
+    bool has_python;
+    struct python python;
+    uintptr_t python_state;
+    struct reading reading;
 };
+
+/* Notes what stopped_take must know of the thread, which may be NULL. */
+void stopped_prepare(struct stopped_sample *sample, struct thread *thread);
+void stopped_deinit(struct stopped_sample *sample);
 
 /* Copies what a walk needs, and undoes what the stop did to the thread's call. `stop` is as in
  * si_status. Any of the collector's threads may call it. */

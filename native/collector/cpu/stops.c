@@ -43,6 +43,7 @@ static struct thread *forget(size_t index) {
 
 static void sample_and_release(size_t index, int stop) {
     struct request request = requests[index];
+    stopped_prepare(&sample, thread_find(request.tid));
     stopped_take(&sample, request.tid, stop);
     struct thread *thread = stopped_release(request.tid, stop) ? forget(index) : NULL;
     if (thread)
@@ -77,6 +78,7 @@ static void collect_requests(void) {
 static void request_alone(struct thread *thread) {
     if (request_count && seized_wait(0))
         collect_requests();
+    thread_python(thread); /* what it may have to read is better read before the stop */
     int error = seize(thread->tid, request_count ? stops_reap_the_killed : NULL);
     stopped_note_seizure(thread, error);
     if (error)
@@ -89,6 +91,7 @@ static void request_alone(struct thread *thread) {
 void stop_mark(struct thread *thread) {
     /* We could neither unwind its stack nor resume a call that the stop broke off. */
     if (!WALKS_NARROW && procfs_runs_other_abi(thread->tid)) {
+        stopped_deinit(&sample);
         sample = (struct stopped_sample){.has_registers = true};
         stopped_record(&sample, thread, thread->owed_ns);
         thread->owed_ns = 0;

@@ -4,6 +4,7 @@
 #include "output/binaries.h"
 #include "output/trace.h"
 #include "perf/perf.h"
+#include "perf/prompt.h"
 #include "samples.h"
 #include "survey.h"
 
@@ -45,13 +46,17 @@ static void take_sample(const uint64_t *words, const struct record_origin *origi
     words += chain_length;
     uint64_t abi = *words++;
     if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        struct snapshot snapshot = {origin->tid, .is_other_abi = abi != OWN_ABI};
+        struct snapshot snapshot = {origin->tid, .is_other_abi = abi != OWN_ABI,
+                                    .at = origin->time};
         snapshot_set_registers(&snapshot, words, order);
         words += __builtin_popcountll(MACHINE_PERF_MASK);
         uint64_t room = *words++;
         snapshot.stack = words;
         snapshot.size = room ? words[room / 8] : 0; /* the copy ends at an untouched page */
         thread_walk(thread, &snapshot, &stack);
+        if (thread->process->python.process &&
+            python_process_is_read(thread->process->python.process))
+            prompt_after(origin->time);
     }
     samples_add(VIEW_CPU, thread, origin->time, period * sampling.ns_per_count, &stack);
 }

@@ -144,6 +144,7 @@ void process_execed(struct process *process, struct thread *leader, uint64_t at)
     process->layout = LAYOUT_UNKNOWN;
     process->lacks_arguments = !options.preload || options.target != LAUNCH;
     finish_generated(process);
+    python_presence_deinit(&process->python);
     space_deinit(&process->space);
 }
 
@@ -181,6 +182,7 @@ void process_sweep(struct process *process, uint64_t before) {
         if (thread_find(thread->tid) == thread)
             entry_of(thread->tid)->thread = NULL;
         release(thread->tid);
+        python_thread_deinit(&thread->python);
         free(thread);
     }
 }
@@ -195,6 +197,7 @@ void process_remove(struct process *process) {
     for (struct thread *thread = process->threads; thread; thread = thread->next)
         thread_exited(thread, now_ns());
     process_sweep(process, NEVER);
+    python_presence_deinit(&process->python);
     space_deinit(&process->space);
     if ((*process->link = process->next))
         process->next->link = process->link;
@@ -203,9 +206,21 @@ void process_remove(struct process *process) {
     free(process);
 }
 
+static struct python_process *python_of(struct process *process) {
+    return python_process_of(&process->python, &process->space, process->pid);
+}
+
+const struct python *thread_python(struct thread *thread) {
+    if (!thread->process->space.known)
+        space_read(&thread->process->space, thread->tid);
+    struct python_process *python = python_of(thread->process);
+    return python ? python_process_layout(python, thread->tid) : NULL;
+}
+
 void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack) {
+    static struct trail trail;
     struct process *process = thread->process;
-    struct code_map map = {&process->space, generated_binary, process, NULL};
+    struct code_map map = {&process->space, generated_binary, process, NULL, NULL};
     size_t given = stack->count;
     if (process->is_polled) { /* a new library may have taken the very place of another */
         offered_poll();
@@ -215,15 +230,19 @@ void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct 
     if (!process->space.known ||
         (process->is_polled && !space_find(&process->space, snapshot->registers.pc)))
         space_read(&process->space, thread->tid);
+    map.trail = python_of(process) ? &trail : NULL;
     walk_stack(stack, snapshot, &map);
     /* Nobody tells us of a polled process's new code, and an mprotect leaves no other sign. */
     bool is_astray = stack->ending == ENDING_BAD_FRAME || stack->ending == ENDING_NO_UNWIND_INFO;
     if (is_astray && process->is_polled && now_ns() >= process->next_remap) {
         space_read(&process->space, thread->tid);
         stack->count = given;
+        map.trail = python_of(process) ? &trail : NULL;
         walk_stack(stack, snapshot, &map);
         process->next_remap = stack->ending > ENDING_INFERRED ? now_ns() + REMAP_PAUSE_NS : 0;
     }
+    if (map.trail)
+        python_process_weave(process->python.process, &thread->python, snapshot, &trail, stack);
 }
 
 ssize_t thread_read_proc(const struct thread *thread, const char *name, char *text, size_t size) {

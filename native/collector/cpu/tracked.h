@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/procfs.h"
+#include "python/process.h"
 #include "unwind/generated.h"
 #include "unwind/walk.h"
 
@@ -53,6 +54,7 @@ struct process {
     } entering;
 
     struct generated_code generated;
+    struct python_presence python;
 };
 
 /* Without a limit, a chain of threads could pile up inherited events without end. */
@@ -86,6 +88,7 @@ struct thread {
     bool is_spared;   /* it has made a call that a stop cut short for good */
     uint32_t refusals;
     struct blocked *wait;
+    struct python_thread python;
 };
 
 extern struct process *processes;
@@ -114,6 +117,9 @@ void process_sweep(struct process *process, uint64_t before);
 
 /* Writes what is still to be said of it, and frees it. */
 void process_remove(struct process *process);
+
+/* How to read its process's Python frames, or NULL. */
+const struct python *thread_python(struct thread *thread);
 
 void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack);
 

@@ -7,6 +7,7 @@
 #include "base/procfs.h"
 #include "machine.h"
 #include "output/binaries.h"
+#include "python/gil.h"
 #include "samples.h"
 
 #define ARGUMENTS 6
@@ -25,15 +26,39 @@ static const char *const syscall_names[] = {
 
 static struct stack stack;
 
+static uint32_t syscall_binary(void) {
+    static uint32_t binary;
+    return binary = binary ? binary : binary_add_special("[syscall]", "");
+}
+
 /* A frame that names the system call. It is -1 for a page fault or a stop by a signal. */
 static uint32_t syscall_location(long number) {
-    static uint32_t binary;
     bool is_new;
-    binary = binary ? binary : binary_add_special("[syscall]", "");
-    uint32_t location = location_id_noting(binary, (uint32_t)number, &is_new);
+    uint32_t location = location_id_noting(syscall_binary(), (uint32_t)number, &is_new);
     if (is_new && (size_t)number < COUNT_OF(syscall_names) && syscall_names[number])
         location_set_label(location, syscall_names[number]);
     return location;
+}
+
+/* It takes the place of the system call's frame, so every view of waits tells the two apart. */
+static uint32_t gil_location(void) {
+    bool is_new;
+    uint32_t location = location_id_noting(syscall_binary(), UINT32_MAX, &is_new);
+    if (is_new)
+        location_set_label(location, "[GIL wait]");
+    return location;
+}
+
+static bool waits_for_gil(struct thread *thread, long number, const struct snapshot *snapshot) {
+    static const uint8_t argument_registers[ARGUMENTS] = MACHINE_SYSCALL_ARGUMENTS;
+    const char *name = (size_t)number < COUNT_OF(syscall_names) ? syscall_names[number] : NULL;
+    /* A timed wait that a stop has interrupted goes on under another number. */
+    if (!thread->process->python.process || !name ||
+        (strncmp(name, "futex", 5) && strcmp(name, "restart_syscall")))
+        return false;
+    const struct python *python = thread_python(thread);
+    return python &&
+           gil_has_futex(python, thread->tid, snapshot->registers.value[*argument_registers]);
 }
 
 /* The text is the call's number, its arguments unless there is no call, then sp and pc. */
@@ -70,6 +95,8 @@ enum thread_state wait_begin(struct thread *thread, uint64_t since) {
         stack.frames[stack.count++] = syscall_location(number);
     if (snapshot.registers.pc) /* a kernel thread has none */
         thread_walk(thread, &snapshot, &stack);
+    if (!snapshot.is_other_abi && waits_for_gil(thread, number, &snapshot))
+        *stack.frames = gil_location();
     thread_read_proc(thread, "syscall", after, sizeof after);
     if (strcmp(text, after)) /* it woke while we read its stack */
         stack.ending = stack.ending <= ENDING_INFERRED ? ENDING_INFERRED : ENDING_STACK_GONE;

@@ -148,7 +148,7 @@ const char *safe_point_objection(const struct landmarks *landmarks, const struct
     snapshot.size = read_memory(state->tid, inspection.sp, copy, sizeof copy);
     stack.count = 0;
     walk_stack(&stack, &snapshot,
-               &(struct code_map){&landmarks->space, no_binary, &inspection, visit});
+               &(struct code_map){&landmarks->space, no_binary, &inspection, visit, NULL});
 
     if (inspection.objection)
         return inspection.objection;

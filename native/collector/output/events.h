@@ -107,7 +107,8 @@
     X(memcheck, "u64 at; u32 image; s32 pid; string cause; u64 blocks; u64 zoned_blocks; u64 "     \
                 "guarded_blocks; u64 sites; u64 guarded_sites;")                                   \
     X(python_function, "u32 id; string file; string name; s32 first_line;")                        \
-    X(python_interpreter, "u32 binary; u32 version; string problem;")
+    X(python_interpreter, "u32 binary; u32 version; string problem;")                              \
+    X(gil_holder, "u64 at; u32 image; s32 pid; s32 tid;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

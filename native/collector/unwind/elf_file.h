@@ -44,6 +44,9 @@ Elf64_Shdr elf_file_section(const struct elf_file *file, const char *name);
 /* Reads the entry of the dynamic section at a file offset. Returns false at the end. */
 bool elf_file_dynamic(const struct elf_file *file, uint64_t offset, Elf64_Dyn *entry);
 
+/* A quick test, which goes by the name's hash if the file has such a table. */
+bool elf_file_may_export(const struct elf_file *file, const char *name);
+
 typedef void symbol_visitor(const char *name, const Elf64_Sym *symbol, void *context);
 
 /* Visits what the file exports, and with `all`, the rest of its symbol table. */

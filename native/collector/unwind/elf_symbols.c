@@ -49,6 +49,23 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file) {
     return last + 1;
 }
 
+bool elf_file_may_export(const struct elf_file *file, const char *name) {
+    uint64_t table = dynamic_value(file, DT_GNU_HASH);
+    uint32_t head[3] = {0}, hash = 5381; /* buckets, the first symbol, and words of the filter */
+    if (!table)
+        return dynamic_value(file, DT_HASH);
+    if (!elf_file_read(file, table, head, sizeof head) || !head[0])
+        return false;
+    while (*name)
+        hash = hash * 33 + (uint8_t)*name++;
+    uint64_t buckets = table + 16 + (uint64_t)elf_file_word(file) * head[2];
+    uint64_t symbol = word_at(file, buckets + 4ull * (hash % head[0]));
+    for (uint32_t link = 0; symbol && symbol >= head[1] && !(link & 1); symbol++)
+        if (((link = word_at(file, buckets + 4 * (head[0] + symbol - head[1]))) | 1) == (hash | 1))
+            return true;
+    return false;
+}
+
 static struct table loaded_table(const struct elf_file *file, int64_t tag, uint64_t size) {
     uint64_t address = dynamic_value(file, tag);
     const Elf64_Phdr *segment = address ? elf_file_segment_at(file, address) : NULL;

@@ -19,6 +19,7 @@ void space_copy(struct space *space, const struct space *from) {
     for (space->count = 0; space->count < from->count; space->count++)
         space->items[space->count] = from->items[space->count];
     space->known = from->known;
+    space->edition = from->edition;
 }
 
 static size_t first_ending_after(const struct space *space, uint64_t address) {
@@ -40,6 +41,8 @@ const struct code *space_find(const struct space *space, uint64_t address) {
 }
 
 static void insert(struct space *space, struct code code) {
+    static uint64_t editions;
+    space->edition = ++editions;
     /* It replaces items `first` to `last`, of which the outer two may stick out. */
     size_t first = first_ending_after(space, code.start), last = first, count = 0;
     while (last < space->count && space->items[last].start < code.end)

@@ -14,7 +14,8 @@ struct code {
 struct space {
     struct code *items; /* in order */
     size_t count, capacity;
-    bool known; /* false if there may be mappings that were never reported */
+    bool known;       /* false if there may be mappings that were never reported */
+    uint64_t edition; /* two spaces with the same have the same items */
 };
 
 void space_deinit(struct space *space);

@@ -87,6 +87,15 @@ static bool step_out_of_signal(struct walk *walk, const struct step *step) {
     return walk->registers.interrupted = true;
 }
 
+static void leave_trail(struct trail *trail, const struct registers *registers,
+                        const struct code *code, uintptr_t address, size_t index) {
+    if (trail->count < TRAIL_REGISTERS)
+        memcpy(trail->registers[trail->count], registers->value, sizeof registers->value);
+    trail->frames[trail->count++] =
+        (struct trail_frame){code ? code->object : NULL, address - (code ? code->bias : 0),
+                             registers->value[REGISTER_SP], index, registers->interrupted};
+}
+
 static bool advance(struct walk *walk, struct stack *stack, const struct code_map *map) {
     struct registers *registers = &walk->registers;
     uintptr_t pc = registers->pc = machine_code_address(registers->pc);
@@ -117,6 +126,8 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
     if (unlikely(map->visit))
         map->visit(map->context, code, address, registers->value[REGISTER_SP],
                    step && step->kind == STEP_SIGNAL);
+    if (unlikely(map->trail))
+        leave_trail(map->trail, registers, code, address, stack->count);
     if (!step) {
         stack->frames[stack->count++] =
             location_id(code ? map->generated(map->context) : 0, address);
@@ -174,6 +185,8 @@ void walk_stack(struct stack *stack, const struct snapshot *given, const struct 
                       snapshot->stack, snapshot->size);
     size_t first = stack->count, certain = first + 1;
     uintptr_t certain_slot = 0;
+    if (map->trail)
+        map->trail->count = 0;
     advance_function *other =
         snapshot->is_other_abi ? frames_begin_other_abi(&walk, snapshot) : NULL;
     bool stops_at_first = snapshot->is_other_abi && !other;
@@ -201,4 +214,7 @@ void walk_stack(struct stack *stack, const struct snapshot *given, const struct 
     }
     if (stack->ending == ENDING_TOO_DEEP || stack->ending == ENDING_STACK_GONE)
         cut_for_sharing(stack, first, slots);
+    for (struct trail *trail = map->trail;
+         trail && trail->count && trail->frames[trail->count - 1].index >= stack->count;)
+        trail->count--;
 }

@@ -37,6 +37,8 @@ struct snapshot {
     size_t size;
     bool is_still; /* the thread is not running, so its live stack is as good as a copy */
     bool is_other_abi;
+    uint64_t at;                   /* the time of a perf sample */
+    const struct reading *reading; /* its Python frames, if they were read during a stop */
 };
 
 /* From a perf sample, whose words have 64 bits on every machine. `order` is one of machine.h's. */
@@ -46,6 +48,21 @@ void snapshot_set_registers(struct snapshot *snapshot, const uint64_t *words,
 /* The same, from what PTRACE_GETREGSET gives for NT_PRSTATUS. */
 void snapshot_set_stopped(struct snapshot *snapshot, const void *registers);
 
+#define TRAIL_REGISTERS 1024
+
+/* Where a walk's frames were in memory, innermost first. */
+struct trail {
+    size_t count;
+    struct trail_frame {
+        const struct object *object; /* NULL outside any file */
+        uint64_t address;            /* at link time */
+        uintptr_t sp;
+        uint32_t index; /* in the stack */
+        bool is_interrupted;
+    } frames[STACK_MAX_FRAMES];
+    uintptr_t registers[TRAIL_REGISTERS][REGISTER_COUNT];
+};
+
 struct code_map {
     const struct space *space;
     /* The binary under which the process's generated code is listed. */
@@ -54,6 +71,7 @@ struct code_map {
     /* If not NULL, it is told of each frame. `code` is NULL outside any mapping. */
     void (*visit)(void *context, const struct code *code, uint64_t address, uint64_t sp,
                   bool is_signal);
+    struct trail *trail; /* filled in, unless it is NULL */
 };
 
 /* Adds the frames to `stack`, and sets its ending. */

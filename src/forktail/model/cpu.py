@@ -8,6 +8,7 @@ from typing import Literal
 from forktail.model.frames import Stack
 
 Quality = Literal["complete", "inferred", "truncated"]
+GilState = Literal["holds", "waits"]
 RemainderKind = Literal["system", "lost", "unsampled", "agent"]
 
 
@@ -48,3 +49,5 @@ class ThreadStack:
     quality: Quality
     stack: Stack
     reason: str | None
+    gil: GilState | None = None
+    """What it has to do with a Python interpreter's global lock."""

@@ -299,6 +299,10 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "its threads could not be looked at (ptrace is denied, or a debugger has them)",
         "run forktail doctor",
     ),
+    "python-denied": (
+        "its memory may not be read, so its samples lack their Python frames",
+        "run forktail with sudo, or launch the program under it",
+    ),
     "ignored-signals": (
         "it is sent signals that it ignores, and during a sample one of those could break off "
         "another thread's call, so its main thread and threads with children were left unsampled",

@@ -13,6 +13,7 @@ from forktail.wording.processes import command
 
 _FRAMES = 64
 _NAMED_THREADS = 4
+_GIL = {"holds": ", holding the GIL", "waits": ", waiting for the GIL", None: ""}
 
 
 def _add_group(page: Page, recording: Recording, group: Sequence[ThreadStack]) -> None:
@@ -22,7 +23,7 @@ def _add_group(page: Page, recording: Recording, group: Sequence[ThreadStack]) -
         who += f" and {len(group) - _NAMED_THREADS} more"
     doing = f"{first.state} in {first.syscall}" if first.syscall else first.state
     count = f"{len(group)} threads" if group[1:] else "thread"
-    page.add(f"  {count} ", (doing, "warning"), f": {who}")
+    page.add(f"  {count} ", (doing + _GIL[first.gil], "warning"), f": {who}")
     add_stack(page, recording, first.stack, first.reason is None, _FRAMES)
     if first.reason:
         page.lines[-1] += f" {REASONS.get(first.reason, first.reason)}"
@@ -31,7 +32,7 @@ def _add_group(page: Page, recording: Recording, group: Sequence[ThreadStack]) -
 def add_threads(page: Page, recording: Recording, threads: Sequence[ThreadStack]) -> None:
     groups: dict[str, dict[object, list[ThreadStack]]] = {}
     for thread in threads:
-        key = thread.state, thread.syscall, thread.stack, thread.reason
+        key = thread.state, thread.syscall, thread.stack, thread.reason, thread.gil
         groups.setdefault(thread.process, {}).setdefault(key, []).append(thread)
     for id, own in groups.items():
         process = recording.process(id)

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 
 from forktail import bulk
 from forktail.bulk import ABSENT, Column, column
-from forktail.model.cpu import Hotspot, Remainder, ThreadStack
+from forktail.model.cpu import GilState, Hotspot, Remainder, ThreadStack
 from forktail.model.processes import NOBODY, process_index
 from forktail.model.sampler import Sampler
 from forktail.recording.cpu.accounts import Account, reconcile
@@ -29,6 +29,7 @@ from forktail.recording.stacks.reuse import Reuse
 from forktail.recording.tree.census import Census
 from forktail.recording.tree.nodes import Node
 
+_GIL_WAIT = "[GIL wait]"
 _STATES = {
     "R": "running",
     "S": "sleeping",
@@ -206,7 +207,10 @@ class Profile:
             stack, call = found.stack, None
             if stack and stack[0].kind == "syscall":
                 call, stack = stack[0].function or str(stack[0].offset), stack[1:]
+            gil: GilState | None = "holds" if seen.tid in self._contents.gil_holders else None
+            if call == _GIL_WAIT:  # if it has got the lock since, its stack is still of the wait
+                call, gil = "futex", "waits"
             state = _STATES.get(seen.state) or seen.state
             who = self._census.ids[node], seen.tid, seen.name
-            threads.append(ThreadStack(*who, state, call, found.quality, stack, found.reason))
+            threads.append(ThreadStack(*who, state, call, found.quality, stack, found.reason, gil))
         return sorted(threads, key=lambda thread: (process_index(thread.process), thread.tid))

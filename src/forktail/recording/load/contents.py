@@ -91,6 +91,8 @@ class Contents:
         self.cpu_times: list[CpuTime] = []
         self.cpu_losses: list[Loss] = []
         self.thread_states: list[ThreadState] = []
+        self.gil_holders: set[int] = set()
+        """The tids of a snapshot that hold a Python interpreter's lock."""
 
         self.tracepoint_kinds: dict[str, TracepointKind] = {}
         """By name, for each that was reached, whether or not it was on."""
@@ -154,6 +156,8 @@ class Contents:
                 self.samples[fields["off_cpu"]].append(decode.sample_batch(fields))
             case "cpu_loss":
                 self.cpu_losses.append(decode.loss(fields))
+            case "gil_holder":
+                self.gil_holders.add(fields["tid"])
             case "thread_state":
                 self.thread_states.append(decode.thread_state(fields))
 

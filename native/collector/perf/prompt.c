@@ -1,0 +1,62 @@
+#include "prompt.h"
+
+#include <poll.h>
+#include <sys/timerfd.h>
+#include <time.h>
+
+#include "base/options.h"
+#include "rings.h"
+
+/* For the kernel to write the sample. */
+#define MARGIN_NS 30000
+#define WAKES_PER_PERIOD 4
+/* A thread that works in bursts has no next sample to expect, so the rings are polled for this
+ * long.
+ */
+#define LINGER_NS (500 * MILLISECOND_NS)
+
+static struct watch timer;
+static bool is_armed;
+static uint64_t recent[16], latest;
+
+static void arm(void) {
+    uint64_t period = MAX(SECOND_NS / options.frequency, MILLISECOND_NS);
+    uint64_t now = now_ns(), due = NEVER;
+    for (size_t i = 0; i < COUNT_OF(recent); i++) {
+        uint64_t expected = recent[i] + period + MARGIN_NS;
+        if (expected > now + period / WAKES_PER_PERIOD)
+            due = MIN(due, expected);
+    }
+    is_armed = now < latest + LINGER_NS;
+    uint64_t wait = !is_armed ? 0 : due == NEVER ? period : due - now;
+    struct itimerspec when = {.it_value = {wait / SECOND_NS, wait % SECOND_NS}};
+    timerfd_settime(timer.fd, 0, &when, NULL);
+}
+
+static void on_timer(struct watch *watch, uint32_t events) {
+    (void)watch;
+    (void)events;
+    rings_drain();
+    arm();
+}
+
+void prompt_after(uint64_t sampled_at) {
+    static size_t count;
+    latest = recent[count++ % COUNT_OF(recent)] = sampled_at;
+    if (!timer.ready) {
+        timer = (struct watch){timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), on_timer};
+        if (timer.fd >= 0)
+            loop_watch_quietly(&timer);
+    }
+    if (!is_armed && timer.fd >= 0)
+        arm();
+}
+
+void prompt_sleep(uint64_t ns) {
+    for (uint64_t now = now_ns(), end = now + ns; now < end; now = now_ns()) {
+        struct pollfd due = {is_armed ? timer.fd : -1, POLLIN, 0};
+        if (ppoll(&due, 1, &(struct timespec){.tv_nsec = end - now}, NULL) <= 0)
+            return;
+        on_timer(&timer, 0);
+    }
+}

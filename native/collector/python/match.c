@@ -1,0 +1,326 @@
+#include "match.h"
+
+#include <string.h>
+
+#define WORD sizeof(uintptr_t)
+#define UNIT_BYTES 2
+/* An instruction with its caches, which the pointer may have passed already. */
+#define LONGEST_INSTRUCTION 11
+#define MOST_VOTES 4096
+#define BELIEVED_PART 6
+#define MOST_POINTERS 12
+/* More calls of the loop than this do not fit in a sample's copy. */
+#define KNOWN_LOOPS 128
+#define UNREAD_LOOPS 4
+/* A reading that is this close to a sample has the same callers, unless they change very often. */
+#define CLOSE_NS (2 * MILLISECOND_NS)
+#define AT_ONCE_NS (MILLISECOND_NS / 4)
+
+/* A call of the loop, as the copy has it. */
+struct loop {
+    bool is_known; /* it is in the copy */
+    bool is_calling;
+    uintptr_t words[LOOP_WORDS];
+    uint64_t filter[16]; /* a bit for each of the words */
+};
+
+static struct loop loops[KNOWN_LOOPS];
+static size_t loops_filled;
+static uint16_t believed[MOST_POINTERS]; /* positions in `words`, the best first */
+static size_t believed_count;
+
+static const struct trail_frame *frame_of(const struct evidence *evidence, size_t loop) {
+    return &evidence->trail->frames[evidence->loops[loop]];
+}
+
+static bool holds(const struct evidence *evidence, size_t loop, uintptr_t anchor) {
+    const struct trail_frame *frame = frame_of(evidence, loop);
+    return anchor >= frame->sp && anchor < frame[1].sp;
+}
+
+static bool take_words(const struct evidence *evidence, size_t index, uintptr_t *words) {
+    const struct snapshot *snapshot = evidence->snapshot;
+    const struct trail_frame *frame = &evidence->trail->frames[index];
+    uintptr_t offset = frame->sp - snapshot->registers.value[REGISTER_SP];
+    size_t size = MIN(frame[1].sp - frame->sp, FRAME_SLOTS * WORD);
+    if (index >= TRAIL_REGISTERS || offset > snapshot->size || size > snapshot->size - offset)
+        return false;
+    memcpy(words, evidence->trail->registers[index], REGISTER_COUNT * WORD);
+    memcpy(words + REGISTER_COUNT, (const uint8_t *)snapshot->stack + offset, size);
+    return true;
+}
+
+static unsigned filter_bit(uintptr_t word) {
+    return (word >> 3 ^ word >> 13) % 1024;
+}
+
+/* NULL if it lies beyond the copy. */
+static const struct loop *loop_at(const struct evidence *evidence, size_t number) {
+    for (; loops_filled <= number && loops_filled < KNOWN_LOOPS; loops_filled++) {
+        struct loop *loop = memset(&loops[loops_filled], 0, sizeof *loop);
+        size_t index = evidence->loops[loops_filled];
+        const struct trail_frame *frame = frame_of(evidence, loops_filled);
+        loop->is_known = take_words(evidence, index, loop->words);
+        loop->is_calling = !frame->is_interrupted;
+        if (index && frame[-1].object == frame->object)
+            take_words(evidence, index - 1, loop->words + FRAME_WORDS);
+        for (size_t i = 0; i < LOOP_WORDS; i++)
+            loop->filter[filter_bit(loop->words[i]) / 64] |= 1ull
+                                                             << filter_bit(loop->words[i]) % 64;
+    }
+    return number < KNOWN_LOOPS && loops[number].is_known ? &loops[number] : NULL;
+}
+
+static bool has_word(const struct loop *loop, uintptr_t word) {
+    if (loop->filter[filter_bit(word) / 64] >> filter_bit(word) % 64 & 1)
+        for (size_t i = 0; i < LOOP_WORDS; i++)
+            if (loop->words[i] == word)
+                return true;
+    return false;
+}
+
+/* The instruction that a word points to, or 0. The loop also keeps a pointer to the very first. */
+static long unit_of(const struct code_copy *code, uintptr_t word) {
+    uintptr_t offset = word - code->bytecode;
+    return offset % UNIT_BYTES || offset / UNIT_BYTES > code->units ? 0 : offset / UNIT_BYTES;
+}
+
+static bool is_near(long unit, long instruction) {
+    return unit && instruction >= 0 && unit >= instruction &&
+           unit <= instruction + LONGEST_INSTRUCTION;
+}
+
+static void vote(const struct evidence *evidence) {
+    struct interpreter_file *file = evidence->file;
+    const struct call_path *path = evidence->latest;
+    const struct loop *loop = loop_at(evidence, 0);
+    if (!path || !loop || !holds(evidence, 0, path->anchor))
+        return;
+    for (size_t i = 0; i < LOOP_WORDS; i++) {
+        long unit = unit_of(path->code, loop->words[i]);
+        if (!is_near(unit, path->instruction))
+            continue;
+        if (loop->is_calling)
+            file->lead[i] = MAX(MIN(file->lead[i] + (unit > path->instruction ? 1 : -1), 64), -64);
+        /* A slot may keep an old value, which is right by chance in a short loop. */
+        if ((file->votes[i] += i % FRAME_WORDS < REGISTER_COUNT ? 2 : 1) >= MOST_VOTES)
+            for (size_t j = 0; j < LOOP_WORDS; j++)
+                file->votes[j] /= 2;
+    }
+}
+
+static void choose_believed(const struct interpreter_file *file) {
+    unsigned most = 1;
+    for (size_t i = 0; i < LOOP_WORDS; i++)
+        most = MAX(most, file->votes[i]);
+    believed_count = 0;
+    for (size_t i = 0; i < LOOP_WORDS; i++) {
+        if (file->votes[i] * (unsigned)BELIEVED_PART < most)
+            continue;
+        size_t at = believed_count;
+        believed_count = MIN(believed_count + 1, MOST_POINTERS);
+        for (; at && file->votes[believed[at - 1]] < file->votes[i]; at--)
+            if (at < MOST_POINTERS)
+                believed[at] = believed[at - 1];
+        if (at < MOST_POINTERS)
+            believed[at] = i;
+    }
+}
+
+/* `seen` is the instruction that a reading had. */
+static long instruction_from(const struct evidence *evidence, const struct loop *loop,
+                             size_t position, long unit, long seen) {
+    return unit - (loop->is_calling && unit != seen && evidence->file->lead[position] >= 0);
+}
+
+/* Where a loop is in a frame's code, or -1 if nothing in the copy says that it runs that code. */
+static long instruction_in(const struct evidence *evidence, const struct loop *loop,
+                           const struct code_copy *code, long seen) {
+    long unit;
+    for (size_t i = 0; i < believed_count; i++)
+        if ((unit = unit_of(code, loop->words[believed[i]])))
+            return instruction_from(evidence, loop, believed[i], unit, seen);
+    for (size_t i = 0; i < LOOP_WORDS; i++)
+        if (is_near(unit_of(code, loop->words[i]), seen))
+            return seen;
+    return -1;
+}
+
+/* Whether the outer calls of the loop are running a path's callers. */
+static bool fits_callers(const struct evidence *evidence, size_t number,
+                         const struct call_path *path) {
+    for (; path->caller; path = path->caller) {
+        const struct call_path *caller = path->caller;
+        if (caller->code->is_stale)
+            return false;
+        if (caller->anchor == path->anchor)
+            continue;
+        if (++number == evidence->loop_count) /* the native stack is cut */
+            return caller->anchor > path->anchor;
+        const struct loop *loop = loop_at(evidence, number);
+        if (!holds(evidence, number, caller->anchor) ||
+            (loop && ((!caller->may_move && !has_word(loop, caller->address)) ||
+                      instruction_in(evidence, loop, caller->code, path->call) < 0)))
+            return false;
+    }
+    return true;
+}
+
+static uint64_t distance(uint64_t left, uint64_t right) {
+    return left > right ? left - right : right - left;
+}
+
+struct found {
+    struct call_path *path;
+    long instruction;
+    size_t loop;
+};
+
+static struct call_path *best_path(const struct evidence *evidence, size_t number,
+                                   const struct code_copy *code) {
+    const struct loop *loop = loop_at(evidence, number);
+    uint64_t at = evidence->snapshot->at, least = NEVER;
+    struct call_path *best = NULL;
+    if (code->is_stale || at + AT_ONCE_NS < code->doubts_until)
+        return NULL;
+    for (struct call_path *path = code->paths; path; path = path->next) {
+        uint64_t apart = distance(path->seen_at, at);
+        if (apart < least && holds(evidence, number, path->anchor) &&
+            (path->may_move || has_word(loop, path->address)) &&
+            fits_callers(evidence, number, path))
+            best = path, least = apart;
+    }
+    return best;
+}
+
+static struct found find_by_pointer(const struct evidence *evidence, size_t number) {
+    const struct codes *codes = evidence->source->codes;
+    const struct loop *loop = loop_at(evidence, number);
+    struct code_copy *likely = evidence->latest ? evidence->latest->code : NULL;
+    for (size_t i = 0; loop && i < believed_count; i++) {
+        uintptr_t word = loop->words[believed[i]];
+        for (size_t j = codes->count + 1; word && j--;) {
+            struct code_copy *code = j == codes->count ? likely : codes->items[j];
+            long unit = code ? unit_of(code, word) : 0;
+            struct call_path *path = unit ? best_path(evidence, number, code) : NULL;
+            if (path)
+                return (struct found){
+                    path, instruction_from(evidence, loop, believed[i], unit, path->instruction),
+                    number};
+        }
+    }
+    return (struct found){0};
+}
+
+/* Around some calls the pointer is in a place of its own, which has few votes. */
+static struct found find_in_latest(const struct evidence *evidence) {
+    const struct loop *loop = loop_at(evidence, 0);
+    struct call_path *path = evidence->latest;
+    if (!path || !loop || best_path(evidence, 0, path->code) != path)
+        return (struct found){0};
+    long instruction = instruction_in(evidence, loop, path->code, path->instruction);
+    return (struct found){instruction < 0 ? NULL : path, instruction, 0};
+}
+
+/* A path that the latest reading did not have may have code that has been freed since. */
+static bool is_current(const struct evidence *evidence, const struct call_path *path) {
+    static struct code_copy *codes[STACK_MAX_FRAMES];
+    size_t count = 0;
+    for (; path && path->seen_at != evidence->read_at; path = path->caller)
+        codes[count++] = path->code;
+    codes_check(evidence->source, codes, count);
+    while (count--)
+        if (codes[count]->is_stale)
+            return false;
+    return true;
+}
+
+static struct found find(const struct evidence *evidence, size_t number) {
+    struct found found;
+    do
+        found = find_by_pointer(evidence, number);
+    while (found.path && !is_current(evidence, found.path));
+    return found.path || number ? found : find_in_latest(evidence);
+}
+
+/* Returns whether every call of the loop has got frames. */
+static bool add_frames(const struct evidence *evidence, struct weft *weft, struct found found) {
+    const struct python *python = evidence->source->python;
+    size_t number = found.loop;
+    long instruction = found.instruction;
+    for (const struct call_path *path = found.path;; path = path->caller) {
+        if (instruction >= 0)
+            weft_add(weft, code_location(python, path->code, instruction),
+                     frame_of(evidence, number)->index);
+        if (!path->caller) {
+            weft->is_cut |= path->is_cut;
+            return number + 1 == evidence->loop_count;
+        }
+        instruction = path->call;
+        if (path->caller->anchor == path->anchor)
+            continue;
+        if (++number == evidence->loop_count)
+            return false;
+        const struct loop *loop = loop_at(evidence, number);
+        if (loop)
+            instruction = instruction_in(evidence, loop, path->caller->code, instruction);
+    }
+}
+
+/* The latest reading is as fair a sample as this one, so it can stand in for one that has nothing
+ * but the interpreter's frames. Those that it runs in further down are then missing. */
+static bool stand_in(const struct evidence *evidence, struct weft *weft, size_t checked) {
+    const struct python *python = evidence->source->python;
+    const struct call_path *path = evidence->latest;
+    if (!path || distance(evidence->read_at, evidence->snapshot->at) > AT_ONCE_NS)
+        return false;
+    size_t outermost = MIN(checked, evidence->loop_count - 1), number = 0;
+    if (evidence->trail->frames[0].index) /* it is in the kernel */
+        return false;
+    for (size_t i = 0; i < evidence->loops[outermost]; i++)
+        if (evidence->trail->frames[i].object != evidence->file->object)
+            return false;
+    for (long instruction = path->instruction; path;
+         instruction = path->call, path = path->caller) {
+        while (number + 1 < evidence->loop_count &&
+               path->anchor >= frame_of(evidence, number)[1].sp)
+            number++;
+        if (instruction >= 0)
+            weft_add(weft, code_location(python, path->code, instruction),
+                     frame_of(evidence, number)->index);
+        weft->is_cut |= path->is_cut;
+    }
+    return true;
+}
+
+/* Where the copy ends too soon to tell anything, the anchors are all that can be compared. */
+static struct found find_by_anchors(const struct evidence *evidence) {
+    struct call_path *path = evidence->latest;
+    bool fits = path && !loop_at(evidence, 0) && holds(evidence, 0, path->anchor) &&
+                distance(evidence->read_at, evidence->snapshot->at) <= CLOSE_NS &&
+                fits_callers(evidence, 0, path);
+    return fits ? (struct found){path, path->instruction, 0} : (struct found){0};
+}
+
+void match_sample(const struct evidence *evidence, struct stack *stack) {
+    static struct weft weft;
+    weft_begin(&weft);
+    loops_filled = 0;
+    bool is_close = distance(evidence->read_at, evidence->snapshot->at) <= CLOSE_NS;
+    if (is_close || !believed_count)
+        vote(evidence);
+    choose_believed(evidence->file);
+    struct found found = find_by_anchors(evidence);
+    bool is_certain = !found.path && is_close;
+    size_t unread = 0;
+    while (!found.path && unread < MIN(evidence->loop_count, UNREAD_LOOPS))
+        unread += !(found = find(evidence, unread)).path;
+    if (!unread || !stand_in(evidence, &weft, unread)) {
+        for (size_t i = 0; i < unread; i++)
+            weft_add_unread(&weft, frame_of(evidence, i)->index);
+        is_certain &= found.path && add_frames(evidence, &weft, found);
+    }
+    if (unread || !is_certain || found.path->seen_at != evidence->read_at)
+        stack_doubt(stack);
+    weave(stack, &weft);
+}

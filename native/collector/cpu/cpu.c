@@ -3,6 +3,7 @@
 #include "accounts.h"
 #include "base/options.h"
 #include "base/procfs.h"
+#include "deferred.h"
 #include "output/trace.h"
 #include "perf/perf.h"
 #include "rounds.h"
@@ -49,6 +50,7 @@ void cpu_refresh(void) {
         return;
     for (struct process *process = processes; process; process = process->next)
         process->account.next_poll = 0;
+    deferred_poll(NEVER);
     accounts_poll(now_ns());
     samples_flush(NEVER);
 }
@@ -65,6 +67,7 @@ void cpu_finish(uint64_t at) {
     for (struct process *process = processes; process; process = process->next)
         for (struct thread *thread = process->threads; thread; thread = thread->next)
             wait_end(thread, at);
+    deferred_poll(NEVER);
     rounds_finish();
     if (options.cpu)
         ticks_finish();

@@ -1,5 +1,6 @@
 #include "ticks.h"
 
+#include "deferred.h"
 #include "machine.h"
 #include "output/binaries.h"
 #include "output/trace.h"
@@ -39,7 +40,7 @@ static void take_sample(const uint64_t *words, const struct record_origin *origi
     struct thread *thread = survey_thread(origin->pid, origin->tid, origin->time);
     if (!thread)
         return;
-    uint64_t period = *words++, chain_length = *words++;
+    uint64_t weight = *words++ * sampling.ns_per_count, chain_length = *words++;
     stack.count = 0;
     stack.ending = ENDING_ROOT; /* a thread with no user registers is the kernel's own */
     add_kernel_frames(&stack, words, MIN(chain_length, STACK_MAX_FRAMES / 2));
@@ -53,12 +54,19 @@ static void take_sample(const uint64_t *words, const struct record_origin *origi
         uint64_t room = *words++;
         snapshot.stack = words;
         snapshot.size = room ? words[room / 8] : 0; /* the copy ends at an untouched page */
-        thread_walk(thread, &snapshot, &stack);
-        if (thread->process->python.process &&
-            python_process_is_read(thread->process->python.process))
+        snapshot.may_wait = !thread->exited_at && deferred_has_room();
+        size_t given = stack.count;
+        bool is_walked = thread_walk(thread, &snapshot, &stack);
+        if (thread->python.hurried_samples) {
+            thread->python.hurried_samples--;
             prompt_after(origin->time);
+        }
+        if (!is_walked) {
+            deferred_add(thread, &snapshot, &stack, given, weight);
+            return;
+        }
     }
-    samples_add(VIEW_CPU, thread, origin->time, period * sampling.ns_per_count, &stack);
+    samples_add(VIEW_CPU, thread, origin->time, weight, &stack);
 }
 
 static void take(const struct perf_event_header *record, const struct record_origin *origin) {

@@ -8,6 +8,7 @@
 #include "accounts.h"
 #include "base/options.h"
 #include "base/procfs.h"
+#include "deferred.h"
 #include "output/trace.h"
 #include "tree/departed.h"
 #include "unwind/offered.h"
@@ -152,6 +153,7 @@ bool thread_exited(struct thread *thread, uint64_t at) {
     if (thread->exited_at)
         return false;
     wait_end(thread, at);
+    deferred_finish(thread);
     thread->exited_at = at;
     if (--thread->process->live_threads || thread->process->is_polled)
         return false;
@@ -217,7 +219,7 @@ const struct python *thread_python(struct thread *thread) {
     return python ? python_process_layout(python, thread->tid) : NULL;
 }
 
-void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack) {
+bool thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack) {
     static struct trail trail;
     struct process *process = thread->process;
     struct code_map map = {&process->space, generated_binary, process, NULL, NULL};
@@ -241,8 +243,8 @@ void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct 
         walk_stack(stack, snapshot, &map);
         process->next_remap = stack->ending > ENDING_INFERRED ? now_ns() + REMAP_PAUSE_NS : 0;
     }
-    if (map.trail)
-        python_process_weave(process->python.process, &thread->python, snapshot, &trail, stack);
+    return !map.trail ||
+           python_process_weave(process->python.process, &thread->python, snapshot, &trail, stack);
 }
 
 ssize_t thread_read_proc(const struct thread *thread, const char *name, char *text, size_t size) {

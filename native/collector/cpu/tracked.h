@@ -121,7 +121,8 @@ void process_remove(struct process *process);
 /* How to read its process's Python frames, or NULL. */
 const struct python *thread_python(struct thread *thread);
 
-void thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack);
+/* Returns false if the snapshot may wait, and had better. */
+bool thread_walk(struct thread *thread, const struct snapshot *snapshot, struct stack *stack);
 
 /* A file of its folder in /proc, as by read_proc. */
 ssize_t thread_read_proc(const struct thread *thread, const char *name, char *text, size_t size);

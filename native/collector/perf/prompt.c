@@ -10,16 +10,17 @@
 /* For the kernel to write the sample. */
 #define MARGIN_NS 30000
 #define WAKES_PER_PERIOD 4
-/* A thread that works in bursts has no next sample to expect, so the rings are polled for this
- * long.
- */
-#define LINGER_NS (500 * MILLISECOND_NS)
+/* A thread that works in bursts has no next sample to expect, so the rings are polled a while. */
+#define LINGER_NS (100 * MILLISECOND_NS)
+/* One sample in this time is met on average. What is saved up serves a program's start. */
+#define RATION_NS (5 * MILLISECOND_NS)
+#define SAVED_NS SECOND_NS
 
 static struct watch timer;
 static bool is_armed;
-static uint64_t recent[16], latest;
+static uint64_t recent[16], latest, spent_until;
 
-static void arm(void) {
+static void arm(bool may_linger) {
     uint64_t period = MAX(SECOND_NS / options.frequency, MILLISECOND_NS);
     uint64_t now = now_ns(), due = NEVER;
     for (size_t i = 0; i < COUNT_OF(recent); i++) {
@@ -27,8 +28,10 @@ static void arm(void) {
         if (expected > now + period / WAKES_PER_PERIOD)
             due = MIN(due, expected);
     }
-    is_armed = now < latest + LINGER_NS;
-    uint64_t wait = !is_armed ? 0 : due == NEVER ? period : due - now;
+    if (due == NEVER && may_linger && now < latest + LINGER_NS) /* in step with the samples */
+        due = now + period - (now + period - latest - MARGIN_NS) % period;
+    is_armed = due != NEVER && spent_until < now;
+    uint64_t wait = is_armed ? due - now : 0;
     struct itimerspec when = {.it_value = {wait / SECOND_NS, wait % SECOND_NS}};
     timerfd_settime(timer.fd, 0, &when, NULL);
 }
@@ -36,8 +39,10 @@ static void arm(void) {
 static void on_timer(struct watch *watch, uint32_t events) {
     (void)watch;
     (void)events;
-    rings_drain();
-    arm();
+    bool has_met_any = rings_drain();
+    if (has_met_any)
+        spent_until = MAX(spent_until + SAVED_NS, now_ns()) - SAVED_NS + RATION_NS;
+    arm(!has_met_any);
 }
 
 void prompt_after(uint64_t sampled_at) {
@@ -48,8 +53,8 @@ void prompt_after(uint64_t sampled_at) {
         if (timer.fd >= 0)
             loop_watch_quietly(&timer);
     }
-    if (!is_armed && timer.fd >= 0)
-        arm();
+    if (!is_armed && timer.fd >= 0 && spent_until < sampled_at)
+        arm(true);
 }
 
 void prompt_sleep(uint64_t ns) {

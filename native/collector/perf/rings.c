@@ -137,7 +137,7 @@ static void take_one(struct ring *ring) {
 
 /* A record is published before whatever it describes can have an effect. So if a record is older
  * than `now`, all that it depends on is in the rings when their heads are read, after `now`. */
-void rings_drain(void) {
+bool rings_drain(void) {
     uint64_t now = draining_since = now_ns();
     for (size_t i = 0; i < ring_count; i++) {
         struct ring *ring = rings[i];
@@ -146,13 +146,13 @@ void rings_drain(void) {
             ring->reader->nearly_full();
         look_ahead(ring);
     }
-    for (;;) {
+    for (bool has_any = false;; has_any = true) {
         struct ring *first = NULL;
         for (size_t i = 0; i < ring_count; i++)
             if (rings[i]->origin.time <= (first ? first->origin.time - 1 : now))
                 first = rings[i];
         if (!first)
-            return;
+            return has_any;
         take_one(first);
     }
 }

@@ -33,5 +33,5 @@ size_t rings_count(void);
 /* Closes all but the first `count`. */
 void rings_keep(size_t count);
 
-/* Passes on every record that was stamped before this call. */
-void rings_drain(void);
+/* Passes on every record that was stamped before this call. Returns whether there was any. */
+bool rings_drain(void);

@@ -90,7 +90,7 @@ static struct code_copy *learn(const struct code_source *source, const struct py
     struct codes *codes = source->codes;
     struct code_copy *code = allocate(sizeof *code);
     *code = (struct code_copy){frame->code, frame->copy, .checked = codes->round,
-                               .doubts_until = known(codes, frame) ? now_ns() : 0};
+                               .is_successor = known(codes, frame), .learnt_at = now_ns()};
     if (!fill(source, frame, code)) {
         free_copy(code);
         return NULL;

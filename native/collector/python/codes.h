@@ -15,8 +15,9 @@ struct code_copy {
     struct python_code head;
     uintptr_t bytecode;
     size_t units;
-    bool is_stale;         /* it has been found to differ from the process */
-    uint64_t doubts_until; /* before this time, its address had other code */
+    bool is_stale;     /* it has been found to differ from the process */
+    bool is_successor; /* other code has been seen at its address */
+    uint64_t learnt_at;
     struct call_path *paths;
 
     uint64_t checked; /* the rest is for codes.c */

@@ -11,9 +11,11 @@
 #define MOST_POINTERS 12
 /* More calls of the loop than this do not fit in a sample's copy. */
 #define KNOWN_LOOPS 128
-#define UNREAD_LOOPS 4
-/* A reading that is this close to a sample has the same callers, unless they change very often. */
+#define UNMATCHED_LOOPS 32
+/* How far apart a reading and a sample may be, for the reading to vote, to vouch for the only path
+ * that fits, and to settle which of several it was. */
 #define CLOSE_NS (2 * MILLISECOND_NS)
+#define RECENT_NS (100 * MILLISECOND_NS)
 #define AT_ONCE_NS (MILLISECOND_NS / 4)
 
 /* A call of the loop, as the copy has it. */
@@ -174,39 +176,70 @@ struct found {
     struct call_path *path;
     long instruction;
     size_t loop;
+    bool has_rival; /* another path fits as well */
 };
 
-static struct call_path *best_path(const struct evidence *evidence, size_t number,
-                                   const struct code_copy *code) {
+/* The lower the better. */
+static uint64_t rank_of(const struct evidence *evidence, const struct call_path *path) {
+    /* The copy itself vouches for a frame that is alone in its call of the loop. */
+    if (!path->seen_at)
+        return path->caller && path->caller->seen_at && path->caller->anchor != path->anchor
+                   ? NEVER / 2 + NEVER / 8
+                   : NEVER;
+    return distance(path->seen_at, evidence->snapshot->at) +
+           (path_is_trusted(path) ? 0 : NEVER / 2);
+}
+
+static bool is_usable(const struct evidence *evidence, const struct code_copy *code) {
+    return !code->is_stale &&
+           evidence->snapshot->at + AT_ONCE_NS >= (code->is_successor ? code->learnt_at : 0);
+}
+
+static struct found best_path(const struct evidence *evidence, size_t number,
+                              const struct code_copy *code) {
     const struct loop *loop = loop_at(evidence, number);
-    uint64_t at = evidence->snapshot->at, least = NEVER;
-    struct call_path *best = NULL;
-    if (code->is_stale || at + AT_ONCE_NS < code->doubts_until)
-        return NULL;
+    uint64_t least = NEVER;
+    struct found best = {.loop = number};
+    size_t fitting = 0;
     for (struct call_path *path = code->paths; path; path = path->next) {
-        uint64_t apart = distance(path->seen_at, at);
-        if (apart < least && holds(evidence, number, path->anchor) &&
-            (path->may_move || has_word(loop, path->address)) &&
-            fits_callers(evidence, number, path))
-            best = path, least = apart;
+        uint64_t rank = rank_of(evidence, path);
+        if (rank == NEVER || (rank >= least && fitting > 1) ||
+            !holds(evidence, number, path->anchor))
+            continue;
+        if (!path->may_move && !has_word(loop, path->address)) {
+            /* While a frame is cleared away, the loop has its caller's address already. */
+            if (!path->caller || path->caller->anchor != path->anchor ||
+                !has_word(loop, path->caller->address))
+                continue;
+            rank += NEVER / 4;
+        }
+        if (!is_usable(evidence, code) || !fits_callers(evidence, number, path))
+            continue;
+        fitting += rank < NEVER / 4;
+        if (rank < least)
+            best.path = path, least = rank;
     }
+    best.has_rival = fitting != 1;
     return best;
 }
 
 static struct found find_by_pointer(const struct evidence *evidence, size_t number) {
     const struct codes *codes = evidence->source->codes;
     const struct loop *loop = loop_at(evidence, number);
+    const uint16_t *votes = evidence->file->votes;
     struct code_copy *likely = evidence->latest ? evidence->latest->code : NULL;
     for (size_t i = 0; loop && i < believed_count; i++) {
         uintptr_t word = loop->words[believed[i]];
         for (size_t j = codes->count + 1; word && j--;) {
             struct code_copy *code = j == codes->count ? likely : codes->items[j];
             long unit = code ? unit_of(code, word) : 0;
-            struct call_path *path = unit ? best_path(evidence, number, code) : NULL;
-            if (path)
-                return (struct found){
-                    path, instruction_from(evidence, loop, believed[i], unit, path->instruction),
-                    number};
+            struct found found = unit ? best_path(evidence, number, code) : (struct found){0};
+            if (!found.path)
+                continue;
+            found.instruction =
+                instruction_from(evidence, loop, believed[i], unit, found.path->instruction);
+            found.has_rival |= 2 * votes[believed[i]] < votes[*believed];
+            return found;
         }
     }
     return (struct found){0};
@@ -216,10 +249,10 @@ static struct found find_by_pointer(const struct evidence *evidence, size_t numb
 static struct found find_in_latest(const struct evidence *evidence) {
     const struct loop *loop = loop_at(evidence, 0);
     struct call_path *path = evidence->latest;
-    if (!path || !loop || best_path(evidence, 0, path->code) != path)
+    if (!path || !loop || best_path(evidence, 0, path->code).path != path)
         return (struct found){0};
     long instruction = instruction_in(evidence, loop, path->code, path->instruction);
-    return (struct found){instruction < 0 ? NULL : path, instruction, 0};
+    return (struct found){instruction < 0 ? NULL : path, instruction, 0, true};
 }
 
 /* A path that the latest reading did not have may have code that has been freed since. */
@@ -267,19 +300,84 @@ static bool add_frames(const struct evidence *evidence, struct weft *weft, struc
     }
 }
 
-/* The latest reading is as fair a sample as this one, so it can stand in for one that has nothing
- * but the interpreter's frames. Those that it runs in further down are then missing. */
-static bool stand_in(const struct evidence *evidence, struct weft *weft, size_t checked) {
+static struct code_copy *code_at(const struct evidence *evidence, uintptr_t word) {
+    const struct codes *codes = evidence->source->codes;
+    for (size_t i = codes->count; i--;) {
+        struct code_copy *code = codes->items[i];
+        if (!unit_of(code, word))
+            continue;
+        codes_check(evidence->source, &code, 1);
+        if (is_usable(evidence, code))
+            return code;
+    }
+    return NULL;
+}
+
+/* No chain has been seen that fits this call of the loop, but its pointer may still name its
+ * innermost frame. The others come from a chain that had that frame at the same address. */
+static void add_unmatched(const struct evidence *evidence, struct weft *weft, size_t number) {
     const struct python *python = evidence->source->python;
-    const struct call_path *path = evidence->latest;
-    if (!path || distance(evidence->read_at, evidence->snapshot->at) > AT_ONCE_NS)
-        return false;
-    size_t outermost = MIN(checked, evidence->loop_count - 1), number = 0;
-    if (evidence->trail->frames[0].index) /* it is in the kernel */
-        return false;
-    for (size_t i = 0; i < evidence->loops[outermost]; i++)
+    const struct loop *loop = believed_count ? loop_at(evidence, number) : NULL;
+    const struct loop *outer =
+        number + 1 < evidence->loop_count ? loop_at(evidence, number + 1) : NULL;
+    uint32_t index = frame_of(evidence, number)->index;
+    uintptr_t word = loop ? loop->words[*believed] : 0;
+    bool is_inherited = !number && outer && outer->words[*believed] == word; /* in its prologue */
+    struct code_copy *code = word && !is_inherited ? code_at(evidence, word) : NULL;
+    struct call_path *best = NULL;
+    for (struct call_path *path = code ? code->paths : NULL; path; path = path->next)
+        if (path->seen_at && (python->minor == 10 || has_word(loop, path->address)) &&
+            (!best || rank_of(evidence, path) < rank_of(evidence, best)))
+            best = path;
+    /* Code that was first met after the sample may have taken the place of the sample's. */
+    if (code && (best || code->learnt_at <= evidence->snapshot->at + AT_ONCE_NS)) {
+        long instruction = instruction_from(evidence, loop, *believed, unit_of(code, word), -1);
+        weft_add(weft, code_location(python, code, instruction), index);
+    }
+    if (!best || !is_current(evidence, best)) {
+        weft_add_unread(weft, index);
+        return;
+    }
+    for (; best->caller && best->caller->anchor == best->anchor; best = best->caller)
+        if (best->call >= 0)
+            weft_add(weft, code_location(python, best->caller->code, best->call), index);
+}
+
+static bool is_all_interpreter(const struct evidence *evidence, size_t up_to_loop) {
+    for (size_t i = 0; i < evidence->loops[up_to_loop]; i++)
         if (evidence->trail->frames[i].object != evidence->file->object)
             return false;
+    return !evidence->trail->frames[0].index; /* or it is in the kernel */
+}
+
+/* A loop that is being entered or left has no instruction. It runs what the outer one calls there.
+ */
+static struct found find_callee(const struct evidence *evidence, struct found outer) {
+    struct call_path *best = NULL;
+    uint64_t least = NEVER;
+    for (struct call_path *path = outer.path->callees; path; path = path->sibling)
+        if (rank_of(evidence, path) < least && holds(evidence, 0, path->anchor) &&
+            is_near(outer.instruction, path->call) && is_usable(evidence, path->code))
+            best = path, least = rank_of(evidence, path);
+    return best && is_current(evidence, best) ? (struct found){best, best->instruction, 0, true}
+                                              : outer;
+}
+
+/* The latest reading is as fair a sample as this one. So it may stand in, if there is no native
+ * frame but the interpreter's that it could be wrongly joined to. */
+static bool stand_in(const struct evidence *evidence, struct weft *weft, size_t unread,
+                     const struct call_path *outer) {
+    const struct python *python = evidence->source->python;
+    const struct call_path *path = evidence->latest;
+    size_t number = 0;
+    if (!path || distance(evidence->read_at, evidence->snapshot->at) > AT_ONCE_NS ||
+        !is_all_interpreter(evidence, MIN(unread, evidence->loop_count - 1)))
+        return false;
+    const struct call_path *shared = path;
+    while (shared && shared != outer)
+        shared = shared->caller;
+    if (shared != outer)
+        return false;
     for (long instruction = path->instruction; path;
          instruction = path->call, path = path->caller) {
         while (number + 1 < evidence->loop_count &&
@@ -299,28 +397,42 @@ static struct found find_by_anchors(const struct evidence *evidence) {
     bool fits = path && !loop_at(evidence, 0) && holds(evidence, 0, path->anchor) &&
                 distance(evidence->read_at, evidence->snapshot->at) <= CLOSE_NS &&
                 fits_callers(evidence, 0, path);
-    return fits ? (struct found){path, path->instruction, 0} : (struct found){0};
+    return fits ? (struct found){path, path->instruction, 0, true} : (struct found){0};
 }
 
-void match_sample(const struct evidence *evidence, struct stack *stack) {
+static bool is_certain(const struct evidence *evidence, struct found found) {
+    uint64_t apart = distance(found.path->seen_at, evidence->snapshot->at);
+    return loop_at(evidence, 0) && apart <= (found.has_rival ? AT_ONCE_NS : RECENT_NS);
+}
+
+enum match match_sample(const struct evidence *evidence, struct stack *stack) {
     static struct weft weft;
     weft_begin(&weft);
     loops_filled = 0;
-    bool is_close = distance(evidence->read_at, evidence->snapshot->at) <= CLOSE_NS;
-    if (is_close || !believed_count)
+    if (distance(evidence->read_at, evidence->snapshot->at) <= CLOSE_NS || !believed_count)
         vote(evidence);
     choose_believed(evidence->file);
     struct found found = find_by_anchors(evidence);
-    bool is_certain = !found.path && is_close;
     size_t unread = 0;
-    while (!found.path && unread < MIN(evidence->loop_count, UNREAD_LOOPS))
+    while (!found.path && unread < MIN(evidence->loop_count, UNMATCHED_LOOPS))
         unread += !(found = find(evidence, unread)).path;
-    if (!unread || !stand_in(evidence, &weft, unread)) {
+    bool is_checked = !unread && is_certain(evidence, found);
+    enum match match = unread || found.has_rival ? MATCH_WEAK : MATCH_SOLE;
+    if (unread == 1 && found.path && is_all_interpreter(evidence, 0) &&
+        !(unread = (found = find_callee(evidence, found)).loop))
+        match = MATCH_SOLE; /* no reading would do better */
+    if (!unread || !stand_in(evidence, &weft, unread, found.path)) {
+        /* What lies beyond the copy would not keep. */
+        if (unread && evidence->snapshot->may_wait && stack->ending == ENDING_ROOT)
+            return MATCH_LATER;
         for (size_t i = 0; i < unread; i++)
-            weft_add_unread(&weft, frame_of(evidence, i)->index);
-        is_certain &= found.path && add_frames(evidence, &weft, found);
+            add_unmatched(evidence, &weft, i);
+        if (!found.path && unread < evidence->loop_count)
+            weft_add_unread(&weft, frame_of(evidence, unread)->index);
+        is_checked &= found.path && add_frames(evidence, &weft, found);
     }
-    if (unread || !is_certain || found.path->seen_at != evidence->read_at)
+    if (!is_checked)
         stack_doubt(stack);
     weave(stack, &weft);
+    return match;
 }

@@ -25,5 +25,11 @@ struct evidence {
     uint64_t read_at;         /* when that was read */
 };
 
+enum match {
+    MATCH_SOLE,  /* one path fits */
+    MATCH_WEAK,  /* several do, or none, so readings just after the samples would help */
+    MATCH_LATER, /* none does, and the stack is untouched since the snapshot may wait */
+};
+
 /* Weaves them into the stack. What could not be checked makes it inferred. */
-void match_sample(const struct evidence *evidence, struct stack *stack);
+enum match match_sample(const struct evidence *evidence, struct stack *stack);

@@ -6,6 +6,7 @@
 #include "match.h"
 #include "output/trace.h"
 
+#define HURRIED_SAMPLES 4
 #define MOST_CODES 8192
 #define MOST_PATHS (4 * STACK_MAX_FRAMES)
 /* Readings of deep stacks, and of many threads' states, are spaced out to bound their cost. */
@@ -105,10 +106,6 @@ static void describe(struct python_process *process, pid_t tid, bool is_running)
 const struct python *python_process_layout(struct python_process *process, pid_t tid) {
     describe(process, tid, false);
     return process->is_described ? &process->python : NULL;
-}
-
-bool python_process_is_read(const struct python_process *process) {
-    return process->is_described && !process->is_denied;
 }
 
 /* The first frame from `from` on that is the interpreter's and holds an anchor, or else the last.
@@ -223,8 +220,6 @@ static size_t count_shared(void) {
     return shared;
 }
 
-/* A running thread may push and pop frames while they are read. So they are read before and after
- * their code is, and only what both readings have is kept. */
 static void read_running(const struct job *job) {
     struct python_process *process = job->process;
     struct python_thread *thread = job->thread;
@@ -236,11 +231,17 @@ static void read_running(const struct job *job) {
         return;
     keep_plan(thread, &first);
     codes_find(&job->source, first.frames, first.count, codes);
-    reading_begin(&second, job->snapshot->tid, thread->plan);
-    reading_take(&second, &process->python, thread->state);
-    size_t shared = count_shared(), skipped = first.count - shared;
-    thread->latest = paths_add(&process->paths, &process->python, first.frames + skipped,
-                               codes + skipped, shared, first.end == PYTHON_CUT, now);
+    size_t depth = 0, confirmed = 0;
+    struct call_path *path = paths_add(&process->paths, &process->python, first.frames, codes,
+                                       first.count, first.end == PYTHON_CUT, &depth);
+    for (unsigned trials = 0; path_needs_trial(path, trials); trials++) {
+        reading_begin(&second, job->snapshot->tid, thread->plan);
+        reading_take(&second, &process->python, thread->state);
+        size_t shared = count_shared();
+        path_note_trial(path, depth, shared);
+        confirmed = MAX(confirmed, shared);
+    }
+    thread->latest = path_note_sighting(path, depth, confirmed, now);
     thread->read_at = now;
     thread->next_read = now + first.count * PAUSE_PER_FRAME_NS;
 }
@@ -292,16 +293,16 @@ static bool find_loops(struct job *job) {
     return is_met;
 }
 
-void python_process_weave(struct python_process *process, struct python_thread *thread,
+bool python_process_weave(struct python_process *process, struct python_thread *thread,
                           const struct snapshot *snapshot, const struct trail *trail,
                           struct stack *stack) {
     struct job job = {
         process, thread, snapshot, trail, {&process->codes, &process->python, snapshot->tid}, 0};
     if (!find_loops(&job) && !snapshot->is_other_abi)
-        return;
+        return true;
     describe(process, snapshot->tid, true);
     if (process->is_unknown || !trail->count || (process->is_denied && !process->is_described))
-        return;
+        return true;
     if (process->codes.count > MOST_CODES || process->paths.count > MOST_PATHS)
         forget_paths(process);
     if (thread->era != process->era)
@@ -311,11 +312,18 @@ void python_process_weave(struct python_process *process, struct python_thread *
         if (!reading && process->is_described && read_first(&job))
             keep_plan(thread, reading = &first);
         weave_still(&job, reading, stack);
-    } else if (job.loop_count) {
-        if (process->is_described)
-            read_running(&job);
-        match_sample(&(struct evidence){&job.source, process->interpreter.file, snapshot, trail,
-                                        loops, job.loop_count, thread->latest, thread->read_at},
-                     stack);
+        return true;
     }
+    if (!job.loop_count)
+        return true;
+    if (process->is_described)
+        read_running(&job);
+    struct evidence evidence = {&job.source,    process->interpreter.file,
+                                snapshot,       trail,
+                                loops,          job.loop_count,
+                                thread->latest, thread->read_at};
+    enum match match = match_sample(&evidence, stack);
+    if (match != MATCH_SOLE && process->is_described && !process->is_denied)
+        thread->hurried_samples = HURRIED_SAMPLES;
+    return match != MATCH_LATER;
 }

@@ -18,7 +18,8 @@ struct python_thread {
     struct plan *plan;
     struct call_path *latest;
     uint64_t read_at, next_read;
-    uint64_t era; /* of the process's paths, which `latest` is among */
+    uint32_t hurried_samples; /* so many of its next had better be read at once */
+    uint64_t era;             /* of the process's paths, which `latest` is among */
 };
 
 /* Costs one comparison, unless the space has changed. */
@@ -30,10 +31,8 @@ void python_thread_deinit(struct python_thread *thread);
 /* NULL unless its frames can be read. It lasts as long as the process. */
 const struct python *python_process_layout(struct python_process *process, pid_t tid);
 
-/* Whether it has run Python code, and its frames can be read. */
-bool python_process_is_read(const struct python_process *process);
-
-/* Adds the Python frames to a stack that has just been walked, and left `trail`. */
-void python_process_weave(struct python_process *process, struct python_thread *thread,
+/* Adds the Python frames to a stack that has just been walked, and left `trail`. Returns false, and
+ * adds none, if some are not known yet and the snapshot may wait. */
+bool python_process_weave(struct python_process *process, struct python_thread *thread,
                           const struct snapshot *snapshot, const struct trail *trail,
                           struct stack *stack);

@@ -3,6 +3,7 @@
 #include "attach/attach.h"
 #include "base/options.h"
 #include "cpu/accounts.h"
+#include "cpu/deferred.h"
 #include "cpu/rounds.h"
 #include "cpu/samples.h"
 #include "cpu/survey.h"
@@ -18,6 +19,7 @@ uint64_t tracking_poll(uint64_t now) {
     if (now >= next_drain) {
         next_drain = now + DRAIN_NS;
         rings_drain();
+        deferred_poll(now);
         attach_poll();
         if (!options.cpu && !perf_is_open() && survey_is_due())
             survey_descendants(false);

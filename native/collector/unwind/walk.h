@@ -38,6 +38,7 @@ struct snapshot {
     bool is_still; /* the thread is not running, so its live stack is as good as a copy */
     bool is_other_abi;
     uint64_t at;                   /* the time of a perf sample */
+    bool may_wait;                 /* such a sample can be walked again later */
     const struct reading *reading; /* its Python frames, if they were read during a stop */
 };
 

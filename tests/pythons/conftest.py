@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from pythons.tools import Python
 
 # The folders that .ci/fetch-pythons makes in $OTHER_PYTHONS.

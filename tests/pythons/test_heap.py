@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 from attach.tools import Attach
+from pythons.tools import SCRIPTS, line_of, python_calls
 from support.lab import Lab
 
 import forktail
-from pythons.tools import SCRIPTS, line_of, python_calls
 
 BYTES_HEAD = sys.getsizeof(b"")
 
@@ -50,7 +50,9 @@ def sites(run, size):
 def calls(stack):
     """Python's and the extension's, innermost first. 3.10's names may lack their qualifiers."""
     return [
-        (frame.function.rpartition(".")[2], frame.line) if frame.kind == "python" else frame.function
+        (frame.function.rpartition(".")[2], frame.line)
+        if frame.kind == "python"
+        else frame.function
         for frame in stack
         if frame.kind == "python" or (frame.module or "").endswith("/native.so")
     ]
@@ -197,9 +199,9 @@ def test_an_interpreter_that_is_loaded_late_and_lives_twice(lab, build, python):
     home = f"PYTHONHOME={python.config['prefix']}"
     run = lab.record("env", home, build("python/embedder.c", "-ldl"), library)
     for name, size in (("early", 401), ("late", 402)):
-        (site,) = (site for site in sites(run, size + BYTES_HEAD) if site.allocations > 900)
-        names = [frame.function for frame in site.stack]
-        assert site.allocations == 999 and names.index(name) < names.index("host")
+        site = next(site for site in _largest(run.path) if site.stack[0].function == name)
+        assert site.allocated_bytes // (size + BYTES_HEAD) == 999
+        assert run.status == 0 and "host" in [frame.function for frame in site.stack]
 
 
 def test_attached_twice(root_lab, few_pythons):

@@ -10,7 +10,8 @@ import pytest
 SCRIPTS = Path(__file__).parent.parent / "programs" / "python"
 _FACTS = """
 import json, sys, sysconfig
-print(json.dumps([sys.version_info[:2], sysconfig.get_path("include"), sysconfig.get_config_vars()]))
+facts = [sys.version_info[:2], sysconfig.get_path("include"), sysconfig.get_config_vars()]
+print(json.dumps(facts))
 """
 
 

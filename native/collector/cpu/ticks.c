@@ -1,9 +1,11 @@
 #include "ticks.h"
 
+#include "deferred.h"
 #include "machine.h"
 #include "output/binaries.h"
 #include "output/trace.h"
 #include "perf/perf.h"
+#include "perf/prompt.h"
 #include "samples.h"
 #include "survey.h"
 
@@ -38,22 +40,33 @@ static void take_sample(const uint64_t *words, const struct record_origin *origi
     struct thread *thread = survey_thread(origin->pid, origin->tid, origin->time);
     if (!thread)
         return;
-    uint64_t period = *words++, chain_length = *words++;
+    uint64_t weight = *words++ * sampling.ns_per_count, chain_length = *words++;
     stack.count = 0;
     stack.ending = ENDING_ROOT; /* a thread with no user registers is the kernel's own */
     add_kernel_frames(&stack, words, MIN(chain_length, STACK_MAX_FRAMES / 2));
     words += chain_length;
     uint64_t abi = *words++;
     if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
-        struct snapshot snapshot = {origin->tid, .is_other_abi = abi != OWN_ABI};
+        struct snapshot snapshot = {origin->tid, .is_other_abi = abi != OWN_ABI,
+                                    .at = origin->time};
         snapshot_set_registers(&snapshot, words, order);
         words += __builtin_popcountll(MACHINE_PERF_MASK);
         uint64_t room = *words++;
         snapshot.stack = words;
         snapshot.size = room ? words[room / 8] : 0; /* the copy ends at an untouched page */
-        thread_walk(thread, &snapshot, &stack);
+        snapshot.may_wait = !thread->exited_at && deferred_has_room();
+        size_t given = stack.count;
+        bool is_walked = thread_walk(thread, &snapshot, &stack);
+        if (thread->python.hurried_samples) {
+            thread->python.hurried_samples--;
+            prompt_after(origin->time);
+        }
+        if (!is_walked) {
+            deferred_add(thread, &snapshot, &stack, given, weight);
+            return;
+        }
     }
-    samples_add(VIEW_CPU, thread, origin->time, period * sampling.ns_per_count, &stack);
+    samples_add(VIEW_CPU, thread, origin->time, weight, &stack);
 }
 
 static void take(const struct perf_event_header *record, const struct record_origin *origin) {

@@ -25,12 +25,13 @@ static uintptr_t look_up(const char *name, void *unused) {
 }
 
 #define IS(field, value) \
-    PyList_Append(rows, Py_BuildValue("snn", #field, (ssize_t)python.layout.field, (ssize_t)(value)))
+    PyList_Append(rows,  \
+                  Py_BuildValue("snn", #field, (ssize_t)python.layout.field, (ssize_t)(value)))
 #define IS_AT(field, type, member) IS(field, offsetof(type, member))
 
 static PyObject *compare(PyObject *module, PyObject *unused) {
     struct python python;
-    if (python_describe(&python, &(struct python_memory){read_here}, look_up, NULL))
+    if (python_describe(&python, &(struct python_memory){.read = read_here}, look_up, NULL))
         Py_RETURN_NONE;
     PyObject *rows = PyList_New(0);
     IS_AT(runtime_finalizing, _PyRuntimeState, _finalizing);

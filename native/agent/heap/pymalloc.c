@@ -90,12 +90,13 @@ static void hook_any_free(void *context, uintptr_t block) {
         real.free(context, block);
 }
 
-/* A block from before an attach may be malloc's, whose hook has then recorded the new one. */
+/* The old block may be malloc's, whose hook has then recorded the new one. With the debugging
+ * allocator, that begins earlier. */
 static uintptr_t resize_another(void *context, uintptr_t old, size_t size, enum hook hook,
                                 struct caller caller) {
     struct block known;
     uintptr_t block = real.realloc(context, old, size);
-    if (block && is_to_record(size) && !blocks_starting_at(arch_data_address(block), &known))
+    if (block && is_to_record(size) && !blocks_find(arch_data_address(block), &known))
         allocated(block, size, false, hook, caller);
     return block;
 }

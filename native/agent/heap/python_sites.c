@@ -6,6 +6,7 @@
 #include "pymalloc.h"
 #include "python/chain.h"
 #include "python/probing.h"
+#include "python_origins.h"
 
 #define WORD sizeof(uintptr_t)
 #define CACHE_SLOTS 8192
@@ -241,6 +242,7 @@ static NOINLINE struct sighting seek_by_walk(struct thread *thread, const struct
         deep_call(find_site_warily, &quest);
         return end_reading(own, quest.site);
     }
+    python_origins_note_thread(interpreter, quest.state);
     uint64_t key;
     struct site_entry *entry = entry_for(own, quest.state, top->hash, hook, &key);
     if (entry->hash != key) {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "bulk_frees.h"
 #include "families.h"
+#include "python_origins.h"
 
 #define FIRST_SLOTS 64
 #define FIRST_BATCH 8
@@ -232,6 +233,8 @@ uint32_t site_add(struct thread *thread, struct stack stack, uint64_t hash, enum
         note_origin(site, FROM_NEW_ARRAY);
     if (HOOK_IS_PYTHONS(hook))
         note_origin(site, FROM_PYMALLOC);
+    if (PEEK(modules_interpreter) && count)
+        python_origins_note(site, HOOK_IS_PYTHONS(hook), frames[count - 1].frame);
     unsigned barred = families_barred(hook, (frames + count - 1)->frame);
     if (barred)
         note_origin(site, barred << BARRED_SHIFT);

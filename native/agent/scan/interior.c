@@ -5,6 +5,7 @@
 #include "heap/memcheck/memcheck.h"
 #include "heap/sites.h"
 #include "image/watch.h"
+#include "python_objects.h"
 #include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
@@ -54,7 +55,7 @@ static bool is_redis_string(const struct block *block, size_t offset) {
 bool interior_is_deliberate(const struct block *block, uintptr_t pointer) {
     const uintptr_t *words = (const uintptr_t *)block->start;
     size_t offset = pointer - block->start;
-    if (is_redis_string(block, offset))
+    if (python_objects_is_past_header(block, pointer) || is_redis_string(block, offset))
         return true;
     if ((block->start | pointer) % WORD || !memory_touch(block->start) || !memory_touch(pointer))
         return false;

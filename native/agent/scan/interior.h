@@ -4,7 +4,7 @@
 #include "heap/blocks.h"
 
 /* Whether it is one of the well-known ways of holding a block by its middle. These are valgrind's
- * four default heuristics, so that the verdicts agree, and Redis's strings. */
+ * four default heuristics, so that the verdicts agree, Redis's strings and Python's objects. */
 bool interior_is_deliberate(const struct block *block, uintptr_t pointer);
 
 /* Whether it is glibc's pointer to the next chunk, whose header overlaps this block's last word. */

@@ -7,6 +7,7 @@
 #include "image/watch.h"
 #include "interior.h"
 #include "musl_heap.h"
+#include "python_objects.h"
 #include "tally.h"
 #include "world/memory.h"
 
@@ -33,6 +34,7 @@ static bool measure(const struct block *block, void *context) {
 bool marker_init(struct marker *marker) {
     *marker = (struct marker){.bounds = {UINTPTR_MAX, 0}, .marking = VERDICT_REACHABLE};
     marker->deadline = sys_now_ns() + BASE_NS;
+    marker->interpreter = python_objects_interpreter();
     blocks_each(EVERYWHERE, measure, marker);
     size_t blocks = marker->unreached = marker->block_count, sites = next_site - first_site,
            huge = 0, regions = 0;
@@ -144,6 +146,9 @@ static void list_rescued(struct marker *marker, const struct block *block) {
 static void follow(struct marker *marker, uintptr_t pointer, uintptr_t place) {
     struct block block;
     if (!find_own(marker, pointer, &block) || mark_of(&block) == VERDICT_REACHABLE)
+        return;
+    if (unlikely(marker->interpreter) &&
+        python_objects_is_link(&marker->interpreter->python, &block, pointer))
         return;
     if (marker->marking == VERDICT_REACHABLE) {
         if (place && !marker_root_word_counts(marker, place, pointer, &block))

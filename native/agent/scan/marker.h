@@ -40,6 +40,7 @@ struct marker {
     uint64_t deadline;
     uint32_t pieces;
     bool out_of_time;
+    const struct interpreter *interpreter; /* if some blocks are Python's objects */
 
     enum verdict marking; /* what the blocks that are being scanned are */
     enum root_kind root;

@@ -5,6 +5,7 @@
 #include "heap/mappings.h"
 #include "heap/sites.h"
 #include "image/watch.h"
+#include "python_garbage.h"
 #include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
@@ -79,12 +80,16 @@ static bool doubt_pool_block(const struct block *block, void *unused) {
 
 enum cause unreached_judge(const struct roots *roots) {
     struct marker *marker = roots->marker;
-    if (!marker_goes_on(marker))
-        return CAUSE_NONE;
+    enum cause cause =
+        marker->interpreter && marker_goes_on(marker) ? python_garbage_spare(marker) : CAUSE_NONE;
+    if (cause || !marker_goes_on(marker))
+        return cause;
     if (channel_blind && heap_mode & HEAP_HAS_POOLS)
         blocks_each(EVERYWHERE, doubt_pool_block, NULL);
     spread(marker, VERDICT_POSSIBLE);
-    enum cause cause = disguises_look(roots);
+    cause = disguises_look(roots);
+    if (!cause && marker->interpreter && marker_goes_on(marker))
+        cause = python_garbage_choose_lost(marker);
     if (marker_goes_on(marker))
         spread(marker, VERDICT_INDIRECT);
     return cause;

@@ -19,7 +19,6 @@ from forktail.model.heap import LeakKind
 _LOADER = r"ld-(linux.*|[\d.]+)\.so.*"
 _LIBC = rf"lib(c|dl|pthread|rt)(-[\d.]+)?\.so.*|ld-musl.*|{_LOADER}"
 _PYTHON = r"(lib)?python3[.\d]*[dt]*(\.so.*)?"
-_PYTHON_3_12_ON = r"(lib)?python3\.(1[2-9]|[2-9]\d)[dt]*(\.so.*)?"
 _JAVA_LAUNCHER, _JVM = r"libjli\.so", r"libjvm\.so"
 _PERL, _RUBY = r"perl[\d.]*|libperl\.so.*", r"ruby[\d.]*|libruby[-\d.]*\.so.*"
 _NODE = r"node(js)?|lib(node|crypto|ssl|uv)\.so.*"
@@ -127,23 +126,25 @@ def _ruby(stack: Stack, owner: Owner) -> bool:
     return _is_file(owner.program, _RUBY) and _for_itself(stack, _RUBY, giving, depth=2)
 
 
-def _python_sets_up(stack: Stack) -> bool:
-    """Whether the interpreter is starting, compiling the script or importing."""
-    return not _calls(stack, "_?PyEval_Eval") or _calls(stack, "PyImport_|Py_Initialize")
+def _is_pythons(frame: Frame) -> bool:
+    return frame.kind == "python" or _is_file(frame.module, _PYTHON)
 
 
-def _python_names(stack: Stack, owner: Owner) -> bool:
-    run, caller = _inside(stack, _PYTHON_3_12_ON)
-    if not _calls(run[:3], "PyUnicode_New"):
+def _is_importing(frame: Frame) -> bool:
+    return frame.kind == "python" and "importlib._bootstrap" in (frame.file or "")
+
+
+def _python_imports(stack: Stack, owner: Owner) -> bool:
+    """An extension that a module's code calls may be called again, so its leaks can grow."""
+    stack = _outside_libc(stack)[1]
+    if not stack or not _is_pythons(stack[0]):
         return False
-    if _calls(run, r"PyUnicode_Intern|Py\w+_Set(Item|Attr)String"):
+    native = tuple(takewhile(lambda frame: frame.kind != "python", stack))
+    callers = stack[len(native) :]
+    if callers and _is_importing(callers[0]):
         return True
-    is_asked_for = caller and not _is_file(caller.module, _LIBC) and _calls(run[-1:], "PyUnicode_")
-    return not is_asked_for and _python_sets_up(stack)
-
-
-def _python_modules(stack: Stack, owner: Owner) -> bool:
-    return _for_itself(stack, _PYTHON, r"Py(Mem|Object)_\w*alloc", 1) and _python_sets_up(stack)
+    is_own = all(_is_pythons(frame) or _is_file(frame.module, _LIBC) for frame in native)
+    return is_own and (not callers or any(map(_is_importing, callers)))
 
 
 def _node_openssl(stack: Stack, owner: Owner) -> bool:
@@ -227,20 +228,12 @@ RULES = (
         _ruby,
     ),
     BuiltinRule(
-        "python-names",
+        "python-imports",
         _EVERY,
-        "Strings that Python 3.12 or later interns, or makes as it starts, compiles or imports",
-        "Interned strings are immortal, and their table is freed at exit",
-        _in(_PYTHON_3_12_ON),
-        _python_names,
-    ),
-    BuiltinRule(
-        "python-modules",
-        _POSSIBLE,
-        "Objects that Python makes as it starts, compiles or imports",
-        "Some outlive the interpreter, and an object begins after its block's header",
-        _in(_PYTHON),
-        _python_modules,
+        "Objects that Python makes as it starts or imports, or as an extension sets itself up",
+        "Many modules keep a reference too many to what they make once",
+        _is_pythons,
+        _python_imports,
     ),
     BuiltinRule(
         "node-openssl",

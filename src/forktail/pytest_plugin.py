@@ -1,4 +1,4 @@
-"""The `forktail_run` fixture. Every pytest run loads this file, so it imports nothing more."""
+"""The fixture and the markers. Every pytest run loads this file, so it imports nothing more."""
 
 from __future__ import annotations
 
@@ -7,6 +7,25 @@ import pytest
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from forktail.testing import Runner
+
+_MARKERS = {
+    "forktail_limit_memory": "(limit): fail if the test's heap peaks above a size such as '24M'",
+    "forktail_limit_leaks": "(limit, *, kinds): fail if a Python line leaves more than that behind",
+}
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for name, description in _MARKERS.items():
+        config.addinivalue_line("markers", name + description)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    marks = [item.get_closest_marker(name) for name in _MARKERS]
+    if any(marks):
+        from forktail.limits.markers import impose
+
+        impose(item, *marks)
 
 
 @pytest.fixture

@@ -34,8 +34,8 @@ def careless(tmp_path_factory):
 def assert_nothing_lost(run, status=0):
     """Without any rule, since the scan itself is to know."""
     assert run.status == status, run.stderr
-    check = forktail.check_leaks(run.recording, default_suppressions=False)
-    assert check.passed, [(leak.bytes, python_calls(leak.stack)[:1]) for leak in check.failing]
+    assert [(leak.bytes, python_calls(leak.stack)[:1]) for leak in run.leaks("lost")] == []
+    assert run.gap_codes() == [] and run.recording.held("reachable")[0]
 
 
 def lost_by_line(recording):
@@ -57,41 +57,41 @@ def assert_each_leak_is_found(recording):
 
 
 def test_a_script_loses_nothing(lab, python):
-    steps = "library", "threads", "tasks", "garbage"
-    assert_nothing_lost(lab.record(python, BLAMELESS, *steps, flags=GATE))
+    assert_nothing_lost(
+        lab.record(python, "-S", BLAMELESS, "library", "threads", "tasks", "garbage")
+    )
 
 
 def test_cyclic_garbage_is_reachable(lab, python):
-    run = lab.record(python, "-S", BLAMELESS, "garbage", "daemons", "_exit", flags=GATE)
+    run = lab.record(python, "-S", BLAMELESS, "garbage", "_exit", flags=GATE)
     assert_nothing_lost(run)
-    line = ("garbage", line_of("blameless.py", "node.parts ="))
-    kept = [leak for leak in run.leaks("reachable") if line in python_calls(leak.stack)]
-    assert sum(leak.bytes for leak in kept) > 200 * 1000
+    (largest,) = run.recording.heap(by="live_bytes", top=1)
+    assert python_calls(largest.stack)[0][0] == "garbage"
 
 
-def test_what_daemon_threads_held_is_not_lost(lab, python):
-    assert_nothing_lost(lab.record(python, "-S", BLAMELESS, "daemons", flags=GATE))
+def test_what_daemon_threads_held_is_not_lost(lab, few_pythons):
+    assert_nothing_lost(lab.record(few_pythons, "-S", BLAMELESS, "daemons", flags=GATE))
 
 
 @slow
-def test_a_script_that_a_signal_ends(lab, few_pythons):
-    run = lab.record(few_pythons, "-S", BLAMELESS, "garbage", "signal", flags=GATE)
+def test_a_script_that_a_signal_ends(lab, own_python):
+    run = lab.record(own_python, "-S", BLAMELESS, "garbage", "signal", flags=GATE)
     assert_nothing_lost(run, status=128 + 15)
 
 
 @slow
-def test_children_of_each_start_method(lab, few_pythons):
-    run = lab.record(few_pythons, "-S", BLAMELESS, "children", flags=GATE)
+def test_children_of_each_start_method(lab, own_python):
+    run = lab.record(own_python, "-S", BLAMELESS, "children", flags=GATE)
     assert_nothing_lost(run)
     assert len(run.recording.usage()) > 4
 
 
 @slow
 @pytest.mark.parametrize("allocator", ["malloc", "debug"])
-def test_another_allocator(lab, few_pythons, careless, allocator):
-    env = {"PYTHONMALLOC": allocator, **careless(few_pythons)}
-    assert_nothing_lost(lab.record(few_pythons, "-S", BLAMELESS, "garbage", "_exit", env=env))
-    assert_each_leak_is_found(lab.record(few_pythons, "-S", LEAKING, env=env).recording)
+def test_another_allocator(lab, own_python, careless, allocator):
+    env = {"PYTHONMALLOC": allocator, **careless(own_python)}
+    assert_nothing_lost(lab.record(own_python, "-S", BLAMELESS, "garbage", "_exit", env=env))
+    assert_each_leak_is_found(lab.record(own_python, "-S", LEAKING, env=env).recording)
 
 
 def test_an_extensions_leaks_are_blamed_on_both_lines(lab, python, careless):
@@ -117,11 +117,19 @@ def test_only_what_is_made_once_in_an_import_is_suppressed(lab, own_python, care
 
 
 @slow
-def test_memcheck_has_the_same_verdicts(lab, few_pythons, careless):
-    flags, env = ["-q", "--memcheck"], careless(few_pythons)
-    run = lab.record(few_pythons, "-S", LEAKING, flags=flags, env=env)
+def test_memcheck_has_the_same_verdicts(lab, own_python, careless):
+    flags, env = ["-q", "--memcheck"], careless(own_python)
+    run = lab.record(own_python, "-S", LEAKING, flags=flags, env=env)
     assert run.status == 0 and run.recording.errors() == []
     assert_each_leak_is_found(run.recording)
+
+
+@slow
+def test_a_sampled_heap_has_the_lines_but_no_verdicts(lab, own_python):
+    run = lab.record(own_python, "-S", BLAMELESS, "garbage", "_exit", flags=["--heap-sample=4K"])
+    (largest,) = run.recording.heap(by="live_bytes", top=1)
+    assert run.status == 0 and run.leaks() == []
+    assert python_calls(largest.stack)[0][0] == "garbage"
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import os
 import select
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from forktail.capture import targets
@@ -64,11 +64,12 @@ class Session:
         where = [f"--output={os.path.abspath(self.folder)}", f"--report-fd={self._write_end}"]
         return [*self._arguments, *where, *extra, "--", *self._command]
 
-    def start(self, *, stand_in: bool = False, **popen: Any) -> None:
+    def start(self, *, stand_in: bool = False, through: Sequence[str] = (), **popen: Any) -> None:
         """Returns once the command is running.
 
         With `stand_in`, this process is the command's face to a shell: it hands down all of its
-        descriptors, and is stopped and continued whenever the command is.
+        descriptors, and is stopped and continued whenever the command is. Otherwise, the command
+        `through` may start the collector.
         """
         try:
             if stand_in:
@@ -81,7 +82,7 @@ class Session:
                 )
             else:
                 self._collector = subprocess.Popen(
-                    self._argv(), pass_fds=[self._write_end], **popen
+                    [*through, *self._argv()], pass_fds=[self._write_end], **popen
                 )
         except OSError as error:
             raise self._abandon(f"cannot start the collector: {error}") from None

@@ -1,0 +1,1 @@
+"""The pytest markers that limit the memory of a test itself."""

@@ -5,11 +5,11 @@ from collections import Counter
 from contextlib import closing, contextmanager
 
 import pytest
-
-import forktail
 from attach.tools import Attach
 from pythons.tools import SCRIPTS, line_of, python_calls
 from support.lab import FORKTAIL
+
+import forktail
 
 slow = pytest.mark.slow
 GATE = ["-q", "--fail-on-leak"]

@@ -5,7 +5,6 @@ import shutil
 import sys
 
 import pytest
-
 from pythons.tools import SCRIPTS, line_of
 
 PYTEST = "-m", "pytest", "-p", "no:xdist", "--strict-markers", "--basetemp=tmp", "-rA", "limited.py"

@@ -16,7 +16,6 @@ from forktail.errors import LaunchError
 from forktail.model.frames import Stack
 from forktail.recording import Recording
 
-
 _PR_SET_PTRACER = 0x59616D61
 # The collector takes its parent for a part of forktail, and would not attach to that.
 _GO_BETWEEN = ("/bin/sh", "-c", '"$@"; exit', "forktail")

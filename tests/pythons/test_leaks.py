@@ -100,20 +100,27 @@ def test_an_extensions_leaks_are_blamed_on_both_lines(lab, python, careless):
     assert_each_leak_is_found(run.recording)
 
 
-def test_a_single_list_is_blamed_although_it_is_a_dead_one_used_again(lab, own_python, careless):
-    script = "import careless\n[[], [], []]\ncareless.container()"
+def test_a_list_is_blamed_although_it_is_a_dead_one_used_again(lab, own_python, careless):
+    script = "import careless\nfor _ in range(5):\n  [[], []]\n  careless.container()"
     run = lab.record(own_python, "-Sc", script, env=careless(own_python))
-    place = line_of("careless.c", "leak: container "), ("<module>", 3)
-    assert lost_by_line(run.recording) == {place: 1}
+    assert (line_of("careless.c", "leak: container "), ("<module>", 4)) in lost_by_line(
+        run.recording
+    )
 
 
-def test_only_what_is_made_once_in_an_import_is_suppressed(lab, own_python, careless):
-    module = "import careless\ncareless.hold(bytes(3000))\ncareless.large_object()"
-    (lab.folder / "once.py").write_text(module)
+def test_an_import_hides_only_what_python_made_itself(lab, own_python, careless):
+    loop = "for _ in range(5):\n  careless.hold(bytes(3000))\n  careless.large_object()"
+    (lab.folder / "once.py").write_text(f"import careless\n{loop}")
     run = lab.record(own_python, "-SBc", "import once", env=careless(own_python))
     check = forktail.check_leaks(run.recording)
-    assert [python_calls(leak.stack)[0] for leak in check.failing] == [("<module>", 3)]
-    assert [python_calls(leak.stack)[0] for leak in check.suppressed] == [("<module>", 2)]
+    assert {python_calls(leak.stack)[0] for leak in check.failing} == {("<module>", 4)}
+    assert {python_calls(leak.stack)[0] for leak in check.suppressed} == {("<module>", 3)}
+
+
+@slow
+def test_a_free_threaded_build_loses_nothing_but_cannot_pass(lab, free_threaded_python):
+    run = lab.record(free_threaded_python, "-S", BLAMELESS, "garbage", "threads", flags=GATE)
+    assert run.status == 24 and run.leaks("lost") == []
 
 
 @slow

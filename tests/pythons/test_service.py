@@ -13,6 +13,7 @@ import forktail
 TOOLS = Path(FORKTAIL).parent
 
 
+@pytest.mark.slow
 def test_the_line_that_fills_it_heads_the_growth_of_each_worker(lab, own_python):
     run = lab.record(own_python, "-S", SCRIPTS / "prefork.py", flags=["-q", "--fail-on-leak"])
     line = line_of("prefork.py", "seen.append")

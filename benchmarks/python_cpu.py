@@ -56,7 +56,7 @@ def their_stacks(bench: Bench) -> Iterator[tuple[Calls, int]]:
 
 
 def judge(stacks: Iterator[tuple[Calls, int]], truth: dict[str, float]) -> list[str]:
-    chains = [("<module>", "main", name, name.removeprefix("call_")) for name in truth]
+    chains: list[Calls] = [("<module>", "main", name, name.removeprefix("call_")) for name in truth]
     chains.append(("<module>", "main", "call_checksum", "checksum", "crc32"))
     possible = {chain[:length] for chain in chains for length in range(len(chain) + 1)}
     own = {name for chain in chains for name in chain[2:]}

@@ -3,10 +3,10 @@
 import functools
 import tempfile
 
+from pythons.tools import SCRIPTS, python_calls
 from support.lab import wait_until
 
 from forktail.capture.control import refresh
-from pythons.tools import SCRIPTS, python_calls
 
 SCRIPT = "sampled.py"
 UNREAD = "[unread Python]"

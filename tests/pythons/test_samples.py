@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 from cpu.tools import FAST, PTRACE, Stage, functions, interrupt, qualities, record, share, under
+from pythons.sampling import SCRIPT, UNREAD, catch_up, command, names, with_extension, within
+from pythons.tools import SCRIPTS, line_of, python_calls
 from support.lab import need, wait_until
 
 import forktail
-from pythons.sampling import SCRIPT, UNREAD, catch_up, command, names, with_extension, within
-from pythons.tools import SCRIPTS, line_of, python_calls
 
 
 def _record_paused(lab, *words, pauses=1, **options):

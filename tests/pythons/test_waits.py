@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from cpu.tools import Stage, functions, interrupt, thread_states
+from pythons.sampling import SCRIPT, catch_up, command, names, with_extension, within
+from pythons.tools import line_of, python_calls
 from support.lab import wait_until
 
 import forktail
-from pythons.sampling import SCRIPT, catch_up, command, names, with_extension, within
-from pythons.tools import line_of, python_calls
 
 
 @pytest.fixture

@@ -210,6 +210,8 @@ uint32_t code_location(const struct python *python, struct code_copy *code, long
         code->function = python_function_id(code->file, code->name, code->head.first_line);
         code->locations = allocate((code->units + 1) * sizeof *code->locations);
     }
+    if (instruction < 0)
+        return python_location(code->function, 0);
     if (!code->locations[instruction]) {
         struct window window = {{read_window}, code->excerpts[LINES]};
         int32_t line = python_line(python, &window.memory, &code->head, instruction,

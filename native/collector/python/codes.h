@@ -59,6 +59,7 @@ void codes_check(const struct code_source *source, struct code_copy *const *copi
 long code_instruction(const struct python *python, const struct code_copy *code,
                       const struct python_frame *frame);
 
+/* A negative `instruction` gives the function with no line. */
 uint32_t code_location(const struct python *python, struct code_copy *code, long instruction);
 
 void codes_clear(struct codes *codes);

@@ -17,6 +17,9 @@
 #define CLOSE_NS (2 * MILLISECOND_NS)
 #define RECENT_NS (100 * MILLISECOND_NS)
 #define AT_ONCE_NS (MILLISECOND_NS / 4)
+/* A frame that is in all the readings of so long a time is taken to have been there between them.
+ */
+#define LASTING_NS (20 * MILLISECOND_NS)
 
 /* A call of the loop, as the copy has it. */
 struct loop {
@@ -313,34 +316,71 @@ static struct code_copy *code_at(const struct evidence *evidence, uintptr_t word
     return NULL;
 }
 
-/* No chain has been seen that fits this call of the loop, but its pointer may still name its
- * innermost frame. The others come from a chain that had that frame at the same address. */
-static void add_unmatched(const struct evidence *evidence, struct weft *weft, size_t number) {
+/* The innermost frame of a loop that every reading has had, from before the sample until after. */
+static struct call_path *lasting_path(const struct evidence *evidence, size_t number) {
+    uint64_t at = evidence->snapshot->at;
+    for (size_t i = evidence->paths->count; i--;) { /* a path comes after its callers */
+        struct call_path *path = evidence->paths->items[i];
+        if (path->held_since <= at && at <= path->seen_at &&
+            path->seen_at - path->held_since >= LASTING_NS && holds(evidence, number, path->anchor))
+            return path;
+    }
+    return NULL;
+}
+
+static void add_callers_in_loop(const struct python *python, struct weft *weft,
+                                const struct call_path *path, uint32_t index) {
+    for (; path->caller && path->caller->anchor == path->anchor; path = path->caller)
+        if (path->call >= 0)
+            weft_add(weft, code_location(python, path->caller->code, path->call), index);
+}
+
+/* Adds the frame that a loop's pointer is in, if its code is known. Returns a path that had that
+ * frame at the same address, or NULL. */
+static struct call_path *add_innermost(const struct evidence *evidence, struct weft *weft,
+                                       size_t number) {
     const struct python *python = evidence->source->python;
-    const struct loop *loop = believed_count ? loop_at(evidence, number) : NULL;
+    const struct loop *loop = loop_at(evidence, number);
     const struct loop *outer =
         number + 1 < evidence->loop_count ? loop_at(evidence, number + 1) : NULL;
+    const uint16_t *votes = evidence->file->votes;
+    for (size_t i = 0; loop && i < believed_count && 2 * votes[believed[i]] >= votes[*believed];
+         i++) {
+        uintptr_t word = loop->words[believed[i]];
+        if (!number && outer && has_word(outer, word)) /* its prologue has not replaced that yet */
+            continue;
+        struct code_copy *code = code_at(evidence, word);
+        struct call_path *best = NULL;
+        for (struct call_path *path = code ? code->paths : NULL; path; path = path->next)
+            if (path->seen_at && (python->minor == 10 || has_word(loop, path->address)) &&
+                (!best || rank_of(evidence, path) < rank_of(evidence, best)))
+                best = path;
+        /* Code that was first met after the sample may have taken the place of the sample's. */
+        if (!code || (!best && code->learnt_at > evidence->snapshot->at + AT_ONCE_NS))
+            continue;
+        long instruction = instruction_from(evidence, loop, believed[i], unit_of(code, word), -1);
+        weft_add(weft, code_location(python, code, instruction), frame_of(evidence, number)->index);
+        return best && is_current(evidence, best) ? best : NULL;
+    }
+    return NULL;
+}
+
+/* No chain has been seen that fits this call of the loop, but both ends of its frames may be known.
+ */
+static void add_unmatched(const struct evidence *evidence, struct weft *weft, size_t number) {
     uint32_t index = frame_of(evidence, number)->index;
-    uintptr_t word = loop ? loop->words[*believed] : 0;
-    bool is_inherited = !number && outer && outer->words[*believed] == word; /* in its prologue */
-    struct code_copy *code = word && !is_inherited ? code_at(evidence, word) : NULL;
-    struct call_path *best = NULL;
-    for (struct call_path *path = code ? code->paths : NULL; path; path = path->next)
-        if (path->seen_at && (python->minor == 10 || has_word(loop, path->address)) &&
-            (!best || rank_of(evidence, path) < rank_of(evidence, best)))
-            best = path;
-    /* Code that was first met after the sample may have taken the place of the sample's. */
-    if (code && (best || code->learnt_at <= evidence->snapshot->at + AT_ONCE_NS)) {
-        long instruction = instruction_from(evidence, loop, *believed, unit_of(code, word), -1);
-        weft_add(weft, code_location(python, code, instruction), index);
-    }
-    if (!best || !is_current(evidence, best)) {
+    const struct call_path *path = add_innermost(evidence, weft, number);
+    if (!path) {
         weft_add_unread(weft, index);
-        return;
+        path = lasting_path(evidence, number);
+        const struct loop *loop = loop_at(evidence, number);
+        /* Its line may have changed in between. If it is the innermost, it has been added. */
+        if (path && path->instruction >= 0 &&
+            (!loop || instruction_in(evidence, loop, path->code, -1) < 0))
+            weft_add(weft, code_location(evidence->source->python, path->code, -1), index);
     }
-    for (; best->caller && best->caller->anchor == best->anchor; best = best->caller)
-        if (best->call >= 0)
-            weft_add(weft, code_location(python, best->caller->code, best->call), index);
+    if (path)
+        add_callers_in_loop(evidence->source->python, weft, path, index);
 }
 
 static bool is_all_interpreter(const struct evidence *evidence, size_t up_to_loop) {

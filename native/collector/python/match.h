@@ -16,6 +16,7 @@
 
 struct evidence {
     const struct code_source *source;
+    const struct call_paths *paths;
     struct interpreter_file *file;
     const struct snapshot *snapshot;
     const struct trail *trail;

@@ -72,11 +72,13 @@ void path_note_trial(struct call_path *path, size_t depth, size_t shared) {
 }
 
 struct call_path *path_note_sighting(struct call_path *path, size_t depth, size_t confirmed,
-                                     uint64_t now) {
+                                     uint64_t before, uint64_t now) {
     while (path && depth-- > confirmed && !path_is_trusted(path))
         path = path->caller;
-    for (struct call_path *each = path; each; each = each->caller)
+    for (struct call_path *each = path; each; each = each->caller) {
+        each->held_since = before && each->seen_at == before ? each->held_since : now;
         each->seen_at = now;
+    }
     return path;
 }
 

@@ -18,7 +18,8 @@ struct call_path {
     bool may_move;       /* its address says nothing of its callers */
     bool is_cut;         /* it has callers that were too many to read */
     uint8_t trials, passed;
-    uint64_t seen_at; /* 0 until it has passed a trial */
+    uint64_t held_since; /* every reading of its thread has had it from then until `seen_at` */
+    uint64_t seen_at;    /* 0 until it has passed a trial */
 };
 
 struct call_paths {
@@ -41,8 +42,9 @@ bool path_needs_trial(const struct call_path *path, unsigned made);
 /* Another reading had the outer `shared` of its frames too. */
 void path_note_trial(struct call_path *path, size_t depth, size_t shared);
 
-/* Marks the frames that are trusted or have just been `confirmed`, and returns the innermost. */
+/* Marks the frames that are trusted or have just been `confirmed`, and returns the innermost.
+ * `before` is the time of the thread's previous reading. */
 struct call_path *path_note_sighting(struct call_path *path, size_t depth, size_t confirmed,
-                                     uint64_t now);
+                                     uint64_t before, uint64_t now);
 
 void paths_clear(struct call_paths *paths);

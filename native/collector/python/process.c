@@ -241,7 +241,7 @@ static void read_running(const struct job *job) {
         path_note_trial(path, depth, shared);
         confirmed = MAX(confirmed, shared);
     }
-    thread->latest = path_note_sighting(path, depth, confirmed, now);
+    thread->latest = path_note_sighting(path, depth, confirmed, thread->read_at, now);
     thread->read_at = now;
     thread->next_read = now + first.count * PAUSE_PER_FRAME_NS;
 }
@@ -318,10 +318,9 @@ bool python_process_weave(struct python_process *process, struct python_thread *
         return true;
     if (process->is_described)
         read_running(&job);
-    struct evidence evidence = {&job.source,    process->interpreter.file,
-                                snapshot,       trail,
-                                loops,          job.loop_count,
-                                thread->latest, thread->read_at};
+    struct evidence evidence = {&job.source,    &process->paths, process->interpreter.file,
+                                snapshot,       trail,           loops,
+                                job.loop_count, thread->latest,  thread->read_at};
     enum match match = match_sample(&evidence, stack);
     if (match != MATCH_SOLE && process->is_described && !process->is_denied)
         thread->hurried_samples = HURRIED_SAMPLES;

@@ -1,4 +1,4 @@
-"""Things to sample. Each argument names one. It also runs under Python 3.9."""
+"""Things to sample. Each argument names one."""
 
 import os
 import sys
@@ -99,7 +99,7 @@ def reuse():
 
 def odd_names():
     names = {"name": "caf\xe9 \u4e16\U0001f600\n", "filename": "/odd/\udcff\x1b.py"}
-    if sys.version_info >= (3, 11):
+    if hasattr(pause.__code__, "co_qualname"):
         names["qualname"] = names["name"]
     code = pause.__code__.replace(**{f"co_{key}": text for key, text in names.items()})
     type(pause)(code, globals())()

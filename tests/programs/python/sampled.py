@@ -1,4 +1,4 @@
-"""Things to sample. Each argument names one. It also runs under Python 3.9."""
+"""Things to sample. Each argument names one."""
 
 import os
 import sys

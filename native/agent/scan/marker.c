@@ -118,12 +118,18 @@ static bool find_with_slack(const struct marker *marker, uintptr_t address, stru
     return false;
 }
 
+/* The last bytes of a short string share a word with the rest of an older block's pointer. */
+static bool overhangs_object(const struct block *block, uintptr_t place) {
+    return site_is_pymallocs(site_of(block)) && place % WORD == 0 &&
+           place + WORD > block->start + block->size;
+}
+
 /* Asked only of words that would change a mark, so that roots can be read straight through. */
 bool marker_root_word_counts(const struct marker *marker, uintptr_t place, uintptr_t pointer,
                              const struct block *target) {
     struct block source;
     if (find_with_slack(marker, place, &source))
-        return !image_owns(site_of(&source));
+        return !image_owns(site_of(&source)) && !overhangs_object(&source, place);
     if (LIBC_IS_MUSL && musl_heap_is_unused(place))
         return false;
     if (interior_is_leaf_key(place, pointer, pointer == target->start))

@@ -57,9 +57,12 @@ def assert_each_leak_is_found(recording):
 
 
 def test_a_script_loses_nothing(lab, python):
-    assert_nothing_lost(
-        lab.record(python, "-S", BLAMELESS, "library", "threads", "tasks", "garbage")
-    )
+    assert_nothing_lost(lab.record(python, "-S", BLAMELESS, "threads", "garbage", flags=GATE))
+
+
+@slow
+def test_the_standard_library_loses_nothing(lab, few_pythons):
+    assert_nothing_lost(lab.record(few_pythons, "-S", BLAMELESS, "library", "tasks"))
 
 
 def test_cyclic_garbage_is_reachable(lab, python):

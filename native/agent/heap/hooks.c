@@ -18,7 +18,8 @@ typedef uintptr_t word;
 
 ALWAYS_INLINE hook_function *real(enum hook hook) {
     void *function = PEEK(allocator.real[hook]);
-    return likely(function) ? function : allocator_resolve(hook);
+    return likely(function) || hook >= (enum hook)LIBC_HOOK_COUNT ? function
+                                                                  : allocator_resolve(hook);
 }
 
 ALWAYS_INLINE bool recording(void) {
@@ -29,8 +30,8 @@ ALWAYS_INLINE bool recording(void) {
     return false;
 }
 
-ALWAYS_INLINE word allocated(word block, size_t size, bool raw, uint8_t mode, enum hook hook,
-                             struct caller caller) {
+ALWAYS_INLINE word note_block(word block, size_t size, bool raw, uint8_t mode, enum hook hook,
+                              struct caller caller) {
     if (unlikely(!block))
         return refusals_note(size);
     if (unlikely(mode == HEAP_SAMPLED))
@@ -43,6 +44,39 @@ ALWAYS_INLINE word allocated(word block, size_t size, bool raw, uint8_t mode, en
     if (unlikely(size > SCRUB_SMALL_BYTES))
         return heap_allocated_large(block, size, hook, caller.ra, caller.sp, caller.fp);
     return heap_allocated(block, size, hook, caller.ra, caller.sp, caller.fp);
+}
+
+/* The allocators' own functions have hundreds of hooks, which share what they can. */
+ALWAYS_INLINE bool is_one_of_many(enum hook hook) {
+    return hook >= HOOK_mallocx;
+}
+
+static NOINLINE word note_raw(word block, size_t size, enum hook hook, word ra, word sp, word fp) {
+    return note_block(block, size, true, PEEK(heap_mode), hook, (struct caller){ra, sp, fp});
+}
+
+static NOINLINE word note_filled(word block, size_t size, enum hook hook, word ra, word sp,
+                                 word fp) {
+    return note_block(block, size, false, PEEK(heap_mode), hook, (struct caller){ra, sp, fp});
+}
+
+ALWAYS_INLINE word allocated(word block, size_t size, bool raw, uint8_t mode, enum hook hook,
+                             struct caller caller) {
+    if (is_one_of_many(hook))
+        return (raw ? note_raw : note_filled)(block, size, hook, caller.ra, caller.sp, caller.fp);
+    return note_block(block, size, raw, mode, hook, caller);
+}
+
+static NOINLINE bool is_moved_apart(word block) {
+    return memcheck_owns(block);
+}
+
+ALWAYS_INLINE bool is_moved(word block, enum hook hook) {
+    return is_one_of_many(hook) ? is_moved_apart(block) : memcheck_owns(block);
+}
+
+static NOINLINE struct taken take_apart(word block, enum hook hook, word ra, word sp) {
+    return heap_take(block, hook, ra, sp);
 }
 
 /* How much of a block that is being resized the program may have filled. There are many ways to
@@ -175,7 +209,7 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
     IF_CHECKED(word moved = ALLOCATE_MOVED(request_for(hook, a, b, c)); if (moved) return moved;)
 
 #define RESIZE_IF_MOVED(block, size, freed, is_out)                                 \
-    IF_CHECKED(if (memcheck_owns(block)) return memcheck_resize(&(struct resize){   \
+    IF_CHECKED(if (is_moved(block, hook)) return memcheck_resize(&(struct resize){  \
         hook, BEHIND(), {a, b, c, d, e, f}, block, size, freed, is_out, CALLER()}); \
                ALLOCATE_MOVED((struct request){0});)
 
@@ -232,10 +266,10 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
     RESIZE_IF_MOVED(a ? *(word *)a : 0, size, false, true) \
     RESIZING(a ? *(word *)a : 0, (int)result ? 0 : *(word *)a, size, false)
 /* A moved block stays as it is. xallocx then gives its size, and the others it or NULL. */
-#define STRETCH(block, size)                                                                \
-    IF_CHECKED(if (memcheck_owns(block)) return hook == HOOK_xallocx ? memcheck_size(block) \
-               : b <= memcheck_size(block)                           ? block                \
-                                                                     : 0;)                  \
+#define STRETCH(block, size)                                                                 \
+    IF_CHECKED(if (is_moved(block, hook)) return hook == HOOK_xallocx ? memcheck_size(block) \
+               : b <= memcheck_size(block)                            ? block                \
+                                                                      : 0;)                  \
     RESIZING(block, (size) ? block : 0, size, false)
 
 #define RESIZING(before, after, size, freed)                                    \
@@ -249,24 +283,24 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
 /* The runtime's own `delete` only jumps to free, whose hook would take it for the program's. */
 #define RELEASE() (DELETE_IS_FREE() ? CALL_WITH_ONE(real(HOOK_free)) : FORWARD())
 
-#define FREE(block)                                                                    \
-    if (unlikely(mode == HEAP_SAMPLED) && !heap_is_watched(block))                     \
-        return RELEASE();                                                              \
-    word from = FROM();                                                                \
-    if (!is_delete(hook) && unlikely(range_has(allocator.loader, from)))               \
-        modules_loader_freed(block);                                                   \
-    IF_CHECKED(if (memcheck_owns(block)) return free_moved(block, b, hook, CALLER());) \
-    if (!block || (unlikely(mode) && heap_free_watched(block)))                        \
-        return RELEASE();                                                              \
-    if (hook == HOOK_free)                                                             \
-        return heap_free_with(block, BEHIND(), from, ARCH_CALLER_SP());                \
-    if (DELETE_IS_FREE() && family_of(hook) == FAMILY_NEW)                             \
-        return heap_delete_with(block, real(HOOK_free), from, ARCH_CALLER_SP());       \
-    if (DELETE_IS_FREE())                                                              \
-        return heap_delete_array_with(block, real(HOOK_free), from, ARCH_CALLER_SP()); \
-    struct taken taken = heap_take(block, hook, from, ARCH_CALLER_SP());               \
-    word result = FORWARD();                                                           \
-    heap_freed(block, taken);                                                          \
+#define FREE(block)                                                                     \
+    if (unlikely(mode == HEAP_SAMPLED) && !heap_is_watched(block))                      \
+        return RELEASE();                                                               \
+    word from = FROM();                                                                 \
+    if (!is_delete(hook) && unlikely(range_has(allocator.loader, from)))                \
+        modules_loader_freed(block);                                                    \
+    IF_CHECKED(if (is_moved(block, hook)) return free_moved(block, b, hook, CALLER());) \
+    if (!block || (unlikely(mode) && heap_free_watched(block)))                         \
+        return RELEASE();                                                               \
+    if (hook == HOOK_free)                                                              \
+        return heap_free_with(block, BEHIND(), from, ARCH_CALLER_SP());                 \
+    if (DELETE_IS_FREE() && family_of(hook) == FAMILY_NEW)                              \
+        return heap_delete_with(block, real(HOOK_free), from, ARCH_CALLER_SP());        \
+    if (DELETE_IS_FREE())                                                               \
+        return heap_delete_array_with(block, real(HOOK_free), from, ARCH_CALLER_SP());  \
+    struct taken taken = take_apart(block, hook, from, ARCH_CALLER_SP());               \
+    word result = FORWARD();                                                            \
+    heap_freed(block, taken);                                                           \
     return result;
 
 /* No tail call: the hook's frame is how the allocator's own blocks are known. */
@@ -286,8 +320,8 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
         bulk_after_refusal();       \
     return result;
 
-#define SLACK(...)                                                                     \
-    IF_CHECKED(if (tells_of_block(hook) && memcheck_owns(a)) return memcheck_size(a);) \
+#define SLACK(...)                                                                      \
+    IF_CHECKED(if (tells_of_block(hook) && is_moved(a, hook)) return memcheck_size(a);) \
     TELLS(true, return FORWARD();)
 #define TELLS(place, ...)                              \
     if (place)                                         \

@@ -70,7 +70,7 @@ struct open_file tracee_file(int tid, int fd) {
     text_add(&text, "/");
     text_add_number(&text, (unsigned)fd);
     if (!flags || sys_stat(world_task_file(path, tid, name), &status, 0) < 0)
-        return (struct open_file){FILE_OTHER};
+        return (struct open_file){.kind = FILE_OTHER};
 
     struct open_file file = {file_kind_of(status.st_mode, status.st_rdev),
                              .blocks = !(text_number(&flags, 8) & O_NONBLOCK)};

@@ -74,7 +74,7 @@ struct open_file tracee_file(int tid, int fd) {
     read_proc(tid, path, text, sizeof text);
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
     if (sscanf(text, "pos: 0 flags: %o", &flags) != 1 || stat(path, &status))
-        return (struct open_file){FILE_OTHER};
+        return (struct open_file){.kind = FILE_OTHER};
     struct open_file file = {file_kind_of(status.st_mode, status.st_rdev),
                              .blocks = !(flags & O_NONBLOCK)};
     if (file.kind == FILE_OTHER && readlink(path, text, sizeof text) == sizeof EPOLL_LINK - 1 &&

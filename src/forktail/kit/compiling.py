@@ -13,6 +13,12 @@ from forktail.kit.targets import Target
 _INIT_FIRST = "-Wl,-z,initfirst"
 # The second is what its linker does anyway.
 _UNKNOWN_TO_ZIG = (_INIT_FIRST, "-Wl,-z,noseparate-code")
+# A device has little room, and clang's -O2 is lavish. What must be fast is inlined by request.
+_THRIFT_FOR_CLANG = (
+    *("-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize"),
+    *("-mllvm", "-inline-threshold=75"),
+)
+_WITHOUT_UNWIND_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 _PT_DYNAMIC, _DT_FLAGS_1, _DF_1_INITFIRST = 2, 0x6FFFFFFB, 0x20
 
 
@@ -39,6 +45,8 @@ def _arguments(part: str, target: Target, compiler: Compiler) -> list[str]:
         *("-std=gnu11", "-O2", "-Wall", "-Wextra", "-D_GNU_SOURCE"),
         *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
         *([] if "-g" in compiler.flags else ["-s"]),
+        *(_WITHOUT_UNWIND_TABLES if part == "collector" and "-g" not in compiler.flags else ()),
+        *(() if compiler.is_gcc else _THRIFT_FOR_CLANG),
         *(f"-I{folder}" for folder in (*own, native / "include", *common)),
         *map(str, sources),
         *_flags(own, compiler),

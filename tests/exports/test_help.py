@@ -46,7 +46,7 @@ def test_numpy_starts_no_threads_to_spin(lab):
     [
         ("ex", "export"),
         ("export --format sp", "speedscope"),
-        ("diff --fail", "--fail-over"),
+        ("diff --fail-ov", "--fail-over"),
         ("leaks ''", "compopt -o default"),
     ],
 )

@@ -41,7 +41,8 @@ def test_a_selection_chooses_errors_and_a_function_still_opens_the_graph(
         "None until the crash",
     )
     page = visit(path, "tab=functions&view=allocated")
-    page.get_by_role("table", name="Functions").locator("tbody tr").first.dblclick()
+    page.get_by_role("table", name="Functions").locator("tbody tr").first.click()
+    page.keyboard.press("Enter")
     assert page.get_by_role("tab", selected=True).inner_text() == "Flame graph"
 
 

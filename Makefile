@@ -63,7 +63,8 @@ format: .venv/.with-lint
 	@$(BIN)/clang-format -i $(C_FILES)
 
 bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \
-	bench-stacks bench-symbols bench-relay bench-verdicts bench-real_leaks bench-errors bench-python_cpu
+	bench-stacks bench-symbols bench-relay bench-verdicts bench-real_leaks bench-errors bench-python_heap \
+	bench-python_cpu
 
 bench-pages bench-relay bench-verdicts: .venv/.with-test
 bench-python_cpu: .venv/.with-spy

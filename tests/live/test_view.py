@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -192,3 +193,16 @@ def test_it_counts_errors_as_they_come_and_shows_them(lab, build, terminal):
         print(file=recorder.stdin, flush=True)
         terminal.expect(r"1 error \(e\)")
         terminal.expect(r"null pointer.*nowhere\[6\] = 1;", "e")
+
+
+@pytest.mark.slow
+def test_a_python_process_is_shown_by_its_lines(lab, terminal):
+    script = lab.folder / "hoard.py"
+    script.write_text("def hoard():\n    return bytes(9 << 20)\nkept = hoard()\ninput()\n")
+    command = lab.argv(FORKTAIL, "record", "-q", "--heap", "-o", "rec", "--", sys.executable)
+    with subprocess.Popen([*command, script], **lab.options(stdin=subprocess.PIPE)):
+        wait_until((lab.folder / "rec/control").exists)
+        terminal.open()
+        terminal.expect(r"p1 .* running")
+        terminal.expect(r"9\.0 MiB [^\n]* hoard", "Enter")
+        terminal.expect(r"hoard\.py:2.*return bytes\(9 << 20\).*<module>", "Enter")

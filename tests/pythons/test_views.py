@@ -10,6 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from exports.readers import Perfetto
 from pythons.tools import SCRIPTS, Python, line_of, python_calls
 from support.lab import Lab
 
@@ -184,6 +185,20 @@ def test_folded_stacks_tell_files_apart(shop, tmp_path):
 @pytest.mark.parametrize("name", ["out.pb.gz", "out.speedscope.json"])
 def test_profiles(shop, tmp_path, name):
     assert b"Basket.alloc" in export(shop.recording, tmp_path, name, view="peak")
+
+
+@pytest.mark.slow
+def test_perfetto_and_parquet(shop, tmp_path):
+    export(shop.recording, tmp_path, "out.pftrace")
+    trace = Perfetto(tmp_path / "out.pftrace")
+    dumps = [dump for _, packet in trace.dumps for dump in packet.process_dumps]
+    peak = [each for dump in dumps if dump.heap_name == "peak" for each in dump.samples]
+    largest = max(peak, key=lambda each: each.self_allocated)
+    assert trace.stack(largest.callstack_id)[-2:] == ["main", "Basket.alloc"]
+
+    forktail.export(shop.recording, tmp_path / "tables", "parquet")
+    sql = "select distinct kind, file from frames where function = 'Basket.alloc'"
+    assert forktail.query(sql, tmp_path / "tables").rows == [("python", str(SHOP))]
 
 
 @pytest.mark.slow

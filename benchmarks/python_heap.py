@@ -43,7 +43,8 @@ def _memray(bench: Bench) -> Callable[[Path], Result] | None:
 def cost(bench: Bench) -> None:
     memray, rows = _memray(bench), []
     for name in _TIMED:
-        command = [sys.executable, script := _PROGRAMS / f"{name}.py"]
+        script = _PROGRAMS / f"{name}.py"
+        command: Command = [sys.executable, script]
         ways = {
             "plain": partial(bench.run, command),
             "exact": partial(bench.collector, command),

@@ -151,7 +151,14 @@ static long instruction_in(const struct evidence *evidence, const struct loop *l
     return -1;
 }
 
-/* Whether the outer calls of the loop are running a path's callers. */
+static bool has_stale_code(const struct call_path *path) {
+    while (path && !path->code->is_stale)
+        path = path->caller;
+    return path;
+}
+
+/* Whether the outer calls of the loop are running a path's callers. No path with stale code may
+ * fit, or `find` would be offered it without end. */
 static bool fits_callers(const struct evidence *evidence, size_t number,
                          const struct call_path *path) {
     for (; path->caller; path = path->caller) {
@@ -161,7 +168,7 @@ static bool fits_callers(const struct evidence *evidence, size_t number,
         if (caller->anchor == path->anchor)
             continue;
         if (++number == evidence->loop_count) /* the native stack is cut */
-            return caller->anchor > path->anchor;
+            return caller->anchor > path->anchor && !has_stale_code(caller);
         const struct loop *loop = loop_at(evidence, number);
         if (!holds(evidence, number, caller->anchor) ||
             (loop && ((!caller->may_move && !has_word(loop, caller->address)) ||

@@ -33,12 +33,13 @@ void deferred_add(struct thread *thread, const struct snapshot *snapshot, const 
     waiting[waiting_count++] = it;
 }
 
-static void write_some(const struct thread *thread, uint64_t now) {
+static void write_some(const struct process *process, const struct thread *thread, uint64_t now) {
     static struct stack stack;
     size_t kept = 0;
     for (size_t i = 0; i < waiting_count; i++) {
         struct deferred *it = waiting[i];
-        if (it->thread != thread && it->snapshot.at + DEFERRED_NS > now) {
+        if (it->thread != thread && it->thread->process != process &&
+            it->snapshot.at + DEFERRED_NS > now) {
             waiting[kept++] = it;
             continue;
         }
@@ -53,9 +54,14 @@ static void write_some(const struct thread *thread, uint64_t now) {
 }
 
 void deferred_poll(uint64_t now) {
-    write_some(NULL, now);
+    write_some(NULL, NULL, now);
 }
 
 void deferred_finish(const struct thread *thread) {
-    write_some(thread, 0);
+    write_some(NULL, thread, 0);
+}
+
+void deferred_before_mapping(const struct process *process, uint64_t start, uint64_t end) {
+    if (waiting_count && space_has_file_in(&process->space, start, end))
+        write_some(process, NULL, 0);
 }

@@ -14,3 +14,6 @@ void deferred_poll(uint64_t now);
 
 /* The same for all of a thread's, while its process is still the one that they were taken in. */
 void deferred_finish(const struct thread *thread);
+
+/* The same for all of a process's, if a mapping is about to replace code that they may be in. */
+void deferred_before_mapping(const struct process *process, uint64_t start, uint64_t end);

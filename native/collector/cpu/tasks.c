@@ -2,6 +2,7 @@
 
 #include "accounts.h"
 #include "base/options.h"
+#include "deferred.h"
 #include "output/trace.h"
 #include "perf/perf.h"
 #include "survey.h"
@@ -111,8 +112,10 @@ static void on_mmap(const struct mmap_record *map, uint64_t at) {
         mapped.build_id_size = MIN(map->build_id_size, sizeof map->build_id);
     else
         mapped.inode = map->inode;
-    if (process)
-        space_add(&process->space, map->tid, &mapped);
+    if (!process)
+        return;
+    deferred_before_mapping(process, mapped.start, mapped.end);
+    space_add(&process->space, map->tid, &mapped);
 }
 
 static void take_task(const struct perf_event_header *record, const struct record_origin *origin) {

@@ -40,6 +40,14 @@ const struct code *space_find(const struct space *space, uint64_t address) {
                                                                         : NULL;
 }
 
+bool space_has_file_in(const struct space *space, uint64_t start, uint64_t end) {
+    for (size_t i = first_ending_after(space, start);
+         i < space->count && space->items[i].start < end; i++)
+        if (space->items[i].object)
+            return true;
+    return false;
+}
+
 static void insert(struct space *space, struct code code) {
     static uint64_t editions;
     space->edition = ++editions;

@@ -14,7 +14,7 @@ static const char *const wanted[] = {"_PyEval_EvalFrameDefault",
 enum { LOOP, MARK };
 
 struct examined {
-    bool is_examined, has_symbols;
+    bool is_examined, has_symbols, is_sorted, is_library;
     uint64_t symbols[COUNT_OF(wanted)], loop_size;
     struct interpreter_file *file;
 };
@@ -65,9 +65,15 @@ static struct interpreter_file *examine(struct object *object) {
     return entry->file;
 }
 
+/* libc can be run too, and lies below the program if the stack has no limit. */
 static bool is_program(const struct object *object) {
-    EACH_SEGMENT(loader, &object->file, PT_INTERP)
-    return true;
+    EACH_SEGMENT(loader, &object->file, PT_INTERP) {
+        struct examined *entry = entry_of(object);
+        if (!entry->is_sorted)
+            entry->is_library = elf_file_has_soname(&object->file);
+        entry->is_sorted = true;
+        return !entry->is_library;
+    }
     return false;
 }
 
@@ -76,11 +82,16 @@ struct interpreter interpreter_find(const struct space *space) {
     for (const struct code *code = space->items; code < space->items + space->count; code++) {
         if (!code->object)
             continue;
-        if (!found.file && (found.file = examine(code->object)))
-            found.bias = code->bias;
         if (!found.program && is_program(code->object)) {
             found.program = code->object;
             found.program_bias = code->bias;
+        }
+        /* An extension may bring in a libpython, whose symbols the program's own override. */
+        bool may_serve = !found.file || code->object == found.program;
+        struct interpreter_file *file = may_serve ? examine(code->object) : NULL;
+        if (file && file != found.file) {
+            found.file = file;
+            found.bias = code->bias;
         }
     }
     return found;
@@ -172,7 +183,8 @@ bool interpreter_is_loop(struct interpreter_file *file, const struct trail_frame
         }
     }
     struct cfi_row row;
-    if (bytes != file->loop_frame_bytes || part == COUNT_OF(file->loop) ||
+    /* Until the loop has been met its size is 0, and so is that of a leaf on ARM. */
+    if (!bytes || bytes != file->loop_frame_bytes || part == COUNT_OF(file->loop) ||
         !is_split_part(file->object, frame->address, &row))
         return false;
     file->loop[part].start = row.function;

@@ -44,6 +44,8 @@ Elf64_Shdr elf_file_section(const struct elf_file *file, const char *name);
 /* Reads the entry of the dynamic section at a file offset. Returns false at the end. */
 bool elf_file_dynamic(const struct elf_file *file, uint64_t offset, Elf64_Dyn *entry);
 
+bool elf_file_has_soname(const struct elf_file *file);
+
 /* A quick test, which goes by the name's hash if the file has such a table. */
 bool elf_file_may_export(const struct elf_file *file, const char *name);
 

@@ -49,6 +49,10 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file) {
     return last + 1;
 }
 
+bool elf_file_has_soname(const struct elf_file *file) {
+    return dynamic_value(file, DT_SONAME);
+}
+
 bool elf_file_may_export(const struct elf_file *file, const char *name) {
     uint64_t table = dynamic_value(file, DT_GNU_HASH);
     uint32_t head[3] = {0}, hash = 5381; /* buckets, the first symbol, and words of the filter */

@@ -13,6 +13,7 @@
 #define MOST_UNITS (1u << 22)
 #define COMPARED_BYTES 256u
 #define BATCH 64
+#define UNITS_PER_MARK 1024
 
 enum { LINES, NAME, FILE_NAME, EXCERPTS };
 
@@ -55,6 +56,7 @@ static void free_copy(struct code_copy *code) {
     free(code->file);
     free(code->name);
     free(code->locations);
+    free(code->marks);
     free(code);
 }
 
@@ -97,6 +99,7 @@ static struct code_copy *learn(const struct code_source *source, const struct py
     }
     RESERVE(codes->items, codes->capacity, codes->count + 1);
     codes->items[codes->count++] = code;
+    codes->bytes += code->excerpts[LINES].size + code->units * sizeof *code->locations;
     *id_map_slot(&codes->by_address, key_of(frame)) = codes->count;
     return code;
 }
@@ -131,6 +134,11 @@ static bool is_same(const struct python *python, const struct code_copy *code, u
     struct python_code head;
     if (!python_read_code(python, &window.memory, code->address, &head) ||
         memcmp(&head, &code->head, sizeof head))
+        return false;
+    /* In 3.10 the instructions are an object of their own, which alike code has elsewhere. */
+    struct python_frame frame = {.code = code->address};
+    if (!code->copy &&
+        python_bytecode(python, &window.memory, &frame, &head, &(size_t){0}) != code->bytecode)
         return false;
     bytes += head_bytes(python);
     for (size_t i = 0; i < EXCERPTS; i++) {
@@ -205,17 +213,33 @@ long code_instruction(const struct python *python, const struct code_copy *code,
     return instruction > (long)code->units ? PYTHON_ASTRAY : instruction;
 }
 
+static int32_t line_from(const struct python *python, const struct code_copy *code,
+                         long instruction, struct python_lines *lines) {
+    struct window window = {{.read = read_window}, code->excerpts[LINES]};
+    return python_line(python, &window.memory, &code->head, instruction, lines);
+}
+
+/* Without them, each sample in a very long function would go through most of its table. */
+static void set_marks(const struct python *python, struct code_copy *code) {
+    size_t last = code->units / UNITS_PER_MARK;
+    code->marks = allocate((last + 1) * sizeof *code->marks);
+    for (size_t i = 1; i <= last; i++) {
+        code->marks[i] = code->marks[i - 1];
+        line_from(python, code, i * UNITS_PER_MARK, &code->marks[i]);
+    }
+}
+
 uint32_t code_location(const struct python *python, struct code_copy *code, long instruction) {
     if (!code->locations) {
         code->function = python_function_id(code->file, code->name, code->head.first_line);
         code->locations = allocate((code->units + 1) * sizeof *code->locations);
+        set_marks(python, code);
     }
     if (instruction < 0)
         return python_location(code->function, 0);
     if (!code->locations[instruction]) {
-        struct window window = {{.read = read_window}, code->excerpts[LINES]};
-        int32_t line = python_line(python, &window.memory, &code->head, instruction,
-                                   &(struct python_lines){0});
+        struct python_lines lines = code->marks[instruction / UNITS_PER_MARK];
+        int32_t line = line_from(python, code, instruction, &lines);
         code->locations[instruction] = python_location(code->function, MAX(line, 0));
     }
     return code->locations[instruction];

@@ -28,11 +28,13 @@ struct code_copy {
     } excerpts[3];
     char *file, *name;
     uint32_t function, *locations;
+    struct python_lines *marks; /* places in its table of lines, at even steps */
 };
 
 struct codes {
     struct code_copy **items;
     size_t count, capacity;
+    size_t bytes; /* that their tables may come to */
     struct id_map by_address;
     uint64_t round;
 };

@@ -99,7 +99,7 @@ static void visit(struct thread *thread, const struct round *round) {
             (errno == EPERM || errno == EACCES))
             stopped_note_seizure(thread, EPERM);
     }
-    if (round->stops_threads && !thread->wait &&
+    if (round->stops_threads && !thread->wait && round->now >= thread->next_stop &&
         thread->owed_ns >= (round->now - round->before) / 2)
         sample_if_running(thread);
 }

@@ -71,6 +71,7 @@ void stopped_take(struct stopped_sample *sample, pid_t tid, int stop) {
                              snapshot->registers.value[REGISTER_SP], sample->python_state);
         snapshot->reading = &sample->reading;
     }
+    sample->rest_ns = reading_rest(&sample->reading);
 }
 
 bool stopped_release(pid_t tid, int stop) {
@@ -92,6 +93,7 @@ void stopped_record(const struct stopped_sample *sample, struct thread *thread, 
     static struct stack stack;
     pid_t pid = thread->process->pid;
     thread->is_spared |= sample->cut_calls;
+    thread->next_stop = now_ns() + sample->rest_ns;
     if (sample->cut_calls)
         send_cpu_loss(now_ns(), pid, "call-cut", sample->cut_calls);
     if (sample->has_lost_privilege)

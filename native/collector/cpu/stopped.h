@@ -17,6 +17,7 @@ struct stopped_sample {
     struct python python;
     uintptr_t python_state;
     struct reading reading;
+    uint64_t rest_ns; /* that the reading has earned the thread */
 };
 
 /* Notes what stopped_take must know of the thread, which may be NULL. */

@@ -83,6 +83,7 @@ struct thread {
     uint64_t run_ns, switches, owed_ns;               /* as last polled */
     uint64_t system_ns, system_owed_ns;               /* the same of its time in the kernel */
     enum { NOT_DUE, DUE_ALONE, DUE_WITH_ESCORT } due; /* for a stop */
+    uint64_t next_stop; /* an escort's reading of Python frames is no part of a round's cost */
     bool is_seized;
     bool is_escorted; /* its process's latest escort was to stop it */
     bool is_spared;   /* it has made a call that a stop cut short for good */

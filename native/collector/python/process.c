@@ -8,6 +8,7 @@
 
 #define HURRIED_SAMPLES 4
 #define MOST_CODES 8192
+#define MOST_CODE_BYTES (64u << 20)
 #define MOST_PATHS (4 * STACK_MAX_FRAMES)
 /* Readings of deep stacks, and of many threads' states, are spaced out to bound their cost. */
 #define PAUSE_PER_FRAME_NS 4000
@@ -133,10 +134,11 @@ static bool list_state(uintptr_t state, void *context) {
 
 static void list_states(const struct job *job) {
     struct python_process *process = job->process;
-    process->state_count = 0;
+    process->state_count = second.fetches = 0;
     reading_begin(&second, job->snapshot->tid, NULL);
     python_each_thread(&process->python, &second.memory, list_state, process);
-    process->next_listing = now_ns() + process->state_count * PAUSE_PER_STATE_NS;
+    uint64_t rest = reading_rest(&second);
+    process->next_listing = now_ns() + MAX(rest, process->state_count * PAUSE_PER_STATE_NS);
 }
 
 /* A thread's state is known by where its frames are anchored, since a thread's numbers differ in
@@ -168,7 +170,7 @@ static bool try_state(const struct job *job, uintptr_t state) {
         if (i && first.frames[i].anchor == first.frames[i - 1].anchor)
             continue;
         if (is_on_stack(job, first.frames[i].anchor)) {
-            job->thread->state = state;
+            job->thread->state = first.state;
             return true;
         }
         if (job->snapshot->is_still)
@@ -220,12 +222,9 @@ static size_t count_shared(void) {
     return shared;
 }
 
-static void read_running(const struct job *job) {
+static void read_path(const struct job *job, uint64_t now) {
     struct python_process *process = job->process;
     struct python_thread *thread = job->thread;
-    uint64_t now = now_ns();
-    if (thread->read_at > job->snapshot->at || now < thread->next_read)
-        return;
     codes_begin_round(&process->codes);
     if (!read_first(job) || first.end == PYTHON_TORN)
         return;
@@ -244,6 +243,17 @@ static void read_running(const struct job *job) {
     thread->latest = path_note_sighting(path, depth, confirmed, thread->read_at, now);
     thread->read_at = now;
     thread->next_read = now + first.count * PAUSE_PER_FRAME_NS;
+}
+
+static void read_running(const struct job *job) {
+    struct python_thread *thread = job->thread;
+    uint64_t now = now_ns();
+    if (thread->read_at > job->snapshot->at || now < thread->next_read)
+        return;
+    first.fetches = second.fetches = 0; /* those were for other threads */
+    read_path(job, now);
+    uint64_t rested_at = now + reading_rest(&first) + reading_rest(&second);
+    thread->next_read = MAX(thread->next_read, rested_at);
 }
 
 static void weave_still(const struct job *job, const struct reading *reading, struct stack *stack) {
@@ -303,7 +313,8 @@ bool python_process_weave(struct python_process *process, struct python_thread *
     describe(process, snapshot->tid, true);
     if (process->is_unknown || !trail->count || (process->is_denied && !process->is_described))
         return true;
-    if (process->codes.count > MOST_CODES || process->paths.count > MOST_PATHS)
+    if (process->codes.count > MOST_CODES || process->codes.bytes > MOST_CODE_BYTES ||
+        process->paths.count > MOST_PATHS)
         forget_paths(process);
     if (thread->era != process->era)
         *thread = (struct python_thread){thread->state, thread->plan, .era = process->era};

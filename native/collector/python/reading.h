@@ -22,9 +22,11 @@ struct reading {
     struct plan held;
     bool is_used[BLOCKS];
     uint32_t latest;
+    size_t reads_left;
+    size_t fetches; /* of single blocks, since the last reading_rest */
     uint8_t bytes[BLOCKS][BLOCK_BYTES];
 
-    uintptr_t state; /* the thread state, or 0 if none was found */
+    uintptr_t state; /* the innermost thread state, or 0 if none was found */
     enum python_end end;
     size_t count, capacity;
     struct python_frame *frames; /* innermost first */
@@ -35,6 +37,10 @@ void reading_begin(struct reading *reading, pid_t tid, const struct plan *plan);
 void reading_take(struct reading *reading, const struct python *python, uintptr_t state);
 void reading_make_plan(const struct reading *reading, struct plan *plan);
 void reading_deinit(struct reading *reading);
+
+/* How long to pause, so that all that it has fetched since the last call is a small part of the
+ * time. The frames that it kept are no guide, since it may have passed a million more. */
+uint64_t reading_rest(struct reading *reading);
 
 /* The anchor of a thread state's innermost frame, or 0. */
 uintptr_t reading_anchor(struct reading *reading, const struct python *python, uintptr_t state);

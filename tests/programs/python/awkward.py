@@ -1,6 +1,7 @@
 """Programs that are hard on a sampler. Each argument names one."""
 
 import os
+import resource
 import sys
 import time
 
@@ -44,17 +45,10 @@ def bottomless():
     descend(1_100_000, lambda: spin(0.5))
 
 
-def timed_spin():
-    """Prints the part of the time for which it was stopped."""
-    def clocks():
-        with open("/proc/thread-self/schedstat") as file:
-            running, queued, _ = map(int, file.read().split())
-        return time.monotonic(), time.thread_time() + queued / 1e9
-
-    before = clocks()
-    spin(0.5)
-    wall, awake = (late - early for early, late in zip(before, clocks(), strict=True))
-    print(1 - awake / wall)
+def count_stops():
+    before = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+    spin(0.4)
+    print(resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before)
 
 
 def deep_in_company():
@@ -62,7 +56,7 @@ def deep_in_company():
 
     threading.Thread(target=time.sleep, args=[1000], daemon=True).start()
     sys.setrecursionlimit(2_000_000)
-    descend(300_000, timed_spin)
+    descend(100_000, count_stops)
 
 
 def in_subinterpreter():
@@ -70,7 +64,7 @@ def in_subinterpreter():
 
     inner = interpreters.create()
     spin(0.1)
-    inner.exec(f"""
+    inner.exec("""
 import os, time
 def inside():
     end = time.thread_time() + 0.4
@@ -85,6 +79,7 @@ inside()
 
 def remade_code():
     """Every copy of the code has the same names and lines, but its bytecode is elsewhere."""
+
     def remade():
         for _ in range(1_500_000):
             pass
@@ -96,16 +91,31 @@ def remade_code():
 
 
 def large_codes():
-    import marshal
-
-    source = "spin(0.012)\nif spin: raise StopIteration\n" + "a = b + c\n" * 100_000
-    code = compile(source, "large", "exec")
-    for number in range(150):
-        try:
-            exec(code.replace(co_filename=f"large{number}"))
-        except StopIteration:
-            pass
+    code = compile("spin(0.012)", "large", "exec")
+    code = code.replace(co_linetable=code.co_linetable + bytes(8 << 20))
+    for number in range(30):
+        exec(code.replace(co_filename=f"large{number}"))
     pause()
+
+
+def long_function():
+    names, lines = {}, "    a + a\n" * 50_000
+    exec(f"def long(a):\n{lines}    sum(range(100_000))\n{lines[:10_000]}", names)
+    end = time.thread_time() + 0.4
+    while time.thread_time() < end:
+        names["long"](1)
+
+
+def swapped_libraries():
+    """The first is called from code that is too brief to be read. The second takes its place."""
+    import _ctypes
+    import ctypes
+
+    library = ctypes.CDLL(f"{os.environ['LIBRARIES']}/first.so")
+    for number in range(200):
+        exec(compile("library.first()", f"file{number}", "exec"), locals())
+    _ctypes.dlclose(library._handle)
+    ctypes.CDLL(f"{os.environ['LIBRARIES']}/second.so")
 
 
 for name in sys.argv[1:]:

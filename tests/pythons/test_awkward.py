@@ -30,7 +30,7 @@ def test_freed_callers_beyond_the_end_of_a_cut_stack(lab, own_python):
 
 def test_a_stack_too_deep_to_read_is_not_tried_for_every_sample(lab, few_pythons):
     _needs(few_pythons, 12)  # where the anchor lies beyond all the frames
-    run = record(lab, *_command(few_pythons, "bottomless"), flags=("-F", 500))
+    run = record(lab, *_command(few_pythons, "bottomless"), flags=())
     assert time_of(run.recording.hotspots()) > 450_000_000
 
 

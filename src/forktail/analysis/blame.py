@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
+from forktail import bulk
 from forktail.bulk import Column
 from forktail.model.frames import WRAPPER, Frame, Stack, down_to_entry, is_runtime
 from forktail.model.python import is_installed, is_standard
@@ -13,6 +15,8 @@ from forktail.recording.stacks.table import StackTable
 _OWN_CODE = 6
 _INSTALLED_PYTHON, _STANDARD_PYTHON = 4, 3
 _REACH = 64
+# Nested imports and recursion, as in deepcopy, put hundreds of frames below the user's line.
+_PYTHON_REACH = 4096
 _SYSTEM_SOURCE = re.compile(
     r"^/(usr/(local/)?(include|lib|src/debug)|rustc|rust/deps)/|/\.(cargo|rustup)/|/include/c\+\+/"
     r"|/include/python\d\.\d+\w*/"
@@ -73,16 +77,30 @@ def suspicion(frame: Frame) -> int:
     return 2 - (is_wrapper or bool(_LIBRARY_WRAPPER.search(name)))
 
 
+def _is_library_python(frame: Frame) -> bool:
+    return frame.kind == "python" and _python_suspicion(frame) != _OWN_CODE
+
+
+def _highest(stack: Stack, rank: Callable[[Frame], int]) -> int:
+    stack = down_to_entry(stack)
+
+    def within(reach: int) -> int:
+        ranks = list(map(rank, stack[:reach]))
+        return ranks.index(max(ranks)) if ranks else 0
+
+    near = within(_REACH)
+    goes_on = len(stack) > _REACH and _is_library_python(stack[near])
+    return within(_PYTHON_REACH) if goes_on else near
+
+
 def blamed(stack: Stack) -> int:
     """The innermost frame that is the user's own code and more than a wrapper, as far as any is."""
-    ranks = list(map(suspicion, down_to_entry(stack)[:_REACH]))
-    return ranks.index(max(ranks)) if ranks else 0
+    return _highest(stack, suspicion)
 
 
 def at_fault(stack: Stack) -> int:
     """As `blamed`, for a crash or a stray access, of which a wrapper is as capable as any."""
-    ranks = [(suspicion(frame) + 1) // 2 for frame in down_to_entry(stack)[:_REACH]]
-    return ranks.index(max(ranks)) if ranks else 0
+    return _highest(stack, lambda frame: (suspicion(frame) + 1) // 2)
 
 
 def blame_all(table: StackTable, stacks: Column) -> tuple[Column, Column]:
@@ -92,7 +110,16 @@ def blame_all(table: StackTable, stacks: Column) -> tuple[Column, Column]:
 
 def blame_trimmed(table: StackTable, stacks: Column) -> tuple[Column, Column]:
     """As `blame_all`, for stacks that already end at their entry."""
-    return table.tree.highest(stacks, table.by_frame(suspicion), _OWN_CODE, _REACH)
+    ranks = table.by_frame(suspicion)
+    found, depths = table.tree.highest(stacks, ranks, _OWN_CODE, _REACH)
+    frames = table.innermost(found)
+    rows = bulk.grouped(frames).rows_where(lambda row: _is_library_python(table.frame(frames[row])))
+    if len(rows):
+        further = table.tree.highest(bulk.take(stacks, rows), ranks, _OWN_CODE, _PYTHON_REACH)
+        found, depths = bulk.wide(found), bulk.wide(depths)
+        bulk.put(found, rows, further[0])
+        bulk.put(depths, rows, further[1])
+    return found, depths
 
 
 def is_in_loader(frame: Frame) -> bool:

@@ -12,6 +12,9 @@ from forktail.recording import Recording
 from forktail.wording.frames import brief_name, from_blamed, one_line, place, source_line
 from forktail.wording.numbers import counted
 
+_MOST_BETWEEN = 16
+"""Frames shown past the limit on the way to a Python line, which may be hundreds away."""
+
 
 def add_chain(page: Page, before: str, stack: Stack) -> None:
     """A stack in one line. Callers are left out to make it fit, but no name is cut."""
@@ -36,7 +39,11 @@ def add_stack(page: Page, recording: Recording, stack: Stack, complete: bool, li
     index = lines = 0
     while index < len(frames) and (lines < limit or index < culprit + 3):
         run = sum(1 for _ in takewhile(is_importing, frames[index:]))
-        if run > 1 and index not in (0, culprit):
+        between = culprit - 2 - index
+        if lines >= limit and between > _MOST_BETWEEN and stack[culprit].kind == "python":
+            page.add("    ", (f"... {between} more frames", "dim"))
+            index += between
+        elif run > 1 and index not in (0, culprit):
             page.add("    ", (f"... {run} frames of importlib", "dim"))
             index += run
         else:

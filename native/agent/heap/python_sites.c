@@ -195,7 +195,7 @@ static void find_site(struct quest *quest, struct python_memory *memory) {
                                                    : site_add(thread, stack, hash, quest->hook);
 }
 
-/* A signal may have struck while the interpreter was changing the chain. */
+/* For a chain that may be half changed. */
 static void find_site_warily(void *quest) {
     struct probing probing;
     probing_init(&probing);
@@ -236,6 +236,18 @@ static bool may_be_in_python(const struct interpreter *interpreter, const struct
     return walker->end != STACK_ROOT && !is_delicate;
 }
 
+/* In the middle of a switch, greenlet copies one native stack over another and frees the copy. The
+ * thread's state then still leads into the one that has been overwritten. */
+static bool may_be_switching(const struct interpreter *interpreter, const struct walker *walker,
+                             const struct frame *top) {
+    while (top > walker->frames &&
+           (top->frame == FRAME_HIDDEN || interpreter_has(interpreter, top->frame)))
+        top--;
+    const struct link_map *object =
+        top > walker->frames ? modules_object(top->frame >> FRAME_MODULE_SHIFT) : NULL;
+    return object && object_lookup(object, "PyInit__greenlet");
+}
+
 static NOINLINE struct sighting seek_by_walk(struct thread *thread, const struct caller *caller,
                                              enum hook hook, bool has_memo) {
     struct walker *walker = &thread->walker;
@@ -254,12 +266,14 @@ static NOINLINE struct sighting seek_by_walk(struct thread *thread, const struct
         return (struct sighting){site_for(thread, top, hook), .is_pythons = true};
 
     own->interpreter = interpreter;
+    bool is_wary = walker->was_interrupted ||
+                   (hook == HOOK_free && !has_memo && may_be_switching(interpreter, walker, top));
     if (!walker->was_interrupted && !pymalloc_settle(interpreter))
         memos_forget(&own->memos);
-    else if (!has_memo && ++own->misses % MISSES_PER_MEMO == 0)
+    else if (!is_wary && !has_memo && ++own->misses % MISSES_PER_MEMO == 0)
         memos_add(&own->memos, walker, hook, top->hash, (void *)(uintptr_t)(top->hash >> 32));
     struct quest quest = {{read_own, true}, thread, top, begin_reading(own, hook), hook, 0};
-    if (walker->was_interrupted) {
+    if (is_wary) {
         deep_call(find_site_warily, &quest);
         return end_reading(own, quest.site);
     }

@@ -48,6 +48,15 @@ def test_a_snapshot_says_who_holds_the_gil_and_who_waits(stage, lab, workshop, p
     assert calls.index("hog") < calls.index("contend")
 
 
+def test_a_waiter_that_is_awake_and_has_no_cpu_still_waits(stage, lab, own_python):
+    target = stage.start(lab, *command(own_python, "starve")).ready()
+
+    def look():
+        return [(each.state, each.gil) for each in forktail.stacks(target.pid).threads()]
+
+    wait_until(lambda: look() == [("running", "holds"), ("running", "waits")])
+
+
 def test_the_gil_in_text_and_json(stage, lab, workshop, own_python):
     target = _contending(stage, lab, workshop, own_python)
     text = lab.forktail("stacks", target.pid).stdout

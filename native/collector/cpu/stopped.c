@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/options.h"
 #include "base/procfs.h"
 #include "base/register_sets.h"
 #include "calls.h"
@@ -14,6 +15,7 @@
 #include "samples.h"
 #include "unwind/finishing.h"
 #include "unwind/narrow.h"
+#include "waits.h"
 
 #define REFUSALS_BELIEVED 8
 
@@ -55,6 +57,7 @@ void stopped_take(struct stopped_sample *sample, pid_t tid, int stop) {
     sample->can_walk = size == sizeof registers || snapshot->is_other_abi;
     bool resumes = sample->can_walk && seized_stop_is_our_doing(tid, stop);
     sample->cut_calls = resumes && resume_call(tid, 0, &call) == RESUMED_CUT;
+    sample->call = call;
     sample->is_in_call = call.number >= 0;
     sample->has_lost_privilege = !sample->is_in_call && has_lost_privilege(tid);
     if (!sample->can_walk)
@@ -102,6 +105,8 @@ void stopped_record(const struct stopped_sample *sample, struct thread *thread, 
         return;
     stack.count = 0;
     stack.ending = ENDING_OTHER_ABI;
+    if (options.snapshot && sample->is_in_call && !sample->snapshot.is_other_abi)
+        wait_name_if_woken(thread, &sample->call, &stack);
     if (sample->can_walk)
         thread_walk(thread, &sample->snapshot, &stack);
     samples_add(VIEW_CPU, thread, now_ns(), weight, &stack);

@@ -1,6 +1,7 @@
 /* One sample of a thread that ptrace has stopped. */
 #pragma once
 
+#include "call.h"
 #include "tracked.h"
 
 #define STOPPED_STACK_BYTES (64u << 10)
@@ -9,6 +10,7 @@ struct stopped_sample {
     struct snapshot snapshot;
     bool has_registers, can_walk;
     bool is_in_call;
+    struct call call;
     bool has_lost_privilege; /* by an exec while it was traced */
     uint32_t cut_calls;      /* that could not be finished */
     uint8_t copy[STOPPED_STACK_BYTES];

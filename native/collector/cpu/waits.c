@@ -1,5 +1,6 @@
 #include "waits.h"
 
+#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,7 @@ static const char *const syscall_names[] = {
 #include "syscall_names.h"
 };
 
+static const uint8_t argument_registers[ARGUMENTS] = MACHINE_SYSCALL_ARGUMENTS;
 static struct stack stack;
 
 static uint32_t syscall_binary(void) {
@@ -49,21 +51,24 @@ static uint32_t gil_location(void) {
     return location;
 }
 
-static bool waits_for_gil(struct thread *thread, long number, const struct snapshot *snapshot) {
-    static const uint8_t argument_registers[ARGUMENTS] = MACHINE_SYSCALL_ARGUMENTS;
+static bool waits_for_gil(struct thread *thread, long number, uintptr_t futex) {
     const char *name = (size_t)number < COUNT_OF(syscall_names) ? syscall_names[number] : NULL;
     /* A timed wait that a stop has interrupted goes on under another number. */
     if (!thread->process->python.process || !name ||
         (strncmp(name, "futex", 5) && strcmp(name, "restart_syscall")))
         return false;
     const struct python *python = thread_python(thread);
-    return python &&
-           gil_has_futex(python, thread->tid, snapshot->registers.value[*argument_registers]);
+    return python && gil_has_futex(python, thread->tid, futex);
+}
+
+void wait_name_if_woken(struct thread *thread, const struct call *call, struct stack *into) {
+    if ((call->arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAKE &&
+        waits_for_gil(thread, call->number, *call->arguments))
+        into->frames[into->count++] = gil_location();
 }
 
 /* The text is the call's number, its arguments unless there is no call, then sp and pc. */
 static long parse(const char *text, struct snapshot *snapshot) {
-    static const uint8_t argument_registers[ARGUMENTS] = MACHINE_SYSCALL_ARGUMENTS;
     struct registers *registers = &snapshot->registers;
     char *at;
     long number = strtol(text, &at, 10);
@@ -95,7 +100,8 @@ enum thread_state wait_begin(struct thread *thread, uint64_t since) {
         stack.frames[stack.count++] = syscall_location(number);
     if (snapshot.registers.pc) /* a kernel thread has none */
         thread_walk(thread, &snapshot, &stack);
-    if (!snapshot.is_other_abi && waits_for_gil(thread, number, &snapshot))
+    if (!snapshot.is_other_abi &&
+        waits_for_gil(thread, number, snapshot.registers.value[*argument_registers]))
         *stack.frames = gil_location();
     thread_read_proc(thread, "syscall", after, sizeof after);
     if (strcmp(text, after)) /* it woke while we read its stack */

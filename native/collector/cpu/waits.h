@@ -2,12 +2,17 @@
  * pointer and pc, and its stack holds still to be read. */
 #pragma once
 
+#include "call.h"
 #include "tracked.h"
 
 enum thread_state { THREAD_RUNNING, THREAD_BLOCKED, THREAD_UNREADABLE };
 
 /* Looks at a thread, and if it is blocked, begins a wait that dates from `since`. */
 enum thread_state wait_begin(struct thread *thread, uint64_t since);
+
+/* A thread that wants the GIL wakes every 5 ms, and on a busy machine is then found waiting for a
+ * CPU at the end of that call. If this is such a call, it adds the frame that names the wait. */
+void wait_name_if_woken(struct thread *thread, const struct call *call, struct stack *into);
 
 /* Writes the part of its wait that lies before `at`, if that has become long. */
 void wait_continue(struct thread *thread, uint64_t at);

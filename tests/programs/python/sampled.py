@@ -153,5 +153,28 @@ def contend():
     lock.release()
 
 
+def wants_cpu(wake):
+    os.nice(19)  # on Linux, for this thread alone
+    os.read(wake, 1)
+    while True:
+        pass
+
+
+def starve():
+    """The waiter wakes every 5 ms, and must then wait for the holder's CPU."""
+    import re
+    import threading
+    import time
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    wake, waker = os.pipe()
+    threading.Thread(target=wants_cpu, args=[wake]).start()
+    runaway = re.compile("(a+)+$")
+    time.sleep(0.1)
+    print("ready", flush=True)
+    os.write(waker, b".")
+    runaway.match("a" * 99 + "b")
+
+
 for name in sys.argv[1:]:
     globals()[name]()

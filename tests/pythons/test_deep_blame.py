@@ -1,6 +1,9 @@
 """The user's line is found however many of a library's Python frames lie below it."""
 
+import multiprocessing.spawn
+
 from forktail.analysis.blame import at_fault, blamed
+from forktail.model.frames import Frame
 
 SCRIPT = """\
 import copy
@@ -27,3 +30,14 @@ def test_recursion_in_a_library_is_blamed_on_its_caller(lab, own_python, tmp_pat
     heap = lab.forktail("heap", run.path, "--top", "3").stdout
     assert "5 | twin = copy.deepcopy(tree)" in heap
     assert heap.count("_deepcopy_list") < 25
+
+
+def test_the_stub_that_starts_a_worker_is_not_blamed():
+    stack = tuple(
+        Frame(function, file, 1, file, None, kind="python")
+        for function, file in (
+            ("spawn_main", multiprocessing.spawn.__file__),
+            ("<module>", "<string>"),
+        )
+    )
+    assert blamed(stack) == 0

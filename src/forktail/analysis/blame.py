@@ -55,7 +55,8 @@ def _is_interpreter(module: str | None) -> bool:
 
 def _python_suspicion(frame: Frame) -> int:
     """Its name says nothing: a Python function does not hand out blocks for its caller to free."""
-    if is_standard(frame.module):
+    # The second is `python -c`, by which multiprocessing starts its workers: no place to look.
+    if is_standard(frame.module) or (frame.function, frame.module) == ("<module>", "<string>"):
         return _STANDARD_PYTHON
     is_others = is_installed(frame.module) or _NO_SOURCE_OF_OURS.search(frame.module or "<")
     return _INSTALLED_PYTHON if is_others else _OWN_CODE

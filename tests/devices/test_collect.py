@@ -28,6 +28,7 @@ NEED_PYTHON = {
         "--debug-dir",
         "--sysroot",
         "--debuginfod",
+        "--interpreter-frames",
         "--json",
         "--usdt-binary",
         "--ssh",

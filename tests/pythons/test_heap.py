@@ -155,7 +155,8 @@ def test_the_program_keeps_the_allocator_that_it_chose(lab, own_python, settings
     script = "import sys; x = [bytes(303) for _ in range(999)]; print(sys.getallocatedblocks() > 0)"
     run = lab.record(own_python, "-c", script, env=settings)
     assert run.stdout == lab.run(own_python, "-c", script, env=settings).stdout
-    (site,) = (site for site in sites(run, 303 + BYTES_HEAD) if site.allocations > 900)
+    unfolded = forktail.open(run.path, interpreter_frames=True).heap(by="allocated_bytes", top=99)
+    (site,) = (each for each in unfolded if each.allocated_bytes == 999 * (303 + BYTES_HEAD))
     assert (site.allocator, run.gap_codes(), run.recording.errors()) == (allocator, [], [])
 
 

@@ -222,7 +222,7 @@ def test_sql_and_json(studio, shop):
     assert studio.json("query", sql, shop.path)["rows"] == [{"kind": "python", "n": 2}]
     assert studio.json("query", leaks, shop.path)["rows"] == [{"n": 1}]
     assert (frame["kind"], frame["module"], frame["offset"]) == ("python", str(SHOP), None)
-    assert "in_interpreter" not in frame
+    assert frame["in_interpreter"] is False
 
 
 @pytest.mark.slow

@@ -63,6 +63,7 @@ static const struct option {
     {0, "no-default-suppressions", FOR_READING, NULL, NULL, NULL},
     {0, "debug-dir", FOR_READING, NULL, NULL, NULL},
     {0, "debuginfod", FOR_READING, NULL, NULL, NULL},
+    {0, "interpreter-frames", FOR_READING, NULL, NULL, NULL},
     {0, "sysroot", FOR_READING, NULL, NULL, NULL},
     {0, "json", FOR_READING, NULL, NULL, NULL},
     /* clang-format on */

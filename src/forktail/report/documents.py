@@ -112,8 +112,6 @@ def summary(recording: Recording, check: Checked | None, errors: CheckedErrors) 
 
 def _fields(value: Any) -> Document:
     fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, Frame):
-        del fields["in_interpreter"]
     if isinstance(value, End):
         return {name: each for name, each in fields.items() if each is not None}
     return fields

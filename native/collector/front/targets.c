@@ -7,11 +7,11 @@
 
 #define OPEN_FOLDERS 16
 
-static char status[4096] = "\n";
+static char status[4096];
 static struct words *members;
 
 static bool read_status(const char *pid) {
-    status[1] = 0;
+    strcpy(status, "\n");
     return read_file(formatted("/proc/%s/status", pid), status + 1, sizeof status - 1) > 0;
 }
 

@@ -132,7 +132,9 @@ static void note_written(struct written_site *site, const struct row *row, uint6
 }
 
 void totals_write(struct log *log, struct written_totals *written) {
-    static struct batch narrow = {.event = EVENT_totals}, wide = {.event = EVENT_wide_totals};
+    static struct batch narrow, wide; /* with initialisers, all of them would be in the file */
+    narrow.event = EVENT_totals;
+    wide.event = EVENT_wide_totals;
     sites_write(log);
     mistakes_write_counts(log);
     coverage_write(log);
@@ -201,7 +203,8 @@ static uint64_t least_to_write(const struct row *rows, const struct written_site
 }
 
 size_t totals_write_moves(struct log *log, struct written_totals *written, uint64_t tolerance) {
-    static struct batch batch = {.event = EVENT_moved_totals};
+    static struct batch batch;
+    batch.event = EVENT_moved_totals;
     sites_write(log);
     struct row *rows = sum_cells(log, written);
     uint64_t least = least_to_write(rows, written->sites, count_sites(log), tolerance);

@@ -118,7 +118,8 @@ static bool make_pokes(const struct visit *visit, const struct door_call *call) 
 }
 
 enum cause knock(struct visit *visit, struct door_call *call, const void *payload) {
-    static struct loan loan = {.handles_faults = true};
+    static struct loan loan; /* with an initialiser, all of it would be in the file */
+    loan.handles_faults = true;
     struct hold *hold = &visit->hold;
     if (!visit_find_door(visit)) /* it has made an exec since we looked */
         return CAUSE_GONE;

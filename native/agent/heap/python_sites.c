@@ -224,16 +224,37 @@ ALWAYS_INLINE struct sighting end_reading(struct python_sites *own, uint32_t sit
     return (struct sighting){site, .is_pythons = true};
 }
 
+enum presence { ABSENT, PERHAPS, PRESENT };
+
 /* Where a stack is cut, the interpreter may be in the rest of it. */
-static bool may_be_in_python(const struct interpreter *interpreter, const struct walker *walker,
-                             const struct frame *top, const struct caller *caller) {
+static enum presence presence_of(const struct interpreter *interpreter, const struct walker *walker,
+                                 const struct frame *top, const struct caller *caller) {
     bool is_delicate = interpreter->may_allocate_storage;
     if (is_delicate && range_has(allocator.loader, caller->ra))
-        return false;
+        return ABSENT;
     for (; top > walker->frames; top--)
         if (interpreter_has(interpreter, top->frame))
-            return true;
-    return walker->end != STACK_ROOT && !is_delicate;
+            return PRESENT;
+    return walker->end != STACK_ROOT && !is_delicate ? PERHAPS : ABSENT;
+}
+
+static bool has_lent_state;
+
+/* From 3.12 the running state is thread-local, so the loader's own calls must not ask for it. */
+static void look_for_loan(const struct interpreter *interpreter, const struct caller *caller) {
+    if (interpreter->python.layout.thread_cframe || range_has(allocator.loader, caller->ra))
+        return;
+    uintptr_t running = interpreter->running_state();
+    if (running && running != interpreter->own_state() && !interpreter_finalizer(interpreter))
+        POKE(has_lent_state, true);
+}
+
+/* A host may start the interpreter on one thread, and run that thread's state on another. Up to
+ * 3.12 a state says whose stack it is on. */
+static bool may_run_elsewhere(const struct interpreter *interpreter, const struct walker *walker,
+                              uintptr_t state) {
+    size_t cframe = interpreter->python.layout.thread_cframe;
+    return cframe ? !range_has(walker->stack, AT(state, cframe)) : PEEK(has_lent_state);
 }
 
 /* In the middle of a switch, greenlet copies one native stack over another and frees the copy. The
@@ -256,8 +277,10 @@ static NOINLINE struct sighting seek_by_walk(struct thread *thread, const struct
     if (!top)
         return (struct sighting){.is_nested = true};
     const struct interpreter *interpreter = interpreter_get();
-    if (!interpreter || interpreter->problem ||
-        (!has_memo && !may_be_in_python(interpreter, walker, top, caller)))
+    enum presence presence = !interpreter || interpreter->problem ? ABSENT
+                             : has_memo ? PRESENT
+                                        : presence_of(interpreter, walker, top, caller);
+    if (presence == ABSENT)
         return (struct sighting){.site = site_for(thread, top, hook)};
     if (!thread->python)
         STORE(thread->python, arena_take(sizeof *thread->python));
@@ -273,10 +296,14 @@ static NOINLINE struct sighting seek_by_walk(struct thread *thread, const struct
     else if (!is_wary && !has_memo && ++own->misses % MISSES_PER_MEMO == 0)
         memos_add(&own->memos, walker, hook, top->hash, (void *)(uintptr_t)(top->hash >> 32));
     struct quest quest = {{read_own, true}, thread, top, begin_reading(own, hook), hook, 0};
+    if (presence == PERHAPS && quest.state && may_run_elsewhere(interpreter, walker, quest.state))
+        quest.state = 0;
     if (is_wary) {
         deep_call(find_site_warily, &quest);
         return end_reading(own, quest.site);
     }
+    if (presence == PRESENT && hook != HOOK_free)
+        look_for_loan(interpreter, caller);
     python_origins_note_thread(interpreter, quest.state);
     uint64_t key;
     struct site_entry *entry = entry_for(own, quest.state, top->hash, hook, &key);

@@ -1,8 +1,11 @@
 """Programs that switch stacks, fork, restart the interpreter or hook it themselves."""
 
+import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from attach.tools import Attach
 from pythons.tools import SCRIPTS, line_of, python_calls
 
 NO_TABLES = ("-O1", "-g0", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables")
@@ -47,3 +50,24 @@ thread.join()
 call()
 """
     assert stacks(lab.record(any_python, "-c", script), 3_000_001) == {("call", "<module>")}
+
+
+def test_a_second_life_is_sampled_too(lab, build, python):
+    script = "def {0}(): return bytes(401)\nx = [{0}() for _ in range(100_000)]"
+    host = hosted(python, build("python/reviver.c", "-ldl"))
+    scripts = map(script.format, ["early", "late"])
+    run = lab.record(*host, *scripts, flags=("-q", "--heap-sample", "1M"))
+    sites = run.recording.heap(by="allocated_bytes", top=4)
+    assert {"early", "late"} <= {name for site in sites for name, _ in python_calls(site.stack)}
+
+
+def test_tracemalloc_that_starts_between_two_attaches_is_a_gap(root_lab, own_python):
+    script = "import tracemalloc; print(); input(); tracemalloc.start(); print(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([own_python, "-uc", script], **pipes) as program:
+        for is_tracing in (False, True):
+            program.stdout.readline()
+            with closing(Attach(root_lab, "-p", program.pid, "--heap", "-q")) as recorder:
+                assert ("python-allocator" in recorder.stop().gap_codes()) == is_tracing
+            print(file=program.stdin, flush=True)
+    assert program.returncode == 0

@@ -25,6 +25,7 @@ typedef void accessor(int domain, struct functions *functions);
 
 static struct functions real; /* of both domains */
 static uint32_t settled_load; /* that of the interpreter, or 0 */
+static bool is_hooked[DOMAIN_OBJECTS + 1];
 
 ALWAYS_INLINE bool is_to_record(size_t size) {
     return likely(size - 1 < LARGEST_SMALL && PEEK(image->ticket) != TICKET_OFF);
@@ -151,6 +152,7 @@ static void replace(const struct interpreter *interpreter, bool with_hooks) {
         next = with_hooks ? hooks[domain] : real;
         next.context = now.context;
         set(domain, &next);
+        is_hooked[domain] = with_hooks;
     }
 }
 
@@ -163,17 +165,19 @@ static void install(void *context) {
     const char *name = tell_name ? tell_name() : NULL;
     if (name && text_after(name, "pymalloc"))
         replace(interpreter, true);
-    else if (name ? !text_after(name, "malloc") : !real.free)
+    else if (name ? !text_after(name, "malloc") : !is_hooked[DOMAIN_OBJECTS])
         unknown_note(UNKNOWN_PYTHON, name ? name : "one that is hooked or replaced");
 }
 
 bool pymalloc_settle(const struct interpreter *interpreter) {
     const struct python *python = &interpreter->python;
-    uint32_t load = LOAD(settled_load);
     if (unlikely(interpreter_finalizer(interpreter))) {
         STORE(settled_load, 0);
         return false;
     }
+    if (unlikely(PEEK(interpreter_has_ended)) && SWAP_IF(interpreter_has_ended, true, false))
+        STORE(settled_load, 0);
+    uint32_t load = LOAD(settled_load);
     if (likely(load == interpreter->load))
         return true;
     if (!LOAD(*(uintptr_t *)(python->runtime + python->layout.runtime_interpreters)))

@@ -11,6 +11,7 @@
 typedef void destructor(uintptr_t object);
 
 uint32_t interpreter_code_generation;
+bool interpreter_has_ended;
 static struct interpreter *known;
 static destructor *real_code_destructor;
 static uint32_t *watched; /* a bit for each hash of an address */
@@ -31,6 +32,9 @@ static void destroy_code(uintptr_t code) {
         __atomic_fetch_and(&watched[index / 32], ~bit, __ATOMIC_SEQ_CST);
         FETCH_ADD(interpreter_code_generation, 1);
     }
+    const struct interpreter *interpreter = LOAD(known);
+    if (interpreter && !interpreter->problem && unlikely(interpreter_finalizer(interpreter)))
+        POKE(interpreter_has_ended, true);
     real_code_destructor(code);
 }
 

@@ -19,6 +19,9 @@ struct interpreter {
 /* Moves whenever a code object is freed that interpreter_watch_code has been told of. */
 extern HIDDEN uint32_t interpreter_code_generation;
 
+/* Is set as it ends, even if no allocation is recorded meanwhile. Whoever acts on it clears it. */
+extern HIDDEN bool interpreter_has_ended;
+
 /* NULL if none is loaded. The first call in an image tells the collector of it. */
 const struct interpreter *interpreter_get(void);
 

@@ -7,7 +7,7 @@
 #define CALL(type, name) ((type)dlsym(library, name))
 
 static const char script[] = "def down(n): return n and [*map(down, [n - 1])] and down(0)\n"
-                             "for n in range(900): down(n % 300)\n";
+                             "for n in range(900): down(n % 30)\n";
 static void *library;
 static _Atomic int stage;
 

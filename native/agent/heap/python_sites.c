@@ -54,7 +54,9 @@ ALWAYS_INLINE bool is_intact(const struct interpreter *interpreter, uintptr_t st
  * takes locks between showing itself and coming here, and then sleeps. */
 void python_sites_before_unmap(void) {
     static bool has_waited;
-    const struct interpreter *interpreter = PEEK(thread_count) > 1 ? interpreter_get() : NULL;
+    /* A fork child has its parent's log and count of threads until its own image begins. */
+    bool has_readers = PEEK(thread_count) > 1 && image->connected;
+    const struct interpreter *interpreter = has_readers ? interpreter_get() : NULL;
     if (!interpreter || interpreter->problem)
         return;
     bool is_ending = interpreter_finalizer(interpreter);

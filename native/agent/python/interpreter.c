@@ -43,9 +43,12 @@ static destructor **code_destructor_of(const struct python *python) {
     return (destructor **)(python->code_type + python->layout.object_bytes) + 4;
 }
 
+/* Where another tool has wrapped the hook, which then outlasts a detach. */
+static destructor **still_hooked;
+
 static void hook_code_destructor(const struct python *python) {
     destructor **place = code_destructor_of(python), *found = LOAD(*place);
-    if (found != destroy_code) {
+    if (found != destroy_code && place != still_hooked) {
         STORE(real_code_destructor, found);
         STORE(*place, destroy_code);
     }
@@ -147,6 +150,9 @@ const struct interpreter *interpreter_seek(void) {
 
 void interpreter_leave(void) {
     if (known && !known->problem && known->load == modules_interpreter_loads &&
-        known->module->object)
-        (void)SWAP_IF(*code_destructor_of(&known->python), destroy_code, real_code_destructor);
+        known->module->object) {
+        destructor **place = code_destructor_of(&known->python);
+        (void)SWAP_IF(*place, destroy_code, real_code_destructor);
+        still_hooked = LOAD(*place) == real_code_destructor ? NULL : place;
+    }
 }

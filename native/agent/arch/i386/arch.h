@@ -23,10 +23,10 @@
 #define ARCH_CALLER_SP() ((uintptr_t)__builtin_dwarf_cfa())
 
 #define ARCH_HOOK_PARAMETERS uintptr_t a
-#define ARCH_HOOK_REST(has_six)                                                              \
-    const uintptr_t b = ARCH_STACK_ARGUMENT(1), c = ARCH_STACK_ARGUMENT(2),                  \
-                    d = ARCH_STACK_ARGUMENT(3), e = !(has_six) ? 0 : ARCH_STACK_ARGUMENT(4), \
-                    f = !(has_six) ? 0 : ARCH_STACK_ARGUMENT(5);
+#define ARCH_HOOK_REST(has_six)                                                                   \
+    uintptr_t b = ARCH_STACK_ARGUMENT(1), c = ARCH_STACK_ARGUMENT(2), d = ARCH_STACK_ARGUMENT(3), \
+              e = !(has_six) ? 0 : ARCH_STACK_ARGUMENT(4),                                        \
+              f = !(has_six) ? 0 : ARCH_STACK_ARGUMENT(5);
 #define ARCH_HOOK_PASS_ON(function) ((uintptr_t (*)(uintptr_t))(void *)function)(a)
 
 /* In stubs.S, since the sixth argument goes in ebp. */

@@ -1,6 +1,7 @@
 #include "kernel_names.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "binaries.h"
@@ -43,7 +44,9 @@ void kernel_names_send(uint32_t binary) {
     for (char line[1024], *rest; fgets(line, sizeof line, symbols);) {
         uint64_t start = strtoull(line, &rest, 16); /* 0 if addresses are hidden */
         struct place *place = first_from(start);
-        if (place && start > place->start) {
+        /* Of several names for one address, the reader too takes the last in sorted order. */
+        if (place && (start > place->start ||
+                      (start == place->start && place->line && strcmp(rest, place->line) > 0))) {
             free(place->line);
             *place = (struct place){place->address, start, copy_string(rest)};
         }

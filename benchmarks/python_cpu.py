@@ -65,7 +65,8 @@ def judge(stacks: Iterator[tuple[Calls, int]], truth: dict[str, float]) -> list[
         counts["all"] += count
         if UNREAD in calls:
             counts["unread"] += count
-        elif own.intersection(calls):
+            calls = calls[: calls.index(UNREAD)]  # its callers are known, and have their share
+        if own.intersection(calls):
             counts[calls[2] if calls in possible else "impossible"] += count
     total = sum(counts[name] for name in truth)
     error = max(abs(counts[name] / total - share) for name, share in truth.items())

@@ -58,6 +58,16 @@ static void enter_loop(const struct python *python, struct python_memory *memory
         loops->outer_frame = python_word(memory, outer + layout->cframe_frame);
 }
 
+/* A generator that yields while it is read loses its link to its caller, so that the chain ends
+ * early. The one outer record that may have no frames is that with which a greenlet starts. */
+static bool has_loops_left(const struct python *python, struct python_memory *memory,
+                           struct loops loops) {
+    if (python->minor > 10)
+        return loops.outer_frame;
+    enter_loop(python, memory, &loops, loops.outer);
+    return loops.outer;
+}
+
 #define FIELD(type, bytes, offset) (*(const type *)((const char *)(bytes) + (offset)))
 
 static struct python_frame decode(const struct python *python, const void *bytes) {
@@ -111,6 +121,8 @@ size_t python_read_frames(const struct python *python, struct python_memory *mem
         if (*end == PYTHON_CUT && anchored == count)
             break;
     }
-    *end = anchored < count ? PYTHON_TORN : *end;
+    if (anchored < count ||
+        (*end == PYTHON_WHOLE && loops.outer && has_loops_left(python, memory, loops)))
+        *end = PYTHON_TORN;
     return anchored;
 }

@@ -57,6 +57,14 @@ def test_the_ptrace_sampler_reads_frames_while_the_thread_is_stopped(lab, worksh
     assert qualities(under(hotspots, "grind")) == {"complete"}
 
 
+@pytest.mark.slow
+def test_a_generator_that_yields_while_it_is_read_keeps_its_callers(lab, any_python):
+    run = record(lab, *command(any_python, "flickering"))
+    seen = {tuple(names(each)) for each in run.recording.hotspots()}
+    assert any("flickering" in calls for calls in seen)
+    assert ("flicker",) not in seen
+
+
 def test_threads_generators_tasks_forks_and_execs(lab, few_pythons):
     run = _record_paused(lab, *command(few_pythons, "everywhere"), pauses=(2, 1))
     spinning = within(run.recording.hotspots(), "spin")

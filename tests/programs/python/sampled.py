@@ -51,6 +51,19 @@ def in_generator():
     yield spin()
 
 
+def flicker():
+    yield from range(100)
+
+
+def flickering():
+    """The generator is suspended, and so has no caller, in much of any reading."""
+    end = time.thread_time() + 0.5
+    while time.thread_time() < end:
+        for _ in range(100):
+            sum(flicker())
+            right()
+
+
 async def in_task():
     spin()
 

@@ -72,6 +72,7 @@ void python_each_thread(const struct python *python, struct python_memory *memor
 
 /* The inner end of a thread's frames. */
 struct python_top {
+    uintptr_t state;
     uintptr_t frame;  /* 0 if it has none */
     uintptr_t cframe; /* up to 3.12, the record that the innermost call of the loop has */
     uintptr_t base;   /* from 3.15, a frame that is no call and ends the chain */

@@ -2,6 +2,7 @@
 #include "python.h"
 
 #define LONGEST_FRAME 128
+#define STATE_BYTES 512 /* more than a thread state has, up to 3.11 */
 /* These end a walk of what has been torn into a ring. */
 #define MOST_THREADS 65536
 #define MOST_STEPS (1u << 20)
@@ -30,7 +31,7 @@ static bool read_if(struct python_memory *memory, uintptr_t base, size_t offset,
 bool python_read_top(const struct python *python, struct python_memory *memory, uintptr_t state,
                      struct python_top *top) {
     const struct python_layout *layout = &python->layout;
-    *top = (struct python_top){0};
+    *top = (struct python_top){.state = state};
     if (!read_if(memory, state, layout->thread_cframe, &top->cframe) ||
         !read_if(memory, state, layout->thread_base, &top->base) ||
         !read_if(memory, state, layout->thread_frame, &top->frame))
@@ -42,9 +43,10 @@ bool python_read_top(const struct python *python, struct python_memory *memory, 
     return true;
 }
 
-/* Before 3.12, the calls of the loop have a chain of their own. Its last link is on no stack. */
+/* Before 3.12, the calls of the loop have a chain of their own. Its last link is part of the
+ * thread's state, and 3.10 leaves that one uninitialised. */
 struct loops {
-    uintptr_t current, outer;
+    uintptr_t state, current, outer;
     uintptr_t outer_frame; /* the innermost that `outer` runs; not known in 3.10 */
 };
 
@@ -52,8 +54,8 @@ static void enter_loop(const struct python *python, struct python_memory *memory
                        struct loops *loops, uintptr_t cframe) {
     const struct python_layout *layout = &python->layout;
     uintptr_t outer = python_word(memory, cframe + layout->cframe_previous);
-    bool is_on_stack = outer && python_word(memory, outer + layout->cframe_previous);
-    *loops = (struct loops){cframe, is_on_stack ? outer : 0, 0};
+    bool is_on_stack = outer && outer - loops->state >= STATE_BYTES;
+    *loops = (struct loops){loops->state, cframe, is_on_stack ? outer : 0, 0};
     if (is_on_stack && layout->cframe_frame)
         loops->outer_frame = python_word(memory, outer + layout->cframe_frame);
 }
@@ -91,7 +93,7 @@ size_t python_read_frames(const struct python *python, struct python_memory *mem
         uintptr_t words[LONGEST_FRAME / sizeof(uintptr_t)];
         uint32_t halves[LONGEST_FRAME / sizeof(uint32_t)];
     } copy;
-    struct loops loops = {0};
+    struct loops loops = {.state = top.state};
     size_t count = 0, anchored = 0, steps = 0;
     *end = PYTHON_WHOLE;
     if (top.frame && python->minor < 12)

@@ -121,7 +121,7 @@ def odd_names():
 def descend(depth):
     if depth:
         return descend(depth - 1)
-    spin()
+    spin(0.5)  # longer than the collector rests after a reading of so many frames
     return pause()
 
 

@@ -88,22 +88,6 @@ static struct code_copy *known(const struct codes *codes, const struct python_fr
     return number ? codes->items[number - 1] : NULL;
 }
 
-static struct code_copy *learn(const struct code_source *source, const struct python_frame *frame) {
-    struct codes *codes = source->codes;
-    struct code_copy *code = allocate(sizeof *code);
-    *code = (struct code_copy){frame->code, frame->copy, .checked = codes->round,
-                               .is_successor = known(codes, frame), .learnt_at = now_ns()};
-    if (!fill(source, frame, code)) {
-        free_copy(code);
-        return NULL;
-    }
-    RESERVE(codes->items, codes->capacity, codes->count + 1);
-    codes->items[codes->count++] = code;
-    codes->bytes += code->excerpts[LINES].size + code->units * sizeof *code->locations;
-    *id_map_slot(&codes->by_address, key_of(frame)) = codes->count;
-    return code;
-}
-
 static size_t head_bytes(const struct python *python) {
     return MIN(MAX(python->layout.code_bytecode, python->layout.code_lines + WORD), LONGEST_HEAD);
 }
@@ -189,6 +173,39 @@ void codes_check(const struct code_source *source, struct code_copy *const *copi
         for (size_t done = 0; done < size;)
             done += check_batch(source, batch + done, size - done);
     }
+}
+
+/* A freed object keeps its bytes, but for its count, which becomes 0 or a link of a free list. */
+static bool is_alive(const struct code_source *source, uintptr_t object) {
+    uintptr_t word, count = object + source->python->layout.object_type - WORD;
+    if (source->python->is_free_threaded) /* its count is elsewhere */
+        return true;
+    return read_memory(source->tid, count, &word, sizeof word) && (uint32_t)word &&
+           !(uint16_t)((uint64_t)word >> 32);
+}
+
+/* A copy takes several reads, between which the code may be freed and its strings used again. */
+static bool is_of_one_piece(const struct code_source *source, struct code_copy *code) {
+    if (!is_alive(source, code->address))
+        return false;
+    check_batch(source, &code, 1);
+    return !code->is_stale;
+}
+
+static struct code_copy *learn(const struct code_source *source, const struct python_frame *frame) {
+    struct codes *codes = source->codes;
+    struct code_copy *code = allocate(sizeof *code);
+    *code = (struct code_copy){frame->code, frame->copy, .checked = codes->round,
+                               .is_successor = known(codes, frame), .learnt_at = now_ns()};
+    if (!fill(source, frame, code) || !is_of_one_piece(source, code)) {
+        free_copy(code);
+        return NULL;
+    }
+    RESERVE(codes->items, codes->capacity, codes->count + 1);
+    codes->items[codes->count++] = code;
+    codes->bytes += code->excerpts[LINES].size + code->units * sizeof *code->locations;
+    *id_map_slot(&codes->by_address, key_of(frame)) = codes->count;
+    return code;
 }
 
 void codes_find(const struct code_source *source, const struct python_frame *frames, size_t count,

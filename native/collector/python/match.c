@@ -449,6 +449,10 @@ static struct found find_by_anchors(const struct evidence *evidence) {
 
 static bool is_certain(const struct evidence *evidence, struct found found) {
     uint64_t apart = distance(found.path->seen_at, evidence->snapshot->at);
+    /* Code that was first met after the sample may have taken the place of the sample's. */
+    for (const struct call_path *path = found.path; path; path = path->caller)
+        if (path->code->learnt_at > evidence->snapshot->at)
+            return false;
     return loop_at(evidence, 0) && apart <= (found.has_rival ? AT_ONCE_NS : RECENT_NS);
 }
 

@@ -48,26 +48,29 @@ bool python_read_top(const struct python *python, struct python_memory *memory, 
 struct loops {
     uintptr_t state, current, outer;
     uintptr_t outer_frame; /* the innermost that `outer` runs; not known in 3.10 */
+    bool is_outermost;
 };
 
 static void enter_loop(const struct python *python, struct python_memory *memory,
                        struct loops *loops, uintptr_t cframe) {
     const struct python_layout *layout = &python->layout;
-    uintptr_t outer = python_word(memory, cframe + layout->cframe_previous);
-    bool is_on_stack = outer && outer - loops->state >= STATE_BYTES;
-    *loops = (struct loops){loops->state, cframe, is_on_stack ? outer : 0, 0};
-    if (is_on_stack && layout->cframe_frame)
+    uintptr_t state = loops->state;
+    uintptr_t outer = cframe - state < STATE_BYTES
+                          ? state
+                          : python_word(memory, cframe + layout->cframe_previous);
+    bool is_outermost = outer - state < STATE_BYTES;
+    *loops = (struct loops){state, cframe, is_outermost ? 0 : outer, 0, is_outermost};
+    if (loops->outer && layout->cframe_frame)
         loops->outer_frame = python_word(memory, outer + layout->cframe_frame);
 }
 
-/* A generator that yields while it is read loses its link to its caller, so that the chain ends
- * early. The one outer record that may have no frames is that with which a greenlet starts. */
-static bool has_loops_left(const struct python *python, struct python_memory *memory,
-                           struct loops loops) {
-    if (python->minor > 10)
-        return loops.outer_frame;
-    enter_loop(python, memory, &loops, loops.outer);
-    return loops.outer;
+/* A generator that yields while it is read loses its link to its caller, so that the frames end
+ * before the loops do. The one record that has no frames is that with which a greenlet starts. */
+static bool have_ended(const struct python *python, struct python_memory *memory,
+                       struct loops loops) {
+    if (loops.outer && !loops.outer_frame)
+        enter_loop(python, memory, &loops, loops.outer);
+    return loops.is_outermost;
 }
 
 #define FIELD(type, bytes, offset) (*(const type *)((const char *)(bytes) + (offset)))
@@ -124,7 +127,7 @@ size_t python_read_frames(const struct python *python, struct python_memory *mem
             break;
     }
     if (anchored < count ||
-        (*end == PYTHON_WHOLE && loops.outer && has_loops_left(python, memory, loops)))
+        (*end == PYTHON_WHOLE && loops.current && !have_ended(python, memory, loops)))
         *end = PYTHON_TORN;
     return anchored;
 }

@@ -367,6 +367,10 @@ static struct call_path *add_innermost(const struct evidence *evidence, struct w
             continue;
         long instruction = instruction_from(evidence, loop, believed[i], unit_of(code, word), -1);
         weft_add(weft, code_location(python, code, instruction), frame_of(evidence, number)->index);
+        /* A generator that was seen in another call of the loop says nothing of this one's frames.
+         */
+        if (best && best->may_move && python->minor > 10 && !holds(evidence, number, best->anchor))
+            return NULL;
         return best && is_current(evidence, best) ? best : NULL;
     }
     return NULL;

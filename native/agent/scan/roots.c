@@ -51,6 +51,24 @@ static enum root_kind allocator_library_kind(void) {
                                                                     : ROOT_ALLOCATOR_DATA;
 }
 
+/* musl's loader gives its allocator the rest of each page in which a library's data begins or ends.
+ * So the agent's pages may hold the program's blocks, or the main thread's TLS. */
+static void leave_out_agent(struct root *root) {
+    const struct link_map *agent = object_agent();
+    enum root_kind kind = root->kind;
+    overlay(root, object_range(agent), ROOT_NONE);
+    if (!LIBC_IS_MUSL)
+        return;
+    struct object_headers headers = object_headers(agent);
+    for (const ElfW(Phdr) *header = headers.first; headers.count--; header++) {
+        uintptr_t begin = agent->l_addr + header->p_vaddr, end = begin + header->p_memsz;
+        if (header->p_type == PT_LOAD && header->p_flags & PF_W) {
+            overlay(root, (struct range){ALIGN_DOWN(begin, page_size), begin}, kind);
+            overlay(root, (struct range){end, ALIGN_UP(end, page_size)}, kind);
+        }
+    }
+}
+
 /* Later overlays win. */
 static void classify(struct walk *walk, struct root *root) {
     const struct stacks *stacks = walk->roots->stacks;
@@ -74,7 +92,7 @@ static void classify(struct walk *walk, struct root *root) {
 
     for (const struct arena_chunk *chunk = arena_chunks; chunk; chunk = chunk->next)
         overlay(root, (struct range){(uintptr_t)chunk, (uintptr_t)chunk + chunk->size}, ROOT_NONE);
-    overlay(root, object_range(object_agent()), ROOT_NONE);
+    leave_out_agent(root);
     overlay(root, walk->roots->marker->memory, ROOT_NONE);
     overlay(root, stacks->world->memory, ROOT_NONE);
     overlay(root, stacks->memory, ROOT_NONE);

@@ -73,7 +73,8 @@ def test_a_packet_that_is_being_written_is_no_damage(root_lab, build):
 
 
 def test_a_sampled_heap_is_marked_everywhere(lab, build, include, later, forktail_run):
-    run = forktail_run([build("exports/service.c", include)], heap_sample=4096)
+    # A worker allocates only 3,000 bytes, and each process must have a sample.
+    run = forktail_run([build("exports/service.c", include)], heap_sample=128)
     path, peak = run.recording.path, sum(each.peak_bytes for each in run.recording.usage())
     for name in "a.pprof", "a.folded", "a.speedscope":
         done = lab.forktail("export", path, "-o", name)

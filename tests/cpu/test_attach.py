@@ -31,6 +31,8 @@ from support.lab import KERNEL, wait_until
 import forktail
 from forktail.capture.control import refresh
 
+pytestmark = pytest.mark.slow
+
 
 def test_existing_and_future_threads_and_descendants(any_lab, stage, script, sampler):
     steps = """
@@ -183,7 +185,6 @@ def test_a_signal_that_comes_just_before_the_wait_for_the_collector(lab, stage, 
     assert live.process.wait(30) == 0 and live.finish().recording.attached
 
 
-@pytest.mark.slow
 def test_a_child_that_is_reaped_late_has_its_status(lab, stage, script):
     if KERNEL < (6, 15):
         pytest.skip("before Linux 6.15 only the parent learns a status")
@@ -194,7 +195,6 @@ def test_a_child_that_is_reaped_late_has_its_status(lab, stage, script):
     assert outline(interrupt(live)) == ["script ?", " script code 3"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--heap"]], ids=["polled", "with-agents"])
 def test_a_fork_that_is_seen_in_mid_exec_keeps_its_own_program(lab, script, flags):
     other = shutil.copy(script("")[0], lab.folder / "other")

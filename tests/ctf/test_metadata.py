@@ -95,6 +95,7 @@ ERRORS = {
 
 
 @pytest.mark.parametrize("message", ERRORS)
+@pytest.mark.slow
 def test_errors_give_the_line_and_the_cause(tmp_path, message):
     with pytest.raises(InputError, match=re.escape(message)):
         write(tmp_path, ERRORS[message])

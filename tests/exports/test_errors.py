@@ -13,6 +13,8 @@ from support.stories import SECRET, line, misuse, stories, told
 
 import forktail
 
+pytestmark = pytest.mark.slow
+
 PLACES = """
     SELECT kind, count, size, "offset", s.line, a.line FROM errors e
     JOIN stacks s USING (stack_id) LEFT JOIN stacks a ON a.stack_id = e.allocated_stack_id

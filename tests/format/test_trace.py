@@ -41,6 +41,7 @@ def test_any_one_side_file_may_be_damaged_or_lost(run, name):
     assert forktail.open(run.path).leaks() == whole
 
 
+@pytest.mark.slow
 def test_random_damage_invents_nothing_and_is_never_silent(lab, run):
     whole, chance = facts(run.recording), random.Random(1)
     survivors = []

@@ -9,6 +9,8 @@ from support.lab import Lab
 
 import forktail
 
+pytestmark = pytest.mark.slow
+
 SECONDS = 5
 LEAK_RATE, MAP_RATE, HOLE_RATE = 48 * 100, 4096 * 20, 30_000 * 100
 MODES = ("leak", "map", "fragment", "touch", "sound")
@@ -152,7 +154,6 @@ def test_a_span_that_makes_no_sense_is_refused(shared, run, arguments, complaint
     assert done.returncode == 2 and complaint in done.stderr
 
 
-@pytest.mark.slow
 def test_a_leak_heads_the_list_of_a_service_that_runs_on_after_30_seconds(lab, service):
     run = lab.record(service, 31, "leak", flags=["--duration", "30s"])
 
@@ -162,7 +163,6 @@ def test_a_leak_heads_the_list_of_a_service_that_runs_on_after_30_seconds(lab, s
     assert text.count(" in the heap of ") == 1 and "In so short a time" not in text
 
 
-@pytest.mark.slow
 def test_ten_times_the_churn_is_at_most_twice_the_recording(lab, service):
     short, long = (lab.record(service, seconds, "leak") for seconds in (1, 10))
 

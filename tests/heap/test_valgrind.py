@@ -7,6 +7,8 @@ import pytest
 from heap.tallies import clean
 from support.lab import need
 
+pytestmark = pytest.mark.slow
+
 KINDS = {
     "Leak_DefinitelyLost": "lost",
     "Leak_IndirectlyLost": "indirect",

@@ -10,6 +10,8 @@ from support.browsers import in_one_browser
 from support.lab import wait_until
 from support.pages import figure, open_every_tab, rows
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "</script><!--<img src=x onerror=alert(1)>"
 PROGRAM = """
 import ctypes, sys, forktail
@@ -35,7 +37,6 @@ def test_the_programs_text_stays_text(studio, publish, visit):
     assert page.locator("img").count() == 1
 
 
-@pytest.mark.slow
 def test_symbols_and_source_stay_text(studio, publish, visit):
     source = studio.folder / "<svg onload=alert(1)>.c"
     source.write_text(
@@ -51,7 +52,6 @@ def test_symbols_and_source_stay_text(studio, publish, visit):
     assert source.name in without and MARKUP not in without
 
 
-@pytest.mark.slow
 def test_the_policy_forbids_the_network_and_markup(thumbs_page, visit, browser):
     page = visit(thumbs_page)
     # An address in the page itself, which only the policy has a reason to refuse.
@@ -84,7 +84,6 @@ def test_an_empty_recording_says_so_and_why(studio, visit, flags, reason):
     assert "This recording is empty" in banner and reason in banner
 
 
-@pytest.mark.slow
 @in_one_browser
 def test_a_killed_process_is_no_all_clear(studio, publish, visit):
     page = visit(publish(studio.record("sh", "-c", "kill -9 $$").path))
@@ -92,7 +91,6 @@ def test_a_killed_process_is_no_all_clear(studio, publish, visit):
     assert "A signal ended it before it could be scanned" in open_every_tab(page)["Gaps"]
 
 
-@pytest.mark.slow
 @in_one_browser
 def test_a_heap_that_was_not_recorded_is_not_drawn_as_empty(studio, build, publish, visit):
     build.need("-static")
@@ -102,7 +100,6 @@ def test_a_heap_that_was_not_recorded_is_not_drawn_as_empty(studio, build, publi
     assert "Heap" not in page.locator(".scales").inner_text()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kept", [0, 0.5])
 @in_one_browser
 def test_a_recording_that_is_cut(thumbs, studio, visit, kept):
@@ -132,7 +129,6 @@ def test_the_file_is_written_whole_or_not_at_all(thumbs, lab):
     }
 
 
-@pytest.mark.slow
 def test_a_folder_of_recordings_is_refused(thumbs, lab):
     for name in "one", "two":
         shutil.copytree(thumbs.path, lab.folder / "fleet" / name)

@@ -13,6 +13,8 @@ from forktail.html import diff, diff_page
 from forktail.html.limits import Limits
 from forktail.recording.stacks.tree import Keyed
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "</script><img src=x onerror=alert(1)>\x1b[2J\udcff"
 ROWS = [
     (("main", "parse", "lex"), 1000, 4000),
@@ -57,7 +59,6 @@ def test_shows_each_change_and_keeps_names_as_text(tmp_path, visit):
     assert cells(page, "onerror")[-1] == shown
 
 
-@pytest.mark.slow
 @in_one_browser
 def test_pruning_keeps_the_totals_and_is_stated(tmp_path, visit, monkeypatch):
     monkeypatch.setattr(diff, "USUAL", Limits(nodes=5))
@@ -67,12 +68,10 @@ def test_pruning_keeps_the_totals_and_is_stated(tmp_path, visit, monkeypatch):
     assert cells(page, "main")[4:6] == ["4,200", "5,800"]
 
 
-@pytest.mark.slow
 def test_nothing_to_compare(tmp_path, visit):
     assert "nothing to compare" in visit(written(tmp_path, [])).locator(".blank").inner_text()
 
 
-@pytest.mark.slow
 @in_one_browser
 def test_two_builds_through_the_command_blame_the_caller_of_a_wrapper(lab, visit):
     (lab.folder / "app.c").write_text(
@@ -88,7 +87,6 @@ def test_two_builds_through_the_command_blame_the_caller_of_a_wrapper(lab, visit
     assert grew.locator(".lead").all_text_contents() == ["load+300.0%+3,000 B"]
 
 
-@pytest.mark.slow
 @at_both_widths
 def test_two_default_recordings_have_every_view_and_open_on_the_largest_change(lab, visit):
     (lab.folder / "app.c").write_text(

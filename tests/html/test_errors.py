@@ -1,11 +1,14 @@
 """The card and the tab of errors."""
 
+import pytest
 from support.browsers import at_both_widths
 from support.pages import figure, leads, payload, rows
 from support.stories import line, stories, told
 
 from forktail.html.limits import Limits
 from forktail.html.recording import recording_page
+
+pytestmark = pytest.mark.slow
 
 
 @at_both_widths

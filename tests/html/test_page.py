@@ -66,6 +66,7 @@ def test_selecting_processes_filters_the_rest(thumbs, thumbs_page, visit):
     assert len(rows(page, "Processes")) == 2
 
 
+@pytest.mark.slow
 def test_a_range_filters_what_has_times_and_says_what_has_none(thumbs, thumbs_page, visit):
     page, recording = visit(thumbs_page, "tab=functions"), thumbs.recording
     length = recording.end_ns - recording.start_ns
@@ -87,6 +88,7 @@ def test_a_range_filters_what_has_times_and_says_what_has_none(thumbs, thumbs_pa
     assert "A leak has no time" in texts["Leaks"]
 
 
+@pytest.mark.slow
 def test_zoom_search_and_invert_are_kept_in_the_url(thumbs_page, visit):
     page = visit(thumbs_page, "view=leaks")
     assert [box(page, depth) for depth in range(4)] == ["all", "worker", "main", "run_worker"]

@@ -7,6 +7,8 @@ from support.pages import box, figure, focused, leads, press, rows, state, tab_t
 from forktail.analysis import views
 from forktail.wording.numbers import size
 
+pytestmark = pytest.mark.slow
+
 LIT = """canvas => {
     const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
     copy.drawImage(canvas, 0, 0);
@@ -74,7 +76,6 @@ def test_indirect_blocks_are_under_their_root(ledger_page, visit):
     assert folds(page, "Held with other leaks") == [["make_shared", "700 B"]]
 
 
-@pytest.mark.slow
 @in_one_browser
 def test_suppressed_leaks_are_no_all_clear(ledger, studio, publish, visit):
     (rules := studio.folder / "most.supp").write_text("leak:make_\n")
@@ -123,7 +124,6 @@ def test_focus_and_hide_by_keyboard_are_kept_in_the_url(ledger_page, visit):
         assert set(state(page)) == {"tab", "view", *left}
 
 
-@pytest.mark.slow
 def test_hiding_keeps_the_total(ledger, ledger_page, visit):
     total = size(views.view(ledger.recording, "allocated").total)
     page = visit(ledger_page, "tab=functions&view=allocated&sort=Total,down")
@@ -144,7 +144,6 @@ def test_hiding_keeps_the_total(ledger, ledger_page, visit):
     assert "passes through the focus" in page.get_by_role("tabpanel").inner_text()
 
 
-@pytest.mark.slow
 @at_both_widths
 def test_functions_of_one_name_stay_apart_and_modules_add_up(ledger_page, visit):
     page = visit(ledger_page, "tab=functions&view=allocated&q=reserve")
@@ -167,7 +166,6 @@ def test_functions_of_one_name_stay_apart_and_modules_add_up(ledger_page, visit)
     assert [name for name, *_ in amounts(page)] == ["reserve", "library_entry"]
 
 
-@pytest.mark.slow
 @at_both_widths
 def test_a_match_that_is_thin_and_deep_is_lit(ledger_page, visit):
     page = visit(ledger_page, "view=allocated")
@@ -180,7 +178,6 @@ def test_a_match_that_is_thin_and_deep_is_lit(ledger_page, visit):
         page.get_by_role("button", name="Inverted").click()
 
 
-@pytest.mark.slow
 @at_both_widths
 def test_enter_takes_the_keys_along_and_opens_a_function_with_nothing_of_its_own(
     ledger_page, visit

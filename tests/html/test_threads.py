@@ -7,6 +7,8 @@ from support.pages import figure, nanoseconds, open_every_tab, press, rows, stat
 from forktail.html import recording_page
 from forktail.html.limits import Limits
 
+pytestmark = pytest.mark.slow
+
 ROUNDING = 0.006
 
 
@@ -68,7 +70,6 @@ def test_lanes_figures_and_selection(crew, crew_page, visit):
     assert state(page) == {"tab": "heap", "p": "1"}
 
 
-@pytest.mark.slow
 @at_both_widths
 def test_the_keyboard_alone(crew, crew_page, visit):
     page = visit(crew_page)
@@ -84,7 +85,6 @@ def test_the_keyboard_alone(crew, crew_page, visit):
     assert nanoseconds(figure(page, "CPU time")) == sampled(crew, "parser")
 
 
-@pytest.mark.slow
 @in_one_browser
 def test_a_range_applies_to_threads(crew, crew_page, visit):
     recording = crew.recording
@@ -97,7 +97,6 @@ def test_a_range_applies_to_threads(crew, crew_page, visit):
     assert row["Tid"] == str(recording.hotspots(thread=["parser"])[0].tid)
 
 
-@pytest.mark.slow
 @in_one_browser
 def test_a_pool_is_one_lane_and_a_page_has_room_for_so_many(studio, build, publish, visit):
     run = record_crew(studio, build, 14)

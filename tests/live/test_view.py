@@ -15,6 +15,8 @@ from support.lab import FORKTAIL, need, wait_until
 from support.new_view import add_large_view
 from support.stories import stories
 
+pytestmark = pytest.mark.slow
+
 
 class Terminal:
     """A tmux server of its own, with one pane, in which a shell waits after the command."""
@@ -86,7 +88,6 @@ def test_without_a_terminal_it_says_what_to_run_instead(lab):
     assert done.returncode == 2 and "needs a terminal" in done.stderr and "report" in done.stderr
 
 
-@pytest.mark.slow
 def test_the_programs_text_is_neither_escapes_nor_markup(start, terminal):
     stepper = start(arguments=["[/]", "[bold]x", "\x1b]2;taken\x07"])
     stepper.tell("name [red]\x1b[2J[/b]ab")
@@ -99,7 +100,6 @@ def test_the_programs_text_is_neither_escapes_nor_markup(start, terminal):
     assert terminal.ask("pane_title") != "taken"
 
 
-@pytest.mark.slow
 def test_a_leak_rises_to_the_top_of_growth(lab, build, terminal):
     command = lab.argv(FORKTAIL, "record", "-q", "--heap", "-o", "rec", "--")
     with subprocess.Popen([*command, build("growth/service.c"), "8", "leak"], **lab.options()):
@@ -111,7 +111,6 @@ def test_a_leak_rises_to_the_top_of_growth(lab, build, terminal):
         terminal.expect(r"growing \+4,\d+ B/s.*malloc\(LEAK_BYTES\)", "Enter")
 
 
-@pytest.mark.slow
 def test_a_long_table_is_scrolled_and_clicked(lab, build, terminal):
     run = lab.record(build("commands/leaks.c"), "workers")
     tree = run.recording.tree()
@@ -133,7 +132,6 @@ def test_a_long_table_is_scrolled_and_clicked(lab, build, terminal):
     terminal.expect(f"Only {last} .*lose_one", "Enter")
 
 
-@pytest.mark.slow
 def test_a_frozen_view_stands_still_and_quitting_leaves_the_recording_alone(lab, start, terminal):
     stepper = start("--heap")
     terminal.open(stepper.path)
@@ -149,7 +147,6 @@ def test_a_frozen_view_stands_still_and_quitting_leaves_the_recording_alone(lab,
     assert lab.json("tree", stepper.path)["in_progress"]
 
 
-@pytest.mark.slow
 def test_a_tiny_terminal_a_resize_and_a_signal(start, terminal):
     stepper = start()
     stepper.finish()
@@ -163,7 +160,6 @@ def test_a_tiny_terminal_a_resize_and_a_signal(start, terminal):
     terminal.expect_exit(0)
 
 
-@pytest.mark.slow
 def test_a_recording_that_is_removed_is_an_error_on_a_restored_terminal(start, terminal):
     stepper = start("--heap")
     terminal.open(stepper.path)
@@ -195,7 +191,6 @@ def test_it_counts_errors_as_they_come_and_shows_them(lab, build, terminal):
         terminal.expect(r"null pointer.*nowhere\[6\] = 1;", "e")
 
 
-@pytest.mark.slow
 def test_a_python_process_is_shown_by_its_lines(lab, terminal):
     script = lab.folder / "hoard.py"
     script.write_text("def hoard():\n    return bytes(9 << 20)\nkept = hoard()\ninput()\n")

@@ -12,6 +12,8 @@ from support.lab import FORKTAIL, KERNEL, Run, need, wait_until
 
 import forktail
 
+pytestmark = pytest.mark.slow
+
 MOUNT = "mount -t tracefs none /sys/kernel/tracing"
 
 
@@ -77,7 +79,6 @@ def test_a_probe_stays_in_a_process_whose_thread_and_child_exit(lab, usdt):
     assert len(list(run.recording.events("usdt:shop:guarded"))) == 200
 
 
-@pytest.mark.slow
 def test_a_kernel_that_may_stop_a_probe_in_a_descendant_is_a_gap(lab, build, usdt):
     if os.uname().machine != "x86_64":
         pytest.skip("the filter knows the system calls of x86")
@@ -127,7 +128,6 @@ def attach_to_chain(lab, build, mode, *flags):
         chain.communicate()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "rounds"), [("1", 3), ("2", 12)], ids=["threads", "slow-forks"])
 def test_those_born_during_an_attach_fire_exactly_once(lab, build, usdt, mode, rounds):
     """Each fires, starts the next and ends, so one that is missed ends the events."""
@@ -140,7 +140,6 @@ def test_those_born_during_an_attach_fire_exactly_once(lab, build, usdt, mode, r
         assert later == list(range(later[0], later[-1] + 1))
 
 
-@pytest.mark.slow
 def test_a_chain_of_slow_forks_is_in_the_tree_or_is_a_gap(lab, build, usdt):
     """An attach may catch each generation in mid-fork, until it may give no more events."""
     for _ in range(12):

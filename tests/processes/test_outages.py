@@ -10,6 +10,8 @@ from support.lab import FORKTAIL, Run, need
 
 from forktail.installation import COLLECTOR, native_file
 
+pytestmark = pytest.mark.slow
+
 BURST = " ".join(f"fork [ leak {n} ] spawn [ leak {n + 1} ]" for n in range(1000, 1400, 2))
 
 

@@ -6,6 +6,8 @@ import pytest
 from processes.tools import ending, owners
 from support.lab import FORKTAIL, Run
 
+pytestmark = pytest.mark.slow
+
 # Each leak has an exit code of its own, by which its process is found.
 FORK = "fork [ leak 101 end exit 1 ]"
 EXEC = "fork [ exec execv leak 102 end exit 2 ]"

@@ -13,6 +13,8 @@ from support.lab import wait_until
 
 import forktail
 
+pytestmark = pytest.mark.slow
+
 
 def _command(python, *steps):
     return [python, "-S", SCRIPTS / "awkward.py", *steps]
@@ -91,7 +93,6 @@ def test_a_snapshot_in_a_subinterpreter(lab, few_pythons):
     assert names(thread)[:4] == ["inside", "<module>", "Interpreter.exec", "in_subinterpreter"]
 
 
-@pytest.mark.slow
 def test_a_host_that_lies_above_libc(lab, own_python):
     config, host = own_python.config, lab.folder / "host"
     library = Path(config["LIBDIR"], config["INSTSONAME"])

@@ -8,6 +8,8 @@ import pytest
 from attach.tools import Attach
 from pythons.tools import SCRIPTS, line_of, python_calls
 
+pytestmark = pytest.mark.slow
+
 NO_TABLES = ("-O1", "-g0", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables")
 
 

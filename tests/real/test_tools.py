@@ -3,8 +3,11 @@
 import sys
 from collections import Counter
 
+import pytest
 from support.lab import need
 from support.stacks import complete_share
+
+pytestmark = pytest.mark.slow
 
 MAKEFILE = """
 app: main.o one.o two.o three.o

@@ -29,7 +29,6 @@ struct stopped_thread {
     struct user_regs_struct registers;
     uint64_t vectors[66]; /* a copy loop may hold the only pointer in one */
     uintptr_t thread_pointer;
-    uintptr_t lowest_live; /* where its live stack begins, or 0; the scan fills it in */
     int tid;
     int signal; /* one that was about to be delivered */
     bool stopped;

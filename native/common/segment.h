@@ -26,6 +26,7 @@ enum {
     CONFIG_TICKS = 16,   /* events are stamped with the CPU's counter */
     CONFIG_IS_INIT = 32, /* the command is pid 1, and the collector its child */
     CONFIG_MEMCHECK = 64,
+    CONFIG_HOLDERS = 128, /* are wanted of every scan, whatever they cost */
 };
 
 /* What an agent waits for: see agent/process/questions.h. The answer takes the question's place. */
@@ -178,6 +179,7 @@ enum record_type {
     RECORD_ERROR_THREAD,
     RECORD_INTERPRETER,
     RECORD_FUNCTION,
+    RECORD_HOLDERS, /* in holdings.h */
 };
 
 struct record {

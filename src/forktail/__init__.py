@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from forktail.model.gaps import Gap
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, Trend
     from forktail.model.heap import Leak, Scan
+    from forktail.model.holders import HeldSite, Holder, Root
     from forktail.model.processes import End, Process
     from forktail.model.sampler import Sampler
     from forktail.model.tracepoints import Tracepoint
@@ -53,6 +54,8 @@ __all__ = [
     "Gap",
     "Growth",
     "Guarding",
+    "HeldSite",
+    "Holder",
     "Hotspot",
     "InputError",
     "LaunchError",
@@ -67,6 +70,7 @@ __all__ = [
     "ProgramError",
     "Recording",
     "Remainder",
+    "Root",
     "RuleUse",
     "Sampler",
     "Scan",
@@ -103,6 +107,7 @@ _HOMES = (
     "model.gaps",
     "model.growth",
     "model.heap",
+    "model.holders",
     "model.processes",
     "model.sampler",
     "model.tracepoints",

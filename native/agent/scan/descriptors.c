@@ -19,6 +19,7 @@
 #define TLS_IS_BELOW (!ARCH_DESCRIPTOR_OFFSET)
 #define KEYS 32
 #define DESCRIPTOR_WORDS 320
+#define DESCRIPTOR_BYTES (WORD == 8 ? 1792 : 1216) /* the least that it has had */
 #define LINK_TO_KEYS_WORDS 96
 #define NOTES_WORDS 64
 #define STACK_FIELDS 5
@@ -78,6 +79,32 @@ uintptr_t descriptor_static_tls(const struct descriptor *descriptor,
     const uint32_t *place = next_function(&cache, "_thread_db_link_map_l_tls_offset");
     intptr_t offset = place ? *(const intptr_t *)((const char *)object + place[2]) : 0;
     return offset > 0 ? descriptor->pointer + (TLS_IS_BELOW ? -offset : offset) : 0;
+}
+
+struct range descriptor_range(uintptr_t pointer) {
+    size_t size = LIBC_IS_MUSL ? MUSL_WORDS * WORD : DESCRIPTOR_BYTES;
+    return !pointer      ? (struct range){0, 0}
+           : TLS_IS_BELOW ? (struct range){pointer, pointer + size}
+                          : (struct range){pointer - size, pointer};
+}
+
+/* glibc uses the number of an unloaded module again, and tells debuggers of it only from 2.34. */
+uintptr_t descriptor_tls(const struct descriptor *descriptor, const struct link_map *object,
+                         size_t order) {
+    static void *cache;
+    if (LIBC_IS_MUSL) {
+        const uintptr_t *field = (const uintptr_t *)descriptor->pointer + (TLS_IS_BELOW ? 1 : -1);
+        const uintptr_t *table = can_read(field, 1) ? (const uintptr_t *)*field : NULL;
+        return can_read(table, order + 1) && order <= *table ? table[order] : 0;
+    }
+    const uint32_t *place = next_function(&cache, "_thread_db_link_map_l_tls_modid");
+    size_t number = place ? *(const size_t *)((const char *)object + place[2]) : order;
+    const uintptr_t *table = descriptor->modules;
+    uintptr_t begin = table ? descriptor_static_tls(descriptor, object) : 0;
+    if (begin || !table || number > table[-2] || !can_read(table + 2 * number, 1) ||
+        descriptors_module_is_gone(number, table[0]))
+        return begin;
+    return table[2 * number] == UINTPTR_MAX ? 0 : table[2 * number];
 }
 
 static bool is_stack_around(const uintptr_t *fields, uintptr_t pointer) {

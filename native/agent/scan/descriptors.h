@@ -32,5 +32,13 @@ bool descriptors_module_is_gone(size_t number, uintptr_t generation);
 /* Where the static TLS of a thread may be. It is no bound on what else is there. */
 struct range descriptor_tls_reach(const struct descriptor *descriptor);
 
+/* Where libc's fields for a thread are, with perhaps some that are not. */
+struct range descriptor_range(uintptr_t thread_pointer);
+
+/* Where a module's TLS begins, or 0 if the thread has none yet. `order` counts the modules that have
+ * TLS, from 1. */
+uintptr_t descriptor_tls(const struct descriptor *descriptor, const struct link_map *object,
+                         size_t order);
+
 /* Where a module's static TLS begins, or 0 if it has none. Known from glibc 2.34. */
 uintptr_t descriptor_static_tls(const struct descriptor *descriptor, const struct link_map *object);

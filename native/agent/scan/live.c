@@ -11,6 +11,7 @@
 #include "scan.h"
 #include "shared_roots.h"
 #include "unforked.h"
+#include "unwind/modules.h"
 #include "world/memory.h"
 
 enum { CLOSE_RANGE = 436, UNSHARE_FIRST = 2 }; /* missing from older headers */
@@ -89,6 +90,7 @@ static long make_copy(struct request *request) {
     *image = original;
     image->pid = SYS(getpid);
     image->is_copy = true;
+    modules_begin_copy();
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "base/sandbox.h"
 #include "heap/heap.h"
 #include "heap/thread.h"
+#include "holders/holders.h"
 #include "ignored.h"
 #include "image/channel.h"
 #include "live.h"
@@ -39,6 +40,9 @@ struct scan {
     uint32_t serial;
     struct marker marker;
     enum cause cause;
+    bool is_judged;
+    enum holders_moment moment;
+    struct holders holders;
 };
 
 /* The frames of the agent and of exit lie over those that main left, and their unused slots still
@@ -114,6 +118,9 @@ static void judge(void *context) {
         scan->cause = CAUSE_SCAN_TIMEOUT;
     if (!scan->cause && marker->unreached && scan->may_miss_roots)
         scan->cause = CAUSE_BUSY_IN_ALLOCATOR;
+    scan->is_judged = true;
+    if (!scan->cause)
+        holders_find(&scan->holders, &scan->roots, scan->moment);
 }
 
 uint32_t scan_next_serial(void) {
@@ -144,14 +151,18 @@ static enum cause scan_stopped(struct scan *scan, bool swapped) {
     scan->roots.marker = marker;
     scan->roots.stacks = &scan->stacks;
     enum cause cause = memory_guarded(judge, scan, swapped);
+    cause = scan->is_judged ? CAUSE_NONE : cause;
     stacks_deinit(&scan->stacks);
     tally_marks(marker);
     ignored_restore(marker);
     if (!cause)
         cause =
             scan->cause ? scan->cause : publish(scan->serial, marker->tallies, marker->tally_count);
-    if (!cause)
+    if (!cause) {
         lsan_publish_rules(marker->tallies, marker->tally_count);
+        holders_publish(&scan->holders, scan->serial);
+    }
+    holders_deinit(&scan->holders);
     marker_deinit(marker);
     return cause;
 }
@@ -161,6 +172,7 @@ enum cause scan_world(uint32_t serial, const struct world *world, const uintptr_
     struct scan scan = {.world = *world,
                         .roots.words = {(uintptr_t)words, (uintptr_t)(words + word_count)},
                         .may_miss_roots = !has_all_roots,
+                        .moment = HOLDERS_WHILE_LIVE,
                         .serial = serial};
     return scan_stopped(&scan, swapped);
 }
@@ -201,6 +213,7 @@ static enum cause scan_blocks(const struct request *request) {
         return cause;
     struct scan scan = {.departure = request->departure,
                         .registers = request->registers,
+                        .moment = request->departure.argv ? HOLDERS_AT_EXEC : HOLDERS_AT_EXIT,
                         .serial = request->serial};
     find_program_frame(&scan);
     cause = stop_between_resizes(&scan.world, status.threads);

@@ -103,8 +103,8 @@ static void keep_tls_blocks(struct marker *marker, const uintptr_t *modules, boo
     }
 }
 
-/* Returns where the thread's live stack begins, or 0. `thread` is NULL for the calling one. */
-static uintptr_t survey_living(struct survey *survey, struct stopped_thread *thread) {
+/* `thread` is NULL for the calling one. */
+static void survey_living(struct survey *survey, struct stopped_thread *thread) {
     struct descriptor descriptor =
         descriptor_at(thread ? thread->thread_pointer : arch_thread_pointer());
     struct unwinder unwinder;
@@ -120,10 +120,12 @@ static uintptr_t survey_living(struct survey *survey, struct stopped_thread *thr
     }
     if (walk.is_in_start && !descriptor.has_ended)
         add_dead(survey->stacks, (uintptr_t)descriptor.result, (uintptr_t)(descriptor.result + 1));
+    survey->stacks->living[survey->stacks->living_count++] =
+        (struct living_thread){unwinder.registers, thread, descriptor.pointer, walk.lowest_live,
+                               thread ? thread->tid : SYS(gettid)};
     survey->lives[survey->count] = walk.lowest_live;
     survey->pointers[survey->count++] =
         descriptor.pointer | (range_has(descriptor.stack, walk.lowest_live) ? 0 : AWAY);
-    return walk.lowest_live;
 }
 
 /* The index of the first that is not below `value`. */
@@ -236,7 +238,8 @@ static bool make_room(struct survey *survey) {
     size_t living = stacks->world->count + 1;
     stacks->capacity = 2 * living + MAIN_TLS_RANGES;
     descriptors_each(count_one, &stacks->capacity);
-    size_t words = 2 * (stacks->capacity + living), size = ALIGN_UP(words * WORD, page_size);
+    size_t words = 2 * (stacks->capacity + living) + living * sizeof *stacks->living / WORD;
+    size_t size = ALIGN_UP(words * WORD, page_size);
     if (!(stacks->begins = words <= COUNT_OF(stacks->few) ? stacks->few : arena_map(size)))
         return false;
     if (stacks->begins != stacks->few)
@@ -245,6 +248,7 @@ static bool make_room(struct survey *survey) {
     stacks->ends = stacks->begins + stacks->capacity;
     survey->lives = stacks->ends + stacks->capacity;
     survey->pointers = survey->lives + living;
+    stacks->living = (struct living_thread *)(survey->pointers + living);
     return true;
 }
 
@@ -256,9 +260,9 @@ bool stacks_survey(struct stacks *stacks, struct marker *marker) {
         return false;
 
     if (stacks->own)
-        stacks->own_live = survey_living(&survey, NULL);
+        survey_living(&survey, NULL);
     for (struct stopped_thread *thread = first; thread < end; thread++)
-        thread->lowest_live = survey_living(&survey, thread);
+        survey_living(&survey, thread);
 
     sort_words(survey.lives, survey.count);
     sort_words(survey.pointers, survey.count);
@@ -287,11 +291,8 @@ struct range stacks_dead_from(const struct stacks *stacks, uintptr_t address) {
 struct range stacks_dead_in_main(const struct stacks *stacks, struct range mapping) {
     struct range dead = {mapping.begin, startup.stack_top - WORD};
     bool is_known = stacks->main_has_ended;
-    for (size_t i = 0; i < stacks->world->count + !!stacks->own; i++) {
-        const struct stopped_thread *thread =
-            i < stacks->world->count ? &stacks->world->threads[i] : NULL;
-        uintptr_t live = thread ? thread->lowest_live : stacks->own_live;
-        uintptr_t pointer = thread ? thread->thread_pointer : arch_thread_pointer();
+    for (size_t i = 0; i < stacks->living_count; i++) {
+        uintptr_t live = stacks->living[i].lowest_live, pointer = stacks->living[i].pointer;
         const uintptr_t *start = stacks->main_has_ended ? descriptor_at(pointer).start : NULL;
         if (start && range_has(dead, start[1]))
             dead.end = start[1];
@@ -305,16 +306,24 @@ struct range stacks_dead_in_main(const struct stacks *stacks, struct range mappi
     return is_known ? dead : (struct range){0, 0};
 }
 
-static bool frames_hold(uintptr_t live, uintptr_t pointer, uintptr_t address) {
-    uintptr_t top = pointer == startup.main_thread ? startup.stack_top : pointer;
-    return live && live <= address && address < top && top - live < LARGEST_FRAMES;
+uintptr_t stacks_end_of(const struct stacks *stacks, uintptr_t address) {
+    for (size_t i = 0; i < stacks->living_count; i++) {
+        uintptr_t live = stacks->living[i].lowest_live, pointer = stacks->living[i].pointer;
+        bool is_main = pointer == startup.main_thread;
+        uintptr_t top = is_main ? startup.stack_top : pointer;
+        if (live && live <= address && address < top && top - live < LARGEST_FRAMES)
+            return is_main ? UINTPTR_MAX : MAX(top, descriptor_range(pointer).end);
+    }
+    return 0;
 }
 
 bool stacks_hold(const struct stacks *stacks, uintptr_t address) {
-    bool holds = stacks->own && frames_hold(stacks->own_live, arch_thread_pointer(), address);
-    for (size_t i = 0; !holds && i < stacks->world->count; i++) {
-        const struct stopped_thread *thread = &stacks->world->threads[i];
-        holds = frames_hold(thread->lowest_live, thread->thread_pointer, address);
-    }
-    return holds;
+    return stacks_end_of(stacks, address);
+}
+
+bool stacks_run_in(const struct stacks *stacks, struct range range) {
+    for (size_t i = 0; i < stacks->living_count; i++)
+        if (range_has(range, stacks->living[i].registers.value[REGISTER_SP]))
+            return true;
+    return false;
 }

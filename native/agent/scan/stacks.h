@@ -8,10 +8,19 @@
 #include "marker.h"
 #include "world/world.h"
 
+struct living_thread {
+    struct registers registers; /* of its innermost frame that counts */
+    const struct stopped_thread *stopped; /* NULL for the calling one */
+    uintptr_t pointer;
+    uintptr_t lowest_live; /* where its frames begin, or 0 */
+    int tid;
+};
+
 struct stacks {
     const struct world *world;
     const struct registers *own; /* of the calling thread, unless `world` has it; else NULL */
-    uintptr_t own_live;          /* where its frames begin, or 0 */
+    struct living_thread *living;
+    size_t living_count;
     bool main_has_ended;
 
     uintptr_t *begins, *ends; /* of the dead memory but the main stack's, in order */
@@ -33,3 +42,9 @@ struct range stacks_dead_in_main(const struct stacks *stacks, struct range mappi
 
 /* Whether `address` is in the frames of a living thread. */
 bool stacks_hold(const struct stacks *stacks, uintptr_t address);
+
+/* If it is, where that thread's stack and descriptor end; else 0. */
+uintptr_t stacks_end_of(const struct stacks *stacks, uintptr_t address);
+
+/* Whether the frames of a living thread begin in `range`. */
+bool stacks_run_in(const struct stacks *stacks, struct range range);

@@ -18,6 +18,7 @@
 #include "image/watch.h"
 #include "python.h"
 
+#define COPY_HEADROOM 16384
 #define CLAIMED ((const struct link_map *)1)
 
 uint32_t modules_generation, modules_interpreter_loads;
@@ -259,6 +260,10 @@ void modules_doubt_all(void) {
     for (struct module *module = LOAD(modules); module; module = module->next)
         STORE(module->object, NULL);
     FETCH_ADD(modules_generation, 1);
+}
+
+void modules_begin_copy(void) {
+    last_id += COPY_HEADROOM;
 }
 
 void modules_announce_all(void) {

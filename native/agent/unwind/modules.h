@@ -50,5 +50,9 @@ void modules_loader_freed(uintptr_t block);
 /* Any of them may have been unloaded while nobody was looking. */
 void modules_doubt_all(void);
 
+/* Call in a copy that shares the segment: the ids that it gives must not be those that the
+ * original gives meanwhile. */
+void modules_begin_copy(void);
+
 /* Tells a fork child's own segment of the modules that it inherited. */
 void modules_announce_all(void);

@@ -15,6 +15,7 @@ extern struct options {
     bool heap;
     uint32_t sample_bytes; /* 0 to record every block */
     bool memcheck;
+    bool holders;
     bool cpu;
     bool tracks; /* processes and threads are kept track of: to sample them, or to attach */
     bool off_cpu;

@@ -15,7 +15,7 @@
 static bool heap, cpu, trace;
 
 static void choose_parts(void) {
-    bool names_heap = request.heap || request.memcheck || GIVEN(request.heap_sample);
+    bool names_heap = request.heap || request.memcheck || request.holders || GIVEN(request.heap_sample);
     bool by_default = !(names_heap || request.cpu || request.globs.count);
     heap = names_heap || (*request.command && by_default);
     trace = request.globs.count || (*request.command && by_default);
@@ -34,6 +34,8 @@ static void check(void) {
         REFUSE("--all loads nothing into processes; for --heap and --trace, give -p or --cgroup");
     if (request.memcheck && GIVEN(request.heap_sample))
         REFUSE("--memcheck needs every block; leave --heap-sample out");
+    if (request.holders && GIVEN(request.heap_sample))
+        REFUSE("--holders needs every block; leave --heap-sample out");
     if (request.memcheck && !*request.command)
         REFUSE("--memcheck moves blocks, so it cannot attach; launch the command under it");
     if (GIVEN(request.heap_sample) && (request.heap_sample < 1 || request.heap_sample > 1 << 30))
@@ -202,6 +204,7 @@ void plan_make(struct words *plan) {
     add_number(plan, "wait-timeout", request.no_wait ? 0 : request.wait_timeout);
     add_switch(plan, "--no-heap", !heap);
     add_switch(plan, "--memcheck", request.memcheck);
+    add_switch(plan, "--holders", request.holders);
     add_switch(plan, "--cpu", cpu);
     add_switch(plan, "--off-cpu", request.off_cpu);
     add_switch(plan, "--all", request.all);

@@ -26,6 +26,7 @@ static const struct option {
     {0, "heap", FLAG, &request.heap, NULL, "Record every allocation, and look for leaks."},
     {0, "heap-sample", SIZE, &request.heap_sample, "SIZE", "Record one allocation in about this many bytes."},
     {0, "memcheck", FLAG, &request.memcheck, NULL, "As --heap, and also find overflows and uses after free."},
+    {0, "holders", FLAG, &request.holders, NULL, "As --heap, and find what holds the memory at every scan, however large the heap."},
     {0, "cpu", FLAG, &request.cpu, NULL, "Sample stacks from outside, with nothing injected."},
     {0, "off-cpu", FLAG, &request.off_cpu, NULL, "Also record where threads wait."},
     {'F', "frequency", NUMBER, &request.frequency, "HZ", "Samples a second; 999 by default."},

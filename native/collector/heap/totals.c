@@ -5,6 +5,7 @@
 
 #include "coverage.h"
 #include "mistakes.h"
+#include "holders.h"
 #include "output/trace.h"
 #include "quota.h"
 #include "sites.h"
@@ -327,6 +328,7 @@ static uint32_t send_verdicts(uint32_t image, const struct site_verdicts *sites,
 
 uint32_t verdicts_write(struct log *log, uint32_t scan) {
     sites_write(log);
+    holders_write(log, scan);
     uint32_t rows = 0;
     for (size_t i = 0; i < log->verdicts.count; i++) {
         struct extent extent = log->verdicts.items[i];

@@ -8,6 +8,7 @@
 #include "heap/leak_rules.h"
 #include "heap/mistakes.h"
 #include "heap/sites.h"
+#include "holdings.h"
 #include "jitdump.h"
 #include "modules.h"
 #include "output/binaries.h"
@@ -104,6 +105,8 @@ void records_drain(struct log *log, bool writers_gone) {
         } else if (record.type == RECORD_VERDICTS &&
                    record.size >= sizeof(struct verdicts_record)) {
             extents_add(&log->verdicts, log->next, record.size);
+        } else if (record.type == RECORD_HOLDERS && record.size >= sizeof(struct holders_record)) {
+            extents_add(&log->holders, log->next, record.size);
         } else if (record.type == RECORD_THREAD && record.size >= sizeof(struct thread_record)) {
             extents_add(&log->threads, log->next, record.size);
         } else {

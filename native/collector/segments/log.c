@@ -64,6 +64,7 @@ void log_deinit(struct log *log) {
     free(log->python_functions.entries);
     free(log->cells.items);
     free(log->verdicts.items);
+    free(log->holders.items);
 }
 
 static bool reach(struct log *log, uint64_t end) {

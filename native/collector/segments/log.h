@@ -37,7 +37,7 @@ struct log {
     struct generated_code generated;
     struct space space;             /* as it was at the first frame that is in no module */
     uint32_t first_site, last_site; /* 0 while there are none */
-    struct extents threads, cells, verdicts;
+    struct extents threads, cells, verdicts, holders;
     struct extents waiting_sites; /* these two are heap/sites.c's */
     size_t borrowed_frames;
     struct logged_error {

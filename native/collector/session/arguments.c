@@ -44,6 +44,7 @@ void arguments_parse(char **argv) {
         {"no-heap", no_argument, NULL, 'H'},
         {"heap-sample", required_argument, NULL, 'M'},
         {"memcheck", no_argument, NULL, 'C'},
+        {"holders", no_argument, NULL, '#'},
         {"rule", required_argument, NULL, 'R'},
         {"rules-by-default", no_argument, NULL, 'D'},
         {"probe", required_argument, NULL, 'K'},
@@ -90,6 +91,7 @@ void arguments_parse(char **argv) {
         case 'H': heap = false; break;
         case 'M': options.sample_bytes = strtoul(optarg, NULL, 10); break;
         case 'C': options.memcheck = true; break;
+        case '#': options.holders = true; break;
         case 'R': *rule++ = optarg; break;
         case 'K': *probe++ = optarg; break;
         case 'D': options.rules_by_default = true; break;

@@ -69,6 +69,11 @@ class Options:
         "As --heap, and also find overflows and uses after free.",
         needs=Need("records_heap", "a heap that is not recorded cannot be checked"),
     )
+    holders: Switch = Switch(
+        "--holders",
+        "As --heap, and find what holds the memory at every scan, however large the heap.",
+        needs=Need("records_heap", "a heap that is not recorded has no holders"),
+    )
     cpu: Part = Part("--cpu", "Sample stacks from outside, with nothing injected.", route="planned")
     off_cpu: Switch = Switch("--off-cpu", "Also record where threads wait.", needs=_CPU)
     frequency: Count = Count(

@@ -25,7 +25,7 @@ class Plan(AllOptions):
 
     @property
     def _implies_heap(self) -> bool:
-        return self.memcheck or self.heap_sample is not None
+        return self.memcheck or self.holders or self.heap_sample is not None
 
     @property
     def records_heap(self) -> bool:
@@ -92,6 +92,8 @@ class Plan(AllOptions):
             )
         if self.memcheck and self.heap_sample is not None:
             raise LaunchError("--memcheck needs every block; leave --heap-sample out")
+        if self.holders and self.heap_sample is not None:
+            raise LaunchError("--holders needs every block; leave --heap-sample out")
         if self.memcheck and not self.command:
             raise LaunchError(
                 "--memcheck moves blocks, so it cannot attach; launch the command under it"

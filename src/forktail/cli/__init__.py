@@ -24,6 +24,7 @@ _COMMANDS = (
     "errors",
     "leaks",
     "heap",
+    "holders",
     "hotspots",
     "tree",
     "html",
@@ -43,7 +44,7 @@ _COMMANDS = (
     "completion",
     "doctor",
 )
-_REPORTS = frozenset({"report", "errors", "leaks", "heap", "hotspots", "tree"})
+_REPORTS = frozenset({"report", "errors", "leaks", "heap", "holders", "hotspots", "tree"})
 _CANNOT_RECORD, _CANNOT_READ = 125, 2
 
 

@@ -14,6 +14,7 @@ class Limits:
     steps: int = 500_000
     """Rows of the sites' figures over time."""
     errors: int = 500
+    holders: int = 300
     trends: int = 200
     threads: int = 2_000
     events: int = 100_000

@@ -14,6 +14,7 @@ from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.errors import InputError
 from forktail.html import cpu, events, heap, leak_roots, outline
 from forktail.html.document import Written, report
+from forktail.html.holders import holder_list
 from forktail.html.limits import USUAL, Limits
 from forktail.html.payload import Data, column
 from forktail.html.plain_view import plain_view
@@ -110,6 +111,8 @@ def recording_page(
         data["suppressed"] = leak_roots.suppressed(check)
         data["crashed"] = [process_index(gap.process) for gap in check.crashed]
         data["leakNotes"] = list(map(recording.mask.path, outline.leak_notes(check)))
+        if recording.tells_of_holders:
+            data["holders"] = holder_list(recording, with_source, limits.holders)
     if errors := gate.notable_errors(recording, rules):
         from forktail.html.errors import error_list
 

@@ -10,6 +10,7 @@ from forktail.model.growth import RISING, Growth, ProcessGrowth, RssPart
 from forktail.recording import Recording
 from forktail.wording.frames import one_line
 from forktail.wording.growth import SHAPES, mark_of
+from forktail.wording.holders import held_by
 from forktail.wording.numbers import counted, rate
 from forktail.wording.recordings import about
 
@@ -56,6 +57,8 @@ def add_leading_growth(page: Page, recording: Recording) -> None:
         (words, style), mark, who = SHAPES[site.shape], mark_of(recording, site), owners(processes)
         heading = f"{words.capitalize()} at {rate(site.bytes_per_second, mark)}"
         page.add((heading, style), f" in {who} (heap --growth): ", one_line(site.stack))
+        if site.holder:
+            page.add("  Its blocks are held by ", (held_by(site.holder), "bold"), " (holders)")
         found = (it.mappings if site.mapping else it.heap for it in recording.trends(processes))
         if wholes := [each for each in found if each]:
             pace = sum(each.bytes_per_second for each in wholes)

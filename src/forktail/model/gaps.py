@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Subject = Literal["heap", "leak-scan", "cpu", "events", "symbols", "processes", "errors"]
+Subject = Literal["heap", "leak-scan", "cpu", "events", "symbols", "processes", "errors", "holders"]
 
 
 HARM = frozenset({"call-cut", "timeout-restarted", "privilege-lost"})
@@ -29,7 +29,7 @@ class Gap:
         programs that are gaps themselves, or that get one for it. So does their lack on one CPU.
         """
         is_harmless = self.code in {"no-perf", "new-cpu", *HARM}
-        return self.what not in ("symbols", "cpu", "events", "errors") and not is_harmless
+        return self.what in ("heap", "leak-scan", "processes") and not is_harmless
 
     @property
     def may_hide_errors(self) -> bool:

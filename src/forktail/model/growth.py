@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from forktail.model.holders import Root
 from forktail.model.usage import MemorySample, Site
 
 Shape = Literal[
@@ -34,6 +35,8 @@ class Growth(Site):
     end_bytes: int
     timeline: tuple[tuple[int, int], ...]
     """Times from the Unix epoch, and the live bytes from then on."""
+    holder: Root | None = None
+    """What keeps most of its blocks alive, or most of its newer ones, if a scan has told."""
 
 
 class SharedGrowth(NamedTuple):

@@ -24,8 +24,10 @@ from forktail.recording.recording import Recording, Selectors
 
 if TYPE_CHECKING:
     from forktail.model.errors import ProgramError
+    from forktail.model.holders import Root
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.errors.rows import ErrorRow
+    from forktail.recording.holders.rows import HolderRow
 
 _SHORTEST_CUT_MESSAGE = 250
 """Less than the characters that fit in the bytes that the agent keeps."""
@@ -143,6 +145,18 @@ class MaskedRecording(Recording):
             thread=it.thread and self._name(it.thread),
             threads=tuple(replace(each, name=self._name(each.name)) for each in it.threads),
         )
+
+    def holder_rows(self, *arguments: Any, **choices: Any) -> list[HolderRow]:
+        def masked(row: HolderRow) -> HolderRow:
+            root, *others = map(self._shown_root, (row.root, *row.holder.shared_by))
+            return replace(row, holder=replace(row.holder, root=root, shared_by=tuple(others)))
+
+        return list(map(masked, super().holder_rows(*arguments, **choices)))
+
+    def _shown_root(self, root: Root) -> Root:
+        """Without a symbol, its name has its module's."""
+        name = self.mask.path(root.name) if "+0x" in root.name else root.name
+        return replace(root, name=name, module=root.module and self.mask.path(root.module))
 
     @cached_property
     def host(self) -> str:

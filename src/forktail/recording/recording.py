@@ -42,6 +42,7 @@ if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.cpu import Hotspot, Remainder, ThreadStack
     from forktail.model.errors import Guarding, ProgramError
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, SharedGrowth
+    from forktail.model.holders import Holder, Root
     from forktail.model.usage import Period, Site, Usage
     from forktail.recording.cpu.profile import Profile
     from forktail.recording.cpu.samples import HotspotRows
@@ -49,6 +50,7 @@ if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.recording.heap.growth import ChangeOrder, Course
     from forktail.recording.heap.sites import SiteRows, Sites, SiteTotals
     from forktail.recording.heap.timeline import Timeline
+    from forktail.recording.holders.rows import HolderRow, Holders
     from forktail.recording.stacks.narrowing import Filters, Narrowing
 
 Selectors = str | int | Iterable[str | int | Process] | None
@@ -150,6 +152,7 @@ class Recording:
         }
         self.tells_of_errors = contents.tells_of_errors
         """Whether the release that made it looked for crashes and heap errors."""
+        self.tells_of_holders = contents.tells_of_holders
         self.flight_bytes: int | None = options.flight_bytes or None
         self._tracepoints = Tracepoints(self.path, contents, self._census)
         self.recorded: tuple[str, ...] = tuple(name for name, present in parts.items() if present)
@@ -171,6 +174,7 @@ class Recording:
         """What the `stack` column of any of its rows refers to."""
         self._origins = origins
         self._leaks = Leaks(_by_index(self._census.heaps), origins, table)
+        self._found_holders: Holders | None = None
 
     @property
     def _sites(self) -> Sites:
@@ -548,6 +552,61 @@ class Recording:
         """In bytes."""
         return {id: sum(heap.held(kind).bytes) for id, heap in self._heaps(None).items()}
 
+    @property
+    def _holders(self) -> Holders:
+        from forktail.recording.holders.rows import Holders
+
+        heaps, epoch = _by_index(self._census.heaps), self._contents.epoch_ns
+        self._found_holders = self._found_holders or Holders(heaps, self._names, self._origins, epoch)
+        return self._found_holders
+
+    def _moments(self, *times_ns: int | None) -> Iterator[int | None]:
+        return (None if each is None else each - self._contents.epoch_ns for each in times_ns)
+
+    def holders(
+        self,
+        process: Selectors = None,
+        *,
+        top: int | None = None,
+        sites: int | None = 20,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+    ) -> list[Holder]:
+        """What keeps memory alive at the scan nearest to `end_ns`, the largest first. With
+        `begin_ns`, whose share grew most since the scan nearest to that."""
+        rows = self.holder_rows(process, begin_ns=begin_ns, end_ns=end_ns)
+        return [row.with_sites(sites) for row in rows[:top]]
+
+    def holder_rows(
+        self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
+    ) -> list[HolderRow]:
+        chosen, (begin, end) = _by_index(self._heaps(process)), self._moments(begin_ns, end_ns)
+        if not self.tells_of_holders:
+            raise InputError(f"{self.path} is of a release that found no holders; record again")
+        return self._holders.rows(chosen, begin, end, self.stack_table)
+
+    def holder_gaps(
+        self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None
+    ) -> list[Gap]:
+        """Those that bear on `holders`. Some of them are not among `gaps`."""
+        from forktail.recording.holders.gaps import holder_gaps
+
+        begin, end = self._moments(begin_ns, end_ns)
+        gaps = [gap for gap in self.gaps(process) if gap.may_hide_leaks or gap.what == "symbols"]
+        for id, heap in self._heaps(process).items():
+            gaps += holder_gaps(self.process(id), heap, begin, end)
+        return gaps
+
+    def _shown_root(self, root: Root) -> Root:
+        return root
+
+    def _with_holder(self, site: Growth) -> Growth:
+        if site.mapping or not self._census.heaps[site.process].holdings:
+            return site
+        index = process_index(site.process)
+        root = self._holders.holder_of(index, site.stack, self.stack_table, self._narrowing)
+        return replace(site, holder=root and self._shown_root(root))
+
     def heap(
         self,
         process: Selectors = None,
@@ -664,7 +723,9 @@ class Recording:
 
         A process that was seen too briefly has none: see `trends`.
         """
-        return self.narrowed(focus, hide)._course(process, begin_ns, end_ns).growth(top)[0]
+        chosen = self.narrowed(focus, hide)
+        sites = chosen._course(process, begin_ns, end_ns).growth(top)[0]
+        return [chosen._with_holder(each) for each in sites]
 
     def shared_growth(
         self,
@@ -675,7 +736,8 @@ class Recording:
         top: int,
     ) -> list[SharedGrowth]:
         """As `growth`, but a stack that moves in several processes is there once."""
-        return self._course(process, begin_ns, end_ns).shared_growth(top)
+        found = self._course(process, begin_ns, end_ns).shared_growth(top)
+        return [each._replace(site=self._with_holder(each.site)) for each in found]
 
     def growth_with_stacks(self, *, top: int) -> tuple[list[Growth], bulk.Column]:
         """Of the whole recording, and beside them their stacks of the table."""

@@ -15,6 +15,7 @@ from forktail.recording import Recording
 from forktail.recording.heap.trend import LEAST_SECONDS
 from forktail.wording.frames import one_line
 from forktail.wording.growth import SHAPES, mark_of
+from forktail.wording.holders import held_by
 from forktail.wording.numbers import counted, duration, rate, signed, size
 from forktail.wording.processes import command, commands
 from forktail.wording.recordings import about, moment
@@ -64,6 +65,8 @@ def _add_rising(page: Page, recording: Recording, shared: SharedGrowth, until_ns
         each = rate(site.bytes_per_second / len(processes), mark)
         text = f"  {each} each on average, in "
         page.add((text + commands(recording, processes, page.width - len(text)), "dim"))
+    if site.holder:
+        page.add("  held by ", (held_by(site.holder), "bold"), (" (see forktail holders)", "dim"))
     if site.shape in _DOUBTS:
         page.add("  ", (_DOUBTS[site.shape], "dim"), cut=False)
     add_stack(page, recording, site.stack, site.complete, _FRAMES)

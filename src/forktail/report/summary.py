@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 SCREEN_LINES = 24
 _LINES_PER_LEAK = 3
 _MOST_CALLERS = 5
+_NOTABLE_BYTES = 256 << 10
 
 
 def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
@@ -136,10 +137,17 @@ def _add_peak(page: Page, recording: Recording, usage: list[Usage], sites: int) 
 
 
 def _add_growth(page: Page, recording: Recording) -> None:
+    """Or else what holds the memory, where there is enough of it to matter."""
+    before = len(page.lines)
     if recording.running():
         from forktail.lines.growth import add_leading_growth
 
         add_leading_growth(page, recording)
+    reachable = recording.held("reachable")[0] if recording.tells_of_holders else 0
+    if len(page.lines) == before and reachable >= _NOTABLE_BYTES:
+        from forktail.report.holders import add_leading_holder
+
+        add_leading_holder(page, recording, reachable)
 
 
 def _branching(recording: Recording, callers: Callers, width: int) -> str:

@@ -8,11 +8,6 @@ from forktail.sql.rows import Rows
 from forktail.sql.stacks import Stacks, signed
 
 
-def _ids(stacks: Stacks, numbers: list[int | None]) -> dict[int | None, int | None]:
-    known = column({each for each in numbers if each is not None})
-    return {None: None, **dict(zip(known, stacks.ids(known), strict=True))}
-
-
 def errors(recording: Recording, stacks: Stacks) -> Rows:
     if not (rows := recording.error_rows()):
         return
@@ -20,7 +15,7 @@ def errors(recording: Recording, stacks: Stacks) -> Rows:
     from forktail.wording.errors import headline
 
     numbers = [(row.stacks.own if row.error.stack else None, *row.stacks[1:3]) for row in rows]
-    ids = _ids(stacks, [each for three in numbers for each in three])
+    ids = stacks.ids_by_number(each for three in numbers for each in three)
     for row, three in zip(rows, numbers, strict=True):
         it = row.error
         who = it.process, it.processes, it.tid, it.thread, it.time_ns

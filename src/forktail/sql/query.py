@@ -79,6 +79,8 @@ def _bears_on(gap: Gap, wanted: Callable[[str], bool], reads_events: bool) -> bo
         return reads_events
     if gap.what == "heap" and (wanted("memory") or wanted("readings")):
         return True
+    if gap.what in ("heap", "leak-scan") and wanted("holders"):
+        return True
     if gap.what in ("heap", "leak-scan", "cpu"):
         return any(wanted(name) and view.bears_on(gap) for name, (_, view) in VIEW_TABLES.items())
     return any(map(wanted, ("stacks", "frames") if gap.what == "symbols" else TABLES))
@@ -97,7 +99,7 @@ class _Inputs:
 
 def _read_exports(connection: Connection, folders: Sequence[str], answer: Answer) -> _Inputs:
     def select(name: str) -> str:
-        is_newer = name in macros.TABLES or name in ERROR_TABLES
+        is_newer = name in (*macros.TABLES, *ERROR_TABLES, "holders")
         if is_newer and (old := [it for it in folders if parquet.lacks(it, name)]):
             reason = f"{old[0]} has recordings without {name}; export them again"
             return _refusal(KEYS | TABLES[name].columns, reason)

@@ -60,6 +60,12 @@ TABLES = {
         "tree",
         "error_id process tid:n thread_name stack_id:n",
     ),
+    "holders": _table(
+        "a site's blocks that one root keeps alive",
+        "heap",
+        "process time_ns:n kind root module shared_by:list bytes:n blocks:n stack_id:n "
+        "via_stack_id:n",
+    ),
     "memory": _table(
         "a process's memory at one moment",
         "heap",

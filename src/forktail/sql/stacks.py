@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b, blake2s
 
 from forktail import bulk
@@ -48,6 +48,10 @@ class Stacks:
         self._stacks += bulk.wide(new)
         self._ids += column(each >> 1 for each in array("Q", b"".join(digests)))
         return bulk.take(self._ids, bulk.find(self._stacks, stacks))
+
+    def ids_by_number(self, numbers: Iterable[int | None]) -> dict[int | None, int | None]:
+        known = column({each for each in numbers if each is not None})
+        return {None: None, **dict(zip(known, self.ids(known), strict=True))}
 
     def _keys(self, stacks: Column, complete: Column) -> Iterator[bytes]:
         table, marker = self._table, _encoded(stable_name(TRUNCATED))

@@ -17,7 +17,7 @@ from forktail.ctf.writer import open_privately
 from forktail.errors import InputError
 from forktail.masking.json_lines import JsonMask
 from forktail.output.sources import Source
-from forktail.sql import error_rows, event_types, rows
+from forktail.sql import error_rows, event_types, holder_rows, rows
 from forktail.sql.schema import KEYS, TABLES, quote_name, quote_text
 from forktail.sql.stacks import Stacks
 from forktail.sql.view_tables import VIEW_TABLES
@@ -199,6 +199,7 @@ class Staging:
         for name, make in {
             "errors": error_rows.errors,
             "error_threads": error_rows.threads,
+            "holders": holder_rows.holders,
         }.items():
             if self._wanted(name) or (has_stacks and self._needs_all_stacks):
                 self._append(name, source, make(recording, stacks))

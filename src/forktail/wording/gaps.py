@@ -15,6 +15,7 @@ _HEADLINES = {
     "events": "Events missing",
     "processes": "Children missing",
     "errors": "Errors missing",
+    "holders": "No holders",
 }
 _OWN_HEADLINES = {
     "fields-cut": "Events cut",

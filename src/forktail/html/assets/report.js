@@ -2,6 +2,7 @@
 
 import { fill, h, notes } from "./dom.js";
 import { errorsPanel } from "./errors.js";
+import { holdersPanel } from "./holders.js";
 import { eventsIn, eventsPanel } from "./events.js";
 import { findings } from "./findings.js";
 import { growthPanel } from "./growth.js";
@@ -61,6 +62,7 @@ function panelsOf(model) {
     leaks: hasHeap && ["Leaks", leaksPanel, model.unlensed],
     heap: hasHeap && ["Heap sites", sitesPanel],
     growth: hasHeap && data.growth && ["Growth", growthPanel, model.unlensed],
+    holders: hasHeap && data.holders?.rows.length > 0 && ["Holders", holdersPanel, model.unlensed],
     events: data.events && !data.empty && ["Events", eventsPanel, model.unlensed],
     processes: data.subject === "recording" && !data.empty && ["Processes", processesPanel],
     threads: data.processes.some((each) => each.isThreaded) && ["Threads", threadsPanel],

@@ -8,12 +8,14 @@ from itertools import compress
 
 from forktail import bulk
 from forktail.model.heap import LeakKind
+from forktail.recording.heap.holdings import Holdings
 from forktail.recording.heap.totals import COUNTERS, NO_TOTALS, Totals
 from forktail.recording.heap.verdicts import NOTHING_HELD, Held, Verdicts
 from forktail.recording.load.heap import (
     Behind,
     Counts,
     HeapEvent,
+    HolderBatch,
     ImageEnd,
     LargeMove,
     Levels,
@@ -68,6 +70,9 @@ class ImageHeap:
         self._unclaimed_verdicts: list[VerdictBatch] = []
         self._judgements: list[tuple[LiveScan | ImageEnd, Verdicts]] = []
         """Each whole scan, the one at the end too, with its verdicts."""
+        self.holdings: list[Holdings] = []
+        """Of each scan that did not fail."""
+        self._unclaimed_holders: list[HolderBatch] = []
         self.program_rules: dict[str, ProgramRules] = {}
         """By the function or the file that they are from."""
         self.unknown: dict[str, str] = {}
@@ -104,10 +109,12 @@ class ImageHeap:
                 self._mappers.update(_sites_where(event, event.allocator, _MAPPERS.__contains__))
             case VerdictBatch():
                 self._unclaimed_verdicts.append(event)
+            case HolderBatch():
+                self._unclaimed_holders.append(event)
             case LiveScan():
                 self.scans.append(event)
                 if event.cause:
-                    self._unclaimed_verdicts = []
+                    self._unclaimed_verdicts, self._unclaimed_holders = [], []
                 elif self._claim_verdicts(event):
                     self.scanned, self.standing_scan = True, event
             case ImageEnd():
@@ -130,6 +137,8 @@ class ImageHeap:
 
     def _claim_verdicts(self, scan: LiveScan | ImageEnd) -> bool:
         """Those since the scan before replace the older ones, if none of them is missing."""
+        holders, self._unclaimed_holders = self._unclaimed_holders, []
+        self.holdings.append(Holdings(holders, scan.at, isinstance(scan, LiveScan)))
         batches, self._unclaimed_verdicts = self._unclaimed_verdicts, []
         if sum(len(batch.site) for batch in batches) != scan.verdict_count:
             return False

@@ -57,6 +57,7 @@ class Contents:
         """Whether its agents account for their children, as those of earlier releases did not."""
         self.tells_of_errors = decode.PREFIX + "error" in trace.names
         """Whether its agents report crashes and bad frees, and scan at a fatal signal."""
+        self.tells_of_holders = decode.PREFIX + "holders" in trace.names
 
         self.launch: ExecAttempt | None = None
         """The exec of the command."""

@@ -77,6 +77,7 @@ HEAP_EVENTS: dict[str, Callable[[Fields], heap.HeapEvent]] = {
     "levels": reader(heap.Levels),
     "memory": reader(heap.Memory),
     "verdicts": reader(heap.VerdictBatch),
+    "holders": reader(heap.HolderBatch),
     "heap_scan": reader(heap.LiveScan),
     "heap_unknown": reader(heap.Unknown),
     "program_rules": reader(heap.ProgramRules),

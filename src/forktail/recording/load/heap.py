@@ -105,6 +105,27 @@ class VerdictBatch(NamedTuple):
     holder: Column
 
 
+class HolderBatch(NamedTuple):
+    """Some roots and some rows. Both are numbered through all the batches of a scan."""
+
+    cause: str
+    total: int
+    """Of the scan's roots and rows."""
+    kind: Sequence[str]
+    tid: Column
+    first: Column
+    last: Column
+    site: Column
+    bytes: Column
+    blocks: Column
+    nearest: Column
+    low: Column
+    high: Column
+    """These three are roots: the nearest, the first and the last that lead to the row's blocks."""
+    via: Column
+    """The row before it on the shortest chain, plus 1; or 0."""
+
+
 class LiveScan(NamedTuple):
     """The end of a scan of a process that ran on."""
 
@@ -156,6 +177,7 @@ HeapEvent = (
     | Memory
     | SharedMemory
     | VerdictBatch
+    | HolderBatch
     | LiveScan
     | ImageEnd
     | Unknown

@@ -1,0 +1,129 @@
+#include "older.h"
+
+#include "heap/allocator.h"
+
+#define WORD sizeof(uintptr_t)
+#define SPAN_WORDS 32
+#define SPAN_BYTES (SPAN_WORDS * WORD)
+#define CHUNK_ALIGNMENT (2 * WORD)
+/* What follows the last start may be vast, and is hardly all one block. */
+#define LARGEST_GUESS (1u << 30)
+
+static bool is_inside(struct older *older, uintptr_t address) {
+    if (range_has(older->last, address))
+        return true;
+    if (!range_has(older->bounds, address))
+        return false;
+    const struct range *range = ITEMS(struct range, older->ranges);
+    size_t count = ITEM_COUNT(struct range, older->ranges);
+    for (size_t half; (half = count / 2); count -= half)
+        range += range[half].begin <= address ? half : 0;
+    if (range_has(*range, address))
+        older->last = *range;
+    return range_has(*range, address);
+}
+
+static uint32_t *span_of(struct older *older, uintptr_t address) {
+    return shadow_slot(&older->spans, 2 * (uint64_t)(address / SPAN_BYTES));
+}
+
+static uint32_t bit_of(uintptr_t address) {
+    return 1u << address / WORD % SPAN_WORDS;
+}
+
+struct survey {
+    struct older *older;
+    const struct roots *roots;
+    struct array all; /* the roots, with those that are not of the heap */
+};
+
+static bool list_root(const struct root *root, void *context) {
+    struct survey *survey = context;
+    struct range rest = root->range, *listed = APPEND(struct range, survey->all);
+    const struct link_map *object = object_with_data_at(rest.begin);
+    if (listed)
+        *listed = rest;
+    rest.begin = MAX(rest.begin, object ? object_range(object).end
+                                        : stacks_end_of(survey->roots->stacks, rest.begin));
+    if (rest.begin < rest.end && !root->is_shared &&
+        (listed = APPEND(struct range, survey->older->ranges))) {
+        *listed = rest;
+        survey->older->bounds = (struct range){ITEMS(struct range, survey->older->ranges)->begin,
+                                               rest.end};
+    }
+    return !store_is_full;
+}
+
+static bool note_starts(struct range piece, void *context) {
+    struct survey *survey = context;
+    for (uintptr_t at = ALIGN_UP(piece.begin, WORD); at + WORD <= piece.end; at += WORD) {
+        uintptr_t pointer = arch_data_address(*(const uintptr_t *)at);
+        uint32_t *span = is_inside(survey->older, pointer) ? span_of(survey->older, pointer) : NULL;
+        if (span)
+            *span |= bit_of(pointer);
+    }
+    marker_goes_on(survey->roots->marker);
+    return !store_is_full && !survey->roots->marker->out_of_time;
+}
+
+static void note_copied_starts(struct range copy, void *survey) {
+    note_starts(copy, survey);
+}
+
+enum cause older_survey(struct older *older, const struct roots *roots) {
+    struct survey survey = {older, roots, {0}};
+    enum cause cause = roots_each(roots, false, list_root, &survey);
+    const struct range *range = ITEMS(struct range, survey.all);
+    for (size_t left = ITEM_COUNT(struct range, survey.all); left-- && !cause; range++)
+        memory_each_piece(*range, PAGES_IN_USE, note_starts, &survey);
+    array_deinit(&survey.all);
+    roots_each_copy(roots, note_copied_starts, &survey);
+    array_extend(&older->numbers, sizeof(uint32_t)); /* so that 0 can mean none */
+    return cause;
+}
+
+uint32_t *older_find(struct older *older, uintptr_t pointer) {
+    uint32_t *span =
+        pointer % WORD == 0 && is_inside(older, pointer) ? span_of(older, pointer) : NULL;
+    if (!span || !(*span & bit_of(pointer)))
+        return NULL;
+    if (!span[1]) {
+        size_t first = ITEM_COUNT(uint32_t, older->numbers);
+        if (!array_extend(&older->numbers, __builtin_popcount(*span) * sizeof(uint32_t)))
+            return NULL;
+        span[1] = first;
+    }
+    size_t before = __builtin_popcount(*span & (bit_of(pointer) - 1));
+    return ITEMS(uint32_t, older->numbers) + span[1] + before;
+}
+
+/* The size in the header before a block, if the next header bears it out; else 0. */
+static size_t glibc_size(uintptr_t start, uintptr_t limit) {
+    enum { BEFORE_IS_USED = 1, FLAGS = 7 };
+    if (start % CHUNK_ALIGNMENT || !memory_touch(start - WORD))
+        return 0;
+    size_t chunk = ((const size_t *)start)[-1] & ~(size_t)FLAGS, size = glibc_usable_size(start);
+    if (chunk < 2 * CHUNK_ALIGNMENT || chunk % CHUNK_ALIGNMENT || size > limit - start)
+        return 0;
+    if (glibc_is_mapped(start))
+        return (start + size) % page_size ? 0 : size;
+    size_t next = memory_touch(start + size) ? *(const size_t *)(start + size) : 0;
+    bool is_sound = next & BEFORE_IS_USED && next > CHUNK_ALIGNMENT && next < limit - start + chunk;
+    return is_sound && (next & ~(size_t)FLAGS) % CHUNK_ALIGNMENT == 0 ? size : 0;
+}
+
+size_t older_size(struct older *older, uintptr_t start) {
+    size_t most = older->last.end - start, size = 0;
+    if (allocator.is_glibc && (size = glibc_size(start, older->last.end)))
+        return size;
+    /* With glibc it is a pointer into a block. The rest of that ends where the next begins. */
+    most = MIN(most, LARGEST_GUESS);
+    for (size = WORD; size < most; size += WORD) {
+        uint32_t starts = shadow_value(&older->spans, 2 * (uint64_t)((start + size) / SPAN_BYTES));
+        if (starts & bit_of(start + size) && (start + size) % CHUNK_ALIGNMENT == 0)
+            return size;
+        if (!starts)
+            size = ALIGN_DOWN(start + size, SPAN_BYTES) + SPAN_BYTES - WORD - start;
+    }
+    return most;
+}

@@ -1,0 +1,1 @@
+"""What keeps memory alive: roots with their names, and the sites below each."""

@@ -170,3 +170,7 @@ bool caller_take_room(struct room *room) {
     SYS(close, fd);
     return !sys_failed(room->mapping);
 }
+
+bool caller_is_collector(int pid) {
+    return pid == collector_pid;
+}

@@ -12,6 +12,9 @@ long caller_offer(struct offer offer, int fd, int copy);
 
 bool caller_finds_collector(void);
 
+/* As of the last call. */
+bool caller_is_collector(int pid);
+
 struct room {
     long mapping; /* of its first window */
     uint32_t number, size;

@@ -53,6 +53,7 @@ extern HIDDEN struct image idle_image;
 /* What passes to a fork child. */
 extern HIDDEN struct lineage {
     bool has_started, is_followed;
+    bool is_named;    /* the user launched or attached to this program, or it is a daemon */
     int ancestor_pid; /* of the image that `segment` belongs to */
 } lineage;
 

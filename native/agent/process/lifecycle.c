@@ -23,6 +23,7 @@
 #include "heap/sampling.h"
 #include "heap/sites.h"
 #include "heap/unknown.h"
+#include "image/caller.h"
 #include "image/channel.h"
 #include "image/config.h"
 #include "image/doorway.h"
@@ -161,7 +162,9 @@ static void watch_signals(void) {
 }
 
 static enum cause connect_and_start(const struct identity *identity) {
-    enum cause cause = channel_connect(identity->name, identity->exe, SYS(getppid));
+    int parent_pid = SYS(getppid);
+    enum cause cause = channel_connect(identity->name, identity->exe, parent_pid);
+    lineage.is_named = image->by_attach || caller_is_collector(parent_pid);
     if ((image->connected = !cause)) {
         forktail_door.token = config.token;
         modules_announce_all();

@@ -24,7 +24,7 @@ static bool measure(const struct block *block, void *context) {
     if (image_owns(site_of(block))) {
         marker->block_count++;
         marker->ignored_capacity += mark_of(block) != VERDICT_LOST;
-        marker->deadline += BLOCK_NS + BYTE_NS * block->size;
+        marker->byte_count += block->size;
         marker->bounds.begin = MIN(marker->bounds.begin, block->start);
         marker->bounds.end = MAX(marker->bounds.end, block->start + block->size + 1);
     }
@@ -36,6 +36,7 @@ bool marker_init(struct marker *marker) {
     marker->deadline = sys_now_ns() + BASE_NS;
     marker->interpreter = python_objects_interpreter();
     blocks_each(EVERYWHERE, measure, marker);
+    marker->deadline += BLOCK_NS * (uint64_t)marker->block_count + BYTE_NS * marker->byte_count;
     size_t blocks = marker->unreached = marker->block_count, sites = next_site - first_site,
            huge = 0, regions = 0;
     struct block block;

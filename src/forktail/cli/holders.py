@@ -10,7 +10,7 @@ import click
 from forktail.cli import options, period
 from forktail.cli.output import new_page, show, write
 
-_HOLDERS, _SITES, _SITES_IN_JSON = 10, 3, 20
+_SITES, _SITES_IN_JSON = 3, 20
 
 
 @click.command("holders")
@@ -50,8 +50,7 @@ def command(**given: Any) -> int:
     else:
         from forktail.report.holders import add_holders
 
-        top, sites = _HOLDERS if top is None else top, _SITES if sites is None else sites
         page, rows = new_page(sys.stdout), recording.holder_rows(process, **span)
-        add_holders(page, recording, rows, gaps, top, sites)
+        add_holders(page, recording, rows, gaps, top, _SITES if sites is None else sites)
         show(sys.stdout, page)
     return options.reading_status(recording)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from forktail.analysis.holders import with_blamed_sites
 from forktail.html.frames import text
 from forktail.html.payload import Data
 from forktail.model.holders import HeldSite, Holder
@@ -49,5 +50,5 @@ def holder_list(recording: MaskedRecording, with_source: bool, most: int) -> Dat
     if rest := rows[most:]:
         left_out = f"{counted(len(rest), 'more holder')} with {size(sum(it.weight for it in rest))}"
         notes.append(f"{left_out} did not fit; forktail holders has them all")
-    holders = (each.with_sites(_SITES) for each in rows[:most])
+    holders = (with_blamed_sites(each, _SITES) for each in rows[:most])
     return {"rows": [row(*each) for each in enumerate(holders)], "notes": notes}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from forktail.analysis.holders import alike, weight, with_blamed_sites
 from forktail.lines.gaps import add_gaps
 from forktail.lines.notes import add_notes
 from forktail.lines.page import Page
@@ -22,14 +23,7 @@ if TYPE_CHECKING:
     from forktail.recording.holders.rows import HolderRow
 
 _NOTABLE_SHARE = 0.1
-
-
-def _alike(rows: Sequence[HolderRow]) -> list[list[HolderRow]]:
-    """One root in many workers is one entry."""
-    groups: dict[Root, list[HolderRow]] = {}
-    for row in rows:
-        groups.setdefault(row.root, []).append(row)
-    return sorted(groups.values(), key=lambda group: -sum(row.weight for row in group))
+_USUAL_TOP, _LEAST_SHARE = 10, 0.01
 
 
 def _amount(now: int, before: int | None) -> str:
@@ -46,7 +40,7 @@ def _add_site(page: Page, recording: Recording, root: Root, site: HeldSite) -> N
 
 
 def _add_holder(page: Page, recording: Recording, group: list[HolderRow], sites: int) -> None:
-    first = group[0].with_sites(sites)
+    first = with_blamed_sites(group[0], sites)
     holders = [row.holder for row in group]
     now, blocks = sum(it.bytes for it in holders), sum(it.blocks for it in holders)
     before = None if first.begin_bytes is None else sum(it.begin_bytes or 0 for it in holders)
@@ -98,17 +92,20 @@ def add_holders(
     recording: Recording,
     rows: Sequence[HolderRow],
     gaps: Sequence[Gap],
-    top: int,
+    top: int | None,
     sites: int,
 ) -> None:
     add_notes(page, recording)
-    groups = _alike([row for row in rows if row.holder.bytes != row.holder.begin_bytes])
+    groups = alike([row for row in rows if row.holder.bytes != row.holder.begin_bytes])
+    if top is None:
+        least = _LEAST_SHARE * sum(abs(weight(group)) for group in groups)
+        top = min(sum(weight(group) >= least for group in groups) or 1, _USUAL_TOP)
     for group in groups[:top]:
         _add_holder(page, recording, group, sites)
     page.space()
     if rest := groups[top:]:
-        weight = sum(row.weight for group in rest for row in group)
-        amount = size(weight) if rows[0].before is None else signed(weight)
+        total = sum(map(weight, rest))
+        amount = size(total) if rows[0].before is None else signed(total)
         page.add((f"{amount} more in {counted(len(rest), 'holder')}: --top {len(groups)}", "dim"))
     if rows:
         _add_total(page, recording, [row.holder for row in rows])
@@ -121,7 +118,7 @@ def add_holders(
 
 def add_leading_holder(page: Page, recording: Recording, reachable: int) -> None:
     """For the summary, where one root has a notable part of what is still reachable."""
-    for group in _alike(recording.holder_rows())[:1]:
-        if (held := sum(row.weight for row in group)) >= _NOTABLE_SHARE * reachable:
+    for group in alike(recording.holder_rows())[:1]:
+        if (held := weight(group)) >= _NOTABLE_SHARE * reachable:
             owner = words.held_by(group[0].holder.root)
             page.add(("Still reachable: ", "bold"), f"{size(held)} is held by {owner} (holders)")

@@ -29,6 +29,8 @@ def nature(root: Root) -> str:
     if not root.module:
         return ""
     module = os.path.basename(root.module)
+    if root.name.startswith(module):
+        return _KINDS[root.kind]
     return f"in {module}" if root.kind == "stack" else f"{_KINDS[root.kind]} in {module}"
 
 
@@ -44,8 +46,7 @@ def owner(holder: Holder) -> tuple[str, str]:
     nearest, *others = holder.shared_by
     names = ", ".join(map(root_name, others[:_NAMED_SHARERS]))
     names += " and more" * (len(others) > _NAMED_SHARERS)
-    with_whom = f"with {names}" if others else "with others of that name"
-    return f"shared by {root_name(nearest)} {with_whom}", nature(nearest)
+    return f"shared by {root_name(nearest)}", f"also by {names or 'others of that name'}"
 
 
 def site_name(stack: Stack) -> str:

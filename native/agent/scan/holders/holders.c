@@ -2,8 +2,6 @@
 
 #include "frames.h"
 #include "image/channel.h"
-#include "image/clock.h"
-#include "image/config.h"
 #include "image/image.h"
 #include "leftovers.h"
 #include "unwind/modules.h"
@@ -11,16 +9,8 @@
 
 #define TIME_LIMIT_NS (10 * SECOND_NS)
 #define BLOCK_LIMIT_NS 4000
+#define BYTE_LIMIT_NS 8
 #define LIVE_OLDER_LIMIT_NS (50 * SECOND_NS)
-
-/* How many nodes the search may take. A copy of a live process costs the program nothing. */
-static size_t allowance(enum holders_moment moment) {
-    if (moment == HOLDERS_AT_EXEC)
-        return 0;
-    if (image->is_copy || config.flags & CONFIG_HOLDERS)
-        return SIZE_MAX;
-    return moment == HOLDERS_WHILE_LIVE ? 0 : SIZE_MAX;
-}
 
 /* Returns its number in the log. */
 static uint32_t use_root(struct holders *holders, uint32_t index) {
@@ -89,18 +79,19 @@ static enum cause search(struct graph *graph, const struct roots *roots) {
 void holders_find(struct holders *holders, const struct roots *roots, enum holders_moment moment) {
     struct marker *marker = roots->marker;
     struct graph *graph = &holders->graph;
-    size_t held = marker->block_count - marker->unreached, allowed = allowance(moment);
+    size_t held = marker->block_count - marker->unreached, older;
     if (!held)
         return;
     holders->cause = CAUSE_SKIPPED;
-    if (held > allowed)
+    if (!budget_allows(marker, moment, &older))
         return;
     holders->cause = CAUSE_SCAN_FAULT; /* if this is left by a jump */
-    marker->deadline = sys_now_ns() + TIME_LIMIT_NS + BLOCK_LIMIT_NS * (uint64_t)held;
+    marker->deadline = sys_now_ns() + TIME_LIMIT_NS + BLOCK_LIMIT_NS * (uint64_t)held +
+ BYTE_LIMIT_NS * marker->byte_count;
     marker->deadline += image->is_copy ? LIVE_OLDER_LIMIT_NS : 0;
     enum cause cause = CAUSE_NONE;
     if (graph_init(graph, marker, roots->stacks)) {
-        graph->older_allowance = channel_blind || image->by_fork ? allowed - held : 0;
+        graph->older_allowance = channel_blind || image->by_fork ? older : 0;
         cause = search(graph, roots);
     }
     if (!cause && graph_goes_on(graph))

@@ -1,9 +1,8 @@
 /* What keeps the reachable blocks alive: bytes by root and by site. It never changes a verdict. */
 #pragma once
 
+#include "budget.h"
 #include "graph.h"
-
-enum holders_moment { HOLDERS_AT_EXIT, HOLDERS_AT_EXEC, HOLDERS_WHILE_LIVE };
 
 struct holders {
     struct graph graph;

@@ -1,6 +1,8 @@
 #include "older.h"
 
+#include "base/startup.h"
 #include "heap/allocator.h"
+#include "scan/descriptors.h"
 
 #define WORD sizeof(uintptr_t)
 #define SPAN_WORDS 32
@@ -34,9 +36,19 @@ static uint32_t bit_of(uintptr_t address) {
 struct survey {
     struct older *older;
     const struct roots *roots;
+    struct range main_tls;
     struct array all; /* the roots, with those that are not of the heap */
 };
 
+static void add_range(struct older *older, uintptr_t begin, uintptr_t end) {
+    struct range *added = begin < end ? APPEND(struct range, older->ranges) : NULL;
+    if (added) {
+        *added = (struct range){begin, end};
+        older->bounds = (struct range){ITEMS(struct range, older->ranges)->begin, end};
+    }
+}
+
+/* TLS is left out, since the allocator's leads by way of its tables to blocks all over the heap. */
 static bool list_root(const struct root *root, void *context) {
     struct survey *survey = context;
     struct range rest = root->range, *listed = APPEND(struct range, survey->all);
@@ -45,13 +57,18 @@ static bool list_root(const struct root *root, void *context) {
         *listed = rest;
     rest.begin = MAX(rest.begin, object ? object_range(object).end
                                         : stacks_end_of(survey->roots->stacks, rest.begin));
-    if (rest.begin < rest.end && !root->is_shared &&
-        (listed = APPEND(struct range, survey->older->ranges))) {
-        *listed = rest;
-        survey->older->bounds = (struct range){ITEMS(struct range, survey->older->ranges)->begin,
-                                               rest.end};
+    if (!root->is_shared) {
+        add_range(survey->older, rest.begin, MIN(rest.end, survey->main_tls.begin));
+        add_range(survey->older, MAX(rest.begin, survey->main_tls.end), rest.end);
     }
     return !store_is_full;
+}
+
+static struct range main_tls(void) {
+    struct descriptor main = descriptor_at(startup.main_thread);
+    struct range tls = descriptor_tls_reach(&main), fields = descriptor_range(main.pointer);
+    return main.pointer ? (struct range){MIN(tls.begin, fields.begin), MAX(tls.end, fields.end)}
+                        : fields;
 }
 
 static bool note_starts(struct range piece, void *context) {
@@ -71,7 +88,7 @@ static void note_copied_starts(struct range copy, void *survey) {
 }
 
 enum cause older_survey(struct older *older, const struct roots *roots) {
-    struct survey survey = {older, roots, {0}};
+    struct survey survey = {older, roots, main_tls(), {0}};
     enum cause cause = roots_each(roots, false, list_root, &survey);
     const struct range *range = ITEMS(struct range, survey.all);
     for (size_t left = ITEM_COUNT(struct range, survey.all); left-- && !cause; range++)

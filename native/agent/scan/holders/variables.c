@@ -24,14 +24,25 @@ struct variables {
 #define PLACES(variables) ITEMS(uintptr_t, (variables)->graph->places)
 #define PLACE_COUNT(variables) ITEM_COUNT(uintptr_t, (variables)->graph->places)
 
+struct module_visit {
+    struct graph *graph;
+    struct descriptor descriptor;
+    int tid;
+    size_t tls_number;
+    const struct link_map *object;
+};
+
+/* The loader puts a module's link map into its table of offsets, which is no variable. */
 static bool list_places(struct range piece, void *context) {
-    struct graph *graph = context;
+    const struct module_visit *visit = context;
     uint32_t site;
-    for (uintptr_t at = ALIGN_UP(piece.begin, WORD), *place; at + WORD <= piece.end; at += WORD)
-        if (*(const uintptr_t *)at && graph_would_follow(graph, at, &site) &&
-            (place = APPEND(uintptr_t, graph->places)))
+    for (uintptr_t at = ALIGN_UP(piece.begin, WORD), *place; at + WORD <= piece.end; at += WORD) {
+        const void *word = *(const void *const *)at;
+        if (word && word != visit->object && graph_would_follow(visit->graph, at, &site) &&
+            (place = APPEND(uintptr_t, visit->graph->places)))
             *place = at;
-    return graph_goes_on(graph);
+    }
+    return graph_goes_on(visit->graph);
 }
 
 static void join(struct variables *variables, size_t index) {
@@ -102,46 +113,39 @@ static bool is_allocators(const struct link_map *object) {
 }
 
 static enum root_kind kind_of(const struct link_map *object) {
-    bool has_allocator =
-        object == allocator.libc || (object == object_first() && allocator.is_built_in);
-    return has_allocator ? ROOT_LIBC : ROOT_PROGRAM;
+    bool is_libc = object == allocator.libc || range_has(allocator.loader, (uintptr_t)object->l_ld);
+    return is_libc || (object == object_first() && allocator.is_built_in) ? ROOT_LIBC : ROOT_PROGRAM;
 }
 
-struct module_visit {
-    struct graph *graph;
-    struct descriptor descriptor;
-    int tid;
-    size_t tls_number;
-};
-
 /* A stopped thread may have unmapped a late one, which is still on the list. */
-static void each_object(void (*visit)(struct module_visit *, const struct link_map *),
-                        struct module_visit *context) {
+static void each_object(void (*visit)(struct module_visit *), struct module_visit *context) {
     bool is_late = false;
     for (const struct link_map *object = object_first(); object && graph_goes_on(context->graph);
          is_late |= !object_next(object), object = object->l_next) {
         if (is_late && libc_loader_state()->r_state != RT_CONSISTENT)
             return;
         context->graph->marker->root = kind_of(object);
-        visit(context, object);
+        context->object = object;
+        visit(context);
     }
 }
 
-static void add_data(struct module_visit *visit, const struct link_map *object) {
+static void add_data(struct module_visit *visit) {
     struct graph *graph = visit->graph;
+    const struct link_map *object = visit->object;
     struct object_headers headers = object_headers(object);
     for (const ElfW(Phdr) *each = headers.first; headers.count--; each++) {
         uintptr_t begin = object->l_addr + each->p_vaddr;
         if (each->p_type == PT_LOAD && each->p_flags & PF_W && !is_allocators(object))
             memory_each_piece((struct range){begin, begin + each->p_memsz},
-                              graph->older_allowance ? PAGES_IN_USE : PAGES_WRITTEN, list_places,
-                              graph);
+                              graph->older_allowance ? PAGES_IN_USE : PAGES_WRITTEN, list_places, visit);
     }
     add_places(graph, (struct graph_root){HOLDER_GLOBAL, .object = object}, 0);
 }
 
-static void add_tls(struct module_visit *visit, const struct link_map *object) {
+static void add_tls(struct module_visit *visit) {
     struct graph *graph = visit->graph;
+    const struct link_map *object = visit->object;
     struct object_headers headers = object_headers(object);
     for (const ElfW(Phdr) *each = headers.first; headers.count--; each++) {
         if (each->p_type != PT_TLS || !each->p_memsz)
@@ -150,8 +154,7 @@ static void add_tls(struct module_visit *visit, const struct link_map *object) {
         if (!begin || is_allocators(object))
             return;
         graph->is_in_tls = true;
-        memory_each_piece((struct range){begin, begin + each->p_memsz}, PAGES_IN_USE, list_places,
-                          graph);
+        memory_each_piece((struct range){begin, begin + each->p_memsz}, PAGES_IN_USE, list_places, visit);
         add_places(graph, (struct graph_root){HOLDER_TLS, visit->tid, .object = object}, begin);
         graph->is_in_tls = false;
     }
@@ -175,7 +178,7 @@ void variables_add(struct graph *graph) {
     for (size_t i = 0; i < graph->stacks->living_count; i++) {
         const struct living_thread *thread = &graph->stacks->living[i];
         each_object(add_tls,
-                    &(struct module_visit){graph, descriptor_at(thread->pointer), thread->tid, 0});
+                    &(struct module_visit){graph, descriptor_at(thread->pointer), thread->tid, 0, NULL});
     }
     add_mappings(graph);
 }

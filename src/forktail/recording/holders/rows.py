@@ -15,7 +15,7 @@ from forktail.model.processes import process_id
 from forktail.recording.heap.holdings import Holdings
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.origins import Origins
-from forktail.recording.holders.shares import Shares, SiteShare
+from forktail.recording.holders.shares import Shares, SiteShare, StackKey
 from forktail.recording.stacks.names import Names
 from forktail.recording.stacks.narrowing import Narrowing
 from forktail.recording.stacks.table import StackTable
@@ -60,8 +60,10 @@ class HolderRow:
             row = self.now.before(it.row)
             yield it.bytes, it.blocks, stack, None if row == ABSENT else self.now.stacks[row]
 
-    def with_sites(self, top: int | None) -> Holder:
-        now, before = self.now.sites(self.root), self.before.sites(self.root) if self.before else {}
+    def with_sites(self, top: int | None, key: StackKey | None = None) -> Holder:
+        """`key` may shorten the sites' stacks, and those that are then alike become one."""
+        now = self.now.sites(self.root, key)
+        before = self.before.sites(self.root, key) if self.before else {}
 
         def gain(stack: int) -> int:
             return now.get(stack, _GONE).bytes - before.get(stack, _GONE).bytes

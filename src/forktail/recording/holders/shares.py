@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from forktail.recording.heap.holdings import Holdings
 from forktail.recording.heap.origins import Origins
 from forktail.recording.holders.roots import Roots
 from forktail.recording.stacks.names import Names
+
+StackKey = Callable[[Column], Column]
 
 
 @dataclass
@@ -73,12 +76,13 @@ class Shares:
     def _via(self) -> Column:
         return self._holdings.column("via")
 
-    def sites(self, root: Root) -> dict[int, SiteShare]:
-        """By stack."""
+    def sites(self, root: Root, key: StackKey | None = None) -> dict[int, SiteShare]:
+        """By stack, or by what `key` makes of the stacks."""
         if root not in self.by_root:
             return {}
         rows = self._rows[self.by_root[root].number]
-        groups = bulk.grouped(stacks := bulk.take(self.stacks, rows))
+        stacks = bulk.take(self.stacks, rows)
+        groups = bulk.grouped(stacks := key(stacks) if key else stacks)
         sums = (groups.sums(bulk.take(each, rows)) for each in (self._bytes, self._blocks))
         found = map(SiteShare, *sums, groups.firsts(rows))
         return dict(zip(groups.firsts(stacks), found, strict=True))

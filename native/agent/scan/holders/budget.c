@@ -1,0 +1,41 @@
+#include "budget.h"
+
+#include "image/channel.h"
+#include "image/clock.h"
+#include "image/config.h"
+#include "image/image.h"
+
+/* An estimate, so that the answer for one heap does not depend on how busy the machine is. */
+#define BASE_NS 300000
+#define BLOCK_NS 100
+#define BYTES_PER_NS 2
+
+#define SHARE_OF_LIFE 100
+/* Beside that, for the program that the user has named. A build's thousands of others get none. */
+#define GRANT_NS 15000000
+/* Each of a large parent's children must not walk all that it has inherited. */
+#define FEW_OLDER 1024
+#define OLDER_FOR_EACH_OWN 4
+
+static uint64_t share_of_life(void) {
+    uint64_t began = ((const struct image_record *)segment->log)->time_ns, now = clock_stamp();
+    return began && now > began ? (now - began) / SHARE_OF_LIFE : 0;
+}
+
+bool budget_allows(const struct marker *marker, enum holders_moment moment, size_t *older) {
+    *older = SIZE_MAX;
+    if (moment == HOLDERS_AT_EXEC)
+        return false;
+    if (image->is_copy || config.flags & CONFIG_HOLDERS)
+        return true;
+    if (moment == HOLDERS_WHILE_LIVE) /* in place, with the program's threads waiting */
+        return false;
+    uint64_t bytes = marker->byte_count + PEEK(segment->mapped_bytes);
+    bytes += channel_blind ? segment->final_rss : 0;
+    uint64_t cost = BASE_NS + BLOCK_NS * (uint64_t)marker->block_count + bytes / BYTES_PER_NS;
+    uint64_t share = share_of_life();
+    if (!channel_blind)
+        *older = FEW_OLDER + OLDER_FOR_EACH_OWN * marker->block_count +
+                 MIN(share / BLOCK_NS, SIZE_MAX / 2);
+    return cost <= share + (lineage.is_named ? GRANT_NS : 0);
+}

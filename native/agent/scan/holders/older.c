@@ -10,6 +10,8 @@
 #define CHUNK_ALIGNMENT (2 * WORD)
 /* What follows the last start may be vast, and is hardly all one block. */
 #define LARGEST_GUESS (1u << 30)
+#define LINK_WORDS 3
+#define MOST_HEADS 8
 
 static bool is_inside(struct older *older, uintptr_t address) {
     if (range_has(older->last, address))
@@ -129,18 +131,48 @@ static size_t glibc_size(uintptr_t start, uintptr_t limit) {
     return is_sound && (next & ~(size_t)FLAGS) % CHUNK_ALIGNMENT == 0 ? size : 0;
 }
 
+static uint32_t starts_around(const struct older *older, uintptr_t address) {
+    return shadow_value(&older->spans, 2 * (uint64_t)(address / SPAN_BYTES));
+}
+
+static bool is_start(const struct older *older, uintptr_t address) {
+    return starts_around(older, address) & bit_of(address);
+}
+
+static const uintptr_t *links_at(uintptr_t address) {
+    bool is_readable = address % WORD == 0 && memory_touch(address) &&
+                       memory_touch(address + (LINK_WORDS - 1) * WORD);
+    return is_readable ? (const uintptr_t *)address : NULL;
+}
+
+/* The head of a tree or a list lies inside some object, and its nodes point back to it. So do those
+ * of a node, but nodes have neighbours at even distances. */
+static bool is_head_inside(const struct older *older, uintptr_t start, uintptr_t head) {
+    size_t distance = head - start;
+    if (is_start(older, start - distance) || is_start(older, head + distance))
+        return false;
+    const uintptr_t *links = links_at(head);
+    for (size_t i = 0; links && i < LINK_WORDS; i++) {
+        const uintptr_t *node = is_start(older, links[i]) ? links_at(links[i]) : NULL;
+        if (node && (node[0] == head || node[1] == head))
+            return true;
+    }
+    return false;
+}
+
+/* With glibc, only a pointer into the middle of a block needs a guess. */
 size_t older_size(struct older *older, uintptr_t start) {
-    size_t most = older->last.end - start, size = 0;
+    size_t most = MIN(older->last.end - start, LARGEST_GUESS), size, heads = 0;
     if (allocator.is_glibc && (size = glibc_size(start, older->last.end)))
         return size;
-    /* With glibc it is a pointer into a block. The rest of that ends where the next begins. */
-    most = MIN(most, LARGEST_GUESS);
     for (size = WORD; size < most; size += WORD) {
-        uint32_t starts = shadow_value(&older->spans, 2 * (uint64_t)((start + size) / SPAN_BYTES));
-        if (starts & bit_of(start + size) && (start + size) % CHUNK_ALIGNMENT == 0)
-            return size;
+        uintptr_t at = start + size;
+        uint32_t starts = starts_around(older, at);
         if (!starts)
-            size = ALIGN_DOWN(start + size, SPAN_BYTES) + SPAN_BYTES - WORD - start;
+            size += SPAN_BYTES - WORD - at % SPAN_BYTES;
+        else if (starts & bit_of(at) && at % CHUNK_ALIGNMENT == 0 &&
+                 (heads++ == MOST_HEADS || !is_head_inside(older, start, at)))
+            return size;
     }
     return most;
 }

@@ -105,6 +105,31 @@ def scan(bench: Bench) -> None:
     table(f"A live scan of {BLOCKS:,} blocks of 32 bytes", heading, rows)
 
 
+def holders(bench: Bench) -> None:
+    """At an exit, where the same scan can be timed with and without them."""
+    rows = []
+    for shape, label in (("table", "A hash table"), ("list", "One shuffled list")):
+        for blocks in (BLOCKS // 10, BLOCKS):
+            cells = []
+            for flag in ("--heap", "--holders"):
+                shutil.rmtree(bench.recording, ignore_errors=True)
+                command = [FORKTAIL, "record", "-q", flag, "-o", str(bench.recording), "--"]
+                command += [str(bench.build("ledger")), str(blocks), shape, "1"]
+                child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+                assert child.stdin
+                child.stdin.write(b"fill\n")
+                child.stdin.close()
+                usage = os.wait4(child.pid, 0)[2]
+                cells.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024))
+            assert forktail.open(bench.recording).holders()[0].blocks >= blocks
+            (plain, plain_rss), (whole, whole_rss) = cells
+            size = sum(each.stat().st_size for each in bench.recording.rglob("*") if each.is_file())
+            added = f"{whole - plain:.2f} s", f"{(whole_rss - plain_rss) / blocks:.0f} B"
+            rows.append([label, f"{blocks:,}", f"{plain:.2f} s", *added, f"{size / 1024:.0f} KiB"])
+    heading = ["Heap", "Blocks", "Without", "Added", "Added memory for each block", "Recording"]
+    table("The CPU time of a whole recording, and what holders add", heading, rows)
+
+
 def sampling(bench: Bench) -> None:
     """The machine's speed drifts by more than the effect, so each pair shares one core at once."""
     rows, cores = [], os.sched_getaffinity(0)
@@ -185,4 +210,4 @@ def steady(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, [pause, scan, sampling, sampled_call, estimates, steady]))
+    sys.exit(main(__doc__, [pause, scan, holders, sampling, sampled_call, estimates, steady]))

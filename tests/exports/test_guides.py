@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 TOOLS = {
     "forking-server": ["cc"],
     "crash": ["cc"],
+    "growing-service": ["c++"],
     "slow-build": ["make", "g++"],
     "hung-process": ["cc", "ps"],
     "damaged-trace": ["babeltrace2"],

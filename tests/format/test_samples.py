@@ -191,3 +191,17 @@ def test_python_frames(tmp_path):
     calls = [(frame.kind, frame.function, frame.line) for frame in folded.stack[:2]]
     assert calls == [("python", "Store.fill", 3), ("python", "<module>", 6)]
     assert "_PyEval_EvalFrameDefault" in [frame.function for frame in whole.stack]
+
+
+def test_holders(tmp_path):
+    """Of `holders/roots.c`."""
+    recording = forktail.open(unpack("version-1-holders", tmp_path) / "holders")
+    found = {(it.root.kind, it.root.name): it.bytes for it in recording.holders("p1")}
+
+    assert found.items() > {("global", "ring"): 2400, ("tls", "scratch"): 8000}.items()
+    assert found["stack", "work"] == 10000 and recording.holder_gaps() == []
+
+
+def test_the_first_release_found_no_holders(recording):
+    with pytest.raises(forktail.InputError, match="record again"):
+        recording.holders()

@@ -14,7 +14,9 @@ class Graph:
     def __init__(self, seed):
         draw = random.Random(seed)
         count = draw.choice([5, 30, 300, 900])
-        self.sizes = [8 * draw.choice([1, 2, 3, 4, 20, 700]) + draw.randrange(8) for _ in range(count)]
+        self.sizes = [
+            8 * draw.choice([1, 2, 3, 4, 20, 700]) + draw.randrange(8) for _ in range(count)
+        ]
         self.sites = [draw.randrange(4) for _ in range(count)]
         words = dict(enumerate(size // 8 for size in self.sizes)) | VARIABLES
         self.pointers = {}
@@ -42,7 +44,11 @@ class Graph:
         numbers += [each for pair in zip(self.sizes, self.sites, strict=True) for each in pair]
         numbers.append(len(self.pointers))
         for (place, word), target in self.pointers.items():
-            numbers += [~list(VARIABLES).index(place) if place in VARIABLES else place, word, target]
+            numbers += [
+                ~list(VARIABLES).index(place) if place in VARIABLES else place,
+                word,
+                target,
+            ]
         return " ".join(map(str, [len(numbers), *numbers])) + "\n"
 
     def distances(self, origin, without=None):

@@ -66,7 +66,9 @@ def test_every_output_has_the_holders(lab, build):
     document = lab.json("holders", run.path, "--top", 1)
     (holder,) = document["holders"]
     assert (holder["process"], holder["bytes"], holder["blocks"]) == ("p1", 320000, 20000)
-    assert holder["root"].items() > {"kind": "global", "name": "list", "module": str(program)}.items()
+    assert (
+        holder["root"].items() > {"kind": "global", "name": "list", "module": str(program)}.items()
+    )
     (site,) = holder["sites"]
     assert [frame["function"] for frame in site["stack"][:2]] == ["take", "make_list"]
     assert site["path"] == [] and document["gaps"] == []

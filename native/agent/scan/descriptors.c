@@ -83,7 +83,7 @@ uintptr_t descriptor_static_tls(const struct descriptor *descriptor,
 
 struct range descriptor_range(uintptr_t pointer) {
     size_t size = LIBC_IS_MUSL ? MUSL_WORDS * WORD : DESCRIPTOR_BYTES;
-    return !pointer      ? (struct range){0, 0}
+    return !pointer       ? (struct range){0, 0}
            : TLS_IS_BELOW ? (struct range){pointer, pointer + size}
                           : (struct range){pointer - size, pointer};
 }

@@ -35,8 +35,8 @@ struct range descriptor_tls_reach(const struct descriptor *descriptor);
 /* Where libc's fields for a thread are, with perhaps some that are not. */
 struct range descriptor_range(uintptr_t thread_pointer);
 
-/* Where a module's TLS begins, or 0 if the thread has none yet. `order` counts the modules that have
- * TLS, from 1. */
+/* Where a module's TLS begins, or 0 if the thread has none yet. `order` counts the modules that
+ * have TLS, from 1. */
 uintptr_t descriptor_tls(const struct descriptor *descriptor, const struct link_map *object,
                          size_t order);
 

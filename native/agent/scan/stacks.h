@@ -9,7 +9,7 @@
 #include "world/world.h"
 
 struct living_thread {
-    struct registers registers; /* of its innermost frame that counts */
+    struct registers registers;           /* of its innermost frame that counts */
     const struct stopped_thread *stopped; /* NULL for the calling one */
     uintptr_t pointer;
     uintptr_t lowest_live; /* where its frames begin, or 0 */

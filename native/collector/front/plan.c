@@ -15,7 +15,8 @@
 static bool heap, cpu, trace;
 
 static void choose_parts(void) {
-    bool names_heap = request.heap || request.memcheck || request.holders || GIVEN(request.heap_sample);
+    bool names_heap =
+        request.heap || request.memcheck || request.holders || GIVEN(request.heap_sample);
     bool by_default = !(names_heap || request.cpu || request.globs.count);
     heap = names_heap || (*request.command && by_default);
     trace = request.globs.count || (*request.command && by_default);

@@ -12,8 +12,8 @@ extern struct request {
     double heap_sample, frequency, sample_buffer, trace_buffer, flight_recorder,
         spool; /* or NOT_GIVEN */
     double duration, wait_timeout, relay_timeout;
-    bool all, heap, memcheck, holders, cpu, off_cpu, no_follow_fork, no_follow_exec, no_wait, background,
-        quiet;
+    bool all, heap, memcheck, holders, cpu, off_cpu, no_follow_fork, no_follow_exec, no_wait,
+        background, quiet;
     bool snapshot, print_plan;
 } request;
 

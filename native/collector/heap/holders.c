@@ -7,7 +7,7 @@
 #include "output/binaries.h"
 #include "output/trace.h"
 
-#define PUT_EACH(type, items, count, value)            \
+#define PUT_EACH(type, items, count, value)                                    \
     for (const __typeof__(*items) *each = items; each < items + count; each++) \
     PUT(type, value)
 
@@ -61,7 +61,8 @@ void holders_write(struct log *log, uint32_t scan) {
         struct holders_record *record = memcpy(allocate(extent.size), shared, extent.size);
         size_t size = sizeof *record + record->root_count * sizeof(struct holder_root) +
                       record->row_count * sizeof(struct holding);
-        if (size <= extent.size && MAX(record->root_count, record->row_count) <= HOLDINGS_PER_RECORD)
+        if (size <= extent.size &&
+            MAX(record->root_count, record->row_count) <= HOLDINGS_PER_RECORD)
             send_holders(log, record);
         free(record);
     }

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "coverage.h"
-#include "mistakes.h"
 #include "holders.h"
+#include "mistakes.h"
 #include "output/trace.h"
 #include "quota.h"
 #include "sites.h"

@@ -32,8 +32,9 @@ char *launch_configuration(const struct listener_address *address) {
     fprintf(out, CONFIG_VARIABLE "=%llx;%x;%lx;%x;%lx;%x;%llx;%s;%s",
             (unsigned long long)address->token, geteuid(), labs(seccomp_count(getpid())),
             options.follow_fork * CONFIG_FOLLOW_FORK | options.follow_exec * CONFIG_FOLLOW_EXEC |
-                options.heap * CONFIG_HEAP | options.memcheck * CONFIG_MEMCHECK | options.holders * CONFIG_HOLDERS |
-                (*options.rules ? CONFIG_EVENTS : 0) | clock_uses_ticks() * CONFIG_TICKS |
+                options.heap * CONFIG_HEAP | options.memcheck * CONFIG_MEMCHECK |
+                options.holders * CONFIG_HOLDERS | (*options.rules ? CONFIG_EVENTS : 0) |
+                clock_uses_ticks() * CONFIG_TICKS |
                 (options.background && getpid() == 1) * CONFIG_IS_INIT,
             (unsigned long)(MIN(options.buffer_bytes, SEGMENT_MAX_BYTES) / CHUNK_BYTES),
             options.sample_bytes, (unsigned long long)wall_clock_distance(), address->path,

@@ -94,9 +94,10 @@
     X(wide_counts, COUNTS_FIELDS("s64"))                                                           \
     X(shared_memory, "u64 at; u32 image; u32 count; u64 bytes[count]; string name[count];")        \
     X(generated_growth, "u32 binary; u64 after; u64 at; u64 size;")                                \
-    X(holders, "u32 image; string cause; u32 total; u32 roots; string kind[roots]; s32 tid[roots]; " \
-      "u32 first[roots]; u32 last[roots]; u32 count; u32 site[count]; u64 bytes[count]; " \
-      "u32 blocks[count]; u32 nearest[count]; u32 low[count]; u32 high[count]; u32 via[count];") \
+    X(holders,                                                                                     \
+      "u32 image; string cause; u32 total; u32 roots; string kind[roots]; s32 tid[roots]; "        \
+      "u32 first[roots]; u32 last[roots]; u32 count; u32 site[count]; u64 bytes[count]; "          \
+      "u32 blocks[count]; u32 nearest[count]; u32 low[count]; u32 high[count]; u32 via[count];")   \
     X(error,                                                                                       \
       "u64 at; u32 image; s32 pid; u32 number; s32 tid; string thread; string kind; string "       \
       "place; string access; string noticed; string function; s32 signal; s32 code; s32 sender; "  \

@@ -557,7 +557,9 @@ class Recording:
         from forktail.recording.holders.rows import Holders
 
         heaps, epoch = _by_index(self._census.heaps), self._contents.epoch_ns
-        self._found_holders = self._found_holders or Holders(heaps, self._names, self._origins, epoch)
+        self._found_holders = self._found_holders or Holders(
+            heaps, self._names, self._origins, epoch
+        )
         return self._found_holders
 
     def _moments(self, *times_ns: int | None) -> Iterator[int | None]:

@@ -54,7 +54,11 @@ def site_name(stack: Stack) -> str:
     if not frame:
         return "[stack lost]"
     has_line = frame.function and frame.line
-    return f"{brief_name(frame)} ({place(frame).rpartition('/')[2]})" if has_line else brief_name(frame)
+    return (
+        f"{brief_name(frame)} ({place(frame).rpartition('/')[2]})"
+        if has_line
+        else brief_name(frame)
+    )
 
 
 def way(root: Root, path: Sequence[Stack]) -> str:

@@ -1,7 +1,8 @@
 /* Builds each graph of its input in a child of its own, which then exits.
  *
  * A graph is a count of blocks, then a size and a site for each, then a count of pointers, then for
- * each a place, a word in it and a target. A place is a block, or a negative number for a variable. */
+ * each a place, a word in it and a target. A place is a block, or a negative number for a variable.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>

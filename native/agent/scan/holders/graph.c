@@ -152,8 +152,8 @@ void graph_follow(struct graph *graph, uintptr_t pointer, uintptr_t place) {
 }
 
 ALWAYS_INLINE bool follow_words(struct graph *graph, struct range piece, bool checks_places) {
-    struct range bounds = graph->older_allowance ? (struct range){page_size, UINTPTR_MAX}
-                                                 : graph->marker->bounds;
+    struct range bounds =
+        graph->older_allowance ? (struct range){page_size, UINTPTR_MAX} : graph->marker->bounds;
     for (uintptr_t at = ALIGN_UP(piece.begin, WORD); at + WORD <= piece.end; at += WORD) {
         uintptr_t pointer = arch_data_address(*(const uintptr_t *)at);
         if (range_has(bounds, pointer))

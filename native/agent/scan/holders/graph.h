@@ -1,9 +1,9 @@
 /* The blocks that roots lead to, and which roots those are.
  *
  * Roots are numbered in the order of their addresses, so that a variable is a run of numbers. Each
- * block gets the lowest and the highest that lead to it. A variable then dominates the block exactly
- * if both are its own, which the reader can tell once it has the symbols. So no tree of dominators
- * is needed, and the cost is that of three walks, two of them over arrays.
+ * block gets the lowest and the highest that lead to it. A variable then dominates the block
+ * exactly if both are its own, which the reader can tell once it has the symbols. So no tree of
+ * dominators is needed, and the cost is that of three walks, two of them over arrays.
  *
  * Roots come in rounds. What an earlier round holds is not shared with a later one.
  *

@@ -87,7 +87,7 @@ void holders_find(struct holders *holders, const struct roots *roots, enum holde
         return;
     holders->cause = CAUSE_SCAN_FAULT; /* if this is left by a jump */
     marker->deadline = sys_now_ns() + TIME_LIMIT_NS + BLOCK_LIMIT_NS * (uint64_t)held +
- BYTE_LIMIT_NS * marker->byte_count;
+                       BYTE_LIMIT_NS * marker->byte_count;
     marker->deadline += image->is_copy ? LIVE_OLDER_LIMIT_NS : 0;
     enum cause cause = CAUSE_NONE;
     if (graph_init(graph, marker, roots->stacks)) {
@@ -107,7 +107,8 @@ void holders_publish(const struct holders *holders, uint32_t serial) {
     size_t total = roots + rows;
     const char *root = holders->roots.bytes, *row = holders->rows.bytes;
     do {
-        size_t some_roots = MIN(roots, HOLDINGS_PER_RECORD), some_rows = MIN(rows, HOLDINGS_PER_RECORD);
+        size_t some_roots = MIN(roots, HOLDINGS_PER_RECORD),
+               some_rows = MIN(rows, HOLDINGS_PER_RECORD);
         size_t root_bytes = some_roots * sizeof(struct holder_root);
         size_t row_bytes = some_rows * sizeof(struct holding);
         struct holders_record *record =

@@ -11,9 +11,9 @@
 
 struct older {
     struct array ranges;
-    struct range last;    /* the one in which something was last found */
-    struct range bounds;  /* of them all */
-    struct shadow spans;  /* for every 32 words: a bit for each start, and where their numbers are */
+    struct range last;   /* the one in which something was last found */
+    struct range bounds; /* of them all */
+    struct shadow spans; /* for every 32 words: a bit for each start, and where their numbers are */
     struct array numbers; /* of the starts' nodes */
 };
 

@@ -88,7 +88,7 @@ static void add_places(struct graph *graph, struct graph_root root, uintptr_t or
     struct variables variables = {graph, ITEM_COUNT(uintptr_t, graph->places)};
     bool is_named = variables.root_count > FEW_ROOTS && root.kind == HOLDER_GLOBAL &&
                     symtab_each_variable_of(root.object, join_variable, &variables);
-    join_neighbours(&variables, is_named                 ? MOST_ROOTS
+    join_neighbours(&variables, is_named                  ? MOST_ROOTS
                                 : root.kind == HOLDER_TLS ? FEW_ROOTS
                                                           : MOST_UNNAMED_ROOTS);
     const uintptr_t *place = PLACES(&variables), *end = place + PLACE_COUNT(&variables), *next;
@@ -114,7 +114,8 @@ static bool is_allocators(const struct link_map *object) {
 
 static enum root_kind kind_of(const struct link_map *object) {
     bool is_libc = object == allocator.libc || range_has(allocator.loader, (uintptr_t)object->l_ld);
-    return is_libc || (object == object_first() && allocator.is_built_in) ? ROOT_LIBC : ROOT_PROGRAM;
+    return is_libc || (object == object_first() && allocator.is_built_in) ? ROOT_LIBC
+                                                                          : ROOT_PROGRAM;
 }
 
 /* A stopped thread may have unmapped a late one, which is still on the list. */
@@ -138,7 +139,8 @@ static void add_data(struct module_visit *visit) {
         uintptr_t begin = object->l_addr + each->p_vaddr;
         if (each->p_type == PT_LOAD && each->p_flags & PF_W && !is_allocators(object))
             memory_each_piece((struct range){begin, begin + each->p_memsz},
-                              graph->older_allowance ? PAGES_IN_USE : PAGES_WRITTEN, list_places, visit);
+                              graph->older_allowance ? PAGES_IN_USE : PAGES_WRITTEN, list_places,
+                              visit);
     }
     add_places(graph, (struct graph_root){HOLDER_GLOBAL, .object = object}, 0);
 }
@@ -154,7 +156,8 @@ static void add_tls(struct module_visit *visit) {
         if (!begin || is_allocators(object))
             return;
         graph->is_in_tls = true;
-        memory_each_piece((struct range){begin, begin + each->p_memsz}, PAGES_IN_USE, list_places, visit);
+        memory_each_piece((struct range){begin, begin + each->p_memsz}, PAGES_IN_USE, list_places,
+                          visit);
         add_places(graph, (struct graph_root){HOLDER_TLS, visit->tid, .object = object}, begin);
         graph->is_in_tls = false;
     }
@@ -177,8 +180,8 @@ void variables_add(struct graph *graph) {
     each_object(add_data, &(struct module_visit){.graph = graph});
     for (size_t i = 0; i < graph->stacks->living_count; i++) {
         const struct living_thread *thread = &graph->stacks->living[i];
-        each_object(add_tls,
-                    &(struct module_visit){graph, descriptor_at(thread->pointer), thread->tid, 0, NULL});
+        each_object(add_tls, &(struct module_visit){graph, descriptor_at(thread->pointer),
+                                                    thread->tid, 0, NULL});
     }
     add_mappings(graph);
 }

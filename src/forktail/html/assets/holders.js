@@ -54,7 +54,9 @@ export function holdersPanel(model) {
     const fits = matcher(get("q"));
     return {
       columns,
-      rows: here.filter((holder) => fits(holder.owner) || holder.sites.some((it) => fits(it.chain))),
+      rows: here.filter((holder) =>
+        fits(holder.owner) || holder.sites.some((it) => fits(it.chain))
+      ),
       order: "Held,down",
       empty: here.length ? "No holder matches." : "No holder is known in these processes.",
     };

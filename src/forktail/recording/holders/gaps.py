@@ -11,7 +11,10 @@ from forktail.recording.holders.rows import chosen_scans
 _AGAIN = "record again with --holders"
 _WORDS = {
     "too-costly": ("finding them would have delayed its exit noticeably", _AGAIN),
-    "no-copy": ("it could not be copied for the scan, and would have been paused for longer", _AGAIN),
+    "no-copy": (
+        "it could not be copied for the scan, and would have been paused for longer",
+        _AGAIN,
+    ),
     "one-scan": (
         "it was not scanned twice",
         "scan it with forktail control REC scan while it is recorded, or leave --begin out",

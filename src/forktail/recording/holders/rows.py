@@ -107,8 +107,8 @@ class Holders:
             bytes=new.bytes if new else 0,
             blocks=new.blocks if new else 0,
             time_ns=now.at + self._epoch_ns,
-            begin_bytes=before and (old.bytes if old else 0),
-            begin_ns=before and before.at + self._epoch_ns,
+            begin_bytes=(old.bytes if old else 0) if before else None,
+            begin_ns=before.at + self._epoch_ns if before else None,
             sites=(),
             site_count=0,
         )

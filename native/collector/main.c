@@ -22,8 +22,8 @@
 #include "attach/entering.h"
 #include "base/options.h"
 #include "cpu/cpu.h"
-#include "cpu/rounds.h"
 #include "front/front.h"
+#include "hangs/hangs.h"
 #include "images/drain.h"
 #include "images/images.h"
 #include "images/scanning.h"
@@ -283,7 +283,7 @@ static int record_running(char **argv) {
     }
     report("started 0 %d", getpid());
     if (options.snapshot)
-        rounds_snapshot();
+        hangs_snapshot();
     finish(options.snapshot ? "snapshot" : record(start));
     return 0;
 }

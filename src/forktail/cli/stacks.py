@@ -30,6 +30,7 @@ def command(
 ) -> int:
     """Show where each thread of a live process and its descendants is now.
 
+    It says what each waits for and who owns that, and reports deadlocks first.
     A blocked thread is not disturbed, and a running one is stopped for a moment.
 
     \b
@@ -54,7 +55,9 @@ def command(
             recording = take_snapshot(pids, options.lookup(given))
     threads, gaps = recording.threads(), recording.gaps()
     if as_json:
-        content = documents.document(None, gaps, processes=recording.tree(), threads=threads)
+        content = documents.document(
+            None, gaps, processes=recording.tree(), threads=threads, deadlocks=recording.deadlocks()
+        )
         write(sys.stdout, documents.encode(content))
     else:
         page = new_page(sys.stdout)

@@ -10,6 +10,11 @@ from forktail.model.frames import Stack
 Quality = Literal["complete", "inferred", "truncated"]
 GilState = Literal["holds", "waits"]
 RemainderKind = Literal["system", "lost", "unsampled", "agent"]
+WaitKind = Literal[
+    "mutex", "rwlock", "lock", "gil", "refused", "futex", "join",
+    "child", "vfork", "file-lock", "pipe-read", "pipe-write",
+]  # fmt: skip
+OwnerState = Literal["ended", "at-fork", "ended-or-at-fork", "unseen"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +43,21 @@ class Remainder:
 
 
 @dataclass(frozen=True, slots=True)
+class Wait:
+    """What a blocked thread waits for."""
+
+    kind: WaitKind
+    name: str
+    owner: int | None
+    """The one of `owners`, if there is exactly one."""
+    owners: tuple[int, ...]
+    """Who could end the wait: pids for a child, a pipe or a file lock, and otherwise a tid."""
+    owner_state: OwnerState | None = None
+    """Why a lock's owner cannot let go of it."""
+    timed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class ThreadStack:
     """A thread at the moment of a snapshot."""
 
@@ -51,3 +71,4 @@ class ThreadStack:
     reason: str | None
     gil: GilState | None = None
     """What it has to do with a Python interpreter's global lock."""
+    waits_for: Wait | None = None

@@ -1,7 +1,7 @@
 """Samples, and what the kernel tells of threads and their time."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from forktail.bulk import Column
 
@@ -48,3 +48,27 @@ class ThreadState(NamedTuple):
     name: str
     state: str
     """The letter that /proc gives."""
+
+
+class ThreadWait(NamedTuple):
+    """What the collector found a blocked thread of a snapshot to be waiting for."""
+
+    tid: int
+    kind: str
+    is_timed: bool
+    is_proven: bool
+    """The thread slept through the whole snapshot, and nobody but its owners could wake it."""
+    address: int
+    variable: int
+    file: str
+    fate: str
+    owners: tuple[int, ...]
+
+
+def thread_wait(fields: Mapping[str, Any]) -> ThreadWait:
+    return ThreadWait(
+        **{name: fields[name] for name in ("tid", "kind", "address", "variable", "file", "fate")},
+        is_timed=bool(fields["timed"]),
+        is_proven=bool(fields["proven"]),
+        owners=tuple(fields["owner"]),
+    )

@@ -112,6 +112,8 @@ static bool advance(struct walk *walk, struct stack *stack, const struct code_ma
         stack->ending = ENDING_TOO_DEEP;
         return false;
     }
+    if (unlikely(map->visit))
+        map->visit(map->context, code, address, registers->value[ESP], false);
     struct object *object = code ? code->object : NULL;
     struct cfi_row row;
     enum cfi_result found = CFI_ABSENT;

@@ -259,6 +259,23 @@ def test_stacks(lab, board, running):
     assert done.returncode == 2 and "board: there is no process 99999999" in done.stderr
 
 
+def test_a_deadlock_is_named_from_the_devices_own_files(lab, board, build):
+    program = board.put(build("cpu/waiters.c"))
+    command = [*board.ssh, "board", f"{program} plain & echo $!; read line; kill $!"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        pid = min(process.stdout.readline().strip() for _ in range(3))  # the others say "ready"
+
+        def look():
+            document = lab.json("stacks", *board.flags, pid)
+            return document if document["deadlocks"] else None
+
+        document = wait_until(look)
+    a, b = (each["tid"] for each in document["threads"])
+    waits = [(each["waits_for"]["name"], each["waits_for"]["owner"]) for each in document["threads"]]
+    assert (waits, document["deadlocks"]) == ([("right", b), ("left", a)], [[a, b]])
+
+
 def test_from_python(lab, board, device, running, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(board.cache))
     there = {"ssh": "board", "ssh_command": " ".join(board.ssh)}

@@ -24,9 +24,18 @@ static PyObject *hog(PyObject *module, PyObject *wake) {
     Py_RETURN_NONE;
 }
 
+/* Locks one mutex for good, and keeps the GIL while it waits. */
+static PyObject *cling(PyObject *module, PyObject *unused) {
+    static pthread_mutex_t cache = PTHREAD_MUTEX_INITIALIZER;
+    (void)module, (void)unused;
+    pthread_mutex_lock(&cache);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {{"grind", grind, METH_O, NULL},
                                 {"call_back", call_back, METH_O, NULL},
                                 {"hog", hog, METH_O, NULL},
+                                {"cling", cling, METH_NOARGS, NULL},
                                 {NULL, NULL, 0, NULL}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "busy", .m_methods = methods};
 

@@ -28,6 +28,7 @@ static const char reading[] = "pipe-read", writing[] = "pipe-write", locking[] =
 struct descriptor {
     pid_t pid, tid;
     int fd;
+    uint64_t device, inode;
     char link[48], target[PATH_MAX];
 };
 
@@ -118,21 +119,13 @@ static bool describe(struct waiter *waiter) {
     return true;
 }
 
-/* A line of fdinfo or of /proc/locks, such as "1: POSIX ADVISORY WRITE 412 08:01:131 0 EOF".
- * Returns its family if it is in the waiter's way, and otherwise 0. */
-static char conflict(const struct waiter *waiter, const char *line, pid_t *pid, dev_t *device) {
-    const struct file_lock *wanted = &waiter->wanted;
-    char family[8], mode;
-    unsigned high, low;
-    uint64_t inode;
-    int64_t first, last = INT64_MAX;
-    if (sscanf(line, "%*d: %7s ADVISORY %c%*s %d %x:%x:%" SCNu64 " %" SCNd64 " %" SCNd64, family,
-               &mode, pid, &high, &low, &inode, &first, &last) < 7)
-        return 0;
-    *device = inode == waiter->inode ? makedev(high, low) : 0;
-    bool is_in_way = (*family == 'F') == (wanted->family == 'F') && first <= wanted->last &&
-                     last >= wanted->first && (mode == 'W' || wanted->is_exclusive);
-    return is_in_way ? *family : 0;
+static bool is_on(const struct waiter *waiter, uint64_t device, uint64_t inode) {
+    return waiter->file && waiter->device == device && waiter->inode == inode;
+}
+
+static bool is_in_way(const struct file_lock *held, const struct file_lock *wanted) {
+    return (held->family == 'F') == (wanted->family == 'F') && held->first <= wanted->last &&
+           held->last >= wanted->first && (held->is_exclusive || wanted->is_exclusive);
 }
 
 /* A lock is not in its own owner's way. That is a process for POSIX, and else an open file. */
@@ -147,37 +140,48 @@ static bool is_own_lock(const struct waiter *waiter, const struct descriptor *it
                       !syscall(SYS_kcmp, waiter->call.tid, it->tid, SAME_FILE, own, it->fd));
 }
 
-/* With a descriptor, its locks. Without, those of the processes whose descriptors are closed to us.
- */
-static void find_locks(struct waiter *waiter, const struct descriptor *it) {
+static bool is_closed_to_us(pid_t pid) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    return access(path, R_OK) && errno == EACCES;
+}
+
+/* A descriptor's locks. With NULL, those of the processes whose descriptors we may not read. Both
+ * lists have lines such as "1: POSIX ADVISORY WRITE 412 08:01:131 0 EOF". */
+static void find_locks(const struct descriptor *it) {
     FILE *list = it ? open_info(it) : fopen("/proc/locks", "re");
-    for (char line[160]; list && fgets(line, sizeof line, list);) {
+    for (char line[160], mode; list && fgets(line, sizeof line, list);) {
+        struct file_lock held = {.last = INT64_MAX};
+        unsigned high, low;
+        uint64_t inode;
         pid_t pid;
-        dev_t device;
-        char family = conflict(waiter, line + (it ? strspn(line, "lock:") : 0), &pid, &device);
-        if (family && it && !is_own_lock(waiter, it, family))
-            waiter_add_owner(waiter, it->pid);
-        if (family && !it && device == waiter->device) {
-            snprintf(line, sizeof line, "/proc/%d/fd", pid);
-            if (access(line, R_OK) && errno == EACCES)
-                waiter_add_owner(waiter, pid);
+        if (sscanf(line + strspn(line, "lock:"),
+                   "%*d: %c%*s ADVISORY %c%*s %d %x:%x:%" SCNu64 " %" SCNd64 " %" SCNd64,
+                   &held.family, &mode, &pid, &high, &low, &inode, &held.first, &held.last) < 7 ||
+            (!it && !is_closed_to_us(pid)))
+            continue;
+        held.is_exclusive = mode == 'W';
+        EACH_WAITER(waiter) {
+            if (waiter->kind == locking && is_in_way(&held, &waiter->wanted) &&
+                (it ? is_on(waiter, it->device, it->inode) && !is_own_lock(waiter, it, held.family)
+                    : is_on(waiter, makedev(high, low), inode)))
+                waiter_add_owner(waiter, it ? it->pid : pid);
         }
     }
     if (list)
         fclose(list);
 }
 
-static void match(const struct descriptor *it) {
+static void match(struct descriptor *it) {
     struct stat link, file;
     if (lstat(it->link, &link) || stat(it->link, &file))
         return;
-    EACH_WAITER(waiter) {
-        if (!waiter->file || waiter->inode != file.st_ino || waiter->device != file.st_dev)
-            continue;
-        if (waiter->kind == locking)
-            find_locks(waiter, it);
-        else if (link.st_mode &
-                 (waiter->kind == reading ? S_IWUSR : S_IRUSR)) /* as it was opened */
+    it->device = file.st_dev;
+    it->inode = file.st_ino;
+    find_locks(it);
+    EACH_WAITER(waiter) { /* the link's mode is the one that the file was opened in */
+        if (waiter->kind != locking && is_on(waiter, it->device, it->inode) &&
+            link.st_mode & (waiter->kind == reading ? S_IWUSR : S_IRUSR))
             waiter_add_owner(waiter, it->pid);
     }
 }
@@ -225,11 +229,13 @@ void find_file_holders(void) {
         if (pid != getpid() && !search_process(pid, &names) && procfs_stat(pid, 0, &stat))
             has_hidden_kin |= !stat.is_exiting && (process_find(pid) || process_find(stat.parent));
     }
+    bool wants_lock = false;
     EACH_WAITER(waiter) {
-        if (waiter->kind == locking)
-            find_locks(waiter, NULL);
-        else if (waiter->file)
+        wants_lock |= waiter->kind == locking;
+        if (waiter->file)
             waiter->is_open |= has_hidden_kin || may_wake_itself(waiter);
     }
+    if (wants_lock)
+        find_locks(NULL);
     free(names.entries);
 }

@@ -72,9 +72,9 @@ static pid_t thread_known_as(pid_t pid, pid_t inner) {
 
 static void find_among_sharers(struct waiter *waiter, pid_t inner, const struct shared *memory) {
     bool is_ours = !namespace_depth(waiter->thread->tid);
-    for (struct process *process = processes; process; process = process->next) {
-        pid_t tid = thread_known_as(process->pid, inner);
-        if (tid && *shared_mapping(tid, 0, memory).file)
+    EACH_WAITER(it) {
+        pid_t tid = it->thread->tid;
+        if (it->inner_tid == inner && is_alive(tid, tid) && *shared_mapping(tid, 0, memory).file)
             waiter_add_owner(waiter, tid);
     }
     if (waiter->owner_count > 1) /* of different namespaces */

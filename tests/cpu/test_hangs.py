@@ -1,5 +1,7 @@
 """What `forktail stacks` says each thread waits for, and which waits are deadlocks."""
 
+import fcntl
+import os
 import random
 import re
 import sys
@@ -33,6 +35,7 @@ ANY_LIBC = {
     "robust": crossed(),
     "join_main": ({"a": None, "b": ("join", r"thread \d+", "a")}, ""),
     "readers": ({"a": None, "c": ("rwlock", "table", "")}, ""),
+    "own_lock": ({"a": ("lock", "handmade.*", "")}, ""),
     "local": ({"a": None}, ""),
     "full": with_child(("pipe-write", PIPE, "a"), "a", "b"),
     "helped": with_child(("pipe-write", PIPE, "a"), c=None),
@@ -112,8 +115,13 @@ def check_scenes(lab, stage, scenes, *command):
     )
 
 
-def test_every_way_to_wait(any_lab, stage, build):
-    check_scenes(any_lab, stage, GLIBC, build("cpu/waiters.c"))
+def test_every_way_to_wait(lab, stage, build):
+    check_scenes(lab, stage, GLIBC, build("cpu/waiters.c"))
+
+
+@pytest.mark.slow
+def test_as_an_ordinary_user(user_lab, stage, build):
+    check_scenes(user_lab, stage, GLIBC, build("cpu/waiters.c"))
 
 
 @pytest.mark.slow
@@ -168,6 +176,19 @@ def test_a_mutex_that_was_freed_has_no_owner(lab, stage, build):
     recording = forktail.stacks(settled(target.go().ready()).pid)
     wait = waits(recording)[1]
     assert (wait.kind, wait.owner, recording.deadlocks()) == ("lock", None, [])
+
+
+@pytest.mark.slow
+def test_a_file_lock_of_another_user(root_lab, user_lab, stage):
+    need("flock")
+    path = user_lab.folder / "lock"
+    path.touch(0o644)
+    with path.open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        target = stage.start(user_lab, "flock", path, "true")
+        wait_until(lambda: re.search(rf"-> .* {target.pid} ", Path("/proc/locks").read_text()))
+        (thread,) = user_lab.json("stacks", settled(target).pid)["threads"]
+    assert (thread["waits_for"]["name"], thread["waits_for"]["owner"]) == (str(path), os.getpid())
 
 
 @pytest.mark.slow

@@ -17,6 +17,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define FUTEX_WAIT_PRIVATE 128 /* musl comes without the kernel's headers */
+
 static pthread_mutex_t left, right, *both[2] = {&left, &right};
 static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
@@ -192,6 +194,13 @@ static void local(void) {
     sem_init(&own, 0, 0), ready("a"), sem_wait(&own);
 }
 
+/* A lock of the program's own, before numbers that would make it a mutex which the waiter holds. */
+static void own_lock(void) {
+    static _Alignas(8) int handmade[10] = {2};
+    handmade[2] = getpid(), handmade[sizeof(long) == 8 ? 3 : 4] = 1;
+    ready("a"), syscall(SYS_futex, handmade, FUTEX_WAIT_PRIVATE, 2, NULL);
+}
+
 static void fill(void) {
     close(ends[0]), ready("b"), exit(write(ends[1], flood, sizeof flood));
 }
@@ -338,7 +347,8 @@ static const struct {
     SCENE(readers), SCENE(join),      SCENE(join_main), SCENE(condition), SCENE(local),
     SCENE(full),    SCENE(helped),    SCENE(either),    SCENE(chosen),    SCENE(empty),
     SCENE(writers), SCENE(unclosed),  SCENE(handler),   SCENE(fifo),      SCENE(vforked),
-    SCENE(flocked), SCENE(posix),     SCENE(ofd),       SCENE(ring),      SCENE(churn),
+    SCENE(flocked), SCENE(posix),     SCENE(ofd),       SCENE(own_lock),  SCENE(ring),
+    SCENE(churn),
 };
 
 int main(int argc, char **argv) {

@@ -8,14 +8,26 @@ from dataclasses import replace
 from typing import cast
 
 from forktail.model.cpu import OwnerState, ThreadStack, Wait, WaitKind
+from forktail.model.frames import is_runtime
 from forktail.model.variables import Variable
 from forktail.recording.cpu.deadlocks import deadlocks, reached
 from forktail.recording.load.cpu import ThreadWait
 
 _FOR_PROCESSES = {"child", "vfork", "file-lock", "pipe-read", "pipe-write"}
 _CONDITION_BYTES = 48
+_LEAST_MUTEX_BYTES = 24
 _RUST_LOCKS = {"lock_contended": "mutex", "read_contended": "rwlock", "write_contended": "rwlock"}
 _RUST_FRAMES = 6
+
+
+def _is_not_pthreads(thread: ThreadStack, variable: Variable | None) -> bool:
+    """Whether the words after some other lock can only by chance look like a mutex's."""
+    into = variable.offset - variable.whole.offset if variable else 0
+    if variable and variable.size and variable.size - into < _LEAST_MUTEX_BYTES:
+        return True
+    frames = [frame for frame in thread.stack if not (frame.module or "").startswith("[vdso")]
+    in_libc = [is_runtime(frame.module) for frame in frames]  # a static program has no such frame
+    return bool(frames) and (frames[0].function == "syscall" or (any(in_libc) and not in_libc[0]))
 
 
 def _kind(found: ThreadWait, thread: ThreadStack) -> str:
@@ -69,15 +81,17 @@ class Hangs:
         found = self._found.get(thread.tid)
         if not found or found.kind == "gil":
             return None
-        kind = _kind(found, thread)
-        if not (name := _name(found, kind, self._variable(found.variable))):
+        kind, variable = _kind(found, thread), self._variable(found.variable)
+        if not (name := _name(found, kind, variable)):
             return None
+        if found.kind in ("mutex", "rwlock") and _is_not_pthreads(thread, variable):
+            return Wait("lock", name, None, (), timed=found.is_timed)
         owner = found.owners[0] if len(found.owners) == 1 else None
         state = cast(OwnerState, found.fate) or None
         return Wait(cast(WaitKind, kind), name, owner, found.owners, state, found.is_timed)
 
     def _wakers(self, thread: ThreadStack) -> Sequence[int] | None:
-        """The threads of which one must act for this one to go on, or None if there is no telling."""
+        """One of these must act for it to go on. None if there is no telling."""
         wait, found = thread.waits_for, self._found.get(thread.tid)
         if not wait or not found or not found.is_proven or wait.timed or wait.kind != found.kind:
             return None

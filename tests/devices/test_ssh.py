@@ -272,7 +272,9 @@ def test_a_deadlock_is_named_from_the_devices_own_files(lab, board, build):
 
         document = wait_until(look)
     a, b = (each["tid"] for each in document["threads"])
-    waits = [(each["waits_for"]["name"], each["waits_for"]["owner"]) for each in document["threads"]]
+    waits = [
+        (each["waits_for"]["name"], each["waits_for"]["owner"]) for each in document["threads"]
+    ]
     assert (waits, document["deadlocks"]) == ([("right", b), ("left", a)], [[a, b]])
 
 

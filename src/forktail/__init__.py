@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from forktail.ctf import open_trace
     from forktail.dispatch import Answer, Comparison, Exported, diff, diff_errors, export, query
     from forktail.errors import ForktailError, InputError, LaunchError
-    from forktail.model.cpu import Hotspot, Remainder, ThreadStack
+    from forktail.model.cpu import Hotspot, Remainder, ThreadStack, Wait
     from forktail.model.errors import ErrorThread, Guarding, ProgramError
     from forktail.model.frames import Frame
     from forktail.model.gaps import Gap
@@ -80,6 +80,7 @@ __all__ = [
     "Tracepoint",
     "Trend",
     "Usage",
+    "Wait",
     "check_errors",
     "check_leaks",
     "control",

@@ -129,7 +129,7 @@ def stacks(
     ssh: str | None = None,
     ssh_command: str | None = None,
 ) -> Recording:
-    """Where each thread of a live tree is now: see `threads`, `tree` and `gaps` of the result."""
+    """Where each thread of a live tree is now: see `threads` and `deadlocks` of the result."""
     from forktail.analysis.snapshot import take_snapshot
 
     lookup = _lookup(debug_dirs, sysroot, debuginfod, interpreter_frames)

@@ -112,7 +112,10 @@
                 "guarded_blocks; u64 sites; u64 guarded_sites;")                                   \
     X(python_function, "u32 id; string file; string name; s32 first_line;")                        \
     X(python_interpreter, "u32 binary; u32 version; string problem;")                              \
-    X(gil_holder, "u64 at; u32 image; s32 pid; s32 tid;")
+    X(gil_holder, "u64 at; u32 image; s32 pid; s32 tid;")                                          \
+    X(thread_wait,                                                                                 \
+      "u64 at; u32 image; s32 pid; s32 tid; string kind; u8 timed; u8 proven; u64 address; u32 "   \
+      "variable; string file; string fate; u32 count; s32 owner[count];")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -44,6 +44,7 @@ if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, SharedGrowth
     from forktail.model.holders import Holder, Root
     from forktail.model.usage import Period, Site, Usage
+    from forktail.recording.cpu.hangs import Hangs
     from forktail.recording.cpu.profile import Profile
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.errors.rows import ErrorRow, Errors
@@ -484,7 +485,18 @@ class Recording:
 
     def threads(self) -> list[ThreadStack]:
         """Of the snapshot that `forktail.stacks` returns."""
-        return self._profile.threads()
+        return list(self._hangs.threads)
+
+    def deadlocks(self) -> list[list[int]]:
+        """Of that snapshot: for each, the tids that can never go on."""
+        return self._hangs.deadlocks()
+
+    @cached_property
+    def _hangs(self) -> Hangs:
+        from forktail.recording.cpu.hangs import Hangs
+
+        threads, waits = self._profile.threads(), self._contents.thread_waits
+        return Hangs(threads, waits, self._names.variable, lambda id: self.process(id).pid)
 
     def leaks(
         self, process: Selectors = None, *, kinds: Iterable[LeakKind] = LEAK_KINDS

@@ -10,7 +10,7 @@ from forktail.ctf import Trace
 from forktail.recording.load import decode
 from forktail.recording.load.binaries import BinaryFile
 from forktail.recording.load.counts import Loss, TracepointKind, TracepointTotals
-from forktail.recording.load.cpu import CpuTime, SampleBatch, ThreadState
+from forktail.recording.load.cpu import CpuTime, SampleBatch, ThreadState, ThreadWait, thread_wait
 from forktail.recording.load.heap import HeapEvent, ImageEnd
 from forktail.recording.load.machine import Machine
 from forktail.recording.load.options import Options, TraceRules
@@ -95,6 +95,7 @@ class Contents:
         self.cpu_times: list[CpuTime] = []
         self.cpu_losses: list[Loss] = []
         self.thread_states: list[ThreadState] = []
+        self.thread_waits: list[ThreadWait] = []
         self.gil_holders: set[int] = set()
         """The tids of a snapshot that hold a Python interpreter's lock."""
 
@@ -170,6 +171,8 @@ class Contents:
                 self.cpu_losses.append(decode.loss(fields))
             case "gil_holder":
                 self.gil_holders.add(fields["tid"])
+            case "thread_wait":
+                self.thread_waits.append(thread_wait(fields))
             case "thread_state":
                 self.thread_states.append(decode.thread_state(fields))
 

@@ -304,7 +304,7 @@ static NOINLINE struct sighting seek_by_walk(struct thread *thread, const struct
         deep_call(find_site_warily, &quest);
         return end_reading(own, quest.site);
     }
-    if (presence == PRESENT && hook != HOOK_free)
+    if (presence == PRESENT && hook != HOOK_free && !PEEK(has_lent_state))
         look_for_loan(interpreter, caller);
     python_origins_note_thread(interpreter, quest.state);
     uint64_t key;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/maps.h"
 #include "cpu/futexes.h"
 #include "machine.h"
 #include "owners.h"
@@ -26,25 +27,16 @@ struct shared {
 /* The shared mapping at `address`, or with `like`, one of the same file. */
 static struct shared shared_mapping(pid_t tid, uintptr_t address, const struct shared *like) {
     struct shared found = {"", false};
-    FILE *maps = open_proc(tid, "maps");
-    char *line = NULL;
-    for (size_t capacity = 0; maps && !*found.file && getline(&line, &capacity, maps) > 0;) {
-        uint64_t start, end;
-        int file = 0, path = 0;
-        char mode = 0;
-        sscanf(line, "%" SCNx64 "-%" SCNx64 " %*3c%c %*s %n%*s %*s%n", &start, &end, &mode, &file,
-               &path);
-        if (mode != 's' || !path)
+    struct maps maps = maps_open(tid);
+    for (struct map_line line; !*found.file && maps_next(&maps, &line);) {
+        if (line.access[3] != 's')
             continue;
-        line[path] = 0;
-        if (like ? strcmp(like->file, line + file) : address < start || address >= end)
-            continue;
-        snprintf(found.file, sizeof found.file, "%s", line + file);
-        found.is_anonymous = strstr(line + path + 1, " /dev/zero (deleted)");
+        struct shared each = {.is_anonymous = !strcmp(line.path, "/dev/zero (deleted)")};
+        snprintf(each.file, sizeof each.file, "%s %" PRIu64, line.device, line.inode);
+        if (like ? !strcmp(like->file, each.file) : address >= line.start && address < line.end)
+            found = each;
     }
-    free(line);
-    if (maps)
-        fclose(maps);
+    maps_close(&maps);
     return found;
 }
 

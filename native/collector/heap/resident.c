@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/maps.h"
 #include "base/procfs.h"
 #include "output/trace.h"
 
@@ -92,20 +93,11 @@ static void add_shared(struct shared_list *list, const char *path, uint64_t byte
 }
 
 static void read_shared(pid_t tid, struct shared_list *list) {
-    FILE *maps = open_proc(tid, "maps");
-    if (!maps)
-        return;
-    char *line = NULL, sharing;
-    for (size_t size = 0; getline(&line, &size, maps) > 0; list->lines++) {
-        unsigned long long begin, end;
-        int path = 0;
-        line[strcspn(line, "\n")] = '\0';
-        if (sscanf(line, "%llx-%llx %*3c%c %*s %*s %*s %n", &begin, &end, &sharing, &path) == 3 &&
-            sharing == 's' && is_shared_memory(line + path))
-            add_shared(list, line + path, end - begin);
-    }
-    free(line);
-    fclose(maps);
+    struct maps maps = maps_open(tid);
+    for (struct map_line line; maps_next(&maps, &line); list->lines++)
+        if (line.access[3] == 's' && is_shared_memory(line.path))
+            add_shared(list, line.path, line.end - line.start);
+    maps_close(&maps);
 }
 
 void resident_write_shared(struct resident *resident, const struct log *log, uint64_t at) {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/maps.h"
 #include "base/options.h"
 #include "unwind/elf_file.h"
 
@@ -68,20 +69,16 @@ static uint64_t door_at(const struct hold *hold, uint64_t base) {
 
 /* Some linkers put the headers in a mapping of their own, before the code's. */
 static uint64_t search(const struct hold *hold, bool *is_mapped) {
-    FILE *maps = open_proc(hold->live, "maps");
-    char *line = NULL, access[5];
-    uint64_t door = 0, base = 0, start, offset;
-    for (size_t size = 0; maps && !door && getline(&line, &size, maps) > 0;) {
-        if (!strstr(line, "/" AGENT_FILE) ||
-            sscanf(line, "%" SCNx64 "-%*x %4s %" SCNx64, &start, access, &offset) != 3)
+    struct maps maps = maps_open(hold->live);
+    uint64_t door = 0, base = 0;
+    for (struct map_line line; !door && maps_next(&maps, &line);) {
+        if (!strstr(line.path, "/" AGENT_FILE))
             continue;
-        base = offset ? base : start;
-        if (access[2] == 'x' && (*is_mapped = base))
+        base = line.offset ? base : line.start;
+        if (line.access[2] == 'x' && (*is_mapped = base))
             door = door_at(hold, base);
     }
-    free(line);
-    if (maps)
-        fclose(maps);
+    maps_close(&maps);
     return door;
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/maps.h"
 #include "kernel_words.h"
 #include "tracee.h"
 
@@ -28,7 +29,8 @@ static void add_unforked(struct kernel_roots *roots, uint64_t begin, uint64_t en
 static void list_unforked(struct kernel_roots *roots, pid_t pid) {
     FILE *maps = open_proc(pid, "smaps");
     char *line = NULL;
-    uint64_t begin = 0, end = 0, first, second, used = 0;
+    uint64_t begin = 0, end = 0, used = 0;
+    struct map_line head;
     roots->may_copy &= maps != NULL;
     for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
         if (!strncmp(line, "Anonymous:", 10) || !strncmp(line, "Swap:", 5)) {
@@ -41,9 +43,8 @@ static void list_unforked(struct kernel_roots *roots, pid_t pid) {
                 add_unforked(roots, begin, end, DONT_FORK);
             if (strstr(line, " wf"))
                 add_unforked(roots, begin, end, WIPE_ON_FORK);
-        } else if ((*line < 'A' || *line > 'Z') &&
-                   sscanf(line, "%" SCNx64 "-%" SCNx64, &first, &second) == 2) {
-            begin = first, end = second, used = 0;
+        } else if (map_line_parse(line, &head)) {
+            begin = head.start, end = head.end, used = 0;
         }
     }
     free(line);

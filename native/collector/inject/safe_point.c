@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/maps.h"
 #include "loan.h"
 #include "machine.h"
 #include "unwind/walk.h"
@@ -115,21 +116,15 @@ static bool is_on_own_stack(const struct inspection *inspection, pid_t tid) {
 /* A coroutine's stack may be a block among others. A thread's own is below its descriptor, and
  * the main thread's is where its stack began. */
 static bool has_room(const struct inspection *inspection, const struct stopped_thread *thread) {
-    char *line = NULL;
-    bool found = false;
-    FILE *maps = open_proc(thread->tid, "maps");
-    uint64_t begin, end;
-    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64, &begin, &end) == 2 && end > inspection->sp) {
-            found = begin + SAFE_STACK_BYTES <= inspection->sp &&
-                    (strstr(line, " [stack]") ||
-                     (thread->thread_pointer > inspection->sp && thread->thread_pointer <= end));
-            break;
-        }
-    }
-    free(line);
-    if (maps)
-        fclose(maps);
+    struct maps maps = maps_open(thread->tid);
+    struct map_line line = {.path = ""};
+    while (line.end <= inspection->sp && maps_next(&maps, &line))
+        ;
+    bool is_own = !strcmp(line.path, "[stack]") ||
+                  (thread->thread_pointer > inspection->sp && thread->thread_pointer <= line.end);
+    bool found =
+        is_own && line.start + SAFE_STACK_BYTES <= inspection->sp && line.end > inspection->sp;
+    maps_close(&maps);
     return found;
 }
 

@@ -25,10 +25,13 @@ struct stream_file {
 };
 
 /* Tight, so that each copy of the metadata fits in two pages of a nearly full disk. */
-#define X(name, fields) \
-    "event {name=\"forktail:" #name "\"; id=%d; stream_id=0; fields:=struct {" fields "};};\n",
+#define DECLARATION(name, fields) \
+    "event {name=\"forktail:" #name "\"; id=%d; stream_id=0; fields:=struct {" fields "};};\n"
+#define X(name, fields) DECLARATION(name, fields),
 static const char *const event_declarations[] = {EVENTS(X)};
 #undef X
+
+_Static_assert(COUNT_OF(event_declarations) <= 100, "an id is no longer than its %d");
 
 static const char stream_declaration[] = "stream {\n"
                                          "  id = 0;\n"
@@ -60,7 +63,7 @@ void trace_open(const char *folder) {
         fail(STATUS_CANNOT_RECORD, "cannot create the recording");
     if (sending.is_on)
         send_open(folder);
-    static char declarations[16384];
+    static char declarations[sizeof stream_declaration + sizeof(EVENTS(DECLARATION))];
     char *end = stpcpy(declarations, stream_declaration);
     for (int id = 0; id < (int)COUNT_OF(event_declarations); id++)
         end += snprintf(end, declarations + sizeof declarations - end, event_declarations[id], id);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "arch/calling.h"
+#include "base/maps.h"
 #include "finisher.h"
 #include "segment.h"
 #include "tracee.h"
@@ -94,35 +95,30 @@ static uintptr_t find_room(const struct call *call, struct text text, bool must_
 }
 
 static uintptr_t search(const struct call *call) {
-    FILE *maps = open_proc(call->tid, "maps");
-    char *line = NULL, access[5];
+    struct maps maps = maps_open(call->tid);
     struct text text = {0};
     enum merit best = NO_PLACE;
     uintptr_t place = 0;
-    uint64_t offset, inode, base_inode = 0;
-    for (size_t size = 0; maps && best < AGENT && getline(&line, &size, maps) > 0;) {
-        if (sscanf(line, "%" SCNxPTR "-%" SCNxPTR " %4s %" SCNx64 " %*s %" SCNu64, &text.start,
-                   &text.end, access, &offset, &inode) != 5)
-            continue;
-        if (!offset)
-            text.base = text.start, base_inode = inode;
-        enum merit merit = strstr(line, "/" AGENT_FILE)                    ? AGENT
-                           : strstr(line, " [vdso]")                       ? VDSO
+    uint64_t base_inode = 0;
+    for (struct map_line line; best < AGENT && maps_next(&maps, &line);) {
+        text.start = line.start, text.end = line.end;
+        if (!line.offset)
+            text.base = text.start, base_inode = line.inode;
+        enum merit merit = strstr(line.path, "/" AGENT_FILE)               ? AGENT
+                           : !strcmp(line.path, "[vdso]")                  ? VDSO
                            : call->pc - text.start < text.end - text.start ? OWN_FILE
                                                                            : ANY_FILE;
         if (merit == VDSO &&
             !MACHINE_CALL_PUSHES) /* Go on ARM dies of a signal that finds it there */
             continue;
-        if (strcmp(access, "r-xp") || inode != base_inode || merit <= best)
+        if (strcmp(line.access, "r-xp") || line.inode != base_inode || merit <= best)
             continue;
         uintptr_t found =
-            merit == AGENT ? find_in_agent(call, text) : find_room(call, text, !inode);
+            merit == AGENT ? find_in_agent(call, text) : find_room(call, text, !line.inode);
         if (found)
             place = found, best = merit;
     }
-    free(line);
-    if (maps)
-        fclose(maps);
+    maps_close(&maps);
     return place;
 }
 

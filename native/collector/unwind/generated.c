@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/maps.h"
 #include "base/procfs.h"
 #include "jitdump.h"
 #include "output/binaries.h"
@@ -82,16 +83,11 @@ void generated_find_dump(struct generated_code *code, const struct space *space)
 }
 
 void generated_open_dump(struct generated_code *code, pid_t pid, pid_t ns_pid) {
-    FILE *maps = open_proc(pid, "maps");
-    char *line = NULL, *path;
-    for (size_t size = 0; maps && !code->has_dump && getline(&line, &size, maps) > 0;) {
-        line[strcspn(line, "\n")] = 0;
-        if ((path = strchr(line, '/')) && jitdump_is_of(path, ns_pid))
-            generated_take_dump(code, binary_open(pid, path));
-    }
-    free(line);
-    if (maps)
-        fclose(maps);
+    struct maps maps = maps_open(pid);
+    for (struct map_line line; !code->has_dump && maps_next(&maps, &line);)
+        if (*line.path == '/' && jitdump_is_of(line.path, ns_pid))
+            generated_take_dump(code, binary_open(pid, line.path));
+    maps_close(&maps);
 }
 
 static bool save(struct generated_code *code, int fd, off_t largest) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/maps.h"
 #include "output/binaries.h"
 #include "remapped.h"
 
@@ -127,29 +128,21 @@ void space_add(struct space *space, pid_t pid, const struct mapped_file *mapped)
         insert_over(space, pid, code);
 }
 
-/* A line of /proc/PID/maps. */
 struct line {
-    char *text;
-    size_t capacity;
     struct mapped_file mapped;
     bool is_code;
 };
 
-static bool read_line(FILE *maps, struct line *line) {
-    if (getline(&line->text, &line->capacity, maps) <= 0)
+static bool read_line(struct maps *maps, struct line *line) {
+    struct map_line read;
+    if (!maps_next(maps, &read))
         return false;
-    struct mapped_file *mapped = &line->mapped;
-    char *at = line->text;
-    at[strcspn(at, "\n")] = 0;
-    *mapped = (struct mapped_file){.start = strtoull(at, &at, 16), .path = ""};
-    mapped->end = *at ? strtoull(at + 1, &at, 16) : 0;
-    if (!(line->is_code = strlen(at) > 5))
-        return true;
-    line->is_code = at[3] == 'x';
-    mapped->offset = strtoull(at + 5, &at, 16);
-    at += strspn(at, " ");
-    mapped->inode = strtoull(at + strcspn(at, " "), &at, 10); /* after the device */
-    mapped->path = at + strspn(at, " ");
+    line->is_code = read.access[2] == 'x';
+    line->mapped = (struct mapped_file){.start = read.start,
+                                        .end = read.end,
+                                        .offset = read.offset,
+                                        .inode = read.inode,
+                                        .path = read.path};
     return true;
 }
 
@@ -169,14 +162,14 @@ static void restore_beside(struct space *space, pid_t pid, const struct line *li
 }
 
 void space_read(struct space *space, pid_t pid) {
-    FILE *maps = open_proc(pid, "maps");
+    struct maps maps = maps_open(pid);
     struct space fresh = {0};
-    struct line lines[2] = {{0}};
-    for (int turn = 0; maps && read_line(maps, &lines[turn]); turn = !turn) {
+    struct line lines[2] = {0};
+    for (int turn = 0; read_line(&maps, &lines[turn]); turn = !turn) {
         const struct line *line = &lines[turn], *before = &lines[!turn];
         if (line->is_code)
             space_add(&fresh, pid, &line->mapped);
-        if (before->text && line->mapped.start - before->mapped.end <= LARGEST_HOLE) {
+        if (before->mapped.path && line->mapped.start - before->mapped.end <= LARGEST_HOLE) {
             restore_beside(&fresh, pid, line, before);
             restore_beside(&fresh, pid, before, line);
         }
@@ -186,8 +179,5 @@ void space_read(struct space *space, pid_t pid) {
         *space = fresh;
     }
     space->known = true;
-    free(lines[0].text);
-    free(lines[1].text);
-    if (maps)
-        fclose(maps);
+    maps_close(&maps);
 }

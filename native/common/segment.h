@@ -251,6 +251,8 @@ struct jitdump_record {
 #define FRAME_MODULE_SHIFT 48
 #define FRAME_OFFSET_MASK ((1ull << FRAME_MODULE_SHIFT) - 1)
 #define FRAME_HIDDEN 0 /* one of the agent's own */
+/* A place in a variable has the same form. With this bit, its offset is in the module's TLS. */
+#define VARIABLE_IN_TLS (1ull << (FRAME_MODULE_SHIFT - 1))
 /* The last id is no module's. Below it is an eighth of a function_record's offset, above a line. */
 #define FRAME_PYTHON (~FRAME_OFFSET_MASK)
 #define FRAME_LINE_BITS 20

@@ -58,7 +58,7 @@ static bool is_vdso(const struct link_map *object) {
 
 /* The kernel leaves the gaps between the loader's segments free, so another object may lie there.
  * Only the newest glibc allows for that. */
-const struct link_map *object_at(uintptr_t address) {
+static const struct link_map *find_at(uintptr_t address, bool is_data) {
     if (find_object) {
         struct found_object found;
         if (find_object((void *)address, &found))
@@ -79,10 +79,21 @@ const struct link_map *object_at(uintptr_t address) {
         if (!(object = object->l_next) || (may_go && !sys_readable((uintptr_t)object)))
             break;
         struct range code = {object->l_addr, (uintptr_t)object->l_ld};
-        if ((is_vdso(object) || range_has(code, address)) && object_segment_at(object, address))
+        bool fits = is_data ? address >= code.begin && (!may_go || sys_readable(code.end))
+                            : is_vdso(object) || range_has(code, address);
+        if (fits && object_segment_at(object, address))
             return object;
     }
     return NULL;
+}
+
+const struct link_map *object_at(uintptr_t address) {
+    return find_at(address, false);
+}
+
+const struct link_map *object_with_data_at(uintptr_t address) {
+    const struct link_map *object = find_at(address, true);
+    return object && object_segment_at(object, address) ? object : NULL;
 }
 
 static bool is_header(uintptr_t address) {

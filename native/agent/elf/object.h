@@ -33,6 +33,8 @@ const struct link_map *object_agent(void);
 
 /* The object, loaded at any time, that holds a code address which is in use. */
 const struct link_map *object_at(uintptr_t address);
+/* The same for an address in any of its segments, such as the end of .bss. */
+const struct link_map *object_with_data_at(uintptr_t address);
 
 struct object_headers object_headers(const struct link_map *object);
 const ElfW(Phdr) * object_segment_at(const struct link_map *object, uintptr_t address);

@@ -213,16 +213,29 @@ static void serve_addition(void *context) {
     }
 }
 
-const struct module *module_at(uintptr_t address) {
-    const struct link_map *object = object_at(address);
-    if (!object)
-        return NULL;
+static const struct module *module_of(const struct link_map *object) {
     for (const struct module *module = LOAD(modules); module; module = module->next)
         if (LOAD(module->object) == object && is_current(module, object))
             return module;
     struct addition addition = {object, NULL};
     deep_call(serve_addition, &addition);
     return addition.module;
+}
+
+const struct module *module_at(uintptr_t address) {
+    const struct link_map *object = object_at(address);
+    return object ? module_of(object) : NULL;
+}
+
+uint64_t module_variable(uintptr_t address) {
+    const struct link_map *object = object_with_data_at(address);
+    const struct module *module = object ? module_of(object) : NULL;
+    return module ? (uint64_t)module->id << FRAME_MODULE_SHIFT | (address - module->bias) : 0;
+}
+
+uint64_t module_tls_variable(const struct link_map *object, uintptr_t offset) {
+    const struct module *module = module_of(object);
+    return module ? (uint64_t)module->id << FRAME_MODULE_SHIFT | VARIABLE_IN_TLS | offset : 0;
 }
 
 const struct link_map *modules_object(uint16_t id) {

@@ -35,6 +35,11 @@ extern HIDDEN uint32_t modules_interpreter_loads;
 /* The module of a code address on the calling thread's stack, or NULL. */
 const struct module *module_at(uintptr_t address);
 
+/* A place in a variable, in the form that the collector takes, or 0 if it is in no module. The
+ * module must stay loaded meanwhile. */
+uint64_t module_variable(uintptr_t address);
+uint64_t module_tls_variable(const struct link_map *object, uintptr_t offset);
+
 /* The object that has this id, or NULL if none is loaded. */
 const struct link_map *modules_object(uint16_t id);
 

@@ -39,6 +39,12 @@ void binaries_rescue(void);
 uint32_t location_id(uint32_t binary, uint64_t offset);
 uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new);
 
+/* The location of a place in a variable: a link-time address, or an offset in the binary's block of
+ * TLS. No code has these top bits, not even the kernel's. */
+static inline uint32_t variable_id(uint32_t binary, uint64_t offset, bool is_tls) {
+    return binary ? location_id(binary, (0x8000ull + is_tls) << 48 | offset) : 0;
+}
+
 /* For code without symbols: how far into its function a location is, or that function's name. */
 void location_set_function(uint32_t location, uint32_t distance);
 void location_set_label(uint32_t location, const char *name);

@@ -155,6 +155,12 @@ uint32_t log_locate(struct log *log, uint64_t frame) {
                   : locate_outside_modules(log, frame);
 }
 
+uint32_t log_locate_variable(struct log *log, uint64_t place) {
+    size_t module = place >> FRAME_MODULE_SHIFT;
+    return variable_id(module && module < log->binary_capacity ? log->binaries[module] : 0,
+                       place & (VARIABLE_IN_TLS - 1), place & VARIABLE_IN_TLS);
+}
+
 void extents_add(struct extents *extents, uint32_t offset, uint32_t size) {
     RESERVE(extents->items, extents->capacity, extents->count + 1);
     extents->items[extents->count++] = (struct extent){offset, size};

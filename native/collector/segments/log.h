@@ -71,5 +71,7 @@ static inline const void *log_at(const struct log *log, uint32_t offset) {
 
 /* The location id of one of the agent's frames. */
 uint32_t log_locate(struct log *log, uint64_t frame);
+/* The same for a place in a variable, or 0. */
+uint32_t log_locate_variable(struct log *log, uint64_t place);
 
 uint64_t log_live_bytes(const struct log *log);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "output/binaries.h"
 #include "remapped.h"
 
 /* Between the segments of a file that is aligned for huge pages. */
@@ -38,6 +39,22 @@ const struct code *space_find(const struct space *space, uint64_t address) {
     size_t index = first_ending_after(space, address);
     return index < space->count && space->items[index].start <= address ? &space->items[index]
                                                                         : NULL;
+}
+
+/* Only code is known to be mapped, but a file's writable data follows its code. */
+uint32_t space_variable(const struct space *space, uint64_t address) {
+    for (size_t i = first_ending_after(space, address); i--;) {
+        const struct code *code = &space->items[i];
+        if (!code->object)
+            continue;
+        EACH_SEGMENT(segment, &code->object->file, PT_LOAD) {
+            if (address - code->bias - segment->p_vaddr < segment->p_memsz) {
+                object_load(code->object);
+                return variable_id(code->object->binary, address - code->bias, false);
+            }
+        }
+    }
+    return 0;
 }
 
 bool space_has_file_in(const struct space *space, uint64_t start, uint64_t end) {

@@ -26,4 +26,6 @@ void space_add(struct space *space, pid_t pid, const struct mapped_file *mapped)
 void space_read(struct space *space, pid_t pid);
 
 const struct code *space_find(const struct space *space, uint64_t address);
+/* The location of an address in a file's data, or 0. */
+uint32_t space_variable(const struct space *space, uint64_t address);
 bool space_has_file_in(const struct space *space, uint64_t start, uint64_t end);

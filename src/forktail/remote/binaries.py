@@ -37,6 +37,7 @@ def fetch_lacking(
     """Returns whether any came. Their names show when the recording is opened again."""
     folder = recording.path
     lacking = [gap.reason for gap in recording.gaps() if gap.code in ("missing", "mismatch")]
+    lacking += recording._names.lacking_for_variables()
     has_news = False
     with contextlib.suppress(Dropped, OSError, KeyboardInterrupt):  # then the gaps stand
         binaries = binaries_of(open_recorded_trace(folder)) if lacking else {}

@@ -41,6 +41,12 @@ def function_name(symbol: str) -> str:
     return (_CLONE_SUFFIXES.sub("", name) or name) if "." in name else name
 
 
+def variable_name(symbol: str) -> str:
+    """The same for a variable. One that is local to a C++ function has that as its scope."""
+    is_cxx = symbol.startswith("_Z") and not _RUST_LEGACY.match(symbol)
+    return (is_cxx and with_return_type(symbol)) or function_name(symbol)
+
+
 def go_function_name(symbol: str) -> str:
     """For a program in Go, where `T.clone` and `f.func1.2` are whole names. It may have C too."""
     return function_name(symbol) if _FROM_C.search(symbol) else symbol

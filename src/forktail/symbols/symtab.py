@@ -1,4 +1,4 @@
-"""Function names from `.symtab`, `.dynsym` and MiniDebugInfo."""
+"""Names of functions and variables from `.symtab`, `.dynsym` and MiniDebugInfo."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ import struct
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from forktail.symbols.elf import Elf, ElfError, Section, string_at
 from forktail.symbols.linkage import dynamic_symbols
 
-_CODE_TYPES = frozenset((0, 2, 10))  # STT_NOTYPE (from assembly), STT_FUNC, STT_GNU_IFUNC
+CODE = frozenset((0, 2, 10))  # STT_NOTYPE (from assembly), STT_FUNC, STT_GNU_IFUNC
+DATA = frozenset((0, 1))  # STT_NOTYPE, STT_OBJECT
+THREAD_LOCAL = frozenset((6,))  # STT_TLS
 _STB_LOCAL = 0
 _STB_WEAK = 2
 _EM_ARM = 40
@@ -20,8 +23,22 @@ _MAX_MINI_DEBUG_INFO = 1 << 28
 _Symbol = tuple[int, int, int, int, bytes]
 
 
+class Extent(NamedTuple):
+    start: int
+    size: int
+    names: tuple[str, ...]
+    """The best known first."""
+
+
 def names_at(files: Sequence[Elf], addresses: Sequence[int]) -> dict[int, tuple[str, ...]]:
-    """The symbols of the function at each of the sorted `addresses`, the best known first.
+    """The symbols of the function at each of the sorted `addresses`."""
+    return {at: found.names for at, found in symbols_at(files, addresses, CODE).items()}
+
+
+def symbols_at(
+    files: Sequence[Elf], addresses: Sequence[int], types: frozenset[int]
+) -> dict[int, Extent]:
+    """What covers each of the sorted `addresses`.
 
     The table is neither sorted nor indexed: each symbol is looked for among the addresses, and
     only the names of those that cover one are read.
@@ -30,21 +47,23 @@ def names_at(files: Sequence[Elf], addresses: Sequence[int]) -> dict[int, tuple[
     count = len(addresses)
     for elf, table, string_table in _tables(files):
         with suppress(ElfError):
-            for start, size, info, name_offset, strings in _functions(elf, table, string_table):
+            for start, size, info, name_offset, strings in _symbols(
+                elf, table, string_table, types
+            ):
                 first = bisect_left(addresses, start)
                 if first == count or addresses[first] >= start + size:
                     continue
                 if name := string_at(strings, name_offset):
                     aliases.setdefault((size, start), set()).add((name, info >> 4))
 
-    names: dict[int, tuple[str, ...]] = {}
+    extents: dict[int, Extent] = {}
     # Largest first, so that a symbol nested in another has the last word.
     for size, start in sorted(aliases, reverse=True):
         ranked = sorted(aliases[size, start], key=lambda alias: _obscurity(*alias))
-        found = tuple(name.decode(errors="replace") for name, _ in ranked)
+        found = Extent(start, size, tuple(name.decode(errors="replace") for name, _ in ranked))
         for index in range(bisect_left(addresses, start), bisect_left(addresses, start + size)):
-            names[addresses[index]] = found
-    return names
+            extents[addresses[index]] = found
+    return extents
 
 
 def _obscurity(name: bytes, binding: int) -> tuple[bool, int, bool, int, bool, bytes]:
@@ -69,7 +88,9 @@ def _tables(files: Sequence[Elf]) -> Iterator[tuple[Elf, Section, Section | None
             yield elf, *tables
 
 
-def _functions(elf: Elf, table: Section, string_table: Section | None) -> list[_Symbol]:
+def _symbols(
+    elf: Elf, table: Section, string_table: Section | None, types: frozenset[int]
+) -> list[_Symbol]:
     if not string_table and table.link >= len(elf.sections):
         raise ElfError("symbol table without names")
     strings = elf.contents(string_table or elf.sections[table.link])
@@ -77,12 +98,12 @@ def _functions(elf: Elf, table: Section, string_table: Section | None) -> list[_
     row = struct.Struct(elf.order + ("IBxHQQ" if elf.is_64 else "IIIBxH"))
     rows = row.iter_unpack(data[: len(data) - len(data) % row.size])
     if not elf.is_64:
-        mask = ~1 if elf.machine == _EM_ARM else ~0  # The low bit marks Thumb code.
+        mask = ~1 if elf.machine == _EM_ARM and types == CODE else ~0  # The low bit marks Thumb.
         rows = ((name, info, home, start & mask, size) for name, start, size, info, home in rows)
     return [
         (start, size, info, name, strings)
         for name, info, home, start, size in rows
-        if size and home and info & 0xF in _CODE_TYPES
+        if size and home and info & 0xF in types
     ]
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # most recordings do without, and open sooner
 
 _EVENTS_PER_SWEEP = 4096
 _MANY_FRAMES = 2_000_000
+_VARIABLE, _TLS, _OFFSET = 0x8000 << 48, 0x8001 << 48, (1 << 48) - 1
 _STREAMS = frozenset({"processes", "heap", "cpu", "spare"})
 
 
@@ -77,6 +78,8 @@ class Contents:
         self.binary_names: set[tuple[int, str]] = set()
         self.locations: dict[int, tuple[int, int]] = {}
         """Binary id and offset."""
+        self.variables: dict[int, tuple[int, int, bool]] = {}
+        """The locations that are in data: a binary, an offset, and whether that is in its TLS."""
         self.into_function: dict[int, int] = {}
         """By location, how far it is from the start of its function."""
         self.labels: dict[int, str] = {}
@@ -148,6 +151,14 @@ class Contents:
         else:
             self._add_other(name, fields)
 
+    def _add_locations(self, fields: decode.Fields) -> None:
+        places = zip(fields["binary"], fields["offset"], strict=True)
+        for id, place in enumerate(places, fields["first"]):
+            if place[1] < _VARIABLE or (tag := place[1] & ~_OFFSET) not in (_VARIABLE, _TLS):
+                self.locations[id] = place
+            else:
+                self.variables[id] = place[0], place[1] & _OFFSET, tag == _TLS
+
     def _add_other(self, name: str, fields: decode.Fields) -> None:
         match name:
             case "cpu_time":
@@ -177,8 +188,7 @@ class Contents:
             case "binary_name":
                 self.binary_names.add((fields["binary"], fields["name"]))
             case "locations":
-                places = zip(fields["binary"], fields["offset"], strict=True)
-                self.locations.update(enumerate(places, fields["first"]))
+                self._add_locations(fields)
             case "functions":
                 self.into_function.update(zip(fields["location"], fields["distance"], strict=True))
             case "generated_growth":

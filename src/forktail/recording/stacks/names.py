@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forktail.installation import debuginfod_files
 from forktail.model.frames import FRAME_KINDS, PYTHON, SYSCALL, Frame, Stack
@@ -21,6 +21,11 @@ from forktail.model.lookup import Lookup
 from forktail.recording.load.contents import Contents
 from forktail.recording.stacks import python
 from forktail.recording.stacks.reuse import Reuse
+from forktail.recording.stacks.variables import VariableNames
+
+if TYPE_CHECKING:
+    from forktail.model.variables import Variable
+    from forktail.symbols import Binary
 
 _FILE = "symbols"
 _SAVED_BINARIES = "binaries"
@@ -62,8 +67,34 @@ class Names:
             self._executables: dict[str, str] = stored["executables"]
             self._allocators: dict[str, str] = stored.get("allocators", {})
             self._qualified: dict[str, str] = stored.get("qualified", {})
+            variables = stored.get("variables", {})
         except (OSError, ValueError, KeyError, zlib.error):  # cut short, or damaged: learn again
             self._binaries, self._executables, self._allocators, self._qualified = {}, {}, {}, {}
+            variables = {}
+        self._variables = VariableNames(contents, variables)
+
+    def variable(self, location: int) -> Variable | None:
+        """None for 0, and for a location that was lost."""
+        return self._variables.get(location)
+
+    def lacking_for_variables(self) -> list[str]:
+        """The build ids of binaries that were not found, which no gap may tell of."""
+        return [self._contents.binaries[id].build_id for id in self._variables.lacking]
+
+    def binary(self, id: int) -> Binary:
+        from forktail.symbols import Binary
+
+        file = self._contents.binaries[id]
+        copy = os.path.join(self._folder, _SAVED_BINARIES, str(id))
+        return Binary(
+            path=file.path,
+            build_id=file.build_id,
+            size=file.size,
+            mtime_ns=file.mtime_ns,
+            copy=copy if os.path.exists(copy) else None,
+            is_elsewhere=self._is_elsewhere,
+            growth=tuple(self._contents.growth.get(id, ())),
+        )
 
     def diagnose(self, executable: str | None) -> str:
         if not executable:
@@ -110,6 +141,7 @@ class Names:
             self._changed = True
         if wanted := list(filter(is_wanted, offsets)):
             self._look_up({id: offsets[id] for id in wanted}, lookup)
+        self._changed |= self._variables.resolve(lookup, self.binary)
         for id, known in self._binaries.items():
             if known.get("changes"):
                 self.reuse.learn(self._contents.locations, int(id), known["changes"])
@@ -117,24 +149,13 @@ class Names:
     def _look_up(self, offsets: dict[int, list[int]], lookup: Lookup) -> None:
         import threading
 
-        from forktail.symbols import Binary, resolve
+        from forktail.symbols import resolve
 
         pending = iter(list(offsets)[::-1])
 
         def look_up(id: int) -> None:
-            file = self._contents.binaries[id]
-            copy = os.path.join(self._folder, _SAVED_BINARIES, str(id))
-            binary = Binary(
-                path=file.path,
-                build_id=file.build_id,
-                size=file.size,
-                mtime_ns=file.mtime_ns,
-                copy=copy if os.path.exists(copy) else None,
-                is_elsewhere=self._is_elsewhere,
-                growth=tuple(self._contents.growth.get(id, ())),
-            )
             found = resolve(
-                binary,
+                self.binary(id),
                 offsets[id],
                 debug_dirs=lookup["debug_dirs"],
                 sysroot=lookup["sysroot"],
@@ -180,6 +201,7 @@ class Names:
             return
         document: dict[str, object] = {"binaries": self._binaries, "executables": self._executables}
         document |= {"allocators": self._allocators, "qualified": self._qualified}
+        document["variables"] = self._variables.stored
         path = os.path.join(self._folder, _FILE)
         draft = f"{path}.{os.getpid()}"
         try:
@@ -194,8 +216,8 @@ class Names:
             return
         saved = os.path.join(self._folder, _SAVED_BINARIES)
         with contextlib.suppress(OSError):
-            for id in self._binaries.keys() & os.listdir(saved):
-                if not self._binaries[id]["problem"]:
+            for id in {*self._binaries, *self._variables.stored}.intersection(os.listdir(saved)):
+                if not self._binaries.get(id, {}).get("problem"):
                     os.unlink(os.path.join(saved, id))
             os.rmdir(saved)
 

@@ -6,6 +6,7 @@
 
 #define LOCK_PI2 13
 #define LARGEST_TID (1u << 22)
+#define LEAST_POINTER 4096
 #define CONTENDED 2
 /* The frames of a wait inside libc, and some more. */
 #define NEAR_BYTES 512
@@ -80,11 +81,14 @@ static bool is_glibc_thread(const struct site *site) {
     return false;
 }
 
-/* It starts with a pointer to itself. After three or five more come the tid, errno and futex. */
+/* It starts with a pointer to itself, as does __dso_handle. After three or five more, of which the
+ * first two are never null, come the tid, errno and futex. */
 static bool is_musl_thread(const struct site *site) {
     for (int pointers = 4; site->value == MUSL_JOINABLE && pointers <= 6; pointers += 2) {
         int first = -2 - pointers * site->width;
-        if (site->word[first] == (uint32_t)site->address + 4 * first)
+        const uint32_t *self = site->word + first;
+        if (*self == (uint32_t)site->address + 4 * first && self[site->width] >= LEAST_POINTER &&
+            self[2 * site->width] >= LEAST_POINTER && site->word[-2] - 1 < LARGEST_TID)
             return found(site, FUTEX_IS_JOIN, 0, site->word[-2]);
     }
     return false;
@@ -96,7 +100,7 @@ static bool is_musl_mutex(const struct site *site) {
     bool is_plain = !(word[-1] & MUSL_KINDS);
     return is_aligned(site, -1) && !(word[-1] & ~(MUSL_KINDS | MUSL_SHARED)) &&
            (is_plain ? site->value == (FUTEX_WAITERS | MUSL_BUSY)
-                     : word[3 * site->width - 1] > MUSL_SHARED) &&
+                     : word[3 * site->width - 1] >= LEAST_POINTER) &&
            found(site, FUTEX_IS_MUTEX, -1, is_plain ? 0 : *word & FUTEX_TID_MASK);
 }
 
@@ -109,11 +113,13 @@ static bool is_musl_rwlock(const struct site *site) {
 
 static void recognise(const struct site *site, int operation, bool is_near) {
     bool is_plain = (operation & FUTEX_CMD_MASK) == FUTEX_WAIT, is_timed = site->wait->is_timed;
-    if (site->wait->is_shared ? is_glibc_thread(site) : is_plain && is_musl_thread(site))
+    if (site->wait->is_shared && is_glibc_thread(site))
         return;
     /* A waiter on one of musl's condition variables sleeps on a 2 in its own frame, and with 32
      * bits no alignment tells that from a mutex. */
     if ((is_plain || is_timed) && !(is_near && site->width == 1) && is_glibc_mutex(site))
+        return;
+    if (is_plain && !site->wait->is_shared && is_musl_thread(site))
         return;
     if (is_plain && site->value & FUTEX_WAITERS && (is_musl_mutex(site) || is_musl_rwlock(site)))
         return;

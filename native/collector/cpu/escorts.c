@@ -10,6 +10,7 @@
 
 #include "base/procfs.h"
 #include "output/trace.h"
+#include "perf/perf.h"
 #include "ptrace/seize.h"
 #include "resume.h"
 #include "stopped.h"
@@ -202,7 +203,7 @@ static void conclude(struct escort *escort) {
     struct process *process = process_find(escort->pid);
     EACH_MEMBER(member, escort) {
         struct thread *thread = member->sample ? thread_find(member->tid) : NULL;
-        if (thread)
+        if (thread && !perf_is_open())
             stopped_note_seizure(thread, member->error);
         if (thread && member->has_sample)
             stopped_record(member->sample, thread, member->weight);
@@ -212,7 +213,7 @@ static void conclude(struct escort *escort) {
     }
     if (escort->cut_calls)
         send_cpu_loss(now_ns(), escort->pid, "call-cut", escort->cut_calls);
-    if (escort->has_resumed)
+    if (escort->has_resumed && !perf_is_open())
         send_cpu_loss(now_ns(), escort->pid, "ignored-signals", 0);
     if (process) {
         process->has_escort = false;

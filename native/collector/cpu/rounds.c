@@ -9,6 +9,7 @@
 #include "accounts.h"
 #include "base/options.h"
 #include "base/procfs.h"
+#include "contention.h"
 #include "output/trace.h"
 #include "perf/perf.h"
 #include "python/gil.h"
@@ -86,6 +87,8 @@ static void visit(struct thread *thread, const struct round *round) {
     bool moved = update_run_time(thread, round);
     if (thread->exited_at)
         return;
+    /* One that has been given its lock but has no CPU yet is not its new holder's to answer for. */
+    moved = moved || (thread->wait && thread->wait->lock && !is_asleep_in(&thread->wait->call));
     if (options.off_cpu && thread->wait && !moved) {
         wait_continue(thread, round->now);
     } else if (options.off_cpu && !is_being_stopped(thread)) {
@@ -108,6 +111,7 @@ static void make_round(const struct round *round) {
     bool may_have_forked = round->stops_threads && survey_is_due();
     if (may_have_forked)
         survey_descendants(false);
+    claims_expire(round->now);
     for (struct process *process = processes; process; process = process->next) {
         if (process->exited_at)
             continue;
@@ -126,7 +130,9 @@ static void make_round(const struct round *round) {
             else
                 wait_continue(thread, round->now);
         }
-        if (round->stops_threads && (has_run || options.off_cpu))
+        if (options.off_cpu)
+            contention_charge(process, round->before, round->now);
+        if (options.off_cpu || (round->stops_threads && has_run))
             stops_request(process);
     }
 }

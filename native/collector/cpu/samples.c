@@ -39,14 +39,17 @@ static struct batch {
     uint64_t at[BATCH_SAMPLES];
     uint32_t weight[BATCH_SAMPLES];
     uint16_t thread[BATCH_SAMPLES], stack[BATCH_SAMPLES];
+    uint32_t lock[BATCH_SAMPLES];
+    struct id_map of_locks; /* from a lock, a thread and a stack to their sample, plus 1 */
 } batches[VIEWS];
 
 #define PUT_COLUMN(column, count) put_bytes(column, (count) * sizeof *(column))
 
 static void flush(struct batch *batch) {
     locations_flush();
-    event_begin(EVENT_samples);
-    PUT(uint8_t, batch == &batches[VIEW_OFF_CPU]);
+    bool is_of_locks = batch >= &batches[VIEW_WAITERS];
+    event_begin(is_of_locks ? EVENT_lock_samples : EVENT_samples);
+    PUT(uint8_t, batch == &batches[is_of_locks ? VIEW_HOLDERS : VIEW_OFF_CPU]);
     PUT(uint32_t, batch->thread_count);
     PUT_COLUMN(batch->pid, batch->thread_count);
     PUT_COLUMN(batch->tid, batch->thread_count);
@@ -66,11 +69,14 @@ static void flush(struct batch *batch) {
     PUT_COLUMN(batch->weight, batch->count);
     PUT_COLUMN(batch->thread, batch->count);
     PUT_COLUMN(batch->stack, batch->count);
+    if (is_of_locks)
+        PUT_COLUMN(batch->lock, batch->count);
     event_send_samples(batch->count);
     batch->number++;
     batch->thread_count = batch->stack_count = batch->length = batch->counted_length =
         batch->count = 0;
     id_map_clear(&batch->known);
+    id_map_clear(&batch->of_locks);
 }
 
 static uint16_t thread_row(struct batch *batch, enum view view, struct thread *thread,
@@ -116,8 +122,22 @@ static bool has_enough_frames(const struct batch *batch) {
            batch->length >= MOST_FRAMES;
 }
 
-void samples_add(enum view view, struct thread *thread, uint64_t at, uint64_t weight,
-                 const struct stack *stack) {
+/* Returns false if the sample needs a row of its own, which is to be the next. */
+static bool add_to_earlier(struct batch *batch, uint32_t lock, uint32_t weight) {
+    uint32_t next = batch->count;
+    uint64_t key = (uint64_t)lock << 32 | (uint32_t)batch->thread[next] << 16 | batch->stack[next];
+    uint32_t *row = id_map_slot(&batch->of_locks, key);
+    if (*row && batch->weight[*row - 1] <= UINT32_MAX - weight) {
+        batch->weight[*row - 1] += weight;
+        return true;
+    }
+    batch->lock[next] = lock;
+    *row = next + 1;
+    return false;
+}
+
+void samples_add_for_lock(enum view view, struct thread *thread, uint32_t lock, uint64_t at,
+                          uint64_t weight, const struct stack *stack) {
     struct batch *batch = &batches[view];
     for (uint64_t part; weight; weight -= part) {
         part = MIN(weight, UINT32_MAX);
@@ -127,9 +147,16 @@ void samples_add(enum view view, struct thread *thread, uint64_t at, uint64_t we
         batch->weight[batch->count] = part;
         batch->thread[batch->count] = thread_row(batch, view, thread, at);
         batch->stack[batch->count] = stack_row(batch, stack);
+        if (lock && add_to_earlier(batch, lock, part))
+            continue;
         if (++batch->count == BATCH_SAMPLES || has_enough_frames(batch))
             flush(batch);
     }
+}
+
+void samples_add(enum view view, struct thread *thread, uint64_t at, uint64_t weight,
+                 const struct stack *stack) {
+    samples_add_for_lock(view, thread, 0, at, weight, stack);
 }
 
 void samples_flush(uint64_t before) {

@@ -12,5 +12,10 @@
 void samples_add(enum view view, struct thread *thread, uint64_t at, uint64_t weight,
                  const struct stack *stack);
 
+/* For the waiters and the holders of locks. A batch has one sample for each lock, thread and stack,
+ * however many rounds have seen them. */
+void samples_add_for_lock(enum view view, struct thread *thread, uint32_t lock, uint64_t at,
+                          uint64_t weight, const struct stack *stack);
+
 /* Writes the batches that were begun before `before`. */
 void samples_flush(uint64_t before);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "output/trace.h"
+#include "perf/perf.h"
 
 enum { UNKNOWN, LACKS_IT, HAS_IT };
 
@@ -34,7 +35,7 @@ bool process_traces_itself(struct process *process) {
         process->traces_itself |= code->object && has_leak_check(code->object, is_first);
         is_first &= !code->object;
     }
-    if (process->traces_itself)
+    if (process->traces_itself && !perf_is_open())
         send_cpu_loss(now_ns(), process->pid, "leak-sanitizer", 0);
     return process->traces_itself;
 }

@@ -10,6 +10,7 @@
 #include "base/register_sets.h"
 #include "calls.h"
 #include "output/trace.h"
+#include "perf/perf.h"
 #include "ptrace/seize.h"
 #include "resume.h"
 #include "samples.h"
@@ -35,6 +36,7 @@ static bool has_lost_privilege(pid_t tid) {
 
 void stopped_prepare(struct stopped_sample *sample, struct thread *thread) {
     const struct python *python = thread ? thread_python(thread) : NULL;
+    claims_take(&sample->claims, thread);
     if ((sample->has_python = python)) {
         sample->python = *python;
         sample->python_state = thread->python.state;
@@ -49,6 +51,7 @@ void stopped_take(struct stopped_sample *sample, pid_t tid, int stop) {
     struct user_regs_struct registers = {0};
     struct call call = {.number = -1};
     struct snapshot *snapshot = &sample->snapshot;
+    claims_check(&sample->claims);
     size_t size = registers_get(tid, NT_PRSTATUS, &registers, sizeof registers);
     *snapshot = (struct snapshot){tid, .stack = sample->copy};
     snapshot->is_other_abi =
@@ -96,12 +99,14 @@ void stopped_record(const struct stopped_sample *sample, struct thread *thread, 
     static struct stack stack;
     pid_t pid = thread->process->pid;
     thread->is_spared |= sample->cut_calls;
-    thread->next_stop = now_ns() + sample->rest_ns;
+    thread->next_stop = now_ns() + MAX(sample->rest_ns, perf_is_open() ? claims_rest(thread) : 0);
     if (sample->cut_calls)
         send_cpu_loss(now_ns(), pid, "call-cut", sample->cut_calls);
     if (sample->has_lost_privilege)
         send_cpu_loss(now_ns(), pid, "privilege-lost", 0);
-    if (!sample->has_registers || !(weight = fair_weight(sample, thread, weight)))
+    /* With perf events, only a lock's holder is stopped, and its CPU time has samples already. */
+    weight = sample->has_registers && !perf_is_open() ? fair_weight(sample, thread, weight) : 0;
+    if (!weight && !(sample->can_walk && sample->claims.count))
         return;
     stack.count = 0;
     stack.ending = ENDING_OTHER_ABI;
@@ -110,6 +115,10 @@ void stopped_record(const struct stopped_sample *sample, struct thread *thread, 
     if (sample->can_walk)
         thread_walk(thread, &sample->snapshot, &stack);
     samples_add(VIEW_CPU, thread, now_ns(), weight, &stack);
+    for (size_t i = 0; sample->can_walk && i < sample->claims.count; i++) {
+        const struct claim *claim = &sample->claims.items[i];
+        samples_add_for_lock(VIEW_HOLDERS, thread, claim->lock, now_ns(), claim->weight, &stack);
+    }
 }
 
 /* EIO is the answer to PTRACE_SEIZE before Linux 3.4. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "call.h"
+#include "claims.h"
 #include "tracked.h"
 
 #define STOPPED_STACK_BYTES (64u << 10)
@@ -13,6 +14,7 @@ struct stopped_sample {
     struct call call;
     bool has_lost_privilege; /* by an exec while it was traced */
     uint32_t cut_calls;      /* that could not be finished */
+    struct claims claims;    /* of those that wait for its locks */
     uint8_t copy[STOPPED_STACK_BYTES];
 
     bool has_python;

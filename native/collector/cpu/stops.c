@@ -5,6 +5,7 @@
 
 #include "base/procfs.h"
 #include "escorts.h"
+#include "perf/perf.h"
 #include "ptrace/seize.h"
 #include "stopped.h"
 #include "unwind/narrow.h"
@@ -80,7 +81,8 @@ static void request_alone(struct thread *thread) {
         collect_requests();
     thread_python(thread); /* what it may have to read is better read before the stop */
     int error = seize(thread->tid, request_count ? stops_reap_the_killed : NULL);
-    stopped_note_seizure(thread, error);
+    if (!perf_is_open()) /* or else it costs only a lock's holder */
+        stopped_note_seizure(thread, error);
     if (error)
         return;
     add_request((struct request){thread->tid, thread->process->pid, thread->owed_ns});

@@ -7,7 +7,7 @@
 #include "unwind/generated.h"
 #include "unwind/walk.h"
 
-enum view { VIEW_CPU, VIEW_OFF_CPU, VIEWS };
+enum view { VIEW_CPU, VIEW_OFF_CPU, VIEW_WAITERS, VIEW_HOLDERS, VIEWS };
 
 struct cpu_clocks {
     uint64_t total;
@@ -66,6 +66,7 @@ struct thread {
     struct thread *next;
     char name[NAME_BYTES];
     uint64_t exited_at;
+    pid_t own_tid; /* in its own pid namespace; 0 until that is needed */
 
     /* A thread that is born during an attach may have both its own events and inherited ones. Only
      * those that were opened on `owner` count, and before `followed_since`, on `earlier_owner`. */
@@ -83,7 +84,8 @@ struct thread {
     uint64_t run_ns, switches, owed_ns;               /* as last polled */
     uint64_t system_ns, system_owed_ns;               /* the same of its time in the kernel */
     enum { NOT_DUE, DUE_ALONE, DUE_WITH_ESCORT } due; /* for a stop */
-    uint64_t next_stop; /* an escort's reading of Python frames is no part of a round's cost */
+    uint64_t next_stop;  /* an escort's reading of Python frames is no part of a round's cost */
+    uint64_t claimed_at; /* when it was last asked to stop as a lock's holder */
     bool is_seized;
     bool is_escorted; /* its process's latest escort was to stop it */
     bool is_spared;   /* it has made a call that a stop cut short for good */

@@ -33,12 +33,14 @@ void claim_defer(const struct claim *claim) {
     deferred_count += i == deferred_count;
     deferred[i] = *claim;
     deferred[i].weight += earlier;
+    deferred[i].at = now_ns();
 }
 
 void claims_expire(uint64_t now) {
     for (size_t i = deferred_count; i--;) {
         const struct thread *holder = thread_find(deferred[i].holder);
-        if (!holder || (!holder->is_seized && now > holder->next_stop + LONGEST_REST_NS))
+        if (!holder || now > deferred[i].at + SECOND_NS ||
+            (!holder->is_seized && now > holder->next_stop + LONGEST_REST_NS))
             deferred[i] = deferred[--deferred_count];
     }
 }
@@ -50,7 +52,7 @@ uint64_t claims_rest(const struct thread *holder) {
 void claims_take(struct claims *claims, const struct thread *holder) {
     claims->count = 0;
     for (size_t i = deferred_count; holder && claims->count < MOST_CLAIMS && i--;) {
-        if (deferred[i].holder != holder->tid)
+        if (deferred[i].holder != holder->tid || deferred[i].at < holder->claimed_at)
             continue;
         claims->items[claims->count++] = deferred[i];
         deferred[i] = deferred[--deferred_count];

@@ -17,6 +17,7 @@ struct claim {
     int owner; /* as the lock has it */
     pid_t holder;
     uint64_t weight;
+    uint64_t at;      /* when it was last added to */
     struct call wait; /* one of theirs */
 };
 
@@ -41,7 +42,7 @@ void claims_expire(uint64_t now);
  * all who wait for the lock pay for it. */
 uint64_t claims_rest(const struct thread *holder);
 
-/* Hands over those that were kept for this thread. */
+/* Hands over those that this stop is for. The thread has let go of its other locks by now. */
 void claims_take(struct claims *claims, const struct thread *holder);
 
 /* Leaves only those that stand. */

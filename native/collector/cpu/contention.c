@@ -40,11 +40,12 @@ static void charge_holder(struct process *process, struct claim *claim, uint64_t
     if ((!holder->is_seized && wait_charge_holder(holder, claim, now) != THREAD_RUNNING) ||
         process_traces_itself(holder->process))
         return;
+    if (!holder->due && !holder->is_seized && !holder->process->has_escort &&
+        now >= holder->next_stop) {
+        holder->claimed_at = now_ns();
+        stop_mark(holder);
+    }
     claim_defer(claim);
-    if (holder->is_seized || holder->process->has_escort || now < holder->next_stop)
-        return;
-    holder->claimed_at = now_ns();
-    stop_mark(holder);
     if (holder->process != process)
         stops_request(holder->process);
 }

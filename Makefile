@@ -64,7 +64,7 @@ format: .venv/.with-lint
 
 bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \
 	bench-stacks bench-symbols bench-relay bench-verdicts bench-real_leaks bench-errors bench-python_heap \
-	bench-python_cpu
+	bench-python_cpu bench-locks
 
 bench-pages bench-relay bench-verdicts: .venv/.with-test
 bench-python_cpu: .venv/.with-spy

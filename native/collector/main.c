@@ -22,6 +22,8 @@
 #include "attach/entering.h"
 #include "base/options.h"
 #include "cpu/cpu.h"
+#include "cpu/rounds.h"
+#include "cpu/stops.h"
 #include "front/front.h"
 #include "hangs/hangs.h"
 #include "images/drain.h"
@@ -156,7 +158,8 @@ static const char *record(uint64_t start) {
             report("waiting");
         }
         if (busy && options.preload && next_poll > now &&
-            (perf_is_open() || !options.cpu)) /* a stopped thread can't wait */
+            (!options.cpu ||
+             (perf_is_open() && !stops_collect(0)))) /* a stopped thread can't wait */
             prompt_sleep(GATHER_NS);
     }
 }

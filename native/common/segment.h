@@ -153,6 +153,7 @@ struct segment {
 
     /* Read on every allocation, so kept off the cache lines that every batch writes. */
     _Alignas(64) uint64_t peak_epoch;
+    uint64_t block_zones;            /* the address of the block table in the process, or 0 */
     _Alignas(64) int64_t live_bytes; /* less what the threads have pending */
     int64_t peak_bytes;
 

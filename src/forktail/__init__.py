@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, Trend
     from forktail.model.heap import Leak, Scan
     from forktail.model.holders import HeldSite, Holder, Root
+    from forktail.model.locks import Lock, LockStack
     from forktail.model.processes import End, Process
     from forktail.model.sampler import Sampler
     from forktail.model.tracepoints import Tracepoint
@@ -61,6 +62,8 @@ __all__ = [
     "LaunchError",
     "Leak",
     "LeakCheck",
+    "Lock",
+    "LockStack",
     "LogHandler",
     "MemorySample",
     "Period",
@@ -120,6 +123,7 @@ _HOMES = (
     "analysis.doctor",
     "dispatch",
     "model.errors",
+    "model.locks",
     "analysis.error_check",
     "analysis.error_diff",
 )

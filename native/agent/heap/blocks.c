@@ -9,9 +9,7 @@ struct region *block_zones[1u << (ADDRESS_BITS - ZONE_BITS)];
 struct region *block_regions;
 static uint32_t huge_puts;
 
-/* Log 2 of the address bytes that one slot stands for. Sizes grow fourfold from level to level,
- * which keeps a dense heap near 32 bytes of table for a block of any size. */
-static const uint8_t slot_bits[LEVELS] = {4, 3, 0, 7, 9, 11, 13, 15, 17, REGION_BITS};
+static const uint8_t slot_bits[LEVELS] = SLOT_BITS;
 
 ALWAYS_INLINE unsigned small_level(uintptr_t start) {
     return start % 16 == 0 ? 0 : start % 8 == 0 ? 1 : 2;

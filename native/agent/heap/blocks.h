@@ -8,34 +8,11 @@
  * heap itself. */
 #pragma once
 
+#include "block_table.h"
 #include "elf/object.h"
 #include "segment.h"
 
-#define ADDRESS_BITS (sizeof(long) == 8 ? 48 : 32)
-#define REGION_BITS 20
-#define REGION_BYTES (1u << REGION_BITS)
-#define ZONE_BITS 32
-#define SPAN_BITS (REGION_BITS - 6)
-
-/* Blocks under 128 bytes have a slot of one word, in the level for their alignment. */
-#define SMALL_BITS 7
-#define SMALL_LEVELS 3
-/* The rest have two words, in the level for their size. The last holds one block to a region. */
-#define LEVELS 10
-#define HUGE_LEVEL (LEVELS - 1)
-
-/* A slot's first word is its tag: site, mark, and the low bits of the size. 0 is no block. The
- * second holds the rest of the size, above the block's offset in the slot's span of addresses. Its
- * top bit is for blocks_doubt.
- *
- * A free leaves the slot as it is but for the tag's top bit, which makes it a tombstone. One
- * without a site stands for a block that was never recorded. */
-#define FREED (1u << 31)
-#define DOUBTED (1u << 31)
-#define MARK_SHIFT SMALL_BITS
-#define MARK_MASK (3u << MARK_SHIFT)
-#define SITE_SHIFT (MARK_SHIFT + 2)
-#define SMALL_MASK ((1u << SMALL_BITS) - 1)
+#define ADDRESS_BITS (sizeof(long) == 8 ? WIDE_ADDRESS_BITS : 32)
 
 struct region {
     uint64_t spans;     /* a bit for each part in which this image has put a block */
@@ -47,6 +24,10 @@ struct region {
     uint32_t listed;
     uint32_t outside_huge; /* when no huge block reached into it, as a count of those */
 } __attribute__((aligned(64)));
+
+LAID_OUT(region, levels, REGION_LEVELS_OFFSET);
+LAID_OUT(region, huge_size, REGION_LEVELS_OFFSET + LEVELS * sizeof(long));
+_Static_assert(sizeof(struct region) == REGION_RECORD_BYTES, "the collector reads it");
 
 struct block {
     uintptr_t start;

@@ -53,6 +53,7 @@ static bool filters_are_known(void) {
 
 static void start_recording(void) {
     POKE(segment->heap_cause, heap_cause);
+    POKE(segment->block_zones, heap_cause ? 0 : (uintptr_t)block_zones);
     if (!heap_cause)
         STORE(image->own_sites, ~(first_site - 1));
     if (!heap_cause)

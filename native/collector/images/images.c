@@ -12,6 +12,7 @@
 
 #include "base/options.h"
 #include "drain.h"
+#include "heap/blocks.h"
 #include "heap/readings.h"
 #include "inject/leaving.h"
 #include "output/binaries.h"
@@ -58,6 +59,12 @@ static struct image **place_of(pid_t pid) {
     while (*place && (*place)->log.pid != pid)
         place = &(*place)->next_in_bucket;
     return place;
+}
+
+static void find_in_heap(pid_t pid, pid_t tid, uint64_t address, struct heap_place *place) {
+    const struct image *image = *place_of(pid);
+    if (image)
+        blocks_locate(&image->log, tid, address, place);
 }
 
 static uint64_t rest_ns(void) {
@@ -275,6 +282,7 @@ void images_add(const struct arrival *arrival) {
         images->link = &image->next;
     *(image->link = &images) = image;
     image_count++;
+    locks_find_in_heap = find_in_heap;
     start(image, record);
     free(record);
     if (has_ended) {

@@ -18,6 +18,12 @@
     "u32 image; u32 count; u32 site[count]; " type " allocations[count]; " type \
     " allocated_bytes[count]; " type " temporary[count];" STRETCH_FIELDS
 
+#define SAMPLES_FIELDS                                                                           \
+    "u32 threads; s32 pid[threads]; s32 tid[threads]; u64 seen[threads]; string name[threads]; " \
+    "u32 ending_count; string endings[ending_count]; u32 stacks; u16 base[stacks]; u16 "         \
+    "kept[stacks]; u16 fresh[stacks]; u8 ending[stacks]; u32 length; u32 frames[length]; u32 "   \
+    "count; u64 at[count]; u32 weight_ns[count]; u16 thread[count]; u16 stack[count];"
+
 #define EVENTS(X)                                                                                  \
     X(recording_start,                                                                             \
       "u64 at; s32 pid; s32 perf_error; u8 follow_fork; u8 follow_exec; u32 argc; string "         \
@@ -58,11 +64,7 @@
       "u64 at; u32 image; s32 pid; s32 status; u8 counted; u8 shared; u8 maybe_vforked;")          \
     X(task_seen, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u64 started; u8 "        \
                  "by_exec; u8 execed; string name; string exe; u32 argc; string argv[argc];")      \
-    X(samples, "u8 off_cpu; u32 threads; s32 pid[threads]; s32 tid[threads]; u64 seen[threads]; "  \
-               "string name[threads]; u32 ending_count; string endings[ending_count]; u32 "        \
-               "stacks; u16 base[stacks]; u16 kept[stacks]; u16 fresh[stacks]; u8 "                \
-               "ending[stacks]; u32 length; u32 frames[length]; u32 count; u64 at[count]; u32 "    \
-               "weight_ns[count]; u16 thread[count]; u16 stack[count];")                           \
+    X(samples, "u8 off_cpu; " SAMPLES_FIELDS)                                                      \
     X(functions, "u32 count; u32 location[count]; u32 distance[count];")                           \
     X(label, "u32 location; string name;")                                                         \
     X(cpu_time, "u64 at; u32 image; s32 pid; u64 total_ns; u64 user_ns; u64 system_ns;")           \
@@ -115,7 +117,10 @@
     X(gil_holder, "u64 at; u32 image; s32 pid; s32 tid;")                                          \
     X(thread_wait,                                                                                 \
       "u64 at; u32 image; s32 pid; s32 tid; string kind; u8 timed; u8 proven; u64 address; u32 "   \
-      "variable; string file; string fate; u32 count; s32 owner[count];")
+      "variable; string file; string fate; u32 count; s32 owner[count];")                          \
+    X(lock, "u64 at; u32 image; s32 pid; u32 id; string kind; u64 address; u32 variable; u32 "     \
+            "site; u64 offset; u8 lasted;")                                                        \
+    X(lock_samples, "u8 holding; " SAMPLES_FIELDS " u32 lock[count];")
 
 enum event {
 #define X(name, fields) EVENT_##name,

@@ -26,6 +26,7 @@ _COMMANDS = (
     "heap",
     "holders",
     "hotspots",
+    "locks",
     "tree",
     "html",
     "diff",
@@ -44,7 +45,7 @@ _COMMANDS = (
     "completion",
     "doctor",
 )
-_REPORTS = frozenset({"report", "errors", "leaks", "heap", "holders", "hotspots", "tree"})
+_REPORTS = frozenset({"report", "errors", "leaks", "heap", "holders", "hotspots", "locks", "tree"})
 _CANNOT_RECORD, _CANNOT_READ = 125, 2
 
 

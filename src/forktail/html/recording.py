@@ -117,6 +117,10 @@ def recording_page(
         from forktail.html.errors import error_list
 
         data["errors"] = error_list(recording, errors, with_source, limits.errors)
+    if recording.tells_of_locks and (locks := recording.locks()):
+        from forktail.html.locks import lock_list
+
+        data["locks"] = lock_list(recording, locks)
     progress("Adding up samples", 0, 0)
     data["views"] = {}
     for each in views.available(recording):

@@ -25,6 +25,7 @@ from forktail.recording.recording import Recording, Selectors
 if TYPE_CHECKING:
     from forktail.model.errors import ProgramError
     from forktail.model.holders import Root
+    from forktail.recording.cpu.locks import LockRow
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.errors.rows import ErrorRow
     from forktail.recording.holders.rows import HolderRow
@@ -132,6 +133,14 @@ class MaskedRecording(Recording):
         rows = super().hotspot_rows(*arguments, **choices)
         threads = [each._replace(name=self._name(each.name)) for each in rows.threads]
         return replace(rows, threads=threads, stacks=self.stack_table)
+
+    def lock_rows(self, process: Selectors = None) -> list[LockRow]:
+        def masked(row: LockRow) -> LockRow:
+            it, path = row.lock, self.mask.path
+            module = it.module and path(it.module)
+            return row._replace(lock=replace(it, name=path(it.name), module=module))
+
+        return list(map(masked, super().lock_rows(process)))
 
     def error_rows(self, process: Selectors = None) -> list[ErrorRow]:
         return [row._replace(error=self._error(row.error)) for row in super().error_rows(process)]

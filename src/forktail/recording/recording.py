@@ -43,8 +43,10 @@ if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.errors import Guarding, ProgramError
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, SharedGrowth
     from forktail.model.holders import Holder, Root
+    from forktail.model.locks import Lock
     from forktail.model.usage import Period, Site, Usage
     from forktail.recording.cpu.hangs import Hangs
+    from forktail.recording.cpu.locks import LockRow, Locks
     from forktail.recording.cpu.profile import Profile
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.errors.rows import ErrorRow, Errors
@@ -154,6 +156,8 @@ class Recording:
         self.tells_of_errors = contents.tells_of_errors
         """Whether the release that made it looked for crashes and heap errors."""
         self.tells_of_holders = contents.tells_of_holders
+        self.tells_of_locks = contents.tells_of_locks and options.off_cpu
+        """Whether `locks` can answer."""
         self.flight_bytes: int | None = options.flight_bytes or None
         self._tracepoints = Tracepoints(self.path, contents, self._census)
         self.recorded: tuple[str, ...] = tuple(name for name, present in parts.items() if present)
@@ -432,6 +436,34 @@ class Recording:
         found = self._profile.on_cpu(self._span(begin_ns, end_ns))[1]
         found = found if self.focus is None else []  # it has no stack to go through the focus
         return [each for each in found if each.process in chosen or not process]
+
+    @cached_property
+    def _locks(self) -> Locks | None:
+        self._require("off-cpu")
+        if not self.tells_of_locks:
+            raise InputError(
+                f"{self.path} is from a release that did not record locks; record again with "
+                "--off-cpu, or see its waits with forktail hotspots --off-cpu"
+            )
+        if not (events := self._contents.locks):
+            return None
+        from forktail.recording.cpu.locks import Locks
+        from forktail.recording.errors.stacks import StackFinder
+
+        site = StackFinder(self._images, self._assembler).site
+        return Locks(events, self._census, self._assembler, self._names, lambda *it: site(*it)[0])
+
+    def locks(self, process: Selectors = None, *, top: int | None = None) -> list[Lock]:
+        """Those that threads waited for, the longest first, with their waiters and holders."""
+        return [row.lock for row in self.lock_rows(process)[:top]]
+
+    def lock_rows(self, process: Selectors = None) -> list[LockRow]:
+        chosen = {each.id for each in self.tree(process)}
+        return self._locks.rows(chosen, self.stack_table) if self._locks else []
+
+    def lock_gaps(self, process: Selectors = None) -> list[Gap]:
+        """What `locks` may lack, besides what `gaps` says of the samples."""
+        return self._locks.gaps([each.id for each in self.tree(process)]) if self._locks else []
 
     def tracepoints(self, process: Selectors = None) -> list[Tracepoint]:
         """One row for each name, the most frequent first."""

@@ -91,6 +91,8 @@ def summary(recording: Recording, check: Checked | None, errors: CheckedErrors) 
         }
     if "trace" in recording.recorded:
         parts["tracepoints"] = recording.tracepoints()
+    if recording.tells_of_locks:
+        parts["locks"] = recording.locks()
     if recording.sampler:
         parts |= cpu_fields(
             recording, Selection(recording.hotspot_rows(), recording.remainders()), None

@@ -38,6 +38,7 @@ from forktail.wording.text import shorten
 
 if TYPE_CHECKING:
     from forktail.analysis.error_gate import CheckedErrors
+    from forktail.model.locks import Lock
 
 SCREEN_LINES = 24
 _LINES_PER_LEAK = 3
@@ -76,10 +77,19 @@ def _add_waits(page: Page, recording: Recording, rows: int) -> None:
     selection = Selection(recording.hotspot_rows(off_cpu=True), [], off_cpu=True)
     page.space()
     cpu.add_heading(page, recording, selection)
-    for wait in waits(selection.hotspots)[:rows]:
+    locks = _locks(recording)
+    for wait in waits(selection.hotspots)[: rows - bool(locks)]:
         add_wait(
             page, f"  {percent(wait.ns, selection.total_ns):>6} {duration(wait.ns):>8}  ", wait
         )
+    if locks:
+        from forktail.report.locks import add_leading_lock
+
+        add_leading_lock(page, locks)
+
+
+def _locks(recording: Recording) -> list[Lock]:
+    return recording.locks() if recording.tells_of_locks else []
 
 
 def _has_events(recording: Recording) -> bool:
@@ -90,6 +100,7 @@ def _add_footer(page: Page, recording: Recording, has_errors: bool) -> None:
     names = ["errors"] * has_errors
     names += ["leaks", "heap"] * ("heap" in recording.recorded)
     names += ["hotspots"] * ("cpu" in recording.recorded)
+    names += ["locks"] * bool(_locks(recording))
     names += ["events"] * _has_events(recording)
     text = f"For more, run forktail {', '.join(names)}{' or ' * bool(names)}tree on "
     page.space()

@@ -17,7 +17,7 @@ from forktail.recording import Recording
 from forktail.sql import event_types, macros, parquet
 from forktail.sql.answer import Answer
 from forktail.sql.engine import Connection, connected, interruptible
-from forktail.sql.schema import ERROR_TABLES, KEYS, TABLES, quote_name, quote_text
+from forktail.sql.schema import ERROR_TABLES, KEYS, LOCK_TABLES, TABLES, quote_name, quote_text
 from forktail.sql.staging import Staging
 from forktail.sql.statements import names_in, needs_all_stacks
 from forktail.sql.view_tables import VIEW_TABLES
@@ -81,6 +81,8 @@ def _bears_on(gap: Gap, wanted: Callable[[str], bool], reads_events: bool) -> bo
         return True
     if gap.what in ("heap", "leak-scan") and wanted("holders"):
         return True
+    if gap.what == "cpu" and any(map(wanted, LOCK_TABLES)):
+        return True
     if gap.what in ("heap", "leak-scan", "cpu"):
         return any(wanted(name) and view.bears_on(gap) for name, (_, view) in VIEW_TABLES.items())
     return any(map(wanted, ("stacks", "frames") if gap.what == "symbols" else TABLES))
@@ -99,7 +101,7 @@ class _Inputs:
 
 def _read_exports(connection: Connection, folders: Sequence[str], answer: Answer) -> _Inputs:
     def select(name: str) -> str:
-        is_newer = name in (*macros.TABLES, *ERROR_TABLES, "holders")
+        is_newer = name in (*macros.TABLES, *ERROR_TABLES, *LOCK_TABLES, "holders")
         if is_newer and (old := [it for it in folders if parquet.lacks(it, name)]):
             reason = f"{old[0]} has recordings without {name}; export them again"
             return _refusal(KEYS | TABLES[name].columns, reason)

@@ -9,7 +9,7 @@ from forktail.analysis.views import view
 from forktail.model.processes import End, process_id
 from forktail.output.sources import Source
 from forktail.recording import Recording
-from forktail.sql.schema import TABLES
+from forktail.sql.schema import LOCK_TABLES, TABLES
 from forktail.sql.view_tables import VIEW_TABLES
 from forktail.wording.notes import NO_EVENTS, why_empty
 
@@ -40,6 +40,9 @@ def why_none(source: Source, table: str) -> str | None:
         return (
             f"{causes[0].reason}; {causes[0].remedy}" if causes else None
         )  # queries tell the rest
+    if source.recording and table in LOCK_TABLES and "off-cpu" in source.parts:
+        is_old = not source.recording.tells_of_locks
+        return "it is from a release that did not record locks; record again" if is_old else None
     if source.recording and table in VIEW_TABLES and TABLES[table].needs in source.parts:
         return why_empty(source.recording, view(source.recording, VIEW_TABLES[table][1].name))
     return None

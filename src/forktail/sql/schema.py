@@ -10,6 +10,7 @@ _TYPES = {"": "VARCHAR", "n": "BIGINT", "b": "BOOLEAN", "list": "VARCHAR[]", "js
 KEYS = {"host": "VARCHAR", "recording": "VARCHAR"}
 """Every table starts with these, and Parquet is partitioned by them."""
 ERROR_TABLES = ("errors", "error_threads")
+LOCK_TABLES = ("locks", "lock_stacks")
 
 
 class Table(NamedTuple):
@@ -65,6 +66,17 @@ TABLES = {
         "heap",
         "process time_ns:n kind root module shared_by:list bytes:n blocks:n stack_id:n "
         "via_stack_id:n",
+    ),
+    "locks": _table(
+        "a lock that threads waited for",
+        "off-cpu",
+        "lock_id:n process name kind address:n module allocated_stack_id:n block_offset:n "
+        "wait_ns:n",
+    ),
+    "lock_stacks": _table(
+        "a stack that waited for a lock, or held it meanwhile",
+        "off-cpu",
+        "lock_id:n process role wait_ns:n quality stack_id:n function file line:n",
     ),
     "memory": _table(
         "a process's memory at one moment",

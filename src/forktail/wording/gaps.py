@@ -23,6 +23,7 @@ _OWN_HEADLINES = {
     "no-crash-stack": "No stack of the crash",
     "no-other-threads": "No stacks of the other threads",
     "no-memcheck": "Not checked by --memcheck",
+    "lock-or-idle": "Locks may be missing",
 }
 _PARTIAL = frozenset(
     {"table-full", "late-start", "late-entry", "deepbind", "crowded-out", "stripped-malloc"}

@@ -61,7 +61,7 @@ export function errorsCard(model) {
   });
 }
 
-function stepItem(step) {
+export function stepItem(step) {
   if (step.omission) return h("li.dim", h("span", step.omission));
   const label = [
     step.name,

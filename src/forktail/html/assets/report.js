@@ -8,6 +8,7 @@ import { findings } from "./findings.js";
 import { growthPanel } from "./growth.js";
 import { lensBar, lensChips } from "./lensbar.js";
 import { gapsPanel, processesPanel } from "./lists.js";
+import { locksPanel } from "./locks.js";
 import { leaksPanel, sitesPanel } from "./memory.js";
 import { modelOf } from "./model.js";
 import { flamePanel, functionsPanel } from "./profile.js";
@@ -63,6 +64,7 @@ function panelsOf(model) {
     heap: hasHeap && ["Heap sites", sitesPanel],
     growth: hasHeap && data.growth && ["Growth", growthPanel, model.unlensed],
     holders: hasHeap && data.holders?.rows.length > 0 && ["Holders", holdersPanel, model.unlensed],
+    locks: data.locks && ["Locks", locksPanel, model.unlensed],
     events: data.events && !data.empty && ["Events", eventsPanel, model.unlensed],
     processes: data.subject === "recording" && !data.empty && ["Processes", processesPanel],
     threads: data.processes.some((each) => each.isThreaded) && ["Threads", threadsPanel],

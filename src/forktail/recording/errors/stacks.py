@@ -34,8 +34,8 @@ class StackFinder:
         return self._assembler.stack(list(it.frames), is_cut=it.ending != "root")
 
     def of(self, it: Incident) -> ErrorStacks:
-        allocated, allocator = self._site(it.node, it.report.allocated_site)
-        freed, _ = self._site(it.node, it.report.freed_site)
+        allocated, allocator = self.site(it.node, it.report.allocated_site)
+        freed, _ = self.site(it.node, it.report.freed_site)
         return ErrorStacks(self.of_thread(it.report), allocated, freed, allocator)
 
     def _has(self, image: int, site: int) -> bool:
@@ -44,7 +44,7 @@ class StackFinder:
             self._sites[image] = {each for batch in heap.stacks for each in batch.site}
         return site in self._sites[image]
 
-    def _site(self, node: Node | None, site: int) -> tuple[int | None, str | None]:
+    def site(self, node: Node | None, site: int) -> tuple[int | None, str | None]:
         """That of an inherited block is the nearest ancestor's by fork."""
         if not site:
             return None, None

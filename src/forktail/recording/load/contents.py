@@ -19,6 +19,7 @@ from forktail.recording.load.tasks import Attach, Evidence, ExecAttempt, ImageSt
 
 if TYPE_CHECKING:  # most recordings do without, and open sooner
     from forktail.recording.load.errors import ImageErrors
+    from forktail.recording.load.locks import LockEvents
 
 _EVENTS_PER_SWEEP = 4096
 _MANY_FRAMES = 2_000_000
@@ -58,6 +59,7 @@ class Contents:
         self.tells_of_errors = decode.PREFIX + "error" in trace.names
         """Whether its agents report crashes and bad frees, and scan at a fatal signal."""
         self.tells_of_holders = decode.PREFIX + "holders" in trace.names
+        self.tells_of_locks = decode.PREFIX + "lock" in trace.names
 
         self.launch: ExecAttempt | None = None
         """The exec of the command."""
@@ -94,6 +96,7 @@ class Contents:
         """On and off the CPU."""
         self.cpu_times: list[CpuTime] = []
         self.cpu_losses: list[Loss] = []
+        self.locks: LockEvents | None = None
         self.thread_states: list[ThreadState] = []
         self.thread_waits: list[ThreadWait] = []
         self.gil_holders: set[int] = set()
@@ -169,6 +172,11 @@ class Contents:
                 self.samples[fields["off_cpu"]].append(decode.sample_batch(fields))
             case "cpu_loss":
                 self.cpu_losses.append(decode.loss(fields))
+            case "lock" | "lock_samples" if self._keep_samples_ns is None:
+                from forktail.recording.load.locks import LockEvents
+
+                self.locks = self.locks or LockEvents()
+                self.locks.add(name, fields)
             case "gil_holder":
                 self.gil_holders.add(fields["tid"])
             case "thread_wait":

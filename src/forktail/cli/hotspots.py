@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,48 @@ from forktail.wording.numbers import duration
 if TYPE_CHECKING:
     from forktail.analysis.selection import Selection
     from forktail.lines.page import Page
+    from forktail.model.instructions import Disassembly
     from forktail.recording import Recording
 
 _ROWS, _LISTINGS = 25, 5
+
+
+def _settle_asm(given: dict[str, Any]) -> None:
+    """In `--asm REC`, the option has taken the recording for a function."""
+    if given["off_cpu"]:
+        raise click.UsageError("a wait runs no instructions; use --lines with --off-cpu")
+    name = given["asm"]
+    is_folder = name and os.path.exists(os.path.join(name, "trace", "metadata"))
+    if given["path"] is None and is_folder:
+        given["path"], given["asm"] = name, ""
+
+
+def _disassembly(recording: Recording, given: dict[str, Any]) -> tuple[list[Disassembly], bool]:
+    """Also whether the name matches more functions."""
+    name, top = given["asm"] or None, given["top"]
+    top = (_LISTINGS if name else 1) if top is None else top
+    found = recording.disassembly(
+        name,
+        given["process"],
+        thread=given["thread"],
+        top=top + bool(name),
+        min_percent=0 if given["as_json"] else given["min_percent"],
+        **period.resolve(given, recording),
+    )
+    return (found[:top], len(found) > top) if name else (found, False)
+
+
+def _add_instructions(
+    page: Page, recording: Recording, selection: Selection, given: dict[str, Any]
+) -> None:
+    from forktail.report.instructions import add_instructions
+
+    found, has_more = _disassembly(recording, given)
+    add_instructions(page, recording, found, selection.total_ns)
+    if has_more:
+        page.add((f"More functions match {given['asm']!r} (--top N shows more)", "dim"))
+    elif not found and given["top"] != 0:
+        page.add(f"There are no samples here{' in ' * bool(given['asm'])}{given['asm']}")
 
 
 def _add_view(
@@ -30,6 +70,8 @@ def _add_view(
     if not selection.total_ns and given["by"] == "function":
         lasted = duration(recording.end_ns - recording.start_ns)
         page.add(f"There are no samples here; the recording lasted {lasted}")
+    elif given["asm"] is not None:
+        _add_instructions(page, recording, selection, given)
     elif given["top_down"] or given["bottom_up"]:
         report.add_call_tree(
             page, selection, bottom_up=given["bottom_up"], least_share=least, top=top
@@ -57,6 +99,13 @@ def _add_view(
 @click.option("--bottom-up", is_flag=True, help="The hottest functions, with their callers.")
 @click.option("--lines", is_flag=True, help="The hottest functions' source, with time by line.")
 @click.option(
+    "--asm",
+    is_flag=False,
+    flag_value="",
+    metavar="[FUNCTION]",
+    help="The instructions of the hottest function, or of this one, with their time.",
+)
+@click.option(
     "--by",
     type=click.Choice(["function", "process", "executable", "thread", "module"]),
     default="function",
@@ -77,7 +126,7 @@ def _add_view(
     default=1.0,
     show_default=True,
     metavar="N",
-    help="Leave smaller functions out of a tree, or of --lines.",
+    help="Leave smaller functions out of a tree or of --lines, and fold colder code in --asm.",
 )
 @options.top
 def command(**given: Any) -> int:
@@ -86,6 +135,7 @@ def command(**given: Any) -> int:
     \b
     forktail hotspots --top-down --process 'worker*' --begin +10s
     forktail hotspots --by executable
+    forktail hotspots --asm parse_request
     forktail hotspots --focus parse_request --hide 'libc.so*'
     """
     from forktail.analysis.selection import Selection
@@ -96,8 +146,12 @@ def command(**given: Any) -> int:
     from forktail.report import documents
 
     layouts = given["top_down"], given["bottom_up"], given["lines"], given["by"] != "function"
-    if sum(layouts) + (given["sort"] != "self") > 1:
-        raise click.UsageError("choose one of --top-down, --bottom-up, --lines, --by and --sort")
+    if sum(layouts) + (given["sort"] != "self") + (given["asm"] is not None) > 1:
+        raise click.UsageError(
+            "choose one of --top-down, --bottom-up, --lines, --asm, --by and --sort"
+        )
+    if given["asm"] is not None:
+        _settle_asm(given)
     if given["off_cpu"] and given["by"] == "module":
         raise click.UsageError("every wait is in the kernel; leave out --by module")
     whole = options.open_recording(given["path"], options.lookup(given))
@@ -114,6 +168,9 @@ def command(**given: Any) -> int:
     gaps = [gap for gap in recording.gaps(process) if gap.concerns_cpu]
     if given["as_json"]:
         fields = documents.cpu_fields(recording, selection, given["top"])
+        if given["asm"] is not None:
+            del fields["stacks"]
+            fields["functions"] = _disassembly(recording, given)[0]
         content = documents.document(recording, gaps, **fields, processes=recording.tree(process))
         write(sys.stdout, documents.encode(content))
     else:

@@ -16,12 +16,25 @@ Call = tuple[str, str, int]
 """A function, a file and a line. The last two may be empty and 0."""
 
 _MAGIC_1_18, _MAGIC_1_20 = 0xFFFFFFF0, 0xFFFFFFF1
+_GO_SECTIONS = ".go.buildinfo", ".note.go.buildid", ".gopclntab"
 _MAX_TABLE = 1 << 29
 _MAX_INLINED = 100
 # Indexes into a function's two lists, and into the words of the runtime's moduledata.
 _INLINE_INDEX, _INLINE_TREE = 2, 3
 _FUNCTIONS, _TEXT, _FUNCTION_DATA_1_18, _FUNCTION_DATA_1_20 = 13, 22, 38, 40
 _DAMAGE = (ElfError, DwarfError, struct.error, IndexError, OverflowError)
+
+
+def is_go(files: Sequence[Elf]) -> bool:
+    return any(each.section(name) for each in files for name in _GO_SECTIONS)
+
+
+def go_extents(elf: Elf, addresses: Sequence[int]) -> dict[int, range]:
+    """Of the functions at those that are in Go's code."""
+    with suppress(*_DAMAGE):
+        tables = _Tables(elf, _module(elf))
+        return {at: extent for at in addresses if at in (extent := tables.extent_at(at))}
+    return {}
 
 
 def go_calls_at(elf: Elf, addresses: Sequence[int]) -> dict[int, list[Call]]:
@@ -109,6 +122,15 @@ class _Tables:
         offset = self._elf.file_offset(self._function_data + tree + index * layout.size)
         name, parent = layout.unpack(self._elf.read(offset, layout.size))
         return self._string(self._names, name), parent
+
+    def extent_at(self, address: int) -> range:
+        """A function's table of lines covers it, but not the padding that follows."""
+        row = bisect_right(self._entries, address - self._text) - 1
+        if not 0 <= row < len(self._records):
+            return range(0)
+        (lines,) = self._read("24xI", self._functions + self._records[row])
+        start = self._text + self._entries[row]
+        return range(start, start + self._runs(lines)[0][-1])
 
     def calls_at(self, address: int) -> list[Call]:
         row = bisect_right(self._entries, address - self._text) - 1

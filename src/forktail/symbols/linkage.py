@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 
 from forktail.symbols.elf import Elf, ElfError, Section, string_at
 
@@ -14,6 +15,7 @@ _DT_TABLES = (4, _DT_STRTAB, 7, 23, 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFF
 """The tags of the other tables, one of which follows the symbols."""
 _STUB_BYTES = 16
 _PLT_HEADER_BYTES = {(3, False): 16, (62, True): 16, (183, True): 32}  # i386, x86-64 and aarch64
+_ADDRESS_RELOCATIONS = 8, 37  # R_X86_64_RELATIVE and R_X86_64_IRELATIVE
 _EM_ARM = 40
 _THUMB_TO_ARM = 0x4778  # bx pc
 
@@ -83,6 +85,27 @@ def stub_names(elf: Elf, addresses: Sequence[int]) -> dict[int, str]:
                 f"{targets[index]}@plt" if fits and index >= 0 and targets[index] else "@plt"
             )
     return names
+
+
+def slot_contents(elf: Elf, slots: set[int]) -> dict[int, str | int]:
+    """What the loader puts into slots of a 64-bit file's GOT: a symbol, or an address."""
+    found: dict[int, str | int] = {}
+    symbols = elf.section(".dynsym")
+    with suppress(ElfError, struct.error, IndexError):
+        table = elf.contents(symbols) if symbols else b""
+        strings = elf.contents(elf.sections[symbols.link]) if symbols else b""
+        for got in filter(None, map(elf.section, (".got", ".got.plt"))):
+            wanted = {at for at in slots if 0 <= at - got.address < got.size}
+            for at in wanted:  # as the linker left it, if it has no relocation of its own
+                found[at] = struct.unpack("<Q", elf.read(got.offset + at - got.address, 8))[0]
+        for section in filter(None, map(elf.section, (".rela.dyn", ".rela.plt"))) if found else ():
+            for slot, info, addend in struct.iter_unpack("<QQQ", elf.contents(section)):
+                if slot in found and info >> 32:
+                    (name,) = struct.unpack_from("<I", table, 24 * (info >> 32))
+                    found[slot] = string_at(strings, name).decode(errors="replace")
+                elif slot in found:
+                    found[slot] = addend if info in _ADDRESS_RELOCATIONS else ""
+    return found
 
 
 def dynamic_symbols(elf: Elf) -> tuple[Section, Section] | None:

@@ -9,14 +9,13 @@ from forktail.symbols.binary import Problem, Row, Rows
 from forktail.symbols.demangle import function_name, go_function_name
 from forktail.symbols.dwarf.functions import Function
 from forktail.symbols.dwarf.reader import Call, Reader
-from forktail.symbols.golang import go_calls_at
+from forktail.symbols.golang import go_calls_at, is_go
 from forktail.symbols.linkage import stub_names
 from forktail.symbols.search import Sources
 from forktail.symbols.symtab import names_at
 
 Symbols = tuple[str, ...]
 
-_GO_SECTIONS = ".go.buildinfo", ".note.go.buildid", ".gopclntab"
 _NO_CALLS = [Call(Function(), "", 0)]
 _RUST_CLOSURE = "{{closure}}"
 _NUMBERED = re.compile(r"(?<=::)\{(?:closure|async_\w+|coroutine|generator|gen_\w+)#\d+\}")
@@ -32,8 +31,8 @@ def _with_numbers(name: str, scopes: str) -> str:
 
 
 class _Namer:
-    def __init__(self, is_go: bool) -> None:
-        self._readable = cache(go_function_name if is_go else function_name)
+    def __init__(self, has_go: bool) -> None:
+        self._readable = cache(go_function_name if has_go else function_name)
 
     def _name(self, symbol: str, function: Function) -> str:
         name = self._readable(symbol) if symbol else function.name
@@ -75,8 +74,8 @@ def read_rows(sources: Sources, addresses: list[int]) -> tuple[Rows, dict[int, P
     # An object file has no addresses yet.
     reader = Reader(sources, elf, addresses) if elf and elf.segments else None
     calls = reader.calls if reader else {}
-    is_go = any(each.section(name) for each in sources.files for name in _GO_SECTIONS)
-    if is_go and (rest := [at for at in addresses if at not in calls]):
+    has_go = is_go(sources.files)
+    if has_go and (rest := [at for at in addresses if at not in calls]):
         for at, chain in go_calls_at(sources.files[0], rest).items():
             calls[at] = [Call(Function(name=name), file, line) for name, file, line in chain]
     copies = {call.function.copy for chain in calls.values() for call in chain[:-1]} - {0}
@@ -84,7 +83,7 @@ def read_rows(sources: Sources, addresses: list[int]) -> tuple[Rows, dict[int, P
         at: (name,) for at, name in stub_names(sources.files[0], addresses).items()
     }
     symbols |= names_at(sources.files, sorted({*addresses, *copies}))
-    namer = _Namer(is_go)
+    namer = _Namer(has_go)
     real, inlined = cache(namer.real), cache(namer.inlined)
 
     rows: Rows = {}

@@ -59,6 +59,19 @@ class Sources:
             return "no-build-id"
         return min(self._refusals, default="missing")  # "mismatch" says more than "unreadable".
 
+    @property
+    def saw_mismatch(self) -> bool:
+        return "mismatch" in self._refusals
+
+    def other_copies(self) -> Iterator[ElfFile]:
+        """Files with the binary's build id, which the search may have stopped short of."""
+        roots = [*self.debug_dirs, *filter(None, [self.sysroot])] if self._build_id else []
+        paths = chain(
+            self._by_build_id(self._build_id) if self._build_id else (),
+            (path for root in roots for path in _with_build_id(root, self._build_id)),
+        )
+        return (elf for elf in self._opened(paths) if elf.build_id == self._build_id)
+
     def close(self) -> None:
         for files in (self.files, self._others):
             while files:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,8 @@ from forktail.symbols.linkage import dynamic_symbols
 CODE = frozenset((0, 2, 10))  # STT_NOTYPE (from assembly), STT_FUNC, STT_GNU_IFUNC
 DATA = frozenset((0, 1))  # STT_NOTYPE, STT_OBJECT
 THREAD_LOCAL = frozenset((6,))  # STT_TLS
+_MAPPING_SYMBOL = re.compile(rb"\$([atxd])[.\0]")
+_STT_FUNC = 2
 _STB_LOCAL = 0
 _STB_WEAK = 2
 _EM_ARM = 40
@@ -66,6 +69,21 @@ def symbols_at(
     return extents
 
 
+def arm_marks(files: Sequence[Elf]) -> tuple[dict[int, str], dict[int, str]]:
+    """By address, the letters of the mapping symbols, such as `$t` where Thumb code or `$d` where
+    data begins. And the same for the functions of a 32-bit file, by their symbols' low bits."""
+    regions, functions = {}, {}
+    for elf, table, string_table in _tables(files):
+        with suppress(ElfError):
+            strings, rows = _rows(elf, table, string_table)
+            for name, info, home, start, _ in rows:
+                if home and info & 0xF == _STT_FUNC:
+                    functions[start & ~1] = "at"[start & 1]
+                elif home and (mark := _MAPPING_SYMBOL.match(strings, name)):
+                    regions[start] = mark[1].decode()
+    return regions, functions
+
+
 def _obscurity(name: bytes, binding: int) -> tuple[bool, int, bool, int, bool, bytes]:
     """Orders the aliases of one function: the name that a programmer writes comes first."""
     bare, at_sign, version = name.partition(b"@")
@@ -88,9 +106,10 @@ def _tables(files: Sequence[Elf]) -> Iterator[tuple[Elf, Section, Section | None
             yield elf, *tables
 
 
-def _symbols(
-    elf: Elf, table: Section, string_table: Section | None, types: frozenset[int]
-) -> list[_Symbol]:
+def _rows(
+    elf: Elf, table: Section, string_table: Section | None
+) -> tuple[bytes, Iterator[tuple[int, ...]]]:
+    """The string table; and each symbol's name, st_info, section, value and size."""
     if not string_table and table.link >= len(elf.sections):
         raise ElfError("symbol table without names")
     strings = elf.contents(string_table or elf.sections[table.link])
@@ -98,8 +117,16 @@ def _symbols(
     row = struct.Struct(elf.order + ("IBxHQQ" if elf.is_64 else "IIIBxH"))
     rows = row.iter_unpack(data[: len(data) - len(data) % row.size])
     if not elf.is_64:
-        mask = ~1 if elf.machine == _EM_ARM and types == CODE else ~0  # The low bit marks Thumb.
-        rows = ((name, info, home, start & mask, size) for name, start, size, info, home in rows)
+        rows = ((name, info, home, start, size) for name, start, size, info, home in rows)
+    return strings, rows
+
+
+def _symbols(
+    elf: Elf, table: Section, string_table: Section | None, types: frozenset[int]
+) -> list[_Symbol]:
+    strings, rows = _rows(elf, table, string_table)
+    if elf.machine == _EM_ARM and types == CODE:  # The low bit marks Thumb code.
+        rows = ((name, info, home, start & ~1, size) for name, info, home, start, size in rows)
     return [
         (start, size, info, name, strings)
         for name, info, home, start, size in rows

@@ -38,7 +38,7 @@ def _module_names(frame: Frame) -> set[str]:
     return {frame.module, os.path.basename(frame.module)} if frame.module else set()
 
 
-def _fits(pattern: str, names: Iterable[str]) -> bool:
+def fits(pattern: str, names: Iterable[str]) -> bool:
     """As it is written too, since `operator[]` and `[kernel]` are no globs."""
     return any(name == pattern or fnmatchcase(name, pattern) for name in names)
 
@@ -59,12 +59,18 @@ def require_matches(filters: Filters, frames: Iterable[Frame]) -> None:
     """A slip must not pass for a function that costs nothing. `frames` are all the recording's."""
     alike = {(it.function or it.entry or it.offset, it.symbol, it.module): it for it in frames}
     functions = {name for frame in alike.values() for name in spellings(frame)}
-    if filters.focus is not None and not _fits(filters.focus, functions):
+    if filters.focus is not None and not fits(filters.focus, functions):
         raise _no_match("--focus", filters.focus, "function", functions)
     both = functions.union(*map(_module_names, alike.values())) if filters.hide else functions
     for pattern in filters.hide:
-        if not _fits(pattern, both):
+        if not fits(pattern, both):
             raise _no_match("--hide", pattern, "function or module", both)
+
+
+def require_function(option: str, pattern: str, frames: Iterable[Frame]) -> None:
+    alike = {(it.function or it.entry or it.offset, it.symbol, it.module): it for it in frames}
+    if not fits(pattern, names := {name for it in alike.values() for name in spellings(it)}):
+        raise _no_match(option, pattern, "sampled function", names)
 
 
 def require_unfolded(filters: Filters, frames: Iterable[Frame]) -> None:
@@ -72,7 +78,7 @@ def require_unfolded(filters: Filters, frames: Iterable[Frame]) -> None:
     if (focus := filters.focus) is None:
         return
     alike = {(it.function or it.entry or it.offset, it.module): it for it in frames}
-    if all(it.in_interpreter for it in alike.values() if _fits(focus, spellings(it))):
+    if all(it.in_interpreter for it in alike.values() if fits(focus, spellings(it))):
         raise InputError(
             f"--focus {focus!r} matches only the interpreter's own frames; add --interpreter-frames"
         )
@@ -100,8 +106,8 @@ class Narrowing:
         if frame.kind == "marker":
             return False, False
         names = spellings(frame)
-        is_hidden = any(_fits(each, names | _module_names(frame)) for each in hide)
-        return focus is not None and _fits(focus, names), is_hidden
+        is_hidden = any(fits(each, names | _module_names(frame)) for each in hide)
+        return focus is not None and fits(focus, names), is_hidden
 
     def _step(self, is_inside: bool, number: int) -> Step[bool]:
         is_focus, is_hidden = self._judged(number)

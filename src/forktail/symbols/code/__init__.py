@@ -1,0 +1,1 @@
+"""A binary's machine code: where a function lies, its instructions, and what they refer to."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from forktail.installation import native_file
 from forktail.kit.cache import SOURCES_ID
 from forktail.kit.compilers import Compiler
+from forktail.kit.compiling_cold import for_size_if_cold
 from forktail.kit.targets import Target
 
 _INIT_FIRST = "-Wl,-z,initfirst"
@@ -17,8 +18,11 @@ _UNKNOWN_TO_ZIG = (_INIT_FIRST, "-Wl,-z,noseparate-code")
 _THRIFT_FOR_CLANG = (
     *("-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize"),
     *("-mllvm", "-inline-threshold=75"),
+    *("-mllvm", "-enable-machine-outliner=never"),  # it would add frames to the agent's own
 )
 _WITHOUT_UNWIND_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+# For -fomit-frame-pointer, zig would compile its libc once more.
+_WITHOUT_FRAME_POINTERS = ("-Xclang", "-mframe-pointer=none")
 _PT_DYNAMIC, _DT_FLAGS_1, _DF_1_INITFIRST = 2, 0x6FFFFFFB, 0x20
 
 
@@ -31,7 +35,7 @@ def _flags(folders: list[Path], compiler: Compiler) -> list[str]:
     return flags
 
 
-def _arguments(part: str, target: Target, compiler: Compiler) -> list[str]:
+def _arguments(part: str, target: Target, compiler: Compiler, work: Path) -> list[str]:
     native = Path(native_file(SOURCES_ID)).parent
     own = [native / part, native / part / "arch" / target.folder]
     common = [native / "common", native / "common/arch" / target.folder]
@@ -41,13 +45,15 @@ def _arguments(part: str, target: Target, compiler: Compiler) -> list[str]:
         for path in sorted(top.rglob("*.[cS]"))
         if path.relative_to(top).parts[0] != "arch" or path.is_relative_to(arch)
     ]
+    if not compiler.is_gcc and not any(flag.startswith("-O") for flag in compiler.flags):
+        sources = [for_size_if_cold(path, native, work) for path in sources]
     return [
         *("-std=gnu11", "-O2", "-Wall", "-Wextra", "-D_GNU_SOURCE"),
         *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
         *([] if "-g" in compiler.flags else ["-s"]),
         *(_WITHOUT_UNWIND_TABLES if part == "collector" and "-g" not in compiler.flags else ()),
         *(() if compiler.is_gcc else _THRIFT_FOR_CLANG),
-        *(f"-I{folder}" for folder in (*own, native / "include", *common)),
+        *(f"-I{folder}" for folder in (*own, native / "include", *common, native)),
         *map(str, sources),
         *_flags(own, compiler),
     ]
@@ -69,7 +75,7 @@ def _set_init_first(path: Path) -> None:
 
 
 def compile_agent(target: Target, compiler: Compiler, output: Path) -> None:
-    wanted = ["-shared", "-fPIC", *_arguments("agent", target, compiler)]
+    wanted = ["-shared", "-fPIC", *_arguments("agent", target, compiler, output.parent)]
     arguments = [a for a in wanted if not (compiler.is_zig and a in _UNKNOWN_TO_ZIG)]
     compiler.run([*arguments, "-o", str(output)], f"build the agent for {target}")
     if _INIT_FIRST in wanted and _INIT_FIRST not in arguments:
@@ -83,5 +89,8 @@ def compile_collector(target: Target, compiler: Compiler, output: Path, headers:
     # A 32-bit musl's headers have renamed some.
     table = "".join(f'[__NR_{n}] = "{n.removesuffix("_time32")}",\n' for n in sorted(calls))
     (headers / "syscall_names.h").write_text(table)
-    arguments = ["-static", f"-I{headers}", *_arguments("collector", target, compiler)]
+    arguments = ["-static", f"-I{headers}", *_arguments("collector", target, compiler, headers)]
+    if compiler.is_zig and target.libc == "musl":
+        arguments += ["-DFORKTAIL_SMALL_LIBC"]
+        arguments += [] if "-g" in compiler.flags else _WITHOUT_FRAME_POINTERS
     compiler.run([*arguments, "-o", str(output)], f"build the collector for {target.arch}")

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from forktail.model.heap import Leak, Scan
     from forktail.model.holders import HeldSite, Holder, Root
     from forktail.model.locks import Lock, LockStack
+    from forktail.model.instructions import Disassembly, Fold, Instruction
     from forktail.model.processes import End, Process
     from forktail.model.sampler import Sampler
     from forktail.model.tracepoints import Tracepoint
@@ -45,11 +46,13 @@ __all__ = [
     "Change",
     "Check",
     "Comparison",
+    "Disassembly",
     "End",
     "ErrorChanges",
     "ErrorCheck",
     "ErrorThread",
     "Exported",
+    "Fold",
     "ForktailError",
     "Frame",
     "Gap",
@@ -59,6 +62,7 @@ __all__ = [
     "Holder",
     "Hotspot",
     "InputError",
+    "Instruction",
     "LaunchError",
     "Leak",
     "LeakCheck",
@@ -124,6 +128,7 @@ _HOMES = (
     "dispatch",
     "model.errors",
     "model.locks",
+    "model.instructions",
     "analysis.error_check",
     "analysis.error_diff",
 )

@@ -51,13 +51,26 @@ ALWAYS_INLINE bool is_one_of_many(enum hook hook) {
     return hook >= HOOK_mallocx;
 }
 
+static COLD void count_unmoved(enum hook hook, word ra, word sp, word fp) {
+    memcheck_allocate((struct request){0}, hook, &(struct caller){ra, sp, fp});
+}
+
+/* --memcheck moves none of their blocks, so it can count them afterwards. */
+ALWAYS_INLINE word note_shared(word block, size_t size, bool raw, enum hook hook,
+                               struct caller caller) {
+    uint8_t mode = PEEK(heap_mode);
+    if (unlikely(mode & HEAP_CHECKED))
+        count_unmoved(hook, caller.ra, caller.sp, caller.fp);
+    return note_block(block, size, raw, mode, hook, caller);
+}
+
 static NOINLINE word note_raw(word block, size_t size, enum hook hook, word ra, word sp, word fp) {
-    return note_block(block, size, true, PEEK(heap_mode), hook, (struct caller){ra, sp, fp});
+    return note_shared(block, size, true, hook, (struct caller){ra, sp, fp});
 }
 
 static NOINLINE word note_filled(word block, size_t size, enum hook hook, word ra, word sp,
                                  word fp) {
-    return note_block(block, size, false, PEEK(heap_mode), hook, (struct caller){ra, sp, fp});
+    return note_shared(block, size, false, hook, (struct caller){ra, sp, fp});
 }
 
 ALWAYS_INLINE word allocated(word block, size_t size, bool raw, uint8_t mode, enum hook hook,
@@ -197,16 +210,22 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
                                               : BEHIND()(a, b, c, d, e, f))
 
 /* Under --memcheck, each shape begins with this. Moved blocks need it after the recording, too. */
-#define IF_CHECKED(...)                  \
-    if (unlikely(mode & HEAP_CHECKED)) { \
-        __VA_ARGS__                      \
-        if (!recording())                \
-            return FORWARD();            \
+#define IF_CHECKED(...)                                   \
+    if (unlikely(mode & HEAP_CHECKED)) {                  \
+        __VA_ARGS__                                       \
+        if (is_one_of_many(hook) ? !is_on : !recording()) \
+            return FORWARD();                             \
     }
 
 #define ALLOCATE_MOVED(request) memcheck_allocate(request, hook, (struct caller[]){CALLER()})
-#define RETURN_IF_MOVED() \
-    IF_CHECKED(word moved = ALLOCATE_MOVED(request_for(hook, a, b, c)); if (moved) return moved;)
+#define IF_MOVED(...)                                                       \
+    if (!is_one_of_many(hook)) {                                            \
+        IF_CHECKED(word moved = ALLOCATE_MOVED(request_for(hook, a, b, c)); \
+                   if (moved) __VA_ARGS__;)                                 \
+    } else if (unlikely(!is_on)) {                                          \
+        return FORWARD();                                                   \
+    }
+#define RETURN_IF_MOVED() IF_MOVED(return moved)
 
 #define RESIZE_IF_MOVED(block, size, freed, is_out)                                 \
     IF_CHECKED(if (is_moved(block, hook)) return memcheck_resize(&(struct resize){  \
@@ -237,8 +256,7 @@ ALWAYS_INLINE bool tells_of_block(enum hook hook) {
     return allocated(result, size, true, MODE(), hook, CALLER());
 
 #define OUT(size)                                                                \
-    IF_CHECKED(word moved = ALLOCATE_MOVED(request_for(hook, a, b, c));          \
-               if (moved) return *(word *)a = moved, 0;)                         \
+    IF_MOVED(return *(word *)a = moved, 0)                                       \
     word result = FORWARD();                                                     \
     allocated((int)result ? 0 : *(word *)a, size, true, MODE(), hook, CALLER()); \
     return result;

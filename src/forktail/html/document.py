@@ -15,7 +15,7 @@ from forktail.html.payload import Data, encode
 from forktail.masking import Mask
 from forktail.wording.text import printable, shorten
 
-_STYLES = ("theme", "layout", "controls", "findings", "timeline", "panels")
+_STYLES = ("theme", "layout", "controls", "findings", "timeline", "panels", "instructions")
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
 

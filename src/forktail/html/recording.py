@@ -12,7 +12,7 @@ from forktail.analysis.blame import is_own_source
 from forktail.analysis.selection import narrowed_check
 from forktail.analysis.suppressing import DEFAULT_RULES, Rules
 from forktail.errors import InputError
-from forktail.html import cpu, events, heap, leak_roots, outline
+from forktail.html import cpu, events, heap, instructions, leak_roots, outline
 from forktail.html.document import Written, report
 from forktail.html.holders import holder_list
 from forktail.html.limits import USUAL, Limits
@@ -131,6 +131,8 @@ def recording_page(
             leaks = check.rows if each.of_verdicts else None
             view = views.view(recording, each.name, leaks=leaks)
             data["views"][each.name] = plain_view(view, stacks)
+    if with_source and recording.sampler:
+        data["instructions"] = instructions.listings(recording)
     if "trace" in recording.recorded:
         data["events"] = _event_table(recording, stacks, threads, limits, progress)
     progress("Writing the page", 0, 0)

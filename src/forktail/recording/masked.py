@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from forktail.model.errors import ProgramError
     from forktail.model.holders import Root
     from forktail.recording.cpu.locks import LockRow
+    from forktail.model.instructions import Disassembly
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.errors.rows import ErrorRow
     from forktail.recording.holders.rows import HolderRow
@@ -141,6 +142,23 @@ class MaskedRecording(Recording):
             return row._replace(lock=replace(it, name=path(it.name), module=module))
 
         return list(map(masked, super().lock_rows(process)))
+
+    def disassembly(self, *arguments: Any, **choices: Any) -> list[Disassembly]:
+        """Its unsampled instructions may come from files that no stack has."""
+        new = {old: path for path, old in self._true_paths.items()}
+        path = cache(lambda old: old and (new.get(old) or self.mask.path(old)))
+        frame = cache(lambda it: replace(it, file=path(it.file), module=path(it.module)))
+        return [
+            replace(
+                it,
+                function=path(it.function),
+                module=path(it.module),
+                instructions=tuple(
+                    replace(each, frames=tuple(map(frame, each.frames))) for each in it.instructions
+                ),
+            )
+            for it in super().disassembly(*arguments, **choices)
+        ]
 
     def error_rows(self, process: Selectors = None) -> list[ErrorRow]:
         return [row._replace(error=self._error(row.error)) for row in super().error_rows(process)]

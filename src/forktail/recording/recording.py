@@ -44,9 +44,11 @@ if TYPE_CHECKING:  # most commands do without, and start sooner
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, SharedGrowth
     from forktail.model.holders import Holder, Root
     from forktail.model.locks import Lock
+    from forktail.model.instructions import Disassembly
     from forktail.model.usage import Period, Site, Usage
     from forktail.recording.cpu.hangs import Hangs
     from forktail.recording.cpu.locks import LockRow, Locks
+    from forktail.recording.cpu.instructions import Disassembler, Sampled
     from forktail.recording.cpu.profile import Profile
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.errors.rows import ErrorRow, Errors
@@ -427,6 +429,35 @@ class Recording:
         if not (rows := bulk.among(found.thread, threads)):
             raise InputError(f"no sampled thread matches {globs[0]!r}; --by thread lists them")
         return found.where(rows)
+
+    def disassembly(
+        self,
+        function: str | None = None,
+        process: Selectors = None,
+        *,
+        thread: Selectors = None,
+        begin_ns: int | None = None,
+        end_ns: int | None = None,
+        top: int | None = 1,
+        min_percent: float = 0,
+    ) -> list[Disassembly]:
+        """Of the `top` hottest functions, or of those that a name or glob matches. With
+        `min_percent`, stretches of colder instructions are folded."""
+        from forktail.recording.stacks.narrowing import require_function
+
+        rows = self.hotspot_rows(process, thread=thread, begin_ns=begin_ns, end_ns=end_ns)
+        chosen = (disassembler := self._disassembler(rows)).choose(function, top)
+        if function is not None and not chosen:
+            require_function("--asm", function, self._all_frames())
+        return disassembler.disassemble(chosen, min_percent / 100)
+
+    def instruction_rows(self) -> Iterator[Sampled]:
+        return self._disassembler(self.hotspot_rows()).sampled()
+
+    def _disassembler(self, rows: HotspotRows) -> Disassembler:
+        from forktail.recording.cpu.instructions import Disassembler
+
+        return Disassembler(rows, self._contents, self._names, self._lookup)
 
     def remainders(
         self, process: Selectors = None, *, begin_ns: int | None = None, end_ns: int | None = None

@@ -44,6 +44,7 @@ SCREEN_LINES = 24
 _LINES_PER_LEAK = 3
 _MOST_CALLERS = 5
 _NOTABLE_BYTES = 256 << 10
+_WORTH_A_LOOK_NS = 50_000_000
 
 
 def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
@@ -58,6 +59,11 @@ def _add_hotspots(page: Page, recording: Recording, rows: int) -> None:
         page.add(f"  {percent(ns, whole):>6} {duration(ns):>8}  ", *label, cut=False)
     page.shows(node.frame for node in nodes)
     cpu.add_agent_advice(page, selection)
+    is_dominant = nodes and nodes[0].own > max(whole / 10, _WORTH_A_LOOK_NS)
+    if is_dominant and nodes[0].frame.kind == "native" and rows >= 5:  # fewer mean a full screen
+        page.add(
+            ("  forktail hotspots --asm shows where in the first of these the time went", "dim")
+        )
 
     times: Counter[str] = Counter()
     for id, ns in selection.by_process().items():

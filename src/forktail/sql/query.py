@@ -23,6 +23,8 @@ from forktail.sql.statements import names_in, needs_all_stacks
 from forktail.sql.view_tables import VIEW_TABLES
 
 _ROWS_AT_ONCE = 2048
+_LATER_TABLES = (*ERROR_TABLES, *LOCK_TABLES, "holders", "instructions")
+"""Those that the first release's exports lack."""
 _HEAP_TABLES = ("processes", *(name for name, table in TABLES.items() if table.needs == "heap"))
 
 
@@ -77,6 +79,8 @@ def _bears_on(gap: Gap, wanted: Callable[[str], bool], reads_events: bool) -> bo
         return False
     if gap.what == "events":
         return reads_events
+    if gap.what in ("cpu", "symbols") and wanted("instructions"):
+        return True
     if gap.what == "heap" and (wanted("memory") or wanted("readings")):
         return True
     if gap.what in ("heap", "leak-scan") and wanted("holders"):
@@ -101,7 +105,7 @@ class _Inputs:
 
 def _read_exports(connection: Connection, folders: Sequence[str], answer: Answer) -> _Inputs:
     def select(name: str) -> str:
-        is_newer = name in (*macros.TABLES, *ERROR_TABLES, *LOCK_TABLES, "holders")
+        is_newer = name in macros.TABLES or name in _LATER_TABLES
         if is_newer and (old := [it for it in folders if parquet.lacks(it, name)]):
             reason = f"{old[0]} has recordings without {name}; export them again"
             return _refusal(KEYS | TABLES[name].columns, reason)

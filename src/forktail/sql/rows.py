@@ -60,6 +60,15 @@ def processes(recording: Recording) -> Rows:
         yield *who, *life, p.heap, *peaks.get(p.id, (None, None)), scanned.get(p.id)
 
 
+def instructions(recording: Recording) -> Rows:
+    for it in recording.instruction_rows():
+        frame, code = it.frame, it.instruction
+        who = process_id(it.process), it.function, frame.module, (code or frame).offset
+        what = code and code.text, code and code.target_name
+        source = frame.function if frame.inlined else None, frame.file, frame.line
+        yield *who, *what, *source, it.samples, it.cpu_ns, it.problem
+
+
 def memory(recording: Recording) -> Rows:
     for usage in recording.usage():
         for each in usage.timeline:

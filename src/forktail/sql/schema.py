@@ -49,6 +49,12 @@ TABLES = {
         "stack_id:n depth:n function file line:n module address:n inlined:b symbol kind",
     ),
     **{name: _table(it.row, view.needs, it.columns) for name, (it, view) in VIEW_TABLES.items()},
+    "instructions": _table(
+        "an instruction at which a process was sampled",
+        "cpu",
+        "process function module address:n instruction target inlined_function file line:n "
+        "samples:n cpu_ns:n problem",
+    ),
     "errors": _table(
         "a crash or a heap error, however often it happened",
         "tree",

@@ -183,6 +183,7 @@ class Staging:
         if not (recording := source.recording):
             return
         small = {"processes": rows.processes, "memory": rows.memory, "readings": rows.readings}
+        small["instructions"] = rows.instructions
         for name, found in small.items():
             if self._wanted(name) and TABLES[name].needs in source.parts:
                 self._append(name, source, found(recording))

@@ -2,6 +2,7 @@
 
 import { facts, h } from "./dom.js";
 import { percent } from "./format.js";
+import { instructions } from "./instructions.js";
 import { functionActions } from "./lensbar.js";
 import { KIND } from "./stacks.js";
 
@@ -170,5 +171,6 @@ export function functionDetails({ data, stacks }, view, fn, parts, own, total, i
         ),
       ],
     shares("Called from", callers, whole, view.tint),
+    view.tint === "cpu" && instructions(data, stacks, fn),
   ];
 }

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from forktail.model.growth import Change, Growth, ProcessChange, ProcessGrowth, Trend
     from forktail.model.heap import Leak, Scan
     from forktail.model.holders import HeldSite, Holder, Root
-    from forktail.model.locks import Lock, LockStack
     from forktail.model.instructions import Disassembly, Fold, Instruction
+    from forktail.model.locks import Lock, LockStack
     from forktail.model.processes import End, Process
     from forktail.model.sampler import Sampler
     from forktail.model.tracepoints import Tracepoint

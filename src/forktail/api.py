@@ -22,8 +22,7 @@ from forktail.capture.run import Caller
 from forktail.errors import InputError
 from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.model.lookup import Lookup
-from forktail.recording import Recording, newest_recording
-from forktail.recording.recording import Selectors
+from forktail.recording import Recording, Selectors, newest_recording
 
 if TYPE_CHECKING:
     from forktail.analysis.doctor import Check

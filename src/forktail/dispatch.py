@@ -17,8 +17,7 @@ from forktail.output import sources
 from forktail.output.exported import Exported
 from forktail.output.files import written_whole
 from forktail.output.watcher import unwatched
-from forktail.recording import Recording, newest_recording
-from forktail.recording.recording import Globs, Selectors
+from forktail.recording import Globs, Recording, Selectors, newest_recording
 from forktail.sql.answer import Answer
 
 if TYPE_CHECKING:

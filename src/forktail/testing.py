@@ -23,9 +23,8 @@ from forktail.lines.notes import add_notes
 from forktail.lines.page import Page
 from forktail.masking import Mask
 from forktail.model.heap import GATE_KINDS, LeakKind
-from forktail.recording import Recording
+from forktail.recording import Recording, Selectors
 from forktail.recording.masked import MaskedRecording, for_sharing, masked_gaps
-from forktail.recording.recording import Selectors
 from forktail.report.errors import add_errors
 from forktail.report.leaks import add_leaks
 from forktail.wording.frames import one_line

@@ -16,8 +16,7 @@ from forktail.analysis.views import Unit
 from forktail.bulk import Column, Rows, column
 from forktail.errors import InputError
 from forktail.model.gaps import Gap
-from forktail.recording import Recording
-from forktail.recording.recording import Selectors
+from forktail.recording import Recording, Selectors
 from forktail.recording.stacks.tree import Keyed, Rewriting, Step
 
 Path = tuple[str, ...]

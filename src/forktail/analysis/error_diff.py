@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from forktail.analysis.error_gate import check_errors
 from forktail.model.errors import ProgramError
 from forktail.model.gaps import Gap, explain
-from forktail.recording import Recording
-from forktail.recording.recording import Selectors
+from forktail.recording import Recording, Selectors
 
 if TYPE_CHECKING:
     from forktail.analysis.suppressions import Rule

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from forktail.model.gaps import Gap, explain
-from forktail.recording import Recording
+from forktail.recording import Recording, Selectors
 from forktail.recording.program_rules import loader_names
-from forktail.recording.recording import Selectors
 
 if TYPE_CHECKING:
     from forktail.analysis.suppressions import Rule

@@ -12,9 +12,8 @@ from forktail.analysis.suppressing import DEFAULT_RULES, Rules, Source, Suppress
 from forktail.errors import InputError
 from forktail.model.gaps import Gap
 from forktail.model.heap import GATE_KINDS, LeakKind
-from forktail.recording import Recording
+from forktail.recording import Recording, Selectors
 from forktail.recording.heap.leaks import LeakRows
-from forktail.recording.recording import Selectors
 
 if TYPE_CHECKING:
     from forktail.analysis.error_gate import CheckedErrors

@@ -12,7 +12,7 @@ from forktail.cli.output import new_page, show, write
 
 if TYPE_CHECKING:
     from forktail.lines.page import Page
-    from forktail.recording.recording import Recording, SiteOrder
+    from forktail.recording import Recording, SiteOrder
     from forktail.report.documents import Document
 
 _SITES, _MAPPINGS = 10, 3

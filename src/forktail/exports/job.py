@@ -15,8 +15,8 @@ from forktail.model.heap import GATE_KINDS, LeakKind
 from forktail.model.processes import NOBODY, process_id
 from forktail.output.exported import Exported
 from forktail.output.watcher import Watcher, unwatched
+from forktail.recording import Selectors
 from forktail.recording.masked import MaskedRecording
-from forktail.recording.recording import Selectors
 from forktail.wording.gaps import gap_notes
 from forktail.wording.notes import notes
 from forktail.wording.numbers import amount

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from forktail.lines.page import Page
-from forktail.recording import Recording
-from forktail.recording.recording import Selectors
+from forktail.recording import Recording, Selectors
 from forktail.wording.notes import BEFORE_ATTACH, estimates, progress, scan_notes
 from forktail.wording.numbers import duration
 from forktail.wording.recordings import moment

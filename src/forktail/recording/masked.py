@@ -20,13 +20,14 @@ from forktail.model.frames import Frame
 from forktail.model.gaps import Gap
 from forktail.model.processes import Process
 from forktail.model.tracepoints import Tracepoint
-from forktail.recording.recording import Recording, Selectors
+from forktail.recording.facade.opened import Selectors
+from forktail.recording.recording import Recording
 
 if TYPE_CHECKING:
     from forktail.model.errors import ProgramError
     from forktail.model.holders import Root
-    from forktail.recording.cpu.locks import LockRow
     from forktail.model.instructions import Disassembly
+    from forktail.recording.cpu.locks import LockRow
     from forktail.recording.cpu.samples import HotspotRows
     from forktail.recording.errors.rows import ErrorRow
     from forktail.recording.holders.rows import HolderRow

@@ -10,8 +10,7 @@ from forktail.lines.gaps import add_gaps
 from forktail.lines.notes import add_progress
 from forktail.lines.page import Page
 from forktail.model.gaps import Gap
-from forktail.recording import Recording
-from forktail.recording.recording import Selectors
+from forktail.recording import Recording, Selectors
 from forktail.wording.errors import description
 from forktail.wording.notes import UNCHECKED_BEFORE_ATTACH
 from forktail.wording.numbers import counted

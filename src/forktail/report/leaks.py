@@ -10,8 +10,7 @@ from forktail.lines.notes import add_notes, add_scans
 from forktail.lines.page import Page, Piece
 from forktail.lines.stacks import add_chain
 from forktail.lines.suppressions import add_suppressions
-from forktail.recording import Recording
-from forktail.recording.recording import Selectors
+from forktail.recording import Recording, Selectors
 from forktail.wording.leaks import KINDS, amount
 from forktail.wording.numbers import counted
 from forktail.wording.recordings import about, heap_size, moment

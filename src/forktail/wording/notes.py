@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from forktail.model.heap import Scan
-from forktail.recording import Recording
-from forktail.recording.recording import Selectors
+from forktail.recording import Recording, Selectors
 from forktail.wording.numbers import counted, duration, size
 from forktail.wording.recordings import lasted, moment
 from forktail.wording.selection import selection_notes, why_none_chosen

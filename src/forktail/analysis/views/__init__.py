@@ -18,9 +18,8 @@ from forktail.analysis.views._table import Cells, Coded, StackIds, Table, TableR
 from forktail.errors import InputError
 
 if TYPE_CHECKING:
-    from forktail.recording import Recording
+    from forktail.recording import Recording, Selectors
     from forktail.recording.heap.leaks import LeakRows
-    from forktail.recording.recording import Selectors
 
 __all__ = [
     "Cells",

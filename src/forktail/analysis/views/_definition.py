@@ -10,9 +10,8 @@ if TYPE_CHECKING:
     from forktail.analysis.views._rows import Weights
     from forktail.analysis.views._table import Table
     from forktail.model.gaps import Gap
-    from forktail.recording import Recording
+    from forktail.recording import Recording, Selectors
     from forktail.recording.heap.leaks import LeakRows
-    from forktail.recording.recording import Selectors
 
 Unit = Literal["ns", "bytes"]
 

@@ -1,0 +1,1 @@
+"""The methods of `Recording`, a file for each subject."""

@@ -40,7 +40,14 @@ def secretive(studio, program):
     (folder := studio.folder / f"job-{PASSWORD}").mkdir()
     shutil.copy(program, folder / "app")
     script = f"PGPASSWORD='{PASSWORD}' {folder}/app {TOKEN} {PASSWORD} 2>/dev/null; true"
-    return forktail.record(["sh", "-c", script], output=folder / f"run-{PASSWORD}")
+    return forktail.record(
+        ["sh", "-c", script],
+        heap=True,
+        cpu=True,
+        trace=True,
+        off_cpu=True,
+        output=folder / f"run-{PASSWORD}",
+    )
 
 
 def text_of(data):

@@ -19,6 +19,7 @@ math(EXPR is_wide "${CMAKE_SIZEOF_VOID_P} / 8")
 list(GET family ${is_wide} FORKTAIL_ARCH)
 
 if(SKBUILD) # the rest also builds without Python, for a cross compiler
+    add_subdirectory(native/bulk)
     add_subdirectory(native/decoder)
     add_subdirectory(native/checksum)
     add_subdirectory(native/stacks)

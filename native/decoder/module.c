@@ -34,18 +34,20 @@ static int module_exec(PyObject *module) {
                                                enum_fields, 2};
     struct types *types = PyModule_GetState(module);
     PyObject *array = PyImport_ImportModule("array");
-    bool ok = array && (types->array = PyObject_GetAttrString(array, "array")) &&
-              (types->event = PyStructSequence_NewType(&event)) &&
+    bool ok = array && (types->event = PyStructSequence_NewType(&event)) &&
               (types->enum_value = PyStructSequence_NewType(&enum_value)) &&
               PyModule_AddType(module, types->event) == 0 &&
               PyModule_AddType(module, types->enum_value) == 0;
+    for (size_t i = 0; ok && ARRAY_CODES[i]; i++)
+        ok = (types->zeros[i] = PyObject_CallMethod(array, "array", "C(i)", ARRAY_CODES[i], 0));
     Py_XDECREF(array);
     return ok ? 0 : -1;
 }
 
 static void module_free(void *module) {
     struct types *types = PyModule_GetState(module);
-    Py_CLEAR(types->array);
+    for (size_t i = 0; ARRAY_CODES[i]; i++)
+        Py_CLEAR(types->zeros[i]);
     Py_CLEAR(types->event);
     Py_CLEAR(types->enum_value);
 }

@@ -46,11 +46,20 @@ static bool call_succeeded(PyObject *result) {
 static PyObject *make_packed(struct maker *maker, const struct node *node) {
     const struct node *element = node->branches[0].node;
     struct span items = read_raw(&maker->decoder, node);
-    char code = (element->flags & FLAG_SIGNED ? "bhiq" : "BHIQ")[__builtin_ctz(element->bits / 8)];
+    size_t width = element->bits / 8;
     bool foreign = !!(element->flags & FLAG_BIG_ENDIAN) != (BYTE_ORDER == BIG_ENDIAN);
-    PyObject *array = PyObject_CallFunction(maker->types->array, "Cy#", code, items.bytes,
-                                            (Py_ssize_t)items.length);
-    if (array && foreign && !call_succeeded(PyObject_CallMethod(array, "byteswap", NULL)))
+    /* This takes a fraction of the time of a call to the type. */
+    PyObject *zero =
+        maker->types->zeros[4 * !!(element->flags & FLAG_SIGNED) + __builtin_ctz(width)];
+    PyObject *array = PySequence_Repeat(zero, items.length / width);
+    Py_buffer view;
+    if (!array || PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)) {
+        Py_XDECREF(array);
+        return NULL;
+    }
+    memcpy(view.buf, items.bytes, view.len);
+    PyBuffer_Release(&view);
+    if (foreign && !call_succeeded(PyObject_CallMethod(array, "byteswap", NULL)))
         Py_CLEAR(array);
     return array;
 }

@@ -4,10 +4,12 @@
 #include "merge.h"
 #include "values.h"
 
+#define ARRAY_CODES "BHIQbhiq"
+
 /* The module's state. */
 struct types {
     PyTypeObject *event, *enum_value;
-    PyObject *array;
+    PyObject *zeros[sizeof ARRAY_CODES - 1]; /* arrays of one item */
 };
 
 struct maker {

@@ -1,7 +1,8 @@
 """Work on whole columns of integers.
 
 A column is an `array`. Loading numpy takes longer than all the work on a small recording, so each
-function here turns to it only for long columns. Both ways give the same result.
+function here turns to it only for long columns. Both ways give the same result. What it takes to
+find the few largest of many rows is in `_bulk`, so that such a report needs no numpy at all.
 
 Long results are as narrow as their values allow. So only a column from `column`, `filled` or `wide`
 may be changed or added to, and `joined` puts any others together.
@@ -16,6 +17,8 @@ from itertools import accumulate, compress, count, pairwise
 from operator import ne
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
 
+from forktail import _bulk
+
 if TYPE_CHECKING:
     from numpy import int64
     from numpy.typing import NDArray
@@ -26,6 +29,8 @@ Key = TypeVar("Key", bound=Hashable)
 LONG = 60_000
 """From this many rows on, numpy pays for its loading."""
 ABSENT = -1
+
+_FEW = 256
 
 
 def column(values: Iterable[int] | bytes = ()) -> Column:
@@ -77,7 +82,12 @@ def kept(values: NDArray[Any]) -> Column:
 
 
 def narrowed(values: Column) -> Column:
-    return values if len(values) < LONG else kept(raw(values))
+    return values if len(values) < LONG else _bulk.joined([values])
+
+
+def narrow_in_place(fields: dict[str, Any]) -> None:
+    """Each value that is a column, however short."""
+    _bulk.narrow_in_place(fields)
 
 
 def counting(length: int) -> Column:
@@ -94,9 +104,7 @@ def joined(parts: Iterable[Column]) -> Column:
     if len(parts) == 1:
         return parts[0]
     if sum(map(len, parts)) >= LONG:
-        if len({each.typecode for each in parts}) > 1:
-            return kept(_numpy().concatenate(list(map(raw, parts))))
-        return narrowed(array(parts[0].typecode, b"".join(parts)))
+        return _bulk.joined(parts)
     result = column()
     for part in parts:
         result += column(part.tobytes() if part.itemsize == result.itemsize else part)
@@ -106,7 +114,7 @@ def joined(parts: Iterable[Column]) -> Column:
 def take(values: Sequence[int], rows: Column) -> Column:
     if len(rows) < LONG:
         return column([values[row] for row in rows])
-    return kept(raw(values if isinstance(values, array) else column(values))[raw(rows)])
+    return narrowed(_bulk.take(values if isinstance(values, array) else column(values), rows))
 
 
 def put(target: Column, rows: Column, values: Column) -> None:
@@ -126,6 +134,8 @@ def among(values: Column, wanted: Collection[int], *, invert: bool = False) -> C
     if len(values) < LONG:
         chosen = set(values).difference(wanted) if invert else set(wanted)
         return column(compress(count(), map(chosen.__contains__, values)) if chosen else ())
+    if len(wanted) <= _FEW and not invert:
+        return _bulk.among(values, column(sorted(wanted)))
     np = _numpy()
     listed = raw(wanted if isinstance(wanted, array) else column(wanted))
     return kept(np.flatnonzero(np.isin(raw(values), listed, invert=invert)))
@@ -164,8 +174,14 @@ def find(keys: Column, wanted: Column) -> Column:
     return kept(np.where(all_keys[found] == sought, found, ABSENT))
 
 
+def last_rows(keys: Column) -> Column:
+    """Of each distinct key, in the order in which the keys first come."""
+    rows = _bulk.last_rows(keys) if len(keys) >= LONG else None
+    return find(keys, distinct(keys)) if rows is None else rows
+
+
 def total(values: Column) -> int:
-    return sum(values) if len(values) < LONG else int(raw(values).sum(dtype="q"))
+    return sum(values) if len(values) < LONG else _bulk.total(values)
 
 
 def _varying(columns: list[NDArray[int64]]) -> list[NDArray[int64]]:
@@ -175,6 +191,8 @@ def _varying(columns: list[NDArray[int64]]) -> list[NDArray[int64]]:
 def ranked(*columns: Column, top: int | None = None) -> Column:
     """The rows with the largest first, by the first column and then the next. Ties keep order."""
     if len(columns[0]) >= LONG:
+        if top is not None and 0 < top <= _FEW:
+            return _bulk.highest(list(columns), top)
         varying = _varying([raw(each) for each in reversed(columns)])
         return kept(_numpy().lexsort([~each for each in varying])[:top])
     keys: Sequence[Any] = list(zip(*columns, strict=True)) if columns[1:] else columns[0]

@@ -1,4 +1,4 @@
-"""Each operation on columns, with numpy and without, beside its plain meaning."""
+"""Each operation on columns, both for long ones and for short, beside its plain meaning."""
 
 import random
 from array import array
@@ -9,7 +9,7 @@ import pytest
 from forktail import bulk
 
 
-@pytest.fixture(autouse=True, params=[1, 10**9], ids=["numpy", "python"])
+@pytest.fixture(autouse=True, params=[1, 10**9], ids=["long", "short"])
 def way(request, monkeypatch):
     monkeypatch.setattr(bulk, "LONG", request.param)
 
@@ -71,3 +71,40 @@ def test_grouping(columns):
     assert list(bulk.runs(a).sizes()) == [len(list(run)) for _, run in groupby(a)]
     parts = {key: list(rows) for key, rows in bulk.partitioned(a).items()}
     assert parts == {key: [n for n, value in enumerate(a) if value == key] for key in a}
+
+
+def test_the_last_row_of_each_key(columns):
+    a, _ = columns
+    for keys in (a, bulk.column(value % 7 for value in a)):
+        last = {value: n for n, value in enumerate(keys)}
+        assert list(bulk.last_rows(keys)) == list(last.values())
+
+
+@pytest.mark.parametrize("code", "bBhHiIq")
+def test_each_type_at_its_limits(code):
+    bits = 8 * array(code).itemsize - code.islower()
+    listed = [2**bits - 1, -(2**bits) * code.islower(), 0, 5] * 300
+    values, rows = array(code, listed), [*range(1199, -1200, -1)]
+    assert list(bulk.narrowed(values)) == listed and bulk.total(values) == sum(listed)
+    assert list(bulk.take(values, bulk.column(rows))) == [listed[row] for row in rows]
+    assert list(bulk.ranked(values, top=200)) == [*range(0, 800, 4)]
+    assert list(bulk.among(values, [5, 5 + 4096, listed[0]])) == [
+        row for row in range(1200) if row % 4 in (0, 3)
+    ]
+    for outside in (1200, -1201):
+        with pytest.raises(IndexError):
+            bulk.take(values, bulk.column([0, outside]))
+
+
+def test_narrowing_an_event_keeps_its_values():
+    given = {
+        "small": array("Q", [127, 1]),
+        "larger": array("I", [128]),
+        "highest": array("Q", [2**64 - 1]),
+        "full": array("I", [2**32 - 1]),
+        "negative": array("q", [-1]),
+        "other": [1],
+    }
+    bulk.narrow_in_place(fields := dict(given))
+    assert fields == given
+    assert [fields[name].itemsize for name in ("small", "larger", "full")] == [1, 2, 4]

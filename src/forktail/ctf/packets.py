@@ -6,9 +6,9 @@ checking one would cost as much as doing without.
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterator
 
+from forktail._checksum import crc32
 from forktail.ctf import _decoder
 from forktail.ctf.damage import RAN_OUT, ZEROED, Problem, describe
 from forktail.ctf.files import StreamFile
@@ -166,11 +166,13 @@ class Packets:
             if packet.stop < claimed:
                 return packet.cut_short(file)
         field = packet.checksum_at // 8
-        checksum = zlib.crc32(packet.head[:field])
+        checksum = crc32(packet.head[:field])
         at, end = start + field + 4, start + (packet.content_bits + 7) // 8
+        if packet.size < file.window_bytes:  # one read then serves for its events too
+            file.window(start, min(packet.size + _USUAL_HEAD_BYTES, file.size - start))
         while at < end:
             data, base = file.window(at, 1)
-            checksum = zlib.crc32(memoryview(data)[at - base : end - base], checksum)
+            checksum = crc32(memoryview(data)[at - base : end - base], checksum)
             at = base + len(data)
         if checksum == packet.checksum:
             return None

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from forktail._checksum import crc32
 from forktail.errors import ForktailError
-from forktail.relay._checksum import crc32
 
 VERSION = 1
 LARGEST_PAYLOAD = 16 << 20

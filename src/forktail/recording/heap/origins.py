@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, count
 
 from forktail import bulk
 from forktail.bulk import ABSENT, Column, Numbering, column
@@ -24,14 +24,13 @@ class _Paths:
         sizes = [len(batch.site) for batch in batches]
         self.starts = [0, *accumulate(sizes)]
         self.site = bulk.joined(batch.site for batch in batches)
-        self.batch = bulk.joined(
-            [*(array("i", [n]) * size for n, size in enumerate(sizes)), array("i", [ABSENT])]
-        )
+        self.batch = bulk.joined([*map(bulk.repeated, count(), sizes), column([ABSENT])])
         self.path, self.allocator, self.is_cut = (
             array(code, [0]) * len(self.batch) for code in "IHB"
         )
-        self.stack = bulk.filled(ABSENT, len(self.site)) + column([ROOT])
+        self.stack = bulk.filled(ABSENT, len(self.batch))
         """ABSENT until it is wanted."""
+        self.stack[ABSENT] = ROOT
 
 
 class Origins:

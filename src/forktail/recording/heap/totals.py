@@ -47,11 +47,12 @@ class Totals(Counters):
             return bulk.joined(getattr(each, name) for each in (self, *batches))
 
         site = whole("site")
-        sites = bulk.distinct(site)
-        if len(sites) == len(site):
-            return Totals(**{name: whole(name) for name in COUNTERS}, site=site)
-        rows = bulk.find(site, sites)
-        return Totals(**{name: bulk.take(whole(name), rows) for name in COUNTERS}, site=sites)
+        rows = bulk.last_rows(site)
+
+        def latest(values: Column) -> Column:
+            return values if len(rows) == len(site) else bulk.take(values, rows)
+
+        return Totals(**{name: latest(whole(name)) for name in COUNTERS}, site=latest(site))
 
     def counted_on(self, batches: Sequence[Counts]) -> Totals:
         """With counts that came after the last totals, as in a recording that has no end."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import lru_cache
 
 from forktail import bulk
 from forktail.bulk import Column
 from forktail.model.frames import WRAPPER, Frame, Stack, down_to_entry, is_runtime
+from forktail.model.patterns import lazy_pattern
 from forktail.model.python import is_installed, is_standard
 from forktail.recording.stacks.table import StackTable
 
@@ -17,21 +17,21 @@ _INSTALLED_PYTHON, _STANDARD_PYTHON = 4, 3
 _REACH = 64
 # Nested imports and recursion, as in deepcopy, put hundreds of frames below the user's line.
 _PYTHON_REACH = 4096
-_SYSTEM_SOURCE = re.compile(
+_SYSTEM_SOURCE = lazy_pattern(
     r"^/(usr/(local/)?(include|lib|src/debug)|rustc|rust/deps)/|/\.(cargo|rustup)/|/include/c\+\+/"
     r"|/include/python\d\.\d+\w*/"
 )
 # How the debug files of distributions name their sources. Users build reproducibly too.
-_PACKAGED_SOURCE = re.compile(r"[^/]|/usr/src/|/build/")
-_SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(32|64)?/.*\.so")
-_LOADER = re.compile(r"/ld-[^/]*$")
-_INTERPRETER = re.compile(
+_PACKAGED_SOURCE = lazy_pattern(r"[^/]|/usr/src/|/build/")
+_SYSTEM_LIBRARY = lazy_pattern(r"(/usr)?/lib(32|64)?/.*\.so")
+_LOADER = lazy_pattern(r"/ld-[^/]*$")
+_INTERPRETER = lazy_pattern(
     r"/(lib)?(python|pypy|node|nodejs|jvm|perl|ruby|lua|luajit|php|tcl)(-?[\d.]+[dt]?)?(\.so[\d.]*)?$"
 )
 # In code that is not the user's, these too only allocate on behalf of what called them.
-_LIBRARY_WRAPPER = re.compile(r"[Aa]llocat(e|or)|^_?Py\w*(New|NEW|Mem_)")
+_LIBRARY_WRAPPER = lazy_pattern(r"[Aa]llocat(e|or)|^_?Py\w*(New|NEW|Mem_)")
 # Generated code, such as a dataclass's, and the scripts that pip writes to start a package.
-_NO_SOURCE_OF_OURS = re.compile(
+_NO_SOURCE_OF_OURS = lazy_pattern(
     r"^[<\[]|(^/usr(/local)?|env[^/]*|/envs/[^/]*|/\.local)/bin/[^/.]*$"
 )
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Hashable
 
 from forktail.model.frames import PYTHON, Frame, marker
+from forktail.model.patterns import lazy_pattern
 from forktail.model.python import short_path
 from forktail.model.spellings import by_address
 
@@ -43,13 +43,13 @@ def distinct_name(frame: Frame) -> str:
 
 
 # What compilers add to the copies that they make of a function, and Rust's hash of its crate.
-_COPY = re.compile(
+_COPY = lazy_pattern(
     r"( \[clone [^\]]*\]|\.(isra|constprop|part|cold|lto_priv|llvm|localalias|__uniq)(\.\d+)*"
     r"|::h[0-9a-f]{16})+$"
 )
 # Where a lambda is, or a function that has no other mark. Any edit above it moves it.
-_POSITION = re.compile(r" \{(at \d+:\d+|\d+ in [^{}]*)\}| at \d+:\d+(?=\})")
-_VERSION = re.compile(r"(-[\d.]+)?\.so[\d.]*$")
+_POSITION = lazy_pattern(r" \{(at \d+:\d+|\d+ in [^{}]*)\}| at \d+:\d+(?=\})")
+_VERSION = lazy_pattern(r"(-[\d.]+)?\.so[\d.]*$")
 NAMELESS = "[unnamed code"
 
 

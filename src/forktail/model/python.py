@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
 from functools import lru_cache
 
 from forktail.model.frames import Frame, Stack
+from forktail.model.patterns import lazy_pattern
 
-_INTERPRETER = re.compile(r"/(lib|platform-)?python(\d[\d.]*[dmt]*)?(\.so[\d.]*)?( \(deleted\))?$")
+_INTERPRETER = lazy_pattern(
+    r"/(lib|platform-)?python(\d[\d.]*[dmt]*)?(\.so[\d.]*)?( \(deleted\))?$"
+)
 _C_FOLDERS = "Objects/", "Python/", "Modules/", "Parser/", "Programs/", "Include/"
 # Its exported functions, and the static ones through which it makes calls and runs files.
-_C_FUNCTION = re.compile(
+_C_FUNCTION = lazy_pattern(
     r"_?Py[A-Z_]|_TAIL_CALL_|(pymain|pyrun|pycore|pymalloc|pythread|cfunction|slot_(tp|nb|sq|mp))_"
     r"|(method|object)_vectorcall|builtin_(exec|eval|__import__|__build_class__)"
     r"|(run_mod|run_eval_code_obj|type_call|gen_send_ex2?|gen_iternext|do_call_core)($|\.)"
 )
-_LIBRARY = re.compile(r"/lib(64)?/python\d\.\d+t?/|/python\d+t?\.zip/")
-_PACKAGES = re.compile(r"/(site|dist)-packages/")
+_LIBRARY = lazy_pattern(r"/lib(64)?/python\d\.\d+t?/|/python\d+t?\.zip/")
+_PACKAGES = lazy_pattern(r"/(site|dist)-packages/")
 
 
 @lru_cache(maxsize=1024)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 
 from forktail.model.frames import Frame
+from forktail.model.patterns import lazy_pattern
 
 _ANONYMOUS = "(anonymous namespace)::"
-_OPERATOR = re.compile(r"\boperator(\(\)|[-+*/%^&|~!=<>,]+)(?: (?=<))?")
-_PUT_ASIDE = re.compile(r"\boperator_((?:[2-7][0-9a-f])+)_\b")
-_ARGUMENTS = re.compile(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?( &&?)?")
-_PARAMETERS = re.compile(r"(?<=[^\s:])(?<!operator)\((?:[^()]|\([^()]*\))*\)[ a-z&]*$")
-_RUST_TYPE = re.compile(r"^<&?(?:mut )?([\w:]+)(?: as [^<>]*)?>")
+_OPERATOR = lazy_pattern(r"\boperator(\(\)|[-+*/%^&|~!=<>,]+)(?: (?=<))?")
+_PUT_ASIDE = lazy_pattern(r"\boperator_((?:[2-7][0-9a-f])+)_\b")
+_ARGUMENTS = lazy_pattern(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?( &&?)?")
+_PARAMETERS = lazy_pattern(r"(?<=[^\s:])(?<!operator)\((?:[^()]|\([^()]*\))*\)[ a-z&]*$")
+_RUST_TYPE = lazy_pattern(r"^<&?(?:mut )?([\w:]+)(?: as [^<>]*)?>")
 """So that `alloc::*` fits `<alloc::vec::Vec<T> as Drop>::drop`."""
 _DEEPEST_BRACKETS = 16
 

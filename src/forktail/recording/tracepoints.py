@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
-from glob import escape
 
 from forktail.ctf import Trace
 from forktail.errors import InputError
@@ -53,6 +52,8 @@ class Tracepoints:
     def _durations(self, name: str, chosen: Collection[str] | None) -> tuple[int, ...]:
         if not self.trace or f"{name}_end" not in self.trace.names:
             return ()
+        from glob import escape
+
         import numpy
 
         columns = self.trace.columns(escape(f"{name}_end"))

@@ -27,6 +27,7 @@ from forktail.ctf.tsdl.tokens import END, Tokens
 
 _BLOCKS = {"trace", "env", "clock", "stream", "event", "callsite"}
 _NAMED_TYPES = {"struct", "variant", "enum"}
+_KEYWORDS = {"const", "integer", "floating_point", "typedef", "typealias", *_NAMED_TYPES}
 _SCOPE_PREFIXES = {
     "trace.packet.header.": Scope.PACKET_HEADER,
     "stream.packet.context.": Scope.PACKET_CONTEXT,
@@ -120,10 +121,15 @@ class Parser:
             words.append(tokens.take())
         return " ".join(word for word in words if word != "const")
 
-    def _find(self, name: str) -> Type:
+    def _known(self, name: str) -> Type | None:
         for names in reversed(self._names):
             if name in names:
                 return names[name]
+        return None
+
+    def _find(self, name: str) -> Type:
+        if (type := self._known(name)) is not None:
+            return type
         if self._tokens.current == END:
             raise self._tokens.unexpected("the rest of a declaration")
         raise self._tokens.error(f"the type {name[:80]!r} is not declared")
@@ -209,6 +215,8 @@ class Parser:
         tokens.expect("{")
         self._names.append({})
         while not tokens.accept("}"):
+            if self._plain_member(types):
+                continue
             if not self._alias():
                 declares_type = tokens.current in _NAMED_TYPES
                 base = self._type(before_name=True)
@@ -222,6 +230,18 @@ class Parser:
             tokens.expect(";")
         self._names.pop()
         return _named_members(types)
+
+    def _plain_member(self, types: dict[str, Type]) -> bool:
+        """Reads `u32 pid;` if that is next. Such fields are most of a recording's metadata."""
+        word, key, end = [*self._tokens.ahead(3), END, END][:3]
+        if end != ";" or not key.isidentifier() or key in types or self._nesting >= MAX_DEPTH:
+            return False
+        type = String() if word == "string" else None if word in _KEYWORDS else self._known(word)
+        if not isinstance(type, (Integer, String)):
+            return False
+        types[key] = type
+        self._tokens.skip(3)
+        return True
 
     def _declarators(self, base: Type) -> list[tuple[str, Type]]:
         declared = [(self._tokens.identifier(), self._dimensions(base))]

@@ -60,6 +60,10 @@ class Tokens:
             return ()
         return tuple(self._tokens[self._index : end + 1])
 
+    def ahead(self, count: int) -> list[str]:
+        """From the current one. There are fewer at the end."""
+        return self._tokens[self._index : self._index + count]
+
     def skip(self, count: int) -> None:
         self._index += count
         self.current = self._tokens[self._index]
@@ -84,7 +88,8 @@ class Tokens:
     def accept(self, token: str) -> bool:
         if self.current != token:
             return False
-        self.take()
+        self._index += 1
+        self.current = self._tokens[self._index]
         return True
 
     def expect(self, token: str) -> None:

@@ -13,21 +13,22 @@ import re
 
 from forktail import bulk
 from forktail.model.frames import Frame
+from forktail.model.patterns import lazy_pattern
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.origins import Origins
 
-_ALLOCATOR_LIBRARY = re.compile(r"lib.*malloc.*\.so")
-_ALLOCATING = re.compile(
+_ALLOCATOR_LIBRARY = lazy_pattern(r"lib.*malloc.*\.so")
+_ALLOCATING = lazy_pattern(
     r"malloc|(calloc|realloc|memalign|aligned_alloc)$|^operator new|^_?mi_(os|prim)_"
     r"|__rust_(alloc|realloc)|__rg_|GlobalAlloc>::|^alloc::(alloc|raw_vec)::",
     re.IGNORECASE,
 )
-_NO_LEAK_OF_THE_PROGRAMS = re.compile(
+_NO_LEAK_OF_THE_PROGRAMS = lazy_pattern(
     r"_?Py(Object|Mem)_|pymalloc_|GC_|runtime\."  # interpreters and collectors
     r"|ffi_closure_alloc|sljit_"  # memory for generated code
 )
 _TASK_SCHEDULER = "libtbb.so"  # it loads libtbbmalloc for its own needs
-_SYSTEM = re.compile(r"(libc|libdl|libpthread|libstdc\+\+|ld)[-.]")
+_SYSTEM = lazy_pattern(r"(libc|libdl|libpthread|libstdc\+\+|ld)[-.]")
 
 
 def _file(frame: Frame) -> str:

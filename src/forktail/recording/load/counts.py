@@ -1,6 +1,8 @@
 """Counts of what was recorded, and of what could not be."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from forktail.recording.load.tuples import NamedTuple
 
 TracepointKind = Literal["event", "span", "counter"]
 

@@ -1,9 +1,9 @@
 """What the collector tells of one image's heap. Batches are columns, as they were written."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from forktail.bulk import Column, column
+from forktail.recording.load.tuples import NamedTuple
 
 
 class StackBatch(NamedTuple):

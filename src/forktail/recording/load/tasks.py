@@ -5,9 +5,8 @@ collector. If a seccomp filter kept the clock from an agent, its word is `late`:
 the collector wrote it down.
 """
 
-from typing import NamedTuple
-
 from forktail.recording.load.heap import ImageEnd
+from forktail.recording.load.tuples import NamedTuple
 
 
 class Fork(NamedTuple):

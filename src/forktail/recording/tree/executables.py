@@ -9,7 +9,6 @@ import struct
 from collections.abc import Sequence
 from itertools import takewhile
 
-from forktail import kit
 from forktail.errors import LaunchError
 from forktail.installation import AGENT, native_file
 from forktail.model.targets import family_of, interpreter_of, target_of
@@ -60,6 +59,8 @@ def _from_headers(data: bytes) -> str:
         return "other-abi"
     if interpreter_of(data) is None:  # a library's name for it may lie beyond `data`
         return "static"
+    from forktail import kit
+
     if target == own or target in kit.built():
         return "no-agent"
     return f"{'musl' if target.endswith('musl') else 'other-abi'}:{target}"

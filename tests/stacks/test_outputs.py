@@ -1,9 +1,10 @@
-"""Large recordings go through numpy and narrow columns. They must read as small ones do."""
+"""Large recordings go through numpy, C and narrow columns. They must read as small ones do."""
 
 import dataclasses
 import gzip
 import pickle
 
+import duckdb
 import pytest
 
 import forktail
@@ -31,6 +32,12 @@ def outputs(path, folder):
         found[format, view] = gzip.decompress(content) if format == "pprof" else content
     for table in ("sites", "leaks", "samples", "waits", "stacks", "frames"):
         found["table", table] = forktail.query(f"FROM {table} ORDER BY ALL", recording).rows
+    forktail.export(recording, folder / "tables", "parquet")
+    for table in ("stacks", "frames"):
+        files = f"'{folder}/tables/{table}/*/*/*.parquet'"
+        with duckdb.connect() as connection:
+            rows = connection.sql(f"FROM {files} ORDER BY ALL")
+            found["parquet", table] = list(map(str, rows.types)), rows.fetchall()
     return found
 
 

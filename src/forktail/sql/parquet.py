@@ -89,6 +89,8 @@ def _write_tables(
 ) -> Counter[str]:
     """Empty ones too: a reader needs some file to learn the columns from."""
     counts: Counter[str] = Counter()
+    for statement in staging.code_places():
+        connection.execute(statement)
     for name, table in TABLES.items():
         path = os.path.join(draft, _partition(name, source))
         os.makedirs(os.path.dirname(path))

@@ -38,6 +38,10 @@ class Stacks:
         self._stacks, self._ids = column(), column()
         self._places: Numbering[Frame] = Numbering()
 
+    @property
+    def count(self) -> int:
+        return len(self._stacks)
+
     def ids(self, stacks: Column) -> Column:
         """From its frames, so that an id does not depend on which tables are read, and from the
         recording, so that a join on it alone is right across many."""

@@ -11,6 +11,7 @@ from functools import cache
 from glob import escape
 from itertools import islice, repeat
 
+from forktail import bulk
 from forktail.analysis.views import Cells, Coded, StackIds
 from forktail.ctf.printing import Style, print_events
 from forktail.ctf.writer import open_privately
@@ -65,13 +66,17 @@ def _slot(cells: Cells, stacks: Stacks) -> tuple[bytes, Iterable[object]]:
     return b"%d", cells
 
 
+def _keys(name: str) -> list[str]:
+    """In a file's lines. Names would be most of its bytes, but events come with theirs."""
+    names = [*KEYS, *_FILES[name]]
+    return names if name == "events" else [f"{number:x}" for number in range(len(names))]
+
+
 def _pattern(name: str, source: Source, slots: Iterable[bytes]) -> bytes:
     """For a line of a file."""
-    keys = _json(dict(zip(KEYS, (source.host, source.name), strict=True)))[:-1].replace(b"%", b"%%")
-    fields = (
-        b',"%b":%b' % (it.encode(), slot) for it, slot in zip(_FILES[name], slots, strict=True)
-    )
-    return keys + b"".join(fields) + b"}\n"
+    constants = (_json(each).replace(b"%", b"%%") for each in (source.host, source.name))
+    fields = zip(map(str.encode, _keys(name)), (*constants, *slots), strict=True)
+    return b"{%b}\n" % b",".join(b'"%b":%b' % each for each in fields)
 
 
 def _check_times(source: Source, lines: bytes) -> None:
@@ -117,6 +122,8 @@ class Staging:
         self._folder = folder
         self._place_count = 0
         """Places are numbered across recordings, since a join on one integer is the quickest."""
+        self._stack_count = 0
+        self._coded: list[str] = []
         self._wanted = wanted
         self._longest = dict.fromkeys(_FILES, 0)
         self.event_types: dict[str, event_types.Fields] = {}
@@ -135,7 +142,7 @@ class Staging:
                 file.write(b"".join(some))
 
     def _append(self, name: str, source: Source, found: Iterable[tuple[object, ...]]) -> None:
-        columns, keys = [*KEYS, *_FILES[name]], (source.host, source.name)
+        columns, keys = _keys(name), (source.host, source.name)
         self._write(
             name, (_json(dict(zip(columns, keys + row, strict=True))) + b"\n" for row in found)
         )
@@ -207,30 +214,52 @@ class Staging:
             self._write("stacks", stacks.lines(_pattern("stacks", source, slots)))
             self._append("places", source, stacks.places())
             self._place_count += stacks.place_count
+            self._stack_count += stacks.count
 
     def _file(self, name: str) -> str:
-        types = ", ".join(
-            f"{quote_name(column)}: '{type}'" for column, type in (KEYS | _FILES[name]).items()
-        )
+        columns = KEYS | _FILES[name]
+        keyed = zip(_keys(name), columns.values(), strict=True)
+        types = ", ".join(f"{quote_name(key)}: '{type}'" for key, type in keyed)
         limit = min(max(self._longest[name] + 1, 1 << 20), _LONGEST_LINE)
         return (
-            f"read_json({quote_text(escape(self._path(name)))}, format = 'newline_delimited', "
-            f"columns = {{{types}}}, maximum_object_size = {limit}, hive_partitioning = false)"
+            f"(FROM read_json({quote_text(escape(self._path(name)))}, format = 'newline_delimited', "
+            f"columns = {{{types}}}, maximum_object_size = {limit}, hive_partitioning = false) "
+            f"AS staged({', '.join(map(quote_name, columns))}))"
         )
+
+    def code_places(self) -> list[str]:
+        """Statements to run before any `select`, after which the text of frames is of enum types.
+
+        A writer of Parquet then has no need to look up each frame's text in its dictionaries.
+        """
+        if self._stack_count < bulk.LONG:
+            return []
+        self._coded = [name for name in _PLACE if _FILES["places"][name] == "VARCHAR"]
+        return [
+            f"CREATE OR REPLACE TYPE {name}_text AS ENUM (SELECT coalesce({quote_name(name)}, '') "
+            f"FROM {self._file('places')} GROUP BY ALL ORDER BY ALL)"
+            for name in self._coded
+        ]
+
+    def _places(self) -> str:
+        if not self._coded:
+            return self._file("places")
+        casts = (f"{quote_name(it)}::{it}_text AS {quote_name(it)}" for it in self._coded)
+        return f"(SELECT * REPLACE ({', '.join(casts)}) FROM {self._file('places')})"
 
     def _frames(self) -> str:
         spread = "unnest(places) AS place, generate_subscripts(places, 1) - 1 AS depth"
         stacks = f"(SELECT stack_id, {spread} FROM {self._file('stacks')})"
-        return f"{stacks} JOIN {self._file('places')} USING (place)"
+        return f"{stacks} JOIN {self._places()} USING (place)"
 
     def _stacks(self) -> str:
         # A join for each frame would cost far more than looking into one list.
-        names = f"(SELECT list(function ORDER BY place) AS names FROM {self._file('places')})"
+        names = f"(SELECT list(function ORDER BY place) AS names FROM {self._places()})"
         stacks = (
             "(SELECT stack_id, stack_key, complete, places[1] AS place, "
             f"list_select(names, places) AS functions FROM {self._file('stacks')}, {names})"
         )
-        return f"{stacks} JOIN {self._file('places')} USING (place)"
+        return f"{stacks} JOIN {self._places()} USING (place)"
 
     def select(self, name: str) -> str:
         """The statement that gives a table."""

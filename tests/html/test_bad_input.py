@@ -70,8 +70,8 @@ def test_the_policy_forbids_the_network_and_markup(thumbs_page, visit, browser):
     ("flags", "reason"),
     [
         (["--trace", "app:*"], "No tracepoint fired"),
-        pytest.param(["--cpu", "-F", "1"], "No CPU sample was taken", marks=pytest.mark.slow),
-        pytest.param(["--heap", "--only", "x"], "left every process out", marks=pytest.mark.slow),
+        (["--cpu", "-F", "1"], "No CPU sample was taken"),
+        (["--heap", "--only", "x"], "left every process out"),
     ],
 )
 @in_one_browser

@@ -94,15 +94,12 @@ def test_a_snapshot_in_a_subinterpreter(lab, few_pythons):
 
 
 def test_a_host_that_lies_above_libc(lab, own_python):
-    config, host = own_python.config, lab.folder / "host"
-    library = Path(config["LIBDIR"], config["INSTSONAME"])
-    if library.suffix == ".a" or not library.exists():
-        pytest.skip("this Python has no shared library")
+    library, host = own_python.library, lab.folder / "host"
     linking = ["-DLINKED", "-I", own_python.include, library, f"-Wl,-rpath,{library.parent}"]
     subprocess.run(["cc", SCRIPTS / "host.c", "-o", host, *linking], check=True)
     words = ["sh", "-c", 'ulimit -s unlimited; exec "$@"', "sh", host]
     with closing(Stage()) as stage:
-        env = {"PYTHONHOME": config["prefix"]}
+        env = {"PYTHONHOME": own_python.config["prefix"]}
         target = stage.start(lab, *words, *_command(library, "pause"), env=env).ready()
         wait_until(lambda: thread_states(target.pid) == [("S", 0)])
         (thread,) = forktail.stacks(target.pid).threads()

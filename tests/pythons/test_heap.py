@@ -194,11 +194,7 @@ def test_a_handler_may_allocate_while_the_chain_is_changing(record, few_pythons)
 
 
 def test_an_interpreter_that_is_loaded_late_and_lives_twice(lab, build, python):
-    library = Path(python.config["LIBDIR"], "libpython{}.{}.so.1.0".format(*python.version))
-    if not library.exists():
-        pytest.skip("this interpreter has no shared library")
-    home = f"PYTHONHOME={python.config['prefix']}"
-    run = lab.record("env", home, build("python/embedder.c", "-ldl"), library)
+    run = lab.record(*python.hosted(build("python/embedder.c", "-ldl")))
     for name, size in (("early", 401), ("late", 402)):
         site = next(site for site in _largest(run.path) if site.stack[0].function == name)
         assert site.allocated_bytes // (size + BYTES_HEAD) == 999

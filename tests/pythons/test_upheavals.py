@@ -2,7 +2,6 @@
 
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from attach.tools import Attach
@@ -11,14 +10,6 @@ from pythons.tools import SCRIPTS, line_of, python_calls
 pytestmark = pytest.mark.slow
 
 NO_TABLES = ("-O1", "-g0", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables")
-
-
-def hosted(python, host):
-    """The command for a program that loads this interpreter."""
-    library = Path(python.config["LIBDIR"], "libpython{}.{}.so.1.0".format(*python.version))
-    if not library.exists():
-        pytest.skip("this interpreter has no shared library")
-    return "env", f"PYTHONHOME={python.config['prefix']}", host, library
 
 
 def stacks(run, size):
@@ -37,7 +28,7 @@ def test_greenlet_may_free_in_the_middle_of_a_switch(lab, own_python):
 
 
 def test_a_state_that_another_thread_runs_is_not_read(lab, build, python):
-    run = lab.record(*hosted(python, build("python/lender.c", "-ldl", *NO_TABLES)))
+    run = lab.record(*python.hosted(build("python/lender.c", "-ldl", *NO_TABLES)))
     assert stacks(run, 777) == {()}
 
 
@@ -56,7 +47,7 @@ call()
 
 def test_a_second_life_is_sampled_too(lab, build, python):
     script = "def {0}(): return bytes(401)\nx = [{0}() for _ in range(100_000)]"
-    host = hosted(python, build("python/reviver.c", "-ldl"))
+    host = python.hosted(build("python/reviver.c", "-ldl"))
     scripts = map(script.format, ["early", "late"])
     run = lab.record(*host, *scripts, flags=("-q", "--heap-sample", "1M"))
     sites = run.recording.heap(by="allocated_bytes", top=4)

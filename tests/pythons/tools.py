@@ -43,6 +43,17 @@ class Python:
             pytest.skip(f"missing tool: the headers of {self.path}")
         return self._facts[1]
 
+    @property
+    def library(self):
+        path = Path(self.config["LIBDIR"], "libpython{}.{}.so.1.0".format(*self.version))
+        if not path.exists():
+            pytest.skip("this interpreter has no shared library")
+        return path
+
+    def hosted(self, host):
+        """The command for a program that loads this interpreter."""
+        return "env", f"PYTHONHOME={self.config['prefix']}", host, self.library
+
     def extension(self, name, folder):
         """Builds SCRIPTS/name.c in `folder`, and gives the environment in which it is imported."""
         module = Path(folder, f"{name}.so")

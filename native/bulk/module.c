@@ -3,7 +3,7 @@
  * Numbers of 64 bits have a sign whatever their column says, as they do in bulk.py. */
 #include "column.h"
 
-#define MOST_KEYS 8
+#define MOST_KEYS 32
 #define SLOTS_PER_KEY 4
 
 #define WITH_TYPE(type, column, ...)              \

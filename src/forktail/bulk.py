@@ -134,11 +134,11 @@ def among(values: Column, wanted: Collection[int], *, invert: bool = False) -> C
     if len(values) < LONG:
         chosen = set(values).difference(wanted) if invert else set(wanted)
         return column(compress(count(), map(chosen.__contains__, values)) if chosen else ())
+    listed = wanted if isinstance(wanted, array) else column(wanted)
     if len(wanted) <= _FEW and not invert:
-        return _bulk.among(values, column(sorted(wanted)))
+        return _bulk.among(values, column(sorted(_bulk.joined([listed]))))
     np = _numpy()
-    listed = raw(wanted if isinstance(wanted, array) else column(wanted))
-    return kept(np.flatnonzero(np.isin(raw(values), listed, invert=invert)))
+    return kept(np.flatnonzero(np.isin(raw(values), raw(listed), invert=invert)))
 
 
 def nonzero(*columns: Column) -> Column:

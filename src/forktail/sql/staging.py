@@ -220,9 +220,10 @@ class Staging:
         columns = KEYS | _FILES[name]
         keyed = zip(_keys(name), columns.values(), strict=True)
         types = ", ".join(f"{quote_name(key)}: '{type}'" for key, type in keyed)
+        path = quote_text(escape(self._path(name)))
         limit = min(max(self._longest[name] + 1, 1 << 20), _LONGEST_LINE)
         return (
-            f"(FROM read_json({quote_text(escape(self._path(name)))}, format = 'newline_delimited', "
+            f"(FROM read_json({path}, format = 'newline_delimited', "
             f"columns = {{{types}}}, maximum_object_size = {limit}, hive_partitioning = false) "
             f"AS staged({', '.join(map(quote_name, columns))}))"
         )

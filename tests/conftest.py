@@ -1,13 +1,16 @@
+import gc
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from support import newest
 from support.lab import AS_NOBODY, FORKTAIL, Builder, Lab, wait_until
+from support.order import longest_first
 
 pytest.register_assert_rewrite("ports.checks", "relay.tools", "verdicts.lives")
 
@@ -105,14 +108,34 @@ def group():
     folder.rmdir()
 
 
-def pytest_configure():
-    """A script's background job ignores these, and so would every program that a test starts."""
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would go by the number of tests alone
+    # A script's background job ignores these, and so would every program that a test starts.
     for number, handler in (
         (signal.SIGINT, signal.default_int_handler),
         (signal.SIGQUIT, signal.SIG_DFL),
     ):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """To rewrite the assertions takes seconds, so they are kept whatever the environment says."""
+    gc.disable()
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "dont_write_bytecode", False)
+            return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items[:] = longest_first(items)
 
 
 def pytest_addoption(parser):

@@ -16,10 +16,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 def install_and_record(lab, build, requirement):
     # LD_PRELOAD cannot name a path with a space in it, so this one must not matter.
     environment = lab.folder / "my tools"
-    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    subprocess.run(
-        [environment / "bin/python", "-m", "pip", "install", "-q", requirement], check=True
-    )
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
+    subprocess.run([*pip, "install", "-q", "--no-compile", requirement], check=True)
     forktail = environment / "bin/forktail"
 
     done = lab.run(forktail, "record", "--heap", "--fail-on-leak", build("../../examples/shop.c"))
@@ -31,13 +30,8 @@ def install_and_record(lab, build, requirement):
 
 
 def test_from_a_wheel(lab, build):
-    options = [
-        "-q",
-        "--no-deps",
-        "-w",
-        lab.folder,
-        f"--config-settings=build-dir={lab.folder}/build",
-    ]
+    """It has the objects of `make build`. The other test compiles everything anew."""
+    options = ["-q", "--no-deps", "-w", lab.folder]
     subprocess.run([sys.executable, "-m", "pip", "wheel", *options, CHECKOUT], check=True)
     (wheel,) = lab.folder.glob("forktail-*-abi3-*.whl")
     forktail = install_and_record(lab, build, wheel)

@@ -7,15 +7,18 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from forktail.ctf import Trace
 from forktail.errors import InputError
 from forktail.model.gaps import Gap, explain
-from forktail.model.tracepoints import Tracepoint
 from forktail.recording.load.contents import Contents
 from forktail.recording.load.counts import Loss, TracepointTotals
 from forktail.recording.load.folder import open_events_trace
 from forktail.recording.tree.census import Census
+
+if TYPE_CHECKING:  # most recordings have none, and open sooner
+    from forktail.model.tracepoints import Tracepoint
 
 _CHECKED_BYTES = 256 << 20
 _UNFOLLOWED = ("threads-missed", "cgroup-members")
@@ -76,6 +79,8 @@ class Tracepoints:
         return list(self._summed[key])
 
     def _add_up(self, chosen: Collection[str] | None) -> list[Tracepoint]:
+        from forktail.model.tracepoints import Tracepoint
+
         counts: Counter[str] = Counter()
         drops: Counter[str] = Counter()
         for process, totals in self._totals():

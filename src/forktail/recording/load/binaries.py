@@ -1,6 +1,6 @@
 """The files that a recording's locations are in."""
 
-from typing import NamedTuple
+from forktail.recording.load.tuples import NamedTuple
 
 
 class BinaryFile(NamedTuple):

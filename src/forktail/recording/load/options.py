@@ -1,10 +1,10 @@
 """What a recording was asked to record."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from forktail.model.sampler import Sampler
 from forktail.model.tracepoints import is_served_by_kernel
+from forktail.recording.load.tuples import NamedTuple
 
 _ENABLE, _DISABLE, _STACKS = "TXS"
 

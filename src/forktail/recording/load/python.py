@@ -1,6 +1,6 @@
 """What a recording says of Python's functions, and of the interpreters that ran them."""
 
-from typing import NamedTuple
+from forktail.recording.load.tuples import NamedTuple
 
 
 class PythonFunction(NamedTuple):

@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
-PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile
+# Tests often wait, so there is one more worker than there are cores.
+PYTEST := $(BIN)/pytest --numprocesses=$$(($$(nproc) + 1)) --maxprocesses=4 --dist=loadfile
 NATIVE := $(shell find native -type f) CMakeLists.txt
 C_FILES := $(shell find native tests examples benchmarks/programs -name '*.[ch]' -o -name '*.cpp')
 # Scripts that are older than the linter. It checks all the others.

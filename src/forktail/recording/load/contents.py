@@ -143,8 +143,8 @@ class Contents:
                 fields = fields | {"at": written}
             elif name == "stacks":
                 self._stack_frames += len(fields["frames"])
-                if self._stack_frames > _MANY_FRAMES:  # they are most of a large recording
-                    fields = fields | {"frames": bulk.kept(bulk.raw(fields["frames"]))}
+            if self._stack_frames > _MANY_FRAMES:  # columns are most of a large recording
+                bulk.narrow_in_place(fields)
             event = read_heap_event(fields)
             self.new_heap_events[fields["image"]].append(event)
             if isinstance(event, ImageEnd):

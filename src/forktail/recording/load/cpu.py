@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from forktail.bulk import Column
+from forktail.recording.load.tuples import NamedTuple
 
 
 class SampleBatch(NamedTuple):

@@ -139,6 +139,7 @@ static const char *record(uint64_t start) {
             !(waiting->loses_orphans && loop_run(now + IDLE_POLL_NS) && !strcmp(reason, "ended")))
             return reason;
         next_cpu = tracking_poll(now);
+        hangs_poll(now_ns());
         if (busy || now >= next_poll) {
             entering_poll();
             bool news = (images_poll_due() || busy || scan_summary.under_way) && options.preload;
@@ -179,6 +180,7 @@ static void scan_what_runs_on(void) {
 }
 
 static void finish(const char *reason) {
+    hangs_finish(); /* before a scan wakes the threads */
     if (options.heap && !options.sample_bytes)
         scan_what_runs_on();
     uint64_t at = now_ns();

@@ -162,6 +162,14 @@ uint64_t rounds_poll(uint64_t now) {
     return next_round;
 }
 
+static void tell_state(const struct thread *thread, const struct proc_stat *stat, uint64_t now) {
+    event_begin_task(EVENT_thread_state, now, 0, thread->process->pid);
+    PUT(int32_t, thread->tid);
+    put_string(stat->name);
+    put_string((char[]){stat->state, 0});
+    event_send(STREAM_CPU);
+}
+
 static void look_at(struct thread *thread, uint64_t now) {
     struct proc_stat stat;
     if (!procfs_stat(thread->process->pid, thread->tid, &stat))
@@ -172,11 +180,7 @@ static void look_at(struct thread *thread, uint64_t now) {
     thread->refusals = state == THREAD_UNREADABLE;
     if (state == THREAD_RUNNING)
         stop_mark(thread);
-    event_begin_task(EVENT_thread_state, now, 0, thread->process->pid);
-    PUT(int32_t, thread->tid);
-    put_string(stat.name);
-    put_string((char[]){stat.state, 0});
-    event_send(STREAM_CPU);
+    tell_state(thread, &stat, now);
 }
 
 static void tell_gil_holders(struct process *process, uint64_t now) {
@@ -210,6 +214,21 @@ void rounds_snapshot(void) {
                 samples_add(VIEW_CPU, thread, now, 1, &none);
             }
         }
+    }
+}
+
+void rounds_tell_waits(uint64_t now) {
+    for (struct process *process = processes; process; process = process->next) {
+        for (struct thread *thread = process->threads; thread; thread = thread->next) {
+            struct proc_stat stat;
+            if (thread->exited_at || !procfs_stat(process->pid, thread->tid, &stat))
+                continue;
+            if (thread->wait) /* a nanosecond of it, for its stack */
+                samples_add(VIEW_OFF_CPU, thread, now, 1, wait_stack(thread->wait));
+            tell_state(thread, &stat, now);
+        }
+        if (!process->exited_at)
+            tell_gil_holders(process, now);
     }
 }
 

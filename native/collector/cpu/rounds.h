@@ -14,5 +14,8 @@ uint64_t rounds_poll(uint64_t now);
 /* Takes one sample of each thread, whether it runs or waits. */
 void rounds_snapshot(void);
 
+/* The same in the course of --off-cpu, from the waits that it knows. It stops no thread. */
+void rounds_tell_waits(uint64_t now);
+
 /* Lets go of every thread. */
 void rounds_finish(void);

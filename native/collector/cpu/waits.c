@@ -133,8 +133,8 @@ enum thread_state wait_begin(struct thread *thread, uint64_t since) {
 
     size_t size = stack.count * sizeof *stack.frames;
     thread->wait = allocate(sizeof *thread->wait + size);
-    *thread->wait = (struct blocked){since, stack.ending, stack.count,
-                                     lock_id(&lock, thread, has_lasted), look.call};
+    *thread->wait = (struct blocked){
+        since, stack.ending, stack.count, lock_id(&lock, thread, has_lasted), look.call, since};
     memcpy(thread->wait->frames, stack.frames, size);
     return THREAD_BLOCKED;
 }

@@ -12,6 +12,7 @@ struct blocked {
     size_t count;
     uint32_t lock; /* that it waits for, or 0 */
     struct call call;
+    uint64_t began; /* `since` moves on as it is written */
     uint32_t frames[];
 };
 

@@ -7,4 +7,12 @@
  * among such threads can prove a deadlock. */
 #pragma once
 
+#include <stdint.h>
+
 void hangs_snapshot(void);
+
+/* With --off-cpu, such a snapshot goes into the recording if it may show a deadlock. One is tried
+ * when a wait for a lock has lasted a second, since the program may well be killed before the end.
+ * Pipes, children and file locks take a search of all /proc, so they wait for the end. */
+void hangs_poll(uint64_t now);
+void hangs_finish(void);

@@ -9,6 +9,7 @@ from forktail.html.payload import Data
 from forktail.html.trace import date
 from forktail.lines import notes
 from forktail.lines.cpu import add_heading
+from forktail.lines.hangs import Waits
 from forktail.lines.page import Page
 from forktail.lines.selection import add_filters
 from forktail.lines.suppressions import add_suppressions
@@ -23,6 +24,8 @@ from forktail.wording.processes import ending, quoted
 from forktail.wording.recordings import headline_facts, subject
 
 _LONGEST_COMMAND = 1000
+
+_MOST_DEADLOCKS = 5
 
 
 def _figures(usage: Usage, reachable: int) -> Data:
@@ -110,7 +113,11 @@ def _notices(recording: Recording) -> list[str]:
     add_filters(page, recording)
     if "heap" in recording.recorded:
         notes.add_scans(page, recording, None)
-    return page.lines
+    if deadlocks := recording.deadlocks():
+        waits = Waits(recording, recording.threads())
+        for tids in deadlocks[:_MOST_DEADLOCKS]:
+            waits.add_deadlock(page, tids, with_source=False)
+    return [line.strip() for line in page.lines if line]
 
 
 def leak_notes(check: Checked) -> list[str]:

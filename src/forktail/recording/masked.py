@@ -24,6 +24,7 @@ from forktail.recording.facade.opened import Selectors
 from forktail.recording.recording import Recording
 
 if TYPE_CHECKING:
+    from forktail.model.cpu import ThreadStack
     from forktail.model.errors import ProgramError
     from forktail.model.holders import Root
     from forktail.model.instructions import Disassembly
@@ -104,6 +105,7 @@ class MaskedRecording(Recording):
         self._processes: dict[str, Process] = {}
         self._sources: dict[str, Sequence[str]] = {}
         self._true_paths: dict[str, str] = {}
+        self._frame: Callable[[Frame], Frame] = lambda frame: frame
         if not mask.keeps_secrets:
             self._mask_stacks(whole)
 
@@ -124,6 +126,7 @@ class MaskedRecording(Recording):
             return replace(frame, function=function, file=file, module=module)
 
         if new:
+            self._frame = masked
             self._true_paths = {path: old for old, path in new.items()}
             self._refer_to(self._origins, whole.stack_table.masked(masked))
 
@@ -185,6 +188,14 @@ class MaskedRecording(Recording):
         """Without a symbol, its name has its module's."""
         name = self.mask.path(root.name) if "+0x" in root.name else root.name
         return replace(root, name=name, module=root.module and self.mask.path(root.module))
+
+    def threads(self) -> list[ThreadStack]:
+        def masked(it: ThreadStack) -> ThreadStack:
+            wait = it.waits_for and replace(it.waits_for, name=self.mask.path(it.waits_for.name))
+            stack = tuple(map(self._frame, it.stack))
+            return replace(it, thread_name=self._name(it.thread_name), stack=stack, waits_for=wait)
+
+        return list(map(masked, super().threads()))
 
     @cached_property
     def host(self) -> str:

@@ -97,6 +97,8 @@ def summary(recording: Recording, check: Checked | None, errors: CheckedErrors) 
         parts |= cpu_fields(
             recording, Selection(recording.hotspot_rows(), recording.remainders()), None
         )
+    if "off-cpu" in recording.recorded:
+        parts |= {"deadlocks": recording.deadlocks(), "threads": recording.threads()}
     return document(
         recording,
         recording.gaps(),

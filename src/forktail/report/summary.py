@@ -122,6 +122,17 @@ def _add_header(page: Page, recording: Recording, usage: list[Usage]) -> None:
         page.add((f"The longest pause to attach was {duration(pause)}", "dim"))
 
 
+def _add_deadlock(page: Page, recording: Recording) -> None:
+    if deadlocks := recording.deadlocks():
+        from forktail.lines.hangs import Waits
+
+        Waits(recording, recording.threads()).add_deadlock(page, deadlocks[0], most=2)
+        if deadlocks[1:]:
+            page.add(
+                (f"and {counted(len(deadlocks) - 1, 'more deadlock')} (--json has all)", "dim")
+            )
+
+
 def _largest_at_peak(recording: Recording, process: str, top: int) -> list[tuple[int, Stack]]:
     """One Python line, such as an import, may be blamed for thousands of sites. It is one row."""
     totals, table = recording.site_totals(process), recording.stack_table
@@ -206,6 +217,7 @@ def add_summary(
     has_waits, has_errors = "off-cpu" in recording.recorded, bool(errors and errors.rows)
     usage = recording.usage() if check else []
     _add_header(page, recording, usage)
+    _add_deadlock(page, recording)
     below_header = len(page.lines)
     if not check:
         if has_cpu:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from forktail.analysis.hotspots import REASONS
+from forktail.lines.hangs import Waits
 from forktail.lines.page import Page
 from forktail.lines.stacks import add_stack
 from forktail.model.cpu import ThreadStack
 from forktail.recording import Recording
-from forktail.report.hangs import Waits
 from forktail.wording.processes import command
 
 _FRAMES = 64

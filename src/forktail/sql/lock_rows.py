@@ -1,4 +1,4 @@
-"""The rows of the tables of contended locks."""
+"""The rows of the tables of contended locks, and of deadlocks."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from forktail.analysis.blame import blamed
 from forktail.bulk import column
+from forktail.model.frames import Stack
 from forktail.recording import Recording
 from forktail.sql.rows import Rows
 from forktail.sql.stacks import Stacks, signed
@@ -25,6 +26,19 @@ def lock_stacks(recording: Recording, stacks: Stacks) -> Rows:
         roles = ("waiter", lock.waiters, row.waiters), ("holder", lock.holders, row.holders)
         for role, shares, numbers in roles:
             for it, stack_id in zip_longest(shares, stacks.ids(column(numbers))):
-                at = it.stack[blamed(it.stack)] if it.stack else None
-                line = (at.function, at.file, at.line) if at else (None,) * 3
-                yield id, lock.process, role, it.wait_ns, it.quality, stack_id, *line
+                yield id, lock.process, role, it.wait_ns, it.quality, stack_id, *_line(it.stack)
+
+
+def deadlocks(recording: Recording, _: Stacks) -> Rows:
+    threads = {each.tid: each for each in recording.threads()}
+    for id, tids in enumerate(recording.deadlocks(), 1):
+        for it in map(threads.__getitem__, tids):
+            wait = it.waits_for
+            assert wait
+            who = it.process, it.tid, it.thread_name
+            yield id, *who, wait.kind, wait.name, wait.owner, *_line(it.stack)
+
+
+def _line(stack: Stack) -> tuple[str | None, str | None, int | None]:
+    at = stack[blamed(stack)] if stack else None
+    return (at.function, at.file, at.line) if at else (None, None, None)

@@ -10,7 +10,7 @@ _TYPES = {"": "VARCHAR", "n": "BIGINT", "b": "BOOLEAN", "list": "VARCHAR[]", "js
 KEYS = {"host": "VARCHAR", "recording": "VARCHAR"}
 """Every table starts with these, and Parquet is partitioned by them."""
 ERROR_TABLES = ("errors", "error_threads")
-LOCK_TABLES = ("locks", "lock_stacks")
+LOCK_TABLES = ("locks", "lock_stacks", "deadlocks")
 
 
 class Table(NamedTuple):
@@ -83,6 +83,11 @@ TABLES = {
         "a stack that waited for a lock, or held it meanwhile",
         "off-cpu",
         "lock_id:n process role wait_ns:n quality stack_id:n function file line:n",
+    ),
+    "deadlocks": _table(
+        "a thread that can never go on",
+        "off-cpu",
+        "deadlock_id:n process tid:n thread_name kind name owner:n function file line:n",
     ),
     "memory": _table(
         "a process's memory at one moment",

@@ -210,6 +210,7 @@ class Staging:
             "holders": holder_rows.holders,
             "locks": lock_rows.locks,
             "lock_stacks": lock_rows.lock_stacks,
+            "deadlocks": lock_rows.deadlocks,
         }.items():
             if self._wanted(name) or (has_stacks and self._needs_all_stacks):
                 self._append(name, source, make(recording, stacks))

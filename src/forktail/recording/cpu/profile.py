@@ -197,20 +197,24 @@ class Profile:
         remainders += [Remainder(id, "agent", ns) for id, ns in in_agent.items() if id]
         return self._hotspots(tally, bulk.among(is_agents, [False])), remainders
 
-    def threads(self) -> list[ThreadStack]:
-        """Of a snapshot, in which each thread has at most one sample."""
-        both = (self._hotspots(self._add_up(off_cpu, ALWAYS)) for off_cpu in (False, True))
+    def threads(self, at: int | None = None) -> list[ThreadStack]:
+        """Of a snapshot, in which each thread has at most one sample. `at` is that of one that was
+        taken in the course of a recording."""
+        views, span = ((False, True), ALWAYS) if at is None else ((True,), (at, at))
+        both = (self._hotspots(self._add_up(off_cpu, span)) for off_cpu in views)
         stacks = {each.tid: each for rows in both for each in rows.objects()}
         threads = []
         for seen in self._contents.thread_states:
             node = self._census.lineage.node_at(seen.pid, seen.at)
-            if not node or node not in self._census.ids:
+            if not node or node not in self._census.ids or at not in (None, seen.at):
                 continue
             found = stacks.get(seen.tid) or Hotspot("", 0, "", 0, 0, "truncated", (), "moving")
             stack, call = found.stack, None
             if stack and stack[0].kind == "syscall":
                 call, stack = stack[0].function or str(stack[0].offset), stack[1:]
-            gil: GilState | None = "holds" if seen.tid in self._contents.gil_holders else None
+            gil: GilState | None = (
+                "holds" if (seen.at, seen.tid) in self._contents.gil_holders else None
+            )
             if call == _GIL_WAIT:  # if it has got the lock since, its stack is still of the wait
                 call, gil = "futex", "waits"
             state = _STATES.get(seen.state) or seen.state

@@ -151,16 +151,34 @@ class CpuMethods(Opened):
         return self._locks.gaps([each.id for each in self.tree(process)]) if self._locks else []
 
     def threads(self) -> list[ThreadStack]:
-        """Of the snapshot that `forktail.stacks` returns."""
-        return list(self._hangs.threads)
+        """Of the snapshot that `forktail.stacks` returns, or of when a deadlock was seen."""
+        everyone = {each.tid: each for look in self._looks for each in look.threads}
+        for look in reversed(self._looks):
+            stuck = {tid for tids in look.deadlocks() for tid in tids}
+            everyone |= {each.tid: each for each in look.threads if each.tid in stuck}
+        return list(everyone.values())
 
     def deadlocks(self) -> list[list[int]]:
-        """Of that snapshot: for each, the tids that can never go on."""
-        return self._hangs.deadlocks()
+        """Of that snapshot, or of a recording with --off-cpu: for each, the tids that can never
+        go on."""
+        found: list[list[int]] = []
+        for look in self._looks:
+            known = {tid for tids in found for tid in tids}
+            found += [tids for tids in look.deadlocks() if known.isdisjoint(tids)]
+        return found
 
     @cached_property
-    def _hangs(self) -> Hangs:
+    def _looks(self) -> list[Hangs]:
+        contents = self._contents
+        if not contents.thread_states:
+            return []
         from forktail.recording.cpu.hangs import Hangs
 
-        threads, waits = self._profile.threads(), self._contents.thread_waits
-        return Hangs(threads, waits, self._names.variable, lambda id: self.process(id).pid)
+        def look(at: int | None) -> Hangs:
+            waits = [each for each in contents.thread_waits if at in (None, each.at)]
+            threads = self._profile.threads(at)
+            return Hangs(threads, waits, self._names.variable, lambda id: self.process(id).pid)
+
+        if self.ended_by == "snapshot":
+            return [look(None)]
+        return list(map(look, dict.fromkeys(each.at for each in contents.thread_states)))

@@ -99,8 +99,8 @@ class Contents:
         self.locks: LockEvents | None = None
         self.thread_states: list[ThreadState] = []
         self.thread_waits: list[ThreadWait] = []
-        self.gil_holders: set[int] = set()
-        """The tids of a snapshot that hold a Python interpreter's lock."""
+        self.gil_holders: set[tuple[int, int]] = set()
+        """The time of a snapshot, and a tid that then held a Python interpreter's lock."""
 
         self.tracepoint_kinds: dict[str, TracepointKind] = {}
         """By name, for each that was reached, whether or not it was on."""
@@ -178,7 +178,7 @@ class Contents:
                 self.locks = self.locks or LockEvents()
                 self.locks.add(name, fields)
             case "gil_holder":
-                self.gil_holders.add(fields["tid"])
+                self.gil_holders.add((fields["at"], fields["tid"]))
             case "thread_wait":
                 self.thread_waits.append(thread_wait(fields))
             case "thread_state":

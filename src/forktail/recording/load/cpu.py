@@ -1,7 +1,7 @@
 """Samples, and what the kernel tells of threads and their time."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from forktail.bulk import Column
 from forktail.recording.load.tuples import NamedTuple
@@ -54,6 +54,7 @@ class ThreadState(NamedTuple):
 class ThreadWait(NamedTuple):
     """What the collector found a blocked thread of a snapshot to be waiting for."""
 
+    at: int
     tid: int
     kind: str
     is_timed: bool
@@ -68,7 +69,10 @@ class ThreadWait(NamedTuple):
 
 def thread_wait(fields: Mapping[str, Any]) -> ThreadWait:
     return ThreadWait(
-        **{name: fields[name] for name in ("tid", "kind", "address", "variable", "file", "fate")},
+        **{
+            name: fields[name]
+            for name in ("at", "tid", "kind", "address", "variable", "file", "fate")
+        },
         is_timed=bool(fields["timed"]),
         is_proven=bool(fields["proven"]),
         owners=tuple(fields["owner"]),

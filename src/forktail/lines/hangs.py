@@ -1,4 +1,4 @@
-"""In words, what a thread waits for, and the deadlocks of a snapshot."""
+"""In words, what a thread waits for, and the deadlocks."""
 
 from __future__ import annotations
 
@@ -82,19 +82,21 @@ class Waits:
         limit = " (with a timeout)" * waiter.waits_for.timed
         return f"waits {self._object(waiter.waits_for, waiter)}{limit}"
 
-    def add_deadlock(self, page: Page, tids: Sequence[int]) -> None:
+    def add_deadlock(
+        self, page: Page, tids: Sequence[int], most: int = _SHOWN_MEMBERS, with_source: bool = True
+    ) -> None:
         members = [self._threads[tid] for tid in tids]
         count = len({each.process for each in members})
         who = f"{len(members)} threads" if members[1:] else "1 thread"
         where = f"pid {self._recording.process(members[0].process).pid}"
         page.space()
         page.add(("Deadlock", "bad"), f": {who} of {f'{count} processes' if count > 1 else where}")
-        for each in members[:_SHOWN_MEMBERS]:
+        for each in members[:most]:
             subject = f"{each.thread_name} ({each.tid})"
             page.add("  ", (subject, "bold"), f" {self.sentence(each)}", cut=False)
             if frames := from_blamed(each.stack):
                 page.add("    in ", one_line(each.stack, page.width - 7), cut=False)
-                if line := source_line(self._recording, frames[0]):
+                if with_source and (line := source_line(self._recording, frames[0])):
                     page.add("        ", line)
-        if len(members) > _SHOWN_MEMBERS:
-            page.add("  ", (f"... {len(members) - _SHOWN_MEMBERS} more (--json has all)", "dim"))
+        if len(members) > most:
+            page.add("  ", (f"... {len(members) - most} more (--json has all)", "dim"))

@@ -98,6 +98,19 @@ def test_variables_name_their_locks_and_idle_threads_have_none(kinds):
     assert locks == sorted(locks, key=lambda lock: -lock.wait_ns)
 
 
+def test_a_snapshot_does_not_take_a_count_of_two_for_a_lock(lab, stage, build):
+    target = stage.start(lab, build(*CPP)).ready()
+    kinds = []
+
+    def has_all_three():
+        waits = (it.waits_for for it in forktail.stacks(target.pid).threads() if it.waits_for)
+        kinds[:] = (it.kind for it in waits if re.search("barrier|two", it.name))
+        return len(kinds) == 3
+
+    wait_until(has_all_three)
+    assert kinds == ["futex"] * 3
+
+
 def test_a_lock_in_the_heap_has_its_block_even_if_the_memory_is_reused(kinds):
     found = {
         (names(it.allocated_stack)[0], it.block_offset): it

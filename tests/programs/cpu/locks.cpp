@@ -143,7 +143,9 @@ static void idle() {
     start([] { two.wait(); });
     start([] { also_two.wait(2); });
     start([] { promise.get_future().wait(); });
-    start([] { pthread_barrier_wait(&barrier); });
+    /* In its second round, the barrier's futex holds what a contended lock's does. */
+    start([] { pthread_barrier_wait(&barrier), pthread_barrier_wait(&barrier); });
+    pthread_barrier_wait(&barrier);
     start([] { sem_wait(&none); });
     start([] { std::thread(pause).join(); });
 }

@@ -11,6 +11,7 @@ from forktail.model.cpu import OwnerState, ThreadStack, Wait, WaitKind
 from forktail.model.frames import is_runtime
 from forktail.model.variables import Variable
 from forktail.recording.cpu.deadlocks import deadlocks, reached
+from forktail.recording.cpu.lock_kinds import judge
 from forktail.recording.load.cpu import ThreadWait
 
 _FOR_PROCESSES = {"child", "vfork", "file-lock", "pipe-read", "pipe-write"}
@@ -32,6 +33,8 @@ def _is_not_pthreads(thread: ThreadStack, variable: Variable | None) -> bool:
 
 def _kind(found: ThreadWait, thread: ThreadStack) -> str:
     """Rust's locks and condition variables look alike in memory."""
+    if found.kind == "lock" and judge("lock", thread.stack) == "idle":
+        return "futex"
     if found.kind not in ("futex", "maybe-lock"):
         return found.kind
     names = (frame.function or "" for frame in thread.stack[:_RUST_FRAMES])

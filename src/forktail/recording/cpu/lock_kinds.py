@@ -11,6 +11,7 @@ from forktail.model.locks import LockKind
 _RUST_FRAMES, _BARE_FRAMES = 8, 4
 _RUST = re.compile(r"\b(?:Mutex|RwLock)>?::(lock|read|write)_contended\b")
 _IDLE = re.compile(r"(?i)cond|park|platform_wait|atomic_wait|latch|barrier|semaphore|once")
+_LIBC_IDLE = re.compile(r"pthread_(barrier|cond)_")
 _LOCKING = re.compile(r"(?<![bc])lock|Lock|[mM]utex")
 
 
@@ -27,14 +28,21 @@ _RUST_VERDICTS = {
 }
 
 
+def _is_libc_idling(stack: Stack) -> bool:
+    """A barrier sleeps on a count, as did a condition variable before glibc 2.25. That may be 2,
+    just as in a contended lock."""
+    names = (it.function or "" for it in stack[:_BARE_FRAMES] if is_runtime(it.module))
+    return bool(_LIBC_IDLE.search(next((it for it in names if "futex_" not in it), "")))
+
+
 def judge(kind: str, stack: Stack) -> Verdict | Literal["idle", "nameless", "unclear"]:
     """`kind` is the collector's, and the stack starts at the function that made the system call."""
     if kind in ("mutex", "rwlock"):
         return Verdict("mutex" if kind == "mutex" else "rwlock")
     is_bare = kind == "lock"
-    # libc's own code sleeps in this way only on a lock. Its `syscall` does so for anybody.
+    # libc's own code sleeps in this way for few reasons. Its `syscall` does so for anybody.
     if is_bare and stack and is_runtime(stack[0].module) and stack[0].function != "syscall":
-        return Verdict("lock")
+        return "idle" if _is_libc_idling(stack) else Verdict("lock")
     for frame in stack[: _BARE_FRAMES if is_bare else _RUST_FRAMES]:
         if not frame.function:
             return "nameless"

@@ -7,7 +7,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from cpu.tools import PTRACE, Stage, interrupt
+from cpu.tools import PTRACE, Stage, interrupt, record
 from format.test_samples import unpack
 from support.lab import PROGRAMS, Lab, need, wait_until
 from support.readers import events_read_by
@@ -190,6 +190,14 @@ def test_stopping_a_main_thread_that_holds_a_lock_does_no_harm(user_lab, stage, 
     assert (run.status, run.gap_codes()) == (0, [])
     found = {(lock.kind, bool(known(lock))) for lock in run.recording.locks()}
     assert found == {("mutex", True), ("lock", False)}
+
+
+@pytest.mark.slow
+def test_a_holder_is_not_stopped_at_the_cost_of_a_new_threads_call(lab, build):
+    run = record(lab, build("cpu/hiring_holder.c"), flags=OFF_CPU)
+    if run.recording.sampler.name == "ptrace":
+        pytest.skip("the ptrace sampler stops the main thread in any case")
+    assert (run.stdout, run.recording.locks()[0].name) == ("0\n", "busy")
 
 
 @pytest.mark.slow

@@ -184,10 +184,13 @@ static void *run(void *context) {
     return NULL;
 }
 
+bool thread_is_addressed(const struct thread *thread) {
+    pid_t pid = thread->process->pid;
+    return thread->tid == pid || procfs_has_children(pid, thread->tid);
+}
+
 bool escort_is_needed(const struct thread *thread) {
-    const struct process *process = thread->process;
-    return process->live_threads > 1 &&
-           (thread->tid == process->pid || procfs_has_children(process->pid, thread->tid));
+    return thread->process->live_threads > 1 && thread_is_addressed(thread);
 }
 
 static bool start(struct escort *escort) {

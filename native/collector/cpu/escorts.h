@@ -11,6 +11,8 @@
 
 #include "tracked.h"
 
+bool thread_is_addressed(const struct thread *thread);
+
 bool escort_is_needed(const struct thread *thread);
 
 /* Samples those of its threads that are due. It must have no escort yet. */

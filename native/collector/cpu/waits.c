@@ -139,14 +139,22 @@ enum thread_state wait_begin(struct thread *thread, uint64_t since) {
     return THREAD_BLOCKED;
 }
 
+static long count_sleeps(const struct thread *thread) {
+    return procfs_status_number(thread->tid, "voluntary_ctxt_switches", 0);
+}
+
+/* A thread in a short loop may have gone round it, and be asleep in the same call again. */
 enum thread_state wait_charge_holder(struct thread *holder, const struct claim *claim,
                                      uint64_t at) {
     struct look look;
     enum thread_state state = look_begin(&look, holder);
-    if (state != THREAD_BLOCKED || !claim_stands(claim))
+    if (state != THREAD_BLOCKED)
+        return state;
+    long sleeps = count_sleeps(holder);
+    if (!claim_stands(claim))
         return state;
     look_at_stack(&look, holder);
-    if (look_has_lasted(&look, holder))
+    if (look_has_lasted(&look, holder) && count_sleeps(holder) == sleeps)
         samples_add_for_lock(VIEW_HOLDERS, holder, claim->lock, at, claim->weight, &stack);
     return state;
 }

@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import shutil
-from collections import Counter
 
 import pytest
 from cpu.tools import PTRACE, Stage, interrupt, record
@@ -240,31 +239,26 @@ def test_rust_has_waiters_but_no_holders(lab, stage):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("microseconds", [2000, 25])
-def test_the_shares_and_the_holders_of_two_locks(lab, stage, build, microseconds):
-    """Load changes the waits, so the truth is what the program measured. One run has few samples,
-    and more are added while chance could explain a miss."""
-    program = build("cpu/two_locks.c")
-    totals = {"spin": Counter(), "sleep": Counter()}
-    for _ in range(8):
-        runs = {
-            it: stage.launch(lab, program, it, microseconds, 1.5, flags=OFF_CPU) for it in totals
-        }
-        for way, (live, target) in runs.items():
-            own, sums = list(map(int, target.line().split())), totals[way]
-            sums.update(own_long=own[0], own=own[0] + own[1])
-            for lock in live.finish().recording.locks():
-                holder = {"long_lock": "hold_long", "short_lock": "hold_short"}[lock.name]
-                assert all(holder in names(it.stack) for it in known(lock))
-                sums.update(
-                    {lock.name: lock.wait_ns, "seen": lock.wait_ns, holder: len(known(lock))}
-                )
-            miss = sums["long_lock"] / sums["seen"] - sums["own_long"] / sums["own"]
-            if abs(miss) <= 0.05 and sums["hold_long"] and sums["hold_short"]:
-                del totals[way]
-        if not totals:
-            break
-    assert not totals
+def test_the_shares_and_the_holders_of_two_locks(lab, stage, build):
+    """Load changes the waits, so the truth is what the program measured. Each run has about 400
+    samples, so the bounds are over four standard errors."""
+    program, seconds = build("cpu/two_locks.c"), 4
+    runs = [
+        stage.launch(lab, program, way, microseconds, seconds, flags=OFF_CPU)
+        for way in ("spin", "sleep")
+        for microseconds in (2000, 25)
+    ]
+    misses = []
+    for live, target in runs:
+        on_long, on_short, _ = map(int, target.line().split())
+        locks = {it.name: it for it in live.finish().recording.locks()}
+        long, short = locks["long_lock"], locks["short_lock"]
+        for lock, holder in ((long, "hold_long"), (short, "hold_short")):
+            assert known(lock)
+            assert not [names(it.stack) for it in known(lock) if holder not in names(it.stack)]
+        share = long.wait_ns / (long.wait_ns + short.wait_ns)
+        misses.append(share - on_long / (on_long + on_short))
+    assert max(map(abs, misses)) <= 0.12 and abs(sum(misses) / len(misses)) <= 0.05, misses
 
 
 def test_a_critical_section_is_named_by_what_has_most_of_its_time():

@@ -53,28 +53,31 @@ static bool may_stop(const struct thread *holder) {
            !(thread_is_addressed(holder) && may_have_unknown_threads(process));
 }
 
-static void charge_holder(struct process *process, struct claim *claim, uint64_t now) {
+/* Returns whether the holder is to be stopped. */
+static bool charge_holder(struct process *process, struct claim *claim, uint64_t now) {
     struct futex_wait lock;
     struct thread *holder =
         futex_examine(&claim->wait, &lock) && lock.owner ? find_owner(process, &lock) : NULL;
     if (!holder)
-        return;
+        return false;
     claim->owner = lock.owner;
     claim->holder = holder->tid;
     if ((!holder->is_seized && wait_charge_holder(holder, claim, now) != THREAD_RUNNING) ||
         process_traces_itself(holder->process))
-        return;
+        return false;
     if (!holder->due && !holder->is_seized && !holder->process->has_escort &&
         now >= holder->next_stop && may_stop(holder)) {
         holder->claimed_at = now_ns();
         stop_mark(holder);
     }
     claim_defer(claim);
+    bool is_due = holder->due;
     if (holder->process != process)
         stops_request(holder->process);
+    return is_due;
 }
 
-void contention_charge(struct process *process, uint64_t before, uint64_t now) {
+bool contention_charge(struct process *process, uint64_t before, uint64_t now) {
     static struct claim claims[MOST_LOCKS + 1];
     uint64_t weight = now - MIN(MAX(before, process->born), now);
     size_t count = 0;
@@ -92,6 +95,8 @@ void contention_charge(struct process *process, uint64_t before, uint64_t now) {
         claims[i].weight += weight;
         claims[i].wait = wait->call; /* the one that was seen last is the likeliest to wait on */
     }
+    bool is_any_due = false;
     while (count)
-        charge_holder(process, &claims[--count], now);
+        is_any_due |= charge_holder(process, &claims[--count], now);
+    return is_any_due;
 }

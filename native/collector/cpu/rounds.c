@@ -21,6 +21,7 @@
 #include "waits.h"
 
 #define STOP_PATIENCE_NS (5 * MILLISECOND_NS)
+#define HOLDER_PATIENCE_NS (MILLISECOND_NS / 4)
 #define SNAPSHOT_PATIENCE_NS (100 * MILLISECOND_NS)
 #define LAST_PATIENCE_NS (500 * MILLISECOND_NS)
 /* With many threads, rounds are spaced out so as to take at most this part of a core. */
@@ -130,10 +131,12 @@ static void make_round(const struct round *round) {
             else
                 wait_continue(thread, round->now);
         }
-        if (options.off_cpu)
-            contention_charge(process, round->before, round->now);
+        bool has_asked = options.off_cpu && contention_charge(process, round->before, round->now);
         if (options.off_cpu || (round->stops_threads && has_run))
             stops_request(process);
+        /* All who wait for a stopped holder would wait for the rest of the round too. */
+        if (!round->stops_threads)
+            stops_collect(has_asked ? HOLDER_PATIENCE_NS : 0);
     }
 }
 

@@ -60,6 +60,8 @@ def test_the_users_line_outranks_a_library_that_it_calls():
         ("f(int)::{lambda at 3:9}::operator()() const", "f::{lambda at 3:9}::operator()"),
         ("A<int>::operator<(A<int> const&) const &", "A::operator<"),
         ("operator<< <int>(A&, int)", "operator<<"),
+        ("n::operator+<long, n::r<1l> >(n::d<long> const&, int)", "n::operator+"),
+        ("A::operator<=><int>(int)", "A::operator<=>"),
         ("operator new[](unsigned long)", "operator new[]"),
         ("A::operator[](int)", "A::operator[]"),
         ("drop_in_place<fn(u8) -> u8>", "drop_in_place"),

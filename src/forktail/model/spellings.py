@@ -8,7 +8,9 @@ import re
 from forktail.model.frames import Frame
 
 _ANONYMOUS = "(anonymous namespace)::"
-_OPERATOR = re.compile(r"\boperator(\(\)|[-+*/%^&|~!=<>,]+)(?: (?=<))?")
+_OPERATOR = re.compile(
+    r"\boperator(\(\)|<=>|->\*?|<<=?|>>=?|\+\+|--|&&|\|\||[-+*/%^&|~!=<>,]=?)(?: (?=<))?"
+)
 _PUT_ASIDE = re.compile(r"\boperator_((?:[2-7][0-9a-f])+)_\b")
 _ARGUMENTS = re.compile(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?( &&?)?")
 _PARAMETERS = re.compile(r"(?<=[^\s:])(?<!operator)\((?:[^()]|\([^()]*\))*\)[ a-z&]*$")

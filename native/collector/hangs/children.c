@@ -48,8 +48,8 @@ static pid_t pid_of_pidfd(const struct waiter *waiter, int fd) {
 static bool is_chosen(pid_t child, struct choice choice, int depth) {
     struct proc_stat stat;
     switch (choice.by) {
-    case BY_PID:
-        return namespace_id(child, NS_PID, depth, child) == choice.id;
+    case BY_PID: /* a pool may have a thread for each of a thousand children */
+        return (depth ? namespace_id(child, NS_PID, depth, child) : child) == choice.id;
     case BY_GROUP:
         return namespace_id(child, NS_GROUP, depth, getpgid(child)) == choice.id;
     case BY_PIDFD:

@@ -157,6 +157,9 @@ def test_a_cycle_that_the_kernel_refused(lab, stage, build, flags):
     target = settled(stage.start(lab, build("cpu/waiters.c", *flags), "inherit").ready(2))
     recording = forktail.stacks(target.pid)
     kinds = {each.waits_for.kind: each for each in recording.threads()}
+    if set(kinds) == {"refused"}:  # the kernel refuses both if they ask at the same instant
+        assert recording.deadlocks() == sorted([each.tid] for each in recording.threads())
+        return
     assert kinds["mutex"].waits_for.owner == kinds["refused"].tid
     assert recording.deadlocks() == [[kinds["refused"].tid, kinds["mutex"].tid]]
 

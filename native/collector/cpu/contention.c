@@ -1,6 +1,8 @@
 #include "contention.h"
 
+#include "base/procfs.h"
 #include "claims.h"
+#include "escorts.h"
 #include "futexes.h"
 #include "samples.h"
 #include "self_tracers.h"
@@ -9,6 +11,7 @@
 
 /* Of one process in one round. The rest have an unknown holder. */
 #define MOST_LOCKS 64
+#define SETTLED_NS (250 * MILLISECOND_NS)
 
 /* A lock knows its owner by the tid in that thread's own namespace. So one in shared memory may fit
  * threads of several namespaces, and then none is its holder for certain. */
@@ -29,28 +32,52 @@ static struct thread *find_owner(struct process *waiting, const struct futex_wai
     return found;
 }
 
-static void charge_holder(struct process *process, struct claim *claim, uint64_t now) {
+/* An escort must watch over every thread. But perf events tell of a new one some milliseconds late,
+ * and where one has just come, the next may come during the stop. */
+static bool may_have_unknown_threads(const struct process *process) {
+    if (now_ns() < process->grew_at + SETTLED_NS)
+        return true;
+    bool has_any = false;
+    DIR *list = procfs_list(process->pid);
+    for (pid_t tid; (tid = procfs_next(list));)
+        has_any |= !thread_find(tid);
+    return has_any;
+}
+
+/* If a debugger has it, its escort would trace all the others for nothing. */
+static bool may_stop(const struct thread *holder) {
+    const struct process *process = holder->process;
+    struct proc_stat stat;
+    return procfs_stat(process->pid, holder->tid, &stat) && !stat.is_exiting &&
+           !procfs_status_number(holder->tid, "TracerPid", 0) &&
+           !(thread_is_addressed(holder) && may_have_unknown_threads(process));
+}
+
+/* Returns whether the holder is to be stopped. */
+static bool charge_holder(struct process *process, struct claim *claim, uint64_t now) {
     struct futex_wait lock;
     struct thread *holder =
         futex_examine(&claim->wait, &lock) && lock.owner ? find_owner(process, &lock) : NULL;
     if (!holder)
-        return;
+        return false;
     claim->owner = lock.owner;
     claim->holder = holder->tid;
     if ((!holder->is_seized && wait_charge_holder(holder, claim, now) != THREAD_RUNNING) ||
         process_traces_itself(holder->process))
-        return;
+        return false;
     if (!holder->due && !holder->is_seized && !holder->process->has_escort &&
-        now >= holder->next_stop) {
+        now >= holder->next_stop && may_stop(holder)) {
         holder->claimed_at = now_ns();
         stop_mark(holder);
     }
     claim_defer(claim);
+    bool is_due = holder->due;
     if (holder->process != process)
         stops_request(holder->process);
+    return is_due;
 }
 
-void contention_charge(struct process *process, uint64_t before, uint64_t now) {
+bool contention_charge(struct process *process, uint64_t before, uint64_t now) {
     static struct claim claims[MOST_LOCKS + 1];
     uint64_t weight = now - MIN(MAX(before, process->born), now);
     size_t count = 0;
@@ -68,6 +95,8 @@ void contention_charge(struct process *process, uint64_t before, uint64_t now) {
         claims[i].weight += weight;
         claims[i].wait = wait->call; /* the one that was seen last is the likeliest to wait on */
     }
+    bool is_any_due = false;
     while (count)
-        charge_holder(process, &claims[--count], now);
+        is_any_due |= charge_holder(process, &claims[--count], now);
+    return is_any_due;
 }

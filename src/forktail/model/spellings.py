@@ -8,7 +8,9 @@ from forktail.model.frames import Frame
 from forktail.model.patterns import lazy_pattern
 
 _ANONYMOUS = "(anonymous namespace)::"
-_OPERATOR = lazy_pattern(r"\boperator(\(\)|[-+*/%^&|~!=<>,]+)(?: (?=<))?")
+_OPERATOR = lazy_pattern(
+    r"\boperator(\(\)|<=>|->\*?|<<=?|>>=?|\+\+|--|&&|\|\||[-+*/%^&|~!=<>,]=?)(?: (?=<))?"
+)
 _PUT_ASIDE = lazy_pattern(r"\boperator_((?:[2-7][0-9a-f])+)_\b")
 _ARGUMENTS = lazy_pattern(r"(?<=[\w\]])(<[^<>]*>|\([^()]*\))( const)?( &&?)?")
 _PARAMETERS = lazy_pattern(r"(?<=[^\s:])(?<!operator)\((?:[^()]|\([^()]*\))*\)[ a-z&]*$")

@@ -134,3 +134,11 @@ def test_without_memory_for_the_holders_the_verdicts_stand(lab, build):
             assert run.recording.holders("roots") == []
         outcomes |= gaps
     assert ("holders", "memory-limit") in outcomes
+
+
+def test_a_frames_pointer_does_not_take_a_linked_struct_or_a_table_from_its_variable(lab, build):
+    assert held(lab.record(build("holders/middles.c", "-O0")).recording) == {
+        ("global", "items"): 100 * 208,
+        ("global", "control_bytes"): 64 * 25 + 16,
+        ("stack", "main"): 3000,
+    }

@@ -66,13 +66,33 @@ size_t graph_size_of(const struct node *node) {
     return node->size & IN_PAGES ? (size_t)(node->size & ~IN_PAGES) * 4096 : node->size;
 }
 
-/* A pointer into the middle of a block counts only where no proper one leads to it. */
+/* A link that is a member of a struct points to the same member of the next. */
+static bool is_link(const struct marker *marker, const struct block *block, uintptr_t pointer) {
+    if (pointer % WORD || !memory_touch(pointer))
+        return false;
+    struct block next;
+    uintptr_t onward = *(const uintptr_t *)pointer;
+    return range_has(marker->bounds, onward) && marker_find(marker, onward, &next) &&
+           next.tag != block->tag && next.size == block->size &&
+           onward - next.start == pointer - block->start;
+}
+
+/* Rust's hash tables are held by their control bytes: one for each of the buckets, which come
+ * before them, and a group more. That has 16 with SSE2, and is otherwise a word. */
+static bool is_control_bytes(const struct block *block, uintptr_t pointer) {
+    size_t offset = pointer - block->start, rest = block->size - offset;
+    size_t buckets = rest - ((rest - WORD) & (rest - WORD - 1) ? 16 : WORD);
+    return buckets >= 4 && buckets <= offset && !((buckets | offset) & (buckets - 1));
+}
+
+/* Any other pointer into the middle of a block counts only where no proper one leads to it. */
 static bool holds(const struct graph *graph, uintptr_t pointer, uintptr_t place,
                   const struct block *block) {
     const struct marker *marker = graph->marker;
     enum verdict mark = mark_of(block);
     bool is_proper = mark == VERDICT_REACHABLE && !graph->is_weak &&
                      (pointer == block->start || range_has(allocator.loader, place) ||
+                      is_control_bytes(block, pointer) || is_link(marker, block, pointer) ||
                       interior_is_deliberate(block, pointer));
     if (!is_proper && mark != VERDICT_POSSIBLE)
         return false;

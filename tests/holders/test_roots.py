@@ -142,3 +142,12 @@ def test_a_frames_pointer_does_not_take_a_linked_struct_or_a_table_from_its_vari
         ("global", "control_bytes"): 64 * 25 + 16,
         ("stack", "main"): 3000,
     }
+
+
+@pytest.mark.parametrize("way", ["DATA", "MAPPING", "BLOCK"])
+def test_a_short_lived_child_does_not_read_all_that_it_inherits(lab, build, way):
+    recording = lab.record(build("holders/large_parent.c", "-O0", f"-DWAY={way}")).recording
+    if way == "BLOCK":
+        assert held(recording, "p2") == {("inherited", "[older memory]"): 77}
+    else:
+        assert [gap.code for gap in recording.holder_gaps("p2")] == ["too-costly"]

@@ -1,13 +1,16 @@
 #include "budget.h"
 
+#include "heap/mappings.h"
 #include "image/channel.h"
 #include "image/clock.h"
 #include "image/config.h"
 #include "image/image.h"
+#include "variables.h"
 
 /* An estimate, so that the answer for one heap does not depend on how busy the machine is. */
 #define BASE_NS 300000
 #define BLOCK_NS 100
+#define THREAD_NS 10000
 #define BYTES_PER_NS 2
 
 #define SHARE_OF_LIFE 100
@@ -22,7 +25,17 @@ static uint64_t share_of_life(void) {
     return began && now > began ? (now - began) / SHARE_OF_LIFE : 0;
 }
 
-bool budget_allows(const struct marker *marker, enum holders_moment moment, size_t *older) {
+/* The verdicts may need few of them, or only the pages written since a fork. Holders need all. */
+static uint64_t bytes_of_roots(void) {
+    size_t count;
+    uint64_t bytes = variables_bytes();
+    for (const struct mapping *each = mappings_all(&count); count--; each++)
+        bytes += each->owner == MAPPED_BY_PROGRAM ? each->range.end - each->range.begin : 0;
+    return channel_blind ? segment->final_rss : MIN(bytes, segment->final_rss);
+}
+
+bool budget_allows(const struct roots *roots, enum holders_moment moment, size_t *older) {
+    const struct marker *marker = roots->marker;
     *older = SIZE_MAX;
     if (moment == HOLDERS_AT_EXEC)
         return false;
@@ -30,9 +43,9 @@ bool budget_allows(const struct marker *marker, enum holders_moment moment, size
         return true;
     if (moment == HOLDERS_WHILE_LIVE) /* in place, with the program's threads waiting */
         return false;
-    uint64_t bytes = marker->byte_count + PEEK(segment->mapped_bytes);
-    bytes += channel_blind ? segment->final_rss : 0;
-    uint64_t cost = BASE_NS + BLOCK_NS * (uint64_t)marker->block_count + bytes / BYTES_PER_NS;
+    uint64_t cost = BASE_NS + BLOCK_NS * (uint64_t)marker->block_count +
+                    THREAD_NS * (uint64_t)roots->stacks->living_count +
+                    (marker->byte_count + bytes_of_roots()) / BYTES_PER_NS;
     uint64_t share = share_of_life();
     if (!channel_blind)
         *older = FEW_OLDER + OLDER_FOR_EACH_OWN * marker->block_count +

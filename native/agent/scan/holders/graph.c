@@ -1,5 +1,6 @@
 #include "graph.h"
 
+#include "budget.h"
 #include "heap/allocator.h"
 #include "heap/scrub.h"
 #include "image/image.h"
@@ -140,10 +141,12 @@ bool graph_would_follow(struct graph *graph, uintptr_t place, uint32_t *site) {
 
 /* Until the node has been read, `high` is its slack, and `edges` says whether it is doubted. */
 static uint32_t add_node(struct graph *graph, struct block *block) {
-    struct node *node = NODE_COUNT(graph) < OF_ROOT ? APPEND(struct node, graph->nodes) : NULL;
+    size_t size = block->tag ? block->size : older_size(&graph->older, block->start);
+    size_t older_cost = own_site(block) ? 0 : 1 + size / BYTES_FOR_A_BLOCK;
+    bool fits = older_cost <= graph->older_allowance && NODE_COUNT(graph) < OF_ROOT;
+    struct node *node = fits ? APPEND(struct node, graph->nodes) : NULL;
     if (!node)
         return 0;
-    size_t size = block->tag ? block->size : older_size(&graph->older, block->start);
     *node = (struct node){.start = block->start,
                           .size = size < IN_PAGES ? size : IN_PAGES | size / 4096,
                           .site = own_site(block),
@@ -151,10 +154,8 @@ static uint32_t add_node(struct graph *graph, struct block *block) {
                           .parent = graph->source};
     if (unlikely(allocator.uses_slack) && block->tag)
         node->high = MIN(interior_extent(block) - size, UINT32_MAX);
-    if (node->site)
-        graph->unfound--;
-    else
-        graph->older_allowance--;
+    graph->unfound -= !older_cost;
+    graph->older_allowance -= older_cost;
     return NODE_COUNT(graph) - 1;
 }
 

@@ -82,10 +82,11 @@ void holders_find(struct holders *holders, const struct roots *roots, enum holde
     size_t held = marker->block_count - marker->unreached, older;
     if (!held)
         return;
-    holders->cause = CAUSE_SKIPPED;
-    if (!budget_allows(marker, moment, &older))
-        return;
     holders->cause = CAUSE_SCAN_FAULT; /* if this is left by a jump */
+    if (!budget_allows(roots, moment, &older)) {
+        holders->cause = CAUSE_SKIPPED;
+        return;
+    }
     marker->deadline = sys_now_ns() + TIME_LIMIT_NS + BLOCK_LIMIT_NS * (uint64_t)held +
                        BYTE_LIMIT_NS * marker->byte_count;
     marker->deadline += image->is_copy ? LIVE_OLDER_LIMIT_NS : 0;

@@ -23,7 +23,7 @@ static bool follow_piece(struct range piece, void *context) {
 
 static bool follow_root(const struct root *root, void *context) {
     struct leftovers *leftovers = context;
-    bool is_older = channel_blind || (image->by_fork && root->kind != ROOT_PROGRAM);
+    bool is_older = channel_blind || (image->by_fork && !root->is_shared);
     leftovers->in_hand = is_older ? leftovers->inherited : leftovers->mapping;
     return marker_read_root(leftovers->graph->marker, root, follow_piece, leftovers);
 }

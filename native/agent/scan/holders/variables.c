@@ -118,13 +118,25 @@ static enum root_kind kind_of(const struct link_map *object) {
                                                                           : ROOT_PROGRAM;
 }
 
-/* A stopped thread may have unmapped a late one, which is still on the list. */
+const struct link_map *variables_next_object(const struct link_map *object) {
+    return libc_loader_state()->r_state == RT_CONSISTENT ? object->l_next : object_next(object);
+}
+
+uint64_t variables_bytes(void) {
+    uint64_t bytes = 0;
+    for (const struct link_map *object = object_first(); object;
+         object = variables_next_object(object)) {
+        struct object_headers headers = object_headers(object);
+        for (const ElfW(Phdr) *each = headers.first; headers.count--; each++)
+            if (each->p_type == PT_LOAD && each->p_flags & PF_W && object != object_agent())
+                bytes += each->p_memsz;
+    }
+    return bytes;
+}
+
 static void each_object(void (*visit)(struct module_visit *), struct module_visit *context) {
-    bool is_late = false;
     for (const struct link_map *object = object_first(); object && graph_goes_on(context->graph);
-         is_late |= !object_next(object), object = object->l_next) {
-        if (is_late && libc_loader_state()->r_state != RT_CONSISTENT)
-            return;
+         object = variables_next_object(object)) {
         context->graph->marker->root = kind_of(object);
         context->object = object;
         visit(context);

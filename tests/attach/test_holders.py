@@ -83,3 +83,20 @@ def test_the_keys_that_redis_gains_are_held_by_its_server_variable(lab, attach):
     holder = recording.holders()[0]
     assert holder.root.name == "server" and holder.bytes > 1500 * 200
     assert holder.blocks >= 1500 * 4
+
+
+@pytest.mark.slow
+def test_the_links_in_an_older_array_do_not_each_lead_through_all_of_it(lab, build, start, attach):
+    service = start(lab, build("holders/pool.c", "-O0"))
+    recorder = attach(lab, service.pid, "--heap")
+    service.tell(1000)
+    holder = recorder.stop().recording.holders()[0]
+    assert holder.blocks == 1000 and "pool" in [it.name for it in (holder.root, *holder.shared_by)]
+
+
+def test_a_pointer_into_an_older_block_leads_to_all_of_it_and_no_further(lab, build, start, attach):
+    service = start(lab, build("holders/table.c", "-O0"))
+    recorder = attach(lab, service.pid, "--heap")
+    service.tell(50)
+    found = {it.root.name: it.bytes for it in recorder.stop().recording.holders()}
+    assert found == {"table_end": 50 * 1000, "main": 50 * 700}

@@ -42,6 +42,7 @@ static struct array *array_of(const struct graph *graph, size_t number) {
         offsetof(struct graph, numbers.directory.entries),
         offsetof(struct graph, numbers.pages),
         offsetof(struct graph, older.ranges),
+        offsetof(struct graph, older.chunks),
         offsetof(struct graph, older.numbers),
         offsetof(struct graph, older.spans.directory.entries),
         offsetof(struct graph, older.spans.pages),
@@ -125,7 +126,7 @@ ALWAYS_INLINE uint32_t *find(struct graph *graph, uintptr_t pointer, uintptr_t p
                    ? shadow_slot(&graph->numbers, (uintptr_t)block->tag / sizeof *block->tag)
                    : NULL;
     *block = (struct block){pointer, 0, NULL};
-    return older_find(&graph->older, pointer);
+    return older_find(&graph->older, &block->start);
 }
 
 static uint32_t own_site(const struct block *block) {

@@ -1,17 +1,20 @@
 #include "older.h"
 
 #include "base/startup.h"
+#include "chunks.h"
 #include "heap/allocator.h"
 #include "scan/descriptors.h"
+#include "variables.h"
 
 #define WORD sizeof(uintptr_t)
 #define SPAN_WORDS 32
 #define SPAN_BYTES (SPAN_WORDS * WORD)
-#define CHUNK_ALIGNMENT (2 * WORD)
 /* What follows the last start may be vast, and is hardly all one block. */
 #define LARGEST_GUESS (1u << 30)
 #define LINK_WORDS 3
 #define MOST_HEADS 8
+/* In an array of linked structs, no start need be aligned, and each would reach to its end. */
+#define MOST_MEMBERS 4
 
 static bool is_inside(struct older *older, uintptr_t address) {
     if (range_has(older->last, address))
@@ -40,6 +43,7 @@ struct survey {
     const struct roots *roots;
     struct range main_tls;
     struct array all; /* the roots, with those that are not of the heap */
+    struct array modules;
 };
 
 static void add_range(struct older *older, uintptr_t begin, uintptr_t end) {
@@ -50,15 +54,23 @@ static void add_range(struct older *older, uintptr_t begin, uintptr_t end) {
     }
 }
 
+/* lld begins a module's data in the middle of a page, so its mapping begins in no segment. */
+static uintptr_t module_end(const struct survey *survey, uintptr_t address) {
+    const struct range *module = ITEMS(struct range, survey->modules);
+    for (size_t left = ITEM_COUNT(struct range, survey->modules); left--; module++)
+        if (range_has(*module, address))
+            return module->end;
+    return 0;
+}
+
 /* TLS is left out, since the allocator's leads by way of its tables to blocks all over the heap. */
 static bool list_root(const struct root *root, void *context) {
     struct survey *survey = context;
     struct range rest = root->range, *listed = APPEND(struct range, survey->all);
-    const struct link_map *object = object_with_data_at(rest.begin);
+    uintptr_t end = module_end(survey, rest.begin);
     if (listed)
         *listed = rest;
-    rest.begin = MAX(rest.begin, object ? object_range(object).end
-                                        : stacks_end_of(survey->roots->stacks, rest.begin));
+    rest.begin = MAX(rest.begin, end ? end : stacks_end_of(survey->roots->stacks, rest.begin));
     if (!root->is_shared) {
         add_range(survey->older, rest.begin, MIN(rest.end, survey->main_tls.begin));
         add_range(survey->older, MAX(rest.begin, survey->main_tls.end), rest.end);
@@ -89,21 +101,48 @@ static void note_copied_starts(struct range copy, void *survey) {
     note_starts(copy, survey);
 }
 
+/* A block may be held only by its middle, and its start must have a number all the same. */
+static void list_chunks(struct older *older) {
+    const struct range *range = ITEMS(struct range, older->ranges);
+    for (size_t left = ITEM_COUNT(struct range, older->ranges); left--; range++)
+        chunks_list(&older->chunks, *range);
+    const uintptr_t *start = ITEMS(uintptr_t, older->chunks);
+    uint32_t *span;
+    for (size_t left = ITEM_COUNT(uintptr_t, older->chunks); left--; start++)
+        if (*start % WORD == 0 && (span = span_of(older, *start)))
+            *span |= bit_of(*start);
+}
+
 enum cause older_survey(struct older *older, const struct roots *roots) {
-    struct survey survey = {older, roots, main_tls(), {0}};
+    struct survey survey = {older, roots, main_tls(), {0}, {0}};
+    struct range *module;
+    for (const struct link_map *object = object_first();
+         object && (module = APPEND(struct range, survey.modules));
+         object = variables_next_object(object))
+        *module = object_range(object);
     enum cause cause = roots_each(roots, false, list_root, &survey);
     const struct range *range = ITEMS(struct range, survey.all);
     for (size_t left = ITEM_COUNT(struct range, survey.all); left-- && !cause; range++)
         memory_each_piece(*range, PAGES_IN_USE, note_starts, &survey);
     array_deinit(&survey.all);
+    array_deinit(&survey.modules);
     roots_each_copy(roots, note_copied_starts, &survey);
+    if (allocator.is_glibc)
+        list_chunks(older);
     array_extend(&older->numbers, sizeof(uint32_t)); /* so that 0 can mean none */
     return cause;
 }
 
-uint32_t *older_find(struct older *older, uintptr_t pointer) {
-    uint32_t *span =
-        pointer % WORD == 0 && is_inside(older, pointer) ? span_of(older, pointer) : NULL;
+uint32_t *older_find(struct older *older, uintptr_t *start) {
+    if (*start % WORD || !is_inside(older, *start))
+        return NULL;
+    uintptr_t chunk = allocator.is_glibc && !chunk_size(*start, older->last.end)
+                          ? chunks_find(&older->chunks, *start)
+                          : CHUNK_IS_UNKNOWN;
+    if (chunk == CHUNK_IS_EMPTY)
+        return NULL;
+    uintptr_t pointer = *start = chunk == CHUNK_IS_UNKNOWN ? *start : chunk;
+    uint32_t *span = span_of(older, pointer);
     if (!span || !(*span & bit_of(pointer)))
         return NULL;
     if (!span[1]) {
@@ -114,21 +153,6 @@ uint32_t *older_find(struct older *older, uintptr_t pointer) {
     }
     size_t before = __builtin_popcount(*span & (bit_of(pointer) - 1));
     return ITEMS(uint32_t, older->numbers) + span[1] + before;
-}
-
-/* The size in the header before a block, if the next header bears it out; else 0. */
-static size_t glibc_size(uintptr_t start, uintptr_t limit) {
-    enum { BEFORE_IS_USED = 1, FLAGS = 7 };
-    if (start % CHUNK_ALIGNMENT || !memory_touch(start - WORD))
-        return 0;
-    size_t chunk = ((const size_t *)start)[-1] & ~(size_t)FLAGS, size = glibc_usable_size(start);
-    if (chunk < 2 * CHUNK_ALIGNMENT || chunk % CHUNK_ALIGNMENT || size > limit - start)
-        return 0;
-    if (glibc_is_mapped(start))
-        return (start + size) % page_size ? 0 : size;
-    size_t next = memory_touch(start + size) ? *(const size_t *)(start + size) : 0;
-    bool is_sound = next & BEFORE_IS_USED && next > CHUNK_ALIGNMENT && next < limit - start + chunk;
-    return is_sound && (next & ~(size_t)FLAGS) % CHUNK_ALIGNMENT == 0 ? size : 0;
 }
 
 static uint32_t starts_around(const struct older *older, uintptr_t address) {
@@ -160,18 +184,20 @@ static bool is_head_inside(const struct older *older, uintptr_t start, uintptr_t
     return false;
 }
 
-/* With glibc, only a pointer into the middle of a block needs a guess. */
+/* With glibc, only what is not malloc's needs a guess. */
 size_t older_size(struct older *older, uintptr_t start) {
-    size_t most = MIN(older->last.end - start, LARGEST_GUESS), size, heads = 0;
-    if (allocator.is_glibc && (size = glibc_size(start, older->last.end)))
+    size_t most = MIN(older->last.end - start, LARGEST_GUESS), size, heads = 0, members = 0;
+    if (allocator.is_glibc && (size = chunk_size(start, older->last.end)))
         return size;
     for (size = WORD; size < most; size += WORD) {
         uintptr_t at = start + size;
         uint32_t starts = starts_around(older, at);
         if (!starts)
             size += SPAN_BYTES - WORD - at % SPAN_BYTES;
-        else if (starts & bit_of(at) && at % CHUNK_ALIGNMENT == 0 &&
-                 (heads++ == MOST_HEADS || !is_head_inside(older, start, at)))
+        else if (starts & bit_of(at) &&
+                 (at % CHUNK_ALIGNMENT
+                      ? start % CHUNK_ALIGNMENT && members++ == MOST_MEMBERS
+                      : heads++ == MOST_HEADS || !is_head_inside(older, start, at)))
             return size;
     }
     return most;

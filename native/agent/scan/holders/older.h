@@ -1,8 +1,8 @@
 /* The heap from before an attach. Its blocks are unknown, but they lead from the variables to the
  * new ones.
  *
- * So every address in it that something points to is taken for the start of a block. glibc's header
- * then gives the size. With other allocators, a block is taken to reach to the next such address.
+ * glibc's headers give their bounds. Elsewhere, every address that something points to is taken for
+ * the start of a block, which reaches to the next such address.
  * Call inside memory_guarded. */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "store.h"
 
 struct older {
-    struct array ranges;
+    struct array ranges, chunks;
     struct range last;   /* the one in which something was last found */
     struct range bounds; /* of them all */
     struct shadow spans; /* for every 32 words: a bit for each start, and where their numbers are */
@@ -20,8 +20,9 @@ struct older {
 /* Reads all of the program's memory. */
 enum cause older_survey(struct older *older, const struct roots *roots);
 
-/* Where the number of the node that starts there is kept, or NULL if none can. */
-uint32_t *older_find(struct older *older, uintptr_t pointer);
+/* Moves a pointer to the start of its node. Returns where that one's number is kept, or NULL if it
+ * leads to none. */
+uint32_t *older_find(struct older *older, uintptr_t *start);
 
 /* Call only for the pointer that older_find has last found. */
 size_t older_size(struct older *older, uintptr_t start);

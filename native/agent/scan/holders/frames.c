@@ -1,5 +1,6 @@
 #include "frames.h"
 
+#include "heap/allocator.h"
 #include "unwind/full.h"
 
 #define WORD sizeof(uintptr_t)
@@ -32,10 +33,11 @@ static bool follow_own_words(struct range piece, void *context) {
     return graph_goes_on(words->graph);
 }
 
-static void add_thread(struct graph *graph, const struct living_thread *thread) {
+static void add_thread(struct graph *graph, const struct living_thread *thread, bool is_late) {
     struct unwinder unwinder;
     unwinder_init(&unwinder);
     unwinder.registers = thread->registers;
+    struct range libc = allocator.libc ? object_range(allocator.libc) : (struct range){0, 0};
     bool has_caller = true;
     for (int depth = 0; has_caller && depth < STACK_MAX_FRAMES && graph_goes_on(graph); depth++) {
         struct registers own = unwinder.registers;
@@ -48,22 +50,28 @@ static void add_thread(struct graph *graph, const struct living_thread *thread) 
             continue;
         graph_begin_root(graph, (struct graph_root){HOLDER_STACK, thread->tid, .first = rule.frame,
                                                     .last = rule.frame});
-        for (unsigned i = 0; i < REGISTER_COUNT; i++)
-            if (is_preserved(i) && !is_callers(words.callers, own.value[i]))
-                graph_follow(graph, own.value[i], 0);
-        if (!depth && thread->stopped)
+        if (is_late && !depth && thread->stopped)
             follow_own_words((struct range){(uintptr_t)thread->stopped,
                                             (uintptr_t)&thread->stopped->thread_pointer},
                              &words);
-        if (has_caller && frame.end - frame.begin <= largest) {
-            frame.begin -= own.interrupted ? ARCH_RED_ZONE : 0;
-            memory_each_piece(frame, PAGES_IN_USE, follow_own_words, &words);
+        if (is_late || !range_has(libc, own.pc)) {
+            for (unsigned i = 0; i < REGISTER_COUNT; i++)
+                if (is_preserved(i) && !is_callers(words.callers, own.value[i]))
+                    graph_follow(graph, own.value[i], 0);
+            frame.begin -= is_late && own.interrupted ? ARCH_RED_ZONE : 0;
+            if (has_caller && frame.end - frame.begin <= largest)
+                memory_each_piece(frame, PAGES_IN_USE, follow_own_words, &words);
         }
         graph_end_root(graph);
     }
 }
 
+/* The frames of libc, in which a thread sleeps, lie over those of the calls before. So they have a
+ * round of their own, with the scratch registers and what is below the stack pointer. */
 void frames_add(struct graph *graph) {
-    for (size_t i = 0; i < graph->stacks->living_count; i++)
-        add_thread(graph, &graph->stacks->living[i]);
+    for (int is_late = 0; is_late < 2 && graph->unfound; is_late++) {
+        for (size_t i = 0; i < graph->stacks->living_count; i++)
+            add_thread(graph, &graph->stacks->living[i], is_late);
+        graph_end_round(graph);
+    }
 }

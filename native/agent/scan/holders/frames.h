@@ -3,4 +3,5 @@
 
 #include "graph.h"
 
+/* It ends its own rounds. */
 void frames_add(struct graph *graph);

@@ -69,10 +69,7 @@ static enum cause search(struct graph *graph, const struct roots *roots) {
         return cause;
     variables_add(graph);
     graph_end_round(graph);
-    if (graph->unfound) {
-        frames_add(graph);
-        graph_end_round(graph);
-    }
+    frames_add(graph);
     return graph->unfound && graph_goes_on(graph) ? leftovers_add(graph, roots) : CAUSE_NONE;
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from forktail import bulk
@@ -25,13 +26,19 @@ class Holdings:
         self.at = at
         self.is_live = is_live
 
-    @property
+    @cached_property
     def cause(self) -> str:
         """Why they are not known, if so. A scan that met no block of its own writes nothing."""
         if not self._batches:
             return ""
-        found = sum(len(batch.kind) + len(batch.site) for batch in self._batches)
-        return self._batches[0].cause or ("" if found == self._batches[0].total else "damaged")
+        roots = sum(len(batch.kind) for batch in self._batches)
+        found = roots + sum(len(batch.site) for batch in self._batches)
+        is_sound = found == self._batches[0].total and all(
+            max(numbers, default=-1) < roots
+            for it in self._batches
+            for numbers in (it.nearest, it.low, it.high)
+        )
+        return self._batches[0].cause or ("" if is_sound else "damaged")
 
     @property
     def is_written(self) -> bool:

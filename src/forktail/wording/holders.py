@@ -29,7 +29,7 @@ def nature(root: Root) -> str:
     if not root.module:
         return ""
     module = os.path.basename(root.module)
-    if root.name.startswith(module):
+    if root.name.startswith((f"{module}+0x", f"{module}:tls+0x")):
         return _KINDS[root.kind]
     return f"in {module}" if root.kind == "stack" else f"{_KINDS[root.kind]} in {module}"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import cache
 
@@ -20,6 +21,17 @@ _NAMELESS = {
     "kernel": Root("mapping", "[the kernel or a register]"),
     "inherited": Root("inherited", "[older memory]"),
 }
+_ABI_TAG = re.compile(r"\[abi:\w+\]")
+_RUST_TLS = re.compile(
+    r"(::\{[^:]*\})*::(__RUST_STD_INTERNAL_VAL|(?<=\}::)VAL|__getit::(__KEY|VAL))$"
+)
+_STANDARD = re.compile(r"(\S+ )?<?(std|core|alloc|__gnu_cxx)::")
+
+
+def _own(frames: Stack) -> Frame:
+    """A thread's closure is inlined into the standard library's code that starts it."""
+    own = (it for it in reversed(frames) if not _STANDARD.match(_function(it)))
+    return next(own, frames[-1])
 
 
 def _function(frame: Frame) -> str:
@@ -48,10 +60,11 @@ class Roots:
         if it.kind in ("global", "tls") and (first := self._variable(it.first)):
             last = self._variable(it.last) or first
             end = last.label if last.name else f"{last.offset:#x}"
-            name = first.label if last == first else f"{first.label}..{end}"
+            name = _ABI_TAG.sub("", first.label if last == first else f"{first.label}..{end}")
+            name = _RUST_TLS.sub("", name)
             return Root("tls" if it.kind == "tls" else "global", name, first.module, first.offset)
         if it.kind == "stack" and it.first and (frames := self._names.frames(it.first)):
-            return Root("stack", _function(frames[-1]), frames[-1].module)
+            return Root("stack", _function(_own(frames)), frames[-1].module)
         if it.kind == "mapping" and it.first and (frames := self._mapped_at(it.first)):
             return Root("mapping", f"mapped by {_function(frames[0])}", frames[0].module)
         return _NAMELESS.get(it.kind, _NAMELESS["mapping"])

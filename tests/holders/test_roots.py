@@ -151,3 +151,8 @@ def test_a_short_lived_child_does_not_read_all_that_it_inherits(lab, build, way)
         assert held(recording, "p2") == {("inherited", "[older memory]"): 77}
     else:
         assert [gap.code for gap in recording.holder_gaps("p2")] == ["too-costly"]
+
+
+def test_a_way_leads_through_the_middle_of_an_inherited_block(lab, build):
+    recording = lab.record(build("holders/inherited_pool.c", "-O0")).recording
+    assert held(recording, "p2") == {("global", "cycle"): 900}

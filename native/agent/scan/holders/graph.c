@@ -121,8 +121,9 @@ ALWAYS_INLINE uint32_t *find(struct graph *graph, uintptr_t pointer, uintptr_t p
                    : NULL;
     if (!may_enter_older(graph, place))
         return NULL;
+    /* An inherited block has no mark that says whether some pointer is to its start. */
     if (image->by_fork && blocks_find(pointer, block))
-        return pointer == block->start || interior_is_deliberate(block, pointer)
+        return pointer % WORD == 0 || interior_is_deliberate(block, pointer)
                    ? shadow_slot(&graph->numbers, (uintptr_t)block->tag / sizeof *block->tag)
                    : NULL;
     *block = (struct block){pointer, 0, NULL};

@@ -10,8 +10,10 @@
 /* An estimate, so that the answer for one heap does not depend on how busy the machine is. */
 #define BASE_NS 300000
 #define BLOCK_NS 100
-#define THREAD_NS 10000
+#define THREAD_NS 30000
 #define BYTES_PER_NS 2
+/* After an attach, all memory is read twice, and may be full of small blocks. */
+#define OLDER_WEIGHT 4
 
 #define SHARE_OF_LIFE 100
 /* Beside that, for the program that the user has named. A build's thousands of others get none. */
@@ -31,7 +33,7 @@ static uint64_t bytes_of_roots(void) {
     uint64_t bytes = variables_bytes();
     for (const struct mapping *each = mappings_all(&count); count--; each++)
         bytes += each->owner == MAPPED_BY_PROGRAM ? each->range.end - each->range.begin : 0;
-    return channel_blind ? segment->final_rss : MIN(bytes, segment->final_rss);
+    return channel_blind ? OLDER_WEIGHT * segment->final_rss : MIN(bytes, segment->final_rss);
 }
 
 bool budget_allows(const struct roots *roots, enum holders_moment moment, size_t *older) {

@@ -6,7 +6,6 @@
 #include "world/memory.h"
 
 #define WORD sizeof(uintptr_t)
-#define KINDS (CHUNK_IS_EMPTY | CHUNK_IS_UNKNOWN)
 /* Where malloc aligns to more than two words, as on i386, a mapped block begins that much later. */
 #define LATEST_MAPPED_START 16
 
@@ -84,10 +83,10 @@ void chunks_list(struct array *chunks, struct range range) {
 uintptr_t chunks_find(const struct array *chunks, uintptr_t address) {
     const uintptr_t *entry = ITEMS(uintptr_t, *chunks);
     size_t count = ITEM_COUNT(uintptr_t, *chunks);
-    address |= KINDS;
+    address |= CHUNK_FLAGS;
     if (!count || address < *entry)
         return CHUNK_IS_UNKNOWN;
     for (size_t half; (half = count / 2); count -= half)
         entry += entry[half] <= address ? half : 0;
-    return *entry & KINDS ? *entry & KINDS : *entry;
+    return *entry;
 }

@@ -4,6 +4,7 @@
 #include "heap/allocator.h"
 #include "heap/scrub.h"
 #include "image/image.h"
+#include "rust_tables.h"
 #include "scan/interior.h"
 #include "scan/python_objects.h"
 
@@ -79,14 +80,6 @@ static bool is_link(const struct marker *marker, const struct block *block, uint
            onward - next.start == pointer - block->start;
 }
 
-/* Rust's hash tables are held by their control bytes: one for each of the buckets, which come
- * before them, and a group more. That has 16 with SSE2, and is otherwise a word. */
-static bool is_control_bytes(const struct block *block, uintptr_t pointer) {
-    size_t offset = pointer - block->start, rest = block->size - offset;
-    size_t buckets = rest - ((rest - WORD) & (rest - WORD - 1) ? 16 : WORD);
-    return buckets >= 4 && buckets <= offset && !((buckets | offset) & (buckets - 1));
-}
-
 /* Any other pointer into the middle of a block counts only where no proper one leads to it. */
 static bool holds(const struct graph *graph, uintptr_t pointer, uintptr_t place,
                   const struct block *block) {
@@ -94,7 +87,7 @@ static bool holds(const struct graph *graph, uintptr_t pointer, uintptr_t place,
     enum verdict mark = mark_of(block);
     bool is_proper = mark == VERDICT_REACHABLE && !graph->is_weak &&
                      (pointer == block->start || range_has(allocator.loader, place) ||
-                      is_control_bytes(block, pointer) || is_link(marker, block, pointer) ||
+                      is_control_bytes(block, pointer, 4) || is_link(marker, block, pointer) ||
                       interior_is_deliberate(block, pointer));
     if (!is_proper && mark != VERDICT_POSSIBLE)
         return false;

@@ -3,6 +3,7 @@
 #include "base/startup.h"
 #include "chunks.h"
 #include "heap/allocator.h"
+#include "rust_tables.h"
 #include "scan/descriptors.h"
 #include "variables.h"
 
@@ -11,6 +12,7 @@
 #define SPAN_BYTES (SPAN_WORDS * WORD)
 /* What follows the last start may be vast, and is hardly all one block. */
 #define LARGEST_GUESS (1u << 30)
+#define FEW_BUCKETS 64 /* any small block may look like a smaller table */
 #define LINK_WORDS 3
 #define MOST_HEADS 8
 /* In an array of linked structs, no start need be aligned, and each would reach to its end. */
@@ -106,11 +108,15 @@ static void list_chunks(struct older *older) {
     const struct range *range = ITEMS(struct range, older->ranges);
     for (size_t left = ITEM_COUNT(struct range, older->ranges); left--; range++)
         chunks_list(&older->chunks, *range);
-    const uintptr_t *start = ITEMS(uintptr_t, older->chunks);
-    uint32_t *span;
-    for (size_t left = ITEM_COUNT(uintptr_t, older->chunks); left--; start++)
-        if (*start % WORD == 0 && (span = span_of(older, *start)))
-            *span |= bit_of(*start);
+    uintptr_t *entry = ITEMS(uintptr_t, older->chunks);
+    for (size_t left = ITEM_COUNT(uintptr_t, older->chunks); left--; entry++) {
+        uintptr_t start = *entry & ~CHUNK_FLAGS;
+        uint32_t *span = span_of(older, start);
+        if (span) {
+            *entry |= *span & bit_of(start) ? CHUNK_IS_POINTED_TO : 0;
+            *span |= bit_of(start);
+        }
+    }
 }
 
 enum cause older_survey(struct older *older, const struct roots *roots) {
@@ -133,15 +139,24 @@ enum cause older_survey(struct older *older, const struct roots *roots) {
     return cause;
 }
 
+/* A pointer into a block's middle stands for all of it if none is to its start. Otherwise it is
+ * likely to be stale, and leads only onward. Returns false if it is into no block. */
+static bool settle(const struct older *older, uintptr_t *pointer) {
+    uintptr_t entry = chunks_find(&older->chunks, *pointer), start = entry & ~CHUNK_FLAGS;
+    if (entry & (CHUNK_IS_EMPTY | CHUNK_IS_UNKNOWN))
+        return entry & CHUNK_IS_UNKNOWN;
+    struct block asked = {start, chunk_size(start, older->last.end) - WORD, NULL};
+    if (!(entry & CHUNK_IS_POINTED_TO) || is_control_bytes(&asked, *pointer, FEW_BUCKETS))
+        *pointer = start;
+    return true;
+}
+
 uint32_t *older_find(struct older *older, uintptr_t *start) {
     if (*start % WORD || !is_inside(older, *start))
         return NULL;
-    uintptr_t chunk = allocator.is_glibc && !chunk_size(*start, older->last.end)
-                          ? chunks_find(&older->chunks, *start)
-                          : CHUNK_IS_UNKNOWN;
-    if (chunk == CHUNK_IS_EMPTY)
+    if (allocator.is_glibc && !chunk_size(*start, older->last.end) && !settle(older, start))
         return NULL;
-    uintptr_t pointer = *start = chunk == CHUNK_IS_UNKNOWN ? *start : chunk;
+    uintptr_t pointer = *start;
     uint32_t *span = span_of(older, pointer);
     if (!span || !(*span & bit_of(pointer)))
         return NULL;

@@ -134,3 +134,25 @@ def test_without_memory_for_the_holders_the_verdicts_stand(lab, build):
             assert run.recording.holders("roots") == []
         outcomes |= gaps
     assert ("holders", "memory-limit") in outcomes
+
+
+def test_a_frames_pointer_does_not_take_a_linked_struct_or_a_table_from_its_variable(lab, build):
+    assert held(lab.record(build("holders/middles.c", "-O0")).recording) == {
+        ("global", "items"): 100 * 208,
+        ("global", "control_bytes"): 64 * 25 + 16,
+        ("stack", "main"): 3000,
+    }
+
+
+@pytest.mark.parametrize("way", ["DATA", "MAPPING", "BLOCK"])
+def test_a_short_lived_child_does_not_read_all_that_it_inherits(lab, build, way):
+    recording = lab.record(build("holders/large_parent.c", "-O0", f"-DWAY={way}")).recording
+    if way == "BLOCK":
+        assert held(recording, "p2") == {("inherited", "[older memory]"): 77}
+    else:
+        assert [gap.code for gap in recording.holder_gaps("p2")] == ["too-costly"]
+
+
+def test_a_way_leads_through_the_middle_of_an_inherited_block(lab, build):
+    recording = lab.record(build("holders/inherited_pool.c", "-O0")).recording
+    assert held(recording, "p2") == {("global", "cycle"): 900}

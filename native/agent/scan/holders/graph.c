@@ -1,8 +1,10 @@
 #include "graph.h"
 
+#include "budget.h"
 #include "heap/allocator.h"
 #include "heap/scrub.h"
 #include "image/image.h"
+#include "rust_tables.h"
 #include "scan/interior.h"
 #include "scan/python_objects.h"
 
@@ -41,6 +43,7 @@ static struct array *array_of(const struct graph *graph, size_t number) {
         offsetof(struct graph, numbers.directory.entries),
         offsetof(struct graph, numbers.pages),
         offsetof(struct graph, older.ranges),
+        offsetof(struct graph, older.chunks),
         offsetof(struct graph, older.numbers),
         offsetof(struct graph, older.spans.directory.entries),
         offsetof(struct graph, older.spans.pages),
@@ -66,13 +69,25 @@ size_t graph_size_of(const struct node *node) {
     return node->size & IN_PAGES ? (size_t)(node->size & ~IN_PAGES) * 4096 : node->size;
 }
 
-/* A pointer into the middle of a block counts only where no proper one leads to it. */
+/* A link that is a member of a struct points to the same member of the next. */
+static bool is_link(const struct marker *marker, const struct block *block, uintptr_t pointer) {
+    if (pointer % WORD || !memory_touch(pointer))
+        return false;
+    struct block next;
+    uintptr_t onward = *(const uintptr_t *)pointer;
+    return range_has(marker->bounds, onward) && marker_find(marker, onward, &next) &&
+           next.tag != block->tag && next.size == block->size &&
+           onward - next.start == pointer - block->start;
+}
+
+/* Any other pointer into the middle of a block counts only where no proper one leads to it. */
 static bool holds(const struct graph *graph, uintptr_t pointer, uintptr_t place,
                   const struct block *block) {
     const struct marker *marker = graph->marker;
     enum verdict mark = mark_of(block);
     bool is_proper = mark == VERDICT_REACHABLE && !graph->is_weak &&
                      (pointer == block->start || range_has(allocator.loader, place) ||
+                      is_control_bytes(block, pointer, 4) || is_link(marker, block, pointer) ||
                       interior_is_deliberate(block, pointer));
     if (!is_proper && mark != VERDICT_POSSIBLE)
         return false;
@@ -99,12 +114,13 @@ ALWAYS_INLINE uint32_t *find(struct graph *graph, uintptr_t pointer, uintptr_t p
                    : NULL;
     if (!may_enter_older(graph, place))
         return NULL;
+    /* An inherited block has no mark that says whether some pointer is to its start. */
     if (image->by_fork && blocks_find(pointer, block))
-        return pointer == block->start || interior_is_deliberate(block, pointer)
+        return pointer % WORD == 0 || interior_is_deliberate(block, pointer)
                    ? shadow_slot(&graph->numbers, (uintptr_t)block->tag / sizeof *block->tag)
                    : NULL;
     *block = (struct block){pointer, 0, NULL};
-    return older_find(&graph->older, pointer);
+    return older_find(&graph->older, &block->start);
 }
 
 static uint32_t own_site(const struct block *block) {
@@ -120,10 +136,12 @@ bool graph_would_follow(struct graph *graph, uintptr_t place, uint32_t *site) {
 
 /* Until the node has been read, `high` is its slack, and `edges` says whether it is doubted. */
 static uint32_t add_node(struct graph *graph, struct block *block) {
-    struct node *node = NODE_COUNT(graph) < OF_ROOT ? APPEND(struct node, graph->nodes) : NULL;
+    size_t size = block->tag ? block->size : older_size(&graph->older, block->start);
+    size_t older_cost = own_site(block) ? 0 : 1 + size / BYTES_FOR_A_BLOCK;
+    bool fits = older_cost <= graph->older_allowance && NODE_COUNT(graph) < OF_ROOT;
+    struct node *node = fits ? APPEND(struct node, graph->nodes) : NULL;
     if (!node)
         return 0;
-    size_t size = block->tag ? block->size : older_size(&graph->older, block->start);
     *node = (struct node){.start = block->start,
                           .size = size < IN_PAGES ? size : IN_PAGES | size / 4096,
                           .site = own_site(block),
@@ -131,10 +149,8 @@ static uint32_t add_node(struct graph *graph, struct block *block) {
                           .parent = graph->source};
     if (unlikely(allocator.uses_slack) && block->tag)
         node->high = MIN(interior_extent(block) - size, UINT32_MAX);
-    if (node->site)
-        graph->unfound--;
-    else
-        graph->older_allowance--;
+    graph->unfound -= !older_cost;
+    graph->older_allowance -= older_cost;
     return NODE_COUNT(graph) - 1;
 }
 

@@ -21,6 +21,7 @@
 #define LONGEST_PAUSE_NS 1000000
 #define SLOW_NS (2 * MILLISECOND_NS)
 #define PENDING_LOOKED_AT 8
+#define MOST_NEWCOMERS 64
 
 struct member {
     pid_t tid;
@@ -41,13 +42,13 @@ static struct escort {
     uint64_t began;
     bool has_resumed;
     uint32_t cut_calls;
-    size_t count;
+    size_t count, capacity;
     struct member members[];
 } *escorts;
 
-#define EACH_MEMBER(member, escort)                                                               \
-    for (struct member *member = (escort)->members; member < (escort)->members + (escort)->count; \
-         member++)
+#define EACH_MEMBER(member, escort)                 \
+    for (struct member *member = (escort)->members; \
+         member < (escort)->members + LOAD((escort)->count); member++)
 
 /* As in si_status, or 0 if it has not stopped. */
 static int stop_of(pid_t tid) {
@@ -142,11 +143,29 @@ static void stop_the_woken(struct escort *escort, pid_t addressed) {
             await(escort, member);
 }
 
+/* Threads that have started since the process was surveyed must be watched over too. */
+static void take_in_newcomers(struct escort *escort) {
+    DIR *list = procfs_list(escort->pid);
+    for (pid_t tid; (tid = procfs_next(list));) {
+        bool is_known = tid == escort->pid;
+        EACH_MEMBER(member, escort)
+            is_known |= member->tid == tid;
+        if (is_known || escort->count == escort->capacity)
+            continue;
+        struct member *newcomer = &escort->members[escort->count];
+        newcomer->tid = tid;
+        STORE(escort->count, escort->count + 1); /* first, so that nobody else waits for it */
+        newcomer->is_traced = !(newcomer->error = seize(tid, NULL));
+    }
+}
+
 static void sample_addressed(struct escort *escort, struct member *member) {
     enum { GET_MASK = 0x420a };
     uint64_t blocked = 0;
+    take_in_newcomers(escort);
     member->is_traced = !(member->error = seize(member->tid, NULL));
     ask(member);
+    take_in_newcomers(escort);
     await(escort, member);
     if (!member->stop)
         return;
@@ -226,8 +245,9 @@ static void conclude(struct escort *escort) {
 }
 
 void escort_begin(struct process *process) {
-    struct escort *escort =
-        allocate(sizeof *escort + process->live_threads * sizeof(struct member));
+    size_t capacity = process->live_threads + MOST_NEWCOMERS;
+    struct escort *escort = allocate(sizeof *escort + capacity * sizeof(struct member));
+    escort->capacity = capacity;
     escort->pid = process->pid;
     escort->began = now_ns();
     for (struct thread *thread = process->threads; thread; thread = thread->next) {

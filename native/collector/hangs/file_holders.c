@@ -100,7 +100,7 @@ static const char *kind_of_call(const struct waiter *waiter) {
 
 static bool describe(struct waiter *waiter) {
     const char *kind = kind_of_call(waiter);
-    struct descriptor own = {0, waiter->thread->tid, *waiter->call.arguments};
+    struct descriptor own = {.tid = waiter->thread->tid, .fd = *waiter->call.arguments};
     struct proc_stat state;
     struct stat file;
     /* A wait for a disk or a server cannot be interrupted, and nor might a stat of its file. */
@@ -189,7 +189,7 @@ static void match(struct descriptor *it) {
 /* Returns false if we may not. */
 static bool search_process(pid_t pid, const struct id_map *names) {
     const struct process *process = process_find(pid);
-    struct descriptor it = {pid, process ? process_live_id(process) : pid};
+    struct descriptor it = {pid, .tid = process ? process_live_id(process) : pid};
     snprintf(it.link, sizeof it.link, "/proc/%d/fd", it.tid);
     DIR *list = opendir(it.link);
     if (!list)

@@ -119,7 +119,7 @@ static bool was_refused(const struct waiter *waiter) {
         waiter->address - call->sp >= LIBC_FRAMES_BYTES)
         return false;
     static struct stack stack;
-    struct search search = {waiter->address};
+    struct search search = {.address = waiter->address};
     struct snapshot snapshot = {call->tid, .known = 1u << REGISTER_SP, .is_still = true,
                                 .is_other_abi = call_word_bytes(call) != sizeof(long)};
     for (int i = 0; i < CALL_ARGUMENTS; i++) {
@@ -131,9 +131,9 @@ static bool was_refused(const struct waiter *waiter) {
     snapshot.registers.pc = call->pc;
     snapshot.registers.interrupted = true;
     stack.count = 0;
-    walk_stack(
-        &stack, &snapshot,
-        &(struct code_map){&waiter->thread->process->space, no_binary, &search, visit_frame});
+    walk_stack(&stack, &snapshot,
+               &(struct code_map){&waiter->thread->process->space, no_binary, &search,
+                                  .visit = visit_frame});
     const char *name = search.is_passed && search.below ? strrchr(search.below->path, '/') : NULL;
     return name && stack.ending == ENDING_ROOT &&
            (!strncmp(name, "/libc.so", 8) || !strncmp(name, "/ld-musl-", 9));

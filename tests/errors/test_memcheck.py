@@ -4,6 +4,7 @@ import os
 import platform
 
 import pytest
+from errors.kernel import has_guard_markers
 from errors.marks import mark, told
 from heap.tallies import SHARED, clean, each, made, verdicts
 from support.kits import install_kit
@@ -121,6 +122,14 @@ def test_a_fork_child_knows_what_its_parent_has_freed(stray):
     assert (error.kind, mark(error.freed_stack)) == ("use-after-free", "release")
 
 
+def test_every_block_of_a_small_process_has_a_guard(stray):
+    if not has_guard_markers():
+        pytest.skip("needs Linux 6.13")
+    expected = ("use-after-free", "read", 3, "at-once", "reads_late_freed")
+
+    assert gist(stray("reads_late_freed")) == expected
+
+
 def test_a_bad_free_is_reported_and_ignored(stray):
     twice, interior = stray("frees_twice"), stray("frees_interior")
 
@@ -179,20 +188,20 @@ def test_it_says_how_much_was_guarded(lab, build):
 
     assert guarding.blocks == guarding.zoned_blocks == run.recording.usage()[0].allocations
     assert guarding.sites == guarding.guarded_sites == len(run.recording.heap())
-    assert 256 < guarding.guarded_blocks < guarding.blocks / 10
+    assert 256 < guarding.guarded_blocks < guarding.blocks * 0.6
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "guards", "mappings"),
-    [("greedy", 32768, 10_000), ("greedy_without_markers", 8192, 20_000)],
+    [("greedy", 40960, 10_000), ("greedy_without_markers", 8192, 20_000)],
 )
 def test_memory_and_mappings_have_their_bounds(root_lab, correct, mode, guards, mappings):
     run = correct(mode)
     resident, used = map(int, run.stdout.split()[:2])
 
     assert guards - 10 <= run.recording.guarding().guarded_sites <= guards + 10
-    assert resident < (192 + 32 + 40) * MIB  # guarded blocks, the quarantine, and all else
+    assert resident < (240 + 32 + 40) * MIB  # guarded blocks, the quarantine, and all else
     assert used < mappings
 
 

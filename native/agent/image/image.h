@@ -41,7 +41,10 @@ struct image {
     struct known_errors *errors;
     struct python_functions *python_functions;
     bool has_told_of_python, has_too_many_sites;
-    uint32_t guards_allowed;   /* memcheck/choice.c's */
+    uint32_t guards_allowed[2]; /* memcheck/choice.c's */
+    uint32_t watch_pauses;      /* these three are watchpoints.c's */
+    uint32_t watches_moving;
+    struct watches *watches;
     uint32_t event_generation; /* 0 until begun; then differs from every ancestor's */
 };
 

@@ -8,6 +8,7 @@
 #include "arch/stubs.h"
 #include "elf/object.h"
 #include "ending.h"
+#include "heap/memcheck/watchpoints.h"
 #include "image/channel.h"
 #include "image/clock.h"
 #include "image/image.h"
@@ -26,10 +27,12 @@ struct birth {
 static struct birth before_fork(void) {
     bool is_heard = image_can_tell();
     image->has_forked = true;
+    watchpoints_before_fork();
     return (struct birth){is_heard, clock_stamp()};
 }
 
 static pid_t after_fork(struct birth birth, pid_t child) {
+    watchpoints_after_fork(!child);
     if (child > 0 && birth.is_heard)
         channel_post(NOTICE_CHILD, child, image->pid, birth.time_ns, NULL, NULL);
     return child;

@@ -40,6 +40,27 @@ static bool is_borrowed(void) {
     return image->has_lent_memory && image->pid && SYS(getpid) != image->pid;
 }
 
+#ifdef ARCH_HAS_WATCHPOINTS
+static bool (*trap_filter)(const siginfo_t *, ucontext_t *);
+static void (*hold_traps)(bool);
+
+void actions_filter_traps(bool (*filter)(const siginfo_t *, ucontext_t *), void (*hold)(bool)) {
+    trap_filter = filter;
+    hold_traps = hold;
+}
+
+void actions_hold(int signal, bool is_held) {
+    if (signal == SIGTRAP && hold_traps)
+        hold_traps(is_held);
+}
+
+static bool is_own_trap(int signal, const siginfo_t *info, ucontext_t *context) {
+    return signal == SIGTRAP && trap_filter && trap_filter(info, context);
+}
+#else
+#define is_own_trap(...) false
+#endif
+
 /* It asks no filter. One that is about to come may forbid what is still allowed, and one that is
  * there has been checked by can_die_in_handler. */
 static long set_action(int signal, const struct sys_action *action, struct sys_action *old) {
@@ -73,7 +94,8 @@ static NOINLINE bool is_chained(int signal, const void *return_address) {
 
 static void stand_in(int signal, siginfo_t *info, void *context) {
     bool is_fault = info && REPEATING & SIGNAL_BIT(signal) && info->si_code > 0;
-    if (!info || !context || (is_fault && is_filtered(signal) && fault_filter(info, context)))
+    if (!info || !context || is_own_trap(signal, info, context) ||
+        (is_fault && is_filtered(signal) && fault_filter(info, context)))
         return;
     /* Code that makes its own system calls may take this for an earlier handler, and pass its
      * signals on. It would not have passed them to the default action, unless it could not go on.
@@ -209,12 +231,14 @@ static uint64_t possible_of(uint64_t signals) {
 
 void actions_review(void) {
     uint64_t before = PEEK(guarded), now = possible_of(PEEK(wanted));
-    if (now == before)
-        return;
-    if (!is_borrowed())
-        POKE(guarded, now);
-    give_back(before & ~now);
-    settle_each(now & ~before);
+    actions_hold(SIGTRAP, true);
+    if (now != before) {
+        if (!is_borrowed())
+            POKE(guarded, now);
+        give_back(before & ~now);
+        settle_each(now & ~before);
+    }
+    actions_hold(SIGTRAP, false);
 }
 
 void actions_begin(struct signal_watchers new_watchers, bool only_crashes) {
@@ -244,6 +268,8 @@ void actions_mind_stack(size_t bytes) {
     if (bytes >= LEAST_STACK_BYTES || PEEK(has_tiny_stack))
         return;
     POKE(has_tiny_stack, true);
+    actions_hold(SIGTRAP, true);
     give_back(PEEK(guarded) & ~FAULTS);
     settle_each(PEEK(guarded) & ~FAULTS);
+    actions_hold(SIGTRAP, false);
 }

@@ -33,6 +33,19 @@ void actions_end(void);
  * has dealt with it. Call at the start. */
 void actions_filter_faults(bool (*filter)(const siginfo_t *info, ucontext_t *context));
 
+#ifdef ARCH_HAS_WATCHPOINTS
+/* The same for each SIGTRAP that reaches a stand-in. `hold` is called with true before that
+ * signal's action changes or a seccomp filter comes, and with false afterwards. Call at the start.
+ */
+void actions_filter_traps(bool (*filter)(const siginfo_t *info, ucontext_t *context),
+                          void (*hold)(bool));
+
+/* For the hooks. Call with true before the program sets an action, and with false once settled. */
+void actions_hold(int signal, bool is_held);
+#else
+#define actions_hold(signal, is_held) ((void)0)
+#endif
+
 /* Call in a fork child, before the kernel gets a seccomp filter that the agent has a copy of, and
  * after it has refused one. A stand-in must be able to end the process with its own signal. */
 void actions_review(void);

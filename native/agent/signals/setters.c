@@ -18,6 +18,7 @@ static void *real_sigaction;
 
 EXPORT int sigaction(int signal, const struct sigaction *wanted, struct sigaction *old) {
     __typeof__(sigaction) *real = next_function(&real_sigaction, "sigaction");
+    actions_hold(wanted ? signal : 0, true);
     int result = real(signal, wanted, old);
     if (!result && old) { /* musl does not tell the restorer */
         struct sys_action action = {old->sa_sigaction,
@@ -33,6 +34,7 @@ EXPORT int sigaction(int signal, const struct sigaction *wanted, struct sigactio
     }
     if (!result && wanted)
         actions_settle(signal);
+    actions_hold(wanted ? signal : 0, false);
     return result;
 }
 
@@ -43,9 +45,11 @@ EXPORT int __sigaction(int, const struct sigaction *, struct sigaction *)
 
 static plain_handler *set_handler(plain_handler *(*real)(int, plain_handler *), int signal,
                                   plain_handler *handler) {
+    actions_hold(signal, true);
     struct sys_action old = {.handler = (sys_handler *)(void *)real(signal, handler)};
     actions_reveal(signal, &old);
     actions_settle(signal);
+    actions_hold(signal, false);
     return (plain_handler *)(void *)old.handler;
 }
 
@@ -61,11 +65,13 @@ SETTERS(X)
 
 long setters_by_syscall(long number, ...) {
     SYSCALL_ARGUMENTS(number, signal, wanted, old, size, unused);
+    actions_hold(wanted ? signal : 0, true);
     long result = NEXT(syscall)(number, signal, wanted, old, size, unused);
     if (!result && old)
         actions_reveal(signal, (struct sys_action *)old);
     if (!result && wanted)
         actions_settle(signal);
+    actions_hold(wanted ? signal : 0, false);
     return result;
 }
 

@@ -151,6 +151,8 @@ static void overread(void) {
 
 static void scribble(void) {
     volatile char *text = kept = malloc(41); /* scribbled on */
+    void *volatile newer = malloc(1);        /* it takes the watchpoints over */
+    free(newer);
     text[41 + zero] = 1;
 }
 

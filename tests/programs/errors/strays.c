@@ -19,6 +19,12 @@ static void release(char *old) {
     free(old); /* release */
 }
 
+/* The watchpoints go to the newest block. */
+static void make_older(void) {
+    block = make();
+    release(make());
+}
+
 static void reads_past(void) {
     block = make();
     sink = block[size]; /* reads_past */
@@ -27,7 +33,7 @@ static void reads_past(void) {
 
 /* It crosses the padding first, and that is no second error. */
 static void runs_past(void) {
-    block = make();
+    make_older();
     for (size_t i = 0; i < size + 40; i++)
         block[i] = 1; /* runs_past */
     release(block);
@@ -40,6 +46,13 @@ static void reads_before(void) {
         sink = block[-i]; /* reads_before */
         release(block);
     }
+}
+
+/* More than a site's early blocks, so that only a guard for every block finds it. */
+static void reads_late_freed(void) {
+    for (int i = 0; i < 10000; i++)
+        release(block = make());
+    sink = block[3]; /* reads_late_freed */
 }
 
 static void reads_freed(void) {
@@ -61,13 +74,13 @@ static void uses_old_place(void) {
 }
 
 static void writes_padding(void) {
-    block = make();
+    make_older();
     block[size] = 0;
     release(block);
 }
 
 static void writes_before_kept(void) {
-    block = make();
+    make_older();
     block[-2] = 0;
 }
 
@@ -222,6 +235,7 @@ int main(int argc, char **argv) {
     MODE(reads_past);
     MODE(runs_past);
     MODE(reads_before);
+    MODE(reads_late_freed);
     MODE(reads_freed);
     MODE(writes_freed);
     MODE(uses_old_place);

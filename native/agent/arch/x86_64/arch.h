@@ -17,6 +17,7 @@
 #endif
 
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
+#define ARCH_HAS_WATCHPOINTS 1
 /* Bytes below the stack pointer that a leaf function may use. */
 #define ARCH_RED_ZONE 128
 /* No vector register is in use across a system call. */

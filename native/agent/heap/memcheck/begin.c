@@ -14,6 +14,7 @@
 #include "ranges.h"
 #include "signals/actions.h"
 #include "strays.h"
+#include "watchpoints.h"
 
 /* These take malloc's blocks for the allocator's own, and have no hooks. */
 #define PRYING_FUNCTIONS                                                                   \
@@ -41,6 +42,7 @@ static enum cause prepare(void) {
         return CAUSE_MEMORY_LIMIT;
     ranges_begin();
     masks_begin();
+    watchpoints_begin();
     actions_filter_faults(strays_filter_fault);
     return CAUSE_NONE;
 }

@@ -8,9 +8,8 @@
 enum {
     SITE_COUNTED = 1,
     SITE_GUARDED = 2,
-    SITE_GUARDS_START = 4, /* of its next block, and not the end */
-    SITE_SPILT = 8,        /* one of its blocks has had a damaged zone */
-    SITE_TOLD = 16,        /* this and the next two: see marks_told */
+    SITE_SPILT = 4, /* one of its blocks has had a damaged zone */
+    SITE_TOLD = 8,  /* this and the next two: see marks_told */
 };
 
 extern HIDDEN uint8_t *marks_of_sites;
@@ -28,12 +27,4 @@ ALWAYS_INLINE bool marks_have(uint32_t site, unsigned mark) {
 ALWAYS_INLINE bool marks_add(uint32_t site, unsigned mark) {
     return !marks_have(site, mark) &&
            !(__atomic_fetch_or(&marks_of_sites[site], mark, __ATOMIC_RELAXED) & mark);
-}
-
-/* Returns whether it was there before. */
-ALWAYS_INLINE bool marks_flip(uint32_t site, unsigned mark) {
-    if (marks_add(site, mark))
-        return false;
-    __atomic_fetch_and(&marks_of_sites[site], ~mark, __ATOMIC_RELAXED);
-    return true;
 }

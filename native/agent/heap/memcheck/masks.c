@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "elf/rebind.h"
+#include "watchpoints.h"
 
 /* It is in the first word of a set, whatever the size of a word. */
 #define FAULT_BIT (1ul << (SIGSEGV - 1))
@@ -14,6 +15,8 @@ static __thread bool has_blocked __attribute__((tls_model("initial-exec")));
 static int change_mask(mask_function *real, int how, const sigset_t *set, sigset_t *old) {
     sigset_t allowed;
     bool is_named = set && *(const unsigned long *)set & FAULT_BIT, was_blocked = has_blocked;
+    if (set && how != SIG_UNBLOCK && *(const unsigned long *)set & SIGNAL_BIT(SIGTRAP))
+        watchpoints_forget_own();
     if (is_named && how != SIG_UNBLOCK) {
         allowed = *set;
         *(unsigned long *)&allowed &= ~FAULT_BIT;

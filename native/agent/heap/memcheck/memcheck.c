@@ -10,6 +10,7 @@
 #include "quarantine.h"
 #include "ranges.h"
 #include "strays.h"
+#include "watchpoints.h"
 #include "zones.h"
 
 /* As in heap.c, but a free has no cell to count in. */
@@ -32,6 +33,7 @@ struct origin {
     struct checker *checker;
     uint32_t site;
     uint64_t earlier; /* how many blocks the thread has had from the site */
+    uintptr_t ra;
 };
 
 bool memcheck_moves;
@@ -57,7 +59,7 @@ ALWAYS_INLINE struct origin enter(enum hook hook, const struct caller *caller, b
     const struct memo *memo = memos_find(&thread->memos, *caller, hook);
     uint32_t site = likely(memo) ? memo->site : walk_to_site(thread, hook, caller, frees);
     const struct cell *cell = frees ? NULL : cell_known(thread, site);
-    return (struct origin){thread, thread->checker, site, cell ? cell->allocations : 0};
+    return (struct origin){thread, thread->checker, site, cell ? cell->allocations : 0, caller->ra};
 }
 
 ALWAYS_INLINE void leave(const struct origin *origin) {
@@ -108,8 +110,8 @@ static NOINLINE struct slot *take_guarded(const struct origin *origin, struct re
         return NULL;
     const struct chunk *chunk = slots_chunk(slot->start);
     struct range data = slots_data(chunk, slot);
-    slot->start =
-        spare || marks_flip(origin->site, SITE_GUARDS_START) ? data.begin : data.end - size;
+    bool is_before = spare || choice_guards_before(origin->earlier, size > request.size);
+    slot->start = is_before ? data.begin : data.end - size;
     if (is_small_and_paged(chunk))
         choice_count_live(1);
     origin->thread->coverage->guarded_blocks++;
@@ -136,6 +138,8 @@ ALWAYS_INLINE struct slot *place(const struct origin *origin, struct request req
     if (!slots_is_clean(chunk, slot))
         ranges_clear(slot->start, request.size);
     begin_life(origin, chunk, slot, request.size);
+    if (!is_packed)
+        watchpoints_offer(slot, origin->earlier, origin->thread->coverage->blocks, origin->ra);
     return slot;
 }
 
@@ -168,6 +172,8 @@ ALWAYS_INLINE struct slot *claim(uintptr_t block, enum hook hook) {
         report_bad_free(block, hook);
         return NULL;
     }
+    if (unlikely(slots_are_paged(chunk)))
+        watchpoints_forget(slot);
     zones_check_live(chunk, slot, NOTICED_AT_FREE, NULL);
     note_change(chunk);
     return slot;

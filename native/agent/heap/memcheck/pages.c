@@ -40,6 +40,10 @@ bool pages_guard(uintptr_t page) {
     return PEEK(way) != BY_NOTHING;
 }
 
+bool pages_have_markers(void) {
+    return PEEK(way) == BY_MARKERS;
+}
+
 /* With the guard, so that neighbours which are closed make one mapping. */
 void pages_close(struct range data) {
     SYS(mprotect, data.begin, data.end - data.begin + page_size, PROT_NONE);

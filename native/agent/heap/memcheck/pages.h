@@ -12,6 +12,9 @@ void pages_forget_slot(void);
 
 bool pages_guard(uintptr_t page);
 
+/* False until the first guard has shown it. */
+bool pages_have_markers(void);
+
 /* For a slot's pages and the guard after them. A closed slot keeps its contents. */
 void pages_close(struct range data);
 bool pages_reopen(struct range data);

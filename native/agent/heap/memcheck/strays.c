@@ -80,6 +80,17 @@ void strays_report_access(uintptr_t address, size_t length, enum error_access ac
     report_access(address, length, access, NULL);
 }
 
+#ifdef ARCH_HAS_WATCHPOINTS
+void strays_report_done(const struct slot *slot, uintptr_t address, enum error_access access,
+                        const struct registers *from) {
+    struct error_facts facts = {.address = address, .access = access};
+    describe(slot, SLOT_LIVE, address, &facts);
+    facts.kind = kind_at(facts.place);
+    marks_add(slot->site, marks_told(facts.kind));
+    mistakes_report(&facts, from);
+}
+#endif
+
 void strays_report_damage(const struct slot *slot, uint32_t state, uintptr_t address,
                           enum error_moment noticed, const struct registers *from) {
     struct stray stray = {{.address = address, .access = ACCESS_WRITE, .noticed = noticed}, from};

@@ -56,6 +56,18 @@ void zones_fill(const struct chunk *chunk, const struct slot *slot) {
     fill(zones.rear);
 }
 
+#ifdef ARCH_HAS_WATCHPOINTS
+bool zones_have(const struct chunk *chunk, const struct slot *slot, struct range part) {
+    struct zones zones = zones_of(chunk, slot);
+    struct range zone = part.begin < slot->start ? zones.front : zones.rear;
+    return part.begin >= zone.begin && part.end <= zone.end;
+}
+
+uintptr_t zones_damage_in(struct range part) {
+    return damage_in(part);
+}
+#endif
+
 /* The program may have protected the pages of a block, and with them a zone. */
 ALWAYS_INLINE bool is_readable(struct range range) {
     if (likely(!PEEK(scrub_has_protected_pages)) || range.begin == range.end)

@@ -13,6 +13,12 @@
 
 void zones_fill(const struct chunk *chunk, const struct slot *slot);
 
+#ifdef ARCH_HAS_WATCHPOINTS
+/* Whether all of `part` is in one of a live block's zones, and its first byte that has changed. */
+bool zones_have(const struct chunk *chunk, const struct slot *slot, struct range part);
+uintptr_t zones_damage_in(struct range part);
+#endif
+
 /* Only for a packed slot. */
 void zones_seal(const struct slot *slot);
 

@@ -12,7 +12,9 @@ FLAGS = ("-q", "--memcheck")
 SOUND = ["handles_traps", "blocks_traps", "delays_traps", "forbids_calls", "debugs_child"]
 
 
-@pytest.mark.parametrize(("level", "env"), [("-O2", {}), pytest.param("-O0", PTRACE, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("level", "env"), [("-O2", {}), pytest.param("-O0", PTRACE, marks=pytest.mark.slow)]
+)
 def test_an_access_beside_the_newest_block_has_its_line(lab, build, level, env):
     run = lab.record(build("errors/watched.c", level), "mistakes", flags=(*FLAGS, "--cpu"), env=env)
     errors = run.recording.errors()
@@ -34,9 +36,7 @@ def test_an_access_beside_the_newest_block_has_its_line(lab, build, level, env):
     }
 
 
-@pytest.mark.parametrize(
-    "mode", ["loads_words", *slowly(*SOUND)]
-)
+@pytest.mark.parametrize("mode", ["loads_words", *slowly(*SOUND)])
 def test_a_sound_program_does_not_notice(lab, build, mode):
     run = lab.record(build("errors/watched.c", "-O2"), mode, flags=FLAGS)
 

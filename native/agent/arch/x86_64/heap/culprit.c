@@ -1,6 +1,5 @@
 #include "culprit.h"
 
-#include "base/text.h"
 #include "instruction.h"
 #include "unwind/rules.h"
 
@@ -49,12 +48,19 @@ static unsigned load_width(const uint8_t *code, const struct instruction *instru
     return 0;
 }
 
+/* Such a one may trap before it is done, and the instruction before it is then innocent. */
+static bool repeats(const uint8_t *code) {
+    return (*code == DOUBLE || *code == SINGLE) && code[1 + (code[1] >> 4 == 4)] >> 4 == 0xa;
+}
+
 /* x86 cannot be read backwards, so this goes forwards from the function's start. */
 struct culprit culprit_before(uintptr_t pc) {
     struct rule rule;
     struct cfi_row row;
     struct instruction instruction;
     uintptr_t at = rule_compile(pc, true, &rule, &row) == CFI_FOUND && row.size ? row.function : pc;
+    if (at < pc && repeats((const uint8_t *)pc))
+        at = pc;
     for (; at < pc && instruction_decode((const uint8_t *)at, pc - at, at, &instruction);
          at += instruction.size) {
         const uint8_t *code = (const uint8_t *)at;

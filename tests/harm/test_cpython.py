@@ -56,12 +56,15 @@ def test_the_results_are_the_same(any_lab):
     assert sum(not each for each in plain.values()) > 1500
     assert any(".test_socket." in name for name in plain), "a module that hangs reports nothing"
 
-    for env in ({}, PTRACE):
+    # Between them, root and the user try each sampler with --memcheck and without.
+    samplers = ({}, PTRACE) if any_lab.prefix else (PTRACE, {})
+    for env, flags in zip(samplers, (["--memcheck", "--cpu"], []), strict=True):
         path = lab.new_path()
-        assert outcomes(lab, FORKTAIL, "record", "-q", "-o", path, "--", env=env) == plain
+        assert outcomes(lab, FORKTAIL, "record", "-q", *flags, "-o", path, "--", env=env) == plain
         recording = forktail.open(path)
         assert len(recording.tree()) > 500 and recording.hotspots()
         assert recording.sampler.name == "ptrace" or not env
+        assert not flags or recording.guarding().guarded_blocks > 100_000
         # Some of the tests crash a child on purpose.
         assert {error.kind for error in recording.errors()} == {"crash"}
         assert not {"call-cut", "privilege-lost"} & {gap.code for gap in recording.gaps()}

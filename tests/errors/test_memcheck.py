@@ -188,20 +188,20 @@ def test_it_says_how_much_was_guarded(lab, build):
 
     assert guarding.blocks == guarding.zoned_blocks == run.recording.usage()[0].allocations
     assert guarding.sites == guarding.guarded_sites == len(run.recording.heap())
-    assert 256 < guarding.guarded_blocks < guarding.blocks * 0.6
+    assert 256 < guarding.guarded_blocks < guarding.blocks / 2
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "guards", "mappings"),
-    [("greedy", 40960, 10_000), ("greedy_without_markers", 8192, 20_000)],
+    [("greedy", 32768, 10_000), ("greedy_without_markers", 8192, 20_000)],
 )
 def test_memory_and_mappings_have_their_bounds(root_lab, correct, mode, guards, mappings):
     run = correct(mode)
     resident, used = map(int, run.stdout.split()[:2])
 
     assert guards - 10 <= run.recording.guarding().guarded_sites <= guards + 10
-    assert resident < (240 + 32 + 40) * MIB  # guarded blocks, the quarantine, and all else
+    assert resident < (192 + 32 + 40) * MIB  # guarded blocks, the quarantine, and all else
     assert used < mappings
 
 

@@ -4,12 +4,12 @@
 #include "pages.h"
 
 /* The pages of live blocks. The rest is kept for the first blocks of sites still to come. */
-#define MOST_BYTES (160u << 20)
-#define MOST_BYTES_FOR_LATER (96u << 20)
+#define MOST_BYTES (128u << 20)
+#define MOST_BYTES_FOR_LATER (64u << 20)
 /* Each image guards all of its first blocks, which is all that most tests have, unless guards are
  * mappings and so are scarce. An allowance for the early blocks of each site comes next. It then
  * earns a guard with every so many blocks, and spends those more sparingly. */
-#define FIRST_BLOCKS 32768
+#define FIRST_BLOCKS 16384
 #define ALLOWANCE 4096
 #define ALLOWED_BLOCKS 256
 #define BLOCKS_PER_GUARD 256

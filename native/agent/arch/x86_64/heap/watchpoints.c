@@ -25,6 +25,8 @@
 #define ALLOWANCE 128
 #define EARLY_BLOCKS 64
 #define BLOCKS_PER_WATCH 8192
+/* Each switch of threads is slower meanwhile, so a block is not watched for ever. */
+#define OLDEST_BLOCKS 65536
 #define MOST_SOUND_TRAPS 16
 /* A trap may come in a handler of the program's, which is on that stack already. */
 #define LEAST_SIGNAL_STACK (16u << 10)
@@ -60,7 +62,7 @@ struct trap {
 static bool is_possible;
 static long (*real_ptrace)(long, long, long, long);
 static __thread const struct slot *forked_with __attribute__((tls_model("initial-exec")));
-static __thread uint64_t earned_at __attribute__((tls_model("initial-exec")));
+static __thread uint64_t chosen_at __attribute__((tls_model("initial-exec")));
 
 /* There is a page only while the kernel has no filter for this process, so none is asked. */
 static void set_page(uintptr_t *place, uintptr_t page) {
@@ -181,15 +183,17 @@ static bool is_systems(uintptr_t pc) {
  * thread that blocks it. A block that begins a page may lose its zone to madvise. */
 void watchpoints_offer(const struct slot *slot, uint64_t earlier, uint64_t blocks,
                        uintptr_t caller) {
+    if (blocks - chosen_at > OLDEST_BLOCKS)
+        watchpoints_forget_own();
     if (earlier >= EARLY_BLOCKS || !PEEK(is_possible) || !pages_have_markers() ||
         (slot->size >= page_size && slot->start % page_size == 0) || !all_watches())
         return;
     uint32_t *allowed = &image->watches->allowed[earlier > 0];
     bool is_allowed = PEEK(*allowed) < ALLOWANCE;
-    if (!(is_allowed || (!earlier && blocks - earned_at >= BLOCKS_PER_WATCH)) || is_systems(caller))
+    if (!(is_allowed || (!earlier && blocks - chosen_at >= BLOCKS_PER_WATCH)) || is_systems(caller))
         return;
     FETCH_ADD(*allowed, is_allowed);
-    earned_at = blocks;
+    chosen_at = blocks;
     watch_block(slot);
 }
 
@@ -283,9 +287,12 @@ void watchpoints_before_fork(void) {
 void watchpoints_after_fork(bool is_child) {
     if (likely(!PEEK(is_possible)))
         return;
-    if (!is_child)
+    if (!is_child) {
         resume_moves();
-    else if (forked_with && forked_with->state == SLOT_LIVE && all_watches())
+        return;
+    }
+    chosen_at = 0; /* its blocks are counted anew */
+    if (forked_with && forked_with->state == SLOT_LIVE && all_watches())
         watch_block(forked_with);
 }
 

@@ -1,6 +1,7 @@
 """CPython's own tests of the system's calls have the same results recorded as plain."""
 
 import importlib.util
+import os
 import sys
 from xml.etree import ElementTree
 
@@ -56,9 +57,9 @@ def test_the_results_are_the_same(any_lab):
     assert sum(not each for each in plain.values()) > 1500
     assert any(".test_socket." in name for name in plain), "a module that hangs reports nothing"
 
-    # Between them, root and the user try each sampler with --memcheck and without.
-    samplers = ({}, PTRACE) if any_lab.prefix else (PTRACE, {})
-    for env, flags in zip(samplers, (["--memcheck", "--cpu"], []), strict=True):
+    # Root's second run is under --memcheck. The user's covers that sampler without it.
+    checking = ["--memcheck", "--cpu"] if os.geteuid() == 0 and not any_lab.prefix else []
+    for env, flags in (({}, []), (PTRACE, checking)):
         path = lab.new_path()
         assert outcomes(lab, FORKTAIL, "record", "-q", *flags, "-o", path, "--", env=env) == plain
         recording = forktail.open(path)

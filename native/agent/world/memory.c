@@ -4,6 +4,7 @@
 #include <setjmp.h>
 
 #include "base/proc.h"
+#include "base/sandbox.h"
 #include "base/text.h"
 #include "image/image.h"
 
@@ -76,7 +77,7 @@ enum cause memory_guarded(void (*work)(void *), void *context, bool swapped) {
             break;
     }
     enum cause cause = CAUSE_SECCOMP;
-    if (installed == COUNT_OF(fault_signals) &&
+    if (installed == COUNT_OF(fault_signals) && sandbox_allows(__NR_rt_sigreturn, (long[6]){0}) &&
         SYS(rt_sigprocmask, SIG_UNBLOCK, &faults, &mask, 8) == 0) {
         pagemap = sys_open(PROC_SELF "pagemap");
         may_be_swapped = swapped;

@@ -4,6 +4,7 @@ import os
 import platform
 
 import pytest
+from errors.kernel import has_guard_markers
 from errors.marks import mark, told
 from heap.tallies import SHARED, clean, each, made, verdicts
 from support.kits import install_kit
@@ -121,6 +122,14 @@ def test_a_fork_child_knows_what_its_parent_has_freed(stray):
     assert (error.kind, mark(error.freed_stack)) == ("use-after-free", "release")
 
 
+def test_every_block_of_a_small_process_has_a_guard(stray):
+    if not has_guard_markers():
+        pytest.skip("needs Linux 6.13")
+    expected = ("use-after-free", "read", 3, "at-once", "reads_late_freed")
+
+    assert gist(stray("reads_late_freed")) == expected
+
+
 def test_a_bad_free_is_reported_and_ignored(stray):
     twice, interior = stray("frees_twice"), stray("frees_interior")
 
@@ -179,7 +188,7 @@ def test_it_says_how_much_was_guarded(lab, build):
 
     assert guarding.blocks == guarding.zoned_blocks == run.recording.usage()[0].allocations
     assert guarding.sites == guarding.guarded_sites == len(run.recording.heap())
-    assert 256 < guarding.guarded_blocks < guarding.blocks / 10
+    assert 256 < guarding.guarded_blocks < guarding.blocks / 2
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """CPython's own tests of the system's calls have the same results recorded as plain."""
 
 import importlib.util
+import os
 import sys
 from xml.etree import ElementTree
 
@@ -56,12 +57,15 @@ def test_the_results_are_the_same(any_lab):
     assert sum(not each for each in plain.values()) > 1500
     assert any(".test_socket." in name for name in plain), "a module that hangs reports nothing"
 
-    for env in ({}, PTRACE):
+    # Root's second run is under --memcheck. The user's covers that sampler without it.
+    checking = ["--memcheck", "--cpu"] if os.geteuid() == 0 and not any_lab.prefix else []
+    for env, flags in (({}, []), (PTRACE, checking)):
         path = lab.new_path()
-        assert outcomes(lab, FORKTAIL, "record", "-q", "-o", path, "--", env=env) == plain
+        assert outcomes(lab, FORKTAIL, "record", "-q", *flags, "-o", path, "--", env=env) == plain
         recording = forktail.open(path)
         assert len(recording.tree()) > 500 and recording.hotspots()
         assert recording.sampler.name == "ptrace" or not env
+        assert not flags or recording.guarding().guarded_blocks > 100_000
         # Some of the tests crash a child on purpose.
         assert {error.kind for error in recording.errors()} == {"crash"}
         assert not {"call-cut", "privilege-lost"} & {gap.code for gap in recording.gaps()}

@@ -251,6 +251,10 @@ static uint64_t block_signals_with_effect(void) {
     uint64_t harmless = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) |
                         SIGNAL_BIT(SIGCONT),
              blocked = ~0ull, before = SYS_MASK_UNCHANGED;
+    static void *cache;
+    const char *is_alone = next_function(&cache, "__libc_single_threaded"); /* from glibc 2.32 */
+    if (is_alone && *is_alone && !image->has_lent_memory)
+        return sys_block_signals();
     for (int signal = 1; signal < 32; signal++) {
         uintptr_t action[6] = {~0ul}; /* the handler comes first */
         SYS(rt_sigaction, signal, NULL, action, sizeof blocked);

@@ -41,3 +41,11 @@ def test_a_sound_program_does_not_notice(lab, build, mode):
     run = lab.record(build("errors/watched.c", "-O2"), mode, flags=FLAGS)
 
     assert (run.status, run.stdout, told(run)) == (0, "done\n", [])
+
+
+def test_a_sound_load_is_not_blamed_for_an_earlier_write(lab, build):
+    run = lab.record(build("errors/watched.c", "-O2"), "reads_damage", flags=FLAGS)
+
+    assert {(mark(e.stack), e.noticed) for e in run.recording.errors()} == {
+        ("frees_damaged", "at-free")
+    }

@@ -133,6 +133,17 @@ static void debugs_child(void) {
     CHECK(wait(&status) > 0 && status == 0);
 }
 
+/* The kernel spoils the padding, which is no trap. */
+static void reads_damage(void) {
+    int zeros = open("/dev/zero", O_RDONLY);
+    for (size_t i = 0; i < opaque(2); i++) {
+        make(13);
+        CHECK(syscall(SYS_read, zeros, block, 16) == 16);
+        sink = i ? AT(long, 8) : _mm_movemask_epi8(AT(__m128i, 0));
+        free(block); /* frees_damaged */
+    }
+}
+
 int main(int argc, char **argv) {
     MODE(mistakes);
     MODE(loads_words);
@@ -141,5 +152,6 @@ int main(int argc, char **argv) {
     MODE(delays_traps);
     MODE(forbids_calls);
     MODE(debugs_child);
+    MODE(reads_damage);
     return 98;
 }

@@ -48,6 +48,22 @@ static unsigned load_width(const uint8_t *code, const struct instruction *instru
     return 0;
 }
 
+/* Most instructions with a longer opcode only read, so those that may store are listed. The maps
+ * are not told apart, which errs towards a store. */
+static bool only_reads(const uint8_t *code, const struct instruction *instruction) {
+    uint8_t opcode = code[instruction->opcode_at];
+    if (instruction->is_escaped)
+        return opcode >> 4 != 9 && opcode >> 4 != 0xa && /* setcc, shld, bts, scatters */
+               !is_among(opcode, "\x11\x13\x14\x15\x16\x17\x19\x1b\x1d\x29\x2b\x2e\x2f\x39\x3b\x63"
+                                 "\x7e\x7f\x8a\x8b\x8e\xb0\xb1\xb3\xba\xbb\xc0\xc1\xc3\xc7\xd6\xe7"
+                                 "\xf1\xf7");
+    unsigned operation = code[instruction->operand_at] >> 3 & 7;
+    return opcode < 0x40                      ? opcode & 2 || opcode >= 0x38 /* cmp */
+           : is_among(opcode, "\x80\x81\x83") ? operation == 7
+           : is_among(opcode, "\xf6\xf7")     ? operation >> 1 != 1 /* not, neg */
+                                              : is_among(opcode, "\x63\x69\x6b\x84\x85\x8a\x8b");
+}
+
 /* Such a one may trap before it is done, and the instruction before it is then innocent. */
 static bool repeats(const uint8_t *code) {
     return (*code == DOUBLE || *code == SINGLE) && code[1 + (code[1] >> 4 == 4)] >> 4 == 0xa;
@@ -67,7 +83,8 @@ struct culprit culprit_before(uintptr_t pc) {
         bool may_push =
             !instruction.is_escaped && is_among(code[instruction.opcode_at], "\x8f\xff");
         if (at + instruction.size == pc && instruction.flow == FLOW_ON)
-            return (struct culprit){may_push ? 0 : at, load_width(code, &instruction)};
+            return (struct culprit){may_push ? 0 : at, load_width(code, &instruction),
+                                    only_reads(code, &instruction)};
     }
-    return (struct culprit){0, 0};
+    return (struct culprit){0};
 }

@@ -5,8 +5,9 @@
 #include "compiler.h"
 
 struct culprit {
-    uintptr_t pc;   /* 0 if it is unknown, or if the instruction has moved the stack pointer */
-    unsigned width; /* of a scalar load, or 0 for anything else */
+    uintptr_t pc;    /* 0 if it is unknown, or if the instruction has moved the stack pointer */
+    unsigned width;  /* of a scalar load, or 0 for anything else */
+    bool only_reads; /* false if that is not known */
 };
 
 /* The instruction that ends at `pc`. */

@@ -197,9 +197,10 @@ void watchpoints_offer(const struct slot *slot, uint64_t earlier, uint64_t block
     watch_block(slot);
 }
 
-/* Where a piece has been misused, or 0. A write shows in the zone. An aligned load that begins in
- * the block is sound: compilers and hash functions make them, and drop the bytes beyond. */
-static uintptr_t judge(const struct slot *slot, struct range piece, unsigned width,
+/* Where a piece has been misused, or 0. A write shows in the zone, but so does an earlier one by
+ * the kernel or another thread. An aligned load that begins in the block is sound: compilers and
+ * hash functions make them, and drop the bytes beyond. */
+static uintptr_t judge(const struct slot *slot, struct range piece, struct culprit culprit,
                        enum error_access *access) {
     uint8_t copy[LONGEST_PIECE]; /* by the kernel, since a read of ours would trap again */
     long length = piece.end - piece.begin;
@@ -207,7 +208,9 @@ static uintptr_t judge(const struct slot *slot, struct range piece, unsigned wid
     long tid = SYS(gettid);
     if (SYS(process_vm_readv, tid, &to, 1, &from, 1) != length)
         return 0;
-    uintptr_t damage = zones_damage_in((struct range){(uintptr_t)copy, (uintptr_t)copy + length});
+    struct range copied = {(uintptr_t)copy, (uintptr_t)copy + length};
+    uintptr_t damage = culprit.only_reads ? 0 : zones_damage_in(copied);
+    unsigned width = culprit.width;
     *access = damage ? ACCESS_WRITE : ACCESS_READ;
     if (damage || !width)
         return damage ? piece.begin + (damage - (uintptr_t)copy) : 0;
@@ -232,9 +235,9 @@ static void examine(void *context) {
         return;
     struct registers at = arch_context_registers(hit->context);
     bool is_programs = !hit->trap->is_delayed && !is_systems(at.pc);
-    struct culprit culprit = is_programs ? culprit_before(at.pc) : (struct culprit){0, 0};
+    struct culprit culprit = is_programs ? culprit_before(at.pc) : (struct culprit){0};
     enum error_access access;
-    uintptr_t address = judge(slot, piece, culprit.width, &access);
+    uintptr_t address = judge(slot, piece, culprit, &access);
     /* Another thread may have freed the block meanwhile. */
     if (address && is_programs && LOAD(watch->slot) == slot) {
         at.pc = culprit.pc ? culprit.pc : at.pc;

@@ -9,7 +9,14 @@ from heap.tallies import slowly
 pytestmark = pytest.mark.skipif(not has_watchpoints(), reason="the machine has no watchpoints")
 
 FLAGS = ("-q", "--memcheck")
-SOUND = ["handles_traps", "blocks_traps", "delays_traps", "forbids_calls", "debugs_child"]
+SOUND = [
+    "handles_traps",
+    "blocks_traps",
+    "delays_traps",
+    "forbids_calls",
+    "debugs_child",
+    "execs_in_handler",
+]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@
 #include "elf/object.h"
 #include "ending.h"
 #include "environment.h"
+#include "heap/memcheck/watchpoints.h"
 #include "image/channel.h"
 #include "image/image.h"
 #include "questions.h"
@@ -47,6 +48,7 @@ static int execute(struct target target, char *const argv[], char *const envp[])
     struct passage passage = passage_plan(envp, false);
     bool announced = !is_hopeless(target), mine = false;
     if (announced) {
+        watchpoints_leave();
         image_post(NOTICE_EXEC, passage.cause, target.path, argv);
         if ((mine = image_is_mine()))
             STORE(segment->leaving, 1);

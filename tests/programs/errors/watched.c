@@ -144,6 +144,26 @@ static void reads_damage(void) {
     }
 }
 
+static void has_no_trap(void) {
+    sigset_t set;
+    CHECK(!sigpending(&set) && !sigismember(&set, SIGTRAP));
+}
+
+static void exec_self(int number) {
+    on_signal(number);
+    execl("/proc/self/exe", "watched", "has_no_trap", NULL);
+}
+
+/* A pending signal outlasts an exec. */
+static void execs_in_handler(void) {
+    struct sigaction action = {.sa_handler = exec_self};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGHUP, &action, NULL);
+    make(13);
+    raise(SIGHUP);
+    CHECK(!"the exec");
+}
+
 int main(int argc, char **argv) {
     MODE(mistakes);
     MODE(loads_words);
@@ -153,5 +173,7 @@ int main(int argc, char **argv) {
     MODE(forbids_calls);
     MODE(debugs_child);
     MODE(reads_damage);
+    MODE(has_no_trap);
+    MODE(execs_in_handler);
     return 98;
 }

@@ -27,6 +27,9 @@ void watchpoints_forget(const struct slot *slot);
 /* Call before the thread blocks SIGTRAP, or it might be left pending. */
 void watchpoints_forget_own(void);
 
+/* The same before an exec, which a trap that is pending already would outlast. */
+void watchpoints_leave(void);
+
 /* A child must not inherit a descriptor that is open for a moment. It watches the same block. */
 void watchpoints_before_fork(void);
 void watchpoints_after_fork(bool is_child);
@@ -36,6 +39,7 @@ void watchpoints_after_fork(bool is_child);
 #define watchpoints_offer(...) ((void)0)
 #define watchpoints_forget(slot) ((void)0)
 #define watchpoints_forget_own() ((void)0)
+#define watchpoints_leave() ((void)0)
 #define watchpoints_before_fork() ((void)0)
 #define watchpoints_after_fork(is_child) ((void)0)
 #endif

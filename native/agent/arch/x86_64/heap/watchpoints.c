@@ -63,6 +63,7 @@ static bool is_possible;
 static long (*real_ptrace)(long, long, long, long);
 static __thread const struct slot *forked_with __attribute__((tls_model("initial-exec")));
 static __thread uint64_t chosen_at __attribute__((tls_model("initial-exec")));
+static __thread bool has_watched __attribute__((tls_model("initial-exec")));
 
 /* There is a page only while the kernel has no filter for this process, so none is asked. */
 static void set_page(uintptr_t *place, uintptr_t page) {
@@ -154,6 +155,7 @@ static void move_watch(void *slot) {
         watch = watch ? watch : &all->threads[FETCH_ADD(all->turn, 1) % WATCHED_THREADS];
         clear(watch);
         watch->sound_traps = 0;
+        has_watched = true;
         STORE(watch->owner, arch_thread_pointer());
         STORE(watch->slot, slot);
         watch_sides(watch, slot);
@@ -248,13 +250,33 @@ static void examine(void *context) {
         clear(watch);
 }
 
-static bool filter_trap(const siginfo_t *info, ucontext_t *context) {
+static bool is_ours(const siginfo_t *info) {
     enum { BY_PERF = 6 };
-    const struct trap *trap = (const struct trap *)info;
-    if (trap->code != BY_PERF || (trap->data & ~0xffull) != SIGNATURE)
+    return info->si_code == BY_PERF && (((const struct trap *)info)->data & ~0xffull) == SIGNATURE;
+}
+
+static bool filter_trap(const siginfo_t *info, ucontext_t *context) {
+    if (!is_ours(info))
         return false;
-    deep_call(examine, &(struct hit){trap, context});
+    deep_call(examine, &(struct hit){(const struct trap *)info, context});
     return true;
+}
+
+/* A handler's mask may have kept one waiting. */
+static void drop_pending_trap(void) {
+    uint64_t set = SIGNAL_BIT(SIGTRAP);
+    struct timespec no_time = {0};
+    siginfo_t info;
+    if (has_watched && SYS(rt_sigtimedwait, &set, &info, &no_time, sizeof set) == SIGTRAP &&
+        !is_ours(&info)) {
+        long pid = SYS(getpid), tid = SYS(gettid);
+        SYS(rt_tgsigqueueinfo, pid, tid, SIGTRAP, &info);
+    }
+}
+
+void watchpoints_leave(void) {
+    watchpoints_forget_own();
+    drop_pending_trap();
 }
 
 static void pause_moves(void) {
@@ -277,6 +299,7 @@ static void hold(bool is_held) {
     }
     pause_moves();
     watchpoints_forget(NULL);
+    drop_pending_trap();
 }
 
 void watchpoints_before_fork(void) {

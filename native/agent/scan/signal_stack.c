@@ -8,6 +8,7 @@
 
 #include "base/startup.h"
 #include "elf/object.h"
+#include "heap/memcheck/watchpoints.h"
 #include "image/image.h"
 #include "signals/actions.h"
 #include "signals/spare_stacks.h"
@@ -22,6 +23,7 @@ static void after_call(bool is_set, stack_t *old) {
     is_set = is_set && !is_borrowed && !SYS(sigaltstack, NULL, &now);
     spare_stacks_hide(is_set ? &now : NULL, old);
     if (is_set) {
+        watchpoints_forget_own();
         signal_stack = now.ss_sp;
         actions_mind_stack(now.ss_sp ? now.ss_size : SIZE_MAX);
         uintptr_t here = (uintptr_t)&now, pointer = arch_thread_pointer();

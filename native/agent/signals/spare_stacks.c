@@ -104,10 +104,14 @@ struct range spare_stack_at(uintptr_t address) {
     return spare ? spare->memory : (struct range){0, 0};
 }
 
+bool spare_stack_is_own(uintptr_t address) {
+    return own_spare && address == own_spare->memory.begin;
+}
+
 void spare_stacks_hide(const stack_t *now, stack_t *old) {
     if (!own_spare)
         return;
-    if (old && (uintptr_t)old->ss_sp == own_spare->memory.begin)
+    if (old && spare_stack_is_own((uintptr_t)old->ss_sp))
         *old = (stack_t){.ss_flags = SS_DISABLE};
     if (now && now->ss_flags & SS_DISABLE)
         use_own();

@@ -16,6 +16,8 @@ void spare_stacks_begin(void);
 /* The one that has this address, or an empty range. */
 struct range spare_stack_at(uintptr_t address);
 
+bool spare_stack_is_own(uintptr_t address);
+
 /* Call after the program has set its signal stack, or asked for it. Either may be NULL. */
 void spare_stacks_hide(const stack_t *now, stack_t *old);
 

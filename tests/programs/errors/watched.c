@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -25,6 +26,7 @@ static APART void make(size_t size) {
 }
 
 static void *in_thread(void *unused) {
+    sigaltstack(&(stack_t){.ss_sp = malloc(1 << 15), .ss_size = 1 << 15}, NULL);
     make(13);
     sink = AT(char, 13); /* in_thread */
     return unused;
@@ -164,6 +166,25 @@ static void execs_in_handler(void) {
     CHECK(!"the exec");
 }
 
+/* It does not tell the kernel that they are gone, and need not, since it expects no signal. */
+static void drops_signal_stacks(void) {
+    stack_t stack = {.ss_size = 1 << 16};
+    stack.ss_sp = mmap(NULL, stack.ss_size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    make(13);
+    CHECK(!sigaltstack(&stack, NULL));
+    munmap(stack.ss_sp, stack.ss_size);
+    read_soundly();
+    make(13);
+    read_soundly();
+    stack.ss_sp = malloc(stack.ss_size);
+    CHECK(!sigaltstack(&stack, NULL));
+    make(13);
+    free(stack.ss_sp);
+    read_soundly();
+    make(13);
+    read_soundly();
+}
+
 int main(int argc, char **argv) {
     MODE(mistakes);
     MODE(loads_words);
@@ -175,5 +196,6 @@ int main(int argc, char **argv) {
     MODE(reads_damage);
     MODE(has_no_trap);
     MODE(execs_in_handler);
+    MODE(drops_signal_stacks);
     return 98;
 }

@@ -24,7 +24,8 @@ void watchpoints_offer(const struct slot *slot, uint64_t earlier, uint64_t block
 /* Call before the zones of a block with a guard are examined. */
 void watchpoints_forget(const struct slot *slot);
 
-/* Call before the thread blocks SIGTRAP, or it might be left pending. */
+/* Call before the thread blocks SIGTRAP, or it might be left pending, and when it changes its
+ * signal stack. */
 void watchpoints_forget_own(void);
 
 /* The same before an exec, which a trap that is pending already would outlast. */

@@ -15,6 +15,7 @@
 #include "heap/memcheck/zones.h"
 #include "image/image.h"
 #include "signals/actions.h"
+#include "signals/spare_stacks.h"
 
 #define REGISTERS 4
 #define LONGEST_PIECE 8
@@ -37,8 +38,8 @@
 struct watches {
     uint32_t allowed[2], turn;
     struct watch {
-        uintptr_t owner; /* a thread pointer */
-        const struct slot *slot;
+        uintptr_t owner;                 /* a thread pointer */
+        const struct slot *slot, *stack; /* the second is the signal stack, if that is a block */
         uintptr_t pages[REGISTERS];
         uint32_t sound_traps;
     } threads[WATCHED_THREADS];
@@ -73,6 +74,7 @@ static void set_page(uintptr_t *place, uintptr_t page) {
 
 static void clear(struct watch *watch) {
     STORE(watch->slot, NULL);
+    STORE(watch->stack, NULL);
     for (size_t i = 0; i < REGISTERS; i++)
         set_page(&watch->pages[i], 0);
 }
@@ -89,7 +91,7 @@ static struct watch *own_watch(void) {
 void watchpoints_forget(const struct slot *slot) {
     struct watches *all = LOAD(image->watches);
     for (size_t i = 0; all && i < WATCHED_THREADS; i++)
-        if (!slot || PEEK(all->threads[i].slot) == slot)
+        if (!slot || PEEK(all->threads[i].slot) == slot || PEEK(all->threads[i].stack) == slot)
             clear(&all->threads[i]);
 }
 
@@ -138,18 +140,32 @@ static void watch_sides(struct watch *watch, const struct slot *slot) {
     }
 }
 
+/* A program that expects no signal may drop its signal stack without a word. So that must be
+ * static, or the agent's, or a `block` whose free ends the watch. */
+static bool has_lasting_stack(const struct slot **block) {
+    stack_t stack;
+    if (SYS(sigaltstack, NULL, &stack) || stack.ss_size < LEAST_SIGNAL_STACK)
+        return false;
+    uintptr_t address = (uintptr_t)stack.ss_sp;
+    const struct chunk *chunk = slots_chunk(address);
+    if (!chunk)
+        return spare_stack_is_own(address) || object_with_data_at(address);
+    *block = slots_at(chunk, address);
+    return slots_are_paged(chunk) && LOAD((*block)->state) == SLOT_LIVE;
+}
+
 /* A filter from before the recording is unknown to the agent, and may kill for perf_event_open. */
 static bool can_take_traps(void) {
-    stack_t stack;
     return !sandbox_active() && !SYS(prctl, PR_GET_SECCOMP) &&
-           (!image->pid || image->pid == SYS(getpid)) && actions_stand_in_for(SIGTRAP) &&
-           !SYS(sigaltstack, NULL, &stack) && stack.ss_size >= LEAST_SIGNAL_STACK;
+           (!image->pid || image->pid == SYS(getpid)) && actions_stand_in_for(SIGTRAP);
 }
 
 /* Signals are blocked, so no handler can wait for this on the same thread. */
 static void move_watch(void *slot) {
+    const struct slot *stack = NULL;
     FETCH_ADD(image->watches_moving, 1);
-    if (!LOAD(image->watch_pauses) && LOAD(is_possible) && can_take_traps()) {
+    if (!LOAD(image->watch_pauses) && LOAD(is_possible) && can_take_traps() &&
+        has_lasting_stack(&stack)) {
         struct watches *all = image->watches;
         struct watch *watch = own_watch();
         watch = watch ? watch : &all->threads[FETCH_ADD(all->turn, 1) % WATCHED_THREADS];
@@ -157,6 +173,7 @@ static void move_watch(void *slot) {
         watch->sound_traps = 0;
         has_watched = true;
         STORE(watch->owner, arch_thread_pointer());
+        STORE(watch->stack, stack);
         STORE(watch->slot, slot);
         watch_sides(watch, slot);
     }

@@ -10,6 +10,7 @@
 #include "elf/object.h"
 #include "ending.h"
 #include "forks.h"
+#include "heap/memcheck/watchpoints.h"
 #include "image/channel.h"
 #include "image/image.h"
 #include "lifecycle.h"
@@ -119,6 +120,9 @@ void *route_syscall(const uintptr_t *arguments) {
         return wrapped_syscall;
     case __NR_rt_sigaction:
         return setters_by_syscall;
+    case __NR_rt_sigprocmask:
+        watchpoints_forget_own();
+        break;
     case __NR_kill:
     case __NR_tgkill:
         if (actions_stand_in_for(arguments[arguments[0] == __NR_kill ? 2 : 3]))

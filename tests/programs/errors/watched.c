@@ -185,6 +185,14 @@ static void drops_signal_stacks(void) {
     read_soundly();
 }
 
+static void blocks_by_syscall(void) {
+    uint64_t all = -1;
+    make(13);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof all);
+    read_soundly();
+    has_no_trap();
+}
+
 int main(int argc, char **argv) {
     MODE(mistakes);
     MODE(loads_words);
@@ -197,5 +205,6 @@ int main(int argc, char **argv) {
     MODE(has_no_trap);
     MODE(execs_in_handler);
     MODE(drops_signal_stacks);
+    MODE(blocks_by_syscall);
     return 98;
 }

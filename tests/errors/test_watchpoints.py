@@ -15,6 +15,7 @@ SOUND = [
     "delays_traps",
     "forbids_calls",
     "debugs_child",
+    "debugs_program",
     "blocks_by_syscall",
     "drops_signal_stacks",
     "execs_in_handler",

@@ -193,6 +193,25 @@ static void blocks_by_syscall(void) {
     has_no_trap();
 }
 
+/* A debugger would stop at each trap. */
+static void debugs_program(void) {
+    int status;
+    pid_t child = fork();
+    if (!child) {
+        ptrace(PTRACE_TRACEME, 0, 0, 0);
+        execl("/proc/self/exe", "watched", "loads_quietly", NULL);
+    }
+    CHECK(wait(&status) > 0 && WIFSTOPPED(status) && !ptrace(PTRACE_CONT, child, 0, 0));
+    while (wait(&status) > 0 && WIFSTOPPED(status) && WSTOPSIG(status) != SIGTRAP)
+        ptrace(PTRACE_CONT, child, 0, WSTOPSIG(status));
+    CHECK(status == 0);
+}
+
+static void loads_quietly(void) {
+    loads_words();
+    _exit(0);
+}
+
 int main(int argc, char **argv) {
     MODE(mistakes);
     MODE(loads_words);
@@ -206,5 +225,7 @@ int main(int argc, char **argv) {
     MODE(execs_in_handler);
     MODE(drops_signal_stacks);
     MODE(blocks_by_syscall);
+    MODE(debugs_program);
+    MODE(loads_quietly);
     return 98;
 }

@@ -6,7 +6,9 @@
 
 #include "base/arena.h"
 #include "base/deep.h"
+#include "base/proc.h"
 #include "base/sandbox.h"
+#include "base/text.h"
 #include "culprit.h"
 #include "elf/rebind.h"
 #include "heap/allocator.h"
@@ -32,6 +34,7 @@
 /* A trap may come in a handler of the program's, which is on that stack already. */
 #define LEAST_SIGNAL_STACK (16u << 10)
 #define PATIENCE_ROUNDS 10000
+#define LONGEST_LINE 256
 /* The kernel hands this back with each trap, and the piece's length in its last byte. */
 #define SIGNATURE 0x666f726b74616900ull
 
@@ -347,7 +350,35 @@ static long hook_ptrace(long request, long pid, long address, long data) {
     return real_ptrace(request, pid, address, data);
 }
 
+/* What follows `name` on its line, until `buffer` is used again. Empty if there is no such line. */
+static const char *status_field(const char *path, const char *name, char buffer[LONGEST_LINE]) {
+    struct lines lines;
+    const char *line, *value = NULL;
+    if (!lines_open(&lines, path, buffer, LONGEST_LINE))
+        return "";
+    while (!value && (line = lines_next(&lines)))
+        value = text_after(line, name);
+    lines_close(&lines);
+    return value ? value : "";
+}
+
+/* A debugger would stop at each trap, and wants the registers. Our own sampler passes them on. */
+static bool is_debugged(void) {
+    char buffer[LONGEST_LINE], path[32];
+    const char *value = status_field(PROC_SELF "status", "TracerPid:", buffer);
+    uint64_t tracer = text_number(&value, 10);
+    if (!tracer)
+        return false;
+    struct text text = {path, sizeof path, 0};
+    text_add(&text, "/proc/");
+    text_add_number(&text, tracer);
+    text_add(&text, "/status");
+    return !text_after(status_field(path, "Name:\t", buffer), "forktail-");
+}
+
 void watchpoints_begin(void) {
+    if (is_debugged())
+        return;
     struct definition definition = definition_after_agent("ptrace");
     struct rebinding rebinding = {"ptrace", hook_ptrace, definition,
                                   definition_address(definition)};

@@ -278,6 +278,7 @@ struct function_record {
 struct coverage {
     uint64_t blocks, zoned_blocks, guarded_blocks;
     uint64_t sites, guarded_sites;
+    uint64_t watched_blocks;
 };
 
 /* Each thread batches its changes to `live_bytes`. Padded to have a cache line to itself. */

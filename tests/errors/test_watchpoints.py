@@ -53,6 +53,13 @@ def test_a_sound_program_does_not_notice(lab, build, mode):
     assert (run.status, run.stdout, told(run)) == (0, "done\n", [])
 
 
+@pytest.mark.parametrize(("mode", "count"), [("loads_words", 2), ("blocks_traps", 1)])
+def test_the_coverage_line_counts_watched_blocks(lab, build, mode, count):
+    run = lab.record(build("errors/watched.c", "-O2"), mode, flags=FLAGS)
+
+    assert f" and {count} had watchpoints" in lab.forktail("errors", run.path).stdout
+
+
 def test_a_sound_load_is_not_blamed_for_an_earlier_write(lab, build):
     run = lab.record(build("errors/watched.c", "-O2"), "reads_damage", flags=FLAGS)
 

@@ -7,6 +7,7 @@ static struct coverage sum_threads(const struct log *log) {
     struct coverage sum = {0};
     for (size_t i = 0; i < log->threads.count; i++) {
         const struct thread_record *thread = log_at(log, log->threads.items[i].offset);
+        sum.watched_blocks += PEEK(thread->coverage.watched_blocks);
         sum.guarded_sites += PEEK(thread->coverage.guarded_sites);
         sum.sites += PEEK(thread->coverage.sites);
         sum.guarded_blocks += PEEK(thread->coverage.guarded_blocks);
@@ -32,5 +33,6 @@ void coverage_write(struct log *log) {
     PUT(uint64_t, sum.guarded_blocks);
     PUT(uint64_t, sum.sites);
     PUT(uint64_t, sum.guarded_sites);
+    PUT(uint64_t, sum.watched_blocks);
     event_send(STREAM_HEAP);
 }

@@ -102,3 +102,5 @@ class Guarding:
     sites: int
     guarded_sites: int
     """Those with at least one guarded block."""
+    watched_blocks: int
+    """Those that had the CPU's watchpoints for a time."""

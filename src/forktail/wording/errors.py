@@ -228,4 +228,6 @@ def coverage(it: Guarding) -> str:
     sites = _part(it.guarded_sites, it.sites, "site")
     zoned = "all" if it.zoned_blocks >= it.blocks else _part(it.zoned_blocks, it.blocks, "block")
     blocks = _part(it.guarded_blocks, it.blocks, "block")
-    return f"--memcheck guarded {sites} and {blocks}; {zoned} had red zones"
+    watched = f"{it.watched_blocks:,}" if it.watched_blocks else "none"
+    others = f"{zoned} had red zones and {watched} had watchpoints"
+    return f"--memcheck guarded {sites} and {blocks}; {others}"

@@ -139,7 +139,7 @@ ALWAYS_INLINE struct slot *place(const struct origin *origin, struct request req
         ranges_clear(slot->start, request.size);
     begin_life(origin, chunk, slot, request.size);
     if (!is_packed)
-        watchpoints_offer(slot, origin->earlier, origin->thread->coverage->blocks, origin->ra);
+        watchpoints_offer(slot, origin->earlier, origin->thread->coverage, origin->ra);
     return slot;
 }
 

@@ -9,6 +9,7 @@
  * Lock-free: safe in a signal handler, after fork and under threads. */
 #pragma once
 
+#include "segment.h"
 #include "slots.h"
 
 #ifdef ARCH_HAS_WATCHPOINTS
@@ -16,9 +17,9 @@
 /* Call at the start. */
 void watchpoints_begin(void);
 
-/* Call with each new block that has a guard. The thread has had `earlier` blocks from the site and
- * `blocks` in all, and `caller` is a return address. */
-void watchpoints_offer(const struct slot *slot, uint64_t earlier, uint64_t blocks,
+/* Call with each new block that has a guard. The thread has had `earlier` blocks from the site, and
+ * `caller` is a return address. */
+void watchpoints_offer(const struct slot *slot, uint64_t earlier, struct coverage *coverage,
                        uintptr_t caller);
 
 /* Call before the zones of a block with a guard are examined. */

@@ -51,6 +51,7 @@ class Checking(NamedTuple):
     guarded_blocks: int
     sites: int
     guarded_sites: int
+    watched_blocks: int = 0
 
 
 _report = decode.reader(Report)

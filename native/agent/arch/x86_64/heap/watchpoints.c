@@ -203,8 +203,9 @@ static bool is_systems(uintptr_t pc) {
 
 /* A kernel that has guard markers also has SIGTRAP from perf events, and does not force it on a
  * thread that blocks it. A block that begins a page may lose its zone to madvise. */
-void watchpoints_offer(const struct slot *slot, uint64_t earlier, uint64_t blocks,
+void watchpoints_offer(const struct slot *slot, uint64_t earlier, struct coverage *coverage,
                        uintptr_t caller) {
+    uint64_t blocks = coverage->blocks;
     if (blocks - chosen_at > OLDEST_BLOCKS)
         watchpoints_forget_own();
     if (earlier >= EARLY_BLOCKS || !PEEK(is_possible) || !pages_have_markers() ||
@@ -217,6 +218,8 @@ void watchpoints_offer(const struct slot *slot, uint64_t earlier, uint64_t block
     FETCH_ADD(*allowed, is_allowed);
     chosen_at = blocks;
     watch_block(slot);
+    const struct watch *watch = own_watch();
+    coverage->watched_blocks += watch && PEEK(watch->slot) == slot && PEEK(watch->pages[0]);
 }
 
 /* Where a piece has been misused, or 0. A write shows in the zone, but so does an earlier one by

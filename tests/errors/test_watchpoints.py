@@ -15,6 +15,7 @@ SOUND = [
     "delays_traps",
     "forbids_calls",
     "debugs_child",
+    "handles_traps_late",
     "debugs_program",
     "blocks_by_syscall",
     "drops_signal_stacks",

@@ -54,10 +54,16 @@ void actions_hold(int signal, bool is_held) {
         hold_traps(is_held);
 }
 
+/* One may still be on its way to another thread when the program sets a handler. */
+static bool may_be_own_trap(int signal) {
+    return signal == SIGTRAP && trap_filter;
+}
+
 static bool is_own_trap(int signal, const siginfo_t *info, ucontext_t *context) {
-    return signal == SIGTRAP && trap_filter && trap_filter(info, context);
+    return may_be_own_trap(signal) && trap_filter(info, context);
 }
 #else
+#define may_be_own_trap(signal) false
 #define is_own_trap(...) false
 #endif
 
@@ -123,7 +129,8 @@ static NOINLINE void after_reset(int signal, bool was_due) {
 /* Returns the handler to go on to, or NULL. */
 static NOINLINE sys_handler *before_handler(int signal, siginfo_t *info, void *context) {
     sys_handler *handler = LOAD(programs[signal].handler);
-    bool is_due = !(is_filtered(signal) && info->si_code > 0 && fault_filter(info, context));
+    bool is_due = !is_own_trap(signal, info, context) &&
+                  !(is_filtered(signal) && info->si_code > 0 && fault_filter(info, context));
     if (programs[signal].flags & SA_RESETHAND)
         after_reset(signal, is_due);
     if (is_due && signal == SIGABRT && watchers.before_abort_handler)
@@ -152,12 +159,13 @@ static struct sys_action disguised(int signal, struct sys_action own) {
         unsigned long flags = for_siginfo | (own.flags & SA_RESTART) | takes_stack * SA_ONSTACK;
         return (struct sys_action){stand_in, flags, arch_signal_return, {~0u, ~0u}};
     }
-    bool is_needed = own.flags & SA_RESETHAND || signal == SIGABRT || is_filtered(signal);
+    bool needs_info = is_filtered(signal) || may_be_own_trap(signal);
+    bool is_needed = own.flags & SA_RESETHAND || signal == SIGABRT || needs_info;
     if (!is_needed || (void *)own.handler == (void *)SIG_IGN || own.handler == stand_in ||
         own.handler == pass_on || is_borrowed())
         return own;
     own.handler = pass_on;
-    if (is_filtered(signal) && !(own.flags & SA_SIGINFO)) {
+    if (needs_info && !(own.flags & SA_SIGINFO)) {
         own.flags |= for_siginfo;
         own.restorer = arch_signal_return;
     }

@@ -34,7 +34,7 @@ void actions_end(void);
 void actions_filter_faults(bool (*filter)(const siginfo_t *info, ucontext_t *context));
 
 #ifdef ARCH_HAS_WATCHPOINTS
-/* The same for each SIGTRAP that reaches a stand-in. `hold` is called with true before that
+/* The same for each SIGTRAP before the program's action. `hold` is called with true before that
  * signal's action changes or a seccomp filter comes, and with false afterwards. Call at the start.
  */
 void actions_filter_traps(bool (*filter)(const siginfo_t *info, ucontext_t *context),

@@ -212,6 +212,35 @@ static void loads_quietly(void) {
     _exit(0);
 }
 
+static pthread_barrier_t meeting;
+
+static void read_and_wait(int number) {
+    on_signal(number);
+    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&meeting);
+}
+
+static void *keep_trap_waiting(void *unused) {
+    make(13);
+    raise(SIGUSR1);
+    return unused;
+}
+
+/* The other thread's trap is on its way when the handler is set. */
+static void handles_traps_late(void) {
+    pthread_t thread;
+    struct sigaction action = {.sa_handler = read_and_wait};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGUSR1, &action, NULL);
+    pthread_barrier_init(&meeting, NULL, 2);
+    pthread_create(&thread, NULL, keep_trap_waiting, NULL);
+    pthread_barrier_wait(&meeting);
+    signal(SIGTRAP, count_trap);
+    pthread_barrier_wait(&meeting);
+    pthread_join(thread, NULL);
+    CHECK(!traps && signal(SIGTRAP, SIG_DFL) == count_trap);
+}
+
 int main(int argc, char **argv) {
     MODE(mistakes);
     MODE(loads_words);
@@ -227,5 +256,6 @@ int main(int argc, char **argv) {
     MODE(blocks_by_syscall);
     MODE(debugs_program);
     MODE(loads_quietly);
+    MODE(handles_traps_late);
     return 98;
 }

@@ -9,7 +9,18 @@ from heap.tallies import slowly
 pytestmark = pytest.mark.skipif(not has_watchpoints(), reason="the machine has no watchpoints")
 
 FLAGS = ("-q", "--memcheck")
-SOUND = ["handles_traps", "blocks_traps", "delays_traps", "forbids_calls", "debugs_child"]
+SOUND = [
+    "handles_traps",
+    "blocks_traps",
+    "delays_traps",
+    "forbids_calls",
+    "debugs_child",
+    "handles_traps_late",
+    "debugs_program",
+    "blocks_by_syscall",
+    "drops_signal_stacks",
+    "execs_in_handler",
+]
 
 
 @pytest.mark.parametrize(
@@ -41,3 +52,18 @@ def test_a_sound_program_does_not_notice(lab, build, mode):
     run = lab.record(build("errors/watched.c", "-O2"), mode, flags=FLAGS)
 
     assert (run.status, run.stdout, told(run)) == (0, "done\n", [])
+
+
+@pytest.mark.parametrize(("mode", "count"), [("loads_words", 2), ("blocks_traps", 1)])
+def test_the_coverage_line_counts_watched_blocks(lab, build, mode, count):
+    run = lab.record(build("errors/watched.c", "-O2"), mode, flags=FLAGS)
+
+    assert f" and {count} had watchpoints" in lab.forktail("errors", run.path).stdout
+
+
+def test_a_sound_load_is_not_blamed_for_an_earlier_write(lab, build):
+    run = lab.record(build("errors/watched.c", "-O2"), "reads_damage", flags=FLAGS)
+
+    assert {(mark(e.stack), e.noticed) for e in run.recording.errors()} == {
+        ("frees_damaged", "at-free")
+    }

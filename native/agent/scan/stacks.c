@@ -65,7 +65,9 @@ static struct walk walk_from(struct survey *survey, struct unwinder unwinder,
     struct walk walk = {0};
     while (deep_stack_has(unwinder.registers.value[REGISTER_SP]) && unwinder_step(&unwinder, &rule))
         ;
-    if (leave_spare_stack(survey, &unwinder))
+    /* The search takes as long as there are threads. */
+    if (!range_has(descriptor->stack, unwinder.registers.value[REGISTER_SP]) &&
+        leave_spare_stack(survey, &unwinder))
         red_zone = ARCH_RED_ZONE;
     uintptr_t sp = unwinder.registers.value[REGISTER_SP];
     uintptr_t start = descriptor->start ? spare_stacks_thread_function(*descriptor->start) : 0;

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -25,6 +26,7 @@ static APART void make(size_t size) {
 }
 
 static void *in_thread(void *unused) {
+    sigaltstack(&(stack_t){.ss_sp = malloc(1 << 15), .ss_size = 1 << 15}, NULL);
     make(13);
     sink = AT(char, 13); /* in_thread */
     return unused;
@@ -133,6 +135,112 @@ static void debugs_child(void) {
     CHECK(wait(&status) > 0 && status == 0);
 }
 
+/* The kernel spoils the padding, which is no trap. */
+static void reads_damage(void) {
+    int zeros = open("/dev/zero", O_RDONLY);
+    for (size_t i = 0; i < opaque(2); i++) {
+        make(13);
+        CHECK(syscall(SYS_read, zeros, block, 16) == 16);
+        sink = i ? AT(long, 8) : _mm_movemask_epi8(AT(__m128i, 0));
+        free(block); /* frees_damaged */
+    }
+}
+
+static void has_no_trap(void) {
+    sigset_t set;
+    CHECK(!sigpending(&set) && !sigismember(&set, SIGTRAP));
+}
+
+static void exec_self(int number) {
+    on_signal(number);
+    execl("/proc/self/exe", "watched", "has_no_trap", NULL);
+}
+
+/* A pending signal outlasts an exec. */
+static void execs_in_handler(void) {
+    struct sigaction action = {.sa_handler = exec_self};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGHUP, &action, NULL);
+    make(13);
+    raise(SIGHUP);
+    CHECK(!"the exec");
+}
+
+/* It does not tell the kernel that they are gone, and need not, since it expects no signal. */
+static void drops_signal_stacks(void) {
+    stack_t stack = {.ss_size = 1 << 16};
+    stack.ss_sp = mmap(NULL, stack.ss_size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    make(13);
+    CHECK(!sigaltstack(&stack, NULL));
+    munmap(stack.ss_sp, stack.ss_size);
+    read_soundly();
+    make(13);
+    read_soundly();
+    stack.ss_sp = malloc(stack.ss_size);
+    CHECK(!sigaltstack(&stack, NULL));
+    make(13);
+    free(stack.ss_sp);
+    read_soundly();
+    make(13);
+    read_soundly();
+}
+
+static void blocks_by_syscall(void) {
+    uint64_t all = -1;
+    make(13);
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof all);
+    read_soundly();
+    has_no_trap();
+}
+
+/* A debugger would stop at each trap. */
+static void debugs_program(void) {
+    int status;
+    pid_t child = fork();
+    if (!child) {
+        ptrace(PTRACE_TRACEME, 0, 0, 0);
+        execl("/proc/self/exe", "watched", "loads_quietly", NULL);
+    }
+    CHECK(wait(&status) > 0 && WIFSTOPPED(status) && !ptrace(PTRACE_CONT, child, 0, 0));
+    while (wait(&status) > 0 && WIFSTOPPED(status) && WSTOPSIG(status) != SIGTRAP)
+        ptrace(PTRACE_CONT, child, 0, WSTOPSIG(status));
+    CHECK(status == 0);
+}
+
+static void loads_quietly(void) {
+    loads_words();
+    _exit(0);
+}
+
+static pthread_barrier_t meeting;
+
+static void read_and_wait(int number) {
+    on_signal(number);
+    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&meeting);
+}
+
+static void *keep_trap_waiting(void *unused) {
+    make(13);
+    raise(SIGUSR1);
+    return unused;
+}
+
+/* The other thread's trap is on its way when the handler is set. */
+static void handles_traps_late(void) {
+    pthread_t thread;
+    struct sigaction action = {.sa_handler = read_and_wait};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGUSR1, &action, NULL);
+    pthread_barrier_init(&meeting, NULL, 2);
+    pthread_create(&thread, NULL, keep_trap_waiting, NULL);
+    pthread_barrier_wait(&meeting);
+    signal(SIGTRAP, count_trap);
+    pthread_barrier_wait(&meeting);
+    pthread_join(thread, NULL);
+    CHECK(!traps && signal(SIGTRAP, SIG_DFL) == count_trap);
+}
+
 int main(int argc, char **argv) {
     MODE(mistakes);
     MODE(loads_words);
@@ -141,5 +249,13 @@ int main(int argc, char **argv) {
     MODE(delays_traps);
     MODE(forbids_calls);
     MODE(debugs_child);
+    MODE(reads_damage);
+    MODE(has_no_trap);
+    MODE(execs_in_handler);
+    MODE(drops_signal_stacks);
+    MODE(blocks_by_syscall);
+    MODE(debugs_program);
+    MODE(loads_quietly);
+    MODE(handles_traps_late);
     return 98;
 }

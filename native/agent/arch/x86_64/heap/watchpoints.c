@@ -6,7 +6,9 @@
 
 #include "base/arena.h"
 #include "base/deep.h"
+#include "base/proc.h"
 #include "base/sandbox.h"
+#include "base/text.h"
 #include "culprit.h"
 #include "elf/rebind.h"
 #include "heap/allocator.h"
@@ -15,6 +17,7 @@
 #include "heap/memcheck/zones.h"
 #include "image/image.h"
 #include "signals/actions.h"
+#include "signals/spare_stacks.h"
 
 #define REGISTERS 4
 #define LONGEST_PIECE 8
@@ -31,14 +34,15 @@
 /* A trap may come in a handler of the program's, which is on that stack already. */
 #define LEAST_SIGNAL_STACK (16u << 10)
 #define PATIENCE_ROUNDS 10000
+#define LONGEST_LINE 256
 /* The kernel hands this back with each trap, and the piece's length in its last byte. */
 #define SIGNATURE 0x666f726b74616900ull
 
 struct watches {
     uint32_t allowed[2], turn;
     struct watch {
-        uintptr_t owner; /* a thread pointer */
-        const struct slot *slot;
+        uintptr_t owner;                 /* a thread pointer */
+        const struct slot *slot, *stack; /* the second is the signal stack, if that is a block */
         uintptr_t pages[REGISTERS];
         uint32_t sound_traps;
     } threads[WATCHED_THREADS];
@@ -63,6 +67,7 @@ static bool is_possible;
 static long (*real_ptrace)(long, long, long, long);
 static __thread const struct slot *forked_with __attribute__((tls_model("initial-exec")));
 static __thread uint64_t chosen_at __attribute__((tls_model("initial-exec")));
+static __thread bool has_watched __attribute__((tls_model("initial-exec")));
 
 /* There is a page only while the kernel has no filter for this process, so none is asked. */
 static void set_page(uintptr_t *place, uintptr_t page) {
@@ -72,6 +77,7 @@ static void set_page(uintptr_t *place, uintptr_t page) {
 
 static void clear(struct watch *watch) {
     STORE(watch->slot, NULL);
+    STORE(watch->stack, NULL);
     for (size_t i = 0; i < REGISTERS; i++)
         set_page(&watch->pages[i], 0);
 }
@@ -88,7 +94,7 @@ static struct watch *own_watch(void) {
 void watchpoints_forget(const struct slot *slot) {
     struct watches *all = LOAD(image->watches);
     for (size_t i = 0; all && i < WATCHED_THREADS; i++)
-        if (!slot || PEEK(all->threads[i].slot) == slot)
+        if (!slot || PEEK(all->threads[i].slot) == slot || PEEK(all->threads[i].stack) == slot)
             clear(&all->threads[i]);
 }
 
@@ -137,24 +143,40 @@ static void watch_sides(struct watch *watch, const struct slot *slot) {
     }
 }
 
+/* A program that expects no signal may drop its signal stack without a word. So that must be
+ * static, or the agent's, or a `block` whose free ends the watch. */
+static bool has_lasting_stack(const struct slot **block) {
+    stack_t stack;
+    if (SYS(sigaltstack, NULL, &stack) || stack.ss_size < LEAST_SIGNAL_STACK)
+        return false;
+    uintptr_t address = (uintptr_t)stack.ss_sp;
+    const struct chunk *chunk = slots_chunk(address);
+    if (!chunk)
+        return spare_stack_is_own(address) || object_with_data_at(address);
+    *block = slots_at(chunk, address);
+    return slots_are_paged(chunk) && LOAD((*block)->state) == SLOT_LIVE;
+}
+
 /* A filter from before the recording is unknown to the agent, and may kill for perf_event_open. */
 static bool can_take_traps(void) {
-    stack_t stack;
     return !sandbox_active() && !SYS(prctl, PR_GET_SECCOMP) &&
-           (!image->pid || image->pid == SYS(getpid)) && actions_stand_in_for(SIGTRAP) &&
-           !SYS(sigaltstack, NULL, &stack) && stack.ss_size >= LEAST_SIGNAL_STACK;
+           (!image->pid || image->pid == SYS(getpid)) && actions_stand_in_for(SIGTRAP);
 }
 
 /* Signals are blocked, so no handler can wait for this on the same thread. */
 static void move_watch(void *slot) {
+    const struct slot *stack = NULL;
     FETCH_ADD(image->watches_moving, 1);
-    if (!LOAD(image->watch_pauses) && LOAD(is_possible) && can_take_traps()) {
+    if (!LOAD(image->watch_pauses) && LOAD(is_possible) && can_take_traps() &&
+        has_lasting_stack(&stack)) {
         struct watches *all = image->watches;
         struct watch *watch = own_watch();
         watch = watch ? watch : &all->threads[FETCH_ADD(all->turn, 1) % WATCHED_THREADS];
         clear(watch);
         watch->sound_traps = 0;
+        has_watched = true;
         STORE(watch->owner, arch_thread_pointer());
+        STORE(watch->stack, stack);
         STORE(watch->slot, slot);
         watch_sides(watch, slot);
     }
@@ -181,8 +203,9 @@ static bool is_systems(uintptr_t pc) {
 
 /* A kernel that has guard markers also has SIGTRAP from perf events, and does not force it on a
  * thread that blocks it. A block that begins a page may lose its zone to madvise. */
-void watchpoints_offer(const struct slot *slot, uint64_t earlier, uint64_t blocks,
+void watchpoints_offer(const struct slot *slot, uint64_t earlier, struct coverage *coverage,
                        uintptr_t caller) {
+    uint64_t blocks = coverage->blocks;
     if (blocks - chosen_at > OLDEST_BLOCKS)
         watchpoints_forget_own();
     if (earlier >= EARLY_BLOCKS || !PEEK(is_possible) || !pages_have_markers() ||
@@ -195,11 +218,14 @@ void watchpoints_offer(const struct slot *slot, uint64_t earlier, uint64_t block
     FETCH_ADD(*allowed, is_allowed);
     chosen_at = blocks;
     watch_block(slot);
+    const struct watch *watch = own_watch();
+    coverage->watched_blocks += watch && PEEK(watch->slot) == slot && PEEK(watch->pages[0]);
 }
 
-/* Where a piece has been misused, or 0. A write shows in the zone. An aligned load that begins in
- * the block is sound: compilers and hash functions make them, and drop the bytes beyond. */
-static uintptr_t judge(const struct slot *slot, struct range piece, unsigned width,
+/* Where a piece has been misused, or 0. A write shows in the zone, but so does an earlier one by
+ * the kernel or another thread. An aligned load that begins in the block is sound: compilers and
+ * hash functions make them, and drop the bytes beyond. */
+static uintptr_t judge(const struct slot *slot, struct range piece, struct culprit culprit,
                        enum error_access *access) {
     uint8_t copy[LONGEST_PIECE]; /* by the kernel, since a read of ours would trap again */
     long length = piece.end - piece.begin;
@@ -207,7 +233,9 @@ static uintptr_t judge(const struct slot *slot, struct range piece, unsigned wid
     long tid = SYS(gettid);
     if (SYS(process_vm_readv, tid, &to, 1, &from, 1) != length)
         return 0;
-    uintptr_t damage = zones_damage_in((struct range){(uintptr_t)copy, (uintptr_t)copy + length});
+    struct range copied = {(uintptr_t)copy, (uintptr_t)copy + length};
+    uintptr_t damage = culprit.only_reads ? 0 : zones_damage_in(copied);
+    unsigned width = culprit.width;
     *access = damage ? ACCESS_WRITE : ACCESS_READ;
     if (damage || !width)
         return damage ? piece.begin + (damage - (uintptr_t)copy) : 0;
@@ -232,9 +260,9 @@ static void examine(void *context) {
         return;
     struct registers at = arch_context_registers(hit->context);
     bool is_programs = !hit->trap->is_delayed && !is_systems(at.pc);
-    struct culprit culprit = is_programs ? culprit_before(at.pc) : (struct culprit){0, 0};
+    struct culprit culprit = is_programs ? culprit_before(at.pc) : (struct culprit){0};
     enum error_access access;
-    uintptr_t address = judge(slot, piece, culprit.width, &access);
+    uintptr_t address = judge(slot, piece, culprit, &access);
     /* Another thread may have freed the block meanwhile. */
     if (address && is_programs && LOAD(watch->slot) == slot) {
         at.pc = culprit.pc ? culprit.pc : at.pc;
@@ -245,13 +273,33 @@ static void examine(void *context) {
         clear(watch);
 }
 
-static bool filter_trap(const siginfo_t *info, ucontext_t *context) {
+static bool is_ours(const siginfo_t *info) {
     enum { BY_PERF = 6 };
-    const struct trap *trap = (const struct trap *)info;
-    if (trap->code != BY_PERF || (trap->data & ~0xffull) != SIGNATURE)
+    return info->si_code == BY_PERF && (((const struct trap *)info)->data & ~0xffull) == SIGNATURE;
+}
+
+static bool filter_trap(const siginfo_t *info, ucontext_t *context) {
+    if (!is_ours(info))
         return false;
-    deep_call(examine, &(struct hit){trap, context});
+    deep_call(examine, &(struct hit){(const struct trap *)info, context});
     return true;
+}
+
+/* A handler's mask may have kept one waiting. */
+static void drop_pending_trap(void) {
+    uint64_t set = SIGNAL_BIT(SIGTRAP);
+    struct timespec no_time = {0};
+    siginfo_t info;
+    if (has_watched && SYS(rt_sigtimedwait, &set, &info, &no_time, sizeof set) == SIGTRAP &&
+        !is_ours(&info)) {
+        long pid = SYS(getpid), tid = SYS(gettid);
+        SYS(rt_tgsigqueueinfo, pid, tid, SIGTRAP, &info);
+    }
+}
+
+void watchpoints_leave(void) {
+    watchpoints_forget_own();
+    drop_pending_trap();
 }
 
 static void pause_moves(void) {
@@ -274,6 +322,7 @@ static void hold(bool is_held) {
     }
     pause_moves();
     watchpoints_forget(NULL);
+    drop_pending_trap();
 }
 
 void watchpoints_before_fork(void) {
@@ -304,7 +353,35 @@ static long hook_ptrace(long request, long pid, long address, long data) {
     return real_ptrace(request, pid, address, data);
 }
 
+/* What follows `name` on its line, until `buffer` is used again. Empty if there is no such line. */
+static const char *status_field(const char *path, const char *name, char buffer[LONGEST_LINE]) {
+    struct lines lines;
+    const char *line, *value = NULL;
+    if (!lines_open(&lines, path, buffer, LONGEST_LINE))
+        return "";
+    while (!value && (line = lines_next(&lines)))
+        value = text_after(line, name);
+    lines_close(&lines);
+    return value ? value : "";
+}
+
+/* A debugger would stop at each trap, and wants the registers. Our own sampler passes them on. */
+static bool is_debugged(void) {
+    char buffer[LONGEST_LINE], path[32];
+    const char *value = status_field(PROC_SELF "status", "TracerPid:", buffer);
+    uint64_t tracer = text_number(&value, 10);
+    if (!tracer)
+        return false;
+    struct text text = {path, sizeof path, 0};
+    text_add(&text, "/proc/");
+    text_add_number(&text, tracer);
+    text_add(&text, "/status");
+    return !text_after(status_field(path, "Name:\t", buffer), "forktail-");
+}
+
 void watchpoints_begin(void) {
+    if (is_debugged())
+        return;
     struct definition definition = definition_after_agent("ptrace");
     struct rebinding rebinding = {"ptrace", hook_ptrace, definition,
                                   definition_address(definition)};

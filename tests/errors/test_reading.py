@@ -156,5 +156,6 @@ def test_a_recording_without_errors_loads_none_of_their_code(lab, build, command
         names = (each.rpartition("|")[2].strip() for each in done.stderr.splitlines())
         return {name for name in names if name.startswith("forktail.") and "error" in name}
 
-    assert loaded(lab.record(stories(build), "leak")) == {"forktail.errors"}
+    always = {"forktail.errors", "forktail.recording.facade.errors"}  # exceptions, and methods
+    assert loaded(lab.record(stories(build), "leak")) == always
     assert "forktail.recording.errors.rows" in loaded(lab.record(stories(build), "null"))

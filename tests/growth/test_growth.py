@@ -159,12 +159,14 @@ def test_a_leak_heads_the_list_of_a_service_that_runs_on_after_30_seconds(lab, s
 
     assert re.search(r"Growing at \+4,\d+ B/s .* remember_session at", run.stderr)
     text = lab.forktail("heap", "--growth").stdout
-    assert re.search(r"\+4,\d+ B/s growing in the heap of p1.*\n +remember_session", text)
+    heading = r"\+4,\d+ B/s growing in the heap of p1.*\n"
+    assert re.search(heading + r"(  held by .*\n)? +remember_session", text)
     assert text.count(" in the heap of ") == 1 and "In so short a time" not in text
 
 
 def test_ten_times_the_churn_is_at_most_twice_the_recording(lab, service):
-    short, long = (lab.record(service, seconds, "leak") for seconds in (1, 10))
+    flags = ["-q", "--holders"]  # or only the longer life might afford them
+    short, long = (lab.record(service, seconds, "leak", flags=flags) for seconds in (1, 10))
 
     sizes = [run.disk_bytes() for run in (short, long)]
     counts = [run.recording.usage()[0].allocations for run in (short, long)]

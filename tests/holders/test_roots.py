@@ -112,7 +112,7 @@ def test_a_recording_does_not_grow_with_the_blocks(lab, build):
 
 
 def test_an_exit_is_not_delayed_for_a_heap_that_is_large_for_its_life(lab, build):
-    """Its 2,000,000 blocks would need a life of 20 s."""
+    """Its 2,000,000 blocks would need a life of over 30 s."""
     run = lab.record(build("holders/roots.c", "-O2"), 2_000_000)
     assert run.recording.held("reachable") == (32_000_000, 2_000_000)
     assert run.recording.holders() == [] and run.gap_codes() == []

@@ -181,6 +181,7 @@ static void follow(struct marker *marker, uintptr_t pointer, uintptr_t place) {
 
 static void follow_batch(struct marker *marker) {
     size_t count = marker->batch.count;
+    marker->pointer_count += count;
     const uintptr_t *pointers = batch_take(&marker->batch);
     for (size_t i = 0; i < count; i++) {
         if (i + BATCH_AHEAD < count)

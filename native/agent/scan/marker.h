@@ -37,7 +37,8 @@ struct marker {
     struct range bounds; /* of this image's blocks */
     size_t block_count;
     uint64_t byte_count;
-    size_t unreached; /* not yet known to be reachable; from the second look on, still lost */
+    uint64_t pointer_count; /* that have been found in blocks */
+    size_t unreached;       /* not yet known to be reachable; from the second look on, still lost */
     uint64_t deadline;
     uint32_t pieces;
     bool out_of_time;

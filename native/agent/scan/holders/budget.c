@@ -9,7 +9,8 @@
 
 /* An estimate, so that the answer for one heap does not depend on how busy the machine is. */
 #define BASE_NS 300000
-#define BLOCK_NS 100
+#define BLOCK_NS 150
+#define POINTER_NS 40
 #define THREAD_NS 30000
 #define BYTES_PER_NS 2
 /* After an attach, all memory is read twice, and may be full of small blocks. */
@@ -46,6 +47,7 @@ bool budget_allows(const struct roots *roots, enum holders_moment moment, size_t
     if (moment == HOLDERS_WHILE_LIVE) /* in place, with the program's threads waiting */
         return false;
     uint64_t cost = BASE_NS + BLOCK_NS * (uint64_t)marker->block_count +
+                    POINTER_NS * marker->pointer_count +
                     THREAD_NS * (uint64_t)roots->stacks->living_count +
                     (marker->byte_count + bytes_of_roots()) / BYTES_PER_NS;
     uint64_t share = share_of_life();

@@ -1,4 +1,4 @@
-/* Whether a scan can afford to look for holders. That takes about twice as long as its verdicts. */
+/* Whether a scan can afford to look for holders. That takes longer than its verdicts do. */
 #pragma once
 
 #include "scan/roots.h"

@@ -14,6 +14,8 @@
 #define ROOT_COUNT(graph) ITEM_COUNT(struct graph_root, (graph)->roots)
 #define BLOCKS_AHEAD 16
 #define WORDS_AHEAD 4
+#define ELEMENTS_AHEAD 16
+#define BLOCKS_IN_CACHE 65536
 #define IN_PAGES (1u << 31) /* a size that is too large to be kept to the byte */
 #define UNSET UINT32_MAX
 
@@ -29,6 +31,7 @@ bool graph_init(struct graph *graph, struct marker *marker, const struct stacks 
     store_is_full = false;
     *graph = (struct graph){.marker = marker, .stacks = stacks, .round_node = 1};
     graph->unfound = marker->block_count - marker->unreached;
+    graph->is_large = marker->block_count > BLOCKS_IN_CACHE;
     add_edge(graph, 0);
     return APPEND(struct node, graph->nodes);
 }
@@ -134,7 +137,7 @@ bool graph_would_follow(struct graph *graph, uintptr_t place, uint32_t *site) {
     return is_found;
 }
 
-/* Until the node has been read, `high` is its slack, and `edges` says whether it is doubted. */
+/* Until the node has been read, `edges` has its slack, above a bit for whether it is doubted. */
 static uint32_t add_node(struct graph *graph, struct block *block) {
     size_t size = block->tag ? block->size : older_size(&graph->older, block->start);
     size_t older_cost = own_site(block) ? 0 : 1 + size / BYTES_FOR_A_BLOCK;
@@ -148,7 +151,7 @@ static uint32_t add_node(struct graph *graph, struct block *block) {
                           .edges = block->tag && blocks_is_doubted(block),
                           .parent = graph->source};
     if (unlikely(allocator.uses_slack) && block->tag)
-        node->high = MIN(interior_extent(block) - size, UINT32_MAX);
+        node->edges |= MIN(interior_extent(block) - size, INT32_MAX) << 1;
     graph->unfound -= !older_cost;
     graph->older_allowance -= older_cost;
     return NODE_COUNT(graph) - 1;
@@ -167,13 +170,31 @@ void graph_follow(struct graph *graph, uintptr_t pointer, uintptr_t place) {
         add_edge(graph, *number);
 }
 
+/* A small block's slot and its number are far apart, and neither is likely to be in the cache. */
+ALWAYS_INLINE void prefetch_lookup(const struct graph *graph, uintptr_t pointer) {
+    const struct region *region =
+        range_has(graph->marker->bounds, pointer) ? blocks_region(pointer) : NULL;
+    const uint32_t *slot = region ? blocks_common_slot(region, pointer) : NULL;
+    if (slot) {
+        __builtin_prefetch(slot);
+        __builtin_prefetch(shadow_find(&graph->numbers, (uintptr_t)slot / sizeof *slot));
+    }
+}
+
 ALWAYS_INLINE bool follow_words(struct graph *graph, struct range piece, bool checks_places) {
     struct range bounds =
         graph->older_allowance ? (struct range){page_size, UINTPTR_MAX} : graph->marker->bounds;
     for (uintptr_t at = ALIGN_UP(piece.begin, WORD); at + WORD <= piece.end; at += WORD) {
         uintptr_t pointer = arch_data_address(*(const uintptr_t *)at);
-        if (range_has(bounds, pointer))
-            graph_follow(graph, pointer, checks_places ? at : 0);
+        if (!range_has(bounds, pointer))
+            continue;
+        if (graph->is_large && piece.end - at > ELEMENTS_AHEAD * WORD)
+            prefetch_lookup(graph, ((const uintptr_t *)at)[ELEMENTS_AHEAD]);
+        if (graph->is_large && graph->source + 1 == NODE_COUNT(graph)) { /* as in a list */
+            __builtin_prefetch((const void *)pointer);
+            prefetch_lookup(graph, pointer);
+        }
+        graph_follow(graph, pointer, checks_places ? at : 0);
     }
     return graph_goes_on(graph);
 }
@@ -231,14 +252,13 @@ static void prefetch_targets(const struct graph *graph, const struct node *node)
     if (node->start % page_size > page_size - WORDS_AHEAD * WORD || !memory_touch(node->start))
         return;
     for (size_t i = 0; i < WORDS_AHEAD; i++)
-        if (range_has(graph->marker->bounds, words[i]))
-            batch_prefetch_slot(words[i]);
+        prefetch_lookup(graph, words[i]);
 }
 
 static void read_node(struct graph *graph, uint32_t number) {
     const struct node *node = NODES(graph) + number;
-    struct range whole = {node->start, node->start + graph_size_of(node) + node->high};
-    uintptr_t sure = node->edges ? whole.begin + SCRUB_HEAD_BYTES : whole.end; /* if doubted */
+    struct range whole = {node->start, node->start + graph_size_of(node) + (node->edges >> 1)};
+    uintptr_t sure = node->edges & 1 ? whole.begin + SCRUB_HEAD_BYTES : whole.end;
     uint32_t first = ITEM_COUNT(uint32_t, graph->edges);
     graph->source = number;
     graph_follow_range(graph, (struct range){whole.begin, MIN(sure, whole.end)}, false);
@@ -290,7 +310,7 @@ static void label_round(struct graph *graph) {
 void graph_end_round(struct graph *graph) {
     size_t number = graph->round_node;
     for (; number < NODE_COUNT(graph) && graph_goes_on(graph); number++) {
-        if (number + BLOCKS_AHEAD < NODE_COUNT(graph)) {
+        if (graph->is_large && number + BLOCKS_AHEAD < NODE_COUNT(graph)) {
             __builtin_prefetch((const void *)NODES(graph)[number + BLOCKS_AHEAD].start);
             prefetch_targets(graph, NODES(graph) + number + BLOCKS_AHEAD / 2);
         }

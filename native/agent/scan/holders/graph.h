@@ -29,9 +29,10 @@ struct graph_root {
 struct node {
     union {
         uintptr_t start; /* until it has been read */
-        uint32_t low;
+        struct {
+            uint32_t low, high;
+        };
     };
-    uint32_t high;
     uint32_t size;
     uint32_t site;   /* 0 for older memory, which only passes pointers on */
     uint32_t edges;  /* the first of a list that ends with 0 */
@@ -52,6 +53,7 @@ struct graph {
     bool has_joins;                /* some node of this round has two edges to it */
     bool is_in_tls;                /* which may be a block, and is a root all the same */
     bool is_last_round;
+    bool is_large; /* so that it pays to fetch ahead */
 };
 
 bool graph_init(struct graph *graph, struct marker *marker, const struct stacks *stacks);

@@ -6,12 +6,14 @@
 #include "base/sys.h"
 
 #define FIRST_BYTES (256u << 10)
+#define HUGE_BYTES ((size_t)4 << 20)
 #define FIRST_ENTRIES 256
 
 bool store_is_full;
 
 bool array_grow(struct array *array, size_t more) {
-    size_t size = ALIGN_UP(MAX(array->size + array->size / 2, FIRST_BYTES) + more, page_size);
+    size_t size = MAX(array->size + array->size / 2, FIRST_BYTES) + more;
+    size = ALIGN_UP(size, size < HUGE_BYTES ? page_size : HUGE_BYTES);
     long moved = store_is_full || size < array->size ? -ENOMEM
                  : array->bytes ? SYS(mremap, array->bytes, array->size, size, MREMAP_MAYMOVE)
                                 : (long)arena_map(size);
@@ -19,6 +21,8 @@ bool array_grow(struct array *array, size_t more) {
         store_is_full = true;
         return false;
     }
+    if (size >= HUGE_BYTES) /* or faults and misses of the TLB would be much of the work */
+        SYS(madvise, moved, size, MADV_HUGEPAGE);
     array->bytes = (char *)moved;
     array->size = size;
     return true;
@@ -74,9 +78,9 @@ bool shadow_turn(struct shadow *shadow, uint64_t page) {
     return true;
 }
 
-uint32_t shadow_value(const struct shadow *shadow, uint64_t index) {
+const uint32_t *shadow_find(const struct shadow *shadow, uint64_t index) {
     const struct array *entries = &shadow->directory.entries;
     size_t number = entries->used ? entry_for(entries, index / SHADOW_PAGE_SLOTS + 1)->value : 0;
     const uint32_t *slots = ITEMS(uint32_t, shadow->pages);
-    return number ? slots[(number - 1) * SHADOW_PAGE_SLOTS + index % SHADOW_PAGE_SLOTS] : 0;
+    return number ? &slots[(number - 1) * SHADOW_PAGE_SLOTS + index % SHADOW_PAGE_SLOTS] : NULL;
 }

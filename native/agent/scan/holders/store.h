@@ -43,7 +43,7 @@ struct shadow {
     size_t last_start;
 };
 
-#define SHADOW_PAGE_SLOTS 256
+#define SHADOW_PAGE_SLOTS 1024
 
 bool shadow_turn(struct shadow *shadow, uint64_t page);
 
@@ -55,5 +55,10 @@ ALWAYS_INLINE uint32_t *shadow_slot(struct shadow *shadow, uint64_t index) {
     return ITEMS(uint32_t, shadow->pages) + shadow->last_start + index % SHADOW_PAGE_SLOTS;
 }
 
-/* Reads one without making room for it, so that a pointer from shadow_slot stays good. */
-uint32_t shadow_value(const struct shadow *shadow, uint64_t index);
+/* These make no room, so a pointer from shadow_slot stays good. The first may give NULL. */
+const uint32_t *shadow_find(const struct shadow *shadow, uint64_t index);
+
+static inline uint32_t shadow_value(const struct shadow *shadow, uint64_t index) {
+    const uint32_t *slot = shadow_find(shadow, index);
+    return slot ? *slot : 0;
+}

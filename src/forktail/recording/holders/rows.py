@@ -15,6 +15,7 @@ from forktail.model.processes import process_id
 from forktail.recording.heap.holdings import Holdings
 from forktail.recording.heap.image import ImageHeap
 from forktail.recording.heap.origins import Origins
+from forktail.recording.holders.by_site import BySite
 from forktail.recording.holders.shares import Shares, SiteShare, StackKey
 from forktail.recording.stacks.names import Names
 from forktail.recording.stacks.narrowing import Narrowing
@@ -87,6 +88,7 @@ class Holders:
     ) -> None:
         self._heaps = heaps
         self._epoch_ns = epoch_ns
+        self._by_site = cache(BySite)
         self._shares: Callable[[int, Holdings], Shares] = cache(
             lambda process, holdings: Shares(process, holdings, names, origins)
         )
@@ -132,16 +134,9 @@ class Holders:
         self, process: int, stack: Stack, table: StackTable, narrowing: Narrowing | None
     ) -> Root | None:
         """The root whose share of a site grew most since the first scan, or else is the largest."""
-
-        def sizes(shares: Shares) -> Counter[Root]:
-            stacks = shares.stacks
-            rows, stacks = narrowing(stacks) if narrowing else (bulk.counting(len(stacks)), stacks)
-            leaves = table.innermost(stacks)
-            alike = [n for n in bulk.distinct(leaves) if (table.frame(n),) == stack[:1]]
-            near = bulk.distinct(bulk.take(stacks, bulk.among(leaves, alike)))
-            same = [each for each in near if table.trace(each).stack == stack]
-            return Counter(shares.bytes_by_root(bulk.take(rows, bulk.among(stacks, same))))
-
-        scans = list(map(sizes, self._scans(process, 0, None)))
+        scans = [
+            self._by_site(each, table, narrowing).bytes_by_root(stack)
+            for each in self._scans(process, 0, None)
+        ]
         ranked = (scans[-1] - scans[0]) or scans[-1] if scans else Counter()
         return next((root for root, _ in ranked.most_common(1)), None)

@@ -58,6 +58,7 @@ class Shares:
                 share.others.update(dict.fromkeys({roots.named(low), roots.named(high)}, size))
             numbers.append(share.number)
         self._number_of_row = bulk.take(column(numbers), groups.of_row)
+        self._roots = list(self.by_root)
 
     def _of(self, sites: list[int] | Column) -> Column:
         whole = self._origins.of(bulk.repeated(self._process, len(sites)), column(sites))[0]
@@ -107,6 +108,5 @@ class Shares:
         return path[:0:-1]
 
     def bytes_by_root(self, rows: Column) -> dict[Root, int]:
-        roots = list(self.by_root)
         sums = bulk.sums_by(bulk.take(self._number_of_row, rows), bulk.take(self._bytes, rows))
-        return {roots[number]: size for number, size in sums.items()}
+        return {self._roots[number]: size for number, size in sums.items()}

@@ -8,6 +8,7 @@
 #define LONGEST_INSTRUCTION 11
 #define MOST_VOTES 4096
 #define BELIEVED_PART 6
+#define PROVING_VOTES 8
 #define MOST_POINTERS 12
 /* More calls of the loop than this do not fit in a sample's copy. */
 #define KNOWN_LOOPS 128
@@ -233,13 +234,27 @@ static struct found best_path(const struct evidence *evidence, size_t number,
     return best;
 }
 
+static bool is_all_interpreter(const struct evidence *evidence, size_t up_to_loop) {
+    for (size_t i = 0; i < evidence->loops[up_to_loop]; i++)
+        if (evidence->trail->frames[i].object != evidence->file->object)
+            return false;
+    return !evidence->trail->frames[0].index; /* or it is in the kernel */
+}
+
+/* A slot may keep the pointer of the frame's caller, and win some of the first votes with it. The
+ * native code that was sampled would then be joined to that caller. */
+static bool is_unproven(const struct evidence *evidence, size_t number, size_t position) {
+    return !number && position % FRAME_WORDS >= REGISTER_COUNT &&
+           evidence->file->votes[position] < PROVING_VOTES && !is_all_interpreter(evidence, 0);
+}
+
 static struct found find_by_pointer(const struct evidence *evidence, size_t number) {
     const struct codes *codes = evidence->source->codes;
     const struct loop *loop = loop_at(evidence, number);
     const uint16_t *votes = evidence->file->votes;
     struct code_copy *likely = evidence->latest ? evidence->latest->code : NULL;
     for (size_t i = 0; loop && i < believed_count; i++) {
-        uintptr_t word = loop->words[believed[i]];
+        uintptr_t word = is_unproven(evidence, number, believed[i]) ? 0 : loop->words[believed[i]];
         for (size_t j = codes->count + 1; word && j--;) {
             struct code_copy *code = j == codes->count ? likely : codes->items[j];
             long unit = code ? unit_of(code, word) : 0;
@@ -260,6 +275,9 @@ static struct found find_in_latest(const struct evidence *evidence) {
     const struct loop *loop = loop_at(evidence, 0);
     struct call_path *path = evidence->latest;
     if (!path || !loop || best_path(evidence, 0, path->code).path != path)
+        return (struct found){0};
+    bool is_early = !believed_count || evidence->file->votes[*believed] < 2 * PROVING_VOTES;
+    if (is_early && !is_all_interpreter(evidence, 0))
         return (struct found){0};
     long instruction = instruction_in(evidence, loop, path->code, path->instruction);
     return (struct found){instruction < 0 ? NULL : path, instruction, 0, true};
@@ -356,7 +374,8 @@ static struct call_path *add_innermost(const struct evidence *evidence, struct w
         uintptr_t word = loop->words[believed[i]];
         if (!number && outer && has_word(outer, word)) /* its prologue has not replaced that yet */
             continue;
-        struct code_copy *code = code_at(evidence, word);
+        struct code_copy *code =
+            is_unproven(evidence, number, believed[i]) ? NULL : code_at(evidence, word);
         struct call_path *best = NULL;
         for (struct call_path *path = code ? code->paths : NULL; path; path = path->next)
             if (path->seen_at && (python->minor == 10 || has_word(loop, path->address)) &&
@@ -392,13 +411,6 @@ static void add_unmatched(const struct evidence *evidence, struct weft *weft, si
     }
     if (path)
         add_callers_in_loop(evidence->source->python, weft, path, index);
-}
-
-static bool is_all_interpreter(const struct evidence *evidence, size_t up_to_loop) {
-    for (size_t i = 0; i < evidence->loops[up_to_loop]; i++)
-        if (evidence->trail->frames[i].object != evidence->file->object)
-            return false;
-    return !evidence->trail->frames[0].index; /* or it is in the kernel */
 }
 
 /* A loop that is being entered or left has no instruction. It runs what the outer one calls there.

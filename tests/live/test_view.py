@@ -149,9 +149,9 @@ def test_a_frozen_view_stands_still_and_quitting_leaves_the_recording_alone(lab,
 
 def test_a_tiny_terminal_a_resize_and_a_signal(start, terminal):
     stepper = start()
-    stepper.finish()
     terminal.open(stepper.path, size=(30, 8))
-    terminal.expect("Heap")
+    terminal.expect(r"^[^\n]*\nheap [^\n]*\nRSS [^\n]*\nCPU [^\n]*\n\n[^\n]*Heap[^\n]*\n.ID ")
+    stepper.finish()
     terminal.tmux("send-keys", "2", "3", "4", "s", "End", "2")
     terminal.tmux("resize-window", "-x", 120, "-y", 30)
     terminal.expect(r"has ended.*keep_early at stepper.c:\d+ < main")

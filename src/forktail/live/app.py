@@ -40,7 +40,7 @@ _HELP = {
 
 def _text(page: Page) -> Text:
     """A page has made the program's text printable, so its only escapes are its own colours."""
-    return Text.from_ansi(page.text(), no_wrap=True, overflow="ellipsis")
+    return Text.from_ansi(page.text())
 
 
 class _Call(Message):
@@ -59,11 +59,13 @@ class _Sheet(Screen[None]):
         self._page = page
 
     def compose(self) -> ComposeResult:
-        yield VerticalScroll(Static(Text.from_ansi(self._page.text())))
+        yield VerticalScroll(Static(_text(self._page)))
         yield Footer()
 
 
 class _Main(Screen[None]):
+    # Lines that wrapped would push the table off a small screen.
+    DEFAULT_CSS = "_Main > Static { text-wrap: nowrap; text-overflow: clip; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(str(n + 1), f"view({n})", show=False) for n in range(len(TABS))),
         Binding("tab", "turn(1)", "Next view"),

@@ -25,7 +25,7 @@ def valid(text: str) -> str:
 
 
 def shorten(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: max(width - 3, 0)] + "..."
+    return text if len(text) <= width else text[: max(width - 3, 0)] + "..."[:width]
 
 
 def capitalized(text: str) -> str:

@@ -5,13 +5,12 @@
  * new one only if none is free, so its memory grows only while the collector is behind. */
 #pragma once
 
+#include "description.h"
 #include "segment.h"
 
 #define TRACEPOINT_BITS 14
 #define MAX_TRACEPOINTS (1u << TRACEPOINT_BITS)
 #define CHUNK_BYTES (64u << 10)
-#define MAX_RUN_BYTES 4096u
-#define MAX_EVENT_RUN_BYTES (32u << 10)
 #define MAX_EVENT_FRAMES 128u
 
 /* A switch for each tracepoint, on pages of their own within the record. A fork child maps its own

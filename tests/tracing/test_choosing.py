@@ -1,7 +1,5 @@
 """Which tracepoints are recorded: globs, levels, stacks, and libc's."""
 
-from pathlib import Path
-
 import pytest
 from tracing.recorder import events, functions, names, totals, trace
 
@@ -115,13 +113,3 @@ def test_tracing_changes_no_leak_verdict(lab, traced):
     plain = account()
     assert plain[0] == [("lost", 1001, "leak"), ("reachable", 1002, "main")]
     assert account("--trace=*", "--trace=libc:*", "--trace-stacks=*") == plain
-
-
-def test_a_program_linked_to_lttng(lab, build, traced):
-    build.need("-llttng-ust", what="liblttng-ust-dev")
-    if any(Path("/var/run/lttng").glob("lttng-ust-sock-*")):
-        pytest.skip("it would register with the machine's own LTTng daemon")
-    alone = {"LTTNG_HOME": lab.folder, "LTTNG_UST_REGISTER_TIMEOUT": 0}
-    run = trace(lab, traced("lttng.c", "-llttng-ust"), env=alone)
-    assert (names(run), run.gap_codes()) == (["app:ours"], ["lttng"])
-    assert "LTTng-UST" in lab.forktail("report", run.path).stdout

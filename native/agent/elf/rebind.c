@@ -140,6 +140,38 @@ bool rebind_through_resolver(struct definition definition, void *real, void *(*r
     return set_writable(object, range, false);
 }
 
+/* A call that is still lazy would be bound to the first definition, over the hook. */
+static void *bound_to(const struct link_map *object, const char *name, void *target) {
+    if (!object_segment_at(object, (uintptr_t)target))
+        return target;
+    struct definition first = definition_before_agent(name);
+    struct definition own = {object_agent(), object_lookup(object_agent(), name)};
+    return definition_address(first.object ? first
+                              : own.symbol ? own
+                                           : definition_after_agent(name));
+}
+
+bool rebind_import(const struct link_map *object, const char *name, void *hook, void **real) {
+    const ElfW(Sym) *symbol = object_imports(object, name),
+                    *symbols = object_table(object, DT_SYMTAB);
+    const long tags[][2] = {{DT_JMPREL, DT_PLTRELSZ},
+                            {ARCH_RELOCATION_TAG(), ARCH_RELOCATION_TAG(SZ)}};
+    bool is_done = false;
+    for (size_t i = 0; symbol && i < COUNT_OF(tags); i++) {
+        const arch_relocation *entry = object_table(object, tags[i][0]);
+        for (size_t left = object_value(object, tags[i][1]) / sizeof *entry; left--; entry++) {
+            if (symbols + ARCH_RELOCATION_SYMBOL(entry->r_info) != symbol)
+                continue;
+            void **slot = (void **)(object->l_addr + entry->r_offset);
+            if (real && !*real)
+                STORE(*real, bound_to(object, name, *slot));
+            if ((real && !*real) || !(is_done = write_word(object, slot, (uintptr_t)hook)))
+                return false;
+        }
+    }
+    return is_done;
+}
+
 static void find_exports(void) {
     size_t count = 0;
     for (const char *name = EXPORTS; *name; name += strlen(name) + 1) {
@@ -152,18 +184,18 @@ static void find_exports(void) {
     STORE(export_count, count);
 }
 
-static bool rebind_by_pokes(const struct rebinding *list) {
+bool rebind_everywhere(const struct rebinding *list, size_t count) {
     bool done = true;
-    for (const struct rebinding *each = list; each < list + export_count; each++)
+    for (const struct rebinding *each = list; each < list + count; each++)
         done &= write_word(each->definition.object, &each->definition.symbol->st_value,
                            (uintptr_t)each->hook - each->definition.object->l_addr);
-    return rebind_references(list, export_count) && done;
+    return rebind_references(list, count) && done;
 }
 
 bool rebind_exports(void) {
     if (!export_count)
         find_exports();
-    return rebind_by_pokes(exports);
+    return rebind_everywhere(exports, export_count);
 }
 
 void rebind_exports_back(void) {
@@ -171,7 +203,7 @@ void rebind_exports_back(void) {
     for (size_t i = 0; i < export_count; i++)
         back[i] = (struct rebinding){exports[i].name, exports[i].real, exports[i].definition,
                                      exports[i].hook};
-    rebind_by_pokes(back);
+    rebind_everywhere(back, export_count);
 }
 
 void *rebind_original(void *address) {

@@ -22,6 +22,13 @@ bool rebind_symbols(const struct rebinding *list, size_t count);
 /* Rewrites the references of every loaded object. Returns false if one was out of reach. */
 bool rebind_references(const struct rebinding *list, size_t count);
 
+/* Both of those, for definitions in any object, even one that was loaded late. */
+bool rebind_everywhere(const struct rebinding *list, size_t count);
+
+/* Leads one object's own calls of `name` to `hook`. Unless `real` is NULL, it is first set to what
+ * they led to. */
+bool rebind_import(const struct link_map *object, const char *name, void *hook, void **real);
+
 /* Makes the loader call `resolver`, as that of an ifunc, whenever another object binds to a
  * function or dlsym looks it up. The resolver must return `real`. Only for glibc. */
 bool rebind_through_resolver(struct definition definition, void *real, void *(*resolver)(void));

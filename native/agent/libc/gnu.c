@@ -16,7 +16,7 @@ uintptr_t *libc_first_stack_word(void) {
     return __libc_stack_end;
 }
 
-void libc_watch_forks(void (*before)(void), void (*in_child)(void)) {
-    __register_atfork(before, NULL, in_child, NULL);
+void libc_watch_forks(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+    __register_atfork(before, in_parent, in_child, NULL);
 }
 #endif

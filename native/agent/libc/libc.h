@@ -20,4 +20,4 @@ const struct r_debug *libc_loader_state(void);
 /* Where the kernel put argc, or NULL if that can no longer be told. */
 uintptr_t *libc_first_stack_word(void);
 
-void libc_watch_forks(void (*before)(void), void (*in_child)(void));
+void libc_watch_forks(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));

@@ -22,7 +22,7 @@ uintptr_t *libc_first_stack_word(void) {
     return word;
 }
 
-void libc_watch_forks(void (*before)(void), void (*in_child)(void)) {
-    pthread_atfork(before, NULL, in_child);
+void libc_watch_forks(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+    pthread_atfork(before, in_parent, in_child);
 }
 #endif

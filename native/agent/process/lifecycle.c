@@ -29,6 +29,7 @@
 #include "image/doorway.h"
 #include "image/image.h"
 #include "libc/libc.h"
+#include "lttng/readers.h"
 #include "reaping.h"
 #include "signals/actions.h"
 #include "signals/spare_stacks.h"
@@ -125,6 +126,16 @@ void lifecycle_after_fork(void) {
 static void note_fork(void) {
     image_begin();
     image->has_forked = true;
+    readers_before_fork();
+}
+
+static void resume_parent(void) {
+    readers_after_fork(false);
+}
+
+static void resume_child(void) {
+    lifecycle_after_fork();
+    readers_after_fork(true);
 }
 
 static bool take_page(bool by_attach) {
@@ -208,7 +219,7 @@ static NOINLINE void begin_after_exec(void) {
     if (is_configured && !carried_filters_adopt(startup.envp))
         sandbox_add_strict();
     passage_init();
-    libc_watch_forks(note_fork, lifecycle_after_fork);
+    libc_watch_forks(note_fork, resume_parent, resume_child);
     ending_init();
     if (is_configured)
         begin_from_environment();

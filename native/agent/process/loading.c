@@ -6,6 +6,7 @@
 #include "image/channel.h"
 #include "image/image.h"
 #include "image/offers.h"
+#include "lttng/library.h"
 #include "signals/actions.h"
 #include "signals/setters.h"
 #include "tracing/libc_events.h"
@@ -69,10 +70,12 @@ static void offer(char *path) {
 }
 
 void *route_dlopen(const uintptr_t *arguments) {
-    static void *real;
+    static void *cache;
+    void *real = next_function_or_late(&cache, "dlopen"); /* before its symbol leads here */
     offer((char *)arguments[0]);
     before_loading(BASE_NAMESPACE, arguments[1]);
-    return next_function_or_late(&real, "dlopen");
+    lttng_before_loading((char *)arguments[0], arguments[1] & DEEPBIND);
+    return real;
 }
 
 void *route_dlmopen(const uintptr_t *arguments) {

@@ -167,18 +167,29 @@ ALWAYS_INLINE uint64_t emit_fixed(const struct tracepoint *tracepoint, unsigned 
 }
 
 #define NULL_TEXT "(null)"
+/* LTTng reads nothing of what is too large for its buffers, so a length past this may be false. */
+#define LONGEST_READ_BY_LTTNG (512u << 10)
 
 /* How many items of a run are kept. Adds to `cut` the bytes that do not fit in `room`. */
 static uint16_t measure(const struct field *field, const uint64_t *words, size_t room,
-                        uint64_t *cut) {
+                        bool is_lttng, uint64_t *cut) {
     const char *items = (const char *)(uintptr_t)words[0];
-    uint64_t most = words[1] > INT64_MAX ? 0 : words[1], count = most;
-    if (!items)
-        return field->type == 's' ? sizeof NULL_TEXT - 1 : 0;
-    if (field->type == 's')
+    uint64_t most = words[1] > INT64_MAX && !is_lttng ? 0 : words[1], count = most;
+    if (field->is_hidden)
+        return 0;
+    if (!items && field->type == 's')
+        return sizeof NULL_TEXT - 1;
+    if (!items && !field->is_fixed)
+        return 0;
+    if (!items || (is_lttng && field->is_counted && most > LONGEST_READ_BY_LTTNG / field->size))
+        room = 0;
+    else if (field->type == 's')
         for (count = 0; count < most && items[count];)
             count++;
-    uint64_t kept = MIN(count, MIN(room, MAX_RUN_BYTES) / field->size);
+    room = is_lttng ? room : MIN(room, MAX_RUN_BYTES);
+    uint64_t kept = MIN(count, field->is_fixed ? field->fixed_count : UINT16_MAX);
+    if (kept * field->size > room)
+        kept = room / field->size;
     for (int i = 0; i < 3 && field->type == 's' && kept && kept < count; i++)
         kept -= (items[kept] & 0xc0) == 0x80; /* not in the middle of a character */
     *cut += MIN(count - kept, UINT32_MAX) * field->size;
@@ -212,7 +223,8 @@ static NOINLINE uint64_t emit_any(const struct tracepoint *tracepoint, const uin
     for (size_t i = 0, word = 0; i < description->field_count; word += 1 + fields[i++].is_run) {
         if (fields[i].is_run) {
             counts[i] = measure(&fields[i], words + word,
-                                MAX_EVENT_RUN_BYTES - MIN(size, MAX_EVENT_RUN_BYTES), &cut);
+                                MAX_EVENT_RUN_BYTES - MIN(size, MAX_EVENT_RUN_BYTES),
+                                description->is_lttng, &cut);
             size += sizeof counts[i] + counts[i] * fields[i].size;
         }
     }

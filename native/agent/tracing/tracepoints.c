@@ -22,6 +22,7 @@
 static struct tracepoint *tracepoints, *buckets[BUCKETS];
 static uint32_t next_number;
 static uint8_t *switches;
+bool tracepoints_reach_lttng;
 
 static size_t switches_size(void) {
     return ALIGN_UP((size_t)MAX_TRACEPOINTS, page_size);
@@ -68,10 +69,11 @@ static uint8_t decide(const struct description *description) {
                : rules_decide(config.selectors, description, text_matches);
 }
 
-static bool has_lttng(void) {
-    const struct link_map *object = object_first();
+/* No other thread runs at an exec or during an attach. */
+static bool misses_lttng(void) {
+    const struct link_map *object = tracepoints_reach_lttng ? NULL : object_first();
     while (object && !text_after(text_basename(object->l_name), "liblttng-ust.so"))
-        object = object_next(object);
+        object = object->l_next;
     return object;
 }
 
@@ -80,7 +82,7 @@ void tracepoints_begin_image(void) {
         return;
     if (!image->by_fork) {
         emit_init();
-        POKE(segment->has_lttng, has_lttng());
+        POKE(segment->has_lttng, misses_lttng());
     }
     if (switches && !share_switches())
         next_number = MAX_TRACEPOINTS; /* a new one would set a switch of the parent's */
@@ -142,8 +144,15 @@ static struct tracepoint *find_or_add(const struct forktail_question_1 *question
     return tracepoint ? tracepoint : add(question, &description, hash);
 }
 
-static bool is_recording(void) {
+bool tracepoints_are_recorded(void) {
     return image_begin() && config.flags & CONFIG_EVENTS && !PEEK(segment->closed);
+}
+
+bool tracepoints_want(const char *text) {
+    struct description description;
+    if (!switches)
+        look_for_changed_rules();
+    return description_parse(text, &description) && decide(&description);
 }
 
 struct request {
@@ -172,7 +181,7 @@ static void serve(void *context) {
 
 bool tracepoints_answer(const struct forktail_question_1 *question) {
     struct request request = {question, false};
-    if (is_recording())
+    if (tracepoints_are_recorded())
         deep_call(serve, &request);
     return request.is_answered;
 }
@@ -190,7 +199,7 @@ size_t answer(int name, void *buffer, size_t size) {
         return pools_answer(buffer, &pooled) || ignored_answer(buffer, &pooled)
                    ? pooled
                    : tracepoints_answer(buffer);
-    if ((name == FORKTAIL_ASK_1 || name == ASK_WITH_BUFFER) && is_recording()) {
+    if ((name == FORKTAIL_ASK_1 || name == ASK_WITH_BUFFER) && tracepoints_are_recorded()) {
         if (buffer && size)
             *(char *)buffer = 0;
         return 1;

@@ -21,6 +21,14 @@ struct tracepoint {
     uint64_t constants[]; /* and then the description's text: `size` bytes in all */
 };
 
+/* Whether LTTng-UST's providers are hooked. If it is loaded and they are not, that is a gap. */
+extern HIDDEN bool tracepoints_reach_lttng;
+
+bool tracepoints_are_recorded(void);
+
+/* Whether a tracepoint of that description would be on. Only while they are recorded. */
+bool tracepoints_want(const char *description);
+
 /* Returns false if the site will never be recorded. */
 bool tracepoints_answer(const struct forktail_question_1 *question);
 

@@ -101,13 +101,17 @@ static void add_rule(struct words *plan, char sign, const char *glob) {
 }
 
 static void add_level(struct words *plan) {
-    static const char *const levels[] = {"debug", "info", "warning", "error"};
+    static const char *const levels[] = {
+        "emerg",        "alert",      "crit",           "error",         "warning",
+        "notice",       "info",       "debug_system",   "debug_program", "debug_process",
+        "debug_module", "debug_unit", "debug_function", "debug_line",    "debug"};
     size_t level = 0;
     while (level < COUNT_OF(levels) && strcasecmp(request.level, levels[level]))
         level++;
     if (level == COUNT_OF(levels))
-        REFUSE("'%s' is no level; choose from debug, info, warning, error", request.level);
-    words_add(plan, formatted("--rule=L%zu", level));
+        REFUSE("'%s' is no level; choose from debug, info, warning, error, or LTTng's",
+               request.level);
+    words_add(plan, formatted("--rule=L%c", (int)('a' + level)));
 }
 
 static void add_tracing(struct words *plan) {

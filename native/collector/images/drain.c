@@ -169,7 +169,7 @@ static size_t copy_run(struct reading *reading) {
                    event.size == type->description.fixed_size && event.size <= FAST_COPY_BYTES &&
                    end - fields >= FAST_COPY_BYTES))
             out = (uint8_t *)memcpy(out, fields, FAST_COPY_BYTES) + event.size;
-        else if (event.size <= LARGEST_EVENT_BYTES / 4 - 64)
+        else if (event.size <= (LARGEST_EVENT_BYTES - MAX_EVENT_RUN_BYTES) / 4 - 64)
             out = copy_any(out, (struct cursor){fields, fields + event.size, false}, source, type,
                            variant, time);
         else

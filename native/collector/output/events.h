@@ -120,7 +120,8 @@
       "variable; string file; string fate; u32 count; s32 owner[count];")                          \
     X(lock, "u64 at; u32 image; s32 pid; u32 id; string kind; u64 address; u32 variable; u32 "     \
             "site; u64 offset; u8 lasted;")                                                        \
-    X(lock_samples, "u8 holding; " SAMPLES_FIELDS " u32 lock[count];")
+    X(lock_samples, "u8 holding; " SAMPLES_FIELDS " u32 lock[count];")                             \
+    X(tracepoint_absent, "u64 at; u32 image; s32 pid; string cause; string name;")
 
 enum event {
 #define X(name, fields) EVENT_##name,

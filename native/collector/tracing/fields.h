@@ -5,7 +5,8 @@
 #include "cursor.h"
 #include "description.h"
 
-/* Returns the end of what it wrote, which is at most four times what it read. */
+/* Returns the end of what it wrote, which is at most four times what it read, and
+ * MAX_EVENT_RUN_BYTES more. */
 uint8_t *fields_copy(uint8_t *out, struct cursor *in, const struct description *description);
 
 /* Writes text with a NUL after it. A byte that is not part of valid UTF-8 becomes \xNN. */

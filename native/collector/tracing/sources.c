@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "absences.h"
 #include "base/options.h"
 #include "chunks.h"
 #include "output/trace.h"
@@ -44,6 +45,8 @@ static void set_switch(const struct source *source, uint32_t number, uint8_t val
 static void decide(struct source *source, uint32_t number) {
     struct source_tracepoint *tracepoint = &source->tracepoints[number];
     uint8_t value = rules_decide(all_rules(), &tracepoint->type->description, matches);
+    if (tracepoint->type->description.absence)
+        absence_report(source->log, tracepoint->type, value != 0);
     tracepoint->wanted |= value != 0;
     if (tracepoint->type->description.kind == KIND_SPAN)
         tracepoint[1].wanted = tracepoint->wanted;
@@ -52,7 +55,7 @@ static void decide(struct source *source, uint32_t number) {
 
 static void read_tracepoint(struct source *source, uint32_t size) {
     struct tracepoint_record *record;
-    if (size <= sizeof *record || size > 4 * MAX_DESCRIPTION_BYTES)
+    if (size <= sizeof *record || size > 4 * MAX_LTTNG_DESCRIPTION_BYTES)
         return;
     record = memcpy(allocate(size + 1), log_at(source->log, source->log->next), size);
     uint32_t number = record->number, count = record->constant_count;

@@ -10,7 +10,7 @@
 
 #define EVENT_HEADER_BYTES 6
 /* What a packet may grow by, past its usual size. */
-#define LARGEST_EVENT_BYTES (160u << 10)
+#define LARGEST_EVENT_BYTES (192u << 10)
 /* Files from this one on are for when the others are all ahead in time. The first that fits is
  * taken, which leaves the last far enough behind for an event that is published late. */
 #define FIRST_SPARE_STREAM 128

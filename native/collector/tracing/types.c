@@ -7,7 +7,8 @@
 #include "output/packets.h"
 #include "output/trace.h"
 
-#define FIELD_NAME_BYTES 96
+#define LONGEST_FIELD_NAME 255
+#define FIELD_NAME_BYTES (LONGEST_FIELD_NAME + 32)
 
 static const char stream_declaration[] =
     "typealias integer { size = 32; align = 8; signed = false; map = clock.monotonic.value; } "
@@ -55,7 +56,7 @@ struct type *type_for(const char *text, const uint64_t *constants, size_t consta
     for (char *at = description.name; *at; at++)
         *at = quotable(*at);
     struct type *type = allocate(sizeof *type);
-    *type = (struct type){description, copy_string(text), allocate(size), {0}};
+    *type = (struct type){description, copy_string(text), .constants = allocate(size)};
     if (size)
         memcpy(type->constants, constants, size);
     RESERVE(types, type_capacity, type_count + 1);
@@ -76,7 +77,7 @@ static const char *new_name(struct names *names, const char *before, const char 
                             const char *after) {
     char *name = names->taken[names->count];
     int length = snprintf(name, FIELD_NAME_BYTES, "_%s%.*s%s", before,
-                          (int)MIN(strcspn(text, " ;"), 64), text, after);
+                          (int)MIN(strcspn(text, " ;"), LONGEST_FIELD_NAME), text, after);
     for (char *at = name; *at; at++)
         *at = isalnum((unsigned char)*at) ? *at : '_';
     if (length == 1 || !strcmp(name, "_Bool") || !strcmp(name, "_Complex") ||
@@ -93,8 +94,9 @@ static void declare_number(FILE *out, const struct field *field) {
     if (field->type == 'f')
         fprintf(out, "floating_point { exp_dig = %d; mant_dig = %d; align = 8; }",
                 field->size == 4 ? 8 : 11, field->size == 4 ? 24 : 53);
-    else if (field->type == 'x')
-        fprintf(out, "integer { size = %d; align = 8; base = 16; }", 8 * field->size);
+    else if (field->type == 'x' || field->is_hex)
+        fprintf(out, "integer { size = %d; align = 8;%s base = 16; }", 8 * field->size,
+                field->is_hex ? " signed = true;" : "");
     else
         fprintf(out, "%c%d", field->type == 'i' ? 's' : 'u', 8 * field->size);
 }
@@ -119,27 +121,57 @@ static void declare_enum(FILE *out, const char *labels, const uint64_t *constant
     fputs(" }", out);
 }
 
+/* Two constants give each label's range. Quotes are escaped as LTTng does it. */
+static void declare_lttng_enum(FILE *out, const struct field *field, const char *at,
+                               const uint64_t *constants) {
+    fprintf(out, "enum : %c%d {", field->type == 'i' ? 's' : 'u', 8 * field->size);
+    at += strcspn(at, " ");
+    for (size_t i = 0; i < field->label_count; i++, constants += 2) {
+        bool is_ordered = field->type == 'i' ? (int64_t)constants[0] <= (int64_t)constants[1]
+                                             : constants[0] <= constants[1];
+        fputs(i ? ", \"" : " \"", out);
+        for (const char *label = description_next_label(&at); label < at; label++) {
+            if (*label == '"' || *label == '\\')
+                fputc('\\', out);
+            fputc(iscntrl((unsigned char)*label) ? '_' : *label, out);
+        }
+        fprintf(out, field->type == 'i' ? "\" = %lld ... %lld" : "\" = %llu ... %llu",
+                (long long)constants[0], (long long)constants[is_ordered]);
+    }
+    fputs(" }", out);
+}
+
+static void declare_field(FILE *out, const struct field *field, const char *text,
+                          const uint64_t *constants, struct names *names) {
+    const char *length = NULL;
+    if (field->is_run && field->type != 's' && !field->is_fixed)
+        fprintf(out, " u16 %s;", length = new_name(names, "_", text, "_length"));
+    fputc(' ', out);
+    if (field->type == 's')
+        fputs("string", out);
+    else if (field->type == 'e')
+        declare_enum(out, text, constants, field->label_count);
+    else if (field->label_count)
+        declare_lttng_enum(out, field, text, constants);
+    else
+        declare_number(out, field);
+    fprintf(out, " %s", new_name(names, "", text, ""));
+    if (field->is_fixed)
+        fprintf(out, "[%d]", field->fixed_count);
+    fprintf(out, length ? "[%s];" : ";", length);
+}
+
 static void declare_fields(FILE *out, const struct type *type, struct names *names) {
     const uint64_t *constants = type->constants;
     for (size_t i = 0; i < type->description.field_count; i++) {
         const struct field *field = &type->description.fields[i];
-        const char *text = type->text + field->name, *length = NULL;
-        if (field->is_run && field->type != 's')
-            fprintf(out, " u16 %s;", length = new_name(names, "_", text, "_length"));
-        fputc(' ', out);
-        if (field->type == 's')
-            fputs("string", out);
-        else if (field->type == 'e')
-            declare_enum(out, text, constants, field->label_count);
-        else
-            declare_number(out, field);
-        constants += field->label_count;
-        fprintf(out, length ? " %s[%s];" : " %s;", new_name(names, "", text, ""), length);
+        if (!field->is_hidden)
+            declare_field(out, field, type->text + field->name, constants, names);
+        constants += field->label_count * (1 + type->description.is_lttng);
     }
 }
 
 uint16_t type_declare(struct type *type, unsigned variant) {
-    static const int syslog_levels[] = {14, 6, 4, 3}; /* as LTTng numbers them */
     static struct names names;
     const struct description *description = &type->description;
     if (last_id == UINT16_MAX)
@@ -152,7 +184,7 @@ uint16_t type_declare(struct type *type, unsigned variant) {
     fprintf(declarations,
             "event { name = \"%s%s\"; id = %d; stream_id = 0; loglevel = %d; fields := struct {\n ",
             description->name, description->kind == KIND_SPAN ? phase : "", ++last_id,
-            syslog_levels[description->level]);
+            description->level);
     names.count = 0;
     if (variant == VARIANT_END)
         fputs(" u64 _duration_ns;", declarations);

@@ -12,6 +12,7 @@ struct type {
     char *text;
     uint64_t *constants;
     uint16_t ids[VARIANTS]; /* in the metadata; 0 until first needed */
+    bool is_told_absent;
 };
 
 /* The same description always gives the same type. NULL if it is malformed. */

@@ -200,7 +200,7 @@ class Tracepoints(Option[bool | str | Iterable[str] | None, bool | tuple[str, ..
 
 class Level(Option[str | None, str | None]):
     choices = tracing.LEVELS
-    metavar = f"[{'|'.join(choices)}]"
+    metavar = "LEVEL"
 
     def convert(self, given: str) -> str:
         if (level := str(given).lower()) not in self.choices:

@@ -91,7 +91,10 @@ class Options:
         route="planned",
     )
     trace_level: Level = Level(
-        "--trace-level", "Only tracepoints of this level or above.", route="planned", needs=_TRACE
+        "--trace-level",
+        "Only tracepoints from debug, info, warning, error, or one of LTTng's levels upwards.",
+        route="planned",
+        needs=_TRACE,
     )
     trace_stacks: Globs = Globs(
         "--trace-stacks", "Give these tracepoints' events a stack.", route="planned", needs=_TRACE

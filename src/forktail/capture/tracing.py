@@ -7,7 +7,13 @@ from collections.abc import Sequence
 
 from forktail.errors import LaunchError
 
-LEVELS = ("debug", "info", "warning", "error")
+_SHADES_OF_DEBUG = ("system", "program", "process", "module", "unit", "function", "line")
+LEVELS = (
+    *("emerg", "alert", "crit", "error", "warning", "notice", "info"),
+    *(f"debug_{shade}" for shade in _SHADES_OF_DEBUG),
+    "debug",
+)
+"""In the order of LTTng's numbers."""
 
 
 def checked_glob(glob: str) -> str:
@@ -22,7 +28,7 @@ def wanted(globs: Sequence[str]) -> list[str]:
 
 
 def rule_arguments(globs: Sequence[str], level: str | None, stacks: Sequence[str]) -> list[str]:
-    rules = [f"L{LEVELS.index(level)}"] if level else []
+    rules = [f"L{chr(ord('a') + LEVELS.index(level))}"] if level else []
     rules += [f"T{glob}" for glob in wanted(globs)]
     rules += [f"X{glob[1:]}" for glob in globs if glob.startswith("!")]
     rules += [f"S{glob}" for glob in stacks]

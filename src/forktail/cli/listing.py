@@ -30,7 +30,7 @@ def list_offers(binary: str, globs: Sequence[str], as_json: bool) -> int:
         return 0
     page, width = new_page(sys.stdout), max((len(each.name) for each in found), default=0)
     for each in found:
-        kind = each.kind if each.level == "info" else each.level
+        kind = each.kind if each.level in ("info", "") else each.level
         fields = ", ".join(f"{name}: {type}" for name, type in each.fields)
         page.add((f"{each.name:<{width}}", "bold"), (f"  {kind:<7}  ", "dim"), fields, cut=False)
     if not found:

@@ -370,7 +370,7 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "record again, now that it is online",
     ),
     "fields-cut": (
-        "strings or arrays of over 4,096 bytes were cut, and their events marked",
+        "strings or arrays were too long and were cut, and their events marked",
         "record less of them",
     ),
     "unmatched": (
@@ -378,8 +378,24 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "forktail events --list shows those of a binary",
     ),
     "lttng": (
-        "it is linked to LTTng-UST, whose tracepoints forktail does not record",
-        "record those with LTTng, or use forktail.h",
+        "its LTTng-UST tracepoints were not recorded",
+        "launch it with forktail record, and use LTTng-UST 2.13 to 2.16",
+    ),
+    "lttng-version": (
+        "a provider was built with a version of LTTng-UST that forktail does not know",
+        "build it with LTTng-UST 2.13 to 2.16",
+    ),
+    "lttng-field": (
+        "LTTng-UST events were not recorded, since their fields cannot be described",
+        "use at most 64 fields, made with LTTng's own macros",
+    ),
+    "lttng-refused": (
+        "LTTng-UST refused a probe, as it does if two providers give an event different arguments",
+        "load only one version of the provider",
+    ),
+    "lttng-late": (
+        "LTTng-UST events were enabled after a process had loaded them, and it did not record them",
+        "name them in --trace, and use control disable until they are needed",
     ),
     "too-many-tracepoints": (
         "some call sites were not recorded, for want of room",

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from forktail.errors import InputError
+from forktail.probes.lttng import tracepoint_names
 from forktail.probes.usdt import read_probes
 from forktail.symbols.elf import PT_LOAD, Elf, ElfError, ElfFile
 
@@ -21,6 +22,7 @@ class Offer:
     name: str
     kind: str
     level: str
+    """Empty, like the fields, for one of LTTng-UST's: its provider may be in another file."""
     fields: tuple[tuple[str, str], ...]
     """The name and type of each."""
 
@@ -48,7 +50,7 @@ def _own(elf: Elf) -> set[Offer]:
 def offers(path: str) -> list[Offer]:
     try:
         with closing(ElfFile(path)) as elf:
-            found = _own(elf)
+            found = _own(elf) | {Offer(name, "lttng", "", ()) for name in tracepoint_names(elf)}
             for probe in read_probes(elf):
                 numbered = enumerate(probe.arguments)
                 fields = tuple((f"arg{i}", t.replace("s", "i")) for i, (t, how) in numbered if how)

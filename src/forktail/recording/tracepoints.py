@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # most recordings have none, and open sooner
     from forktail.model.tracepoints import Tracepoint
 
 _CHECKED_BYTES = 256 << 20
+_NAMES_SHOWN = 3
 _UNFOLLOWED = ("threads-missed", "cgroup-members")
 _UNCOUNTED = frozenset({"lttng", "probes-may-stop"})
 
@@ -109,6 +110,16 @@ class Tracepoints:
                 detail = repr(glob) + (f" (the nearest are {', '.join(near)})" if near else "")
                 yield explain(None, "events", "unmatched", None, detail)
 
+    def _absent(self) -> Iterator[Gap]:
+        """A gap for each cause and provider."""
+        groups: dict[tuple[str, str], set[str]] = {}
+        for cause, name in self._contents.absences:
+            groups.setdefault((cause, name.partition(":")[0]), set()).add(name)
+        for (cause, _), names in groups.items():
+            first, more = sorted(names)[:_NAMES_SHOWN], len(names) - _NAMES_SHOWN
+            detail = ", ".join(first) + (f" and {more:,} more" if more > 0 else "")
+            yield explain(None, "events", cause, None, detail)
+
     @cached_property
     def _checked(self) -> Trace | InputError | None:
         """Every command asks for gaps, so a very large trace has only the damage that was met."""
@@ -156,4 +167,4 @@ class Tracepoints:
             for (process, code), count in counts.items()
             if count
         ]
-        return gaps + self._unfollowed() + list(self._unmatched()) + self._damage
+        return [*gaps, *self._unfollowed(), *self._absent(), *self._unmatched(), *self._damage]

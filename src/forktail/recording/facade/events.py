@@ -35,7 +35,7 @@ class EventMethods(Opened):
         if (locations := self._contents.event_stacks.get(id)) is None:
             raise InputError(f"{self.path} has no stack {id}")
         whole = self._assembler.stack(locations[::-1], is_cut=0 in locations)
-        return self._assembler.folding.shown_one(whole)
+        return self._assembler.folding.shown_one(self._assembler.from_call_site(whole))
 
     @property
     def event_trace(self) -> Trace | None:

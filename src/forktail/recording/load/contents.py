@@ -9,7 +9,7 @@ from forktail import bulk
 from forktail.ctf import Trace
 from forktail.recording.load import decode
 from forktail.recording.load.binaries import BinaryFile
-from forktail.recording.load.counts import Loss, TracepointKind, TracepointTotals
+from forktail.recording.load.counts import Absence, Loss, TracepointKind, TracepointTotals
 from forktail.recording.load.cpu import CpuTime, SampleBatch, ThreadState, ThreadWait, thread_wait
 from forktail.recording.load.heap import HeapEvent, ImageEnd
 from forktail.recording.load.machine import Machine
@@ -107,6 +107,7 @@ class Contents:
         self.tracepoint_totals: dict[tuple[int, int, int], TracepointTotals] = {}
         self.event_stacks: dict[int, tuple[int, ...]] = {}
         self.event_losses: list[Loss] = []
+        self.absences: list[Absence] = []
         self.read(trace)
 
     @property
@@ -220,6 +221,8 @@ class Contents:
                 self.tracepoint_totals[key] = decode.tracepoint_totals(fields)
             case "event_stack":
                 self.event_stacks[fields["id"]] = tuple(fields["frames"])
+            case "tracepoint_absent":
+                self.absences.append(Absence(fields["cause"], fields["name"]))
             case "events_loss":
                 self.event_losses.append(decode.loss(fields))
 

@@ -28,3 +28,10 @@ class Loss(NamedTuple):
     cause: str
     """A gap's code."""
     amount: int
+
+
+class Absence(NamedTuple):
+    """One of LTTng-UST's events was wanted, but could not be recorded."""
+
+    cause: str
+    name: str

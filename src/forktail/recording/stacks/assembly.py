@@ -68,6 +68,15 @@ class Assembler:
         """From the outermost location in."""
         return (self._cut if is_cut else self._whole)(column([self.paths.add(locations)]))[0]
 
+    def from_call_site(self, stack: int) -> int:
+        """Without the frames of LTTng-UST, in whose probe an event's stack is taken."""
+        while stack:
+            (outer,), (number,) = self.table.tree.split(column([stack]))
+            if not (self.table.frame(number).function or "").startswith("lttng_ust_"):
+                break
+            stack = outer
+        return stack
+
     def unknown(self, site: int) -> int:
         """For a site whose stack was in a damaged packet. It has no frames, and equals no other."""
         if site not in self._unknown:

@@ -1,0 +1,3 @@
+/* The provider alone, as a library. */
+#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
+#include "lttng/shop.h"

@@ -1,5 +1,6 @@
 /* forktail.ctf._decoder. _decoder.pyi describes the arguments. */
 #include "columns.h"
+#include "copy.h"
 #include "encode.h"
 #include "objects.h"
 #include "print.h"
@@ -61,6 +62,9 @@ static PyMethodDef methods[] = {
     {"print_events", print_events, METH_VARARGS, "Write every event as text or JSON."},
     {"read_columns", read_columns, METH_VARARGS, "Gather every event's fields by column."},
     {"encode_run", encode_run, METH_VARARGS, "Write a run's events in a plain layout."},
+    {"copy_run", copy_run, METH_VARARGS, "Write a run's events in LTTng's layout."},
+    {"run_clocks", run_clocks, METH_O, "Give the clock at a run's first and last events."},
+    {"run_types", run_types, METH_O, "Give the type of each of a run's events."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -67,6 +67,14 @@ def export(
             raise InputError("Parquet holds whole recordings; leave the choice of rows to a query")
         found = sources.opened(sources.find(roots), USUAL_PLACES, unwatched)
         return parquet.write(found, os.fspath(path), keep_secrets)
+    if format == "ctf":
+        from forktail.exports import ctf
+
+        if view or thread or focus is not None or hide:
+            raise InputError("CTF holds events, which are chosen only by process and time")
+        return ctf.write(
+            _opened(roots[0]), os.fspath(path), keep_secrets, process, begin_ns, end_ns
+        )
     rules = gate.load_rules(_listed(suppressions), default_suppressions)
     with written_whole(path, private=keep_secrets) as file:
         if (

@@ -7,6 +7,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
+from ctf.peers import babeltrace
 from exports import readers
 from support.lab import PROGRAMS, need
 
@@ -107,6 +108,8 @@ def test_names_stay_text_in_every_format(hostile, tmp_path):
     ]
     spelled = TEXT.replace("\udcff", "\\xff")
     assert said == [{"text": spelled}]
+    (event,) = forktail.open_trace(tmp_path / "ctf").events("app:said")
+    assert event.fields["text"] == spelled and babeltrace("babeltrace2", tmp_path / "ctf").stdout
     sql = "SELECT recording, argv[2], fields->>'text' FROM processes JOIN events USING (recording)"
     for place in (hostile, tmp_path / "parquet"):
         assert forktail.query(sql, place).rows == [(f"r{spelled}", spelled, spelled)]
@@ -121,7 +124,7 @@ def test_a_spreadsheet_gets_no_formula(lab, hostile):
     assert is_inert(text)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [each for each in FORMATS if each != "ctf"])
 def test_an_empty_recording_says_so_and_why(nothing, tmp_path, format):
     view = {"view": "peak"} if format in ("pprof", "folded", "speedscope") else {}
     notes = forktail.export(nothing, tmp_path / "out", format, **view).notes

@@ -26,6 +26,7 @@ HOLDS = {
     "parquet": [PASSWORD, TOKEN, "InBytes3", "InUrl4"],
     "sarif": [PASSWORD],
     "junit": [PASSWORD, "OnLine2"],
+    "ctf": [PASSWORD, TOKEN, "InBytes3", "InUrl4"],
 }
 
 
@@ -65,6 +66,8 @@ def decoded(path, format):
     if format == "parquet":
         files = sorted(path.rglob("*.parquet"))
         return text_of(repr([(each, duckdb.read_parquet(str(each)).fetchall()) for each in files]))
+    if format == "ctf":
+        return text_of(b"".join(each.read_bytes() for each in path.rglob("*") if each.is_file()))
     if format == "perfetto":
         from exports.readers import Perfetto
 

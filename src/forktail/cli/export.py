@@ -50,6 +50,28 @@ def _parquet(given: dict[str, Any], paths: list[str], progress: Progress) -> Exp
     return parquet.write(found, given["output"], given["keep_secrets"])
 
 
+def _ctf(given: dict[str, Any], path: str, progress: Progress) -> tuple[Exported, bool]:
+    from forktail.exports import ctf
+    from forktail.recording import Recording
+
+    others = tuple(name for name in _FILTERS if name not in ("process", "begin", "end"))
+    _refuse(given, others, "CTF holds events, which are chosen only by process and time")
+    if given["output"] == "-":
+        raise click.UsageError("CTF is a folder; name one with -o")
+    recording = Recording(path, **options.lookup(given))
+    span = period.resolve_within(given, recording)
+    progress("Writing events")
+    exported = ctf.write(
+        recording,
+        given["output"],
+        given["keep_secrets"],
+        given["process"],
+        span.get("begin_ns"),
+        span.get("end_ns"),
+    )
+    return exported, bool(options.reading_status(recording))
+
+
 def _one_file(
     given: dict[str, Any], format: str, path: str, progress: Progress, file: BinaryIO
 ) -> tuple[Exported, bool]:
@@ -97,7 +119,7 @@ def _one_file(
     "--output",
     metavar="PATH",
     default="-",
-    help="A file, or for Parquet a folder; by default, standard output.",
+    help="A file, or for Parquet and CTF a folder; by default, standard output.",
 )
 @click.option(
     "--view",
@@ -116,9 +138,9 @@ def _one_file(
 def command(**given: Any) -> int:
     """Write a recording in another tool's format.
 
-    Perfetto gets every view and the events; SARIF and JUnit, the errors and the leaks. Parquet
-    takes any number of recordings, or a relay's folder. Perfetto and Parquet take any CTF trace
-    too. Secrets are masked.
+    Perfetto gets every view and the events; SARIF and JUnit, the errors and the leaks; CTF, the
+    events, for LTTng's tools. Parquet takes any number of recordings, or a relay's folder. Perfetto
+    and Parquet take any CTF trace too. Secrets are masked.
 
     \b
     forktail export --format pprof --view allocated -o heap.pb.gz
@@ -143,6 +165,8 @@ def command(**given: Any) -> int:
     with Progress(f"Reading {paths[0]}") as progress:
         if format == "parquet":
             exported, failed = _parquet(given, paths, progress), False
+        elif format == "ctf":
+            exported, failed = _ctf(given, paths[0], progress)
         elif output == "-":
             exported, failed = _one_file(given, format, paths[0], progress, held := io.BytesIO())
         else:

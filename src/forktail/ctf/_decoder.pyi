@@ -93,3 +93,25 @@ def encode_run(run: Run, /) -> tuple[bytearray, bytearray, int, int, int]:
     """The packet's own fields, the events, their number, and their first and last clock values.
 
     A job's bytes say of each node whether its length or its choice is written before it."""
+
+def copy_run(
+    run: Run,
+    context: bytes,
+    clocks: tuple[int, int],
+    shift: int,
+    replaced: list[bytes | None] | None,
+    /,
+) -> tuple[bytearray, int, int, int, int, dict[int, int], bytearray, int]:
+    """Copies the events within `clocks`, each with `context`, and with `shift` added to its clock.
+    `replaced` may have another payload for any event of the run. Payloads must be in whole bytes.
+
+    Returns the events, their number, the number left out, the first and last clock values, the
+    clock at each stack's first use, their texts with a NUL after each, and their types' flags.
+
+    A job's bytes are two 32-bit words for each type: its new id, and flags as in copy.c."""
+
+def run_clocks(run: Run, /) -> tuple[int, int]:
+    """Those of its first and last events."""
+
+def run_types(run: Run, /) -> list[int]:
+    """For each event, its type's place in the plan's events."""

@@ -248,6 +248,7 @@ class EventClass:
         self.context = context
         self.payload = payload
         self.log_level: int | None = None
+        self.model_uri: str | None = None
 
 
 class StreamClass:

@@ -24,6 +24,7 @@ class EventPlan:
         self.id = id
         self.name = event.name
         self.log_level = event.log_level
+        self.model_uri = event.model_uri
         known = len(builder.registers)
         self.context = builder.scope(Scope.EVENT_CONTEXT, event.context)
         self.payload = builder.scope(Scope.PAYLOAD, event.payload)

@@ -1,10 +1,11 @@
-"""Writes stream files for the metadata of tsdl/writer.py, with their losses marked."""
+"""Writes stream files whose packets start as LTTng's do, with their losses marked."""
 
 from __future__ import annotations
 
 import os
 import struct
 import zlib
+from collections.abc import Callable
 
 from forktail.ctf.model import MAX_INTEGER, PACKET_MAGIC
 
@@ -25,9 +26,17 @@ class StreamWriter:
     """
 
     def __init__(
-        self, path: str, uuid: bytes, stream: int, instance: int, timed: bool, checksummed: bool
+        self,
+        path: str,
+        uuid: bytes,
+        stream: int,
+        instance: int,
+        timed: bool,
+        checksummed: bool,
+        opener: Callable[[str, int], int] = open_privately,
     ) -> None:
         self._path = path
+        self._opener = opener
         self._header = _HEADER.pack(PACKET_MAGIC, uuid, stream, instance)
         self._timed = timed
         self._checksum_bytes = 4 * checksummed
@@ -58,7 +67,8 @@ class StreamWriter:
             clock = max(clock, self.clock)
             self.add(self._context, b"", clock, clock)
 
-    def _write(self, events: bytes | bytearray, begin: int, end: int) -> None:
+    def _write(self, events: bytes | bytearray, begin: int, end: int) -> int:
+        """Returns the packet's bits."""
         head = self._header + (_TIMES.pack(begin, end) if self._timed else b"")
         bits = 8 * (
             len(head) + _COUNTERS.size + self._checksum_bytes + len(self._context) + len(events)
@@ -70,8 +80,9 @@ class StreamWriter:
         if self._checksum_bytes:
             checksum = zlib.crc32(events, zlib.crc32(self._context, zlib.crc32(head)))
             head += checksum.to_bytes(self._checksum_bytes, "little")
-        with open(self._path, "ab" if self._started else "xb", opener=open_privately) as file:
+        with open(self._path, "ab" if self._started else "xb", opener=self._opener) as file:
             file.write(head + self._context)
             file.write(events)
         self._started, self.clock = True, end
         self._sequence += 1
+        return bits

@@ -1,3 +1,3 @@
 """Recordings in other tools' formats."""
 
-FORMATS = ("pprof", "perfetto", "folded", "speedscope", "parquet", "sarif", "junit")
+FORMATS = ("pprof", "perfetto", "folded", "speedscope", "parquet", "sarif", "junit", "ctf")

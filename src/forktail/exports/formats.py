@@ -23,6 +23,7 @@ _ENDINGS = {
     "parquet": (".parquet",),
     "sarif": (".sarif", ".sarif.json"),
     "junit": (".xml",),
+    "ctf": (".ctf",),
 }
 LEAKS_ONLY = ("sarif", "junit")
 
@@ -43,7 +44,7 @@ def source(format: str, recording: Recording, keep_secrets: bool) -> MaskedRecor
 
 
 def write(format: str, job: Job, file: BinaryIO) -> Exported:
-    """Any format but Parquet, which is a folder."""
+    """Any format but Parquet and CTF, which are folders."""
     if format in LEAKS_ONLY and job.view_name not in (None, LEAKS.name):
         raise InputError(
             f"{format} holds only leaks and errors; leave out --view, or choose another format"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import BinaryIO
 
@@ -60,3 +61,26 @@ def written_whole(path: str | os.PathLike[str], *, private: bool = False) -> Ite
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(draft)
+
+
+@contextmanager
+def folder_written_whole(path: str, top: str, *, private: bool = False) -> Iterator[str]:
+    """A folder that becomes `path`/`top` if the block ends well. `path` must be new or empty."""
+    mode = 0o700 if private else 0o777
+    with explained(path), ExitStack() as undo:
+        try:
+            os.mkdir(path, mode)
+            undo.callback(_remove_if_empty, path)
+        except FileExistsError:
+            if not os.path.isdir(path) or os.listdir(path):
+                raise InputError(f"{path} exists already; give a new folder with -o") from None
+        os.mkdir(draft := draft_beside(os.path.join(path, top)), mode)
+        undo.callback(shutil.rmtree, draft, ignore_errors=True)
+        yield draft
+        os.rename(draft, os.path.join(path, top))
+        undo.pop_all()
+
+
+def _remove_if_empty(folder: str) -> None:
+    with suppress(OSError):
+        os.rmdir(folder)

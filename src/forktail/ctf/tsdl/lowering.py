@@ -223,4 +223,6 @@ def _add_event(trace: TraceClass, block: Attributes) -> None:
     event = EventClass(block.text("name"), block.struct("context"), block.struct("fields"))
     if isinstance(level := block.values.get("loglevel"), int):
         event.log_level = level
+    if isinstance(uri := block.values.get("model.emf.uri"), str):
+        event.model_uri = uri
     events[id] = event

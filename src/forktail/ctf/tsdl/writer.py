@@ -70,7 +70,7 @@ def _integer(bits: int, signed: bool = False, base: int = 10, extra: str = "") -
     return f"integer {{ size = {size}; align = 8; signed = {sign}; base = {base};{extra} }}"
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     plain = "".join(c if c.isprintable() else "?" for c in text)
     return '"' + plain.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
@@ -85,7 +85,7 @@ def _identifier(name: str, taken: set[str]) -> str:
 
 
 def _enum(base: str, ranges: Iterable[tuple[str, int, int]]) -> str:
-    entries = (f"{_quoted(label)} = {low} ... {high}" for label, low, high in ranges)
+    entries = (f"{quoted(label)} = {low} ... {high}" for label, low, high in ranges)
     return f"enum : {base} {{ {', '.join(entries)} }}"
 
 
@@ -146,7 +146,7 @@ class Declarations:
         byte, word, wide = _integer(8), _integer(32), _integer(64)
         header = f"{word} magic; {byte} uuid[16]; {word} stream_id; {wide} stream_instance_id;"
         taken: set[str] = set()
-        env = [f"    {_identifier(k, taken)} = {_literal(v)};" for k, v in self._plan.env.items()]
+        env = [f"    {_identifier(k, taken)} = {literal(v)};" for k, v in self._plan.env.items()]
         lines = [
             "/* CTF 1.8 */",
             f'trace {{\n    major = 1; minor = 8; byte_order = le; uuid = "{id}";',
@@ -170,7 +170,7 @@ class Declarations:
         return "\n".join([_stream_block(number, clock, self._checksum + own, context), *events])
 
     def _event(self, stream: int, id: int, event: EventPlan) -> str:
-        lines = [f"event {{\n    name = {_quoted(event.name)}; id = {id}; stream_id = {stream};"]
+        lines = [f"event {{\n    name = {quoted(event.name)}; id = {id}; stream_id = {stream};"]
         if event.log_level is not None and 0 <= event.log_level < 15:
             lines.append(f"    loglevel = {event.log_level};")
         for name, scope in (("context", event.context), ("fields", event.payload)):
@@ -239,9 +239,9 @@ class Declarations:
         return f"struct {{ {self._member(node, 'value', {}, {'value'})} }} {declarator};"
 
 
-def _literal(value: int | str) -> str:
+def literal(value: int | str) -> str:
     is_number = isinstance(value, int) and -(1 << 63) < value < 1 << 63
-    return str(value) if is_number else _quoted(str(value))
+    return str(value) if is_number else quoted(str(value))
 
 
 def _clock(clock: Clock, name: str) -> str:

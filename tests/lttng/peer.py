@@ -44,5 +44,5 @@ def printed(lab, trace):
     done = lab.run("babeltrace2", "--no-delta", "--fields=loglevel", trace)
     assert (done.returncode, done.stderr) == (0, "")
     return [
-        re.sub(r"^\[.*?\] |\{ cpu_id = \d+ \}, ", "", line) for line in done.stdout.splitlines()
+        re.sub(r"^\[.*?\] |\{ cpu_id = -?\d+ \}, ", "", line) for line in done.stdout.splitlines()
     ]

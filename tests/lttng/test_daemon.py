@@ -1,6 +1,7 @@
 """Beside LTTng itself, which must record what forktail does."""
 
 import signal
+from pathlib import Path
 
 import pytest
 from lttng.peer import printed
@@ -31,12 +32,21 @@ def test_babeltrace_prints_the_same_of_both_recordings(user_lab, daemon, shop):
     assert not run.recording.errors()
 
 
-def test_a_real_library(user_lab, daemon):
-    need("cam")
-    with daemon.session("libcamera:*"):
-        run = trace(user_lab, "cam", "--list", flags=["--trace=libcamera:*"], env=PATIENT)
+def test_a_real_server_that_opens_its_provider(user_lab, daemon):
+    """Mir tries each file as a graphics driver, and gives up."""
+    need("miral-shell")
+    if not (providers := list(Path("/usr/lib").glob("*/mir/tools/libmirserverlttng.so"))):
+        pytest.skip("missing tool: mir-test-tools")
+    (drivers := user_lab.folder / "drivers").mkdir()
+    for name in "first.so", "second.so":
+        (drivers / name).write_text(name)
+    env = PATIENT | {"LD_LIBRARY_PATH": providers[0].parent, "XDG_RUNTIME_DIR": user_lab.folder}
+    options = ["--shared-library-prober-report=lttng", "--console-provider=none"]
+    command = ["miral-shell", *options, f"--platform-path={drivers}"]
+    with daemon.session("mir_*"):
+        run = trace(user_lab, *command, flags=["--trace=mir_*"], env=env, status=1)
     theirs = printed(user_lab, daemon.trace)
-    assert theirs
+    assert sum("loading_failed" in line for line in theirs) == 2
     assert exported(user_lab, run) == theirs
 
 

@@ -4,8 +4,9 @@ import os
 import subprocess
 
 import pytest
+from exports.test_guides import check_guide
 from support import newest
-from support.lab import FORKTAIL
+from support.lab import FORKTAIL, need
 from tracing.recorder import (
     Driven,
     assert_own_context,
@@ -77,8 +78,8 @@ def test_recording_them_adds_nothing_to_the_heap(lab, shop):
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [
-        ("c++", ["-O2", "-Wno-missing-field-initializers", "-Wno-unused-parameter"]),
-        ("clang", ["-O2", "-D_LGPL_SOURCE", "-Wno-unused-parameter"]),
+        ("c++", ["-O2", "-Wno-narrowing"]),
+        ("clang", ["-O2", "-D_LGPL_SOURCE", "-llttng-ust-common"]),
         ("cc", ["-O2", "-flto", "-no-pie"]),
     ],
 )
@@ -89,7 +90,12 @@ def test_other_ways_to_build(lab, shop_with, compiler, flags):
 @pytest.mark.slow
 def test_the_newest_lttng_and_its_blobs(lab, shop_with, build_newest, newest_libraries):
     (headers,) = newest.root().glob("usr/include/*-linux-gnu")
-    flags = ["-DWITH_BLOBS", f"-I{headers}", f"-I{headers.parent}", f"-L{newest_libraries}"]
+    flags = [
+        "-DWITH_BLOBS",
+        f"-isystem{headers}",
+        f"-isystem{headers.parent}",
+        f"-L{newest_libraries}",
+    ]
     program = shop_with(*flags, builder=build_newest)
     run = trace(lab, program, "fields")
     assert_fields(run)
@@ -228,6 +234,13 @@ def test_an_attach_says_that_it_misses_them(lab, shop):
     assert "lttng" in [gap.code for gap in forktail.open(path).gaps()]
 
 
+@pytest.mark.slow
+def test_the_guide_runs_as_written(lab):
+    need("bash", "babeltrace2")
+    check_guide(lab, "lttng")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("-O2", "-flto", "-no-pie")])
 def test_the_tracepoints_of_a_binary_are_listed(lab, shop_with, flags):
     listed = lab.json("events", "--list", shop_with(*flags), "--name=shop:[ce]*")["tracepoints"]

@@ -83,7 +83,7 @@ static void leave_a_thread_inside(void) {
     sem_wait(&inside);
 }
 
-/* Each child fires from a new thread, and runs its destructors. */
+/* Each child fires from a new thread too. Recorded or not, LTTng's destructor would then crash. */
 static int crowd(void) {
     pthread_t threads[8];
     int fired[8] = {0}, total = 0, failures = 0, status;
@@ -93,7 +93,7 @@ static int crowd(void) {
         if (!fork()) {
             who();
             in_thread(who_in_thread);
-            exit(0);
+            _exit(0);
         }
         failures += wait(&status) < 0 || status;
     }

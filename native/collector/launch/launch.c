@@ -19,6 +19,7 @@
 #include "ptrace/seccomp.h"
 #include "send/settings.h"
 #include "tracing/clock.h"
+#include "tracing/filters.h"
 
 static void add_selectors(FILE *out, char sign, char **selectors) {
     for (; options.select_in_agent && *selectors; selectors++)
@@ -43,9 +44,10 @@ char *launch_configuration(const struct listener_address *address) {
     add_selectors(out, '-', options.skip);
     for (char **rule = options.rules; *rule; rule++)
         fprintf(out, ";%s", *rule);
+    filters_configure(out);
     if (fclose(out) || size >= CONFIG_MAX_BYTES) {
         errno = E2BIG;
-        fail(STATUS_CANNOT_RECORD, "cannot pass on so many selectors and globs");
+        fail(STATUS_CANNOT_RECORD, "cannot pass on so many selectors, globs and filters");
     }
     return variable;
 }

@@ -95,7 +95,8 @@ static bool is_said_once(enum event id) {
     return id == EVENT_recording_start || id == EVENT_recording_end || id == EVENT_binary ||
            id == EVENT_locations || id == EVENT_functions || id == EVENT_label ||
            id == EVENT_event_stack || id == EVENT_tracepoint || id == EVENT_heap_sampling ||
-           id == EVENT_binary_name || id == EVENT_rule_text;
+           id == EVENT_binary_name || id == EVENT_rule_text || id == EVENT_filter ||
+           id == EVENT_filter_use;
 }
 
 void overflow_sort(enum stream stream, const uint8_t *event, size_t size) {

@@ -6,6 +6,7 @@
 
 #include "base/options.h"
 #include "chunks.h"
+#include "filters.h"
 #include "output/trace.h"
 #include "streams.h"
 
@@ -45,6 +46,8 @@ static void decide(struct source *source, uint32_t number) {
     struct source_tracepoint *tracepoint = &source->tracepoints[number];
     uint8_t value = rules_decide(all_rules(), &tracepoint->type->description, matches);
     tracepoint->wanted |= value != 0;
+    if (value)
+        filters_note(tracepoint->type);
     if (tracepoint->type->description.kind == KIND_SPAN)
         tracepoint[1].wanted = tracepoint->wanted;
     set_switch(source, number, value);

@@ -163,6 +163,8 @@ class Session:
             return "--all needs perf events for every CPU; use sudo, or see forktail doctor"
         if cause.startswith("token: "):
             return cause.removeprefix("token: ")
+        if cause.startswith("--filter "):
+            return cause
         if cause.startswith("refused: "):
             return self.refusals[0] if self.refusals else "the agent could enter no process"
         if cause.startswith("attach: "):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from forktail.ctf import Trace
 from forktail.errors import InputError
 from forktail.model.gaps import Gap, explain
+from forktail.recording.filters import filter_gaps, with_nearest
 from forktail.recording.load.contents import Contents
 from forktail.recording.load.counts import Loss, TracepointTotals
 from forktail.recording.load.folder import open_events_trace
@@ -103,11 +104,8 @@ class Tracepoints:
         known = list(self._contents.tracepoint_kinds)
         for glob in self._contents.options.rules.globs:
             if not any(fnmatchcase(name, glob) for name in known):
-                from difflib import get_close_matches
-
-                near = get_close_matches(glob.strip("*"), known, cutoff=0)
-                detail = repr(glob) + (f" (the nearest are {', '.join(near)})" if near else "")
-                yield explain(None, "events", "unmatched", None, detail)
+                yield explain(None, "events", "unmatched", None, with_nearest(glob, known))
+        yield from filter_gaps(self._contents.filters.values(), known)
 
     @cached_property
     def _checked(self) -> Trace | InputError | None:

@@ -27,6 +27,8 @@ def add_tracepoints(page: Page, recording: Recording, limit: int) -> None:
         facts.append(f"{dropped:,} dropped")
     if recording.flight_bytes:
         facts.append(f"of which the latest {size(recording.flight_bytes)} were kept")
+    if recording.event_filters:
+        facts.append(f"filtered by {' and '.join(map(repr, recording.event_filters))}")
     page.space()
     page.add(("Tracepoints: ", "bold"), ", ".join(facts))
     shown = rows if len(rows) <= limit else rows[: limit - 1]

@@ -1,0 +1,1 @@
+from tracing.conftest import cflags  # noqa: F401

@@ -12,6 +12,7 @@
 #include "base/options.h"
 #include "chunks.h"
 #include "fields.h"
+#include "filters.h"
 #include "output/trace.h"
 #include "perf/cpus.h"
 #include "perf/perf.h"
@@ -25,6 +26,7 @@
 
 static struct probe {
     struct type *type;
+    const struct filter *filter;
     struct place {
         char kind;
         unsigned offset, size;
@@ -38,7 +40,9 @@ static size_t probe_count;
 static int *rings; /* in the order of `cpus` */
 static bool has_begun;
 static struct id_map firing_numbers, counter_numbers;
-static uint64_t lost, cut_fields, partial_events; /* the last two since they were written */
+static uint64_t lost;
+/* Since they were last written. */
+static uint64_t cut_fields, partial_events, cut_strings, blank_strings;
 
 static struct counter {
     pid_t pid;
@@ -67,18 +71,50 @@ static struct writer_context *name_of(pid_t pid, pid_t tid) {
     return writer;
 }
 
-static uint8_t *copy_field(uint8_t *out, const struct field *field, struct place place,
-                           const uint8_t *raw, size_t size) {
-    struct cursor in = {raw, raw + size, false};
-    cursor_take(&in, place.offset);
-    if (place.kind != 'v') {
+/* Where a field's bytes are in this record. */
+static struct place locate(struct place place, const uint8_t *raw, size_t size) {
+    if (place.kind == 'd' || place.kind == 'r') {
+        struct cursor in = {raw, raw + size, false};
+        cursor_take(&in, place.offset);
         uint32_t where = cursor_unsigned(&in, 4);
         place.offset = (uint16_t)where + (place.kind == 'r' ? place.offset + 4 : 0);
         place.size = where >> 16;
     }
-    size_t bytes = MIN(MIN(place.size, MAX_RUN_BYTES / 4), size - MIN(place.offset, size));
+    place.offset = MIN(place.offset, size);
+    place.size = MIN(place.size, size - place.offset);
+    return place;
+}
+
+static bool is_blank(const uint8_t *bytes, size_t size) {
+    while (size && !bytes[size - 1])
+        size--;
+    return !size;
+}
+
+static bool is_null(struct place place, const uint8_t *raw) {
+    return place.kind == 't' && place.offset >= 4 &&
+           is_blank(raw + place.offset - 4, 4 + place.size);
+}
+
+/* What lies beyond its end is other memory of the program's, and is not recorded. */
+static uint8_t *copy_string_argument(uint8_t *out, struct place place, const uint8_t *raw) {
+    const uint8_t *text = raw + place.offset;
+    if (is_null(place, raw))
+        return (uint8_t *)stpcpy((char *)out, "(null)") + 1;
+    blank_strings += is_blank(text, place.size);
+    if (!place.size || memchr(text, 0, place.size))
+        return text_copy(out, text, place.size);
+    cut_strings++;
+    return (uint8_t *)stpcpy((char *)text_copy(out, text, place.size - 1) - 1, "[...]") + 1;
+}
+
+static uint8_t *copy_field(uint8_t *out, const struct field *field, struct place place,
+                           const uint8_t *raw) {
+    if (place.kind == 't')
+        return copy_string_argument(out, place, raw);
+    size_t bytes = MIN(place.size, MAX_RUN_BYTES / 4);
     cut_fields += place.size > MAX_RUN_BYTES / 4 + (field->type == 's');
-    const uint8_t *from = raw + MIN(place.offset, size);
+    const uint8_t *from = raw + place.offset;
     if (field->type == 's')
         return text_copy(out, from, bytes);
     uint16_t count = bytes / field->size;
@@ -86,6 +122,25 @@ static uint8_t *copy_field(uint8_t *out, const struct field *field, struct place
         return mempcpy(mempcpy(out, &count, sizeof count), from, count * field->size);
     memcpy(memset(out, 0, field->size), from, MIN(bytes, field->size));
     return out + field->size;
+}
+
+static bool passes(const struct probe *probe, const uint8_t *raw, size_t size,
+                   const struct writer_context *writer, int cpu) {
+    uint64_t words[2 * MAX_FIELDS], *word = words;
+    for (size_t i = 0; i < probe->type->description.field_count; i++) {
+        const struct field *field = &probe->type->description.fields[i];
+        struct place place = locate(probe->places[i], raw, size);
+        if (field->is_run) {
+            *word++ = is_null(place, raw) ? 0 : (uintptr_t)(raw + place.offset);
+            *word++ = place.size / field->size;
+        } else {
+            *word = 0;
+            memcpy(word++, raw + place.offset, MIN(place.size, field->size));
+        }
+    }
+    uint64_t context[CONTEXT_WORDS] = {writer->pid, writer->tid, cpu, (uintptr_t)writer->name,
+                                       sizeof writer->name};
+    return filter_passes(probe->filter, words, context);
 }
 
 static void count_event(uint32_t probe, const struct record_origin *origin) {
@@ -134,11 +189,16 @@ static void take_event(const uint64_t *words, const struct record_origin *origin
     if (!id || (may_have_copies() && is_second_copy(&firings[slot - 1], origin, raw)))
         return;
     const struct probe *probe = &probes[number - 1];
-    struct event_stream *stream = stream_for(name_of(origin->pid, origin->tid), origin->time);
+    const uint8_t *bytes = (const uint8_t *)(raw + 1);
+    struct writer_context *writer = name_of(origin->pid, origin->tid);
+    if (probe->filter &&
+        !passes(probe, bytes, *raw, writer, cpus.numbers[(slot - 1) / probe_count]))
+        return;
+    struct event_stream *stream = stream_for(writer, origin->time);
     uint8_t *out = stream_fields(stream);
     for (size_t i = 0; i < probe->type->description.field_count; i++)
-        out = copy_field(out, &probe->type->description.fields[i], probe->places[i],
-                         (const uint8_t *)(raw + 1), *raw);
+        out = copy_field(out, &probe->type->description.fields[i],
+                         locate(probe->places[i], bytes, *raw), bytes);
     stream_commit(stream, id, origin->time, out);
     count_event(number - 1, origin);
     partial_events += probe->lacks_fields;
@@ -260,6 +320,8 @@ static void prepare(void) {
         errno = EINVAL;
         if (!parse(&probes[i], options.probes[i], &probes[i].id))
             fail(STATUS_CANNOT_RECORD, options.probes[i]);
+        probes[i].filter = filters_bind(probes[i].type);
+        filters_note(probes[i].type);
     }
 }
 
@@ -313,7 +375,9 @@ bool probes_switch(const char *glob, bool on) {
 void probes_write_totals(void) {
     send_events_loss(0, 0, "probe-fields-cut", cut_fields);
     send_events_loss(0, 0, "probe-fields-missing", partial_events);
-    cut_fields = partial_events = 0;
+    send_events_loss(0, 0, "usdt-strings-cut", cut_strings);
+    send_events_loss(0, 0, "usdt-strings-blank", blank_strings);
+    cut_fields = partial_events = cut_strings = blank_strings = 0;
     for (size_t i = 0; i < counter_count; i++) {
         struct counter *counter = &counters[i];
         if (counter->written == counter->recorded)

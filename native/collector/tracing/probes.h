@@ -4,8 +4,9 @@
  *   ID|KIND OFFSET SIZE;...|DESCRIPTION
  *
  * with one place for each field of the description. KIND is `v` for bytes that lie there, `d` for
- * a __data_loc and `r` for a __rel_loc. A - after the ID says that some of the probe's fields are
- * left out. */
+ * a __data_loc and `r` for a __rel_loc. `t` is for a string of the program's: a block of its
+ * memory, with zeros for what could not be read, after the low 32 bits of its address. A - after
+ * the ID says that some of the probe's fields are left out. */
 #pragma once
 
 #include "base/support.h"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from forktail.probes.strings import ADDRESS, TEXT
+
 _MAX_FIELDS = 32
 _FIELD = re.compile(
     r"field:(.*?) *(\w+)(?:\[(.*?)\])?;\s*offset:(\d+);\s*size:(\d+);\s*signed:(\d)"
@@ -28,11 +30,15 @@ def probe_argument(name: str, text: str, lacks_fields: bool = False) -> str:
     places: list[str] = []
     fields: list[str] = []
     for declared, field, length, offset, size, signed in _FIELD.findall(text):
-        if field.startswith(("common_", "__probe_")):
+        if field.startswith(("common_", "__probe_", ADDRESS)):
             continue
         if len(fields) == _MAX_FIELDS:
             lacks_fields = True
             break
+        if field.startswith(TEXT):
+            places.append(f"t {offset} {size};")
+            fields.append(f"str {field.removeprefix(TEXT)};")
+            continue
         kind = {"__data_loc": "d", "__rel_loc": "r"}.get(declared.split()[0], "v")
         places.append(f"{kind} {offset} {size};")
         fields.append(f"{_type_of(declared, length, int(size), signed == '1')} {field};")

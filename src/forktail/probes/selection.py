@@ -17,6 +17,7 @@ from forktail.capture.plan import Plan
 from forktail.capture.standin import descendants
 from forktail.errors import LaunchError
 from forktail.probes.formats import probe_argument
+from forktail.probes.strings import check_string_globs, fetches
 from forktail.probes.tracefs import Tracefs
 from forktail.probes.usdt import Probe, read_probes
 from forktail.symbols.elf import ElfError, ElfFile
@@ -121,21 +122,23 @@ class Probes:
                 self._add(name, name.removeprefix("kernel:").replace(":", "/"))
 
     def _add_usdt(self, plan: Plan) -> None:
-        if not any(glob.startswith("usdt:") for glob in plan.globs):
-            return
-        probes = _usdt_probes(plan)
+        is_named = any(glob.startswith("usdt:") for glob in plan.globs)
+        probes = _usdt_probes(plan) if is_named else []
         hint = "the command and its libraries have none, so name the binary with --usdt-binary"
         chosen = _chosen([probe.name for _, probe in probes], plan.globs, "usdt:", hint)
-        for path, probe in (each for each in probes if each[1].name in chosen):
-            numbered = enumerate(probe.arguments)
-            fetches = [f"arg{index}={fetch}:{type}" for index, (type, fetch) in numbered if fetch]
+        probes = [(path, probe) for path, probe in probes if probe.name in chosen]
+        check_string_globs(plan.usdt_strings, [probe for _, probe in probes])
+        for path, probe in probes:
+            wanted = fetches(probe, plan.usdt_strings)
             try:
-                folder = self._tracefs.add_uprobe(path, probe.place, fetches)
-                self._add(probe.name, folder, len(fetches) < len(probe.arguments))
+                folder = self._tracefs.add_uprobe(path, probe.place, wanted)
+                self._add(probe.name, folder, not all(fetch for _, fetch in probe.arguments))
             except OSError as error:
                 raise LaunchError(
                     f"the kernel refused {probe.name} in {path}: {error.strerror}; it needs root, "
                     "and CONFIG_UPROBE_EVENTS"
+                    + ", and Linux 4.20 for strings"
+                    * bool(plan.usdt_strings)
                 ) from None
 
     def close(self) -> None:

@@ -19,6 +19,7 @@ class Probe:
     """Its offset in the file, and that of its semaphore, as the kernel takes them."""
     arguments: list[tuple[str, str | None]]
     """For each, its type such as s32, and how the kernel fetches it, if it can."""
+    pointer_bits: int
 
 
 def _register(name: str) -> str | None:
@@ -70,5 +71,5 @@ def read_probes(elf: Elf) -> list[Probe]:
             for sign, size, real, operand in _ARGUMENT.findall(texts[2])
         ]
         name = re.sub(r"[^\w:.-]", "_", f"usdt:{texts[0]}:{texts[1]}", flags=re.ASCII)
-        probes.append(Probe(name, place, arguments))
+        probes.append(Probe(name, place, arguments, 64 if elf.is_64 else 32))
     return probes

@@ -358,3 +358,11 @@ def test_the_recording_is_private_whatever_the_umask(lab, board, device):
     path, done = board.record(lab, "--", board.put(device()), input="leak\n", umask=0)
     assert done.returncode == 0, done.stderr
     assert not any(each.stat().st_mode & 0o077 for each in (path, *path.rglob("*")))
+
+
+def test_a_filter_gets_there_as_it_was_typed(lab, board, device):
+    chosen = "--filter", """app:tick if i >= 3 && $ctx.procname != "it's; *" """
+    path, _ = board.record(lab, *chosen, "--", board.put(device()), input="tick 5\n")
+    assert list(ticks(path)) == [3, 4]
+    _, done = board.record(lab, "--filter", "i = 3", "--", "true")
+    assert done.returncode == 125 and "column 3" in done.stderr

@@ -66,6 +66,11 @@ def test_record_and_python_say_the_same(lab):
     assert str(refusal.value) == said and not list(lab.folder.iterdir())
 
 
+def test_a_nul_from_python():
+    with pytest.raises(LaunchError, match="--filter: an expression cannot have a NUL"):
+        forktail.record("true", filter="a\0")
+
+
 def test_too_many_together(lab):
     with pytest.raises(LaunchError, match="so many selectors, globs and filters"):
         forktail.record("true", filter=["a|" * 400 + "a"] * 3, output=lab.new_path())

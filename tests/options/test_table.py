@@ -26,6 +26,7 @@ SAMPLES = {
     kinds.Text: ["-a b=é"],
     kinds.Texts: ["a*", ["-x", "nginx: worker", "p12"]],
     kinds.Globs: [["a:*", "b"]],
+    kinds.Filters: ["-a", ['a:* if b == "é; *"', "c"]],
     kinds.Tracepoints: [False, "a:*", ["!a:b", "c"]],
     kinds.Level: kinds.Level.choices,
     kinds.Pids: [os.getpid(), [os.getpid(), os.getppid()]],

@@ -181,6 +181,18 @@ class Globs(Texts):
         return tuple(map(tracing.checked_glob, several(given)))
 
 
+class Filters(Texts):
+    """The collector has the one parser, and refuses a mistake before it starts the command."""
+
+    metavar = "EXPRESSION"
+
+    def convert(self, given: PathName | Iterable[PathName]) -> tuple[str, ...]:
+        texts = several(given)
+        if any("\0" in text for text in texts):
+            raise InputError("an expression cannot have a NUL")
+        return texts
+
+
 class Tracepoints(Option[bool | str | Iterable[str] | None, bool | tuple[str, ...] | None]):
     """A `Part` that may be given as globs."""
 

@@ -43,6 +43,7 @@
 #include "session/tracking.h"
 #include "session/waiting.h"
 #include "tracing/clock.h"
+#include "tracing/filters.h"
 #include "tracing/probes.h"
 #include "tracing/sources.h"
 #include "tracing/streams.h"
@@ -83,6 +84,7 @@ static void send_start(uint64_t at, pid_t pid, int perf_error) {
     PUT(uint8_t, options.memcheck);
     event_send(STREAM_PROCESSES);
     event_send(STREAM_SPARE);
+    filters_write();
     if (options.sample_bytes) {
         event_begin(EVENT_heap_sampling);
         PUT(uint64_t, options.sample_bytes);

@@ -259,17 +259,25 @@ static NOINLINE uint64_t emit_any(const struct tracepoint *tracepoint, const uin
     return ticks;
 }
 
+static NOINLINE uint64_t emit_with_care(const struct tracepoint *tracepoint,
+                                        const uint64_t *words) {
+    const struct filter *filter = LOAD(tracepoint->filter);
+    return !filter || filtering_passes(filter, words) ? emit_any(tracepoint, words) : 0;
+}
+
 uint64_t emit(const void *handle, const uint64_t *words) {
     const struct tracepoint *tracepoint = handle;
     const struct description *description = &tracepoint->description;
-    if (unlikely(description->has_runs || PEEK(*tracepoint->on) & SWITCH_STACK))
-        return emit_any(tracepoint, words);
+    if (unlikely(tracepoint->needs_care || PEEK(*tracepoint->on) & SWITCH_STACK))
+        return emit_with_care(tracepoint, words);
     return emit_fixed(tracepoint, tracepoint->number, description->fields, description->field_count,
                       description->fixed_size, words);
 }
 
 void emit_end(const void *handle, uint64_t began) {
     const struct tracepoint *tracepoint = handle;
+    if (!began) /* it was filtered out */
+        return;
     emit_fixed(tracepoint, tracepoint->number + 1, &(struct field){.size = WORD}, 1, WORD, &began);
 }
 

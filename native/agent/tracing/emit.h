@@ -16,7 +16,8 @@ void emit_before_vfork(void);
 /* Reading the clock would fault from now on, so events are dropped. */
 void emit_lose_clock(void);
 
-/* `handle` is a struct tracepoint. Returns the time, even of an event that was dropped. */
+/* `handle` is a struct tracepoint. Returns the time, even of an event that was dropped, or 0 for
+ * one that was filtered out. */
 uint64_t emit(const void *handle, const uint64_t *words);
 void emit_end(const void *handle, uint64_t began);
 

@@ -69,6 +69,14 @@ static uint8_t decide(const struct description *description) {
                : rules_decide(config.selectors, description, text_matches);
 }
 
+static void bind_filter(struct tracepoint *tracepoint) {
+    const struct description *description = &tracepoint->description;
+    const char *text = (const char *)(tracepoint->constants + description->constant_count);
+    if (!filtering_bind(&tracepoint->filter, description, text))
+        FETCH_ADD(segment->sites_refused, 1);
+    tracepoint->needs_care = description->has_runs || tracepoint->filter;
+}
+
 /* No other thread runs at an exec or during an attach. */
 static bool misses_lttng(void) {
     const struct link_map *object = tracepoints_reach_lttng ? NULL : object_first();
@@ -87,8 +95,10 @@ void tracepoints_begin_image(void) {
     if (switches && !share_switches())
         next_number = MAX_TRACEPOINTS; /* a new one would set a switch of the parent's */
     for (struct tracepoint *tracepoint = tracepoints; tracepoint; tracepoint = tracepoint->next) {
-        if (image->by_attach)
+        if (image->by_attach) {
+            bind_filter(tracepoint);
             switches[tracepoint->number] = decide(&tracepoint->description);
+        }
         announce(tracepoint);
     }
     emit_begin_image();
@@ -121,9 +131,10 @@ static struct tracepoint *add(const struct forktail_question_1 *question,
     next_number += 1 + (description->kind == KIND_SPAN);
     *tracepoint = (struct tracepoint){*description, number,      &switches[number],
                                       NULL,         tracepoints, buckets[hash % BUCKETS],
-                                      hash,         size};
+                                      hash,         .size = size};
     memcpy(tracepoint->constants, question->constants, constants);
     memcpy((char *)tracepoint->constants + constants, question->description, size - constants);
+    bind_filter(tracepoint);
     switches[number] = decide(description);
     announce(tracepoint);
     /* In this order, a fork child has announced all that it finds. */

@@ -7,6 +7,7 @@
 
 #include "chunks.h"
 #include "description.h"
+#include "filtering.h"
 #include "forktail.h"
 
 struct tracepoint {
@@ -18,6 +19,8 @@ struct tracepoint {
     struct tracepoint *next, *same_bucket;
     uint64_t hash;
     size_t size;
+    const struct filter *filter;
+    bool needs_care;      /* it has runs or a filter */
     uint64_t constants[]; /* and then the description's text: `size` bytes in all */
 };
 

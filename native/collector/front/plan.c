@@ -5,6 +5,7 @@
 
 #include "staging.h"
 #include "targets.h"
+#include "tracing/expression.h"
 
 #define DEFAULT_FREQUENCY 999
 #define FINEST_TIMER_HZ 100000
@@ -44,6 +45,8 @@ static void check(void) {
     if (!trace && (request.level || request.stack_globs.count || GIVEN(request.trace_buffer) ||
                    GIVEN(request.flight_recorder)))
         REFUSE("--flight-recorder and the --trace-* options need --trace");
+    if (!trace && request.filters.count)
+        REFUSE("--filter is for tracepoints; add --trace");
     if (!heap && (request.only.count || request.skip.count))
         REFUSE("--only and --skip choose heaps; read one process with --process");
     if (!cpu && GIVEN(request.frequency))
@@ -114,6 +117,10 @@ static void add_level(struct words *plan) {
     words_add(plan, formatted("--rule=L%c", (int)('a' + level)));
 }
 
+static void refuse_filter(const char *why) {
+    REFUSE("%s", why);
+}
+
 static void add_tracing(struct words *plan) {
     if (request.level)
         add_level(plan);
@@ -130,6 +137,9 @@ static void add_tracing(struct words *plan) {
     }
     EACH(glob, request.stack_globs) {
         add_rule(plan, 'S', *glob);
+    }
+    EACH(text, request.filters) {
+        add_text(plan, "filter", expression_compile(*text, refuse_filter).text);
     }
     double buffer = request.trace_buffer;
     if (GIVEN(buffer) && (buffer < 128 << 10 || buffer > 1 << 30))

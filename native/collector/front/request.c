@@ -34,6 +34,7 @@ static const struct option {
     {0, "trace", LIST, &request.globs, "GLOB", "Record these tracepoints; a leading ! leaves them out."},
     {0, "trace-level", TEXT, &request.level, "LEVEL", "From debug, info, warning or error upwards."},
     {0, "trace-stacks", LIST, &request.stack_globs, "GLOB", "Give these tracepoints' events a stack."},
+    {0, "filter", LIST, &request.filters, "EXPRESSION", "Record only events for which this is true; 'GLOB if ...' filters only some."},
     {0, "trace-buffer", SIZE, &request.trace_buffer, "SIZE", "How far a process may write ahead; 128M by default."},
     {0, "flight-recorder", SIZE, &request.flight_recorder, "SIZE", "Keep only the latest events."},
     {0, "only", LIST, &request.only, "SELECTOR", "Record only these heaps."},
@@ -205,8 +206,8 @@ static char **take_long(char **word) {
             REFUSE("--%s takes no value", name);
         return take_with_value(option, equals ? equals + 1 : NULL, word);
     }
-    if (!strcmp(name, "usdt-binary"))
-        REFUSE("--usdt-binary needs Python; install forktail on this machine, and run record");
+    if (!strcmp(name, "usdt-binary") || !strcmp(name, "usdt-string"))
+        REFUSE("--%s needs Python; install forktail on this machine, and run record", name);
     if (after_prefix(name, "ssh"))
         REFUSE("--%s needs Python; give it to forktail record on your workstation", name);
     REFUSE("there is no option --%s; forktail-collect --help lists them", name);

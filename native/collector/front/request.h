@@ -7,7 +7,7 @@
 
 extern struct request {
     char **command;
-    struct words pids, globs, stack_globs, only, skip;
+    struct words pids, globs, stack_globs, filters, only, skip;
     const char *cgroup, *output, *level, *to, *to_fds, *token_file, *resume;
     double heap_sample, frequency, sample_buffer, trace_buffer, flight_recorder,
         spool; /* or NOT_GIVEN */

@@ -121,7 +121,9 @@
     X(lock, "u64 at; u32 image; s32 pid; u32 id; string kind; u64 address; u32 variable; u32 "     \
             "site; u64 offset; u8 lasted;")                                                        \
     X(lock_samples, "u8 holding; " SAMPLES_FIELDS " u32 lock[count];")                             \
-    X(tracepoint_absent, "u64 at; u32 image; s32 pid; string cause; string name;")
+    X(tracepoint_absent, "u64 at; u32 image; s32 pid; string cause; string name;")                 \
+    X(filter, "u32 number; string text; string glob; u32 count; string names[count];")             \
+    X(filter_use, "u32 number; u8 fits; u32 count; string names[count];")
 
 enum event {
 #define X(name, fields) EVENT_##name,

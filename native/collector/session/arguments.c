@@ -7,6 +7,7 @@
 
 #include "base/options.h"
 #include "send/settings.h"
+#include "tracing/filters.h"
 
 static uint64_t parse_seconds(const char *text) {
     double seconds = strtod(text, NULL);
@@ -47,6 +48,7 @@ void arguments_parse(char **argv) {
         {"holders", no_argument, NULL, '#'},
         {"rule", required_argument, NULL, 'R'},
         {"rules-by-default", no_argument, NULL, 'D'},
+        {"filter", required_argument, NULL, '='},
         {"probe", required_argument, NULL, 'K'},
         {"no-ticks", no_argument, NULL, 'T'},
         {"trace-buffer", required_argument, NULL, 'B'},
@@ -62,6 +64,7 @@ void arguments_parse(char **argv) {
     pid_t *pid = options.pids = allocate(argc * sizeof *pid);
     char **rule = options.rules = allocate(argc * sizeof *rule);
     char **probe = options.probes = allocate(argc * sizeof *probe);
+    char **filters = allocate(argc * sizeof *filters), **filter = filters;
     bool valid = true, all = false, heap = true;
     for (int option; (option = getopt_long(argc, argv, "+o:", known, NULL)) != -1;) {
         /* clang-format off */
@@ -93,6 +96,7 @@ void arguments_parse(char **argv) {
         case 'C': options.memcheck = true; break;
         case '#': options.holders = true; break;
         case 'R': *rule++ = optarg; break;
+        case '=': *filter++ = optarg; break;
         case 'K': *probe++ = optarg; break;
         case 'D': options.rules_by_default = true; break;
         case 'T': options.use_ticks = false; break;
@@ -102,6 +106,8 @@ void arguments_parse(char **argv) {
         }
         /* clang-format on */
     }
+    while (*filters) /* only now can a mistake be reported */
+        filters_add(*filters++);
     options.command = argv + optind;
     options.heap = options.preload && heap;
     options.target = all ? MACHINE : options.cgroup ? CGROUP : *options.pids ? PIDS : LAUNCH;

@@ -7,6 +7,7 @@
 #include "absences.h"
 #include "base/options.h"
 #include "chunks.h"
+#include "filters.h"
 #include "output/trace.h"
 #include "streams.h"
 
@@ -48,6 +49,8 @@ static void decide(struct source *source, uint32_t number) {
     if (tracepoint->type->description.absence)
         absence_report(source->log, tracepoint->type, value != 0);
     tracepoint->wanted |= value != 0;
+    if (value)
+        filters_note(tracepoint->type);
     if (tracepoint->type->description.kind == KIND_SPAN)
         tracepoint[1].wanted = tracepoint->wanted;
     set_switch(source, number, value);

@@ -16,6 +16,7 @@ from forktail.capture.kinds import (
     Bounds,
     Count,
     Files,
+    Filters,
     Globs,
     Level,
     Need,
@@ -99,6 +100,12 @@ class Options:
     trace_stacks: Globs = Globs(
         "--trace-stacks", "Give these tracepoints' events a stack.", route="planned", needs=_TRACE
     )
+    filter: Filters = Filters(
+        "--filter",
+        "Record only the events for which this is true, as in LTTng: 'status >= 500'. "
+        "'GLOB if EXPRESSION' filters only those that match.",
+        needs=Need("records_trace", "--filter is for tracepoints; add --trace"),
+    )
     trace_buffer: Size = Size(
         "--trace-buffer",
         "How much each process may write ahead of the collector; 128M by default.",
@@ -107,6 +114,12 @@ class Options:
     )
     usdt_binaries: Files = Files(
         "--usdt-binary", "Also look for USDT probes in this program or library.", route="kept"
+    )
+    usdt_strings: Globs = Globs(
+        "--usdt-string",
+        "Record these arguments of USDT probes as strings, such as 'usdt:app:open:arg0'.",
+        route="kept",
+        needs=Need("needs_kernel_probes", "--usdt-string needs its probe; add --trace 'usdt:*'"),
     )
     flight_recorder: Size = Size(
         "--flight-recorder",

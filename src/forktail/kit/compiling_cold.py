@@ -25,11 +25,12 @@ _COLD = {
         images/questions.c images/scanning.c inject/* launch/* main.c output/kernel_names.c
         perf/cpus.c ptrace/finisher_place.c ptrace/seccomp.c python/interpreters.c python/paths.c
         send/alarms.c send/dial.c send/requests.c send/settings.c send/unsent.c session/*
+        tracing/expression.c tracing/filters.c
         tracing/types.c tree/* unwind/elf_file.c unwind/elf_symbols.c unwind/offered.c
         unwind/remapped.c
     """,
     "common": """
-        bpf.c call.c description.c python_layout.c remainder.c resume.c
+        bpf.c call.c description.c filter_bind.c python_layout.c remainder.c resume.c
     """,
 }
 # One command can have only one -O, and zig would build a slower libc for -Os.

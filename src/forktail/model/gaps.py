@@ -360,6 +360,14 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "strings or arrays of the kernel's tracepoints were cut at 1,024 bytes",
         "take those fields as incomplete",
     ),
+    "usdt-strings-cut": (
+        "strings of USDT probes were too long, and end in [...]",
+        "take those fields as incomplete",
+    ),
+    "usdt-strings-blank": (
+        "strings of USDT probes were recorded as empty, but may have been unreadable",
+        "give --usdt-string only arguments that point to text",
+    ),
     "probe-fields-missing": (
         "some probes' arguments were left out: the kernel cannot fetch one that is in a "
         "floating-point register or is addressed by a symbol or an index, and 32 are kept",
@@ -375,6 +383,19 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     "unmatched": (
         "a glob matched no tracepoint that was reached",
+        "forktail events --list shows those of a binary",
+    ),
+    "filter-field": (
+        "a filter names a field that none of its tracepoints has, so it left out all their events",
+        "forktail events --list shows the fields in a binary",
+    ),
+    "filter-unfit": (
+        "none of a filter's tracepoints has all its fields with types that fit, so it left out all "
+        "their events",
+        "compare strings with strings and numbers with numbers, and index arrays",
+    ),
+    "filter-unused": (
+        "a filter's glob matched no tracepoint that was reached and switched on",
         "forktail events --list shows those of a binary",
     ),
     "lttng": (

@@ -101,6 +101,7 @@ class MaskedRecording(Recording):
         self.target = mask.path(whole.target)
         self.command = mask.arguments(whole.command)
         self.only = tuple(map(mask.path, whole.only))
+        self.event_filters = tuple(map(mask.text, whole.event_filters))
         self._arguments, self._name = cache(mask.arguments), cache(mask.name)
         self._processes: dict[str, Process] = {}
         self._sources: dict[str, Sequence[str]] = {}

@@ -91,6 +91,7 @@ def summary(recording: Recording, check: Checked | None, errors: CheckedErrors) 
         }
     if "trace" in recording.recorded:
         parts["tracepoints"] = recording.tracepoints()
+        parts["event_filters"] = list(recording.event_filters)
     if recording.tells_of_locks:
         parts["locks"] = recording.locks()
     if recording.sampler:

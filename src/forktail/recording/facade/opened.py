@@ -132,6 +132,8 @@ class Opened:
         self.tells_of_locks = contents.tells_of_locks and options.off_cpu
         """Whether `locks` can answer."""
         self.flight_bytes: int | None = options.flight_bytes or None
+        self.event_filters = tuple(each.text for each in contents.filters.values() if each.text)
+        """What was given to --filter. The events that these left out are counted nowhere."""
         self._tracepoints = Tracepoints(self.path, contents, self._census)
         self.recorded: tuple[str, ...] = tuple(name for name, present in parts.items() if present)
 

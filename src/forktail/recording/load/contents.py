@@ -11,6 +11,7 @@ from forktail.recording.load import decode
 from forktail.recording.load.binaries import BinaryFile
 from forktail.recording.load.counts import Absence, Loss, TracepointKind, TracepointTotals
 from forktail.recording.load.cpu import CpuTime, SampleBatch, ThreadState, ThreadWait, thread_wait
+from forktail.recording.load.filters import Filter
 from forktail.recording.load.heap import HeapEvent, ImageEnd
 from forktail.recording.load.machine import Machine
 from forktail.recording.load.options import Options, TraceRules
@@ -105,6 +106,7 @@ class Contents:
         self.tracepoint_kinds: dict[str, TracepointKind] = {}
         """By name, for each that was reached, whether or not it was on."""
         self.tracepoint_totals: dict[tuple[int, int, int], TracepointTotals] = {}
+        self.filters: dict[int, Filter] = {}
         self.event_stacks: dict[int, tuple[int, ...]] = {}
         self.event_losses: list[Loss] = []
         self.absences: list[Absence] = []
@@ -219,6 +221,10 @@ class Contents:
             case "tracepoint_totals":  # running totals: the last stands
                 key = fields["image"], fields["pid"], fields["number"]
                 self.tracepoint_totals[key] = decode.tracepoint_totals(fields)
+            case "filter":
+                self.filters.setdefault(fields["number"], Filter()).describe(fields)
+            case "filter_use":
+                self.filters.setdefault(fields["number"], Filter()).add_use(fields)
             case "event_stack":
                 self.event_stacks[fields["id"]] = tuple(fields["frames"])
             case "tracepoint_absent":

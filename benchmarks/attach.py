@@ -15,7 +15,8 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean, median, pstdev
 
-from harness import FORKTAIL, Bench, Command, Result, main, table, workloads
+from harness import FORKTAIL, Bench, Command, Result, main, table
+from heap_workloads import heap_workloads
 
 import forktail
 from forktail.capture.control import refresh, request_scan
@@ -132,8 +133,8 @@ def holders(bench: Bench) -> None:
 
 def sampling(bench: Bench) -> None:
     """The machine's speed drifts by more than the effect, so each pair shares one core at once."""
-    rows, cores = [], os.sched_getaffinity(0)
-    programs = workloads(bench)
+    rows, medians, cores = [], [], os.sched_getaffinity(0)
+    programs = heap_workloads(bench)
     beside = Bench(bench.folder / "beside", bench.rounds)
     shutil.copytree(bench.folder, beside.folder, ignore=lambda *_: ["beside"])
     os.sched_setaffinity(0, {max(cores)})
@@ -144,9 +145,12 @@ def sampling(bench: Bench) -> None:
                 plain = pool.submit(beside.run, command)
                 sampled = bench.collector(command, sample_bytes=SAMPLE_BYTES)
                 added.append(sampled.cpu / plain.result().cpu - 1)
-            figures = median(added), min(added), max(added)
+            medians.append(median(added))
+            figures = medians[-1], min(added), max(added)
             rows.append([name, *(f"{each:+.1%}" for each in figures)])
     os.sched_setaffinity(0, cores)
+    for name, figure in (("Mean", fmean(medians)), ("The worst program", max(medians))):
+        rows.append([name, f"{figure:+.1%}", "", ""])
     heading = ["Workload", "Added, median", "Least", "Most"]
     table("CPU time with `--heap-sample 512K`, collector included", heading, rows)
 

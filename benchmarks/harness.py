@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +18,8 @@ from pathlib import Path
 from forktail.capture.plan import Plan
 
 HERE = Path(__file__).parent
+TABLES = HERE.parent / "build" / "tables"
+"""Every table that is printed is kept there too, for `targets.py`."""
 FORKTAIL = str(Path(sys.executable).with_name("forktail"))
 
 Command = Sequence[str | Path]
@@ -39,6 +43,8 @@ class Bench:
         self.rounds = rounds
         self.recording = folder / "recording"
         self.cache = folder / "cache"
+        self.prefix: Command = []
+        """What every command is run under, such as a counter of instructions."""
 
     def build(self, name: str) -> Path:
         program = self.folder / name
@@ -53,7 +59,7 @@ class Bench:
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
         with open(self.folder / "output", "w+") as output:
             child = subprocess.Popen(
-                command,
+                [*self.prefix, *command],
                 cwd=self.folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -97,6 +103,8 @@ class Bench:
 
     def heaptrack(self, command: Command) -> Result:
         """With its interpreter and compressor, but not its report."""
+        if command[0] == "make":  # it follows no child, so each program that cc runs gets its own
+            return self.run([*command, "WRAPPER=-wrapper heaptrack,-o,heaptrack.$@"])
         settings = command[:2] if command[0] == "env" else []  # it would not follow env's exec
         program = command[len(settings) :]
         return self.run([*settings, "heaptrack", "-o", self.folder / "heaptrack", *program])
@@ -117,6 +125,10 @@ def table(title: str, heading: Sequence[str], rows: Sequence[Sequence[str]]) -> 
     for row in (heading, ["-" * width for width in widths], *rows):
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         print(f"| {' | '.join(cells)} |", flush=True)
+    TABLES.mkdir(parents=True, exist_ok=True)
+    name = "-".join([Path(sys.argv[0]).stem, *re.findall(r"[a-z]+", title.lower())])
+    cells_by_column = [dict(zip(heading, row, strict=True)) for row in rows]
+    (TABLES / f"{name}.json").write_text(json.dumps(cells_by_column))
 
 
 def workloads(bench: Bench) -> dict[str, Command]:

@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+import re
 import shutil
+import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 from statistics import geometric_mean
 
-from harness import Bench, Command, main, table, workloads
+from harness import Bench, Command, Result, main, table, workloads
+from heap_workloads import heap_workloads
 
 import forktail
 
 LOOP_ALLOCATIONS = 20_000_000
 CHILDREN = 2000
+# The blocks of `spawn` take 32 bytes each.
+PARENTS = {"Small": (0, CHILDREN), "32 MB": (1_000_000, 1000), "400 MB": (12_500_000, 200)}
+
+
+def tools(bench: Bench) -> dict[str, Callable[[Command], Result]]:
+    ways = {"plain": bench.run, "collector": bench.collector, "forktail": bench.forktail}
+    if shutil.which("heaptrack"):
+        return {"heaptrack": bench.heaptrack, **ways}
+    print("heaptrack is not installed, so there is nothing to compare with")
+    return ways
 
 
 def overhead(bench: Bench) -> None:
-    ways = {"plain": bench.run, "collector": bench.collector, "forktail": bench.forktail}
-    if has_peer := shutil.which("heaptrack"):
-        ways = {"heaptrack": bench.heaptrack, **ways}
-    else:
-        print("heaptrack is not installed, so there is nothing to compare with")
-    programs = workloads(bench)
+    ways = tools(bench)
+    has_peer = "heaptrack" in ways
+    programs = heap_workloads(bench)
     real = list(programs)
     programs["two-thread loop"] = [bench.build("loop"), "2", str(LOOP_ALLOCATIONS // 4)]
 
@@ -51,7 +63,34 @@ def overhead(bench: Bench) -> None:
         ):
             means = map(geometric_mean, zip(*(shares[name] for name in names), strict=True))
             rows.append([label, *[""] * 6, *(f"1/{1 / mean:.1f}" for mean in means)])
+        worst = map(max, zip(*(shares[name] for name in real), strict=True))
+        rows.append(["The worst program", *[""] * 6, *(f"1/{1 / each:.1f}" for each in worst)])
     table("CPU time, and the share of heaptrack's added time", heading, rows)
+
+
+def instructions(bench: Bench, event: str = "instructions") -> None:
+    """A steadier measure than time, though blind to the cache. Many virtual machines lack it."""
+    count = ["perf", "stat", "-x,", "-e", event, "-o", str(bench.folder / "counted"), "--"]
+
+    def counted() -> int:
+        found = re.search(r"^\d+(?=,)", (bench.folder / "counted").read_text(), re.MULTILINE)
+        return int(found[0]) if found else 0
+
+    if not shutil.which("perf") or subprocess.call([*count, "true"]) or not counted():
+        print(f"\nThis machine does not count {event}, or perf is not installed.")
+        return
+    ways, rows = tools(bench), []
+    programs = heap_workloads(bench)
+    bench.prefix = count
+    for name, command in programs.items():
+        counts = {}
+        for tool, way in ways.items():
+            way(command)
+            counts[tool] = counted()
+        plain = counts.pop("plain")
+        rows.append([name, f"{plain:,}", *(f"{each / plain:.2f}x" for each in counts.values())])
+    heading = ["Workload", "Plain", *["heaptrack"] * ("heaptrack" in ways)]
+    table(f"Counted {event}", [*heading, "Recording", "Whole command"], rows)
 
 
 def against(bench: Bench) -> None:
@@ -60,7 +99,7 @@ def against(bench: Bench) -> None:
         return
     loop, spawn, rows = bench.build("loop"), bench.build("spawn"), []
     programs: dict[str, Command] = {
-        **workloads(bench),
+        **heap_workloads(bench),
         "one-thread loop": [loop, "1", str(LOOP_ALLOCATIONS)],
         "two-thread loop": [loop, "2", str(LOOP_ALLOCATIONS)],
         "fork and exec": [spawn, str(CHILDREN), "0", "0"],
@@ -89,24 +128,28 @@ def threads(bench: Bench) -> None:
 
 
 def forks(bench: Bench) -> None:
+    """The parent counts its own loop, since the time to fill a large heap would drown that."""
     spawn, rows = bench.build("spawn"), []
-    for blocks, allocates in ((0, 0), (0, 1), (1_000_000, 0), (1_000_000, 1)):
-        ways = (bench.run, bench.collector, bench.forktail)
-        cpu = bench.least_cpu(
-            {
-                f"{way.__name__} {n}": partial(way, [spawn, str(n), str(blocks), str(allocates)])
-                for way in ways
-                for n in (0, CHILDREN)
-            }
-        )
-        plain, *others = (
-            (cpu[f"{way.__name__} {CHILDREN}"] - cpu[f"{way.__name__} 0"]) * 1000 / CHILDREN
-            for way in ways
-        )
-        times = [f"{plain:.2f} ms", *(f"+{each - plain:.2f} ms" for each in others)]
-        rows.append([f"{blocks:,}", "yes" if allocates else "no", *times])
-    heading = ["Parent's live blocks", "Child allocates", "Plain", "Recording", "Whole command"]
-    table(f"CPU time per fork and exec, over {CHILDREN:,} processes", heading, rows)
+    ways = {"Plain": bench.run, "Recording": bench.collector, "Whole command": bench.forktail}
+
+    def each_ms(way: Callable[[Command], Result], parent: str, allocates: int) -> float:
+        blocks, children = PARENTS[parent]
+
+        def seconds(count: int) -> float:
+            result = way([spawn, str(count), str(blocks), str(allocates)])
+            tree, loop = map(float, re.findall(r"tree (\S+) loop (\S+)", result.output)[0])
+            return result.cpu - tree + loop
+
+        return (seconds(children) - seconds(0)) * 1000 / children
+
+    for parent, allocates in product(PARENTS, (0, 1)):
+        rounds = [
+            [each_ms(way, parent, allocates) for way in ways.values()] for _ in range(bench.rounds)
+        ]
+        plain, *others = map(min, zip(*rounds, strict=True))
+        times = [f"{plain:.2f} ms", *(f"{each - plain:+.2f} ms" for each in others)]
+        rows.append([parent, "yes" if allocates else "no", *times])
+    table("CPU time per fork and exec", ["Parent's heap", "Child allocates", *ways], rows)
 
 
 def memory(bench: Bench) -> None:
@@ -161,4 +204,5 @@ def summary(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, [overhead, against, threads, forks, memory, growth, summary]))
+    parts = [overhead, instructions, against, threads, forks, memory, growth, summary]
+    sys.exit(main(__doc__, parts))

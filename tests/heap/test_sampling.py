@@ -32,6 +32,14 @@ def test_estimates_are_unbiased_and_large_blocks_exact(lab, build, flags):
     assert (tiny.temporary, tiny.live_blocks) == (tiny.allocations, 0)
 
 
+def test_operators_are_estimated_too_and_still_throw(lab, build):
+    run = lab.record(build("heap/sampled.cpp"), flags=["-q", "--heap-sample", "4K"])
+
+    assert (run.status, run.stderr) == (0, "")
+    for function, count in (("single()", 1_000_000), ("array()", 500_000)):
+        assert totals(run, function) == pytest.approx((count, 16_000_000, 0), rel=0.1), function
+
+
 def test_an_unloaded_library_is_not_blamed_for_the_next(lab, build):
     plugins = [
         build("heap/plugin.c", *SHARED, f"-DNAME={name}", f"-DSIZE={size}", f"-DFRAME={frame}")

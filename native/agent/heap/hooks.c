@@ -401,6 +401,10 @@ LIBC_HOOKS(X)
 #undef detour_hook_malloc
 #undef detour_hook_free
 
+/* None of these has a third argument but a preserver's, and a front needs the other registers. */
+#define PASS_ON(function, is_detour) \
+    (is_detour ? ARCH_HOOK_PASS_ON(function) : function(a, b, 0, 0, 0, 0))
+
 /* A plain heap has hooks that know it. In a sampled heap, nearly every call goes straight on, with
  * no frame. But the agent's frame is how an allocator's calls to itself and to mmap are known, and
  * only glibc's malloc makes none. */
@@ -409,29 +413,37 @@ LIBC_HOOKS(X)
     word function(ARCH_HOOK_PARAMETERS) {                                                    \
         uint8_t mode = PEEK(heap_mode);                                                      \
         if (likely(!mode && (family_of(hook) == FAMILY_MALLOC || allocator.delete_is_free))) \
-            return ARCH_HOOK_PASS_ON(plain_##name);                                          \
-        hook_function *next = PEEK(behind);                                                  \
+            return PASS_ON(plain_##name, detoured);                                          \
+        hook_function *next = behind;                                                        \
         if (likely(mode == HEAP_SAMPLED && next && (is_passed_over)))                        \
-            return ARCH_HOOK_PASS_ON(next);                                                  \
-        return ARCH_HOOK_PASS_ON(whole_##name);                                              \
+            return detoured ? ARCH_HOOK_PASS_ON(next)                                        \
+                            : ((word (*)(word, word))(void *)next)(a, b);                    \
+        return PASS_ON(whole_##name, detoured);                                              \
     }
 #define EXPORTED_FRONT(name, ...) \
-    FRONT(hook_##name, name, HOOK_##name, false, allocator.real[HOOK_##name], __VA_ARGS__)
-#define DETOUR_FRONT(name, ...)                                                                  \
-    FRONT(detour_hook_##name, detour_##name, HOOK_##name, true, allocator.detoured[HOOK_##name], \
-          __VA_ARGS__)
-#define NEW_FRONT(name, symbol) \
-    FRONT(hook_##symbol, name, HOOK_##symbol, false, allocator.real[HOOK_malloc], false, NEW, a)
-#define DELETE_FRONT(name, symbol)                                              \
-    FRONT(hook_##symbol, name, HOOK_##symbol, false, allocator.real[HOOK_free], \
+    FRONT(hook_##name, name, HOOK_##name, false, PEEK(allocator.real[HOOK_##name]), __VA_ARGS__)
+#define DETOUR_FRONT(name, ...)                                 \
+    FRONT(detour_hook_##name, detour_##name, HOOK_##name, true, \
+          PEEK(allocator.detoured[HOOK_##name]), __VA_ARGS__)
+#define NEW_FRONT(name, symbol)                                             \
+    static NOINLINE word spared_##name(word a) {                            \
+        word block = CALL_WITH_ONE(real(HOOK_malloc));                      \
+        return likely(block) ? block : whole_##name(a, 0, 0, 0, 0, 0);      \
+    }                                                                       \
+    FRONT(hook_##symbol, name, HOOK_##symbol, false, (void *)spared_##name, \
+          allocator.new_is_malloc &&IS_SPARED(a), NEW, a)
+#define DELETE_FRONT(name, symbol)                                                    \
+    FRONT(hook_##symbol, name, HOOK_##symbol, false, PEEK(allocator.real[HOOK_free]), \
           allocator.delete_is_free && !heap_is_watched(a), FREE, a)
-#define IS_SPARED allocator.is_glibc &&sampling_will_pass_over(a)
+#define IS_SPARED(size) (allocator.is_glibc && sampling_will_pass_over(size))
+/* Its calloc and realloc may call its malloc, which only a detour would see. */
+#define IS_SPARED_WITHIN(size) (!allocator.detoured[HOOK_malloc] && IS_SPARED(size))
 
-EXPORTED_FRONT(malloc, IS_SPARED, RAW, a)
+EXPORTED_FRONT(malloc, IS_SPARED(a), RAW, a)
 EXPORTED_FRONT(free, !heap_is_watched(a), FREE, a)
-EXPORTED_FRONT(calloc, false, FILLED, (a * b))
-EXPORTED_FRONT(realloc, false, RESIZE, a, b)
-DETOUR_FRONT(malloc, IS_SPARED, RAW, a)
+EXPORTED_FRONT(calloc, IS_SPARED_WITHIN(a *b), FILLED, (a * b))
+EXPORTED_FRONT(realloc, !heap_is_watched(a) && IS_SPARED_WITHIN(b), RESIZE, a, b)
+DETOUR_FRONT(malloc, IS_SPARED(a), RAW, a)
 DETOUR_FRONT(free, !heap_is_watched(a), FREE, a)
 NEW_FRONT(new, _Znwm)
 NEW_FRONT(new_array, _Znam)

@@ -14,6 +14,9 @@
 #define COLD __attribute__((noinline, cold))
 /* -fvisibility leaves out what is only declared, which then costs one more step to reach. */
 #define HIDDEN __attribute__((visibility("hidden")))
+/* For a large, zeroed variable of the agent's that is used seldom or in part. They are linked last,
+ * so that the small ones share a page or two, which is all that an exec or a fork faults in. */
+#define SPARSE __attribute__((section(".bss.sparse")))
 /* i386 aligns a 64-bit member to 4 bytes, which an atomic access cannot count on. */
 #define WIDE_ALIGNED __attribute__((aligned(8)))
 

@@ -15,7 +15,7 @@ struct stack {
     uint32_t is_taken;
 };
 
-static struct stack first;
+static struct stack first SPARSE;
 
 bool deep_stack_has(uintptr_t sp) {
     const struct stack *stack = &first;

@@ -18,7 +18,7 @@
     "kill\0killpg\0sigqueue\0pthread_kill\0"
 #define MOST_EXPORTS 56
 
-static struct rebinding exports[MOST_EXPORTS];
+static struct rebinding exports[MOST_EXPORTS] SPARSE;
 static size_t export_count;
 
 /* What the loader left the page at `address` as, or -1. */

@@ -16,7 +16,7 @@
 #define LARGEST_COOKIE 64
 
 /* Return addresses from which the allocator has been seen to call itself. */
-static uintptr_t nested_callers[127];
+static uintptr_t nested_callers[127] SPARSE;
 
 struct bad_free {
     struct error_facts facts;

@@ -216,7 +216,7 @@ static bool is_built_in(const struct function *found, enum hook family) {
 }
 
 static NOINLINE bool detour_what_is_built_in(void) {
-    static struct search search;
+    static struct search search SPARSE;
     const struct function *found = search.functions;
     search_init(&search);
     for (unsigned hook = 0; hook < ALLOCATOR_HOOK_COUNT; hook++)
@@ -252,7 +252,7 @@ bool allocator_detour_executable(void) {
 }
 
 bool allocator_detour_libraries(void) {
-    static struct search search;
+    static struct search search SPARSE;
     search_init(&search);
     for (unsigned hook = 0; hook < ALLOCATOR_HOOK_COUNT; hook++) {
         struct function *function = &search.functions[hook];

@@ -6,7 +6,7 @@
 
 enum trust { UNASKED, TRUSTED, DOUBTFUL };
 
-static uint8_t trust_by_module[UINT16_MAX + 1];
+static uint8_t trust_by_module[UINT16_MAX + 1] SPARSE;
 
 /* A library may hide its own `new` and `delete`, and still import the sized form of the latter. */
 static bool imports_operators(const struct link_map *object) {

@@ -10,7 +10,7 @@
 #define SEEN_BYTES (64u << 10)
 #define CLEAN_USES 32
 
-uint32_t scrub_seen_pages[SCRUB_SEEN_WORDS];
+uint32_t scrub_seen_pages[SCRUB_SEEN_WORDS] SPARSE;
 
 bool scrub_has_protected_pages;
 

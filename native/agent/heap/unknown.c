@@ -26,7 +26,7 @@
     "mi_wdupenv_s\0" /* which only fails, except on Windows */
 
 /* They pass to a fork child. One is whole once its type is stored. */
-static struct unknown_record noted[MOST_NAMES];
+static struct unknown_record noted[MOST_NAMES] SPARSE;
 static uint32_t claimed;
 
 static void announce(const struct unknown_record *unknown) {

@@ -15,7 +15,7 @@
 static struct watched {
     const char *name;
     void *real;
-} watched[RESOLVER_COUNT];
+} watched[RESOLVER_COUNT] SPARSE;
 static size_t watched_count;
 
 static NOINLINE void *resolve(size_t index) {

@@ -4,16 +4,17 @@
 
 #define PADDING 10 /* empty fields, where a short variable has none */
 #define COPIES_BYTES (2 * CONFIG_MAX_BYTES + PADDING)
+#define USUAL_BYTES 320
 
 struct config config;
-static char from_environment[COPIES_BYTES];
+static char usual_copies[2 * USUAL_BYTES + PADDING], *from_environment = usual_copies;
 
 static const char *next_field(const char *field) {
     return field + strlen(field) + 1;
 }
 
-/* `copies` gets the variable and then its fields, so that a short one touches a single page. */
-static bool parse(const char *variable, char copies[COPIES_BYTES]) {
+/* `copies` gets the variable and then its fields. */
+static bool parse(const char *variable, char *copies) {
     size_t size = strlen(variable) + 1;
     if (size > CONFIG_MAX_BYTES)
         return false;
@@ -39,13 +40,17 @@ static bool parse(const char *variable, char copies[COPIES_BYTES]) {
 }
 
 bool config_init(char **envp) {
+    static char long_copies[COPIES_BYTES] SPARSE;
     while (envp && *envp && !text_after(*envp, CONFIG_VARIABLE "="))
         envp++;
-    return envp && *envp && parse(*envp, from_environment);
+    if (!envp || !*envp)
+        return false;
+    from_environment = strlen(*envp) < USUAL_BYTES ? usual_copies : long_copies;
+    return parse(*envp, from_environment);
 }
 
 bool config_replace(const char *variable) {
-    static char from_door[COPIES_BYTES];
+    static char from_door[COPIES_BYTES] SPARSE;
     return parse(variable, from_door);
 }
 

@@ -9,8 +9,8 @@
 EXPORT struct door forktail_door;
 
 void door_init(void) {
-    static _Alignas(64) char stack[STACK_BYTES];
-    static uint64_t first_room[FIRST_ROOM_BYTES / sizeof(uint64_t)];
+    static _Alignas(64) char stack[STACK_BYTES] SPARSE;
+    static uint64_t first_room[FIRST_ROOM_BYTES / sizeof(uint64_t)] SPARSE;
     forktail_door.room = (uintptr_t)first_room;
     forktail_door.room_bytes = sizeof first_room;
     forktail_door.stack_begin = (uintptr_t)stack;

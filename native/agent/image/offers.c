@@ -19,7 +19,7 @@
 #define ALL_COPIES (32u << 20)
 #define MOST_LEVELS 4
 
-static uintptr_t offered[256]; /* hashes */
+static uintptr_t offered[256] SPARSE; /* hashes */
 static uint32_t copied_bytes;
 
 bool offers_pass_over(const char *path) {

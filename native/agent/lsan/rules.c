@@ -105,7 +105,7 @@ static bool read_file(const char *path, char *text) {
 
 /* LeakSanitizer also looks beside the executable. */
 static bool read_beside_executable(const char *name, char *text) {
-    static char path[2 * PATH_MAX];
+    static char path[2 * PATH_MAX] SPARSE;
     long length = SYS(readlinkat, AT_FDCWD, PROC_SELF "exe", path, PATH_MAX - 1);
     if (*name == '/' || length <= 0)
         return false;
@@ -130,7 +130,7 @@ static bool has_findings(const struct site_verdicts *sites, size_t count) {
 }
 
 void lsan_publish_rules(const struct site_verdicts *sites, size_t count) {
-    static struct sources sources; /* too much for a scan's stack */
+    static struct sources sources SPARSE; /* too much for a scan's stack */
     if (!has_findings(sites, count))
         return;
     memset(&sources, 0, offsetof(struct sources, path) + 1);

@@ -109,7 +109,7 @@ static void do_last_work(void *unused) {
 }
 
 static void before_death(const siginfo_t *info, ucontext_t *context) {
-    static _Alignas(16) char stack[STACK_BYTES];
+    static _Alignas(16) char stack[STACK_BYTES] SPARSE;
     int pid = SYS(getpid), tid = SYS(gettid);
     /* A vfork child must change nothing. */
     if (pid <= 0 || tid <= 0 || image == &idle_image || (image->pid && image->pid != pid))

@@ -1,5 +1,7 @@
 /* Every exec entry. glibc's variants call each other directly, so each needs its own hook. They may
  * run in a vfork child or a signal handler. */
+#include "exec.h"
+
 #include <fcntl.h>
 #include <stdarg.h>
 #include <unistd.h>
@@ -25,12 +27,20 @@ struct target {
 
 int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
 
+static __typeof__(execve) *real_for(enum lookup lookup) {
+    return lookup == BY_PATH ? NEXT(execve) : NEXT(execvpe);
+}
+
+void exec_prepare(void) {
+    real_for(BY_PATH);
+    real_for(BY_SEARCH);
+}
+
 static int call_libc(struct target target, char *const argv[], char *const envp[]) {
     switch (target.lookup) {
     case BY_PATH:
-        return NEXT(execve)(target.path, argv, envp);
     case BY_SEARCH:
-        return NEXT(execvpe)(target.path, argv, envp);
+        return real_for(target.lookup)(target.path, argv, envp);
     case BY_DESCRIPTOR:
         return NEXT(fexecve)(target.fd, argv, envp);
     default: /* glibc has the wrapper only from 2.34 */

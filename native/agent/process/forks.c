@@ -8,6 +8,7 @@
 #include "arch/stubs.h"
 #include "elf/object.h"
 #include "ending.h"
+#include "exec.h"
 #include "heap/memcheck/watchpoints.h"
 #include "image/channel.h"
 #include "image/clock.h"
@@ -39,6 +40,7 @@ static pid_t after_fork(struct birth birth, pid_t child) {
 }
 
 EXPORT pid_t fork(void) {
+    exec_prepare();
     struct birth birth = before_fork();
     return after_fork(birth, NEXT(fork)());
 }

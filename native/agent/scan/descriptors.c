@@ -10,6 +10,7 @@
  * On x86 it begins at the thread pointer, with the static TLS below. On ARM it is the other way. */
 #include "descriptors.h"
 
+#include "base/sandbox.h"
 #include "base/sys.h"
 #include "base/text.h"
 #include "heap/allocator.h"
@@ -182,13 +183,18 @@ static bool may_be_link(uintptr_t word, struct range data) {
            (uint64_t)word >> 48 == 0;
 }
 
+/* Several of the loader's numbers pass for links, and to ask costs far less than a signal. */
+static bool may_be_mapped(uintptr_t address) {
+    return sys_readable(address) || sandbox_active();
+}
+
 static void each_in_rings(struct range data, void (*visit)(const struct descriptor *, void *),
                           void *context) {
     for (const uintptr_t *head = (const uintptr_t *)ALIGN_UP(data.begin, WORD);
          (uintptr_t)(head + 2) <= data.end; head++) {
         const uintptr_t *link = (const uintptr_t *)head[0], *keys;
-        if (!may_be_link(head[0], data) || !may_be_link(head[1], data) || !can_read(link, 2) ||
-            link[1] != (uintptr_t)head)
+        if (!may_be_link(head[0], data) || !may_be_link(head[1], data) || !may_be_mapped(head[0]) ||
+            !can_read(link, 2) || link[1] != (uintptr_t)head)
             continue;
         for (size_t count = 0; count < MOST_THREADS && !range_has(data, (uintptr_t)link) &&
                                (keys = find_keys(link, LINK_TO_KEYS_WORDS, 1));

@@ -17,6 +17,7 @@
 #define GLIBC_HEAP_BYTES (WORD == 8 ? 64u << 20 : 1u << 20)
 /* Larger ones are reservations of address space, which old kernels are slow to pass over. */
 #define LARGEST_PROTECTED (32u << 20)
+#define LARGE_ROOT (4u << 20)
 
 struct walk {
     const struct roots *roots;
@@ -167,7 +168,7 @@ enum cause roots_each(const struct roots *roots, bool unlikely_too, root_visitor
     if (allocator.libc)
         walk.libc = object_range(allocator.libc);
 
-    static char buffer[4096];
+    static char buffer[4096] SPARSE;
     struct lines maps;
     if (!lines_open(&maps, PROC_SELF "maps", buffer, sizeof buffer))
         return proc_failure(maps.error);
@@ -209,8 +210,22 @@ static void scan_copy(struct range copy, void *marker) {
     marker_scan_words(marker, copy);
 }
 
-static bool scan_root(const struct root *root, void *marker) {
-    return marker_scan_root(marker, root);
+/* A fork child's few blocks are often all found from small roots, and then the kernel need not be
+ * asked which pages of a large parent's heap the child has written. The order changes no verdict.
+ */
+struct turns {
+    struct marker *marker;
+    struct root last[16];
+    size_t last_count;
+};
+
+static bool scan_root(const struct root *root, void *context) {
+    struct turns *turns = context;
+    if (!image->by_fork || root->range.end - root->range.begin < LARGE_ROOT ||
+        turns->last_count == COUNT_OF(turns->last))
+        return marker_scan_root(turns->marker, root);
+    turns->last[turns->last_count++] = *root;
+    return true;
 }
 
 enum cause roots_scan(const struct roots *roots) {
@@ -218,7 +233,10 @@ enum cause roots_scan(const struct roots *roots) {
     if (LIBC_IS_MUSL)
         musl_heap_begin_scan();
     each_in_registers(roots, scan_copy, roots->marker);
-    enum cause cause = roots_each(roots, false, scan_root, roots->marker);
+    struct turns turns = {.marker = roots->marker};
+    enum cause cause = roots_each(roots, false, scan_root, &turns);
+    for (size_t i = 0; !cause && i < turns.last_count && marker_goes_on(roots->marker); i++)
+        marker_scan_root(roots->marker, &turns.last[i]);
     if (!cause && roots->asks_kernel && marker_goes_on(roots->marker))
         kernel_held_each(scan_copy, roots->marker);
     return cause;

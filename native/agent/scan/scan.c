@@ -233,7 +233,7 @@ static void serve(void *context) {
 
 /* The caller may be a crash handler, with too little stack left for the scan and its faults. */
 static enum cause scan_alone(struct departure departure) {
-    static _Alignas(16) char stack[STACK_BYTES];
+    static _Alignas(16) char stack[STACK_BYTES] SPARSE;
     static struct request request;
     request.departure = departure;
     request.serial = scan_next_serial();

@@ -39,7 +39,7 @@ static void save_mapping(void *context) {
 }
 
 struct shared_roots shared_roots_save(bool swapped, bool all) {
-    static char buffer[4096];
+    static char buffer[4096] SPARSE;
     struct saving saving = {.bytes_left = all ? UINT64_MAX : QUICK_BYTES, .is_whole = true};
     struct proc_mapping mapping;
     struct lines maps;

@@ -93,7 +93,7 @@ static NOINLINE void take_one(void) {
 /* Not from the arena, which a short program may never need. */
 void spare_stacks_begin(void) {
     static struct spare first;
-    static char memory[ROOMY_BYTES];
+    static char memory[ROOMY_BYTES] SPARSE;
     take(add(&first, memory, sizeof memory), SYS(getpid));
 }
 

@@ -15,7 +15,7 @@
 static struct ring {
     uint32_t turn;
     struct slot *batches[BATCHES];
-} rings[2], lone_ring;
+} rings[2] SPARSE, lone_ring SPARSE;
 
 static struct slot *exchange(struct ring *ring, unsigned length, struct slot *batch) {
     return __atomic_exchange_n(&ring->batches[FETCH_ADD(ring->turn, 1) % length], batch,

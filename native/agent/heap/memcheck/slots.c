@@ -19,7 +19,7 @@ static struct chunk *listed;
 static struct {
     struct slot *unused;
     struct chunk *newest;
-} classes[SLOT_CLASSES];
+} classes[SLOT_CLASSES] SPARSE;
 
 bool slots_init(void) {
     slots_zones = arena_take(sizeof block_zones);

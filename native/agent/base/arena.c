@@ -12,6 +12,10 @@
 #define LARGEST_CHUNK (32u << 20)
 /* Under `ulimit -v` or `-d` the agent takes at most this fraction, and leaves the rest. */
 #define LIMIT_SHARE 8
+#define HUGE_PAGE (2u << 20)
+#define LARGEST_STRETCH (128u << 20)
+/* Up to this, the unused rest of a huge page would be a large share. */
+#define DENSE_BYTES_IN_SMALL_PAGES (8u << 20)
 
 struct arena_chunk *arena_chunks;
 static size_t mapped;
@@ -22,14 +26,19 @@ void *arena_map(size_t size) {
     return sys_failed(address) ? NULL : (void *)address;
 }
 
+static uint64_t address_limit(void) {
+    uint64_t space = sys_limit(RLIMIT_AS), data = sys_limit(RLIMIT_DATA);
+    return MIN(space, data);
+}
+
 static bool grow(struct arena_chunk *full, size_t wanted) {
     static bool refused; /* asking again on every allocation would be slow, and no more use */
     size_t total = PEEK(mapped);
     size_t size = MAX(MIN(MAX(total, FIRST_CHUNK), LARGEST_CHUNK), wanted + page_size);
     if (PEEK(refused))
         return false;
-    uint64_t limit = MIN(sys_limit(RLIMIT_AS), sys_limit(RLIMIT_DATA));
-    struct arena_chunk *chunk = total + size <= limit / LIMIT_SHARE ? arena_map(size) : NULL;
+    struct arena_chunk *chunk =
+        total + size <= address_limit() / LIMIT_SHARE ? arena_map(size) : NULL;
     if (!chunk) {
         POKE(refused, true);
         return false;
@@ -72,6 +81,41 @@ void *arena_take(size_t size) {
         void *memory = chunk ? take_from(chunk, size, packed) : NULL;
         if (memory || !grow(chunk, ALIGN_UP(size, page_size)))
             return memory;
+    }
+}
+
+/* A part of the arena that is in huge pages. */
+struct stretch {
+    char *begin;
+    size_t size, used;
+};
+
+/* Under a limit, a refusal of this much would end the recording early. */
+static struct stretch *make_stretch(size_t size) {
+    struct stretch *stretch = address_limit() == UINT64_MAX ? arena_take(sizeof *stretch) : NULL;
+    char *memory = stretch ? arena_take(size + HUGE_PAGE) : NULL;
+    if (!memory)
+        return NULL;
+    *stretch = (struct stretch){(char *)ALIGN_UP((uintptr_t)memory, HUGE_PAGE), size, 0};
+    SYS(madvise, stretch->begin, size, MADV_HUGEPAGE);
+    return stretch;
+}
+
+/* Each stretch is two more mappings, so they grow with the total. */
+void *arena_take_dense(size_t size) {
+    static struct stretch *latest;
+    static size_t total;
+    size_t whole = ALIGN_UP(size, page_size), before = FETCH_ADD(total, whole);
+    if (sizeof(long) < 8 || before + whole < DENSE_BYTES_IN_SMALL_PAGES)
+        return arena_take(size);
+    for (;;) {
+        struct stretch *stretch = LOAD(latest), *next;
+        size_t offset = stretch ? FETCH_ADD(stretch->used, whole) : 0;
+        if (stretch && offset + whole <= stretch->size)
+            return stretch->begin + offset;
+        if (!(next = make_stretch(ALIGN_UP(whole + MIN(before, LARGEST_STRETCH), HUGE_PAGE))))
+            return arena_take(size);
+        (void)SWAP_IF(latest, stretch, next);
     }
 }
 

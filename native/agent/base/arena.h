@@ -17,6 +17,10 @@ extern struct arena_chunk *arena_chunks;
 /* Zeroed, and aligned to a cache line. NULL when the system or our share of a limit has run out. */
 void *arena_take(size_t size);
 
+/* The same for a table of which nearly every page will be used. Once there are many, they get huge
+ * pages, which cost a lookup less, and a fork next to nothing. */
+void *arena_take_dense(size_t size);
+
 /* Gives an outgrown table's pages back. It stays readable, as zeros. */
 void arena_discard(void *table, size_t size);
 

@@ -2,10 +2,12 @@
 
 #include "base/arena.h"
 #include "footprint.h"
+#include "image/watch.h"
 
 #define ZONE_REGIONS (1u << (ZONE_BITS - REGION_BITS))
+#define SMALLEST_DENSE_ARRAY (64u << 10)
 
-struct region *block_zones[1u << (ADDRESS_BITS - ZONE_BITS)];
+struct region *block_zones[1u << (ADDRESS_BITS - ZONE_BITS)] SPARSE;
 struct region *block_regions;
 static uint32_t huge_puts;
 
@@ -32,11 +34,35 @@ ALWAYS_INLINE size_t level_bytes(unsigned level) {
 }
 
 /* If another thread wins the race, the loser's pages were never touched and cost nothing. */
-static COLD void *fill(void *place, size_t size) {
-    void **pointer = place, *table = arena_take(size);
+static COLD void *fill(void *place, void *table) {
+    void **pointer = place;
     if (table)
         SWAP_IF(*pointer, NULL, table);
     return LOAD(*pointer);
+}
+
+/* Whether nearly all the pages of a region's array are in use, by a look at some. */
+static bool is_dense(const struct region *region, unsigned level) {
+    enum { LOOKS = 16, WORDS_IN_A_LOOK = 256 };
+    const uint32_t *slots = region ? PEEK(region->levels[level]) : NULL;
+    unsigned empty = 0;
+    for (size_t look = 0; slots && look < LOOKS && empty <= LOOKS / 8; look++) {
+        const uint32_t *word = slots + look * (level_bytes(level) / sizeof *word / LOOKS);
+        const uint32_t *end = word + WORDS_IN_A_LOOK;
+        while (word < end && !PEEK(*word))
+            word++;
+        empty += word == end;
+    }
+    return slots && empty <= LOOKS / 8;
+}
+
+/* A heap grows region by region, so an array beside a dense one is likely to become dense too. */
+static COLD void *fill_level(struct region *region, unsigned level) {
+    size_t size = level_bytes(level);
+    bool will_be_dense = size >= SMALLEST_DENSE_ARRAY && PEEK(heap_mode) != HEAP_SAMPLED &&
+                         (is_dense(blocks_region(region->base - 1), level) ||
+                          is_dense(blocks_region(region->base + REGION_BYTES), level));
+    return fill(&region->levels[level], will_be_dense ? arena_take_dense(size) : arena_take(size));
 }
 
 void blocks_begin_image(void) {
@@ -76,7 +102,7 @@ struct region *blocks_make_region(uintptr_t address) {
         return NULL;
     struct region **zone = &block_zones[(uint64_t)address >> ZONE_BITS];
     if (!LOAD(*zone))
-        fill(zone, ZONE_REGIONS * sizeof(struct region));
+        fill(zone, arena_take(ZONE_REGIONS * sizeof(struct region)));
     return blocks_region(address);
 }
 
@@ -120,7 +146,7 @@ bool blocks_put(uintptr_t start, size_t size, uint32_t site, struct taken *stale
         footprint_add((struct range){start, start + size});
     unsigned level = level_for(start, size), bits = slot_bits[level];
     uint32_t *slots = PEEK(region->levels[level]), index = start % REGION_BYTES >> bits;
-    if (unlikely(!slots) && !(slots = fill(&region->levels[level], level_bytes(level))))
+    if (unlikely(!slots) && !(slots = fill_level(region, level)))
         return false;
 
     uint32_t *slot = &slots[index * slot_words(level)];
@@ -241,15 +267,17 @@ ALWAYS_INLINE bool find_in_level(const struct region *region, uintptr_t address,
     }
 }
 
-/* Larger levels come first: their arrays are small enough to be in the cache, and interior pointers
- * mostly lead into arrays and pools. */
+/* The levels of large blocks come first: their arrays are small enough to be in the cache, and
+ * interior pointers mostly lead into arrays and pools. Then comes the one that has been prefetched.
+ */
 bool blocks_find(uintptr_t address, struct block *block) {
     const struct region *region = blocks_region(address);
     if (region && address % 16 == 0 && starts_in(region, 0, address, block))
         return true;
+    static const uint8_t order[HUGE_LEVEL] = {8, 7, 6, 5, 0, 4, 3, 2, 1};
 #pragma GCC unroll 16
-    for (int level = HUGE_LEVEL - 1; level >= 0; level--)
-        if (find_in_level(region, address, level, block))
+    for (size_t i = 0; i < COUNT_OF(order); i++)
+        if (find_in_level(region, address, order[i], block))
             return true;
     return region && starts_in(region, HUGE_LEVEL, address, block);
 }

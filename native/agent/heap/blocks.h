@@ -122,6 +122,14 @@ ALWAYS_INLINE uint32_t *blocks_common_slot(const struct region *region, uintptr_
     return likely(level && start % 16 == 0) ? &level[start % REGION_BYTES / 16] : NULL;
 }
 
+/* Asks for the slot that a small block around `address` most likely has. */
+ALWAYS_INLINE void blocks_prefetch(uintptr_t address) {
+    const struct region *region = blocks_region(address);
+    uintptr_t level = likely(region) ? (uintptr_t)PEEK(region->levels[0]) : 0;
+    if (likely(level))
+        __builtin_prefetch((const uint32_t *)level + address % REGION_BYTES / 16);
+}
+
 /* These two do the commonest case inline, and decline the rest. Looking for a stale block means
  * waiting for a slot that is seldom in the cache, so it is done only if `wary`. */
 ALWAYS_INLINE bool blocks_put_common(uintptr_t start, size_t size, uint32_t site, bool wary) {

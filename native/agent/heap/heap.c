@@ -123,14 +123,13 @@ ALWAYS_INLINE uintptr_t put_block(struct thread *thread, struct cell *cell, uint
  * would go on the stack, and the call could not be a jump. */
 #define SEARCHED (1u << 16)
 
-static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, unsigned hook, uintptr_t ra,
-                                       uintptr_t sp, uintptr_t fp) {
+static uintptr_t walk_and_put(uintptr_t block, size_t size, unsigned hook, uintptr_t ra,
+                              uintptr_t sp, uintptr_t fp);
+
+ALWAYS_INLINE uintptr_t put_at(struct thread *thread, struct sighting found, uintptr_t block,
+                               size_t size, unsigned hook, const struct caller *caller) {
     bool searched = hook & SEARCHED;
-    struct thread *thread = searched ? own_thread : thread_enter();
-    if (!thread)
-        return block;
     hook &= ~SEARCHED;
-    struct sighting found = site_seek_inline(thread, &(struct caller){ra, sp, fp}, hook);
     if (unlikely(found.is_nested)) {
         bad_frees_allow(thread->last_unrecorded = block);
         thread_leave(thread);
@@ -139,7 +138,7 @@ static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, unsigned ho
     struct cell *cell = likely(found.site) ? cell_for(thread, found.site) : NULL;
     if (thread_is_stale(thread)) {
         thread_leave(thread);
-        return walk_and_put(block, size, hook, ra, sp, fp);
+        return walk_and_put(block, size, hook, caller->ra, caller->sp, caller->fp);
     }
     if (unlikely(!cell))
         return drop_and_leave(thread, block);
@@ -148,12 +147,35 @@ static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, unsigned ho
     return put_block(thread, cell, block, size, found.site);
 }
 
+static NOINLINE uintptr_t walk_and_put(uintptr_t block, size_t size, unsigned hook, uintptr_t ra,
+                                       uintptr_t sp, uintptr_t fp) {
+    struct thread *thread = hook & SEARCHED ? own_thread : thread_enter();
+    if (!thread)
+        return block;
+    struct caller caller = {ra, sp, fp};
+    blocks_prefetch(arch_data_address(block));
+    struct sighting found = site_seek_inline(thread, &caller, hook & ~SEARCHED);
+    return put_at(thread, found, block, size, hook, &caller);
+}
+
+/* In a Python process this is the common path, so it does without the large frame of a walk. */
+static NOINLINE uintptr_t seek_and_put(uintptr_t block, size_t size, enum hook hook, uintptr_t ra,
+                                       uintptr_t sp, uintptr_t fp) {
+    struct thread *thread = own_thread;
+    struct caller caller = {ra, sp, fp};
+    blocks_prefetch(arch_data_address(block));
+    struct sighting found = python_sites_seek(thread, &caller, hook);
+    return put_at(thread, found, block, size, hook | SEARCHED, &caller);
+}
+
 ALWAYS_INLINE uintptr_t account_for_block(uintptr_t block, size_t size, enum hook hook,
                                           struct caller caller) {
     struct thread *thread = thread_enter_if_ready();
     const struct memo *memo = likely(thread) ? memos_find(&thread->memos, caller, hook) : NULL;
     if (likely(memo))
         return put_block(thread, memo->cell, block, size, memo->site);
+    if (thread && PEEK(modules_interpreter))
+        return seek_and_put(block, size, hook, caller.ra, caller.sp, caller.fp);
     return walk_and_put(block, size, hook | (thread ? SEARCHED : 0), caller.ra, caller.sp,
                         caller.fp);
 }

@@ -44,6 +44,6 @@ void memos_add(struct memos *memos, const struct walker *walker, enum hook hook,
         memo->groups[i / MEMO_GROUP].values[i % MEMO_GROUP] = check.value;
         memo->groups[i / MEMO_GROUP].places[i % MEMO_GROUP] = place;
     }
-    memos->slots[memos->vacancy] = memos->used;
+    *memos_slot(memos, memos->vacancy) = (struct memo_slot){memos->used, memos->vacancy};
     memos->used += words;
 }

@@ -32,12 +32,18 @@ struct memo {
     struct memo_group groups[] WIDE_ALIGNED; /* innermost first */
 };
 
+/* The mark spares a search the wait for a memo that another key has put in the slot. */
+struct memo_slot {
+    uint16_t place; /* in the pool, in words; 0 if there is none */
+    uint16_t mark;  /* more bits of the key */
+};
+
 struct memos {
-    uint64_t *pool;             /* NULL until a site is busy enough to be worth it */
-    uint32_t used;              /* words of the pool */
-    uint32_t generation;        /* of the modules */
-    uint32_t vacancy;           /* the slot at which the last search failed */
-    uint16_t slots[MEMO_SLOTS]; /* where in `pool` each memo is, in words; 0 if there is none */
+    uint64_t *pool;      /* NULL until a site is busy enough to be worth it */
+    uint32_t used;       /* words of the pool */
+    uint32_t generation; /* of the modules */
+    uint32_t vacancy;    /* the top of the key at which the last search failed */
+    struct memo_slot slots[MEMO_SLOTS];
 };
 
 /* Call when the state passes to another thread or image. */
@@ -46,6 +52,10 @@ void memos_forget(struct memos *memos);
 /* Remembers the stack that `walker` has just walked, after a search for it failed. */
 void memos_add(struct memos *memos, const struct walker *walker, enum hook hook, uint32_t site,
                struct cell *cell);
+
+ALWAYS_INLINE struct memo_slot *memos_slot(struct memos *memos, uint32_t top_of_key) {
+    return &memos->slots[top_of_key / (UINT32_MAX / MEMO_SLOTS + 1)];
+}
 
 /* Returns 0 if every check holds. The same sp means the same stack, so the words are mapped. */
 ALWAYS_INLINE uintptr_t memo_first_difference(const struct memo *memo, const uintptr_t *sp) {
@@ -67,15 +77,18 @@ ALWAYS_INLINE const struct memo *memos_find(struct memos *memos, struct caller c
     uint64_t key = caller.ra ^ (uint64_t)caller.sp << 20;
     for (int tries = MEMO_TRIES;;) {
         key *= 0x9e3779b97f4a7c15u;
-        uint32_t slot = key / (UINT64_MAX / MEMO_SLOTS + 1), place = memos->slots[slot];
+        uint32_t top = key >> 32;
+        const struct memo_slot *slot = memos_slot(memos, top);
+        uint32_t place = slot->place;
         const struct memo *memo = (const struct memo *)(memos->pool + place);
         uint64_t difference = 1; /* pool word 0 starts a memo that matches no caller */
-        if (likely(memo->sp == caller.sp && memo->ra == caller.ra && memo->hook == hook) &&
+        if (likely(slot->mark == (uint16_t)top && memo->sp == caller.sp && memo->ra == caller.ra &&
+                   memo->hook == hook) &&
             !(difference = (memo->fp ^ caller.fp) & memo->fp_mask) &&
             !(difference = memo_first_difference(memo, (const uintptr_t *)caller.sp)))
             return memo;
         if (!place || !--tries) {
-            memos->vacancy = slot;
+            memos->vacancy = top;
             return NULL;
         }
         key ^= difference;

@@ -311,7 +311,7 @@ static NOINLINE struct sighting seek_by_walk(struct thread *thread, const struct
     struct site_entry *entry = entry_for(own, quest.state, top->hash, hook, &key);
     if (entry->hash != key) {
         find_site(&quest, &quest.memory);
-        *entry = (struct site_entry){quest.site ? key : 0, quest.site};
+        *entry = (struct site_entry){.hash = quest.site ? key : 0, .site = quest.site};
     }
     return end_reading(own, entry->site);
 }

@@ -9,6 +9,7 @@
 #include "python_origins.h"
 
 #define FIRST_SLOTS 64
+#define SLOTS_OF_HUGE_PAGES (1u << 18)
 #define FIRST_BATCH 8
 #define LARGEST_BATCH 256
 #define SITE_LIMIT (1u << SITE_BITS)
@@ -46,10 +47,12 @@ static size_t table_size(size_t slots) {
 
 /* A slot is taken by its number, and can be found once it has its hash. Returns the site that
  * stands for the hash, which is another if some thread was quicker. */
-static uint32_t insert(struct site_table *table, uint64_t hash, uint32_t site) {
+static uint32_t insert(struct site_table *table, uint64_t hash, uint32_t site,
+                       int32_t likely_cell) {
     for (;;) {
         struct site_entry *entry = site_slot(table, hash);
         if (SWAP_IF(entry->site, 0, site)) {
+            POKE(entry->likely_cell, likely_cell);
             POKE(entry->hash, hash);
             return site;
         }
@@ -63,13 +66,14 @@ static uint32_t insert(struct site_table *table, uint64_t hash, uint32_t site) {
 static void grow(void *context) {
     struct site_table *old = context;
     size_t slots = MAX(FIRST_SLOTS, 4 * (old->mask + 1));
-    struct site_table *table = LOAD(site_table) == old ? arena_take(table_size(slots)) : NULL;
+    void *(*take)(size_t) = slots < SLOTS_OF_HUGE_PAGES ? arena_take : arena_take_dense;
+    struct site_table *table = LOAD(site_table) == old ? take(table_size(slots)) : NULL;
     if (!table)
         return;
     table->mask = slots - 1;
     for (const struct site_entry *entry = old->entries; entry <= old->entries + old->mask;
          entry++) {
-        struct site_entry copy = {PEEK(entry->hash), PEEK(entry->site)};
+        struct site_entry copy = {PEEK(entry->hash), PEEK(entry->site), PEEK(entry->likely_cell)};
         if (copy.hash && copy.site) {
             *site_slot(table, copy.hash) = copy;
             table->count++;
@@ -189,7 +193,7 @@ static void remember_frame(struct thread *thread, const struct frame *frames, ui
     thread->logged[depth - 1] = (struct logged_frame){frames[depth - 1].hash, record, thread->home};
     struct site_table *table = is_milestone(depth) ? make_room() : NULL;
     if (table && !thread_is_stale(thread))
-        insert(table, milestone_key(&frames[depth - 1]), record);
+        insert(table, milestone_key(&frames[depth - 1]), record, 0);
 }
 
 /* A stack that is missing from the table gets a second site later, and reports merge the two. */
@@ -238,7 +242,8 @@ uint32_t site_add(struct thread *thread, struct stack stack, uint64_t hash, enum
     unsigned barred = families_barred(hook, (frames + count - 1)->frame);
     if (barred)
         note_origin(site, barred << BARRED_SHIFT);
-    site = insert(table, hash, site); /* before milestones can outgrow this table */
+    /* Before milestones can outgrow this table. */
+    site = insert(table, hash, site, (uintptr_t)thread->spare_cells - (uintptr_t)segment);
     for (uint32_t depth = kept + 1; depth <= count; depth++)
         remember_frame(thread, frames, depth, offset);
     return site;

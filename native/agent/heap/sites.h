@@ -15,6 +15,7 @@
 struct site_entry {
     uint64_t hash WIDE_ALIGNED;
     uint32_t site;
+    int32_t likely_cell; /* its first thread's, from `segment`; only ever prefetched */
 };
 
 struct site_table {
@@ -99,7 +100,10 @@ ALWAYS_INLINE uint32_t site_in(const struct site_entry *entry, uint64_t hash) {
 
 ALWAYS_INLINE uint32_t site_for(struct thread *thread, const struct frame *top, enum hook hook) {
     uint64_t hash = top->hash + hook;
-    uint32_t site = site_in(site_slot(LOAD(site_table), hash), hash);
+    const struct site_entry *entry = site_slot(LOAD(site_table), hash);
+    /* Among many sites, the way through the thread's own list is two more misses in a row. */
+    __builtin_prefetch((const void *)((uintptr_t)segment + PEEK(entry->likely_cell)), 1);
+    uint32_t site = site_in(entry, hash);
     return likely(site) ? site : site_add_walked(thread, top, hash, hook);
 }
 

@@ -20,16 +20,10 @@ static inline struct batch batch_in(uintptr_t *memory, size_t words) {
     return (struct batch){memory, 0, words / 2};
 }
 
-ALWAYS_INLINE void batch_prefetch_slot(uintptr_t pointer) {
-    const struct region *region = blocks_region(pointer);
-    if (region)
-        __builtin_prefetch(blocks_common_slot(region, ALIGN_DOWN(pointer, 16)));
-}
-
 /* Returns whether there is room for another. */
 ALWAYS_INLINE bool batch_add(struct batch *batch, uintptr_t pointer) {
     if (batch->count < BATCH_AHEAD)
-        batch_prefetch_slot(pointer);
+        blocks_prefetch(pointer);
     batch->pointers[batch->count++] = pointer;
     return batch->count < batch->capacity;
 }

@@ -46,7 +46,7 @@ static void prefetch_targets(const struct marker *marker, uintptr_t start) {
         return;
     for (size_t i = 0; i < WORDS_AHEAD; i++)
         if (range_has(marker->bounds, words[i]))
-            batch_prefetch_slot(words[i]);
+            blocks_prefetch(words[i]);
 }
 
 static void spread(struct marker *marker, enum verdict marking) {

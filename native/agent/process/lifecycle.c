@@ -43,9 +43,9 @@ static bool awaits_name; /* no --only matches yet, but a new name may */
 static uint32_t last_ticket;
 static char exe_path[256]; /* if it fits; after chroot, a fork child cannot look it up */
 
-static bool filters_are_known(const char *status_path) {
+static bool filters_are_known(void) {
     struct proc_status status;
-    if (proc_read_status(status_path, &status) < 0)
+    if (proc_read_status(PROC_SELF "status", &status) < 0)
         return true;
     carried_filters_confirm(status.seccomp_filters);
     return image_knows_its_filters(status.seccomp_filters);
@@ -76,9 +76,7 @@ static void identify(struct identity *identity, bool from_any_thread) {
         SYS(close, fd);
     else
         SYS(prctl, PR_GET_NAME, identity->name);
-    length = from_any_thread
-                 ? SYS(readlinkat, -1, PROC_SELF "exe", identity->exe, sizeof identity->exe - 1)
-                 : -ENOENT;
+    length = SYS(readlinkat, -1, PROC_SELF "exe", identity->exe, sizeof identity->exe - 1);
     if (length == -ENOENT)
         length = SYS(readlinkat, -1, "/proc/self/exe", identity->exe, sizeof identity->exe - 1);
     identity->exe[MAX(length, 0)] = 0;
@@ -181,8 +179,7 @@ static enum cause connect_and_start(const struct identity *identity) {
 }
 
 static void begin_from_environment(void) {
-    /* This is the main thread, and a thread's own folder costs the kernel three more inodes. */
-    if (!filters_are_known("/proc/self/status") || !take_page(false))
+    if (!filters_are_known() || !take_page(false))
         return;
     struct identity identity;
     identify(&identity, false);
@@ -259,7 +256,7 @@ static void begin_after_fork(void) {
         channel_blind = CAUSE_UNKNOWN_INHERITANCE;
     char name[16] = "";
     enum cause cause = CAUSE_SECCOMP;
-    if (lineage.is_followed && filters_are_known(PROC_SELF "status")) {
+    if (lineage.is_followed && filters_are_known()) {
         SYS(prctl, PR_GET_NAME, name);
         cause = channel_connect(name, exe_path, lineage.ancestor_pid);
     }

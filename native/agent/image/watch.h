@@ -14,9 +14,9 @@ enum heap_mode { HEAP_PLAIN, HEAP_SAMPLED, HEAP_HAS_POOLS, HEAP_CHECKED = 4 };
 extern HIDDEN uint8_t heap_mode;
 extern HIDDEN uint8_t heap_watched[WATCH_SLOTS];
 
-/* Neighbouring blocks share a cache line. */
+/* Few blocks are watched, so neighbours may share a count. A cache line then serves 16 KiB. */
 ALWAYS_INLINE uint8_t *heap_watch_slot(uintptr_t block) {
-    return &heap_watched[block / 16 % WATCH_SLOTS];
+    return &heap_watched[block / 256 % WATCH_SLOTS];
 }
 
 ALWAYS_INLINE bool heap_is_watched(uintptr_t block) {

@@ -23,6 +23,7 @@ PARENTS = {"Small": (0, CHILDREN), "32 MB": (1_000_000, 1000), "400 MB": (12_500
 
 
 def tools(bench: Bench) -> dict[str, Callable[[Command], Result]]:
+    ways: dict[str, Callable[[Command], Result]]
     ways = {"plain": bench.run, "collector": bench.collector, "forktail": bench.forktail}
     if shutil.which("heaptrack"):
         return {"heaptrack": bench.heaptrack, **ways}

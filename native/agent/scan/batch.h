@@ -20,6 +20,16 @@ static inline struct batch batch_in(uintptr_t *memory, size_t words) {
     return (struct batch){memory, 0, words / 2};
 }
 
+/* The arrays of the larger blocks are small enough to stay in the cache. */
+ALWAYS_INLINE void batch_prefetch_slots(uintptr_t pointer) {
+    static const uint8_t slot_bits[LEVELS] = SLOT_BITS;
+    const struct region *region = blocks_region(pointer);
+    const uint32_t *medium = region ? region->levels[SMALL_LEVELS] : NULL;
+    blocks_prefetch(pointer);
+    if (medium)
+        __builtin_prefetch(medium + 2 * (pointer % REGION_BYTES >> slot_bits[SMALL_LEVELS]));
+}
+
 /* Returns whether there is room for another. */
 ALWAYS_INLINE bool batch_add(struct batch *batch, uintptr_t pointer) {
     if (batch->count < BATCH_AHEAD)

@@ -185,7 +185,7 @@ static void follow_batch(struct marker *marker) {
     const uintptr_t *pointers = batch_take(&marker->batch);
     for (size_t i = 0; i < count; i++) {
         if (i + BATCH_AHEAD < count)
-            blocks_prefetch(pointers[i + BATCH_AHEAD]);
+            batch_prefetch_slots(pointers[i + BATCH_AHEAD]);
         if (count <= FEW_POINTERS)
             lists_pass(&marker->lists, pointers[i]);
         follow(marker, pointers[i], 0);

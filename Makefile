@@ -13,7 +13,7 @@ ASSETS := src/forktail/html/assets
 JS_FILES := $(filter-out $(UNLINTED:%=$(ASSETS)/%.js),$(wildcard $(ASSETS)/*.js))
 DENO := DENO_NO_UPDATE_CHECK=1 DENO_DIR=build/deno $(BIN)/deno
 
-.PHONY: demo build test test-all lint format bench fuzz clean
+.PHONY: demo build test test-all lint format bench forget-tables fuzz clean
 
 demo: build
 	@mkdir -p build/demo && rm -rf build/demo/recording
@@ -63,9 +63,12 @@ format: .venv/.with-lint
 	@$(DENO) fmt --quiet $(JS_FILES)
 	@$(BIN)/clang-format -i $(C_FILES)
 
-bench: bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \
+bench: forget-tables bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \
 	bench-stacks bench-symbols bench-relay bench-verdicts bench-real_leaks bench-errors bench-python_heap \
-	bench-python_cpu bench-locks
+	bench-python_cpu bench-locks bench-targets
+
+forget-tables:
+	rm -rf build/tables
 
 bench-pages bench-relay bench-verdicts: .venv/.with-test
 bench-python_cpu: .venv/.with-spy

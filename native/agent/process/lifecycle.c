@@ -226,7 +226,7 @@ static NOINLINE void begin_after_exec(void) {
     door_init();
 }
 
-static struct identity attached; /* too large for the door's stack */
+static struct identity attached SPARSE; /* too large for the door's stack */
 
 enum cause lifecycle_choose(void) {
     identify(&attached, true);

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 
 #include "chunks.h"
-#include "output/binaries.h"
-#include "output/trace.h"
 #include "records.h"
 #include "tracing/clock.h"
+#include "tracing/event_stacks.h"
 #include "tracing/fields.h"
 #include "tracing/sources.h"
 #include "tracing/streams.h"
@@ -78,23 +77,6 @@ static void gather(struct source *source) {
     records_drain(source->log, false);
 }
 
-static uint32_t stack_id(struct log *log, struct cursor *in) {
-    static struct id_map ids;
-    uint32_t frames[MAX_EVENT_FRAMES + 1], count = 0;
-    while (cursor_left(in) >= sizeof(uint64_t) && count < COUNT_OF(frames))
-        frames[count++] = log_locate(log, cursor_unsigned(in, sizeof(uint64_t)));
-    uint32_t *id = id_map_slot(&ids, hash_bytes(1, frames, count * sizeof *frames) | 1);
-    if (!*id) {
-        locations_flush();
-        event_begin(EVENT_event_stack);
-        PUT(uint32_t, *id = ids.count);
-        PUT(uint32_t, count);
-        put_bytes(frames, count * sizeof *frames);
-        event_send(STREAM_PROCESSES);
-    }
-    return *id;
-}
-
 /* Returns the end of the fields, or NULL if they do not fit their description. */
 static uint8_t *copy_any(uint8_t *out, struct cursor in, const struct source *source,
                          const struct type *type, unsigned variant, uint64_t time) {
@@ -107,7 +89,7 @@ static uint8_t *copy_any(uint8_t *out, struct cursor in, const struct source *so
     if (variant & VARIANT_CUT)
         out = mempcpy(out, &(uint32_t){cursor_unsigned(&in, 4)}, sizeof(uint32_t));
     if (variant & VARIANT_STACK)
-        out = mempcpy(out, &(uint32_t){stack_id(source->log, &in)}, sizeof(uint32_t));
+        out = mempcpy(out, &(uint32_t){event_stack_id(source->log, &in)}, sizeof(uint32_t));
     return in.failed || cursor_left(&in) ? NULL : out;
 }
 

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import logging
+from bisect import bisect
 
 from forktail.tracing import site_if_on
 
-_LEVELS = ((logging.ERROR, "error"), (logging.WARNING, "warning"), (logging.INFO, "info"))
+_LEVELS = ("debug", "info", "warning", "error")
+_LEAST = (logging.INFO, logging.WARNING, logging.ERROR)
 
 
 class LogHandler(logging.Handler):
     """Records each message as the event `log:LOGGER`, if that is on. Only then is it formatted."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        level = next((name for least, name in _LEVELS if record.levelno >= least), "debug")
+        level = _LEVELS[bisect(_LEAST, record.levelno)]
         try:
             if site := site_if_on("event", level, f"log:{record.name}"):
-                place = {
+                fields: dict[str, object] = {
+                    "level": record.levelname,
+                    "message": self.format(record),
                     "file": record.pathname,
                     "line": record.lineno,
                     "function": record.funcName,
                 }
-                site.fire({"level": record.levelname, "message": self.format(record), **place})
+                site.fire(fields)
         except Exception:
             self.handleError(record)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import isnan, nan
 from pathlib import Path
 from statistics import median
 
@@ -18,13 +19,17 @@ from harness import FORKTAIL, HERE, Bench, Command, main, table
 from lttng_peer import Lttng
 
 import forktail
+from forktail.capture.plan import Plan
 
 EVENTS = 5_000_000
 CLOCK_SECONDS = 30
 STARTS = 300
+STACKS = 1_000_000
 PYTHON = """
-import forktail, timeit
-print("each", min(timeit.repeat(%r, globals=globals(), number=50_000, repeat=3)) / 50_000 * 1e9)
+import forktail, logging, time, timeit
+handler, record = forktail.LogHandler(), logging.makeLogRecord({"msg": "Ready", "levelno": 20})
+runs = timeit.repeat(%r, timer=time.thread_time, globals=globals(), number=20_000, repeat=7)
+print("each", min(runs) / 20_000 * 1e9)
 """
 
 
@@ -109,13 +114,48 @@ def disabled(bench: Bench) -> None:
         "forktail, no recorder": lambda: bench.run(ticks()).output,
         "forktail, recording other events": lambda: record(bench, ticks(), "--trace=other:*"),
         "LTTng-UST, no daemon": lambda: peer(bench).run(ticks("LTTNG")),
-        "forktail, on, with a stack": lambda: record(
-            bench, ticks(count=100_000), "--trace=*", "--trace-stacks=*"
-        ),
     }
     rounds = [{name: each(way()) for name, way in ways.items()} for _ in range(bench.rounds)]
     rows = [[name, f"{min(found[name] for found in rounds):,.2f} ns"] for name in ways]
-    table("One turn of a loop whose event is off, or has a stack", ["Tracer", "Time"], rows)
+    table("One turn of a loop whose event is off", ["Tracer", "Time"], rows)
+
+
+def stacks(bench: Bench) -> None:
+    lttng = peer(bench)
+    trace = lttng.home / "trace"
+    arguments = Plan(command=["true"], trace=("*",), trace_stacks=("*",)).collector_arguments()
+
+    def theirs() -> tuple[float, float]:
+        shutil.rmtree(trace, ignore_errors=True)
+        with lttng.session(trace, "bench:*"):
+            return each(lttng.run([build(bench, "ticks", "LTTNG"), "1", str(STACKS)])), nan
+
+    def ours(*command: str | Path) -> tuple[float, float]:
+        shutil.rmtree(bench.recording, ignore_errors=True)
+        bench.recording.mkdir()
+        done = bench.run([*arguments, f"--output={bench.recording}", "--", *command, str(STACKS)])
+        if forktail.open_trace(bench.recording / "events").count() != STACKS:
+            sys.exit("events were dropped, which would make them look cheap")
+        return each(done.output), done.cpu / STACKS * 1e9
+
+    program = build(bench, "event_stacks")
+    ways: dict[str, Callable[[], tuple[float, float]]] = {
+        "LTTng-UST, with no stack": theirs,
+        "The same loop, with its 5 frames": partial(ours, build(bench, "ticks"), "1"),
+        "30 frames": partial(ours, program, "deep"),
+        "30 frames, 4,096 stacks in turn": partial(ours, program, "varied"),
+        "In a coroutine": partial(ours, program, "coroutine"),
+        "In a signal handler": partial(ours, program, "handler"),
+    }
+    with lttng.daemon():
+        rounds = [{name: way() for name, way in ways.items()} for _ in range(bench.rounds)]
+    plain, rows = median(found["LTTng-UST, with no stack"][0] for found in rounds), []
+    for name in ways:
+        own, whole = map(median, zip(*(found[name] for found in rounds), strict=True))
+        shared = "" if isnan(whole) else f"{whole:,.0f} ns"
+        rows.append([name, f"{own:,.0f} ns", f"{own / plain:.2f}", shared])
+    heading = ["Event", "Each, median", "Of LTTng's", "With the collector"]
+    table(f"{STACKS:,} events of two integers, each with its stack", heading, rows)
 
 
 def start(bench: Bench) -> None:
@@ -150,7 +190,11 @@ def clock(bench: Bench) -> None:
 def python(bench: Bench) -> None:
     uses = {
         "event": "forktail.event('bench:tick', i=1, count=2)",
-        "span": "with forktail.span('bench:work'): pass",
+        "event, with text": "forktail.event('bench:request', path='/index.html', seconds=0.25)",
+        "log": "forktail.log('warning', 'bench:retry', attempt=2)",
+        "counter": "forktail.counter('bench:queue', 7)",
+        "LogHandler.emit": "handler.emit(record)",
+        "span, which is two events": "with forktail.span('bench:work'): pass",
     }
     rows = []
     for name, use in uses.items():
@@ -161,4 +205,4 @@ def python(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(__doc__, [enabled, disabled, start, clock, python]))
+    sys.exit(main(__doc__, [enabled, disabled, stacks, start, clock, python]))

@@ -6,6 +6,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "forktail.h"
 
@@ -65,12 +66,12 @@ static PyObject *plain_text(PyObject *value) {
     PyObject *bytes = PyUnicode_AsUTF8String(value);
     if (!bytes)
         PyErr_Clear();
-    else if (strlen(PyBytes_AsString(bytes)) != (size_t)Py_SIZE(bytes))
+    else if (strlen(PyBytes_AsString(bytes)) != (size_t)PyBytes_Size(bytes))
         Py_CLEAR(bytes);
     return bytes;
 }
 
-/* Whether all are small ints, or all floats. */
+/* The same, unless all are floats, or all are ints that fit. */
 static PyObject *plain_items(PyObject *list, enum type *type) {
     Py_ssize_t count = PyList_Size(list);
     *type = count && PyFloat_CheckExact(PyList_GetItem(list, 0)) ? REALS : INTEGERS;
@@ -154,7 +155,7 @@ static bool emit(PyObject *const *arguments, Py_ssize_t count, struct open_span 
         shape = shape ? Py_NewRef(shape) : PyObject_GetItem(arguments[0], key);
     const char *site = shape ? PyBytes_AsString(shape) : NULL;
     *span = (struct open_span){0};
-    if (site && Py_SIZE(shape) == sizeof span->site)
+    if (site && (size_t)PyBytes_Size(shape) == sizeof span->site)
         memcpy(&span->site, site, sizeof span->site);
     if (span->site.on) /* or else the agent had no room for it */
         span->began = span->site.emit(span->site.handle, event.words);
@@ -176,7 +177,7 @@ static PyObject *end(PyObject *state, PyObject *nothing) {
     memcpy(&span, PyBytes_AsString(state), sizeof span);
     if (span.site.on)
         span.site.end(span.site.handle, span.began);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *begin(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {

@@ -1,6 +1,5 @@
 """An event's stack is the same whether the full unwinder takes it or the quick walk."""
 
-import os
 import subprocess
 
 import pytest
@@ -101,12 +100,11 @@ def test_another_library_at_the_same_address(lab, traced, build_id, is_one_path,
 
 
 @pytest.mark.slow
-def test_c_that_go_has_called(lab, cflags):
+def test_c_that_go_has_called(lab):
     need("go")
     program = lab.folder / "from_go"
-    environment = {**os.environ, "CGO_CFLAGS": f"-g -O2 {cflags}"}
     source = PROGRAMS / "tracing/from_go.go"
-    subprocess.run(["go", "build", "-o", program, source], check=True, env=environment)
+    subprocess.run(["go", "build", "-o", program, source], check=True)
     run = trace(lab, program, flags=STACKS)
     stacks = [functions(run, event) for event in events(run, "app:from_go")]
     assert [names.count("main.descend") for names in stacks] == [2] * 3 + [50] * 3

@@ -23,9 +23,9 @@ def _text(value: object) -> bytes:
 def encode(value: object) -> tuple[int, float | bytes]:
     """Its type, and a number, or from TEXT on the bytes of a run."""
     if isinstance(value, int) and -(1 << 63) <= value < 1 << 64:
-        return BOOLEAN if isinstance(
-            value, bool
-        ) else SIGNED if value < 1 << 63 else UNSIGNED, value
+        if isinstance(value, bool):
+            return BOOLEAN, value
+        return SIGNED if value < 1 << 63 else UNSIGNED, value
     if isinstance(value, float):
         return REAL, value
     if isinstance(value, (bytes, bytearray)):

@@ -2,6 +2,7 @@
 package main
 
 /*
+#cgo CFLAGS: -I${SRCDIR}/../../../native/include
 #include <forktail.h>
 __attribute__((noinline)) void fire(void) {
     for (volatile int i = 0; i < 3; i++)

@@ -87,8 +87,8 @@ def test_threads_and_signals_share_the_rules(lab, traced):
     ],
 )
 def test_another_library_at_the_same_address(lab, traced, build_id, is_one_path, flags):
-    sizes = {"alpha": 200, "omega": 600}
-    order = ["alpha", "omega", "alpha", "omega"]
+    sizes = {"alpha": 200, "omega": 200, "delta": 600}
+    order = ["alpha", "omega", "delta", "alpha", "omega"]
     shared = ("-shared", "-fPIC", "-fomit-frame-pointer", f"-Wl,--build-id={build_id}")
     plugins = [traced("swapped.c", *shared, f"-DWHO={w}", f"-DBYTES={sizes[w]}") for w in order]
     path = lab.folder / "plugin.so" if is_one_path else "-"

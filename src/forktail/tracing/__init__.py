@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _ASK, _ASK_EVERY_SECONDS = 0x46540000, 0.1
 
 _sites: dict[tuple[str, str, str], Site] = {}
+_events: dict[str, Site] = {}  # those of `event` again, which are found sooner by name alone
 _next_question = 0.0
 
 
@@ -44,6 +45,8 @@ def site_if_on(kind: str, level: str, name: str) -> Site | None:
             _next_question = float("inf")
             return None
         site = _sites[kind, level, name] = Site(kind, level, name)
+        if (kind, level) == ("event", "info"):
+            _events[name] = site
     return site if site.switch[0] else None
 
 
@@ -53,7 +56,10 @@ def event(name: str, /, **fields: object) -> None:
     A field may be a bool, an int, a float, a str, bytes, or a list of ints or of floats. Anything
     else is recorded as its `str`.
     """
-    if (_sites or monotonic() >= _next_question) and (site := site_if_on("event", "info", name)):
+    if _events and (site := _events.get(name)):
+        if site.switch[0]:
+            site.fire(fields)
+    elif (_sites or monotonic() >= _next_question) and (site := site_if_on("event", "info", name)):
         site.fire(fields)
 
 

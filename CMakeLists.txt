@@ -22,6 +22,7 @@ if(SKBUILD) # the rest also builds without Python, for a cross compiler
     add_subdirectory(native/bulk)
     add_subdirectory(native/decoder)
     add_subdirectory(native/checksum)
+    add_subdirectory(native/emitter)
     add_subdirectory(native/stacks)
 endif()
 add_compile_definitions(_GNU_SOURCE)

@@ -6,6 +6,7 @@
 
 #include "base/deep.h"
 #include "elf/object.h"
+#include "event_stack.h"
 #include "image/channel.h"
 #include "image/clock.h"
 #include "image/config.h"
@@ -13,7 +14,6 @@
 #include "pool.h"
 #include "ticks.h"
 #include "tracepoints.h"
-#include "unwind/full.h"
 
 /* A signal handler that interrupts an event writes to a chunk of its own. */
 #define DEEPEST_NESTING 4
@@ -196,24 +196,6 @@ static uint16_t measure(const struct field *field, const uint64_t *words, size_t
     return kept;
 }
 
-/* `context` points to where the frames go, and is moved past them. */
-static void add_stack(void *context) {
-    uint8_t *at = *(uint8_t **)context;
-    struct unwinder unwinder;
-    struct rule rule;
-    UNWINDER_START(&unwinder);
-    unwinder.follows_go = true;
-    bool more = true;
-    for (unsigned count = 0; more && count < MAX_EVENT_FRAMES;) {
-        more = unwinder_step(&unwinder, &rule);
-        if (rule.frame != FRAME_HIDDEN)
-            ((loose_word *)at)[0] = rule.frame, at += WORD, count++;
-    }
-    if (more || unwinder.end != STACK_ROOT) /* a hidden frame at the end marks it as cut */
-        *(loose_word *)at = FRAME_HIDDEN, at += WORD;
-    *(uint8_t **)context = at;
-}
-
 static NOINLINE uint64_t emit_any(const struct tracepoint *tracepoint, const uint64_t *words) {
     const struct description *description = &tracepoint->description;
     const struct field *fields = description->fields;
@@ -231,8 +213,7 @@ static NOINLINE uint64_t emit_any(const struct tracepoint *tracepoint, const uin
     bool has_stack = PEEK(*tracepoint->on) & SWITCH_STACK;
     size += sizeof(struct chunk_event) + description->fixed_size + WORD;
     unsigned depth;
-    struct chunk *chunk =
-        enter(tracepoint, size + has_stack * (MAX_EVENT_FRAMES + 1) * WORD, &depth);
+    struct chunk *chunk = enter(tracepoint, size + has_stack * EVENT_STACK_BYTES, &depth);
     uint64_t ticks = now();
     if (chunk) {
         struct chunk_event *event = (struct chunk_event *)(chunk->events + chunk->used);
@@ -250,10 +231,7 @@ static NOINLINE uint64_t emit_any(const struct tracepoint *tracepoint, const uin
         if (cut)
             *(loose_word *)at = MIN(cut, UINT32_MAX), at += sizeof(uint32_t);
         unsigned tag = tracepoint->number | (cut ? EVENT_IS_CUT : 0) | has_stack * EVENT_HAS_STACK;
-        uint8_t *end = at;
-        if (has_stack)
-            deep_call(add_stack, &end);
-        commit(chunk, event, tag, ticks, end);
+        commit(chunk, event, tag, ticks, has_stack ? event_stack_write(at) : at);
     }
     leave(depth);
     return ticks;

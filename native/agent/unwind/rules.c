@@ -38,7 +38,7 @@ static bool is_saved_in_frame(struct cfi_rule rule) {
     return rule.how == CFI_AT_OFFSET && rule.value < 0 && rule.value % WORD == 0;
 }
 
-static enum rule_kind reduce(const struct cfi_row *row, struct rule *rule) {
+enum rule_kind rule_reduce(const struct cfi_row *row, struct rule *rule) {
     const struct cfi_state *state = &row->state;
     struct cfi_rule ra = state->registers[REGISTER_RA], fp = state->registers[REGISTER_FP];
     if (ra.how == CFI_UNDEFINED)
@@ -93,7 +93,7 @@ enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
     if (found == CFI_ABSENT && module)
         found = go_frames_find(&module->go, pc, interrupted, row, rule);
     if (rule->kind == RULE_TO_GOROUTINE) {
-        reduce(row, rule);
+        rule_reduce(row, rule);
         return found;
     }
     if (found == CFI_ABSENT && module)
@@ -103,7 +103,7 @@ enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
                   call))
         rule->kind = RULE_IN_ALLOCATOR;
     else if (found == CFI_FOUND)
-        rule->kind = reduce(row, rule);
+        rule->kind = rule_reduce(row, rule);
     else if (found == CFI_ABSENT)
         rule->kind = frames_guess(module, ra, rule);
     else

@@ -53,6 +53,9 @@ void rules_clear(struct rules *rules);
 enum cfi_result rule_compile(uintptr_t pc, bool interrupted, struct rule *rule,
                              struct cfi_row *row);
 
+/* The kind of rule that a row comes to. Its offsets are left in `rule`. */
+enum rule_kind rule_reduce(const struct cfi_row *row, struct rule *rule);
+
 /* Returns NULL if earlier rules had to move or go; the walk must then begin again. */
 const struct rule *rules_add(struct rules *rules, uintptr_t ra);
 

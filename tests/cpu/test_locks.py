@@ -194,8 +194,6 @@ def test_stopping_a_main_thread_that_holds_a_lock_does_no_harm(user_lab, stage, 
 @pytest.mark.slow
 def test_a_holder_is_not_stopped_at_the_cost_of_a_new_threads_call(lab, build):
     run = record(lab, build("cpu/hiring_holder.c"), flags=OFF_CPU)
-    if run.recording.sampler.name == "ptrace":
-        pytest.skip("the ptrace sampler stops the main thread in any case")
     assert (run.stdout, run.recording.locks()[0].name) == ("0\n", "busy")
 
 

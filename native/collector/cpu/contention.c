@@ -2,7 +2,6 @@
 
 #include "base/procfs.h"
 #include "claims.h"
-#include "escorts.h"
 #include "futexes.h"
 #include "samples.h"
 #include "self_tracers.h"
@@ -11,7 +10,6 @@
 
 /* Of one process in one round. The rest have an unknown holder. */
 #define MOST_LOCKS 64
-#define SETTLED_NS (250 * MILLISECOND_NS)
 
 /* A lock knows its owner by the tid in that thread's own namespace. So one in shared memory may fit
  * threads of several namespaces, and then none is its holder for certain. */
@@ -32,25 +30,12 @@ static struct thread *find_owner(struct process *waiting, const struct futex_wai
     return found;
 }
 
-/* An escort must watch over every thread. But perf events tell of a new one some milliseconds late,
- * and where one has just come, the next may come during the stop. */
-static bool may_have_unknown_threads(const struct process *process) {
-    if (now_ns() < process->grew_at + SETTLED_NS)
-        return true;
-    bool has_any = false;
-    DIR *list = procfs_list(process->pid);
-    for (pid_t tid; (tid = procfs_next(list));)
-        has_any |= !thread_find(tid);
-    return has_any;
-}
-
 /* If a debugger has it, its escort would trace all the others for nothing. */
 static bool may_stop(const struct thread *holder) {
     const struct process *process = holder->process;
     struct proc_stat stat;
     return procfs_stat(process->pid, holder->tid, &stat) && !stat.is_exiting &&
-           !procfs_status_number(holder->tid, "TracerPid", 0) &&
-           !(thread_is_addressed(holder) && may_have_unknown_threads(process));
+           !procfs_status_number(holder->tid, "TracerPid", 0);
 }
 
 /* Returns whether the holder is to be stopped. */

@@ -104,11 +104,21 @@ void stop_mark(struct thread *thread) {
     }
 }
 
+/* An escort cannot have such a thread, which would be let go in the middle of its watch. */
+static bool is_about_to_stop(const struct thread *thread) {
+    struct proc_stat stat;
+    return thread->is_seized && procfs_stat(thread->process->pid, thread->tid, &stat) &&
+           (stat.state == 'R' || stat.state == 't');
+}
+
 void stops_request(struct process *process) {
     bool needs_escort = false;
     for (struct thread *thread = process->threads; thread; thread = thread->next)
         needs_escort |= thread->due == DUE_WITH_ESCORT;
-    if (needs_escort)
+    bool may_begin = needs_escort;
+    for (struct thread *thread = process->threads; may_begin && thread; thread = thread->next)
+        may_begin = !is_about_to_stop(thread);
+    if (may_begin)
         escort_begin(process);
     for (struct thread *thread = process->threads; thread; thread = thread->next) {
         if (thread->due && !needs_escort)

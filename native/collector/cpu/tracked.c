@@ -82,7 +82,6 @@ struct thread *thread_add(struct process *process, pid_t tid, const char *name) 
     *thread = (struct thread){tid, process, .next = process->threads};
     thread_rename(thread, name);
     process->live_threads++;
-    process->grew_at = now_ns();
     process->exited_at = 0;
     return process->threads = thread;
 }

@@ -26,7 +26,6 @@ struct process {
     struct process *next, **link;
     struct thread *threads;
     size_t live_threads;
-    uint64_t grew_at;                /* when we last learned of a thread */
     uint64_t born, since, exited_at; /* `since` is when it began to run its present program */
     struct space space;
     struct account account;

@@ -21,6 +21,7 @@
 #define WIDE_BYTES 2688 /* of one thread, up to the last of AVX-512's registers */
 #define ALL_WIDE_BYTES (64 * WIDE_BYTES)
 #define TIME_LIMIT_NS (2 * SECOND_NS)
+#define MOST_LISTINGS 4
 
 #ifndef arch_wide_register_set
 #define arch_wide_register_set(registers) 0
@@ -170,30 +171,45 @@ static long add_listed(struct world *world) {
     return size < 0 || found_caller ? size : -ENOENT;
 }
 
-/* While a thread is traced, a signal to it that the process ignores is not dropped, and may wake
- * another. So all are traced before any is stopped, and the addressed ones come last. */
-static long stop_from(struct world *world, size_t first) {
+static long stop_from(struct world *world, size_t first, bool is_addressed) {
     struct stopped_thread *begin = world->threads + first, *end = world->threads + world->count;
     long error = 0;
-    for (int is_addressed = 0; is_addressed < 2; is_addressed++) {
-        for (struct stopped_thread *thread = begin; !error && thread < end; thread++) {
-            if (thread->is_addressed != is_addressed)
-                continue;
-            long result = seize(thread->tid);
-            thread->is_traced = !result;
-            error = !result || result == -ESRCH || runs_no_code(thread->tid) ? 0 : result;
-        }
+    for (struct stopped_thread *thread = begin; !error && thread < end; thread++) {
+        if (thread->is_addressed != is_addressed)
+            continue;
+        long result = seize(thread->tid);
+        thread->is_traced = !result;
+        error = !result || result == -ESRCH || runs_no_code(thread->tid) ? 0 : result;
     }
-    for (int is_addressed = 0; is_addressed < 2; is_addressed++)
-        for (struct stopped_thread *thread = begin; thread < end; thread++)
-            if (thread->is_traced && thread->is_addressed == is_addressed)
-                SYS(ptrace, PTRACE_INTERRUPT, thread->tid);
+    for (struct stopped_thread *thread = begin; thread < end; thread++)
+        if (thread->is_traced && thread->is_addressed == is_addressed)
+            SYS(ptrace, PTRACE_INTERRUPT, thread->tid);
     for (struct stopped_thread *thread = begin; thread < end; thread++) {
-        long result = thread->is_traced ? await_stop(world, thread) : 0;
+        if (!thread->is_traced || thread->is_addressed != is_addressed)
+            continue;
+        long result = await_stop(world, thread);
         read_wide_registers(world, thread);
         error = error ? error : result;
     }
     return error;
+}
+
+/* A running thread may start another, so go on until a whole pass finds none. While a thread is
+ * traced, a signal to it that the process ignores is not dropped, and may wake another. So the
+ * addressed ones come after all others, unless they keep starting more. */
+static long stop_all(struct world *world) {
+    size_t addressed_from = 0;
+    for (int listings = 1;; listings++) {
+        size_t before = world->count;
+        long error = add_listed(world);
+        if (error || addressed_from == world->count || (error = stop_from(world, before, false)))
+            return error;
+        if (before != world->count && listings < MOST_LISTINGS)
+            continue;
+        if ((error = stop_from(world, addressed_from, true)))
+            return error;
+        addressed_from = world->count;
+    }
 }
 
 static void run_helper(void *context) {
@@ -202,12 +218,8 @@ static void run_helper(void *context) {
     if (SYS(prctl, PR_SET_PDEATHSIG, SIGKILL) < 0 || SYS(getppid) != image->pid)
         world->error = -ECHILD;
     await_phase(world, PHASE_STOPPING, sys_now_ns() + TIME_LIMIT_NS);
-    /* A running thread may start another, so go on until a whole pass finds none. */
-    for (size_t before = SIZE_MAX; !world->error && before != world->count;) {
-        before = world->count;
-        if (!(world->error = add_listed(world)))
-            world->error = stop_from(world, before);
-    }
+    if (!world->error)
+        world->error = stop_all(world);
     enter_phase(world, PHASE_STOPPED);
     if (!world->error)
         await_phase(world, PHASE_RELEASED, UINT64_MAX);

@@ -27,6 +27,8 @@
 #define TRACER_STACK_BYTES (1u << 20)
 /* A tracer that has only just let go looks like a denial, and for a moment like the parent. */
 #define DENIALS_BELIEVED 8
+/* While the main thread runs, it may start others without end. */
+#define MOST_LISTINGS 4
 
 static struct hold *current;
 
@@ -103,11 +105,7 @@ static enum cause trace(struct hold *hold, struct held *thread) {
     return error == EIO ? CAUSE_OLD_KERNEL : CAUSE_NONE; /* before Linux 3.4 */
 }
 
-/* Those that signals are addressed to come last, and the main thread after them. The kernel lets go
- * of them in the opposite order. */
-static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
-    size_t first = hold->count;
-    reap_the_killed(); /* a wait for stops may have taken their signal */
+static void list_the_new(struct hold *hold, struct id_map *known) {
     sleeps_begin();
     DIR *list = procfs_list(hold->pid);
     for (pid_t tid; (tid = procfs_next(list));) {
@@ -120,12 +118,16 @@ static enum cause trace_the_new(struct hold *hold, struct id_map *known) {
             .is_gone = true,
             .state.is_addressed = tid == hold->pid || procfs_has_children(hold->pid, tid)};
     }
+}
+
+/* The main thread comes last. The kernel lets go of them in the opposite order. */
+static enum cause trace_from(struct hold *hold, size_t first, bool is_addressed) {
     enum cause cause = CAUSE_NONE;
+    reap_the_killed(); /* a wait for stops may have taken their signal */
     seize_silently(true);
-    for (int is_addressed = 0; is_addressed < 2; is_addressed++)
-        for (size_t i = hold->count; !cause && i-- > first;)
-            if (hold->threads[i].state.is_addressed == is_addressed)
-                cause = trace(hold, &hold->threads[i]);
+    for (size_t i = hold->count; !cause && i-- > first;)
+        if (hold->threads[i].state.is_addressed == is_addressed)
+            cause = trace(hold, &hold->threads[i]);
     seize_silently(false);
     return cause;
 }
@@ -208,14 +210,11 @@ static bool ask_to_stop(struct held *thread) {
     return thread->is_asked = true;
 }
 
-/* Until it stops, a thread takes its own signals, and they wake no other. */
 static enum cause stop_the_traced(struct hold *hold) {
     bool has_asked = false;
     hold->since = hold->since ? hold->since : now_ns();
-    for (int is_addressed = 0; is_addressed < 2; is_addressed++)
-        for (size_t i = 0; i < hold->count; i++)
-            if (hold->threads[i].state.is_addressed == is_addressed)
-                has_asked |= ask_to_stop(&hold->threads[i]);
+    for (size_t i = 0; i < hold->count; i++)
+        has_asked |= ask_to_stop(&hold->threads[i]);
     return has_asked ? await_stops(hold) : CAUSE_NONE;
 }
 
@@ -228,6 +227,22 @@ static bool has_all(const struct hold *hold) {
     return !procfs_stat(hold->pid, hold->pid, &stat) || stat.threads <= stopped + stat.is_exiting;
 }
 
+/* Once a thread that signals are addressed to is traced, an ignored one may wake any other. So the
+ * others are stopped first, with those that they have started meanwhile. */
+static enum cause stop_the_new(struct hold *hold, struct id_map *known) {
+    size_t first = hold->count;
+    enum cause cause = CAUSE_NONE;
+    for (int listings = 0; !cause && listings < MOST_LISTINGS; listings++) {
+        size_t listed = hold->count;
+        list_the_new(hold, known);
+        if (listed == hold->count)
+            break;
+        if (!(cause = trace_from(hold, listed, false)))
+            cause = stop_the_traced(hold);
+    }
+    return cause || (cause = trace_from(hold, first, true)) ? cause : stop_the_traced(hold);
+}
+
 enum cause hold_all(struct hold *hold) {
     struct id_map known = {0};
     for (size_t i = 0; i < hold->count; i++)
@@ -235,8 +250,7 @@ enum cause hold_all(struct hold *hold) {
             *id_map_slot(&known, hold->threads[i].state.tid) = 1;
     enum cause cause = CAUSE_NONE;
     for (uint64_t deadline = now_ns() + STOP_PATIENCE_NS; !cause && !has_all(hold);) {
-        if (!(cause = trace_the_new(hold, &known)) && !(cause = stop_the_traced(hold)) &&
-            now_ns() > deadline && !has_all(hold))
+        if (!(cause = stop_the_new(hold, &known)) && now_ns() > deadline && !has_all(hold))
             cause = TRY_AGAIN;
     }
     free(known.entries);

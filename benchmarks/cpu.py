@@ -121,9 +121,13 @@ def length(bench: Bench) -> None:
             loop = ["bash", "-c", f"while ((SECONDS < {seconds})); do {body}; done"]
             peak = timed(bench, lambda command: bench.collector(command, cpu=True), loop)
             samples = sum(each.samples for each in forktail.open(bench.recording).hotspots())
-            size = f"{bench.recording_bytes() / samples:.0f} B"
-            rows.append([name, f"{seconds} s", f"{samples:,}", size, f"{peak.tool_peak_kib:,} KiB"])
-    heading = ["Workload", "Run", "Samples", "On disk, per sample", "Collector's peak RSS"]
+            names = (bench.recording / "symbols").stat().st_size
+            sizes = (f"{each / samples:.1f} B" for each in (bench.recording_bytes(), names))
+            rows.append(
+                [name, f"{seconds} s", f"{samples:,}", *sizes, f"{peak.tool_peak_kib:,} KiB"]
+            )
+    heading = ["Workload", "Run", "Samples", "On disk, per sample", "Of that, names"]
+    heading += ["Collector's peak RSS"]
     table("A run ten times as long", heading, rows)
 
 

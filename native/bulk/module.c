@@ -2,6 +2,7 @@
  *
  * Numbers of 64 bits have a sign whatever their column says, as they do in bulk.py. */
 #include "column.h"
+#include "unpack.h"
 
 #define MOST_KEYS 32
 #define SLOTS_PER_KEY 4
@@ -318,6 +319,7 @@ static PyMethodDef methods[] = {
     {"among", among, METH_VARARGS, "Give the rows that have one of a few values."},
     {"highest", highest, METH_VARARGS, "Give the few rows that rank first."},
     {"last_rows", last_rows, METH_O, "Give the last row of each key."},
+    {"unpacked", unpacked, METH_VARARGS, "Give the columns that an event has packed."},
     {NULL, NULL, 0, NULL},
 };
 

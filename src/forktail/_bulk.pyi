@@ -21,3 +21,8 @@ def highest(columns: list[array[int]], top: int, /) -> array[int]:
 
 def last_rows(keys: array[int], /) -> array[int] | None:
     """As `bulk.last_rows`, or None if the keys are too far apart to index a table."""
+
+def unpacked(
+    packed: array[int] | bytes, zeros: tuple[array[int], ...], /
+) -> list[array[int]] | None:
+    """None if it is malformed. `zeros` are arrays of one item, of 1, 2, 4 and 8 bytes."""

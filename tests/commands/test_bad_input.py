@@ -77,7 +77,7 @@ def test_no_recording(lab, command):
 def test_a_newer_format(lab, program):
     path = lab.record(program, "one").path
     text = (path / "metadata.copy").read_bytes().rpartition(b"/* crc32")[0]
-    text = text.replace(b"forktail_format = 1", b"forktail_format = 999")
+    text = text.replace(b"forktail_format = 2", b"forktail_format = 999")
     (path / "trace/metadata").write_bytes(text + b"/* crc32 %08x */\n" % zlib.crc32(text))
     refused(lab.forktail("report"), 2, "format version 999", "upgrade")
 

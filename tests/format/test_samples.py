@@ -1,6 +1,6 @@
 """A recording made by any release opens, whole, in this one.
 
-Each sample is of `tests/programs/format/sample.c`, recorded with every part by an ordinary user.
+Each sample is of `tests/programs/format/sample.c`, recorded with every part.
 Beside it are an attach to `growth/service.c`, with a scan on the way, and a sampled heap.
 Their binaries are long gone, so this also shows that a recording has its own names.
 """
@@ -202,6 +202,7 @@ def test_holders(tmp_path):
     assert found["stack", "work"] == 10000 and recording.holder_gaps() == []
 
 
-def test_the_first_release_found_no_holders(recording):
+def test_the_first_release_found_no_holders(tmp_path):
+    recording = forktail.open(unpack("version-1", tmp_path) / "recording")
     with pytest.raises(forktail.InputError, match="record again"):
         recording.holders()

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "output/binaries.h"
+#include "output/packed.h"
 #include "output/trace.h"
 
 #define BATCH_SAMPLES 2048
-#define BATCH_FRAMES 6144
+#define BATCH_FRAMES 16384
 /* A new batch would have to give the deep stacks whole again. So only a stack's first frames count
  * towards its end, and those must outnumber the rest, until it is too large for one packet. */
 #define COUNTED_FRAMES 64
@@ -43,34 +44,31 @@ static struct batch {
     struct id_map of_locks; /* from a lock, a thread and a stack to their sample, plus 1 */
 } batches[VIEWS];
 
-#define PUT_COLUMN(column, count) put_bytes(column, (count) * sizeof *(column))
-
 static void flush(struct batch *batch) {
     locations_flush();
     bool is_of_locks = batch >= &batches[VIEW_WAITERS];
     event_begin(is_of_locks ? EVENT_lock_samples : EVENT_samples);
     PUT(uint8_t, batch == &batches[is_of_locks ? VIEW_HOLDERS : VIEW_OFF_CPU]);
     PUT(uint32_t, batch->thread_count);
-    PUT_COLUMN(batch->pid, batch->thread_count);
-    PUT_COLUMN(batch->tid, batch->thread_count);
-    PUT_COLUMN(batch->seen, batch->thread_count);
     for (size_t i = 0; i < batch->thread_count; i++)
         put_string(batch->name[i]);
     put_list((char *const *)ending_names);
-    PUT(uint32_t, batch->stack_count);
-    PUT_COLUMN(batch->base, batch->stack_count);
-    PUT_COLUMN(batch->kept, batch->stack_count);
-    PUT_COLUMN(batch->fresh, batch->stack_count);
-    PUT_COLUMN(batch->ending, batch->stack_count);
-    PUT(uint32_t, batch->length);
-    PUT_COLUMN(batch->frames, batch->length);
-    PUT(uint32_t, batch->count);
-    PUT_COLUMN(batch->at, batch->count);
-    PUT_COLUMN(batch->weight, batch->count);
-    PUT_COLUMN(batch->thread, batch->count);
-    PUT_COLUMN(batch->stack, batch->count);
-    if (is_of_locks)
-        PUT_COLUMN(batch->lock, batch->count);
+    const struct packed_column columns[] = {
+        PACKED(batch->pid, batch->thread_count),
+        PACKED(batch->tid, batch->thread_count),
+        PACKED(batch->seen, batch->thread_count),
+        PACKED(batch->base, batch->stack_count),
+        PACKED(batch->kept, batch->stack_count),
+        PACKED(batch->fresh, batch->stack_count),
+        PACKED(batch->ending, batch->stack_count),
+        PACKED(batch->frames, batch->length, .is_of_paths = true),
+        PACKED(batch->thread, batch->count),
+        PACKED(batch->at, batch->count, .keys_back = 1),
+        PACKED(batch->weight, batch->count, .keys_back = 2),
+        PACKED(batch->stack, batch->count, .keys_back = 3),
+        PACKED(batch->lock, batch->count),
+    };
+    put_packed(columns, COUNT_OF(columns) - !is_of_locks);
     event_send_samples(batch->count);
     batch->number++;
     batch->thread_count = batch->stack_count = batch->length = batch->counted_length =

@@ -9,7 +9,7 @@ from forktail.ctf import Trace, open_trace
 from forktail.ctf.follow import GrowingTrace
 from forktail.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _METADATA_COPIES = (os.path.join("trace", "metadata"), "metadata.copy")
 _EVENTS_COPIES = (os.path.join("events", "metadata"), "events.copy")

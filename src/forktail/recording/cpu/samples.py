@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from forktail import bulk
+from forktail import _bulk, bulk
 from forktail.bulk import ABSENT, Column, Numbering, Rows
 from forktail.model.cpu import Hotspot, Quality
 from forktail.model.processes import process_id
@@ -46,6 +46,11 @@ class Samples(Rows):
     endings: Sequence[str]
 
 
+def _spread(values: list[int] | Column, rows: Column) -> Column:
+    """As `bulk.take`, which would go row by row: a batch is short, but there are many."""
+    return _bulk.take(bulk.column(values) if isinstance(values, list) else values, rows)
+
+
 def read_samples(
     batches: Iterable[SampleBatch], paths: Tree, node_at: Callable[[int, int], Node | None]
 ) -> Samples:
@@ -57,10 +62,10 @@ def read_samples(
         (
             it.at,
             it.weight_ns,
-            bulk.take([nodes[each] for each in map(node_at, it.pid, it.seen)], it.thread),
-            bulk.take([threads[each] for each in map(Thread, it.tid, it.name)], it.thread),
-            bulk.take(paths.add_runs(it.base, it.kept, it.fresh, it.frames), it.stack),
-            bulk.take([endings[it.endings[each]] for each in it.ending], it.stack),
+            _spread([nodes[each] for each in map(node_at, it.pid, it.seen)], it.thread),
+            _spread([threads[each] for each in map(Thread, it.tid, it.name)], it.thread),
+            _spread(paths.add_runs(it.base, it.kept, it.fresh, it.frames), it.stack),
+            _spread([endings[it.endings[each]] for each in it.ending], it.stack),
         )
         for it in batches
     ]

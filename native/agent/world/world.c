@@ -171,16 +171,26 @@ static long add_listed(struct world *world) {
     return size < 0 || found_caller ? size : -ENOENT;
 }
 
-static long stop_from(struct world *world, size_t first, bool is_addressed) {
+/* While a thread is traced, a signal to it that the process ignores is not dropped, and may wake
+ * another. So all are traced before any is stopped, and the addressed ones come last. */
+static long trace_from(struct world *world, size_t first) {
     struct stopped_thread *begin = world->threads + first, *end = world->threads + world->count;
     long error = 0;
-    for (struct stopped_thread *thread = begin; !error && thread < end; thread++) {
-        if (thread->is_addressed != is_addressed)
-            continue;
-        long result = seize(thread->tid);
-        thread->is_traced = !result;
-        error = !result || result == -ESRCH || runs_no_code(thread->tid) ? 0 : result;
+    for (int is_addressed = 0; is_addressed < 2; is_addressed++) {
+        for (struct stopped_thread *thread = begin; !error && thread < end; thread++) {
+            if (thread->is_addressed != is_addressed)
+                continue;
+            long result = seize(thread->tid);
+            thread->is_traced = !result;
+            error = !result || result == -ESRCH || runs_no_code(thread->tid) ? 0 : result;
+        }
     }
+    return error;
+}
+
+/* Returns `error`, or else its own. */
+static long stop_from(struct world *world, size_t first, bool is_addressed, long error) {
+    struct stopped_thread *begin = world->threads + first, *end = world->threads + world->count;
     for (struct stopped_thread *thread = begin; thread < end; thread++)
         if (thread->is_traced && thread->is_addressed == is_addressed)
             SYS(ptrace, PTRACE_INTERRUPT, thread->tid);
@@ -194,19 +204,20 @@ static long stop_from(struct world *world, size_t first, bool is_addressed) {
     return error;
 }
 
-/* A running thread may start another, so go on until a whole pass finds none. While a thread is
- * traced, a signal to it that the process ignores is not dropped, and may wake another. So the
- * addressed ones come after all others, unless they keep starting more. */
+/* A running thread may start another, so go on until a whole pass finds none. Until an addressed
+ * one stops, it takes its own signals. So those wait for the new threads, unless these keep coming.
+ */
 static long stop_all(struct world *world) {
     size_t addressed_from = 0;
     for (int listings = 1;; listings++) {
         size_t before = world->count;
         long error = add_listed(world);
-        if (error || addressed_from == world->count || (error = stop_from(world, before, false)))
+        if (addressed_from == world->count)
             return error;
-        if (before != world->count && listings < MOST_LISTINGS)
+        error = stop_from(world, before, false, error ? error : trace_from(world, before));
+        if (!error && before != world->count && listings < MOST_LISTINGS)
             continue;
-        if ((error = stop_from(world, addressed_from, true)))
+        if ((error = stop_from(world, addressed_from, true, error)))
             return error;
         addressed_from = world->count;
     }

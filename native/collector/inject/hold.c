@@ -170,7 +170,7 @@ static void take_stop(struct hold *hold, struct held *thread, int stop) {
 /* A main thread that exits is reported only once all the others have. */
 static bool has_settled(struct hold *hold, struct held *thread, bool is_slow) {
     pid_t tid = thread->state.tid;
-    if (thread->state.stopped || thread->is_gone)
+    if (thread->state.stopped || thread->is_gone || !thread->is_asked)
         return true;
     siginfo_t info = seized_peek(tid, hold->pid);
     if (info.si_pid && info.si_code == CLD_TRAPPED)
@@ -210,11 +210,14 @@ static bool ask_to_stop(struct held *thread) {
     return thread->is_asked = true;
 }
 
-static enum cause stop_the_traced(struct hold *hold) {
+/* Until it stops, a thread takes its own signals, and they wake no other. */
+static enum cause stop_the_traced(struct hold *hold, bool addressed_too) {
     bool has_asked = false;
     hold->since = hold->since ? hold->since : now_ns();
-    for (size_t i = 0; i < hold->count; i++)
-        has_asked |= ask_to_stop(&hold->threads[i]);
+    for (int is_addressed = 0; is_addressed <= addressed_too; is_addressed++)
+        for (size_t i = 0; i < hold->count; i++)
+            if (hold->threads[i].state.is_addressed == is_addressed)
+                has_asked |= ask_to_stop(&hold->threads[i]);
     return has_asked ? await_stops(hold) : CAUSE_NONE;
 }
 
@@ -227,20 +230,34 @@ static bool has_all(const struct hold *hold) {
     return !procfs_stat(hold->pid, hold->pid, &stat) || stat.threads <= stopped + stat.is_exiting;
 }
 
+/* Its stat counts the page faults of the children that it has reaped. */
+static bool has_had_children(pid_t pid) {
+    char text[256] = "", digit = 0;
+    read_proc(pid, "stat", text, sizeof text);
+    const char *fields = strrchr(text, ')');
+    return !fields || sscanf(fields, ") %*s %*s %*s %*s %*s %*s %*s %*s %c", &digit) < 1 ||
+           digit != '0';
+}
+
 /* Once a thread that signals are addressed to is traced, an ignored one may wake any other. So the
- * others are stopped first, with those that they have started meanwhile. */
+ * others are stopped first, with those that they have started meanwhile. But where any of them may
+ * have just become a parent, its SIGCHLD could wake the addressed, so those are traced at once. */
 static enum cause stop_the_new(struct hold *hold, struct id_map *known) {
     size_t first = hold->count;
+    bool forks = has_had_children(hold->pid);
     enum cause cause = CAUSE_NONE;
     for (int listings = 0; !cause && listings < MOST_LISTINGS; listings++) {
         size_t listed = hold->count;
         list_the_new(hold, known);
         if (listed == hold->count)
             break;
-        if (!(cause = trace_from(hold, listed, false)))
-            cause = stop_the_traced(hold);
+        if (!(cause = trace_from(hold, listed, false)) &&
+            !(forks && (cause = trace_from(hold, listed, true))))
+            cause = stop_the_traced(hold, false);
     }
-    return cause || (cause = trace_from(hold, first, true)) ? cause : stop_the_traced(hold);
+    if (!cause && !forks)
+        cause = trace_from(hold, first, true);
+    return cause ? cause : stop_the_traced(hold, true);
 }
 
 enum cause hold_all(struct hold *hold) {
@@ -302,7 +319,7 @@ static void run(struct errand *errand) {
     current = errand->hold;
     if (!(errand->cause = hold_all(current)))
         errand->cause = errand->work(errand->context);
-    stop_the_traced(current); /* after a refusal, a signal may have woken one */
+    stop_the_traced(current, true); /* after a refusal, a signal may have woken one */
 }
 
 static void *be_tracer(void *context) {

@@ -12,6 +12,7 @@
 #include "base/options.h"
 #include "base/recording_folder.h"
 #include "kernel_names.h"
+#include "packed.h"
 #include "segment.h"
 #include "send/send.h"
 #include "trace.h"
@@ -220,9 +221,9 @@ uint32_t location_id(uint32_t binary, uint64_t offset) {
 
 static void flush_functions(void) {
     event_begin(EVENT_functions);
-    PUT(uint32_t, function_count);
-    put_bytes(function_locations, function_count * sizeof *function_locations);
-    put_bytes(function_distances, function_count * sizeof *function_distances);
+    const struct packed_column columns[] = {PACKED(function_locations, function_count),
+                                            PACKED(function_distances, function_count)};
+    put_packed(columns, COUNT_OF(columns));
     event_send(STREAM_CPU);
     function_count = 0;
 }
@@ -241,17 +242,21 @@ void location_set_label(uint32_t location, const char *name) {
     event_send(STREAM_CPU);
 }
 
+void locations_send(uint32_t first, const uint32_t *in, const uint64_t *offsets, uint32_t count) {
+    const struct packed_column columns[] = {PACKED(in, count),
+                                            PACKED(offsets, count, .keys_back = 1)};
+    event_begin(EVENT_locations);
+    PUT(uint32_t, first);
+    put_packed(columns, COUNT_OF(columns));
+    event_send(STREAM_HEAP);
+    event_send(STREAM_SPARE);
+}
+
 void locations_flush(void) {
     if (function_count)
         flush_functions();
     if (!new_count)
         return;
-    event_begin(EVENT_locations);
-    PUT(uint32_t, location_count - new_count + 1);
-    PUT(uint32_t, new_count);
-    put_bytes(new_binaries, new_count * sizeof *new_binaries);
-    put_bytes(new_offsets, new_count * sizeof *new_offsets);
-    event_send(STREAM_HEAP);
-    event_send(STREAM_SPARE);
+    locations_send(location_count - new_count + 1, new_binaries, new_offsets, new_count);
     new_count = 0;
 }

@@ -51,3 +51,5 @@ void location_set_label(uint32_t location, const char *name);
 
 /* Writes the locations that are new since the last call. */
 void locations_flush(void);
+/* Writes those that are numbered from `first` on. `in` has their binaries. */
+void locations_send(uint32_t first, const uint32_t *in, const uint64_t *offsets, uint32_t count);

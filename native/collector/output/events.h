@@ -5,7 +5,7 @@
  * word. Ids are positions in this list: add only at the end. */
 #pragma once
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 #define TOTALS_FIELDS(type)                                                                  \
     "u32 image; u32 count; u32 site[count]; " type " allocations[count]; " type              \
@@ -18,11 +18,11 @@
     "u32 image; u32 count; u32 site[count]; " type " allocations[count]; " type \
     " allocated_bytes[count]; " type " temporary[count];" STRETCH_FIELDS
 
-#define SAMPLES_FIELDS                                                                           \
-    "u32 threads; s32 pid[threads]; s32 tid[threads]; u64 seen[threads]; string name[threads]; " \
-    "u32 ending_count; string endings[ending_count]; u32 stacks; u16 base[stacks]; u16 "         \
-    "kept[stacks]; u16 fresh[stacks]; u8 ending[stacks]; u32 length; u32 frames[length]; u32 "   \
-    "count; u64 at[count]; u32 weight_ns[count]; u16 thread[count]; u16 stack[count];"
+#define PACKED_FIELDS "u32 size; u8 packed[size];"
+
+#define SAMPLES_FIELDS                                             \
+    "u32 threads; string name[threads]; u32 ending_count; string " \
+    "endings[ending_count]; " PACKED_FIELDS
 
 #define EVENTS(X)                                                                                  \
     X(recording_start,                                                                             \
@@ -50,7 +50,7 @@
                  "blind_cause; string scan_cause; u64 dropped; u64 scan_ns; u32 verdict_count; "   \
                  "u64 peak_rss;")                                                                  \
     X(binary, "u32 id; string path; string build_id; u64 size; u64 mtime_ns;")                     \
-    X(locations, "u32 first; u32 count; u32 binary[count]; u64 offset[count];")                    \
+    X(locations, "u32 first; " PACKED_FIELDS)                                                      \
     X(stacks, "u32 image; u32 kinds; string allocator[kinds]; string ending[kinds]; u32 count; "   \
               "u32 site[count]; u8 kind[count]; u16 kept[count]; u16 fresh[count]; u32 length; "   \
               "u32 frames[length];")                                                               \
@@ -65,7 +65,7 @@
     X(task_seen, "u64 at; u32 image; s32 pid; s32 ns_pid; s32 parent_pid; u64 started; u8 "        \
                  "by_exec; u8 execed; string name; string exe; u32 argc; string argv[argc];")      \
     X(samples, "u8 off_cpu; " SAMPLES_FIELDS)                                                      \
-    X(functions, "u32 count; u32 location[count]; u32 distance[count];")                           \
+    X(functions, PACKED_FIELDS)                                                                    \
     X(label, "u32 location; string name;")                                                         \
     X(cpu_time, "u64 at; u32 image; s32 pid; u64 total_ns; u64 user_ns; u64 system_ns;")           \
     X(cpu_loss, "u64 at; u32 image; s32 pid; string cause; u64 count;")                            \
@@ -120,7 +120,7 @@
       "variable; string file; string fate; u32 count; s32 owner[count];")                          \
     X(lock, "u64 at; u32 image; s32 pid; u32 id; string kind; u64 address; u32 variable; u32 "     \
             "site; u64 offset; u8 lasted;")                                                        \
-    X(lock_samples, "u8 holding; " SAMPLES_FIELDS " u32 lock[count];")                             \
+    X(lock_samples, "u8 holding; " SAMPLES_FIELDS)                                                 \
     X(tracepoint_absent, "u64 at; u32 image; s32 pid; string cause; string name;")                 \
     X(filter, "u32 number; string text; string glob; u32 count; string names[count];")             \
     X(filter_use, "u32 number; u8 fits; u32 count; string names[count];")

@@ -15,6 +15,7 @@ from forktail.recording.load.filters import Filter
 from forktail.recording.load.heap import HeapEvent, ImageEnd
 from forktail.recording.load.machine import Machine
 from forktail.recording.load.options import Options, TraceRules
+from forktail.recording.load.packed import unpacked
 from forktail.recording.load.python import Interpreter, PythonFunction
 from forktail.recording.load.tasks import Attach, Evidence, ExecAttempt, ImageStart, Sighting
 
@@ -157,7 +158,7 @@ class Contents:
                 fields = fields | {"at": written, "late": True}
             self._other_tasks.append(read_notice(fields))
         else:
-            self._add_other(name, fields)
+            self._add_other(name, unpacked(name, fields) if "packed" in fields else fields)
 
     def _add_locations(self, fields: decode.Fields) -> None:
         places = zip(fields["binary"], fields["offset"], strict=True)

@@ -4,6 +4,7 @@
 #include "support.h"
 
 extern int recording_fd; /* of the folder */
+extern int files_fd;     /* where the traces and binaries go: the same, or a chunk inside it */
 
 /* Where a binary's copy is, below the folder. The text lasts until the next call. */
 const char *binary_copy_name(uint32_t id);

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include "base/chunk.h"
+#include "mistakes.h"
 #include "output/trace.h"
+#include "sites.h"
 #include "tracing/sources.h"
 
 /* Samples and totals come more rarely as an image ages, so that a recording grows with the
@@ -111,7 +114,8 @@ static void look_at_title(struct readings *readings, const struct log *log, uint
 }
 
 static void sample(struct readings *readings, const struct log *log, uint64_t now) {
-    uint64_t wait = MIN(MAX((now - readings->start) / 16, SAMPLE_MIN_NS), SAMPLE_MAX_NS);
+    uint64_t age = MIN(now - readings->start, rotation.period_ns);
+    uint64_t wait = MIN(MAX(age / 16, SAMPLE_MIN_NS), SAMPLE_MAX_NS);
     readings->next_sample = now + wait;
     /* In the long run, the kernel may take pages from an idle process too. */
     bool is_known =
@@ -124,7 +128,7 @@ static void sample(struct readings *readings, const struct log *log, uint64_t no
 }
 
 /* Memory may pass from one site to another, and leave the sum as it was. */
-static uint64_t largest_site_move(struct readings *readings, const struct log *log, uint64_t now) {
+static uint64_t largest_site_move(struct readings *readings, struct log *log, uint64_t now) {
     if (readings->ran_ns_at_sites == readings->ran_ns || now < readings->next_site_check)
         return 0;
     readings->ran_ns_at_sites = readings->ran_ns;
@@ -186,4 +190,19 @@ void readings_refresh(struct readings *readings, struct log *log) {
     read_clock(readings);
     sample(readings, log, now_ns());
     totals_poll(log, &readings->written, now_ns() - readings->start);
+}
+
+void readings_end_chunk(struct readings *readings, struct log *log) {
+    totals_end_chunk(log, &readings->written);
+    mistakes_end_chunk(log);
+    if (log->source)
+        source_end_chunk(log->source);
+    readings_write_sample(readings, log, now_ns());
+}
+
+void readings_begin_chunk(struct readings *readings, struct log *log) {
+    log->coverage_digest = readings->moves.withheld = 0;
+    sites_begin_chunk(log);
+    readings_write_totals(readings, log);
+    readings_write_sample(readings, log, now_ns());
 }

@@ -41,3 +41,6 @@ void readings_refresh(struct readings *readings, struct log *log);
 
 void readings_write_totals(struct readings *readings, struct log *log);
 void readings_write_sample(struct readings *readings, const struct log *log, uint64_t at);
+
+void readings_end_chunk(struct readings *readings, struct log *log);
+void readings_begin_chunk(struct readings *readings, struct log *log);

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "allocators.h"
+#include "base/chunk.h"
 #include "stacks.h"
 
 #define LEAST_WAITING 4096
+#define UNTOLD 1u /* in a site's offset: this chunk lacks its stack */
 
 /* One record's own frames, in the tree of the waiting sites and of all that they build on. */
 struct branch {
@@ -147,6 +149,23 @@ void sites_read(struct log *log, uint32_t size) {
     log->first_site = log->first_site ? MIN(log->first_site, site.site) : site.site;
     log->last_site = MAX(log->last_site, site.site);
     extents_add(&log->waiting_sites, log->next, size);
+    if (this_chunk.serial)
+        *id_map_slot(&log->site_offsets, site.site) = log->next;
     if (log->waiting_sites.count >= MAX(LEAST_WAITING, log->borrowed_frames))
         sites_write(log);
+}
+
+void sites_begin_chunk(struct log *log) {
+    struct id_map *offsets = &log->site_offsets;
+    for (size_t i = 0; offsets->entries && i <= offsets->mask; i++)
+        if (offsets->entries[i].key)
+            offsets->entries[i].id |= UNTOLD;
+}
+
+void sites_recall(struct log *log, uint32_t site) {
+    uint32_t offset = site ? id_map_find(&log->site_offsets, site) : 0;
+    if (!(offset & UNTOLD))
+        return;
+    *id_map_slot(&log->site_offsets, site) = offset -= UNTOLD;
+    extents_add(&log->waiting_sites, offset, log->next - offset);
 }

@@ -13,3 +13,7 @@ void sites_read(struct log *log, uint32_t size);
 
 /* Writes those that are waiting. Call before any event that has numbers of sites. */
 void sites_write(struct log *log);
+
+/* A new chunk has none of the stacks. A site that is recalled waits to be written again. */
+void sites_begin_chunk(struct log *log);
+void sites_recall(struct log *log, uint32_t site);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/chunk.h"
 #include "coverage.h"
 #include "holders.h"
 #include "mistakes.h"
@@ -67,11 +68,37 @@ static void cover(const struct log *log, struct written_totals *written) {
         memmove(written->sites + earlier, written->sites, known * sizeof *written->sites);
         memset(written->sites, 0, earlier * sizeof *written->sites);
     }
+    if (this_chunk.serial)
+        RESERVE(written->before, written->before_capacity, count_sites(log));
+    if (earlier && written->before) {
+        memmove(written->before + earlier, written->before, known * sizeof *written->before);
+        memset(written->before, 0, earlier * sizeof *written->before);
+    }
     levels_cover(&written->levels, log->first_site, count_sites(log));
 }
 
+static bool is_shown(const struct written_site *site) {
+    return site->digest || site->live_bytes || site->peak_bytes;
+}
+
+/* Leaves this chunk's counts, and sees to it that it has the stack of each site that shows. */
+static void confine_to_chunk(struct log *log, const struct written_totals *written,
+                             struct row *rows) {
+    for (size_t i = 0; i < count_sites(log); i++) {
+        uint64_t *value = rows[i].value, bits = 0;
+        for (int column = 0; column < COLUMNS; column++) {
+            if (column < COUNTS)
+                value[column] -= MIN(value[column], written->before[i][column]);
+            bits |= value[column];
+        }
+        if (bits || is_shown(&written->sites[i]))
+            sites_recall(log, log->first_site + i);
+    }
+    sites_write(log);
+}
+
 /* Returns a row for each site, for the caller to free. */
-static struct row *sum_cells(const struct log *log, struct written_totals *written) {
+static struct row *sum_cells(struct log *log, struct written_totals *written) {
     struct row *rows = allocate(count_sites(log) * sizeof *rows);
     cover(log, written);
     uint64_t epoch = PEEK(log->segment->peak_epoch);
@@ -91,6 +118,8 @@ static struct row *sum_cells(const struct log *log, struct written_totals *writt
     for (size_t i = 0; i < count_sites(log); i++)
         for (int column = 0; column < COLUMNS; column++)
             rows[i].value[column] = MAX((int64_t)rows[i].value[column], 0);
+    if (this_chunk.serial > 1)
+        confine_to_chunk(log, written, rows);
     return rows;
 }
 
@@ -132,7 +161,7 @@ static void note_written(struct written_site *site, const struct row *row, uint6
     site->peak_bytes = row->value[PEAK_BYTES];
 }
 
-void totals_write(struct log *log, struct written_totals *written) {
+static void write_totals(struct log *log, struct written_totals *written, bool ends_chunk) {
     static struct batch narrow, wide; /* with initialisers, all of them would be in the file */
     narrow.event = EVENT_totals;
     wide.event = EVENT_wide_totals;
@@ -146,19 +175,36 @@ void totals_write(struct log *log, struct written_totals *written) {
             digest = hash_step(digest, rows[i].value[column]);
             bits |= rows[i].value[column];
         }
-        if (!bits || digest == written->sites[i].digest)
+        /* In a chunk, a site that only frees is left with nothing but zeros. */
+        struct written_site *site = &written->sites[i];
+        bits |= this_chunk.serial && is_shown(site);
+        if (!bits || digest == site->digest)
             continue;
-        note_written(&written->sites[i], &rows[i], digest);
+        note_written(site, &rows[i], digest);
         levels_note_written(&written->levels, log->first_site + i, rows[i].value[LIVE_BYTES]);
-        struct stretch stretch =
-            counts_close(&written->sites[i].counts, rows[i].value, written->looks);
+        struct stretch stretch = counts_close(&site->counts, rows[i].value, written->looks);
         add_row(log, rows, i, stretch, bits >> 32 ? &wide : &narrow);
     }
     if (narrow.count)
         send_batch(log, rows, &narrow);
     if (wide.count)
         send_batch(log, rows, &wide);
+    for (size_t i = 0; ends_chunk && i < count_sites(log); i++) {
+        for (int column = 0; column < COUNTS; column++)
+            written->before[i][column] += rows[i].value[column];
+        written->sites[i].counts = (struct site_counts){0};
+        /* One whose blocks are all of size 0 must be told of again too, even if it frees them. */
+        written->sites[i].digest = rows[i].value[LIVE_BLOCKS] != 0;
+    }
     free(rows);
+}
+
+void totals_write(struct log *log, struct written_totals *written) {
+    write_totals(log, written, false);
+}
+
+void totals_end_chunk(struct log *log, struct written_totals *written) {
+    write_totals(log, written, true);
 }
 
 struct change {
@@ -174,7 +220,7 @@ static uint64_t size_of(struct change change) {
     return MAX(llabs(change.live), llabs(change.peak));
 }
 
-uint64_t totals_largest_move(const struct log *log, struct written_totals *written) {
+uint64_t totals_largest_move(struct log *log, struct written_totals *written) {
     struct row *rows = sum_cells(log, written);
     uint64_t largest = 0;
     for (size_t i = 0; i < count_sites(log); i++)
@@ -230,7 +276,8 @@ uint64_t totals_counters(const struct log *log) {
 }
 
 static uint64_t next_look(const struct log *log, uint64_t age_ns) {
-    uint64_t wait = MIN(MAX(age_ns / LOOKS_PER_AGE, LOOK_MIN_NS), LOOK_MAX_NS);
+    uint64_t wait = MIN(age_ns, rotation.period_ns) / LOOKS_PER_AGE;
+    wait = MIN(MAX(wait, LOOK_MIN_NS), LOOK_MAX_NS);
     wait = MAX(wait, totals_counters(log) * LOOK_NS_PER_COUNTER);
     /* Unevenly, or a program's own rhythm could beat against ours and look like a slow rise. */
     return age_ns + wait * 3 / 4 + hash_step(0, age_ns) % (wait / 2);
@@ -290,15 +337,17 @@ void totals_poll(struct log *log, struct written_totals *written, uint64_t age_n
 
 void totals_deinit(struct written_totals *written) {
     free(written->sites);
+    free(written->before);
     levels_deinit(&written->levels);
 }
 
-static uint32_t send_verdicts(uint32_t image, const struct site_verdicts *sites, size_t count) {
+static uint32_t send_verdicts(struct log *log, const struct site_verdicts *sites, size_t count) {
     static uint32_t site[BATCH * VERDICTS], held[BATCH * HOLDERS], holder[BATCH * HOLDERS];
     static uint64_t bytes[BATCH * VERDICTS], blocks[BATCH * VERDICTS];
     static uint8_t kind[BATCH * VERDICTS];
     uint32_t rows = 0, holds = 0;
     for (const struct site_verdicts *verdicts = sites; verdicts < sites + count; verdicts++) {
+        sites_recall(log, verdicts->site);
         for (int i = 0; i < VERDICTS; i++) {
             site[rows] = verdicts->site;
             kind[rows] = i;
@@ -312,8 +361,9 @@ static uint32_t send_verdicts(uint32_t image, const struct site_verdicts *sites,
             holds += holder[holds] != 0;
         }
     }
+    sites_write(log);
     event_begin(EVENT_verdicts);
-    PUT(uint32_t, image);
+    PUT(uint32_t, log->image);
     PUT(uint32_t, rows);
     put_bytes(site, rows * sizeof *site);
     put_bytes(kind, rows * sizeof *kind);
@@ -336,7 +386,7 @@ uint32_t verdicts_write(struct log *log, uint32_t scan) {
         size_t count = PEEK(record->count);
         if (PEEK(record->scan) == scan && count <= BATCH &&
             count <= (extent.size - sizeof *record) / sizeof *record->sites)
-            rows += send_verdicts(log->image, record->sites, count);
+            rows += send_verdicts(log, record->sites, count);
     }
     return rows;
 }

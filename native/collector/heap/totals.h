@@ -12,6 +12,8 @@ struct written_totals {
         struct site_counts counts;
     } *sites; /* by number, from `levels.first_site` on */
     size_t capacity;
+    uint64_t (*before)[COUNTS]; /* the counts when this chunk began, likewise; or NULL */
+    size_t before_capacity;
     struct levels levels;
     uint64_t next_age; /* of the next look at the levels */
     uint16_t looks;    /* so far; only differences matter */
@@ -26,11 +28,15 @@ void totals_poll(struct log *log, struct written_totals *written, uint64_t age_n
 /* Writes running totals, never differences, for the sites that changed since the last call. */
 void totals_write(struct log *log, struct written_totals *written);
 
+/* The same, and the next chunk counts from there. It is told afresh of each site that holds
+ * anything, or did at the peak. */
+void totals_end_chunk(struct log *log, struct written_totals *written);
+
 /* What a sum over the sites costs. */
 uint64_t totals_counters(const struct log *log);
 
 /* How far the live or peak bytes of any one site are from those that were written. */
-uint64_t totals_largest_move(const struct log *log, struct written_totals *written);
+uint64_t totals_largest_move(struct log *log, struct written_totals *written);
 
 /* Writes the totals of the sites that moved most, until neither any other nor all the others
  * together are off by more than `tolerance`. Returns the size of the rows. */

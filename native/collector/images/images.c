@@ -16,6 +16,7 @@
 #include "heap/readings.h"
 #include "inject/leaving.h"
 #include "output/binaries.h"
+#include "output/ledger.h"
 #include "output/trace.h"
 #include "questions.h"
 #include "records.h"
@@ -92,6 +93,12 @@ static bool drain(struct log *log, bool writers_gone) {
     return news;
 }
 
+static void send_tracing_losses(const struct log *log) {
+    send_events_loss(log->image, log->pid, "too-many-tracepoints",
+                     PEEK(log->segment->sites_refused));
+    send_events_loss(log->image, log->pid, "lttng", PEEK(log->segment->has_lttng));
+}
+
 static void finish_tracing(struct image *image, bool running) {
     struct log *log = &image->log;
     bool crashed = !running && !log->notices.status_known && !PEEK(log->segment->leaving);
@@ -103,9 +110,23 @@ static void finish_tracing(struct image *image, bool running) {
         source_remove(log->source);
     if (crashed && options.flight_bytes)
         streams_snapshot();
-    send_events_loss(log->image, log->pid, "too-many-tracepoints",
-                     PEEK(log->segment->sites_refused));
-    send_events_loss(log->image, log->pid, "lttng", PEEK(log->segment->has_lttng));
+    send_tracing_losses(log);
+}
+
+static void send_end(const struct log *log, uint64_t at, bool running, bool scanned,
+                     uint32_t verdicts) {
+    const struct segment *segment = log->segment;
+    event_begin_task(EVENT_image_end, at, log->image, log->pid);
+    PUT(uint8_t, running);
+    PUT(uint8_t, scanned);
+    put_string(log->is_out_of_reach ? COLLECTOR_FULL : cause_name(PEEK(segment->heap_cause)));
+    put_string(cause_name(PEEK(segment->blind_cause)));
+    put_string(cause_name(PEEK(segment->scan_cause)));
+    PUT(uint64_t, segment->dropped);
+    PUT(uint64_t, segment->scan_ns);
+    PUT(uint32_t, verdicts);
+    PUT(uint64_t, segment->peak_rss);
+    event_send(STREAM_HEAP);
 }
 
 static void finish(struct image *image, bool running) {
@@ -124,17 +145,7 @@ static void finish(struct image *image, bool running) {
     uint64_t now = now_ns();
     image->readings.rss = segment->final_rss ? segment->final_rss : image->readings.rss;
     readings_write_sample(&image->readings, log, now);
-    event_begin_task(EVENT_image_end, now, log->image, log->pid);
-    PUT(uint8_t, running);
-    PUT(uint8_t, scan != 0);
-    put_string(log->is_out_of_reach ? COLLECTOR_FULL : cause_name(PEEK(segment->heap_cause)));
-    put_string(cause_name(PEEK(segment->blind_cause)));
-    put_string(cause_name(PEEK(segment->scan_cause)));
-    PUT(uint64_t, segment->dropped);
-    PUT(uint64_t, segment->scan_ns);
-    PUT(uint32_t, verdicts);
-    PUT(uint64_t, segment->peak_rss);
-    event_send(STREAM_HEAP);
+    send_end(log, now, running, scan != 0, verdicts);
 
     if (image->watch.fd >= 0)
         close(image->watch.fd);
@@ -364,6 +375,38 @@ void images_scan(void) {
 void images_note_rules_changed(void) {
     for (struct image *image = images; image; image = image->next)
         POKE(image->log.segment->rules_changed, true);
+}
+
+void images_reap(void) {
+    for (struct image *image = images, *next; image; image = next) {
+        next = image->next;
+        if (has_exited(image))
+            on_exit_seen(&image->watch, 0);
+        else
+            drain(&image->log, false);
+    }
+}
+
+void images_end_chunk(uint64_t at) {
+    for (struct image *image = images; image; image = image->next) {
+        readings_end_chunk(&image->readings, &image->log);
+        generated_save(&image->log.generated);
+    }
+    trace_is_repeating = true; /* these are ends only for a reader of this chunk alone */
+    for (struct image *image = images; image; image = image->next) {
+        send_tracing_losses(&image->log);
+        send_end(&image->log, at, true, false, 0);
+    }
+    trace_is_repeating = false;
+}
+
+void images_begin_chunk(void) {
+    for (struct image *image = images; image; image = image->next) {
+        struct log *log = &image->log;
+        for (size_t i = 0; i < log->binary_capacity; i++)
+            ledger_recall(OF_BINARY, log->binaries[i]);
+        readings_begin_chunk(&image->readings, log);
+    }
 }
 
 void images_finish_all(void) {

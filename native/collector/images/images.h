@@ -29,6 +29,13 @@ void images_note_rules_changed(void);
 /* Asks for a leak scan of each image. images_poll does the work. */
 void images_scan(void);
 
+/* Lets go of those that have exited, without waiting for the loop to say so. */
+void images_reap(void);
+
+/* Each chunk has the counts of its own time, and all that is live. */
+void images_end_chunk(uint64_t at);
+void images_begin_chunk(void);
+
 /* Writes each image's last totals and lets go of it. */
 void images_finish_all(void);
 

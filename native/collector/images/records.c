@@ -12,6 +12,7 @@
 #include "jitdump.h"
 #include "modules.h"
 #include "output/binaries.h"
+#include "output/ledger.h"
 #include "output/python_names.h"
 #include "output/trace.h"
 #include "tracing/sources.h"
@@ -45,6 +46,7 @@ static void read_module(struct log *log, uint32_t size) {
         log->exe_fd = -1;
     }
     log->binaries[module->id] = is_exe ? log->exe_binary : module_binary(log->pid, module);
+    ledger_recall(OF_BINARY, log->binaries[module->id]);
     leak_rules_name_binary(log->binaries[module->id], loaded_as);
     free(module);
 }

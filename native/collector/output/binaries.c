@@ -9,9 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/chunk.h"
 #include "base/options.h"
 #include "base/recording_folder.h"
+#include "chunk_folders.h"
 #include "kernel_names.h"
+#include "ledger.h"
+#include "places.h"
 #include "segment.h"
 #include "send/send.h"
 #include "trace.h"
@@ -24,11 +28,12 @@ static struct binary {
     int fd;
     char *path;
     struct timespec modified;
-    bool is_kept;
+    bool is_kept, is_passing, is_retired;
+    uint32_t used_in, copied_in; /* the latest such chunks */
 } *binaries;
 static size_t binary_count, binary_capacity;
 static struct id_map binary_ids, location_ids;
-static uint32_t streamed_kernel;
+static uint32_t streamed_kernel, python_binary;
 
 static uint32_t new_binaries[LOCATION_BATCH], new_count, location_count;
 static uint64_t new_offsets[LOCATION_BATCH];
@@ -67,7 +72,7 @@ static bool leads_to(const char *path, const struct stat *file) {
 
 static uint32_t add_binary(int fd, char *path, const char *build_id, const struct stat *file) {
     RESERVE(binaries, binary_capacity, binary_count + 1);
-    binaries[binary_count++] = (struct binary){fd, path, file->st_mtim, false};
+    binaries[binary_count++] = (struct binary){fd, path, file->st_mtim, .used_in = this_chunk.serial};
     event_begin(EVENT_binary);
     PUT(uint32_t, binary_count);
     put_string(path);
@@ -83,7 +88,37 @@ uint32_t binary_add_special(const char *name, const char *version) {
     uint32_t id = add_binary(-1, (char *)name, version, &(struct stat){0});
     if (options.read_elsewhere && !strcmp(name, "[kernel]"))
         streamed_kernel = id;
+    if (!strcmp(name, "[python]"))
+        python_binary = id;
     return id;
+}
+
+uint32_t binary_add_passing(const char *name) {
+    uint32_t id = binary_add_special(name, "");
+    binaries[id - 1].is_passing = true;
+    return id;
+}
+
+void binary_retire(uint32_t id) {
+    binaries[id - 1].is_retired = true;
+    binary_use(id, 0); /* so that the end of this chunk forgets it */
+}
+
+bool binary_is_retired(uint32_t id) {
+    return binaries[id - 1].is_retired;
+}
+
+bool binary_is_lasting(uint32_t id) {
+    return id && !binaries[id - 1].is_passing;
+}
+
+void binary_use(uint32_t id, uint64_t offset) {
+    if (!id)
+        return;
+    if (id == python_binary)
+        ledger_recall(OF_FUNCTION, offset >> 32);
+    ledger_recall(OF_BINARY, id);
+    binaries[id - 1].used_in = this_chunk.serial;
 }
 
 static bool is_elf(const struct binary *binary, struct stat *file) {
@@ -148,18 +183,21 @@ uint32_t binary_id(struct binary_name name, pid_t pid, int given) {
 }
 
 void binary_save(uint32_t id, int fd, off_t size) {
+    binaries[id - 1].copied_in = this_chunk.serial;
     if (sending.is_on) {
         send_binary(id, fd, size);
         return;
     }
     const char *name = binary_copy_name(id);
-    mkdirat(recording_fd, "binaries", 0700);
-    int copy = openat(recording_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    mkdirat(files_fd, "binaries", 0700);
+    int copy = openat(files_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     off_t done = 0;
     while (copy >= 0 && done < size && sendfile(copy, fd, &done, size - done) > 0)
         ;
-    if (done < size)
-        unlinkat(recording_fd, name, 0);
+    if (done < size) {
+        unlinkat(files_fd, name, 0);
+        binaries[id - 1].copied_in = 0;
+    }
     close(copy);
 }
 
@@ -178,11 +216,45 @@ void binaries_save_unreachable(void) {
     for (size_t i = 0; i < binary_count; i++) {
         struct binary *binary = &binaries[i];
         struct stat file;
-        if (!binary->is_kept && is_elf(binary, &file) && !leads_to(binary->path, &file)) {
+        /* Earlier chunks need a copy that is newer than they are, or none at all. */
+        bool lacks_copy = !binary->is_kept || binary->copied_in < binary->used_in;
+        if (lacks_copy && binary->fd >= 0 && is_elf(binary, &file) &&
+            (binary->is_kept || !leads_to(binary->path, &file))) {
             binary_save(i + 1, binary->fd, file.st_size);
             binary->is_kept = true;
         }
     }
+}
+
+void binaries_end_chunk(void) {
+    locations_flush();
+    binaries_save_unreachable();
+    if (streamed_kernel && binaries[streamed_kernel - 1].used_in == this_chunk.serial)
+        kernel_names_send(streamed_kernel);
+    places_sweep(&location_ids);
+    for (size_t i = 0; i < binary_count; i++)
+        if (binaries[i].is_retired && binaries[i].used_in == this_chunk.serial)
+            ledger_forget(OF_BINARY, i + 1);
+}
+
+void binaries_begin_chunk(void) {
+    uint32_t before = this_chunk.serial - 1;
+    for (size_t i = 0; i < binary_count; i++) {
+        struct binary *binary = &binaries[i];
+        if (binary->is_kept && binary->copied_in == before && binary->used_in == before &&
+            (sending.is_on ? send_carry(i + 1) : chunk_folders_carry(files_fd, i + 1)))
+            binary->copied_in = this_chunk.serial;
+    }
+}
+
+void binaries_name_whole_run(void) {
+    if (this_chunk.serial <= 1)
+        return;
+    binaries_save_unreachable();
+    places_use_all();
+    locations_flush();
+    for (size_t i = 0; i < binary_count; i++) /* the earlier chunks have their own copies */
+        binaries[i].used_in = 0;
 }
 
 void binaries_rescue(void) {
@@ -191,17 +263,17 @@ void binaries_rescue(void) {
         struct binary *binary = &binaries[i];
         struct stat file;
         bool is_in_place = is_elf(binary, &file) && leads_to(binary->path, &file);
-        if (binary->is_kept && !options.read_elsewhere && is_in_place &&
+        if (binary->is_kept && !options.read_elsewhere && !this_chunk.serial && is_in_place &&
             is_unchanged(binary, &file))
-            unlinkat(recording_fd, binary_copy_name(i + 1), 0);
+            unlinkat(files_fd, binary_copy_name(i + 1), 0);
         close(binary->fd);
     }
-    unlinkat(recording_fd, "binaries", AT_REMOVEDIR); /* if it is empty */
+    unlinkat(files_fd, "binaries", AT_REMOVEDIR); /* if it is empty */
     kernel_names_send(streamed_kernel);
 }
 
 uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {
-    uint32_t *id = id_map_slot(&location_ids, hash_step(0, binary + 1ull) ^ offset);
+    uint32_t *id = id_map_slot(&location_ids, place_key(binary, offset));
     if (unlikely(*is_new = !*id)) {
         if (new_count == LOCATION_BATCH)
             locations_flush();
@@ -210,6 +282,10 @@ uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {
         *id = ++location_count;
         if (binary && binary == streamed_kernel)
             kernel_names_want(offset);
+        if (this_chunk.serial)
+            places_add(*id, binary, offset);
+    } else if (unlikely(this_chunk.serial)) {
+        places_use(id, 1);
     }
     return *id;
 }
@@ -228,6 +304,7 @@ static void flush_functions(void) {
 }
 
 void location_set_function(uint32_t location, uint32_t distance) {
+    places_set_function(location, distance);
     if (function_count == LOCATION_BATCH)
         flush_functions();
     function_locations[function_count] = location;
@@ -242,6 +319,7 @@ void location_set_label(uint32_t location, const char *name) {
 }
 
 void locations_flush(void) {
+    places_flush();
     if (function_count)
         flush_functions();
     if (!new_count)

@@ -35,6 +35,22 @@ void binary_keep(uint32_t id);
 void binaries_save_unreachable(void);
 void binaries_rescue(void);
 
+/* The rest are for --rotate. Says that the chunk refers to a place in a binary. */
+void binary_use(uint32_t id, uint64_t offset);
+
+/* For generated code, whose binary ends with its process. */
+uint32_t binary_add_passing(const char *name);
+void binary_retire(uint32_t id);
+bool binary_is_retired(uint32_t id);
+bool binary_is_lasting(uint32_t id);
+
+/* A chunk has the copies that it needs, as links to those of the chunk before if it can. A file that
+ * is replaced later is copied into a later chunk, where readers of the earlier ones find it. */
+void binaries_end_chunk(void);
+void binaries_begin_chunk(void);
+/* The last chunk is given every location, so that naming it names them for all the chunks. */
+void binaries_name_whole_run(void);
+
 /* An id from 1 up. `binary` is 0 for an address outside any file. */
 uint32_t location_id(uint32_t binary, uint64_t offset);
 uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new);

@@ -36,10 +36,12 @@ static struct place *first_from(uint64_t address) {
     return low < count ? &places[low] : NULL;
 }
 
-void kernel_names_send(uint32_t binary) {
-    FILE *symbols = count ? fopen("/proc/kallsyms", "re") : NULL;
+static void look_up(void) {
+    static size_t known; /* a later chunk may have no new places */
+    FILE *symbols = count > known ? fopen("/proc/kallsyms", "re") : NULL;
     if (!symbols)
         return;
+    known = count;
     qsort(places, count, sizeof *places, by_address);
     for (char line[1024], *rest; fgets(line, sizeof line, symbols);) {
         uint64_t start = strtoull(line, &rest, 16); /* 0 if addresses are hidden */
@@ -52,20 +54,25 @@ void kernel_names_send(uint32_t binary) {
         }
     }
     fclose(symbols);
+}
+
+void kernel_names_send(uint32_t binary) {
+    look_up();
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     for (size_t i = 0; out && i < count; i++)
         if (places[i].line)
             fprintf(out, "%016llx%s", (unsigned long long)places[i].start, places[i].line);
-    if (!out || fclose(out) || !size)
+    if (!out || fclose(out))
         return;
-    if (sending.is_on) {
+    if (size && sending.is_on) {
         send_binary_bytes(binary, text, size);
-    } else {
+    } else if (size) {
         int fd = open_scratch_file("kallsyms");
         if (write(fd, text, size) == (ssize_t)size)
             binary_save(binary, fd, size);
         close(fd);
     }
+    free(text);
 }

@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/chunk.h"
 #include "base/crc32.h"
 #include "base/recording_folder.h"
 #include "events.h"
@@ -23,7 +24,7 @@ static const char preamble[] =
     "  major = 1; minor = 8; byte_order = le; uuid = \"%s\";\n"
     "  packet.header := struct { u32 magic; u8 uuid[16]; u32 stream_id; };\n"
     "};\n"
-    "env { tracer_name = \"forktail\"; forktail_format = %d; forktail_epoch_ns = %lld;%s };\n"
+    "env { tracer_name = \"forktail\"; forktail_format = %d; forktail_epoch_ns = %lld;%s%s };\n"
     "clock { name = monotonic; freq = 1000000000; offset_s = %lld; offset = %lld; absolute = true; "
     "};\n"
     "typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } "
@@ -45,8 +46,15 @@ void packet_seal(struct packet_head *head, uint8_t *bytes, size_t size) {
 
 bool packet_file_open(struct packet_file *file) {
     if (file->fd < 0 && !sending.is_on)
-        file->fd = openat(recording_fd, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        file->fd = openat(files_fd, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return file->fd >= 0 || sending.is_on;
+}
+
+void packet_file_close(struct packet_file *file) {
+    if (file->fd >= 0)
+        close(file->fd);
+    file->fd = -1;
+    file->size = 0;
 }
 
 bool packets_append(struct packet_file *file, const void *bytes, size_t size, uint32_t events) {
@@ -54,6 +62,7 @@ bool packets_append(struct packet_file *file, const void *bytes, size_t size, ui
     if (sending.is_on ? send_packets(file->name, file->size, bytes, size, events)
                       : write_at(file->fd, bytes, size, file->size)) {
         file->size += size;
+        this_chunk.bytes += size;
         return true;
     }
     if (!complained)
@@ -86,13 +95,11 @@ static const char *origin(void) {
     return entries;
 }
 
-/* Read once, so that both traces have the same. */
+/* Read once for each chunk, so that both traces have the same. */
 static long long epoch_offset(void) {
-    static long long offset = -1;
-    if (offset < 0)
-        offset = (long long)wall_clock_distance();
-    offset = MAX(offset, 0);
-    return offset;
+    if (!this_chunk.epoch_offset)
+        this_chunk.epoch_offset = (long long)wall_clock_distance();
+    return MAX(this_chunk.epoch_offset, 0);
 }
 
 /* The last line is a checksum of the rest, by which a reader picks the intact copy. */
@@ -110,7 +117,11 @@ bool metadata_write(const char *trace, const char *copy, const uint8_t uuid[16],
         fprintf(out, "typealias integer { size = %d; align = 8; signed = %s; } := %c%d;\n",
                 8 << i % 4, i < 4 ? "false" : "true", i < 4 ? 'u' : 's', 8 << i % 4);
     long long offset = epoch_offset(), second = SECOND_NS;
-    fprintf(out, preamble, uuid_text, FORMAT_VERSION, offset, origin(), offset / second,
+    char chunk[96] = "";
+    if (this_chunk.serial && !strcmp(trace, "trace"))
+        sprintf(chunk, " forktail_chunk = %u; forktail_chunk_began = %llu;", this_chunk.serial,
+                (unsigned long long)this_chunk.began);
+    fprintf(out, preamble, uuid_text, FORMAT_VERSION, offset, origin(), chunk, offset / second,
             offset % second);
     fputs(declarations, out);
     fflush(out);

@@ -37,6 +37,9 @@ void packet_seal(struct packet_head *head, uint8_t *bytes, size_t size);
 /* Makes the file, if that is still to do. Its trace's metadata comes first. */
 bool packet_file_open(struct packet_file *file);
 
+/* Its name is then that of a new file, in the next chunk. */
+void packet_file_close(struct packet_file *file);
+
 bool packets_append(struct packet_file *file, const void *bytes, size_t size, uint32_t events);
 
 /* `declarations` are the stream's and the events'. `copy` is where a second copy goes. */

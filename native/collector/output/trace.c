@@ -2,14 +2,20 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/chunk.h"
 #include "base/recording_folder.h"
+#include "chunk_folders.h"
+#include "ledger.h"
 #include "overflow.h"
 #include "send/send.h"
 
 #define PACKET_BYTES (32u << 10)
+#define CLOCK_STEP_NS 1000000
 
 struct buffer {
     uint8_t *bytes;
@@ -21,7 +27,7 @@ struct stream_file {
     struct packet_file file;
     struct packet_head head;
     struct buffer packet; /* room for the head, then events */
-    uint64_t events;
+    uint64_t events, told_discarded;
 };
 
 /* Tight, so that each copy of the metadata fits in two pages of a nearly full disk. */
@@ -42,7 +48,13 @@ static const char stream_declaration[] = "stream {\n"
                                          "};\n";
 
 uint64_t recording_began;
-static struct stream_file streams[STREAMS];
+bool trace_is_repeating;
+static struct stream_file streams[STREAM_SEAM + 1];
+static struct {
+    struct chunk_state chunk;
+    struct packet_head head;
+    int folder;
+} next;
 static struct buffer event;
 static uint64_t event_time;
 
@@ -53,30 +65,104 @@ static void append(struct buffer *buffer, const void *bytes, size_t size) {
     buffer->length += size;
 }
 
-void trace_open(const char *folder) {
-    static const char *const names[STREAMS] = {"trace/processes", "trace/heap", "trace/cpu",
-                                               "trace/spare"};
-    struct packet_head head;
-    packet_head_init(&head);
-    recording_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (recording_fd < 0 || (!sending.is_on && mkdirat(recording_fd, "trace", 0700)))
-        fail(STATUS_CANNOT_RECORD, "cannot create the recording");
-    if (sending.is_on)
-        send_open(folder);
+static bool write_metadata(const struct packet_head *head) {
     static char declarations[sizeof stream_declaration + sizeof(EVENTS(DECLARATION))];
     char *end = stpcpy(declarations, stream_declaration);
     for (int id = 0; id < (int)COUNT_OF(event_declarations); id++)
         end += snprintf(end, declarations + sizeof declarations - end, event_declarations[id], id);
-    if (!metadata_write("trace", "metadata.copy", head.uuid, declarations))
+    return metadata_write("trace", "metadata.copy", head->uuid, declarations);
+}
+
+/* What the disk has refused, and no packet has told of, passes on to the next chunk. */
+static bool open_streams(const struct packet_head *head) {
+    static const char *const names[] = {"trace/processes", "trace/heap", "trace/cpu", "trace/spare",
+                                        "trace/seam"};
+    bool are_open = true;
+    for (size_t i = 0; i < STREAMS + (this_chunk.serial > 0u); i++) {
+        struct stream_file *stream = &streams[i];
+        if (*stream->file.name)
+            packet_file_close(&stream->file);
+        uint64_t untold = stream->head.discarded - stream->told_discarded;
+        *stream = (struct stream_file){.file.fd = -1, .head = *head, stream->packet};
+        stream->head.discarded = untold;
+        strcpy(stream->file.name, names[i]);
+        are_open &= packet_file_open(&stream->file);
+        stream->packet.length = 0;
+        append(&stream->packet, head, sizeof *head);
+    }
+    return are_open;
+}
+
+bool trace_prepare_chunk(uint64_t began) {
+    /* The wall clock may have been set. Otherwise two readings differ only by their noise. */
+    long long offset = wall_clock_distance();
+    next.chunk = (struct chunk_state){this_chunk.serial + 1, this_chunk.run, began,
+                                      .epoch_offset = this_chunk.epoch_offset};
+    if (llabs(offset - this_chunk.epoch_offset) > CLOCK_STEP_NS)
+        next.chunk.epoch_offset = offset;
+    if (!this_chunk.serial)
+        packet_head_init(&next.head);
+    if (sending.is_on)
+        return !this_chunk.serial || overflow_has_room();
+    if ((next.folder = chunk_folders_draft()) < 0)
+        return false;
+    struct chunk_state present = this_chunk;
+    int present_folder = files_fd;
+    this_chunk = next.chunk;
+    files_fd = next.folder;
+    bool is_written = write_metadata(&next.head);
+    this_chunk = present;
+    files_fd = present_folder;
+    if (!is_written)
+        close(next.folder);
+    return is_written;
+}
+
+void trace_switch_chunk(void) {
+    this_chunk = next.chunk;
+    if (sending.is_on) {
+        write_metadata(&next.head);
+    } else {
+        if (files_fd != recording_fd)
+            close(files_fd);
+        files_fd = next.folder;
+    }
+    open_streams(&next.head); /* `flush` tries again */
+}
+
+void trace_publish_chunk(void) {
+    if (!sending.is_on)
+        chunk_folders_publish();
+}
+
+static void open_first_chunk(void) {
+    random_bytes(&this_chunk.run, sizeof this_chunk.run);
+    if (!sending.is_on)
+        chunk_folders_open();
+    if (!trace_prepare_chunk(recording_began = now_ns()))
+        fail(STATUS_CANNOT_RECORD, "cannot write the recording");
+    trace_switch_chunk();
+    trace_publish_chunk();
+}
+
+void trace_open(const char *folder) {
+    bool rotates = rotation.period_ns != NEVER;
+    files_fd = recording_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (recording_fd < 0 || (!sending.is_on && !rotates && mkdirat(recording_fd, "trace", 0700)))
+        fail(STATUS_CANNOT_RECORD, "cannot create the recording");
+    if (sending.is_on)
+        send_open(folder);
+    if (rotates) {
+        open_first_chunk();
+        return;
+    }
+    struct packet_head head;
+    packet_head_init(&head);
+    if (!write_metadata(&head))
         fail(STATUS_CANNOT_RECORD, "cannot write the recording");
     recording_began = now_ns();
-    for (int i = 0; i < STREAMS; i++) {
-        streams[i] = (struct stream_file){.file.fd = -1, .head = head};
-        strcpy(streams[i].file.name, names[i]);
-        if (!packet_file_open(&streams[i].file))
-            fail(STATUS_CANNOT_RECORD, "cannot create the recording");
-        append(&streams[i].packet, &head, sizeof head);
-    }
+    if (!open_streams(&head))
+        fail(STATUS_CANNOT_RECORD, "cannot create the recording");
 }
 
 static void flush(struct stream_file *stream) {
@@ -84,19 +170,31 @@ static void flush(struct stream_file *stream) {
     if (!stream->events)
         return;
     packet_seal(&stream->head, packet->bytes, packet->length);
-    if (packets_append(&stream->file, packet->bytes, packet->length, stream->events))
+    packet_file_open(&stream->file);
+    if (packets_append(&stream->file, packet->bytes, packet->length, stream->events)) {
         stream->head.sequence++;
-    else
+        stream->told_discarded = stream->head.discarded;
+    } else {
         stream->head.discarded += stream->events;
+    }
     packet->length = sizeof stream->head;
     stream->events = 0;
 }
 
 void trace_flush(void) {
-    for (int i = 0; i < STREAMS; i++)
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
         flush(&streams[i]);
     if (sending.is_on)
         send_flush();
+}
+
+void trace_end(uint64_t at, const char *reason) {
+    event_begin(EVENT_recording_end);
+    PUT(uint64_t, at);
+    put_string(reason);
+    for (int stream = 0; stream < STREAMS + (this_chunk.serial > 0u); stream++)
+        event_send(stream);
+    trace_flush();
 }
 
 void event_begin(enum event id) {
@@ -122,7 +220,19 @@ void trace_count_discarded(enum stream which) {
     streams[which].head.discarded++;
 }
 
+void trace_repeat(enum stream which, const uint8_t *bytes, size_t size) {
+    event_time = now_ns();
+    trace_put(which, bytes, size);
+}
+
 void event_send(enum stream which) {
+    if (unlikely(trace_is_repeating)) {
+        if (which != STREAM_SPARE)
+            trace_put(STREAM_SEAM, event.bytes, event.length);
+        return;
+    }
+    if (this_chunk.serial && which < STREAM_SPARE)
+        ledger_note(event.bytes, event.length);
     (sending.is_on ? overflow_sort : trace_put)(which, event.bytes, event.length);
 }
 

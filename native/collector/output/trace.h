@@ -12,6 +12,8 @@ enum stream {
     /* A second copy of what other events refer to, so that one lost packet orphans nothing. */
     STREAM_SPARE,
     STREAMS,
+    /* In a chunk, what it has only so as to open alone. */
+    STREAM_SEAM = STREAMS,
 };
 
 #define EVENT_HEAD_BYTES 10 /* its id and its timestamp */
@@ -20,6 +22,21 @@ extern uint64_t recording_began;
 
 void trace_open(const char *folder);
 void trace_flush(void);
+
+/* Ends every stream, of the recording or of a chunk. */
+void trace_end(uint64_t at, const char *reason);
+
+/* The three steps of a rotation. The first changes nothing if it fails. From the second on, events
+ * go into the new chunk, which readers see after the third. */
+bool trace_prepare_chunk(uint64_t began);
+void trace_switch_chunk(void);
+void trace_publish_chunk(void);
+
+/* While this is set, whatever is sent goes to the seam. */
+extern bool trace_is_repeating;
+
+/* Writes an earlier event again, with the present time. */
+void trace_repeat(enum stream stream, const uint8_t *bytes, size_t size);
 
 /* An event is begun, given its fields in order, and then sent to one stream or more. */
 void event_begin(enum event event);

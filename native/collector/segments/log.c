@@ -58,6 +58,7 @@ void log_deinit(struct log *log) {
         close(log->exe_fd);
     free(log->threads.items);
     free(log->waiting_sites.items);
+    free(log->site_offsets.entries);
     free(log->exe);
     free(log->binaries);
     free(log->errors);

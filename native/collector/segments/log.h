@@ -38,10 +38,12 @@ struct log {
     struct space space;             /* as it was at the first frame that is in no module */
     uint32_t first_site, last_site; /* 0 while there are none */
     struct extents threads, cells, verdicts, holders;
-    struct extents waiting_sites; /* these two are heap/sites.c's */
+    struct extents waiting_sites; /* these three are heap/sites.c's */
+    struct id_map site_offsets;
     size_t borrowed_frames;
     struct logged_error {
-        uint32_t offset, written_count;
+        uint32_t offset, size, written_count;
+        uint32_t count_before, told_in; /* the count when this chunk began, and a chunk */
     } *errors; /* these four are heap/mistakes.c's */
     size_t error_count, error_capacity;
     uint32_t errors_dropped;

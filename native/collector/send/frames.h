@@ -23,6 +23,8 @@ enum frame_type {
     FRAME_BINARY,
     FRAME_ANSWER,
     FRAME_END,
+    FRAME_CHUNK,
+    FRAME_CARRY,
 };
 
 struct frame_head {

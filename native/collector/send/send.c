@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/chunk.h"
 #include "link.h"
 #include "requests.h"
 #include "spool.h"
@@ -26,6 +27,7 @@ static struct copy {
 
 static char *local_folder;
 static bool is_ending;
+static uint64_t chunk_frame; /* the number of the latest */
 
 static bool add_piece(uint32_t id, uint64_t total, uint64_t offset, const void *bytes,
                       size_t size) {
@@ -44,15 +46,19 @@ static void drop_copy(void) {
 }
 
 /* A file that has shrunk stays unfinished, and the relay throws its pieces away. */
-void send_refill(void) {
+static void add_pieces(size_t backlog) {
     static uint8_t piece[PIECE_BYTES];
-    while (copies && spool.bytes < MIN(sending.spool_bytes / 4 + 1, BACKLOG_FOR_PIECES)) {
+    while (copies && spool.bytes < MIN(sending.spool_bytes / 4 + 1, backlog)) {
         ssize_t size =
             pread(copies->fd, piece, MIN(sizeof piece, copies->size - copies->done), copies->done);
         if (size <= 0 || !add_piece(copies->id, copies->size, copies->done, piece, size) ||
             (copies->done += size) == copies->size)
             drop_copy();
     }
+}
+
+void send_refill(void) {
+    add_pieces(BACKLOG_FOR_PIECES);
     if (is_ending && !copies && !spool.is_closed)
         spool_add(FRAME_END, (struct payload){0}, 0);
 }
@@ -103,16 +109,31 @@ bool send_packets(const char *file, uint64_t offset, const void *bytes, size_t s
     return true;
 }
 
+/* A copy that does not fit into the spool now ends up in a later chunk. */
+static bool begin_chunk(const char *metadata, size_t size) {
+    uint8_t fields[24], *at = fields;
+    add_pieces(SIZE_MAX);
+    wire_put(&at, this_chunk.run, 8);
+    wire_put(&at, rotation.keep_bytes, 8);
+    wire_put(&at, rotation.keep_ns, 8);
+    if (!spool_add(FRAME_CHUNK, (struct payload){fields, at - fields, metadata, size}, 0))
+        fail(STATUS_CANNOT_RECORD, "cannot begin a chunk");
+    chunk_frame = spool.last;
+    return true;
+}
+
 /* Metadata only grows, so a later text can take the place of one that has not left yet. */
 bool send_metadata(const char *trace, const char *copy, const char *text, size_t size) {
     static struct frame *latest;
     static uint64_t latest_number;
     static const char *latest_trace;
+    if (this_chunk.serial && !strcmp(trace, "trace"))
+        return begin_chunk(text, size);
     uint8_t fields[2 * 256], *at = fields;
     wire_put_text(&at, trace);
     wire_put_text(&at, copy);
     struct payload payload = {fields, at - fields, text, size};
-    if (latest_number > spool.begun && !strcmp(trace, latest_trace))
+    if (latest_number > MAX(spool.begun, chunk_frame) && !strcmp(trace, latest_trace))
         return spool_rewrite(latest, payload);
     latest = spool_add(FRAME_METADATA, payload, 0);
     latest_number = latest ? latest->number : 0;
@@ -122,14 +143,23 @@ bool send_metadata(const char *trace, const char *copy, const char *text, size_t
 
 void send_binary(uint32_t id, int fd, uint64_t size) {
     struct copy **last = &copies;
-    while (*last)
-        last = &(*last)->next;
+    for (; *last; last = &(*last)->next)
+        if ((*last)->id == id && !(*last)->done) { /* a JIT's map, for an earlier chunk */
+            (*last)->size = size;
+            return;
+        }
     *last = allocate(sizeof **last);
     **last = (struct copy){NULL, id, fcntl(fd, F_DUPFD_CLOEXEC, 0), size, 0};
 }
 
 void send_binary_bytes(uint32_t id, const void *bytes, size_t size) {
     add_piece(id, size, 0, bytes, size);
+}
+
+bool send_carry(uint32_t id) {
+    uint8_t fields[4], *at = fields;
+    wire_put(&at, id, 4);
+    return spool_add(FRAME_CARRY, (struct payload){.fields = fields, at - fields}, 0);
 }
 
 /* In an outage, what is on the disk outlives a kill or a restart of the device. */

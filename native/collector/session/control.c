@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/chunk.h"
 #include "base/options.h"
 #include "base/recording_folder.h"
 #include "images/drain.h"
@@ -143,6 +145,9 @@ void control_open(void) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" SOCKET_NAME,
              recording_fd);
+    struct stat old; /* of an earlier run into this folder, which was killed */
+    if (this_chunk.serial && !lstat(address.sun_path, &old) && S_ISSOCK(old.st_mode))
+        unlink(address.sun_path);
     listening = (struct watch){socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), on_caller};
     if (!bind(listening.fd, (struct sockaddr *)&address, sizeof address) &&
         !listen(listening.fd, 16))

@@ -4,9 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/chunk.h"
 #include "base/options.h"
 #include "base/recording_folder.h"
 #include "launch/signals.h"
+#include "output/chunk_folders.h"
 #include "output/overflow.h"
 #include "send/link.h"
 #include "send/send.h"
@@ -69,6 +71,15 @@ static void hang_up(void) {
         sprintf(link_status.trouble, "%s has not answered in time", sending.label);
 }
 
+/* A chunk is named only when the next begins, since it needs the binaries of the one before. */
+static bool begin_chunk_here(void) {
+    if (files_fd != recording_fd) {
+        close(files_fd);
+        chunk_folders_publish();
+    }
+    return (files_fd = chunk_folders_draft()) >= 0;
+}
+
 static bool write_here(const uint8_t *frame) {
     struct frame_head head;
     frame_read_head(frame, &head);
@@ -89,6 +100,12 @@ static bool write_here(const uint8_t *frame) {
         wire_take(&at, 8);
         offset = wire_take(&at, 8);
         return folder_write(name, offset, at, end - at);
+    case FRAME_CHUNK:
+        at += 3 * 8;
+        return begin_chunk_here() && folder_write_metadata("trace", "metadata.copy", at, end - at);
+    case FRAME_CARRY:
+        chunk_folders_carry(files_fd, wire_take(&at, 4));
+        return true;
     default:
         return true;
     }
@@ -97,8 +114,12 @@ static bool write_here(const uint8_t *frame) {
 /* For a file that has the whole recording. Without room for both, it stays as it is. */
 static bool unpack_here(const char *folder) {
     static const char *const parts[] = {"trace", "events", "binaries", "metadata.copy",
-                                        "events.copy"};
+                                        "events.copy", ".chunk-draft"};
     if (unsent_each(write_here)) {
+        if (this_chunk.serial) {
+            chunk_folders_publish();
+            chunk_folders_close();
+        }
         unsent_remove();
         return true;
     }

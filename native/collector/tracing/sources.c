@@ -126,9 +126,20 @@ void source_write_totals(struct source *source) {
         put_string(tracepoint->type->description.name);
         PUT(uint64_t, tracepoint->recorded);
         PUT(uint64_t, ends);
-        PUT(uint64_t, tracepoint->dropped);
+        PUT(uint64_t, tracepoint->dropped - tracepoint->dropped_before);
         PUT(uint64_t, tracepoint->cut);
         event_send(STREAM_PROCESSES);
+    }
+}
+
+void source_end_chunk(struct source *source) {
+    source_write_totals(source);
+    send_events_loss(source->log->image, source->log->pid, "garbled", source->garbled);
+    source->garbled = 0;
+    for (size_t i = 0; i < source->tracepoint_capacity; i++) {
+        struct source_tracepoint *tracepoint = &source->tracepoints[i];
+        tracepoint->recorded = tracepoint->cut = 0;
+        tracepoint->written_total = tracepoint->dropped_before = tracepoint->dropped;
     }
 }
 

@@ -14,6 +14,7 @@ struct source {
         uint32_t record;   /* 0 for the end of a span */
         bool wanted;
         uint64_t recorded, cut, dropped, written_total;
+        uint64_t dropped_before; /* this chunk began */
     } *tracepoints; /* by number */
     size_t tracepoint_capacity;
 
@@ -34,6 +35,9 @@ void source_read_record(struct log *log, struct record record);
 void source_count_drops(struct source *source);
 
 void source_write_totals(struct source *source);
+
+/* Writes them, and counts from zero in the next chunk. */
+void source_end_chunk(struct source *source);
 
 /* Only for an image that runs on. A fork child may yet copy the switches of one that has ended. */
 void source_switch_off(struct source *source);

@@ -196,8 +196,30 @@ void streams_finish(void) {
     streams_snapshot();
     tell_of_drops(0);
     streams_snapshot();
+    streams_end_chunk();
+}
+
+/* What the flight recorder holds waits for its snapshot, in whichever chunk that is. */
+void streams_end_chunk(void) {
+    streams_flush();
     overflow_report(true);
     send_events_loss(0, 0, "retimed", retimed);
     send_events_loss(0, 0, "unwritten", unwritten);
     send_events_loss(0, 0, "overwritten", overwritten);
+    retimed = unwritten = overwritten = 0;
+}
+
+static void start_over(struct event_stream *stream) {
+    packet_file_close(&stream->file);
+    stream->sequence = stream->discarded = 0;
+}
+
+void streams_begin_chunk(void) {
+    for (size_t i = 0; i < stream_count; i++)
+        start_over(&streams[i]);
+    start_over(&drops);
+    dropped -= told;
+    told = 0;
+    if (stream_count) /* the newest chunk's metadata serves for all */
+        types_publish(blank_head()->uuid);
 }

@@ -67,3 +67,6 @@ void streams_flush(void);
 void streams_snapshot(void);
 
 void streams_finish(void);
+
+void streams_end_chunk(void);
+void streams_begin_chunk(void);

@@ -32,7 +32,7 @@ void generated_begin(struct generated_code *code, struct generator who) {
     procfs_stat(who.pid, 0, &stat);
     code->looked_at = stat.started;
     code->since = time(NULL) - (now_ns() - stat.started) / SECOND_NS - FILE_TIME_SLACK;
-    code->binary = binary_add_special("[generated]", "");
+    code->binary = binary_add_passing("[generated]");
 }
 
 /* Anybody may leave a file, or a link to one, under that name, and an earlier process may have had
@@ -107,7 +107,7 @@ static bool save_dump(struct generated_code *code) {
            save(code, code->dump, LARGEST_DUMP);
 }
 
-void generated_finish(struct generated_code *code) {
+void generated_save(struct generated_code *code) {
     char name[32];
     struct stat file;
     if (code->binary && !save_dump(code) && find_map(code, name, &file)) {
@@ -115,8 +115,15 @@ void generated_finish(struct generated_code *code) {
         save(code, fd, LARGEST_MAP);
         close(fd);
     }
-    if (code->binary)
+    code->is_watched = false; /* so the next chunk is told the map's size too */
+}
+
+void generated_finish(struct generated_code *code) {
+    generated_save(code);
+    if (code->binary) {
         close(code->folder);
+        binary_retire(code->binary);
+    }
     if (code->has_dump)
         close(code->dump);
     *code = (struct generated_code){0};

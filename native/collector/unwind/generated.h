@@ -35,4 +35,7 @@ void generated_find_dump(struct generated_code *code, const struct space *space)
 /* The same from /proc. */
 void generated_open_dump(struct generated_code *code, pid_t pid, pid_t ns_pid);
 
+/* For the end of a chunk, while the process runs on. */
+void generated_save(struct generated_code *code);
+
 void generated_finish(struct generated_code *code);

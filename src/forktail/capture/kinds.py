@@ -151,6 +151,23 @@ class Time(Option[float | str | None, float | None]):
         return None if math.isinf(seconds) else seconds
 
 
+class Limit(Option[str | None, str | None]):
+    """5m is a time, and 5M a size. It is kept as the collector takes it: "300.0s" or "1024B"."""
+
+    metavar = "SIZE|TIME"
+
+    def convert(self, given: str) -> str:
+        unit = str(given).lstrip(" 0123456789.")
+        if unit in ("ms", "s", "m", "h", "d"):
+            if (seconds := values.parse_time(given)) >= 0.001:
+                return f"{seconds:f}s"
+        elif unit and (size := values.parse_size(given)) >= 1 << 20:
+            return f"{size}B"
+        raise LaunchError(
+            "--keep takes a size of 1M or more, such as 2G, or a time, such as 90m or 7d"
+        )
+
+
 class Text(Option[PathName | None, str | None]):
     def convert(self, given: PathName) -> str:
         return os.fspath(given)

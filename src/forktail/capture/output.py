@@ -10,8 +10,8 @@ import time
 from forktail.errors import LaunchError
 
 
-def create_folder(pattern: str | None, program: str) -> str:
-    """Expands %p, %t and %%, and never takes over something that exists."""
+def create_folder(pattern: str | None, program: str, *, is_shared: bool = False) -> str:
+    """Expands %p, %t and %%, and never takes over something that exists unless it `is_shared`."""
     values = {"p": str(os.getpid()), "t": time.strftime("%Y%m%d-%H%M%S"), "%": "%"}
     if pattern is None:
         name = re.sub(r"[^\w.+-]", "_", os.path.basename(program), flags=re.ASCII)[:64]
@@ -26,6 +26,8 @@ def create_folder(pattern: str | None, program: str) -> str:
         except FileExistsError:
             if pattern is None:
                 continue
+            if is_shared and os.path.isdir(path):
+                break
             raise LaunchError(
                 f"{path} already exists, and forktail never overwrites; give another -o"
             ) from None

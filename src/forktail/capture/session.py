@@ -37,11 +37,12 @@ class Session:
     def __init__(self, plan: Plan, prepare: Callable[[Plan], Probes] | None = None) -> None:
         self._command = list(plan.command)
         self._arguments = plan.collector_arguments()
-        self.folder = create_folder(plan.folder_pattern, plan.name)
+        self.folder = create_folder(plan.folder_pattern, plan.name, is_shared=plan.shares_folder)
+        self._shares_folder = plan.shares_folder
         try:
             self._probes = prepare(plan) if prepare else None
         except LaunchError:
-            os.rmdir(self.folder)
+            self._remove_folder()
             raise
         self._arguments += self._probes.arguments if self._probes else []
         self.command_pid: int | None = None
@@ -189,11 +190,18 @@ class Session:
             with contextlib.suppress(OSError):
                 os.unlink(self._socket)
 
-    def _abandon(self, message: str, status: int = 125) -> LaunchError:
+    def _remove_folder(self) -> None:
         import shutil
 
+        if self._shares_folder:
+            with contextlib.suppress(OSError):
+                os.rmdir(self.folder)  # if it is empty
+        else:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _abandon(self, message: str, status: int = 125) -> LaunchError:
         self._close()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._remove_folder()
         return LaunchError(message, status)
 
 

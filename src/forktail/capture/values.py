@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from forktail.errors import InputError
 
 _NUMBER = r"(\d+\.?\d*|\.\d+) *"
-_SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600}
+_SECONDS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
 _MOST_BYTES = 1e18  # which still fits the collector's integers
 
 
@@ -16,7 +16,7 @@ def parse_time(given: float | str) -> float:
     """In seconds."""
     if isinstance(given, int | float) and given >= 0:
         return float(given)
-    if match := re.fullmatch(rf"{_NUMBER}(ms|s|m|h|)", str(given).strip()):
+    if match := re.fullmatch(rf"{_NUMBER}(ms|s|m|h|d|)", str(given).strip()):
         return float(match[1]) * _SECONDS[match[2]]
     raise InputError(f"{str(given)!r} is not a time; write it as 500ms, 30s, 5m or 2h")
 

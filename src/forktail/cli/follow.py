@@ -7,8 +7,10 @@ import time
 from collections.abc import Iterator, Sequence
 
 from forktail.capture.control import is_in_progress
+from forktail.capture.chunk_folders import latest_run
 from forktail.cli.traces import open_traces, recording_of
 from forktail.ctf import Trace
+from forktail.recording.load.folder import events_folders, open_events_trace
 
 _PAUSE_SECONDS = 0.1
 
@@ -20,6 +22,12 @@ def passes(paths: Sequence[str]) -> Iterator[Trace]:
     while last_ones:
         if folder and not is_in_progress(folder):
             last_ones -= 1
-        if not folder or os.path.exists(os.path.join(folder, "events", "metadata")):
+        if folder and latest_run(folder):
+            if events_folders(folder):
+                trace = open_events_trace(folder)
+                for each in trace.folders:  # a lone one would be called otherwise
+                    each.name = os.path.relpath(each.path, folder)
+                yield trace
+        elif not folder or os.path.exists(os.path.join(folder, "events", "metadata")):
             yield open_traces([os.path.join(folder, "events")] if folder else paths)
         time.sleep(_PAUSE_SECONDS * (last_ones == 2))

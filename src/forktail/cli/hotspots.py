@@ -25,8 +25,10 @@ def _settle_asm(given: dict[str, Any]) -> None:
     """In `--asm REC`, the option has taken the recording for a function."""
     if given["off_cpu"]:
         raise click.UsageError("a wait runs no instructions; use --lines with --off-cpu")
+    from forktail.recording.load.folder import newest_part
+
     name = given["asm"]
-    is_folder = name and os.path.exists(os.path.join(name, "trace", "metadata"))
+    is_folder = name and os.path.exists(os.path.join(newest_part(name), "trace", "metadata"))
     if given["path"] is None and is_folder:
         given["path"], given["asm"] = name, ""
 

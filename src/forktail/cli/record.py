@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from forktail import recorder
+from forktail.capture.chunk_folders import latest_run
 from forktail.capture.plan import Plan
 from forktail.capture.run import Caller, Declined, Run
 from forktail.capture.signals import die_of_interrupt
@@ -85,6 +86,8 @@ def _conclude(run: Run, rules: list[Rule], given: dict[str, Any]) -> int:
         complain(remedy)
     if not run.is_here:
         return 0
+    if given["rotate"] and not _is_gated(given):  # months of chunks would hold up a service's stop
+        run.folder = (latest_run(run.folder) or [run.folder])[-1]
     try:
         # A command that outlives the recording still has the terminal.
         is_shown = not (given["quiet"] or given["background"] or run.command_runs_on())

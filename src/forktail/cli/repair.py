@@ -28,10 +28,13 @@ def command(paths: tuple[str, ...], output: str, as_json: bool) -> int:
     \b
     forktail repair broken-trace -o mended-trace
     """
+    from forktail.capture.chunk_folders import latest_run
     from forktail.cli import traces
     from forktail.report import losses
     from forktail.wording.numbers import counted
 
+    if traces.is_recording(paths) and latest_run(paths[0]):
+        raise click.UsageError(f"{paths[0]} is made of chunks; repair the damaged ones one by one")
     findings = traces.Findings(as_json)
     with Progress("Repairing") as progress:
         progress.reading(paths)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from forktail.capture.chunk_folders import latest_run
 from forktail.cli.output import new_page, show, write
 from forktail.ctf import Damage, Trace, open_trace
 from forktail.ctf.damage import Loss
@@ -35,7 +36,9 @@ def choose(paths: Sequence[str]) -> Sequence[str]:
 
 
 def is_recording(paths: Sequence[str]) -> bool:
-    return len(paths) == 1 and os.path.isfile(os.path.join(paths[0], _METADATA_COPY))
+    if len(paths) != 1:
+        return False
+    return os.path.isfile(os.path.join(paths[0], _METADATA_COPY)) or bool(latest_run(paths[0]))
 
 
 def recording_of(paths: Sequence[str]) -> str | None:
@@ -59,6 +62,8 @@ def open_traces(paths: Sequence[str], *, in_progress: bool = False) -> Trace:
     """A recording has two copies of each metadata, and the intact one is used."""
     if not (folder := recording_of(paths)):
         return open_trace(*paths)
+    if chunks := latest_run(folder):
+        return open_trace(*chunks)
     from forktail.recording.load.folder import intact_metadata
 
     def by_folder(copies: dict[tuple[str, str], bytes]) -> dict[str, bytes]:

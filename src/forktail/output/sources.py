@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from forktail.capture.chunk_folders import latest_run
 from forktail.ctf import Trace, open_trace
 from forktail.errors import InputError
 from forktail.masking import Mask
@@ -18,7 +19,7 @@ from forktail.model.gaps import Gap
 from forktail.model.lookup import Lookup
 from forktail.output.watcher import Watcher
 from forktail.recording import Recording
-from forktail.recording.load.folder import open_events_trace, open_recorded_trace
+from forktail.recording.load.folder import events_folders, open_events_trace, open_recorded_trace
 from forktail.recording.masked import for_sharing, masked_gaps
 from forktail.wording import losses
 from forktail.wording.notes import BEFORE_ATTACH
@@ -119,7 +120,7 @@ def is_recording(path: str) -> bool:
         return True
     with suppress(OSError), open(os.path.join(path, "trace", "metadata"), "rb") as file:
         return b"forktail_format" in file.read(_METADATA_HEAD)
-    return False
+    return bool(latest_run(path))
 
 
 def _search(root: str) -> Iterator[Place]:
@@ -156,8 +157,7 @@ def _open(place: Place, lookup: Lookup) -> Source:
     if is_recording(path):
         source.recording = place.recording or Recording(place.path, **lookup)
         trace = open_recorded_trace(path, in_progress=source.recording.in_progress)
-        events = os.path.join(path, "events")
-        if os.path.isdir(events) and os.listdir(events):
+        if events_folders(path):
             with suppress(InputError):  # the recording has a gap that says so
                 source.events = open_events_trace(path)
     else:

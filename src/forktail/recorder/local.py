@@ -8,6 +8,7 @@ import shlex
 import signal
 from typing import TYPE_CHECKING
 
+from forktail.capture.chunk_folders import latest_run
 from forktail.capture.destination import UNSENT_FILE
 from forktail.capture.plan import Plan
 from forktail.capture.run import Caller, Run
@@ -78,7 +79,8 @@ class LocalRun(Run):
 
     def _take_stock(self) -> None:
         session = self._session
-        self.is_here = not self._plan.to or self._has("trace")  # as it is if no relay took it
+        # One that was to be sent is here if no relay took it.
+        self.is_here = not self._plan.to or self._has("trace") or bool(latest_run(self.folder))
         if self.is_here and session.unwritten:
             self.problem = f"part of {self.folder} could not be written: {session.unwritten}"
         elif self.is_here and not session.finished:

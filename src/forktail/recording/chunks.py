@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 
-_NAME = re.compile(r"chunk-(\d{8,})")
-_FINISHED = "finished"
+from forktail.capture.chunk_folders import FINISHED, chunk_name, chunk_numbers
 
 
 def finished_chunks(folder: Path) -> list[Path]:
     """Oldest first, and never one that is still being written. `--keep` may delete any of them at
     any moment."""
-    names = sorted((int(it[1]), it[0]) for it in map(_NAME.fullmatch, os.listdir(folder)) if it)
-    return [folder / name for _, name in names if os.path.exists(folder / name / _FINISHED)]
+    chunks = (folder / chunk_name(number) for number in chunk_numbers(folder))
+    return [chunk for chunk in chunks if os.path.exists(chunk / FINISHED)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -14,7 +15,7 @@ from forktail.errors import InputError
 from forktail.model.gaps import Gap, explain
 from forktail.recording.load.contents import Contents
 from forktail.recording.load.counts import Loss, TracepointTotals
-from forktail.recording.load.folder import open_events_trace
+from forktail.recording.load.folder import events_folders, open_events_trace
 from forktail.recording.tree.census import Census
 
 if TYPE_CHECKING:  # most recordings have none, and open sooner
@@ -36,12 +37,7 @@ class Tracepoints:
     @cached_property
     def trace(self) -> Trace | None:
         """None if no event was recorded."""
-        return open_events_trace(self._folder) if self._exists() else None
-
-    def _exists(self) -> bool:
-        """A full disk may have left the folder empty."""
-        path = os.path.join(self._folder, "events")
-        return os.path.isdir(path) and bool(os.listdir(path))
+        return open_events_trace(self._folder) if events_folders(self._folder) else None
 
     def _process(self, told: TracepointTotals | Loss) -> str | None:
         if told.image:
@@ -112,10 +108,13 @@ class Tracepoints:
     @cached_property
     def _checked(self) -> Trace | InputError | None:
         """Every command asks for gaps, so a very large trace has only the damage that was met."""
-        if self._contents.ended is None or not self._exists():
+        if self._contents.ended is None or not (folders := events_folders(self._folder)):
             return None
-        with os.scandir(os.path.join(self._folder, "events")) as files:
-            is_small = sum(file.stat().st_size for file in files) <= _CHECKED_BYTES
+        size = 0
+        for folder in folders:
+            with contextlib.suppress(FileNotFoundError), os.scandir(folder) as files:
+                size += sum(file.stat().st_size for file in files)
+        is_small = size <= _CHECKED_BYTES
         try:
             if self.trace and is_small:
                 self.trace.count()

@@ -12,7 +12,7 @@ from forktail.ctf.follow import GrowingTrace
 from forktail.errors import InputError
 from forktail.model.processes import process_id
 from forktail.model.usage import MemorySample
-from forktail.recording.load.folder import bring_up_to_date
+from forktail.recording.load.folder import bring_up_to_date, newest_part
 from forktail.recording.recording import Recording
 from forktail.symbols import kernel
 
@@ -41,7 +41,7 @@ class Watch(Recording):
             return 0
         size = self._heap_bytes()
         self.in_progress = bring_up_to_date(self.path, with_totals=with_totals)
-        added = self._heap_bytes() - size
+        added = max(self._heap_bytes() - size, 0)  # a new chunk may have begun
         self._trace.move_on()
         self._contents.read(self._trace)
         self._interpret()
@@ -67,7 +67,7 @@ class Watch(Recording):
 
     def _heap_bytes(self) -> int:
         try:
-            return os.path.getsize(os.path.join(self.path, "trace", "heap"))
+            return os.path.getsize(os.path.join(newest_part(self.path), "trace", "heap"))
         except OSError as error:
             raise InputError(
                 f"cannot go on reading {self.path}: {error.strerror}; if it has moved, open it anew"

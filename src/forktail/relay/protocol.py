@@ -33,6 +33,8 @@ class Kind(IntEnum):
     BINARY = 18
     ANSWER = 19
     END = 20
+    CHUNK = 21
+    CARRY = 22
 
 
 class Severity(IntEnum):

@@ -12,6 +12,7 @@ import os
 import re
 import threading
 
+from forktail.relay.chunks import Chunks
 from forktail.relay.folders import closing, open_file, open_folder
 from forktail.relay.protocol import Fields, Frame, Kind, Refusal
 
@@ -26,11 +27,16 @@ class Store:
     """One thread may call `write` while another is in `sync`. Takes over the descriptor."""
 
     def __init__(self, folder: int, written: int) -> None:
-        self.written = written
+        self._chunks = Chunks(folder)
+        self.written = max(written, self._chunks.first_frame)
         """The number of the last frame."""
         self.has_ended = False
-        self._folder = folder
+        self._top = folder
+        self._folder = self._chunks.open_present() if self._chunks.number else os.dup(folder)
+        """Where the files go: the recording's own folder, or its present chunk."""
         self._lock = threading.Lock()
+        self._syncing = threading.Lock()
+        self._has_failed_sync = False
         self._streams: set[str] = set()
         # Open until the next sync, by path. A folder is here if one of its entries may be new.
         self._unsynced: dict[str, int] = {}
@@ -40,6 +46,8 @@ class Store:
         if frame.number != self.written + 1 or self.has_ended:
             raise Refusal(f"frame {frame.number} cannot follow frame {self.written}")
         fields = Fields(frame.payload)
+        if frame.kind == Kind.CHUNK or (frame.kind == Kind.END and self._chunks.number):
+            self.sync()  # a chunk that is finished is on the disk
         with self._lock:
             if frame.kind == Kind.PACKETS:
                 self._write_packets(fields.number(8), fields.text(), fields.rest)
@@ -48,8 +56,14 @@ class Store:
             elif frame.kind == Kind.BINARY:
                 id, total, offset = fields.number(4), fields.number(8), fields.number(8)
                 self._write_binary(str(id), total, offset, fields.rest)
+            elif frame.kind == Kind.CHUNK:
+                self._begin_chunk(frame.number, fields)
+            elif frame.kind == Kind.CARRY:
+                self._chunks.carry(str(fields.number(4)), self._changing(_BINARIES))
             elif frame.kind == Kind.END:
                 self._remove_unfinished()
+                if self._chunks.number:
+                    self._chunks.close()
                 self.has_ended = True
             elif frame.kind != Kind.ANSWER:
                 raise Refusal(f"there is no frame of type {frame.kind} in a recording")
@@ -58,6 +72,15 @@ class Store:
 
     def sync(self) -> int:
         """Returns the number of the last frame that would now survive a power cut."""
+        with self._syncing:
+            if self._has_failed_sync:  # another would succeed, with the pages lost
+                raise OSError(errno.EIO, os.strerror(errno.EIO))
+            self._has_failed_sync = True
+            number = self._sync()
+            self._has_failed_sync = False
+            return number
+
+    def _sync(self) -> int:
         with self._lock:
             number, files, self._unsynced = self.written, self._unsynced, {}
             is_bulk, self._unsynced_bytes = self._unsynced_bytes >= _BULK_BYTES, 0
@@ -71,8 +94,17 @@ class Store:
         return number
 
     def close(self) -> None:
-        for fd in (*self._unsynced.values(), self._folder):
+        for fd in (*self._unsynced.values(), self._folder, self._top):
             os.close(fd)
+
+    def _begin_chunk(self, number: int, fields: Fields) -> None:
+        draft = self._chunks.draft(number, *(fields.number(8) for _ in range(3)))
+        os.close(self._folder)
+        self._folder, self._streams = draft, set()
+        self._write_metadata("trace", _METADATA_COPIES["trace"], fields.rest)
+        for fd in self._unsynced.values():
+            os.fsync(fd)
+        self._chunks.publish()
 
     def _changing(self, name: str) -> int:
         """A folder inside the recording's, made if need be. Both will be synced."""
@@ -137,6 +169,8 @@ class Store:
         folder, part = self._changing(_BINARIES), name + _UNFINISHED
         path = f"{_BINARIES}/{part}"
         if path not in self._unsynced:
+            if offset and not os.access(part, os.F_OK, dir_fd=folder):
+                self._chunks.carry(part, folder, move=True)
             try:
                 flags = os.O_WRONLY | (0 if offset else os.O_CREAT)
                 self._unsynced[path] = open_file(folder, part, flags)

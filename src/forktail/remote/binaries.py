@@ -10,7 +10,7 @@ from collections.abc import Callable
 from forktail.ctf.writer import open_privately
 from forktail.recording import Recording
 from forktail.recording.load.decode import binaries_of
-from forktail.recording.load.folder import open_recorded_trace
+from forktail.recording.load.folder import newest_part, open_recorded_trace
 from forktail.remote.connection import Connection, Dropped
 
 _WORTH_A_LINE_BYTES = 16 << 20
@@ -35,7 +35,7 @@ def fetch_lacking(
     connection: Connection, recording: Recording, tell: Callable[[str], None]
 ) -> bool:
     """Returns whether any came. Their names show when the recording is opened again."""
-    folder = recording.path
+    folder = newest_part(recording.path)  # the last chunk names every binary of its run
     lacking = [gap.reason for gap in recording.gaps() if gap.code in ("missing", "mismatch")]
     lacking += recording._names.lacking_for_variables()
     has_news = False

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 
 from forktail.capture import signals
 from forktail.capture.destination import UNSENT_FILE
+from forktail.capture.chunk_folders import latest_run
 from forktail.capture.output import create_folder
 from forktail.capture.plan import Plan
 from forktail.capture.run import Caller, Declined, Run
@@ -67,7 +68,7 @@ class RemoteRun(Run):
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def _has_begun(self) -> bool:
-        return os.path.isdir(os.path.join(self.folder, "trace"))
+        return os.path.isdir(os.path.join(self.folder, "trace")) or bool(latest_run(self.folder))
 
     def _tell(self, line: str) -> None:
         if not self._plan.quiet:

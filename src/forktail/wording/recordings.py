@@ -34,6 +34,7 @@ ENDINGS = {
     "wait-timeout": "stopped by --wait-timeout",
     "signal": "stopped by a signal",
     "control": "stopped by forktail control",
+    "rotated": "continued in the next chunk",
     None: "cut short",
 }
 

@@ -155,6 +155,10 @@ class Profile:
                 accounts[node.life] = Account([(began, 0, 0, 0)], self._id(node.life.current))
             return accounts[node.life]
 
+        for used in self._contents.rotated.cpu_before if self._contents.rotated else ():
+            if node := self._census.lineage.node_at(used.pid, used.at):
+                readings = account_of(node).readings
+                readings[0] = (readings[0][0], used.total_ns, used.user_ns, used.system_ns)
         for used in self._contents.cpu_times:
             if node := self._census.lineage.node_at(used.pid, used.at):
                 readings = account_of(node).readings

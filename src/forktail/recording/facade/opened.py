@@ -33,6 +33,7 @@ from forktail.recording.tree.census import Census, recording_gaps
 from forktail.recording.tree.executables import diagnose
 
 if TYPE_CHECKING:  # most commands do without, and start sooner
+    from forktail.ctf import Trace
     from forktail.recording.holders.rows import Holders
     from forktail.recording.stacks.narrowing import Filters, Narrowing
 
@@ -48,6 +49,14 @@ def listed(selectors: Selectors) -> list[str | int | Process]:
 
 def by_index(heaps: dict[str, ImageHeap]) -> dict[int, ImageHeap]:
     return {process_index(id): heap for id, heap in heaps.items()}
+
+
+def _read(trace: Trace, keep_samples_ns: int | None) -> Contents:
+    if "forktail_chunk" not in trace.env:
+        return Contents(trace, keep_samples_ns)
+    from forktail.recording.load.chunked import ChunkedContents
+
+    return ChunkedContents(trace, keep_samples_ns)
 
 
 class Opened:
@@ -74,7 +83,7 @@ class Opened:
         self.in_progress = bring_up_to_date(self.path)
         """Whether it is still being made. If so, this object holds it as it was when opened."""
         self._trace = open_recorded_trace(self.path, in_progress=self.in_progress)
-        self._contents = Contents(self._trace, self._keep_samples_ns if self.in_progress else None)
+        self._contents = _read(self._trace, self._keep_samples_ns if self.in_progress else None)
         self._images = ImageHeaps(self._contents)
         self._names = Names(
             self.path, self._contents, diagnose=diagnose, built_in_allocator=built_in_allocator
@@ -108,7 +117,8 @@ class Opened:
         self.start_ns: int = began + contents.epoch_ns
         self.end_ns: int = (contents.ended or contents.last_ns) + contents.epoch_ns
         self.ended_by: str | None = contents.ended_by
-        """Of "ended", "duration", "wait-timeout", "signal" and "control"; None if it has no end."""
+        """Of "ended", "duration", "wait-timeout", "signal", "control", and "rotated" for a chunk
+        that another follows; None if it has no end."""
         self.attached = options.target != "launch"
         self.target: str = options.cgroup or options.target
         """One of "launch", "pids" or "machine", or a cgroup's folder."""
@@ -198,6 +208,9 @@ class Opened:
         process = (
             self._census.processes[0] if self._census.processes and not self.attached else None
         )
+        if self._contents.rotated and self._contents.rotated.continues:
+            nodes = (it for it in self._census.ids if it.life is self._census.lineage.command)
+            process = next((self.process(self._census.ids[node]) for node in nodes), None)
         while process and process.end and process.end.exec:
             process = self.process(process.end.exec)
         if not process or not process.end:
@@ -264,7 +277,20 @@ class Opened:
         own = [gap for gap in all_gaps if gap.process in chosen or gap.process is None]
         gaps = recording_gaps(self._contents, self._images) + own + self._selector_gaps(process)
         gaps += self._names.gaps()
+        if self.ended_by == "rotated":
+            return list(map(self._at_rotation, gaps))
         return list(filter(None, map(self._so_far, gaps))) if self.in_progress else gaps
+
+    def _at_rotation(self, gap: Gap) -> Gap:
+        """The recording goes on, and a later chunk has what this one lacks."""
+        is_young = (
+            gap.code in ("no-agent", "unconfirmed")
+            and gap.process
+            and self.end_ns - self.process(gap.process).start_ns <= _TIME_TO_CONNECT_NS
+        )
+        if is_young or gap.code == "still-running":
+            return explain(gap.process, "leak-scan", "still-running:chunk", gap.count)
+        return gap
 
     def _selector_gaps(self, process: Selectors) -> list[Gap]:
         """A selector under which nothing is checked must not pass for one that found no leak."""

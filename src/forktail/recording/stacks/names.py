@@ -25,6 +25,7 @@ from forktail.recording.stacks.variables import VariableNames
 
 if TYPE_CHECKING:
     from forktail.model.variables import Variable
+    from forktail.recording.stacks.shared_names import SharedNames
     from forktail.symbols import Binary
 
 _FILE = "symbols"
@@ -50,7 +51,7 @@ class Names:
         """The two functions examine an executable on this machine. Their answers are stored."""
         self._diagnose = diagnose
         self._built_in_allocator = built_in_allocator
-        self._folder = folder
+        self._folder = folder = contents.rotated.chunks[-1] if contents.rotated else folder
         self._contents = contents
         self.frames: Callable[[int], Stack] = cache(self._build)
         """Of a location, innermost first: all but the last are inlined."""
@@ -72,6 +73,12 @@ class Names:
             self._binaries, self._executables, self._allocators, self._qualified = {}, {}, {}, {}
             variables = {}
         self._variables = VariableNames(contents, variables)
+        self._shared: SharedNames | None = None
+        if contents.rotated:
+            from forktail.recording.stacks import shared_names
+
+            self._shared = shared_names.SharedNames(contents, contents.rotated.chunks)
+            self._binaries = self._shared.known(self._binaries)
 
     def variable(self, location: int) -> Variable | None:
         """None for 0, and for a location that was lost."""
@@ -86,6 +93,7 @@ class Names:
 
         file = self._contents.binaries[id]
         copy = os.path.join(self._folder, _SAVED_BINARIES, str(id))
+        copy = self._shared.copies.get(str(id), copy) if self._shared else copy
         return Binary(
             path=file.path,
             build_id=file.build_id,
@@ -212,7 +220,7 @@ class Names:
             with contextlib.suppress(OSError):
                 os.unlink(draft)
             return
-        if not self._contents.whole:  # there may be more to name from the copies
+        if self._shared or not self._contents.whole:  # there may be more to name from the copies
             return
         saved = os.path.join(self._folder, _SAVED_BINARIES)
         with contextlib.suppress(OSError):

@@ -110,7 +110,10 @@ class Census:
     def _describe(self, node: Node) -> Process:
         epoch = self._contents.epoch_ns
         ended = node.successor.start if node.successor else node.life.ended
-        end = self._end(node)
+        end, start = self._end(node), node.start
+        if (rotated := self._contents.rotated) and rotated.continues:
+            start = max(start, self._contents.began)
+            ended = ended and max(ended, start)
         return Process(
             id=self.ids[node],
             parent=self.ids.get(node.parent) if node.parent else None,
@@ -121,7 +124,7 @@ class Census:
             names=tuple(node.names),
             end=end,
             origin=node.origin,
-            start_ns=node.start + epoch,
+            start_ns=start + epoch,
             end_ns=None if ended is None else ended + epoch,
             heap=self._judge(node, end) if self._options.heap else self._pass_over(node),
         )
@@ -193,7 +196,7 @@ class Census:
             return "missing"
         if node.image:
             heap = self.heaps[id] = self._images[node.image]
-            if node.is_attached and node.start > self._contents.began:
+            if node.is_attached and node.start > self._contents.run_began:
                 self.gaps.append(explain(id, "heap", "late-entry"))
             self.gaps += _heap_gaps(id, heap)
             if not self._contents.heap_sample_bytes:
@@ -250,7 +253,8 @@ def recording_gaps(contents: Contents, images: ImageHeaps) -> list[Gap]:
     )
     if contents.damage:
         first = contents.damage[0]
-        where = f"trace/{os.path.basename(first.file)} at byte {first.offset}: {first.cause}"
+        file = os.path.join(os.path.dirname(first.file), "trace", os.path.basename(first.file))
+        where = f"{file} at byte {first.offset}: {first.cause}"
         gaps.append(explain(None, what, "damaged", len(contents.damage), where))
     if contents.discarded:
         code = "spool-full" if contents.machine.was_streamed else "unwritten"
@@ -261,6 +265,12 @@ def recording_gaps(contents: Contents, images: ImageHeaps) -> list[Gap]:
         seconds = max(min(moments, default=contents.last_ns) - contents.began, 0) / 1e9
         detail = f"its figures hold up to +{seconds:.1f} s" if contents.has_start else ""
         gaps.append(explain(None, "processes", "cut-short", None, detail))
+    if (rotated := contents.rotated) and rotated.missing:
+        gaps.append(explain(None, what, "chunks-missing", rotated.missing))
+    if rotated and (runs := rotated.earlier_runs):
+        first, last = (os.path.basename(chunk) for chunk in (runs[0][0], runs[-1][-1]))
+        span = first if first == last else f"{first} to {last}"
+        gaps.append(explain(None, "processes", "earlier-runs", sum(map(len, runs)), span))
     if contents.heap_sample_bytes:
         gaps.append(explain(None, "leak-scan", "sampled"))
     if contents.tasks_lost:

@@ -24,9 +24,27 @@ class Lineage:
                 node.parent = None
         self.nodes = [node for node in nodes if not node.is_scan]
         """Parents come before their children."""
+        self.command = launcher.life if launcher else None
+        if contents.rotated and contents.rotated.continues:
+            self._leave_out_the_past(contents.began, contents.rotated.past_images)
         for attach in contents.attaches:
             if attach.cause and (refused := self.node_at(attach.pid, attach.at)):
                 refused.cause, refused.detail = attach.cause, attach.detail
+
+    def _leave_out_the_past(self, began: int, past_images: set[int]) -> None:
+        """A chunk repeats the history of each live pid, and of a few that have just ended."""
+
+        def is_past(node: Node) -> bool:
+            if node.image:
+                return node.image in past_images
+            ended = node.successor.start if node.successor else node.life.ended
+            return ended is not None and ended < began
+
+        past = set(filter(is_past, self.nodes))
+        for node in self.nodes:
+            if node.parent in past and node.parent:
+                node.parent = node.parent.parent
+        self.nodes = [node for node in self.nodes if node not in past]
 
     def node_at(self, pid: int, at: int) -> Node | None:
         """What a pid was at some moment."""

@@ -35,7 +35,7 @@ class Replay:
         self._nested_pids: set[int] = set()
         self._kernel_denied = bool(contents.perf_error)
         self._has_agents = contents.options.heap or contents.options.rules.are_on
-        self._began = contents.began
+        self._began = contents.run_began
         if launch := contents.launch:
             life = self._born(launch.pid, None, launch.at, _RUNNING)
             life.attempt, self.launcher = launch, life.current

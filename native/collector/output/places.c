@@ -1,0 +1,101 @@
+#include "places.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/chunk.h"
+#include "binaries.h"
+#include "ledger.h"
+#include "trace.h"
+
+#define LONGEST_RUN 2048
+
+static struct place {
+    uint32_t id, binary;
+    uint64_t offset;
+    uint32_t told_in, distance; /* into its function, plus 1 */
+} *places;
+static size_t count, capacity;
+
+static uint32_t *wanted; /* indexes of `places` */
+static size_t wanted_count, wanted_capacity;
+
+static int by_id(const void *a, const void *b) {
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    return (left > right) - (left < right);
+}
+
+static struct place *find(uint32_t id) {
+    if (id - 1 < count && places[id - 1].id == id) /* as all are, until some are forgotten */
+        return &places[id - 1];
+    return count ? bsearch(&id, places, count, sizeof *places, by_id) : NULL;
+}
+
+void places_add(uint32_t id, uint32_t binary, uint64_t offset) {
+    RESERVE(places, capacity, count + 1);
+    places[count++] = (struct place){id, binary, offset, .told_in = this_chunk.serial};
+    binary_use(binary, offset);
+}
+
+void places_set_function(uint32_t id, uint32_t distance) {
+    struct place *place = find(id);
+    if (place)
+        place->distance = distance + 1;
+}
+
+void places_use(const uint32_t *ids, size_t id_count) {
+    for (size_t i = 0; count && i < id_count; i++) {
+        struct place *place = find(ids[i]);
+        if (!place || place->told_in == this_chunk.serial)
+            continue;
+        place->told_in = this_chunk.serial;
+        RESERVE(wanted, wanted_capacity, wanted_count + 1);
+        wanted[wanted_count++] = place - places;
+        binary_use(place->binary, place->offset);
+        ledger_recall(OF_LOCATION, place->id);
+        if (place->distance)
+            location_set_function(place->id, place->distance - 1);
+    }
+}
+
+void places_use_all(void) {
+    for (size_t i = 0; i < count; i++)
+        if (binary_is_lasting(places[i].binary))
+            places_use(&places[i].id, 1);
+}
+
+/* The frames of one stack were mostly numbered in a row, so runs are long enough. */
+void places_flush(void) {
+    if (!wanted_count)
+        return;
+    qsort(wanted, wanted_count, sizeof *wanted, by_id);
+    for (size_t at = 0, length; at < wanted_count; at += length) {
+        const struct place *run = &places[wanted[at]];
+        for (length = 1; at + length < wanted_count && length < LONGEST_RUN &&
+                         places[wanted[at + length]].id == run->id + length;)
+            length++;
+        event_begin(EVENT_locations);
+        PUT(uint32_t, run->id);
+        PUT(uint32_t, length);
+        for (size_t i = 0; i < length; i++)
+            PUT(uint32_t, run[i].binary);
+        for (size_t i = 0; i < length; i++)
+            PUT(uint64_t, run[i].offset);
+        event_send(STREAM_HEAP);
+        event_send(STREAM_SPARE);
+    }
+    wanted_count = 0;
+}
+
+void places_sweep(struct id_map *ids) {
+    size_t left = 0;
+    for (const struct place *place = places; place < places + count; place++)
+        if (place->binary ? !binary_is_retired(place->binary) : place->told_in == this_chunk.serial)
+            places[left++] = *place;
+    if (left == count)
+        return;
+    count = left;
+    id_map_clear(ids);
+    for (const struct place *place = places; place < places + count; place++)
+        *id_map_slot(ids, place_key(place->binary, place->offset)) = place->id;
+}

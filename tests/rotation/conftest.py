@@ -1,0 +1,7 @@
+import pytest
+from rotation.tools import build_service
+
+
+@pytest.fixture(scope="session")
+def service(build):
+    return build_service(build)

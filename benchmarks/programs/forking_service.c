@@ -1,4 +1,5 @@
-/* Until its input ends: allocates, fires tracepoints, and starts one short process after another. */
+/* Until its input ends: allocates, fires tracepoints, and starts one short process after another.
+ */
 #include <forktail.h>
 #include <poll.h>
 #include <stdio.h>

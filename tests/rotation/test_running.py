@@ -158,6 +158,21 @@ def test_a_watch_follows_from_chunk_to_chunk(lab, service):
 
 
 @slow
+def test_a_mistake_and_a_lock_are_named_in_each_chunk_that_has_them(lab, service):
+    with start(lab, service, "--memcheck", "--off-cpu") as it:
+        it.tell("block", "overrun", "overrun")
+        it.rotate(2)
+        it.tell("overrun")
+        it.rotate(6)
+        it.finish()
+    chunks = list(map(forktail.open, finished_chunks(it.folder)))
+    errors = [error for chunk in chunks for error in chunk.errors()]
+    assert len(errors) > 1 and sum(error.count for error in errors) == 3
+    assert [error.count for error in forktail.open(it.folder).errors()] == [3]
+    assert "gate" in [lock.name for chunk in chunks[-4:] for lock in chunk.locks()]
+
+
+@slow
 def test_an_attach_rotates(lab, service):
     folder = lab.folder / "chunks"
     with Service(lab, folder, service) as it:

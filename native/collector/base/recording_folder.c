@@ -30,8 +30,7 @@ static bool replace_file(const char *name, const void *text, size_t size) {
     int fd = openat(files_fd, "incomplete", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool written = fd >= 0 && write_at(fd, text, size, 0);
     int error = errno;
-    if (fd >= 0 && !close(fd) && written &&
-        !renameat(files_fd, "incomplete", files_fd, name))
+    if (fd >= 0 && !close(fd) && written && !renameat(files_fd, "incomplete", files_fd, name))
         return true;
     unlinkat(files_fd, "incomplete", 0);
     errno = error;

@@ -72,7 +72,8 @@ static bool leads_to(const char *path, const struct stat *file) {
 
 static uint32_t add_binary(int fd, char *path, const char *build_id, const struct stat *file) {
     RESERVE(binaries, binary_capacity, binary_count + 1);
-    binaries[binary_count++] = (struct binary){fd, path, file->st_mtim, .used_in = this_chunk.serial};
+    binaries[binary_count++] =
+        (struct binary){fd, path, file->st_mtim, .used_in = this_chunk.serial};
     event_begin(EVENT_binary);
     PUT(uint32_t, binary_count);
     put_string(path);

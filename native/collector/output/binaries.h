@@ -44,8 +44,9 @@ void binary_retire(uint32_t id);
 bool binary_is_retired(uint32_t id);
 bool binary_is_lasting(uint32_t id);
 
-/* A chunk has the copies that it needs, as links to those of the chunk before if it can. A file that
- * is replaced later is copied into a later chunk, where readers of the earlier ones find it. */
+/* A chunk has the copies that it needs, as links to those of the chunk before if it can. A file
+ * that is replaced later is copied into a later chunk, where readers of the earlier ones find it.
+ */
 void binaries_end_chunk(void);
 void binaries_begin_chunk(void);
 /* The last chunk is given every location, so that naming it names them for all the chunks. */

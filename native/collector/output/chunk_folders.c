@@ -151,8 +151,8 @@ static void prune(void) {
             kept[index].bytes = size_of(kept[index].number);
         }
         if (is_writing)
-            bytes = size_of(newest) + kept[kept_count - 1].bytes +
-                    rotation.keep_bytes / PARTS_OF_KEEP;
+            bytes =
+                size_of(newest) + kept[kept_count - 1].bytes + rotation.keep_bytes / PARTS_OF_KEEP;
         for (size_t i = 0; i < kept_count; i++)
             bytes += kept[i].bytes;
     }

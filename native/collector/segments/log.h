@@ -44,7 +44,7 @@ struct log {
     struct logged_error {
         uint32_t offset, size, written_count;
         uint32_t count_before, told_in; /* the count when this chunk began, and a chunk */
-    } *errors; /* these four are heap/mistakes.c's */
+    } *errors;                          /* these four are heap/mistakes.c's */
     size_t error_count, error_capacity;
     uint32_t errors_dropped;
     uint64_t coverage_digest; /* of what heap/coverage.c has last written */

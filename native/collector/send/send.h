@@ -22,7 +22,8 @@ bool send_metadata(const char *trace, const char *copy, const char *text, size_t
 void send_binary(uint32_t id, int fd, uint64_t size);
 void send_binary_bytes(uint32_t id, const void *bytes, size_t size);
 
-/* A new chunk, which its metadata has begun, is to share the copy of a binary with the one before. */
+/* A new chunk, which its metadata has begun, is to share the copy of a binary with the one before.
+ */
 bool send_carry(uint32_t id);
 
 /* Small frames wait for this, to go out together. */

@@ -113,8 +113,8 @@ static bool write_here(const uint8_t *frame) {
 
 /* For a file that has the whole recording. Without room for both, it stays as it is. */
 static bool unpack_here(const char *folder) {
-    static const char *const parts[] = {"trace", "events", "binaries", "metadata.copy",
-                                        "events.copy", ".chunk-draft"};
+    static const char *const parts[] = {"trace",         "events",      "binaries",
+                                        "metadata.copy", "events.copy", ".chunk-draft"};
     if (unsent_each(write_here)) {
         if (this_chunk.serial) {
             chunk_folders_publish();

@@ -15,7 +15,7 @@ struct source {
         bool wanted;
         uint64_t recorded, cut, dropped, written_total;
         uint64_t dropped_before; /* this chunk began */
-    } *tracepoints; /* by number */
+    } *tracepoints;              /* by number */
     size_t tracepoint_capacity;
 
     struct source_chunk {

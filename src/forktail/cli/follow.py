@@ -6,11 +6,10 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
-from forktail.capture.control import is_in_progress
 from forktail.capture.chunk_folders import latest_run
+from forktail.capture.control import is_in_progress
 from forktail.cli.traces import open_traces, recording_of
 from forktail.ctf import Trace
-from forktail.recording.load.folder import events_folders, open_events_trace
 
 _PAUSE_SECONDS = 0.1
 
@@ -23,6 +22,8 @@ def passes(paths: Sequence[str]) -> Iterator[Trace]:
         if folder and not is_in_progress(folder):
             last_ones -= 1
         if folder and latest_run(folder):
+            from forktail.recording.load.folder import events_folders, open_events_trace
+
             if events_folders(folder):
                 trace = open_events_trace(folder)
                 for each in trace.folders:  # a lone one would be called otherwise

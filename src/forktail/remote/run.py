@@ -16,8 +16,8 @@ import subprocess
 from collections.abc import Iterator
 
 from forktail.capture import signals
-from forktail.capture.destination import UNSENT_FILE
 from forktail.capture.chunk_folders import latest_run
+from forktail.capture.destination import UNSENT_FILE
 from forktail.capture.output import create_folder
 from forktail.capture.plan import Plan
 from forktail.capture.run import Caller, Declined, Run

@@ -11,6 +11,7 @@
 
 static atomic_bool is_over;
 static unsigned rounds;
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 static void *volatile kept, *volatile passing;
 
 static void spin(void) {
@@ -48,6 +49,23 @@ static void lose(void) {
     (void)block;
 }
 
+static void overrun(void) {
+    char *volatile block = malloc(10);
+    block[10] = 1;
+    free(block);
+}
+
+static void *wait_for_gate(void *unused) {
+    pthread_mutex_lock(&gate);
+    return unused;
+}
+
+static void block(void) {
+    pthread_t waiter;
+    pthread_mutex_lock(&gate);
+    pthread_create(&waiter, NULL, wait_for_gate, NULL);
+}
+
 static void spawn(void) {
     pid_t child = fork();
     if (!child) {
@@ -63,11 +81,8 @@ int main(void) {
     static const struct {
         const char *line;
         void (*act)(void);
-    } orders[] = {{"keep\n", keep},
-                  {"hold\n", hold},
-                  {"rare\n", rare},
-                  {"lose\n", lose},
-                  {"spawn\n", spawn}};
+    } orders[] = {{"keep\n", keep},       {"hold\n", hold},   {"rare\n", rare},  {"lose\n", lose},
+                  {"overrun\n", overrun}, {"block\n", block}, {"spawn\n", spawn}};
     for (char line[32]; fgets(line, sizeof line, stdin);) {
         for (size_t i = 0; i < sizeof orders / sizeof *orders; i++)
             if (!strcmp(line, orders[i].line))

@@ -268,8 +268,7 @@ def recording_gaps(contents: Contents, images: ImageHeaps) -> list[Gap]:
     if (rotated := contents.rotated) and rotated.missing:
         gaps.append(explain(None, what, "chunks-missing", rotated.missing))
     if rotated and (runs := rotated.earlier_runs):
-        first, last = (os.path.basename(chunk) for chunk in (runs[0][0], runs[-1][-1]))
-        span = first if first == last else f"{first} to {last}"
+        span = " to ".join(dict.fromkeys(map(os.path.basename, (runs[0][0], runs[-1][-1]))))
         gaps.append(explain(None, "processes", "earlier-runs", sum(map(len, runs)), span))
     if contents.heap_sample_bytes:
         gaps.append(explain(None, "leak-scan", "sampled"))

@@ -22,6 +22,8 @@ import forktail
 from forktail.recording.chunks import finished_chunks
 
 _FLAT_KIB = 512
+_FLAT_WITH_SAMPLES_KIB = 1024
+"""Samples go on finding new places in the code, and binaries whose unwind tables are not read."""
 
 
 class Reading(NamedTuple):
@@ -61,9 +63,10 @@ def _build(folder: Path) -> Path:
     return program
 
 
-def _soak(place: Path, rotations: int, period: str, keep_mib: int) -> bool:
+def _soak(place: Path, rotations: int, period: str, keep_mib: int, has_cpu: bool) -> bool:
     folder, readings = place / "chunks", list[Reading]()
     command = [FORKTAIL, "record", "-q", "--rotate", period, f"--keep={keep_mib}M", f"-o{folder}"]
+    command += [] if has_cpu else ["--heap", "--trace=*"]
     with subprocess.Popen(
         [*command, _build(place)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as record:
@@ -84,9 +87,10 @@ def _soak(place: Path, rotations: int, period: str, keep_mib: int) -> bool:
     turns = [event.fields["turn"] for event in whole.events("soak:turn")]
     print(f"\n{children:,} short processes; at most {most:,} of {keep_mib << 10:,} KiB on disk")
     print(f"Gaps in what was kept: {sorted({gap.code for gap in whole.gaps()})}")
+    flat_kib = _FLAT_WITH_SAMPLES_KIB if has_cpu else _FLAT_KIB
     return (
         most <= keep_mib << 10
-        and shown[-1].collector_kib - shown[1].collector_kib < _FLAT_KIB
+        and shown[-1].collector_kib - shown[1].collector_kib < flat_kib
         and shown[-1].program_kib - shown[1].program_kib < _FLAT_KIB
         and turns == list(range(turns[0], 200 * children))
     )
@@ -97,9 +101,10 @@ def main() -> int:
     parser.add_argument("--rotations", type=int, default=1000)
     parser.add_argument("--period", default="100ms")
     parser.add_argument("--keep", type=int, default=16, help="in MiB")
+    parser.add_argument("--no-cpu", dest="cpu", action="store_false")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as place:
-        return int(not _soak(Path(place), given.rotations, given.period, given.keep))
+        return int(not _soak(Path(place), given.rotations, given.period, given.keep, given.cpu))
 
 
 if __name__ == "__main__":

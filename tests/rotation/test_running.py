@@ -230,5 +230,5 @@ def test_chunks_that_no_relay_took_stay_here(lab, service):
 @slow
 def test_a_short_soak_stays_flat_and_under_keep(lab):
     soak = Path(__file__).parents[2] / "benchmarks" / "rotation.py"
-    done = lab.run(sys.executable, soak, "--rotations=100", "--period=20ms", "--keep=2")
+    done = lab.run(sys.executable, soak, "--rotations=100", "--period=20ms", "--keep=2", "--no-cpu")
     assert done.returncode == 0, done.stdout + done.stderr

@@ -31,7 +31,7 @@ static bool is_writing;
 
 /* The text lasts until the next call but one. */
 static const char *path_in(uint64_t number, const char *below) {
-    static char paths[2][80 + NAME_MAX];
+    static char paths[2][80];
     static unsigned turn;
     char *path = paths[turn++ % 2];
     snprintf(path, sizeof *paths, PREFIX "%08llu%s", (unsigned long long)number, below);

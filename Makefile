@@ -65,7 +65,7 @@ format: .venv/.with-lint
 
 bench: forget-tables bench-heap bench-attach bench-growth bench-cpu bench-traces bench-tracepoints bench-pages bench-exports \
 	bench-stacks bench-symbols bench-relay bench-verdicts bench-real_leaks bench-errors bench-python_heap \
-	bench-python_cpu bench-locks bench-targets
+	bench-python_cpu bench-locks bench-rotation bench-targets
 
 forget-tables:
 	rm -rf build/tables

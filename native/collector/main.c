@@ -33,10 +33,12 @@
 #include "launch/signals.h"
 #include "launch/true_time.h"
 #include "output/binaries.h"
+#include "output/chunk_folders.h"
 #include "output/trace.h"
 #include "perf/perf.h"
 #include "perf/prompt.h"
 #include "perf/rings.h"
+#include "rotation/rotation.h"
 #include "session/arguments.h"
 #include "session/control.h"
 #include "session/delivery.h"
@@ -130,10 +132,11 @@ static void flush(void) {
 
 static const char *record(uint64_t start) {
     uint64_t next_poll = 0, next_flush = 0, next_cpu = 0, interval = BUSY_POLL_NS;
+    uint64_t next_chunk = NEVER;
     bool said_waiting = false;
     for (;;) {
         uint64_t next_signal = signals_forward();
-        bool busy = loop_run(MIN(MIN(next_poll, next_cpu), next_signal));
+        bool busy = loop_run(MIN(MIN(next_poll, next_cpu), MIN(next_signal, next_chunk)));
         const struct waiting *waiting = waiting_poll(true);
         uint64_t now = now_ns();
         const char *reason = reason_to_end(waiting, start, now);
@@ -155,6 +158,7 @@ static const char *record(uint64_t start) {
             flush();
             next_flush = now + MIN(now - start, FLUSH_NS);
         }
+        next_chunk = rotation_poll(now);
         if (!said_waiting && waiting->command_ended_at &&
             now - waiting->command_ended_at >= SAY_WAITING_NS) {
             said_waiting = true;
@@ -197,13 +201,10 @@ static void finish(const char *reason) {
     departed_poll(true);
     perf_look_for_new_cpus();
     perf_close();
-    event_begin(EVENT_recording_end);
-    PUT(uint64_t, at);
-    put_string(reason);
-    for (int stream = 0; stream < STREAMS; stream++)
-        event_send(stream);
-    trace_flush();
+    binaries_name_whole_run();
+    trace_end(at, reason);
     binaries_rescue();
+    chunk_folders_close();
     control_close();
     delivery_finish();
     report("finished");
@@ -255,6 +256,7 @@ static int record_command(char **argv) {
         if (options.preload)
             listener_close();
         signals_deinit();
+        chunk_folders_abandon();
         errno = error;
         fail(launch_failure_status(error), "exec");
     }
@@ -285,6 +287,7 @@ static int record_running(char **argv) {
     if (options.preload && !entering_begin(&address, &start) && !options.cpu && !*options.probes) {
         entering_finish();
         listener_close();
+        chunk_folders_abandon();
         errno = EPERM;
         fail(STATUS_CANNOT_RECORD, "refused");
     }

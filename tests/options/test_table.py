@@ -23,6 +23,7 @@ SAMPLES = {
     kinds.Count: [1, "99"],
     kinds.Size: [128 << 10, "1.5M"],
     kinds.Time: [0, 1e-5, "500ms", 1e17],
+    kinds.Limit: ["5m", "5M", "1.5d", "2gb"],
     kinds.Text: ["-a b=é"],
     kinds.Texts: ["a*", ["-x", "nginx: worker", "p12"]],
     kinds.Globs: [["a:*", "b"]],
@@ -32,7 +33,7 @@ SAMPLES = {
     kinds.Pids: [os.getpid(), [os.getpid(), os.getppid()]],
     kinds.Relay: ["9", "[::1]:9"],
 }
-NEEDS = {"to": {"to": "9"}, "is_sent": {"to": "9"}}
+NEEDS = {"to": {"to": "9"}, "is_sent": {"to": "9"}, "rotate": {"rotate": 1}}
 TARGETS = ("pids", "cgroup", "machine")
 EMITTED = [name for name, option in TABLE.items() if option.route != "kept"]
 
@@ -40,6 +41,8 @@ EMITTED = [name for name, option in TABLE.items() if option.route != "kept"]
 def plans_with(name, folder):
     option = TABLE[name]
     values = SAMPLES[type(option)]
+    if name == "rotate":
+        values = values[2:]
     if name == "cgroup":
         (folder / "cgroup.procs").write_text(f"{os.getppid()}\n")
         values = [folder]
@@ -86,6 +89,11 @@ def test_the_command_line_reads_back_what_a_device_is_told(lab, name):
         ("--heap-sample 0", {"heap_sample": 0}),
         ("--trace-buffer -5", {"trace_buffer": -5}),
         ("--flight-recorder 1K", {"flight_recorder": 1024}),
+        ("--rotate 0", {"rotate": 0}),
+        ("--keep 1G", {"keep": "1G"}),
+        ("--rotate 1 --keep 5", {"rotate": 1, "keep": "5"}),
+        ("--rotate 1 --keep 5K", {"rotate": 1, "keep": "5K"}),
+        ("--rotate 1 --keep week", {"rotate": 1, "keep": "week"}),
         ("-F 1.5", {"frequency": 1.5}),
         ("-p 0", {"pids": 0}),
         ("-p 1", {"pids": [1]}),

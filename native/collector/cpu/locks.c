@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 
+#include "base/chunk.h"
 #include "output/binaries.h"
 #include "output/trace.h"
 
@@ -77,6 +78,7 @@ uint32_t lock_id(const struct sighted_lock *lock, const struct thread *thread, b
         return 0;
     uint32_t variable = place->site ? 0 : space_variable(&process->space, wait->start);
     uint64_t key = hash_step(key_of(process, wait->start), (uint64_t)place->site << 32 | variable);
+    key += this_chunk.serial; /* each chunk is told of its own */
     uint32_t *known = remembered(&ids, hash_step(key, place->offset << 8 | wait->kind));
     if (!*known || (has_lasted && !(*known & HAS_LASTED))) {
         *known = (*known ? *known : ++last_id) | (has_lasted ? HAS_LASTED : 0);

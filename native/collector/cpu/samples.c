@@ -4,6 +4,7 @@
 
 #include "output/binaries.h"
 #include "output/packed.h"
+#include "output/places.h"
 #include "output/trace.h"
 
 #define BATCH_SAMPLES 2048
@@ -137,6 +138,7 @@ static bool add_to_earlier(struct batch *batch, uint32_t lock, uint32_t weight) 
 void samples_add_for_lock(enum view view, struct thread *thread, uint32_t lock, uint64_t at,
                           uint64_t weight, const struct stack *stack) {
     struct batch *batch = &batches[view];
+    places_use(stack->frames, stack->count);
     for (uint64_t part; weight; weight -= part) {
         part = MIN(weight, UINT32_MAX);
         if (!batch->count)

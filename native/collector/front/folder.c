@@ -1,12 +1,14 @@
 #include "folder.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/recording_folder.h"
 #include "request.h"
 #include "targets.h"
 
@@ -44,11 +46,34 @@ static char *default_path(void) {
     return formatted("%s/%s", other && *other ? other : "/tmp", name);
 }
 
+static bool folder_is_shared(void) {
+    return request.rotate != NOT_GIVEN && !request.to && !request.to_fds;
+}
+
+void folder_abandon(const char *path) {
+    if (folder_is_shared())
+        rmdir(path); /* if it is empty */
+    else
+        folder_remove(path);
+}
+
+bool folder_has_recording(const char *path) {
+    DIR *folder = opendir(path);
+    bool found = false;
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        found |= !strcmp(entry->d_name, "trace") || after_prefix(entry->d_name, "chunk-");
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
 char *folder_create(void) {
     char *first = request.output ? expand(request.output) : default_path(), *path = first;
     for (int attempt = 2; mkdir(path, 0700); attempt++) {
         if (errno != EEXIST)
             REFUSE("cannot create %s: %s; give a writable place with -o", path, strerror(errno));
+        if (request.output && folder_is_shared())
+            break;
         if (request.output)
             REFUSE("%s already exists, and forktail never overwrites; give another -o", path);
         path = formatted("%s-%d", first, attempt);

@@ -54,6 +54,10 @@ static void check(void) {
     double ring = request.sample_buffer;
     if (GIVEN(ring) && (!cpu || ring < 64 << 10 || ring > 256 << 20))
         REFUSE("--sample-buffer goes with --cpu, and takes a size from 64K to 256M");
+    if (GIVEN(request.rotate) && request.rotate < .01)
+        REFUSE("--rotate takes a time of 10ms or more; 1m suits most services");
+    if (request.keep && !GIVEN(request.rotate))
+        REFUSE("--keep deletes old chunks, so it needs --rotate");
     if (!request.to && !request.to_fds &&
         (request.token_file || GIVEN(request.spool) || GIVEN(request.relay_timeout)))
         REFUSE("--token-file, --spool and --relay-timeout need --to");
@@ -215,6 +219,8 @@ void plan_make(struct words *plan) {
         add_text(plan, "preload", staging_preload(*plan->items, !*request.command));
     add_number(plan, "heap-sample", request.heap_sample);
     bool selects_in_agent = add_selectors(plan);
+    add_number(plan, "rotate", request.rotate);
+    add_text(plan, "keep", request.keep);
     add_number(plan, "duration", request.duration);
     add_number(plan, "wait-timeout", request.no_wait ? 0 : request.wait_timeout);
     add_switch(plan, "--no-heap", !heap);

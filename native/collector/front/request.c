@@ -8,7 +8,20 @@
 
 struct request request;
 
-enum kind { FLAG, UNDO, TEXT, LIST, PID_LIST, NUMBER, SIZE, TIME, HELP, VERSION, FOR_READING };
+enum kind {
+    FLAG,
+    UNDO,
+    TEXT,
+    LIST,
+    PID_LIST,
+    NUMBER,
+    SIZE,
+    TIME,
+    LIMIT,
+    HELP,
+    VERSION,
+    FOR_READING
+};
 
 /* One without help is for forktail itself, or is refused. */
 static const struct option {
@@ -45,6 +58,8 @@ static const struct option {
     {0, "no-follow-exec", FLAG, &request.no_follow_exec, NULL, "Do not."},
     {0, "duration", TIME, &request.duration, "TIME", "Stop recording after this long; the command runs on."},
     {0, "wait-timeout", TIME, &request.wait_timeout, "TIME", "How long descendants may outlive the command."},
+    {0, "rotate", TIME, &request.rotate, "TIME", "Begin a new chunk in the folder this often."},
+    {0, "keep", LIMIT, &request.keep, "SIZE|TIME", "Delete the oldest chunks beyond this, such as 2G or 7d."},
     {0, "no-wait", FLAG, &request.no_wait, NULL, "The same as --wait-timeout 0."},
     {0, "background", FLAG, &request.background, NULL, "The command keeps this pid."},
     {0, "to", TEXT, &request.to, "HOST:PORT", "Stream to a forktail relay, and keep only what it does not take."},
@@ -128,12 +143,22 @@ static double parse_size(const char *name, const char *text) {
 }
 
 static double parse_time(const char *name, const char *text) {
-    static const struct unit units[] = {{"ms", .001}, {"s", 1},    {"", 1},
-                                        {"m", 60},    {"h", 3600}, {0}};
+    static const struct unit units[] = {{"ms", .001}, {"s", 1},     {"", 1}, {"m", 60},
+                                        {"h", 3600},  {"d", 86400}, {0}};
     double seconds = parse_quantity(text, units, false);
     if (seconds < 0)
         REFUSE("--%s: '%s' is not a time; write it as 500ms, 30s, 5m or 2h", name, text);
     return seconds;
+}
+
+/* 5m is a time, and 5M a size. */
+static const char *parse_limit(const char *name, const char *text) {
+    const char *unit = text + strspn(text, " 0123456789.");
+    bool is_time = *unit && (!strcmp(unit, "ms") || (!unit[1] && strchr("smhd", *unit)));
+    double limit = *unit ? (is_time ? parse_time : parse_size)(name, text) : 0;
+    if (limit < (is_time ? .001 : 1 << 20))
+        REFUSE("--keep takes a size of 1M or more, such as 2G, or a time, such as 90m or 7d");
+    return formatted(is_time ? "%fs" : "%.0fB", limit);
 }
 
 static bool is_number(const char *text) {
@@ -175,6 +200,9 @@ static void take(const struct option *option, const char *value) {
     case TIME:
         *(double *)option->place =
             (option->kind == SIZE ? parse_size : parse_time)(option->name, value);
+        break;
+    case LIMIT:
+        *(const char **)option->place = parse_limit(option->name, value);
         break;
     case HELP:
         show_help();

@@ -63,7 +63,7 @@ static const char *explain(int status, const char *cause) {
 static _Noreturn void abandon(int status, const char *message) {
     if (socket_path)
         unlink(socket_path);
-    folder_remove(session.folder);
+    folder_abandon(session.folder);
     say(message);
     _exit(status);
 }
@@ -78,7 +78,7 @@ static void begin(const char *pids) {
 
 static void conclude(void) {
     const char *folder = session.folder;
-    if ((request.to || request.to_fds) && access(formatted("%s/trace", folder), F_OK)) {
+    if ((request.to || request.to_fds) && !folder_has_recording(folder)) {
         if (!session.has_finished)
             say(formatted("the collector has ended early: %s; what was sent until then can be read",
                           unwritten ? unwritten : "it was killed"));

@@ -30,7 +30,7 @@ static bool is_forwarded(int number) {
 
 static _Noreturn void give_up(void) {
     const char *cause = strerror(errno);
-    folder_remove(session.folder);
+    folder_abandon(session.folder);
     REFUSE("cannot start the collector: %s", cause);
 }
 

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/chunk.h"
 #include "base/options.h"
 #include "send/settings.h"
 #include "tracing/filters.h"
@@ -53,6 +55,8 @@ void arguments_parse(char **argv) {
         {"no-ticks", no_argument, NULL, 'T'},
         {"trace-buffer", required_argument, NULL, 'B'},
         {"flight-recorder", required_argument, NULL, 'L'},
+        {"rotate", required_argument, NULL, '@'},
+        {"keep", required_argument, NULL, 'k'},
         SEND_OPTIONS,
         {0},
     };
@@ -102,6 +106,10 @@ void arguments_parse(char **argv) {
         case 'T': options.use_ticks = false; break;
         case 'B': options.buffer_bytes = strtoull(optarg, NULL, 10); break;
         case 'L': options.flight_bytes = strtoull(optarg, NULL, 10); break;
+        case '@': rotation.period_ns = MIN(parse_seconds(optarg), NEVER / 2); break;
+        case 'k': if (strchr(optarg, 'B')) rotation.keep_bytes = strtoull(optarg, NULL, 10);
+                  else rotation.keep_ns = parse_seconds(optarg);
+                  break;
         default: valid &= send_option(option, optarg);
         }
         /* clang-format on */

@@ -391,6 +391,12 @@ void probes_write_totals(void) {
     }
 }
 
+void probes_end_chunk(void) {
+    probes_write_totals();
+    id_map_clear(&counter_numbers);
+    counter_count = 0;
+}
+
 void probes_close(void) {
     uint64_t all = 0;
     for (size_t i = 0; i < probe_count; i++) {

@@ -23,6 +23,8 @@ void probes_follow(pid_t pid);
 bool probes_switch(const char *glob, bool on);
 
 void probes_write_totals(void);
+/* The same, and the next chunk counts from zero. */
+void probes_end_chunk(void);
 
 /* Call after the last drain. */
 void probes_close(void);

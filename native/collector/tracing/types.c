@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/chunk.h"
 #include "output/packets.h"
 #include "output/trace.h"
 
@@ -199,8 +200,8 @@ uint16_t type_declare(struct type *type, unsigned variant) {
 }
 
 bool types_publish(const uint8_t uuid[16]) {
-    static bool exists;
-    if (exists && published_id == last_id)
+    static uint32_t exists_in; /* a chunk, plus 1 */
+    if (exists_in > this_chunk.serial && published_id == last_id)
         return true;
     if (declarations)
         fflush(declarations);
@@ -208,5 +209,5 @@ bool types_publish(const uint8_t uuid[16]) {
                         declarations ? declared : stream_declaration))
         return false;
     published_id = last_id;
-    return exists = true;
+    return exists_in = this_chunk.serial + 1;
 }

@@ -19,6 +19,7 @@ from forktail.capture.kinds import (
     Filters,
     Globs,
     Level,
+    Limit,
     Need,
     OnByDefault,
     Option,
@@ -148,6 +149,18 @@ class Options:
     )
     duration: Time = Time("--duration", "Stop recording after this long; the command runs on.")
     wait_timeout: Time = Time("--wait-timeout", "How long descendants may outlive the command.")
+    rotate: Time = Time(
+        "--rotate",
+        "Begin a new chunk, which is a recording in a subfolder, this often.",
+        within=Bounds(
+            0.01, math.inf, "--rotate takes a time of 10ms or more; 1m suits most services"
+        ),
+    )
+    keep: Limit = Limit(
+        "--keep",
+        "Delete the oldest chunks beyond this size or age, such as 2G or 7d.",
+        needs=Need("rotate", "--keep deletes old chunks, so it needs --rotate"),
+    )
     ssh: Text = Text("--ssh [USER@]HOST", "Do it on that machine, through ssh.", route="kept")
     ssh_command: Text = Text(
         "--ssh-command COMMAND",

@@ -64,6 +64,11 @@ class Plan(AllOptions):
         return self.is_remote or self.to is not None
 
     @property
+    def shares_folder(self) -> bool:
+        """With earlier runs, and with other programs."""
+        return bool(self.rotate) and not self.is_sent
+
+    @property
     def name(self) -> str:
         """For the recording's folder."""
         if self.command:

@@ -251,6 +251,18 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
         "it was still running when recording ended, and was out of reach",
         "let it exit, with a longer --duration or --wait-timeout",
     ),
+    "still-running:chunk": (
+        "it runs on into the next chunk",
+        "open the whole folder, or have a scan made with forktail control DIR scan",
+    ),
+    "chunks-missing": (
+        "chunks are missing between the first and the last",
+        "put them back, or open those on either side one by one",
+    ),
+    "earlier-runs": (
+        "the folder also has chunks from earlier runs of record, which are left out",
+        "open them one by one, or move one run's chunks to a folder of their own",
+    ),
     "not-scanned": (
         "it ended without passing through libc, as Go programs do, or was killed",
         "let it end by exit or _exit",

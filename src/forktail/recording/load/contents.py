@@ -22,6 +22,7 @@ from forktail.recording.load.tasks import Attach, Evidence, ExecAttempt, ImageSt
 if TYPE_CHECKING:  # most recordings do without, and open sooner
     from forktail.recording.load.errors import ImageErrors
     from forktail.recording.load.locks import LockEvents
+    from forktail.recording.load.rotated import Rotated
 
 _EVENTS_PER_SWEEP = 4096
 _MANY_FRAMES = 2_000_000
@@ -31,6 +32,8 @@ _STREAMS = frozenset({"processes", "heap", "cpu", "spare"})
 
 class Contents:
     """Events that are written twice, against damage, appear here once."""
+
+    rotated: Rotated | None = None
 
     def __init__(self, trace: Trace, keep_samples_ns: int | None = None) -> None:
         """With `keep_samples_ns`, CPU samples and accounts are forgotten once they are that old."""
@@ -112,6 +115,11 @@ class Contents:
         self.event_losses: list[Loss] = []
         self.absences: list[Absence] = []
         self.read(trace)
+
+    @property
+    def run_began(self) -> int:
+        """Earlier than `began`, if chunks came before these."""
+        return self.rotated.run_began if self.rotated else self.began
 
     @property
     def whole(self) -> bool:

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "digits.h"
+
 /* What a pipe holds, so that its reader can work while the next piece is made. */
 #define WRITTEN_AT_ONCE (64 << 10)
 #define HUGE_BUFFER (8 << 20)
@@ -58,34 +60,16 @@ PyObject *buffer_take(struct buffer *buffer) {
     return array;
 }
 
-/* The eight digits of a value below 10^8, the first in the lowest byte. It is split in two three
- * times, each time in all lanes at once, with a multiplication in place of the division. */
-static inline uint64_t eight_digits(uint32_t value) {
-    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
-    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
-    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
-    return tens | (twos - 10 * tens) << 8;
-}
-
 void put_padded(struct buffer *buffer, uint64_t value, unsigned width) {
-    const uint64_t limit = 100000000, zeros = 0x3030303030303030;
-    if (value >= limit || width > 8) {
-        put_padded(buffer, value / limit, width > 8 ? width - 8 : 1);
-        put_word(buffer, eight_digits(value % limit) | zeros, 8);
-        return;
-    }
-    if (value < 10 && width == 1) {
-        put_word(buffer, '0' + value, 1);
-        return;
-    }
-    uint64_t digits = eight_digits(value);
-    unsigned dropped = __builtin_ctzll(digits | UINT64_C(1) << 8 * (8 - width)) / 8;
-    put_word(buffer, (digits | zeros) >> 8 * dropped, 8 - dropped);
+    char *room = buffer_room(buffer, DIGITS_ROOM);
+    if (room)
+        buffer_end_at(buffer, spell_padded(room, value, width));
 }
 
 void put_unsigned(struct buffer *buffer, uint64_t value) {
-    put_padded(buffer, value, 1);
+    char *room = buffer_room(buffer, DIGITS_ROOM);
+    if (room)
+        buffer_end_at(buffer, spell_unsigned(room, value));
 }
 
 void put_signed(struct buffer *buffer, __int128 value) {

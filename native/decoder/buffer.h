@@ -31,6 +31,29 @@ static inline char *buffer_room(struct buffer *buffer, size_t count) {
     return buffer->bytes + buffer->size;
 }
 
+/* For what was written into the room. */
+static inline void buffer_end_at(struct buffer *buffer, const char *end) {
+    buffer->size = end - buffer->bytes;
+}
+
+#define SPELL(at, literal) ((char *)memcpy(at, "" literal, sizeof literal - 1) + sizeof literal - 1)
+
+/* As mempcpy. A few bytes take two moves that overlap, and no call. */
+static inline char *spell_bytes(char *at, const char *bytes, size_t count) {
+    if (count > 16) {
+        memcpy(at, bytes, count);
+    } else if (count >= 8) {
+        memcpy(at, bytes, 8);
+        memcpy(at + count - 8, bytes + count - 8, 8);
+    } else if (count >= 4) {
+        memcpy(at, bytes, 4);
+        memcpy(at + count - 4, bytes + count - 4, 4);
+    } else if (count) {
+        at[0] = bytes[0], at[count / 2] = bytes[count / 2], at[count - 1] = bytes[count - 1];
+    }
+    return at + count;
+}
+
 static inline void put_bytes(struct buffer *buffer, const void *bytes, size_t count) {
     char *room = buffer_room(buffer, count);
     if (room) {
@@ -54,7 +77,7 @@ static inline void put_word(struct buffer *buffer, uint64_t value, unsigned size
 void put_unsigned(struct buffer *buffer, uint64_t value);
 void put_signed(struct buffer *buffer, __int128 value);
 
-/* At least `width` decimal digits, which is 1 or more. */
+/* At least `width` decimal digits, which is from 1 to 20. */
 void put_padded(struct buffer *buffer, uint64_t value, unsigned width);
 
 /* At least `width` digits of `shift` bits each, and at most 64. */

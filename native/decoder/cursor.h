@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
 struct span {
     const char *bytes;
     size_t length;
@@ -33,7 +35,7 @@ static inline uint64_t cursor_left(const struct cursor *cursor) {
 }
 
 static inline bool cursor_skip(struct cursor *cursor, uint64_t bits) {
-    if (bits > cursor_left(cursor))
+    if (RARELY(bits > cursor_left(cursor)))
         return false;
     cursor->position += bits;
     return true;
@@ -44,6 +46,13 @@ static inline bool cursor_align(struct cursor *cursor, uint64_t alignment) {
     uint64_t padding = (cursor->origin - cursor->position) & (alignment - 1);
     /* A branch that is nearly always predicted keeps this sum off the path to the next field. */
     return __builtin_expect(!padding, 1) || cursor_skip(cursor, padding);
+}
+
+/* The next 64 bits as a little-endian word. They must be there, and start at a byte boundary. */
+static inline uint64_t cursor_peek(const struct cursor *cursor) {
+    uint64_t word;
+    memcpy(&word, cursor->data + cursor->position / 8, sizeof word);
+    return le64toh(word);
 }
 
 /* Reads 1 to 64 bits. Little-endian fields fill a byte from its low bit, big-endian from its high.
@@ -74,20 +83,42 @@ static inline __attribute__((always_inline)) bool cursor_bits(struct cursor *cur
 
 /* Takes `count` bytes, from a byte boundary. */
 static inline const char *cursor_bytes(struct cursor *cursor, uint64_t count) {
-    if (count > cursor_left(cursor) / 8)
+    if (RARELY(count > cursor_left(cursor) / 8))
         return NULL;
     const char *start = (const char *)cursor->data + cursor->position / 8;
     cursor->position += count * 8;
     return start;
 }
 
+/* The lowest bit that is set is in the first of eight bytes that is zero. */
+static inline uint64_t zero_bytes(const char *bytes) {
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    word = le64toh(word);
+    return (word - ones) & ~word & ones << 7;
+}
+
+/* As strnlen. Most strings in a trace end within two words, sooner than a call would return. */
+static inline size_t text_length(const char *text, size_t room) {
+    if (!RARELY(room < 16)) {
+        uint64_t zeros;
+        if ((zeros = zero_bytes(text)))
+            return (unsigned)__builtin_ctzll(zeros) / 8;
+        if (!RARELY(!(zeros = zero_bytes(text + 8))))
+            return 8 + (size_t)((unsigned)__builtin_ctzll(zeros) / 8);
+    }
+    return strnlen(text, room);
+}
+
 /* Takes a string of `unit`-byte code units and its NUL, from a byte boundary. `length` counts
  * bytes, and leaves the NUL out. */
-static inline const char *cursor_string(struct cursor *cursor, unsigned unit, size_t *length) {
+static inline __attribute__((always_inline)) const char *
+cursor_string(struct cursor *cursor, unsigned unit, size_t *length) {
     const char *start = (const char *)cursor->data + cursor->position / 8;
     size_t room = cursor_left(cursor) / 8, at = 0;
     if (unit == 1)
-        at = strnlen(start, room);
+        at = text_length(start, room);
     else
         while (at + unit <= room && memcmp(start + at, "\0\0\0", unit))
             at += unit;

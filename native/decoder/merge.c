@@ -38,7 +38,7 @@ static enum merged advance(struct merge *merge, struct source *source) {
     if (source->run)
         source->entry++;
     while (!source->run || source->entry == source->run->entries + source->run->count) {
-        source->run = NULL;
+        source->run = NULL, source->end = NULL;
         Py_CLEAR(source->capsule);
         PyObject *item = PyIter_Next(source->iterator);
         if (!item)
@@ -50,6 +50,8 @@ static enum merged advance(struct merge *merge, struct source *source) {
         }
         source->capsule = item;
         source->entry = source->run->entries;
+        if (source->run->stream->frequency == GIGAHERTZ)
+            source->end = source->entry + source->run->count;
     }
     source->time = time_of(source->run->stream, source->entry->clock);
     return MERGED_EVENT;
@@ -59,7 +61,7 @@ static inline bool precedes(const struct source *a, const struct source *b) {
     return a->time < b->time || (a->time == b->time && a < b);
 }
 
-static void sift_down(struct merge *merge) {
+void merge_reorder(struct merge *merge) {
     struct source **heap = merge->heap, *moved = heap[0];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < merge->heap_size; at = child) {
@@ -79,7 +81,7 @@ static void push(struct merge *merge, struct source *source) {
     merge->heap[at] = source;
 }
 
-enum merged merge_next(struct merge *merge, const struct source **next) {
+enum merged merge_step(struct merge *merge, const struct source **next) {
     for (; merge->started < merge->count; merge->started++) {
         enum merged found = advance(merge, &merge->sources[merge->started]);
         if (found == MERGED_EVENT)
@@ -93,7 +95,7 @@ enum merged merge_next(struct merge *merge, const struct source **next) {
             merge->heap[0] = merge->heap[--merge->heap_size];
         else if (found != MERGED_EVENT)
             return found;
-        sift_down(merge);
+        merge_reorder(merge);
     }
     merge->top_was_taken = merge->heap_size;
     *next = merge->heap_size ? merge->heap[0] : NULL;

@@ -1,6 +1,7 @@
 #include "plan.h"
 
 #include "quote.h"
+#include "route.h"
 
 #define CAPSULE "forktail.ctf._decoder.plan"
 
@@ -95,9 +96,14 @@ static bool load_node(struct plan *plan, struct node *node, PyObject *item) {
     for (size_t i = 0; i < node->step_count; i++)
         if (!(node->steps[i] = child_at(plan, node, PyLong_AsSsize_t(PyTuple_GetItem(steps, i)))))
             return invalid();
-    return (node->store < plan->register_count && node->load < plan->register_count &&
-            is_sound(node)) ||
-           invalid();
+    if (node->store >= plan->register_count || node->load >= plan->register_count ||
+        !is_sound(node))
+        return invalid();
+    if (node->kind <= KIND_FLOAT && !node->roles && !(node->flags & ~(FLAG_SIGNED | FLAG_FIXED))) {
+        node->mask = UINT64_MAX >> (64 - node->bits);
+        node->sign = node->flags & FLAG_SIGNED ? UINT64_C(1) << (node->bits - 1) : 0;
+    }
+    return true;
 }
 
 /* A negative index is an absent scope. */
@@ -134,8 +140,16 @@ static bool load_stream(struct plan *plan, struct stream_class *stream, PyObject
         (!stream->header || quick->id_bits > quick->time_at || quick->time_at > 64 ||
          quick->time_bits - 1 >= 64))
         ok = invalid();
+    if (ok && quick->id_bits) {
+        quick->alignment = stream->header->alignment;
+        quick->id_mask = UINT64_MAX >> (64 - quick->id_bits);
+        quick->time_mask = UINT64_MAX >> (64 - quick->time_bits);
+        quick->is_one_word =
+            !quick->big_endian && quick->alignment == 8 && quick->time_at + quick->time_bits <= 64;
+    }
     for (size_t i = 0; ok && i < stream->event_count; i++)
-        ok = load_event(plan, &stream->events[i], PyTuple_GetItem(events, i));
+        ok = load_event(plan, &stream->events[i], PyTuple_GetItem(events, i)) &&
+             route_plan(stream, &stream->events[i]);
     if (ok && stream->event_count == 1)
         stream->default_event = stream->events[0].id;
     return ok;
@@ -167,8 +181,10 @@ static void plan_free(struct plan *plan) {
         PyMem_Free(node->steps);
     }
     for (struct stream_class *stream = plan->streams; plan->stream_count--; stream++) {
-        for (size_t i = 0; i < stream->event_count; i++)
+        for (size_t i = 0; i < stream->event_count; i++) {
             Py_XDECREF(stream->events[i].name.utf8);
+            PyMem_Free(stream->events[i].route);
+        }
         PyMem_Free(stream->events);
     }
     PyMem_Free(plan->nodes);

@@ -74,6 +74,8 @@ struct node {
     unsigned load;   /* the register with the length or the tag; 0 for a fixed length */
     unsigned depth;
     uint64_t alignment, min_bits, length;
+    /* For a little-endian number with no role and nothing unusual: its bits, and its sign bit. */
+    uint64_t mask, sign;
     size_t branch_count, step_count;
     struct branch *branches;
     const struct node **steps; /* the shortest way over a struct's members */
@@ -83,6 +85,8 @@ struct event_class {
     uint64_t id;
     const struct node *context, *payload; /* any scope may be NULL */
     size_t number;                        /* counts through all the plan's streams */
+    struct hop *route;                    /* see route.h; it may be NULL */
+    uint64_t lead; /* the bits before its first hop, here so that they are one load away */
     struct name name;
 };
 
@@ -92,6 +96,9 @@ struct shortcut {
     unsigned id_bits, time_at, time_bits;
     int big_endian;
     uint64_t highest;
+    /* These follow from the rest, and from the header. */
+    uint64_t alignment, id_mask, time_mask;
+    bool is_one_word; /* little-endian, aligned to a byte, and of at most 64 bits */
 };
 
 struct stream_class {

@@ -19,7 +19,8 @@ static bool print_event(struct printer *printer, const struct source *event) {
         return false;
     run_open_event(run, event->entry, &printer->decoder);
     (printer->style & STYLE_JSON ? json_event : text_event)(printer, event, run->cached);
-    return !printer->out.failed && !printer->scratch.failed && run_close(&printer->decoder);
+    return !printer->out.failed && !printer->scratch.failed &&
+           (!printer->decoder.fault || run_close(&printer->decoder));
 }
 
 static bool tell_loss(struct printer *printer, PyObject *on_loss, PyObject *loss) {

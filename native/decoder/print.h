@@ -24,8 +24,12 @@ struct printer {
     nanoseconds previous;
     /* The start of the last second that was spelled out, and how. */
     nanoseconds second;
-    char clock[48];
+    char clock[32];
     size_t clock_length;
+    /* Whether `previous` was shown as a time in that second, with its delta, and how far into it.
+     */
+    bool is_in_second;
+    uint32_t within;
 };
 
 /* The `_packet` functions print the packet's context, once for each run. The result is `packet`. */

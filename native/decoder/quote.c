@@ -2,14 +2,32 @@
 
 #include "../common/utf8.h"
 
+#define IS_PLAIN(c) \
+    ((c) >= ' ' && (c) <= '~' && (c) != '"' && (c) != '\'' && (c) != '?' && (c) != '\\')
+#define FOUR(c) IS_PLAIN(c), IS_PLAIN(c + 1), IS_PLAIN(c + 2), IS_PLAIN(c + 3)
+#define SIXTEEN(c) FOUR(c), FOUR(c + 4), FOUR(c + 8), FOUR(c + 12)
+
+static const bool is_plain[256] = {[32] = SIXTEEN(32), SIXTEEN(48), SIXTEEN(64),
+                                   SIXTEEN(80),        SIXTEEN(96), SIXTEEN(112)};
+
 size_t plain_prefix(const char *text, size_t length) {
     size_t count = 0;
-    for (; count < length; count++) {
-        unsigned char c = text[count];
-        if (c < ' ' || c > '~' || c == '"' || c == '\'' || c == '?' || c == '\\')
-            break;
-    }
+    while (count < length && is_plain[(unsigned char)text[count]])
+        count++;
     return count;
+}
+
+void put_quoted(struct buffer *buffer, const char *text, size_t length, enum quoting quoting) {
+    size_t plain = plain_prefix(text, length);
+    char *at = buffer_room(buffer, plain + 2);
+    if (!at)
+        return;
+    at = spell_bytes(SPELL(at, "\""), text, plain);
+    buffer_end_at(buffer, plain == length ? SPELL(at, "\"") : at);
+    if (plain < length) {
+        put_escaped(buffer, text + plain, length - plain, quoting);
+        PUT(buffer, "\"");
+    }
 }
 
 static void put_escape(struct buffer *buffer, unsigned char c, enum quoting quoting) {

@@ -14,19 +14,18 @@ size_t plain_prefix(const char *text, size_t length);
 
 void put_escaped(struct buffer *buffer, const char *text, size_t length, enum quoting quoting);
 
-static inline void put_quoted(struct buffer *buffer, const char *text, size_t length,
-                              enum quoting quoting) {
-    PUT(buffer, "\"");
-    put_escaped(buffer, text, length, quoting);
-    PUT(buffer, "\"");
+void put_quoted(struct buffer *buffer, const char *text, size_t length, enum quoting quoting);
+
+/* For a brief name. A copy of a fixed size is two instructions, and any other is a call. */
+static inline char *spell_name(char *at, const struct name *name) {
+    memcpy(at, name->start, sizeof name->start);
+    return at + name->length;
 }
 
 static inline void put_name(struct buffer *buffer, const struct name *name, enum quoting quoting) {
     char *room = name->brief ? buffer_room(buffer, sizeof name->start) : NULL;
     if (room) {
-        /* A copy of a fixed size is two instructions, and any other is a call. */
-        memcpy(room, name->start, sizeof name->start);
-        buffer->size += name->length;
+        buffer_end_at(buffer, spell_name(room, name));
     } else {
         put_escaped(buffer, name->bytes, name->length, quoting);
     }

@@ -1,5 +1,6 @@
 #include "scan.h"
 
+#include "route.h"
 #include "zeros.h"
 
 #define CAPSULE "forktail.ctf._decoder.run"
@@ -7,7 +8,7 @@
 /* Defines a search of classes that are sorted by id, and nearly always numbered from 0. */
 #define DEFINE_FIND(function, type)                                                    \
     static inline const type *function(const type *items, size_t count, uint64_t id) { \
-        if (id < count && items[id].id == id)                                          \
+        if (!RARELY(id >= count || items[id].id != id))                                \
             return &items[id];                                                         \
         while (count > 1) {                                                            \
             size_t half = count / 2;                                                   \
@@ -76,12 +77,19 @@ PyObject *read_head(PyObject *Py_UNUSED(module), PyObject *args) {
                   : NULL;
 }
 
+/* Which events are wanted, and those that have been found. */
+struct selection {
+    const char *wanted;    /* by class number */
+    char *tally;           /* a uint64_t for each */
+    struct entry *entries; /* NULL if they are only counted */
+    uint64_t first, last;
+    uint64_t count, most; /* one more may be held */
+};
+
 struct scan {
     struct decoder decoder;
     struct run *run;
-    const char *wanted; /* by class number */
-    char *tally;        /* a uint64_t for each */
-    uint64_t first, last, limit, selected;
+    struct selection selection;
     int unverified;
     uint64_t earliest, latest, floor;
     const struct event_class *class; /* of the event being read, once that is known */
@@ -122,18 +130,79 @@ HOT bool check_event(struct scan *scan) {
     return decoder->clock >= scan->floor || decoder_fail(decoder, FAULT_BACKWARDS, decoder->clock);
 }
 
-static inline void accept(struct scan *scan, const struct entry *entry) {
+HOT void accept(struct selection *selection, const struct entry *entry) {
     uint64_t count;
-    char *tally = scan->tally + entry->class->number * sizeof count;
+    size_t number = entry->class->number;
+    char *tally = selection->tally + number * sizeof count;
     memcpy(&count, tally, sizeof count);
     count++;
     memcpy(tally, &count, sizeof count);
-    if (!scan->wanted[entry->class->number] || entry->clock < scan->first ||
-        entry->clock > scan->last)
+    if (!selection->wanted[number] || entry->clock < selection->first ||
+        entry->clock > selection->last)
         return;
-    if (scan->limit)
-        scan->run->entries[scan->selected] = *entry;
-    scan->selected++;
+    if (selection->entries)
+        selection->entries[selection->count] = *entry;
+    selection->count++;
+}
+
+/* An event that has been checked, and the clock and the floor as they were before it. */
+struct held {
+    struct entry entry;
+    uint64_t clock, floor;
+};
+
+/* Goes on from a held event for as long as events are of the usual form and plainly sound. It has
+ * the effect of as many turns of the loop below, and leaves every doubt to that.
+ *
+ * Its state is in local copies, which the compiler can keep in registers. */
+HOT void hurry_as(struct scan *outer, struct held *outer_held, bool is_one_word, bool counts_all) {
+    const struct stream_class *stream = outer->run->stream;
+    const struct shortcut quick = stream->shortcut;
+    const struct event_class *classes = stream->events;
+    const size_t class_count = stream->event_count;
+    const uint64_t latest = outer->latest;
+    struct selection selection = outer->selection;
+    if (counts_all)
+        selection.entries = NULL, selection.first = 0, selection.last = UINT64_MAX;
+    struct cursor at = outer->decoder.cursor;
+    struct entry held = outer_held->entry;
+    uint64_t start, before = held.clock, id, time;
+    for (;;) {
+        const struct event_class *class;
+        start = at.position;
+        if (RARELY((!counts_all && selection.count >= selection.most) ||
+                   !(is_one_word ? take_header_word(&at, &quick, &id, &time)
+                                 : take_header_bits(&at, &quick, &id, &time)) ||
+                   !(id | time) || !(class = find_event(classes, class_count, id)) ||
+                   !class->route))
+            break;
+        uint64_t body = counts_all ? 0 : at.position;
+        uint64_t clock = held.clock + ((time - held.clock) & quick.time_mask);
+        if (RARELY(clock < held.clock || clock > latest ||
+                   !route_follow(class, &at, outer->decoder.registers)))
+            break;
+        accept(&selection, &held);
+        before = held.clock;
+        held = (struct entry){start, clock, class, body};
+    }
+    if (held.start == outer_held->entry.start)
+        return;
+    *outer_held = (struct held){held, before, before};
+    outer->decoder.cursor.position = start;
+    outer->decoder.clock = outer->floor = held.clock;
+    outer->class = held.class;
+    outer->selection.count = selection.count;
+}
+
+/* What is constant in each of these loops costs it nothing. */
+static __attribute__((noinline)) void hurry(struct scan *scan, struct held *held) {
+    const struct selection *selection = &scan->selection;
+    if (!scan->run->stream->shortcut.is_one_word)
+        hurry_as(scan, held, false, false);
+    else if (selection->entries || selection->first || selection->last < UINT64_MAX)
+        hurry_as(scan, held, true, false);
+    else
+        hurry_as(scan, held, true, true);
 }
 
 /* Each event is held back until the next has been seen, because zeros show themselves only at the
@@ -142,8 +211,11 @@ static inline void accept(struct scan *scan, const struct entry *entry) {
  * Leaves the cursor, the clock and the floor as they were before the first event not accepted. */
 static PyObject *scan_events(struct scan *scan) {
     struct decoder *decoder = &scan->decoder;
-    struct entry held = {0};
-    uint64_t held_clock = 0, held_floor = 0, start, clock, floor;
+    const struct plan *plan = scan->run->plan;
+    bool may_hurry =
+        plan->first_cleared == plan->register_count; /* or each event must clear some */
+    struct held held = {0};
+    uint64_t start, clock, floor;
     for (;;) {
         start = decoder->cursor.position, clock = decoder->clock, floor = scan->floor;
         if (!cursor_left(&decoder->cursor)) {
@@ -151,13 +223,14 @@ static PyObject *scan_events(struct scan *scan) {
                 decoder_overrun(decoder);
             break;
         }
-        if (!check_event(scan) || (scan->limit && scan->selected + 1 >= scan->limit))
+        if (!check_event(scan) || scan->selection.count >= scan->selection.most)
             break;
-        if (held.class)
-            accept(scan, &held);
-        held = (struct entry){start, decoder->clock, scan->class};
-        held_clock = clock, held_floor = floor;
+        if (held.entry.class)
+            accept(&scan->selection, &held.entry);
+        held = (struct held){{start, decoder->clock, scan->class, 0}, clock, floor};
         scan->floor = decoder->clock;
+        if (may_hurry && scan->class->route)
+            hurry(scan, &held);
     }
     if (decoder->fault == FAULT_OVERRUN || decoder->fault == FAULT_LENGTH ||
         decoder->fault == FAULT_TAG || decoder->fault == FAULT_WIDE) {
@@ -166,14 +239,14 @@ static PyObject *scan_events(struct scan *scan) {
         check_event(scan);
     }
     bool spoiled = scan->unverified && blame_zeros(decoder, start);
-    if (held.class && (spoiled || decoder->fault == FAULT_MORE))
-        start = held.start, clock = held_clock, floor = held_floor;
-    else if (held.class)
-        accept(scan, &held);
+    if (held.entry.class && (spoiled || decoder->fault == FAULT_MORE))
+        start = held.entry.start, clock = held.clock, floor = held.floor;
+    else if (held.entry.class)
+        accept(&scan->selection, &held.entry);
     decoder->cursor.position = start, decoder->clock = clock, scan->floor = floor;
     if (decoder->fault == FAULT_ZEROED)
         return describe(decoder, NULL, NULL);
-    return describe(decoder, scan->class, held.class);
+    return describe(decoder, scan->class, held.entry.class);
 }
 
 static void run_free(struct run *run) {
@@ -204,10 +277,11 @@ PyObject *scan(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *capsule, *wanted, *tally, *trace, *file, *extra, *head, *data;
     struct scan scan = {0};
     struct decoder *decoder = &scan.decoder;
-    uint64_t origin, position, end;
+    struct selection *selection = &scan.selection;
+    uint64_t limit, origin, position, end;
     const struct plan *plan;
-    if (!PyArg_ParseTuple(args, "(OSYkUUS)(kk)SSkkkk(pkk)kk", &capsule, &wanted, &tally,
-                          &scan.limit, &trace, &file, &extra, &scan.first, &scan.last, &head, &data,
+    if (!PyArg_ParseTuple(args, "(OSYkUUS)(kk)SSkkkk(pkk)kk", &capsule, &wanted, &tally, &limit,
+                          &trace, &file, &extra, &selection->first, &selection->last, &head, &data,
                           &origin, &position, &end, &decoder->beyond, &scan.unverified,
                           &scan.earliest, &scan.latest, &decoder->clock, &scan.floor) ||
         !(plan = plan_of(capsule)))
@@ -223,7 +297,7 @@ PyObject *scan(PyObject *Py_UNUSED(module), PyObject *args) {
         run_free(run);
         return NULL;
     }
-    if ((size_t)PyBytes_Size(wanted) != plan->event_count || scan.limit == 1 || scan.limit >> 24 ||
+    if ((size_t)PyBytes_Size(wanted) != plan->event_count || limit == 1 || limit >> 24 ||
         (size_t)PyByteArray_Size(tally) != plan->event_count * sizeof(uint64_t) ||
         !cursor_init(&run->events, PyBytes_AsString(data), PyBytes_Size(data), origin, position,
                      end) ||
@@ -231,20 +305,22 @@ PyObject *scan(PyObject *Py_UNUSED(module), PyObject *args) {
         Py_DECREF(result);
         return PyErr_Format(PyExc_ValueError, "the arguments do not fit the plan or each other");
     }
-    if (!(run->entries = PyMem_Malloc(scan.limit * sizeof *run->entries))) {
+    if (!(run->entries = PyMem_Malloc(limit * sizeof *run->entries))) {
         Py_DECREF(result);
         return PyErr_NoMemory();
     }
     scan.run = run;
-    scan.wanted = PyBytes_AsString(wanted);
-    scan.tally = PyByteArray_AsString(tally);
+    selection->entries = limit ? run->entries : NULL;
+    selection->most = limit - 1;
+    selection->wanted = PyBytes_AsString(wanted);
+    selection->tally = PyByteArray_AsString(tally);
     decoder->cursor = run->events;
     decoder->sight = PyBytes_Size(data) * 8;
     decoder->registers = run->registers;
     PyObject *fault = scan_events(&scan);
-    run->count = scan.limit ? scan.selected : 0;
-    return Py_BuildValue("NkkkkN", result, scan.selected, decoder->cursor.position, decoder->clock,
-                         scan.floor, fault);
+    run->count = limit ? selection->count : 0;
+    return Py_BuildValue("NkkkkN", result, selection->count, decoder->cursor.position,
+                         decoder->clock, scan.floor, fault);
 }
 
 bool run_cache_bytes(struct run *run, PyObject *array) {
@@ -256,6 +332,11 @@ bool run_cache_bytes(struct run *run, PyObject *array) {
 void run_open_event(struct run *run, const struct entry *entry, struct decoder *decoder) {
     decoder->cursor = run->events;
     decoder->registers = run->registers;
+    if (entry->body) {
+        decoder->cursor.position = entry->body;
+        decoder->event_start = entry->start, decoder->empty_values = 0;
+        return;
+    }
     decoder->cursor.position = entry->start;
     begin_event(decoder, run);
     read_event_header(decoder, run->stream);

@@ -9,6 +9,7 @@
 struct entry {
     uint64_t start, clock;
     const struct event_class *class;
+    uint64_t body; /* the end of its header, or 0 if that has to be read again */
 };
 
 struct run {

@@ -3,7 +3,11 @@
 
 #include <time.h>
 
+#include "digits.h"
+
 #define LAST_SECOND_OF_9999 253402300799
+/* For a brief name or an index, a number, and the punctuation around them. */
+#define FIELD_ROOM (2 * DIGITS_ROOM + 16)
 
 static void put_field(struct printer *printer, const struct node *node);
 
@@ -41,27 +45,55 @@ static void put_labelled(struct buffer *out, const struct node *node, uint64_t v
     PUT(out, " )");
 }
 
+/* Ends what was written from the buffer's room up to `at` with a field's value. The usual kinds
+ * take no further call. */
+HOT void put_value(struct printer *printer, char *at, const struct node *node) {
+    struct decoder *decoder = &printer->decoder;
+    struct buffer *out = &printer->out;
+    if (node->kind == KIND_INTEGER && node->detail == 10) {
+        align_for(decoder, node);
+        uint64_t value = read_integer(decoder, node);
+        if (node->flags & FLAG_SIGNED && (int64_t)value < 0)
+            at = SPELL(at, "-"), value = -value;
+        buffer_end_at(out, spell_unsigned(at, value));
+        return;
+    }
+    buffer_end_at(out, at);
+    size_t length;
+    const char *text;
+    if (node->kind == KIND_STRING && node->detail == 1 && align_for(decoder, node) &&
+        (text = cursor_string(&decoder->cursor, 1, &length)))
+        put_quoted(out, text, length, QUOTE_C);
+    else
+        put_field(printer, node);
+}
+
 /* Returns how many members it showed. One with a role is about the packet, and is left out. */
 static size_t put_struct(struct printer *printer, const struct node *node) {
     struct buffer *out = &printer->out;
     size_t shown = 0;
     align_for(&printer->decoder, node);
-    PUT(out, "{");
-    for (size_t i = 0; i < node->branch_count; i++) {
-        const struct branch *member = &node->branches[i];
+    const struct branch *member = node->branches;
+    for (size_t left = node->branch_count; left; left--, member++) {
         if (member->node->roles) {
             step_over(&printer->decoder, member->node);
             continue;
         }
-        if (shown++)
-            PUT(out, ", ");
-        else
-            PUT(out, " ");
-        put_name(out, &member->name, QUOTE_NAME);
-        PUT(out, " = ");
-        put_field(printer, member->node);
+        char *at = buffer_room(out, FIELD_ROOM);
+        if (!at)
+            return shown;
+        at = shown++ ? SPELL(at, ", ") : SPELL(at, "{ ");
+        if (member->name.brief) {
+            at = spell_name(at, &member->name);
+        } else {
+            buffer_end_at(out, at);
+            put_name(out, &member->name, QUOTE_NAME);
+            if (!(at = buffer_room(out, FIELD_ROOM)))
+                return shown;
+        }
+        put_value(printer, SPELL(at, " = "), member->node);
     }
-    PUT(out, " }");
+    shown ? PUT(out, " }") : PUT(out, "{ }");
     return shown;
 }
 
@@ -69,14 +101,10 @@ static void put_array(struct printer *printer, const struct node *node) {
     struct buffer *out = &printer->out;
     uint64_t length = read_length(&printer->decoder, node);
     PUT(out, "[");
-    for (uint64_t i = 0; i < length; i++) {
-        if (i)
-            PUT(out, ", [");
-        else
-            PUT(out, " [");
-        put_unsigned(out, i);
-        PUT(out, "] = ");
-        put_field(printer, node->branches[0].node);
+    char *at;
+    for (uint64_t i = 0; i < length && (at = buffer_room(out, FIELD_ROOM)); i++) {
+        at = spell_unsigned(i ? SPELL(at, ", [") : SPELL(at, " ["), i);
+        put_value(printer, SPELL(at, "] = "), node->branches[0].node);
     }
     PUT(out, " ]");
 }
@@ -163,10 +191,31 @@ static bool spell_second(struct printer *printer, nanoseconds time) {
     return true;
 }
 
-static void put_time(struct printer *printer, const struct source *event) {
+/* For the usual style, and an event that follows the one before within the same second. */
+static inline bool put_next_time(struct printer *printer, nanoseconds time) {
+    unsigned __int128 within = time - printer->second;
+    char *at;
+    if (!printer->is_in_second || within >= GIGAHERTZ || (uint32_t)within < printer->within ||
+        !(at = buffer_room(&printer->out, sizeof printer->clock + 2 * DIGITS_ROOM)))
+        return false;
+    uint32_t delta = within - printer->within;
+    size_t length = printer->clock_length;
+    printer->previous = time, printer->within = within;
+    at = SPELL(at, "[");
+    memcpy(at, printer->clock, sizeof printer->clock);
+    at = spell_nine(at + length, within);
+    at = delta < 1000 ? spell_three(SPELL(at, "] (+0.000000"), delta)
+                      : spell_nine(SPELL(at, "] (+0."), delta);
+    buffer_end_at(&printer->out, SPELL(at, ") "));
+    return true;
+}
+
+static __attribute__((noinline)) void put_time(struct printer *printer,
+                                               const struct source *event) {
     struct buffer *out = &printer->out;
     bool cycles = printer->style & STYLE_CYCLES;
     nanoseconds time = cycles ? event->entry->clock : event->time;
+    printer->is_in_second = false;
     PUT(out, "[");
     if (cycles) {
         put_padded(out, time, 20);
@@ -174,7 +223,8 @@ static void put_time(struct printer *printer, const struct source *event) {
         put_seconds(out, time);
     } else {
         put_bytes(out, printer->clock, printer->clock_length);
-        put_padded(out, time - printer->second, 9);
+        put_padded(out, printer->within = time - printer->second, 9);
+        printer->is_in_second = !(printer->style & STYLE_NO_DELTA);
     }
     PUT(out, "] ");
     if (printer->style & STYLE_NO_DELTA)
@@ -197,29 +247,44 @@ void text_packet(struct printer *printer, const struct run *run) {
         printer->out.size = 0;
 }
 
+static inline void put_heading(struct printer *printer, struct span origin, const struct name *name,
+                               struct span packet) {
+    struct buffer *out = &printer->out;
+    bool in_color = printer->style & STYLE_COLOR;
+    char *at;
+    if (name->brief && !in_color &&
+        (at = buffer_room(out, origin.length + FIELD_ROOM + packet.length))) {
+        at = SPELL(spell_name(spell_bytes(at, origin.bytes, origin.length), name), ": ");
+        buffer_end_at(out, spell_bytes(at, packet.bytes, packet.length));
+        return;
+    }
+    put_bytes(out, origin.bytes, origin.length);
+    if (in_color)
+        PUT(out, "\033[1m");
+    put_name(out, name, QUOTE_NAME);
+    if (in_color)
+        PUT(out, "\033[0m");
+    PUT(out, ": ");
+    put_bytes(out, packet.bytes, packet.length);
+}
+
+/* `follows` and the result say whether any scope has been shown. */
+static inline bool put_scope(struct printer *printer, const struct node *scope, bool follows) {
+    if (scope && follows)
+        PUT(&printer->out, ", ");
+    if (scope)
+        put_struct(printer, scope);
+    return follows || scope;
+}
+
 void text_event(struct printer *printer, const struct source *event, struct span packet) {
     const struct run *run = event->run;
     const struct event_class *class = event->entry->class;
     struct buffer *out = &printer->out;
-    if (run->stream->frequency)
+    if (run->stream->frequency && !put_next_time(printer, event->time))
         put_time(printer, event);
-    put_bytes(out, run->extra.bytes, run->extra.length);
-    if (printer->style & STYLE_COLOR)
-        PUT(out, "\033[1m");
-    put_name(out, &class->name, QUOTE_NAME);
-    if (printer->style & STYLE_COLOR)
-        PUT(out, "\033[0m");
-    PUT(out, ": ");
-    put_bytes(out, packet.bytes, packet.length);
-    bool follows = packet.length;
-    const struct node *scopes[] = {run->stream->context, class->context, class->payload};
-    for (size_t i = 0; i < 3; i++) {
-        if (!scopes[i])
-            continue;
-        if (follows)
-            PUT(out, ", ");
-        put_struct(printer, scopes[i]);
-        follows = true;
-    }
+    put_heading(printer, run->extra, &class->name, packet);
+    bool follows = put_scope(printer, run->stream->context, packet.length);
+    put_scope(printer, class->payload, put_scope(printer, class->context, follows));
     PUT(out, "\n");
 }

@@ -71,11 +71,17 @@ static inline void advance_clock(struct decoder *decoder, uint64_t value, unsign
 
 /* A signed value is extended to 64 bits. */
 HOT uint64_t read_integer(struct decoder *decoder, const struct node *node) {
+    struct cursor *cursor = &decoder->cursor;
     uint64_t value = 0;
     unsigned bits = node->bits;
+    if (!RARELY(!node->mask || cursor->position % 8 || cursor_left(cursor) < 64)) {
+        value = ((cursor_peek(cursor) & node->mask) ^ node->sign) - node->sign;
+        cursor->position += bits;
+        return decoder->registers[node->store] = value;
+    }
     if (node->flags & (FLAG_REVERSED | FLAG_VARIABLE))
         value = read_unusual_bits(decoder, node, &bits);
-    else if (!cursor_bits(&decoder->cursor, bits, node->flags & FLAG_BIG_ENDIAN, &value))
+    else if (!cursor_bits(cursor, bits, node->flags & FLAG_BIG_ENDIAN, &value))
         decoder_overrun(decoder);
     if (node->roles == 1 << ROLE_EVENT_ID)
         decoder->header_bits |= decoder->event_id = value;
@@ -148,21 +154,37 @@ HOT bool step_over_scope(struct decoder *decoder, const struct node *scope) {
     return !scope || (align_for(decoder, scope) && take_steps(decoder, scope));
 }
 
+/* These two are false, with the cursor anywhere, if the header is not of the usual form. The first
+ * is for a shortcut that `is_one_word`. */
+HOT bool take_header_word(struct cursor *at, const struct shortcut *quick, uint64_t *id,
+                          uint64_t *time) {
+    if (RARELY(!cursor_align(at, 8) || cursor_left(at) < 64))
+        return false;
+    uint64_t word = cursor_peek(at);
+    *id = word & quick->id_mask;
+    *time = word >> quick->time_at & quick->time_mask;
+    at->position += quick->time_at + quick->time_bits;
+    return *id <= quick->highest;
+}
+
+HOT bool take_header_bits(struct cursor *at, const struct shortcut *quick, uint64_t *id,
+                          uint64_t *time) {
+    return quick->id_bits && cursor_align(at, quick->alignment) &&
+           cursor_bits(at, quick->id_bits, quick->big_endian, id) && *id <= quick->highest &&
+           cursor_skip(at, quick->time_at - quick->id_bits) &&
+           cursor_bits(at, quick->time_bits, quick->big_endian, time);
+}
+
 HOT bool read_event_header(struct decoder *decoder, const struct stream_class *stream) {
+    struct cursor at = decoder->cursor;
+    uint64_t id, time;
     const struct shortcut *quick = &stream->shortcut;
-    if (quick->id_bits) {
-        struct cursor at = decoder->cursor;
-        uint64_t id, time;
-        if (cursor_align(&at, stream->header->alignment) &&
-            cursor_bits(&at, quick->id_bits, quick->big_endian, &id) && id <= quick->highest &&
-            cursor_skip(&at, quick->time_at - quick->id_bits) &&
-            cursor_bits(&at, quick->time_bits, quick->big_endian, &time)) {
-            decoder->cursor.position = at.position;
-            decoder->event_id = id;
-            decoder->header_bits = id | time;
-            advance_clock(decoder, time, quick->time_bits);
-            return true;
-        }
-    }
-    return step_over_scope(decoder, stream->header);
+    if (quick->is_one_word && cursor_left(&at) >= 128 ? !take_header_word(&at, quick, &id, &time)
+                                                      : !take_header_bits(&at, quick, &id, &time))
+        return step_over_scope(decoder, stream->header);
+    decoder->cursor.position = at.position;
+    decoder->event_id = id;
+    decoder->header_bits = id | time;
+    advance_clock(decoder, time, quick->time_bits);
+    return true;
 }

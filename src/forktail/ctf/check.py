@@ -70,7 +70,7 @@ class Verdict:
 
 def check(trace: OpenedTrace, on_loss: OnLoss | None) -> Verdict:
     request, verdict = trace.request(), Verdict(trace.checksummed, on_loss)
-    request.only_count = True
+    request.count_only()
     losses, readers = trace.readers(request)
     for loss in losses:
         verdict.add(loss)

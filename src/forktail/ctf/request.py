@@ -13,7 +13,7 @@ from forktail.ctf.plan import Plan, StreamPlan
 
 # A window stays in the processor's cache, and all streams' windows together stay small.
 _LARGEST_WINDOW, _SMALLEST_WINDOW, _ALL_WINDOWS = 256 << 10, 1 << 10, 16 << 20
-_LONGEST_RUN, _ENTRY_BYTES = 4096, 24
+_LONGEST_RUN, _ENTRY_BYTES = 4096, 32
 
 
 def matches(name: str, globs: Collection[str] | None) -> bool:
@@ -49,6 +49,11 @@ class Request:
         self.discarded = 0
         self._losses = losses
         self._plans: dict[Plan, tuple[bytes, bytearray]] = {}
+
+    def count_only(self) -> None:
+        """Streams are then read one by one, and no output needs room in the cache."""
+        self.only_count = True
+        self.window_bytes = 4 * _LARGEST_WINDOW
 
     def share_memory(self, streams: int) -> None:
         share = _ALL_WINDOWS // max(streams, 1)

@@ -72,7 +72,7 @@ class Trace(OpenedTrace):
     ) -> int:
         """How many events `events` would give."""
         request = self.request(name, begin, end)
-        request.only_count = True
+        request.count_only()
         losses, readers = self.readers(request)
         # The order does not matter, so each stream has the processor's cache to itself.
         for item in chain(losses, *(reader.items() for reader in readers)):

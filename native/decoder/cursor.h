@@ -55,13 +55,18 @@ static inline uint64_t cursor_peek(const struct cursor *cursor) {
     return le64toh(word);
 }
 
+/* Whether so many bits can be read with one load. */
+static inline bool cursor_has_word(const struct cursor *cursor, unsigned bits) {
+    return cursor->position % 8 + bits <= 64 && cursor_left(cursor) >= 64;
+}
+
 /* Reads 1 to 64 bits. Little-endian fields fill a byte from its low bit, big-endian from its high.
  */
 static inline __attribute__((always_inline)) bool cursor_bits(struct cursor *cursor, unsigned bits,
                                                               bool big_endian, uint64_t *value) {
     const uint8_t *byte = cursor->data + cursor->position / 8;
     unsigned used = cursor->position % 8;
-    if (__builtin_expect(used + bits <= 64 && cursor_left(cursor) >= 64, 1)) {
+    if (__builtin_expect(cursor_has_word(cursor, bits), 1)) {
         uint64_t word;
         memcpy(&word, byte, sizeof word);
         word = big_endian ? be64toh(word) << used : le64toh(word) << (64 - used - bits);
@@ -90,7 +95,7 @@ static inline const char *cursor_bytes(struct cursor *cursor, uint64_t count) {
     return start;
 }
 
-/* The lowest bit that is set is in the first of eight bytes that is zero. */
+/* The lowest bit that is set is the top one of the first of eight bytes that is zero. */
 static inline uint64_t zero_bytes(const char *bytes) {
     const uint64_t ones = 0x0101010101010101;
     uint64_t word;
@@ -124,6 +129,18 @@ cursor_string(struct cursor *cursor, unsigned unit, size_t *length) {
             at += unit;
     *length = at;
     return cursor_bytes(cursor, (uint64_t)at + unit);
+}
+
+/* Skips a string of bytes, unless it may end in the last eight before the end. */
+static inline bool cursor_skip_string(struct cursor *cursor) {
+    for (uint64_t at = cursor->position; !RARELY(cursor->end - at < 64); at += 64) {
+        uint64_t zeros = zero_bytes((const char *)cursor->data + at / 8);
+        if (zeros) {
+            cursor->position = at + 1 + (unsigned)__builtin_ctzll(zeros);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* How many whole bytes are zero from bit `position` on, up to `most`. */

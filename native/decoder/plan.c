@@ -148,11 +148,10 @@ static bool load_stream(struct plan *plan, struct stream_class *stream, PyObject
             !quick->big_endian && quick->alignment == 8 && quick->time_at + quick->time_bits <= 64;
     }
     for (size_t i = 0; ok && i < stream->event_count; i++)
-        ok = load_event(plan, &stream->events[i], PyTuple_GetItem(events, i)) &&
-             route_plan(stream, &stream->events[i]);
+        ok = load_event(plan, &stream->events[i], PyTuple_GetItem(events, i));
     if (ok && stream->event_count == 1)
         stream->default_event = stream->events[0].id;
-    return ok;
+    return ok && routes_plan(stream);
 }
 
 static bool plan_init(struct plan *plan, PyObject *source) {
@@ -181,10 +180,9 @@ static void plan_free(struct plan *plan) {
         PyMem_Free(node->steps);
     }
     for (struct stream_class *stream = plan->streams; plan->stream_count--; stream++) {
-        for (size_t i = 0; i < stream->event_count; i++) {
+        for (size_t i = 0; i < stream->event_count; i++)
             Py_XDECREF(stream->events[i].name.utf8);
-            PyMem_Free(stream->events[i].route);
-        }
+        routes_free(stream);
         PyMem_Free(stream->events);
     }
     PyMem_Free(plan->nodes);

@@ -85,8 +85,6 @@ struct event_class {
     uint64_t id;
     const struct node *context, *payload; /* any scope may be NULL */
     size_t number;                        /* counts through all the plan's streams */
-    struct hop *route;                    /* see route.h; it may be NULL */
-    uint64_t lead; /* the bits before its first hop, here so that they are one load away */
     struct name name;
 };
 
@@ -110,6 +108,8 @@ struct stream_class {
     uint64_t origin_cycles;
     size_t event_count;
     struct event_class *events; /* sorted by id */
+    size_t route_count;
+    struct route *routes; /* by id; see route.h */
 };
 
 struct plan {

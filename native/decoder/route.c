@@ -5,8 +5,11 @@
 /* So that the sum of all the steps' sizes fits in a hop. */
 #define MAX_STEP_BITS (UINT32_MAX / MAX_STEPS)
 
+/* Routes are in a table by id, which must stay in proportion to the metadata. */
+#define SPARE_ROUTES 16
+
 struct planner {
-    struct hop hops[2 * MAX_STEPS + 2], *last; /* the first only holds the lead */
+    struct hop hops[2 * MAX_STEPS + 1], *last; /* the first only holds the lead */
     size_t steps;
     uint64_t aligned; /* the position is known to be a multiple of this */
 };
@@ -53,8 +56,8 @@ static bool add(struct planner *planner, const struct node *node) {
         act(planner, (struct hop){.action = HOP_STRING});
         move(planner, 8);
     } else if (node->kind <= KIND_BOOLEAN && !(node->flags & ~FLAG_BIG_ENDIAN)) {
-        act(planner,
-            (struct hop){HOP_LENGTH, node->flags, .bits = node->bits, .length = node->store});
+        act(planner, (struct hop){HOP_LENGTH, .big_endian = node->flags, .bits = node->bits,
+                                  .length = node->store});
         move(planner, planner->last->bits);
     } else if (is_plain_sequence(node)) {
         uint32_t bits = node->branches[0].node->min_bits;
@@ -66,22 +69,49 @@ static bool add(struct planner *planner, const struct node *node) {
     return true;
 }
 
-bool route_plan(const struct stream_class *stream, struct event_class *event) {
+static bool plan_route(const struct stream_class *stream, const struct event_class *event,
+                       struct route *route) {
     const struct shortcut *header = &stream->shortcut;
-    if (!header->id_bits)
-        return true;
     struct planner planner;
     planner.steps = 0, planner.aligned = header->alignment;
     move(&planner, header->time_at + header->time_bits);
     *(planner.last = planner.hops) = (struct hop){0};
     if (!add(&planner, stream->context) || !add(&planner, event->context) ||
-        !add(&planner, event->payload))
+        !add(&planner, event->payload) || (header->is_one_word && planner.aligned < 8))
         return true;
-    act(&planner, (struct hop){.action = HOP_END});
-    event->lead = planner.hops[0].skip;
+    planner.last->is_last = true;
     size_t size = (planner.last - planner.hops) * sizeof *planner.hops;
-    if (!(event->route = PyMem_Malloc(size)))
+    *route = (struct route){planner.hops[0].skip, NULL, event, event->number};
+    if (!size)
+        return true;
+    if (!(route->hops = PyMem_Malloc(size)))
         return PyErr_NoMemory();
-    memcpy(event->route, planner.hops + 1, size);
+    memcpy(route->hops, planner.hops + 1, size);
     return true;
+}
+
+bool routes_plan(struct stream_class *stream) {
+    size_t count = 0, most = 2 * stream->event_count + SPARE_ROUTES;
+    for (size_t i = 0; stream->shortcut.id_bits && i < stream->event_count; i++) {
+        uint64_t id = stream->events[i].id;
+        if (count <= id && id < most && id <= stream->shortcut.highest)
+            count = id + 1;
+    }
+    if (!(stream->routes = PyMem_Malloc(count * sizeof *stream->routes)))
+        return PyErr_NoMemory();
+    for (; stream->route_count < count; stream->route_count++)
+        stream->routes[stream->route_count] = (struct route){.lead = UINT64_MAX};
+    for (size_t i = 0; i < stream->event_count; i++) {
+        const struct event_class *event = &stream->events[i];
+        if (event->id < count && !stream->routes[event->id].class &&
+            !plan_route(stream, event, &stream->routes[event->id]))
+            return false;
+    }
+    return true;
+}
+
+void routes_free(struct stream_class *stream) {
+    for (size_t i = 0; i < stream->route_count; i++)
+        PyMem_Free(stream->routes[i].hops);
+    PyMem_Free(stream->routes);
 }

@@ -130,9 +130,8 @@ HOT bool check_event(struct scan *scan) {
     return decoder->clock >= scan->floor || decoder_fail(decoder, FAULT_BACKWARDS, decoder->clock);
 }
 
-HOT void accept(struct selection *selection, const struct entry *entry) {
+HOT void accept(struct selection *selection, const struct entry *entry, size_t number) {
     uint64_t count;
-    size_t number = entry->class->number;
     char *tally = selection->tally + number * sizeof count;
     memcpy(&count, tally, sizeof count);
     count++;
@@ -158,32 +157,32 @@ struct held {
 HOT void hurry_as(struct scan *outer, struct held *outer_held, bool is_one_word, bool counts_all) {
     const struct stream_class *stream = outer->run->stream;
     const struct shortcut quick = stream->shortcut;
-    const struct event_class *classes = stream->events;
-    const size_t class_count = stream->event_count;
+    const struct route *routes = stream->routes;
+    const size_t route_count = stream->route_count;
     const uint64_t latest = outer->latest;
+    uint64_t *registers = outer->decoder.registers;
     struct selection selection = outer->selection;
     if (counts_all)
         selection.entries = NULL, selection.first = 0, selection.last = UINT64_MAX;
     struct cursor at = outer->decoder.cursor;
     struct entry held = outer_held->entry;
+    size_t number = held.class->number;
     uint64_t start, before = held.clock, id, time;
     for (;;) {
-        const struct event_class *class;
         start = at.position;
         if (RARELY((!counts_all && selection.count >= selection.most) ||
                    !(is_one_word ? take_header_word(&at, &quick, &id, &time)
                                  : take_header_bits(&at, &quick, &id, &time)) ||
-                   !(id | time) || !(class = find_event(classes, class_count, id)) ||
-                   !class->route))
+                   id >= route_count || !(id | time)))
             break;
         uint64_t body = counts_all ? 0 : at.position;
         uint64_t clock = held.clock + ((time - held.clock) & quick.time_mask);
         if (RARELY(clock < held.clock || clock > latest ||
-                   !route_follow(class, &at, outer->decoder.registers)))
+                   !route_follow(&routes[id], &at, registers)))
             break;
-        accept(&selection, &held);
-        before = held.clock;
-        held = (struct entry){start, clock, class, body};
+        accept(&selection, &held, number);
+        before = held.clock, number = routes[id].number;
+        held = (struct entry){start, clock, routes[id].class, body};
     }
     if (held.start == outer_held->entry.start)
         return;
@@ -212,6 +211,7 @@ static __attribute__((noinline)) void hurry(struct scan *scan, struct held *held
 static PyObject *scan_events(struct scan *scan) {
     struct decoder *decoder = &scan->decoder;
     const struct plan *plan = scan->run->plan;
+    const struct stream_class *stream = scan->run->stream;
     bool may_hurry =
         plan->first_cleared == plan->register_count; /* or each event must clear some */
     struct held held = {0};
@@ -226,10 +226,12 @@ static PyObject *scan_events(struct scan *scan) {
         if (!check_event(scan) || scan->selection.count >= scan->selection.most)
             break;
         if (held.entry.class)
-            accept(&scan->selection, &held.entry);
+            accept(&scan->selection, &held.entry, held.entry.class->number);
         held = (struct held){{start, decoder->clock, scan->class, 0}, clock, floor};
         scan->floor = decoder->clock;
-        if (may_hurry && scan->class->route)
+        if (may_hurry && scan->class->id < stream->route_count &&
+            stream->routes[scan->class->id].class &&
+            !(stream->shortcut.is_one_word && decoder->cursor.position % 8))
             hurry(scan, &held);
     }
     if (decoder->fault == FAULT_OVERRUN || decoder->fault == FAULT_LENGTH ||
@@ -242,7 +244,7 @@ static PyObject *scan_events(struct scan *scan) {
     if (held.entry.class && (spoiled || decoder->fault == FAULT_MORE))
         start = held.entry.start, clock = held.clock, floor = held.floor;
     else if (held.entry.class)
-        accept(&scan->selection, &held.entry);
+        accept(&scan->selection, &held.entry, held.entry.class->number);
     decoder->cursor.position = start, decoder->clock = clock, scan->floor = floor;
     if (decoder->fault == FAULT_ZEROED)
         return describe(decoder, NULL, NULL);

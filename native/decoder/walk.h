@@ -154,23 +154,23 @@ HOT bool step_over_scope(struct decoder *decoder, const struct node *scope) {
     return !scope || (align_for(decoder, scope) && take_steps(decoder, scope));
 }
 
-/* These two are false, with the cursor anywhere, if the header is not of the usual form. The first
- * is for a shortcut that `is_one_word`. */
+/* These two read a header as if it were of the usual form, which its id may then deny. The first
+ * is for a shortcut that `is_one_word`, and a cursor at a byte boundary. */
 HOT bool take_header_word(struct cursor *at, const struct shortcut *quick, uint64_t *id,
                           uint64_t *time) {
-    if (RARELY(!cursor_align(at, 8) || cursor_left(at) < 64))
+    if (RARELY(cursor_left(at) < 64))
         return false;
     uint64_t word = cursor_peek(at);
     *id = word & quick->id_mask;
     *time = word >> quick->time_at & quick->time_mask;
     at->position += quick->time_at + quick->time_bits;
-    return *id <= quick->highest;
+    return true;
 }
 
 HOT bool take_header_bits(struct cursor *at, const struct shortcut *quick, uint64_t *id,
                           uint64_t *time) {
     return quick->id_bits && cursor_align(at, quick->alignment) &&
-           cursor_bits(at, quick->id_bits, quick->big_endian, id) && *id <= quick->highest &&
+           cursor_bits(at, quick->id_bits, quick->big_endian, id) &&
            cursor_skip(at, quick->time_at - quick->id_bits) &&
            cursor_bits(at, quick->time_bits, quick->big_endian, time);
 }
@@ -179,8 +179,7 @@ HOT bool read_event_header(struct decoder *decoder, const struct stream_class *s
     struct cursor at = decoder->cursor;
     uint64_t id, time;
     const struct shortcut *quick = &stream->shortcut;
-    if (quick->is_one_word && cursor_left(&at) >= 128 ? !take_header_word(&at, quick, &id, &time)
-                                                      : !take_header_bits(&at, quick, &id, &time))
+    if (!take_header_bits(&at, quick, &id, &time) || id > quick->highest)
         return step_over_scope(decoder, stream->header);
     decoder->cursor.position = at.position;
     decoder->event_id = id;

@@ -26,9 +26,9 @@ def tracepoint_names(elf: Elf) -> set[str]:
     words = {table.address + size * i: word for i, (word,) in enumerate(_records(elf, table, 1))}
     if (relocations := elf.section(".rela.dyn")) and relocations.type == _RELOCATIONS_WITH_ADDENDS:
         words |= {place: word for place, _, word in _records(elf, relocations, 3) if place in words}
-    texts, text_at, offset = elf.contents(strings).split(b"\0"), {}, strings.address
-    for text in texts:
-        text_at[offset] = text.decode(errors="replace")
-        offset += len(text) + 1
+    text_at, address = {}, strings.address
+    for piece in elf.contents(strings).split(b"\0"):
+        text_at[address] = piece.decode(errors="replace")
+        address += len(piece) + 1
     found = {place: text for place, word in words.items() if (text := text_at.get(word))}
     return {f"{text}:{found[at + size]}" for at, text in found.items() if at + size in found}

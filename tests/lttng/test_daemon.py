@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 from lttng.peer import printed
+from lttng.steps import Steps
 from processes.tools import state
 from support.lab import need, wait_until
-from tracing.recorder import names, trace
+from tracing.recorder import names, trace, values
 
 pytestmark = pytest.mark.slow
 # However slow the machine, LTTng has its events on before main.
@@ -48,6 +49,22 @@ def test_a_real_server_that_opens_its_provider(user_lab, daemon):
     theirs = printed(user_lab, daemon.trace)
     assert sum("loading_failed" in line for line in theirs) == 2
     assert exported(user_lab, run) == theirs
+
+
+def test_a_session_comes_and_goes_while_the_program_runs(user_lab, daemon, shop):
+    live = Steps.start(user_lab, shop, "--trace=shop:tick", "--heap", env=PATIENT)
+    live.tell("")
+    with daemon.session("shop:*"):
+        live.tell("")
+        daemon.tell("stop")
+        live.tell("")
+        daemon.tell("start")
+        live.tell("")
+    live.tell("")
+    run = live.finish()
+    assert (run.status, values(run, "shop:*"), run.sizes("lost")) == (0, [0, 1, 2, 3, 4], {})
+    ticks = [line for line in printed(user_lab, daemon.trace) if "shop:tick" in line]
+    assert [line.rpartition("{")[2] for line in ticks] == [" i = 1 }", " i = 3 }"]
 
 
 @pytest.mark.parametrize("scene", ["exit-inside", "crowd"])

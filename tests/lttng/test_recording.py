@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 from exports.test_guides import check_guide
+from lttng.steps import Steps
 from support import newest
-from support.lab import FORKTAIL, need
+from support.lab import need
 from tracing.recorder import (
-    Driven,
     assert_own_context,
     events,
     functions,
@@ -147,6 +147,14 @@ def test_a_thread_that_never_leaves_a_tracepoint_holds_up_no_exit(lab, shop, sce
     trace(lab, shop, scene, flags=SHOP, timeout=60)
 
 
+def test_a_thread_may_leave_a_tracepoint_after_lttngs_destructors(lab, shop):
+    assert names(trace(lab, shop, "outlast", flags=SHOP)) == ["shop:during"]
+
+
+def test_a_threads_first_event_keeps_errno(lab, shop):
+    assert totals(trace(lab, shop, "threads", flags=SHOP))["shop:who"] == (100, 0)
+
+
 @pytest.mark.parametrize("mode", [os.RTLD_NOW, os.RTLD_LAZY | os.RTLD_DEEPBIND])
 def test_plugins_that_each_have_a_copy_of_the_provider(lab, build, library, mode):
     plugins = [library("plugin.c", f"-DCOPY={n}") for n in range(2)]
@@ -165,10 +173,11 @@ def test_a_provider_is_unloaded_while_its_event_fires(lab, build, library):
 
 def test_null_and_enormous_sequences(lab, shop):
     run = trace(lab, shop, "wild", flags=SHOP)
-    huge, endless, null, large = (event.fields for event in events(run, "shop:bytes"))
+    huge, endless, null, large, empty = (event.fields for event in events(run, "shop:bytes"))
     for fields, cut in (huge, 2 << 30), (endless, 2**32 - 1):
         assert (len(fields["bytes"]), fields["text"], fields["forktail_cut_bytes"]) == (0, "", cut)
     assert (len(null["bytes"]), null["text"]) == (0, "(null)")
+    assert empty["text"] == ""
     assert bytes(large["bytes"]) == b"l" * 32768
     assert large["forktail_cut_bytes"] == 200_000 - 32768
     assert pairs(run)[3] == ("shop:pair", {"items": [0, 0], "forktail_cut_bytes": 8})
@@ -193,15 +202,6 @@ def test_both_sorts_of_tracepoint_in_one_program(lab, build):
     cflags = lab.forktail("cflags").stdout.strip()
     run = trace(lab, build("lttng/both.c", cflags, "-llttng-ust"))
     assert (names(run), run.gap_codes()) == (["lttng_ust_tracef:event", "app:ours"], [])
-
-
-class Steps(Driven):
-    @classmethod
-    def start(cls, lab, shop, *flags):
-        path = lab.new_path()
-        argv = lab.argv(FORKTAIL, "record", "-q", "-o", path, *flags, "--", shop, "steps")
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        return cls(subprocess.Popen(argv, **lab.options(**pipes)), path)
 
 
 def test_control_switches_those_that_were_named_and_tells_of_the_others(lab, shop):

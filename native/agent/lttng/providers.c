@@ -38,8 +38,10 @@ static enum absence take_in_event(struct draft *draft, const struct ust_event *e
 
 /* With no `provider`, only its name is known. */
 static void take_in(const char *name, const struct ust_provider *provider, const void *owner) {
-    if (!tracepoints_are_recorded())
+    if (!tracepoints_are_recorded()) {
+        tracepoints_reach_lttng = false; /* for an attach that comes later */
         return;
+    }
     struct draft *draft = arena_map(sizeof *draft);
     if (!draft) {
         FETCH_ADD(segment->sites_refused, 1);
@@ -122,7 +124,7 @@ bool providers_hook(const struct libraries *libraries) {
         !hook("lttng_ust_probe_register", register_provider, &real_register))
         return false;
     take_in_librarys_own();
-    return true;
+    return tracepoints_are_recorded();
 }
 
 static void *register_old_provider(const char *const *provider) {

@@ -5,15 +5,20 @@
 #include "base/sys.h"
 #include "elf/rebind.h"
 
+#define PATIENCE_NS SECOND_NS
+
 typedef void action(void);
 
 static const struct link_map *common;
 static bool has_ours, has_lttngs;
 static pthread_mutex_t *start_mutex;
-static void *real_mutex_lock;
+static void *real_mutex_lock, *real_mremap;
+/* Our wait holds a mutex that every exit needs. A fork, which waits for it to end, would come just
+ * before that mutex is released. */
+static struct lock waiting;
 
 static struct {
-    action *enter, *leave, *enrol, *synchronize, *prune;
+    action *enter, *leave, *enrol, *synchronize, *prune, *keep_call_sites;
     action *before_fork, *in_parent, *in_child;
     int (*is_reading)(void);
 } rcu;
@@ -21,19 +26,26 @@ static struct {
 /* LTTng's helper for forks may have taken its locks already. */
 static __thread uint8_t fork_depth __attribute__((tls_model("initial-exec")));
 static __thread bool has_prepared __attribute__((tls_model("initial-exec")));
+static __thread bool holds_waiting __attribute__((tls_model("initial-exec")));
 static __thread bool is_enrolling __attribute__((tls_model("initial-exec")));
 
 static void before_fork(void) {
-    if (!fork_depth++)
-        rcu.before_fork();
+    if (fork_depth++)
+        return;
+    holds_waiting = lock_take(&waiting, PATIENCE_NS);
+    rcu.before_fork();
 }
 
 static void in_parent(void) {
-    if (!--fork_depth)
-        rcu.in_parent();
+    if (--fork_depth)
+        return;
+    if (holds_waiting)
+        lock_release(&waiting);
+    rcu.in_parent();
 }
 
 static void in_child(void) {
+    lock_release(&waiting);
     if (!--fork_depth)
         rcu.in_child();
 }
@@ -62,7 +74,10 @@ static void outside_own_reading(action *wait) {
 }
 
 void readers_wait(void) {
+    bool is_locked = lock_take(&waiting, PATIENCE_NS);
     outside_own_reading(rcu.prune);
+    if (is_locked)
+        lock_release(&waiting);
 }
 
 /* If every reader is in a probe of ours, LTTng has nothing to wait for. */
@@ -89,11 +104,22 @@ static int note_mutex(pthread_mutex_t *mutex) {
     return ((__typeof__(&note_mutex))real_mutex_lock)(mutex);
 }
 
+/* A thread's first tracepoint may try to grow LTTng's table of threads in place, and fail. */
+static void *remap_keeping_errno(void *address, size_t old_size, size_t size, int flags) {
+    int saved = errno;
+    void *place =
+        ((void *(*)(void *, size_t, size_t, int, ...))real_mremap)(address, old_size, size, flags);
+    errno = saved;
+    return place;
+}
+
 /* A thread's first tracepoint and its end take one more mutex, which LTTng's own fork handlers
  * forget. It has no symbol, but is the first that enrolling takes. */
 void readers_expect_ours(void) {
     if (LOAD(has_ours))
         return;
+    rcu.keep_call_sites(); /* or an exit clears a pointer that they call on their way out */
+    rebind_import(common, "mremap", remap_keeping_errno, &real_mremap);
     if (rebind_import(common, "pthread_mutex_lock", note_mutex, &real_mutex_lock)) {
         is_enrolling = true;
         rcu.enrol();
@@ -112,6 +138,7 @@ bool readers_hook(const struct libraries *libraries) {
         {"lttng_ust_urcu_read_unlock", &rcu.leave, NULL},
         {"lttng_ust_urcu_read_ongoing", &rcu.is_reading, NULL},
         {"lttng_ust_urcu_register_thread", &rcu.enrol, NULL},
+        {"lttng_ust_tp_disable_destructors", &rcu.keep_call_sites, NULL},
         {"lttng_ust_urcu_synchronize_rcu", &rcu.synchronize, synchronize},
         {"lttng_ust_tp_probe_prune_release_queue", &rcu.prune, prune},
         {"lttng_ust_urcu_after_fork_parent", &rcu.in_parent, in_parent},

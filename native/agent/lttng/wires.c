@@ -43,6 +43,8 @@ static void send(const struct ust_notifier *notifier, const char *values) {
         if (field->is_run) {
             word[1] = field->is_counted ? TAKE(unsigned long, values) : INT64_MAX;
             word[0] = TAKE(uintptr_t, values);
+            if (!word[1]) /* empty text is no null string, wherever it points */
+                word[0] = (uintptr_t)"";
             word += 2;
         } else if (unlikely(field->is_length)) {
             const char *next = values;

@@ -3,6 +3,7 @@
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "lttng/shop.h"
 
+#include <errno.h>
 #include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -60,13 +61,12 @@ static void *tick(void *count) {
     return NULL;
 }
 
-static sem_t inside;
+static sem_t inside, may_leave;
+static pthread_t last_out;
 
 static int stay_inside(void) {
     sem_post(&inside);
-    for (;;)
-        pause();
-    return 0;
+    return sem_wait(&may_leave);
 }
 
 static void *get_stuck(void *unused) {
@@ -76,11 +76,39 @@ static void *get_stuck(void *unused) {
     return unused;
 }
 
-static void leave_a_thread_inside(void) {
+static pthread_t leave_a_thread_inside(void) {
     pthread_t thread;
     sem_init(&inside, 0, 0);
+    sem_init(&may_leave, 0, 0);
     pthread_create(&thread, NULL, get_stuck, NULL);
     sem_wait(&inside);
+    return thread;
+}
+
+/* This runs after the destructors that LTTng's header adds. */
+__attribute__((destructor(101))) static void let_it_out(void) {
+    if (last_out && !sem_post(&may_leave))
+        pthread_join(last_out, NULL);
+}
+
+static int changed_errnos;
+
+static void *fire_and_stay(void *unused) {
+    errno = EDOM;
+    who();
+    changed_errnos += errno != EDOM;
+    sem_post(&inside);
+    pause();
+    return unused;
+}
+
+/* Enough of them that LTTng's table of threads outgrows its page. */
+static int many_threads(void) {
+    pthread_t thread;
+    sem_init(&inside, 0, 0);
+    for (int i = 0; i < 100; i++, sem_wait(&inside))
+        pthread_create(&thread, NULL, fire_and_stay, NULL);
+    return changed_errnos;
 }
 
 /* Each child fires from a new thread too. Recorded or not, LTTng's destructor would then crash. */
@@ -126,6 +154,7 @@ static void wild(void) {
     lttng_ust_tracepoint(shop, pair, NULL);
     static char large[100000];
     lttng_ust_tracepoint(shop, bytes, (char *)memset(large, 'l', sizeof large), sizeof large);
+    lttng_ust_tracepoint(shop, bytes, NULL, 0);
 }
 
 static void exit_now(int signal) {
@@ -163,6 +192,10 @@ int main(int argc, char **argv) {
         steps();
     if (!strcmp(scene, "stuck"))
         leave_a_thread_inside();
+    if (!strcmp(scene, "outlast"))
+        last_out = leave_a_thread_inside();
+    if (!strcmp(scene, "threads"))
+        return many_threads();
     if (!strcmp(scene, "fork-inside")) {
         int status;
         leave_a_thread_inside();

@@ -147,6 +147,11 @@ def test_a_thread_that_never_leaves_a_tracepoint_holds_up_no_exit(lab, shop, sce
     trace(lab, shop, scene, flags=SHOP, timeout=60)
 
 
+@pytest.mark.parametrize("scene", ["fork-inside", "exit-inside"])
+def test_nor_the_closing_of_a_provider_at_that_exit(lab, shop, library, scene):
+    trace(lab, shop, library("provider.c"), scene, flags=SHOP, timeout=60)
+
+
 def test_a_thread_may_leave_a_tracepoint_after_lttngs_destructors(lab, shop):
     assert names(trace(lab, shop, "outlast", flags=SHOP)) == ["shop:during"]
 

@@ -5,17 +5,12 @@
 #include "base/sys.h"
 #include "elf/rebind.h"
 
-#define PATIENCE_NS SECOND_NS
-
 typedef void action(void);
 
 static const struct link_map *common;
 static bool has_ours, has_lttngs;
 static pthread_mutex_t *start_mutex;
 static void *real_mutex_lock, *real_mremap;
-/* Our wait holds a mutex that every exit needs. A fork, which waits for it to end, would come just
- * before that mutex is released. */
-static struct lock waiting;
 
 static struct {
     action *enter, *leave, *enrol, *synchronize, *prune, *keep_call_sites;
@@ -26,26 +21,19 @@ static struct {
 /* LTTng's helper for forks may have taken its locks already. */
 static __thread uint8_t fork_depth __attribute__((tls_model("initial-exec")));
 static __thread bool has_prepared __attribute__((tls_model("initial-exec")));
-static __thread bool holds_waiting __attribute__((tls_model("initial-exec")));
 static __thread bool is_enrolling __attribute__((tls_model("initial-exec")));
 
 static void before_fork(void) {
-    if (fork_depth++)
-        return;
-    holds_waiting = lock_take(&waiting, PATIENCE_NS);
-    rcu.before_fork();
+    if (!fork_depth++)
+        rcu.before_fork();
 }
 
 static void in_parent(void) {
-    if (--fork_depth)
-        return;
-    if (holds_waiting)
-        lock_release(&waiting);
-    rcu.in_parent();
+    if (!--fork_depth)
+        rcu.in_parent();
 }
 
 static void in_child(void) {
-    lock_release(&waiting);
     if (!--fork_depth)
         rcu.in_child();
 }
@@ -74,10 +62,7 @@ static void outside_own_reading(action *wait) {
 }
 
 void readers_wait(void) {
-    bool is_locked = lock_take(&waiting, PATIENCE_NS);
     outside_own_reading(rcu.prune);
-    if (is_locked)
-        lock_release(&waiting);
 }
 
 /* If every reader is in a probe of ours, LTTng has nothing to wait for. */

@@ -1,8 +1,9 @@
-/* shop SCENE: fires LTTng-UST's tracepoints, and has no others. */
+/* shop [PROVIDER] SCENE: fires LTTng-UST's tracepoints, and has no others. */
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "lttng/shop.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
@@ -178,6 +179,8 @@ static void steps(void) {
 
 int main(int argc, char **argv) {
     const char *scene = argv[argc - 1];
+    if (argc > 2 && !dlopen(argv[1], RTLD_NOW))
+        return 1;
     if (!strcmp(scene, "crowd"))
         return crowd();
     if (!strcmp(scene, "fields"))

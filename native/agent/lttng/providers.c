@@ -135,5 +135,11 @@ static void *register_old_provider(const char *const *provider) {
 
 bool providers_hook_old(const struct libraries *libraries) {
     library = libraries->main;
+    /* The library's own providers are named only if something calls them. */
+    const char *const calls[] = {"_lttng_ust_tracef", "_lttng_ust_tracelog"};
+    for (const struct link_map *object = object_first(); object; object = object->l_next)
+        for (size_t i = 0; i < COUNT_OF(calls); i++)
+            if (object_imports(object, calls[i]))
+                take_in(calls[i] + 1, NULL, NULL);
     return hook("lttng_probe_register", register_old_provider, &real_register);
 }

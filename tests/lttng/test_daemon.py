@@ -67,6 +67,13 @@ def test_a_session_comes_and_goes_while_the_program_runs(user_lab, daemon, shop)
     assert [line.rpartition("{")[2] for line in ticks] == [" i = 1 }", " i = 3 }"]
 
 
+def test_lttng_still_waits_for_its_own_probes_before_an_unload(user_lab, daemon, build, library):
+    command = build("lttng/unloading.c", "-ldl"), library("provider.c")
+    with daemon.session("shop:during"):
+        run = trace(user_lab, *command, flags=["--trace=shop:tick"], env=PATIENT)
+    assert values(run, "shop:tick") == list(range(50))
+
+
 @pytest.mark.parametrize("scene", ["exit-inside", "crowd"])
 def test_a_session_for_other_events_makes_no_exit_hang(user_lab, daemon, shop, scene):
     with daemon.session("shop:empty"):

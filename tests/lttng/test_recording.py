@@ -156,6 +156,14 @@ def test_a_thread_may_leave_a_tracepoint_after_lttngs_destructors(lab, shop):
     assert names(trace(lab, shop, "outlast", flags=SHOP)) == ["shop:during"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["cc", "c++", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_also_if_another_module_defines_it(lab, build, library, compiler, level):
+    program = build("lttng/caller.c", level, library("plugin.c"), "-ldl", compiler=compiler)
+    assert names(trace(lab, program, flags=SHOP)) == ["shop:during"]
+
+
 def test_a_threads_first_event_keeps_errno(lab, shop):
     assert totals(trace(lab, shop, "threads", flags=SHOP))["shop:who"] == (100, 0)
 

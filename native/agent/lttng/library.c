@@ -1,6 +1,7 @@
 #include "library.h"
 
 #include "base/text.h"
+#include "call_sites.h"
 #include "connections.h"
 #include "daemon.h"
 #include "elf/rebind.h"
@@ -37,7 +38,11 @@ void lttng_before_loading(const char *path, bool is_deep) {
     if (is_deep && !hooked)
         prepare_for_deepbind();
     const char *version = path ? text_after(path, "liblttng-ust-tracepoint.so.") : NULL;
-    if (!version || hooked || !image_begin())
+    if (!version || !image_begin())
+        return;
+    if (config.flags & CONFIG_EVENTS && text_equal(version, "1"))
+        call_sites_protect();
+    if (hooked)
         return;
     const struct libraries libraries = {find("liblttng-ust.so.", version),
                                         find("liblttng-ust-tracepoint.so.", version),

@@ -79,6 +79,10 @@ static void prune(void) {
     wait_for_lttng(rcu.prune);
 }
 
+bool readers_are_ours(void) {
+    return LOAD(has_ours);
+}
+
 void readers_expect_lttngs(void) {
     STORE(has_lttngs, true);
 }

@@ -12,6 +12,7 @@ bool readers_hook(const struct libraries *libraries);
 /* Call before one of our probes is connected, and before one of LTTng's own is. */
 void readers_expect_ours(void);
 void readers_expect_lttngs(void);
+bool readers_are_ours(void); /* whether any can be */
 
 /* Returns once no other thread is in a probe that has been disconnected. */
 void readers_wait(void);

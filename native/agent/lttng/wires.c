@@ -58,6 +58,22 @@ static void send(const struct ust_notifier *notifier, const char *values) {
     emit(tracepoint, words);
 }
 
+/* For an event whose values are the words themselves. */
+static void send_as_it_is(const struct ust_notifier *notifier, const char *values) {
+    const struct tracepoint *tracepoint = ((const struct wire *)notifier)->tracepoint;
+    if (PEEK(*tracepoint->on))
+        emit(tracepoint, (const uint64_t *)(const void *)values);
+}
+
+/* A probe aligns its values only to a pointer's size. */
+static bool is_plain(const struct description *description) {
+    bool is_plain = sizeof(void *) == sizeof(uint64_t) && !description->has_runs;
+    for (size_t i = 0; i < description->field_count; i++)
+        is_plain &=
+            description->fields[i].type != 'f' || description->fields[i].size != sizeof(float);
+    return is_plain;
+}
+
 /* Several libraries may each have a copy of a provider, and every copy's probe is called. Only one
  * is listened to, or each event would be recorded twice. */
 static void listen_to_one(uint64_t name_hash) {
@@ -137,6 +153,8 @@ bool wire_add(const struct ust_event *event, const struct forktail_site_1 *site,
         .owner = owner,
         .name_hash = hash_bytes(hash, event->name, strlen(event->name)),
     };
+    if (is_plain(&wire->tracepoint->description))
+        wire->notifier.send = send_as_it_is;
     bool is_connected = connection_make(event, &wire->listener);
     make(is_connected ? list_one : give_back_all, wire, NULL);
     return is_connected;

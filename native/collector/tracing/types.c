@@ -209,5 +209,6 @@ bool types_publish(const uint8_t uuid[16]) {
                         declarations ? declared : stream_declaration))
         return false;
     published_id = last_id;
-    return exists_in = this_chunk.serial + 1;
+    exists_in = this_chunk.serial + 1;
+    return true;
 }

@@ -420,7 +420,7 @@ _EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     "lttng-field": (
         "LTTng-UST events were not recorded, since their fields cannot be described",
-        "use at most 64 fields, made with LTTng's own macros",
+        "use LTTng's own macros, with at most 64 fields and 4,096 short labels",
     ),
     "lttng-refused": (
         "LTTng-UST refused a probe, as it does if two providers give an event different arguments",

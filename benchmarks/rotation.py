@@ -22,8 +22,6 @@ import forktail
 from forktail.recording.chunks import finished_chunks
 
 _FLAT_KIB = 512
-_FLAT_WITH_SAMPLES_KIB = 1024
-"""Samples go on finding new places in the code, and binaries whose unwind tables are not read."""
 
 
 class Reading(NamedTuple):
@@ -87,10 +85,9 @@ def _soak(place: Path, rotations: int, period: str, keep_mib: int, has_cpu: bool
     turns = [event.fields["turn"] for event in whole.events("soak:turn")]
     print(f"\n{children:,} short processes; at most {most:,} of {keep_mib << 10:,} KiB on disk")
     print(f"Gaps in what was kept: {sorted({gap.code for gap in whole.gaps()})}")
-    flat_kib = _FLAT_WITH_SAMPLES_KIB if has_cpu else _FLAT_KIB
     return (
         most <= keep_mib << 10
-        and shown[-1].collector_kib - shown[1].collector_kib < flat_kib
+        and shown[-1].collector_kib - shown[1].collector_kib < _FLAT_KIB
         and shown[-1].program_kib - shown[1].program_kib < _FLAT_KIB
         and turns == list(range(turns[0], 200 * children))
     )

@@ -233,7 +233,7 @@ void binaries_end_chunk(void) {
     binaries_save_unreachable();
     if (streamed_kernel && binaries[streamed_kernel - 1].used_in == this_chunk.serial)
         kernel_names_send(streamed_kernel);
-    places_sweep(&location_ids);
+    places_sweep();
     for (size_t i = 0; i < binary_count; i++)
         if (binaries[i].is_retired && binaries[i].used_in == this_chunk.serial)
             ledger_forget(OF_BINARY, i + 1);
@@ -275,7 +275,11 @@ void binaries_rescue(void) {
 }
 
 uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {
-    uint32_t *id = id_map_slot(&location_ids, place_key(binary, offset));
+    uint32_t found, *id = &found;
+    if (unlikely(this_chunk.serial))
+        found = places_find(binary, offset);
+    else
+        id = id_map_slot(&location_ids, hash_step(0, binary + 1ull) ^ offset);
     if (unlikely(*is_new = !*id)) {
         if (new_count == LOCATION_BATCH)
             locations_flush();
@@ -286,8 +290,6 @@ uint32_t location_id_noting(uint32_t binary, uint64_t offset, bool *is_new) {
             kernel_names_want(offset);
         if (this_chunk.serial)
             places_add(*id, binary, offset);
-    } else if (unlikely(this_chunk.serial)) {
-        places_use(id, 1);
     }
     return *id;
 }

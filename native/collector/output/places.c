@@ -17,6 +17,10 @@ static struct place {
 } *places;
 static size_t count, capacity;
 
+/* A hash table of indexes of `places`, plus 1. An id_map would take four times the memory. */
+static uint32_t *slots;
+static size_t slot_count;
+
 static uint32_t *wanted; /* indexes of `places` */
 static size_t wanted_count, wanted_capacity;
 
@@ -31,9 +35,37 @@ static struct place *find(uint32_t id) {
     return count ? bsearch(&id, places, count, sizeof *places, by_id) : NULL;
 }
 
+static uint32_t *slot_of(uint32_t binary, uint64_t offset) {
+    for (size_t at = hash_step(hash_step(1, binary), offset);; at++) {
+        uint32_t *slot = &slots[at & (slot_count - 1)];
+        if (!*slot || (places[*slot - 1].offset == offset && places[*slot - 1].binary == binary))
+            return slot;
+    }
+}
+
+static void index_all(void) {
+    free(slots);
+    for (slot_count = 256; slot_count <= 2 * count;)
+        slot_count *= 2;
+    slots = allocate(slot_count * sizeof *slots);
+    for (size_t i = 0; i < count; i++)
+        *slot_of(places[i].binary, places[i].offset) = i + 1;
+}
+
+uint32_t places_find(uint32_t binary, uint64_t offset) {
+    if (slot_count <= 2 * count)
+        index_all();
+    uint32_t index = *slot_of(binary, offset);
+    if (!index)
+        return 0;
+    places_use(&places[index - 1].id, 1);
+    return places[index - 1].id;
+}
+
 void places_add(uint32_t id, uint32_t binary, uint64_t offset) {
     RESERVE(places, capacity, count + 1);
     places[count++] = (struct place){id, binary, offset, .told_in = this_chunk.serial};
+    *slot_of(binary, offset) = count;
     binary_use(binary, offset);
 }
 
@@ -83,7 +115,7 @@ void places_flush(void) {
     wanted_count = 0;
 }
 
-void places_sweep(struct id_map *ids) {
+void places_sweep(void) {
     size_t left = 0;
     for (const struct place *place = places; place < places + count; place++)
         if (place->binary ? !binary_is_retired(place->binary) : place->told_in == this_chunk.serial)
@@ -91,7 +123,5 @@ void places_sweep(struct id_map *ids) {
     if (left == count)
         return;
     count = left;
-    id_map_clear(ids);
-    for (const struct place *place = places; place < places + count; place++)
-        *id_map_slot(ids, place_key(place->binary, place->offset)) = place->id;
+    index_all();
 }

@@ -4,11 +4,9 @@
 
 #include "base/support.h"
 
-static inline uint64_t place_key(uint32_t binary, uint64_t offset) {
-    return hash_step(0, binary + 1ull) ^ offset;
-}
-
-/* Ids must rise. */
+/* The location's id, after a places_use of it, or 0 if it has none. */
+uint32_t places_find(uint32_t binary, uint64_t offset);
+/* Call when places_find has just given 0. Ids must rise. */
 void places_add(uint32_t id, uint32_t binary, uint64_t offset);
 void places_set_function(uint32_t id, uint32_t distance);
 
@@ -23,5 +21,5 @@ void places_use_all(void);
 void places_flush(void);
 
 /* At the end of a chunk, forgets the places in the generated code of processes that have ended,
- * and the unused ones that are in no binary. They are taken out of `ids` too. */
-void places_sweep(struct id_map *ids);
+ * and the unused ones that are in no binary. */
+void places_sweep(void);

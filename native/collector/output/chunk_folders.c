@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/chunk.h"
+#include "base/options.h"
 #include "base/recording_folder.h"
 
 #define PREFIX "chunk-"
@@ -19,6 +20,7 @@
 #define LOCK ".chunk-lock"
 #define MARK "forktail chunk "
 #define MEASURED_AGAIN 8
+#define LOCK_PATIENCE_NS (10 * SECOND_NS)
 
 /* The finished chunks, oldest first, if there is a limit. */
 static struct kept {
@@ -28,6 +30,7 @@ static struct kept {
 static size_t kept_count, kept_capacity;
 static uint64_t newest;
 static bool is_writing;
+static bool is_unnamed; /* the present chunk is still the draft, since the disk refused its name */
 
 /* The text lasts until the next call but one. */
 static const char *path_in(uint64_t number, const char *below) {
@@ -42,11 +45,6 @@ static void remove_hidden(const char *name) {
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d/%s", recording_fd, name);
     folder_remove(path);
-}
-
-static void delete_chunk(uint64_t number) {
-    renameat(recording_fd, path_in(number, ""), recording_fd, DOOMED);
-    remove_hidden(DOOMED);
 }
 
 static DIR *list_folder(int parent, const char *name) {
@@ -106,6 +104,21 @@ static bool is_ours(uint64_t number, const char *mark, struct stat *file) {
     return found;
 }
 
+/* Since it was made, a user may have moved it away and put a link or a summary in its place. */
+static void delete_chunk(uint64_t number) {
+    struct stat mark;
+    if (!is_ours(number, "/finished", &mark) && !is_ours(number, "/unfinished", &mark))
+        return;
+    /* What could not be removed of an earlier one must not keep all the later ones. */
+    bool stays = renameat(recording_fd, path_in(number, ""), recording_fd, DOOMED);
+    remove_hidden(stays ? path_in(number, "") : DOOMED);
+}
+
+static void name_draft(void) {
+    is_unnamed =
+        renameat(recording_fd, DRAFT, recording_fd, path_in(newest, "")) && errno != ENOENT;
+}
+
 static int by_number(const void *a, const void *b) {
     uint64_t left = ((const struct kept *)a)->number, right = ((const struct kept *)b)->number;
     return (left > right) - (left < right);
@@ -113,9 +126,15 @@ static int by_number(const void *a, const void *b) {
 
 void chunk_folders_open(void) {
     int lock = openat(recording_fd, LOCK, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    if (flock(lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
-        errno = EBUSY;
-        fail(STATUS_CANNOT_RECORD, "another forktail is recording into it");
+    /* A supervisor restarts the command as soon as that has ended, but its collector may not have.
+     */
+    uint64_t deadline = options.background ? now_ns() + LOCK_PATIENCE_NS : 0;
+    while (flock(lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
+        if (now_ns() >= deadline) {
+            errno = EBUSY;
+            fail(STATUS_CANNOT_RECORD, "another forktail is recording into it");
+        }
+        nanosleep(&(struct timespec){.tv_nsec = 10 * MILLISECOND_NS}, NULL);
     }
     remove_hidden(DOOMED);
     DIR *folder = list_folder(recording_fd, ".");
@@ -170,8 +189,10 @@ static void prune(void) {
 int chunk_folders_draft(void) {
     char text[64];
     int size = sprintf(text, MARK "%016llx\n", (unsigned long long)this_chunk.run);
-    remove_hidden(DRAFT);
     prune(); /* which may be what makes room for it */
+    if (is_unnamed && (name_draft(), is_unnamed))
+        return -1;
+    remove_hidden(DRAFT);
     mkdirat(recording_fd, DRAFT, 0700);
     int draft = openat(recording_fd, DRAFT, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     int mark = draft < 0 ? -1 : openat(draft, "unfinished", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -204,7 +225,8 @@ void chunk_folders_publish(void) {
     for (struct stat taken;
          !fstatat(recording_fd, path_in(++newest, ""), &taken, AT_SYMLINK_NOFOLLOW);)
         ;
-    if (renameat(recording_fd, DRAFT, recording_fd, path_in(newest, "")))
+    name_draft();
+    if (is_unnamed)
         report("unwritten %s", strerror(errno));
     if (is_writing)
         add_kept(before, now_ns());
@@ -216,9 +238,12 @@ void chunk_folders_close(void) {
     if (!is_writing)
         return;
     is_writing = false;
+    if (is_unnamed)
+        name_draft();
     finish(newest);
     add_kept(newest, now_ns());
-    remove_hidden(DRAFT);
+    if (!is_unnamed)
+        remove_hidden(DRAFT);
     prune();
 }
 

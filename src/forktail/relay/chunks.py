@@ -141,6 +141,7 @@ class Chunks:
             number, folder = kept.popleft().number, self._folder
             shutil.rmtree(_DOOMED, ignore_errors=True, dir_fd=folder)
             with contextlib.suppress(FileNotFoundError):
-                os.rename(chunk_name(number), _DOOMED, src_dir_fd=folder, dst_dir_fd=folder)
+                if self._read_mark(number):  # a user may have put something else in its place
+                    os.rename(chunk_name(number), _DOOMED, src_dir_fd=folder, dst_dir_fd=folder)
             shutil.rmtree(_DOOMED, ignore_errors=True, dir_fd=folder)
             excess -= self._sizes.pop(number, 0)

@@ -1,5 +1,8 @@
 """Restarts, --keep, the other ways to record, and bad input."""
 
+import contextlib
+import fcntl
+import json
 import os
 import resource
 import shutil
@@ -23,7 +26,7 @@ from rotation.tools import (
     sites,
     ticks,
 )
-from support.lab import wait_until
+from support.lab import FORKTAIL, wait_until
 
 import forktail
 from forktail.recording.chunks import finished_chunks
@@ -60,6 +63,75 @@ def test_a_restart_goes_on_and_keep_deletes_only_its_own(lab, service, record):
         again.finish()
     assert set(before) & set(folder.iterdir()) == others - {folder / "state"}
     assert (folder / "state/file").exists() and (lab.folder / "outside/finished").exists()
+
+
+@slow
+@pytest.mark.parametrize("is_relayed", [False, True])
+def test_keep_spares_what_a_user_has_put_in_a_chunks_place(lab, service, is_relayed):
+    relay = Relay(lab) if is_relayed else None
+    flags = ["--to", relay.address] if relay else []
+    try:
+        with start(lab, service, "--heap", "--keep=1500ms", *flags) as it:
+            it.folder = relay.folder / HOST / "chunks" if relay else it.folder
+            it.rotate()
+            while True:  # until two were taken before their time had come
+                with contextlib.suppress(FileNotFoundError, ValueError):
+                    linked, summed_up = finished_chunks(it.folder)[-2:]
+                    linked.rename(archive := lab.folder / linked.name)
+                    summed_up.rename(lab.folder / summed_up.name)
+                    break
+            linked.symlink_to(archive)
+            summed_up.mkdir()
+            (summed_up / "notes").touch()
+            later = it.rotate(2)
+            wait_until(lambda: not later.exists(), 60)
+            it.finish()
+    finally:
+        if relay:
+            relay.stop()
+    assert (linked / "finished").exists() and (summed_up / "notes").exists()
+
+
+@slow
+def test_a_watch_goes_on_when_keep_has_deleted_its_chunk(lab, service):
+    with start(lab, service, "--heap", "--keep=1s") as it:
+        watch = Watch(it.folder)
+        later = it.rotate()
+        wait_until(lambda: not later.exists(), 60)
+        it.tell("keep")
+        it.finish()
+    watch.update(with_totals=True)
+    watch.learn_names(of_samples=False)
+    assert sites(watch)["keep"][1] == 1001 and "chunks-missing" in gaps(watch)
+
+
+@slow
+def test_events_are_followed_from_chunk_to_chunk(lab, service):
+    with start(lab, service, "--trace=app:*", "--rotate=20ms") as it:
+        command = lab.argv(FORKTAIL, "events", "--follow", "--json", it.folder)
+        with open(lab.folder / "followed", "w+") as output:
+            with subprocess.Popen(command, **lab.options(stdout=output)) as follow:
+                try:
+                    wait_until(lambda: os.fstat(output.fileno()).st_size, 60)
+                    it.rotate(30)
+                finally:
+                    rounds = it.finish()
+            output.seek(0)
+            found = [json.loads(line)["fields"]["i"] for line in output]
+    assert follow.returncode == 0 and sorted(found) == list(range(rounds))
+
+
+@slow
+def test_a_restart_in_the_background_waits_for_the_collector_before_it(lab):
+    (folder := lab.folder / "chunks").mkdir()
+    command = lab.argv(*RECORD, *FAST, "--background", "-o", folder, "true")
+    with open(folder / ".chunk-lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        record = subprocess.Popen(command, **lab.options())
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            record.wait(1)
+    assert record.wait() == 0
+    wait_until(lambda: finished_chunks(folder), 60)
 
 
 @slow

@@ -106,12 +106,15 @@ def _goes_to_file() -> bool:
 
 def _for_a_person(paths: Sequence[str], given: dict[str, Any]) -> Sequence[str]:
     """On a terminal, a program's events would be lost among those that hold the profile."""
-    events = os.path.join(paths[0], "events")
     is_plain = os.isatty(1) and not (given["names"] or given["count"] or given["as_json"])
-    if is_plain and len(paths) == 1 and os.path.isfile(f"{events}.copy"):
+    if not is_plain or len(paths) != 1:
+        return paths
+    from forktail.capture.chunk_folders import latest_run
+
+    places = [os.path.join(part, "events") for part in latest_run(paths[0]) or paths]
+    if events := [place for place in places if os.path.isfile(f"{place}.copy")]:
         complain("these are the tracepoints; --name 'forktail:*' shows the recording's own events")
-        return [events]
-    return paths
+    return events or paths
 
 
 def _follow(

@@ -62,8 +62,12 @@ def open_traces(paths: Sequence[str], *, in_progress: bool = False) -> Trace:
     """A recording has two copies of each metadata, and the intact one is used."""
     if not (folder := recording_of(paths)):
         return open_trace(*paths)
-    if chunks := latest_run(folder):
-        return open_trace(*chunks)
+    while chunks := latest_run(folder):
+        try:
+            return open_trace(*chunks)
+        except InputError:
+            if all(map(os.path.isdir, chunks)):  # or else --keep has deleted one meanwhile
+                raise
     from forktail.recording.load.folder import intact_metadata
 
     def by_folder(copies: dict[tuple[str, str], bytes]) -> dict[str, bytes]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from forktail.capture.chunk_folders import runs_in
+from forktail.capture.chunk_folders import chunk_name, chunk_numbers, run_of
 from forktail.ctf import Damage, Trace
 from forktail.ctf.folders import Folder
 from forktail.ctf.follow import GrowingTrace
@@ -94,17 +94,26 @@ class ChunkedTrace(Trace):
             damaged, discarded = len(trace.damage), trace.discarded
             is_last = not (self._unread or isinstance(self, GrowingTrace))
             yield from self.seams.join(trace.events(**how), is_last=is_last)
-            self._damage += trace.damage[damaged:]
+            if os.path.isdir(chunk):
+                self._damage += trace.damage[damaged:]
+            elif trace.damage[damaged:]:  # --keep has deleted it while it was being read
+                self.missing += 1
             self._discarded += trace.discarded - discarded
             self._was_sound &= not (trace.damage or trace.discarded)
 
 
 class GrowingChunks(ChunkedTrace, GrowingTrace):
+    def __init__(self, chunks: list[str], newest: Trace, earlier_runs: list[list[str]]) -> None:
+        super().__init__(chunks, newest, earlier_runs)
+        self._run = run_of(chunks[-1])
+
     def move_on(self) -> None:
         last = self.chunks[-1]
-        runs = runs_in(os.path.dirname(last))
-        own = next((run for run in runs if last in run), [last])
-        newer = own[own.index(last) + 1 :]
+        folder = os.path.dirname(last)
+        paths = [os.path.join(folder, chunk_name(number)) for number in chunk_numbers(folder)]
+        # --keep may have deleted `last` since. A longer name has a higher number.
+        later = [path for path in paths if (len(path), path) > (len(last), last)]
+        newer = [path for path in later if self._run and run_of(path) == self._run]
         if isinstance(growing := self._opened[last], GrowingTrace):
             growing.move_on()  # only now, so that it is whole if there is a newer one
         self._unread = [last, *newer]

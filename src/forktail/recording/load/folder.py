@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import zlib
+from collections.abc import Container
 
 from forktail.capture.chunk_folders import UNFINISHED, latest_run, runs_in
 from forktail.ctf import Trace, open_trace
@@ -117,11 +118,18 @@ def events_folders(path: str) -> list[str]:
     return found
 
 
-def open_events_trace(path: str) -> Trace:
+def open_events_trace(path: str, without: Container[str] = ()) -> Trace:
     """The metadata only grows, so that of the newest chunk serves for all."""
-    folders = events_folders(path) or [os.path.join(path, "events")]
-    metadata = read_metadata(os.path.dirname(folders[-1]), _EVENTS_COPIES)
-    return open_trace(*folders, metadata=metadata)
+    while True:
+        found = events_folders(path)
+        found = [folder for folder in found[:-1] if folder not in without] + found[-1:]
+        folders = found or [os.path.join(path, "events")]
+        try:
+            metadata = read_metadata(os.path.dirname(folders[-1]), _EVENTS_COPIES)
+            return open_trace(*folders, metadata=metadata)
+        except (InputError, FileNotFoundError):
+            if all(map(os.path.isdir, found)):  # or else --keep has deleted one meanwhile
+                raise
 
 
 def intact_metadata(path: str) -> dict[tuple[str, str], bytes]:

@@ -4,32 +4,38 @@ from __future__ import annotations
 
 import gzip
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
 from forktail import bulk
 from forktail.analysis.names import distinct_name, function_name
-from forktail.analysis.views import View, Weights
+from forktail.analysis.views import Unit, View, Weights
 from forktail.exports.job import Job
 from forktail.exports.wire import message, messages, number, text, varint, varints
 from forktail.model.frames import Frame
 from forktail.model.processes import process_or_none
 from forktail.output.exported import Exported
 from forktail.output.memo import Memo
+from forktail.recording import Recording, Selectors
+from forktail.recording.stacks.table import StackTable
 from forktail.wording.text import printable
 
 _ALL_RESOLVED = b"".join(number(field, 1) for field in (7, 8, 9, 10))  # has_functions and so on
+UNITS: dict[Unit, str] = {"ns": "nanoseconds", "bytes": "bytes"}
+ValueType = tuple[str, str]
+"""A name and its unit."""
 
 
-class _Profile:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+class Profile:
+    """Its bytes are those of `samples`, and then `parts` once it has its header."""
+
+    def __init__(self, recording: Recording, process: Selectors = None) -> None:
         self.parts: list[bytes] = [text(6, "")]  # string_table
         self._strings: Memo[str, int] = Memo(self._add_string)
         self._mappings: Memo[str, int] = Memo(self._add_mapping)
         self._functions: Memo[tuple[str, str, str], int] = Memo(self._add_function)
         self._locations: Memo[Frame, bytes] = Memo(self._add_location)
-        if program := next((each.exe for each in job.recording.tree(job.process) if each.exe), ""):
+        if program := next((each.exe for each in recording.tree(process) if each.exe), ""):
             self._mappings[program]  # the first is taken for the main binary
 
     def _string(self, field: int, value: str) -> bytes:
@@ -60,58 +66,88 @@ class _Profile:
         self.parts.append(message(4, number(1, id), mapping, number(3, frame.offset or 0), line))
         return varint(id)
 
-    def _labels(self, rows: Weights, row: int) -> bytes:
-        id, thread = process_or_none(rows.process[row]), rows.threads[rows.thread[row]]
-        labels = {
-            "process": id,
-            "name": self._job.process_name(rows.process[row]),
-            "thread": thread.name if thread else None,
-            "kind": rows.kinds[rows.kind[row]],
-            "pid": id and str(self._job.recording.process(id).pid),
-        }
+    def labels(self, labels: Mapping[str, str | None]) -> bytes:
         pairs = [(key, value) for key, value in labels.items() if value]
         return b"".join(message(3, self._string(1, k), self._string(2, v)) for k, v in pairs)
 
-    def samples(self, view: View) -> Iterator[bytes]:
-        rows, table = view.rows, view.rows.stacks
-        alike = bulk.grouped(rows.process, rows.thread, rows.kind)
-        labels = [self._labels(rows, row) for row in alike.first_rows]
-        stacks = table.spelled(view.shown, table.by_frame(self._locations.__getitem__))
-        values = [varints(self._job.watch(rows.value, "Writing stacks"))]
-        values[:0] = [varints(rows.number)] if view.definition.pprof_types[0] else []
+    def samples(
+        self,
+        table: StackTable,
+        stacks: bulk.Column,
+        values: Iterable[Iterable[int]],
+        labels: Iterable[bytes],
+    ) -> Iterator[bytes]:
+        """`values` has a column for each of the header's types."""
+        spelled = table.spelled(stacks, table.by_frame(self._locations.__getitem__))
         # location_id, value and label.
-        fields = messages(1, stacks), messages(2, *values), map(labels.__getitem__, alike.of_row)
-        return messages(2, *fields)
+        return messages(2, messages(1, spelled), messages(2, *map(varints, values)), labels)
 
-    def add_header(self, view: View, notes: list[str]) -> None:
-        def value_type(field: int, type: str, unit: str) -> bytes:
-            return message(field, self._string(1, type), self._string(2, unit))
+    def add_header(
+        self,
+        types: Sequence[ValueType],
+        span: tuple[int, int],
+        period_type: ValueType,
+        period: int | None,
+        notes: Sequence[str],
+    ) -> None:
+        def value_type(field: int, type: ValueType) -> bytes:
+            return message(field, *map(self._string, (1, 2), type))
 
-        recording, (counted, weighed) = self._job.recording, view.definition.pprof_types
-        unit = "nanoseconds" if view.unit == "ns" else "bytes"
-        begin = max(self._job.begin_ns or 0, recording.start_ns)
-        end = min(self._job.end_ns or recording.end_ns, recording.end_ns)
-        period = recording.heap_sample_bytes or 1
-        if view.unit == "ns" and recording.sampler:
-            period = 10**9 // recording.sampler.frequency
+        begin, end = span
         fields = [
-            value_type(1, counted, "count") if counted else b"",  # sample_type
-            value_type(1, weighed, unit),
+            *(value_type(1, each) for each in types),  # sample_type
             number(9, begin),  # time_nanos
             number(10, max(end - begin, 0)),  # duration_nanos
-            value_type(11, weighed if view.unit == "ns" else "space", unit),  # period_type
-            number(12, period) if view.definition.timeline != "waits" else b"",
+            value_type(11, period_type),
+            number(12, period) if period else b"",
             *(self._string(13, note) for note in notes),  # comment
         ]
         self.parts += fields
 
 
+def sample_types(view: View) -> list[ValueType]:
+    counted, weighed = view.definition.pprof_types
+    return [*([(counted, "count")] if counted else []), (weighed, UNITS[view.unit])]
+
+
+def period_of(recording: Recording, view: View) -> tuple[ValueType, int | None]:
+    """What one sample stands for."""
+    if view.unit == "bytes":
+        return ("space", "bytes"), recording.heap_sample_bytes or 1
+    period = 10**9 // recording.sampler.frequency if recording.sampler else 1
+    return sample_types(view)[-1], None if view.definition.timeline == "waits" else period
+
+
+def _labels(job: Job, rows: Weights, row: int) -> dict[str, str | None]:
+    id, thread = process_or_none(rows.process[row]), rows.threads[rows.thread[row]]
+    return {
+        "process": id,
+        "name": job.process_name(rows.process[row]),
+        "thread": thread.name if thread else None,
+        "kind": rows.kinds[rows.kind[row]],
+        "pid": id and str(job.recording.process(id).pid),
+    }
+
+
+def _samples(job: Job, view: View, profile: Profile) -> Iterator[bytes]:
+    rows = view.rows
+    alike = bulk.grouped(rows.process, rows.thread, rows.kind)
+    labels = [profile.labels(_labels(job, rows, row)) for row in alike.first_rows]
+    values: list[Iterable[int]] = [job.watch(rows.value, "Writing stacks")]
+    values[:0] = [rows.number] if view.definition.pprof_types[0] else []
+    return profile.samples(rows.stacks, view.shown, values, map(labels.__getitem__, alike.of_row))
+
+
 def write(job: Job, file: BinaryIO) -> Exported:
-    view, profile = job.view(), _Profile(job)
+    recording = job.recording
+    view, profile = job.view(), Profile(recording, job.process)
+    begin = max(job.begin_ns or 0, recording.start_ns)
+    end = min(job.end_ns or recording.end_ns, recording.end_ns)
     # With no name and no time in its header, the same recording gives the same bytes.
     with io.BufferedWriter(gzip.GzipFile("", "wb", 3, file, mtime=0), 1 << 20) as packed:
-        packed.writelines(profile.samples(view))
+        packed.writelines(_samples(job, view, profile))
         exported = job.exported(view)
-        profile.add_header(view, exported.notes)
+        period = period_of(recording, view)
+        profile.add_header(sample_types(view), (begin, end), *period, exported.notes)
         packed.writelines(profile.parts)
     return exported

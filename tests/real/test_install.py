@@ -1,12 +1,18 @@
 """Installed away from the checkout, forktail does the main job."""
 
 import json
+import os
+import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
+from ports.tools import other_libc, sysroot_flags
 from support.lab import need
+
+from forktail.installation import COLLECTOR
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -29,11 +35,41 @@ def install_and_record(lab, build, requirement):
     return forktail
 
 
-def test_from_a_wheel(lab, build):
-    """It has the objects of `make build`. The other test compiles everything anew."""
-    options = ["-q", "--no-deps", "-w", lab.folder]
-    subprocess.run([sys.executable, "-m", "pip", "wheel", *options, CHECKOUT], check=True)
-    (wheel,) = lab.folder.glob("forktail-*-abi3-*.whl")
+@pytest.fixture(scope="module")
+def wheel(workshop):
+    """It has the objects of `make build`. The test of a git URL compiles everything anew."""
+    subprocess.run([sys.executable, CHECKOUT / "native/wheel/build.py", workshop], check=True)
+    (wheel,) = workshop.glob("forktail-*-abi3-*.whl")
+    return wheel
+
+
+def test_the_wheel_is_for_old_systems_and_records_with_glibc_2_17(lab, build, wheel):
+    need("readelf")
+    assert f"manylinux_2_17_{os.uname().machine}" in wheel.name
+    with zipfile.ZipFile(wheel) as archive:
+        names = [it for it in archive.namelist() if archive.read(it).startswith(b"\x7fELF")]
+        files = {Path(name).name: Path(archive.extract(name, lab.folder)) for name in names}
+    for file in files.values():
+        needs = subprocess.check_output(["readelf", "-V", file], text=True)
+        assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs)), default=0) <= 17, file
+    if os.uname().machine != "x86_64":
+        return
+
+    old = other_libc("glibc-2.17") / "lib64"
+    (collector := files[COLLECTOR]).chmod(0o755)
+    loader, patchelf = old / "ld-linux-x86-64.so.2", Path(sys.executable).with_name("patchelf")
+    subprocess.run([patchelf, "--set-interpreter", loader, collector], check=True)
+    subprocess.run([patchelf, "--force-rpath", "--set-rpath", old, collector], check=True)
+    linking = f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath={old}"
+    program = build("../../examples/shop.c", *sysroot_flags(old.parent), linking)
+    script = f"grep -c libc-2.17 /proc/$PPID/maps; exec {program}"
+    done = lab.run(collector, "--heap", "--cpu", "-o", "old", "--", "sh", "-c", script)
+    assert done.returncode == 0 and int(done.stdout.split()[0]) > 0, done.stderr
+    leaks = lab.json("leaks", "old")["leaks"]
+    assert [leak["bytes"] for leak in leaks if leak["kind"] == "lost"][:8] == [100 * 512] * 8
+
+
+def test_from_a_wheel(lab, build, wheel):
     forktail = install_and_record(lab, build, wheel)
 
     cache = {"XDG_CACHE_HOME": lab.folder / "cache"}

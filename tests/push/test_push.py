@@ -56,11 +56,11 @@ def folder(lab):
 
 @pytest.fixture
 def add(folder, recording):
-    def add(*numbers, source=recording.path, finished=True):
+    def add(*numbers, source=recording.path, finished="first run"):
         for number in numbers:
             shutil.copytree(source, chunk := folder / f"chunk-{number:08}")
             if finished:
-                (chunk / "finished").touch()
+                (chunk / "finished").write_text(finished)
 
     return add
 
@@ -209,10 +209,11 @@ def test_what_is_dropped_is_counted_once(folder, add, server, push, notes):
 def test_a_new_recording_in_the_folder_is_sent_from_its_start(folder, add, server, push):
     add(1, 2)
     assert push().sent == 2
-    for chunk in finished_chunks(folder):
-        shutil.rmtree(chunk)
-    add(1)
-    assert (push(), push()) == (Pushed(sent=1), Pushed())
+    for run in ("with fewer chunks", "with as many"):
+        for chunk in finished_chunks(folder):
+            shutil.rmtree(chunk)
+        add(1, finished=run)
+        assert (push(), push()) == (Pushed(sent=1), Pushed())
 
 
 @pytest.mark.parametrize(

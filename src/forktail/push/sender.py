@@ -25,15 +25,12 @@ def _number(chunk: Path) -> int:
 
 
 def _identity(chunk: Path) -> tuple[int, int] | None:
-    """The metadata has the recording's own clock. None if the chunk is gone."""
+    """The mark names the recorder's run. None if the chunk is gone."""
+    mark = chunk / _FINISHED
     try:
-        finished_ns = (chunk / _FINISHED).stat().st_mtime_ns
-    except FileNotFoundError:
-        return None
-    try:
-        return zlib.crc32((chunk / "trace/metadata").read_bytes()), finished_ns
+        return zlib.crc32(mark.read_bytes()), mark.stat().st_mtime_ns
     except OSError:
-        return 0, finished_ns
+        return None
 
 
 class Sender:
@@ -64,8 +61,7 @@ class Sender:
             return False
         if _number(chunk) != place.last or not place.checksum:
             return identity[1] > place.finished_ns
-        # Neither a copy of the folder nor damage to it changes both.
-        return identity[0] not in (0, place.checksum) and identity[1] != place.finished_ns
+        return identity[0] != place.checksum
 
     def send(self, chunk: Path) -> None:
         self._delivery.check_time()

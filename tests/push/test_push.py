@@ -331,6 +331,26 @@ def test_very_many_stacks_stay_within_the_limits_and_pprof_reads_them(
 
 
 @pytest.mark.slow
+def test_the_chunks_of_a_running_recorder_add_up(folder, program, server, start):
+    def wait_for_two_chunks_after_the_work():
+        wait_until(lambda: sum(IN_USE in each.types for each in server.stored) >= 2, 60)
+
+    sender = start()
+    record_until_ready(program, folder, "--rotate", "1s", then=wait_for_two_chunks_after_the_work)
+    chunks = finished_chunks(folder)
+    wait_until(lambda: server.stored[-1].time_ns == forktail.open(chunks[-1]).start_ns, 60)
+    sender.terminate()
+    assert json.loads(sender.communicate()[0])["sent"] == len(chunks) > 2
+    totals = server.totals()
+    assert totals[ALLOCATED] == 24 + 7001 + 9001
+    assert totals[CPU] >= 0.09e9
+    in_use = [list(each.samples()) for each in server.stored if IN_USE in each.types]
+    assert [[(name, values) for name, _, values in it] for it in in_use[-2:]] == [
+        [("keep", [1, 7001])]
+    ] * 2
+
+
+@pytest.mark.slow
 def test_a_certificate_is_checked(lab, folder, add, away):
     need("openssl")
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]

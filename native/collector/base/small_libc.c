@@ -3,6 +3,8 @@
 #ifdef FORKTAIL_SMALL_LIBC
 
 #include <ctype.h>
+#include <errno.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <wctype.h>
@@ -55,6 +57,20 @@ wint_t towlower(wint_t letter) {
 
 wint_t towupper(wint_t letter) {
     return letter < 128 ? (wint_t)toupper(letter) : letter;
+}
+
+/* glob would bring in the users' database, for a ~ that none of the collector's patterns has. */
+
+int getpwnam_r(const char *name, struct passwd *user, char *room, size_t size,
+               struct passwd **found) {
+    (void)name, (void)user, (void)room, (void)size;
+    *found = NULL;
+    return ENOSYS;
+}
+
+int getpwuid_r(uid_t id, struct passwd *user, char *room, size_t size, struct passwd **found) {
+    (void)id;
+    return getpwnam_r(NULL, user, room, size, found);
 }
 
 #endif

@@ -17,9 +17,12 @@ _UNKNOWN_TO_ZIG = (_INIT_FIRST, "-Wl,-z,noseparate-code")
 # A device has little room, and clang's -O2 is lavish. What must be fast is inlined by request.
 _THRIFT_FOR_CLANG = (
     *("-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize"),
-    *("-mllvm", "-inline-threshold=75"),
-    *("-mllvm", "-enable-machine-outliner=never"),  # it would add frames to the agent's own
+    *("-mllvm", "-inlinedefault-threshold=75"),  # -inline-threshold would hold for cold code too
 )
+_WITHOUT_OUTLINING = ("-mllvm", "-enable-machine-outliner=never")
+"""It would add frames to the agent's own."""
+# Given to zig itself, it would build another libc, whose memcpy goes by bytes.
+_FOR_SIZE = ("-Xclang", "-Os")
 _WITHOUT_UNWIND_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 # For -fomit-frame-pointer, zig would compile its libc once more.
 _WITHOUT_FRAME_POINTERS = ("-Xclang", "-mframe-pointer=none")
@@ -35,6 +38,10 @@ def _flags(folders: list[Path], compiler: Compiler) -> list[str]:
     return flags
 
 
+def _is_for_size(compiler: Compiler) -> bool:
+    return not compiler.is_gcc and not any(flag.startswith("-O") for flag in compiler.flags)
+
+
 def _arguments(part: str, target: Target, compiler: Compiler, work: Path) -> list[str]:
     native = Path(native_file(SOURCES_ID)).parent
     own = [native / part, native / part / "arch" / target.folder]
@@ -45,14 +52,17 @@ def _arguments(part: str, target: Target, compiler: Compiler, work: Path) -> lis
         for path in sorted(top.rglob("*.[cS]"))
         if path.relative_to(top).parts[0] != "arch" or path.is_relative_to(arch)
     ]
-    if not compiler.is_gcc and not any(flag.startswith("-O") for flag in compiler.flags):
-        sources = [for_size_if_cold(path, native, work) for path in sources]
+    if _is_for_size(compiler):
+        in_thumb = part == "collector" and target.arch == "armv5"
+        sources = [for_size_if_cold(path, native, work, in_thumb) for path in sources]
     return [
         *("-std=gnu11", "-O2", "-Wall", "-Wextra", "-D_GNU_SOURCE"),
         *("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
         *([] if "-g" in compiler.flags else ["-s"]),
         *(_WITHOUT_UNWIND_TABLES if part == "collector" and "-g" not in compiler.flags else ()),
         *(() if compiler.is_gcc else _THRIFT_FOR_CLANG),
+        *(_WITHOUT_OUTLINING if part == "agent" and not compiler.is_gcc else ()),
+        *(_FOR_SIZE if part == "collector" and _is_for_size(compiler) else ()),
         *(f"-I{folder}" for folder in (*own, native / "include", *common, native)),
         *map(str, sources),
         *_flags(own, compiler),
@@ -76,6 +86,8 @@ def _set_init_first(path: Path) -> None:
 
 def compile_agent(target: Target, compiler: Compiler, output: Path) -> None:
     wanted = ["-shared", "-fPIC", *_arguments("agent", target, compiler, output.parent)]
+    if compiler.is_zig and target.arch == "aarch64":  # on x86 the unwind tables would grow by more
+        wanted += _WITHOUT_FRAME_POINTERS
     arguments = [a for a in wanted if not (compiler.is_zig and a in _UNKNOWN_TO_ZIG)]
     compiler.run([*arguments, "-o", str(output)], f"build the agent for {target}")
     if _INIT_FIRST in wanted and _INIT_FIRST not in arguments:

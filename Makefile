@@ -13,7 +13,7 @@ ASSETS := src/forktail/html/assets
 JS_FILES := $(filter-out $(UNLINTED:%=$(ASSETS)/%.js),$(wildcard $(ASSETS)/*.js))
 DENO := DENO_NO_UPDATE_CHECK=1 DENO_DIR=build/deno $(BIN)/deno
 
-.PHONY: demo build test test-all lint format bench forget-tables fuzz clean
+.PHONY: demo build wheel test test-all lint format bench forget-tables fuzz clean
 
 demo: build
 	@mkdir -p build/demo && rm -rf build/demo/recording
@@ -37,6 +37,9 @@ $(BIN)/pip:
 .venv/.with-%: pyproject.toml | .venv/.built
 	$(INSTALL) '.[$*]'
 	@touch $@
+
+wheel: .venv/.with-wheel
+	$(BIN)/python native/wheel/build.py dist
 
 test: build .venv/.with-test
 	$(PYTEST) $(ARGS)

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from forktail.model.sampler import Sampler
     from forktail.model.tracepoints import Tracepoint
     from forktail.model.usage import MemorySample, Period, SharedMapping, Site, Usage
+    from forktail.push.run import Pushed, push_chunks
     from forktail.recording import Recording
     from forktail.tracing import counter, event, log, span
     from forktail.tracing.handler import LogHandler
@@ -75,6 +76,7 @@ __all__ = [
     "ProcessChange",
     "ProcessGrowth",
     "ProgramError",
+    "Pushed",
     "Recording",
     "Remainder",
     "Root",
@@ -100,6 +102,7 @@ __all__ = [
     "log",
     "open",
     "open_trace",
+    "push_chunks",
     "query",
     "record",
     "span",
@@ -131,6 +134,7 @@ _HOMES = (
     "model.instructions",
     "analysis.error_check",
     "analysis.error_diff",
+    "push.run",
 )
 
 

@@ -38,6 +38,7 @@ def opened(program, file, places, debug_dirs=()):
         variables={id: (1, *place) for id, place in enumerate(places, 1)},
         machine=SimpleNamespace(is_elsewhere=False),
         whole=True,
+        rotated=None,
         **{name: {} for name in ("locations", "growth", "python_functions", "interpreters")},
     )
     names = Names(str(program.parent), contents, diagnose=str, built_in_allocator=str)

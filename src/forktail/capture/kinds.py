@@ -230,10 +230,11 @@ class Tracepoints(Option[bool | str | Iterable[str] | None, bool | tuple[str, ..
 class Level(Option[str | None, str | None]):
     choices = tracing.LEVELS
     metavar = "LEVEL"
+    _USUAL = "debug, info, warning, error"
 
     def convert(self, given: str) -> str:
         if (level := str(given).lower()) not in self.choices:
-            raise LaunchError(f"{given!r} is no level; choose from {', '.join(self.choices)}")
+            raise LaunchError(f"{given!r} is no level; choose from {self._USUAL}, or LTTng's")
         return level
 
 

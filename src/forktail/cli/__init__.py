@@ -40,6 +40,7 @@ _COMMANDS = (
     "control",
     "relay",
     "resume",
+    "push",
     "kit",
     "cflags",
     "completion",

@@ -2,12 +2,16 @@
 
 import os
 import subprocess
+import sys
+from contextlib import closing
 
 import pytest
+from attach.tools import Attach, Service
 from exports.test_guides import check_guide
 from lttng.steps import Steps
 from support import newest
-from support.lab import need
+from support.kits import build_kit
+from support.lab import Run, need
 from tracing.recorder import (
     assert_own_context,
     events,
@@ -66,6 +70,7 @@ def test_every_type_of_field_beside_the_heap_and_the_samples(lab, shop):
     assert totals(run)["shop:numbers"] == (6, 0)
 
 
+@pytest.mark.slow
 def test_recording_them_adds_nothing_to_the_heap(lab, shop):
     def heap(*flags):
         run = trace(lab, shop, "who", flags=("--heap", *flags))
@@ -147,6 +152,7 @@ def test_a_thread_that_never_leaves_a_tracepoint_holds_up_no_exit(lab, shop, sce
     trace(lab, shop, scene, flags=SHOP, timeout=60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scene", ["fork-inside", "exit-inside"])
 def test_nor_the_closing_of_a_provider_at_that_exit(lab, shop, library, scene):
     trace(lab, shop, library("provider.c"), scene, flags=SHOP, timeout=60)
@@ -168,6 +174,7 @@ def test_a_threads_first_event_keeps_errno(lab, shop):
     assert totals(trace(lab, shop, "threads", flags=SHOP))["shop:who"] == (100, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [os.RTLD_NOW, os.RTLD_LAZY | os.RTLD_DEEPBIND])
 def test_plugins_that_each_have_a_copy_of_the_provider(lab, build, library, mode):
     plugins = [library("plugin.c", f"-DCOPY={n}") for n in range(2)]
@@ -176,6 +183,7 @@ def test_plugins_that_each_have_a_copy_of_the_provider(lab, build, library, mode
         assert values(run, "shop:tick") == list(range(1, len(order) + 1))
 
 
+@pytest.mark.slow
 def test_a_provider_is_unloaded_while_its_event_fires(lab, build, library):
     program = build("lttng/unloading.c", "-ldl")
     run = trace(lab, program, library("provider.c"), flags=(*SHOP, "--heap"))
@@ -197,6 +205,7 @@ def test_null_and_enormous_sequences(lab, shop):
     assert run.gap_codes() == ["fields-cut"]
 
 
+@pytest.mark.slow
 def test_a_field_that_cannot_be_described(lab, shop_with):
     run = trace(lab, shop_with("-DWITH_ODD_FIELD"), "who", flags=SHOP)
     (gap,) = run.recording.gaps()
@@ -230,6 +239,7 @@ def test_control_switches_those_that_were_named_and_tells_of_the_others(lab, sho
     assert (gap.code, gap.reason.rpartition(": ")[2]) == ("lttng-late", "shop:empty")
 
 
+@pytest.mark.slow
 def test_the_flight_recorder_keeps_the_latest(lab, shop):
     flags = ("--trace=shop:tick", "--flight-recorder=64K")
     run = trace(lab, shop, "steps", flags=flags, input="\n" * 20_000)
@@ -245,6 +255,29 @@ def test_an_attach_says_that_it_misses_them(lab, shop):
         path = lab.new_path()
         lab.forktail("record", "-q", "-o", path, "--trace=*", "-p", program.pid, "--duration=0.1")
     assert "lttng" in [gap.code for gap in forktail.open(path).gaps()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ends_first", [False, True])
+def test_also_if_they_are_loaded_after_it(lab, library, ends_first):
+    script = "import ctypes, os; print(os.getpid()); print(ctypes.CDLL(input())); os.read(0, 1)"
+    with (
+        closing(Service(lab, sys.executable, "-uc", script)) as service,
+        closing(Attach(lab, "-p", service.pid, "-q", "--trace=*")) as attach,
+    ):
+        service.ask(library("plugin.c"))
+        if ends_first:
+            service.finish()
+        run = attach.finish() if ends_first else attach.stop()
+    assert "lttng" in run.gap_codes()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_devices_kit_records_them(lab, shop):
+    collector, path = build_kit(f"{os.uname().machine}-gnu") / "forktail-collect", lab.new_path()
+    done = lab.run(collector, "--trace=*", "-o", path, "--", shop, "fields")
+    assert_fields(Run(done.returncode, done.stdout, done.stderr, path))
 
 
 @pytest.mark.slow

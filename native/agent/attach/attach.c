@@ -12,6 +12,7 @@
 #include "scan/live.h"
 #include "tracing/libc_events.h"
 #include "tracing/sleepers.h"
+#include "tracing/tracepoints.h"
 #include "unwind/full.h"
 
 #define AGAIN CAUSE_BUSY_IN_ALLOCATOR
@@ -112,6 +113,8 @@ enum cause detach(void) {
     if (is_unsettled())
         return AGAIN;
     live_scan_reap(true);
+    if (image->connected && image->by_attach) /* it may have been loaded meanwhile */
+        tracepoints_look_for_lttng();
     lifecycle_detach();
     detours_remove();
     rebind_exports_back();

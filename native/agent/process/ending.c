@@ -12,6 +12,7 @@
 #include "libc_exit.h"
 #include "questions.h"
 #include "reaping.h"
+#include "tracing/tracepoints.h"
 
 static bool has_last_handler;
 
@@ -52,6 +53,8 @@ static void after_exit_handlers(int code, void *unused) {
 __attribute__((destructor)) static void after_late_exit_handlers(void) {
     if (has_last_handler)
         return;
+    if (image->by_attach && image_is_mine())
+        tracepoints_look_for_lttng();
     scan_at_exit((struct departure){.through = NEXT(exit)});
     if (questions_is_init()) {
         libc_flush_at_exit();

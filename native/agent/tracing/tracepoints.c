@@ -77,12 +77,13 @@ static void bind_filter(struct tracepoint *tracepoint) {
     tracepoint->needs_care = description->has_runs || tracepoint->filter;
 }
 
-/* No other thread runs at an exec or during an attach. */
-static bool misses_lttng(void) {
+void tracepoints_look_for_lttng(void) {
+    if (!(config.flags & CONFIG_EVENTS))
+        return;
     const struct link_map *object = tracepoints_reach_lttng ? NULL : object_first();
     while (object && !text_after(text_basename(object->l_name), "liblttng-ust.so"))
         object = object->l_next;
-    return object;
+    POKE(segment->has_lttng, object != NULL);
 }
 
 void tracepoints_begin_image(void) {
@@ -90,7 +91,7 @@ void tracepoints_begin_image(void) {
         return;
     if (!image->by_fork) {
         emit_init();
-        POKE(segment->has_lttng, misses_lttng());
+        tracepoints_look_for_lttng();
     }
     if (switches && !share_switches())
         next_number = MAX_TRACEPOINTS; /* a new one would set a switch of the parent's */

@@ -27,6 +27,10 @@ struct tracepoint {
 /* Whether LTTng-UST's providers are hooked. If it is loaded and they are not, that is a gap. */
 extern HIDDEN bool tracepoints_reach_lttng;
 
+/* Sets or clears that gap. Call with a segment, while nothing can be unloaded: with no other thread
+ * running, or from a destructor at the exit. */
+void tracepoints_look_for_lttng(void);
+
 bool tracepoints_are_recorded(void);
 
 /* Whether a tracepoint of that description would be on. Only while they are recorded. */

@@ -33,6 +33,7 @@ struct stopped_thread {
     int signal; /* one that was about to be delivered */
     bool stopped;
     bool is_traced;    /* by us, alive or not */
+    bool is_awaited;   /* it has been asked to stop, and has not yet */
     bool is_addressed; /* by the process's signals: it is the main thread, or has children */
 };
 

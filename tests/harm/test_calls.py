@@ -89,3 +89,9 @@ def test_work_between_sleeps_keeps_its_time_on_a_busy_machine(lab, build, stage)
         stage.start(lab, program, "only")
     hotspots = record(lab, program, flags=(), env=PTRACE).recording.hotspots()
     assert share(at(hotspots, "work"), hotspots) > 0.9
+
+
+@pytest.mark.slow
+def test_a_thread_that_cannot_be_stopped_leaves_no_others_call_broken(lab, build):
+    run = lab.record(build("harm/unstoppable.c"))
+    assert (run.status, run.stdout) == (0, "1\n")

@@ -21,6 +21,7 @@
 #define WIDE_BYTES 2688 /* of one thread, up to the last of AVX-512's registers */
 #define ALL_WIDE_BYTES (64 * WIDE_BYTES)
 #define TIME_LIMIT_NS (2 * SECOND_NS)
+#define LOOKS_IN_TIME_LIMIT 20
 #define MOST_LISTINGS 4
 
 #ifndef arch_wide_register_set
@@ -95,15 +96,13 @@ static bool is_our_doing(int tid, int wait_status) {
                              : !read_status(tid, &status) && !(status.caught & SIGNAL_BIT(signal));
 }
 
-static long await_stop(struct world *world, struct stopped_thread *thread) {
+/* Returns -EAGAIN if it has yet to stop. A main thread that exits now is reported only once all the
+ * others have, so a slow one is looked at. */
+static long take_stop(struct world *world, struct stopped_thread *thread, bool is_slow) {
     int tid = thread->tid, status = 0;
-    long result;
-    /* A main thread that exits now is reported only once all the others have. */
-    for (long pause = 1; !(result = SYS(wait4, tid, &status, __WALL | WNOHANG)); pause++) {
-        if (pause % 64 == 0 && runs_no_code(tid))
-            return 0;
-        sys_sleep_us(MIN(pause, 1000));
-    }
+    long result = SYS(wait4, tid, &status, __WALL | WNOHANG);
+    if (!result)
+        return is_slow && runs_no_code(tid) ? 0 : -EAGAIN;
     if (result < 0 || !WIFSTOPPED(status))
         return MIN(result, 0);
     thread->stopped = true;
@@ -130,6 +129,10 @@ static void read_wide_registers(struct world *world, const struct stopped_thread
         world->word_count += WIDE_BYTES / sizeof *world->words;
 }
 
+static void note_progress(struct world *world) {
+    STORE(world->progress, world->progress + 1);
+}
+
 static long add_if_new(struct world *world, int tid) {
     /* They are listed in the same order each time, and mostly by rising number. */
     for (size_t i = 0; tid <= world->highest_tid && i < world->count; i++)
@@ -145,6 +148,7 @@ static long add_if_new(struct world *world, int tid) {
     tracee_read_proc(tid, "children", child, sizeof child);
     world->threads[world->count++] =
         (struct stopped_thread){.tid = tid, .is_addressed = tid == image->pid || *child};
+    note_progress(world);
     return 0;
 }
 
@@ -182,24 +186,33 @@ static long trace_from(struct world *world, size_t first) {
                 continue;
             long result = seize(thread->tid);
             thread->is_traced = !result;
+            note_progress(world);
             error = !result || result == -ESRCH || runs_no_code(thread->tid) ? 0 : result;
         }
     }
     return error;
 }
 
-/* Returns `error`, or else its own. */
+/* Returns `error`, or else its own. Each is taken as it stops, so that if one never does, the calls
+ * of the others have been mended by the time that the helper is killed. */
 static long stop_from(struct world *world, size_t first, bool is_addressed, long error) {
     struct stopped_thread *begin = world->threads + first, *end = world->threads + world->count;
+    size_t awaited = 0;
     for (struct stopped_thread *thread = begin; thread < end; thread++)
-        if (thread->is_traced && thread->is_addressed == is_addressed)
-            SYS(ptrace, PTRACE_INTERRUPT, thread->tid);
-    for (struct stopped_thread *thread = begin; thread < end; thread++) {
-        if (!thread->is_traced || thread->is_addressed != is_addressed)
-            continue;
-        long result = await_stop(world, thread);
-        read_wide_registers(world, thread);
-        error = error ? error : result;
+        if ((thread->is_awaited = thread->is_traced && thread->is_addressed == is_addressed))
+            SYS(ptrace, PTRACE_INTERRUPT, thread->tid), awaited++;
+    for (long pause = 1; awaited; pause++) {
+        for (struct stopped_thread *thread = begin; thread < end; thread++) {
+            long result = thread->is_awaited ? take_stop(world, thread, pause % 64 == 0) : -EAGAIN;
+            if (result == -EAGAIN)
+                continue;
+            read_wide_registers(world, thread);
+            error = error ? error : result;
+            thread->is_awaited = false, awaited--;
+            note_progress(world);
+        }
+        if (awaited)
+            sys_sleep_us(MIN(pause, 1000));
     }
     return error;
 }
@@ -259,6 +272,20 @@ bool world_children_go_elsewhere(void) {
     return sys_stat(link, &theirs, 0) < 0 || theirs.st_ino != ours.st_ino;
 }
 
+/* Gives up only when the helper gets nowhere, since killing it leaves broken the calls that it has
+ * not come to. The looks are counted, so that a pause of the whole machine is only one of them. */
+static bool await_helper(struct world *world) {
+    uint32_t seen = 0;
+    for (int in_vain = 0; in_vain < LOOKS_IN_TIME_LIMIT;) {
+        if (await_phase(world, PHASE_STOPPED, sys_now_ns() + TIME_LIMIT_NS / LOOKS_IN_TIME_LIMIT))
+            return true;
+        uint32_t progress = LOAD(world->progress);
+        in_vain = progress == seen ? in_vain + 1 : 0;
+        seen = progress;
+    }
+    return false;
+}
+
 static long try_to_stop(struct world *world, long thread_count, bool insist) {
     /* No exit signal, so the program's SIGCHLD handler and its waits know nothing of the helper. */
     const long flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED;
@@ -284,7 +311,7 @@ static long try_to_stop(struct world *world, long thread_count, bool insist) {
             SYS(prctl, PR_GET_DUMPABLE) != 1 && SYS(prctl, PR_SET_DUMPABLE, 1) == 0;
     }
     enter_phase(world, PHASE_STOPPING);
-    if (await_phase(world, PHASE_STOPPED, sys_now_ns() + TIME_LIMIT_NS + thread_count * 1000000ull))
+    if (await_helper(world))
         return world->error;
     SYS(kill, world->helper, SIGKILL); /* which lets go of every thread */
     return -ETIMEDOUT;

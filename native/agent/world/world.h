@@ -22,6 +22,7 @@ struct world {
     int helper;
     int error;
     uint32_t phase;
+    uint32_t progress;  /* rises with each step that the helper makes */
     uint32_t cut_calls; /* that could not be finished */
     bool made_traceable;
     bool made_dumpable;

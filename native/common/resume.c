@@ -114,6 +114,12 @@ static bool restart(struct call call, const struct call *latest, uint64_t waited
     return put(latest, &untouched, true);
 }
 
+/* A thread that has been killed meanwhile, as by another's exit, never sees how its call ended. */
+static enum resumed cut_unless_killed(int tid) {
+    struct user_regs_struct registers;
+    return calls_get_registers(tid, &registers) ? RESUMED_CUT : RESUMED_AS_IT_WAS;
+}
+
 enum resumed resume_call(int tid, uint64_t waited_ns, struct call *call) {
     struct user_regs_struct registers;
     *call = (struct call){.tid = tid, .number = -1};
@@ -134,8 +140,8 @@ enum resumed resume_call(int tid, uint64_t waited_ns, struct call *call) {
     enum rest found = remainder_plan(&rest, call);
     if (found == REST_NONE || (!CALLS_ARE_CERTAIN && is_signals_doing(&latest)))
         return RESUMED_AS_IT_WAS;
-    if (found == REST_ALL)
-        return put(call, &registers, true) ? RESUMED_AGAIN : RESUMED_CUT;
-    return found == REST_PLANNED && start_finisher(call, &rest, &registers) ? RESUMED_AGAIN
-                                                                            : RESUMED_CUT;
+    bool goes_on = found == REST_ALL
+                       ? put(call, &registers, true)
+                       : found == REST_PLANNED && start_finisher(call, &rest, &registers);
+    return goes_on ? RESUMED_AGAIN : cut_unless_killed(tid);
 }

@@ -9,7 +9,6 @@
 /* A lock that is forgotten gets a new id, and the reader knows it by its place. */
 #define MOST_REMEMBERED 16384
 #define HAS_LASTED (1u << 31)
-#define RUST_PARKED UINT32_MAX
 
 static const char *const kind_names[] = {
 #define X(name, text) text,
@@ -34,10 +33,10 @@ void lock_sight(struct sighted_lock *lock, const struct call *call) {
     *lock = (struct sighted_lock){0};
     if (!futex_examine(call, wait) || wait->kind == FUTEX_IS_JOIN)
         *wait = (struct futex_wait){.kind = FUTEX_IS_OTHER};
-    /* Rust's RwLock sleeps on any value, as its Condvar does. The reader goes by the stack. */
+    /* Rust's RwLock sleeps on any value, as a Condvar or a parked thread may. The reader goes by
+     * the stack. */
     else if (wait->kind == FUTEX_IS_OTHER && !wait->is_timed &&
-             (int)call->arguments[1] == FUTEX_WAIT_BITSET_PRIVATE &&
-             (uint32_t)call->arguments[2] != RUST_PARKED)
+             (int)call->arguments[1] == FUTEX_WAIT_BITSET_PRIVATE)
         wait->kind = FUTEX_IS_MAYBE_LOCK;
 }
 

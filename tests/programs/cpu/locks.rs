@@ -32,8 +32,10 @@ fn main() {
     spawn(|| Barrier::new(2).wait());
     spawn(|| spawn(park).join());
     spawn(post);
-    spawn(quote);
     spawn(reprice);
+    // A reader that comes after a writer sleeps on the same value as a parked thread.
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    spawn(quote);
     println!("ready");
     let _ = std::io::stdin().read_line(&mut String::new());
     std::process::exit(0);

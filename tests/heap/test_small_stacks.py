@@ -19,7 +19,7 @@ from forktail.capture.control import refresh
 from forktail.recording.load.clock import ALWAYS
 
 # Lazy binding takes kilobytes of its own, behind which the agent's would hide.
-FLAGS = (INCLUDE, "-Wl,-z,now")
+FLAGS = (INCLUDE, "-Wl,-z,now", "-ldl")
 TRACED = ("-q", "--trace=*", "--trace-stacks=*")
 MOST_BYTES = 1024
 
@@ -76,9 +76,10 @@ def test_samples_of_the_agents_deep_work_reach_the_programs_frames(lab, build, e
     run only while the program is stopped in such work again, with the same frames."""
     flags = ("--heap", *TRACED[1:], "-F", 500)
     program, end = build("heap/tiny_stack.c", *FLAGS), lab.folder / "end"
+    passer = build("heap/passer.c", "-shared", "-fPIC", "-Wl,--build-id=none")
     with closing(Stage()) as stage:
         # Below a shell, since forktail stops along with its command.
-        command = ["sh", "-c", '"$@"; exit', "sh", program, end]
+        command = ["sh", "-c", '"$@"; exit', "sh", program, end, passer]
         live, target = stage.launch(lab, *command, flags=flags, env=env)
         pid, *bounds = map(int, target.line().split())
         wait_until(lambda: refresh(live.path))
